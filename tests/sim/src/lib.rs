@@ -1,1 +1,42 @@
-//! A stand-in for AWS.
+//! A stand-in for AWS's APIs, Session Manager's gateway and its agent, on one loopback port.
+//!
+//! It shares no code with the client that it tests. A client that breaks one of the protocol's [`Rule`]s
+//! fails the test when the [`Sim`] is dropped.
+//!
+//! ```
+//! use ssm_sim::{Sim, servers};
+//!
+//! let sim = Sim::start();
+//! let database = servers::echo();
+//! sim.map_host("db", database.addr());
+//! sim.set(|settings| settings.to_client.loss = 0.01);
+//! // Run the client with `sim.env()` as its environment, then look at what it did.
+//! assert!(sim.sessions().is_empty());
+//! ```
+
+mod agent;
+mod api;
+mod eks;
+mod gateway;
+mod hosts;
+mod iam;
+pub mod message;
+mod server;
+pub mod servers;
+mod settings;
+pub mod sigv4;
+mod sim;
+mod target;
+mod tls;
+mod violation;
+mod wire;
+mod world;
+
+pub use api::{Action, Call, Document, Fault, Outcome};
+pub use gateway::{Control, Ending, SessionInfo, SessionState, Traffic};
+pub use iam::{ACCESS_KEY, ACCOUNT, Identity, Key, SECRET_KEY};
+pub use settings::{Loss, Options, ResumeAfterEnd, Settings};
+pub use sim::{Sim, View};
+pub use target::{Platform, TARGET, Target};
+pub use tls::HOST_NAMES;
+pub use violation::{Rule, Violation};

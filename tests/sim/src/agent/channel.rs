@@ -1,0 +1,172 @@
+//! The agent's end of the data channel: numbering, acknowledging, resending and pacing.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::future;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use fastrand::Rng;
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::sync::mpsc;
+use tokio::time::{self, Instant, MissedTickBehavior};
+
+use crate::gateway::Session;
+use crate::message::{ACKNOWLEDGE, Acknowledgement, MAX_DATA, Message, OUTPUT, payload};
+use crate::world::Lock;
+
+const RESEND_INTERVAL: Duration = Duration::from_millis(100);
+const LAST_ACKNOWLEDGEMENTS: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(2);
+
+/// Timers fire late, so a sender that has fallen this far behind its pace may catch up.
+const PACE_SLACK: Duration = Duration::from_millis(5);
+
+/// The client's messages, in order and once each.
+pub type Input = mpsc::Receiver<Message>;
+
+pub struct Channel {
+    pub session: Arc<Session>,
+    state: Lock<State>,
+}
+
+struct State {
+    stage: Stage,
+    next_sequence: u64,
+    /// With when each was last sent. There is no send window, so this has no bound.
+    unacknowledged: BTreeMap<u64, (Message, Instant)>,
+    rng: Rng,
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    /// Anything but the handshake is acknowledged and thrown away.
+    Handshaking,
+    /// Nothing is there to take input yet, so it is ignored and not acknowledged.
+    Starting,
+    Listening {
+        from: Instant,
+    },
+}
+
+impl Channel {
+    pub fn new(session: Arc<Session>, rng: Rng) -> Self {
+        let state =
+            State { stage: Stage::Handshaking, next_sequence: 0, unacknowledged: BTreeMap::new(), rng };
+        Self { session, state: Lock::new(state) }
+    }
+
+    pub fn end_handshake(&self) {
+        self.state.lock().stage = Stage::Starting;
+    }
+
+    /// Starts to take input, though usually not at once: the real agent missed 32 first messages of 40.
+    pub fn listen(&self) {
+        let deaf = self.session.world.settings.lock().deaf_after_handshake;
+        let mut state = self.state.lock();
+        let delay = if state.rng.u8(..40) < 32 { deaf } else { Duration::ZERO };
+        state.stage = Stage::Listening { from: Instant::now() + delay };
+    }
+
+    pub fn send(&self, payload_type: u32, payload: impl Into<Bytes>) {
+        let mut state = self.state.lock();
+        let sequence = state.next_sequence;
+        let flags = u64::from(sequence == 0);
+        let message = Message { flags, ..Message::data(OUTPUT, sequence, payload_type, payload) };
+        state.next_sequence += 1;
+        state.unacknowledged.insert(sequence, (message.clone(), Instant::now()));
+        self.session.note(|info| info.unacknowledged = state.unacknowledged.len());
+        self.session.relay_to_client(message);
+    }
+
+    /// Sends all that `source` gives, at the agent's pace, whether or not the client is there to receive it.
+    pub async fn pump(&self, mut source: impl AsyncRead + Unpin) {
+        let mut buffer = [0; MAX_DATA];
+        let mut due = Instant::now();
+        while let Ok(length @ 1..) = source.read(&mut buffer).await {
+            while self.session.is_backed_up() {
+                time::sleep(POLL).await;
+            }
+            self.send(payload::DATA, buffer[..length].to_vec());
+            let now = Instant::now();
+            due = due.max(now - PACE_SLACK) + self.session.world.settings.lock().agent_pace;
+            if due > now {
+                time::sleep_until(due).await;
+            }
+        }
+    }
+
+    /// One loop takes data and acknowledgements alike, so both stop while nothing reads `in_order`.
+    pub async fn receive(
+        &self,
+        mut inbox: mpsc::UnboundedReceiver<Message>,
+        in_order: mpsc::Sender<Message>,
+    ) -> Infallible {
+        let (mut expected, mut early) = (0, BTreeMap::new());
+        while let Some(message) = inbox.recv().await {
+            if message.kind == ACKNOWLEDGE {
+                self.take_acknowledgement(&message);
+                continue;
+            }
+            let stage = self.state.lock().stage;
+            if message.sequence >= expected && stage.is_deaf() {
+                continue;
+            }
+            self.session.relay_to_client(message.acknowledgement());
+            if message.sequence >= expected {
+                early.insert(message.sequence, message);
+            }
+            while let Some(message) = early.remove(&expected) {
+                expected += 1;
+                if !matches!(stage, Stage::Handshaking) || message.payload_type == payload::HANDSHAKE_RESPONSE
+                {
+                    in_order.send(message).await.ok();
+                }
+            }
+        }
+        future::pending().await
+    }
+
+    fn take_acknowledgement(&self, message: &Message) {
+        if let Ok(Acknowledgement { sequence, .. }) = serde_json::from_slice(&message.payload) {
+            let mut state = self.state.lock();
+            state.unacknowledged.remove(&sequence);
+            self.session.note(|info| info.unacknowledged = state.unacknowledged.len());
+        }
+    }
+
+    /// Resends only the oldest message, which is why a gap takes so long to mend.
+    pub async fn resend(&self) -> Infallible {
+        let mut ticks = time::interval(RESEND_INTERVAL);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            ticks.tick().await;
+            let timeout = self.session.world.settings.lock().round_trip + RESEND_INTERVAL / 2;
+            if let Some((oldest, sent)) = self.state.lock().unacknowledged.values_mut().next()
+                && sent.elapsed() > timeout
+                && !self.session.is_backed_up()
+            {
+                *sent = Instant::now();
+                self.session.relay_to_client(oldest.clone());
+            }
+        }
+    }
+
+    pub async fn await_last_acknowledgements(&self) {
+        let deadline = Instant::now() + LAST_ACKNOWLEDGEMENTS;
+        while !self.state.lock().unacknowledged.is_empty() && Instant::now() < deadline {
+            time::sleep(POLL).await;
+        }
+    }
+}
+
+impl Stage {
+    fn is_deaf(self) -> bool {
+        match self {
+            Self::Handshaking => false,
+            Self::Starting => true,
+            Self::Listening { from } => Instant::now() < from,
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Calls, as a test sees them and spoils them.
+
+use serde_json::Value;
+
+use super::Dialect;
+
+#[derive(Debug, Clone)]
+pub struct Call {
+    pub service: &'static str,
+    pub action: Action,
+    /// Empty if the call was not signed, as is `region`.
+    pub access_key: String,
+    /// The caller's ARN, if the signature was accepted.
+    pub identity: Option<String>,
+    pub region: String,
+    /// An object, with AWS's names for its keys.
+    pub parameters: Value,
+    pub outcome: Outcome,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Action {
+    StartSession,
+    ResumeSession,
+    TerminateSession,
+    /// The websocket upgrade.
+    OpenDataChannel,
+    AssumeRole,
+    GetCallerIdentity,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Outcome {
+    /// Held or hung.
+    Pending,
+    Ok,
+    /// With the error's code.
+    Error(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Fault {
+    /// Access denied.
+    Deny,
+    /// Throttle this many calls, then work again.
+    Throttle(u32),
+    /// Never answer.
+    Hang,
+    /// Answer only once the fault is cleared or replaced.
+    Hold,
+    /// Fail with this HTTP status and error code.
+    Fail(u16, &'static str),
+}
+
+impl Action {
+    /// The service's name in signatures and policies.
+    pub fn service(self) -> &'static str {
+        match self {
+            Self::StartSession | Self::ResumeSession | Self::TerminateSession => "ssm",
+            Self::OpenDataChannel => "ssmmessages",
+            Self::AssumeRole | Self::GetCallerIdentity => "sts",
+        }
+    }
+
+    pub(crate) fn dialect(self) -> Dialect {
+        if self.service() == "ssm" { Dialect::Json } else { Dialect::Xml }
+    }
+}

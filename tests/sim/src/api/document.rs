@@ -1,0 +1,76 @@
+//! Session documents, and the parameters that each accepts.
+
+use std::collections::BTreeMap;
+
+use super::ApiError;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Document {
+    PortForwarding,
+    PortForwardingToRemoteHost,
+    Ssh,
+}
+
+/// Where a port session leads.
+#[derive(Debug, Clone)]
+pub struct Destination {
+    /// `None` is the target itself.
+    pub host: Option<String>,
+    pub port: u16,
+    /// Whether it serves a listening port, as opposed to being one raw stream.
+    pub forwarding: bool,
+    /// What the handshake tells the client.
+    pub properties: BTreeMap<String, String>,
+}
+
+impl Document {
+    pub(crate) const ALL: [Self; 3] = [Self::PortForwarding, Self::PortForwardingToRemoteHost, Self::Ssh];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::PortForwarding => "AWS-StartPortForwardingSession",
+            Self::PortForwardingToRemoteHost => "AWS-StartPortForwardingSessionToRemoteHost",
+            Self::Ssh => "AWS-StartSSHSession",
+        }
+    }
+
+    pub(crate) fn destination(self, parameters: &BTreeMap<String, String>) -> Result<Destination, ApiError> {
+        let invalid = |message| ApiError::new(400, "InvalidParameters", message);
+        if let Some((name, value)) = parameters.iter().find(|(name, value)| !self.accepts(name, value)) {
+            return Err(invalid(format!(
+                "The document does not allow \"{value}\" for parameter \"{name}\"."
+            )));
+        }
+        let host = parameters.get("host").cloned();
+        if self == Self::PortForwardingToRemoteHost && host.is_none() {
+            return Err(invalid("Parameter \"host\" is required.".into()));
+        }
+        let forwarding = self != Self::Ssh;
+        let given_port = parameters.get("portNumber").and_then(|port| port.parse().ok());
+        let port: u16 = given_port.unwrap_or(if forwarding { 80 } else { 22 });
+
+        let mut properties = parameters.clone();
+        properties.insert("portNumber".into(), port.to_string());
+        if forwarding {
+            properties.insert("type".into(), "LocalPortForwarding".into());
+            properties.entry("localPortNumber".into()).or_insert("0".into());
+        }
+        Ok(Destination { host, port, forwarding, properties })
+    }
+
+    fn accepts(self, name: &str, value: &str) -> bool {
+        let port = value.parse::<u16>().ok().filter(|port| port.to_string() == value);
+        let in_host_name = |c: char| c.is_ascii_alphanumeric() || ".-_:".contains(c);
+        match (name, self) {
+            ("portNumber", _) => port.is_some_and(|port| port > 0),
+            (_, Self::Ssh) => false,
+            ("host", Self::PortForwardingToRemoteHost) => {
+                !value.is_empty() && value.chars().all(in_host_name)
+            }
+            ("localPortNumber", _) => port.is_some(),
+            ("localConnectionType", _) => matches!(value, "" | "tcp" | "unix"),
+            ("localUnixSocket", _) => true,
+            _ => false,
+        }
+    }
+}

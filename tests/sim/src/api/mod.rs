@@ -1,0 +1,107 @@
+//! AWS's APIs, a file for each service, and the steps that every call goes through.
+
+mod call;
+mod document;
+mod error;
+mod ssm;
+mod sts;
+
+use std::future;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use call::{Action, Call, Fault, Outcome};
+pub use document::{Destination, Document};
+pub use error::{ApiError, Dialect};
+
+use crate::iam::Refusal;
+use crate::server::{Request, Response, header};
+use crate::sigv4::Claim;
+use crate::world::World;
+use crate::{Identity, Rule};
+
+pub async fn answer(world: &Arc<World>, request: &Request) -> Response {
+    match header(request, "x-amz-target").and_then(|target| target.split_once('.')) {
+        Some(("AmazonSSM", operation)) => ssm::answer(world, request, operation).await,
+        Some((service, _)) => ApiError::unknown_operation(service).response(Dialect::Json),
+        None => sts::answer(world, request).await,
+    }
+}
+
+/// Logs a call, checks its signature, applies any fault, and only then lets `act` carry it out.
+pub async fn perform<T>(
+    world: &World,
+    request: &Request,
+    action: Action,
+    parameters: &Value,
+    act: impl FnOnce(&Identity) -> Result<T, ApiError>,
+) -> Result<T, ApiError> {
+    let caller = authenticate(world, request, action);
+    let claim = Claim::of(request).ok().flatten();
+    let (access_key, region) = claim.map(|claim| (claim.access_key, claim.region)).unwrap_or_default();
+    let call = Call {
+        service: action.service(),
+        action,
+        access_key,
+        identity: caller.as_ref().ok().map(|caller| caller.arn.clone()),
+        region,
+        parameters: parameters.clone(),
+        outcome: Outcome::Pending,
+    };
+    let index = {
+        let mut calls = world.calls.lock();
+        calls.push(call);
+        calls.len() - 1
+    };
+    let result = match caller {
+        Ok(caller) => suffer_fault(world, action, &caller).await.and_then(|()| act(&caller)),
+        Err(refusal) => Err(ApiError::refused(action.dialect(), &refusal)),
+    };
+    world.calls.lock()[index].outcome = match &result {
+        Ok(_) => Outcome::Ok,
+        Err(error) => Outcome::Error(error.code.clone()),
+    };
+    result
+}
+
+fn authenticate(world: &World, request: &Request, action: Action) -> Result<Identity, Refusal> {
+    let caller = world.keys.lock().authenticate(request, action.service());
+    match &caller {
+        Err(Refusal::Unsigned)
+            if action == Action::OpenDataChannel && world.options.allow_unsigned_upgrade =>
+        {
+            return Ok(Identity::new("anonymous".into()));
+        }
+        Err(refusal @ (Refusal::Unsigned | Refusal::BadSignature(_))) => {
+            world.report(Rule::Signature.broken(format!("{action:?}: {refusal}")));
+        }
+        _ => {}
+    }
+    caller
+}
+
+async fn suffer_fault(world: &World, action: Action, caller: &Identity) -> Result<(), ApiError> {
+    world.faults.subscribe().wait_for(|faults| faults.get(&action) != Some(&Fault::Hold)).await.ok();
+    let mut fault = None;
+    world.faults.send_modify(|faults| {
+        fault = faults.get(&action).cloned();
+        if let Some(Fault::Throttle(left)) = faults.get_mut(&action) {
+            *left = left.saturating_sub(1);
+        }
+    });
+    match fault {
+        None | Some(Fault::Hold | Fault::Throttle(0)) => Ok(()),
+        Some(Fault::Throttle(_)) => Err(ApiError::throttled(action.dialect())),
+        Some(Fault::Deny) => Err(ApiError::denied(action, caller)),
+        Some(Fault::Hang) => future::pending().await,
+        Some(Fault::Fail(status, code)) => {
+            Err(ApiError::new(status, code, "The simulator was told to fail."))
+        }
+    }
+}
+
+fn required<'a>(parameters: &'a Value, name: &str) -> Result<&'a str, ApiError> {
+    let missing = || ApiError::invalid(format!("Value at '{name}' must not be null"));
+    parameters[name].as_str().filter(|value| !value.is_empty()).ok_or_else(missing)
+}

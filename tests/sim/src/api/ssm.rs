@@ -1,0 +1,99 @@
+//! Systems Manager.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{ApiError, Dialect, perform, required};
+use crate::agent::Job;
+use crate::gateway::{Session, Ticket};
+use crate::server::{Request, Response};
+use crate::world::{World, random_hex};
+use crate::{Action, Ending, Identity, ResumeAfterEnd, SessionInfo};
+
+type Reply = Result<Value, ApiError>;
+type Handler = fn(&Arc<World>, &Identity, &Value) -> Reply;
+
+pub async fn answer(world: &Arc<World>, request: &Request, operation: &str) -> Response {
+    let (action, handler): (_, Handler) = match operation {
+        "StartSession" => (Action::StartSession, start_session),
+        "ResumeSession" => (Action::ResumeSession, resume_session),
+        "TerminateSession" => (Action::TerminateSession, terminate_session),
+        _ => return ApiError::unknown_operation(operation).response(Dialect::Json),
+    };
+    let input = serde_json::from_slice(request.body()).unwrap_or_default();
+    match perform(world, request, action, &input, |caller| handler(world, caller, &input)).await {
+        Ok(output) => Dialect::Json.response(200, output.to_string()),
+        Err(error) => error.response(Dialect::Json),
+    }
+}
+
+fn start_session(world: &Arc<World>, caller: &Identity, input: &Value) -> Reply {
+    let id = required(input, "Target")?;
+    let reason = input["Reason"].as_str();
+    if reason.is_some_and(|reason| !(1..=256).contains(&reason.chars().count()) || reason.contains('\n')) {
+        return Err(ApiError::invalid("Value at 'reason' must be one line of 1 to 256 characters"));
+    }
+    let name = input["DocumentName"].as_str().unwrap_or("SSM-SessionManagerRunShell");
+    let document = world.documents.lock().get(name).copied().ok_or_else(|| {
+        ApiError::new(400, "InvalidDocument", format!("Document with name {name} does not exist."))
+    })?;
+    let parameters = single_values(&input["Parameters"])?;
+    let destination = document.destination(&parameters)?;
+    let target = world.targets.lock().get(id).filter(|target| target.online).cloned();
+    let target =
+        target.ok_or_else(|| ApiError::new(400, "TargetNotConnected", format!("{id} is not connected.")))?;
+
+    let info = SessionInfo {
+        id: format!("{}-{}", caller.name(), random_hex(17)),
+        target: id.into(),
+        document: name.into(),
+        parameters,
+        reason: reason.map(String::from),
+        ..SessionInfo::default()
+    };
+    let session = Session::start(world, info, Job::new(world, target, destination));
+    Ok(admission(world, &session, &session.issue_ticket()))
+}
+
+fn resume_session(world: &Arc<World>, _: &Identity, input: &Value) -> Reply {
+    let id = required(input, "SessionId")?;
+    let gone = || ApiError::new(400, "DoesNotExistException", format!("Session {id} does not exist."));
+    let session = world.session(id).ok_or_else(gone)?;
+    let info = session.info();
+    if info.is_ended() {
+        return match world.settings.lock().resume_after_end {
+            ResumeAfterEnd::EmptyToken => Ok(json!({ "SessionId": id, "StreamUrl": "", "TokenValue": "" })),
+            ResumeAfterEnd::DoesNotExist => Err(gone()),
+        };
+    }
+    if info.connected {
+        return Err(ApiError::invalid(format!("Session {id} is not disconnected.")));
+    }
+    session.note(|info| info.resumes += 1);
+    Ok(admission(world, &session, &session.issue_ticket()))
+}
+
+fn terminate_session(world: &Arc<World>, _: &Identity, input: &Value) -> Reply {
+    let id = required(input, "SessionId")?;
+    if let Some(session) = world.session(id) {
+        session.note(|info| info.terminate_call = true);
+        session.end(Ending::Terminated);
+    }
+    Ok(json!({ "SessionId": id }))
+}
+
+fn admission(world: &World, session: &Session, ticket: &Ticket) -> Value {
+    let url = format!("{}{}", world.url("ws"), ticket.path_and_query);
+    json!({ "SessionId": session.id, "StreamUrl": url, "TokenValue": ticket.token })
+}
+
+/// The API takes a list for each parameter, but these documents take only strings.
+fn single_values(parameters: &Value) -> Result<BTreeMap<String, String>, ApiError> {
+    let single = |(name, values): (&String, &Value)| match values.as_array().map(Vec::as_slice) {
+        Some([Value::String(value)]) => Ok((name.clone(), value.clone())),
+        _ => Err(ApiError::new(400, "InvalidParameters", format!("Parameter \"{name}\" takes one string."))),
+    };
+    parameters.as_object().into_iter().flatten().map(single).collect()
+}

@@ -1,0 +1,89 @@
+//! Destinations for tests to forward to.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::thread::{self, JoinHandle};
+
+use tokio::net::TcpSocket;
+
+/// A loopback server with a thread for each connection. Dropping it closes the port, but not connections.
+pub struct Server {
+    addr: SocketAddr,
+    state: Arc<State>,
+    acceptor: Option<JoinHandle<()>>,
+}
+
+#[derive(Default)]
+struct State {
+    connections: AtomicUsize,
+    stopping: AtomicBool,
+}
+
+/// A port that refuses connections, and that nothing else can take while this lives.
+pub struct ClosedPort {
+    addr: SocketAddr,
+    _bound: TcpSocket,
+}
+
+/// Runs `handle` on each connection. Its errors are ignored, because tests break connections on purpose.
+pub fn serve(handle: impl Fn(TcpStream) -> io::Result<()> + Send + Sync + 'static) -> Server {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("listen on loopback");
+    let addr = listener.local_addr().expect("a listener has an address");
+    let (state, handle) = (Arc::new(State::default()), Arc::new(handle));
+    let shared = state.clone();
+    let acceptor = thread::spawn(move || {
+        for stream in listener.incoming().take_while(|_| !shared.stopping.load(Ordering::SeqCst)).flatten() {
+            shared.connections.fetch_add(1, Ordering::SeqCst);
+            let handle = handle.clone();
+            thread::spawn(move || stream.set_nodelay(true).and_then(|()| handle(stream)));
+        }
+    });
+    Server { addr, state, acceptor: Some(acceptor) }
+}
+
+pub fn echo() -> Server {
+    serve(|stream| io::copy(&mut &stream, &mut &stream).map(drop))
+}
+
+pub fn closed_port() -> ClosedPort {
+    let socket = TcpSocket::new_v4().expect("make a socket");
+    socket.bind((Ipv4Addr::LOCALHOST, 0).into()).expect("bind to loopback");
+    ClosedPort { addr: socket.local_addr().expect("a bound socket has an address"), _bound: socket }
+}
+
+impl Server {
+    pub fn addr(&self) -> SocketAddr {
+        self.addr
+    }
+
+    pub fn port(&self) -> u16 {
+        self.addr.port()
+    }
+
+    /// How many connections it has accepted so far.
+    pub fn connections(&self) -> usize {
+        self.state.connections.load(Ordering::SeqCst)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.state.stopping.store(true, Ordering::SeqCst);
+        // Only a connection wakes a thread that is blocked in accept.
+        if let (Ok(_), Some(acceptor)) = (TcpStream::connect(self.addr), self.acceptor.take()) {
+            acceptor.join().ok();
+        }
+    }
+}
+
+impl ClosedPort {
+    pub fn addr(&self) -> SocketAddr {
+        self.addr
+    }
+
+    pub fn port(&self) -> u16 {
+        self.addr.port()
+    }
+}

@@ -1,0 +1,115 @@
+//! What a test can choose: once at the start, and at any time.
+
+use std::time::Duration;
+
+use crate::Rule;
+
+/// Choices that are fixed when the simulator starts.
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// Serve `https` and `wss` under a private certificate authority.
+    pub tls: bool,
+    /// The host in the endpoint and in stream URLs. With TLS, one of [`HOST_NAMES`](crate::HOST_NAMES).
+    pub host: String,
+    /// The port on 127.0.0.1; 0 picks a free one.
+    pub port: u16,
+    /// The region that clients are told to use, whose partition is that of the EKS clusters.
+    pub region: String,
+    /// Decides every random fault.
+    pub seed: u64,
+    /// Accept a websocket upgrade with no signature, as AWS's plugin sent before 1.2.764.0.
+    pub allow_unsigned_upgrade: bool,
+    /// Rules that the client may break without failing the test.
+    pub tolerate: Vec<Rule>,
+    pub settings: Settings,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            tls: false,
+            host: "127.0.0.1".into(),
+            port: 0,
+            region: "us-east-1".into(),
+            seed: 0,
+            allow_unsigned_upgrade: false,
+            tolerate: Vec::new(),
+            settings: Settings::default(),
+        }
+    }
+}
+
+/// Choices that [`Sim::set`](crate::Sim::set) can change while sessions run.
+#[derive(Debug, Clone)]
+pub struct Settings {
+    /// Delays every byte, of API calls too, by half of this each way.
+    pub round_trip: Duration,
+    pub to_agent: Loss,
+    pub to_client: Loss,
+
+    /// The gateway ends a session that has carried no new data for this long.
+    pub idle_timeout: Duration,
+    /// How long the gateway takes to see that a silenced link is gone.
+    pub notice_silence_after: Duration,
+    pub resume_after_end: ResumeAfterEnd,
+    /// Send `start_publication` before the handshake, and `channel_closed` with its short header.
+    pub irregular_messages: bool,
+
+    /// The time that the agent takes over each message. Zero lifts its limit, and the gateway's on it.
+    pub agent_pace: Duration,
+    pub handshake_timeout: Duration,
+    pub customer_message: String,
+    /// A further action for the handshake to request, which the client must answer as unsupported.
+    pub extra_handshake_action: Option<String>,
+    /// For this long after the handshake, the agents of four sessions in five ignore input.
+    pub deaf_after_handshake: Duration,
+    /// An agent that expects smux keep-alives ends the session after this long without a frame.
+    pub keepalive_timeout: Duration,
+    /// Whether a raw session that ends because its port refused says so.
+    pub explain_refusal: bool,
+
+    /// The lifetime of the keys that `AssumeRole` issues, in place of the one asked for.
+    pub role_lifetime: Option<Duration>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            round_trip: Duration::ZERO,
+            to_agent: Loss::default(),
+            to_client: Loss::default(),
+            idle_timeout: Duration::from_secs(20 * 60),
+            notice_silence_after: Duration::from_secs(2),
+            resume_after_end: ResumeAfterEnd::EmptyToken,
+            irregular_messages: true,
+            // The agent sleeps 1 ms after each 1,024 bytes, which with its own work comes to 0.82 MB/s.
+            agent_pace: Duration::from_micros(1250),
+            handshake_timeout: Duration::from_secs(15),
+            customer_message: String::new(),
+            extra_handshake_action: None,
+            deaf_after_handshake: Duration::from_millis(5),
+            keepalive_timeout: Duration::from_secs(30),
+            explain_refusal: true,
+            role_lifetime: None,
+        }
+    }
+}
+
+/// What goes wrong with the messages that travel one way. Rates run from 0 to 1.
+#[derive(Debug, Clone, Default)]
+pub struct Loss {
+    pub loss: f64,
+    pub duplicate: f64,
+    pub reorder: f64,
+    /// Drop this many of the next data messages. It counts down.
+    pub drop_data: u32,
+    /// Drop this many of the next acknowledgements. It counts down.
+    pub drop_acks: u32,
+}
+
+/// How `ResumeSession` says that a session is over.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ResumeAfterEnd {
+    EmptyToken,
+    DoesNotExist,
+}

@@ -1,0 +1,231 @@
+//! The handle that a test holds.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+use std::{mem, thread};
+
+use tokio::net::TcpListener;
+use tokio::runtime::{self, Runtime};
+
+use crate::hosts::{OWN_HOST, Route};
+use crate::tls::Tls;
+use crate::world::World;
+use crate::{
+    ACCESS_KEY, Action, Call, Control, Document, Fault, Identity, Key, Options, SECRET_KEY, SessionInfo,
+    Settings, Target, Violation, eks, server,
+};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A running simulator. Dropping it stops it, and panics if a client broke a rule.
+pub struct Sim {
+    world: Arc<World>,
+    tls: Option<Tls>,
+    _runtime: Runtime,
+}
+
+/// Everything that has happened so far, oldest first.
+#[derive(Debug, Clone)]
+pub struct View {
+    pub sessions: Vec<SessionInfo>,
+    pub calls: Vec<Call>,
+}
+
+impl Sim {
+    /// Starts on plain `http` and `ws`, with no faults.
+    pub fn start() -> Self {
+        Self::with(Options::default())
+    }
+
+    pub fn with(options: Options) -> Self {
+        let runtime = runtime::Builder::new_multi_thread()
+            .worker_threads(2)
+            .thread_name("ssm-sim")
+            .enable_all()
+            .build()
+            .expect("start a runtime");
+        let bind = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port));
+        let listener = runtime.block_on(bind).expect("listen on loopback");
+        let port = listener.local_addr().expect("a listener has an address").port();
+        let tls = options.tls.then(|| Tls::new().expect("make certificates"));
+        let world = Arc::new(World::new(options, port));
+        runtime.spawn(server::serve(world.clone(), listener, tls.as_ref().map(Tls::acceptor)));
+        Self { world, tls, _runtime: runtime }
+    }
+
+    /// The variables that send an AWS client here, and nowhere else.
+    pub fn env(&self) -> Vec<(&'static str, String)> {
+        let mut env = vec![
+            ("AWS_ENDPOINT_URL", self.endpoint()),
+            ("AWS_ACCESS_KEY_ID", ACCESS_KEY.into()),
+            ("AWS_SECRET_ACCESS_KEY", SECRET_KEY.into()),
+            ("AWS_REGION", self.world.options.region.clone()),
+            ("AWS_EC2_METADATA_DISABLED", "true".into()),
+        ];
+        if let Some(path) = self.ca_file() {
+            env.extend(["AWS_CA_BUNDLE", "SSL_CERT_FILE"].map(|name| (name, path.display().to_string())));
+        }
+        env
+    }
+
+    pub fn endpoint(&self) -> String {
+        self.world.url("http")
+    }
+
+    pub fn addr(&self) -> SocketAddr {
+        (Ipv4Addr::LOCALHOST, self.world.port).into()
+    }
+
+    /// The certificate authority, as a PEM file, when serving TLS.
+    pub fn ca_file(&self) -> Option<&Path> {
+        self.tls.as_ref().map(Tls::ca_file)
+    }
+}
+
+/// The account and its network.
+impl Sim {
+    /// Adds a target, or replaces the one with its id. Running sessions are not affected.
+    pub fn add_target(&self, target: Target) {
+        self.world.targets.lock().insert(target.id.clone(), target);
+    }
+
+    pub fn remove_target(&self, id: &str) {
+        self.world.targets.lock().remove(id);
+    }
+
+    /// Registers a custom document that behaves like one of AWS's.
+    pub fn add_document(&self, name: &str, like: Document) {
+        self.world.documents.lock().insert(name.into(), like);
+    }
+
+    /// Adds a key, or replaces the one with its id.
+    pub fn add_key(&self, key: Key) {
+        self.world.keys.lock().add(key);
+    }
+
+    pub fn expire_key(&self, access_key: &str) {
+        self.world.keys.lock().get_mut(access_key).expect("a known key").expires = Some(SystemTime::now());
+    }
+
+    /// Sends every port of a made-up host to `addr`. A session keeps the address that it started with.
+    pub fn map_host(&self, host: &str, addr: SocketAddr) {
+        self.world.hosts.lock().map(host, None, Route::To(addr));
+    }
+
+    /// Sends one port of a made-up host to `addr`, whatever is said about the host as a whole.
+    pub fn map_port(&self, host: &str, port: u16, addr: SocketAddr) {
+        self.world.hosts.lock().map(host, Some(port), Route::To(addr));
+    }
+
+    /// Sends one of the target's own ports to `addr`. Unmapped, those from 1024 up are this machine's.
+    pub fn map_target_port(&self, port: u16, addr: SocketAddr) {
+        self.map_port(OWN_HOST, port, addr);
+    }
+
+    /// Makes a host that neither accepts nor refuses.
+    pub fn firewall_host(&self, host: &str) {
+        self.world.hosts.lock().map(host, None, Route::Firewalled);
+    }
+
+    /// Says who made `token`, if the EKS cluster of this name would accept it.
+    pub fn verify_eks_token(&self, token: &str, cluster: &str) -> Result<Identity, String> {
+        eks::verify(&self.world, token, cluster)
+    }
+}
+
+/// Faults.
+impl Sim {
+    pub fn set(&self, change: impl FnOnce(&mut Settings)) {
+        change(&mut self.world.settings.lock());
+    }
+
+    pub fn settings(&self) -> Settings {
+        self.world.settings.lock().clone()
+    }
+
+    /// Makes calls of `action` go wrong until [`Sim::clear_fault`].
+    pub fn fault(&self, action: Action, fault: Fault) {
+        self.world.faults.send_modify(|faults| _ = faults.insert(action, fault));
+    }
+
+    /// Lets `action` work again, and releases the calls that were held.
+    pub fn clear_fault(&self, action: Action) {
+        self.world.faults.send_modify(|faults| _ = faults.remove(&action));
+    }
+
+    /// Acts on every session started so far.
+    pub fn all_sessions(&self) -> Control {
+        Control::new(self.world.sessions.lock().clone())
+    }
+
+    pub fn session(&self, id: &str) -> Control {
+        Control::new(vec![self.world.session(id).expect("a known session")])
+    }
+}
+
+/// Observation.
+impl Sim {
+    pub fn sessions(&self) -> Vec<SessionInfo> {
+        let sessions = self.world.sessions.lock().clone();
+        sessions.iter().map(|session| session.info()).collect()
+    }
+
+    pub fn calls(&self) -> Vec<Call> {
+        self.world.calls.lock().clone()
+    }
+
+    pub fn view(&self) -> View {
+        View { sessions: self.sessions(), calls: self.calls() }
+    }
+
+    /// Returns the first view that satisfies `done`, or panics after a minute.
+    #[track_caller]
+    pub fn wait_for(&self, what: &str, mut done: impl FnMut(&View) -> bool) -> View {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let view = self.view();
+            if done(&view) {
+                return view;
+            }
+            assert!(Instant::now() < deadline, "gave up waiting for {what}\n{view:#?}");
+            thread::sleep(Duration::from_millis(3));
+        }
+    }
+
+    pub fn violations(&self) -> Vec<Violation> {
+        self.world.violations.lock().clone()
+    }
+
+    /// Removes the violations so far, for a test that expects them.
+    pub fn take_violations(&self) -> Vec<Violation> {
+        mem::take(&mut self.world.violations.lock())
+    }
+}
+
+impl Drop for Sim {
+    fn drop(&mut self) {
+        // Sessions point back at the world.
+        self.world.sessions.lock().clear();
+        let violations = self.take_violations();
+        for violation in &violations {
+            eprintln!("ssm-sim: {violation}");
+        }
+        if let Some(first) = violations.first() {
+            assert!(thread::panicking(), "the client broke a rule. {first}");
+        }
+    }
+}
+
+impl View {
+    /// How many calls of `action` have arrived, whatever came of them.
+    pub fn count(&self, action: Action) -> usize {
+        self.calls.iter().filter(|call| call.action == action).count()
+    }
+
+    /// Whether there were sessions, and none is left.
+    pub fn all_ended(&self) -> bool {
+        !self.sessions.is_empty() && self.sessions.iter().all(SessionInfo::is_ended)
+    }
+}

@@ -1,0 +1,84 @@
+//! The state that the APIs, the gateway, the agents and the test all share.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::watch;
+
+use crate::gateway::Session;
+use crate::hosts::Hosts;
+use crate::iam::Keys;
+use crate::{Action, Call, Document, Fault, Options, Settings, TARGET, Target, Violation};
+
+/// A rule that is broken once is usually broken by every message after it.
+const VIOLATIONS_KEPT_PER_RULE: usize = 10;
+
+/// No other lock is taken while one of these is held.
+pub struct World {
+    pub options: Options,
+    pub port: u16,
+    pub settings: Lock<Settings>,
+    pub keys: Lock<Keys>,
+    pub targets: Lock<BTreeMap<String, Target>>,
+    pub documents: Lock<HashMap<String, Document>>,
+    pub hosts: Lock<Hosts>,
+    pub faults: watch::Sender<HashMap<Action, Fault>>,
+    pub calls: Lock<Vec<Call>>,
+    pub sessions: Lock<Vec<Arc<Session>>>,
+    pub violations: Lock<Vec<Violation>>,
+}
+
+impl World {
+    pub fn new(options: Options, port: u16) -> Self {
+        Self {
+            port,
+            settings: Lock::new(options.settings.clone()),
+            keys: Lock::new(Keys::default()),
+            targets: Lock::new([(TARGET.into(), Target::new(TARGET))].into()),
+            documents: Lock::new(Document::ALL.map(|document| (document.name().into(), document)).into()),
+            hosts: Lock::default(),
+            faults: watch::Sender::default(),
+            calls: Lock::default(),
+            sessions: Lock::default(),
+            violations: Lock::default(),
+            options,
+        }
+    }
+
+    /// The simulator's address under `http` or `ws`, or under the secure twin of either.
+    pub fn url(&self, scheme: &str) -> String {
+        let secure = if self.options.tls { "s" } else { "" };
+        format!("{scheme}{secure}://{}:{}", self.options.host, self.port)
+    }
+
+    pub fn session(&self, id: &str) -> Option<Arc<Session>> {
+        self.sessions.lock().iter().find(|session| session.id == id).cloned()
+    }
+
+    pub fn report(&self, violation: Violation) {
+        let mut violations = self.violations.lock();
+        let alike = violations.iter().filter(|earlier| earlier.rule == violation.rule).count();
+        if alike < VIOLATIONS_KEPT_PER_RULE && !self.options.tolerate.contains(&violation.rule) {
+            violations.push(violation);
+        }
+    }
+}
+
+/// A mutex that ignores poisoning, so that a failed test reports its own panic and not a later one.
+#[derive(Default)]
+pub struct Lock<T>(Mutex<T>);
+
+impl<T> Lock<T> {
+    pub fn new(value: T) -> Self {
+        Self(Mutex::new(value))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Hexadecimal digits for ids and secrets, which no test should depend on.
+pub fn random_hex(digits: usize) -> String {
+    (0..digits).map(|_| fastrand::digit(16)).collect()
+}

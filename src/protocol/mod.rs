@@ -1,0 +1,32 @@
+//! The SSM data channel, with no sockets, clock or SDK.
+//!
+//! Everything here is handed bytes and the time, and is asked what to send, what happened and when to wake.
+//! That is what lets the tests play hours of bad network in seconds. From the top down:
+//!
+//! - [`Client`] ties the rest together, and is all that a driver needs.
+//! - `streams` shares the channel among local connections, with `smux` framing and the `linger` clock.
+//! - `channel` runs the `handshake` and makes delivery reliable, with a `sender` and a `receiver`.
+//! - `message` is the wire format.
+
+mod channel;
+mod client;
+mod end;
+mod handshake;
+mod linger;
+mod liveness;
+mod message;
+mod output;
+mod pacer;
+mod receiver;
+mod rtt;
+mod sender;
+mod smux;
+mod streams;
+#[cfg(test)]
+mod tests;
+
+pub use client::{Client, Event, Options, Transmit};
+pub use end::{End, StreamEnd};
+pub use handshake::{Agent, Framing, opening_frame};
+pub use message::MAX_MESSAGE;
+pub use streams::{StreamId, Streams};

@@ -1,0 +1,100 @@
+//! The agent's direction of the channel: acknowledging, and putting messages back in order.
+//!
+//! The agent resends only its oldest unacknowledged message, ten times a second, while new data keeps
+//! coming at full rate. Every message or acknowledgement that we drop therefore costs a tenth of a second.
+//! So nothing that arrives is discarded, and duplicates are acknowledged again.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use bytes::Bytes;
+
+use super::message::{Payload, Receipt};
+
+/// The most memory that undelivered messages may take.
+pub const MAX_HELD: usize = 128 << 20;
+/// Charged for each message beside its payload, so that empty ones are bounded too.
+const BOOKKEEPING: usize = 96;
+
+/// How many acknowledgements are repeated on a new link: over half a second's worth at the agent's pace.
+const RECENT_RECEIPTS: usize = 512;
+/// Only a link that delivers but takes nothing gets this far behind. The agent will ask again.
+const MAX_UNSENT_RECEIPTS: usize = 16 * 1024;
+
+#[derive(Debug, Default)]
+pub struct Receiver {
+    /// The lowest sequence number that has not arrived.
+    expected: u64,
+    in_order: VecDeque<Payload>,
+    early: BTreeMap<u64, Payload>,
+    held: usize,
+    unsent_receipts: VecDeque<Receipt>,
+    recent_receipts: VecDeque<Receipt>,
+}
+
+/// More than [`MAX_HELD`] is waiting.
+#[derive(Debug)]
+pub struct Overflow;
+
+impl Receiver {
+    pub fn on_message(&mut self, receipt: Receipt, mut payload: Payload) -> Result<(), Overflow> {
+        if self.unsent_receipts.len() < MAX_UNSENT_RECEIPTS {
+            self.unsent_receipts.push_back(receipt);
+        }
+        if receipt.sequence < self.expected || self.early.contains_key(&receipt.sequence) {
+            return Ok(());
+        }
+        self.held += cost(&payload);
+        if self.held > MAX_HELD {
+            return Err(Overflow);
+        }
+        if receipt.sequence == self.expected && self.in_order.is_empty() {
+            self.push_in_order(payload);
+        } else {
+            // This one has to wait, and as a slice it would pin the whole buffer that it was read into.
+            payload.bytes = Bytes::copy_from_slice(&payload.bytes);
+            self.early.insert(receipt.sequence, payload);
+        }
+        while let Some(payload) = self.early.remove(&self.expected) {
+            self.push_in_order(payload);
+        }
+        Ok(())
+    }
+
+    /// The last acknowledgements on the old link were probably lost with it.
+    pub fn on_new_link(&mut self) {
+        while let Some(receipt) = self.recent_receipts.pop_back() {
+            self.unsent_receipts.push_front(receipt);
+        }
+    }
+
+    pub fn poll_payload(&mut self) -> Option<Payload> {
+        self.in_order.pop_front().inspect(|payload| self.held -= cost(payload))
+    }
+
+    pub fn poll_receipt(&mut self) -> Option<Receipt> {
+        let receipt = self.unsent_receipts.pop_front()?;
+        if self.recent_receipts.len() == RECENT_RECEIPTS {
+            self.recent_receipts.pop_front();
+        }
+        self.recent_receipts.push_back(receipt);
+        Some(receipt)
+    }
+
+    pub fn has_undelivered(&self) -> bool {
+        !self.in_order.is_empty()
+    }
+
+    /// Whether a message is known to be missing, because a later one has come.
+    pub fn has_gap(&self) -> bool {
+        !self.early.is_empty()
+    }
+
+    fn push_in_order(&mut self, payload: Payload) {
+        self.in_order.push_back(payload);
+        self.expected += 1;
+    }
+}
+
+fn cost(payload: &Payload) -> usize {
+    payload.bytes.len() + BOOKKEEPING
+}

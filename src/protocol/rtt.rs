@@ -1,0 +1,41 @@
+//! The round trip to the agent, estimated as in RFC 6298.
+
+use std::time::Duration;
+
+/// Assumed until the first acknowledgement. Too low a guess would resend the handshake and spoil that sample.
+const INITIAL: Duration = Duration::from_millis(333);
+
+#[derive(Debug)]
+pub struct Rtt {
+    pub smoothed: Duration,
+    pub variation: Duration,
+    least: Option<Duration>,
+}
+
+impl Default for Rtt {
+    fn default() -> Self {
+        Self { smoothed: INITIAL, variation: INITIAL / 2, least: None }
+    }
+}
+
+impl Rtt {
+    pub fn on_sample(&mut self, sample: Duration) {
+        if self.least.is_none() {
+            (self.smoothed, self.variation) = (sample, sample / 2);
+        }
+        self.variation = (self.variation * 3 + self.smoothed.abs_diff(sample)) / 4;
+        self.smoothed = (self.smoothed * 7 + sample) / 8;
+        self.least = Some(self.least.map_or(sample, |least| least.min(sample)));
+    }
+
+    /// The next link may take another route, so its first sample starts the estimate afresh.
+    pub fn on_new_link(&mut self) {
+        self.least = None;
+    }
+
+    /// The round trip without most of the delay that our own queue adds. A window sized from the plain
+    /// estimate would lengthen the queue, and so the estimate, without end.
+    pub fn unloaded(&self) -> Duration {
+        self.least.map_or(self.smoothed, |least| self.smoothed.min(least * 2))
+    }
+}

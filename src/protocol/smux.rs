@@ -1,0 +1,82 @@
+//! Smux version 1, which carries many streams in the channel's one.
+//!
+//! ```text
+//! version (1) | command (1) | length (2, little-endian) | stream id (4, little-endian) | data
+//! ```
+//!
+//! It has no flow control and no half-close. Frames may span messages or share one.
+
+use bytes::{Buf, BufMut};
+
+pub const HEADER: usize = 8;
+const VERSION: u8 = 1;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Frame<'a> {
+    Open(u32),
+    Close(u32),
+    Data(u32, &'a [u8]),
+    NoOp,
+}
+
+impl Frame<'_> {
+    pub fn encode(self, out: &mut Vec<u8>) {
+        let (command, stream, data): (u8, u32, &[u8]) = match self {
+            Self::Open(stream) => (0, stream, &[]),
+            Self::Close(stream) => (1, stream, &[]),
+            Self::Data(stream, data) => (2, stream, data),
+            Self::NoOp => (3, 0, &[]),
+        };
+        out.put_slice(&[VERSION, command]);
+        out.put_u16_le(data.len().try_into().expect("a frame of ours fits in one message"));
+        out.put_u32_le(stream);
+        out.put_slice(data);
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("bad smux frame header {0:02x?}")]
+pub struct BadHeader([u8; HEADER]);
+
+/// Hands data on as it arrives, so it never holds more than a part of one header.
+#[derive(Debug, Default)]
+pub struct Decoder {
+    header: [u8; HEADER],
+    header_len: usize,
+    stream: u32,
+    data_left: usize,
+}
+
+impl Decoder {
+    /// Takes the next frame, or piece of a data frame, from the front of `input`.
+    pub fn next<'a>(&mut self, input: &mut &'a [u8]) -> Result<Option<Frame<'a>>, BadHeader> {
+        while !input.is_empty() {
+            if self.data_left > 0 {
+                let data = take(input, self.data_left);
+                self.data_left -= data.len();
+                return Ok(Some(Frame::Data(self.stream, data)));
+            }
+            let part = take(input, HEADER - self.header_len);
+            self.header[self.header_len..][..part.len()].copy_from_slice(part);
+            self.header_len = (self.header_len + part.len()) % HEADER;
+            if self.header_len > 0 {
+                break;
+            }
+            let mut header = &self.header[..];
+            match (header.get_u8(), header.get_u8(), header.get_u16_le(), header.get_u32_le()) {
+                (VERSION, 0, 0, stream) => return Ok(Some(Frame::Open(stream))),
+                (VERSION, 1, 0, stream) => return Ok(Some(Frame::Close(stream))),
+                (VERSION, 2, len, stream) => (self.stream, self.data_left) = (stream, len.into()),
+                (VERSION, 3, 0, _) => return Ok(Some(Frame::NoOp)),
+                _ => return Err(BadHeader(self.header)),
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn take<'a>(input: &mut &'a [u8], at_most: usize) -> &'a [u8] {
+    let (front, rest) = input.split_at(at_most.min(input.len()));
+    *input = rest;
+    front
+}

@@ -1,0 +1,8 @@
+//! The protocol against a model of the agent, on a pretend clock, and against bytes from AWS's own code.
+
+mod agent;
+mod behaviour;
+mod pair;
+mod parsers;
+mod recordings;
+mod schedules;

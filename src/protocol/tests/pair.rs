@@ -1,0 +1,233 @@
+//! A client and the model agent, joined by a pretend link, with the gateway's rules checked on every message.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+
+use super::agent::Agent;
+use crate::protocol::message::{self, Kind, MAX_DATA, Message};
+use crate::protocol::sender::MAX_WINDOW;
+use crate::protocol::{Client, Event, Framing, Options, StreamId, Transmit};
+
+pub const LINGER: Duration = Duration::from_secs(2);
+const MAX_PER_SECOND: usize = 950;
+
+pub struct Pair {
+    pub client: Client,
+    pub agent: Agent,
+    pub now: Instant,
+    pub weather: Weather,
+    /// Nothing gets through, and nothing says so.
+    pub is_silent: bool,
+    /// How long the client takes to get a new link.
+    pub resume_time: Duration,
+    /// Drops the client's messages for which it is true.
+    pub filter: Box<dyn FnMut(&Message) -> bool>,
+    pub events: Vec<Event>,
+    pub data_messages: usize,
+    pub resends: usize,
+    pub pings: usize,
+    pub wake_ups: usize,
+    reconnect_at: Option<Instant>,
+    in_transit: BTreeMap<(Instant, u64), Packet>,
+    packets: u64,
+    /// What has reached the client's socket, but has not been read.
+    unread: VecDeque<Packet>,
+    last_second: VecDeque<Instant>,
+    unacknowledged: BTreeSet<u64>,
+    rng: fastrand::Rng,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Weather {
+    pub round_trip: Duration,
+    /// Each message is delayed by up to this much more, which reorders them.
+    pub jitter: Duration,
+    pub loss: f64,
+    pub duplication: f64,
+}
+
+#[derive(Clone)]
+enum Packet {
+    ToAgent(Message),
+    ToClient(Bytes),
+    Pong,
+}
+
+impl Pair {
+    pub fn new(framing: Framing, weather: Weather, seed: u64) -> Self {
+        let now = Instant::now();
+        let mut client = Client::new(Options { linger: LINGER, keepalive: true }, now, 1, seed);
+        client.handle_connected(now);
+        Self {
+            client,
+            agent: Agent::new(now, framing),
+            now,
+            weather,
+            is_silent: false,
+            resume_time: Duration::from_millis(200),
+            filter: Box::new(|_| false),
+            events: Vec::new(),
+            data_messages: 0,
+            resends: 0,
+            pings: 0,
+            wake_ups: 0,
+            reconnect_at: None,
+            in_transit: BTreeMap::new(),
+            packets: 0,
+            unread: VecDeque::new(),
+            last_second: VecDeque::new(),
+            unacknowledged: BTreeSet::new(),
+            rng: fastrand::Rng::with_seed(seed),
+        }
+    }
+
+    /// A pair that has finished its handshake over a clean link.
+    pub fn opened(framing: Framing, round_trip_ms: u64) -> Self {
+        let mut pair = Self::new(framing, Weather { round_trip: ms(round_trip_ms), ..Weather::default() }, 0);
+        pair.run_until(|pair| pair.client.agent().is_some());
+        pair.events.clear();
+        pair.resends = 0;
+        pair
+    }
+
+    pub fn open(&mut self) -> StreamId {
+        self.client.streams_mut().open().unwrap()
+    }
+
+    pub fn read_all(&mut self, id: StreamId) -> Vec<u8> {
+        std::iter::from_fn(|| self.client.streams_mut().read(id)).flatten().collect()
+    }
+
+    /// Loses the link and all that is on it, as a reset does.
+    pub fn cut(&mut self) {
+        self.client.handle_disconnected(self.now);
+        self.in_transit.clear();
+        self.unread.clear();
+        self.reconnect_at = Some(self.now + self.resume_time);
+    }
+
+    pub fn run_for(&mut self, duration: Duration) {
+        let end = self.now + duration;
+        while self.now < end {
+            self.step(end);
+        }
+        self.exchange();
+    }
+
+    /// Returns how long it took. `is_done` may also act, as local connections do.
+    #[track_caller]
+    pub fn run_until(&mut self, mut is_done: impl FnMut(&mut Self) -> bool) -> Duration {
+        let (start, limit) = (self.now, self.now + Duration::from_secs(1800));
+        loop {
+            self.exchange();
+            if is_done(self) {
+                return self.now - start;
+            }
+            assert!(self.now < limit, "stuck for half an hour");
+            self.step(limit);
+        }
+    }
+
+    /// Lets both ends act, and then moves the clock to the next thing due, or to `limit`.
+    pub fn step(&mut self, limit: Instant) {
+        self.exchange();
+        // A connection whose stream has changed gets to act before any time passes.
+        if self.client.streams_mut().drain_changed().count() > 0 {
+            return;
+        }
+        let arrival = self.in_transit.first_key_value().map(|(&(at, _), _)| at);
+        let client = self.client.deadline(self.now, true);
+        let next = [arrival, client, self.agent.deadline(), self.reconnect_at]
+            .into_iter()
+            .flatten()
+            .fold(limit, Instant::min);
+        self.wake_ups += usize::from(client == Some(next));
+        self.now = self.now.max(next);
+    }
+
+    fn exchange(&mut self) {
+        let now = self.now;
+        if self.reconnect_at.take_if(|at| *at <= now).is_some() {
+            self.is_silent = false;
+            self.client.handle_connected(now);
+        }
+        while let Some(entry) = self.in_transit.first_entry().filter(|entry| entry.key().0 <= now) {
+            match entry.remove() {
+                Packet::ToAgent(message) => self.agent.on_message(now, message),
+                packet => self.unread.push_back(packet),
+            }
+        }
+        self.agent.on_timeout(now);
+        while let Some(frame) = self.agent.outbox.pop_front() {
+            self.carry(Packet::ToClient(frame));
+        }
+
+        self.client.handle_timeout(now);
+        while self.client.wants_to_read()
+            && let Some(packet) = self.unread.pop_front()
+        {
+            self.deliver(packet);
+        }
+        self.client.handle_timeout(now);
+        while let Some(event) = self.client.poll_event() {
+            if event == Event::LinkSilent {
+                self.cut();
+            }
+            self.events.push(event);
+        }
+        while let Some(transmit) = self.client.poll_transmit(now) {
+            self.transmit(transmit);
+        }
+        assert!(self.client.deadline(now, true).is_none_or(|at| at > now), "the client would spin");
+    }
+
+    fn deliver(&mut self, packet: Packet) {
+        let Packet::ToClient(frame) = packet else { return self.client.handle_pong(self.now) };
+        if frame[4..].starts_with(b"acknowledge") {
+            self.unacknowledged.remove(&message::acknowledged_sequence(&frame[120..]).unwrap());
+        }
+        self.client.handle_frame(self.now, frame);
+    }
+
+    fn transmit(&mut self, transmit: Transmit) {
+        let Transmit::Frame(frame) = transmit else {
+            self.pings += 1;
+            return self.arrive_after(self.weather.round_trip, Packet::Pong);
+        };
+        let message = Message::decode(frame).unwrap();
+        if message.kind == Kind::Input {
+            self.data_messages += 1;
+            self.resends += usize::from(!self.unacknowledged.insert(message.sequence));
+            self.last_second.push_back(self.now);
+            while self.last_second.pop_front_if(|at| self.now - *at >= Duration::from_secs(1)).is_some() {}
+            assert!(message.payload.bytes.len() <= MAX_DATA, "a payload is too large");
+            assert!(self.last_second.len() <= MAX_PER_SECOND, "the rate limit is broken");
+            assert!(self.unacknowledged.len() <= MAX_WINDOW, "the window is overrun");
+        }
+        if !(self.filter)(&message) {
+            self.carry(Packet::ToAgent(message));
+        }
+    }
+
+    fn carry(&mut self, packet: Packet) {
+        let Weather { round_trip, jitter, loss, duplication } = self.weather;
+        let copies = if self.rng.f64() < loss { 0 } else { 1 + usize::from(self.rng.f64() < duplication) };
+        for _ in 0..copies {
+            let delay = round_trip / 2 + jitter.mul_f64(self.rng.f64());
+            self.arrive_after(delay, packet.clone());
+        }
+    }
+
+    fn arrive_after(&mut self, delay: Duration, packet: Packet) {
+        if self.reconnect_at.is_none() && !self.is_silent {
+            self.packets += 1;
+            self.in_transit.insert((self.now + delay, self.packets), packet);
+        }
+    }
+}
+
+pub fn ms(milliseconds: u64) -> Duration {
+    Duration::from_millis(milliseconds)
+}

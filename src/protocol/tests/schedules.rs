@@ -1,0 +1,134 @@
+//! Thousands of seeded schedules of loss, duplicates, reordering, delay, cuts and silence, against one
+//! promise: each byte arrives once and in order. `Pair` checks the rate and the window along the way.
+
+use std::collections::HashSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use super::pair::{Pair, Weather, ms};
+use crate::protocol::message::{self, Kind, Message};
+use crate::protocol::{Framing, StreamEnd, StreamId};
+
+const SCHEDULES: u64 = 2000;
+/// What a stream may hold: its limit, and one write beyond it.
+const MAX_BUFFERED_INPUT: usize = 8 * 1024 + 4096;
+
+#[test]
+fn every_byte_arrives_once_and_in_order_in_even_schedules() {
+    (0..SCHEDULES).step_by(2).for_each(play_or_name_the_seed);
+}
+
+/// The other half, so that both run at once.
+#[test]
+fn every_byte_arrives_once_and_in_order_in_odd_schedules() {
+    (1..SCHEDULES).step_by(2).for_each(play_or_name_the_seed);
+}
+
+#[test]
+fn the_schedules_catch_a_sender_that_never_resends() {
+    assert_caught(|| {
+        let mut sent = HashSet::new();
+        Box::new(move |message| message.kind == Kind::Input && !sent.insert(message.sequence))
+    });
+}
+
+#[test]
+fn the_schedules_catch_a_receiver_that_ignores_duplicates() {
+    assert_caught(|| {
+        let mut acknowledged = HashSet::new();
+        Box::new(move |message| {
+            message.kind == Kind::Acknowledge
+                && !acknowledged.insert(message::acknowledged_sequence(&message.payload.bytes))
+        })
+    });
+}
+
+type Filter = Box<dyn FnMut(&Message) -> bool>;
+
+fn assert_caught(fault: impl Fn() -> Filter) {
+    assert!((0..50).any(|seed| catch_unwind(AssertUnwindSafe(|| play(seed, fault()))).is_err()));
+}
+
+fn play_or_name_the_seed(seed: u64) {
+    assert!(catch_unwind(|| play(seed, Box::new(|_| false))).is_ok(), "schedule {seed} failed");
+}
+
+struct Connection {
+    id: StreamId,
+    data: Vec<u8>,
+    written: usize,
+    echoed: usize,
+    is_done: bool,
+}
+
+fn play(seed: u64, filter: Filter) {
+    let mut rng = Rng::with_seed(seed);
+    let mut sometimes = |most: f64| if rng.bool() { rng.f64() * most } else { 0.0 };
+    let weather = Weather {
+        round_trip: Duration::from_secs_f64(sometimes(0.3)),
+        jitter: Duration::from_secs_f64(sometimes(0.05)),
+        loss: sometimes(0.2),
+        duplication: sometimes(0.2),
+    };
+    let framing = if rng.u8(..4) == 0 { Framing::Raw } else { Framing::Smux };
+    let mut pair = Pair::new(framing, weather, seed);
+    pair.filter = filter;
+    pair.agent.ignores_first_input = rng.bool();
+
+    let mut faults: Vec<_> = (0..rng.u8(..5)).map(|_| pair.now + ms(rng.u64(..1500))).collect();
+    let mut unopened = if framing == Framing::Raw { 1 } else { rng.usize(1..6) };
+    // A few schedules run long enough to meet the rate limit.
+    let most_bytes = if seed % 100 < 2 { 1_200_000 } else { 40_000 } / unopened;
+    let mut connections: Vec<Connection> = Vec::new();
+
+    pair.run_until(|pair| {
+        if let Some(due) = faults.iter().position(|&at| at <= pair.now) {
+            faults.swap_remove(due);
+            pair.resume_time = ms(rng.u64(..3000));
+            if rng.bool() { pair.cut() } else { pair.is_silent = true }
+        }
+        if unopened > 0 && pair.client.agent().is_some() {
+            unopened -= 1;
+            let mut data = vec![0; rng.usize(most_bytes / 8..most_bytes)];
+            rng.fill(&mut data);
+            connections.push(Connection { id: pair.open(), data, written: 0, echoed: 0, is_done: false });
+        }
+        connections.iter_mut().for_each(|connection| connection.act(pair, &mut rng));
+
+        let written: usize = connections.iter().map(|connection| connection.written).sum();
+        let may_be_ahead = connections.len() * MAX_BUFFERED_INPUT + 4096 * 1024;
+        assert!(written - pair.agent.bytes_received <= may_be_ahead, "input is piling up");
+        unopened == 0 && connections.iter().all(|connection| connection.is_done)
+    });
+    pair.run_until(|pair| pair.client.is_settled() && pair.agent.unacknowledged() == 0);
+    pair.agent.closed.sort_unstable();
+    assert_eq!(pair.agent.closed, pair.agent.opened, "every stream is closed once");
+}
+
+impl Connection {
+    fn act(&mut self, pair: &mut Pair, rng: &mut Rng) {
+        let streams = pair.client.streams_mut();
+        let before = self.written;
+        while self.written < self.data.len() && streams.has_room(self.id) {
+            let end = self.data.len().min(self.written + rng.usize(1..=4096));
+            streams.write(self.id, &self.data[self.written..end]);
+            self.written = end;
+            if end == self.data.len() {
+                streams.finish(self.id);
+            }
+        }
+        assert!(self.written - before <= MAX_BUFFERED_INPUT, "a stream took too much at once");
+        while let Some(chunk) = streams.read(self.id) {
+            assert!(self.data[self.echoed..].starts_with(&chunk), "wrong bytes at {}", self.echoed);
+            self.echoed += chunk.len();
+        }
+        if let Some(end) = streams.end_of(self.id) {
+            assert!(matches!(end, StreamEnd::Lingered { .. }), "ended with {end:?}");
+            assert_eq!(self.echoed, self.data.len(), "closed before the reply was complete");
+            self.is_done = true;
+            streams.release(self.id);
+        }
+    }
+}

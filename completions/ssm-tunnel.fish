@@ -1,0 +1,158 @@
+# Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
+function __fish_ssm_tunnel_global_optspecs
+    string join \n profile= region= role-arn= external-id= role-session-name= endpoint-url= ca-bundle= v/verbose q/quiet output= no-cli-pager h/help V/version
+end
+
+function __fish_ssm_tunnel_needs_command
+    # Figure out if the current invocation already has a command.
+    set -l cmd (commandline -opc)
+    set -e cmd[1]
+    argparse -s (__fish_ssm_tunnel_global_optspecs) -- $cmd 2>/dev/null
+    or return
+    if set -q argv[1]
+        # Also print the command, so this can be used to figure out what it is.
+        echo $argv[1]
+        return 1
+    end
+    return 0
+end
+
+function __fish_ssm_tunnel_using_subcommand
+    set -l cmd (__fish_ssm_tunnel_needs_command)
+    test -z "$cmd"
+    and return 1
+    contains -- $cmd[1] $argv
+end
+
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -s h -l help -d 'Print help'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -s V -l version -d 'Print version'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "forward" -d 'Listen on a local port, and forward each connection through a target'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "stdio" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "proxy" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "eks" -d 'Log in to EKS clusters'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "completions" -d 'Print a shell\'s completion script'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l target -d 'The managed node to go through, such as i-0123456789abcdef0' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l port -d 'The port to reach' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l local-port -d 'The port to listen on, or 0 for a free one [default: the same as --port, or a free one if that is under 1024]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l bind -d 'The address to listen on [default: 127.0.0.1 and ::1]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l local-socket -d 'Listen on a Unix socket that only you can use, instead of a port' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -s L -d 'A forward written as in ssh, with IPv6 addresses in brackets; repeat it for more' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l json -d 'Print a line of JSON for each forward once it is usable'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l target -d 'The managed node to go through, such as i-0123456789abcdef0' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l port -d 'The port to reach' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l no-keepalive -d 'Let the session reach its idle timeout although the connection is open'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -s h -l help -d 'Print help'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l target -d 'The managed node to go through, such as i-0123456789abcdef0' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l port -d 'The port to reach' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l no-keepalive -d 'Let the session reach its idle timeout although the connection is open'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -s h -l help -d 'Print help'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -s h -l help -d 'Print help'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -f -a "get-token" -d 'Print a token for kubectl, as `aws eks get-token` does'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l cluster-name -d 'The cluster\'s name' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l cluster-id -d 'The cluster\'s id, for a local cluster on an Outpost' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from help" -f -a "get-token" -d 'Print a token for kubectl, as `aws eks get-token` does'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s h -l help -d 'Print help'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio eks completions help" -f -a "forward" -d 'Listen on a local port, and forward each connection through a target'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio eks completions help" -f -a "stdio" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio eks completions help" -f -a "eks" -d 'Log in to EKS clusters'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio eks completions help" -f -a "completions" -d 'Print a shell\'s completion script'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio eks completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from eks" -f -a "get-token" -d 'Print a token for kubectl, as `aws eks get-token` does'

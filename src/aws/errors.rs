@@ -1,0 +1,63 @@
+//! Turns the SDK's errors into failures that say what to do.
+
+use std::error::Error;
+
+use aws_sdk_ssm::error::{ProvideErrorMetadata, SdkError};
+
+use super::Aws;
+use crate::failure::{Failure, Kind, root_cause};
+
+impl Aws {
+    /// As [`classify`], and when the credentials were at fault, the next call looks for new ones.
+    pub(super) async fn explain<E>(&self, action: &str, error: &SdkError<E>) -> Failure
+    where
+        E: ProvideErrorMetadata + Error + 'static,
+    {
+        let failure = classify(action, error);
+        if failure.kind != Kind::Credentials {
+            return failure;
+        }
+        self.source.forget().await;
+        failure.hint(self.source.how_to_renew())
+    }
+}
+
+/// `action` is the permission that the call needs, such as `ssm:StartSession`.
+pub fn classify<E: ProvideErrorMetadata + Error + 'static>(action: &str, error: &SdkError<E>) -> Failure {
+    if let Some(failure) = Failure::within(error) {
+        return failure.clone();
+    }
+    match error.raw_response() {
+        Some(response) => from_answer(action, response.status().as_u16(), error.code(), error.message()),
+        None => Kind::Usage.because(root_cause(error)).hint("check the region and any endpoint settings"),
+    }
+}
+
+fn from_answer(action: &str, status: u16, code: Option<&str>, message: Option<&str>) -> Failure {
+    let said = match (code, message) {
+        (Some(code), Some(message)) => format!("{message} ({code})"),
+        (Some(code), None) => code.to_owned(),
+        (None, _) => format!("the server's answer (HTTP {status}) was not one of AWS's"),
+    };
+    match code.unwrap_or_default().trim_end_matches("Exception") {
+        "AccessDenied" | "UnauthorizedOperation" => Kind::Denied
+            .because(format!("access denied: {said}"))
+            .hint(format!("the caller needs permission for {action}")),
+        "ExpiredToken" | "RequestExpired" => Kind::Credentials.because("the AWS credentials have expired"),
+        "UnrecognizedClient" | "InvalidClientTokenId" | "AuthFailure" => {
+            Kind::Credentials.because("AWS does not recognise the credentials")
+        }
+        // AWS's own message is left out, because it quotes the request with its security token.
+        "InvalidSignature" | "SignatureDoesNotMatch" | "IncompleteSignature" => Kind::Credentials
+            .because("AWS rejected the signature, so the secret key or this machine's clock is wrong"),
+        "Throttling" | "TooManyRequests" | "RequestLimitExceeded" => {
+            Kind::Throttled.because(format!("AWS is throttling requests: {said}")).hint("try again shortly")
+        }
+        "Validation" | "ValidationError" | "InvalidDocument" | "InvalidParameters" => {
+            Kind::Usage.because(said)
+        }
+        _ if status == 429 => Kind::Throttled.because(said),
+        _ if status >= 500 || code.is_none() => Kind::Unreachable.because(said),
+        _ => Kind::Other.because(said),
+    }
+}

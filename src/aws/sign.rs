@@ -1,0 +1,67 @@
+//! SigV4 for the requests that the SDK doesn't make for us.
+
+use std::time::{Duration, SystemTime};
+
+use aws_credential_types::Credentials;
+use aws_sigv4::http_request::{SignableBody, SignableRequest, SignatureLocation, SigningSettings, sign};
+use aws_sigv4::sign::v4::SigningParams;
+use http::Request;
+
+use crate::failure::{Failure, Kind};
+
+pub struct Signer<'a> {
+    pub credentials: &'a Credentials,
+    pub region: &'a str,
+    pub service: &'a str,
+    pub time: SystemTime,
+}
+
+impl Signer<'_> {
+    /// Adds the signature's headers to a request. `signed` are the headers that it covers, besides its own.
+    pub fn sign<B>(
+        &self,
+        request: &mut Request<B>,
+        signed: &[(&str, &str)],
+        body: &[u8],
+    ) -> Result<(), Failure> {
+        self.apply(request, signed, body, SigningSettings::default())
+    }
+
+    /// A GET of `url` that anyone may make for a while, if they send the `signed` headers with it.
+    pub fn presign(&self, url: &str, signed: &[(&str, &str)], lifetime: Duration) -> Result<String, Failure> {
+        let mut request = Request::get(url).body(()).map_err(unsignable)?;
+        let mut settings = SigningSettings::default();
+        settings.signature_location = SignatureLocation::QueryParams;
+        settings.expires_in = Some(lifetime);
+        self.apply(&mut request, signed, b"", settings)?;
+        Ok(request.uri().to_string())
+    }
+
+    fn apply<B>(
+        &self,
+        request: &mut Request<B>,
+        signed: &[(&str, &str)],
+        body: &[u8],
+        settings: SigningSettings,
+    ) -> Result<(), Failure> {
+        let identity = self.credentials.clone().into();
+        let parameters = SigningParams::builder()
+            .identity(&identity)
+            .region(self.region)
+            .name(self.service)
+            .time(self.time)
+            .settings(settings)
+            .build()
+            .map_err(unsignable)?;
+        let (method, url) = (request.method().as_str(), request.uri().to_string());
+        let signable = SignableRequest::new(method, url, signed.iter().copied(), SignableBody::Bytes(body))
+            .map_err(unsignable)?;
+        let (instructions, _) = sign(signable, &parameters.into()).map_err(unsignable)?.into_parts();
+        instructions.apply_to_request_http1x(request);
+        Ok(())
+    }
+}
+
+fn unsignable(error: impl std::fmt::Display) -> Failure {
+    Kind::Usage.because(format!("can't sign the request: {error}"))
+}

@@ -1,0 +1,105 @@
+//! Starting, resuming and ending sessions, and dialling their data channel.
+
+use std::collections::HashMap;
+use std::time::SystemTime;
+
+use aws_sdk_ssm::Client;
+use aws_sdk_ssm::error::ProvideErrorMetadata;
+use http::header::HOST;
+use tokio_tungstenite::tungstenite::client::IntoClientRequest;
+
+use super::Aws;
+use super::sign::Signer;
+use crate::failure::{Failure, Kind};
+use crate::net::WebSocket;
+
+#[derive(Debug, Clone)]
+pub struct SessionRequest {
+    pub target: String,
+    /// With none, the session is a shell.
+    pub document: Option<String>,
+    pub parameters: HashMap<String, Vec<String>>,
+    pub reason: Option<String>,
+}
+
+/// Admits one websocket to a session. It has no `Debug`, so that it can't end up in a log.
+pub struct Ticket {
+    pub url: String,
+    pub token: String,
+}
+
+impl Ticket {
+    fn new(url: Option<String>, token: Option<String>) -> Option<Self> {
+        Some(Self { url: url?, token: token.filter(|token| !token.is_empty())? })
+    }
+}
+
+impl Aws {
+    /// Returns the session's id, and the ticket for its first websocket.
+    pub async fn start_session(&self, request: &SessionRequest) -> Result<(String, Ticket), Failure> {
+        let SessionRequest { target, document, parameters, reason } = request.clone();
+        let region = self.region()?;
+        let call =
+            self.ssm().await?.start_session().target(&target).set_document_name(document).set_reason(reason);
+        let output = match call.set_parameters(Some(parameters).filter(|it| !it.is_empty())).send().await {
+            Ok(output) => output,
+            Err(error) if matches!(error.code(), Some("TargetNotConnected" | "InvalidTarget")) => {
+                return Err(Kind::TargetAbsent
+                    .because(format!("{target} is not connected to Session Manager in {region}"))
+                    .hint("check the id and the region, and that its SSM agent is running; --wait allows it time to boot"));
+            }
+            Err(error) => {
+                let failure =
+                    self.explain("ssm:StartSession on both the target and the document", &error).await;
+                return Err(failure.context(format_args!("can't start a session on {target} in {region}")));
+            }
+        };
+        let started = output.session_id.zip(Ticket::new(output.stream_url, output.token_value));
+        started.ok_or_else(|| Kind::Other.because("StartSession answered without a session"))
+    }
+
+    /// Returns `None` if the session is over.
+    pub async fn resume_session(&self, id: &str) -> Result<Option<Ticket>, Failure> {
+        match self.ssm().await?.resume_session().session_id(id).send().await {
+            Ok(output) => Ok(Ticket::new(output.stream_url, output.token_value)),
+            Err(error) if error.code() == Some("DoesNotExistException") => Ok(None),
+            Err(error) => Err(self.explain("ssm:ResumeSession", &error).await),
+        }
+    }
+
+    pub async fn terminate_session(&self, id: &str) -> Result<(), Failure> {
+        match self.ssm().await?.terminate_session().session_id(id).send().await {
+            Err(error) if error.code() != Some("DoesNotExistException") => {
+                Err(self.explain("ssm:TerminateSession", &error).await)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Opens the websocket at a ticket's `url`, with a signed upgrade.
+    pub async fn open_data_channel(&self, url: &str, max_message: usize) -> Result<WebSocket, Failure> {
+        let mut request = url
+            .into_client_request()
+            .map_err(|_| Kind::Other.because("the session's stream URL is malformed"))?;
+        let is_presigned = request.uri().query().is_some_and(|query| query.contains("X-Amz-Signature="));
+        if !is_presigned {
+            let host = request
+                .headers()
+                .get(HOST)
+                .and_then(|host| host.to_str().ok())
+                .unwrap_or_default()
+                .to_owned();
+            let (credentials, region) = (&self.credentials().await?, self.region()?);
+            let signer = Signer { credentials, region, service: "ssmmessages", time: SystemTime::now() };
+            signer.sign(&mut request, &[("host", &host)], b"")?;
+        }
+        self.network.websocket(request, max_message).await.map_err(|failure| match failure.kind {
+            Kind::Denied => failure.hint("the caller needs permission for ssmmessages:OpenDataChannel"),
+            _ => failure,
+        })
+    }
+
+    async fn ssm(&self) -> Result<Client, Failure> {
+        Ok(Client::new(&self.client_config().await?))
+    }
+}

@@ -1,0 +1,109 @@
+//! The command line, which is also the source of `man/` and `completions/`.
+
+mod eks;
+#[cfg(test)]
+mod generated;
+mod tunnel;
+mod values;
+
+use std::path::PathBuf;
+
+use clap::{ArgAction, Args, Parser, Subcommand};
+
+pub use eks::{EksCommand, GetTokenArgs};
+pub use tunnel::{ForwardArgs, ListenArgs, SessionArgs, StdioArgs};
+
+/// Reach private AWS hosts through Session Manager, with no AWS CLI or plugin
+#[derive(Debug, Parser)]
+#[command(
+    name = "ssm-tunnel",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  ssm-tunnel forward --target i-0123456789abcdef0 --remote-host db.internal --port 5432
+  ssh -o ProxyCommand='ssm-tunnel stdio --target %h --port %p' ec2-user@i-0123456789abcdef0
+  ssm-tunnel eks get-token --cluster-name prod"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+
+    #[command(flatten)]
+    pub global: GlobalArgs,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    Forward(ForwardArgs),
+    #[command(visible_alias = "proxy")]
+    Stdio(StdioArgs),
+    #[command(subcommand)]
+    Eks(EksCommand),
+    Completions(CompletionsArgs),
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Global options")]
+pub struct GlobalArgs {
+    /// The AWS profile to use
+    #[arg(long, global = true, value_name = "NAME")]
+    pub profile: Option<String>,
+
+    /// The AWS region, such as eu-west-1
+    #[arg(long, global = true)]
+    pub region: Option<String>,
+
+    /// Assume this role first; repeat it for a chain of roles
+    #[arg(long, alias = "role", global = true, value_name = "ARN")]
+    pub role_arn: Vec<String>,
+
+    /// The external id for the last --role-arn
+    #[arg(long, global = true, value_name = "ID")]
+    pub external_id: Option<String>,
+
+    /// The session name for each --role-arn
+    #[arg(long, global = true, value_name = "NAME")]
+    pub role_session_name: Option<String>,
+
+    /// Send API calls to this URL instead of AWS's
+    #[arg(long, global = true, value_name = "URL", value_parser = values::endpoint_url)]
+    pub endpoint_url: Option<String>,
+
+    /// Trust only the PEM certificates in this file
+    #[arg(long, global = true, value_name = "FILE")]
+    pub ca_bundle: Option<PathBuf>,
+
+    /// Say more; twice shows every message
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    pub verbose: u8,
+
+    /// Print only warnings and errors
+    #[arg(short, long, global = true)]
+    pub quiet: bool,
+
+    /// Kubeconfigs written for the AWS CLI pass this, before or after the subcommand.
+    #[arg(long, global = true, hide = true, value_parser = ["json"])]
+    pub output: Option<String>,
+
+    /// They may pass this too.
+    #[arg(long, global = true, hide = true)]
+    pub no_cli_pager: bool,
+}
+
+/// Print a shell's completion script
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  ssm-tunnel completions bash > ~/.local/share/bash-completion/completions/ssm-tunnel
+  ssm-tunnel completions fish > ~/.config/fish/completions/ssm-tunnel.fish")]
+pub struct CompletionsArgs {
+    /// The shell to complete in
+    pub shell: clap_complete::Shell,
+}
+
+pub fn completions(shell: clap_complete::Shell) -> Vec<u8> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut <Cli as clap::CommandFactory>::command(), "ssm-tunnel", &mut script);
+    script
+}

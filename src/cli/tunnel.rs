@@ -1,0 +1,112 @@
+//! The commands that carry connections.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
+
+use super::values::{self, ForwardSpec};
+use crate::tunnel::Bind;
+
+/// Listen on a local port, and forward each connection through a target
+///
+/// The port stays open until you stop the command. A dropped link to AWS is resumed without disturbing open
+/// connections, and a session that has ended is replaced on the next connection.
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  ssm-tunnel forward --target i-0123456789abcdef0 --remote-host db.internal --port 5432
+  ssm-tunnel forward --target i-0123456789abcdef0 --port 80 --local-port 8080
+  ssm-tunnel forward --target i-0123456789abcdef0 -L 5432:db.internal:5432 -L 6379:cache.internal:6379")]
+pub struct ForwardArgs {
+    #[command(flatten)]
+    pub session: SessionArgs,
+
+    #[command(flatten)]
+    pub listen: ListenArgs,
+
+    /// Print a line of JSON for each forward once it is usable
+    #[arg(long)]
+    pub json: bool,
+}
+
+/// Carry one connection on stdin and stdout, as ssh's ProxyCommand
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  ssh -o ProxyCommand='ssm-tunnel stdio --target %h --port %p' ec2-user@i-0123456789abcdef0
+  printf 'PING\\r\\n' | ssm-tunnel stdio --target i-0123456789abcdef0 --remote-host cache --port 6379")]
+pub struct StdioArgs {
+    #[command(flatten)]
+    pub session: SessionArgs,
+
+    /// The host to reach from the target [default: the target itself]
+    #[arg(long, value_name = "HOST", value_parser = values::host)]
+    pub remote_host: Option<String>,
+
+    /// The port to reach
+    #[arg(long, default_value_t = 22, value_parser = values::port)]
+    pub port: u16,
+
+    /// Let the session reach its idle timeout although the connection is open
+    #[arg(long)]
+    pub no_keepalive: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct SessionArgs {
+    /// The managed node to go through, such as i-0123456789abcdef0
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
+    pub target: String,
+
+    /// Use this session document, which gets the parameters portNumber and, for a remote host, host
+    #[arg(long, value_name = "NAME", help_heading = "Session options")]
+    pub document: Option<String>,
+
+    /// Why you are connecting, for AWS's audit log
+    #[arg(long, value_name = "TEXT", help_heading = "Session options")]
+    pub reason: Option<String>,
+
+    /// How long to wait for a target that is not online yet, such as 90s or 5m
+    #[arg(long, value_name = "DURATION", default_value = "0", value_parser = values::duration)]
+    #[arg(help_heading = "Session options")]
+    pub wait: Duration,
+
+    /// How long a reply may pause after the client has stopped sending; a slower one is cut off
+    #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = values::duration)]
+    #[arg(help_heading = "Session options")]
+    pub linger: Duration,
+}
+
+#[derive(Debug, Args)]
+pub struct ListenArgs {
+    /// The host to reach from the target [default: the target itself]
+    #[arg(long, value_name = "HOST", value_parser = values::host, requires = "port")]
+    pub remote_host: Option<String>,
+
+    /// The port to reach
+    #[arg(long, value_parser = values::port, required_unless_present = "forwards")]
+    pub port: Option<u16>,
+
+    /// The port to listen on, or 0 for a free one [default: the same as --port, or a free one if that is
+    /// under 1024]
+    #[arg(long, value_name = "PORT", value_parser = values::local_port, requires = "port")]
+    pub local_port: Option<u16>,
+
+    /// The address to listen on [default: 127.0.0.1 and ::1]
+    #[arg(long, value_name = "ADDRESS", value_parser = values::bind)]
+    pub bind: Option<Bind>,
+
+    /// Listen on a Unix socket that only you can use, instead of a port
+    #[arg(long, value_name = "PATH", requires = "port", conflicts_with_all = ["local_port", "bind"])]
+    pub local_socket: Option<PathBuf>,
+
+    /// A forward written as in ssh, with IPv6 addresses in brackets; repeat it for more
+    #[arg(short = 'L', value_name = "[BIND:]LOCAL:HOST:PORT", value_parser = values::forward_spec)]
+    pub forwards: Vec<ForwardSpec>,
+
+    /// Let the session reach its idle timeout although connections are open
+    #[arg(long, help_heading = "Session options")]
+    pub no_keepalive: bool,
+}

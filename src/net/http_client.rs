@@ -1,0 +1,87 @@
+//! Carries the AWS SDK's requests over our own connections, so that they obey the websocket's settings.
+//!
+//! Each request gets a new connection. Calls are rare, and the one that matters most comes just after the
+//! network has failed, when a pooled connection would be dead too.
+
+use aws_smithy_runtime_api::box_error::BoxError;
+use aws_smithy_runtime_api::client::http::{
+    HttpClient, HttpConnector, HttpConnectorFuture, HttpConnectorSettings, SharedHttpConnector,
+};
+use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
+use aws_smithy_runtime_api::client::result::ConnectorError;
+use aws_smithy_runtime_api::client::runtime_components::RuntimeComponents;
+use aws_smithy_types::body::SdkBody;
+use bytes::Bytes;
+use http::header::HOST;
+use http::{HeaderValue, Request, Response, Uri};
+use http_body_util::{BodyExt, Limited};
+use hyper_util::rt::TokioIo;
+
+use super::{Io, Network, Server, Step};
+use crate::failure::{Failure, Kind, root_cause};
+
+const MAX_RESPONSE: usize = 16 << 20;
+
+impl Network {
+    pub async fn fetch(&self, request: Request<SdkBody>) -> Result<Response<Bytes>, Failure> {
+        let server = Server::of(request.uri())?;
+        let io = self.connect(&server).await?;
+        let response = async { exchange(io, request).await.map_err(|error| root_cause(&*error)) };
+        Step("the request to", &server).run(response).await
+    }
+}
+
+async fn exchange(io: Box<dyn Io>, mut request: Request<SdkBody>) -> Result<Response<Bytes>, BoxError> {
+    let url = std::mem::take(request.uri_mut());
+    // As the signer spells it, which is without a default port.
+    let host = match (url.scheme_str(), url.port_u16()) {
+        (Some("https"), Some(443)) | (Some("http"), Some(80)) => url.host(),
+        _ => url.authority().map(|authority| authority.as_str()),
+    };
+    request.headers_mut().entry(HOST).or_insert(HeaderValue::from_str(host.unwrap_or_default())?);
+    *request.uri_mut() = url.path_and_query().cloned().map(Uri::from).unwrap_or_default();
+
+    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(io)).await?;
+    let response = async move {
+        let (head, body) = sender.send_request(request).await?.into_parts();
+        Ok(Response::from_parts(head, Limited::new(body, MAX_RESPONSE).collect().await?.to_bytes()))
+    };
+    // The connection's errors reach the response too, and it finishes once the sender is dropped.
+    tokio::join!(response, connection).0
+}
+
+impl HttpClient for Network {
+    fn http_connector(&self, settings: &HttpConnectorSettings, _: &RuntimeComponents) -> SharedHttpConnector {
+        SharedHttpConnector::new(Connector { network: self.clone(), settings: settings.clone() })
+    }
+}
+
+#[derive(Debug, Clone)]
+struct Connector {
+    network: Network,
+    settings: HttpConnectorSettings,
+}
+
+impl HttpConnector for Connector {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        let Self { network, settings } = self.clone();
+        HttpConnectorFuture::new(async move {
+            let request = request.try_into_http1x().map_err(|error| ConnectorError::user(error.into()))?;
+            // The instance metadata client asks for short limits, because it often isn't there at all.
+            let limit =
+                settings.connect_timeout().zip(settings.read_timeout()).map(|(connect, read)| connect + read);
+            let response = match limit {
+                Some(limit) => tokio::time::timeout(limit, network.fetch(request))
+                    .await
+                    .map_err(|elapsed| ConnectorError::timeout(elapsed.into()))?,
+                None => network.fetch(request).await,
+            };
+            let response = response.map_err(|failure| match failure.kind {
+                Kind::Unreachable => ConnectorError::io(failure.into()),
+                _ => ConnectorError::user(failure.into()),
+            })?;
+            HttpResponse::try_from(response.map(SdkBody::from))
+                .map_err(|error| ConnectorError::other(error.into(), None))
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! How we reach a server: one setting, shared by the AWS SDK and the websocket.
+
+mod http_client;
+mod tcp;
+mod trust;
+mod websocket;
+
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::Uri;
+use rustls::pki_types::ServerName;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::sync::OnceCell;
+use tokio_rustls::TlsConnector;
+
+use crate::failure::{Failure, Kind};
+pub use websocket::WebSocket;
+
+const STEP_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Clone)]
+pub struct Network {
+    ca_bundle: Option<PathBuf>,
+    /// Reading the roots takes longer than all the rest of a start, so it waits until TLS is needed.
+    tls: Arc<OnceCell<Arc<rustls::ClientConfig>>>,
+}
+
+pub trait Io: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Io for T {}
+
+impl Network {
+    /// With a `ca_bundle`, only the certificates in it are trusted.
+    pub fn new(ca_bundle: Option<PathBuf>) -> Self {
+        Self { ca_bundle, tls: Arc::default() }
+    }
+
+    async fn connect(&self, server: &Server) -> Result<Box<dyn Io>, Failure> {
+        let tcp = async { tcp::connect(server, tcp::resolve(server).await?).await };
+        if !server.uses_tls {
+            return Ok(Box::new(tcp.await?));
+        }
+        let config = self.tls.get_or_try_init(|| trust::client_config(self.ca_bundle.clone()));
+        let (config, tcp) = tokio::try_join!(config, tcp)?;
+        secure(server, config.clone(), tcp).await
+    }
+}
+
+async fn secure(
+    server: &Server,
+    config: Arc<rustls::ClientConfig>,
+    tcp: TcpStream,
+) -> Result<Box<dyn Io>, Failure> {
+    let name = ServerName::try_from(server.host.clone())
+        .map_err(|_| Kind::Usage.because(format!("{} is not a valid host name", server.host)))?;
+    let step = Step("TLS handshake with", server);
+    match step.limit(TlsConnector::from(config).connect(name, tcp)).await? {
+        Ok(tls) => Ok(Box::new(tls)),
+        Err(error) => match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+            Some(rustls::Error::InvalidCertificate(_)) => Err(step.failed(error).hint(
+                "if your network inspects TLS, pass its certificate with --ca-bundle or AWS_CA_BUNDLE",
+            )),
+            _ => Err(step.failed(error)),
+        },
+    }
+}
+
+/// The part of a URL that is safe to show: the rest may hold a token or a signature.
+#[derive(Debug, Clone)]
+struct Server {
+    host: String,
+    port: u16,
+    uses_tls: bool,
+}
+
+impl Server {
+    fn of(url: &Uri) -> Result<Self, Failure> {
+        let (uses_tls, host) = match (url.scheme_str(), url.host()) {
+            (Some("https" | "wss"), Some(host)) => (true, host),
+            (Some("http" | "ws"), Some(host)) => (false, host),
+            _ => return Err(Kind::Usage.because("an endpoint's URL must have the form https://HOST[:PORT]")),
+        };
+        let port = url.port_u16().unwrap_or(if uses_tls { 443 } else { 80 });
+        Ok(Self { host: host.trim_matches(['[', ']']).to_owned(), port, uses_tls })
+    }
+}
+
+impl Display for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&host_and_port(&self.host, self.port))
+    }
+}
+
+/// `host:port`, with an IPv6 address in brackets.
+pub fn host_and_port(host: &str, port: u16) -> String {
+    if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+}
+
+/// One step in reaching a server. Each has a time limit, and its errors name the step and the host.
+#[derive(Clone, Copy)]
+struct Step<'a>(&'static str, &'a Server);
+
+impl Step<'_> {
+    async fn run<T, E: Display>(self, work: impl Future<Output = Result<T, E>>) -> Result<T, Failure> {
+        self.limit(work).await?.map_err(|error| self.failed(error))
+    }
+
+    async fn limit<T>(self, work: impl Future<Output = T>) -> Result<T, Failure> {
+        let late = |_| self.failed(format_args!("no answer in {} s", STEP_TIMEOUT.as_secs()));
+        tokio::time::timeout(STEP_TIMEOUT, work).await.map_err(late)
+    }
+
+    fn failed(self, error: impl Display) -> Failure {
+        let Self(step, server) = self;
+        Kind::Unreachable
+            .because(format!("{step} {server} failed: {error}"))
+            .hint("check the network, the region and any endpoint settings")
+    }
+}

@@ -1,0 +1,47 @@
+//! Which certificates we trust.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
+use tracing::debug;
+
+use crate::failure::{Failure, Kind};
+
+/// Reads the roots on another thread, so that connecting can go on meanwhile.
+pub async fn client_config(ca_bundle: Option<PathBuf>) -> Result<Arc<ClientConfig>, Failure> {
+    let load = move || ca_bundle.as_deref().map_or_else(|| Ok(system_roots()), bundle_roots);
+    let roots =
+        tokio::task::spawn_blocking(load).await.map_err(|error| Kind::Other.because(error.to_string()))??;
+    let builder =
+        ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+            .with_safe_default_protocol_versions()
+            .expect("the default provider supports the default versions");
+    Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()))
+}
+
+fn system_roots() -> RootCertStore {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    if roots.is_empty() {
+        debug!("this system has no root certificates, so the built-in ones are used");
+        roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
+    }
+    roots
+}
+
+fn bundle_roots(path: &Path) -> Result<RootCertStore, Failure> {
+    let unusable = |why: String| {
+        Kind::Usage
+            .because(format!("can't use the CA bundle {}: {why}", path.display()))
+            .hint("it must be a file of PEM certificates")
+    };
+    let certificates: Vec<_> = CertificateDer::pem_file_iter(path)
+        .and_then(Iterator::collect)
+        .map_err(|error| unusable(error.to_string()))?;
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(certificates);
+    if roots.is_empty() { Err(unusable("it holds no certificate".into())) } else { Ok(roots) }
+}

@@ -1,0 +1,43 @@
+//! Everything that depends on the platform, and the only place for `unsafe`.
+
+#![allow(unsafe_code)]
+
+mod signals;
+mod socket_file;
+mod wake;
+
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+pub use signals::until_signal;
+pub use socket_file::SocketFile;
+pub use wake::wake_ups;
+
+/// Keeps a static glibc from loading the host's NSS modules, which belong to another glibc and can crash
+/// ours. The `files` and `dns` services are built in. Call this before any other thread starts.
+pub fn use_built_in_resolver() {
+    #[cfg(all(target_os = "linux", target_env = "gnu", target_feature = "crt-static"))]
+    {
+        use std::ffi::{c_char, c_int};
+        unsafe extern "C" {
+            fn __nss_configure_lookup(database: *const c_char, services: *const c_char) -> c_int;
+        }
+        for (database, services) in [(c"hosts", c"files dns"), (c"passwd", c"files")] {
+            // SAFETY: both arguments are static C strings, and no look-up is running.
+            unsafe { __nss_configure_lookup(database.as_ptr(), services.as_ptr()) };
+        }
+    }
+}
+
+/// Lifts the soft limit on open files, which is often as low as 256, as far as the system allows.
+pub fn raise_open_file_limit() {
+    /// macOS refuses more than this, whatever its hard limit says.
+    const PORTABLE_MAX: u64 = 10_240;
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard)
+            .or_else(|_| setrlimit(Resource::RLIMIT_NOFILE, hard.min(PORTABLE_MAX).max(soft), hard));
+    }
+}
+
+pub fn open_file_limit() -> u64 {
+    getrlimit(Resource::RLIMIT_NOFILE).map_or(1024, |(soft, _)| soft)
+}

@@ -1,0 +1,76 @@
+//! The one way to stderr. Stdout is kept for data.
+//!
+//! Errors and warnings always show, `info` is the status that `-q` hides, and each `-v` adds a level.
+
+use std::fmt::{Debug, Write as _};
+use std::io::Write as _;
+use std::time::Instant;
+
+use tracing::level_filters::LevelFilter;
+use tracing::span::{Attributes, Id, Record};
+use tracing::{Event, Level, Metadata, Subscriber};
+
+pub fn install(quiet: bool, verbosity: u8) {
+    let level = match (quiet, verbosity) {
+        (true, _) => Level::WARN,
+        (_, 0) => Level::INFO,
+        (_, 1) => Level::DEBUG,
+        _ => Level::TRACE,
+    };
+    // Failing means that a reporter is installed already, which serves as well.
+    let _ = tracing::subscriber::set_global_default(Reporter { level, started: Instant::now() });
+}
+
+/// Spells out control characters, so that text from AWS or an agent can't drive the user's terminal.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.replace("\r\n", "\n").chars() {
+        match character {
+            '\n' | '\t' => safe.push(character),
+            _ if character.is_control() => safe.extend(character.escape_default()),
+            _ => safe.push(character),
+        }
+    }
+    safe
+}
+
+struct Reporter {
+    level: Level,
+    started: Instant,
+}
+
+impl Subscriber for Reporter {
+    /// Only our own events pass, at any verbosity: the libraries log headers, tokens and signed URLs.
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        metadata.is_event()
+            && *metadata.level() <= self.level
+            && metadata.target().starts_with(env!("CARGO_CRATE_NAME"))
+    }
+
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        Some(self.level.into())
+    }
+
+    fn event(&self, event: &Event<'_>) {
+        let mut line = match *event.metadata().level() {
+            Level::ERROR => "error: ".to_owned(),
+            Level::WARN => "warning: ".to_owned(),
+            Level::INFO => String::new(),
+            _ => format!("[{:8.3}] ", self.started.elapsed().as_secs_f64()),
+        };
+        event.record(&mut |_: &tracing::field::Field, value: &dyn Debug| {
+            let _ = write!(line, "{value:?}");
+        });
+        // A closed stderr is no reason to drop a tunnel.
+        let _ = std::io::stderr().write_all((printable(&line) + "\n").as_bytes());
+    }
+
+    fn new_span(&self, _: &Attributes<'_>) -> Id {
+        Id::from_u64(1)
+    }
+
+    fn record(&self, _: &Id, _: &Record<'_>) {}
+    fn record_follows_from(&self, _: &Id, _: &Id) {}
+    fn enter(&self, _: &Id) {}
+    fn exit(&self, _: &Id) {}
+}

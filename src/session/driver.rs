@@ -1,0 +1,225 @@
+//! The task that sees a session through from `StartSession` to `TerminateSession`.
+
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+use tokio::sync::oneshot;
+use tokio::time::{sleep, timeout, timeout_at};
+use tracing::{debug, info, warn};
+use uuid::Uuid;
+
+use super::Launcher;
+use super::link::{Link, Loss, Outcome};
+use super::resume::Outage;
+use super::shared::{Shared, State};
+use crate::aws::Aws;
+use crate::aws::ssm::{SessionRequest, Ticket};
+use crate::failure::{Failure, Kind};
+use crate::os;
+use crate::protocol::{End, Event};
+use crate::scope::{CLEAN_UP_TIME, Scope};
+
+/// The agent itself gives up on a handshake after 15 seconds.
+const HANDSHAKE_TIME: Duration = Duration::from_secs(20);
+/// A link that lasts this long has worked, even if there was nothing to say on it.
+const PROVEN_AFTER: Duration = Duration::from_secs(2);
+/// How long the agent gets to acknowledge the terminate flag, before the API call closes the channel on it.
+const FLAG_TIME: Duration = Duration::from_millis(400);
+
+pub struct Driver {
+    aws: Aws,
+    scope: Scope,
+    shared: Arc<Shared>,
+    client_id: Uuid,
+    link: Option<Link>,
+    /// Whoever is waiting for the handshake.
+    opened: Option<oneshot::Sender<Result<(), Failure>>>,
+}
+
+impl Driver {
+    pub fn new(
+        launcher: &Launcher,
+        shared: Arc<Shared>,
+        opened: oneshot::Sender<Result<(), Failure>>,
+    ) -> Self {
+        let Launcher { aws, scope, .. } = launcher.clone();
+        Self { aws, scope, shared, client_id: Uuid::new_v4(), link: None, opened: Some(opened) }
+    }
+
+    pub async fn run(mut self, request: SessionRequest) {
+        let (id, ticket) = match self.start(&request).await {
+            Some(Ok(started)) => started,
+            Some(Err(failure)) => return self.report_opening(Err(failure)),
+            None => return,
+        };
+        let target = &request.target;
+        debug!("started session {id} on {target}");
+
+        let scope = self.scope.clone();
+        let outcome = tokio::select! {
+            biased;
+            () = scope.stopped() => Ok(End::Stopped),
+            outcome = AssertUnwindSafe(self.serve(&id, ticket)).catch_unwind() => outcome.unwrap_or(Ok(End::Stopped)),
+        };
+        let end = outcome.unwrap_or_else(|failure| {
+            self.report_opening(Err(failure.context(format_args!("can't open the session on {target}"))));
+            End::Stopped
+        });
+        self.announce(&id, target, &end);
+        let is_over_at_aws = matches!(end, End::Closed { .. } | End::Expired);
+        self.shared.end(end);
+        if !is_over_at_aws {
+            self.terminate(&id).await;
+        }
+    }
+
+    /// Returns `None` if we were told to stop before there was a session.
+    async fn start(&self, request: &SessionRequest) -> Option<Result<(String, Ticket), Failure>> {
+        // Getting credentials may involve the user, and can be abandoned at any point.
+        let prepared = tokio::select! {
+            biased;
+            () = self.scope.stopped() => return None,
+            () = self.shared.unwanted() => return None,
+            prepared = self.aws.prepare() => prepared,
+        };
+        if let Err(failure) = prepared {
+            return Some(Err(failure));
+        }
+        // Once the call is on its way, a session may exist, and only the answer tells us which one to end.
+        let mut call = pin!(self.aws.start_session(request));
+        tokio::select! {
+            started = &mut call => Some(started),
+            () = self.scope.stopped() => timeout(CLEAN_UP_TIME / 2, call).await.ok(),
+        }
+    }
+
+    async fn serve(&mut self, id: &str, ticket: Ticket) -> Result<End, Failure> {
+        self.link = Some(Link::dial(&self.aws, ticket, self.client_id).await?);
+        let shared = self.shared.clone();
+        let handshake_overdue = async {
+            sleep(HANDSHAKE_TIME).await;
+            if shared.lock().client.agent().is_some() {
+                std::future::pending::<()>().await;
+            }
+        };
+        tokio::select! {
+            end = self.keep_connected(id) => Ok(end),
+            () = handshake_overdue => Err(Kind::TargetAbsent
+                .because(format!("its agent did not answer in {} s", HANDSHAKE_TIME.as_secs()))
+                .hint("check that the target is running, and that its agent can reach ssmmessages")),
+        }
+    }
+
+    async fn keep_connected(&mut self, id: &str) -> End {
+        let mut outage = Outage::begin();
+        loop {
+            self.shared.set_link_lost(false);
+            let connected_at = Instant::now();
+            let loss = match self.exchange().await {
+                Ok(end) => return end,
+                Err(loss) => loss,
+            };
+            self.shared.set_link_lost(true);
+            if self.link.take().is_some_and(|link| link.has_delivered)
+                || connected_at.elapsed() > PROVEN_AFTER
+            {
+                outage = Outage::begin();
+            }
+            let is_routine = matches!(loss, Loss::Closed);
+            let say = |news: String| if is_routine { debug!("{news}") } else { info!("{news}") };
+
+            say(format!("Lost the connection to AWS ({loss}). Resuming session {id}."));
+            tokio::select! {
+                resumed = outage.resume(&self.aws, id, self.client_id) => match resumed {
+                    Ok(link) => self.link = Some(link),
+                    Err(end) => return end,
+                },
+                () = self.shared.unwanted() => return End::Stopped,
+            }
+            say(format!("Resumed session {id}."));
+        }
+    }
+
+    /// Runs the current link until the session ends, or the link does.
+    async fn exchange(&mut self) -> Result<End, Loss> {
+        let mut wake_ups = os::wake_ups();
+        let is_finished = |state: &State| {
+            state.is_unwanted() && (state.client.is_settled() || state.client.is_stalled(Instant::now()))
+        };
+        loop {
+            let link = self.link.as_mut().ok_or(Loss::Closed)?;
+            let outcome = tokio::select! {
+                biased;
+                Ok(()) = wake_ups.changed() => {
+                    self.shared.lock().client.handle_wake(Instant::now());
+                    continue;
+                }
+                outcome = link.drive(&self.shared, is_finished) => outcome,
+            };
+            match outcome {
+                Outcome::Event(Event::Opened { message }) => {
+                    if let Some(message) = message {
+                        info!("{message}");
+                    }
+                    self.report_opening(Ok(()));
+                    #[cfg(debug_assertions)]
+                    assert!(
+                        std::env::var_os("SSM_TUNNEL_TEST_PANIC").is_none(),
+                        "a test asked for this panic"
+                    );
+                }
+                Outcome::Event(Event::Ended(end)) => return Ok(end),
+                Outcome::Event(Event::LinkSilent) => return Err(Loss::Broken("it went silent".into())),
+                Outcome::Lost(loss) => return Err(loss),
+                Outcome::Done => return Ok(End::Stopped),
+            }
+        }
+    }
+
+    /// Says why the session ended, unless its streams are about to.
+    fn announce(&mut self, id: &str, target: &str, end: &End) {
+        if *end == End::Stopped {
+            debug!("ending session {id}");
+        } else if self.opened.is_some() {
+            let kind = if matches!(end, End::Closed { .. }) { Kind::Destination } else { Kind::Lost };
+            self.report_opening(Err(
+                kind.because(format!("the session on {target} ended as it was opening: {end}"))
+            ));
+        } else if self.shared.lock().stream_signals.is_empty() {
+            info!("Session {id} on {target} ended: {end}");
+        } else {
+            debug!("session {id} ended: {end}");
+        }
+    }
+
+    /// Ends the session in both ways: the flag needs no permission, and the call needs no link.
+    async fn terminate(&mut self, id: &str) {
+        let deadline = Instant::now() + CLEAN_UP_TIME;
+        if let Some(link) = &mut self.link
+            && self.shared.lock().client.terminate()
+        {
+            let acknowledged = async {
+                while let Outcome::Event(_) =
+                    link.drive(&self.shared, |state| state.client.is_terminated()).await
+                {}
+            };
+            let _ = timeout(FLAG_TIME, acknowledged).await;
+        }
+        match timeout_at(deadline.into(), self.aws.terminate_session(id)).await {
+            Ok(Ok(())) => debug!("ended session {id}"),
+            Ok(Err(failure)) => {
+                warn!("{}", failure.context(format_args!("can't terminate session {id}")).explained())
+            }
+            Err(_) => warn!("can't terminate session {id}: AWS did not answer in time"),
+        }
+    }
+
+    fn report_opening(&mut self, outcome: Result<(), Failure>) {
+        if let Some(opened) = self.opened.take() {
+            let _ = opened.send(outcome);
+        }
+    }
+}

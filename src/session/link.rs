@@ -1,0 +1,165 @@
+//! One websocket, and the loop that moves frames between it and the protocol.
+
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Instant;
+
+use futures_util::{SinkExt, StreamExt};
+use tokio::time::{Sleep, sleep_until};
+use tokio_tungstenite::tungstenite::{Error, Message};
+use uuid::Uuid;
+
+use super::shared::{Shared, State};
+use crate::aws::Aws;
+use crate::aws::ssm::Ticket;
+use crate::failure::{Failure, Kind};
+use crate::net::WebSocket;
+use crate::protocol::{self, Client, End, Event, MAX_MESSAGE, Transmit};
+
+/// After this many frames, acknowledgements and local readers get their turn.
+const READ_BATCH: usize = 64;
+
+pub struct Link {
+    socket: WebSocket,
+    timer: Pin<Box<Sleep>>,
+    has_unflushed: bool,
+    /// Whether the gateway has sent a message on it, which shows that it accepted our token.
+    pub has_delivered: bool,
+}
+
+/// Why [`Link::drive`] returned.
+pub enum Outcome {
+    Event(Event),
+    Lost(Loss),
+    /// The caller's condition holds.
+    Done,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Loss {
+    /// It does so about hourly, as a matter of routine.
+    #[error("the gateway closed it")]
+    Closed,
+    #[error("{0}")]
+    Broken(String),
+}
+
+enum Read {
+    Drained,
+    MoreWaiting,
+    Paused,
+}
+
+impl Link {
+    pub async fn dial(aws: &Aws, ticket: Ticket, client_id: Uuid) -> Result<Self, Failure> {
+        let mut socket = aws.open_data_channel(&ticket.url, MAX_MESSAGE).await?;
+        let opening = protocol::opening_frame(&ticket.token, Uuid::new_v4(), client_id);
+        let sent = socket.send(Message::text(opening)).await;
+        sent.map_err(|error| Kind::Unreachable.because(format!("the new websocket failed: {error}")))?;
+        let timer = Box::pin(sleep_until(Instant::now().into()));
+        Ok(Self { socket, timer, has_unflushed: false, has_delivered: false })
+    }
+
+    /// Exchanges frames until something needs the caller, or `is_done`. Safe to cancel.
+    pub async fn drive(&mut self, shared: &Shared, is_done: impl Fn(&State) -> bool) -> Outcome {
+        poll_fn(|cx| {
+            let mut state = shared.lock();
+            state.driver = Some(cx.waker().clone());
+            let outcome = self.poll_exchange(cx, &mut state.client);
+            state.wake_streams();
+            if outcome.is_pending() && is_done(&state) { Poll::Ready(Outcome::Done) } else { outcome }
+        })
+        .await
+    }
+
+    fn poll_exchange(&mut self, cx: &mut Context<'_>, client: &mut Client) -> Poll<Outcome> {
+        let now = Instant::now();
+        let read = self.read(cx, client, now, Client::wants_to_read);
+        client.handle_timeout(now);
+        if let Some(event) = client.poll_event() {
+            return Poll::Ready(Outcome::Event(event));
+        }
+        let read = match read {
+            Ok(read) => read,
+            Err(loss) => return Poll::Ready(Outcome::Lost(loss)),
+        };
+        let can_write = match self.poll_write(cx, client, now) {
+            Poll::Pending => false,
+            Poll::Ready(Ok(())) => true,
+            Poll::Ready(Err(error)) => {
+                // What the gateway said before it hung up may include the end of the session.
+                while let Ok(Read::MoreWaiting) = self.read(cx, client, now, |_| true) {}
+                let lost = || Outcome::Lost(Loss::Broken(error.to_string()));
+                return Poll::Ready(client.poll_event().map_or_else(lost, Outcome::Event));
+            }
+        };
+
+        let has_more = match read {
+            Read::Drained => false,
+            Read::MoreWaiting => true,
+            Read::Paused => client.wants_to_read(),
+        };
+        let is_due = client.deadline(now, can_write).is_some_and(|deadline| {
+            self.timer.as_mut().reset(deadline.into());
+            deadline <= now || self.timer.as_mut().poll(cx).is_ready()
+        });
+        if has_more || is_due {
+            cx.waker().wake_by_ref();
+        }
+        Poll::Pending
+    }
+
+    fn read(
+        &mut self,
+        cx: &mut Context<'_>,
+        client: &mut Client,
+        now: Instant,
+        wants_more: impl Fn(&Client) -> bool,
+    ) -> Result<Read, Loss> {
+        for _ in 0..READ_BATCH {
+            if !wants_more(client) {
+                return Ok(Read::Paused);
+            }
+            let Poll::Ready(message) = self.socket.poll_next_unpin(cx) else { return Ok(Read::Drained) };
+            match message {
+                Some(Ok(Message::Binary(frame))) => {
+                    self.has_delivered = true;
+                    client.handle_frame(now, frame);
+                }
+                Some(Ok(Message::Close(_))) | None => return Err(Loss::Closed),
+                Some(Ok(_)) => client.handle_pong(now),
+                Some(Err(error)) => {
+                    if let Error::Capacity(_) = error {
+                        // Resuming would only bring the same message again.
+                        client.handle_end(now, End::Violation("it sent a message larger than 1 MiB".into()));
+                    }
+                    return Err(Loss::Broken(error.to_string()));
+                }
+            }
+        }
+        Ok(Read::MoreWaiting)
+    }
+
+    fn poll_write(
+        &mut self,
+        cx: &mut Context<'_>,
+        client: &mut Client,
+        now: Instant,
+    ) -> Poll<Result<(), Error>> {
+        loop {
+            ready!(self.socket.poll_ready_unpin(cx))?;
+            self.socket.start_send_unpin(match client.poll_transmit(now) {
+                Some(Transmit::Frame(frame)) => Message::Binary(frame),
+                Some(Transmit::Ping) => Message::Ping("keepalive".into()),
+                None => break,
+            })?;
+            self.has_unflushed = true;
+        }
+        if self.has_unflushed {
+            ready!(self.socket.poll_flush_unpin(cx))?;
+            self.has_unflushed = false;
+        }
+        Poll::Ready(Ok(()))
+    }
+}

@@ -1,0 +1,175 @@
+//! The local end of a forward.
+
+use std::fmt::{self, Display};
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use futures_util::future::select_all;
+use socket2::SockRef;
+use tokio::net::{TcpListener, TcpSocket, TcpStream, UnixStream};
+
+use super::relay::{Relayed, relay};
+use crate::failure::{Failure, Kind};
+use crate::os::SocketFile;
+use crate::session::Stream;
+
+const BACKLOG: u32 = 4096;
+/// How often to pick another free port, when the one that IPv4 gave us is taken on IPv6.
+const FREE_PORT_ATTEMPTS: usize = 16;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum LocalAddress {
+    /// Port 0 picks a free one.
+    Tcp(Bind, u16),
+    Socket(PathBuf),
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Bind {
+    /// IPv4 and IPv6, because clients differ in which of them `localhost` means.
+    #[default]
+    Loopback,
+    Address(IpAddr),
+}
+
+#[derive(Debug)]
+pub struct Listener {
+    address: LocalAddress,
+    sockets: Sockets,
+}
+
+#[derive(Debug)]
+enum Sockets {
+    Tcp(Vec<TcpListener>),
+    Unix(SocketFile),
+}
+
+/// Unless it is [closed](Self::close), a TCP connection is reset: when it is dropped, and even when the
+/// process is killed. So a client never takes a broken transfer for a complete one.
+#[derive(Debug)]
+pub enum Connection {
+    Tcp(TcpStream),
+    Unix(UnixStream),
+}
+
+impl Listener {
+    /// An address in use is an error, never a reason to try another: what holds it might be another database.
+    pub fn bind(address: &LocalAddress) -> Result<Self, Failure> {
+        let bound = match address {
+            LocalAddress::Tcp(bind, port) => bind_tcp(*bind, *port),
+            LocalAddress::Socket(path) => SocketFile::bind(path)
+                .map(|file| Self { address: address.clone(), sockets: Sockets::Unix(file) }),
+        };
+        bound.map_err(|error| {
+            Kind::Bind.because(format!("can't listen on {address}: {error}")).hint(
+                match (address, error.kind()) {
+                    (LocalAddress::Socket(_), _) => {
+                        "choose a short path that is free, in a folder that you can write to"
+                    }
+                    (_, ErrorKind::AddrNotAvailable) => "--bind must be one of this machine's addresses",
+                    _ => "choose another port with --local-port, or 0 for any free one",
+                },
+            )
+        })
+    }
+
+    /// With the port that was really bound.
+    pub fn address(&self) -> &LocalAddress {
+        &self.address
+    }
+
+    pub async fn accept(&self) -> io::Result<Connection> {
+        match &self.sockets {
+            Sockets::Unix(file) => file.accept().await.map(Connection::Unix),
+            Sockets::Tcp(listeners) => {
+                let (stream, _) = select_all(listeners.iter().map(|it| Box::pin(it.accept()))).await.0?;
+                // These fail only if the client has gone already, which the first read will show.
+                let _ = stream.set_nodelay(true).and(SockRef::from(&stream).set_linger(Some(Duration::ZERO)));
+                Ok(Connection::Tcp(stream))
+            }
+        }
+    }
+}
+
+fn bind_tcp(bind: Bind, port: u16) -> io::Result<Listener> {
+    let mut attempts = 0;
+    loop {
+        let mut listeners = vec![listen(SocketAddr::new(bind.address(), port))?];
+        let bound_port = listeners[0].local_addr()?.port();
+        if bind == Bind::Loopback {
+            match listen((Ipv6Addr::LOCALHOST, bound_port).into()) {
+                Ok(listener) => listeners.push(listener),
+                Err(error) if error.kind() == ErrorKind::AddrInUse => {
+                    attempts += 1;
+                    if port == 0 && attempts < FREE_PORT_ATTEMPTS {
+                        continue;
+                    }
+                    return Err(io::Error::new(error.kind(), format!("on [::1]: {error}")));
+                }
+                // This machine has no IPv6.
+                Err(_) => {}
+            }
+        }
+        return Ok(Listener {
+            address: LocalAddress::Tcp(bind, bound_port),
+            sockets: Sockets::Tcp(listeners),
+        });
+    }
+}
+
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+impl Connection {
+    pub async fn relay(&mut self, stream: &Stream) -> Relayed {
+        match self {
+            Self::Tcp(socket) => {
+                let (reader, writer) = socket.split();
+                relay(stream, reader, writer).await
+            }
+            Self::Unix(socket) => {
+                let (reader, writer) = socket.split();
+                relay(stream, reader, writer).await
+            }
+        }
+    }
+
+    pub fn close(self) {
+        if let Self::Tcp(socket) = self {
+            let _ = SockRef::from(&socket).set_linger(None);
+        }
+    }
+}
+
+impl Bind {
+    pub fn address(self) -> IpAddr {
+        match self {
+            Self::Loopback => Ipv4Addr::LOCALHOST.into(),
+            Self::Address(address) => address,
+        }
+    }
+}
+
+impl LocalAddress {
+    pub fn tcp(&self) -> Option<SocketAddr> {
+        match self {
+            Self::Tcp(bind, port) => Some(SocketAddr::new(bind.address(), *port)),
+            Self::Socket(_) => None,
+        }
+    }
+}
+
+impl Display for LocalAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tcp(bind, port) => SocketAddr::new(bind.address(), *port).fmt(f),
+            Self::Socket(path) => path.display().fmt(f),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Where a tunnel leads, and how its endings read to the user.
+
+use std::collections::HashMap;
+use std::fmt::{self, Display};
+use std::net::IpAddr;
+
+use tracing::{debug, info, warn};
+
+use crate::aws::ssm::SessionRequest;
+use crate::failure::{Failure, Kind};
+use crate::net::host_and_port;
+use crate::protocol::StreamEnd;
+
+const TO_TARGET: &str = "AWS-StartPortForwardingSession";
+const TO_REMOTE_HOST: &str = "AWS-StartPortForwardingSessionToRemoteHost";
+
+#[derive(Debug, Clone)]
+pub struct Route {
+    pub target: String,
+    pub destination: Destination,
+    /// Replaces the document that the destination implies. It gets the same parameters.
+    pub document: Option<String>,
+    pub reason: Option<String>,
+}
+
+/// A port as the target sees it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Destination {
+    /// With none, it is the target itself.
+    pub host: Option<String>,
+    pub port: u16,
+}
+
+impl Route {
+    /// One raw stream to a port on the target. Many IAM policies allow no other document.
+    pub const SSH_DOCUMENT: &str = "AWS-StartSSHSession";
+
+    pub fn request(&self) -> SessionRequest {
+        let mut parameters =
+            HashMap::from([("portNumber".to_owned(), vec![self.destination.port.to_string()])]);
+        let mut document = TO_TARGET;
+        if let Some(host) = self.destination.remote_host() {
+            parameters.insert("host".to_owned(), vec![host.to_owned()]);
+            document = TO_REMOTE_HOST;
+        }
+        SessionRequest {
+            target: self.target.clone(),
+            document: Some(self.document.as_deref().unwrap_or(document).to_owned()),
+            parameters,
+            reason: self.reason.clone(),
+        }
+    }
+
+    /// Decides whether a stream ended well, and logs what is worth knowing if it did.
+    pub fn judge(&self, end: &StreamEnd) -> Result<(), Failure> {
+        match end {
+            StreamEnd::Closed { unsent: 0 } => debug!("{self} closed a connection"),
+            StreamEnd::Closed { .. } => warn!("{self} closed a connection before all of its input was sent"),
+            StreamEnd::Lingered { awaiting_reply: false } => {
+                debug!("closed a quiet connection to {self} after --linger")
+            }
+            StreamEnd::Lingered { awaiting_reply: true } => {
+                info!(
+                    "Closed a connection to {self}: its input had ended, and no reply came within --linger."
+                );
+            }
+            StreamEnd::Refused => {
+                return Err(self.unreachable("the connection was refused, or the name is unknown"));
+            }
+            StreamEnd::Unanswered(reason) => {
+                return Err(
+                    self.unreachable(reason.as_deref().unwrap_or("the session ended before it answered"))
+                );
+            }
+            StreamEnd::Lost(end) => {
+                return Err(Kind::Lost.because(format!("the session to {self} ended: {end}")));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn unreachable(&self, why: &str) -> Failure {
+        Kind::Destination
+            .because(format!("can't reach {self}: {why}"))
+            .hint("check that something is listening there, and that the target is allowed to connect to it")
+    }
+}
+
+impl Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { target, destination, .. } = self;
+        match destination.remote_host() {
+            Some(host) => write!(f, "{} via {target}", host_and_port(host, destination.port)),
+            None => write!(f, "port {} on {target}", destination.port),
+        }
+    }
+}
+
+impl Destination {
+    /// The host, unless it is the target itself. Newer agents refuse a loopback address as a remote host.
+    pub fn remote_host(&self) -> Option<&str> {
+        self.host.as_deref().filter(|host| match host.parse::<IpAddr>() {
+            Ok(address) => !address.to_canonical().is_loopback(),
+            Err(_) => !host.trim_end_matches('.').eq_ignore_ascii_case("localhost"),
+        })
+    }
+}

@@ -1,0 +1,99 @@
+//! `stdio`, and what its exit code says about how the connection ended.
+
+use std::io::{Read, Write};
+
+use harness::{Process, Rig, Run, random_bytes};
+use ssm_sim::message::{Message, OUTPUT, payload};
+use ssm_sim::{TARGET, servers};
+
+fn stdio(rig: &Rig, arguments: &str) -> std::process::Command {
+    rig.tunnel(&format!("stdio --target {TARGET} {arguments}"))
+}
+
+/// A `stdio` to an echo server, which has echoed one line and still has its stdin open.
+fn conversation(rig: &Rig, arguments: &str) -> (Process, std::process::ChildStdin) {
+    let mut process = stdio(rig, arguments).start();
+    let mut stdin = process.take_stdin();
+    stdin.write_all(b"hello\n").unwrap();
+    assert_eq!(process.stdout_line(), "hello");
+    (process, stdin)
+}
+
+#[test]
+fn is_byte_exact_with_only_payload_on_stdout_at_any_verbosity() {
+    let (rig, echo) = (Rig::start(), servers::echo());
+    rig.sim.map_target_port(22, echo.addr());
+    rig.sim.map_host("db", echo.addr());
+    rig.sim.set(|settings| settings.customer_message = "Welcome".into());
+    let data = [b"\n", &random_bytes(1, 500_000)[..], b"\r\n\n"].concat();
+    for (arguments, document) in
+        [("-vv", "AWS-StartSSHSession"), ("--remote-host db", "AWS-StartPortForwardingSessionToRemoteHost")]
+    {
+        let finished = stdio(&rig, arguments).feed(data.clone()).exits(0, &["Welcome"]);
+        assert!(finished.stdout == data);
+        let session = rig.sim.sessions().pop().unwrap();
+        assert_eq!(session.document, document);
+        assert!(session.is_ended() && session.terminate_flag && session.terminate_call, "{session:?}");
+    }
+}
+
+#[test]
+fn delivers_all_of_its_input_to_a_silent_destination_and_says_that_it_lingered() {
+    let rig = Rig::start();
+    let (sender, received) = std::sync::mpsc::channel();
+    let sink = servers::serve(move |mut stream| {
+        let mut data = Vec::new();
+        let _ = stream.read_to_end(&mut data);
+        sender.send(data).map_err(std::io::Error::other)
+    });
+    let data = random_bytes(2, 300_000);
+    let arguments = format!("proxy --target {TARGET} --port {} --linger 200ms", sink.port());
+    rig.tunnel(&arguments).feed(data.clone()).exits(0, &["--linger"]);
+    assert!(received.recv().unwrap() == data);
+}
+
+#[test]
+fn exits_0_when_the_destination_closes_although_stdin_is_open() {
+    let rig = Rig::start();
+    let server = servers::serve(|mut stream| stream.write_all(&random_bytes(3, 100_000)));
+    rig.sim.map_host("db", server.addr());
+    for arguments in [format!("--port {}", server.port()), "--remote-host db".into()] {
+        let finished = stdio(&rig, &arguments).start().wait().succeeds();
+        assert!(finished.stdout == random_bytes(3, 100_000));
+        assert_eq!(finished.stderr, "");
+    }
+}
+
+#[test]
+fn a_refusal_is_exit_5_and_names_the_port() {
+    let (rig, closed) = (Rig::start(), servers::closed_port());
+    rig.sim.map_target_port(2222, closed.addr());
+    rig.sim.map_host("db", closed.addr());
+    for explain_refusal in [true, false] {
+        rig.sim.set(|settings| settings.explain_refusal = explain_refusal);
+        let finished = stdio(&rig, "--port 2222").feed("SSH-2.0-test\r\n").exits(5, &["port 2222", "hint:"]);
+        assert_eq!(finished.text(), "");
+    }
+    stdio(&rig, "--remote-host db --port 5432").feed("hello").exits(5, &["db:5432"]);
+    rig.sim.wait_for("the sessions to end", |view| view.all_ended());
+}
+
+#[test]
+fn a_close_with_a_reason_is_exit_7_and_one_without_is_exit_0() {
+    let (rig, echo) = (Rig::start(), servers::echo());
+    for (reason, code) in [("Your session timed out", 7), ("", 0)] {
+        let (mut process, _stdin) = conversation(&rig, &format!("--port {}", echo.port()));
+        rig.sim.all_sessions().end(reason);
+        process.wait().exits(code, &[reason]);
+    }
+}
+
+#[test]
+fn a_close_with_a_message_missing_is_exit_7() {
+    let (rig, echo) = (Rig::start(), servers::echo());
+    let (mut process, _stdin) = conversation(&rig, &format!("--port {}", echo.port()));
+    let early = Message::data(OUTPUT, 99, payload::DATA, "late");
+    rig.sim.all_sessions().send_raw(&early.encode());
+    rig.sim.all_sessions().end("");
+    assert_eq!(process.wait().exits(7, &["never arrived"]).text(), "");
+}

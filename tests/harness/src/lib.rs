@@ -1,0 +1,28 @@
+//! Runs the built binary, and other programs, against the simulator and nothing else.
+
+mod process;
+mod rig;
+mod traffic;
+
+use std::time::{Duration, Instant};
+
+pub use nix::sys::signal::Signal;
+pub use process::{Finished, Process, Run};
+pub use rig::{Forward, Rig, binary};
+pub use traffic::{assert_echoes, assert_reset, connect, free_port, random_bytes};
+
+/// How long any one wait may take. Only a failing test gets near it.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// For conditions that nothing announces, such as a file appearing or a process going.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(outcome) = check() {
+            return outcome;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}

@@ -1,0 +1,47 @@
+//! Connections, and bytes to put through them.
+
+use std::io::{ErrorKind, Read, Write};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::thread;
+
+use crate::PATIENCE;
+
+#[track_caller]
+pub fn connect(port: u16) -> TcpStream {
+    let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_nodelay(true).unwrap();
+    stream
+}
+
+/// A port that was free a moment ago, for programs that can't pick their own.
+pub fn free_port() -> u16 {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap().port()
+}
+
+pub fn random_bytes(seed: u64, len: usize) -> Vec<u8> {
+    let mut bytes = vec![0; len];
+    fastrand::Rng::with_seed(seed).fill(&mut bytes);
+    bytes
+}
+
+/// Sends `data` to an echo server, and checks that exactly the same comes back.
+#[track_caller]
+pub fn assert_echoes(mut stream: &TcpStream, data: &[u8]) {
+    let mut echoed = vec![0; data.len()];
+    thread::scope(|scope| {
+        scope.spawn(move || stream.write_all(data));
+        stream.read_exact(&mut echoed)
+    })
+    .unwrap();
+    assert!(echoed == data, "the echo differs from what was sent");
+}
+
+/// Reads until the connection ends, which must be by a reset. Returns what came before that.
+#[track_caller]
+pub fn assert_reset(mut stream: &TcpStream) -> Vec<u8> {
+    let mut received = Vec::new();
+    let outcome = stream.read_to_end(&mut received).map_err(|error| error.kind());
+    assert_eq!(outcome, Err(ErrorKind::ConnectionReset));
+    received
+}

@@ -1,0 +1,128 @@
+//! Long runs, which are not part of `cargo test`. See docs/development.md for the command.
+
+use std::io::{Read, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use harness::{Forward, Process, Rig, assert_echoes, random_bytes};
+use sha2::{Digest, Sha256};
+use ssm_sim::{Action, Fault, Loss, Options, servers};
+
+const MINUTES: u32 = 10;
+const CONNECTIONS: u64 = 50;
+
+#[test]
+fn ten_minutes_of_faults_lose_nothing_and_leak_nothing() {
+    let (rig, echo) = (Rig::with(Options { tls: true, ..Options::default() }), servers::echo());
+    rig.sim.set(|settings| settings.round_trip = Duration::from_millis(20));
+    let forward = rig.forward(&format!("--port {}", echo.port()));
+    let (is_over, start, mut rng) = (AtomicBool::new(false), Instant::now(), Rng::with_seed(1));
+    let (mut samples, mut faults) = (Vec::new(), 0);
+
+    let bytes: usize = thread::scope(|scope| {
+        let (forward, is_over) = (&forward, &is_over);
+        let clients: Vec<_> =
+            (0..CONNECTIONS).map(|seed| scope.spawn(move || converse(forward, seed, is_over))).collect();
+        for minute in 1..=MINUTES {
+            while start.elapsed() < Duration::from_secs(60) * minute {
+                cause_a_fault(&rig, &mut rng);
+                faults += 1;
+            }
+            samples.push(Usage::of(&forward.process));
+            println!("minute {minute}: {:?}", samples.last().unwrap());
+        }
+        is_over.store(true, Ordering::Relaxed);
+        clients.into_iter().map(|client| client.join().unwrap()).sum()
+    });
+
+    let resumes = rig.sim.view().count(Action::ResumeSession);
+    println!("{bytes} bytes echoed, through {faults} faults and {resumes} calls to resume");
+    let (early, last) = (&samples[1], samples.last().unwrap());
+    assert!(last.resident_kib <= early.resident_kib + 2048, "memory grew");
+    assert!(last.descriptors <= early.descriptors + 10, "descriptors leaked");
+}
+
+#[test]
+fn ten_times_the_connections_cost_at_most_ten_times_as_much() {
+    let [(few_time, few), (many_time, many)] = [200, 2000].map(|count| {
+        let (rig, echo) = (Rig::start(), servers::echo());
+        let start = Instant::now();
+        let forward = rig.forward(&format!("--port {}", echo.port()));
+        let connections: Vec<_> = (0..count).map(|_| forward.connect()).collect();
+        let data = |index| random_bytes(index as u64, 4096);
+        for (index, mut connection) in connections.iter().enumerate() {
+            connection.write_all(&data(index)).unwrap();
+        }
+        for (index, mut connection) in connections.iter().enumerate() {
+            let mut echoed = vec![0; 4096];
+            connection.read_exact(&mut echoed).unwrap();
+            assert!(echoed == data(index));
+        }
+        let cost = (start.elapsed(), Usage::of(&forward.process));
+        assert_echoes(&connections[0], b"still open");
+        println!("{count} connections: {cost:?}");
+        cost
+    });
+    assert!(many_time <= few_time * 10 && many.resident_kib <= few.resident_kib * 10);
+}
+
+/// Sends bursts and reads their echoes, and returns how many bytes that came to. Half of the clients keep one
+/// connection throughout, and the rest keep making new ones.
+fn converse(forward: &Forward, seed: u64, is_over: &AtomicBool) -> usize {
+    let (mut rng, mut connection) = (Rng::with_seed(seed), forward.connect());
+    let (mut sent, mut received, mut total) = (Sha256::new(), Sha256::new(), 0);
+    while !is_over.load(Ordering::Relaxed) {
+        let mut data = random_bytes(rng.u64(..), rng.usize(1..4096));
+        sent.update(&data);
+        connection.write_all(&data).unwrap();
+        connection.read_exact(&mut data).unwrap();
+        received.update(&data);
+        total += data.len();
+        thread::sleep(Duration::from_millis(rng.u64(..400)));
+        if seed.is_multiple_of(2) && rng.u8(..50) == 0 {
+            connection = forward.connect();
+        }
+    }
+    assert_eq!(sent.finalize(), received.finalize());
+    total
+}
+
+/// One fault, and a few seconds for it to play out.
+fn cause_a_fault(rig: &Rig, rng: &mut Rng) {
+    let (sessions, storm) =
+        (rig.sim.all_sessions(), Loss { loss: 0.02, duplicate: 0.05, reorder: 0.1, ..Loss::default() });
+    match rng.u8(..8) {
+        0 => sessions.hourly_close(),
+        1 => sessions.cut(),
+        2 => sessions.silence(),
+        3 => sessions.pause_publication(),
+        4 => rig.sim.set(|settings| (settings.to_agent, settings.to_client) = (storm.clone(), storm)),
+        5 => rig.sim.set(|settings| (settings.to_agent.drop_acks, settings.to_client.drop_data) = (10, 10)),
+        6 => rig.sim.set(|settings| (settings.to_agent.drop_data, settings.to_client.drop_acks) = (30, 30)),
+        _ => {
+            rig.sim.fault(Action::ResumeSession, Fault::Throttle(2));
+            sessions.cut();
+        }
+    }
+    thread::sleep(Duration::from_millis(rng.u64(2000..6000)));
+    rig.sim.set(|settings| (settings.to_agent, settings.to_client) = Default::default());
+}
+
+#[derive(Debug)]
+struct Usage {
+    resident_kib: u64,
+    descriptors: usize,
+}
+
+impl Usage {
+    fn of(process: &Process) -> Self {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
+        let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+        Self {
+            resident_kib: resident.trim_end_matches("kB").trim().parse().unwrap(),
+            descriptors: std::fs::read_dir(format!("/proc/{}/fd", process.id())).unwrap().count(),
+        }
+    }
+}

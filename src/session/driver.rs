@@ -91,9 +91,15 @@ impl Driver {
         // Once the call is on its way, a session may exist, and only the answer tells us which one to end.
         let mut call = pin!(self.aws.start_session(request));
         tokio::select! {
-            started = &mut call => Some(started),
-            () = self.scope.stopped() => timeout(CLEAN_UP_TIME / 2, call).await.ok(),
+            started = &mut call => return Some(started),
+            () = self.scope.stopped() => debug!("waiting for StartSession, to end the session that it starts"),
         }
+        let started = timeout(CLEAN_UP_TIME / 2, call).await.ok();
+        if started.is_none() {
+            let target = &request.target;
+            warn!("a session on {target} may stay open until it times out: AWS did not answer in time");
+        }
+        started
     }
 
     async fn serve(&mut self, id: &str, ticket: Ticket) -> Result<End, Failure> {

@@ -1,6 +1,8 @@
 //! The built binary against the simulator.
 
+mod clean_ends;
 mod eks_token;
 mod failures;
 mod forward;
+mod replacing;
 mod stdio;

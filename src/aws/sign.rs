@@ -34,7 +34,7 @@ impl Signer<'_> {
         settings.signature_location = SignatureLocation::QueryParams;
         settings.expires_in = Some(lifetime);
         self.apply(&mut request, signed, b"", settings)?;
-        Ok(request.uri().to_string())
+        Ok(with_signature_last(&request.uri().to_string()))
     }
 
     fn apply<B>(
@@ -60,6 +60,13 @@ impl Signer<'_> {
         instructions.apply_to_request_http1x(request);
         Ok(())
     }
+}
+
+/// The AWS CLI's order, so that its URLs and ours are equal. The SDK ends with the session token instead.
+fn with_signature_last(url: &str) -> String {
+    let mut parts: Vec<_> = url.split('&').collect();
+    parts.sort_by_key(|part| part.starts_with("X-Amz-Signature="));
+    parts.join("&")
 }
 
 fn unsignable(error: impl std::fmt::Display) -> Failure {

@@ -1,96 +1,118 @@
 //! Fetches a page through the real `ssm-tunnel forward`, with the simulator in AWS's place.
 
+use std::error::Error;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
 use ssm_sim::{Sim, TARGET, servers};
 
-use crate::{Result, check_rules};
+type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
+const INTRODUCTION: &str = "\
+This is a simulator, not AWS. It plays the APIs, the gateway and an instance on this machine,
+with a web server behind the instance at web:80. Only ssm-tunnel is the real thing.
+";
 const PAGE: &str = "<h1>Hello from the private host \"web\"</h1>\n";
-const PATIENCE: Duration = Duration::from_secs(20);
+const PATIENCE: Duration = Duration::from_secs(60);
 const ARGUMENTS: [&str; 10] =
     ["forward", "--target", TARGET, "--remote-host", "web", "--port", "80", "--local-port", "0", "--json"];
 
-pub fn run(ssm_tunnel: &Path) -> Result {
-    let sim = Sim::start();
+/// Tells the story on `out`, with what the forward printed in its place.
+pub fn run(ssm_tunnel: &Path, sim: &Sim, out: &mut impl Write) -> Result {
     let web = servers::serve(serve_page);
     sim.map_port("web", 80, web.addr());
-    println!("This is a simulator, not AWS. It plays the APIs, the gateway and an instance on this machine,");
-    println!("with a web server behind the instance at web:80. Only ssm-tunnel is the real thing.\n");
+    writeln!(out, "{INTRODUCTION}")?;
 
-    let mut forward = Forward::start(ssm_tunnel, &sim)?;
-    let endpoint = forward.endpoint()?;
-    println!("\nGET http://{endpoint}/");
-    let page = fetch(&endpoint).map_err(|error| format!("cannot fetch the page: {error}"))?;
-    println!("{page}");
-    if page != PAGE {
+    let mut forward = Forward::start(ssm_tunnel, sim, out)?;
+    let endpoint = forward.endpoint(out)?;
+    writeln!(out, "\nGET http://{endpoint}/")?;
+    let page = fetch(&endpoint).map_err(|error| format!("cannot fetch the page: {error}"));
+    writeln!(out, "{}", page.as_deref().unwrap_or_default())?;
+
+    // Before judging the page, so that the forward's own account of a failure is shown.
+    forward.interrupt(out)?;
+    if page? != PAGE {
         return Err("that is not the page that the server sent".into());
     }
-
-    forward.interrupt()?;
     if !sim.view().all_ended() {
         return Err("the forward exited, but left its session open".into());
     }
-    check_rules(&sim)?;
-    println!("The page came through the tunnel, and the simulated session has ended.");
+    writeln!(out, "\nThe page came through the tunnel, and the simulated session has ended.")?;
     Ok(())
 }
 
 /// Killed when dropped, so that a failed demo leaves nothing running.
-struct Forward(Child);
+struct Forward {
+    process: Child,
+    /// Stdout and stderr share a pipe, which keeps their lines in order.
+    lines: Receiver<io::Result<String>>,
+}
 
 impl Forward {
-    fn start(program: &Path, sim: &Sim) -> Result<Self> {
+    fn start(program: &Path, sim: &Sim, out: &mut impl Write) -> Result<Self> {
         // Without a home of its own, the SDK would find the user's AWS configuration.
         let env = [sim.env(), vec![("HOME", "/nonexistent".into())]].concat();
-        println!("$ env -i \\");
+        writeln!(out, "$ env -i \\")?;
         for (name, value) in &env {
-            println!("    {name}={} \\", shell_words::quote(value));
+            writeln!(out, "    {name}={} \\", shell_words::quote(value))?;
         }
-        println!("    {} {}", program.display(), ARGUMENTS.join(" "));
+        writeln!(out, "    {} {}", shell_words::quote(&program.to_string_lossy()), ARGUMENTS.join(" "))?;
+
+        let (reader, writer) = io::pipe()?;
         let mut command = Command::new(program);
-        command.args(ARGUMENTS).env_clear().envs(env).stdin(Stdio::null()).stdout(Stdio::piped());
-        Ok(Self(command.spawn().map_err(|error| format!("cannot run {}: {error}", program.display()))?))
-    }
-
-    fn endpoint(&mut self) -> Result<String> {
-        let stdout = self.0.stdout.take().ok_or("the forward has no stdout")?;
+        command.args(ARGUMENTS).env_clear().envs(env);
+        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        let process =
+            command.spawn().map_err(|error| format!("cannot run {}: {error}", program.display()))?;
         let (sender, lines) = mpsc::channel();
-        thread::spawn(move || BufReader::new(stdout).lines().try_for_each(|line| sender.send(line)));
-        let line = lines.recv_timeout(PATIENCE).map_err(|_| "the forward never became ready")??;
-        println!("{line}");
-        let ready: Value = serde_json::from_str(&line)?;
-        Ok(ready["local_endpoint"].as_str().ok_or("the forward printed no local_endpoint")?.into())
+        thread::spawn(move || BufReader::new(reader).lines().try_for_each(|line| sender.send(line)));
+        Ok(Self { process, lines })
     }
 
-    fn interrupt(&mut self) -> Result {
-        println!("$ kill -INT {}", self.0.id());
-        kill(Pid::from_raw(self.0.id().try_into()?), Signal::SIGINT)?;
-        let deadline = Instant::now() + PATIENCE;
-        while Instant::now() < deadline {
-            match self.0.try_wait()? {
-                Some(status) if status.success() => return Ok(()),
-                Some(status) => return Err(format!("the forward ended with {status}").into()),
-                None => thread::sleep(Duration::from_millis(10)),
+    /// Shows and returns the next line that it prints, or `None` once it has exited.
+    fn relay_line(&self, out: &mut impl Write) -> Result<Option<String>> {
+        let line = match self.lines.recv_timeout(PATIENCE) {
+            Ok(line) => line?,
+            Err(RecvTimeoutError::Disconnected) => return Ok(None),
+            Err(RecvTimeoutError::Timeout) => return Err("the forward is not responding".into()),
+        };
+        writeln!(out, "{line}")?;
+        Ok(Some(line))
+    }
+
+    fn endpoint(&self, out: &mut impl Write) -> Result<String> {
+        while let Some(line) = self.relay_line(out)? {
+            if let Ok(ready) = serde_json::from_str::<Value>(&line) {
+                return Ok(ready["local_endpoint"]
+                    .as_str()
+                    .ok_or("the forward printed no local_endpoint")?
+                    .into());
             }
         }
-        Err("the forward did not stop".into())
+        Err("the forward exited before it was ready".into())
+    }
+
+    fn interrupt(&mut self, out: &mut impl Write) -> Result {
+        writeln!(out, "$ kill -INT {}", self.process.id())?;
+        kill(Pid::from_raw(self.process.id().try_into()?), Signal::SIGINT)?;
+        while self.relay_line(out)?.is_some() {}
+        let status = self.process.wait()?;
+        if status.success() { Ok(()) } else { Err(format!("the forward ended with {status}").into()) }
     }
 }
 
 impl Drop for Forward {
     fn drop(&mut self) {
-        self.0.kill().ok();
-        self.0.wait().ok();
+        self.process.kill().ok();
+        self.process.wait().ok();
     }
 }
 

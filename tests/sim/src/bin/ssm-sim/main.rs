@@ -4,7 +4,7 @@ mod demo;
 
 use std::error::Error;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -62,7 +62,7 @@ struct Mapping {
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Serve(arguments) => serve(arguments),
-        Command::Demo { ssm_tunnel } => demo::run(&ssm_tunnel),
+        Command::Demo { ssm_tunnel } => demonstrate(&ssm_tunnel),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
@@ -71,6 +71,12 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn demonstrate(ssm_tunnel: &Path) -> Result {
+    let sim = Sim::start();
+    let outcome = demo::run(ssm_tunnel, &sim, &mut std::io::stdout());
+    check_rules(&sim).and(outcome)
 }
 
 fn serve(Serve { tls, host, port, delay, map, agent, allow_unsigned_upgrade }: Serve) -> Result {

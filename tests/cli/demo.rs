@@ -1,0 +1,45 @@
+//! The demo that `scripts/demo` runs.
+
+// Cargo builds another package's program only for that package's tests, so this takes its source.
+#[path = "../sim/src/bin/ssm-sim/demo.rs"]
+mod program;
+
+use std::path::Path;
+
+use harness::binary;
+use ssm_sim::{Sim, TARGET};
+
+fn demonstrate(sim: &Sim, ssm_tunnel: &Path) -> (Result<(), String>, String) {
+    let mut story = Vec::new();
+    let outcome = program::run(ssm_tunnel, sim, &mut story).map_err(|error| error.to_string());
+    (outcome, String::from_utf8(story).unwrap())
+}
+
+#[test]
+fn fetches_a_page_and_tells_each_step_in_order() {
+    let (outcome, story) = demonstrate(&Sim::start(), &binary());
+    assert_eq!(outcome, Ok(()), "{story}");
+    let mut rest = story.as_str();
+    for step in [
+        "a simulator, not AWS",
+        " forward --target ",
+        "\nForwarding 127.0.0.1:",
+        "\"local_endpoint\"",
+        "\nGET http://127.0.0.1:",
+        "\n<h1>Hello",
+        "\n$ kill -INT ",
+        "session has ended.\n",
+    ] {
+        rest = rest.split_once(step).unwrap_or_else(|| panic!("{step:?} is out of place in:\n{story}")).1;
+    }
+    assert_eq!(rest, "");
+}
+
+#[test]
+fn shows_why_a_forward_failed() {
+    let sim = Sim::start();
+    sim.remove_target(TARGET);
+    let (outcome, story) = demonstrate(&sim, &binary());
+    assert_eq!(outcome, Err("the forward exited before it was ready".into()));
+    assert!(story.contains("\nerror: "), "{story}");
+}

@@ -1,0 +1,10 @@
+//! The built binary with real clients and servers. Run these with `tests/interop/run`, which installs them.
+
+mod aws_cli;
+mod kubectl;
+mod outages;
+mod postgres;
+mod programs;
+mod servers;
+mod ssh;
+mod static_binary;

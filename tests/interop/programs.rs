@@ -1,0 +1,29 @@
+//! Where the real programs are.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+/// A program from conda-forge or Debian. A missing one fails the test.
+#[track_caller]
+pub fn program(name: &str) -> PathBuf {
+    let found = directories().map(|directory| directory.join(name)).find(|path| path.is_file());
+    found.unwrap_or_else(|| {
+        panic!("{name} is missing. Run the tests with tests/interop/run, which installs it")
+    })
+}
+
+/// A `PATH` for programs that run one another.
+pub fn search_path() -> std::ffi::OsString {
+    env::join_paths(directories()).unwrap()
+}
+
+fn directories() -> impl Iterator<Item = PathBuf> {
+    let conda = env::var_os("SSM_TUNNEL_TOOLS").map(|tools| Path::new(&tools).join("bin"));
+    conda.into_iter().chain(newest_postgres()).chain(["/usr/bin", "/usr/sbin", "/bin"].map(PathBuf::from))
+}
+
+/// Debian keeps the server off the `PATH`, in a directory for each major version.
+fn newest_postgres() -> Option<PathBuf> {
+    let versions = fs::read_dir("/usr/lib/postgresql").ok()?.flatten();
+    versions.map(|version| version.path().join("bin")).filter(|bin| bin.join("postgres").is_file()).max()
+}

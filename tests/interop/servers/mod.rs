@@ -1,0 +1,7 @@
+//! Real servers, each on a loopback port of its own for as long as its value lives.
+
+mod postgres;
+mod sshd;
+
+pub use postgres::Postgres;
+pub use sshd::Sshd;

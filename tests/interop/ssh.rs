@@ -1,0 +1,101 @@
+//! OpenSSH's own clients, with `stdio` as their `ProxyCommand`.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use harness::{Rig, Run, binary, random_bytes};
+use sha2::{Digest, Sha256};
+use ssm_sim::{SessionInfo, TARGET, View};
+
+use crate::outages::{CLOSES_AND_CUTS, inflict};
+use crate::programs::program;
+use crate::servers::Sshd;
+
+/// A target that runs sshd, and shares this machine's files.
+struct Host {
+    sshd: Sshd,
+    rig: Rig,
+}
+
+#[derive(Clone, Copy)]
+enum Direction {
+    Up,
+    Down,
+}
+
+impl Host {
+    fn start() -> Self {
+        let (rig, sshd) = (Rig::start(), Sshd::start());
+        rig.sim.map_target_port(22, sshd.addr());
+        Self { sshd, rig }
+    }
+
+    fn client(&self, name: &str) -> Command {
+        let binary = binary().display().to_string();
+        let proxy_command = format!("{} stdio --target %h --port %p", shell_words::quote(&binary));
+        let mut command = self.rig.command(program(name));
+        command.arg("-F").arg(self.sshd.client_config(&proxy_command));
+        command
+    }
+
+    /// Copies `len` random bytes, runs `meanwhile`, and checks the copy.
+    fn copy(&self, direction: Direction, len: usize, meanwhile: impl FnOnce()) {
+        let (original, copy) =
+            (self.rig.write("original", random_bytes(1, len)), self.rig.home().join("copy"));
+        let (from, to) = match direction {
+            Direction::Up => (original.display().to_string(), format!("{TARGET}:{}", copy.display())),
+            Direction::Down => (format!("{TARGET}:{}", original.display()), copy.display().to_string()),
+        };
+        let mut scp = self.client("scp").args([from, to]).start();
+        meanwhile();
+        scp.wait().succeeds();
+        assert_eq!(sha256(&copy), sha256(&original));
+        assert_eq!(self.rig.sim.wait_for("the session to end", View::all_ended).sessions.len(), 1);
+    }
+}
+
+fn sha256(path: &Path) -> String {
+    hex::encode(Sha256::digest(fs::read(path).unwrap()))
+}
+
+#[test]
+fn ssh_runs_a_command_and_leaves_no_session_open() {
+    let host = Host::start();
+    let finished = host.client("ssh").args([TARGET, "tr a-z A-Z; echo oh >&2; exit 42"]).feed("hello\n");
+    assert_eq!((finished.code, &*finished.text(), &*finished.stderr), (Some(42), "HELLO\n", "oh\n"));
+    let view = host.rig.sim.wait_for("the session to end", View::all_ended);
+    assert_eq!(view.sessions[0].document, "AWS-StartSSHSession");
+}
+
+#[test]
+fn scp_uploads_ten_megabytes() {
+    Host::start().copy(Direction::Up, 10_000_000, || {});
+}
+
+#[test]
+fn scp_downloads_ten_megabytes() {
+    Host::start().copy(Direction::Down, 10_000_000, || {});
+}
+
+#[test]
+fn an_upload_lives_through_closes_and_cuts() {
+    copy_through_outages(Direction::Up);
+}
+
+#[test]
+fn a_download_lives_through_closes_and_cuts() {
+    copy_through_outages(Direction::Down);
+}
+
+fn copy_through_outages(direction: Direction) {
+    let host = Host::start();
+    let carried = |session: &SessionInfo| session.from_client.bytes + session.from_agent.bytes;
+    host.copy(direction, 4_000_000, || {
+        for (outage, step) in CLOSES_AND_CUTS.into_iter().zip(1..) {
+            let is_due = |view: &View| view.sessions.iter().any(|session| carried(session) > step * 300_000);
+            host.rig.sim.wait_for("the copy to get further", is_due);
+            inflict(&host.rig.sim, outage);
+        }
+    });
+}

@@ -1,0 +1,81 @@
+//! The release binary needs nothing from the system that it runs on.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use harness::{Forward, Rig, Run, assert_echoes, random_bytes};
+use nix::unistd::Uid;
+use ssm_sim::{Options, TARGET, servers};
+
+use crate::programs::program;
+
+const HOST: &str = "ssm.sim.test";
+
+fn release_binary() -> PathBuf {
+    let path = std::env::var_os("SSM_TUNNEL_STATIC_BIN");
+    path.expect("SSM_TUNNEL_STATIC_BIN is not set. Run the tests with tests/interop/run, which builds it")
+        .into()
+}
+
+#[test]
+fn is_static_and_under_twenty_megabytes() {
+    let mut readelf = Command::new(program("readelf"));
+    let headers =
+        readelf.args(["--program-headers", "--dynamic"]).arg(release_binary()).run().succeeds().text();
+    assert!(
+        headers.contains("LOAD") && !headers.contains("INTERP") && !headers.contains("NEEDED"),
+        "{headers}"
+    );
+    let size = fs::metadata(release_binary()).unwrap().len();
+    assert!(size < 20_000_000, "it is {size} bytes");
+}
+
+#[test]
+fn forwards_from_a_root_with_only_itself_and_etc_hosts() {
+    assert_forwards_from_a_bare_root(&named_endpoint(false));
+}
+
+#[test]
+fn forwards_over_tls_with_only_a_ca_file_more() {
+    assert_forwards_from_a_bare_root(&named_endpoint(true));
+}
+
+#[test]
+fn ignores_the_modules_that_nsswitch_conf_names() {
+    let rig = named_endpoint(true);
+    // With no `files` here, a binary that obeyed this could not find the endpoint.
+    rig.write(
+        "etc/nsswitch.conf",
+        "hosts: mdns4_minimal [NOTFOUND=return] resolve myhostname\npasswd: sss systemd\n",
+    );
+    assert_forwards_from_a_bare_root(&rig);
+}
+
+fn named_endpoint(tls: bool) -> Rig {
+    Rig::with(Options { tls, host: HOST.into(), ..Options::default() })
+}
+
+/// The rig's home, which starts out empty, becomes the root directory.
+fn assert_forwards_from_a_bare_root(rig: &Rig) {
+    fs::copy(release_binary(), rig.home().join("ssm-tunnel")).unwrap();
+    rig.write("etc/hosts", format!("127.0.0.1 {HOST}\n"));
+    let mut command = rig.command(program("unshare"));
+    command.env_remove("HOME").env_remove("SSL_CERT_FILE");
+    if let Some(ca_file) = rig.sim.ca_file() {
+        rig.write("ca.pem", fs::read(ca_file).unwrap());
+        command.env("AWS_CA_BUNDLE", "/ca.pem");
+    }
+    if !Uid::effective().is_root() {
+        command.arg("--map-root-user");
+    }
+    command.arg("--root").arg(rig.home()).args(["/ssm-tunnel", "forward", "--target", TARGET]);
+
+    let echo = servers::echo();
+    rig.sim.map_port("db", 5432, echo.addr());
+    let mut forward =
+        Forward::start(command.args(["--remote-host", "db", "--port", "5432", "--local-port", "0"]));
+    assert_echoes(&forward.connect(), &random_bytes(1, 100_000));
+    forward.process.stop().succeeds();
+    assert!(rig.sim.view().all_ended());
+}

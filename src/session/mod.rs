@@ -18,7 +18,7 @@ use tokio::sync::{Notify, oneshot};
 use crate::aws::Aws;
 use crate::aws::ssm::SessionRequest;
 use crate::failure::{Failure, Kind};
-use crate::protocol::{Agent, Options};
+use crate::protocol::{Agent, End, Options};
 use crate::scope::Scope;
 pub use backoff::Backoff;
 use driver::Driver;
@@ -83,6 +83,11 @@ impl Session {
             None if state.client.is_stalled(now) => Condition::Stalled,
             None => Condition::Ready,
         }
+    }
+
+    /// Whether it ended without being asked to.
+    pub fn has_failed(&self) -> bool {
+        self.shared.lock().client.end().is_some_and(|end| *end != End::Stopped)
     }
 
     pub fn agent(&self) -> Option<Agent> {

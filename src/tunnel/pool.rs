@@ -23,6 +23,8 @@ const SPARE_IDLE_TIME: Duration = Duration::from_secs(60);
 /// The agent resolves its destination once, so only a new session finds a database that has failed over.
 const REFUSALS_TO_RETIRE: usize = 3;
 const RETIREMENT_BACKOFF: Backoff = Backoff::new(Duration::from_secs(4), Duration::from_secs(60));
+/// A session that fails this soon counts as a failed start. Without smux, every refusal is one.
+const FALSE_START: Duration = Duration::from_secs(5);
 
 /// However little patience the caller has, these are worth sitting out.
 const THROTTLING_PATIENCE: Duration = Duration::from_secs(30);
@@ -89,6 +91,7 @@ struct Keeper {
 
 struct Member {
     session: Session,
+    started: Instant,
     idle_since: Option<Instant>,
 }
 
@@ -137,7 +140,13 @@ impl Keeper {
 
     /// Lets go of sessions that have ended, keep being refused, or are spare.
     fn prune(&mut self, now: Instant) {
-        self.members.retain(|member| member.session.condition(now) != Condition::Ended);
+        for ended in self.members.extract_if(.., |member| member.session.condition(now) == Condition::Ended) {
+            if ended.session.has_failed() && now - ended.started < FALSE_START {
+                self.starts.pause(now);
+            } else {
+                self.starts.backoff.reset();
+            }
+        }
         for member in &mut self.members {
             member.idle_since = (member.session.streams() == 0).then(|| member.idle_since.unwrap_or(now));
         }
@@ -207,7 +216,6 @@ impl Keeper {
     }
 
     fn on_started(&mut self, session: Session) {
-        self.starts.backoff.reset();
         self.has_mentioned_waiting = false;
         let is_for_many = self.waiting.iter().any(|waiter| matches!(waiter.reply, Reply::Ready(_)));
         if let Some(agent) = session.agent().filter(|agent| agent.framing == Framing::Raw && is_for_many)
@@ -227,7 +235,7 @@ impl Keeper {
         if let Some(waiter) = self.waiting.pop_front() {
             waiter.grant(&session);
         }
-        self.members.push(Member { session, idle_since: None });
+        self.members.push(Member { session, started: Instant::now(), idle_since: None });
     }
 
     fn on_failed_start(&mut self, failure: Failure) {
@@ -239,13 +247,14 @@ impl Keeper {
             _ => failure,
         };
         for waiter in std::mem::take(&mut self.waiting) {
-            if waiter.sits_out(failure.kind, now) {
+            if now - waiter.since < waiter.patience_for(failure.kind) {
                 self.waiting.push_back(waiter);
             } else {
                 waiter.refuse(failure.clone());
             }
         }
-        let is_worth_saying = self.waiting.iter().any(|waiter| !waiter.patience.is_zero());
+        let is_worth_saying =
+            self.waiting.iter().any(|waiter| waiter.patience_for(failure.kind) > NETWORK_PATIENCE);
         if is_worth_saying && !std::mem::replace(&mut self.has_mentioned_waiting, true) {
             info!("Waiting: {failure}");
         }
@@ -266,14 +275,13 @@ fn least_busy(members: &mut [Member], now: Instant) -> Option<&mut Member> {
 }
 
 impl Waiter {
-    fn sits_out(&self, failure: Kind, now: Instant) -> bool {
-        let patience = match failure {
+    fn patience_for(&self, failure: Kind) -> Duration {
+        match failure {
             Kind::TargetAbsent | Kind::Lost => self.patience,
             Kind::Unreachable => self.patience.max(NETWORK_PATIENCE),
             Kind::Throttled => self.patience.max(THROTTLING_PATIENCE),
             _ => Duration::ZERO,
-        };
-        now - self.since < patience
+        }
     }
 
     fn grant(self, session: &Session) {

@@ -136,6 +136,25 @@ fn constant_refusals_cause_no_storm_of_sessions() {
     assert!(rig.sim.view().all_ended());
 }
 
+/// Without smux, a refusal ends the session, so each connection asks for a new one.
+#[test]
+fn sessions_that_end_as_soon_as_they_start_are_spaced_out() {
+    let (rig, echo, closed) = (Rig::start(), servers::echo(), servers::closed_port());
+    rig.sim.add_target(Target::new(TARGET).agent("2.3.1000.0"));
+    rig.sim.map_host("db", echo.addr());
+    let forward = rig.forward("--remote-host db --port 5432 --linger 100ms");
+    assert_echoes(&forward.connect(), b"hello");
+
+    rig.sim.map_host("db", closed.addr());
+    let started = Instant::now();
+    for _ in 0..4 {
+        assert_reset(&forward.connect());
+    }
+    rig.sim.map_host("db", echo.addr());
+    assert_echoes(&forward.connect(), b"hello");
+    assert!(started.elapsed() >= Duration::from_millis(125 + 250 + 500 + 1000), "{:?}", started.elapsed());
+}
+
 /// The cases run side by side, because a no-op takes ten seconds to fall due.
 #[test]
 fn keep_alives_go_out_while_a_connection_is_open_or_an_old_agent_needs_them() {
@@ -201,6 +220,7 @@ fn throttling_is_sat_out_with_pauses() {
     let started = Instant::now();
     let forward = rig.forward(&format!("--port {}", echo.port()));
     assert!(started.elapsed() >= Duration::from_millis(125));
+    forward.process.wait_for_stderr("AWS is throttling requests");
     assert_echoes(&forward.connect(), b"hello");
     let view = rig.sim.view();
     assert_eq!((view.count(Action::StartSession), view.sessions.len()), (5, 1));

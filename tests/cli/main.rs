@@ -1,9 +1,12 @@
 //! The built binary against the simulator.
 
+mod back_pressure;
 mod clean_ends;
 mod demo;
 mod eks_token;
+mod ends;
 mod failures;
 mod forward;
 mod replacing;
+mod resuming;
 mod stdio;

@@ -41,7 +41,9 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('forward', 'forward', [CompletionResultType]::ParameterValue, 'Listen on a local port, and forward each connection through a target')
             [CompletionResult]::new('stdio', 'stdio', [CompletionResultType]::ParameterValue, 'Carry one connection on stdin and stdout, as ssh''s ProxyCommand')
             [CompletionResult]::new('proxy', 'proxy', [CompletionResultType]::ParameterValue, 'Carry one connection on stdin and stdout, as ssh''s ProxyCommand')
+            [CompletionResult]::new('exec', 'exec', [CompletionResultType]::ParameterValue, 'Run a command, with tunnels that last as long as it does')
             [CompletionResult]::new('eks', 'eks', [CompletionResultType]::ParameterValue, 'Log in to EKS clusters')
+            [CompletionResult]::new('terraform', 'terraform', [CompletionResultType]::ParameterValue, 'Use tunnels and tokens from Terraform or OpenTofu')
             [CompletionResult]::new('completions', 'completions', [CompletionResultType]::ParameterValue, 'Print a shell''s completion script')
             [CompletionResult]::new('help', 'help', [CompletionResultType]::ParameterValue, 'Print this message or the help of the given subcommand(s)')
             break
@@ -54,7 +56,7 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('--linger', '--linger', [CompletionResultType]::ParameterName, 'How long a reply may pause after the client has stopped sending; a slower one is cut off')
             [CompletionResult]::new('--remote-host', '--remote-host', [CompletionResultType]::ParameterName, 'The host to reach from the target [default: the target itself]')
             [CompletionResult]::new('--port', '--port', [CompletionResultType]::ParameterName, 'The port to reach')
-            [CompletionResult]::new('--local-port', '--local-port', [CompletionResultType]::ParameterName, 'The port to listen on, or 0 for a free one [default: the same as --port, or a free one if that is under 1024]')
+            [CompletionResult]::new('--local-port', '--local-port', [CompletionResultType]::ParameterName, 'The port to listen on, or 0 for a free one')
             [CompletionResult]::new('--bind', '--bind', [CompletionResultType]::ParameterName, 'The address to listen on [default: 127.0.0.1 and ::1]')
             [CompletionResult]::new('--local-socket', '--local-socket', [CompletionResultType]::ParameterName, 'Listen on a Unix socket that only you can use, instead of a port')
             [CompletionResult]::new('-L', '-L ', [CompletionResultType]::ParameterName, 'A forward written as in ssh, with IPv6 addresses in brackets; repeat it for more')
@@ -93,7 +95,7 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Send API calls to this URL instead of AWS''s')
             [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
             [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
-            [CompletionResult]::new('--no-keepalive', '--no-keepalive', [CompletionResultType]::ParameterName, 'Let the session reach its idle timeout although the connection is open')
+            [CompletionResult]::new('--no-keepalive', '--no-keepalive', [CompletionResultType]::ParameterName, 'Let the session reach its idle timeout although connections are open')
             [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
             [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
             [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
@@ -119,7 +121,7 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Send API calls to this URL instead of AWS''s')
             [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
             [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
-            [CompletionResult]::new('--no-keepalive', '--no-keepalive', [CompletionResultType]::ParameterName, 'Let the session reach its idle timeout although the connection is open')
+            [CompletionResult]::new('--no-keepalive', '--no-keepalive', [CompletionResultType]::ParameterName, 'Let the session reach its idle timeout although connections are open')
             [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
             [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
             [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
@@ -127,6 +129,38 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('--no-cli-pager', '--no-cli-pager', [CompletionResultType]::ParameterName, 'They may pass this too')
             [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help')
             [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help')
+            break
+        }
+        'ssm-tunnel;exec' {
+            [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'The managed node to go through, such as i-0123456789abcdef0')
+            [CompletionResult]::new('--document', '--document', [CompletionResultType]::ParameterName, 'Use this session document, which gets the parameters portNumber and, for a remote host, host')
+            [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')
+            [CompletionResult]::new('--wait', '--wait', [CompletionResultType]::ParameterName, 'How long to wait for a target that is not online yet, such as 90s or 5m')
+            [CompletionResult]::new('--linger', '--linger', [CompletionResultType]::ParameterName, 'How long a reply may pause after the client has stopped sending; a slower one is cut off')
+            [CompletionResult]::new('--remote-host', '--remote-host', [CompletionResultType]::ParameterName, 'The host to reach from the target [default: the target itself]')
+            [CompletionResult]::new('--port', '--port', [CompletionResultType]::ParameterName, 'The port to reach')
+            [CompletionResult]::new('--local-port', '--local-port', [CompletionResultType]::ParameterName, 'The port to listen on, or 0 for a free one')
+            [CompletionResult]::new('--bind', '--bind', [CompletionResultType]::ParameterName, 'The address to listen on [default: 127.0.0.1 and ::1]')
+            [CompletionResult]::new('--local-socket', '--local-socket', [CompletionResultType]::ParameterName, 'Listen on a Unix socket that only you can use, instead of a port')
+            [CompletionResult]::new('-L', '-L ', [CompletionResultType]::ParameterName, 'A forward written as in ssh, with IPv6 addresses in brackets; repeat it for more')
+            [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
+            [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
+            [CompletionResult]::new('--role-arn', '--role-arn', [CompletionResultType]::ParameterName, 'Assume this role first; repeat it for a chain of roles')
+            [CompletionResult]::new('--external-id', '--external-id', [CompletionResultType]::ParameterName, 'The external id for the last --role-arn')
+            [CompletionResult]::new('--role-session-name', '--role-session-name', [CompletionResultType]::ParameterName, 'The session name for each --role-arn')
+            [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Send API calls to this URL instead of AWS''s')
+            [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
+            [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
+            [CompletionResult]::new('--export-credentials', '--export-credentials', [CompletionResultType]::ParameterName, 'Give the command the keys that ssm-tunnel uses, after any --role-arn; this needs no target')
+            [CompletionResult]::new('--no-keepalive', '--no-keepalive', [CompletionResultType]::ParameterName, 'Let the session reach its idle timeout although connections are open')
+            [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print a line of JSON for each forward once it is usable')
+            [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--quiet', '--quiet', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--no-cli-pager', '--no-cli-pager', [CompletionResultType]::ParameterName, 'They may pass this too')
+            [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
             break
         }
         'ssm-tunnel;eks' {
@@ -180,6 +214,79 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
         'ssm-tunnel;eks;help;help' {
             break
         }
+        'ssm-tunnel;terraform' {
+            [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
+            [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
+            [CompletionResult]::new('--role-arn', '--role-arn', [CompletionResultType]::ParameterName, 'Assume this role first; repeat it for a chain of roles')
+            [CompletionResult]::new('--external-id', '--external-id', [CompletionResultType]::ParameterName, 'The external id for the last --role-arn')
+            [CompletionResult]::new('--role-session-name', '--role-session-name', [CompletionResultType]::ParameterName, 'The session name for each --role-arn')
+            [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Send API calls to this URL instead of AWS''s')
+            [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
+            [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
+            [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--quiet', '--quiet', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--no-cli-pager', '--no-cli-pager', [CompletionResultType]::ParameterName, 'They may pass this too')
+            [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help')
+            [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help')
+            [CompletionResult]::new('install', 'install', [CompletionResultType]::ParameterValue, 'Copy this binary to where Terraform finds it as a provider, and print the block that requires it')
+            [CompletionResult]::new('external', 'external', [CompletionResultType]::ParameterValue, 'Answer a query from the `external` data source, on stdin')
+            [CompletionResult]::new('help', 'help', [CompletionResultType]::ParameterValue, 'Print this message or the help of the given subcommand(s)')
+            break
+        }
+        'ssm-tunnel;terraform;install' {
+            [CompletionResult]::new('--dir', '--dir', [CompletionResultType]::ParameterName, 'The root module, under which terraform.d/plugins is made; a folder called plugins is used as it is')
+            [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
+            [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
+            [CompletionResult]::new('--role-arn', '--role-arn', [CompletionResultType]::ParameterName, 'Assume this role first; repeat it for a chain of roles')
+            [CompletionResult]::new('--external-id', '--external-id', [CompletionResultType]::ParameterName, 'The external id for the last --role-arn')
+            [CompletionResult]::new('--role-session-name', '--role-session-name', [CompletionResultType]::ParameterName, 'The session name for each --role-arn')
+            [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Send API calls to this URL instead of AWS''s')
+            [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
+            [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
+            [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--quiet', '--quiet', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--no-cli-pager', '--no-cli-pager', [CompletionResultType]::ParameterName, 'They may pass this too')
+            [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help')
+            [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help')
+            break
+        }
+        'ssm-tunnel;terraform;external' {
+            [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
+            [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
+            [CompletionResult]::new('--role-arn', '--role-arn', [CompletionResultType]::ParameterName, 'Assume this role first; repeat it for a chain of roles')
+            [CompletionResult]::new('--external-id', '--external-id', [CompletionResultType]::ParameterName, 'The external id for the last --role-arn')
+            [CompletionResult]::new('--role-session-name', '--role-session-name', [CompletionResultType]::ParameterName, 'The session name for each --role-arn')
+            [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Send API calls to this URL instead of AWS''s')
+            [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
+            [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
+            [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--quiet', '--quiet', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--no-cli-pager', '--no-cli-pager', [CompletionResultType]::ParameterName, 'They may pass this too')
+            [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            break
+        }
+        'ssm-tunnel;terraform;help' {
+            [CompletionResult]::new('install', 'install', [CompletionResultType]::ParameterValue, 'Copy this binary to where Terraform finds it as a provider, and print the block that requires it')
+            [CompletionResult]::new('external', 'external', [CompletionResultType]::ParameterValue, 'Answer a query from the `external` data source, on stdin')
+            [CompletionResult]::new('help', 'help', [CompletionResultType]::ParameterValue, 'Print this message or the help of the given subcommand(s)')
+            break
+        }
+        'ssm-tunnel;terraform;help;install' {
+            break
+        }
+        'ssm-tunnel;terraform;help;external' {
+            break
+        }
+        'ssm-tunnel;terraform;help;help' {
+            break
+        }
         'ssm-tunnel;completions' {
             [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
             [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
@@ -201,7 +308,9 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
         'ssm-tunnel;help' {
             [CompletionResult]::new('forward', 'forward', [CompletionResultType]::ParameterValue, 'Listen on a local port, and forward each connection through a target')
             [CompletionResult]::new('stdio', 'stdio', [CompletionResultType]::ParameterValue, 'Carry one connection on stdin and stdout, as ssh''s ProxyCommand')
+            [CompletionResult]::new('exec', 'exec', [CompletionResultType]::ParameterValue, 'Run a command, with tunnels that last as long as it does')
             [CompletionResult]::new('eks', 'eks', [CompletionResultType]::ParameterValue, 'Log in to EKS clusters')
+            [CompletionResult]::new('terraform', 'terraform', [CompletionResultType]::ParameterValue, 'Use tunnels and tokens from Terraform or OpenTofu')
             [CompletionResult]::new('completions', 'completions', [CompletionResultType]::ParameterValue, 'Print a shell''s completion script')
             [CompletionResult]::new('help', 'help', [CompletionResultType]::ParameterValue, 'Print this message or the help of the given subcommand(s)')
             break
@@ -212,11 +321,25 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
         'ssm-tunnel;help;stdio' {
             break
         }
+        'ssm-tunnel;help;exec' {
+            break
+        }
         'ssm-tunnel;help;eks' {
             [CompletionResult]::new('get-token', 'get-token', [CompletionResultType]::ParameterValue, 'Print a token for kubectl, as `aws eks get-token` does')
             break
         }
         'ssm-tunnel;help;eks;get-token' {
+            break
+        }
+        'ssm-tunnel;help;terraform' {
+            [CompletionResult]::new('install', 'install', [CompletionResultType]::ParameterValue, 'Copy this binary to where Terraform finds it as a provider, and print the block that requires it')
+            [CompletionResult]::new('external', 'external', [CompletionResultType]::ParameterValue, 'Answer a query from the `external` data source, on stdin')
+            break
+        }
+        'ssm-tunnel;help;terraform;install' {
+            break
+        }
+        'ssm-tunnel;help;terraform;external' {
             break
         }
         'ssm-tunnel;help;completions' {

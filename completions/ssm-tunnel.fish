@@ -40,7 +40,9 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -s V -l version -d '
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "forward" -d 'Listen on a local port, and forward each connection through a target'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "stdio" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "proxy" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "exec" -d 'Run a command, with tunnels that last as long as it does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "eks" -d 'Log in to EKS clusters'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "terraform" -d 'Use tunnels and tokens from Terraform or OpenTofu'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "completions" -d 'Print a shell\'s completion script'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l target -d 'The managed node to go through, such as i-0123456789abcdef0' -r
@@ -50,7 +52,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l wait -
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l port -d 'The port to reach' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l local-port -d 'The port to listen on, or 0 for a free one [default: the same as --port, or a free one if that is under 1024]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l local-port -d 'The port to listen on, or 0 for a free one' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l bind -d 'The address to listen on [default: 127.0.0.1 and ::1]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l local-socket -d 'Listen on a Unix socket that only you can use, instead of a port' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -s L -d 'A forward written as in ssh, with IPv6 addresses in brackets; repeat it for more' -r
@@ -83,7 +85,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l role-ses
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l no-keepalive -d 'Let the session reach its idle timeout although the connection is open'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l no-cli-pager -d 'They may pass this too'
@@ -103,11 +105,37 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l role-ses
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l no-keepalive -d 'Let the session reach its idle timeout although the connection is open'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l no-cli-pager -d 'They may pass this too'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -s h -l help -d 'Print help'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l target -d 'The managed node to go through, such as i-0123456789abcdef0' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l port -d 'The port to reach' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l local-port -d 'The port to listen on, or 0 for a free one' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l bind -d 'The address to listen on [default: 127.0.0.1 and ::1]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l local-socket -d 'Listen on a Unix socket that only you can use, instead of a port' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -s L -d 'A forward written as in ssh, with IPv6 addresses in brackets; repeat it for more' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l export-credentials -d 'Give the command the keys that ssm-tunnel uses, after any --role-arn; this needs no target'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l json -d 'Print a line of JSON for each forward once it is usable'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l region -d 'The AWS region, such as eu-west-1' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
@@ -138,6 +166,49 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_se
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from help" -f -a "get-token" -d 'Print a token for kubectl, as `aws eks get-token` does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -s h -l help -d 'Print help'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -f -a "install" -d 'Copy this binary to where Terraform finds it as a provider, and print the block that requires it'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -f -a "external" -d 'Answer a query from the `external` data source, on stdin'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l dir -d 'The root module, under which terraform.d/plugins is made; a folder called plugins is used as it is' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -s h -l help -d 'Print help'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from help" -f -a "install" -d 'Copy this binary to where Terraform finds it as a provider, and print the block that requires it'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from help" -f -a "external" -d 'Answer a query from the `external` data source, on stdin'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l region -d 'The AWS region, such as eu-west-1' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
@@ -150,9 +221,13 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s v 
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l no-cli-pager -d 'They may pass this too'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s h -l help -d 'Print help'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio eks completions help" -f -a "forward" -d 'Listen on a local port, and forward each connection through a target'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio eks completions help" -f -a "stdio" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio eks completions help" -f -a "eks" -d 'Log in to EKS clusters'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio eks completions help" -f -a "completions" -d 'Print a shell\'s completion script'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio eks completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks terraform completions help" -f -a "forward" -d 'Listen on a local port, and forward each connection through a target'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks terraform completions help" -f -a "stdio" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks terraform completions help" -f -a "exec" -d 'Run a command, with tunnels that last as long as it does'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks terraform completions help" -f -a "eks" -d 'Log in to EKS clusters'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks terraform completions help" -f -a "terraform" -d 'Use tunnels and tokens from Terraform or OpenTofu'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks terraform completions help" -f -a "completions" -d 'Print a shell\'s completion script'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks terraform completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from eks" -f -a "get-token" -d 'Print a token for kubectl, as `aws eks get-token` does'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from terraform" -f -a "install" -d 'Copy this binary to where Terraform finds it as a provider, and print the block that requires it'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from terraform" -f -a "external" -d 'Answer a query from the `external` data source, on stdin'

@@ -3,11 +3,12 @@
 //! Modules import only from those below them in this list:
 //!
 //! - `cli` defines the command line, and `commands` wires each command together.
+//! - `terraform` is the provider: its protocol and its schema.
 //! - `tunnel` listens locally, keeps a pool of sessions, and copies bytes.
 //! - `session` runs one task for each SSM session: its websocket, and resuming it.
 //! - `protocol` is the data channel, with no I/O.
 //! - `aws` has credentials and API calls, `net` has TCP and TLS, and `os` has all platform code.
-//! - `failure`, `report` and `scope` are used by all of them.
+//! - `failure`, `parse`, `report` and `scope` are used by all of them.
 
 mod aws;
 mod cli;
@@ -15,10 +16,12 @@ mod commands;
 mod failure;
 mod net;
 mod os;
+mod parse;
 mod protocol;
 mod report;
 mod scope;
 mod session;
+mod terraform;
 mod tunnel;
 
 use std::panic::AssertUnwindSafe;
@@ -28,26 +31,48 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::Context as _;
 use clap::Parser as _;
 use futures_util::FutureExt as _;
-use tracing::error;
+use tracing::{Level, error};
 
 use crate::cli::Cli;
-use crate::failure::Failure;
+use crate::failure::{Failure, Kind};
+use crate::report::Style;
 use crate::scope::Scope;
 
 static PANICKED: AtomicBool = AtomicBool::new(false);
 
+/// What commands that exit with another program's status give for their own failures, as ssh does.
+const OWN_FAILURE: u8 = 255;
+
 fn main() -> ExitCode {
     os::use_built_in_resolver();
-    let cli = Cli::parse();
-    report::install(cli.global.quiet, cli.global.verbose);
+    let outcome = if terraform::started_us_as_provider() { run_provider() } else { run_command() };
+    outcome.map_err(Failure::from).unwrap_or_else(|failure| {
+        error!("{}", failure.explained());
+        exit_code(failure.kind)
+    })
+}
 
-    match supervise(async |scope| commands::run(cli, scope).await).map_err(Failure::from) {
-        Ok(code) => code,
-        Err(failure) => {
-            error!("{}", failure.explained());
-            failure.kind.exit_code().into()
+fn run_provider() -> anyhow::Result<ExitCode> {
+    report::install(Level::DEBUG, Style::Terraform);
+    supervise(async |scope| terraform::serve(scope).await.map(|()| ExitCode::SUCCESS))
+}
+
+fn run_command() -> anyhow::Result<ExitCode> {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(help) if !help.use_stderr() => help.exit(),
+        Err(mistake) => {
+            let _ = mistake.print();
+            return Ok(exit_code(Kind::Usage));
         }
-    }
+    };
+    report::install(report::level(cli.global.quiet, cli.global.verbose), Style::Plain);
+    let attached = commands::may_detach(&cli.command).then(os::fork_for_background).transpose()?;
+    supervise(async |scope| commands::run(cli, attached, scope).await)
+}
+
+fn exit_code(failure: Kind) -> ExitCode {
+    if cli::runs_a_program() { OWN_FAILURE } else { failure.exit_code() }.into()
 }
 
 /// Runs `job`, and then ends the sessions that it started, however it finished and whichever task panicked.

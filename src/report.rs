@@ -10,15 +10,25 @@ use tracing::level_filters::LevelFilter;
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Level, Metadata, Subscriber};
 
-pub fn install(quiet: bool, verbosity: u8) {
-    let level = match (quiet, verbosity) {
+#[derive(Clone, Copy)]
+pub enum Style {
+    Plain,
+    /// Terraform copies a provider's stderr into its log, and reads each line's level from its start.
+    Terraform,
+}
+
+pub fn level(quiet: bool, verbosity: u8) -> Level {
+    match (quiet, verbosity) {
         (true, _) => Level::WARN,
         (_, 0) => Level::INFO,
         (_, 1) => Level::DEBUG,
         _ => Level::TRACE,
-    };
+    }
+}
+
+pub fn install(level: Level, style: Style) {
     // Failing means that a reporter is installed already, which serves as well.
-    let _ = tracing::subscriber::set_global_default(Reporter { level, started: Instant::now() });
+    let _ = tracing::subscriber::set_global_default(Reporter { level, style, started: Instant::now() });
 }
 
 /// Spells out control characters, so that text from AWS or an agent can't drive the user's terminal.
@@ -36,6 +46,7 @@ pub fn printable(text: &str) -> String {
 
 struct Reporter {
     level: Level,
+    style: Style,
     started: Instant,
 }
 
@@ -52,15 +63,17 @@ impl Subscriber for Reporter {
     }
 
     fn event(&self, event: &Event<'_>) {
-        let mut line = match *event.metadata().level() {
-            Level::ERROR => "error: ".to_owned(),
-            Level::WARN => "warning: ".to_owned(),
-            Level::INFO => String::new(),
-            _ => format!("[{:8.3}] ", self.started.elapsed().as_secs_f64()),
-        };
+        let mut text = String::new();
         event.record(&mut |_: &tracing::field::Field, value: &dyn Debug| {
-            let _ = write!(line, "{value:?}");
+            let _ = write!(text, "{value:?}");
         });
+        let line = match (self.style, *event.metadata().level()) {
+            (Style::Terraform, level) => format!("[{level}] {}", text.replace('\n', "; ")),
+            (_, Level::ERROR) => format!("error: {text}"),
+            (_, Level::WARN) => format!("warning: {text}"),
+            (_, Level::INFO) => text,
+            _ => format!("[{:8.3}] {text}", self.started.elapsed().as_secs_f64()),
+        };
         // A closed stderr is no reason to drop a tunnel.
         let _ = std::io::stderr().write_all((printable(&line) + "\n").as_bytes());
     }

@@ -25,6 +25,17 @@ impl Scope {
         self.tasks.spawn(task);
     }
 
+    /// A scope that can be closed by itself, and that closing this one waits for.
+    pub fn child(&self) -> Self {
+        let child = Self { stop: self.stop.child_token(), tasks: TaskTracker::new() };
+        let watched = child.clone();
+        self.spawn_with_clean_up(async move {
+            watched.stopped().await;
+            watched.close().await;
+        });
+        child
+    }
+
     pub fn stop(&self) {
         self.stop.cancel();
     }

@@ -2,13 +2,13 @@
 
 use std::time::{Duration, SystemTime};
 
-use aws_config::{Region, SdkConfig};
+use aws_config::SdkConfig;
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::ProvideCredentials;
 use aws_credential_types::provider::error::CredentialsError;
 use tokio::sync::Mutex;
 
-use super::{Role, Settings, errors, loader, with_credentials};
+use super::{Settings, loader};
 use crate::failure::{Failure, Kind, root_cause};
 use crate::net::Network;
 
@@ -35,10 +35,14 @@ impl CredentialSource {
         if let Some(credentials) = cached.as_ref().filter(is_fresh) {
             return Ok(credentials.clone());
         }
-        let mut credentials = self.load_base().await?;
+        let mut credentials = match (&self.settings.web_identity, &self.settings.keys) {
+            (Some(identity), _) => identity.assume(&self.config).await?,
+            (None, Some(keys)) => keys.clone(),
+            (None, None) => self.load_base().await?,
+        };
         check_characters(&credentials)?;
         for role in &self.settings.roles {
-            credentials = self.assume(role, credentials).await?;
+            credentials = role.assume(&self.config, credentials).await?;
         }
         Ok(cached.insert(credentials).clone())
     }
@@ -69,29 +73,6 @@ impl CredentialSource {
                 .unwrap_or_else(|| Kind::Credentials.because(root_cause(&error)).hint(self.how_to_renew()))
                 .context("can't load AWS credentials"),
         })
-    }
-
-    async fn assume(&self, role: &Role, caller: Credentials) -> Result<Credentials, Failure> {
-        let region = self.config.region().cloned().unwrap_or(Region::from_static("aws-global"));
-        let config = with_credentials(&self.config, caller).into_builder().region(region).build();
-        let failed = |failure: Failure| failure.context(format_args!("can't assume the role {}", role.arn));
-        let output = aws_sdk_sts::Client::new(&config)
-            .assume_role()
-            .role_arn(&role.arn)
-            .role_session_name(role.session_name.as_deref().unwrap_or("ssm-tunnel"))
-            .set_external_id(role.external_id.clone())
-            .send()
-            .await
-            .map_err(|error| failed(errors::classify("sts:AssumeRole", &error)))?;
-        let keys = output.credentials.ok_or_else(|| failed(Kind::Other.because("STS returned no keys")))?;
-        let expiry = keys.expiration.try_into().ok();
-        Ok(Credentials::new(
-            keys.access_key_id,
-            keys.secret_access_key,
-            Some(keys.session_token),
-            expiry,
-            "AssumeRole",
-        ))
     }
 }
 

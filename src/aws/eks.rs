@@ -23,11 +23,8 @@ pub struct Token {
 }
 
 impl Aws {
-    /// `cluster` is a name, or the id of a local cluster on an Outpost. This makes no request of its own.
+    /// `cluster` is a [name](crate::parse::word), or the id of a local cluster on an Outpost. This makes no request of its own.
     pub async fn eks_token(&self, cluster: &str) -> Result<Token, Failure> {
-        if cluster.is_empty() || !cluster.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(Kind::Usage.because(format!("{cluster:?} is not a cluster's name")));
-        }
         let (endpoint, region) = match self.region() {
             Ok("aws-global") | Err(_) => ("https://sts.amazonaws.com".to_owned(), "us-east-1"),
             Ok(region) => (self.public_sts_endpoint(region).await?, region),

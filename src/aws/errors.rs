@@ -44,6 +44,7 @@ fn from_answer(action: &str, status: u16, code: Option<&str>, message: Option<&s
             .because(format!("access denied: {said}"))
             .hint(format!("the caller needs permission for {action}")),
         "ExpiredToken" | "RequestExpired" => Kind::Credentials.because("the AWS credentials have expired"),
+        "InvalidIdentityToken" | "IDPRejectedClaim" => Kind::Credentials.because(said),
         "UnrecognizedClient" | "InvalidClientTokenId" | "AuthFailure" => {
             Kind::Credentials.because("AWS does not recognise the credentials")
         }

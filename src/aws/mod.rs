@@ -3,6 +3,7 @@
 mod credentials;
 pub mod eks;
 mod errors;
+mod roles;
 mod sign;
 pub mod ssm;
 
@@ -15,27 +16,30 @@ use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, ConfigLoader, Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::SharedCredentialsProvider;
+use aws_runtime::env_config::file::{EnvConfigFileKind, EnvConfigFiles};
 
 use crate::failure::{Failure, Kind};
 use crate::net::Network;
+use crate::parse;
 use credentials::CredentialSource;
+pub use roles::{Role, WebIdentity, WebToken};
 
 /// Who to be and where, as far as the user said. The environment and AWS's config files fill in the rest.
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
     pub profile: Option<String>,
     pub region: Option<String>,
+    /// These come before the environment and any profile.
+    pub keys: Option<Credentials>,
+    /// This comes before `keys`.
+    pub web_identity: Option<WebIdentity>,
+    /// If there are any, they replace the usual file. So do `credentials_files`.
+    pub config_files: Vec<PathBuf>,
+    pub credentials_files: Vec<PathBuf>,
     /// Assumed one after another.
     pub roles: Vec<Role>,
     pub endpoint_url: Option<String>,
     pub ca_bundle: Option<PathBuf>,
-}
-
-#[derive(Debug, Clone)]
-pub struct Role {
-    pub arn: String,
-    pub external_id: Option<String>,
-    pub session_name: Option<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -53,7 +57,8 @@ impl Aws {
         let network = Network::new(settings.ca_bundle.clone().or_else(from_environment));
         let config = loader(&settings, &network).no_credentials().load().await;
         if let Some(region) = config.region() {
-            check_region(region.as_ref())?;
+            parse::region(region.as_ref())
+                .map_err(|why| Kind::Usage.because(why).hint("a region looks like eu-west-1"))?;
         }
         let source = Arc::new(CredentialSource::new(settings, network.clone(), config.clone()));
         Ok(Self { config: Arc::new(config), network, source })
@@ -89,6 +94,16 @@ fn loader(settings: &Settings, network: &Network) -> ConfigLoader {
         // Our connections time each step themselves, and callers know best what is worth retrying.
         .timeout_config(TimeoutConfig::disabled())
         .retry_config(RetryConfig::disabled());
+    let mut files = EnvConfigFiles::builder()
+        .include_default_config_file(settings.config_files.is_empty())
+        .include_default_credentials_file(settings.credentials_files.is_empty());
+    for (kind, paths) in [
+        (EnvConfigFileKind::Config, &settings.config_files),
+        (EnvConfigFileKind::Credentials, &settings.credentials_files),
+    ] {
+        files = paths.iter().fold(files, |files, path| files.with_file(kind, path));
+    }
+    loader = loader.profile_files(files.build());
     if let Some(profile) = &settings.profile {
         loader = loader.profile_name(profile);
     }
@@ -103,13 +118,4 @@ fn loader(settings: &Settings, network: &Network) -> ConfigLoader {
 
 fn with_credentials(config: &SdkConfig, credentials: Credentials) -> SdkConfig {
     config.to_builder().credentials_provider(SharedCredentialsProvider::new(credentials)).build()
-}
-
-/// A region becomes part of host names, so anything but a plain label could send credentials elsewhere.
-fn check_region(region: &str) -> Result<(), Failure> {
-    let is_label = region.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-    if is_label && region.starts_with(|first: char| first.is_ascii_alphabetic()) {
-        return Ok(());
-    }
-    Err(Kind::Usage.because(format!("{region:?} is not an AWS region")).hint("a region looks like eu-west-1"))
 }

@@ -2,6 +2,8 @@
 
 use clap::{ArgGroup, Args, Subcommand};
 
+use crate::parse;
+
 /// Log in to EKS clusters
 #[derive(Debug, Subcommand)]
 #[command(after_help = "\
@@ -21,10 +23,10 @@ Examples:
   ssm-tunnel --region eu-west-1 eks get-token --cluster-name prod --role-arn arn:aws:iam::123456789012:role/admin")]
 pub struct GetTokenArgs {
     /// The cluster's name
-    #[arg(long, value_name = "NAME", group = "cluster")]
+    #[arg(long, value_name = "NAME", group = "cluster", value_parser = parse::word)]
     pub cluster_name: Option<String>,
 
     /// The cluster's id, for a local cluster on an Outpost
-    #[arg(long, value_name = "ID", group = "cluster")]
+    #[arg(long, value_name = "ID", group = "cluster", value_parser = parse::word)]
     pub cluster_id: Option<String>,
 }

@@ -3,15 +3,17 @@
 mod eks;
 #[cfg(test)]
 mod generated;
+mod terraform;
 mod tunnel;
 mod values;
 
 use std::path::PathBuf;
 
-use clap::{ArgAction, Args, Parser, Subcommand};
+use clap::{ArgAction, Args, CommandFactory, Parser, Subcommand};
 
 pub use eks::{EksCommand, GetTokenArgs};
-pub use tunnel::{ForwardArgs, ListenArgs, SessionArgs, StdioArgs};
+pub use terraform::{TerraformCommand, TerraformInstallArgs};
+pub use tunnel::{ExecArgs, ForwardArgs, ListenArgs, SessionArgs, StdioArgs, TunnelArgs};
 
 /// Reach private AWS hosts through Session Manager, with no AWS CLI or plugin
 #[derive(Debug, Parser)]
@@ -38,8 +40,11 @@ pub enum Command {
     Forward(ForwardArgs),
     #[command(visible_alias = "proxy")]
     Stdio(StdioArgs),
+    Exec(ExecArgs),
     #[command(subcommand)]
     Eks(EksCommand),
+    #[command(subcommand)]
+    Terraform(TerraformCommand),
     Completions(CompletionsArgs),
 }
 
@@ -104,6 +109,12 @@ pub struct CompletionsArgs {
 
 pub fn completions(shell: clap_complete::Shell) -> Vec<u8> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut <Cli as clap::CommandFactory>::command(), "ssm-tunnel", &mut script);
+    clap_complete::generate(shell, &mut Cli::command(), "ssm-tunnel", &mut script);
     script
+}
+
+/// Whether the command line, even if it is wrong, is for a command that exits with another program's status.
+pub fn runs_a_program() -> bool {
+    let matches = Cli::command().ignore_errors(true).try_get_matches();
+    matches.is_ok_and(|matches| matches.subcommand_name() == Some("exec"))
 }

@@ -1,5 +1,6 @@
 //! The commands that carry connections.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -7,11 +8,13 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 
 use super::values::{self, ForwardSpec};
+use crate::parse;
 use crate::tunnel::Bind;
 
 /// Listen on a local port, and forward each connection through a target
 ///
-/// The port stays open until you stop the command. A dropped link to AWS is resumed without disturbing open
+/// It listens on the remote port's number unless you choose another, or on a free port if that number is under
+/// 1024. The port stays open until you stop the command. A dropped link to AWS is resumed without disturbing open
 /// connections, and a session that has ended is replaced on the next connection.
 #[derive(Debug, Args)]
 #[command(after_help = "\
@@ -20,6 +23,38 @@ Examples:
   ssm-tunnel forward --target i-0123456789abcdef0 --port 80 --local-port 8080
   ssm-tunnel forward --target i-0123456789abcdef0 -L 5432:db.internal:5432 -L 6379:cache.internal:6379")]
 pub struct ForwardArgs {
+    #[command(flatten)]
+    pub tunnel: TunnelArgs,
+}
+
+/// Run a command, with tunnels that last as long as it does
+///
+/// The command finds its tunnel in SSM_TUNNEL_HOST and SSM_TUNNEL_PORT, and several in SSM_TUNNEL_PORT_1,
+/// SSM_TUNNEL_PORT_2 and so on. In its arguments, {host}, {port} and {port_2} are replaced, except after a $;
+/// write {{port}} for the text itself. The local port is a free one unless you choose it.
+///
+/// Signals are passed on, and the tunnels stay up until the command ends. The exit status is the command's,
+/// or 255 if ssm-tunnel itself fails.
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  ssm-tunnel exec --target i-0123456789abcdef0 --remote-host db --port 5432 -- psql -h {host} -p {port}
+  ssm-tunnel exec --role-arn arn:aws:iam::123456789012:role/deploy --export-credentials -- ./deploy.sh")]
+pub struct ExecArgs {
+    /// Give the command the keys that ssm-tunnel uses, after any --role-arn; this needs no target
+    #[arg(long)]
+    pub export_credentials: bool,
+
+    /// The command and its arguments
+    #[arg(last = true, required = true)]
+    pub command: Vec<OsString>,
+
+    #[command(flatten)]
+    pub tunnel: TunnelArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct TunnelArgs {
     #[command(flatten)]
     pub session: SessionArgs,
 
@@ -42,23 +77,19 @@ pub struct StdioArgs {
     pub session: SessionArgs,
 
     /// The host to reach from the target [default: the target itself]
-    #[arg(long, value_name = "HOST", value_parser = values::host)]
+    #[arg(long, value_name = "HOST", value_parser = parse::host)]
     pub remote_host: Option<String>,
 
     /// The port to reach
-    #[arg(long, default_value_t = 22, value_parser = values::port)]
+    #[arg(long, default_value_t = 22, value_parser = parse::port)]
     pub port: u16,
-
-    /// Let the session reach its idle timeout although the connection is open
-    #[arg(long)]
-    pub no_keepalive: bool,
 }
 
 #[derive(Debug, Args)]
 pub struct SessionArgs {
     /// The managed node to go through, such as i-0123456789abcdef0
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
-    pub target: String,
+    pub target: Option<String>,
 
     /// Use this session document, which gets the parameters portNumber and, for a remote host, host
     #[arg(long, value_name = "NAME", help_heading = "Session options")]
@@ -69,29 +100,32 @@ pub struct SessionArgs {
     pub reason: Option<String>,
 
     /// How long to wait for a target that is not online yet, such as 90s or 5m
-    #[arg(long, value_name = "DURATION", default_value = "0", value_parser = values::duration)]
+    #[arg(long, value_name = "DURATION", default_value = "0", value_parser = parse::duration)]
     #[arg(help_heading = "Session options")]
     pub wait: Duration,
 
     /// How long a reply may pause after the client has stopped sending; a slower one is cut off
-    #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = values::duration)]
+    #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = parse::duration)]
     #[arg(help_heading = "Session options")]
     pub linger: Duration,
+
+    /// Let the session reach its idle timeout although connections are open
+    #[arg(long, help_heading = "Session options")]
+    pub no_keepalive: bool,
 }
 
 #[derive(Debug, Args)]
 pub struct ListenArgs {
     /// The host to reach from the target [default: the target itself]
-    #[arg(long, value_name = "HOST", value_parser = values::host, requires = "port")]
+    #[arg(long, value_name = "HOST", value_parser = parse::host, requires = "port")]
     pub remote_host: Option<String>,
 
     /// The port to reach
-    #[arg(long, value_parser = values::port, required_unless_present = "forwards")]
+    #[arg(long, value_parser = parse::port)]
     pub port: Option<u16>,
 
-    /// The port to listen on, or 0 for a free one [default: the same as --port, or a free one if that is
-    /// under 1024]
-    #[arg(long, value_name = "PORT", value_parser = values::local_port, requires = "port")]
+    /// The port to listen on, or 0 for a free one
+    #[arg(long, value_name = "PORT", value_parser = parse::local_port, requires = "port")]
     pub local_port: Option<u16>,
 
     /// The address to listen on [default: 127.0.0.1 and ::1]
@@ -105,8 +139,4 @@ pub struct ListenArgs {
     /// A forward written as in ssh, with IPv6 addresses in brackets; repeat it for more
     #[arg(short = 'L', value_name = "[BIND:]LOCAL:HOST:PORT", value_parser = values::forward_spec)]
     pub forwards: Vec<ForwardSpec>,
-
-    /// Let the session reach its idle timeout although connections are open
-    #[arg(long, help_heading = "Session options")]
-    pub no_keepalive: bool,
 }

@@ -1,4 +1,7 @@
-//! `ssm-tunnel forward`
+//! `ssm-tunnel forward`, and the steps that `exec` shares with it.
+
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
@@ -6,36 +9,33 @@ use serde_json::json;
 use tracing::info;
 
 use super::print;
-use crate::aws::Settings;
-use crate::cli::{ForwardArgs, ListenArgs};
+use crate::aws::{Aws, Settings};
+use crate::cli::{ForwardArgs, ListenArgs, TunnelArgs};
+use crate::failure::{Failure, Kind};
 use crate::os;
 use crate::scope::Scope;
 use crate::tunnel::{Destination, Forward, Listener, LocalAddress};
 
 const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
+/// How long a connection waits for a target that has gone away to come back.
+const HOLD: Duration = Duration::from_secs(60);
 
 pub async fn run(args: ForwardArgs, settings: Settings, scope: &Scope) -> Result<()> {
     os::raise_open_file_limit();
     let same_port = |port| if port < FIRST_UNPRIVILEGED_PORT { 0 } else { port };
     // Binding comes first, so that a port in use never costs a session.
-    let listeners = bind(&args.listen, same_port)?;
-    let launcher = args.session.launcher(settings, !args.listen.no_keepalive, scope).await?;
-    let serve =
-        |(listener, destination)| Forward::serve(listener, args.session.route(destination), launcher.clone());
-    let forwards: Vec<_> = listeners.into_iter().map(serve).collect();
-
-    try_join_all(forwards.iter().map(|forward| forward.ready(args.session.wait))).await?;
-    for forward in &forwards {
+    let listeners = bind(&args.tunnel.listen, same_port)?;
+    if listeners.is_empty() {
+        Err(nothing_to_forward())?;
+    }
+    for forward in open(&args.tunnel, listeners, &Aws::load(settings).await?, scope).await? {
         info!("Forwarding {} to {}", forward.address(), forward.route());
-        if args.json {
-            print(format!("{}\n", describe(forward)))?;
-        }
     }
     std::future::pending().await
 }
 
 /// `default_port` chooses the local port from the remote one, where the user didn't.
-fn bind(args: &ListenArgs, default_port: fn(u16) -> u16) -> Result<Vec<(Listener, Destination)>> {
+pub fn bind(args: &ListenArgs, default_port: fn(u16) -> u16) -> Result<Vec<(Listener, Destination)>> {
     let default_bind = args.bind.unwrap_or_default();
     let from_flags = args.port.map(|port| {
         let on_port = || LocalAddress::Tcp(default_bind, args.local_port.unwrap_or(default_port(port)));
@@ -50,6 +50,28 @@ fn bind(args: &ListenArgs, default_port: fn(u16) -> u16) -> Result<Vec<(Listener
         .chain(from_specs)
         .map(|(address, to)| Ok((Listener::bind(&address)?, to)))
         .collect()
+}
+
+pub fn nothing_to_forward() -> Failure {
+    Kind::Usage.because("there is nothing to forward").hint("pass --port, or -L")
+}
+
+/// Returns when every forward is usable.
+pub async fn open(
+    args: &TunnelArgs,
+    listeners: Vec<(Listener, Destination)>,
+    aws: &Aws,
+    scope: &Scope,
+) -> Result<Vec<Arc<Forward>>> {
+    let launcher = args.session.launcher(aws.clone(), scope);
+    let serve =
+        |(listener, to)| Ok(Forward::serve(listener, args.session.route(to)?, launcher.clone(), HOLD));
+    let forwards = listeners.into_iter().map(serve).collect::<Result<Vec<_>>>()?;
+    try_join_all(forwards.iter().map(|forward| forward.ready(args.session.wait))).await?;
+    if args.json {
+        print(forwards.iter().map(|forward| format!("{}\n", describe(forward))).collect::<String>())?;
+    }
+    Ok(forwards)
 }
 
 fn describe(forward: &Forward) -> serde_json::Value {

@@ -1,8 +1,10 @@
 //! A file for each command. These only wire the other modules together.
 
 mod eks;
+mod exec;
 mod forward;
 mod stdio;
+mod terraform;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -10,20 +12,30 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 
 use crate::aws::{Aws, Role, Settings};
-use crate::cli::{self, Cli, Command, EksCommand, GlobalArgs, SessionArgs};
+use crate::cli::{self, Cli, Command, EksCommand, GlobalArgs, SessionArgs, TerraformCommand};
 use crate::failure::Kind;
-use crate::os;
+use crate::os::{self, Attached};
 use crate::protocol::Options;
 use crate::scope::Scope;
 use crate::session::Launcher;
 use crate::tunnel::{Destination, Route};
 
-pub async fn run(cli: Cli, scope: &Scope) -> Result<ExitCode> {
+/// Whether [`run`] must be given a process that can detach.
+pub fn may_detach(command: &Command) -> bool {
+    matches!(command, Command::Terraform(TerraformCommand::External))
+}
+
+pub async fn run(cli: Cli, attached: Option<Attached>, scope: &Scope) -> Result<ExitCode> {
     let settings = settings(cli.global)?;
     match cli.command {
         Command::Forward(args) => until_signal(forward::run(args, settings, scope)).await?,
         Command::Stdio(args) => until_signal(stdio::run(args, settings, scope)).await?,
+        Command::Exec(args) => return exec::run(args, settings, scope).await,
         Command::Eks(EksCommand::GetToken(args)) => eks::get_token(args, settings).await?,
+        Command::Terraform(TerraformCommand::Install(args)) => terraform::install(args)?,
+        Command::Terraform(TerraformCommand::External) => {
+            until_signal(terraform::external(settings, attached.context("can't detach")?, scope)).await?;
+        }
         Command::Completions(args) => print(cli::completions(args.shell))?,
     }
     Ok(ExitCode::SUCCESS)
@@ -44,7 +56,7 @@ fn settings(args: GlobalArgs) -> Result<Settings> {
     let GlobalArgs {
         profile, region, role_arn, external_id, role_session_name, endpoint_url, ca_bundle, ..
     } = args;
-    let role = |arn| Role { arn, external_id: None, session_name: role_session_name.clone() };
+    let role = |arn| Role { session_name: role_session_name.clone(), ..Role::new(arn) };
     let mut roles: Vec<_> = role_arn.into_iter().map(role).collect();
     match roles.last_mut() {
         Some(last) => last.external_id = external_id,
@@ -53,21 +65,18 @@ fn settings(args: GlobalArgs) -> Result<Settings> {
         }
         None => {}
     }
-    Ok(Settings { profile, region, roles, endpoint_url, ca_bundle })
+    Ok(Settings { profile, region, roles, endpoint_url, ca_bundle, ..Settings::default() })
 }
 
 impl SessionArgs {
-    fn route(&self, destination: Destination) -> Route {
-        Route {
-            target: self.target.clone(),
-            destination,
-            document: self.document.clone(),
-            reason: self.reason.clone(),
-        }
+    fn route(&self, destination: Destination) -> Result<Route> {
+        let missing = || Kind::Usage.because("there is no target").hint("pass --target");
+        let target = self.target.clone().ok_or_else(missing)?;
+        Ok(Route { target, destination, document: self.document.clone(), reason: self.reason.clone() })
     }
 
-    async fn launcher(&self, settings: Settings, keepalive: bool, scope: &Scope) -> Result<Launcher> {
-        let options = Options { linger: self.linger, keepalive };
-        Ok(Launcher { aws: Aws::load(settings).await?, options, scope: scope.clone() })
+    fn launcher(&self, aws: Aws, scope: &Scope) -> Launcher {
+        let options = Options { linger: self.linger, keepalive: !self.no_keepalive };
+        Launcher { aws, options, scope: scope.clone() }
     }
 }

@@ -4,17 +4,17 @@ use std::io::ErrorKind;
 
 use anyhow::{Context, Result};
 
-use crate::aws::Settings;
+use crate::aws::{Aws, Settings};
 use crate::cli::StdioArgs;
 use crate::scope::Scope;
 use crate::tunnel::{Destination, Pool, Relayed, Route, relay};
 
 pub async fn run(args: StdioArgs, settings: Settings, scope: &Scope) -> Result<()> {
-    let mut route = args.session.route(Destination { host: args.remote_host, port: args.port });
+    let mut route = args.session.route(Destination { host: args.remote_host, port: args.port })?;
     if route.destination.host.is_none() {
         route.document.get_or_insert_with(|| Route::SSH_DOCUMENT.to_owned());
     }
-    let launcher = args.session.launcher(settings, !args.no_keepalive, scope).await?;
+    let launcher = args.session.launcher(Aws::load(settings).await?, scope);
     let stream = Pool::new(route.clone(), launcher).open(args.session.wait).await?;
 
     match relay(&stream, tokio::io::stdin(), tokio::io::stdout()).await {

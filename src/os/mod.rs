@@ -2,13 +2,21 @@
 
 #![allow(unsafe_code)]
 
+mod child;
+mod detach;
+mod files;
+mod process;
 mod signals;
 mod socket_file;
 mod wake;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
-pub use signals::until_signal;
+pub use child::{PASSED_ON, run_child};
+pub use detach::{Attached, fork_for_background};
+pub use files::write_atomically;
+pub use process::{Process, ProcessId, ancestors, parent_id, process_exited};
+pub use signals::{Signal, Signals, killed_by, until_signal};
 pub use socket_file::SocketFile;
 pub use wake::wake_ups;
 

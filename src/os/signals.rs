@@ -1,44 +1,57 @@
-//! The signals that ask a process to stop.
+//! Waiting for signals.
 
 use std::io;
+use std::task::Poll;
 
-use tokio::signal::unix::{Signal, SignalKind, signal};
+pub use nix::sys::signal::Signal;
+use tokio::signal::unix::{self, SignalKind};
 
-/// What a shell reports for a process killed by SIGINT.
-const INTERRUPTED: i32 = 130;
+/// Once a signal has been watched, it never again has its default effect on this process.
+pub struct Signals(Vec<(Signal, unix::Signal)>);
+
+impl Signals {
+    pub fn watch(signals: &[Signal]) -> io::Result<Self> {
+        // Under `nohup`, the user has asked for the tunnel to outlive the terminal.
+        let wanted = signals.iter().filter(|&&signal| signal != Signal::SIGHUP || !is_ignored(signal));
+        let watch = |&signal| Ok((signal, unix::signal(SignalKind::from_raw(signal as i32))?));
+        wanted.map(watch).collect::<io::Result<_>>().map(Self)
+    }
+
+    pub async fn next(&mut self) -> Signal {
+        std::future::poll_fn(|cx| {
+            let arrived =
+                self.0.iter_mut().find_map(|(signal, it)| it.poll_recv(cx).is_ready().then_some(*signal));
+            arrived.map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+}
 
 /// Runs `work` until SIGINT, SIGTERM or SIGHUP arrives, which gives `None`. From then on, Ctrl-C exits
 /// without waiting for any clean-up.
 pub async fn until_signal<T>(work: impl Future<Output = T>) -> io::Result<Option<T>> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    // Under `nohup`, the user has asked for the tunnel to outlive the terminal.
-    let mut hang_up = (!is_ignored(libc::SIGHUP)).then(|| signal(SignalKind::hangup())).transpose()?;
-
+    let mut signals = Signals::watch(&[Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP])?;
     let outcome = tokio::select! {
         output = work => Some(output),
-        _ = interrupt.recv() => None,
-        _ = terminate.recv() => None,
-        () = receive(&mut hang_up) => None,
+        _ = signals.next() => None,
     };
     tokio::spawn(async move {
-        interrupt.recv().await;
-        std::process::exit(INTERRUPTED);
+        while signals.next().await != Signal::SIGINT {}
+        std::process::exit(killed_by(Signal::SIGINT as i32).into());
     });
     Ok(outcome)
 }
 
-async fn receive(signal: &mut Option<Signal>) {
-    match signal {
-        Some(signal) => drop(signal.recv().await),
-        None => std::future::pending().await,
-    }
+/// The exit status that a shell reports for a process killed by this signal.
+pub fn killed_by(signal: i32) -> u8 {
+    128 + signal as u8
 }
 
-fn is_ignored(signal: libc::c_int) -> bool {
+fn is_ignored(signal: Signal) -> bool {
     // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only reads the current one.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(signal as i32, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }

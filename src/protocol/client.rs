@@ -45,6 +45,12 @@ pub struct Options {
     pub keepalive: bool,
 }
 
+impl Default for Options {
+    fn default() -> Self {
+        Self { linger: Duration::from_secs(2), keepalive: true }
+    }
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Event {
     /// The handshake is done, and streams may be opened. The message is for the user.
@@ -97,6 +103,12 @@ impl Client {
     /// Whether the agent has acknowledged everything that there was to send.
     pub fn is_settled(&self) -> bool {
         self.channel.is_settled() && !self.streams.has_input()
+    }
+
+    /// Whether ending the session now could lose input. The agent acknowledges data before it passes it on,
+    /// so a client's last words count until they are answered or have lingered.
+    pub fn is_delivering(&self) -> bool {
+        self.end.is_none() && (!self.is_settled() || self.streams.has_unanswered_last_words())
     }
 
     /// Whether a slow reader here, or a stalled destination there, is holding up every stream.

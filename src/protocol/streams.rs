@@ -171,6 +171,10 @@ impl Streams {
         self.live
     }
 
+    pub fn has_unanswered_last_words(&self) -> bool {
+        self.streams.values().any(|it| it.end.is_none() && it.local != Local::Open && it.awaiting_reply)
+    }
+
     pub fn is_backlogged(&self) -> bool {
         self.backlog >= MAX_BACKLOG
     }

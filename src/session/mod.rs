@@ -90,6 +90,10 @@ impl Session {
         self.shared.lock().client.end().is_some_and(|end| *end != End::Stopped)
     }
 
+    pub fn is_delivering(&self) -> bool {
+        self.shared.lock().client.is_delivering()
+    }
+
     pub fn agent(&self) -> Option<Agent> {
         self.shared.lock().client.agent().cloned()
     }

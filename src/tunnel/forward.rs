@@ -1,6 +1,7 @@
 //! A listener whose connections are carried to one destination.
 
-use std::sync::{Arc, LazyLock};
+use std::collections::VecDeque;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -16,11 +17,14 @@ use crate::protocol::{End, StreamEnd};
 use crate::scope::Scope;
 use crate::session::Launcher;
 
-/// How long a connection waits for a target that has gone away to come back.
-const HOLD: Duration = Duration::from_secs(60);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// A complaint is not repeated for this long, so that one lost session isn't reported by every connection.
 const REPEAT_AFTER: Duration = Duration::from_secs(1);
+const MAX_COMPLAINTS: usize = 10;
+
+/// The kernel may hold some megabytes of a departed client's input, which take about a second each.
+const DELIVERY_TIME: Duration = Duration::from_secs(30);
+const DELIVERY_CHECK: Duration = Duration::from_millis(2);
 
 /// Local connections may not take every file descriptor, or there would be none left to resume with.
 static CONNECTION_SLOTS: LazyLock<Semaphore> = LazyLock::new(|| {
@@ -33,18 +37,21 @@ pub struct Forward {
     address: LocalAddress,
     route: Route,
     pool: Pool,
-    last_complaint: std::sync::Mutex<Option<(String, Instant)>>,
+    hold: Duration,
+    /// The latest distinct ones, and when each was last printed.
+    complaints: Mutex<VecDeque<(String, Instant)>>,
 }
 
 impl Forward {
-    /// Accepts connections until the launcher's scope stops. No session starts until one is needed.
-    pub fn serve(listener: Listener, route: Route, launcher: Launcher) -> Arc<Self> {
+    /// Accepts connections until the launcher's scope stops. No session starts until one is needed. A
+    /// connection waits up to `hold` for a target that isn't online.
+    pub fn serve(listener: Listener, route: Route, launcher: Launcher, hold: Duration) -> Arc<Self> {
         let (address, scope) = (listener.address().clone(), launcher.scope.clone());
         if address.tcp().is_some_and(|address| !address.ip().is_loopback()) {
             warn!("{address} is open to other machines, and whoever connects to it reaches {route}");
         }
         let pool = Pool::new(route.clone(), launcher);
-        let forward = Arc::new(Self { address, route, pool, last_complaint: Default::default() });
+        let forward = Arc::new(Self { address, route, pool, hold, complaints: Mutex::default() });
         scope.spawn(forward.clone().accept(listener, scope.clone()));
         forward
     }
@@ -60,6 +67,29 @@ impl Forward {
     /// Returns once a session is ready for connections, allowing `wait` for the target to come online.
     pub async fn ready(&self, wait: Duration) -> Result<(), Failure> {
         self.pool.ready(wait).await
+    }
+
+    /// Waits until what clients have sent so far has reached the destination.
+    pub async fn delivered(&self) {
+        let delivered = async {
+            // Twice in a row, because input waits in the kernel until its connection's task has had a turn.
+            let mut quiet_checks = 0;
+            while quiet_checks < 2 {
+                tokio::time::sleep(DELIVERY_CHECK).await;
+                quiet_checks = if self.pool.status().await.is_delivering { 0 } else { quiet_checks + 1 };
+            }
+        };
+        if tokio::time::timeout(DELIVERY_TIME, delivered).await.is_err() {
+            warn!("some input may not have reached {}: it was still on its way after 30 s", self.route);
+        }
+    }
+
+    /// What has gone wrong for connections so far.
+    pub async fn troubles(&self) -> Vec<String> {
+        let waiting = self.pool.status().await.waiting_because;
+        let waiting = waiting.map(|failure| failure.context("connections were left waiting").explained());
+        let complaints = self.complaints.lock().unwrap_or_else(PoisonError::into_inner);
+        complaints.iter().map(|(text, _)| text.clone()).chain(waiting).collect()
     }
 
     async fn accept(self: Arc<Self>, listener: Listener, scope: Scope) {
@@ -86,7 +116,7 @@ impl Forward {
     }
 
     async fn carry(self: Arc<Self>, mut connection: Connection, _slot: SemaphorePermit<'static>) {
-        let stream = match self.pool.open(HOLD).await {
+        let stream = match self.pool.open(self.hold).await {
             Ok(stream) => stream,
             Err(failure) => return self.complain(failure),
         };
@@ -105,11 +135,13 @@ impl Forward {
     /// Says why a connection is being reset.
     fn complain(&self, failure: Failure) {
         let text = failure.context(format_args!("reset a connection to {}", self.address)).explained();
-        let mut last = self.last_complaint.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        if last.as_ref().is_some_and(|(said, at)| *said == text && at.elapsed() < REPEAT_AFTER) {
+        let mut complaints = self.complaints.lock().unwrap_or_else(PoisonError::into_inner);
+        if complaints.iter().any(|(said, at)| *said == text && at.elapsed() < REPEAT_AFTER) {
             return debug!("{text}");
         }
         warn!("{text}");
-        *last = Some((text, Instant::now()));
+        complaints.retain(|(said, _)| *said != text);
+        complaints.truncate(MAX_COMPLAINTS - 1);
+        complaints.push_front((text, Instant::now()));
     }
 }

@@ -157,6 +157,15 @@ impl Bind {
 }
 
 impl LocalAddress {
+    /// Where a client on this machine connects, which for a wildcard is loopback.
+    pub fn to_dial(&self) -> Option<SocketAddr> {
+        self.tcp().map(|address| match address.ip() {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => (Ipv4Addr::LOCALHOST, address.port()).into(),
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => (Ipv6Addr::LOCALHOST, address.port()).into(),
+            _ => address,
+        })
+    }
+
     pub fn tcp(&self) -> Option<SocketAddr> {
         match self {
             Self::Tcp(bind, port) => Some(SocketAddr::new(bind.address(), *port)),

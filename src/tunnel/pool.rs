@@ -33,7 +33,20 @@ const NETWORK_PATIENCE: Duration = Duration::from_secs(1);
 /// A handle to the task that keeps the sessions. Once it is dropped, they end as their streams do.
 #[derive(Debug)]
 pub struct Pool {
-    requests: mpsc::UnboundedSender<Waiter>,
+    requests: mpsc::UnboundedSender<Request>,
+}
+
+#[derive(Debug, Default)]
+pub struct Status {
+    /// Whether input that has been taken from clients may not have reached the destination yet.
+    pub is_delivering: bool,
+    /// Why no session could be started, while connections are waiting for one.
+    pub waiting_because: Option<Failure>,
+}
+
+enum Request {
+    Wait(Waiter),
+    Status(oneshot::Sender<Status>),
 }
 
 struct Waiter {
@@ -65,13 +78,20 @@ impl Pool {
         self.ask(patience, Reply::Stream).await
     }
 
+    pub async fn status(&self) -> Status {
+        let (reply, answer) = oneshot::channel();
+        let _ = self.requests.send(Request::Status(reply));
+        answer.await.unwrap_or_default()
+    }
+
     async fn ask<T>(
         &self,
         patience: Duration,
         wrap: fn(oneshot::Sender<Result<T, Failure>>) -> Reply,
     ) -> Result<T, Failure> {
         let (reply, answer) = oneshot::channel();
-        let _ = self.requests.send(Waiter { since: Instant::now(), patience, reply: wrap(reply) });
+        let _ =
+            self.requests.send(Request::Wait(Waiter { since: Instant::now(), patience, reply: wrap(reply) }));
         answer.await.unwrap_or_else(|_| Err(Kind::Lost.because("the tunnel is closing")))
     }
 }
@@ -86,7 +106,7 @@ struct Keeper {
     starts: Throttle,
     retirements: Throttle,
     has_mentioned_old_agent: bool,
-    has_mentioned_waiting: bool,
+    waiting_because: Option<Failure>,
 }
 
 struct Member {
@@ -113,19 +133,20 @@ impl Keeper {
             starts: Throttle::new(Backoff::brisk()),
             retirements: Throttle::new(RETIREMENT_BACKOFF),
             has_mentioned_old_agent: false,
-            has_mentioned_waiting: false,
+            waiting_because: None,
         }
     }
 
-    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Waiter>) {
+    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Request>) {
         loop {
             let now = Instant::now();
             self.prune(now);
             self.serve_waiters(now);
             let wake_at = self.start_if_needed(now).into_iter().chain(self.spare_deadline()).min();
             tokio::select! {
-                waiter = inbox.recv() => match waiter {
-                    Some(waiter) => self.waiting.push_back(waiter),
+                request = inbox.recv() => match request {
+                    Some(Request::Wait(waiter)) => self.waiting.push_back(waiter),
+                    Some(Request::Status(reply)) => drop(reply.send(self.status())),
                     None => return,
                 },
                 Some(started) = self.starting.next() => match started {
@@ -135,6 +156,14 @@ impl Keeper {
                 () = self.changed.notified() => {}
                 () = tokio::time::sleep_until(wake_at.unwrap_or(now).into()), if wake_at.is_some() => {}
             }
+        }
+    }
+
+    fn status(&self) -> Status {
+        let is_waiting = !self.waiting.is_empty();
+        Status {
+            is_delivering: is_waiting || self.members.iter().any(|member| member.session.is_delivering()),
+            waiting_because: self.waiting_because.clone().filter(|_| is_waiting),
         }
     }
 
@@ -216,7 +245,7 @@ impl Keeper {
     }
 
     fn on_started(&mut self, session: Session) {
-        self.has_mentioned_waiting = false;
+        self.waiting_because = None;
         let is_for_many = self.waiting.iter().any(|waiter| matches!(waiter.reply, Reply::Ready(_)));
         if let Some(agent) = session.agent().filter(|agent| agent.framing == Framing::Raw && is_for_many)
             && !std::mem::replace(&mut self.has_mentioned_old_agent, true)
@@ -255,7 +284,7 @@ impl Keeper {
         }
         let is_worth_saying =
             self.waiting.iter().any(|waiter| waiter.patience_for(failure.kind) > NETWORK_PATIENCE);
-        if is_worth_saying && !std::mem::replace(&mut self.has_mentioned_waiting, true) {
+        if is_worth_saying && self.waiting_because.replace(failure.clone()).is_none() {
             info!("Waiting: {failure}");
         }
     }

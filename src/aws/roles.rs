@@ -1,0 +1,113 @@
+//! Trading one identity for a role's.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use aws_config::{Region, SdkConfig};
+use aws_credential_types::Credentials;
+use aws_sdk_sts::Client;
+
+use super::{errors, with_credentials};
+use crate::failure::{Failure, Kind};
+
+#[derive(Debug, Clone)]
+pub struct Role {
+    pub arn: String,
+    pub external_id: Option<String>,
+    pub session_name: Option<String>,
+    pub duration: Option<Duration>,
+}
+
+#[derive(Debug, Clone)]
+pub struct WebIdentity {
+    pub role: Role,
+    pub token: WebToken,
+}
+
+#[derive(Clone)]
+pub enum WebToken {
+    Given(String),
+    /// Read for each use, because such files are rotated.
+    File(PathBuf),
+}
+
+impl Role {
+    pub fn new(arn: String) -> Self {
+        Self { arn, external_id: None, session_name: None, duration: None }
+    }
+
+    pub(super) async fn assume(
+        &self,
+        config: &SdkConfig,
+        caller: Credentials,
+    ) -> Result<Credentials, Failure> {
+        let output = sts(&with_credentials(config, caller))
+            .assume_role()
+            .role_arn(&self.arn)
+            .role_session_name(self.session_name())
+            .set_external_id(self.external_id.clone())
+            .set_duration_seconds(self.duration_seconds())
+            .send()
+            .await;
+        self.keys(output.map(|it| it.credentials).map_err(|error| errors::classify("sts:AssumeRole", &error)))
+    }
+
+    fn session_name(&self) -> &str {
+        self.session_name.as_deref().unwrap_or("ssm-tunnel")
+    }
+
+    fn duration_seconds(&self) -> Option<i32> {
+        self.duration.map(|duration| duration.as_secs().try_into().unwrap_or(i32::MAX))
+    }
+
+    fn keys(
+        &self,
+        answer: Result<Option<aws_sdk_sts::types::Credentials>, Failure>,
+    ) -> Result<Credentials, Failure> {
+        let keys = answer
+            .and_then(|keys| keys.ok_or_else(|| Kind::Other.because("STS returned no keys")))
+            .map_err(|failure| failure.context(format_args!("can't assume the role {}", self.arn)))?;
+        let expiry = keys.expiration.try_into().ok();
+        Ok(Credentials::new(
+            keys.access_key_id,
+            keys.secret_access_key,
+            Some(keys.session_token),
+            expiry,
+            "STS",
+        ))
+    }
+}
+
+impl WebIdentity {
+    pub(super) async fn assume(&self, config: &SdkConfig) -> Result<Credentials, Failure> {
+        let token = match &self.token {
+            WebToken::Given(token) => token.clone(),
+            WebToken::File(path) => std::fs::read_to_string(path).map_err(|error| {
+                Kind::Credentials
+                    .because(format!("can't read the web identity token in {}: {error}", path.display()))
+            })?,
+        };
+        let output = sts(config)
+            .assume_role_with_web_identity()
+            .role_arn(&self.role.arn)
+            .role_session_name(self.role.session_name())
+            .set_duration_seconds(self.role.duration_seconds())
+            .web_identity_token(token.trim())
+            .send()
+            .await;
+        let refused = |error| errors::classify("sts:AssumeRoleWithWebIdentity", &error);
+        self.role.keys(output.map(|it| it.credentials).map_err(refused))
+    }
+}
+
+impl std::fmt::Debug for WebToken {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("WebToken(..)")
+    }
+}
+
+/// STS needs no region, which `eks get-token` may not have.
+fn sts(config: &SdkConfig) -> Client {
+    let region = config.region().cloned().unwrap_or(Region::from_static("aws-global"));
+    Client::new(&config.to_builder().region(region).build())
+}

@@ -1,0 +1,36 @@
+//! The `terraform` commands.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+
+/// Use tunnels and tokens from Terraform or OpenTofu
+#[derive(Debug, Subcommand)]
+#[command(after_help = "\
+Examples:
+  ssm-tunnel terraform install")]
+pub enum TerraformCommand {
+    Install(TerraformInstallArgs),
+
+    /// Answer a query from the `external` data source, on stdin
+    ///
+    /// With target and remote_port it opens a tunnel that lasts until Terraform exits, and with cluster_name
+    /// it returns an EKS token. It can't serve a saved plan, and its results are stored in the state. The
+    /// provider has neither limit.
+    #[command(after_help = r#"Examples:
+  echo '{"cluster_name": "prod"}' | ssm-tunnel terraform external
+  echo '{"target": "i-0123456789abcdef0", "remote_port": "5432"}' | ssm-tunnel terraform external"#)]
+    External,
+}
+
+/// Copy this binary to where Terraform finds it as a provider, and print the block that requires it
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  ssm-tunnel terraform install > ssmtunnel.tf
+  ssm-tunnel terraform install --dir ~/.terraform.d/plugins")]
+pub struct TerraformInstallArgs {
+    /// The root module, under which terraform.d/plugins is made; a folder called plugins is used as it is
+    #[arg(long, default_value = ".")]
+    pub dir: PathBuf,
+}

@@ -1,0 +1,75 @@
+//! `ssm-tunnel exec`
+
+mod placeholders;
+
+use std::process::{Command, ExitCode};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use futures_util::future::join_all;
+
+use super::forward;
+use crate::aws::{Aws, Settings};
+use crate::cli::ExecArgs;
+use crate::os::{self, Signals};
+use crate::scope::Scope;
+use crate::tunnel::Forward;
+
+pub async fn run(args: ExecArgs, settings: Settings, scope: &Scope) -> Result<ExitCode> {
+    let mut signals = Signals::watch(os::PASSED_ON).context("can't watch for signals")?;
+    let (command, forwards) = tokio::select! {
+        prepared = prepare(&args, settings, scope) => prepared?,
+        signal = signals.next() => return Ok(os::killed_by(signal as i32).into()),
+    };
+    let name = command.get_program().display().to_string();
+    let status = os::run_child(command, &mut signals).await.with_context(|| format!("can't run {name}"))?;
+
+    // The command may have written its last bytes and left, with those still on their way.
+    tokio::select! {
+        _ = join_all(forwards.iter().map(|forward| forward.delivered())) => {}
+        _ = signals.next() => {}
+    }
+    Ok(status.into())
+}
+
+async fn prepare(args: &ExecArgs, settings: Settings, scope: &Scope) -> Result<(Command, Vec<Arc<Forward>>)> {
+    let listeners = forward::bind(&args.tunnel.listen, |_| 0)?;
+    if listeners.is_empty() && (args.tunnel.session.target.is_some() || !args.export_credentials) {
+        Err(forward::nothing_to_forward())?;
+    }
+    let values = placeholders::values(listeners.iter().map(|(listener, _)| listener.address()));
+    let mut words = args.command.iter().map(|word| placeholders::replace(word, &values));
+    let mut command = Command::new(words.next().context("there is no command")?);
+    command.args(words);
+    command.envs(values.iter().map(|(name, value)| (format!("SSM_TUNNEL_{}", name.to_uppercase()), value)));
+
+    let aws = Aws::load(settings).await?;
+    let forwards = forward::open(&args.tunnel, listeners, &aws, scope).await?;
+    if args.export_credentials {
+        export_credentials(&aws, &mut command).await?;
+    }
+    Ok((command, forwards))
+}
+
+async fn export_credentials(aws: &Aws, command: &mut Command) -> Result<()> {
+    let credentials = aws.credentials().await?;
+    let expiry = credentials.expiry().map(|at| humantime::format_rfc3339_seconds(at).to_string());
+    for (name, value) in [
+        ("AWS_ACCESS_KEY_ID", Some(credentials.access_key_id())),
+        ("AWS_SECRET_ACCESS_KEY", Some(credentials.secret_access_key())),
+        ("AWS_SESSION_TOKEN", credentials.session_token()),
+        ("AWS_CREDENTIAL_EXPIRATION", expiry.as_deref()),
+        ("AWS_REGION", aws.region().ok()),
+        ("AWS_DEFAULT_REGION", aws.region().ok()),
+        // Some tools would prefer these, and so act as someone else.
+        ("AWS_SECURITY_TOKEN", None),
+        ("AWS_PROFILE", None),
+        ("AWS_DEFAULT_PROFILE", None),
+    ] {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    Ok(())
+}

@@ -1,0 +1,44 @@
+//! `{host}` and `{port}` in a command's arguments.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+use crate::tunnel::LocalAddress;
+
+/// `host` and `port` for the first forward, and `host_1`, `port_1` and so on for each. A Unix socket has its
+/// path as its host, and no port.
+pub fn values<'a>(addresses: impl Iterator<Item = &'a LocalAddress>) -> Vec<(String, String)> {
+    let mut values = Vec::new();
+    for (address, number) in addresses.zip(1..) {
+        let parts = match address.to_dial() {
+            Some(tcp) => vec![("host", tcp.ip().to_string()), ("port", tcp.port().to_string())],
+            None => vec![("host", address.to_string())],
+        };
+        for (name, value) in parts {
+            if number == 1 {
+                values.push((name.to_owned(), value.clone()));
+            }
+            values.push((format!("{name}_{number}"), value));
+        }
+    }
+    values
+}
+
+/// `${port}` is left for the shell that it was written for, and `{{port}}` gives a literal `{port}`.
+pub fn replace(word: &OsStr, values: &[(String, String)]) -> OsString {
+    let rules = values.iter().flat_map(|(name, value)| {
+        let (single, double) = (format!("{{{name}}}"), format!("{{{{{name}}}}}"));
+        let kept = [format!("${single}"), format!("${double}")].map(|text| (text.clone(), text));
+        kept.into_iter().chain([(double, single.clone()), (single, value.clone())])
+    });
+    let rules: Vec<_> = rules.collect();
+
+    let (mut rest, mut replaced) = (word.as_bytes(), Vec::new());
+    while !rest.is_empty() {
+        let rule = rules.iter().find(|(pattern, _)| rest.starts_with(pattern.as_bytes()));
+        let (len, text) = rule.map_or((1, &rest[..1]), |(pattern, text)| (pattern.len(), text.as_bytes()));
+        replaced.extend_from_slice(text);
+        rest = &rest[len..];
+    }
+    OsString::from_vec(replaced)
+}

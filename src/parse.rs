@@ -1,0 +1,53 @@
+//! Values that users write, read in the same way wherever they write them. An error completes the sentence
+//! that starts with the name of the flag or attribute.
+
+use std::net::Ipv6Addr;
+use std::time::Duration;
+
+pub fn port(text: &str) -> Result<u16, String> {
+    text.parse()
+        .ok()
+        .filter(|&port| port != 0)
+        .ok_or_else(|| format!("{text:?} is not a port from 1 to 65535"))
+}
+
+pub fn local_port(text: &str) -> Result<u16, String> {
+    text.parse().map_err(|_| format!("{text:?} is not a port from 0 to 65535"))
+}
+
+pub fn host(text: &str) -> Result<String, String> {
+    let is_name = !text.is_empty() && text.chars().all(|it| it.is_ascii_alphanumeric() || "-._".contains(it));
+    if is_name || unbracket(text).parse::<Ipv6Addr>().is_ok() {
+        return Ok(unbracket(text).to_owned());
+    }
+    Err(format!("{text:?} is not a host name or address; give it without a scheme or port"))
+}
+
+/// A region becomes part of host names, so anything but a plain label could send credentials elsewhere.
+pub fn region(text: &str) -> Result<String, String> {
+    let is_label = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    if is_label && text.starts_with(|first: char| first.is_ascii_alphabetic()) {
+        return Ok(text.to_owned());
+    }
+    Err(format!("{text:?} is not an AWS region"))
+}
+
+/// A name that can go in a header as it is.
+pub fn word(text: &str) -> Result<String, String> {
+    if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Ok(text.to_owned());
+    }
+    Err(format!("{text:?} is not a name: it must be ASCII, with no spaces"))
+}
+
+/// A bare number is in seconds.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds
+        .or_else(|| humantime::parse_duration(text).ok())
+        .ok_or_else(|| format!("{text:?} is not a duration such as 500ms, 30s or 5m"))
+}
+
+pub fn unbracket(text: &str) -> &str {
+    text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text)
+}

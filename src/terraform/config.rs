@@ -1,0 +1,129 @@
+//! Reading a block's values, some of which may not be known yet.
+
+use rmpv::Value;
+
+use crate::failure::{Failure, Kind};
+
+/// What a resource adds to its configuration.
+pub type Outputs = Vec<(&'static str, Value)>;
+
+#[derive(Debug, Clone)]
+pub struct Config {
+    /// Put in front of an attribute's name in messages, as in `assume_role[1].`.
+    prefix: String,
+    values: Vec<(Value, Value)>,
+}
+
+/// Unknown is an error of its own, so that nothing can read it as "not set" by accident.
+#[derive(Debug, Clone)]
+pub enum Problem {
+    /// Holds the attribute's name.
+    Unknown(String),
+    Invalid(Failure),
+}
+
+impl Config {
+    pub fn new(values: Vec<(Value, Value)>) -> Self {
+        Self { prefix: String::new(), values }
+    }
+
+    pub fn decode(mut msgpack: &[u8]) -> Result<Self, Problem> {
+        let value =
+            rmpv::decode::read_value(&mut msgpack).map_err(|error| invalid("the configuration", error))?;
+        Self::nested("the configuration", value).map(|config| Self::new(config.values))
+    }
+
+    /// The configuration with `outputs` filled in, since Terraform wants every attribute back.
+    pub fn encode_with(mut self, outputs: Outputs) -> Vec<u8> {
+        for (name, value) in outputs {
+            self.values.retain(|(key, _)| key.as_str() != Some(name));
+            self.values.push((name.into(), value));
+        }
+        let mut msgpack = Vec::new();
+        rmpv::encode::write_value(&mut msgpack, &Value::Map(self.values)).expect("a Vec takes every write");
+        msgpack
+    }
+
+    /// An empty string counts as not set, as it does for the AWS provider.
+    pub fn text(&self, name: &str) -> Result<Option<String>, Problem> {
+        self.parse(name, |text| Ok(text.to_owned()))
+    }
+
+    /// Numbers are parsed from their text too, so the `external` data source's strings read the same.
+    pub fn parse<T>(&self, name: &str, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>, Problem> {
+        let text = match self.get(name)? {
+            None => return Ok(None),
+            Some(value) => scalar(&self.path(name), value)?,
+        };
+        (!text.is_empty()).then(|| parse(&text).map_err(|why| self.invalid(name, why))).transpose()
+    }
+
+    pub fn required<T>(&self, name: &str, parse: fn(&str) -> Result<T, String>) -> Result<T, Problem> {
+        self.parse(name, parse)?.ok_or_else(|| self.invalid(name, "it is required"))
+    }
+
+    pub fn texts(&self, name: &str) -> Result<Vec<String>, Problem> {
+        self.items(name)?.map(|(path, item)| scalar(&path, item)).collect()
+    }
+
+    pub fn blocks(&self, name: &str) -> Result<Vec<Self>, Problem> {
+        self.items(name)?.map(|(path, item)| Self::nested(&path, item.clone())).collect()
+    }
+
+    pub fn invalid(&self, name: &str, why: impl std::fmt::Display) -> Problem {
+        invalid(&self.path(name), why)
+    }
+
+    fn nested(path: &str, value: Value) -> Result<Self, Problem> {
+        match value {
+            Value::Map(values) => Ok(Self { prefix: format!("{path}."), values }),
+            Value::Ext(..) => Err(Problem::Unknown(path.into())),
+            _ => Err(invalid(path, "expected a block")),
+        }
+    }
+
+    fn items(&self, name: &str) -> Result<impl Iterator<Item = (String, &Value)>, Problem> {
+        let items = match self.get(name)? {
+            None => &[][..],
+            Some(value) => value.as_array().ok_or_else(|| self.invalid(name, "expected a list"))?,
+        };
+        let path = self.path(name);
+        Ok(items.iter().enumerate().map(move |(index, item)| (format!("{path}[{index}]"), item)))
+    }
+
+    fn get(&self, name: &str) -> Result<Option<&Value>, Problem> {
+        match self.values.iter().find(|(key, _)| key.as_str() == Some(name)) {
+            None | Some((_, Value::Nil)) => Ok(None),
+            // Every extension type is some kind of unknown.
+            Some((_, Value::Ext(..))) => Err(Problem::Unknown(self.path(name))),
+            Some((_, value)) => Ok(Some(value)),
+        }
+    }
+
+    fn path(&self, name: &str) -> String {
+        format!("{}{name}", self.prefix)
+    }
+}
+
+fn scalar(path: &str, value: &Value) -> Result<String, Problem> {
+    match value {
+        Value::Ext(..) => Err(Problem::Unknown(path.into())),
+        Value::Integer(_) | Value::F32(_) | Value::F64(_) | Value::Boolean(_) => Ok(value.to_string()),
+        _ => value.as_str().map(str::to_owned).ok_or_else(|| invalid(path, "expected a string")),
+    }
+}
+
+fn invalid(path: &str, why: impl std::fmt::Display) -> Problem {
+    Problem::Invalid(Kind::Usage.because(format!("{path}: {why}")))
+}
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        match problem {
+            Problem::Invalid(failure) => failure,
+            Problem::Unknown(path) => Kind::Usage
+                .because(format!("{path} is not known until apply, so nothing can be asked of AWS yet"))
+                .hint("apply what it depends on first, with -target"),
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The binary as a Terraform provider, and what `terraform external` shares with it.
+//!
+//! Terraform starts a provider as a child, reads one line from its stdout, and then speaks gRPC to it. Only
+//! unary calls and a handful of messages are needed, so they are written out here, over `h2` and `prost`.
+
+mod config;
+mod eks_token;
+pub mod external;
+mod forward;
+mod grpc;
+mod provider;
+mod schema;
+mod settings;
+mod tls;
+mod wire;
+
+use std::io::Write;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use tokio::sync::Notify;
+use tracing::debug;
+
+use crate::net::Io;
+use crate::os::{self, Signal, Signals, SocketFile};
+use crate::scope::Scope;
+use provider::Provider;
+use tls::MutualTls;
+
+pub const NAME: &str = "ssmtunnel";
+pub const SOURCE: &str = "ssm-tunnel.local/local/ssmtunnel";
+
+const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
+const PROTOCOL: &str = "6";
+
+/// The cookie alone is not enough: programs that other providers run inherit it.
+pub fn started_us_as_provider() -> bool {
+    std::env::args_os().len() == 1 && std::env::var("TF_PLUGIN_MAGIC_COOKIE").is_ok_and(|it| it == COOKIE)
+}
+
+/// Serves Terraform until it says to stop or goes away. After a failure or Ctrl-C it closes no resource, so
+/// it is the end of `scope` that ends their sessions.
+pub async fn serve(scope: &Scope) -> Result<()> {
+    let offered = std::env::var("PLUGIN_PROTOCOL_VERSIONS").unwrap_or(PROTOCOL.into());
+    ensure!(
+        offered.split(',').any(|version| version == PROTOCOL),
+        "this provider needs Terraform 1.10 or later"
+    );
+    os::raise_open_file_limit();
+    let terraform = os::parent_id();
+    let mut signals = Signals::watch(&[Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP])?;
+    let tls = std::env::var("PLUGIN_CLIENT_CERT").ok().map(|pem| MutualTls::new(&pem)).transpose()?;
+
+    let name = format!("ssm-tunnel-{:016x}", fastrand::u64(..));
+    // A socket's path must be short, and TMPDIR may not be.
+    let (socket, path) = [std::env::temp_dir(), "/tmp".into()]
+        .into_iter()
+        .map(|folder| folder.join(&name))
+        .find_map(|path| Some((SocketFile::bind(&path).ok()?, path)))
+        .context("can't make a socket for Terraform in the temporary folder")?;
+    let certificate = tls.as_ref().map(MutualTls::announcement).unwrap_or_default();
+    writeln!(std::io::stdout(), "1|{PROTOCOL}|unix|{}|grpc|{certificate}", path.display())?;
+
+    let (provider, finished) = (Arc::new(Provider::new(scope.clone(), terraform)), Arc::new(Notify::new()));
+    let mut terraform_exited = std::pin::pin!(os::process_exited(terraform));
+    loop {
+        let connection = tokio::select! {
+            connection = socket.accept() => connection.context("can't accept Terraform's connection")?,
+            signal = signals.next() => match signal {
+                // Ctrl-C reaches us too, while Terraform still needs the tunnels for the work in flight.
+                Signal::SIGINT => continue,
+                _ => return Ok(()),
+            },
+            () = finished.notified() => return Ok(()),
+            () = &mut terraform_exited => return Ok(()),
+        };
+        let (tls, provider, finished) = (tls.clone(), provider.clone(), finished.clone());
+        scope.spawn(async move {
+            let io: Box<dyn Io> = match tls {
+                None => Box::new(connection),
+                Some(tls) => match tls.accept(connection).await {
+                    Ok(secured) => Box::new(secured),
+                    Err(error) => return debug!("refused a connection that is not Terraform's: {error}"),
+                },
+            };
+            if let Err(error) = grpc::serve(io, &provider).await {
+                debug!("Terraform's connection ended: {error}");
+            }
+            finished.notify_one();
+        });
+    }
+}

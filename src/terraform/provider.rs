@@ -1,0 +1,210 @@
+//! What the provider does for each of Terraform's calls.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use prost::Message;
+use tokio::sync::{Mutex, OnceCell};
+use tracing::warn;
+
+use super::config::{Config, Outputs, Problem};
+use super::schema::Block;
+use super::wire::{self, Diagnostic, Diagnostics, DynamicValue};
+use super::{eks_token, forward, settings};
+use crate::aws::{Aws, Settings};
+use crate::failure::{Failure, Kind};
+use crate::os::ProcessId;
+use crate::scope::Scope;
+use crate::tunnel::{Forward, Listener};
+
+const FORWARD: &str = "ssmtunnel_forward";
+const EKS_TOKEN: &str = "ssmtunnel_eks_token";
+const RESOURCES: [(&str, Block); 2] = [(FORWARD, forward::SCHEMA), (EKS_TOKEN, eks_token::SCHEMA)];
+
+pub struct Provider {
+    scope: Scope,
+    terraform: ProcessId,
+    /// The provider block, as Terraform sent it.
+    config: OnceLock<Vec<u8>>,
+    aws: OnceCell<Aws>,
+    /// By the token that Terraform hands back to close them.
+    tunnels: Mutex<HashMap<Vec<u8>, Tunnel>>,
+}
+
+struct Tunnel {
+    scope: Scope,
+    /// `None` while the provider's settings are unknown.
+    forward: Option<Arc<Forward>>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Method {
+    GetSchema,
+    ValidateProvider,
+    Configure,
+    ValidateResource,
+    Open,
+    Close,
+    Stop,
+    Shutdown,
+}
+
+enum Resource {
+    Forward(forward::Request),
+    EksToken { cluster: String },
+}
+
+impl Method {
+    pub fn at(path: &str) -> Option<Self> {
+        Some(match path.strip_prefix("/tfplugin6.Provider/").unwrap_or(path) {
+            "GetProviderSchema" => Self::GetSchema,
+            "ValidateProviderConfig" => Self::ValidateProvider,
+            "ConfigureProvider" => Self::Configure,
+            "ValidateEphemeralResourceConfig" => Self::ValidateResource,
+            "OpenEphemeralResource" => Self::Open,
+            "CloseEphemeralResource" => Self::Close,
+            "StopProvider" => Self::Stop,
+            "/plugin.GRPCController/Shutdown" => Self::Shutdown,
+            _ => return None,
+        })
+    }
+}
+
+impl Provider {
+    pub fn new(scope: Scope, terraform: ProcessId) -> Self {
+        Self { scope, terraform, config: OnceLock::new(), aws: OnceCell::new(), tunnels: Mutex::default() }
+    }
+
+    pub async fn call(&self, method: Method, request: &[u8]) -> Result<Vec<u8>, prost::DecodeError> {
+        Ok(match method {
+            Method::GetSchema => {
+                let resources = RESOURCES.iter().map(|(name, block)| ((*name).into(), block.to_wire()));
+                wire::SchemaReply {
+                    provider: settings::SCHEMA.to_wire(),
+                    ephemeral_resources: resources.collect(),
+                }
+                .encode_to_vec()
+            }
+            Method::ValidateProvider => {
+                let config = wire::ValidateProviderRequest::decode(request)?.config;
+                wire::ValidateProviderReply { diagnostics: complaints(read_settings(&config.msgpack)) }
+                    .encode_to_vec()
+            }
+            Method::Configure => {
+                let config = wire::ConfigRequest::decode(request)?.config;
+                let config = self.config.get_or_init(|| config.msgpack);
+                Diagnostics { diagnostics: complaints(read_settings(config)) }.encode_to_vec()
+            }
+            Method::ValidateResource => {
+                let resource = Resource::read(&wire::ConfigRequest::decode(request)?);
+                Diagnostics { diagnostics: complaints(resource) }.encode_to_vec()
+            }
+            Method::Open => {
+                let request = wire::ConfigRequest::decode(request)?;
+                let failed = |failure| wire::OpenReply {
+                    diagnostics: vec![Diagnostic::error(&format!("Can't open {}", request.name), &failure)],
+                    ..Default::default()
+                };
+                self.open(&request).await.unwrap_or_else(failed).encode_to_vec()
+            }
+            Method::Close => self.close(&wire::CloseRequest::decode(request)?.private).await.encode_to_vec(),
+            // An interrupt leaves tunnels working, so that operations in flight can finish and be recorded.
+            Method::Stop | Method::Shutdown => Vec::new(),
+        })
+    }
+
+    async fn open(&self, request: &wire::ConfigRequest) -> Result<wire::OpenReply, Failure> {
+        let (config, resource) = Resource::read(request)?;
+        let mut reply = wire::OpenReply::default();
+        // With unknown settings, a first plan must still pass, and must not reach AWS as anyone.
+        let aws = match read_settings(self.config.get().map_or(&[], Vec::as_slice)) {
+            Ok(settings) => Ok(self.aws.get_or_try_init(|| Aws::load(settings)).await?),
+            Err(Problem::Invalid(failure)) => return Err(failure),
+            Err(unknown) => {
+                let failure = Failure::from(unknown).context("the provider's setting");
+                let summary = format!("{} won't work during this plan", request.name);
+                reply.diagnostics.push(Diagnostic::warning(&summary, &failure.message));
+                Err(failure)
+            }
+        };
+        let outputs = match (resource, aws) {
+            (Resource::EksToken { cluster }, Ok(aws)) => eks_token::outputs(aws.eks_token(&cluster).await?),
+            (Resource::EksToken { .. }, Err(_)) => eks_token::outputs(eks_token::placeholder()),
+            (Resource::Forward(forward), aws) => {
+                reply.private = uuid::Uuid::new_v4().as_bytes().to_vec();
+                let listener = forward.bind((self.terraform, self.config.get(), &request.config.msgpack))?;
+                self.open_tunnel(reply.private.clone(), forward, listener, aws).await?
+            }
+        };
+        reply.result = Some(DynamicValue { msgpack: config.encode_with(outputs) });
+        Ok(reply)
+    }
+
+    async fn open_tunnel(
+        &self,
+        token: Vec<u8>,
+        request: forward::Request,
+        listener: Listener,
+        aws: Result<&Aws, Failure>,
+    ) -> Result<Outputs, Failure> {
+        let (outputs, scope) = (forward::outputs(&listener), self.scope.child());
+        let forward = match aws {
+            Ok(aws) => {
+                aws.prepare().await.map_err(|failure| match failure.kind {
+                    Kind::Usage if aws.region().is_err() => failure.hint("set region in the provider block"),
+                    _ => failure,
+                })?;
+                Some(request.serve(listener, aws.clone(), &scope))
+            }
+            Err(failure) => {
+                scope.spawn(async move {
+                    while listener.accept().await.is_ok() {
+                        warn!("reset a connection to {}: {}", listener.address(), failure.explained());
+                    }
+                });
+                None
+            }
+        };
+        self.tunnels.lock().await.insert(token, Tunnel { scope, forward });
+        Ok(outputs)
+    }
+
+    /// Clients often still have connections open. They are cut, not waited for.
+    async fn close(&self, token: &[u8]) -> Diagnostics {
+        let Some(Tunnel { scope, forward }) = self.tunnels.lock().await.remove(token) else {
+            return Diagnostics::default();
+        };
+        let mut diagnostics = Vec::new();
+        if let Some(forward) = forward {
+            let summary = format!("The tunnel to {} had trouble", forward.route());
+            diagnostics
+                .extend(forward.troubles().await.iter().map(|text| Diagnostic::warning(&summary, text)));
+        }
+        scope.close().await;
+        Diagnostics { diagnostics }
+    }
+}
+
+impl Resource {
+    fn read(request: &wire::ConfigRequest) -> Result<(Config, Self), Problem> {
+        let config = Config::decode(&request.config.msgpack)?;
+        let resource = match request.name.as_str() {
+            FORWARD => Self::Forward(forward::Request::read(&config)?),
+            EKS_TOKEN => Self::EksToken { cluster: eks_token::read(&config)? },
+            other => return Err(config.invalid(other, "there is no such resource")),
+        };
+        Ok((config, resource))
+    }
+}
+
+fn read_settings(msgpack: &[u8]) -> Result<Settings, Problem> {
+    settings::read(&Config::decode(msgpack)?)
+}
+
+/// What is unknown now is checked when it is known.
+fn complaints<T>(checked: Result<T, Problem>) -> Vec<Diagnostic> {
+    match checked {
+        Err(Problem::Invalid(failure)) => vec![Diagnostic::error("Invalid setting", &failure)],
+        Ok(_) | Err(Problem::Unknown(_)) => Vec::new(),
+    }
+}

@@ -1,0 +1,83 @@
+//! A compact way to declare what a block holds.
+
+use super::wire;
+
+pub struct Block {
+    pub description: &'static str,
+    pub attributes: &'static [Attribute],
+    /// Each may be repeated.
+    pub blocks: &'static [(&'static str, Block)],
+}
+
+pub struct Attribute {
+    pub name: &'static str,
+    pub role: Role,
+    r#type: Type,
+    is_sensitive: bool,
+    description: &'static str,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Required,
+    Optional,
+    /// Optional, and filled in by us if it is left out.
+    Defaulted,
+    Output,
+}
+
+#[derive(Clone, Copy)]
+pub enum Type {
+    String,
+    Number,
+    Strings,
+}
+
+impl Role {
+    pub const fn of(self, r#type: Type, name: &'static str, description: &'static str) -> Attribute {
+        Attribute { name, role: self, r#type, is_sensitive: false, description }
+    }
+}
+
+impl Attribute {
+    pub const fn sensitive(self) -> Self {
+        Self { is_sensitive: true, ..self }
+    }
+
+    fn to_wire(&self) -> wire::Attribute {
+        let r#type = match self.r#type {
+            Type::String => r#""string""#,
+            Type::Number => r#""number""#,
+            Type::Strings => r#"["list","string"]"#,
+        };
+        wire::Attribute {
+            name: self.name.into(),
+            r#type: r#type.into(),
+            description: self.description.into(),
+            required: self.role == Role::Required,
+            optional: matches!(self.role, Role::Optional | Role::Defaulted),
+            computed: matches!(self.role, Role::Defaulted | Role::Output),
+            sensitive: self.is_sensitive,
+        }
+    }
+}
+
+impl Block {
+    pub fn inputs(&self) -> impl Iterator<Item = &Attribute> {
+        self.attributes.iter().filter(|attribute| attribute.role != Role::Output)
+    }
+
+    pub fn to_wire(&self) -> wire::Schema {
+        let nested = |(name, block): &(&str, Self)| wire::NestedBlock {
+            name: (*name).into(),
+            block: block.to_wire().block,
+            nesting: wire::NESTED_AS_LIST,
+        };
+        let block = wire::Block {
+            attributes: self.attributes.iter().map(Attribute::to_wire).collect(),
+            blocks: self.blocks.iter().map(nested).collect(),
+            description: self.description.into(),
+        };
+        wire::Schema { block }
+    }
+}

@@ -101,7 +101,9 @@ fn web_identity(config: &Config) -> Result<Option<WebIdentity>, Problem> {
         (None, file) => match file.or_else(|| variable("AWS_WEB_IDENTITY_TOKEN_FILE")) {
             Some(file) => WebToken::File(expand_home(&file)),
             None => {
-                return Err(block.invalid("web_identity_token", "this or web_identity_token_file is required"));
+                return Err(
+                    block.invalid("web_identity_token", "this or web_identity_token_file is required")
+                );
             }
         },
     };

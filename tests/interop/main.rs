@@ -8,3 +8,4 @@ mod programs;
 mod servers;
 mod ssh;
 mod static_binary;
+mod terraform;

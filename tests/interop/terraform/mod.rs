@@ -1,0 +1,16 @@
+//! Terraform and OpenTofu, with this binary as a provider and behind the `external` data source.
+
+mod module;
+
+/// Makes two tests of each `fn(Tool)`.
+macro_rules! on_both_tools {
+    ($($test:ident),* $(,)?) => {
+        mod on_terraform {
+            $(#[test] fn $test() { super::$test(super::Tool::Terraform) })*
+        }
+        mod on_opentofu {
+            $(#[test] fn $test() { super::$test(super::Tool::OpenTofu) })*
+        }
+    };
+}
+use on_both_tools;

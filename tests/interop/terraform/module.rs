@@ -1,0 +1,101 @@
+//! A root module in a scratch folder, with every provider installed from disk.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use harness::{Finished, Rig, Run, binary};
+
+use crate::programs::program;
+
+const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/examples");
+
+/// conda-forge files them all under `hashicorp`, which is not where each is published.
+const PROVIDERS: [(&str, &str); 3] =
+    [("hashicorp", "external"), ("hashicorp", "kubernetes"), ("cyrilgdn", "postgresql")];
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Tool {
+    Terraform,
+    OpenTofu,
+}
+
+pub struct Module<'a> {
+    rig: &'a Rig,
+    tool: Tool,
+    pub path: PathBuf,
+    /// The whole of `PATH`. It starts with only `ssm-tunnel` in it.
+    bin: PathBuf,
+}
+
+impl<'a> Module<'a> {
+    pub fn new(rig: &'a Rig, tool: Tool) -> Self {
+        let module = Self { rig, tool, path: rig.home().join("module"), bin: rig.home().join("bin") };
+        fs::create_dir(&module.bin).unwrap();
+        module.put_on_path(&binary());
+        rig.tunnel("terraform install --dir module").run().succeeds();
+
+        let plugins = module.path.join("terraform.d/plugins");
+        let packaged =
+            program("terraform").parent().unwrap().join("../plugins/registry.terraform.io/hashicorp");
+        for host in ["registry.terraform.io", "registry.opentofu.org"] {
+            for (namespace, name) in PROVIDERS {
+                for version in fs::read_dir(packaged.join(name)).unwrap().map(Result::unwrap) {
+                    let folder = plugins.join(host).join(namespace).join(name).join(version.file_name());
+                    fs::create_dir_all(&folder).unwrap();
+                    for platform in fs::read_dir(version.path()).unwrap().map(Result::unwrap) {
+                        symlink(platform.path(), folder.join(platform.file_name())).unwrap();
+                    }
+                }
+            }
+        }
+        module
+    }
+
+    /// Starts from the files of `docs/examples/NAME`.
+    pub fn from_example(rig: &'a Rig, tool: Tool, name: &str) -> Self {
+        let module = Self::new(rig, tool);
+        copy_tree(&Path::new(EXAMPLES).join(name), &module.path);
+        module
+    }
+
+    pub fn write(&self, name: &str, content: &str) {
+        self.rig.write(&format!("module/{name}"), content);
+    }
+
+    pub fn put_on_path(&self, program: &Path) {
+        symlink(program, self.bin.join(program.file_name().unwrap())).unwrap();
+    }
+
+    /// Terraform or OpenTofu, with `arguments` split on spaces.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command =
+            self.rig.command(program(if self.tool == Tool::Terraform { "terraform" } else { "tofu" }));
+        command.args(arguments.split_whitespace()).current_dir(&self.path).env("PATH", &self.bin);
+        command.envs([("CHECKPOINT_DISABLE", "1"), ("TF_INPUT", "0"), ("TF_CLI_ARGS", "-no-color")]);
+        command
+    }
+
+    #[track_caller]
+    pub fn run(&self, arguments: &str) -> Finished {
+        self.command(arguments).run().succeeds()
+    }
+
+    /// With `-plugin-dir`, a provider that is missing is an error and not a download.
+    #[track_caller]
+    pub fn init(&self) {
+        self.run("init -plugin-dir=terraform.d/plugins");
+    }
+}
+
+fn copy_tree(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        if entry.file_type().unwrap().is_dir() {
+            copy_tree(&entry.path(), &to.join(entry.file_name()));
+        } else {
+            fs::copy(entry.path(), to.join(entry.file_name())).unwrap();
+        }
+    }
+}

@@ -12,7 +12,6 @@ use tempfile::TempDir;
 use crate::programs::program;
 
 const USER: &str = "postgres";
-const PASSWORD: &str = "not-a-secret";
 
 /// An empty cluster, with the database and the superuser `postgres`.
 pub struct Postgres {
@@ -22,6 +21,8 @@ pub struct Postgres {
 }
 
 impl Postgres {
+    pub const PASSWORD: &str = "not-a-secret";
+
     pub fn start() -> Self {
         Self::with(&[])
     }
@@ -31,7 +32,7 @@ impl Postgres {
         // The server's account may have no way into our own TMPDIR.
         let directory = TempDir::new_in("/tmp").unwrap();
         let password_file = directory.path().join("password");
-        std::fs::write(&password_file, PASSWORD).unwrap();
+        std::fs::write(&password_file, Self::PASSWORD).unwrap();
         let account = unprivileged_account();
         if let Some(account) = &account {
             for path in [directory.path(), &password_file] {
@@ -69,7 +70,7 @@ impl Postgres {
     /// A client such as `psql`, set to log in at a local `port` that leads to this server.
     pub fn client(&self, rig: &Rig, name: &str, port: u16) -> Command {
         let mut command = rig.command(program(name));
-        command.envs([("PGHOST", "127.0.0.1"), ("PGUSER", USER), ("PGPASSWORD", PASSWORD)]);
+        command.envs([("PGHOST", "127.0.0.1"), ("PGUSER", USER), ("PGPASSWORD", Self::PASSWORD)]);
         command.env("PGPORT", port.to_string());
         command
     }

@@ -1,6 +1,10 @@
 //! Terraform and OpenTofu, with this binary as a provider and behind the `external` data source.
 
+mod database;
+mod external;
+mod lifecycle;
 mod module;
+mod postgres;
 
 /// Makes two tests of each `fn(Tool)`.
 macro_rules! on_both_tools {

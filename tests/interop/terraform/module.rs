@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use harness::{Finished, Rig, Run, binary};
+use harness::{Finished, Rig, Run, binary, eventually};
 
 use crate::programs::program;
 
@@ -33,7 +33,8 @@ impl<'a> Module<'a> {
     pub fn new(rig: &'a Rig, tool: Tool) -> Self {
         let module = Self { rig, tool, path: rig.home().join("module"), bin: rig.home().join("bin") };
         fs::create_dir(&module.bin).unwrap();
-        module.put_on_path(&binary());
+        fs::create_dir(module.temporary_folder()).unwrap();
+        symlink(binary(), module.bin.join("ssm-tunnel")).unwrap();
         rig.tunnel("terraform install --dir module").run().succeeds();
 
         let plugins = module.path.join("terraform.d/plugins");
@@ -74,6 +75,7 @@ impl<'a> Module<'a> {
             self.rig.command(program(if self.tool == Tool::Terraform { "terraform" } else { "tofu" }));
         command.args(arguments.split_whitespace()).current_dir(&self.path).env("PATH", &self.bin);
         command.envs([("CHECKPOINT_DISABLE", "1"), ("TF_INPUT", "0"), ("TF_CLI_ARGS", "-no-color")]);
+        command.env("TMPDIR", self.temporary_folder());
         command
     }
 
@@ -86,6 +88,31 @@ impl<'a> Module<'a> {
     #[track_caller]
     pub fn init(&self) {
         self.run("init -plugin-dir=terraform.d/plugins");
+    }
+
+    /// Waits until no process of ours works in this folder, and checks that none left a socket or a session.
+    #[track_caller]
+    pub fn assert_nothing_is_left(&self) {
+        eventually("our processes to exit", || (self.our_processes() == 0).then_some(()));
+        let files = fs::read_dir(self.temporary_folder()).unwrap().map(|file| file.unwrap().file_name());
+        let sockets: Vec<_> = files.filter(|name| name.to_string_lossy().starts_with("ssm-tunnel")).collect();
+        assert!(sockets.is_empty(), "{sockets:?} were left");
+        self.rig.sim.wait_for("every session to end", |view| view.sessions.iter().all(|it| it.is_ended()));
+    }
+
+    /// How many copies of the binary run in this folder, as a provider or otherwise.
+    pub fn our_processes(&self) -> usize {
+        let (folder, binary) = (self.path.canonicalize().unwrap(), binary().canonicalize().unwrap());
+        let is_ours = |program: PathBuf| program == binary || program.starts_with(&folder);
+        let processes = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
+        processes
+            .filter(|process| process.join("cwd").read_link().is_ok_and(|it| it == folder))
+            .filter(|process| process.join("exe").read_link().is_ok_and(is_ours))
+            .count()
+    }
+
+    fn temporary_folder(&self) -> PathBuf {
+        self.rig.home().join("tmp")
     }
 }
 

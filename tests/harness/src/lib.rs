@@ -2,6 +2,7 @@
 
 mod process;
 mod rig;
+mod terminal;
 mod traffic;
 
 use std::time::{Duration, Instant};
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 pub use nix::sys::signal::Signal;
 pub use process::{Finished, Process, Run};
 pub use rig::{Forward, Rig, binary};
+pub use terminal::Terminal;
 pub use traffic::{assert_echoes, assert_reset, connect, free_port, random_bytes};
 
 /// How long any one wait may take. Only a failing test gets near it.

@@ -29,11 +29,7 @@ pub trait Run {
 
 impl Run for Command {
     fn start(&mut self) -> Process {
-        self.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child =
-            self.spawn().unwrap_or_else(|error| panic!("can't run {:?}: {error}", self.get_program()));
-        let stderr = Capture::of(child.stderr.take().unwrap());
-        Process { child, stdout: None, stderr }
+        Process::spawn(self.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))
     }
 }
 
@@ -53,6 +49,13 @@ pub struct Finished {
 }
 
 impl Process {
+    pub(crate) fn spawn(command: &mut Command) -> Self {
+        let mut child =
+            command.spawn().unwrap_or_else(|error| panic!("can't run {:?}: {error}", command.get_program()));
+        let stderr = Capture::of_any(child.stderr.take());
+        Self { child, stdout: None, stderr }
+    }
+
     pub fn id(&self) -> u32 {
         self.child.id()
     }
@@ -68,17 +71,14 @@ impl Process {
     /// Waits for the next line of stdout, and consumes it.
     #[track_caller]
     pub fn stdout_line(&mut self) -> String {
-        let line = self.captured_stdout().wait(|seen| {
-            let end = seen.bytes.iter().position(|&byte| byte == b'\n')?;
-            Some(seen.bytes.drain(..=end).take(end).collect())
-        });
+        let line = self.captured_stdout().take_until(b"\n");
         let Some(line) = line else { panic!("no line came on stdout. Stderr has:\n{}", self.stderr()) };
         String::from_utf8(line).unwrap()
     }
 
     /// All of stderr so far.
     pub fn stderr(&self) -> String {
-        self.stderr.wait(|seen| Some(String::from_utf8_lossy(&seen.bytes).into_owned())).unwrap()
+        self.stderr.text()
     }
 
     #[track_caller]
@@ -117,7 +117,7 @@ impl Process {
 
     fn captured_stdout(&mut self) -> &Capture {
         let pipe = self.child.stdout.take();
-        self.stdout.get_or_insert_with(|| pipe.map_or_else(|| Capture::of(std::io::empty()), Capture::of))
+        self.stdout.get_or_insert_with(|| Capture::of_any(pipe))
     }
 }
 
@@ -159,7 +159,7 @@ impl Finished {
 }
 
 /// What a pipe has delivered, gathered by a thread of its own.
-struct Capture(Arc<(Mutex<Seen>, Condvar)>);
+pub(crate) struct Capture(Arc<(Mutex<Seen>, Condvar)>);
 
 #[derive(Default)]
 struct Seen {
@@ -168,7 +168,11 @@ struct Seen {
 }
 
 impl Capture {
-    fn of(mut pipe: impl Read + Send + 'static) -> Self {
+    fn of_any(pipe: Option<impl Read + Send + 'static>) -> Self {
+        pipe.map_or_else(|| Self::of(std::io::empty()), Self::of)
+    }
+
+    pub(crate) fn of(mut pipe: impl Read + Send + 'static) -> Self {
         let shared = Arc::new((Mutex::new(Seen::default()), Condvar::new()));
         let capture = Self(shared.clone());
         thread::spawn(move || {
@@ -185,6 +189,18 @@ impl Capture {
             }
         });
         capture
+    }
+
+    pub(crate) fn text(&self) -> String {
+        self.wait(|seen| Some(String::from_utf8_lossy(&seen.bytes).into_owned())).unwrap()
+    }
+
+    /// Waits for `marker`, consumes everything up to its end, and returns what came before it.
+    pub(crate) fn take_until(&self, marker: &[u8]) -> Option<Vec<u8>> {
+        self.wait(|seen| {
+            let start = seen.bytes.windows(marker.len()).position(|window| window == marker)?;
+            Some(seen.bytes.drain(..start + marker.len()).take(start).collect())
+        })
     }
 
     /// Gives `None` if the pipe closes, or patience runs out, before `check` is satisfied.

@@ -22,11 +22,13 @@ use crate::failure::{Failure, Kind};
 use crate::net::Network;
 use crate::parse;
 use credentials::CredentialSource;
+pub use credentials::NO_CREDENTIALS;
 pub use roles::{Role, WebIdentity, WebToken};
 
 /// Who to be and where, as far as the user said. The environment and AWS's config files fill in the rest.
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
+    /// Unlike `AWS_PROFILE`, this sets aside keys in the environment.
     pub profile: Option<String>,
     pub region: Option<String>,
     /// These come before the environment and any profile.
@@ -93,17 +95,8 @@ fn loader(settings: &Settings, network: &Network) -> ConfigLoader {
         .identity_cache(IdentityCache::no_cache())
         // Our connections time each step themselves, and callers know best what is worth retrying.
         .timeout_config(TimeoutConfig::disabled())
-        .retry_config(RetryConfig::disabled());
-    let mut files = EnvConfigFiles::builder()
-        .include_default_config_file(settings.config_files.is_empty())
-        .include_default_credentials_file(settings.credentials_files.is_empty());
-    for (kind, paths) in [
-        (EnvConfigFileKind::Config, &settings.config_files),
-        (EnvConfigFileKind::Credentials, &settings.credentials_files),
-    ] {
-        files = paths.iter().fold(files, |files, path| files.with_file(kind, path));
-    }
-    loader = loader.profile_files(files.build());
+        .retry_config(RetryConfig::disabled())
+        .profile_files(profile_files(settings));
     if let Some(profile) = &settings.profile {
         loader = loader.profile_name(profile);
     }
@@ -114,6 +107,19 @@ fn loader(settings: &Settings, network: &Network) -> ConfigLoader {
         loader = loader.endpoint_url(url);
     }
     loader
+}
+
+fn profile_files(settings: &Settings) -> EnvConfigFiles {
+    let mut files = EnvConfigFiles::builder()
+        .include_default_config_file(settings.config_files.is_empty())
+        .include_default_credentials_file(settings.credentials_files.is_empty());
+    for (kind, paths) in [
+        (EnvConfigFileKind::Config, &settings.config_files),
+        (EnvConfigFileKind::Credentials, &settings.credentials_files),
+    ] {
+        files = paths.iter().fold(files, |files, path| files.with_file(kind, path));
+    }
+    files.build()
 }
 
 fn with_credentials(config: &SdkConfig, credentials: Credentials) -> SdkConfig {

@@ -11,7 +11,7 @@ use super::config::{Config, Outputs, Problem};
 use super::schema::Block;
 use super::wire::{self, Diagnostic, Diagnostics, DynamicValue};
 use super::{eks_token, forward, settings};
-use crate::aws::{Aws, Settings};
+use crate::aws::{Aws, NO_CREDENTIALS, Settings};
 use crate::failure::{Failure, Kind};
 use crate::os::ProcessId;
 use crate::scope::Scope;
@@ -128,7 +128,9 @@ impl Provider {
             }
         };
         let outputs = match (resource, aws) {
-            (Resource::EksToken { cluster }, Ok(aws)) => eks_token::outputs(aws.eks_token(&cluster).await?),
+            (Resource::EksToken { cluster }, Ok(aws)) => {
+                eks_token::outputs(aws.eks_token(&cluster).await.map_err(|failure| reword(failure, aws))?)
+            }
             (Resource::EksToken { .. }, Err(_)) => eks_token::outputs(eks_token::placeholder()),
             (Resource::Forward(forward), aws) => {
                 reply.private = uuid::Uuid::new_v4().as_bytes().to_vec();
@@ -150,10 +152,7 @@ impl Provider {
         let (outputs, scope) = (forward::outputs(&listener), self.scope.child());
         let forward = match aws {
             Ok(aws) => {
-                aws.prepare().await.map_err(|failure| match failure.kind {
-                    Kind::Usage if aws.region().is_err() => failure.hint("set region in the provider block"),
-                    _ => failure,
-                })?;
+                aws.prepare().await.map_err(|failure| reword(failure, aws))?;
                 Some(request.serve(listener, aws.clone(), &scope))
             }
             Err(failure) => {
@@ -199,6 +198,19 @@ impl Resource {
 
 fn read_settings(msgpack: &[u8]) -> Result<Settings, Problem> {
     settings::read(&Config::decode(msgpack)?)
+}
+
+/// The usual hints name flags, which a provider doesn't have.
+fn reword(failure: Failure, aws: &Aws) -> Failure {
+    match failure.kind {
+        Kind::Usage if aws.region().is_err() => {
+            failure.hint("set region in the provider block, or AWS_REGION")
+        }
+        Kind::Credentials if failure.message == NO_CREDENTIALS => {
+            failure.hint("set profile in the provider block, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+        }
+        _ => failure,
+    }
 }
 
 /// What is unknown now is checked when it is known.

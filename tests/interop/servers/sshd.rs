@@ -57,6 +57,16 @@ impl Sshd {
         (Ipv4Addr::LOCALHOST, self.port).into()
     }
 
+    /// The private key that it lets in.
+    pub fn user_key(&self) -> String {
+        fs::read_to_string(self.directory.path().join("user_key")).unwrap()
+    }
+
+    /// The public key that it is known by.
+    pub fn host_key(&self) -> String {
+        fs::read_to_string(self.directory.path().join("host_key.pub")).unwrap()
+    }
+
     /// Writes an `ssh_config` that logs in to this server and trusts no other, reaching it by `proxy_command`.
     pub fn client_config(&self, proxy_command: &str) -> PathBuf {
         let here = self.directory.path().display();

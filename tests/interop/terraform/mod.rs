@@ -2,9 +2,12 @@
 
 mod database;
 mod external;
+mod kubernetes;
 mod lifecycle;
 mod module;
 mod postgres;
+mod provisioners;
+mod settings;
 
 /// Makes two tests of each `fn(Tool)`.
 macro_rules! on_both_tools {

@@ -15,7 +15,11 @@ pub const SECRET_KEY: &str = "simulator/secret+key/EXAMPLE";
 
 const SIGNATURE_LIFETIME: Duration = Duration::from_secs(15 * 60);
 
-pub struct Keys(HashMap<String, Key>);
+pub struct Keys {
+    by_id: HashMap<String, Key>,
+    /// OpenID Connect tokens, and the subject of each.
+    web_tokens: HashMap<String, String>,
+}
 
 #[derive(Debug, Clone)]
 pub struct Key {
@@ -42,22 +46,31 @@ pub struct Identity {
 pub enum Refusal {
     Unsigned,
     UnknownKey,
+    UnknownWebToken,
     ExpiredKey,
     BadSignature(String),
 }
 
 impl Keys {
     pub fn add(&mut self, key: Key) {
-        self.0.insert(key.access_key.clone(), key);
+        self.by_id.insert(key.access_key.clone(), key);
     }
 
     pub fn get_mut(&mut self, access_key: &str) -> Option<&mut Key> {
-        self.0.get_mut(access_key)
+        self.by_id.get_mut(access_key)
+    }
+
+    pub fn add_web_token(&mut self, token: &str, subject: &str) {
+        self.web_tokens.insert(token.into(), subject.into());
+    }
+
+    pub fn web_identity(&self, token: &str) -> Result<Identity, Refusal> {
+        self.web_tokens.get(token).cloned().map(Identity::new).ok_or(Refusal::UnknownWebToken)
     }
 
     pub fn authenticate(&self, request: &Request, service: &str) -> Result<Identity, Refusal> {
         let claim = Claim::of(request).map_err(Refusal::BadSignature)?.ok_or(Refusal::Unsigned)?;
-        let key = self.0.get(&claim.access_key).filter(|key| key.token == claim.token);
+        let key = self.by_id.get(&claim.access_key).filter(|key| key.token == claim.token);
         let key = key.ok_or(Refusal::UnknownKey)?;
         check_signature(request, &claim, key, service).map_err(Refusal::BadSignature)?;
         if key.expires.is_some_and(|expires| expires <= SystemTime::now()) {
@@ -88,7 +101,8 @@ fn check_signature(request: &Request, claim: &Claim, key: &Key, service: &str) -
 
 impl Default for Keys {
     fn default() -> Self {
-        Self([(ACCESS_KEY.into(), Key::user("tester", ACCESS_KEY, SECRET_KEY))].into())
+        let tester = Key::user("tester", ACCESS_KEY, SECRET_KEY);
+        Self { by_id: [(ACCESS_KEY.into(), tester)].into(), web_tokens: HashMap::new() }
     }
 }
 
@@ -130,6 +144,7 @@ impl fmt::Display for Refusal {
         f.write_str(match self {
             Self::Unsigned => "Missing Authentication Token",
             Self::UnknownKey => "The security token included in the request is invalid.",
+            Self::UnknownWebToken => "The web identity token could not be validated.",
             Self::ExpiredKey => "The security token included in the request is expired",
             Self::BadSignature(why) => why,
         })

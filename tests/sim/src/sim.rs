@@ -105,6 +105,11 @@ impl Sim {
         self.world.keys.lock().add(key);
     }
 
+    /// Makes STS accept an OpenID Connect token. Its `subject` stands where a caller's ARN would.
+    pub fn add_web_token(&self, token: &str, subject: &str) {
+        self.world.keys.lock().add_web_token(token, subject);
+    }
+
     pub fn expire_key(&self, access_key: &str) {
         self.world.keys.lock().get_mut(access_key).expect("a known key").expires = Some(SystemTime::now());
     }

@@ -26,7 +26,9 @@ pub enum Action {
     /// The websocket upgrade.
     OpenDataChannel,
     AssumeRole,
+    AssumeRoleWithWebIdentity,
     GetCallerIdentity,
+    AuthorizeClientVpnIngress,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -58,7 +60,8 @@ impl Action {
         match self {
             Self::StartSession | Self::ResumeSession | Self::TerminateSession => "ssm",
             Self::OpenDataChannel => "ssmmessages",
-            Self::AssumeRole | Self::GetCallerIdentity => "sts",
+            Self::AssumeRole | Self::AssumeRoleWithWebIdentity | Self::GetCallerIdentity => "sts",
+            Self::AuthorizeClientVpnIngress => "ec2",
         }
     }
 

@@ -51,6 +51,7 @@ impl ApiError {
         let (json, xml) = match refusal {
             Refusal::Unsigned => ("MissingAuthenticationTokenException", "MissingAuthenticationToken"),
             Refusal::UnknownKey => ("UnrecognizedClientException", "InvalidClientTokenId"),
+            Refusal::UnknownWebToken => return Self::new(400, "InvalidIdentityToken", refusal.to_string()),
             Refusal::ExpiredKey => ("ExpiredTokenException", "ExpiredToken"),
             Refusal::BadSignature(_) => ("InvalidSignatureException", "SignatureDoesNotMatch"),
         };

@@ -2,6 +2,7 @@
 
 mod call;
 mod document;
+mod ec2;
 mod error;
 mod ssm;
 mod sts;
@@ -17,7 +18,7 @@ pub use error::{ApiError, Dialect};
 
 use crate::iam::Refusal;
 use crate::server::{Request, Response, header};
-use crate::sigv4::Claim;
+use crate::sigv4::{Claim, decode_query};
 use crate::world::World;
 use crate::{Identity, Rule};
 
@@ -25,8 +26,20 @@ pub async fn answer(world: &Arc<World>, request: &Request) -> Response {
     match header(request, "x-amz-target").and_then(|target| target.split_once('.')) {
         Some(("AmazonSSM", operation)) => ssm::answer(world, request, operation).await,
         Some((service, _)) => ApiError::unknown_operation(service).response(Dialect::Json),
-        None => sts::answer(world, request).await,
+        None => {
+            let input = query_input(request);
+            match input["Version"].as_str() {
+                Some(ec2::VERSION) => ec2::answer(world, request, &input).await,
+                _ => sts::answer(world, request, &input).await,
+            }
+        }
     }
+}
+
+/// The older APIs take their parameters from the URL and from a form alike.
+fn query_input(request: &Request) -> Value {
+    let form = String::from_utf8_lossy(request.body());
+    decode_query(request.uri().query().unwrap_or("")).chain(decode_query(&form)).collect()
 }
 
 /// Logs a call, checks its signature, applies any fault, and only then lets `act` carry it out.
@@ -37,7 +50,12 @@ pub async fn perform<T>(
     parameters: &Value,
     act: impl FnOnce(&Identity) -> Result<T, ApiError>,
 ) -> Result<T, ApiError> {
-    let caller = authenticate(world, request, action);
+    let caller = match action {
+        Action::AssumeRoleWithWebIdentity => {
+            world.keys.lock().web_identity(parameters["WebIdentityToken"].as_str().unwrap_or_default())
+        }
+        _ => authenticate(world, request, action),
+    };
     let claim = Claim::of(request).ok().flatten();
     let (access_key, region) = claim.map(|claim| (claim.access_key, claim.region)).unwrap_or_default();
     let call = Call {

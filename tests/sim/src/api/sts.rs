@@ -7,7 +7,6 @@ use serde_json::Value;
 use super::error::elements;
 use super::{ApiError, Dialect, perform, required};
 use crate::server::{Request, Response};
-use crate::sigv4::decode_query;
 use crate::world::{World, random_hex};
 use crate::{Action, Identity, Key};
 
@@ -16,16 +15,15 @@ const NAMESPACE: &str = "https://sts.amazonaws.com/doc/2011-06-15/";
 type Reply = Result<String, ApiError>;
 type Handler = fn(&World, &Identity, &Value) -> Reply;
 
-pub async fn answer(world: &World, request: &Request) -> Response {
-    let form = String::from_utf8_lossy(request.body());
-    let input: Value = decode_query(request.uri().query().unwrap_or("")).chain(decode_query(&form)).collect();
+pub async fn answer(world: &World, request: &Request, input: &Value) -> Response {
     let name = input["Action"].as_str().unwrap_or_default();
     let (action, handler): (_, Handler) = match name {
         "AssumeRole" => (Action::AssumeRole, assume_role),
+        "AssumeRoleWithWebIdentity" => (Action::AssumeRoleWithWebIdentity, assume_role),
         "GetCallerIdentity" => (Action::GetCallerIdentity, get_caller_identity),
         _ => return ApiError::unknown_operation(name).response(Dialect::Xml),
     };
-    match perform(world, request, action, &input, |caller| handler(world, caller, &input)).await {
+    match perform(world, request, action, input, |caller| handler(world, caller, input)).await {
         Ok(output) => {
             let result = format!("<{name}Result>{output}</{name}Result>");
             Dialect::Xml

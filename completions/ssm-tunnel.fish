@@ -29,7 +29,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l region -d 'The AW
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l external-id -d 'The external id for the last --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l role-session-name -d 'The session name for each --role-arn' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -s v -l verbose -d 'Say more; twice shows every message'
@@ -42,6 +42,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "stdio" -d 'Ca
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "proxy" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "exec" -d 'Run a command, with tunnels that last as long as it does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "eks" -d 'Log in to EKS clusters'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "rds" -d 'Log in to RDS databases with IAM'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "terraform" -d 'Use tunnels and tokens from Terraform or OpenTofu'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "completions" -d 'Print a shell\'s completion script'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
@@ -61,7 +62,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l region
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l external-id -d 'The external id for the last --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l role-session-name -d 'The session name for each --role-arn' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
@@ -82,7 +83,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l region -
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l external-id -d 'The external id for the last --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l role-session-name -d 'The session name for each --role-arn' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
@@ -102,7 +103,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l region -
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l external-id -d 'The external id for the last --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l role-session-name -d 'The session name for each --role-arn' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
@@ -110,6 +111,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -s v -l ver
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l no-cli-pager -d 'They may pass this too'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -s h -l help -d 'Print help'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l rds-user -d 'Set libpq\'s variables so that psql and its kin log in to the first tunnel\'s database as this IAM user' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l target -d 'The managed node to go through, such as i-0123456789abcdef0' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
@@ -126,7 +128,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l region -d
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l external-id -d 'The external id for the last --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l role-session-name -d 'The session name for each --role-arn' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l export-credentials -d 'Give the command the keys that ssm-tunnel uses, after any --role-arn; this needs no target'
@@ -141,7 +143,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fis
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l external-id -d 'The external id for the last --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l role-session-name -d 'The session name for each --role-arn' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -s v -l verbose -d 'Say more; twice shows every message'
@@ -157,7 +159,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_se
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l external-id -d 'The external id for the last --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l role-session-name -d 'The session name for each --role-arn' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -s v -l verbose -d 'Say more; twice shows every message'
@@ -166,12 +168,43 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_se
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from help" -f -a "get-token" -d 'Print a token for kubectl, as `aws eks get-token` does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -s h -l help -d 'Print help'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -f -a "token" -d 'Print a database password that is good for 15 minutes, as `aws rds generate-db-auth-token` does'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l hostname -d 'The database\'s own host name, not a tunnel\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l port -d 'The database\'s own port' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l username -d 'The database user to log in as' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -s h -l help -d 'Print help'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from help" -f -a "token" -d 'Print a database password that is good for 15 minutes, as `aws rds generate-db-auth-token` does'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l region -d 'The AWS region, such as eu-west-1' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l external-id -d 'The external id for the last --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l role-session-name -d 'The session name for each --role-arn' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -s v -l verbose -d 'Say more; twice shows every message'
@@ -187,7 +220,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __f
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l external-id -d 'The external id for the last --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l role-session-name -d 'The session name for each --role-arn' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -s v -l verbose -d 'Say more; twice shows every message'
@@ -199,7 +232,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __f
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l external-id -d 'The external id for the last --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l role-session-name -d 'The session name for each --role-arn' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -s v -l verbose -d 'Say more; twice shows every message'
@@ -214,20 +247,22 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l re
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l external-id -d 'The external id for the last --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l role-session-name -d 'The session name for each --role-arn' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l endpoint-url -d 'Send API calls to this URL instead of AWS\'s' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l no-cli-pager -d 'They may pass this too'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s h -l help -d 'Print help'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks terraform completions help" -f -a "forward" -d 'Listen on a local port, and forward each connection through a target'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks terraform completions help" -f -a "stdio" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks terraform completions help" -f -a "exec" -d 'Run a command, with tunnels that last as long as it does'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks terraform completions help" -f -a "eks" -d 'Log in to EKS clusters'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks terraform completions help" -f -a "terraform" -d 'Use tunnels and tokens from Terraform or OpenTofu'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks terraform completions help" -f -a "completions" -d 'Print a shell\'s completion script'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks terraform completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks rds terraform completions help" -f -a "forward" -d 'Listen on a local port, and forward each connection through a target'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks rds terraform completions help" -f -a "stdio" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks rds terraform completions help" -f -a "exec" -d 'Run a command, with tunnels that last as long as it does'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks rds terraform completions help" -f -a "eks" -d 'Log in to EKS clusters'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks rds terraform completions help" -f -a "rds" -d 'Log in to RDS databases with IAM'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks rds terraform completions help" -f -a "terraform" -d 'Use tunnels and tokens from Terraform or OpenTofu'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks rds terraform completions help" -f -a "completions" -d 'Print a shell\'s completion script'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks rds terraform completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from eks" -f -a "get-token" -d 'Print a token for kubectl, as `aws eks get-token` does'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from rds" -f -a "token" -d 'Print a database password that is good for 15 minutes, as `aws rds generate-db-auth-token` does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from terraform" -f -a "install" -d 'Copy this binary to where Terraform finds it as a provider, and print the block that requires it'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from terraform" -f -a "external" -d 'Answer a query from the `external` data source, on stdin'

@@ -8,9 +8,10 @@
 //! - `session` runs one task for each SSM session: its websocket, and resuming it.
 //! - `protocol` is the data channel, with no I/O.
 //! - `aws` has credentials and API calls, `net` has TCP and TLS, and `os` has all platform code.
-//! - `failure`, `parse`, `report` and `scope` are used by all of them.
+//! - `backoff`, `failure`, `parse`, `report` and `scope` are used by all of them.
 
 mod aws;
+mod backoff;
 mod cli;
 mod commands;
 mod failure;

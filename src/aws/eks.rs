@@ -1,14 +1,15 @@
-//! Tokens for EKS: a presigned `GetCallerIdentity`, which the cluster sends to STS to learn who we are.
+//! EKS clusters, and their tokens: a presigned `GetCallerIdentity`, which the cluster sends to STS to learn who we are.
 
 use std::time::{Duration, SystemTime};
 
-use aws_sdk_sts::config::endpoint::{DefaultResolver, Params, ResolveEndpoint};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use serde_json::Value;
 
-use super::Aws;
-use super::sign::Signer;
-use crate::failure::{Failure, Kind, root_cause};
+use super::api::Call;
+use super::sign::{Signer, escape};
+use super::{Aws, Token};
+use crate::failure::{Failure, Kind};
 
 /// The session name that the AWS CLI gives a role assumed for a token. Trust policies can depend on it.
 pub const ROLE_SESSION_NAME: &str = "EKSGetTokenAuth";
@@ -17,14 +18,21 @@ pub const ROLE_SESSION_NAME: &str = "EKSGetTokenAuth";
 const LIFETIME: Duration = Duration::from_secs(14 * 60);
 const URL_LIFETIME: Duration = Duration::from_secs(60);
 
-pub struct Token {
-    pub secret: String,
-    pub expires_at: SystemTime,
+#[derive(Debug)]
+pub struct Cluster {
+    pub arn: String,
+    pub id: Option<String>,
+    pub status: String,
+    pub endpoint: Option<String>,
+    /// PEM, in base64.
+    pub certificate_authority: Option<String>,
+    pub is_on_outpost: bool,
 }
 
 impl Aws {
     /// `cluster` is a [name](crate::parse::word), or the id of a local cluster on an Outpost. This makes no request of its own.
     pub async fn eks_token(&self, cluster: &str) -> Result<Token, Failure> {
+        // Endpoint overrides don't apply: the cluster makes this request, and only to a public host.
         let (endpoint, region) = match self.region() {
             Ok("aws-global") | Err(_) => ("https://sts.amazonaws.com".to_owned(), "us-east-1"),
             Ok(region) => (self.public_sts_endpoint(region).await?, region),
@@ -36,24 +44,30 @@ impl Aws {
             &[("x-k8s-aws-id", cluster)],
             URL_LIFETIME,
         )?;
-        Ok(Token {
-            secret: format!("k8s-aws-v1.{}", BASE64_URL_SAFE_NO_PAD.encode(url)),
-            expires_at: credentials.expiry().into_iter().fold(now + LIFETIME, SystemTime::min),
-        })
+        Ok(Token::new(
+            format!("k8s-aws-v1.{}", BASE64_URL_SAFE_NO_PAD.encode(url)),
+            now + LIFETIME,
+            &credentials,
+        ))
     }
 
-    /// Endpoint overrides don't apply: the cluster makes this request, and only to a public host.
-    async fn public_sts_endpoint(&self, region: &str) -> Result<String, Failure> {
-        let unknown =
-            |why: String| Kind::Usage.because(format!("there is no STS endpoint for {region}: {why}"));
-        let parameters = Params::builder()
-            .region(region)
-            .use_fips(self.config.use_fips().unwrap_or_default())
-            .use_dual_stack(self.config.use_dual_stack().unwrap_or_default())
-            .build()
-            .map_err(|error| unknown(error.to_string()))?;
-        let endpoint =
-            DefaultResolver::new().resolve_endpoint(&parameters).await.map(|it| it.url().to_owned());
-        endpoint.map_err(|error| unknown(root_cause(&*error)))
+    pub async fn describe_cluster(&self, name: &str) -> Result<Cluster, Failure> {
+        let (path, region) = (&format!("/clusters/{}", escape(name)), self.region()?);
+        let endpoint = self.inner.settings.endpoint_url.as_deref();
+        let failed =
+            |failure: Failure| failure.context(format_args!("can't describe the cluster {name} in {region}"));
+        let call = Call { action: "eks:DescribeCluster", endpoint, path, headers: &[], body: None };
+        let answer: Value =
+            serde_json::from_slice(&self.call(call).await.map_err(failed)?).unwrap_or_default();
+
+        let text = |path| answer["cluster"].pointer(path).and_then(Value::as_str).map(str::to_owned);
+        Ok(Cluster {
+            arn: text("/arn").ok_or_else(|| failed(Kind::Other.because("the answer names no cluster")))?,
+            id: text("/id"),
+            status: text("/status").unwrap_or_default(),
+            endpoint: text("/endpoint"),
+            certificate_authority: text("/certificateAuthority/data"),
+            is_on_outpost: answer["cluster"]["outpostConfig"].is_object(),
+        })
     }
 }

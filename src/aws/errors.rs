@@ -13,12 +13,14 @@ impl Aws {
     where
         E: ProvideErrorMetadata + Error + 'static,
     {
-        let failure = classify(action, error);
-        if failure.kind != Kind::Credentials {
-            return failure;
+        self.note_rejection(classify(action, error)).await
+    }
+
+    pub(super) async fn note_rejection(&self, failure: Failure) -> Failure {
+        match failure.kind {
+            Kind::Credentials => Failure { hint: self.inner.credentials.reject().await, ..failure },
+            _ => failure,
         }
-        self.source.forget().await;
-        failure.hint(self.source.how_to_renew())
     }
 }
 
@@ -33,7 +35,7 @@ pub fn classify<E: ProvideErrorMetadata + Error + 'static>(action: &str, error: 
     }
 }
 
-fn from_answer(action: &str, status: u16, code: Option<&str>, message: Option<&str>) -> Failure {
+pub fn from_answer(action: &str, status: u16, code: Option<&str>, message: Option<&str>) -> Failure {
     let said = match (code, message) {
         (Some(code), Some(message)) => format!("{message} ({code})"),
         (Some(code), None) => code.to_owned(),

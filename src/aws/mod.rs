@@ -1,34 +1,36 @@
-//! Credentials, API calls and signatures.
+//! Configuration, credentials, API calls and signatures.
 
+mod api;
+mod config;
 mod credentials;
 pub mod eks;
+mod endpoints;
 mod errors;
-mod roles;
+mod rds;
 mod sign;
 pub mod ssm;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use aws_config::identity::IdentityCache;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
-use aws_config::{BehaviorVersion, ConfigLoader, Region, SdkConfig};
+use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::SharedCredentialsProvider;
-use aws_runtime::env_config::file::{EnvConfigFileKind, EnvConfigFiles};
 
 use crate::failure::{Failure, Kind};
-use crate::net::Network;
+use crate::net::{self, Network};
+use crate::os::{self, variable};
 use crate::parse;
-use credentials::CredentialSource;
-pub use credentials::NO_CREDENTIALS;
-pub use roles::{Role, WebIdentity, WebToken};
+use config::{Files, Profile};
+pub use credentials::{NO_CREDENTIALS, Role, WebIdentity, WebToken};
 
 /// Who to be and where, as far as the user said. The environment and AWS's config files fill in the rest.
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
-    /// Unlike `AWS_PROFILE`, this sets aside keys in the environment.
     pub profile: Option<String>,
     pub region: Option<String>,
     /// These come before the environment and any profile.
@@ -40,34 +42,74 @@ pub struct Settings {
     pub credentials_files: Vec<PathBuf>,
     /// Assumed one after another.
     pub roles: Vec<Role>,
+    /// For the service that a command is about, as with the AWS CLI, and not for STS and others on the way.
     pub endpoint_url: Option<String>,
     pub ca_bundle: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone)]
 pub struct Aws {
-    config: Arc<SdkConfig>,
+    inner: Arc<Inner>,
+}
+
+#[derive(Debug)]
+struct Inner {
+    settings: Settings,
+    profile: Profile,
+    services: Option<Profile>,
+    /// With no credentials: each call adds those that hold at the time.
+    config: SdkConfig,
     network: Network,
-    source: Arc<CredentialSource>,
+    credentials: credentials::Keeper,
+}
+
+/// A password that is a presigned request.
+pub struct Token {
+    pub secret: String,
+    pub expires_at: SystemTime,
 }
 
 impl Aws {
     /// Reads the configuration. Nothing is asked of AWS, or of a source of credentials, until it is needed.
     pub async fn load(settings: Settings) -> Result<Self, Failure> {
-        let from_environment =
-            || std::env::var_os("AWS_CA_BUNDLE").filter(|path| !path.is_empty()).map(PathBuf::from);
-        let network = Network::new(settings.ca_bundle.clone().or_else(from_environment));
-        let config = loader(&settings, &network).no_credentials().load().await;
-        if let Some(region) = config.region() {
-            parse::region(region.as_ref())
-                .map_err(|why| Kind::Usage.because(why).hint("a region looks like eu-west-1"))?;
+        let files = Files::read(&settings)?;
+        let profile = files.chosen_profile(&settings)?;
+        let ca_bundle = variable("AWS_CA_BUNDLE").or(profile.get("ca_bundle")?.map(str::to_owned));
+        let network = Network::from_environment(
+            settings.ca_bundle.clone().or(ca_bundle.as_deref().map(os::expand_home)),
+        );
+
+        let mut config = aws_config::defaults(BehaviorVersion::latest())
+            .profile_files(files.for_sdk(&profile, "")?)
+            .profile_name("default")
+            .region(find_region(&settings, &profile, &network).await?.map(Region::new))
+            .no_credentials()
+            .identity_cache(IdentityCache::no_cache())
+            .http_client(network.clone())
+            // Our connections time each step themselves, and callers know best what is worth retrying.
+            .timeout_config(TimeoutConfig::disabled())
+            .retry_config(RetryConfig::disabled())
+            .load()
+            .await;
+        // An endpoint on this machine is an emulator, and its user wants no call to go anywhere else.
+        if let Some(url) = settings.endpoint_url.as_ref().filter(|url| net::is_loopback_url(url))
+            && config.endpoint_url().is_none()
+        {
+            config = config.into_builder().endpoint_url(url).build();
         }
-        let source = Arc::new(CredentialSource::new(settings, network.clone(), config.clone()));
-        Ok(Self { config: Arc::new(config), network, source })
+
+        let services = files.referred_to(&profile, "services")?;
+        let credentials = credentials::Keeper::new(settings.clone(), network.clone(), config.clone());
+        Ok(Self { inner: Arc::new(Inner { settings, profile, services, config, network, credentials }) })
+    }
+
+    /// The profile that a flag or a variable chose.
+    pub fn profile(&self) -> Option<&str> {
+        self.inner.settings.profile_name().map(|_| self.inner.profile.name.as_str())
     }
 
     pub fn region(&self) -> Result<&str, Failure> {
-        self.config.region().map(Region::as_ref).ok_or_else(|| {
+        self.inner.config.region().map(Region::as_ref).ok_or_else(|| {
             Kind::Usage
                 .because("no AWS region is set")
                 .hint("pass --region, set AWS_REGION, or give the profile a region")
@@ -75,7 +117,7 @@ impl Aws {
     }
 
     pub async fn credentials(&self) -> Result<Credentials, Failure> {
-        self.source.get().await
+        self.inner.credentials.get().await
     }
 
     /// Checks that there are a region and credentials, as every call to a regional service needs.
@@ -85,41 +127,37 @@ impl Aws {
     }
 
     async fn client_config(&self) -> Result<SdkConfig, Failure> {
-        Ok(with_credentials(&self.config, self.prepare().await?))
+        Ok(with_credentials(&self.inner.config, self.prepare().await?))
     }
 }
 
-fn loader(settings: &Settings, network: &Network) -> ConfigLoader {
-    let mut loader = aws_config::defaults(BehaviorVersion::latest())
-        .http_client(network.clone())
-        .identity_cache(IdentityCache::no_cache())
-        // Our connections time each step themselves, and callers know best what is worth retrying.
-        .timeout_config(TimeoutConfig::disabled())
-        .retry_config(RetryConfig::disabled())
-        .profile_files(profile_files(settings));
-    if let Some(profile) = &settings.profile {
-        loader = loader.profile_name(profile);
+impl Settings {
+    fn profile_name(&self) -> Option<String> {
+        self.profile.clone().or_else(|| variable("AWS_PROFILE")).or_else(|| variable("AWS_DEFAULT_PROFILE"))
     }
-    if let Some(region) = &settings.region {
-        loader = loader.region(Region::new(region.clone()));
-    }
-    if let Some(url) = &settings.endpoint_url {
-        loader = loader.endpoint_url(url);
-    }
-    loader
 }
 
-fn profile_files(settings: &Settings) -> EnvConfigFiles {
-    let mut files = EnvConfigFiles::builder()
-        .include_default_config_file(settings.config_files.is_empty())
-        .include_default_credentials_file(settings.credentials_files.is_empty());
-    for (kind, paths) in [
-        (EnvConfigFileKind::Config, &settings.config_files),
-        (EnvConfigFileKind::Credentials, &settings.credentials_files),
-    ] {
-        files = paths.iter().fold(files, |files, path| files.with_file(kind, path));
+impl Token {
+    /// A presigned request stops working when the credentials that signed it do.
+    fn new(secret: String, expires_at: SystemTime, signed_with: &Credentials) -> Self {
+        Self { secret, expires_at: signed_with.expiry().into_iter().fold(expires_at, SystemTime::min) }
     }
-    files.build()
+}
+
+async fn find_region(
+    settings: &Settings,
+    profile: &Profile,
+    network: &Network,
+) -> Result<Option<String>, Failure> {
+    let given =
+        settings.region.clone().or_else(|| variable("AWS_REGION")).or_else(|| variable("AWS_DEFAULT_REGION"));
+    let region = match given {
+        Some(region) => Some(region),
+        None if profile.has("region") => profile.parse("region", parse::region)?,
+        None => credentials::instance_region(network, profile).await?,
+    };
+    let invalid = |why| Kind::Usage.because(why).hint("a region looks like eu-west-1");
+    region.map(|region| parse::region(&region).map_err(invalid)).transpose()
 }
 
 fn with_credentials(config: &SdkConfig, credentials: Credentials) -> SdkConfig {

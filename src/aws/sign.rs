@@ -6,6 +6,7 @@ use aws_credential_types::Credentials;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SignatureLocation, SigningSettings, sign};
 use aws_sigv4::sign::v4::SigningParams;
 use http::Request;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::failure::{Failure, Kind};
 
@@ -60,6 +61,12 @@ impl Signer<'_> {
         instructions.apply_to_request_http1x(request);
         Ok(())
     }
+}
+
+/// Makes text safe in a path or a query, in the one spelling that SigV4 signs.
+pub fn escape(text: &str) -> impl std::fmt::Display {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(text, RESERVED)
 }
 
 /// The AWS CLI's order, so that its URLs and ours are equal. The SDK ends with the session token instead.

@@ -78,7 +78,8 @@ impl Aws {
 
     /// Opens the websocket at a ticket's `url`, with a signed upgrade.
     pub async fn open_data_channel(&self, url: &str, max_message: usize) -> Result<WebSocket, Failure> {
-        let mut request = url
+        let mut request = self
+            .redirect_stream(url)
             .into_client_request()
             .map_err(|_| Kind::Other.because("the session's stream URL is malformed"))?;
         let is_presigned = request.uri().query().is_some_and(|query| query.contains("X-Amz-Signature="));
@@ -93,13 +94,29 @@ impl Aws {
             let signer = Signer { credentials, region, service: "ssmmessages", time: SystemTime::now() };
             signer.sign(&mut request, &[("host", &host)], b"")?;
         }
-        self.network.websocket(request, max_message).await.map_err(|failure| match failure.kind {
+        self.inner.network.websocket(request, max_message).await.map_err(|failure| match failure.kind {
             Kind::Denied => failure.hint("the caller needs permission for ssmmessages:OpenDataChannel"),
             _ => failure,
         })
     }
 
     async fn ssm(&self) -> Result<Client, Failure> {
-        Ok(Client::new(&self.client_config().await?))
+        let mut config = aws_sdk_ssm::config::Builder::from(&self.client_config().await?);
+        if let Some(url) = &self.inner.settings.endpoint_url {
+            config = config.endpoint_url(url);
+        }
+        Ok(Client::from_conf(config.build()))
+    }
+
+    /// A stream URL names the public gateway, which a VPC endpoint without private DNS doesn't answer to.
+    fn redirect_stream(&self, url: &str) -> String {
+        let path = url.split_once("://").and_then(|(_, rest)| rest.find('/').map(|start| &rest[start..]));
+        match self.service_override("ssmmessages").zip(path) {
+            Some((endpoint, path)) => {
+                let (scheme, host) = endpoint.split_once("://").unwrap_or(("https", &endpoint));
+                format!("{}://{}{path}", scheme.replacen("http", "ws", 1), host.trim_end_matches('/'))
+            }
+            None => url.to_owned(),
+        }
     }
 }

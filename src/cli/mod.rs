@@ -3,6 +3,7 @@
 mod eks;
 #[cfg(test)]
 mod generated;
+mod rds;
 mod terraform;
 mod tunnel;
 mod values;
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 use clap::{ArgAction, Args, CommandFactory, Parser, Subcommand};
 
 pub use eks::{EksCommand, GetTokenArgs};
+pub use rds::{RdsCommand, RdsTokenArgs};
 pub use terraform::{TerraformCommand, TerraformInstallArgs};
 pub use tunnel::{ExecArgs, ForwardArgs, ListenArgs, SessionArgs, StdioArgs, TunnelArgs};
 
@@ -44,6 +46,8 @@ pub enum Command {
     #[command(subcommand)]
     Eks(EksCommand),
     #[command(subcommand)]
+    Rds(RdsCommand),
+    #[command(subcommand)]
     Terraform(TerraformCommand),
     Completions(CompletionsArgs),
 }
@@ -71,7 +75,7 @@ pub struct GlobalArgs {
     #[arg(long, global = true, value_name = "NAME")]
     pub role_session_name: Option<String>,
 
-    /// Send API calls to this URL instead of AWS's
+    /// Call Systems Manager, or for the eks commands EKS, at this URL
     #[arg(long, global = true, value_name = "URL", value_parser = values::endpoint_url)]
     pub endpoint_url: Option<String>,
 

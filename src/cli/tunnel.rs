@@ -45,6 +45,10 @@ pub struct ExecArgs {
     #[arg(long)]
     pub export_credentials: bool,
 
+    /// Set libpq's variables so that psql and its kin log in to the first tunnel's database as this IAM user
+    #[arg(long, value_name = "USER", value_parser = NonEmptyStringValueParser::new())]
+    pub rds_user: Option<String>,
+
     /// The command and its arguments
     #[arg(last = true, required = true)]
     pub command: Vec<OsString>,

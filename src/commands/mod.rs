@@ -3,6 +3,7 @@
 mod eks;
 mod exec;
 mod forward;
+mod rds;
 mod stdio;
 mod terraform;
 
@@ -12,7 +13,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 
 use crate::aws::{Aws, Role, Settings};
-use crate::cli::{self, Cli, Command, EksCommand, GlobalArgs, SessionArgs, TerraformCommand};
+use crate::cli::{self, Cli, Command, EksCommand, GlobalArgs, RdsCommand, SessionArgs, TerraformCommand};
 use crate::failure::Kind;
 use crate::os::{self, Attached};
 use crate::protocol::Options;
@@ -32,6 +33,7 @@ pub async fn run(cli: Cli, attached: Option<Attached>, scope: &Scope) -> Result<
         Command::Stdio(args) => until_signal(stdio::run(args, settings, scope)).await?,
         Command::Exec(args) => return exec::run(args, settings, scope).await,
         Command::Eks(EksCommand::GetToken(args)) => eks::get_token(args, settings).await?,
+        Command::Rds(RdsCommand::Token(args)) => rds::token(args, settings).await?,
         Command::Terraform(TerraformCommand::Install(args)) => terraform::install(args)?,
         Command::Terraform(TerraformCommand::External) => {
             until_signal(terraform::external(settings, attached.context("can't detach")?, scope)).await?;

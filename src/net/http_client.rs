@@ -12,12 +12,12 @@ use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_runtime_api::client::runtime_components::RuntimeComponents;
 use aws_smithy_types::body::SdkBody;
 use bytes::Bytes;
-use http::header::HOST;
+use http::header::{HOST, PROXY_AUTHORIZATION};
 use http::{HeaderValue, Request, Response, Uri};
 use http_body_util::{BodyExt, Limited};
 use hyper_util::rt::TokioIo;
 
-use super::{Io, Network, Server, Step};
+use super::{Io, Network, Proxy, Server, Step};
 use crate::failure::{Failure, Kind, root_cause};
 
 const MAX_RESPONSE: usize = 16 << 20;
@@ -25,13 +25,23 @@ const MAX_RESPONSE: usize = 16 << 20;
 impl Network {
     pub async fn fetch(&self, request: Request<SdkBody>) -> Result<Response<Bytes>, Failure> {
         let server = Server::of(request.uri())?;
-        let io = self.connect(&server).await?;
-        let response = async { exchange(io, request).await.map_err(|error| root_cause(&*error)) };
-        Step("the request to", &server).run(response).await
+        let proxy = self.proxy_for(&server)?;
+        let io = self.connect(&server, proxy.as_ref()).await?;
+        let relay = proxy.filter(|_| !server.uses_tls);
+        let response =
+            async { exchange(io, request, relay.as_ref()).await.map_err(|error| root_cause(&*error)) };
+        let response = Step("the request to", &server).run(response).await?;
+        relay.map(|proxy| proxy.check(response.status())).transpose()?;
+        Ok(response)
     }
 }
 
-async fn exchange(io: Box<dyn Io>, mut request: Request<SdkBody>) -> Result<Response<Bytes>, BoxError> {
+/// `relay` is a proxy that is to make the request for us.
+async fn exchange(
+    io: Box<dyn Io>,
+    mut request: Request<SdkBody>,
+    relay: Option<&Proxy>,
+) -> Result<Response<Bytes>, BoxError> {
     let url = std::mem::take(request.uri_mut());
     // As the signer spells it, which is without a default port.
     let host = match (url.scheme_str(), url.port_u16()) {
@@ -39,7 +49,13 @@ async fn exchange(io: Box<dyn Io>, mut request: Request<SdkBody>) -> Result<Resp
         _ => url.authority().map(|authority| authority.as_str()),
     };
     request.headers_mut().entry(HOST).or_insert(HeaderValue::from_str(host.unwrap_or_default())?);
-    *request.uri_mut() = url.path_and_query().cloned().map(Uri::from).unwrap_or_default();
+    *request.uri_mut() = match relay {
+        Some(_) => url,
+        None => url.path_and_query().cloned().map(Uri::from).unwrap_or_default(),
+    };
+    if let Some(authorization) = relay.and_then(|proxy| proxy.authorization.clone()) {
+        request.headers_mut().insert(PROXY_AUTHORIZATION, authorization);
+    }
 
     let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(io)).await?;
     let response = async move {

@@ -1,6 +1,7 @@
 //! How we reach a server: one setting, shared by the AWS SDK and the websocket.
 
 mod http_client;
+mod proxy;
 mod tcp;
 mod trust;
 mod websocket;
@@ -13,11 +14,11 @@ use std::time::Duration;
 use http::Uri;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
 use tokio::sync::OnceCell;
 use tokio_rustls::TlsConnector;
 
 use crate::failure::{Failure, Kind};
+use proxy::Proxy;
 pub use websocket::WebSocket;
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -25,6 +26,7 @@ const STEP_TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(Debug, Clone)]
 pub struct Network {
     ca_bundle: Option<PathBuf>,
+    uses_proxies: bool,
     /// Reading the roots takes longer than all the rest of a start, so it waits until TLS is needed.
     tls: Arc<OnceCell<Arc<rustls::ClientConfig>>>,
 }
@@ -34,30 +36,56 @@ impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Io for T {}
 
 impl Network {
     /// With a `ca_bundle`, only the certificates in it are trusted.
-    pub fn new(ca_bundle: Option<PathBuf>) -> Self {
-        Self { ca_bundle, tls: Arc::default() }
+    pub fn from_environment(ca_bundle: Option<PathBuf>) -> Self {
+        Self { ca_bundle, uses_proxies: true, tls: Arc::default() }
     }
 
-    async fn connect(&self, server: &Server) -> Result<Box<dyn Io>, Failure> {
-        let tcp = async { tcp::connect(server, tcp::resolve(server).await?).await };
-        if !server.uses_tls {
+    /// For the metadata services, which are on this machine's own link and hand out keys in the clear.
+    pub fn direct(&self) -> Self {
+        Self { uses_proxies: false, ..self.clone() }
+    }
+
+    fn proxy_for(&self, server: &Server) -> Result<Option<Proxy>, Failure> {
+        if self.uses_proxies { Proxy::for_server(server) } else { Ok(None) }
+    }
+
+    /// Without TLS, a `proxy` is not tunnelled through: it takes the requests itself.
+    async fn connect(&self, server: &Server, proxy: Option<&Proxy>) -> Result<Box<dyn Io>, Failure> {
+        let first_hop = proxy.map_or(server, |proxy| &proxy.server);
+        let tcp = async { tcp::connect(first_hop, tcp::resolve(first_hop).await?).await };
+        let tcp = async {
+            tcp.await.map_err(|it| {
+                if proxy.is_some() { it.hint("that is the proxy in HTTPS_PROXY or HTTP_PROXY") } else { it }
+            })
+        };
+        if !server.uses_tls && !first_hop.uses_tls {
             return Ok(Box::new(tcp.await?));
         }
         let config = self.tls.get_or_try_init(|| trust::client_config(self.ca_bundle.clone()));
         let (config, tcp) = tokio::try_join!(config, tcp)?;
-        secure(server, config.clone(), tcp).await
+
+        let mut io: Box<dyn Io> = Box::new(tcp);
+        if first_hop.uses_tls {
+            io = secure(first_hop, config.clone(), io).await?;
+        }
+        match proxy {
+            Some(proxy) if server.uses_tls => {
+                secure(server, config.clone(), proxy.tunnel(io, server).await?).await
+            }
+            _ => Ok(io),
+        }
     }
 }
 
 async fn secure(
     server: &Server,
     config: Arc<rustls::ClientConfig>,
-    tcp: TcpStream,
+    io: Box<dyn Io>,
 ) -> Result<Box<dyn Io>, Failure> {
     let name = ServerName::try_from(server.host.clone())
         .map_err(|_| Kind::Usage.because(format!("{} is not a valid host name", server.host)))?;
     let step = Step("TLS handshake with", server);
-    match step.limit(TlsConnector::from(config).connect(name, tcp)).await? {
+    match step.limit(TlsConnector::from(config).connect(name, io)).await? {
         Ok(tls) => Ok(Box::new(tls)),
         Err(error) => match error.get_ref().and_then(|inner| inner.downcast_ref()) {
             Some(rustls::Error::InvalidCertificate(_)) => Err(step.failed(error).hint(
@@ -94,6 +122,18 @@ impl Display for Server {
     }
 }
 
+/// Whether a host, as written, can only mean the machine that it is used on.
+pub fn is_loopback(host: &str) -> bool {
+    match host.parse::<std::net::IpAddr>() {
+        Ok(address) => address.to_canonical().is_loopback(),
+        Err(_) => host.trim_end_matches('.').eq_ignore_ascii_case("localhost"),
+    }
+}
+
+pub fn is_loopback_url(url: &str) -> bool {
+    url.parse().ok().and_then(|url| Server::of(&url).ok()).is_some_and(|server| is_loopback(&server.host))
+}
+
 /// `host:port`, with an IPv6 address in brackets.
 pub fn host_and_port(host: &str, port: u16) -> String {
     if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
@@ -101,7 +141,7 @@ pub fn host_and_port(host: &str, port: u16) -> String {
 
 /// One step in reaching a server. Each has a time limit, and its errors name the step and the host.
 #[derive(Clone, Copy)]
-struct Step<'a>(&'static str, &'a Server);
+struct Step<'a>(&'a str, &'a Server);
 
 impl Step<'_> {
     async fn run<T, E: Display>(self, work: impl Future<Output = Result<T, E>>) -> Result<T, Failure> {

@@ -17,7 +17,7 @@ impl Network {
     pub async fn websocket(&self, request: Request<()>, max_message: usize) -> Result<WebSocket, Failure> {
         let server = Server::of(request.uri())?;
         let io = if server.uses_tls {
-            self.connect(&server).await?
+            self.connect(&server, self.proxy_for(&server)?.as_ref()).await?
         } else {
             connect_in_the_clear(&server).await?
         };

@@ -1,9 +1,9 @@
-//! Writing files so that no reader ever sees half of one.
+//! Files that other processes may be using too.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
@@ -17,4 +17,18 @@ pub fn write_atomically(path: &Path, content: &[u8], mode: u32) -> io::Result<()
     file.as_file().sync_all()?;
     file.persist(path)?;
     Ok(())
+}
+
+/// Waits for the exclusive lock on `path`, which lasts until the file is dropped or the process dies.
+pub fn lock_file(path: &Path) -> io::Result<File> {
+    path.parent().map(fs::create_dir_all).transpose()?;
+    let file = File::options().create(true).append(true).mode(0o600).open(path)?;
+    file.lock()?;
+    Ok(file)
+}
+
+pub fn expand_home(path: &str) -> PathBuf {
+    path.strip_prefix("~/")
+        .zip(std::env::home_dir())
+        .map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }

@@ -8,17 +8,24 @@ mod files;
 mod process;
 mod signals;
 mod socket_file;
+mod terminal;
 mod wake;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 pub use child::{PASSED_ON, run_child};
 pub use detach::{Attached, fork_for_background};
-pub use files::write_atomically;
+pub use files::{expand_home, lock_file, write_atomically};
 pub use process::{Process, ProcessId, ancestors, parent_id, process_exited};
 pub use signals::{Signal, Signals, killed_by, until_signal};
 pub use socket_file::SocketFile;
+pub use terminal::ask;
 pub use wake::wake_ups;
+
+/// An environment variable. An empty one counts as not set.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
 
 /// Keeps a static glibc from loading the host's NSS modules, which belong to another glibc and can crash
 /// ours. The `files` and `dns` services are built in. Call this before any other thread starts.

@@ -3,7 +3,6 @@
 //! The protocol's state sits behind one lock. Handles change it and wake the task, and the task changes it
 //! and wakes them. No bytes queue anywhere else, so the protocol's bounds are the only ones.
 
-mod backoff;
 mod driver;
 mod link;
 mod resume;
@@ -20,7 +19,6 @@ use crate::aws::ssm::SessionRequest;
 use crate::failure::{Failure, Kind};
 use crate::protocol::{Agent, End, Options};
 use crate::scope::Scope;
-pub use backoff::Backoff;
 use driver::Driver;
 use shared::Shared;
 pub use stream::Stream;

@@ -6,9 +6,9 @@ use tokio::time::{sleep, timeout};
 use tracing::{debug, warn};
 use uuid::Uuid;
 
-use super::backoff::Backoff;
 use super::link::Link;
 use crate::aws::Aws;
+use crate::backoff::Backoff;
 use crate::failure::{Failure, Kind};
 use crate::protocol::End;
 

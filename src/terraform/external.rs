@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 
 use super::config::{Config, Outputs};
-use super::{eks_token, forward};
+use super::{forward, tokens};
 use crate::aws::{Aws, Role, Settings};
 use crate::failure::{Failure, Kind};
 use crate::os::{self, ProcessId};
@@ -28,9 +28,8 @@ pub async fn answer(query: &[u8], mut settings: Settings, scope: &Scope) -> Resu
     settings.roles.extend(config.text("role_arn")?.map(Role::new));
 
     if wants_token {
-        let cluster = eks_token::read(&config)?;
-        let token = Aws::load(settings).await?.eks_token(&cluster).await?;
-        return Ok(Answer { result: as_strings(eks_token::outputs(token)), hold_for: None });
+        let outputs = tokens::Request::read_eks(&config)?.mint(&Aws::load(settings).await?).await?;
+        return Ok(Answer { result: as_strings(outputs), hold_for: None });
     }
     let request = forward::Request::read(&config)?;
     let terraform =
@@ -52,7 +51,7 @@ fn read_query(query: &[u8]) -> Result<(Config, bool), Failure> {
             .hint(r#"it looks like {"target": "i-0123456789abcdef0", "remote_port": "5432"}"#)
     })?;
     let wants_token = query.contains_key("cluster_name");
-    let schema = if wants_token { eks_token::SCHEMA } else { forward::SCHEMA };
+    let schema = if wants_token { tokens::EKS_SCHEMA } else { forward::SCHEMA };
     let keys: Vec<_> = schema.inputs().map(|attribute| attribute.name).chain(IDENTITY_KEYS).collect();
 
     let mut values = Vec::new();

@@ -4,7 +4,6 @@
 //! unary calls and a handful of messages are needed, so they are written out here, over `h2` and `prost`.
 
 mod config;
-mod eks_token;
 pub mod external;
 mod forward;
 mod grpc;
@@ -12,6 +11,7 @@ mod provider;
 mod schema;
 mod settings;
 mod tls;
+mod tokens;
 mod wire;
 
 use std::io::Write;

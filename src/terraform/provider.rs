@@ -10,7 +10,7 @@ use tracing::warn;
 use super::config::{Config, Outputs, Problem};
 use super::schema::Block;
 use super::wire::{self, Diagnostic, Diagnostics, DynamicValue};
-use super::{eks_token, forward, settings};
+use super::{forward, settings, tokens};
 use crate::aws::{Aws, NO_CREDENTIALS, Settings};
 use crate::failure::{Failure, Kind};
 use crate::os::ProcessId;
@@ -19,7 +19,9 @@ use crate::tunnel::{Forward, Listener};
 
 const FORWARD: &str = "ssmtunnel_forward";
 const EKS_TOKEN: &str = "ssmtunnel_eks_token";
-const RESOURCES: [(&str, Block); 2] = [(FORWARD, forward::SCHEMA), (EKS_TOKEN, eks_token::SCHEMA)];
+const RDS_TOKEN: &str = "ssmtunnel_rds_token";
+const RESOURCES: [(&str, Block); 3] =
+    [(FORWARD, forward::SCHEMA), (EKS_TOKEN, tokens::EKS_SCHEMA), (RDS_TOKEN, tokens::RDS_SCHEMA)];
 
 pub struct Provider {
     scope: Scope,
@@ -51,7 +53,7 @@ pub enum Method {
 
 enum Resource {
     Forward(forward::Request),
-    EksToken { cluster: String },
+    Token(tokens::Request),
 }
 
 impl Method {
@@ -128,10 +130,10 @@ impl Provider {
             }
         };
         let outputs = match (resource, aws) {
-            (Resource::EksToken { cluster }, Ok(aws)) => {
-                eks_token::outputs(aws.eks_token(&cluster).await.map_err(|failure| reword(failure, aws))?)
+            (Resource::Token(token), Ok(aws)) => {
+                token.mint(aws).await.map_err(|failure| reword(failure, aws))?
             }
-            (Resource::EksToken { .. }, Err(_)) => eks_token::outputs(eks_token::placeholder()),
+            (Resource::Token(_), Err(_)) => tokens::placeholder(),
             (Resource::Forward(forward), aws) => {
                 reply.private = uuid::Uuid::new_v4().as_bytes().to_vec();
                 let listener = forward.bind((self.terraform, self.config.get(), &request.config.msgpack))?;
@@ -189,7 +191,8 @@ impl Resource {
         let config = Config::decode(&request.config.msgpack)?;
         let resource = match request.name.as_str() {
             FORWARD => Self::Forward(forward::Request::read(&config)?),
-            EKS_TOKEN => Self::EksToken { cluster: eks_token::read(&config)? },
+            EKS_TOKEN => Self::Token(tokens::Request::read_eks(&config)?),
+            RDS_TOKEN => Self::Token(tokens::Request::read_rds(&config)?),
             other => return Err(config.invalid(other, "there is no such resource")),
         };
         Ok((config, resource))

@@ -1,13 +1,12 @@
 //! The provider block. It uses the AWS provider's names, so that its settings can be copied across.
 
-use std::path::PathBuf;
-
 use aws_credential_types::Credentials;
 
 use super::config::{Config, Problem};
 use super::schema::Role::Optional;
 use super::schema::{Attribute, Block, Type};
 use crate::aws::{Role, Settings, WebIdentity, WebToken};
+use crate::os::{expand_home, variable};
 use crate::parse;
 
 const ROLE_ARN: Attribute = Optional.of(Type::String, "role_arn", "The role to assume.");
@@ -92,7 +91,6 @@ fn web_identity(config: &Config) -> Result<Option<WebIdentity>, Problem> {
         [block] => block.clone(),
         _ => return Err(config.invalid("assume_role_with_web_identity", "there can be only one")),
     };
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     let token = match (block.text("web_identity_token")?, block.text("web_identity_token_file")?) {
         (Some(_), Some(_)) => {
             return Err(block.invalid("web_identity_token", "set this or its file, not both"));
@@ -110,10 +108,4 @@ fn web_identity(config: &Config) -> Result<Option<WebIdentity>, Problem> {
     let role =
         role(&block, variable("AWS_ROLE_ARN"))?.ok_or_else(|| block.invalid("role_arn", "it is required"))?;
     Ok(Some(WebIdentity { role, token }))
-}
-
-fn expand_home(path: &str) -> PathBuf {
-    path.strip_prefix("~/")
-        .zip(std::env::home_dir())
-        .map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }

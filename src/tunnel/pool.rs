@@ -11,9 +11,10 @@ use tokio::sync::{Notify, mpsc, oneshot};
 use tracing::{debug, info};
 
 use super::route::Route;
+use crate::backoff::Backoff;
 use crate::failure::{Failure, Kind};
 use crate::protocol::Framing;
-use crate::session::{Backoff, Condition, Launcher, Session, Stream};
+use crate::session::{Condition, Launcher, Session, Stream};
 
 const MAX_SESSIONS: usize = 4;
 /// Most resumes take less than this. Past it, a new connection is better off with a new session.

@@ -2,13 +2,12 @@
 
 use std::collections::HashMap;
 use std::fmt::{self, Display};
-use std::net::IpAddr;
 
 use tracing::{debug, info, warn};
 
 use crate::aws::ssm::SessionRequest;
 use crate::failure::{Failure, Kind};
-use crate::net::host_and_port;
+use crate::net::{host_and_port, is_loopback};
 use crate::protocol::StreamEnd;
 
 const TO_TARGET: &str = "AWS-StartPortForwardingSession";
@@ -99,9 +98,6 @@ impl Display for Route {
 impl Destination {
     /// The host, unless it is the target itself. Newer agents refuse a loopback address as a remote host.
     pub fn remote_host(&self) -> Option<&str> {
-        self.host.as_deref().filter(|host| match host.parse::<IpAddr>() {
-            Ok(address) => !address.to_canonical().is_loopback(),
-            Err(_) => !host.trim_end_matches('.').eq_ignore_ascii_case("localhost"),
-        })
+        self.host.as_deref().filter(|host| !is_loopback(host))
     }
 }

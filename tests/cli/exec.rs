@@ -143,11 +143,11 @@ fn exported_credentials_are_the_roles_and_need_no_target() {
     command.args([
         "sh",
         "-c",
-        r#"test -z "$AWS_SECURITY_TOKEN" && test "$AWS_DEFAULT_REGION" = eu-west-1 && exec "$@""#,
+        r#"test -z "$AWS_PROFILE" && test "$AWS_DEFAULT_REGION" = eu-west-1 && exec "$@""#,
         "sh",
     ]);
     command.arg(harness::binary()).args(["eks", "get-token", "--cluster-name", "prod"]);
-    let credential = command.env("AWS_SECURITY_TOKEN", "stale").run().succeeds().json();
+    let credential = command.env("AWS_PROFILE", "default").run().succeeds().json();
     let identity = rig.sim.verify_eks_token(credential["status"]["token"].as_str().unwrap(), "prod").unwrap();
     assert_eq!(identity.role_arn.as_deref(), Some(ROLE));
     assert!(rig.sim.sessions().is_empty());

@@ -1,5 +1,6 @@
 //! `ssm-tunnel exec`
 
+mod database;
 mod placeholders;
 
 use std::process::{Command, ExitCode};
@@ -14,6 +15,7 @@ use crate::cli::ExecArgs;
 use crate::os::{self, Signals};
 use crate::scope::Scope;
 use crate::tunnel::Forward;
+use database::Database;
 
 pub async fn run(args: ExecArgs, settings: Settings, scope: &Scope) -> Result<ExitCode> {
     let mut signals = Signals::watch(os::PASSED_ON).context("can't watch for signals")?;
@@ -43,8 +45,14 @@ async fn prepare(args: &ExecArgs, settings: Settings, scope: &Scope) -> Result<(
     command.args(words);
     command.envs(values.iter().map(|(name, value)| (format!("SSM_TUNNEL_{}", name.to_uppercase()), value)));
 
+    let database =
+        args.rds_user.as_deref().map(|user| Database::behind(listeners.first(), user)).transpose()?;
+
     let aws = Aws::load(settings).await?;
     let forwards = forward::open(&args.tunnel, listeners, &aws, scope).await?;
+    if let Some(database) = database {
+        database.configure(&aws, &mut command).await?;
+    }
     if args.export_credentials {
         export_credentials(&aws, &mut command).await?;
     }

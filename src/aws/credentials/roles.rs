@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use aws_config::retry::RetryConfig;
 use aws_config::{Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_sdk_sts::Client;
 
-use super::{errors, with_credentials};
+use crate::aws::{errors, with_credentials};
 use crate::failure::{Failure, Kind};
 
 #[derive(Debug, Clone)]
@@ -31,6 +32,11 @@ pub enum WebToken {
     File(PathBuf),
 }
 
+pub struct Mfa<'a> {
+    pub serial: &'a str,
+    pub code: &'a str,
+}
+
 impl Role {
     pub fn new(arn: String) -> Self {
         Self { arn, external_id: None, session_name: None, duration: None }
@@ -40,6 +46,7 @@ impl Role {
         &self,
         config: &SdkConfig,
         caller: Credentials,
+        mfa: Option<Mfa<'_>>,
     ) -> Result<Credentials, Failure> {
         let output = sts(&with_credentials(config, caller))
             .assume_role()
@@ -47,9 +54,28 @@ impl Role {
             .role_session_name(self.session_name())
             .set_external_id(self.external_id.clone())
             .set_duration_seconds(self.duration_seconds())
+            .set_serial_number(mfa.as_ref().map(|mfa| mfa.serial.into()))
+            .set_token_code(mfa.as_ref().map(|mfa| mfa.code.into()))
             .send()
             .await;
         self.keys(output.map(|it| it.credentials).map_err(|error| errors::classify("sts:AssumeRole", &error)))
+    }
+
+    pub(super) async fn assume_with_web_identity(
+        &self,
+        config: &SdkConfig,
+        token: &str,
+    ) -> Result<Credentials, Failure> {
+        let output = sts(config)
+            .assume_role_with_web_identity()
+            .role_arn(&self.arn)
+            .role_session_name(self.session_name())
+            .set_duration_seconds(self.duration_seconds())
+            .web_identity_token(token.trim())
+            .send()
+            .await;
+        let refused = |error| errors::classify("sts:AssumeRoleWithWebIdentity", &error);
+        self.keys(output.map(|it| it.credentials).map_err(refused))
     }
 
     fn session_name(&self) -> &str {
@@ -78,25 +104,15 @@ impl Role {
     }
 }
 
-impl WebIdentity {
-    pub(super) async fn assume(&self, config: &SdkConfig) -> Result<Credentials, Failure> {
-        let token = match &self.token {
-            WebToken::Given(token) => token.clone(),
-            WebToken::File(path) => std::fs::read_to_string(path).map_err(|error| {
+impl WebToken {
+    pub(super) fn read(&self) -> Result<String, Failure> {
+        match self {
+            Self::Given(token) => Ok(token.clone()),
+            Self::File(path) => std::fs::read_to_string(path).map_err(|error| {
                 Kind::Credentials
                     .because(format!("can't read the web identity token in {}: {error}", path.display()))
-            })?,
-        };
-        let output = sts(config)
-            .assume_role_with_web_identity()
-            .role_arn(&self.role.arn)
-            .role_session_name(self.role.session_name())
-            .set_duration_seconds(self.role.duration_seconds())
-            .web_identity_token(token.trim())
-            .send()
-            .await;
-        let refused = |error| errors::classify("sts:AssumeRoleWithWebIdentity", &error);
-        self.role.keys(output.map(|it| it.credentials).map_err(refused))
+            }),
+        }
     }
 }
 
@@ -109,5 +125,5 @@ impl std::fmt::Debug for WebToken {
 /// STS needs no region, which `eks get-token` may not have.
 fn sts(config: &SdkConfig) -> Client {
     let region = config.region().cloned().unwrap_or(Region::from_static("aws-global"));
-    Client::new(&config.to_builder().region(region).build())
+    Client::new(&config.to_builder().region(region).retry_config(RetryConfig::standard()).build())
 }

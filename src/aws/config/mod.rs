@@ -1,0 +1,197 @@
+//! Profiles from AWS's config and credentials files, read as the AWS CLI reads them.
+
+mod ini;
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use aws_runtime::env_config::file::{EnvConfigFileKind, EnvConfigFiles};
+
+use super::{Settings, variable};
+use crate::failure::{Failure, Kind};
+use crate::os;
+use ini::{Entry, Section};
+
+/// What aws-config's clients take from a profile, apart from `services`.
+const SDK_KEYS: [&str; 4] =
+    ["endpoint_url", "ignore_configured_endpoint_urls", "use_fips_endpoint", "use_dualstack_endpoint"];
+
+#[derive(Debug)]
+pub struct Files {
+    /// The sections of each file, in the order in which the files were given.
+    config: Vec<Vec<Section>>,
+    credentials: Vec<Vec<Section>>,
+}
+
+/// A profile, or another named section. Where both files have a key, the credentials file wins.
+#[derive(Debug, Clone, Default)]
+pub struct Profile {
+    pub name: String,
+    entries: BTreeMap<String, Entry>,
+    pub has_keys_in_credentials_file: bool,
+}
+
+impl Files {
+    pub fn read(settings: &Settings) -> Result<Self, Failure> {
+        Ok(Self {
+            config: read_all(&settings.config_files, "AWS_CONFIG_FILE", "~/.aws/config")?,
+            credentials: read_all(
+                &settings.credentials_files,
+                "AWS_SHARED_CREDENTIALS_FILE",
+                "~/.aws/credentials",
+            )?,
+        })
+    }
+
+    /// The profile that `settings` or the environment names, or else the default one, which need not exist.
+    pub fn chosen_profile(&self, settings: &Settings) -> Result<Profile, Failure> {
+        let name = settings.profile_name().unwrap_or("default".into());
+        match self.profile(&name)? {
+            Some(profile) => Ok(profile),
+            None if name == "default" => Ok(Profile { name, ..Profile::default() }),
+            None => Err(self.missing_profile(&name)),
+        }
+    }
+
+    pub fn profile(&self, name: &str) -> Result<Option<Profile>, Failure> {
+        let is_in_config =
+            |header: &str| is_named(header, "profile", name) || (header == name && name == "default");
+        let from_config = gather(&self.config, is_in_config)?;
+        let from_credentials = gather(&self.credentials, |header| header == name)?;
+        Ok((from_config.is_some() || from_credentials.is_some()).then(|| Profile {
+            name: name.into(),
+            has_keys_in_credentials_file: from_credentials
+                .iter()
+                .any(|it| it.contains_key("aws_access_key_id")),
+            entries: from_config.into_iter().chain(from_credentials).flatten().collect(),
+        }))
+    }
+
+    /// The `[sso-session NAME]` or `[services NAME]` section that a profile's `key` refers to, if it has one.
+    pub fn referred_to(&self, profile: &Profile, key: &str) -> Result<Option<Profile>, Failure> {
+        let Some(name) = profile.get(key)? else { return Ok(None) };
+        let kind = key.replace('_', "-");
+        let entries = gather(&self.config, |header| is_named(header, &kind, name))?
+            .ok_or_else(|| profile.mistake(key, format_args!("there is no section [{kind} {name}]")))?;
+        Ok(Some(Profile { name: name.into(), entries, ..Profile::default() }))
+    }
+
+    pub fn missing_profile(&self, name: &str) -> Failure {
+        let failure = Kind::Usage.because(format!("there is no AWS profile called {name:?}"));
+        let sections = || self.config.iter().flatten();
+        let misspelt_in_config = sections().find(|it| it.header.split_whitespace().last() == Some(name));
+        match misspelt_in_config {
+            Some(section) => failure.hint(format!("{} should read [profile {name}]", section.place)),
+            None => failure.hint("check --profile, AWS_PROFILE, and the files in ~/.aws"),
+        }
+    }
+
+    /// A tidy config file for aws-config, with one default profile: the endpoint settings of `profile`, and
+    /// then `more`.
+    pub fn for_sdk(&self, profile: &Profile, more: &str) -> Result<EnvConfigFiles, Failure> {
+        let mut text = String::new();
+        if let Some(services) = self.referred_to(profile, "services")? {
+            text += "[services all]\n";
+            for service in services.entries.keys() {
+                if let Some(url) = services.nested(service, "endpoint_url") {
+                    let _ = writeln!(text, "{service} =\n  endpoint_url = {url}");
+                }
+            }
+            text += "[default]\nservices = all\n";
+        } else {
+            text += "[default]\n";
+        }
+        text += &profile.lines(&SDK_KEYS)?;
+        Ok(EnvConfigFiles::builder().with_contents(EnvConfigFileKind::Config, text + more).build())
+    }
+}
+
+impl Profile {
+    /// An empty value counts as not set.
+    pub fn get(&self, key: &str) -> Result<Option<&str>, Failure> {
+        match self.entries.get(key).map(|entry| entry.value.trim_start()) {
+            Some(value) if value.contains('\n') => {
+                Err(self.mistake(key, "the next line is indented further, which makes it part of this value"))
+            }
+            value => Ok(value.filter(|value| !value.is_empty())),
+        }
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.entries.get(key).is_some_and(|entry| !entry.value.is_empty())
+    }
+
+    pub fn parse<T>(&self, key: &str, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>, Failure> {
+        self.get(key)?.map(|text| parse(text).map_err(|why| self.mistake(key, why))).transpose()
+    }
+
+    /// For a key that is needed because `beside` is there.
+    pub fn require(&self, key: &str, beside: &str) -> Result<&str, Failure> {
+        self.get(key)?.ok_or_else(|| self.mistake(beside, format_args!("it needs {key} as well")))
+    }
+
+    /// A key indented under another, as `endpoint_url` is under a service.
+    pub fn nested(&self, outer: &str, key: &str) -> Option<&str> {
+        let mut pairs = self.entries.get(outer)?.value.lines().filter_map(|line| line.split_once('='));
+        pairs.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim())
+    }
+
+    /// Those of `keys` that are set, as lines of a config file.
+    pub fn lines(&self, keys: &[&str]) -> Result<String, Failure> {
+        keys.iter()
+            .map(|key| Ok(self.get(key)?.map(|value| format!("{key} = {value}\n")).unwrap_or_default()))
+            .collect()
+    }
+
+    pub fn mistake(&self, key: &str, why: impl std::fmt::Display) -> Failure {
+        let place =
+            self.entries.get(key).map_or_else(|| format!("profile {}", self.name), |it| it.place.to_string());
+        Kind::Usage.because(format!("{place}: {key}: {why}"))
+    }
+}
+
+/// The usual file may be missing, but one that was `given` may not.
+fn read_all(given: &[PathBuf], variable_name: &str, usual: &str) -> Result<Vec<Vec<Section>>, Failure> {
+    let read = |path: &Path| match std::fs::read(path) {
+        Ok(content) => Ok(ini::parse(path, &content)),
+        Err(error) if given.is_empty() && is_absent(path, error.kind()) => Ok(Vec::new()),
+        Err(error) => Err(Kind::Usage.because(format!("can't read {}: {error}", path.display()))),
+    };
+    if given.is_empty() {
+        return Ok(vec![read(&os::expand_home(variable(variable_name).as_deref().unwrap_or(usual)))?]);
+    }
+    given.iter().map(|path| read(path)).collect()
+}
+
+/// A container's user often has a home that it can't look into.
+fn is_absent(path: &Path, error: ErrorKind) -> bool {
+    error == ErrorKind::NotFound || !path.is_file()
+}
+
+/// The entries of the last matching section of each file, with later files adding to earlier ones. As in
+/// Python, a section called `DEFAULT` supplies what the others in its file leave out.
+fn gather(
+    files: &[Vec<Section>],
+    matches: impl Fn(&str) -> bool,
+) -> Result<Option<BTreeMap<String, Entry>>, Failure> {
+    let mut gathered: Option<BTreeMap<_, _>> = None;
+    for sections in files {
+        let Some(last) = sections.iter().rfind(|section| matches(&section.header)) else { continue };
+        let used = sections.iter().filter(|section| section.header == "DEFAULT" || matches(&section.header));
+        if let Some((place, why)) = used.filter_map(|section| section.mistake.as_ref()).next() {
+            return Err(Kind::Usage.because(format!("{place}: {why}")));
+        }
+        for section in sections.iter().filter(|section| section.header == "DEFAULT").chain([last]) {
+            gathered.get_or_insert_default().extend(section.entries.clone());
+        }
+    }
+    Ok(gathered)
+}
+
+/// Whether `header` is `KIND NAME`, where the name may be quoted as in a shell.
+fn is_named(header: &str, kind: &str, name: &str) -> bool {
+    header.starts_with(kind)
+        && shell_words::split(header).is_ok_and(|words| words.len() == 2 && words[1] == name)
+}

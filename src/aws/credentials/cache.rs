@@ -1,0 +1,159 @@
+//! Temporary credentials kept on disk, so that many processes make one call and need one MFA code.
+//!
+//! What a profile defines goes in the AWS CLI's cache, under its keys and in its format. Those keys say
+//! nothing of who asked, so other roles are kept apart, under keys that do. A cache that can't be read or
+//! written only costs a call.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use aws_credential_types::Credentials;
+use aws_lc_rs::digest::{Algorithm, SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
+use aws_smithy_types::date_time::{DateTime, Format};
+use serde_json::{Value, json};
+use tracing::debug;
+
+use super::roles::Role;
+use crate::aws::variable;
+use crate::failure::Failure;
+use crate::os;
+
+/// As in the CLI, credentials with less than this left are not worth handing to a new process.
+const MIN_LIFE: Duration = Duration::from_secs(15 * 60);
+
+pub struct Slot {
+    /// `None` when there is no home to keep it in.
+    folder: Option<PathBuf>,
+    name: String,
+    min_life: Duration,
+    /// `aws sso logout` finds its entries by this.
+    provider_type: Option<&'static str>,
+}
+
+impl Slot {
+    pub fn for_profile_role(role: &Role, mfa_serial: Option<&str>) -> Self {
+        let arguments = [
+            ("DurationSeconds", json!(role.duration.map(|duration| duration.as_secs()))),
+            ("ExternalId", json!(role.external_id)),
+            ("RoleArn", json!(role.arn)),
+            ("RoleSessionName", json!(role.session_name)),
+            ("SerialNumber", json!(mfa_serial)),
+        ];
+        // Sorted and spaced as Python's `json.dumps` writes them.
+        let given = arguments.iter().filter(|(_, value)| !value.is_null());
+        let key = format!(
+            "{{{}}}",
+            given.map(|(name, value)| format!("\"{name}\": {value}")).collect::<Vec<_>>().join(", ")
+        );
+        Self { min_life: min_life(role), ..Self::shared(&key) }
+    }
+
+    pub fn for_sso(key: &Value) -> Self {
+        Self { provider_type: Some("sso"), ..Self::shared(&key.to_string()) }
+    }
+
+    /// `proof` is what the role is assumed with, so that only someone who holds the same finds this entry.
+    pub fn private(role: &Role, proof: &[&str]) -> Self {
+        let key = json!([
+            proof,
+            role.arn,
+            role.external_id,
+            role.session_name,
+            role.duration.map(|it| it.as_secs())
+        ]);
+        let folder = own_folder().map(|folder| folder.join("roles"));
+        Self {
+            folder,
+            name: hex_digest(&SHA256, &key.to_string()),
+            min_life: min_life(role),
+            provider_type: None,
+        }
+    }
+
+    fn shared(key: &str) -> Self {
+        let folder = std::env::home_dir().map(|home| home.join(".aws/cli/cache"));
+        Self {
+            folder,
+            name: hex_digest(&SHA1_FOR_LEGACY_USE_ONLY, key),
+            min_life: MIN_LIFE,
+            provider_type: None,
+        }
+    }
+
+    pub async fn get_or(
+        &self,
+        rejected: Option<&str>,
+        fetch: impl Future<Output = Result<Credentials, Failure>>,
+    ) -> Result<Credentials, Failure> {
+        let cached = || self.read().filter(|credentials| Some(credentials.access_key_id()) != rejected);
+        if let Some(credentials) = cached() {
+            return Ok(credentials);
+        }
+        let _lock = self.lock().await;
+        if let Some(credentials) = cached() {
+            return Ok(credentials);
+        }
+        fetch.await.inspect(|credentials| self.write(credentials))
+    }
+
+    fn path(&self) -> Option<PathBuf> {
+        Some(self.folder.as_ref()?.join(format!("{}.json", self.name)))
+    }
+
+    fn read(&self) -> Option<Credentials> {
+        let entry: Value = serde_json::from_slice(&std::fs::read(self.path()?).ok()?).ok()?;
+        let credentials = read_keys(&entry["Credentials"])?;
+        (credentials.expiry()? > SystemTime::now() + self.min_life).then_some(credentials)
+    }
+
+    fn write(&self, credentials: &Credentials) {
+        let Some((path, expiry)) = self.path().zip(credentials.expiry()) else { return };
+        let mut entry = json!({ "Credentials": {
+            "AccessKeyId": credentials.access_key_id(),
+            "SecretAccessKey": credentials.secret_access_key(),
+            "SessionToken": credentials.session_token(),
+            "Expiration": humantime::format_rfc3339_seconds(expiry).to_string(),
+        }});
+        if let Some(provider_type) = self.provider_type {
+            entry["ProviderType"] = provider_type.into();
+        }
+        if let Err(error) = os::write_atomically(&path, entry.to_string().as_bytes(), 0o600) {
+            debug!("can't cache credentials in {}: {error}", path.display());
+        }
+    }
+
+    /// Waits for any other process that is filling this slot. Lock files are kept out of the CLI's folder.
+    async fn lock(&self) -> Option<File> {
+        let path = own_folder()?.join("locks").join(&self.name);
+        tokio::task::spawn_blocking(move || os::lock_file(&path).ok()).await.ok()?
+    }
+}
+
+/// Keys in the shape that STS, the CLI's cache and a `credential_process` all use.
+pub fn read_keys(keys: &Value) -> Option<Credentials> {
+    let text = |name: &str| keys[name].as_str().filter(|text| !text.is_empty());
+    let expiry = text("Expiration").map_or(Some(None), |time| parse_time(time).map(Some))?;
+    let token = text("SessionToken").map(str::to_owned);
+    Some(Credentials::new(text("AccessKeyId")?, text("SecretAccessKey")?, token, expiry, "JSON"))
+}
+
+/// RFC 3339, and the `UTC` ending that version 1 of the CLI writes.
+pub fn parse_time(text: &str) -> Option<SystemTime> {
+    let time = DateTime::from_str(&text.replace("UTC", "Z"), Format::DateTimeWithOffset).ok()?;
+    SystemTime::try_from(time).ok().map(|time| time.max(SystemTime::UNIX_EPOCH))
+}
+
+fn min_life(role: &Role) -> Duration {
+    role.duration.map_or(MIN_LIFE, |duration| MIN_LIFE.min(duration / 2))
+}
+
+fn own_folder() -> Option<PathBuf> {
+    let base =
+        variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    Some(base?.join("ssm-tunnel"))
+}
+
+fn hex_digest(algorithm: &'static Algorithm, text: &str) -> String {
+    digest(algorithm, text.as_bytes()).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+}

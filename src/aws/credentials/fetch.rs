@@ -1,0 +1,168 @@
+//! Getting credentials from their source.
+
+use std::time::{Duration, SystemTime};
+
+use aws_config::ecs::EcsCredentialsProvider;
+use aws_config::imds::credentials::ImdsCredentialsProvider;
+use aws_config::imds::region::ImdsRegionProvider;
+use aws_config::profile::ProfileFileCredentialsProvider;
+use aws_config::provider_config::ProviderConfig;
+use aws_config::{BehaviorVersion, SdkConfig, imds};
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::ProvideCredentials;
+use aws_credential_types::provider::error::CredentialsError;
+use aws_runtime::env_config::file::EnvConfigFiles;
+
+use super::cache::Slot;
+use super::process;
+use super::roles::{Mfa, Role};
+use super::source::{RoleProfile, Source};
+use crate::aws::config::Profile;
+use crate::aws::variable;
+use crate::failure::{Failure, Kind, root_cause};
+use crate::net::Network;
+use crate::os;
+
+pub const NO_CREDENTIALS: &str = "no AWS credentials were found";
+
+pub struct Fetcher<'a> {
+    pub config: &'a SdkConfig,
+    pub network: &'a Network,
+    /// An access key that AWS has turned down, which a cache must not offer again.
+    pub rejected: Option<&'a str>,
+    pub may_prompt: bool,
+}
+
+impl Fetcher<'_> {
+    pub async fn fetch(&self, source: &Source) -> Result<Credentials, Failure> {
+        let fetched = self.fetch_unchecked(source).await.and_then(check);
+        fetched.map_err(|failure| match (failure.kind, &failure.hint) {
+            (Kind::Credentials, None) => failure.hint(source.how_to_renew()),
+            _ => failure,
+        })
+    }
+
+    async fn fetch_unchecked(&self, source: &Source) -> Result<Credentials, Failure> {
+        let explain = |error: CredentialsError| {
+            let failure = Failure::within(&error)
+                .cloned()
+                .unwrap_or_else(|| Kind::Credentials.because(root_cause(&error)));
+            failure.context(format_args!("can't get credentials from {source}"))
+        };
+        match source {
+            Source::Keys(credentials, _) => Ok(credentials.clone()),
+            Source::Process { command, .. } => process::run(command).await.map_err(|it| it.context(source)),
+            Source::Sso { files, cache_key, .. } => {
+                let fetch = async { self.through_profile(files).await.map_err(explain) };
+                Slot::for_sso(cache_key).get_or(self.rejected, fetch).await
+            }
+            Source::Login { files, .. } => self.through_profile(files).await.map_err(explain),
+            Source::WebIdentity(identity) => {
+                let token = identity.token.read()?;
+                let assume = identity.role.assume_with_web_identity(self.config, &token);
+                Slot::private(&identity.role, &[&token]).get_or(self.rejected, assume).await
+            }
+            Source::Container => {
+                let provider =
+                    EcsCredentialsProvider::builder().configure(&provider_config(&self.network.direct()));
+                provider.build().provide_credentials().await.map_err(explain)
+            }
+            Source::Instance(profile) => {
+                let provider =
+                    ImdsCredentialsProvider::builder().imds_client(metadata_client(self.network, profile)?);
+                provider.build().provide_credentials().await.map_err(|error| match error {
+                    CredentialsError::CredentialsNotLoaded(_) => Kind::Credentials
+                        .because(NO_CREDENTIALS)
+                        .hint("pass --profile, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"),
+                    _ => explain(error),
+                })
+            }
+            Source::Role { role, defined_in: Some(profile), caller } => {
+                // The cache comes before the caller, whose login may have lapsed or want a prompt of its own.
+                let slot = Slot::for_profile_role(role, profile.mfa_serial.as_deref());
+                slot.get_or(self.rejected, self.assume_for_profile(role, profile, caller)).await
+            }
+            Source::Role { role, defined_in: None, caller } => {
+                let caller = Box::pin(self.fetch(caller)).await?;
+                let slot = Slot::private(role, &[caller.access_key_id(), caller.secret_access_key()]);
+                slot.get_or(self.rejected, role.assume(self.config, caller, None)).await
+            }
+        }
+    }
+
+    async fn assume_for_profile(
+        &self,
+        role: &Role,
+        profile: &RoleProfile,
+        caller: &Source,
+    ) -> Result<Credentials, Failure> {
+        let caller = Box::pin(self.fetch(caller)).await?;
+        let Some(serial) = &profile.mfa_serial else { return role.assume(self.config, caller, None).await };
+        // Never through stdin or stdout, which may be carrying a connection.
+        let code = if self.may_prompt { os::ask(format!("MFA code for {serial}: ")).await } else { None };
+        let code = code.ok_or_else(|| {
+            let name = shell_words::quote(&profile.name);
+            Kind::Credentials.because(format!("the profile {name} needs an MFA code, and there is no terminal to ask on")).hint(
+                format!("run `ssm-tunnel exec --profile {name} --export-credentials -- true` in a terminal, which caches the role"),
+            )
+        })?;
+        role.assume(self.config, caller, Some(Mfa { serial, code: code.trim() })).await
+    }
+
+    async fn through_profile(&self, files: &EnvConfigFiles) -> Result<Credentials, CredentialsError> {
+        let config = provider_config(self.network)
+            .with_region(self.config.region().cloned())
+            .with_use_fips(self.config.use_fips())
+            .with_use_dual_stack(self.config.use_dual_stack());
+        let provider =
+            ProfileFileCredentialsProvider::builder().configure(&config).profile_files(files.clone());
+        provider.profile_name("default").build().provide_credentials().await
+    }
+}
+
+/// The region that this machine is in, if it is an EC2 instance.
+pub async fn instance_region(network: &Network, profile: &Profile) -> Result<Option<String>, Failure> {
+    let provider = ImdsRegionProvider::builder().imds_client(metadata_client(network, profile)?).build();
+    Ok(provider.region().await.map(|region| region.to_string()))
+}
+
+fn provider_config(network: &Network) -> ProviderConfig {
+    ProviderConfig::without_region()
+        .with_http_client(network.clone())
+        .with_behavior_version(Some(BehaviorVersion::latest()))
+}
+
+/// Given its endpoint, because it would otherwise parse the config files again, and strictly.
+fn metadata_client(network: &Network, profile: &Profile) -> Result<imds::Client, Failure> {
+    let setting = |key: &str| {
+        Ok::<_, Failure>(
+            variable(&format!("AWS_{}", key.to_uppercase())).or(profile.get(key)?.map(Into::into)),
+        )
+    };
+    let is_ipv6 =
+        setting("ec2_metadata_service_endpoint_mode")?.is_some_and(|mode| mode.eq_ignore_ascii_case("ipv6"));
+    let usual = if is_ipv6 { "http://[fd00:ec2::254]" } else { "http://169.254.169.254" };
+    let endpoint = setting("ec2_metadata_service_endpoint")?.unwrap_or(usual.into());
+    // Off EC2 the service is silence, so this is how long "no credentials" takes to say.
+    let builder = imds::Client::builder().configure(&provider_config(&network.direct())).max_attempts(1);
+    let builder = builder.operation_timeout(Duration::from_secs(2)).endpoint(&endpoint);
+    Ok(builder
+        .map_err(|_| Kind::Usage.because(format!("{endpoint:?} is not a metadata service's URL")))?
+        .build())
+}
+
+fn check(credentials: Credentials) -> Result<Credentials, Failure> {
+    // The signer panics on keys that can't go in a header, and a pasted key often ends in a line break.
+    let in_headers = [credentials.access_key_id(), credentials.session_token().unwrap_or_default()];
+    if !in_headers.iter().all(|text| text.bytes().all(|byte| byte.is_ascii_graphic())) {
+        return Err(Kind::Credentials
+            .because(
+                "the access key or session token contains a space, a line break or another stray character",
+            )
+            .hint("check how it was copied; a comment can't follow a value on its line"));
+    }
+    if credentials.expiry().is_some_and(|expiry| expiry <= SystemTime::now()) {
+        return Err(Kind::Credentials.because("the AWS credentials have expired"));
+    }
+    Ok(credentials)
+}

@@ -1,0 +1,30 @@
+//! A profile's `credential_process`.
+
+use std::fs::File;
+use std::process::Stdio;
+
+use aws_credential_types::Credentials;
+use serde_json::Value;
+use tokio::process::Command;
+
+use super::cache::read_keys;
+use crate::failure::{Failure, Kind};
+
+/// It has no time limit, and keeps our stderr, because it may be waiting for the user. Its input is the
+/// terminal and never our stdin, which may be carrying a connection.
+pub async fn run(words: &[String]) -> Result<Credentials, Failure> {
+    let failed = |why: String| Kind::Credentials.because(format!("{} {why}", words[0]));
+    let input = File::open("/dev/tty").map_or_else(|_| Stdio::null(), Stdio::from);
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).stdin(input).stdout(Stdio::piped()).kill_on_drop(true);
+    let output = async { command.spawn()?.wait_with_output().await }.await;
+    let output = output.map_err(|error| failed(format!("can't be run: {error}")))?;
+    if !output.status.success() {
+        return Err(failed(format!("failed ({})", output.status)));
+    }
+    // What it printed is never shown, since it may hold keys.
+    let answer: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+    read_keys(&answer)
+        .filter(|_| answer["Version"] == 1)
+        .ok_or_else(|| failed("did not print JSON with Version 1, AccessKeyId and SecretAccessKey".into()))
+}

@@ -1,0 +1,262 @@
+//! Where credentials are to come from. Deciding that reads files and variables, and asks nobody.
+
+use std::fmt::{self, Display};
+use std::time::Duration;
+
+use aws_credential_types::Credentials;
+use aws_runtime::env_config::file::EnvConfigFiles;
+use serde_json::{Value, json};
+
+use super::cache::parse_time;
+use super::roles::{Role, WebIdentity, WebToken};
+use crate::aws::config::{Files, Profile};
+use crate::aws::{Settings, variable};
+use crate::failure::{Failure, Kind};
+use crate::os;
+
+pub enum Source {
+    Keys(Credentials, KeysIn),
+    Process {
+        profile: String,
+        command: Vec<String>,
+    },
+    Sso {
+        profile: String,
+        files: EnvConfigFiles,
+        cache_key: Value,
+    },
+    Login {
+        profile: String,
+        files: EnvConfigFiles,
+    },
+    WebIdentity(WebIdentity),
+    Container,
+    /// Also what is left when nothing is configured.
+    Instance(Profile),
+    Role {
+        role: Role,
+        defined_in: Option<RoleProfile>,
+        caller: Box<Source>,
+    },
+}
+
+pub enum KeysIn {
+    Environment,
+    Profile(String),
+    Settings,
+}
+
+pub struct RoleProfile {
+    pub name: String,
+    pub mfa_serial: Option<String>,
+}
+
+impl Source {
+    pub fn choose(settings: &Settings, files: &Files) -> Result<Self, Failure> {
+        let base = match (&settings.web_identity, &settings.keys) {
+            (Some(identity), _) => Self::WebIdentity(identity.clone()),
+            (None, Some(keys)) => Self::Keys(keys.clone(), KeysIn::Settings),
+            (None, None) => Self::ambient(settings, files)?,
+        };
+        let assume = |caller, role: &Role| Self::Role {
+            role: role.clone(),
+            defined_in: None,
+            caller: Box::new(caller),
+        };
+        Ok(settings.roles.iter().fold(base, assume))
+    }
+
+    /// The first that is configured. `--profile` puts the environment out of play, and `AWS_PROFILE` doesn't.
+    fn ambient(settings: &Settings, files: &Files) -> Result<Self, Failure> {
+        let uses_environment = settings.profile.is_none();
+        if uses_environment && let Some(keys) = Self::environment_keys()? {
+            return Ok(keys);
+        }
+        let profile = files.chosen_profile(settings)?;
+        if is_role(&profile) {
+            return Self::role(files, &profile, &mut Vec::new());
+        }
+        let has_container = ["RELATIVE", "FULL"]
+            .iter()
+            .any(|it| variable(&format!("AWS_CONTAINER_CREDENTIALS_{it}_URI")).is_some());
+        Ok(match Self::within(files, &profile, uses_environment)? {
+            Some(source) => source,
+            None if has_container => Self::Container,
+            None => Self::Instance(profile),
+        })
+    }
+
+    fn environment_keys() -> Result<Option<Self>, Failure> {
+        let Some(id) = variable("AWS_ACCESS_KEY_ID") else { return Ok(None) };
+        let secret = variable("AWS_SECRET_ACCESS_KEY").ok_or_else(|| {
+            Kind::Credentials
+                .because("AWS_ACCESS_KEY_ID is set without AWS_SECRET_ACCESS_KEY")
+                .hint("set both or neither")
+        })?;
+        let token = variable("AWS_SECURITY_TOKEN").or_else(|| variable("AWS_SESSION_TOKEN"));
+        let expiry = variable("AWS_CREDENTIAL_EXPIRATION").as_deref().and_then(parse_time);
+        Ok(Some(Self::Keys(
+            Credentials::new(id, secret, token, expiry, "the environment"),
+            KeysIn::Environment,
+        )))
+    }
+
+    /// What a profile offers by itself, leaving aside a role that it assumes through another.
+    fn within(files: &Files, profile: &Profile, uses_environment: bool) -> Result<Option<Self>, Failure> {
+        let name = profile.name.clone();
+        Ok(Some(if let Some(identity) = web_identity(profile, uses_environment)? {
+            Self::WebIdentity(identity)
+        } else if profile.has("sso_account_id") || profile.has("sso_role_name") {
+            Self::sso(files, profile)?
+        } else if profile.has_keys_in_credentials_file {
+            Self::keys(profile)?
+        } else if profile.has("login_session") {
+            Self::Login { profile: name, files: files.for_sdk(profile, &profile.lines(&["login_session"])?)? }
+        } else if let Some(command) = profile.parse("credential_process", split_command)? {
+            Self::Process { profile: name, command }
+        } else if profile.has("aws_access_key_id") {
+            Self::keys(profile)?
+        } else {
+            return Ok(None);
+        }))
+    }
+
+    fn keys(profile: &Profile) -> Result<Self, Failure> {
+        let id = profile.require("aws_access_key_id", "aws_secret_access_key")?;
+        let secret = profile.require("aws_secret_access_key", "aws_access_key_id")?;
+        let token =
+            profile.get("aws_security_token")?.or(profile.get("aws_session_token")?).map(str::to_owned);
+        Ok(Self::Keys(
+            Credentials::new(id, secret, token, None, "a profile"),
+            KeysIn::Profile(profile.name.clone()),
+        ))
+    }
+
+    fn sso(files: &Files, profile: &Profile) -> Result<Self, Failure> {
+        let account = profile.require("sso_account_id", "sso_role_name")?;
+        let role = profile.require("sso_role_name", "sso_account_id")?;
+        let session = files.referred_to(profile, "sso_session")?;
+        let portal = session.as_ref().unwrap_or(profile);
+        let start_url = portal.require("sso_start_url", "sso_account_id")?;
+        portal.require("sso_region", "sso_start_url")?;
+
+        let mut lines = profile.lines(&["sso_account_id", "sso_role_name"])?;
+        let cache_key = match &session {
+            Some(Profile { name, .. }) => {
+                lines += &format!("sso_session = {name}\n[sso-session {name}]\n");
+                json!({ "accountId": account, "roleName": role, "sessionName": name })
+            }
+            None => json!({ "accountId": account, "roleName": role, "startUrl": start_url }),
+        };
+        lines += &portal.lines(&["sso_start_url", "sso_region"])?;
+        Ok(Self::Sso { profile: profile.name.clone(), files: files.for_sdk(profile, &lines)?, cache_key })
+    }
+
+    fn role(files: &Files, profile: &Profile, visited: &mut Vec<String>) -> Result<Self, Failure> {
+        visited.push(profile.name.clone());
+        let text = |key| Ok::<_, Failure>(profile.get(key)?.map(str::to_owned));
+        let seconds =
+            |text: &str| text.parse().map(Duration::from_secs).map_err(|_| "expected a number".to_owned());
+        let role = Role {
+            arn: profile.require("role_arn", "role_arn")?.into(),
+            external_id: text("external_id")?,
+            session_name: text("role_session_name")?,
+            duration: profile.parse("duration_seconds", seconds)?,
+        };
+        let caller = match (profile.get("source_profile")?, profile.get("credential_source")?) {
+            (Some(name), None) => Self::source_profile(files, profile, name, visited)?,
+            (None, Some(name)) => match name.to_lowercase().as_str() {
+                "environment" => Self::environment_keys()?
+                    .ok_or_else(|| profile.mistake("credential_source", "AWS_ACCESS_KEY_ID is not set"))?,
+                "ecscontainer" => Self::Container,
+                "ec2instancemetadata" => Self::Instance(profile.clone()),
+                _ => Err(profile.mistake(
+                    "credential_source",
+                    "expected Environment, EcsContainer or Ec2InstanceMetadata",
+                ))?,
+            },
+            _ => Err(profile.mistake("role_arn", "it needs one of source_profile and credential_source"))?,
+        };
+        let defined_in = Some(RoleProfile { name: profile.name.clone(), mfa_serial: text("mfa_serial")? });
+        Ok(Self::Role { role, defined_in, caller: Box::new(caller) })
+    }
+
+    /// A source profile's own keys come before its role, which lets a profile be its own source.
+    fn source_profile(
+        files: &Files,
+        user: &Profile,
+        name: &str,
+        visited: &mut Vec<String>,
+    ) -> Result<Self, Failure> {
+        let mistake = |why: &str| user.mistake("source_profile", format_args!("the profile {name:?} {why}"));
+        let profile = files.profile(name)?.ok_or_else(|| mistake("does not exist"))?;
+        let has_keys = profile.has("aws_access_key_id") || profile.has("aws_secret_access_key");
+        if visited.contains(&profile.name) && !(has_keys && name == user.name) {
+            return Err(mistake("leads back to itself"));
+        }
+        if is_role(&profile) && !has_keys {
+            return Self::role(files, &profile, visited);
+        }
+        Self::within(files, &profile, false)?.ok_or_else(|| mistake("has no credentials"))
+    }
+
+    /// Names the exact command, where there is one.
+    pub fn how_to_renew(&self) -> String {
+        let run =
+            |command, profile: &str| format!("run `{command} --profile {}`", shell_words::quote(profile));
+        match self {
+            Self::Role { caller, .. } => caller.how_to_renew(),
+            Self::Sso { profile, .. } => run("aws sso login", profile),
+            Self::Login { profile, .. } => run("aws login", profile),
+            Self::Keys(_, KeysIn::Profile(name)) => {
+                format!("renew them by writing new keys to the profile {name}")
+            }
+            Self::Keys(..) => format!(
+                "renew {self} and start again; keys in a profile can be renewed under a running tunnel"
+            ),
+            _ => format!("check {self}"),
+        }
+    }
+}
+
+fn is_role(profile: &Profile) -> bool {
+    profile.has("role_arn") && !profile.has("web_identity_token_file")
+}
+
+fn web_identity(profile: &Profile, uses_environment: bool) -> Result<Option<WebIdentity>, Failure> {
+    let setting = |key: &str| {
+        let from_environment = variable(&format!("AWS_{}", key.to_uppercase())).filter(|_| uses_environment);
+        Ok::<_, Failure>(from_environment.or(profile.get(key)?.map(str::to_owned)))
+    };
+    let Some(file) = setting("web_identity_token_file")? else { return Ok(None) };
+    let arn = setting("role_arn")?.ok_or_else(|| {
+        Kind::Usage.because("a web identity token needs a role").hint("set AWS_ROLE_ARN or role_arn")
+    })?;
+    let role = Role { session_name: setting("role_session_name")?, ..Role::new(arn) };
+    Ok(Some(WebIdentity { role, token: WebToken::File(os::expand_home(&file)) }))
+}
+
+/// Into words, as a shell would, but with no shell to run it.
+fn split_command(text: &str) -> Result<Vec<String>, String> {
+    shell_words::split(text)
+        .ok()
+        .filter(|words| !words.is_empty())
+        .ok_or_else(|| "this is not a command".into())
+}
+
+impl Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Keys(_, KeysIn::Environment) => write!(f, "the keys in the environment"),
+            Self::Keys(_, KeysIn::Settings) => write!(f, "the keys in the provider block"),
+            Self::Keys(_, KeysIn::Profile(profile)) => write!(f, "the keys of the profile {profile}"),
+            Self::Process { profile, .. } => write!(f, "the credential_process of the profile {profile}"),
+            Self::Sso { profile, .. } => write!(f, "the SSO login of the profile {profile}"),
+            Self::Login { profile, .. } => write!(f, "the `aws login` of the profile {profile}"),
+            Self::WebIdentity(identity) => write!(f, "the web identity token for {}", identity.role.arn),
+            Self::Container => write!(f, "the container's role"),
+            Self::Instance(_) => write!(f, "the instance's role"),
+            Self::Role { role, caller, .. } => write!(f, "the role {}, assumed with {caller}", role.arn),
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! IAM passwords for RDS databases.
+
+use std::time::{Duration, SystemTime};
+
+use super::sign::{Signer, escape};
+use super::{Aws, Token};
+use crate::failure::Failure;
+use crate::net::host_and_port;
+
+const LIFETIME: Duration = Duration::from_secs(15 * 60);
+
+impl Aws {
+    /// `host` and `port` are the database's own, never a tunnel's. This makes no request of its own.
+    pub async fn rds_token(&self, host: &str, port: u16, user: &str) -> Result<Token, Failure> {
+        let (credentials, now) = (self.prepare().await?, SystemTime::now());
+        let url = format!("https://{}/?Action=connect&DBUser={}", host_and_port(host, port), escape(user));
+        let signer =
+            Signer { credentials: &credentials, region: self.region()?, service: "rds-db", time: now };
+        let signed = signer.presign(&url, &[], LIFETIME)?;
+        Ok(Token::new(signed.trim_start_matches("https://").to_owned(), now + LIFETIME, &credentials))
+    }
+}

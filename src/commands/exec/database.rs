@@ -1,0 +1,43 @@
+//! `--rds-user`: libpq's variables for an IAM login through a tunnel.
+
+use std::net::SocketAddr;
+use std::process::Command;
+
+use crate::aws::Aws;
+use crate::failure::{Failure, Kind};
+use crate::os;
+use crate::tunnel::{Destination, Listener};
+
+pub struct Database<'a> {
+    host: String,
+    port: u16,
+    local: SocketAddr,
+    user: &'a str,
+}
+
+impl<'a> Database<'a> {
+    pub fn behind(tunnel: Option<&(Listener, Destination)>, user: &'a str) -> Result<Self, Failure> {
+        let found = tunnel.and_then(|(listener, destination)| {
+            let (host, local) = (destination.remote_host()?.to_owned(), listener.address().to_dial()?);
+            Some(Self { host, port: destination.port, local, user })
+        });
+        found.ok_or_else(|| {
+            Kind::Usage.because("--rds-user needs a local port that leads to the database's --remote-host")
+        })
+    }
+
+    /// libpq connects to `PGHOSTADDR` and checks the certificate against `PGHOST`, so TLS is verified as if
+    /// there were no tunnel.
+    pub async fn configure(&self, aws: &Aws, command: &mut Command) -> Result<(), Failure> {
+        let token = aws.rds_token(&self.host, self.port, self.user).await?;
+        command.envs([
+            ("PGHOST", self.host.clone()),
+            ("PGHOSTADDR", self.local.ip().to_string()),
+            ("PGPORT", self.local.port().to_string()),
+            ("PGUSER", self.user.to_owned()),
+            ("PGPASSWORD", token.secret),
+            ("PGSSLMODE", os::variable("PGSSLMODE").unwrap_or("verify-full".into())),
+        ]);
+        Ok(())
+    }
+}

@@ -286,5 +286,5 @@ fn expired_credentials_are_mentioned_once_and_renewed_ones_are_picked_up() {
         assert_eq!((call.access_key.as_str(), call.outcome), ("AKIDRENEWED", Outcome::Ok));
     }
     let stderr = forward.process.stop().exits(0, &["have expired"]).stderr;
-    assert_eq!(stderr.matches("aws sso login --profile work").count(), 1, "{stderr}");
+    assert_eq!(stderr.matches("new keys to the profile work").count(), 1, "{stderr}");
 }

@@ -42,6 +42,8 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('stdio', 'stdio', [CompletionResultType]::ParameterValue, 'Carry one connection on stdin and stdout, as ssh''s ProxyCommand')
             [CompletionResult]::new('proxy', 'proxy', [CompletionResultType]::ParameterValue, 'Carry one connection on stdin and stdout, as ssh''s ProxyCommand')
             [CompletionResult]::new('exec', 'exec', [CompletionResultType]::ParameterValue, 'Run a command, with tunnels that last as long as it does')
+            [CompletionResult]::new('status', 'status', [CompletionResultType]::ParameterValue, 'List the tunnels that have a name or run in the background')
+            [CompletionResult]::new('stop', 'stop', [CompletionResultType]::ParameterValue, 'Stop tunnels, and wait until their sessions have ended and their ports are free')
             [CompletionResult]::new('eks', 'eks', [CompletionResultType]::ParameterValue, 'Log in to EKS clusters')
             [CompletionResult]::new('rds', 'rds', [CompletionResultType]::ParameterValue, 'Log in to RDS databases with IAM')
             [CompletionResult]::new('terraform', 'terraform', [CompletionResultType]::ParameterValue, 'Use tunnels and tokens from Terraform or OpenTofu')
@@ -61,6 +63,7 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('--bind', '--bind', [CompletionResultType]::ParameterName, 'The address to listen on [default: 127.0.0.1 and ::1]')
             [CompletionResult]::new('--local-socket', '--local-socket', [CompletionResultType]::ParameterName, 'Listen on a Unix socket that only you can use, instead of a port')
             [CompletionResult]::new('-L', '-L ', [CompletionResultType]::ParameterName, 'A forward written as in ssh, with IPv6 addresses in brackets; repeat it for more')
+            [CompletionResult]::new('--name', '--name', [CompletionResultType]::ParameterName, 'What `status` and `stop` call this tunnel [default with --detach: port-LOCAL_PORT]')
             [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
             [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
             [CompletionResult]::new('--role-arn', '--role-arn', [CompletionResultType]::ParameterName, 'Assume this role first; repeat it for a chain of roles')
@@ -71,6 +74,7 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
             [CompletionResult]::new('--no-keepalive', '--no-keepalive', [CompletionResultType]::ParameterName, 'Let the session reach its idle timeout although connections are open')
             [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print a line of JSON for each forward once it is usable')
+            [CompletionResult]::new('--detach', '--detach', [CompletionResultType]::ParameterName, 'Go into the background once the tunnel is usable')
             [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
             [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
             [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
@@ -163,6 +167,44 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('--no-cli-pager', '--no-cli-pager', [CompletionResultType]::ParameterName, 'They may pass this too')
             [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
             [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            break
+        }
+        'ssm-tunnel;status' {
+            [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
+            [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
+            [CompletionResult]::new('--role-arn', '--role-arn', [CompletionResultType]::ParameterName, 'Assume this role first; repeat it for a chain of roles')
+            [CompletionResult]::new('--external-id', '--external-id', [CompletionResultType]::ParameterName, 'The external id for the last --role-arn')
+            [CompletionResult]::new('--role-session-name', '--role-session-name', [CompletionResultType]::ParameterName, 'The session name for each --role-arn')
+            [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Call Systems Manager, or for the eks commands EKS, at this URL')
+            [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
+            [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
+            [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print a line of JSON for each tunnel')
+            [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--quiet', '--quiet', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--no-cli-pager', '--no-cli-pager', [CompletionResultType]::ParameterName, 'They may pass this too')
+            [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help')
+            [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help')
+            break
+        }
+        'ssm-tunnel;stop' {
+            [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
+            [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
+            [CompletionResult]::new('--role-arn', '--role-arn', [CompletionResultType]::ParameterName, 'Assume this role first; repeat it for a chain of roles')
+            [CompletionResult]::new('--external-id', '--external-id', [CompletionResultType]::ParameterName, 'The external id for the last --role-arn')
+            [CompletionResult]::new('--role-session-name', '--role-session-name', [CompletionResultType]::ParameterName, 'The session name for each --role-arn')
+            [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Call Systems Manager, or for the eks commands EKS, at this URL')
+            [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
+            [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
+            [CompletionResult]::new('--all', '--all', [CompletionResultType]::ParameterName, 'Stop every tunnel that `status` lists')
+            [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--quiet', '--quiet', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--no-cli-pager', '--no-cli-pager', [CompletionResultType]::ParameterName, 'They may pass this too')
+            [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help')
+            [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help')
             break
         }
         'ssm-tunnel;eks' {
@@ -363,6 +405,8 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('forward', 'forward', [CompletionResultType]::ParameterValue, 'Listen on a local port, and forward each connection through a target')
             [CompletionResult]::new('stdio', 'stdio', [CompletionResultType]::ParameterValue, 'Carry one connection on stdin and stdout, as ssh''s ProxyCommand')
             [CompletionResult]::new('exec', 'exec', [CompletionResultType]::ParameterValue, 'Run a command, with tunnels that last as long as it does')
+            [CompletionResult]::new('status', 'status', [CompletionResultType]::ParameterValue, 'List the tunnels that have a name or run in the background')
+            [CompletionResult]::new('stop', 'stop', [CompletionResultType]::ParameterValue, 'Stop tunnels, and wait until their sessions have ended and their ports are free')
             [CompletionResult]::new('eks', 'eks', [CompletionResultType]::ParameterValue, 'Log in to EKS clusters')
             [CompletionResult]::new('rds', 'rds', [CompletionResultType]::ParameterValue, 'Log in to RDS databases with IAM')
             [CompletionResult]::new('terraform', 'terraform', [CompletionResultType]::ParameterValue, 'Use tunnels and tokens from Terraform or OpenTofu')
@@ -377,6 +421,12 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             break
         }
         'ssm-tunnel;help;exec' {
+            break
+        }
+        'ssm-tunnel;help;status' {
+            break
+        }
+        'ssm-tunnel;help;stop' {
             break
         }
         'ssm-tunnel;help;eks' {

@@ -37,8 +37,14 @@ _ssm__tunnel() {
             ssm__tunnel,rds)
                 cmd="ssm__tunnel__subcmd__rds"
                 ;;
+            ssm__tunnel,status)
+                cmd="ssm__tunnel__subcmd__status"
+                ;;
             ssm__tunnel,stdio)
                 cmd="ssm__tunnel__subcmd__stdio"
+                ;;
+            ssm__tunnel,stop)
+                cmd="ssm__tunnel__subcmd__stop"
                 ;;
             ssm__tunnel,terraform)
                 cmd="ssm__tunnel__subcmd__terraform"
@@ -73,8 +79,14 @@ _ssm__tunnel() {
             ssm__tunnel__subcmd__help,rds)
                 cmd="ssm__tunnel__subcmd__help__subcmd__rds"
                 ;;
+            ssm__tunnel__subcmd__help,status)
+                cmd="ssm__tunnel__subcmd__help__subcmd__status"
+                ;;
             ssm__tunnel__subcmd__help,stdio)
                 cmd="ssm__tunnel__subcmd__help__subcmd__stdio"
+                ;;
+            ssm__tunnel__subcmd__help,stop)
+                cmd="ssm__tunnel__subcmd__help__subcmd__stop"
                 ;;
             ssm__tunnel__subcmd__help,terraform)
                 cmd="ssm__tunnel__subcmd__help__subcmd__terraform"
@@ -128,7 +140,7 @@ _ssm__tunnel() {
 
     case "${cmd}" in
         ssm__tunnel)
-            opts="-v -q -h -V --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help --version forward stdio proxy exec eks rds terraform completions help"
+            opts="-v -q -h -V --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help --version forward stdio proxy exec status stop eks rds terraform completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -456,7 +468,7 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__forward)
-            opts="-L -v -q -h --target --document --reason --wait --linger --no-keepalive --remote-host --port --local-port --bind --local-socket --json --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            opts="-L -v -q -h --target --document --reason --wait --linger --no-keepalive --remote-host --port --local-port --bind --local-socket --json --detach --name --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -506,6 +518,10 @@ _ssm__tunnel() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --profile)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -546,7 +562,7 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__help)
-            opts="forward stdio exec eks rds terraform completions help"
+            opts="forward stdio exec status stop eks rds terraform completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -671,7 +687,35 @@ _ssm__tunnel() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        ssm__subcmd__tunnel__subcmd__help__subcmd__status)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         ssm__subcmd__tunnel__subcmd__help__subcmd__stdio)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        ssm__subcmd__tunnel__subcmd__help__subcmd__stop)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -873,6 +917,52 @@ _ssm__tunnel() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        ssm__subcmd__tunnel__subcmd__status)
+            opts="-v -q -h --json --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --profile)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --region)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --role-arn)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --external-id)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --role-session-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --endpoint-url)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca-bundle)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         ssm__subcmd__tunnel__subcmd__stdio)
             opts="-v -q -h --target --document --reason --wait --linger --no-keepalive --remote-host --port --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
@@ -908,6 +998,52 @@ _ssm__tunnel() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --profile)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --region)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --role-arn)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --external-id)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --role-session-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --endpoint-url)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca-bundle)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        ssm__subcmd__tunnel__subcmd__stop)
+            opts="-v -q -h --all --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
                 --profile)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0

@@ -41,6 +41,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "forward" -d '
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "stdio" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "proxy" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "exec" -d 'Run a command, with tunnels that last as long as it does'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "status" -d 'List the tunnels that have a name or run in the background'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "stop" -d 'Stop tunnels, and wait until their sessions have ended and their ports are free'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "eks" -d 'Log in to EKS clusters'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "rds" -d 'Log in to RDS databases with IAM'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "terraform" -d 'Use tunnels and tokens from Terraform or OpenTofu'
@@ -57,6 +59,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l local-
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l bind -d 'The address to listen on [default: 127.0.0.1 and ::1]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l local-socket -d 'Listen on a Unix socket that only you can use, instead of a port' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -s L -d 'A forward written as in ssh, with IPv6 addresses in brackets; repeat it for more' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l name -d 'What `status` and `stop` call this tunnel [default with --detach: port-LOCAL_PORT]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l region -d 'The AWS region, such as eu-west-1' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
@@ -67,6 +70,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l ca-bun
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l json -d 'Print a line of JSON for each forward once it is usable'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l detach -d 'Go into the background once the tunnel is usable'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l no-cli-pager -d 'They may pass this too'
@@ -138,6 +142,32 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -s v -l verb
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l no-cli-pager -d 'They may pass this too'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l json -d 'Print a line of JSON for each tunnel'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -s h -l help -d 'Print help'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l all -d 'Stop every tunnel that `status` lists'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -s h -l help -d 'Print help'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l region -d 'The AWS region, such as eu-west-1' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
@@ -254,14 +284,16 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s v 
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l no-cli-pager -d 'They may pass this too'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s h -l help -d 'Print help'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks rds terraform completions help" -f -a "forward" -d 'Listen on a local port, and forward each connection through a target'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks rds terraform completions help" -f -a "stdio" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks rds terraform completions help" -f -a "exec" -d 'Run a command, with tunnels that last as long as it does'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks rds terraform completions help" -f -a "eks" -d 'Log in to EKS clusters'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks rds terraform completions help" -f -a "rds" -d 'Log in to RDS databases with IAM'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks rds terraform completions help" -f -a "terraform" -d 'Use tunnels and tokens from Terraform or OpenTofu'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks rds terraform completions help" -f -a "completions" -d 'Print a shell\'s completion script'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec eks rds terraform completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "forward" -d 'Listen on a local port, and forward each connection through a target'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "stdio" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "exec" -d 'Run a command, with tunnels that last as long as it does'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "status" -d 'List the tunnels that have a name or run in the background'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "stop" -d 'Stop tunnels, and wait until their sessions have ended and their ports are free'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "eks" -d 'Log in to EKS clusters'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "rds" -d 'Log in to RDS databases with IAM'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "terraform" -d 'Use tunnels and tokens from Terraform or OpenTofu'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "completions" -d 'Print a shell\'s completion script'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from eks" -f -a "get-token" -d 'Print a token for kubectl, as `aws eks get-token` does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from rds" -f -a "token" -d 'Print a database password that is good for 15 minutes, as `aws rds generate-db-auth-token` does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from terraform" -f -a "install" -d 'Copy this binary to where Terraform finds it as a provider, and print the block that requires it'

@@ -4,6 +4,7 @@
 //!
 //! - `cli` defines the command line, and `commands` wires each command together.
 //! - `terraform` is the provider: its protocol and its schema.
+//! - `registry` keeps track of named tunnels, across processes.
 //! - `tunnel` listens locally, keeps a pool of sessions, and copies bytes.
 //! - `session` runs one task for each SSM session: its websocket, and resuming it.
 //! - `protocol` is the data channel, with no I/O.
@@ -19,6 +20,7 @@ mod net;
 mod os;
 mod parse;
 mod protocol;
+mod registry;
 mod report;
 mod scope;
 mod session;

@@ -1,5 +1,6 @@
 //! The command line, which is also the source of `man/` and `completions/`.
 
+mod background;
 mod eks;
 #[cfg(test)]
 mod generated;
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, Args, CommandFactory, Parser, Subcommand};
 
+pub use background::{StatusArgs, StopArgs};
 pub use eks::{EksCommand, GetTokenArgs};
 pub use rds::{RdsCommand, RdsTokenArgs};
 pub use terraform::{TerraformCommand, TerraformInstallArgs};
@@ -43,6 +45,8 @@ pub enum Command {
     #[command(visible_alias = "proxy")]
     Stdio(StdioArgs),
     Exec(ExecArgs),
+    Status(StatusArgs),
+    Stop(StopArgs),
     #[command(subcommand)]
     Eks(EksCommand),
     #[command(subcommand)]

@@ -9,6 +9,7 @@ use clap::builder::NonEmptyStringValueParser;
 
 use super::values::{self, ForwardSpec};
 use crate::parse;
+use crate::registry::Name;
 use crate::tunnel::Bind;
 
 /// Listen on a local port, and forward each connection through a target
@@ -20,11 +21,19 @@ use crate::tunnel::Bind;
 #[command(after_help = "\
 Examples:
   ssm-tunnel forward --target i-0123456789abcdef0 --remote-host db.internal --port 5432
-  ssm-tunnel forward --target i-0123456789abcdef0 --port 80 --local-port 8080
+  ssm-tunnel forward --target i-0123456789abcdef0 --port 80 --local-port 8080 --detach --name web
   ssm-tunnel forward --target i-0123456789abcdef0 -L 5432:db.internal:5432 -L 6379:cache.internal:6379")]
 pub struct ForwardArgs {
     #[command(flatten)]
     pub tunnel: TunnelArgs,
+
+    /// Go into the background once the tunnel is usable
+    #[arg(long)]
+    pub detach: bool,
+
+    /// What `status` and `stop` call this tunnel [default with --detach: port-LOCAL_PORT]
+    #[arg(long)]
+    pub name: Option<Name>,
 }
 
 /// Run a command, with tunnels that last as long as it does

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
 use serde_json::json;
 use tracing::info;
@@ -12,26 +12,67 @@ use super::print;
 use crate::aws::{Aws, Settings};
 use crate::cli::{ForwardArgs, ListenArgs, TunnelArgs};
 use crate::failure::{Failure, Kind};
-use crate::os;
+use crate::os::{self, Attached};
+use crate::registry::{ForwardRecord, Name, Registration, Registry};
 use crate::scope::Scope;
 use crate::tunnel::{Destination, Forward, Listener, LocalAddress};
 
 const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
 /// How long a connection waits for a target that has gone away to come back.
-const HOLD: Duration = Duration::from_secs(60);
+pub const HOLD: Duration = Duration::from_secs(60);
 
-pub async fn run(args: ForwardArgs, settings: Settings, scope: &Scope) -> Result<()> {
+pub async fn run(
+    args: ForwardArgs,
+    settings: Settings,
+    attached: Option<Attached>,
+    scope: &Scope,
+) -> Result<()> {
     os::raise_open_file_limit();
+    // Before binding, because "already running" says more than "address in use".
+    let named = args.name.map(|name| claim(name, scope)).transpose()?;
     let same_port = |port| if port < FIRST_UNPRIVILEGED_PORT { 0 } else { port };
     // Binding comes first, so that a port in use never costs a session.
     let listeners = bind(&args.tunnel.listen, same_port)?;
-    if listeners.is_empty() {
-        Err(nothing_to_forward())?;
+    let (first, _) = listeners.first().ok_or_else(nothing_to_forward)?;
+    let named = match named {
+        None if args.detach => Some(claim(default_name(first.address()), scope)?),
+        named => named,
+    };
+    let start = async |scope| {
+        let forwards = open(&args.tunnel, listeners, &Aws::load(settings).await?, scope).await?;
+        for forward in &forwards {
+            info!("Forwarding {} to {}", forward.address(), forward.route());
+        }
+        anyhow::Ok(forwards)
+    };
+    let Some((name, registration)) = &named else {
+        let _forwards = start(scope).await?;
+        return std::future::pending().await;
+    };
+    registration.start(start(registration.scope())).await?;
+    if let Some(attached) = attached {
+        let log = registration.open_log()?;
+        info!("Running in the background until `ssm-tunnel stop {name}`");
+        attached.detach(Some(log)).context("can't go into the background")?;
     }
-    for forward in open(&args.tunnel, listeners, &Aws::load(settings).await?, scope).await? {
-        info!("Forwarding {} to {}", forward.address(), forward.route());
+    registration.scope().stopped().await;
+    Ok(())
+}
+
+fn claim(name: Name, scope: &Scope) -> Result<(Name, Registration)> {
+    let registration = Registry::locate()?.claim(&name, scope)?.ok_or_else(|| {
+        Kind::Usage
+            .because(format!("a tunnel called {name} is already running"))
+            .hint(format!("run `ssm-tunnel stop {name}`, or choose another --name"))
+    })?;
+    Ok((name, registration))
+}
+
+fn default_name(address: &LocalAddress) -> Name {
+    match address {
+        LocalAddress::Tcp(_, port) => Name::generated("port", port),
+        LocalAddress::Socket(_) => Name::generated("socket", std::process::id()),
     }
-    std::future::pending().await
 }
 
 /// `default_port` chooses the local port from the remote one, where the user didn't.
@@ -69,19 +110,12 @@ pub async fn open(
     let forwards = listeners.into_iter().map(serve).collect::<Result<Vec<_>>>()?;
     try_join_all(forwards.iter().map(|forward| forward.ready(args.session.wait))).await?;
     if args.json {
-        print(forwards.iter().map(|forward| format!("{}\n", describe(forward))).collect::<String>())?;
+        print(
+            forwards
+                .iter()
+                .map(|forward| format!("{}\n", json!(ForwardRecord::of(forward))))
+                .collect::<String>(),
+        )?;
     }
     Ok(forwards)
-}
-
-fn describe(forward: &Forward) -> serde_json::Value {
-    let (address, route) = (forward.address(), forward.route());
-    json!({
-        "local_host": address.tcp().map(|address| address.ip()),
-        "local_port": address.tcp().map(|address| address.port()),
-        "local_endpoint": address.to_string(),
-        "target": route.target,
-        "remote_host": route.destination.host.as_deref().unwrap_or("localhost"),
-        "remote_port": route.destination.port,
-    })
 }

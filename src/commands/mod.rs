@@ -4,7 +4,9 @@ mod eks;
 mod exec;
 mod forward;
 mod rds;
+mod status;
 mod stdio;
+mod stop;
 mod terraform;
 
 use std::io::Write;
@@ -23,15 +25,21 @@ use crate::tunnel::{Destination, Route};
 
 /// Whether [`run`] must be given a process that can detach.
 pub fn may_detach(command: &Command) -> bool {
-    matches!(command, Command::Terraform(TerraformCommand::External))
+    match command {
+        Command::Forward(args) => args.detach,
+        Command::Terraform(TerraformCommand::External) => true,
+        _ => false,
+    }
 }
 
 pub async fn run(cli: Cli, attached: Option<Attached>, scope: &Scope) -> Result<ExitCode> {
     let settings = settings(cli.global)?;
     match cli.command {
-        Command::Forward(args) => until_signal(forward::run(args, settings, scope)).await?,
+        Command::Forward(args) => until_signal(forward::run(args, settings, attached, scope)).await?,
         Command::Stdio(args) => until_signal(stdio::run(args, settings, scope)).await?,
         Command::Exec(args) => return exec::run(args, settings, scope).await,
+        Command::Status(args) => status::run(args).await?,
+        Command::Stop(args) => stop::run(args).await?,
         Command::Eks(EksCommand::GetToken(args)) => eks::get_token(args, settings).await?,
         Command::Rds(RdsCommand::Token(args)) => rds::token(args, settings).await?,
         Command::Terraform(TerraformCommand::Install(args)) => terraform::install(args)?,

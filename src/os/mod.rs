@@ -5,6 +5,7 @@
 mod child;
 mod detach;
 mod files;
+mod lock_file;
 mod process;
 mod signals;
 mod socket_file;
@@ -16,6 +17,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 pub use child::{PASSED_ON, run_child};
 pub use detach::{Attached, fork_for_background};
 pub use files::{expand_home, lock_file, write_atomically};
+pub use lock_file::{LockFile, append_privately, make_private_folder};
 pub use process::{Process, ProcessId, ancestors, parent_id, process_exited};
 pub use signals::{Signal, Signals, killed_by, until_signal};
 pub use socket_file::SocketFile;

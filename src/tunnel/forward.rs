@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{Semaphore, SemaphorePermit, watch};
 use tracing::{debug, warn};
 
 use super::listener::{Connection, Listener, LocalAddress};
@@ -40,7 +40,17 @@ pub struct Forward {
     hold: Duration,
     /// The latest distinct ones, and when each was last printed.
     complaints: Mutex<VecDeque<(String, Instant)>>,
+    connections: watch::Sender<Connections>,
 }
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Connections {
+    pub open: u64,
+    pub total: u64,
+}
+
+/// Counts a connection as open until it is dropped.
+struct Counted<'a>(&'a watch::Sender<Connections>);
 
 impl Forward {
     /// Accepts connections until the launcher's scope stops. No session starts until one is needed. A
@@ -51,7 +61,14 @@ impl Forward {
             warn!("{address} is open to other machines, and whoever connects to it reaches {route}");
         }
         let pool = Pool::new(route.clone(), launcher);
-        let forward = Arc::new(Self { address, route, pool, hold, complaints: Mutex::default() });
+        let forward = Arc::new(Self {
+            address,
+            route,
+            pool,
+            hold,
+            complaints: Mutex::default(),
+            connections: watch::Sender::default(),
+        });
         scope.spawn(forward.clone().accept(listener, scope.clone()));
         forward
     }
@@ -62,6 +79,26 @@ impl Forward {
 
     pub fn route(&self) -> &Route {
         &self.route
+    }
+
+    pub fn connections(&self) -> Connections {
+        *self.connections.borrow()
+    }
+
+    /// Returns once no connection has been open for `time`.
+    pub async fn idle_for(&self, time: Duration) {
+        let mut connections = self.connections.subscribe();
+        loop {
+            let _ = connections.wait_for(|connections| connections.open == 0).await;
+            if tokio::time::timeout(time, connections.changed()).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    /// For when a connection is about to come.
+    pub fn restart_idle_time(&self) {
+        self.connections.send_modify(|_| {});
     }
 
     /// Returns once a session is ready for connections, allowing `wait` for the target to come online.
@@ -116,6 +153,7 @@ impl Forward {
     }
 
     async fn carry(self: Arc<Self>, mut connection: Connection, _slot: SemaphorePermit<'static>) {
+        let _counted = Counted::new(&self.connections);
         let stream = match self.pool.open(self.hold).await {
             Ok(stream) => stream,
             Err(failure) => return self.complain(failure),
@@ -143,5 +181,18 @@ impl Forward {
         complaints.retain(|(said, _)| *said != text);
         complaints.truncate(MAX_COMPLAINTS - 1);
         complaints.push_front((text, Instant::now()));
+    }
+}
+
+impl<'a> Counted<'a> {
+    fn new(connections: &'a watch::Sender<Connections>) -> Self {
+        connections.send_modify(|it| *it = Connections { open: it.open + 1, total: it.total + 1 });
+        Self(connections)
+    }
+}
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        self.0.send_modify(|connections| connections.open -= 1);
     }
 }

@@ -1,6 +1,7 @@
 //! The built binary against the simulator.
 
 mod back_pressure;
+mod background;
 mod clean_ends;
 mod demo;
 mod eks_token;

@@ -66,10 +66,26 @@ impl Rig {
         command
     }
 
+    /// What `status --json` says.
+    #[track_caller]
+    pub fn status(&self) -> Vec<Value> {
+        let lines = self.tunnel("status --json").run().succeeds().text();
+        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
     /// Forwards a free local port through the default target.
     #[track_caller]
     pub fn forward(&self, arguments: &str) -> Forward {
         Forward::start(&mut self.tunnel(&format!("forward --target {TARGET} --local-port 0 {arguments}")))
+    }
+}
+
+/// A tunnel in the background is nobody's child, so nothing else would end it.
+impl Drop for Rig {
+    fn drop(&mut self) {
+        if self.home().join(".local/state/ssm-tunnel/tunnels").exists() {
+            let _ = self.tunnel("stop --all").output();
+        }
     }
 }
 

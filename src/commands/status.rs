@@ -1,0 +1,64 @@
+//! `ssm-tunnel status`
+
+use anyhow::Result;
+use futures_util::future::join_all;
+use serde_json::json;
+use tracing::info;
+
+use super::print;
+use crate::cli::StatusArgs;
+use crate::net::host_and_port;
+use crate::registry::{ForwardRecord, Registry, State, Status};
+use crate::report::printable;
+
+const HEADINGS: [&str; 8] = ["NAME", "STATE", "LOCAL", "REMOTE", "TARGET", "OPEN", "TOTAL", "LOG"];
+type Row = [String; HEADINGS.len()];
+
+pub async fn run(args: StatusArgs) -> Result<()> {
+    let registry = Registry::locate()?;
+    let names = registry.names()?;
+    let tunnels: Vec<_> =
+        join_all(names.iter().map(|name| registry.status(name))).await.into_iter().flatten().collect();
+    if args.json {
+        return print(tunnels.iter().map(|tunnel| format!("{}\n", json!(tunnel))).collect::<String>());
+    }
+    if tunnels.is_empty() {
+        info!("No tunnels are running.");
+        return Ok(());
+    }
+    let rows = [HEADINGS.map(String::from)].into_iter().chain(tunnels.iter().flat_map(rows));
+    print(printable(&table(&rows.collect::<Vec<_>>())))
+}
+
+/// One for each forward. What is true of the whole tunnel is on the first.
+fn rows(status: &Status) -> Vec<Row> {
+    let route = |it: &ForwardRecord| {
+        [it.local_endpoint.clone(), host_and_port(&it.remote_host, it.remote_port), it.target.clone()]
+    };
+    let mut routes = status.record.forwards.iter().map(route);
+    let [local, remote, target] = routes.next().unwrap_or_else(|| ["-"; 3].map(String::from));
+    let [open, total] = [status.open_connections, status.total_connections]
+        .map(|count| count.map_or("-".into(), |count| count.to_string()));
+    let state = match status.state {
+        State::Starting => "starting",
+        State::Up => "up",
+        State::Unknown => "unknown",
+    };
+    let log = status.record.log.clone().unwrap_or("-".into());
+    let first = [status.record.name.clone(), state.into(), local, remote, target, open, total, log];
+    let others = routes.map(|route| {
+        let mut row = Row::default();
+        row[2..5].clone_from_slice(&route);
+        row
+    });
+    [first].into_iter().chain(others).collect()
+}
+
+fn table(rows: &[Row]) -> String {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let line = |row: &Row| {
+        let cells = row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}  ", width(column)));
+        format!("{}\n", cells.collect::<String>().trim_end())
+    };
+    rows.iter().map(line).collect()
+}

@@ -1,0 +1,67 @@
+//! Files that say that their process is alive. The kernel drops a lock however its holder ends, and a lock,
+//! unlike a process id, never passes to a stranger.
+
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+/// Removed when it is dropped.
+#[derive(Debug)]
+pub struct LockFile {
+    path: PathBuf,
+    file: File,
+}
+
+impl LockFile {
+    /// Gives an empty file, or `None` if another holds it.
+    pub fn acquire(path: &Path) -> io::Result<Option<Self>> {
+        loop {
+            let file = append_privately(path)?;
+            if succeeded(file.try_lock())? {
+                // The last holder may have removed it since it was opened.
+                if file.metadata()?.nlink() > 0 && path.exists() {
+                    file.set_len(0)?;
+                    return Ok(Some(Self { path: path.to_owned(), file }));
+                }
+            } else if !succeeded(file.try_lock_shared())? {
+                return Ok(None);
+            }
+            // Otherwise the lock was only that of `is_held`, which lasts for a moment.
+            std::thread::yield_now();
+        }
+    }
+
+    pub fn is_held(path: &Path) -> bool {
+        File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    pub fn append(&self, content: &[u8]) -> io::Result<()> {
+        (&self.file).write_all(content)
+    }
+}
+
+impl Drop for LockFile {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+fn succeeded(attempt: Result<(), TryLockError>) -> io::Result<bool> {
+    match attempt {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
+}
+
+/// Opens a file for appending. If it is new, only its owner can read it.
+pub fn append_privately(path: &Path) -> io::Result<File> {
+    File::options().read(true).append(true).create(true).mode(0o600).open(path)
+}
+
+/// Makes a folder if need be, and closes it to everyone but its owner.
+pub fn make_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    fs::set_permissions(path, Permissions::from_mode(0o700))
+}

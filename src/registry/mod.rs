@@ -1,0 +1,77 @@
+//! Named tunnels, and how one process finds those of another.
+//!
+//! A tunnel exists for as long as it holds the lock on `NAME.lock`, which also has its [`Record`]. Each has a
+//! control socket of its own, so that tunnels which share a process can be stopped one at a time.
+
+mod control;
+mod name;
+mod record;
+mod registration;
+
+use std::path::PathBuf;
+use std::{env, fs, io};
+
+use anyhow::{Context, Result};
+use sha2::{Digest, Sha256};
+
+use crate::failure::Kind;
+use crate::os::LockFile;
+pub use name::Name;
+pub use record::{ForwardRecord, Record, State, Status};
+pub use registration::Registration;
+
+#[derive(Debug, Clone)]
+pub struct Registry {
+    folder: PathBuf,
+}
+
+impl Registry {
+    /// This user's. Nothing is written until a name is claimed.
+    pub fn locate() -> Result<Self> {
+        let state = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let state = state.or_else(|| Some(env::home_dir()?.join(".local/state"))).ok_or_else(|| {
+            Kind::Usage
+                .because("there is nowhere to keep track of tunnels")
+                .hint("set HOME or XDG_STATE_HOME")
+        })?;
+        Ok(Self { folder: state.join("ssm-tunnel/tunnels") })
+    }
+
+    /// The tunnels that are running, in order.
+    pub fn names(&self) -> Result<Vec<Name>> {
+        let files = match fs::read_dir(&self.folder) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            files => files.with_context(|| format!("can't read {}", self.folder.display()))?,
+        };
+        let mut names: Vec<Name> = files
+            .filter_map(|file| file.ok()?.file_name().to_str()?.strip_suffix(".lock")?.parse().ok())
+            .filter(|name| self.is_running(name))
+            .collect();
+        names.sort();
+        Ok(names)
+    }
+
+    pub fn is_running(&self, name: &Name) -> bool {
+        LockFile::is_held(&self.lock_path(name))
+    }
+
+    /// The last line of the lock file that is whole.
+    fn stored_record(&self, name: &Name) -> Option<Record> {
+        let lines = fs::read_to_string(self.lock_path(name)).ok()?;
+        lines.lines().rev().find_map(|line| serde_json::from_str(line).ok())
+    }
+
+    fn lock_path(&self, name: &Name) -> PathBuf {
+        self.folder.join(format!("{name}.lock"))
+    }
+
+    fn log_path(&self, name: &Name) -> PathBuf {
+        self.folder.join(format!("{name}.log"))
+    }
+
+    /// Hashed, because the whole path of a socket must fit in about 100 bytes.
+    fn socket_path(&self, name: &Name) -> PathBuf {
+        let hash = Sha256::digest(name.to_string());
+        self.folder.join(hash[..8].iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+    }
+}

@@ -1,0 +1,73 @@
+//! What a tunnel says about itself. A tunnel can outlast an upgrade, so the reader may be of another version:
+//! unknown keys are ignored, and missing ones have defaults.
+
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::tunnel::Forward;
+
+/// Raised only when a key changes its meaning.
+pub(super) const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    pub format: u32,
+    pub name: String,
+    /// For people. It is never used to find or signal a tunnel.
+    pub pid: u32,
+    pub started_at: String,
+    /// Only a tunnel in the background has one.
+    pub log: Option<String>,
+    /// Empty until the tunnel is usable.
+    pub forwards: Vec<ForwardRecord>,
+}
+
+/// Also a line of `forward --json`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ForwardRecord {
+    pub local_host: Option<IpAddr>,
+    pub local_port: Option<u16>,
+    pub local_endpoint: String,
+    pub target: String,
+    pub remote_host: String,
+    pub remote_port: u16,
+}
+
+/// The answer on a control socket, and an entry of `status --json`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    #[serde(flatten)]
+    pub record: Record,
+    pub state: State,
+    pub open_connections: Option<u64>,
+    pub total_connections: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Starting,
+    Up,
+    /// It holds its name but doesn't answer, as when it is suspended or on its way out.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+impl ForwardRecord {
+    pub fn of(forward: &Forward) -> Self {
+        let (address, route) = (forward.address(), forward.route());
+        Self {
+            local_host: address.tcp().map(|address| address.ip()),
+            local_port: address.tcp().map(|address| address.port()),
+            local_endpoint: address.to_string(),
+            target: route.target.clone(),
+            remote_host: route.destination.host.as_deref().unwrap_or("localhost").to_owned(),
+            remote_port: route.destination.port,
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! A tunnel's own side of the registry: holding its name, and answering on its control socket.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result};
+use futures_util::future::try_join_all;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::UnixStream;
+use tokio::sync::{mpsc, watch};
+use tracing::{debug, warn};
+
+use super::control::{PREPARE, STATUS, STOP};
+use super::record::FORMAT;
+use super::{ForwardRecord, Name, Record, Registry, State, Status};
+use crate::failure::Kind;
+use crate::os::{self, LockFile, SocketFile};
+use crate::scope::Scope;
+use crate::tunnel::Forward;
+
+const MAX_REQUEST: u64 = 256;
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// A claimed name. Dropping it stops the tunnel, and the name is free once that has ended.
+#[derive(Debug)]
+pub struct Registration {
+    scope: Scope,
+    log_path: PathBuf,
+    tunnel: watch::Sender<Tunnel>,
+}
+
+#[derive(Debug, Clone)]
+struct Tunnel {
+    record: Record,
+    forwards: Vec<Arc<Forward>>,
+}
+
+impl Registry {
+    /// `None` if the name is taken.
+    pub fn claim(&self, name: &Name, parent: &Scope) -> Result<Option<Registration>> {
+        let unusable = |error| {
+            Kind::Other
+                .because(format!("can't keep track of tunnels in {}: {error}", self.folder.display()))
+                .hint("set XDG_STATE_HOME to a folder that you can write to, with a short path")
+        };
+        os::make_private_folder(&self.folder).map_err(unusable)?;
+        let Some(lock) = LockFile::acquire(&self.lock_path(name)).map_err(unusable)? else { return Ok(None) };
+        let socket = SocketFile::bind(&self.socket_path(name)).map_err(unusable)?;
+        let record = Record {
+            format: FORMAT,
+            name: name.to_string(),
+            pid: std::process::id(),
+            started_at: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+            ..Record::default()
+        };
+        store(&record, &lock);
+        let (tunnel, watched) = watch::channel(Tunnel { record, forwards: Vec::new() });
+        let scope = parent.child();
+        parent.spawn_with_clean_up(serve(lock, socket, watched, scope.clone()));
+        Ok(Some(Registration { scope, log_path: self.log_path(name), tunnel }))
+    }
+}
+
+impl Registration {
+    /// The tunnel's listeners and sessions belong in this. `stop` closes it, and nothing else.
+    pub fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
+    /// Replaces the log of the last tunnel with this name.
+    pub fn open_log(&self) -> Result<File> {
+        let path = &self.log_path;
+        let _ = fs::remove_file(path);
+        let log = os::append_privately(path).with_context(|| format!("can't write {}", path.display()))?;
+        self.tunnel.send_modify(|tunnel| tunnel.record.log = Some(path.display().to_string()));
+        Ok(log)
+    }
+
+    /// Runs the steps that make the tunnel usable, unless it is stopped first, and then announces it.
+    pub async fn start(
+        &self,
+        open: impl Future<Output = Result<Vec<Arc<Forward>>>>,
+    ) -> Result<Vec<Arc<Forward>>> {
+        let forwards = tokio::select! {
+            biased;
+            () = self.scope.stopped() => anyhow::bail!("the tunnel was stopped before it was usable"),
+            forwards = open => forwards?,
+        };
+        self.tunnel.send_modify(|tunnel| {
+            tunnel.record.forwards = forwards.iter().map(|forward| ForwardRecord::of(forward)).collect();
+            tunnel.forwards = forwards.clone();
+        });
+        Ok(forwards)
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        self.scope.stop();
+    }
+}
+
+impl Tunnel {
+    fn status(&self) -> Status {
+        let connections = self.forwards.iter().map(|forward| forward.connections());
+        Status {
+            record: self.record.clone(),
+            state: if self.forwards.is_empty() { State::Starting } else { State::Up },
+            open_connections: Some(connections.clone().map(|it| it.open).sum()),
+            total_connections: Some(connections.map(|it| it.total).sum()),
+        }
+    }
+}
+
+async fn serve(lock: LockFile, socket: SocketFile, mut tunnel: watch::Receiver<Tunnel>, scope: Scope) {
+    let (stoppers, mut waiting_for_stop) = mpsc::unbounded_channel();
+    loop {
+        tokio::select! {
+            biased;
+            () = scope.stopped() => break,
+            Ok(()) = tunnel.changed() => store(&tunnel.borrow().record, &lock),
+            client = socket.accept() => match client {
+                Ok(client) => scope.spawn(answer(client, tunnel.clone(), scope.clone(), stoppers.clone())),
+                Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+            },
+        }
+    }
+    // The name goes last, so that whoever claims it next finds the ports free.
+    scope.close().await;
+    let status = tunnel.borrow().status();
+    if let Some(log) =
+        status.record.log.as_ref().filter(|log| fs::metadata(log).is_ok_and(|it| it.len() == 0))
+    {
+        let _ = fs::remove_file(log);
+    }
+    drop((socket, lock));
+    while let Ok(client) = waiting_for_stop.try_recv() {
+        reply(client, &status).await;
+    }
+}
+
+async fn answer(
+    mut client: UnixStream,
+    mut tunnel: watch::Receiver<Tunnel>,
+    scope: Scope,
+    stoppers: mpsc::UnboundedSender<UnixStream>,
+) {
+    let mut request = String::new();
+    let _ = BufReader::new(&mut client).take(MAX_REQUEST).read_line(&mut request).await;
+    match request.trim_end() {
+        STATUS => {}
+        PREPARE => {
+            let started = tunnel.wait_for(|tunnel| !tunnel.forwards.is_empty()).await;
+            let Ok(forwards) = started.map(|tunnel| tunnel.forwards.clone()) else { return };
+            forwards.iter().for_each(|forward| forward.restart_idle_time());
+            if let Err(failure) = try_join_all(forwards.iter().map(|it| it.ready(Duration::ZERO))).await {
+                warn!("{}", failure.context("stopping, to make way for a new tunnel").explained());
+                return scope.stop();
+            }
+        }
+        STOP => {
+            let _ = stoppers.send(client);
+            return scope.stop();
+        }
+        _ => return,
+    }
+    let status = tunnel.borrow().status();
+    reply(client, &status).await;
+}
+
+async fn reply(mut client: UnixStream, status: &Status) {
+    let _ = client.write_all(line(status).as_bytes()).await;
+}
+
+/// The stored record only stands in for a tunnel that doesn't answer, so a full disk need not stop one.
+fn store(record: &Record, lock: &LockFile) {
+    if let Err(error) = lock.append(line(record).as_bytes()) {
+        debug!("can't store the tunnel's record: {error}");
+    }
+}
+
+fn line(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default() + "\n"
+}

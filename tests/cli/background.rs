@@ -1,0 +1,109 @@
+//! `forward --detach` and `--name`, `status` and `stop`.
+
+use std::fs::{self, File};
+use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use harness::{Rig, Run, Signal, assert_echoes, assert_reset, connect, eventually};
+use serde_json::json;
+use ssm_sim::servers::{self, Server};
+use ssm_sim::{Action, Fault, SECRET_KEY, TARGET};
+
+const STATE: &str = ".local/state/ssm-tunnel/tunnels";
+
+fn start() -> (Rig, Server) {
+    let (rig, echo) = (Rig::start(), servers::echo());
+    rig.sim.map_host("db", echo.addr());
+    (rig, echo)
+}
+
+fn detach(rig: &Rig, arguments: &str) -> Command {
+    rig.tunnel(&format!("forward --target {TARGET} --remote-host db --port 80 --detach --json {arguments}"))
+}
+
+fn port_of(mut command: Command) -> u16 {
+    command.run().succeeds().json()["local_port"].as_u64().unwrap() as u16
+}
+
+#[test]
+fn a_detached_tunnel_is_usable_listed_and_stopped_without_its_neighbour() {
+    let (rig, _echo) = start();
+    let (port, other) = (port_of(detach(&rig, "--name db -vv")), port_of(detach(&rig, "")));
+    let connection = connect(port);
+    assert_echoes(&connection, b"hello");
+
+    let status = rig.status();
+    assert_eq!((&status[0]["name"], &status[1]["name"]), (&json!("db"), &json!(format!("port-{other}"))));
+    assert_eq!((&status[0]["state"], &status[0]["forwards"][0]["local_port"]), (&json!("up"), &json!(port)));
+    assert_eq!((&status[0]["open_connections"], &status[1]["total_connections"]), (&json!(1), &json!(0)));
+    let (log, table) = (status[0]["log"].as_str().unwrap(), rig.tunnel("status").run().succeeds().text());
+    let row: Vec<_> = table.lines().nth(1).unwrap().split_whitespace().collect();
+    assert_eq!(row, ["db", "up", &format!("127.0.0.1:{port}"), "db:80", TARGET, "1", "1", log]);
+    for file in fs::read_dir(rig.home().join(STATE)).unwrap() {
+        assert_eq!(file.unwrap().metadata().unwrap().permissions().mode() & 0o077, 0);
+    }
+
+    rig.tunnel("stop db typo").run().exits(1, &["Stopped db", "no tunnel called typo"]);
+    assert!(rig.sim.sessions()[0].terminate_call);
+    TcpListener::bind(("127.0.0.1", port)).unwrap();
+    assert_reset(&connection);
+    let log = fs::read_to_string(log).unwrap();
+    assert!(log.contains("carrying a connection") && !log.contains(SECRET_KEY), "{log}");
+
+    assert_echoes(&connect(other), b"still here");
+    rig.tunnel("stop --all").run().succeeds();
+    assert!(rig.sim.view().all_ended() && rig.status().is_empty());
+}
+
+#[test]
+fn a_tunnel_that_cannot_start_fails_as_in_the_foreground_and_leaves_nothing() {
+    let (rig, echo) = start();
+    detach(&rig, &format!("--name db --local-port {}", echo.port())).run().exits(6, &["can't listen"]);
+    rig.sim.fault(Action::StartSession, Fault::Deny);
+    assert_eq!(detach(&rig, "--name db").run().exits(3, &["ssm:StartSession"]).text(), "");
+    for name in ["../db", "'a b'", "''", ".hidden", &"x".repeat(65)] {
+        detach(&rig, &format!("--name {name}")).run().exits(2, &["a tunnel's name"]);
+    }
+    assert_eq!(fs::read_dir(rig.home().join(STATE)).unwrap().count(), 0);
+    let too_long = rig.home().join("x".repeat(100));
+    detach(&rig, "").env("XDG_STATE_HOME", too_long).run().exits(1, &["XDG_STATE_HOME"]);
+}
+
+#[test]
+fn a_name_is_held_while_its_process_lives_and_no_longer() {
+    let (rig, _echo) = start();
+    let name = "n".repeat(64);
+    let mut first = rig.forward(&format!("--remote-host db --port 80 --name {name}"));
+    detach(&rig, &format!("--name {name}")).run().exits(2, &["already running"]);
+    first.process.signal(Signal::SIGKILL);
+    first.process.wait();
+    assert!(rig.status().is_empty());
+
+    let mut second = rig.forward(&format!("--remote-host db --port 80 --name {name}"));
+    assert_eq!(rig.status()[0]["pid"], second.process.id());
+    rig.tunnel(&format!("stop {name}")).run().succeeds();
+    second.process.wait().succeeds();
+}
+
+#[test]
+fn a_tunnel_can_be_stopped_while_it_waits_for_its_target() {
+    let (rig, _echo) = start();
+    rig.sim.remove_target(TARGET);
+    let mut waiting = detach(&rig, "--name db --wait 10m").start();
+    eventually("it to show", || rig.status().pop().filter(|it| it["state"] == "starting"));
+    rig.tunnel("stop db").run().succeeds();
+    waiting.wait().exits(1, &["stopped before it was usable"]);
+}
+
+#[test]
+fn a_silent_tunnel_is_listed_from_its_record_even_with_keys_from_a_later_version() {
+    let rig = Rig::start();
+    let record = "{\"format\":1,\"name\":\"db\",\"pid\":7,\"colour\":\"red\"}\n{\"format\":";
+    let lock = File::open(rig.write(&format!("{STATE}/db.lock"), record)).unwrap();
+    lock.lock().unwrap();
+    let status = rig.status().remove(0);
+    assert_eq!((&status["pid"], &status["state"]), (&json!(7), &json!("unknown")));
+    lock.unlock().unwrap();
+    assert!(rig.status().is_empty());
+}

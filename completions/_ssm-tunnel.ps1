@@ -224,12 +224,23 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help')
             [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help')
             [CompletionResult]::new('get-token', 'get-token', [CompletionResultType]::ParameterValue, 'Print a token for kubectl, as `aws eks get-token` does')
+            [CompletionResult]::new('update-kubeconfig', 'update-kubeconfig', [CompletionResultType]::ParameterValue, 'Add a cluster to your kubeconfig, as `aws eks update-kubeconfig` does')
             [CompletionResult]::new('help', 'help', [CompletionResultType]::ParameterValue, 'Print this message or the help of the given subcommand(s)')
             break
         }
         'ssm-tunnel;eks;get-token' {
             [CompletionResult]::new('--cluster-name', '--cluster-name', [CompletionResultType]::ParameterName, 'The cluster''s name')
             [CompletionResult]::new('--cluster-id', '--cluster-id', [CompletionResultType]::ParameterName, 'The cluster''s id, for a local cluster on an Outpost')
+            [CompletionResult]::new('--document', '--document', [CompletionResultType]::ParameterName, 'Use this session document, which gets the parameters portNumber and, for a remote host, host')
+            [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')
+            [CompletionResult]::new('--wait', '--wait', [CompletionResultType]::ParameterName, 'How long to wait for a target that is not online yet, such as 90s or 5m')
+            [CompletionResult]::new('--linger', '--linger', [CompletionResultType]::ParameterName, 'How long a reply may pause after the client has stopped sending; a slower one is cut off')
+            [CompletionResult]::new('--remote-host', '--remote-host', [CompletionResultType]::ParameterName, 'The host name of the cluster''s API server')
+            [CompletionResult]::new('--port', '--port', [CompletionResultType]::ParameterName, 'The API server''s port')
+            [CompletionResult]::new('--local-port', '--local-port', [CompletionResultType]::ParameterName, 'The port that the kubeconfig''s server has')
+            [CompletionResult]::new('--tunnel-role-arn', '--tunnel-role-arn', [CompletionResultType]::ParameterName, 'Assume this role for the tunnel, which doesn''t use --role-arn; repeat it for a chain')
+            [CompletionResult]::new('--idle-timeout', '--idle-timeout', [CompletionResultType]::ParameterName, 'Stop the tunnel after this long with no connection')
+            [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'The managed node to go through, such as i-0123456789abcdef0')
             [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
             [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
             [CompletionResult]::new('--role-arn', '--role-arn', [CompletionResultType]::ParameterName, 'Assume this role first; repeat it for a chain of roles')
@@ -238,6 +249,38 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Call Systems Manager, or for the eks commands EKS, at this URL')
             [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
             [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
+            [CompletionResult]::new('--no-keepalive', '--no-keepalive', [CompletionResultType]::ParameterName, 'Let the session reach its idle timeout although connections are open')
+            [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--quiet', '--quiet', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--no-cli-pager', '--no-cli-pager', [CompletionResultType]::ParameterName, 'They may pass this too')
+            [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            break
+        }
+        'ssm-tunnel;eks;update-kubeconfig' {
+            [CompletionResult]::new('--name', '--name', [CompletionResultType]::ParameterName, 'The cluster''s name')
+            [CompletionResult]::new('--kubeconfig', '--kubeconfig', [CompletionResultType]::ParameterName, 'The file to change [default: the one in KUBECONFIG with this cluster, or its first, or ~/.kube/config]')
+            [CompletionResult]::new('--alias', '--alias', [CompletionResultType]::ParameterName, 'The context''s name [default: the user''s]')
+            [CompletionResult]::new('--user-alias', '--user-alias', [CompletionResultType]::ParameterName, 'The user''s name [default: the cluster''s ARN]')
+            [CompletionResult]::new('--assume-role-arn', '--assume-role-arn', [CompletionResultType]::ParameterName, 'Assume this role only to look the cluster up')
+            [CompletionResult]::new('--proxy-url', '--proxy-url', [CompletionResultType]::ParameterName, 'Have kubectl connect through this proxy')
+            [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'Reach the cluster through this managed node')
+            [CompletionResult]::new('--local-port', '--local-port', [CompletionResultType]::ParameterName, 'The port to listen on [default: the cluster''s present one, or one made from its ARN]')
+            [CompletionResult]::new('--tunnel-role-arn', '--tunnel-role-arn', [CompletionResultType]::ParameterName, 'Assume this role for the tunnel; repeat it for a chain')
+            [CompletionResult]::new('--idle-timeout', '--idle-timeout', [CompletionResultType]::ParameterName, 'Stop the tunnel after this long with no connection [default: 30m]')
+            [CompletionResult]::new('--document', '--document', [CompletionResultType]::ParameterName, 'Use this session document, which gets the parameters host and portNumber')
+            [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')
+            [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
+            [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
+            [CompletionResult]::new('--role-arn', '--role-arn', [CompletionResultType]::ParameterName, 'Assume this role first; repeat it for a chain of roles')
+            [CompletionResult]::new('--external-id', '--external-id', [CompletionResultType]::ParameterName, 'The external id for the last --role-arn')
+            [CompletionResult]::new('--role-session-name', '--role-session-name', [CompletionResultType]::ParameterName, 'The session name for each --role-arn')
+            [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Call Systems Manager, or for the eks commands EKS, at this URL')
+            [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
+            [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
+            [CompletionResult]::new('--dry-run', '--dry-run', [CompletionResultType]::ParameterName, 'Print the changed kubeconfig instead of writing it')
             [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
             [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
             [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
@@ -249,10 +292,14 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
         }
         'ssm-tunnel;eks;help' {
             [CompletionResult]::new('get-token', 'get-token', [CompletionResultType]::ParameterValue, 'Print a token for kubectl, as `aws eks get-token` does')
+            [CompletionResult]::new('update-kubeconfig', 'update-kubeconfig', [CompletionResultType]::ParameterValue, 'Add a cluster to your kubeconfig, as `aws eks update-kubeconfig` does')
             [CompletionResult]::new('help', 'help', [CompletionResultType]::ParameterValue, 'Print this message or the help of the given subcommand(s)')
             break
         }
         'ssm-tunnel;eks;help;get-token' {
+            break
+        }
+        'ssm-tunnel;eks;help;update-kubeconfig' {
             break
         }
         'ssm-tunnel;eks;help;help' {
@@ -431,9 +478,13 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
         }
         'ssm-tunnel;help;eks' {
             [CompletionResult]::new('get-token', 'get-token', [CompletionResultType]::ParameterValue, 'Print a token for kubectl, as `aws eks get-token` does')
+            [CompletionResult]::new('update-kubeconfig', 'update-kubeconfig', [CompletionResultType]::ParameterValue, 'Add a cluster to your kubeconfig, as `aws eks update-kubeconfig` does')
             break
         }
         'ssm-tunnel;help;eks;get-token' {
+            break
+        }
+        'ssm-tunnel;help;eks;update-kubeconfig' {
             break
         }
         'ssm-tunnel;help;rds' {

@@ -168,22 +168,33 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -s v -l verb
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l no-cli-pager -d 'They may pass this too'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -s h -l help -d 'Print help'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l profile -d 'The AWS profile to use' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l region -d 'The AWS region, such as eu-west-1' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l external-id -d 'The external id for the last --role-arn' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l role-session-name -d 'The session name for each --role-arn' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -s v -l verbose -d 'Say more; twice shows every message'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -l no-cli-pager -d 'They may pass this too'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -s h -l help -d 'Print help'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -f -a "get-token" -d 'Print a token for kubectl, as `aws eks get-token` does'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -s h -l help -d 'Print help'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -f -a "get-token" -d 'Print a token for kubectl, as `aws eks get-token` does'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -f -a "update-kubeconfig" -d 'Add a cluster to your kubeconfig, as `aws eks update-kubeconfig` does'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l cluster-name -d 'The cluster\'s name' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l cluster-id -d 'The cluster\'s id, for a local cluster on an Outpost' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l remote-host -d 'The host name of the cluster\'s API server' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l port -d 'The API server\'s port' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l local-port -d 'The port that the kubeconfig\'s server has' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l tunnel-role-arn -d 'Assume this role for the tunnel, which doesn\'t use --role-arn; repeat it for a chain' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l idle-timeout -d 'Stop the tunnel after this long with no connection' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l target -d 'The managed node to go through, such as i-0123456789abcdef0' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l region -d 'The AWS region, such as eu-west-1' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
@@ -192,11 +203,38 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_se
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l no-cli-pager -d 'They may pass this too'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l name -d 'The cluster\'s name' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l kubeconfig -d 'The file to change [default: the one in KUBECONFIG with this cluster, or its first, or ~/.kube/config]' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l alias -d 'The context\'s name [default: the user\'s]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l user-alias -d 'The user\'s name [default: the cluster\'s ARN]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l assume-role-arn -d 'Assume this role only to look the cluster up' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l proxy-url -d 'Have kubectl connect through this proxy' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l target -d 'Reach the cluster through this managed node' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l local-port -d 'The port to listen on [default: the cluster\'s present one, or one made from its ARN]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l tunnel-role-arn -d 'Assume this role for the tunnel; repeat it for a chain' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l idle-timeout -d 'Stop the tunnel after this long with no connection [default: 30m]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l document -d 'Use this session document, which gets the parameters host and portNumber' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l dry-run -d 'Print the changed kubeconfig instead of writing it'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from help" -f -a "get-token" -d 'Print a token for kubectl, as `aws eks get-token` does'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from help" -f -a "update-kubeconfig" -d 'Add a cluster to your kubeconfig, as `aws eks update-kubeconfig` does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l region -d 'The AWS region, such as eu-west-1' -r
@@ -295,6 +333,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fi
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "completions" -d 'Print a shell\'s completion script'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from eks" -f -a "get-token" -d 'Print a token for kubectl, as `aws eks get-token` does'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from eks" -f -a "update-kubeconfig" -d 'Add a cluster to your kubeconfig, as `aws eks update-kubeconfig` does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from rds" -f -a "token" -d 'Print a database password that is good for 15 minutes, as `aws rds generate-db-auth-token` does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from terraform" -f -a "install" -d 'Copy this binary to where Terraform finds it as a provider, and print the block that requires it'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from terraform" -f -a "external" -d 'Answer a query from the `external` data source, on stdin'

@@ -4,6 +4,7 @@
 //!
 //! - `cli` defines the command line, and `commands` wires each command together.
 //! - `terraform` is the provider: its protocol and its schema.
+//! - `kubeconfig` edits kubectl's files.
 //! - `registry` keeps track of named tunnels, across processes.
 //! - `tunnel` listens locally, keeps a pool of sessions, and copies bytes.
 //! - `session` runs one task for each SSM session: its websocket, and resuming it.
@@ -16,6 +17,7 @@ mod backoff;
 mod cli;
 mod commands;
 mod failure;
+mod kubeconfig;
 mod net;
 mod os;
 mod parse;

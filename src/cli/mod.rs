@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use clap::{ArgAction, Args, CommandFactory, Parser, Subcommand};
 
 pub use background::{StatusArgs, StopArgs};
-pub use eks::{EksCommand, GetTokenArgs};
+pub use eks::{ClusterTunnelArgs, EksCommand, GetTokenArgs, UpdateKubeconfigArgs};
 pub use rds::{RdsCommand, RdsTokenArgs};
 pub use terraform::{TerraformCommand, TerraformInstallArgs};
 pub use tunnel::{ExecArgs, ForwardArgs, ListenArgs, SessionArgs, StdioArgs, TunnelArgs};

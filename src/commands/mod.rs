@@ -27,6 +27,7 @@ use crate::tunnel::{Destination, Route};
 pub fn may_detach(command: &Command) -> bool {
     match command {
         Command::Forward(args) => args.detach,
+        Command::Eks(EksCommand::GetToken(args)) => args.tunnel.session.target.is_some(),
         Command::Terraform(TerraformCommand::External) => true,
         _ => false,
     }
@@ -35,12 +36,18 @@ pub fn may_detach(command: &Command) -> bool {
 pub async fn run(cli: Cli, attached: Option<Attached>, scope: &Scope) -> Result<ExitCode> {
     let settings = settings(cli.global)?;
     match cli.command {
+        Command::Forward(args) if args.detach => {
+            unless_signal(forward::run(args, settings, attached, scope)).await?
+        }
         Command::Forward(args) => until_signal(forward::run(args, settings, attached, scope)).await?,
         Command::Stdio(args) => until_signal(stdio::run(args, settings, scope)).await?,
         Command::Exec(args) => return exec::run(args, settings, scope).await,
         Command::Status(args) => status::run(args).await?,
         Command::Stop(args) => stop::run(args).await?,
-        Command::Eks(EksCommand::GetToken(args)) => eks::get_token(args, settings).await?,
+        Command::Eks(EksCommand::GetToken(args)) => {
+            unless_signal(eks::get_token(args, settings, attached, scope)).await?
+        }
+        Command::Eks(EksCommand::UpdateKubeconfig(args)) => eks::update_kubeconfig(args, settings).await?,
         Command::Rds(RdsCommand::Token(args)) => rds::token(args, settings).await?,
         Command::Terraform(TerraformCommand::Install(args)) => terraform::install(args)?,
         Command::Terraform(TerraformCommand::External) => {
@@ -54,6 +61,11 @@ pub async fn run(cli: Cli, attached: Option<Attached>, scope: &Scope) -> Result<
 /// A signal is the usual way to stop a tunnel, so it counts as success.
 async fn until_signal(command: impl Future<Output = Result<()>>) -> Result<()> {
     os::until_signal(command).await.context("can't watch for signals")?.unwrap_or(Ok(()))
+}
+
+/// For a command whose caller takes success to mean that there is a token, or a tunnel in the background.
+async fn unless_signal(command: impl Future<Output = Result<()>>) -> Result<()> {
+    os::until_signal(command).await.context("can't watch for signals")?.context("stopped by a signal")?
 }
 
 /// Unlike `print!`, this doesn't panic when stdout is closed.

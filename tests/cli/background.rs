@@ -94,6 +94,11 @@ fn a_tunnel_can_be_stopped_while_it_waits_for_its_target() {
     eventually("it to show", || rig.status().pop().filter(|it| it["state"] == "starting"));
     rig.tunnel("stop db").run().succeeds();
     waiting.wait().exits(1, &["stopped before it was usable"]);
+
+    let mut waiting = detach(&rig, "--name db --wait 10m").start();
+    let pid = eventually("it to show", || rig.status().pop()?["pid"].as_i64().filter(|&pid| pid > 0));
+    nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid as i32), Signal::SIGTERM).unwrap();
+    waiting.wait().exits(1, &["stopped by a signal"]);
 }
 
 #[test]

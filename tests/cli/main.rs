@@ -9,6 +9,7 @@ mod ends;
 mod exec;
 mod failures;
 mod forward;
+mod kubeconfig;
 mod replacing;
 mod resuming;
 mod stdio;

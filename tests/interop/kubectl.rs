@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use harness::{Rig, binary};
+use harness::{Rig, Run, binary, free_port};
 use serde_json::json;
+use ssm_sim::{Cluster, SECRET_KEY, TARGET};
 
+use crate::programs::{program, search_path};
 use crate::servers::Kubernetes;
 
 const ROLE: &str = "arn:aws:iam::123456789012:role/admin";
@@ -28,4 +30,60 @@ fn kubectl_logs_in_with_our_token_in_both_api_versions_but_only_to_the_named_clu
         assert_eq!(caller, "arn:aws:sts::123456789012:assumed-role/admin/EKSGetTokenAuth");
     }
     whoami("v1", "staging").exits(1, &["You must be logged in"]);
+}
+
+#[test]
+fn several_kubectl_at_once_reach_a_private_cluster_with_only_the_written_kubeconfig() {
+    let rig = Arc::new(Rig::start());
+    let cluster = Kubernetes::start(&rig);
+    let certificate_authority = cluster.certificate_authority();
+    rig.sim
+        .add_cluster(Cluster { certificate_authority, ..Cluster::new(Kubernetes::NAME, Kubernetes::HOST) });
+    rig.sim.map_port(Kubernetes::HOST, 443, cluster.addr());
+    let update = format!("eks update-kubeconfig --name prod --target {TARGET} --role-arn {ROLE}");
+    rig.tunnel(&format!("{update} --local-port {}", free_port())).run().succeeds();
+    let config = std::fs::read_to_string(rig.home().join(".kube/config")).unwrap();
+    rig.write(".kube/config", config.replace("- get-token\n", "- get-token\n      - -vv\n"));
+
+    let kubectl =
+        |_| rig.command(program("kubectl")).args(["get", "namespace", "default", "-o", "name"]).start();
+    for sessions in [1, 2] {
+        let mut said = String::new();
+        for mut kubectl in (0..4).map(kubectl).collect::<Vec<_>>() {
+            let kubectl = kubectl.wait().succeeds();
+            assert_eq!(kubectl.text(), "namespace/default\n");
+            said += &kubectl.stderr;
+        }
+        assert_eq!(rig.sim.sessions().len(), sessions);
+        said += &std::fs::read_to_string(rig.status()[0]["log"].as_str().unwrap()).unwrap();
+        assert!(said.contains("carrying a connection"), "{said}");
+        for secret in [SECRET_KEY, "k8s-aws-v1", "Signature="] {
+            assert!(!said.contains(secret), "{said}");
+        }
+        rig.tunnel("stop --all").run().succeeds();
+    }
+}
+
+#[test]
+fn kubectl_reads_the_same_from_our_kubeconfig_as_from_the_aws_clis() {
+    let rig = Rig::start();
+    rig.sim.add_cluster(Cluster::new("prod", Kubernetes::HOST));
+    rig.sim
+        .add_cluster(Cluster { outpost_id: Some("0123".into()), ..Cluster::new("local", Kubernetes::HOST) });
+    let keys = format!("aws_access_key_id={}\naws_secret_access_key={SECRET_KEY}", ssm_sim::ACCESS_KEY);
+    rig.write(".aws/credentials", format!("[work]\n{keys}\n"));
+    let options =
+        format!("--profile work --role-arn {ROLE} --assume-role-arn {ROLE} --proxy-url http://proxy.example");
+    for arguments in ["--name prod --alias 0123".into(), format!("--name local --user-alias me {options}")] {
+        let [theirs, ours] = [program("aws"), binary()].map(|tool| {
+            rig.write(".kube/config", "# mine\napiVersion: v1\nkind: Config\nclusters:\n- {name: '007', cluster: {insecure-skip-tls-verify: yes}}\n");
+            let mut update = rig.command(tool);
+            update.env("PATH", search_path()).args(["eks", "update-kubeconfig"]).args(arguments.split(' '));
+            update.run().succeeds();
+            rig.command(program("kubectl")).args(["config", "view", "--raw", "-o", "json"]).run()
+        });
+        let (mut theirs, ours) = (theirs.succeeds().json(), ours.succeeds().json());
+        theirs["users"][0]["user"]["exec"]["command"] = json!(binary().canonicalize().unwrap());
+        assert_eq!(ours, theirs);
+    }
 }

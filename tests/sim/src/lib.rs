@@ -32,7 +32,7 @@ mod violation;
 mod wire;
 mod world;
 
-pub use api::{Action, Call, Document, Fault, Outcome};
+pub use api::{Action, Call, Cluster, Document, Fault, Outcome};
 pub use gateway::{Control, Ending, SessionInfo, SessionState, Traffic};
 pub use iam::{ACCESS_KEY, ACCOUNT, Identity, Key, SECRET_KEY};
 pub use settings::{Loss, Options, ResumeAfterEnd, Settings};

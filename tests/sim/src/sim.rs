@@ -13,8 +13,8 @@ use crate::hosts::{OWN_HOST, Route};
 use crate::tls::Tls;
 use crate::world::World;
 use crate::{
-    ACCESS_KEY, Action, Call, Control, Document, Fault, Identity, Key, Options, SECRET_KEY, SessionInfo,
-    Settings, Target, Violation, eks, server,
+    ACCESS_KEY, Action, Call, Cluster, Control, Document, Fault, Identity, Key, Options, SECRET_KEY,
+    SessionInfo, Settings, Target, Violation, eks, server,
 };
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -93,6 +93,11 @@ impl Sim {
 
     pub fn remove_target(&self, id: &str) {
         self.world.targets.lock().remove(id);
+    }
+
+    /// Adds an EKS cluster, or replaces the one with its name.
+    pub fn add_cluster(&self, cluster: Cluster) {
+        self.world.clusters.lock().insert(cluster.name.clone(), cluster);
     }
 
     /// Registers a custom document that behaves like one of AWS's.

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use crate::gateway::Session;
 use crate::hosts::Hosts;
 use crate::iam::Keys;
-use crate::{Action, Call, Document, Fault, Options, Settings, TARGET, Target, Violation};
+use crate::{Action, Call, Cluster, Document, Fault, Options, Settings, TARGET, Target, Violation};
 
 /// A rule that is broken once is usually broken by every message after it.
 const VIOLATIONS_KEPT_PER_RULE: usize = 10;
@@ -21,6 +21,7 @@ pub struct World {
     pub keys: Lock<Keys>,
     pub targets: Lock<BTreeMap<String, Target>>,
     pub documents: Lock<HashMap<String, Document>>,
+    pub clusters: Lock<HashMap<String, Cluster>>,
     pub hosts: Lock<Hosts>,
     pub faults: watch::Sender<HashMap<Action, Fault>>,
     pub calls: Lock<Vec<Call>>,
@@ -36,6 +37,7 @@ impl World {
             keys: Lock::new(Keys::default()),
             targets: Lock::new([(TARGET.into(), Target::new(TARGET))].into()),
             documents: Lock::new(Document::ALL.map(|document| (document.name().into(), document)).into()),
+            clusters: Lock::default(),
             hosts: Lock::default(),
             faults: watch::Sender::default(),
             calls: Lock::default(),

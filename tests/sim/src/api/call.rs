@@ -29,6 +29,7 @@ pub enum Action {
     AssumeRoleWithWebIdentity,
     GetCallerIdentity,
     AuthorizeClientVpnIngress,
+    DescribeCluster,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -62,10 +63,11 @@ impl Action {
             Self::OpenDataChannel => "ssmmessages",
             Self::AssumeRole | Self::AssumeRoleWithWebIdentity | Self::GetCallerIdentity => "sts",
             Self::AuthorizeClientVpnIngress => "ec2",
+            Self::DescribeCluster => "eks",
         }
     }
 
     pub(crate) fn dialect(self) -> Dialect {
-        if self.service() == "ssm" { Dialect::Json } else { Dialect::Xml }
+        if matches!(self.service(), "ssm" | "eks") { Dialect::Json } else { Dialect::Xml }
     }
 }

@@ -3,6 +3,7 @@
 mod call;
 mod document;
 mod ec2;
+mod eks;
 mod error;
 mod ssm;
 mod sts;
@@ -14,6 +15,7 @@ use serde_json::Value;
 
 pub use call::{Action, Call, Fault, Outcome};
 pub use document::{Destination, Document};
+pub use eks::Cluster;
 pub use error::{ApiError, Dialect};
 
 use crate::iam::Refusal;
@@ -23,6 +25,10 @@ use crate::world::World;
 use crate::{Identity, Rule};
 
 pub async fn answer(world: &Arc<World>, request: &Request) -> Response {
+    if let Some(name) = request.uri().path().strip_prefix("/clusters/").filter(|_| request.method() == "GET")
+    {
+        return eks::describe_cluster(world, request, name).await;
+    }
     match header(request, "x-amz-target").and_then(|target| target.split_once('.')) {
         Some(("AmazonSSM", operation)) => ssm::answer(world, request, operation).await,
         Some((service, _)) => ApiError::unknown_operation(service).response(Dialect::Json),

@@ -4,20 +4,29 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use tracing::warn;
 
-use super::print;
-use crate::aws::{Aws, Settings, eks};
+use super::{V1_BETA, tunnel};
+use crate::aws::{Aws, Role, Settings, eks};
 use crate::cli::GetTokenArgs;
+use crate::commands::print;
+use crate::os::Attached;
+use crate::scope::Scope;
 
 const V1: &str = "client.authentication.k8s.io/v1";
-const V1_BETA: &str = "client.authentication.k8s.io/v1beta1";
 const V1_ALPHA: &str = "client.authentication.k8s.io/v1alpha1";
 
-pub async fn get_token(args: GetTokenArgs, mut settings: Settings) -> Result<()> {
+/// There is an `attached` when there is a target, and so perhaps a tunnel to start.
+pub async fn get_token(
+    args: GetTokenArgs,
+    mut settings: Settings,
+    attached: Option<Attached>,
+    scope: &Scope,
+) -> Result<()> {
     for role in &mut settings.roles {
         role.session_name.get_or_insert_with(|| eks::ROLE_SESSION_NAME.to_owned());
     }
     let cluster = args.cluster_name.or(args.cluster_id).unwrap_or_default();
-    let token = Aws::load(settings).await?.eks_token(&cluster).await?;
+    let aws = Aws::load(settings.clone()).await?;
+    let token = aws.eks_token(&cluster).await?;
     let credential = json!({
         "kind": "ExecCredential",
         "apiVersion": api_version(),
@@ -27,7 +36,17 @@ pub async fn get_token(args: GetTokenArgs, mut settings: Settings) -> Result<()>
             "token": token.secret,
         },
     });
-    print(format!("{credential:#}\n"))
+    let answer = || print(format!("{credential:#}\n"));
+    let Some(attached) = attached else { return answer() };
+
+    // A role that is made for a cluster seldom has any rights in Systems Manager.
+    let roles: Vec<_> = args.tunnel.tunnel_role_arn.iter().cloned().map(Role::new).collect();
+    let is_same_identity = roles.is_empty() && settings.roles.is_empty();
+    let aws = if is_same_identity { aws } else { Aws::load(Settings { roles, ..settings }).await? };
+    match tunnel::ensure(&args.tunnel, &cluster, aws, scope).await? {
+        Some(started) => started.keep(attached, answer).await,
+        None => answer(),
+    }
 }
 
 /// kubectl rejects an answer in any version but the one that it asked for.

@@ -37,6 +37,19 @@ impl Ticket {
 impl Aws {
     /// Returns the session's id, and the ticket for its first websocket.
     pub async fn start_session(&self, request: &SessionRequest) -> Result<(String, Ticket), Failure> {
+        let used = self.prepare().await?;
+        match self.start_session_once(request).await {
+            // A cached role may have been revoked, and a fresh one may work.
+            Err(Failure { kind: Kind::Credentials, .. })
+                if self.credentials().await?.access_key_id() != used.access_key_id() =>
+            {
+                self.start_session_once(request).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn start_session_once(&self, request: &SessionRequest) -> Result<(String, Ticket), Failure> {
         let SessionRequest { target, document, parameters, reason } = request.clone();
         let region = self.region()?;
         let call =

@@ -5,6 +5,7 @@ mod kubectl;
 mod outages;
 mod postgres;
 mod programs;
+mod same_as_cli;
 mod servers;
 mod ssh;
 mod static_binary;

@@ -8,6 +8,9 @@ use std::fmt::{self, Display};
 use std::path::Path;
 use std::sync::Arc;
 
+/// The section that supplies what the others in its file leave out. Unlike them, it may appear twice.
+pub const SHARED: &str = "DEFAULT";
+
 #[derive(Debug, Clone)]
 pub struct Section {
     pub header: String,
@@ -55,7 +58,7 @@ pub fn parse(file: &Path, content: &[u8]) -> Vec<Section> {
             let mut section = Section::new(rest.rsplit_once(']').map_or(rest, |(header, _)| header), &place);
             if !rest.contains(']') {
                 section.spoil(&place, "this section's name has no closing ]");
-            } else if sections.iter().any(|earlier| earlier.header == section.header) {
+            } else if section.header != SHARED && sections.iter().any(|it| it.header == section.header) {
                 section.spoil(&place, "this section is in the file twice");
             }
             sections.push(section);

@@ -4,19 +4,24 @@ mod ini;
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
 use aws_runtime::env_config::file::{EnvConfigFileKind, EnvConfigFiles};
+use tracing::warn;
 
 use super::{Settings, variable};
 use crate::failure::{Failure, Kind};
 use crate::os;
-use ini::{Entry, Section};
+use ini::{Entry, SHARED, Section};
 
 /// What aws-config's clients take from a profile, apart from `services`.
 const SDK_KEYS: [&str; 4] =
     ["endpoint_url", "ignore_configured_endpoint_urls", "use_fips_endpoint", "use_dualstack_endpoint"];
+
+/// These only work together, so they are never mixed from the two files.
+const ACCESS_KEYS: [&str; 4] =
+    ["aws_access_key_id", "aws_secret_access_key", "aws_session_token", "aws_security_token"];
 
 #[derive(Debug)]
 pub struct Files {
@@ -60,13 +65,16 @@ impl Files {
             |header: &str| is_named(header, "profile", name) || (header == name && name == "default");
         let from_config = gather(&self.config, is_in_config)?;
         let from_credentials = gather(&self.credentials, |header| header == name)?;
-        Ok((from_config.is_some() || from_credentials.is_some()).then(|| Profile {
-            name: name.into(),
-            has_keys_in_credentials_file: from_credentials
-                .iter()
-                .any(|it| it.contains_key("aws_access_key_id")),
-            entries: from_config.into_iter().chain(from_credentials).flatten().collect(),
-        }))
+        if from_config.is_none() && from_credentials.is_none() {
+            return Ok(None);
+        }
+        let (mut entries, mut overrides) =
+            (from_config.unwrap_or_default(), from_credentials.unwrap_or_default());
+        let has_keys_in_credentials_file = overrides.contains_key("aws_access_key_id");
+        let other_file = if has_keys_in_credentials_file { &mut entries } else { &mut overrides };
+        other_file.retain(|key, _| !ACCESS_KEYS.contains(&key.as_str()));
+        entries.extend(overrides);
+        Ok(Some(Profile { name: name.into(), entries, has_keys_in_credentials_file }))
     }
 
     /// The `[sso-session NAME]` or `[services NAME]` section that a profile's `key` refers to, if it has one.
@@ -80,12 +88,17 @@ impl Files {
 
     pub fn missing_profile(&self, name: &str) -> Failure {
         let failure = Kind::Usage.because(format!("there is no AWS profile called {name:?}"));
-        let sections = || self.config.iter().flatten();
-        let misspelt_in_config = sections().find(|it| it.header.split_whitespace().last() == Some(name));
-        match misspelt_in_config {
-            Some(section) => failure.hint(format!("{} should read [profile {name}]", section.place)),
-            None => failure.hint("check --profile, AWS_PROFILE, and the files in ~/.aws"),
-        }
+        let misspelt = |files: &[Vec<Section>], header: String| {
+            let is_near = |text: &str| {
+                let text = text.trim().to_lowercase();
+                text.strip_prefix("profile ").unwrap_or(&text).trim() == name.to_lowercase()
+            };
+            let section = files.iter().flatten().find(|section| is_near(&section.header))?;
+            Some(format!("{} should read [{header}]", section.place))
+        };
+        let hint = misspelt(&self.config, format!("profile {}", shell_words::quote(name)))
+            .or_else(|| misspelt(&self.credentials, name.into()));
+        failure.hint(hint.unwrap_or("check --profile, AWS_PROFILE, and the files in ~/.aws".into()))
     }
 
     /// A tidy config file for aws-config, with one default profile: the endpoint settings of `profile`, and
@@ -111,7 +124,7 @@ impl Files {
 impl Profile {
     /// An empty value counts as not set.
     pub fn get(&self, key: &str) -> Result<Option<&str>, Failure> {
-        match self.entries.get(key).map(|entry| entry.value.trim_start()) {
+        match self.entries.get(key).map(|entry| entry.value.as_str()) {
             Some(value) if value.contains('\n') => {
                 Err(self.mistake(key, "the next line is indented further, which makes it part of this value"))
             }
@@ -125,6 +138,15 @@ impl Profile {
 
     pub fn parse<T>(&self, key: &str, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>, Failure> {
         self.get(key)?.map(|text| parse(text).map_err(|why| self.mistake(key, why))).transpose()
+    }
+
+    /// The words of a command, which may go on over indented lines.
+    pub fn command(&self, key: &str) -> Result<Option<Vec<String>>, Failure> {
+        let Some(entry) = self.entries.get(key).filter(|entry| !entry.value.is_empty()) else {
+            return Ok(None);
+        };
+        let words = split_words(&entry.value).filter(|words| !words.is_empty());
+        words.map(Some).ok_or_else(|| self.mistake(key, "a quote is not closed"))
     }
 
     /// For a key that is needed because `beside` is there.
@@ -152,26 +174,42 @@ impl Profile {
     }
 }
 
-/// The usual file may be missing, but one that was `given` may not.
+/// Files that were `given` must be readable. The usual one need not be, as a container's user often finds.
 fn read_all(given: &[PathBuf], variable_name: &str, usual: &str) -> Result<Vec<Vec<Section>>, Failure> {
+    static WARNING: Once = Once::new();
     let read = |path: &Path| match std::fs::read(path) {
         Ok(content) => Ok(ini::parse(path, &content)),
-        Err(error) if given.is_empty() && is_absent(path, error.kind()) => Ok(Vec::new()),
         Err(error) => Err(Kind::Usage.because(format!("can't read {}: {error}", path.display()))),
     };
-    if given.is_empty() {
-        return Ok(vec![read(&os::expand_home(variable(variable_name).as_deref().unwrap_or(usual)))?]);
+    if !given.is_empty() {
+        return given.iter().map(|path| read(path)).collect();
     }
-    given.iter().map(|path| read(path)).collect()
+    let path = os::expand_home(&expand_variables(variable(variable_name).as_deref().unwrap_or(usual)));
+    let sections = read(&path).inspect_err(|failure| {
+        if path.is_file() {
+            WARNING.call_once(|| warn!("{failure}; going on without it"));
+        }
+    });
+    Ok(vec![sections.unwrap_or_default()])
 }
 
-/// A container's user often has a home that it can't look into.
-fn is_absent(path: &Path, error: ErrorKind) -> bool {
-    error == ErrorKind::NotFound || !path.is_file()
+/// Replaces `$NAME` and `${NAME}`, where they are set. No shell has seen a path from a kubeconfig's `env`.
+fn expand_variables(path: &str) -> String {
+    let expand = |text: &str| {
+        let (name, rest) = match text.strip_prefix('{') {
+            Some(braced) => braced.split_once('}')?,
+            None => text.split_at(
+                text.find(|it: char| !it.is_ascii_alphanumeric() && it != '_').unwrap_or(text.len()),
+            ),
+        };
+        Some(variable(name)? + rest)
+    };
+    let mut pieces = path.split('$');
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(start, |path, piece| path + &expand(piece).unwrap_or_else(|| format!("${piece}")))
 }
 
-/// The entries of the last matching section of each file, with later files adding to earlier ones. As in
-/// Python, a section called `DEFAULT` supplies what the others in its file leave out.
+/// The entries of the last matching section of each file, with later files adding to earlier ones.
 fn gather(
     files: &[Vec<Section>],
     matches: impl Fn(&str) -> bool,
@@ -179,11 +217,11 @@ fn gather(
     let mut gathered: Option<BTreeMap<_, _>> = None;
     for sections in files {
         let Some(last) = sections.iter().rfind(|section| matches(&section.header)) else { continue };
-        let used = sections.iter().filter(|section| section.header == "DEFAULT" || matches(&section.header));
+        let used = sections.iter().filter(|section| section.header == SHARED || matches(&section.header));
         if let Some((place, why)) = used.filter_map(|section| section.mistake.as_ref()).next() {
             return Err(Kind::Usage.because(format!("{place}: {why}")));
         }
-        for section in sections.iter().filter(|section| section.header == "DEFAULT").chain([last]) {
+        for section in sections.iter().filter(|section| section.header == SHARED).chain([last]) {
             gathered.get_or_insert_default().extend(section.entries.clone());
         }
     }
@@ -192,6 +230,11 @@ fn gather(
 
 /// Whether `header` is `KIND NAME`, where the name may be quoted as in a shell.
 fn is_named(header: &str, kind: &str, name: &str) -> bool {
-    header.starts_with(kind)
-        && shell_words::split(header).is_ok_and(|words| words.len() == 2 && words[1] == name)
+    header.starts_with(kind) && split_words(header).is_some_and(|words| words.len() == 2 && words[1] == name)
+}
+
+/// As Python's `shlex.split` does, which is as a shell would except that `#` starts no comment.
+fn split_words(text: &str) -> Option<Vec<String>> {
+    let words = shell_words::split(&text.replace('#', "\0")).ok()?;
+    Some(words.iter().map(|word| word.replace('\0', "#")).collect())
 }

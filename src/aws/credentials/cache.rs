@@ -5,7 +5,7 @@
 //! written only costs a call.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use aws_credential_types::Credentials;
@@ -26,13 +26,16 @@ pub struct Slot {
     /// `None` when there is no home to keep it in.
     folder: Option<PathBuf>,
     name: String,
+    /// Part of the lock's name. A chain holds a role's lock while it gets the role before, which may be the same
+    /// one; taking locks in order of depth keeps any chain from waiting for itself or for its reverse.
+    depth: usize,
     min_life: Duration,
     /// `aws sso logout` finds its entries by this.
     provider_type: Option<&'static str>,
 }
 
 impl Slot {
-    pub fn for_profile_role(role: &Role, mfa_serial: Option<&str>) -> Self {
+    pub fn for_profile_role(role: &Role, mfa_serial: Option<&str>, depth: usize) -> Self {
         let arguments = [
             ("DurationSeconds", json!(role.duration.map(|duration| duration.as_secs()))),
             ("ExternalId", json!(role.external_id)),
@@ -46,7 +49,7 @@ impl Slot {
             "{{{}}}",
             given.map(|(name, value)| format!("\"{name}\": {value}")).collect::<Vec<_>>().join(", ")
         );
-        Self { min_life: min_life(role), ..Self::shared(&key) }
+        Self { depth, min_life: min_life(role), ..Self::shared(&key) }
     }
 
     pub fn for_sso(key: &Value) -> Self {
@@ -62,20 +65,20 @@ impl Slot {
             role.session_name,
             role.duration.map(|it| it.as_secs())
         ]);
-        let folder = own_folder().map(|folder| folder.join("roles"));
         Self {
-            folder,
+            folder: private_folder(),
             name: hex_digest(&SHA256, &key.to_string()),
+            depth: 0,
             min_life: min_life(role),
             provider_type: None,
         }
     }
 
     fn shared(key: &str) -> Self {
-        let folder = std::env::home_dir().map(|home| home.join(".aws/cli/cache"));
         Self {
-            folder,
+            folder: shared_folder(),
             name: hex_digest(&SHA1_FOR_LEGACY_USE_ONLY, key),
+            depth: 0,
             min_life: MIN_LIFE,
             provider_type: None,
         }
@@ -102,9 +105,11 @@ impl Slot {
     }
 
     fn read(&self) -> Option<Credentials> {
-        let entry: Value = serde_json::from_slice(&std::fs::read(self.path()?).ok()?).ok()?;
-        let credentials = read_keys(&entry["Credentials"])?;
-        (credentials.expiry()? > SystemTime::now() + self.min_life).then_some(credentials)
+        let credentials = read_entry(&self.path()?)?;
+        let parts =
+            [credentials.access_key_id(), credentials.secret_access_key(), credentials.session_token()?];
+        let is_intact = parts.iter().all(|part| part.bytes().all(|byte| byte.is_ascii_graphic()));
+        (is_intact && credentials.expiry()? > SystemTime::now() + self.min_life).then_some(credentials)
     }
 
     fn write(&self, credentials: &Credentials) {
@@ -125,9 +130,23 @@ impl Slot {
 
     /// Waits for any other process that is filling this slot. Lock files are kept out of the CLI's folder.
     async fn lock(&self) -> Option<File> {
-        let path = own_folder()?.join("locks").join(&self.name);
+        let path = own_folder()?.join("locks").join(format!("{}-{}", self.name, self.depth));
         tokio::task::spawn_blocking(move || os::lock_file(&path).ok()).await.ok()?
     }
+}
+
+/// Removes any entry with a key that AWS has turned down, which would otherwise fail every run until it expired.
+pub fn forget(access_key: &str) {
+    let folders = [shared_folder(), private_folder()].into_iter().flatten();
+    for path in folders.flat_map(std::fs::read_dir).flatten().flatten().map(|file| file.path()) {
+        if read_entry(&path).is_some_and(|credentials| credentials.access_key_id() == access_key) {
+            let _ = std::fs::remove_file(path);
+        }
+    }
+}
+
+fn read_entry(path: &Path) -> Option<Credentials> {
+    read_keys(&serde_json::from_slice::<Value>(&std::fs::read(path).ok()?).ok()?["Credentials"])
 }
 
 /// Keys in the shape that STS, the CLI's cache and a `credential_process` all use.
@@ -148,9 +167,18 @@ fn min_life(role: &Role) -> Duration {
     role.duration.map_or(MIN_LIFE, |duration| MIN_LIFE.min(duration / 2))
 }
 
+fn shared_folder() -> Option<PathBuf> {
+    Some(std::env::home_dir()?.join(".aws/cli/cache"))
+}
+
+fn private_folder() -> Option<PathBuf> {
+    Some(own_folder()?.join("roles"))
+}
+
 fn own_folder() -> Option<PathBuf> {
-    let base =
-        variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    // A relative path would leave keys in whatever folder we were run from.
+    let chosen = variable("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let base = chosen.or_else(|| Some(std::env::home_dir()?.join(".cache")));
     Some(base?.join("ssm-tunnel"))
 }
 

@@ -79,7 +79,7 @@ impl Fetcher<'_> {
             }
             Source::Role { role, defined_in: Some(profile), caller } => {
                 // The cache comes before the caller, whose login may have lapsed or want a prompt of its own.
-                let slot = Slot::for_profile_role(role, profile.mfa_serial.as_deref());
+                let slot = Slot::for_profile_role(role, profile.mfa_serial.as_deref(), source.depth());
                 slot.get_or(self.rejected, self.assume_for_profile(role, profile, caller)).await
             }
             Source::Role { role, defined_in: None, caller } => {

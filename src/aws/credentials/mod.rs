@@ -72,6 +72,7 @@ impl Keeper {
     pub async fn reject(&self) -> Option<String> {
         if let Some(held) = self.held.lock().await.as_mut() {
             held.is_rejected = true;
+            cache::forget(held.credentials.access_key_id());
         }
         self.source().ok().map(|source| source.how_to_renew())
     }

@@ -112,7 +112,7 @@ impl Source {
             Self::keys(profile)?
         } else if profile.has("login_session") {
             Self::Login { profile: name, files: files.for_sdk(profile, &profile.lines(&["login_session"])?)? }
-        } else if let Some(command) = profile.parse("credential_process", split_command)? {
+        } else if let Some(command) = profile.command("credential_process")? {
             Self::Process { profile: name, command }
         } else if profile.has("aws_access_key_id") {
             Self::keys(profile)?
@@ -122,6 +122,11 @@ impl Source {
     }
 
     fn keys(profile: &Profile) -> Result<Self, Failure> {
+        for key in ["aws_access_key_id", "aws_secret_access_key", "aws_session_token"] {
+            if profile.get(key)?.is_some_and(|value| value.starts_with(['"', '\''])) {
+                return Err(profile.mistake(key, "remove the quotes, which count as part of the value"));
+            }
+        }
         let id = profile.require("aws_access_key_id", "aws_secret_access_key")?;
         let secret = profile.require("aws_secret_access_key", "aws_access_key_id")?;
         let token =
@@ -155,13 +160,13 @@ impl Source {
     fn role(files: &Files, profile: &Profile, visited: &mut Vec<String>) -> Result<Self, Failure> {
         visited.push(profile.name.clone());
         let text = |key| Ok::<_, Failure>(profile.get(key)?.map(str::to_owned));
-        let seconds =
-            |text: &str| text.parse().map(Duration::from_secs).map_err(|_| "expected a number".to_owned());
+        // The CLI passes over what is not a number, such as one with a comment after it.
+        let seconds = profile.get("duration_seconds")?.and_then(|text| text.parse().ok());
         let role = Role {
             arn: profile.require("role_arn", "role_arn")?.into(),
             external_id: text("external_id")?,
             session_name: text("role_session_name")?,
-            duration: profile.parse("duration_seconds", seconds)?,
+            duration: seconds.map(Duration::from_secs),
         };
         let caller = match (profile.get("source_profile")?, profile.get("credential_source")?) {
             (Some(name), None) => Self::source_profile(files, profile, name, visited)?,
@@ -200,6 +205,11 @@ impl Source {
         Self::within(files, &profile, false)?.ok_or_else(|| mistake("has no credentials"))
     }
 
+    /// How many roles are assumed on the way to these credentials.
+    pub fn depth(&self) -> usize {
+        if let Self::Role { caller, .. } = self { caller.depth() + 1 } else { 0 }
+    }
+
     /// Names the exact command, where there is one.
     pub fn how_to_renew(&self) -> String {
         let run =
@@ -234,14 +244,6 @@ fn web_identity(profile: &Profile, uses_environment: bool) -> Result<Option<WebI
     })?;
     let role = Role { session_name: setting("role_session_name")?, ..Role::new(arn) };
     Ok(Some(WebIdentity { role, token: WebToken::File(os::expand_home(&file)) }))
-}
-
-/// Into words, as a shell would, but with no shell to run it.
-fn split_command(text: &str) -> Result<Vec<String>, String> {
-    shell_words::split(text)
-        .ok()
-        .filter(|words| !words.is_empty())
-        .ok_or_else(|| "this is not a command".into())
 }
 
 impl Display for Source {

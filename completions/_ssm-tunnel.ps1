@@ -42,20 +42,24 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('stdio', 'stdio', [CompletionResultType]::ParameterValue, 'Carry one connection on stdin and stdout, as ssh''s ProxyCommand')
             [CompletionResult]::new('proxy', 'proxy', [CompletionResultType]::ParameterValue, 'Carry one connection on stdin and stdout, as ssh''s ProxyCommand')
             [CompletionResult]::new('exec', 'exec', [CompletionResultType]::ParameterValue, 'Run a command, with tunnels that last as long as it does')
+            [CompletionResult]::new('shell', 'shell', [CompletionResultType]::ParameterValue, 'Open a shell on a target, or run one command there')
             [CompletionResult]::new('status', 'status', [CompletionResultType]::ParameterValue, 'List the tunnels that have a name or run in the background')
             [CompletionResult]::new('stop', 'stop', [CompletionResultType]::ParameterValue, 'Stop tunnels, and wait until their sessions have ended and their ports are free')
             [CompletionResult]::new('eks', 'eks', [CompletionResultType]::ParameterValue, 'Log in to EKS clusters')
             [CompletionResult]::new('rds', 'rds', [CompletionResultType]::ParameterValue, 'Log in to RDS databases with IAM')
             [CompletionResult]::new('terraform', 'terraform', [CompletionResultType]::ParameterValue, 'Use tunnels and tokens from Terraform or OpenTofu')
+            [CompletionResult]::new('plugin', 'plugin', [CompletionResultType]::ParameterValue, 'Stand in for AWS''s session-manager-plugin')
             [CompletionResult]::new('completions', 'completions', [CompletionResultType]::ParameterValue, 'Print a shell''s completion script')
             [CompletionResult]::new('help', 'help', [CompletionResultType]::ParameterValue, 'Print this message or the help of the given subcommand(s)')
             break
         }
         'ssm-tunnel;forward' {
             [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'The managed node to go through, such as i-0123456789abcdef0')
-            [CompletionResult]::new('--document', '--document', [CompletionResultType]::ParameterName, 'Use this session document, which gets the parameters portNumber and, for a remote host, host')
-            [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')
             [CompletionResult]::new('--wait', '--wait', [CompletionResultType]::ParameterName, 'How long to wait for a target that is not online yet, such as 90s or 5m')
+            [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')
+            [CompletionResult]::new('--document', '--document', [CompletionResultType]::ParameterName, 'Use this session document, which gets the parameters portNumber and, for a remote host, host')
+            [CompletionResult]::new('--via', '--via', [CompletionResultType]::ParameterName, 'What carries the connection; instance-connect is for instances with no agent [default: ssm]')
+            [CompletionResult]::new('--endpoint-id', '--endpoint-id', [CompletionResultType]::ParameterName, 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]')
             [CompletionResult]::new('--linger', '--linger', [CompletionResultType]::ParameterName, 'How long a reply may pause after the client has stopped sending; a slower one is cut off')
             [CompletionResult]::new('--remote-host', '--remote-host', [CompletionResultType]::ParameterName, 'The host to reach from the target [default: the target itself]')
             [CompletionResult]::new('--port', '--port', [CompletionResultType]::ParameterName, 'The port to reach')
@@ -86,9 +90,11 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
         }
         'ssm-tunnel;stdio' {
             [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'The managed node to go through, such as i-0123456789abcdef0')
-            [CompletionResult]::new('--document', '--document', [CompletionResultType]::ParameterName, 'Use this session document, which gets the parameters portNumber and, for a remote host, host')
-            [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')
             [CompletionResult]::new('--wait', '--wait', [CompletionResultType]::ParameterName, 'How long to wait for a target that is not online yet, such as 90s or 5m')
+            [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')
+            [CompletionResult]::new('--document', '--document', [CompletionResultType]::ParameterName, 'Use this session document, which gets the parameters portNumber and, for a remote host, host')
+            [CompletionResult]::new('--via', '--via', [CompletionResultType]::ParameterName, 'What carries the connection; instance-connect is for instances with no agent [default: ssm]')
+            [CompletionResult]::new('--endpoint-id', '--endpoint-id', [CompletionResultType]::ParameterName, 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]')
             [CompletionResult]::new('--linger', '--linger', [CompletionResultType]::ParameterName, 'How long a reply may pause after the client has stopped sending; a slower one is cut off')
             [CompletionResult]::new('--remote-host', '--remote-host', [CompletionResultType]::ParameterName, 'The host to reach from the target [default: the target itself]')
             [CompletionResult]::new('--port', '--port', [CompletionResultType]::ParameterName, 'The port to reach')
@@ -112,9 +118,11 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
         }
         'ssm-tunnel;proxy' {
             [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'The managed node to go through, such as i-0123456789abcdef0')
-            [CompletionResult]::new('--document', '--document', [CompletionResultType]::ParameterName, 'Use this session document, which gets the parameters portNumber and, for a remote host, host')
-            [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')
             [CompletionResult]::new('--wait', '--wait', [CompletionResultType]::ParameterName, 'How long to wait for a target that is not online yet, such as 90s or 5m')
+            [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')
+            [CompletionResult]::new('--document', '--document', [CompletionResultType]::ParameterName, 'Use this session document, which gets the parameters portNumber and, for a remote host, host')
+            [CompletionResult]::new('--via', '--via', [CompletionResultType]::ParameterName, 'What carries the connection; instance-connect is for instances with no agent [default: ssm]')
+            [CompletionResult]::new('--endpoint-id', '--endpoint-id', [CompletionResultType]::ParameterName, 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]')
             [CompletionResult]::new('--linger', '--linger', [CompletionResultType]::ParameterName, 'How long a reply may pause after the client has stopped sending; a slower one is cut off')
             [CompletionResult]::new('--remote-host', '--remote-host', [CompletionResultType]::ParameterName, 'The host to reach from the target [default: the target itself]')
             [CompletionResult]::new('--port', '--port', [CompletionResultType]::ParameterName, 'The port to reach')
@@ -139,9 +147,11 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
         'ssm-tunnel;exec' {
             [CompletionResult]::new('--rds-user', '--rds-user', [CompletionResultType]::ParameterName, 'Set libpq''s variables so that psql and its kin log in to the first tunnel''s database as this IAM user')
             [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'The managed node to go through, such as i-0123456789abcdef0')
-            [CompletionResult]::new('--document', '--document', [CompletionResultType]::ParameterName, 'Use this session document, which gets the parameters portNumber and, for a remote host, host')
-            [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')
             [CompletionResult]::new('--wait', '--wait', [CompletionResultType]::ParameterName, 'How long to wait for a target that is not online yet, such as 90s or 5m')
+            [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')
+            [CompletionResult]::new('--document', '--document', [CompletionResultType]::ParameterName, 'Use this session document, which gets the parameters portNumber and, for a remote host, host')
+            [CompletionResult]::new('--via', '--via', [CompletionResultType]::ParameterName, 'What carries the connection; instance-connect is for instances with no agent [default: ssm]')
+            [CompletionResult]::new('--endpoint-id', '--endpoint-id', [CompletionResultType]::ParameterName, 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]')
             [CompletionResult]::new('--linger', '--linger', [CompletionResultType]::ParameterName, 'How long a reply may pause after the client has stopped sending; a slower one is cut off')
             [CompletionResult]::new('--remote-host', '--remote-host', [CompletionResultType]::ParameterName, 'The host to reach from the target [default: the target itself]')
             [CompletionResult]::new('--port', '--port', [CompletionResultType]::ParameterName, 'The port to reach')
@@ -160,6 +170,31 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('--export-credentials', '--export-credentials', [CompletionResultType]::ParameterName, 'Give the command the keys that ssm-tunnel uses, after any --role-arn; this needs no target')
             [CompletionResult]::new('--no-keepalive', '--no-keepalive', [CompletionResultType]::ParameterName, 'Let the session reach its idle timeout although connections are open')
             [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print a line of JSON for each forward once it is usable')
+            [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--quiet', '--quiet', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--no-cli-pager', '--no-cli-pager', [CompletionResultType]::ParameterName, 'They may pass this too')
+            [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            break
+        }
+        'ssm-tunnel;shell' {
+            [CompletionResult]::new('--document', '--document', [CompletionResultType]::ParameterName, 'Run this session document')
+            [CompletionResult]::new('--parameter', '--parameter', [CompletionResultType]::ParameterName, 'A parameter for the document; repeat it for more')
+            [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'The managed node to go through, such as i-0123456789abcdef0')
+            [CompletionResult]::new('--wait', '--wait', [CompletionResultType]::ParameterName, 'How long to wait for a target that is not online yet, such as 90s or 5m')
+            [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')
+            [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
+            [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
+            [CompletionResult]::new('--role-arn', '--role-arn', [CompletionResultType]::ParameterName, 'Assume this role first; repeat it for a chain of roles')
+            [CompletionResult]::new('--external-id', '--external-id', [CompletionResultType]::ParameterName, 'The external id for the last --role-arn')
+            [CompletionResult]::new('--role-session-name', '--role-session-name', [CompletionResultType]::ParameterName, 'The session name for each --role-arn')
+            [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Call Systems Manager, or for the eks commands EKS, at this URL')
+            [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
+            [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
+            [CompletionResult]::new('-t', '-t', [CompletionResultType]::ParameterName, 'Run the command on a pty, where the agent reports no exit status')
+            [CompletionResult]::new('--tty', '--tty', [CompletionResultType]::ParameterName, 'Run the command on a pty, where the agent reports no exit status')
             [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
             [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
             [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
@@ -231,9 +266,11 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
         'ssm-tunnel;eks;get-token' {
             [CompletionResult]::new('--cluster-name', '--cluster-name', [CompletionResultType]::ParameterName, 'The cluster''s name')
             [CompletionResult]::new('--cluster-id', '--cluster-id', [CompletionResultType]::ParameterName, 'The cluster''s id, for a local cluster on an Outpost')
-            [CompletionResult]::new('--document', '--document', [CompletionResultType]::ParameterName, 'Use this session document, which gets the parameters portNumber and, for a remote host, host')
-            [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')
             [CompletionResult]::new('--wait', '--wait', [CompletionResultType]::ParameterName, 'How long to wait for a target that is not online yet, such as 90s or 5m')
+            [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')
+            [CompletionResult]::new('--document', '--document', [CompletionResultType]::ParameterName, 'Use this session document, which gets the parameters portNumber and, for a remote host, host')
+            [CompletionResult]::new('--via', '--via', [CompletionResultType]::ParameterName, 'What carries the connection; instance-connect is for instances with no agent [default: ssm]')
+            [CompletionResult]::new('--endpoint-id', '--endpoint-id', [CompletionResultType]::ParameterName, 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]')
             [CompletionResult]::new('--linger', '--linger', [CompletionResultType]::ParameterName, 'How long a reply may pause after the client has stopped sending; a slower one is cut off')
             [CompletionResult]::new('--remote-host', '--remote-host', [CompletionResultType]::ParameterName, 'The host name of the cluster''s API server')
             [CompletionResult]::new('--port', '--port', [CompletionResultType]::ParameterName, 'The API server''s port')
@@ -430,6 +467,57 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
         'ssm-tunnel;terraform;help;help' {
             break
         }
+        'ssm-tunnel;plugin' {
+            [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
+            [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
+            [CompletionResult]::new('--role-arn', '--role-arn', [CompletionResultType]::ParameterName, 'Assume this role first; repeat it for a chain of roles')
+            [CompletionResult]::new('--external-id', '--external-id', [CompletionResultType]::ParameterName, 'The external id for the last --role-arn')
+            [CompletionResult]::new('--role-session-name', '--role-session-name', [CompletionResultType]::ParameterName, 'The session name for each --role-arn')
+            [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Call Systems Manager, or for the eks commands EKS, at this URL')
+            [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
+            [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
+            [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--quiet', '--quiet', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--no-cli-pager', '--no-cli-pager', [CompletionResultType]::ParameterName, 'They may pass this too')
+            [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help')
+            [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help')
+            [CompletionResult]::new('install', 'install', [CompletionResultType]::ParameterValue, 'Link this binary as session-manager-plugin, so that the AWS CLI uses it')
+            [CompletionResult]::new('help', 'help', [CompletionResultType]::ParameterValue, 'Print this message or the help of the given subcommand(s)')
+            break
+        }
+        'ssm-tunnel;plugin;install' {
+            [CompletionResult]::new('--dir', '--dir', [CompletionResultType]::ParameterName, 'The folder for the link, which should be on your PATH [default: the one that holds this binary]')
+            [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
+            [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
+            [CompletionResult]::new('--role-arn', '--role-arn', [CompletionResultType]::ParameterName, 'Assume this role first; repeat it for a chain of roles')
+            [CompletionResult]::new('--external-id', '--external-id', [CompletionResultType]::ParameterName, 'The external id for the last --role-arn')
+            [CompletionResult]::new('--role-session-name', '--role-session-name', [CompletionResultType]::ParameterName, 'The session name for each --role-arn')
+            [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Call Systems Manager, or for the eks commands EKS, at this URL')
+            [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
+            [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
+            [CompletionResult]::new('--force', '--force', [CompletionResultType]::ParameterName, 'Replace a session-manager-plugin that is there already')
+            [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--quiet', '--quiet', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--no-cli-pager', '--no-cli-pager', [CompletionResultType]::ParameterName, 'They may pass this too')
+            [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help')
+            [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help')
+            break
+        }
+        'ssm-tunnel;plugin;help' {
+            [CompletionResult]::new('install', 'install', [CompletionResultType]::ParameterValue, 'Link this binary as session-manager-plugin, so that the AWS CLI uses it')
+            [CompletionResult]::new('help', 'help', [CompletionResultType]::ParameterValue, 'Print this message or the help of the given subcommand(s)')
+            break
+        }
+        'ssm-tunnel;plugin;help;install' {
+            break
+        }
+        'ssm-tunnel;plugin;help;help' {
+            break
+        }
         'ssm-tunnel;completions' {
             [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
             [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
@@ -452,11 +540,13 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('forward', 'forward', [CompletionResultType]::ParameterValue, 'Listen on a local port, and forward each connection through a target')
             [CompletionResult]::new('stdio', 'stdio', [CompletionResultType]::ParameterValue, 'Carry one connection on stdin and stdout, as ssh''s ProxyCommand')
             [CompletionResult]::new('exec', 'exec', [CompletionResultType]::ParameterValue, 'Run a command, with tunnels that last as long as it does')
+            [CompletionResult]::new('shell', 'shell', [CompletionResultType]::ParameterValue, 'Open a shell on a target, or run one command there')
             [CompletionResult]::new('status', 'status', [CompletionResultType]::ParameterValue, 'List the tunnels that have a name or run in the background')
             [CompletionResult]::new('stop', 'stop', [CompletionResultType]::ParameterValue, 'Stop tunnels, and wait until their sessions have ended and their ports are free')
             [CompletionResult]::new('eks', 'eks', [CompletionResultType]::ParameterValue, 'Log in to EKS clusters')
             [CompletionResult]::new('rds', 'rds', [CompletionResultType]::ParameterValue, 'Log in to RDS databases with IAM')
             [CompletionResult]::new('terraform', 'terraform', [CompletionResultType]::ParameterValue, 'Use tunnels and tokens from Terraform or OpenTofu')
+            [CompletionResult]::new('plugin', 'plugin', [CompletionResultType]::ParameterValue, 'Stand in for AWS''s session-manager-plugin')
             [CompletionResult]::new('completions', 'completions', [CompletionResultType]::ParameterValue, 'Print a shell''s completion script')
             [CompletionResult]::new('help', 'help', [CompletionResultType]::ParameterValue, 'Print this message or the help of the given subcommand(s)')
             break
@@ -468,6 +558,9 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             break
         }
         'ssm-tunnel;help;exec' {
+            break
+        }
+        'ssm-tunnel;help;shell' {
             break
         }
         'ssm-tunnel;help;status' {
@@ -503,6 +596,13 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             break
         }
         'ssm-tunnel;help;terraform;external' {
+            break
+        }
+        'ssm-tunnel;help;plugin' {
+            [CompletionResult]::new('install', 'install', [CompletionResultType]::ParameterValue, 'Link this binary as session-manager-plugin, so that the AWS CLI uses it')
+            break
+        }
+        'ssm-tunnel;help;plugin;install' {
             break
         }
         'ssm-tunnel;help;completions' {

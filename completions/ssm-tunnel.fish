@@ -41,17 +41,22 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "forward" -d '
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "stdio" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "proxy" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "exec" -d 'Run a command, with tunnels that last as long as it does'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "shell" -d 'Open a shell on a target, or run one command there'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "status" -d 'List the tunnels that have a name or run in the background'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "stop" -d 'Stop tunnels, and wait until their sessions have ended and their ports are free'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "eks" -d 'Log in to EKS clusters'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "rds" -d 'Log in to RDS databases with IAM'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "terraform" -d 'Use tunnels and tokens from Terraform or OpenTofu'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "plugin" -d 'Stand in for AWS\'s session-manager-plugin'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "completions" -d 'Print a shell\'s completion script'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l target -d 'The managed node to go through, such as i-0123456789abcdef0' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l via -d 'What carries the connection; instance-connect is for instances with no agent [default: ssm]' -r -f -a "ssm\t''
+instance-connect\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l endpoint-id -d 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l port -d 'The port to reach' -r
@@ -76,9 +81,12 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -s q -l q
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l no-cli-pager -d 'They may pass this too'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l target -d 'The managed node to go through, such as i-0123456789abcdef0' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l via -d 'What carries the connection; instance-connect is for instances with no agent [default: ssm]' -r -f -a "ssm\t''
+instance-connect\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l endpoint-id -d 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l port -d 'The port to reach' -r
@@ -96,9 +104,12 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -s q -l qui
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l no-cli-pager -d 'They may pass this too'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -s h -l help -d 'Print help'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l target -d 'The managed node to go through, such as i-0123456789abcdef0' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l via -d 'What carries the connection; instance-connect is for instances with no agent [default: ssm]' -r -f -a "ssm\t''
+instance-connect\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l endpoint-id -d 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l port -d 'The port to reach' -r
@@ -117,9 +128,12 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l no-cli-p
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -s h -l help -d 'Print help'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l rds-user -d 'Set libpq\'s variables so that psql and its kin log in to the first tunnel\'s database as this IAM user' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l target -d 'The managed node to go through, such as i-0123456789abcdef0' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l via -d 'What carries the connection; instance-connect is for instances with no agent [default: ssm]' -r -f -a "ssm\t''
+instance-connect\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l endpoint-id -d 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l port -d 'The port to reach' -r
@@ -142,6 +156,24 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -s v -l verb
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l no-cli-pager -d 'They may pass this too'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l document -d 'Run this session document' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l parameter -d 'A parameter for the document; repeat it for more' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l target -d 'The managed node to go through, such as i-0123456789abcdef0' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -s t -l tty -d 'Run the command on a pty, where the agent reports no exit status'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l region -d 'The AWS region, such as eu-west-1' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
@@ -185,9 +217,12 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fis
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l cluster-name -d 'The cluster\'s name' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l cluster-id -d 'The cluster\'s id, for a local cluster on an Outpost' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l via -d 'What carries the connection; instance-connect is for instances with no agent [default: ssm]' -r -f -a "ssm\t''
+instance-connect\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l endpoint-id -d 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l remote-host -d 'The host name of the cluster\'s API server' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l port -d 'The API server\'s port' -r
@@ -310,6 +345,36 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __f
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from help" -f -a "install" -d 'Copy this binary to where Terraform finds it as a provider, and print the block that requires it'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from help" -f -a "external" -d 'Answer a query from the `external` data source, on stdin'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -s h -l help -d 'Print help'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -f -a "install" -d 'Link this binary as session-manager-plugin, so that the AWS CLI uses it'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l dir -d 'The folder for the link, which should be on your PATH [default: the one that holds this binary]' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l force -d 'Replace a session-manager-plugin that is there already'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -s h -l help -d 'Print help'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from help" -f -a "install" -d 'Link this binary as session-manager-plugin, so that the AWS CLI uses it'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l region -d 'The AWS region, such as eu-west-1' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
@@ -322,18 +387,21 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s v 
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l no-cli-pager -d 'They may pass this too'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s h -l help -d 'Print help'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "forward" -d 'Listen on a local port, and forward each connection through a target'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "stdio" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "exec" -d 'Run a command, with tunnels that last as long as it does'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "status" -d 'List the tunnels that have a name or run in the background'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "stop" -d 'Stop tunnels, and wait until their sessions have ended and their ports are free'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "eks" -d 'Log in to EKS clusters'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "rds" -d 'Log in to RDS databases with IAM'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "terraform" -d 'Use tunnels and tokens from Terraform or OpenTofu'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "completions" -d 'Print a shell\'s completion script'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec status stop eks rds terraform completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "forward" -d 'Listen on a local port, and forward each connection through a target'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "stdio" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "exec" -d 'Run a command, with tunnels that last as long as it does'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "shell" -d 'Open a shell on a target, or run one command there'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "status" -d 'List the tunnels that have a name or run in the background'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "stop" -d 'Stop tunnels, and wait until their sessions have ended and their ports are free'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "eks" -d 'Log in to EKS clusters'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "rds" -d 'Log in to RDS databases with IAM'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "terraform" -d 'Use tunnels and tokens from Terraform or OpenTofu'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "plugin" -d 'Stand in for AWS\'s session-manager-plugin'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "completions" -d 'Print a shell\'s completion script'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from eks" -f -a "get-token" -d 'Print a token for kubectl, as `aws eks get-token` does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from eks" -f -a "update-kubeconfig" -d 'Add a cluster to your kubeconfig, as `aws eks update-kubeconfig` does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from rds" -f -a "token" -d 'Print a database password that is good for 15 minutes, as `aws rds generate-db-auth-token` does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from terraform" -f -a "install" -d 'Copy this binary to where Terraform finds it as a provider, and print the block that requires it'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from terraform" -f -a "external" -d 'Answer a query from the `external` data source, on stdin'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from plugin" -f -a "install" -d 'Link this binary as session-manager-plugin, so that the AWS CLI uses it'

@@ -3,7 +3,8 @@
 //! Modules import only from those below them in this list:
 //!
 //! - `cli` defines the command line, and `commands` wires each command together.
-//! - `terraform` is the provider: its protocol and its schema.
+//! - `terraform` and `plugin` are the binary's other two roles: a provider, and AWS's plugin.
+//! - `shell` joins a terminal to a session.
 //! - `kubeconfig` edits kubectl's files.
 //! - `registry` keeps track of named tunnels, across processes.
 //! - `tunnel` listens locally, keeps a pool of sessions, and copies bytes.
@@ -21,11 +22,13 @@ mod kubeconfig;
 mod net;
 mod os;
 mod parse;
+mod plugin;
 mod protocol;
 mod registry;
 mod report;
 mod scope;
 mod session;
+mod shell;
 mod terraform;
 mod tunnel;
 
@@ -50,11 +53,20 @@ const OWN_FAILURE: u8 = 255;
 
 fn main() -> ExitCode {
     os::use_built_in_resolver();
-    let outcome = if terraform::started_us_as_provider() { run_provider() } else { run_command() };
+    let outcome = match plugin::arguments() {
+        Some(arguments) => run_plugin(&arguments),
+        None if terraform::started_us_as_provider() => run_provider(),
+        None => run_command(),
+    };
     outcome.map_err(Failure::from).unwrap_or_else(|failure| {
         error!("{}", failure.explained());
         exit_code(failure.kind)
     })
+}
+
+fn run_plugin(arguments: &[String]) -> anyhow::Result<ExitCode> {
+    report::install(Level::INFO, Style::Plain);
+    supervise(async |scope| plugin::run(arguments, scope).await.map(|()| ExitCode::SUCCESS))
 }
 
 fn run_provider() -> anyhow::Result<ExitCode> {

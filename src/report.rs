@@ -3,12 +3,15 @@
 //! Errors and warnings always show, `info` is the status that `-q` hides, and each `-v` adds a level.
 
 use std::fmt::{Debug, Write as _};
-use std::io::Write as _;
+use std::io::{IsTerminal, Write as _};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use tracing::level_filters::LevelFilter;
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Level, Metadata, Subscriber};
+
+static TERMINAL_IS_RAW: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
 pub enum Style {
@@ -29,6 +32,11 @@ pub fn level(quiet: bool, verbosity: u8) -> Level {
 pub fn install(level: Level, style: Style) {
     // Failing means that a reporter is installed already, which serves as well.
     let _ = tracing::subscriber::set_global_default(Reporter { level, style, started: Instant::now() });
+}
+
+/// A raw terminal doesn't return to its first column by itself.
+pub fn set_terminal_is_raw(is_raw: bool) {
+    TERMINAL_IS_RAW.store(is_raw && std::io::stderr().is_terminal(), Ordering::Relaxed);
 }
 
 /// Spells out control characters, so that text from AWS or an agent can't drive the user's terminal.
@@ -74,8 +82,12 @@ impl Subscriber for Reporter {
             (_, Level::INFO) => text,
             _ => format!("[{:8.3}] {text}", self.started.elapsed().as_secs_f64()),
         };
+        let mut line = printable(&line) + "\n";
+        if TERMINAL_IS_RAW.load(Ordering::Relaxed) {
+            line = line.replace('\n', "\r\n");
+        }
         // A closed stderr is no reason to drop a tunnel.
-        let _ = std::io::stderr().write_all((printable(&line) + "\n").as_bytes());
+        let _ = std::io::stderr().write_all(line.as_bytes());
     }
 
     fn new_span(&self, _: &Attributes<'_>) -> Id {

@@ -26,6 +26,7 @@ pub struct Cluster {
     pub endpoint: Option<String>,
     /// PEM, in base64.
     pub certificate_authority: Option<String>,
+    /// Whether it is the kind of cluster on an Outpost whose tokens name its id.
     pub is_on_outpost: bool,
 }
 
@@ -61,13 +62,14 @@ impl Aws {
             serde_json::from_slice(&self.call(call).await.map_err(failed)?).unwrap_or_default();
 
         let text = |path| answer["cluster"].pointer(path).and_then(Value::as_str).map(str::to_owned);
+        let outpost = &answer["cluster"]["outpostConfig"];
         Ok(Cluster {
             arn: text("/arn").ok_or_else(|| failed(Kind::Other.because("the answer names no cluster")))?,
             id: text("/id"),
             status: text("/status").unwrap_or_default(),
             endpoint: text("/endpoint"),
             certificate_authority: text("/certificateAuthority/data"),
-            is_on_outpost: answer["cluster"]["outpostConfig"].is_object(),
+            is_on_outpost: outpost.is_object() && outpost.get("etcdInstanceType").is_none(),
         })
     }
 }

@@ -6,6 +6,8 @@ mod credentials;
 pub mod eks;
 mod endpoints;
 mod errors;
+pub mod instance_connect;
+mod kms;
 mod rds;
 mod sign;
 pub mod ssm;

@@ -26,11 +26,12 @@ pub struct SessionRequest {
 pub struct Ticket {
     pub url: String,
     pub token: String,
+    pub needs_signature: bool,
 }
 
 impl Ticket {
     fn new(url: Option<String>, token: Option<String>) -> Option<Self> {
-        Some(Self { url: url?, token: token.filter(|token| !token.is_empty())? })
+        Some(Self { url: url?, token: token.filter(|token| !token.is_empty())?, needs_signature: true })
     }
 }
 
@@ -89,14 +90,14 @@ impl Aws {
         }
     }
 
-    /// Opens the websocket at a ticket's `url`, with a signed upgrade.
-    pub async fn open_data_channel(&self, url: &str, max_message: usize) -> Result<WebSocket, Failure> {
+    /// Opens the websocket that a ticket is for.
+    pub async fn open_data_channel(&self, ticket: &Ticket, max_message: usize) -> Result<WebSocket, Failure> {
         let mut request = self
-            .redirect_stream(url)
+            .redirect_stream(&ticket.url)
             .into_client_request()
             .map_err(|_| Kind::Other.because("the session's stream URL is malformed"))?;
         let is_presigned = request.uri().query().is_some_and(|query| query.contains("X-Amz-Signature="));
-        if !is_presigned {
+        if ticket.needs_signature && !is_presigned {
             let host = request
                 .headers()
                 .get(HOST)

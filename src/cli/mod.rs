@@ -5,6 +5,7 @@ mod eks;
 #[cfg(test)]
 mod generated;
 mod rds;
+mod shell;
 mod terraform;
 mod tunnel;
 mod values;
@@ -16,8 +17,9 @@ use clap::{ArgAction, Args, CommandFactory, Parser, Subcommand};
 pub use background::{StatusArgs, StopArgs};
 pub use eks::{ClusterTunnelArgs, EksCommand, GetTokenArgs, UpdateKubeconfigArgs};
 pub use rds::{RdsCommand, RdsTokenArgs};
+pub use shell::{PluginCommand, PluginInstallArgs, ShellArgs};
 pub use terraform::{TerraformCommand, TerraformInstallArgs};
-pub use tunnel::{ExecArgs, ForwardArgs, ListenArgs, SessionArgs, StdioArgs, TunnelArgs};
+pub use tunnel::{ExecArgs, ForwardArgs, ListenArgs, SessionArgs, StdioArgs, TargetArgs, TunnelArgs};
 
 /// Reach private AWS hosts through Session Manager, with no AWS CLI or plugin
 #[derive(Debug, Parser)]
@@ -45,6 +47,7 @@ pub enum Command {
     #[command(visible_alias = "proxy")]
     Stdio(StdioArgs),
     Exec(ExecArgs),
+    Shell(ShellArgs),
     Status(StatusArgs),
     Stop(StopArgs),
     #[command(subcommand)]
@@ -53,6 +56,8 @@ pub enum Command {
     Rds(RdsCommand),
     #[command(subcommand)]
     Terraform(TerraformCommand),
+    #[command(subcommand)]
+    Plugin(PluginCommand),
     Completions(CompletionsArgs),
 }
 
@@ -124,5 +129,5 @@ pub fn completions(shell: clap_complete::Shell) -> Vec<u8> {
 /// Whether the command line, even if it is wrong, is for a command that exits with another program's status.
 pub fn runs_a_program() -> bool {
     let matches = Cli::command().ignore_errors(true).try_get_matches();
-    matches.is_ok_and(|matches| matches.subcommand_name() == Some("exec"))
+    matches.is_ok_and(|matches| matches!(matches.subcommand_name(), Some("exec" | "shell")))
 }

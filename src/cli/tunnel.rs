@@ -10,7 +10,7 @@ use clap::builder::NonEmptyStringValueParser;
 use super::values::{self, ForwardSpec};
 use crate::parse;
 use crate::registry::Name;
-use crate::tunnel::Bind;
+use crate::tunnel::{Bind, Via};
 
 /// Listen on a local port, and forward each connection through a target
 ///
@@ -99,23 +99,37 @@ pub struct StdioArgs {
 }
 
 #[derive(Debug, Args)]
-pub struct SessionArgs {
+pub struct TargetArgs {
     /// The managed node to go through, such as i-0123456789abcdef0
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     pub target: Option<String>,
-
-    /// Use this session document, which gets the parameters portNumber and, for a remote host, host
-    #[arg(long, value_name = "NAME", help_heading = "Session options")]
-    pub document: Option<String>,
-
-    /// Why you are connecting, for AWS's audit log
-    #[arg(long, value_name = "TEXT", help_heading = "Session options")]
-    pub reason: Option<String>,
 
     /// How long to wait for a target that is not online yet, such as 90s or 5m
     #[arg(long, value_name = "DURATION", default_value = "0", value_parser = parse::duration)]
     #[arg(help_heading = "Session options")]
     pub wait: Duration,
+
+    /// Why you are connecting, for AWS's audit log
+    #[arg(long, value_name = "TEXT", help_heading = "Session options")]
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct SessionArgs {
+    #[command(flatten)]
+    pub node: TargetArgs,
+
+    /// Use this session document, which gets the parameters portNumber and, for a remote host, host
+    #[arg(long, value_name = "NAME", help_heading = "Session options")]
+    pub document: Option<String>,
+
+    /// What carries the connection; instance-connect is for instances with no agent [default: ssm]
+    #[arg(long, value_name = "TRANSPORT", value_parser = Via::NAMES, help_heading = "Session options")]
+    pub via: Option<String>,
+
+    /// The EC2 Instance Connect Endpoint to use [default: the nearest to the target]
+    #[arg(long, value_name = "ID", help_heading = "Session options")]
+    pub endpoint_id: Option<String>,
 
     /// How long a reply may pause after the client has stopped sending; a slower one is cut off
     #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = parse::duration)]

@@ -108,7 +108,7 @@ pub async fn open(
     let serve =
         |(listener, to)| Ok(Forward::serve(listener, args.session.route(to)?, launcher.clone(), HOLD));
     let forwards = listeners.into_iter().map(serve).collect::<Result<Vec<_>>>()?;
-    try_join_all(forwards.iter().map(|forward| forward.ready(args.session.wait))).await?;
+    try_join_all(forwards.iter().map(|forward| forward.ready(args.session.node.wait))).await?;
     if args.json {
         print(
             forwards

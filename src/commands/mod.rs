@@ -3,7 +3,9 @@
 mod eks;
 mod exec;
 mod forward;
+mod plugin;
 mod rds;
+mod shell;
 mod status;
 mod stdio;
 mod stop;
@@ -15,19 +17,22 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 
 use crate::aws::{Aws, Role, Settings};
-use crate::cli::{self, Cli, Command, EksCommand, GlobalArgs, RdsCommand, SessionArgs, TerraformCommand};
+use crate::cli::{
+    self, Cli, Command, EksCommand, GlobalArgs, PluginCommand, RdsCommand, SessionArgs, TargetArgs,
+    TerraformCommand,
+};
 use crate::failure::Kind;
 use crate::os::{self, Attached};
 use crate::protocol::Options;
 use crate::scope::Scope;
 use crate::session::Launcher;
-use crate::tunnel::{Destination, Route};
+use crate::tunnel::{Destination, Route, Via};
 
 /// Whether [`run`] must be given a process that can detach.
 pub fn may_detach(command: &Command) -> bool {
     match command {
         Command::Forward(args) => args.detach,
-        Command::Eks(EksCommand::GetToken(args)) => args.tunnel.session.target.is_some(),
+        Command::Eks(EksCommand::GetToken(args)) => args.tunnel.session.node.target.is_some(),
         Command::Terraform(TerraformCommand::External) => true,
         _ => false,
     }
@@ -42,6 +47,7 @@ pub async fn run(cli: Cli, attached: Option<Attached>, scope: &Scope) -> Result<
         Command::Forward(args) => until_signal(forward::run(args, settings, attached, scope)).await?,
         Command::Stdio(args) => until_signal(stdio::run(args, settings, scope)).await?,
         Command::Exec(args) => return exec::run(args, settings, scope).await,
+        Command::Shell(args) => return shell::run(args, settings, scope).await,
         Command::Status(args) => status::run(args).await?,
         Command::Stop(args) => stop::run(args).await?,
         Command::Eks(EksCommand::GetToken(args)) => {
@@ -53,6 +59,7 @@ pub async fn run(cli: Cli, attached: Option<Attached>, scope: &Scope) -> Result<
         Command::Terraform(TerraformCommand::External) => {
             until_signal(terraform::external(settings, attached.context("can't detach")?, scope)).await?;
         }
+        Command::Plugin(PluginCommand::Install(args)) => plugin::install(args)?,
         Command::Completions(args) => print(cli::completions(args.shell))?,
     }
     Ok(ExitCode::SUCCESS)
@@ -90,15 +97,25 @@ fn settings(args: GlobalArgs) -> Result<Settings> {
     Ok(Settings { profile, region, roles, endpoint_url, ca_bundle, ..Settings::default() })
 }
 
+impl TargetArgs {
+    fn required(&self) -> Result<String> {
+        Ok(self
+            .target
+            .clone()
+            .ok_or_else(|| Kind::Usage.because("there is no target").hint("pass --target"))?)
+    }
+}
+
 impl SessionArgs {
     fn route(&self, destination: Destination) -> Result<Route> {
-        let missing = || Kind::Usage.because("there is no target").hint("pass --target");
-        let target = self.target.clone().ok_or_else(missing)?;
-        Ok(Route { target, destination, document: self.document.clone(), reason: self.reason.clone() })
+        let via = Via::new(self.via.as_deref(), self.endpoint_id.clone())
+            .map_err(|why| Kind::Usage.because(why))?;
+        let (document, reason) = (self.document.clone(), self.node.reason.clone());
+        Ok(Route { target: self.node.required()?, destination, document, reason, via })
     }
 
     fn launcher(&self, aws: Aws, scope: &Scope) -> Launcher {
-        let options = Options { linger: self.linger, keepalive: !self.no_keepalive };
+        let options = Options { linger: self.linger, keepalive: !self.no_keepalive, ..Options::default() };
         Launcher { aws, options, scope: scope.clone() }
     }
 }

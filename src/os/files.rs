@@ -9,9 +9,7 @@ use tempfile::NamedTempFile;
 
 /// Replaces `path` in one step, making its folders if need be. It never has a wider `mode` on the way.
 pub fn write_atomically(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
-    let mut file = NamedTempFile::new_in(folder)?;
+    let mut file = NamedTempFile::new_in(make_folder_of(path)?)?;
     file.write_all(content)?;
     file.as_file().set_permissions(Permissions::from_mode(mode))?;
     file.as_file().sync_all()?;
@@ -19,9 +17,22 @@ pub fn write_atomically(path: &Path, content: &[u8], mode: u32) -> io::Result<()
     Ok(())
 }
 
+/// Makes `link` a symbolic link to `original` in one step, whatever was there before.
+pub fn link_atomically(original: &Path, link: &Path) -> io::Result<()> {
+    let folder = make_folder_of(link)?;
+    let fresh =
+        tempfile::Builder::new().make_in(folder, |path| std::os::unix::fs::symlink(original, path))?;
+    Ok(fresh.persist(link)?)
+}
+
+fn make_folder_of(path: &Path) -> io::Result<&Path> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    fs::create_dir_all(folder).map(|()| folder)
+}
+
 /// Waits for the exclusive lock on `path`, which lasts until the file is dropped or the process dies.
 pub fn lock_file(path: &Path) -> io::Result<File> {
-    path.parent().map(fs::create_dir_all).transpose()?;
+    make_folder_of(path)?;
     let file = File::options().create(true).append(true).mode(0o600).open(path)?;
     file.lock()?;
     Ok(file)

@@ -16,12 +16,12 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 pub use child::{PASSED_ON, run_child};
 pub use detach::{Attached, fork_for_background};
-pub use files::{expand_home, lock_file, write_atomically};
+pub use files::{expand_home, link_atomically, lock_file, write_atomically};
 pub use lock_file::{LockFile, append_privately, make_private_folder};
 pub use process::{Process, ProcessId, ancestors, parent_id, process_exited};
 pub use signals::{Signal, Signals, killed_by, until_signal};
 pub use socket_file::SocketFile;
-pub use terminal::ask;
+pub use terminal::{RawMode, ask, terminal_size};
 pub use wake::wake_ups;
 
 /// An environment variable. An empty one counts as not set.

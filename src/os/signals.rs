@@ -25,6 +25,14 @@ impl Signals {
         })
         .await
     }
+
+    /// From now on, Ctrl-C exits without waiting for any clean-up.
+    pub fn exit_on_interrupt(mut self) {
+        tokio::spawn(async move {
+            while self.next().await != Signal::SIGINT {}
+            std::process::exit(killed_by(Signal::SIGINT as i32).into());
+        });
+    }
 }
 
 /// Runs `work` until SIGINT, SIGTERM or SIGHUP arrives, which gives `None`. From then on, Ctrl-C exits
@@ -35,10 +43,7 @@ pub async fn until_signal<T>(work: impl Future<Output = T>) -> io::Result<Option
         output = work => Some(output),
         _ = signals.next() => None,
     };
-    tokio::spawn(async move {
-        while signals.next().await != Signal::SIGINT {}
-        std::process::exit(killed_by(Signal::SIGINT as i32).into());
-    });
+    signals.exit_on_interrupt();
     Ok(outcome)
 }
 

@@ -1,9 +1,9 @@
 //! The user's terminal.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Write};
 
-use nix::sys::termios::{LocalFlags, tcgetattr};
+use nix::sys::termios::{LocalFlags, SetArg, Termios, cfmakeraw, tcgetattr, tcsetattr};
 use nix::unistd::{getpgrp, tcgetpgrp};
 
 /// Asks for one line on the terminal itself, whatever stdin and stdout are. Gives `None` at once if there is
@@ -18,4 +18,40 @@ pub async fn ask(prompt: String) -> Option<String> {
     }
     terminal.write_all(crate::report::printable(&prompt).as_bytes()).ok()?;
     tokio::task::spawn_blocking(|| BufReader::new(terminal).lines().next()?.ok()).await.ok()?
+}
+
+/// While this lives, every key on stdin reaches us as it is typed, Ctrl-C included.
+pub struct RawMode {
+    before: Termios,
+}
+
+impl RawMode {
+    /// Gives `None` if stdin is not a terminal.
+    pub fn enter() -> Option<Self> {
+        let before = tcgetattr(io::stdin()).ok()?;
+        let mut raw = before.clone();
+        cfmakeraw(&mut raw);
+        tcsetattr(io::stdin(), SetArg::TCSANOW, &raw).ok()?;
+        crate::report::set_terminal_is_raw(true);
+        Some(Self { before })
+    }
+}
+
+impl Drop for RawMode {
+    fn drop(&mut self) {
+        crate::report::set_terminal_is_raw(false);
+        // Not after draining the output, which would hang on a terminal that nobody is reading.
+        let _ = tcsetattr(io::stdin(), SetArg::TCSANOW, &self.before);
+    }
+}
+
+/// The columns and rows of the terminal that any of our streams is on.
+pub fn terminal_size() -> Option<(u16, u16)> {
+    [libc::STDOUT_FILENO, libc::STDERR_FILENO, libc::STDIN_FILENO].into_iter().find_map(|stream| {
+        let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+        // SAFETY: the request writes one `winsize`, or fails.
+        let is_known =
+            unsafe { libc::ioctl(stream, libc::TIOCGWINSZ, &raw mut size) } == 0 && size.ws_col > 0;
+        is_known.then_some((size.ws_col, size.ws_row))
+    })
 }

@@ -6,9 +6,11 @@ use std::time::Instant;
 use bytes::Bytes;
 use tracing::{debug, trace};
 
+use super::cipher::{self, Cipher, DataKey};
 use super::end::End;
-use super::handshake::{self, Agent, Request};
-use super::message::{self, Flag, Kind, Message, Payload, PayloadKind, Receipt};
+use super::handshake::{self, Agent, KeyRequest, Request};
+use super::message::{self, Flag, Kind, MAX_DATA, Message, Payload, PayloadKind, Receipt};
+use super::output::Outlet;
 use super::receiver::{Overflow, Receiver};
 use super::sender::Sender;
 
@@ -17,6 +19,8 @@ const ACKNOWLEDGE_FLAGS: u64 = 3;
 #[derive(Debug)]
 pub struct Channel {
     stage: Stage,
+    cipher: Option<Cipher>,
+    terminal_size: Option<Payload>,
     sender: Sender,
     receiver: Receiver,
     /// Handshake answers and flags, which go ahead of data and don't wait for the window.
@@ -29,15 +33,21 @@ pub struct Channel {
 #[derive(Debug)]
 enum Stage {
     AwaitingRequest,
+    AwaitingKey(Request),
     AwaitingComplete(Agent),
     Open,
+    /// We have stopped waiting for a handshake, though one may yet come.
+    AssumedOpen,
+    /// Encryption was asked for and there is no key, so no data may pass.
+    Refused,
 }
 
 /// What the agent said, in the order it was said.
 #[derive(Debug)]
 pub enum Delivery {
     Opened { agent: Agent, message: Option<String> },
-    Data(Bytes),
+    NeedsKey(KeyRequest),
+    Output(Outlet, Bytes),
     ConnectFailed,
 }
 
@@ -45,6 +55,8 @@ impl Channel {
     pub fn new(now: Instant, unix_ms: u64, seed: u64) -> Self {
         Self {
             stage: Stage::AwaitingRequest,
+            cipher: None,
+            terminal_size: None,
             sender: Sender::new(now),
             receiver: Receiver::default(),
             control: VecDeque::new(),
@@ -90,34 +102,41 @@ impl Channel {
     }
 
     pub fn poll_delivery(&mut self) -> Result<Option<Delivery>, End> {
-        while let Some(Payload { kind, bytes }) = self.receiver.poll_payload() {
-            match (kind, &self.stage) {
-                (PayloadKind::HANDSHAKE_REQUEST, Stage::AwaitingRequest) => {
-                    let request = Request::parse(&bytes)
-                        .map_err(|error| End::Violation(format!("unreadable handshake: {error}")))?;
-                    self.control.push_back(request.response());
-                    self.stage = Stage::AwaitingComplete(request.agent());
-                }
-                (PayloadKind::HANDSHAKE_COMPLETE, Stage::AwaitingComplete(agent)) => {
-                    let agent = agent.clone();
-                    self.stage = Stage::Open;
-                    self.sender.doubt_next_message();
-                    return Ok(Some(Delivery::Opened {
-                        agent,
-                        message: handshake::customer_message(&bytes),
-                    }));
-                }
-                (PayloadKind::DATA, Stage::Open) => return Ok(Some(Delivery::Data(bytes))),
-                (PayloadKind::DATA, _) => {
-                    return Err(End::Violation("it sent data before finishing the handshake".into()));
-                }
-                (PayloadKind::FLAG, _) if bytes == Payload::flag(Flag::ConnectFailed).bytes => {
-                    return Ok(Some(Delivery::ConnectFailed));
-                }
-                _ => debug!("ignoring a payload of type {}", kind.0),
+        while let Some(payload) = self.receiver.poll_payload() {
+            if let Some(delivery) = self.on_payload(payload)? {
+                return Ok(Some(delivery));
             }
         }
         Ok(None)
+    }
+
+    pub fn is_awaiting_request(&self) -> bool {
+        matches!(self.stage, Stage::AwaitingRequest)
+    }
+
+    /// For the kinds of session that have a handshake only when they are encrypted.
+    pub fn assume_open(&mut self) {
+        self.enter(Stage::AssumedOpen);
+    }
+
+    /// Answers [`Delivery::NeedsKey`].
+    pub fn on_key(&mut self, key: Option<&DataKey>) {
+        if let Stage::AwaitingKey(request) = &self.stage {
+            self.control.push_back(request.response(key));
+            self.stage =
+                if key.is_some() { Stage::AwaitingComplete(request.agent()) } else { Stage::Refused };
+            self.cipher = key.map(Cipher::new);
+        }
+    }
+
+    pub fn set_terminal_size(&mut self, columns: u16, rows: u16) {
+        let size =
+            Payload::json(PayloadKind::TERMINAL_SIZE, &serde_json::json!({ "cols": columns, "rows": rows }));
+        self.control.retain(|payload| payload.kind != PayloadKind::TERMINAL_SIZE);
+        if self.is_open() {
+            self.control.push_back(size.clone());
+        }
+        self.terminal_size = Some(size);
     }
 
     pub fn send_flag(&mut self, flag: Flag) {
@@ -135,8 +154,12 @@ impl Channel {
     }
 
     /// The next numbered message, if pacing allows one. Resends go first, and `fill` is asked for new data
-    /// last, with the sequence number that it would get.
-    pub fn poll_message(&mut self, now: Instant, fill: impl FnOnce(u64) -> Option<Vec<u8>>) -> Option<Bytes> {
+    /// last, with the sequence number that it would get and the most bytes that fit.
+    pub fn poll_message(
+        &mut self,
+        now: Instant,
+        fill: impl FnOnce(u64, usize) -> Option<Vec<u8>>,
+    ) -> Option<Bytes> {
         if let Some(frame) = self.sender.poll_resend(now) {
             return Some(frame);
         }
@@ -146,7 +169,13 @@ impl Channel {
         let sequence = self.sender.next_sequence();
         let payload = match self.control.pop_front() {
             Some(payload) => payload,
-            None if self.takes_data() => Payload::new(PayloadKind::DATA, fill(sequence)?),
+            None if self.takes_data() => Payload::new(
+                PayloadKind::DATA,
+                match &self.cipher {
+                    Some(cipher) => cipher.encrypt(fill(sequence, MAX_DATA - cipher::OVERHEAD)?),
+                    None => fill(sequence, MAX_DATA)?,
+                },
+            ),
             None => return None,
         };
         trace!("sending {sequence}, {} bytes", payload.bytes.len());
@@ -162,9 +191,63 @@ impl Channel {
         new.into_iter().chain(self.sender.resend_deadline()).min()
     }
 
+    fn on_payload(&mut self, Payload { kind, bytes }: Payload) -> Result<Option<Delivery>, End> {
+        let violation = |what: &str| End::Violation(what.into());
+        if let Some(outlet) = Outlet::of(kind) {
+            if !self.is_open() {
+                return Err(violation("it sent data before finishing the handshake"));
+            }
+            let decrypt = |cipher: &Cipher| {
+                cipher.decrypt(&bytes).ok_or_else(|| violation("its data does not decrypt"))
+            };
+            let decrypted = self.cipher.as_ref().filter(|_| !bytes.is_empty()).map(decrypt).transpose()?;
+            return Ok(Some(Delivery::Output(outlet, decrypted.map_or(bytes, Bytes::from))));
+        }
+        match (kind, &self.stage) {
+            (PayloadKind::HANDSHAKE_REQUEST, Stage::AwaitingRequest | Stage::AssumedOpen) => {
+                let request = Request::parse(&bytes)
+                    .map_err(|error| violation(&format!("unreadable handshake: {error}")))?;
+                self.control.clear();
+                if let Some(key_request) = request.key_request() {
+                    self.stage = Stage::AwaitingKey(request);
+                    return Ok(Some(Delivery::NeedsKey(key_request)));
+                }
+                self.control.push_back(request.response(None));
+                self.stage = Stage::AwaitingComplete(request.agent());
+            }
+            (PayloadKind::CHALLENGE, Stage::AwaitingComplete(_)) => {
+                let answer =
+                    self.cipher.as_ref().and_then(|cipher| handshake::answer_challenge(&bytes, cipher));
+                self.control
+                    .push_back(answer.ok_or_else(|| violation("its encryption challenge does not decrypt"))?);
+            }
+            (PayloadKind::HANDSHAKE_COMPLETE, Stage::AwaitingComplete(agent)) => {
+                let agent = agent.clone();
+                self.enter(Stage::Open);
+                return Ok(Some(Delivery::Opened { agent, message: handshake::customer_message(&bytes) }));
+            }
+            (PayloadKind::FLAG, _) if bytes == Payload::flag(Flag::ConnectFailed).bytes => {
+                return Ok(Some(Delivery::ConnectFailed));
+            }
+            _ => debug!("ignoring a payload of type {}", kind.0),
+        }
+        Ok(None)
+    }
+
+    fn enter(&mut self, open: Stage) {
+        self.stage = open;
+        self.sender.doubt_next_message();
+        // A size sent ahead of a late handshake was thrown away.
+        self.control.extend(self.terminal_size.clone());
+    }
+
+    fn is_open(&self) -> bool {
+        matches!(self.stage, Stage::Open | Stage::AssumedOpen)
+    }
+
     /// Before the handshake is complete, the agent would acknowledge data and throw it away.
     fn takes_data(&self) -> bool {
-        matches!(self.stage, Stage::Open) && self.sender.window_is_open()
+        self.is_open() && self.sender.window_is_open()
     }
 
     fn frame(&mut self, now: Instant, kind: Kind, sequence: u64, flags: u64, payload: Payload) -> Bytes {

@@ -7,10 +7,12 @@ use bytes::Bytes;
 use tracing::debug;
 
 use super::channel::{Channel, Delivery};
+use super::cipher::DataKey;
 use super::end::End;
-use super::handshake::{Agent, Framing};
+use super::handshake::{Agent, Framing, KeyRequest, SessionType};
 use super::liveness::Liveness;
 use super::message::{Flag, Kind, Message};
+use super::output::Outlet;
 use super::streams::Streams;
 
 /// Well inside both the shortest idle timeout (a minute) and old agents' smux timeout (30 seconds).
@@ -31,7 +33,9 @@ pub struct Client {
     /// `None` between websockets.
     link: Option<Liveness>,
     agent: Option<Agent>,
-    keepalive: bool,
+    options: Options,
+    /// When to stop waiting for a handshake that the session may not have.
+    assume_open_at: Option<Instant>,
     last_sent: Instant,
     events: VecDeque<Event>,
     end: Option<End>,
@@ -43,11 +47,14 @@ pub struct Options {
     pub linger: Duration,
     /// Whether open streams keep the session from its idle timeout.
     pub keepalive: bool,
+    /// Shells and commands have a handshake only if they are encrypted, and may have nothing to say. If this
+    /// is set, the session opens on its first output or after this long.
+    pub handshake_optional_for: Option<Duration>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { linger: Duration::from_secs(2), keepalive: true }
+        Self { linger: Duration::from_secs(2), keepalive: true, handshake_optional_for: None }
     }
 }
 
@@ -57,6 +64,8 @@ pub enum Event {
     Opened {
         message: Option<String>,
     },
+    /// Answer with [`Client::handle_key`].
+    NeedsKey(KeyRequest),
     /// The link has stopped answering, and needs replacing.
     LinkSilent,
     Ended(End),
@@ -76,7 +85,8 @@ impl Client {
             streams: Streams::new(options.linger),
             link: None,
             agent: None,
-            keepalive: options.keepalive,
+            options,
+            assume_open_at: None,
             last_sent: now,
             events: VecDeque::new(),
             end: None,
@@ -120,6 +130,7 @@ impl Client {
     pub fn handle_connected(&mut self, now: Instant) {
         self.link = Some(Liveness::new(now));
         self.channel.on_new_link(now);
+        self.assume_open_at = self.options.handshake_optional_for.map(|wait| now + wait);
     }
 
     pub fn handle_disconnected(&mut self, now: Instant) {
@@ -143,6 +154,9 @@ impl Client {
         if is_output {
             self.streams.linger_mut().on_message(now, message.created_ms);
         }
+        if is_output && message.sequence == 0 && Outlet::of(message.payload.kind).is_some() {
+            self.assume_open();
+        }
         if let Err(end) = self.channel.on_message(now, message).and_then(|()| self.deliver(now, false)) {
             self.handle_end(now, end);
         }
@@ -151,6 +165,15 @@ impl Client {
 
     pub fn handle_pong(&mut self, now: Instant) {
         self.on_heard(now, false);
+    }
+
+    /// With no key, the agent is told so, and no data passes in either direction.
+    pub fn handle_key(&mut self, key: Option<&DataKey>) {
+        self.channel.on_key(key);
+    }
+
+    pub fn set_terminal_size(&mut self, columns: u16, rows: u16) {
+        self.channel.set_terminal_size(columns, rows);
     }
 
     /// The machine, or this process, has been asleep.
@@ -165,6 +188,9 @@ impl Client {
         if self.end.is_some() {
             return;
         }
+        if end == (End::Closed { reason: None, intact: true }) {
+            self.assume_open();
+        }
         let end = match end {
             End::Violation(_) => end,
             _ => self.deliver(now, true).err().unwrap_or(end),
@@ -174,14 +200,12 @@ impl Client {
         self.end = Some(end);
     }
 
-    /// Asks the agent to end the session, and says whether it could be asked. Wait for
-    /// [`Self::is_terminated`] to know that it has heard.
-    pub fn terminate(&mut self) -> bool {
-        let possible = self.link.is_some() && self.agent.as_ref().is_some_and(Agent::knows_terminate_flag);
-        if possible {
+    /// Asks the agent to end the session, if it can be asked. Wait for [`Self::is_terminated`] to know that it
+    /// has heard.
+    pub fn terminate(&mut self) {
+        if self.agent.as_ref().is_some_and(Agent::knows_terminate_flag) {
             self.channel.send_flag(Flag::Terminate);
         }
-        possible
     }
 
     pub fn is_terminated(&self) -> bool {
@@ -191,6 +215,9 @@ impl Client {
     pub fn handle_timeout(&mut self, now: Instant) {
         if let Err(end) = self.deliver(now, false) {
             self.handle_end(now, end);
+        }
+        if self.assume_open_at.take_if(|at| *at <= now).is_some() {
+            self.assume_open();
         }
         if self.keepalive_deadline().is_some_and(|at| at <= now) {
             self.streams.send_no_op();
@@ -230,8 +257,9 @@ impl Client {
             return Some(Transmit::Frame(frame));
         }
         let is_over = self.end.is_some();
-        let frame =
-            self.channel.poll_message(now, |next| if is_over { None } else { self.streams.fill(next) });
+        let frame = self
+            .channel
+            .poll_message(now, |next, limit| if is_over { None } else { self.streams.fill(next, limit) });
         if frame.is_some() {
             link.on_sent(now);
             self.last_sent = now;
@@ -250,7 +278,10 @@ impl Client {
         let linger = self.streams.linger().next().map(|(at, _)| at);
         // One that has passed is waiting for a pong, unless we have heard since.
         let linger = linger.filter(|&at| at > now || at <= link.last_heard());
-        [Some(link.deadline()), send, linger, self.keepalive_deadline()].into_iter().flatten().min()
+        [Some(link.deadline()), send, linger, self.keepalive_deadline(), self.assume_open_at]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     fn deliver(&mut self, now: Instant, despite_backlog: bool) -> Result<(), End> {
@@ -258,19 +289,41 @@ impl Client {
             && let Some(delivery) = self.channel.poll_delivery()?
         {
             match delivery {
-                Delivery::Opened { agent, message } => {
-                    debug!("agent {} is ready, with {:?} framing", agent.version, agent.framing);
-                    self.streams.set_framing(agent.framing);
-                    self.agent = Some(agent);
-                    self.events.push_back(Event::Opened { message });
+                Delivery::Opened { agent, .. }
+                    if self.agent.is_some() && agent.session_type == SessionType::Port =>
+                {
+                    return Err(End::Violation("its handshake for a port came too late".into()));
                 }
-                Delivery::Data(data) => {
-                    self.streams.on_data(now, &data).map_err(|error| End::Violation(error.to_string()))?;
+                Delivery::Opened { agent, message } => self.on_opened(agent, message),
+                Delivery::NeedsKey(request) => self.events.push_back(Event::NeedsKey(request)),
+                Delivery::Output(outlet, data) => {
+                    self.streams
+                        .on_data(now, outlet, &data)
+                        .map_err(|error| End::Violation(error.to_string()))?;
                 }
                 Delivery::ConnectFailed => self.streams.on_connect_failed(),
             }
         }
         Ok(())
+    }
+
+    fn assume_open(&mut self) {
+        if self.options.handshake_optional_for.is_some() && self.channel.is_awaiting_request() {
+            self.channel.assume_open();
+            self.on_opened(Agent::default(), None);
+        }
+    }
+
+    fn on_opened(&mut self, agent: Agent, message: Option<String>) {
+        debug!(
+            "agent {:?} opened a {:?} session with {:?} framing",
+            agent.version,
+            agent.session_type,
+            agent.framing()
+        );
+        self.streams.on_opened(&agent);
+        self.agent = Some(agent);
+        self.events.push_back(Event::Opened { message });
     }
 
     fn is_backed_up(&self) -> bool {
@@ -292,8 +345,8 @@ impl Client {
 
     /// Only a session in use is kept alive, so that an administrator's idle timeout still means something.
     fn keepalive_deadline(&self) -> Option<Instant> {
-        let agent = self.agent.as_ref().filter(|agent| agent.framing == Framing::Smux)?;
-        let wanted = agent.needs_smux_keepalive() || (self.keepalive && self.streams.live() > 0);
+        let agent = self.agent.as_ref().filter(|agent| agent.framing() == Framing::Smux)?;
+        let wanted = agent.needs_smux_keepalive() || (self.options.keepalive && self.streams.live() > 0);
         (wanted && !self.streams.has_input()).then(|| self.last_sent + KEEPALIVE_INTERVAL)
     }
 }

@@ -13,6 +13,9 @@ pub enum End {
     Expired,
     #[error("it could not be resumed: {0}")]
     NotResumed(String),
+    /// For a reason on this side.
+    #[error("{0}")]
+    Failed(String),
     #[error("128 MiB of data piled up behind messages that the agent had yet to resend")]
     Overflow,
     #[error("the agent broke the protocol: {0}")]

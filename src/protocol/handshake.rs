@@ -1,9 +1,12 @@
 //! The JSON that opens a session: our first frame, the agent's request, our answer and its confirmation.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use super::cipher::{Cipher, DataKey};
 use super::message::{Payload, PayloadKind};
 
 /// The release of AWS's plugin whose behaviour we have. The agent picks features by this number, so it
@@ -11,6 +14,7 @@ use super::message::{Payload, PayloadKind};
 pub const CLIENT_VERSION: &str = "1.2.764.0";
 
 const DONE: u8 = 1;
+const FAILED: u8 = 2;
 const UNSUPPORTED: u8 = 3;
 
 /// The text frame that must come first on every websocket.
@@ -25,11 +29,30 @@ pub fn opening_frame(token: &str, request_id: Uuid, client_id: Uuid) -> String {
     .to_string()
 }
 
-/// What the handshake told us about the far end.
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// What the handshake told us about the far end. The default is for a session that has no handshake.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Agent {
     pub version: String,
-    pub framing: Framing,
+    pub session_type: SessionType,
+    properties: Value,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum SessionType {
+    Port,
+    /// A shell or a command, on a pty.
+    #[default]
+    Terminal,
+    /// A command with no pty.
+    Command,
+}
+
+/// The agent wants the session encrypted, with a data key made under this KMS key.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct KeyRequest {
+    pub key_id: String,
+    /// Newer agents send this for the encryption context, so that a data key can't be replayed.
+    pub challenge: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,13 +64,27 @@ pub enum Framing {
 }
 
 impl Agent {
+    /// One of the session document's properties, such as `localPortNumber`.
+    pub fn property(&self, name: &str) -> Option<&str> {
+        self.properties[name].as_str().filter(|value| !value.is_empty())
+    }
+
+    /// Whether the session is for a local listener, and not for one stream on stdin and stdout.
+    pub fn is_forwarding(&self) -> bool {
+        self.property("type") == Some("LocalPortForwarding")
+    }
+
+    pub fn framing(&self) -> Framing {
+        if self.is_forwarding() && !self.is_too_old_for_smux() { Framing::Smux } else { Framing::Raw }
+    }
+
     pub fn is_too_old_for_smux(&self) -> bool {
         !self.is_after([3, 0, 196, 0])
     }
 
     /// Whether it ends a session that carries no smux frame for 30 seconds.
     pub fn needs_smux_keepalive(&self) -> bool {
-        self.framing == Framing::Smux && !self.is_after([3, 1, 1511, 0])
+        self.framing() == Framing::Smux && !self.is_after([3, 1, 1511, 0])
     }
 
     pub fn knows_terminate_flag(&self) -> bool {
@@ -83,23 +120,41 @@ impl Request {
     }
 
     pub fn agent(&self) -> Agent {
-        let mut agent = Agent { version: self.agent_version.clone(), framing: Framing::Raw };
-        let forwards = self
-            .parameters("SessionType")
-            .is_some_and(|it| it["Properties"]["type"] == "LocalPortForwarding");
-        if forwards && !agent.is_too_old_for_smux() {
-            agent.framing = Framing::Smux;
+        let parameters = self.parameters("SessionType").unwrap_or(&Value::Null);
+        let session_type = match parameters["SessionType"].as_str() {
+            Some("Port") => SessionType::Port,
+            Some("NonInteractiveCommands") => SessionType::Command,
+            _ => SessionType::Terminal,
+        };
+        Agent {
+            version: self.agent_version.clone(),
+            session_type,
+            properties: parameters["Properties"].clone(),
         }
-        agent
     }
 
-    pub fn response(&self) -> Payload {
+    pub fn key_request(&self) -> Option<KeyRequest> {
+        let parameters = self.parameters("KMSEncryption")?;
+        let text = |name: &str| parameters[name].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+        Some(KeyRequest { key_id: text("KMSKeyId").unwrap_or_default(), challenge: text("Challenge") })
+    }
+
+    /// If encryption was asked for and there is no `key`, the answer says that it failed.
+    pub fn response(&self, key: Option<&DataKey>) -> Payload {
         let processed = self.actions().map(|Action { action_type, .. }| {
-            let (status, error) = match action_type.as_str() {
-                "SessionType" => (DONE, String::new()),
-                other => (UNSUPPORTED, format!("Unsupported action {other}")),
+            let (status, result, error) = match (action_type.as_str(), key) {
+                ("SessionType", _) => (DONE, Value::Null, String::new()),
+                ("KMSEncryption", Some(key)) => {
+                    let mut result = json!({ "KMSCipherTextKey": BASE64_STANDARD.encode(&key.ciphertext) });
+                    if self.key_request().is_some_and(|request| request.challenge.is_some()) {
+                        result["ChallengeAcknowledgement"] = true.into();
+                    }
+                    (DONE, result, String::new())
+                }
+                ("KMSEncryption", None) => (FAILED, Value::Null, "The client could not get a data key".into()),
+                (other, _) => (UNSUPPORTED, Value::Null, format!("Unsupported action {other}")),
             };
-            json!({ "ActionType": action_type, "ActionStatus": status, "ActionResult": null, "Error": error })
+            json!({ "ActionType": action_type, "ActionStatus": status, "ActionResult": result, "Error": error })
         });
         let response = json!({
             "ClientVersion": CLIENT_VERSION,
@@ -118,6 +173,14 @@ impl Request {
             .find(|action| action.action_type == action_type)
             .map(|action| &action.action_parameters)
     }
+}
+
+/// Proves that we hold the data key, by returning the agent's challenge under our half of it.
+pub fn answer_challenge(payload: &[u8], cipher: &Cipher) -> Option<Payload> {
+    let request: Value = serde_json::from_slice(payload).ok()?;
+    let challenge = cipher.decrypt(&BASE64_STANDARD.decode(request["Challenge"].as_str()?).ok()?)?;
+    let response = json!({ "Challenge": BASE64_STANDARD.encode(cipher.encrypt(challenge)) });
+    Some(Payload::json(PayloadKind::CHALLENGE_RESPONSE, &response))
 }
 
 /// The text for the user in the agent's handshake-complete message, if there is any.

@@ -66,10 +66,15 @@ pub struct PayloadKind(pub u32);
 impl PayloadKind {
     pub const NONE: Self = Self(0);
     pub const DATA: Self = Self(1);
+    pub const TERMINAL_SIZE: Self = Self(3);
     pub const HANDSHAKE_REQUEST: Self = Self(5);
     pub const HANDSHAKE_RESPONSE: Self = Self(6);
     pub const HANDSHAKE_COMPLETE: Self = Self(7);
+    pub const CHALLENGE: Self = Self(8);
+    pub const CHALLENGE_RESPONSE: Self = Self(9);
     pub const FLAG: Self = Self(10);
+    pub const STDERR: Self = Self(11);
+    pub const EXIT_CODE: Self = Self(12);
 }
 
 /// The body of a [`PayloadKind::FLAG`] payload.

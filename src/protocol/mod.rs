@@ -5,10 +5,12 @@
 //!
 //! - [`Client`] ties the rest together, and is all that a driver needs.
 //! - `streams` shares the channel among local connections, with `smux` framing and the `linger` clock.
-//! - `channel` runs the `handshake` and makes delivery reliable, with a `sender` and a `receiver`.
+//! - `channel` runs the `handshake` and any `cipher`, and makes delivery reliable with a `sender` and a
+//!   `receiver`.
 //! - `message` is the wire format.
 
 mod channel;
+mod cipher;
 mod client;
 mod end;
 mod handshake;
@@ -25,8 +27,10 @@ mod streams;
 #[cfg(test)]
 mod tests;
 
+pub use cipher::DataKey;
 pub use client::{Client, Event, Options, Transmit};
 pub use end::{End, StreamEnd};
-pub use handshake::{Agent, Framing, opening_frame};
+pub use handshake::{Agent, CLIENT_VERSION, Framing, KeyRequest, SessionType, opening_frame};
 pub use message::MAX_MESSAGE;
+pub use output::{Chunk, Outlet};
 pub use streams::{StreamId, Streams};

@@ -6,10 +6,9 @@ use std::time::{Duration, Instant};
 use bytes::{Buf, BytesMut};
 
 use super::end::{End, StreamEnd};
-use super::handshake::Framing;
+use super::handshake::{Agent, Framing, SessionType};
 use super::linger::Linger;
-use super::message::MAX_DATA;
-use super::output::OutputQueue;
+use super::output::{Chunk, Outlet, OutputQueue};
 use super::smux::{self, Frame};
 
 /// How much output may wait for slow readers before the whole session has to wait for them.
@@ -27,6 +26,8 @@ pub struct StreamId(u32);
 #[derive(Debug)]
 pub struct Streams {
     framing: Framing,
+    /// Whether input is keystrokes, and not a connection's bytes.
+    is_text: bool,
     streams: HashMap<StreamId, Stream>,
     next_id: StreamId,
     /// How many streams have not ended.
@@ -78,6 +79,7 @@ impl Streams {
     pub fn new(linger: Duration) -> Self {
         Self {
             framing: Framing::Smux,
+            is_text: false,
             streams: HashMap::new(),
             next_id: FIRST_ID,
             live: 0,
@@ -140,8 +142,8 @@ impl Streams {
         }
     }
 
-    pub fn read(&mut self, id: StreamId) -> Option<Vec<u8>> {
-        self.streams.get_mut(&id)?.output.pop().inspect(|chunk| self.backlog -= chunk.len())
+    pub fn read(&mut self, id: StreamId) -> Option<Chunk> {
+        self.streams.get_mut(&id)?.output.pop().inspect(|chunk| self.backlog -= chunk.bytes.len())
     }
 
     /// How the stream ended, if it has. There may still be output to read.
@@ -186,22 +188,29 @@ impl Streams {
 
 /// The channel's side.
 impl Streams {
-    pub(super) fn set_framing(&mut self, framing: Framing) {
-        self.framing = framing;
-        if framing == Framing::Raw {
+    pub(super) fn on_opened(&mut self, agent: &Agent) {
+        (self.framing, self.is_text) = (agent.framing(), agent.session_type != SessionType::Port);
+        if self.framing == Framing::Raw {
             // The agent has dialled already, and the destination may speak before anyone connects here.
             self.streams.entry(FIRST_ID).or_default();
         }
     }
 
-    pub(super) fn on_data(&mut self, now: Instant, mut data: &[u8]) -> Result<(), smux::BadHeader> {
+    pub(super) fn on_data(
+        &mut self,
+        now: Instant,
+        outlet: Outlet,
+        mut data: &[u8],
+    ) -> Result<(), smux::BadHeader> {
         if self.framing == Framing::Raw {
-            self.on_output(now, FIRST_ID, data);
+            self.on_output(now, FIRST_ID, outlet, data);
             return Ok(());
         }
-        while let Some(frame) = self.decoder.next(&mut data)? {
+        while outlet == Outlet::Main
+            && let Some(frame) = self.decoder.next(&mut data)?
+        {
             match frame {
-                Frame::Data(id, data) => self.on_output(now, StreamId(id), data),
+                Frame::Data(id, data) => self.on_output(now, StreamId(id), outlet, data),
                 Frame::Close(id) => self.on_close(StreamId(id)),
                 Frame::Open(_) | Frame::NoOp => {}
             }
@@ -235,14 +244,14 @@ impl Streams {
     }
 
     /// Fills message number `sequence` from the streams whose turn it is.
-    pub(super) fn fill(&mut self, sequence: u64) -> Option<Vec<u8>> {
+    pub(super) fn fill(&mut self, sequence: u64, limit: usize) -> Option<Vec<u8>> {
         let mut payload = Vec::new();
         // Room for an open frame, and a data frame with something in it.
-        while payload.len() + 2 * smux::HEADER < MAX_DATA {
+        while payload.len() + 2 * smux::HEADER < limit {
             if let Some(frame) = self.control.pop_front() {
                 frame.encode(&mut payload);
             } else if let Some(id) = self.turns.pop_front() {
-                self.take_turn(id, sequence, &mut payload);
+                self.take_turn(id, sequence, limit, &mut payload);
             } else {
                 break;
             }
@@ -263,7 +272,7 @@ impl Streams {
         self.close_from_here(id, StreamEnd::Lingered { awaiting_reply });
     }
 
-    fn take_turn(&mut self, id: StreamId, sequence: u64, payload: &mut Vec<u8>) {
+    fn take_turn(&mut self, id: StreamId, sequence: u64, limit: usize, payload: &mut Vec<u8>) {
         let Some(stream) = self.streams.get_mut(&id).filter(|stream| stream.end.is_none()) else { return };
         stream.has_turn = false;
         if self.framing == Framing::Smux && !stream.announced {
@@ -272,7 +281,10 @@ impl Streams {
         }
         if !stream.input.is_empty() {
             let overhead = if self.framing == Framing::Smux { smux::HEADER } else { 0 };
-            let len = stream.input.len().min(MAX_DATA - payload.len() - overhead);
+            let mut len = stream.input.len().min(limit - payload.len() - overhead);
+            if self.is_text {
+                len = keep_character_whole(&stream.input, len);
+            }
             match self.framing {
                 Framing::Smux => Frame::Data(id.0, &stream.input[..len]).encode(payload),
                 Framing::Raw => payload.extend_from_slice(&stream.input[..len]),
@@ -293,14 +305,14 @@ impl Streams {
         }
     }
 
-    fn on_output(&mut self, now: Instant, id: StreamId, data: &[u8]) {
+    fn on_output(&mut self, now: Instant, id: StreamId, outlet: Outlet, data: &[u8]) {
         let Some(stream) = self.streams.get_mut(&id).filter(|stream| stream.end.is_none()) else { return };
         if !stream.heard {
             self.refusals_in_a_row = 0;
         }
         (stream.heard, stream.awaiting_reply) = (true, false);
         if stream.local != Local::Gone && !data.is_empty() {
-            stream.output.push(data);
+            stream.output.push(outlet, data);
             self.backlog += data.len();
             self.linger.on_output(now, id);
             self.changed.push(id);
@@ -370,4 +382,10 @@ impl Streams {
     fn live_stream(&mut self, id: StreamId) -> Option<&mut Stream> {
         self.streams.get_mut(&id).filter(|stream| stream.end.is_none())
     }
+}
+
+/// Moves a cut back to the start of a UTF-8 character. Windows agents decode each message by itself.
+fn keep_character_whole(text: &[u8], cut: usize) -> usize {
+    let is_boundary = |&at: &usize| text.get(at).is_none_or(|byte| byte & 0xc0 != 0x80);
+    (cut.saturating_sub(3).max(1)..=cut).rev().find(is_boundary).unwrap_or(cut)
 }

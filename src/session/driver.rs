@@ -11,15 +11,15 @@ use tokio::time::{sleep, timeout, timeout_at};
 use tracing::{debug, info, warn};
 use uuid::Uuid;
 
-use super::Launcher;
 use super::link::{Link, Loss, Outcome};
 use super::resume::Outage;
 use super::shared::{Shared, State};
+use super::{Grant, Launcher, Origin};
 use crate::aws::Aws;
 use crate::aws::ssm::{SessionRequest, Ticket};
 use crate::failure::{Failure, Kind};
 use crate::os;
-use crate::protocol::{End, Event};
+use crate::protocol::{DataKey, End, Event, KeyRequest};
 use crate::scope::{CLEAN_UP_TIME, Scope};
 
 /// The agent itself gives up on a handshake after 15 seconds.
@@ -49,30 +49,36 @@ impl Driver {
         Self { aws, scope, shared, client_id: Uuid::new_v4(), link: None, opened: Some(opened) }
     }
 
-    pub async fn run(mut self, request: SessionRequest) {
-        let (id, ticket) = match self.start(&request).await {
-            Some(Ok(started)) => started,
-            Some(Err(failure)) => return self.report_opening(Err(failure)),
-            None => return,
+    pub async fn run(mut self, origin: Origin) {
+        let grant = match origin {
+            Origin::Granted(grant) => grant,
+            Origin::Request(request) => match self.start(&request).await {
+                Some(Ok((id, ticket))) => Grant { target: request.target, id, ticket, can_call_aws: true },
+                Some(Err(failure)) => return self.report_opening(Err(failure)),
+                None => return,
+            },
         };
-        let target = &request.target;
+        let Grant { id, target, .. } = &grant;
         debug!("started session {id} on {target}");
 
         let scope = self.scope.clone();
         let outcome = tokio::select! {
             biased;
             () = scope.stopped() => Ok(End::Stopped),
-            outcome = AssertUnwindSafe(self.serve(&id, ticket)).catch_unwind() => outcome.unwrap_or(Ok(End::Stopped)),
+            outcome = AssertUnwindSafe(self.serve(&grant)).catch_unwind() => outcome.unwrap_or(Ok(End::Stopped)),
         };
         let end = outcome.unwrap_or_else(|failure| {
+            if self.opened.is_none() {
+                return End::Failed(failure.explained());
+            }
             self.report_opening(Err(failure.context(format_args!("can't open the session on {target}"))));
             End::Stopped
         });
-        self.announce(&id, target, &end);
+        self.announce(id, target, &end);
         let is_over_at_aws = matches!(end, End::Closed { .. } | End::Expired);
         self.shared.end(end);
         if !is_over_at_aws {
-            self.terminate(&id).await;
+            self.terminate(&grant).await;
         }
     }
 
@@ -102,8 +108,8 @@ impl Driver {
         started
     }
 
-    async fn serve(&mut self, id: &str, ticket: Ticket) -> Result<End, Failure> {
-        self.link = Some(Link::dial(&self.aws, ticket, self.client_id).await?);
+    async fn serve(&mut self, grant: &Grant) -> Result<End, Failure> {
+        self.link = Some(Link::dial(&self.aws, &grant.ticket, self.client_id).await?);
         let shared = self.shared.clone();
         let handshake_overdue = async {
             sleep(HANDSHAKE_TIME).await;
@@ -112,20 +118,27 @@ impl Driver {
             }
         };
         tokio::select! {
-            end = self.keep_connected(id) => Ok(end),
+            end = self.keep_connected(grant) => end,
             () = handshake_overdue => Err(Kind::TargetAbsent
                 .because(format!("its agent did not answer in {} s", HANDSHAKE_TIME.as_secs()))
                 .hint("check that the target is running, and that its agent can reach ssmmessages")),
         }
     }
 
-    async fn keep_connected(&mut self, id: &str) -> End {
+    async fn keep_connected(&mut self, grant: &Grant) -> Result<End, Failure> {
+        let id = &grant.id;
         let mut outage = Outage::begin();
         loop {
             self.shared.set_link_lost(false);
             let connected_at = Instant::now();
-            let loss = match self.exchange().await {
-                Ok(end) => return end,
+            let loss = match self.exchange(grant).await? {
+                Ok(end) => return Ok(end),
+                Err(loss) if !grant.can_call_aws => {
+                    self.link = None;
+                    return Ok(End::NotResumed(format!(
+                        "there are no credentials, and its link was lost ({loss})"
+                    )));
+                }
                 Err(loss) => loss,
             };
             self.shared.set_link_lost(true);
@@ -141,22 +154,22 @@ impl Driver {
             tokio::select! {
                 resumed = outage.resume(&self.aws, id, self.client_id) => match resumed {
                     Ok(link) => self.link = Some(link),
-                    Err(end) => return end,
+                    Err(end) => return Ok(end),
                 },
-                () = self.shared.unwanted() => return End::Stopped,
+                () = self.shared.unwanted() => return Ok(End::Stopped),
             }
             say(format!("Resumed session {id}."));
         }
     }
 
     /// Runs the current link until the session ends, or the link does.
-    async fn exchange(&mut self) -> Result<End, Loss> {
+    async fn exchange(&mut self, grant: &Grant) -> Result<Result<End, Loss>, Failure> {
         let mut wake_ups = os::wake_ups();
         let is_finished = |state: &State| {
             state.is_unwanted() && (state.client.is_settled() || state.client.is_stalled(Instant::now()))
         };
         loop {
-            let link = self.link.as_mut().ok_or(Loss::Closed)?;
+            let link = self.link.as_mut().expect("there is a link until it is lost");
             let outcome = tokio::select! {
                 biased;
                 Ok(()) = wake_ups.changed() => {
@@ -177,12 +190,22 @@ impl Driver {
                         "a test asked for this panic"
                     );
                 }
-                Outcome::Event(Event::Ended(end)) => return Ok(end),
-                Outcome::Event(Event::LinkSilent) => return Err(Loss::Broken("it went silent".into())),
-                Outcome::Lost(loss) => return Err(loss),
-                Outcome::Done => return Ok(End::Stopped),
+                Outcome::Event(Event::NeedsKey(request)) => self.fetch_key(grant, &request).await?,
+                Outcome::Event(Event::Ended(end)) => return Ok(Ok(end)),
+                Outcome::Event(Event::LinkSilent) => return Ok(Err(Loss::Broken("it went silent".into()))),
+                Outcome::Lost(loss) => return Ok(Err(loss)),
+                Outcome::Done => return Ok(Ok(End::Stopped)),
             }
         }
+    }
+
+    async fn fetch_key(&self, grant: &Grant, request: &KeyRequest) -> Result<(), Failure> {
+        let mut context = vec![("aws:ssm:SessionId", &*grant.id), ("aws:ssm:TargetId", &grant.target)];
+        context.extend(request.challenge.as_deref().map(|challenge| ("aws:ssm:RandomChallenge", challenge)));
+        let key = self.aws.generate_data_key(&request.key_id, &context).await;
+        let key = key.map(|(plaintext, ciphertext)| DataKey { plaintext, ciphertext });
+        self.shared.lock().client.handle_key(key.as_ref().ok());
+        key.map(drop)
     }
 
     /// Says why the session ended, unless its streams are about to.
@@ -202,17 +225,19 @@ impl Driver {
     }
 
     /// Ends the session in both ways: the flag needs no permission, and the call needs no link.
-    async fn terminate(&mut self, id: &str) {
+    async fn terminate(&mut self, Grant { id, can_call_aws, .. }: &Grant) {
         let deadline = Instant::now() + CLEAN_UP_TIME;
-        if let Some(link) = &mut self.link
-            && self.shared.lock().client.terminate()
-        {
+        if let Some(link) = &mut self.link {
+            self.shared.lock().client.terminate();
             let acknowledged = async {
                 while let Outcome::Event(_) =
                     link.drive(&self.shared, |state| state.client.is_terminated()).await
                 {}
             };
             let _ = timeout(FLAG_TIME, acknowledged).await;
+        }
+        if !can_call_aws {
+            return;
         }
         match timeout_at(deadline.into(), self.aws.terminate_session(id)).await {
             Ok(Ok(())) => debug!("ended session {id}"),

@@ -52,8 +52,8 @@ enum Read {
 }
 
 impl Link {
-    pub async fn dial(aws: &Aws, ticket: Ticket, client_id: Uuid) -> Result<Self, Failure> {
-        let mut socket = aws.open_data_channel(&ticket.url, MAX_MESSAGE).await?;
+    pub async fn dial(aws: &Aws, ticket: &Ticket, client_id: Uuid) -> Result<Self, Failure> {
+        let mut socket = aws.open_data_channel(ticket, MAX_MESSAGE).await?;
         let opening = protocol::opening_frame(&ticket.token, Uuid::new_v4(), client_id);
         let sent = socket.send(Message::text(opening)).await;
         sent.map_err(|error| Kind::Unreachable.because(format!("the new websocket failed: {error}")))?;

@@ -15,7 +15,8 @@ use std::time::{Duration, Instant};
 use tokio::sync::{Notify, oneshot};
 
 use crate::aws::Aws;
-use crate::aws::ssm::SessionRequest;
+use crate::aws::ssm::{SessionRequest, Ticket};
+use crate::backoff::retry;
 use crate::failure::{Failure, Kind};
 use crate::protocol::{Agent, End, Options};
 use crate::scope::Scope;
@@ -38,6 +39,20 @@ pub struct Launcher {
     pub scope: Scope,
 }
 
+pub enum Origin {
+    Request(SessionRequest),
+    /// Another program has called `StartSession`.
+    Granted(Grant),
+}
+
+pub struct Grant {
+    pub target: String,
+    pub id: String,
+    pub ticket: Ticket,
+    /// With no credentials, the session can't be resumed, and is ended only in-band.
+    pub can_call_aws: bool,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Condition {
     Ready,
@@ -54,15 +69,24 @@ pub enum Condition {
 impl Launcher {
     /// Returns when the handshake is done. `changed` is notified whenever the session loses or regains its
     /// link, runs out of streams, or ends.
-    pub async fn start(&self, request: SessionRequest, changed: Arc<Notify>) -> Result<Session, Failure> {
+    pub async fn start(&self, origin: Origin, changed: Arc<Notify>) -> Result<Session, Failure> {
         // The handle comes first, so that dropping this future ends whatever session it got as far as.
         let session = Session { shared: Arc::new(Shared::new(self.options, changed)) };
         let (opened, opening) = oneshot::channel();
-        self.scope.spawn_with_clean_up(Driver::new(self, session.shared.clone(), opened).run(request));
+        self.scope.spawn_with_clean_up(Driver::new(self, session.shared.clone(), opened).run(origin));
         opening
             .await
             .unwrap_or_else(|_| Err(Kind::Lost.because("stopped while the session was starting")))?;
         Ok(session)
+    }
+
+    /// For one session with no pool. Failures that may pass are retried for as long as `patience`.
+    pub async fn start_patiently(
+        &self,
+        request: &SessionRequest,
+        patience: Duration,
+    ) -> Result<Session, Failure> {
+        retry(patience, || self.start(Origin::Request(request.clone()), Arc::default())).await
     }
 }
 
@@ -85,15 +109,19 @@ impl Session {
 
     /// Whether it ended without being asked to.
     pub fn has_failed(&self) -> bool {
-        self.shared.lock().client.end().is_some_and(|end| *end != End::Stopped)
+        self.end().is_some_and(|end| end != End::Stopped)
     }
 
     pub fn is_delivering(&self) -> bool {
         self.shared.lock().client.is_delivering()
     }
 
-    pub fn agent(&self) -> Option<Agent> {
-        self.shared.lock().client.agent().cloned()
+    pub fn end(&self) -> Option<End> {
+        self.shared.lock().client.end().cloned()
+    }
+
+    pub fn agent(&self) -> Agent {
+        self.shared.lock().client.agent().cloned().unwrap_or_default()
     }
 
     pub fn streams(&self) -> usize {

@@ -75,7 +75,7 @@ impl Outage {
         let attempt = async {
             let Some(ticket) = aws.resume_session(session_id).await? else { return Ok(None) };
             // The gateway may turn a ticket down for many passing reasons, and it has let this caller in before.
-            let link = Link::dial(aws, ticket, client_id).await;
+            let link = Link::dial(aws, &ticket, client_id).await;
             link.map(Some).map_err(|failure| Failure { kind: Kind::Unreachable, ..failure })
         };
         timeout(self.attempt_time, attempt).await.unwrap_or_else(|_| {

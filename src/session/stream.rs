@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::Notify;
 
 use super::shared::{Shared, State};
-use crate::protocol::{StreamEnd, StreamId, Streams};
+use crate::protocol::{Chunk, StreamEnd, StreamId, Streams};
 
 /// Dropping this closes the connection, after any input that is still queued.
 #[derive(Debug)]
@@ -35,8 +35,14 @@ impl Stream {
         self.change(|streams| streams.finish(self.id));
     }
 
+    pub fn set_terminal_size(&self, columns: u16, rows: u16) {
+        let mut state = self.shared.lock();
+        state.client.set_terminal_size(columns, rows);
+        state.wake_driver();
+    }
+
     /// The next output, and after the last of it, how the stream ended.
-    pub async fn read(&self) -> Result<Vec<u8>, StreamEnd> {
+    pub async fn read(&self) -> Result<Chunk, StreamEnd> {
         self.until(|state| {
             let streams = state.client.streams_mut();
             let was_backlogged = streams.is_backlogged();

@@ -14,7 +14,7 @@ use crate::parse;
 use crate::protocol::Options;
 use crate::scope::Scope;
 use crate::session::Launcher;
-use crate::tunnel::{Bind, Destination, Forward, Listener, LocalAddress, Route};
+use crate::tunnel::{Bind, Destination, Forward, Listener, LocalAddress, Route, Via};
 
 pub const SCHEMA: Block = Block {
     description: "A local port that leads to a private host, for as long as the run needs it.",
@@ -27,6 +27,12 @@ pub const SCHEMA: Block = Block {
             "The host to reach from the target. By default, the target itself.",
         ),
         Optional.of(Type::String, "document", "A session document to use in place of AWS's own."),
+        Optional.of(Type::String, "via", "ssm, which is the default, or instance-connect."),
+        Optional.of(
+            Type::String,
+            "endpoint_id",
+            "The EC2 Instance Connect Endpoint. By default, the nearest.",
+        ),
         Defaulted.of(Type::Number, "local_port", "The port to listen on. By default, a free one."),
         Output.of(Type::String, "local_host", "The address to connect to."),
         Output.of(Type::String, "local_endpoint", "local_host and local_port, joined by a colon."),
@@ -54,9 +60,11 @@ impl Request {
         };
         // Not 0, because Terraform won't let a result differ from what was configured.
         let local_port = config.parse("local_port", parse::port)?;
+        let via = Via::new(config.text("via")?.as_deref(), config.text("endpoint_id")?)
+            .map_err(|why| config.invalid("via", why))?;
         let target = config.required("target", |text| Ok(text.to_owned()))?;
         Ok(Self {
-            route: Route { target, destination, document: config.text("document")?, reason: None },
+            route: Route { target, destination, document: config.text("document")?, reason: None, via },
             local_port,
         })
     }

@@ -8,9 +8,9 @@ use tokio::sync::{Semaphore, SemaphorePermit, watch};
 use tracing::{debug, warn};
 
 use super::listener::{Connection, Listener, LocalAddress};
-use super::pool::Pool;
 use super::relay::Relayed;
 use super::route::Route;
+use super::transport::Transport;
 use crate::failure::Failure;
 use crate::os;
 use crate::protocol::{End, StreamEnd};
@@ -36,7 +36,7 @@ static CONNECTION_SLOTS: LazyLock<Semaphore> = LazyLock::new(|| {
 pub struct Forward {
     address: LocalAddress,
     route: Route,
-    pool: Pool,
+    transport: Transport,
     hold: Duration,
     /// The latest distinct ones, and when each was last printed.
     complaints: Mutex<VecDeque<(String, Instant)>>,
@@ -56,15 +56,25 @@ impl Forward {
     /// Accepts connections until the launcher's scope stops. No session starts until one is needed. A
     /// connection waits up to `hold` for a target that isn't online.
     pub fn serve(listener: Listener, route: Route, launcher: Launcher, hold: Duration) -> Arc<Self> {
-        let (address, scope) = (listener.address().clone(), launcher.scope.clone());
+        let scope = launcher.scope.clone();
+        Self::serve_over(Transport::new(route.clone(), launcher), listener, route, &scope, hold)
+    }
+
+    pub fn serve_over(
+        transport: Transport,
+        listener: Listener,
+        route: Route,
+        scope: &Scope,
+        hold: Duration,
+    ) -> Arc<Self> {
+        let address = listener.address().clone();
         if address.tcp().is_some_and(|address| !address.ip().is_loopback()) {
             warn!("{address} is open to other machines, and whoever connects to it reaches {route}");
         }
-        let pool = Pool::new(route.clone(), launcher);
         let forward = Arc::new(Self {
             address,
             route,
-            pool,
+            transport,
             hold,
             complaints: Mutex::default(),
             connections: watch::Sender::default(),
@@ -103,7 +113,7 @@ impl Forward {
 
     /// Returns once a session is ready for connections, allowing `wait` for the target to come online.
     pub async fn ready(&self, wait: Duration) -> Result<(), Failure> {
-        self.pool.ready(wait).await
+        self.transport.ready(wait).await
     }
 
     /// Waits until what clients have sent so far has reached the destination.
@@ -113,7 +123,7 @@ impl Forward {
             let mut quiet_checks = 0;
             while quiet_checks < 2 {
                 tokio::time::sleep(DELIVERY_CHECK).await;
-                quiet_checks = if self.pool.status().await.is_delivering { 0 } else { quiet_checks + 1 };
+                quiet_checks = if self.transport.status().await.is_delivering { 0 } else { quiet_checks + 1 };
             }
         };
         if tokio::time::timeout(DELIVERY_TIME, delivered).await.is_err() {
@@ -123,7 +133,7 @@ impl Forward {
 
     /// What has gone wrong for connections so far.
     pub async fn troubles(&self) -> Vec<String> {
-        let waiting = self.pool.status().await.waiting_because;
+        let waiting = self.transport.status().await.waiting_because;
         let waiting = waiting.map(|failure| failure.context("connections were left waiting").explained());
         let complaints = self.complaints.lock().unwrap_or_else(PoisonError::into_inner);
         complaints.iter().map(|(text, _)| text.clone()).chain(waiting).collect()
@@ -154,12 +164,12 @@ impl Forward {
 
     async fn carry(self: Arc<Self>, mut connection: Connection, _slot: SemaphorePermit<'static>) {
         let _counted = Counted::new(&self.connections);
-        let stream = match self.pool.open(self.hold).await {
-            Ok(stream) => stream,
+        let carrier = match self.transport.open(self.hold).await {
+            Ok(carrier) => carrier,
             Err(failure) => return self.complain(failure),
         };
         debug!("carrying a connection from {} to {}", self.address, self.route);
-        match connection.relay(&stream).await {
+        match connection.relay(carrier).await {
             Relayed::Ended(StreamEnd::Lost(End::Stopped)) => {}
             Relayed::Ended(end) => match self.route.judge(&end) {
                 Ok(()) if matches!(end, StreamEnd::Closed { unsent: 1.. }) => {}

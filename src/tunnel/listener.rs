@@ -10,10 +10,10 @@ use futures_util::future::select_all;
 use socket2::SockRef;
 use tokio::net::{TcpListener, TcpSocket, TcpStream, UnixStream};
 
-use super::relay::{Relayed, relay};
+use super::relay::Relayed;
+use super::transport::Carrier;
 use crate::failure::{Failure, Kind};
 use crate::os::SocketFile;
-use crate::session::Stream;
 
 const BACKLOG: u32 = 4096;
 /// How often to pick another free port, when the one that IPv4 gave us is taken on IPv6.
@@ -127,15 +127,15 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 impl Connection {
-    pub async fn relay(&mut self, stream: &Stream) -> Relayed {
+    pub async fn relay(&mut self, carrier: Carrier) -> Relayed {
         match self {
             Self::Tcp(socket) => {
                 let (reader, writer) = socket.split();
-                relay(stream, reader, writer).await
+                carrier.relay(reader, writer).await
             }
             Self::Unix(socket) => {
                 let (reader, writer) = socket.split();
-                relay(stream, reader, writer).await
+                carrier.relay(reader, writer).await
             }
         }
     }

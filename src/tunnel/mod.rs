@@ -1,13 +1,15 @@
 //! From a local socket to the destination: listeners, the pool of sessions, and copying.
 
 mod forward;
+mod instance_connect;
 mod listener;
 mod pool;
 mod relay;
 mod route;
+mod transport;
 
 pub use forward::Forward;
 pub use listener::{Bind, Listener, LocalAddress};
-pub use pool::Pool;
 pub use relay::{Relayed, relay};
-pub use route::{Destination, Route};
+pub use route::{Destination, Route, Via};
+pub use transport::Transport;

@@ -11,10 +11,10 @@ use tokio::sync::{Notify, mpsc, oneshot};
 use tracing::{debug, info};
 
 use super::route::Route;
-use crate::backoff::Backoff;
+use crate::backoff::{Backoff, is_long_wait, patience_for};
 use crate::failure::{Failure, Kind};
 use crate::protocol::Framing;
-use crate::session::{Condition, Launcher, Session, Stream};
+use crate::session::{Condition, Launcher, Origin, Session, Stream};
 
 const MAX_SESSIONS: usize = 4;
 /// Most resumes take less than this. Past it, a new connection is better off with a new session.
@@ -26,10 +26,6 @@ const REFUSALS_TO_RETIRE: usize = 3;
 const RETIREMENT_BACKOFF: Backoff = Backoff::new(Duration::from_secs(4), Duration::from_secs(60));
 /// A session that fails this soon counts as a failed start. Without smux, every refusal is one.
 const FALSE_START: Duration = Duration::from_secs(5);
-
-/// However little patience the caller has, these are worth sitting out.
-const THROTTLING_PATIENCE: Duration = Duration::from_secs(30);
-const NETWORK_PATIENCE: Duration = Duration::from_secs(1);
 
 /// A handle to the task that keeps the sessions. Once it is dropped, they end as their streams do.
 #[derive(Debug)]
@@ -227,7 +223,7 @@ impl Keeper {
         for member in &self.members {
             match member.session.condition(now) {
                 // Without smux, connections take turns.
-                Condition::Spent if member.session.agent().is_some_and(|it| it.framing == Framing::Raw) => {
+                Condition::Spent if member.session.agent().framing() == Framing::Raw => {
                     return None;
                 }
                 Condition::Resuming { outage } => {
@@ -241,14 +237,16 @@ impl Keeper {
         }
         let (launcher, request, changed) =
             (self.launcher.clone(), self.route.request(), self.changed.clone());
-        self.starting.push(Box::pin(async move { launcher.start(request, changed).await }));
+        self.starting.push(Box::pin(async move { launcher.start(Origin::Request(request), changed).await }));
         None
     }
 
     fn on_started(&mut self, session: Session) {
         self.waiting_because = None;
         let is_for_many = self.waiting.iter().any(|waiter| matches!(waiter.reply, Reply::Ready(_)));
-        if let Some(agent) = session.agent().filter(|agent| agent.framing == Framing::Raw && is_for_many)
+        let agent = session.agent();
+        if agent.framing() == Framing::Raw
+            && is_for_many
             && !std::mem::replace(&mut self.has_mentioned_old_agent, true)
         {
             let why = match agent.is_too_old_for_smux() {
@@ -277,14 +275,13 @@ impl Keeper {
             _ => failure,
         };
         for waiter in std::mem::take(&mut self.waiting) {
-            if now - waiter.since < waiter.patience_for(failure.kind) {
+            if now - waiter.since < patience_for(failure.kind, waiter.patience) {
                 self.waiting.push_back(waiter);
             } else {
                 waiter.refuse(failure.clone());
             }
         }
-        let is_worth_saying =
-            self.waiting.iter().any(|waiter| waiter.patience_for(failure.kind) > NETWORK_PATIENCE);
+        let is_worth_saying = self.waiting.iter().any(|waiter| is_long_wait(failure.kind, waiter.patience));
         if is_worth_saying && self.waiting_because.replace(failure.clone()).is_none() {
             info!("Waiting: {failure}");
         }
@@ -305,15 +302,6 @@ fn least_busy(members: &mut [Member], now: Instant) -> Option<&mut Member> {
 }
 
 impl Waiter {
-    fn patience_for(&self, failure: Kind) -> Duration {
-        match failure {
-            Kind::TargetAbsent | Kind::Lost => self.patience,
-            Kind::Unreachable => self.patience.max(NETWORK_PATIENCE),
-            Kind::Throttled => self.patience.max(THROTTLING_PATIENCE),
-            _ => Duration::ZERO,
-        }
-    }
-
     fn grant(self, session: &Session) {
         match self.reply {
             Reply::Ready(reply) => drop(reply.send(Ok(()))),

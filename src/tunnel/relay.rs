@@ -54,7 +54,7 @@ async fn upload(mut reader: impl AsyncRead + Unpin, stream: &Stream) -> io::Resu
 async fn download(stream: &Stream, mut writer: impl AsyncWrite + Unpin) -> io::Result<StreamEnd> {
     loop {
         match stream.read().await {
-            Ok(chunk) => writer.write_all(&chunk).await?,
+            Ok(chunk) => writer.write_all(&chunk.bytes).await?,
             Err(end) => return Ok(end),
         }
         writer.flush().await?;

@@ -20,6 +20,29 @@ pub struct Route {
     /// Replaces the document that the destination implies. It gets the same parameters.
     pub document: Option<String>,
     pub reason: Option<String>,
+    pub via: Via,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Via {
+    #[default]
+    SessionManager,
+    /// With no id, the endpoint nearest to the target.
+    InstanceConnect { endpoint_id: Option<String> },
+}
+
+impl Via {
+    pub const NAMES: [&str; 2] = ["ssm", "instance-connect"];
+
+    /// From the settings `via` and `endpoint-id`, the second of which implies the first.
+    pub fn new(name: Option<&str>, endpoint_id: Option<String>) -> Result<Self, String> {
+        match (name, endpoint_id) {
+            (None | Some("ssm"), None) => Ok(Self::SessionManager),
+            (None | Some("instance-connect"), endpoint_id) => Ok(Self::InstanceConnect { endpoint_id }),
+            (Some("ssm"), Some(_)) => Err("an endpoint's id is only for instance-connect".into()),
+            (Some(other), _) => Err(format!("{other:?} is neither ssm nor instance-connect")),
+        }
+    }
 }
 
 /// A port as the target sees it.

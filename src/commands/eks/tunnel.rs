@@ -49,7 +49,7 @@ pub async fn ensure(
             }
         }
     };
-    let claimed = tokio::time::timeout(PATIENCE.saturating_add(args.session.wait), claim).await;
+    let claimed = tokio::time::timeout(PATIENCE.saturating_add(args.session.node.wait), claim).await;
     let Some(registration) = claimed.map_err(|_| registry.unresponsive(&name))?? else { return Ok(None) };
 
     os::raise_open_file_limit();
@@ -59,7 +59,7 @@ pub async fn ensure(
     })?;
     let forward = Forward::serve(listener, route, args.session.launcher(aws, registration.scope()), HOLD);
     let ready = async {
-        forward.ready(args.session.wait).await?;
+        forward.ready(args.session.node.wait).await?;
         Ok(vec![forward.clone()])
     };
     registration.start(ready).await?;

@@ -36,7 +36,7 @@ pub async fn run(args: ExecArgs, settings: Settings, scope: &Scope) -> Result<Ex
 
 async fn prepare(args: &ExecArgs, settings: Settings, scope: &Scope) -> Result<(Command, Vec<Arc<Forward>>)> {
     let listeners = forward::bind(&args.tunnel.listen, |_| 0)?;
-    if listeners.is_empty() && (args.tunnel.session.target.is_some() || !args.export_credentials) {
+    if listeners.is_empty() && (args.tunnel.session.node.target.is_some() || !args.export_credentials) {
         Err(forward::nothing_to_forward())?;
     }
     let values = placeholders::values(listeners.iter().map(|(listener, _)| listener.address()));

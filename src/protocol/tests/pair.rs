@@ -58,7 +58,7 @@ enum Packet {
 impl Pair {
     pub fn new(framing: Framing, weather: Weather, seed: u64) -> Self {
         let now = Instant::now();
-        let mut client = Client::new(Options { linger: LINGER, keepalive: true }, now, 1, seed);
+        let mut client = Client::new(Options { linger: LINGER, ..Options::default() }, now, 1, seed);
         client.handle_connected(now);
         Self {
             client,
@@ -97,7 +97,7 @@ impl Pair {
     }
 
     pub fn read_all(&mut self, id: StreamId) -> Vec<u8> {
-        std::iter::from_fn(|| self.client.streams_mut().read(id)).flatten().collect()
+        std::iter::from_fn(|| self.client.streams_mut().read(id)).flat_map(|chunk| chunk.bytes).collect()
     }
 
     /// Loses the link and all that is on it, as a reset does.

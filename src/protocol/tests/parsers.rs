@@ -122,7 +122,7 @@ fn features_follow_the_agents_version() {
         ("unreleased", Framing::Smux, false, true),
     ] {
         let agent = request(version, forward.clone()).agent();
-        let features = (agent.framing, agent.needs_smux_keepalive(), agent.knows_terminate_flag());
+        let features = (agent.framing(), agent.needs_smux_keepalive(), agent.knows_terminate_flag());
         assert_eq!(features, (framing, needs_keepalive, knows_flag), "{version}");
     }
 }
@@ -130,7 +130,7 @@ fn features_follow_the_agents_version() {
 #[test]
 fn an_unknown_handshake_action_is_answered_as_unsupported() {
     let request = request("3.3.0.0", json!([{ "ActionType": "Teleport" }, { "ActionType": "SessionType" }]));
-    let response: Value = serde_json::from_slice(&request.response().bytes).unwrap();
+    let response: Value = serde_json::from_slice(&request.response(None).bytes).unwrap();
     let statuses = [0, 1].map(|index| response["ProcessedClientActions"][index]["ActionStatus"].clone());
     assert_eq!(statuses, [3, 1]);
 }

@@ -1,6 +1,6 @@
 //! Against bytes that AWS's own plugin and agent produced.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use bytes::Bytes;
 use serde_json::Value;
@@ -53,7 +53,7 @@ fn our_acknowledgements_are_the_same_as_the_plugins() {
 /// Plays the agent's side to a client with one stream open.
 fn replay(name: &str) -> (Framing, Vec<u8>, Option<StreamEnd>) {
     let now = Instant::now();
-    let mut client = Client::new(Options { linger: Duration::ZERO, keepalive: false }, now, 1, 0);
+    let mut client = Client::new(Options::default(), now, 1, 0);
     client.handle_connected(now);
     let mut id = None;
     for frame in frames(name, &["agent", "gateway"]) {
@@ -63,8 +63,8 @@ fn replay(name: &str) -> (Framing, Vec<u8>, Option<StreamEnd>) {
         }
     }
     let id = id.unwrap();
-    let output = std::iter::from_fn(|| client.streams_mut().read(id)).flatten().collect();
-    (client.agent().unwrap().framing, output, client.streams().end_of(id).cloned())
+    let output = std::iter::from_fn(|| client.streams_mut().read(id)).flat_map(|chunk| chunk.bytes).collect();
+    (client.agent().unwrap().framing(), output, client.streams().end_of(id).cloned())
 }
 
 #[test]

@@ -120,7 +120,7 @@ impl Connection {
             }
         }
         assert!(self.written - before <= MAX_BUFFERED_INPUT, "a stream took too much at once");
-        while let Some(chunk) = streams.read(self.id) {
+        while let Some(chunk) = streams.read(self.id).map(|chunk| chunk.bytes) {
             assert!(self.data[self.echoed..].starts_with(&chunk), "wrong bytes at {}", self.echoed);
             self.echoed += chunk.len();
         }

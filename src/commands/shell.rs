@@ -1,0 +1,110 @@
+//! `ssm-tunnel shell`
+
+use std::collections::HashMap;
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+
+use crate::aws::ssm::SessionRequest;
+use crate::aws::{Aws, Settings};
+use crate::cli::ShellArgs;
+use crate::failure::Kind;
+use crate::os::{self, Signal, Signals};
+use crate::protocol::{Options, SessionType, StreamEnd};
+use crate::scope::Scope;
+use crate::session::Launcher;
+use crate::shell::{self, Ending, Mode};
+
+const ON_A_PTY: &str = "AWS-StartInteractiveCommand";
+const WITHOUT_A_PTY: &str = "AWS-StartNonInteractiveCommand";
+const SEPARATE_STREAMS: &str = "separateOutputStream";
+
+pub async fn run(args: ShellArgs, settings: Settings, scope: &Scope) -> Result<ExitCode> {
+    let mut signals = Signals::watch(&[Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT])?;
+    let outcome = tokio::select! {
+        outcome = converse(args, settings, scope) => outcome,
+        signal = signals.next() => Ok(os::killed_by(signal as i32)),
+    };
+    signals.exit_on_interrupt();
+    outcome.map(ExitCode::from)
+}
+
+async fn converse(args: ShellArgs, settings: Settings, scope: &Scope) -> Result<u8> {
+    let request = request(&args)?;
+    let wants_status = request.parameters.get(SEPARATE_STREAMS).is_some_and(|values| values == &["true"]);
+    let is_known_command = wants_status || request.document.as_deref() == Some(WITHOUT_A_PTY);
+    let wait = if request.document.is_none() {
+        shell::WAIT_IF_IT_SPEAKS_FIRST
+    } else {
+        shell::WAIT_IF_IT_MAY_BE_SILENT
+    };
+    let options = Options { handshake_optional_for: Some(wait), ..Options::default() };
+    let launcher = Launcher { aws: Aws::load(settings).await?, options, scope: scope.clone() };
+
+    let session = launcher.start_patiently(&request, args.node.wait).await?;
+    let has_pty = match session.agent().session_type {
+        SessionType::Port => {
+            Err(Kind::Usage.because("that document forwards a port").hint("use `forward` or `stdio`"))?
+        }
+        SessionType::Command => false,
+        SessionType::Terminal => !is_known_command,
+    };
+    let stream = session.open().context("the session is in use")?;
+    let ending = match shell::attach(&stream, Mode { has_pty, as_plugin: false }).await {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => {
+            return Ok(os::killed_by(Signal::SIGPIPE as i32));
+        }
+        ending => ending.context("can't use the terminal")?,
+    };
+
+    let target = &request.target;
+    match ending {
+        Ending::Escaped => bail!("left the session on {target}"),
+        // Output arrives in order, so a status means that all of it has.
+        Ending::Remote { exit_code: Some(code), .. } => Ok(code),
+        Ending::Remote { end: StreamEnd::Lost(end), .. } => {
+            bail!("the session on {target} ended, so its output may be incomplete: {end}")
+        }
+        Ending::Remote { end: StreamEnd::Unanswered(Some(reason)), .. } => {
+            bail!("the session on {target} ended: {reason}")
+        }
+        Ending::Remote { .. } if wants_status => {
+            bail!("no exit status came from {target}, so the output may be incomplete")
+        }
+        Ending::Remote { .. } => Ok(0),
+    }
+}
+
+fn request(args: &ShellArgs) -> Result<SessionRequest> {
+    let mut parameters = HashMap::<_, Vec<_>>::new();
+    for (key, value) in args.parameters.clone() {
+        parameters.entry(key).or_default().push(value);
+    }
+    let mut document = args.document.clone();
+    if !args.command.is_empty() {
+        if parameters.insert("command".into(), vec![quote(&args.command)]).is_some() {
+            Err(Kind::Usage.because("give the command after -- or as a --parameter, not both"))?;
+        }
+        let usual = if args.tty { ON_A_PTY } else { WITHOUT_A_PTY };
+        if document.get_or_insert_with(|| usual.into()) == WITHOUT_A_PTY {
+            parameters.entry(SEPARATE_STREAMS.into()).or_insert_with(|| vec!["true".into()]);
+        }
+    }
+    Ok(SessionRequest {
+        target: args.node.required()?,
+        document,
+        parameters,
+        reason: args.node.reason.clone(),
+    })
+}
+
+/// The agent splits a command into words as a shell would. Before that, it fills in anything between double
+/// braces that names a parameter, so those are kept apart by an empty quote.
+fn quote(words: &[String]) -> String {
+    let quote = |word: &String| match word.contains("{{") {
+        true => format!("'{}'", word.replace('\'', r"'\''").replace('{', "{''")),
+        false => shell_words::quote(word).into_owned(),
+    };
+    words.iter().map(quote).collect::<Vec<_>>().join(" ")
+}

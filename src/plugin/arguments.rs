@@ -1,0 +1,100 @@
+//! What the AWS CLI passes to its plugin: the response to `StartSession`, the region, the word
+//! `StartSession`, and from most callers the profile, the request and the endpoint.
+//!
+//! No error here quotes an argument, since a misplaced one may be the token.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+
+use crate::aws::Settings;
+use crate::aws::ssm::Ticket;
+use crate::failure::{Failure, Kind};
+use crate::os::variable;
+use crate::parse;
+
+pub const OPERATION: &str = "StartSession";
+/// The response may be in a variable whose name starts with this, to keep it out of the process list.
+pub const RESPONSE_VARIABLE: &str = "AWS_SSM_START_SESSION_RESPONSE";
+
+pub struct Invocation {
+    pub session_id: String,
+    pub ticket: Ticket,
+    pub settings: Settings,
+    pub request: Request,
+    /// Whether the caller expects us to find credentials of our own.
+    pub may_use_credentials: bool,
+}
+
+/// ECS spells these in lower camel case.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Response {
+    #[serde(alias = "sessionId")]
+    session_id: String,
+    #[serde(alias = "streamUrl")]
+    stream_url: String,
+    #[serde(alias = "tokenValue")]
+    token_value: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Request {
+    pub target: Option<String>,
+    pub document_name: Option<String>,
+    pub reason: Option<String>,
+    parameters: Option<HashMap<String, serde_json::Value>>,
+}
+
+impl Invocation {
+    pub fn parse(arguments: &[String]) -> Result<Self, Failure> {
+        let [response, region, operation, rest @ ..] = arguments else {
+            return Err(malformed("there are too few"));
+        };
+        if operation != OPERATION {
+            return Err(malformed("the third is not StartSession"));
+        }
+        let is_in_variable = response.starts_with(RESPONSE_VARIABLE);
+        let response = match is_in_variable {
+            true => &variable(response)
+                .ok_or_else(|| malformed("the variable that the first names is not set"))?,
+            false => response,
+        };
+        let Response { session_id, stream_url, token_value } = serde_json::from_str(response)
+            .map_err(|_| malformed("the first is not JSON with SessionId, StreamUrl and TokenValue"))?;
+
+        let optional = |index: usize| rest.get(index).filter(|text| !text.is_empty());
+        let request: Request = optional(1)
+            .map_or(Ok(Request::default()), |json| serde_json::from_str(json))
+            .map_err(|_| malformed("the fifth is not a StartSession request in JSON"))?;
+        let settings = Settings {
+            region: Some(parse::region(region).map_err(|_| malformed("the second is not a region"))?),
+            // Some versions of the CLI pass AWS_PROFILE on, which must not outrank keys in the environment.
+            profile: optional(0).cloned().filter(|name| Some(name) != variable("AWS_PROFILE").as_ref()),
+            // `ecs execute-command` passes ECS's endpoint, which knows nothing of resuming.
+            endpoint_url: optional(2).filter(|_| is_in_variable || !request.is_for_ecs()).cloned(),
+            ..Settings::default()
+        };
+        let skips_client = variable("SSM_PLUGIN_SKIP_CLIENT_CONFIGURE").is_some_and(|value| value == "true");
+        let may_use_credentials = !rest.is_empty() && !skips_client;
+        let ticket = Ticket { url: stream_url, token: token_value, needs_signature: may_use_credentials };
+        Ok(Self { session_id, ticket, settings, request, may_use_credentials })
+    }
+}
+
+impl Request {
+    pub fn is_for_ecs(&self) -> bool {
+        self.target.as_ref().is_some_and(|target| target.starts_with("ecs:"))
+    }
+
+    pub fn parameter(&self, name: &str) -> Option<&str> {
+        self.parameters.as_ref()?.get(name)?[0].as_str()
+    }
+}
+
+fn malformed(why: &str) -> Failure {
+    Kind::Usage.because(format!("bad arguments for session-manager-plugin: {why}")).hint(
+        "the AWS CLI runs this for `aws ssm start-session`; to use it yourself, run `ssm-tunnel --help`",
+    )
+}

@@ -1,0 +1,49 @@
+//! The two changes that input undergoes on its way to a pty.
+
+/// ssh's escape: `~.` at the start of a line leaves, and `~~` there is one `~`.
+#[derive(Debug, Default, Clone, Copy)]
+pub enum Escape {
+    #[default]
+    AtLineStart,
+    AfterTilde,
+    WithinLine,
+}
+
+impl Escape {
+    /// Returns the keys to send, or `None` to leave.
+    pub fn filter(&mut self, typed: &[u8]) -> Option<Vec<u8>> {
+        let mut keys = Vec::with_capacity(typed.len());
+        for &key in typed {
+            match (*self, key) {
+                (Self::AtLineStart, b'~') => {
+                    *self = Self::AfterTilde;
+                    continue;
+                }
+                (Self::AfterTilde, b'.') => return None,
+                (Self::AfterTilde, b'~') => keys.push(key),
+                (Self::AfterTilde, _) => keys.extend([b'~', key]),
+                _ => keys.push(key),
+            }
+            *self = if matches!(key, b'\r' | b'\n') { Self::AtLineStart } else { Self::WithinLine };
+        }
+        Some(keys)
+    }
+}
+
+/// Turns each line ending in piped input into the `\r` that the Enter key sends. Windows takes nothing else,
+/// and a Unix pty turns it back.
+#[derive(Debug, Default)]
+pub struct Lines {
+    after_return: bool,
+}
+
+impl Lines {
+    pub fn as_typed(&mut self, text: &[u8]) -> Vec<u8> {
+        let as_key = |&byte: &u8| match (std::mem::replace(&mut self.after_return, byte == b'\r'), byte) {
+            (true, b'\n') => None,
+            (false, b'\n') => Some(b'\r'),
+            _ => Some(byte),
+        };
+        text.iter().filter_map(as_key).collect()
+    }
+}

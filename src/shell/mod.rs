@@ -1,0 +1,120 @@
+//! Joins this process's terminal, or its streams, to a shell or a command on the target.
+
+mod keys;
+
+use std::io;
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
+
+use crate::os::{self, RawMode, Signal, Signals};
+use crate::protocol::{Outlet, StreamEnd};
+use crate::session::Stream;
+use keys::{Escape, Lines};
+
+/// How long to wait for a first message before taking a session to have no handshake. Input sent ahead of a
+/// handshake is lost, so a session that is sure to speak first, as a shell does with its prompt, gets as long
+/// as the agent itself allows.
+pub const WAIT_IF_IT_SPEAKS_FIRST: Duration = Duration::from_secs(15);
+pub const WAIT_IF_IT_MAY_BE_SILENT: Duration = Duration::from_secs(3);
+
+/// For when there is no terminal to measure: wide, so that little is wrapped.
+const DEFAULT_SIZE: (u16, u16) = (300, 100);
+
+const END_OF_INPUT: u8 = 0x04;
+const END_OF_INPUT_INTERVAL: Duration = Duration::from_millis(500);
+
+#[derive(Debug, Clone, Copy)]
+pub struct Mode {
+    /// A command with no pty takes no input.
+    pub has_pty: bool,
+    /// AWS's plugin has no `~.`, and puts a command's stderr and exit code on stdout.
+    pub as_plugin: bool,
+}
+
+pub enum Ending {
+    Remote {
+        end: StreamEnd,
+        exit_code: Option<u8>,
+    },
+    /// The user typed `~.`.
+    Escaped,
+}
+
+/// The terminal is restored when this returns, and when it is dropped.
+pub async fn attach(stream: &Stream, mode: Mode) -> io::Result<Ending> {
+    if !mode.has_pty {
+        return show_output(stream, mode).await;
+    }
+    let raw = RawMode::enter();
+    let input = async {
+        if raw.is_some() { send_keys(stream, !mode.as_plugin).await } else { send_lines(stream).await }
+    };
+    tokio::select! {
+        biased;
+        ending = follow_size(stream) => ending,
+        ending = show_output(stream, mode) => ending,
+        ending = input => ending,
+    }
+}
+
+/// Bytes pass through untouched, so a character split between messages comes out whole.
+async fn show_output(stream: &Stream, mode: Mode) -> io::Result<Ending> {
+    let (mut stdout, mut stderr, mut exit_code) = (tokio::io::stdout(), tokio::io::stderr(), None);
+    loop {
+        let chunk = match stream.read().await {
+            Ok(chunk) => chunk,
+            Err(end) => return Ok(Ending::Remote { end, exit_code }),
+        };
+        let writer: &mut (dyn AsyncWrite + Unpin) = match chunk.outlet {
+            _ if mode.as_plugin => &mut stdout,
+            Outlet::Main => &mut stdout,
+            Outlet::Stderr => &mut stderr,
+            Outlet::ExitCode => {
+                exit_code = parse_exit_code(&chunk.bytes);
+                continue;
+            }
+        };
+        writer.write_all(&chunk.bytes).await?;
+        writer.flush().await?;
+    }
+}
+
+/// One that doesn't fit a byte, such as -1 for a killed command or Windows's large ones, must not wrap to 0.
+fn parse_exit_code(text: &[u8]) -> Option<u8> {
+    let number: i64 = str::from_utf8(text).ok()?.rsplit(':').next()?.trim().parse().ok()?;
+    Some(number.try_into().unwrap_or(u8::MAX))
+}
+
+async fn follow_size(stream: &Stream) -> io::Result<Ending> {
+    let mut resized = Signals::watch(&[Signal::SIGWINCH])?;
+    loop {
+        let (columns, rows) = os::terminal_size().unwrap_or(DEFAULT_SIZE);
+        stream.set_terminal_size(columns, rows);
+        resized.next().await;
+    }
+}
+
+async fn send_keys(stream: &Stream, has_escape: bool) -> io::Result<Ending> {
+    let (mut stdin, mut buffer, mut escape) = (tokio::io::stdin(), [0; 4096], Escape::default());
+    loop {
+        let len = stdin.read(&mut buffer).await?;
+        let keys = if has_escape { escape.filter(&buffer[..len]) } else { Some(buffer[..len].to_vec()) };
+        // A raw terminal's input ends only when it hangs up.
+        let Some(keys) = keys.filter(|_| len > 0) else { return Ok(Ending::Escaped) };
+        stream.write(&keys).await;
+    }
+}
+
+async fn send_lines(stream: &Stream) -> io::Result<Ending> {
+    let (mut stdin, mut buffer, mut lines) = (tokio::io::stdin(), [0; 4096], Lines::default());
+    while let len @ 1.. = stdin.read(&mut buffer).await? {
+        stream.write(&lines.as_typed(&buffer[..len])).await;
+    }
+    // A pty has no lasting end of input. Ctrl-D ends just one read, and is lost if the shell changes the
+    // terminal's mode first, so it is repeated until the far end leaves.
+    loop {
+        stream.write(&[END_OF_INPUT]).await;
+        tokio::time::sleep(END_OF_INPUT_INTERVAL).await;
+    }
+}

@@ -42,6 +42,9 @@ pub fn from_answer(action: &str, status: u16, code: Option<&str>, message: Optio
         (None, _) => format!("the server's answer (HTTP {status}) was not one of AWS's"),
     };
     match code.unwrap_or_default().trim_end_matches("Exception") {
+        "AccessDenied" if said.starts_with("MultiFactorAuthentication failed") => Kind::Credentials
+            .because("AWS did not accept the MFA code")
+            .hint("try again with the next code, since each works once, and check mfa_serial"),
         "AccessDenied" | "UnauthorizedOperation" => Kind::Denied
             .because(format!("access denied: {said}"))
             .hint(format!("the caller needs permission for {action}")),

@@ -8,7 +8,7 @@ use nix::unistd::{getpgrp, tcgetpgrp};
 
 /// Asks for one line on the terminal itself, whatever stdin and stdout are. Gives `None` at once if there is
 /// no terminal, or if it isn't ours to read: we are in the background, or a program such as ssh has put it in
-/// raw mode and would take some of the keys.
+/// raw mode and would take some of the keys. The end of input is an empty line.
 pub async fn ask(prompt: String) -> Option<String> {
     let mut terminal = File::options().read(true).write(true).open("/dev/tty").ok()?;
     if tcgetpgrp(&terminal).ok()? != getpgrp()
@@ -17,7 +17,8 @@ pub async fn ask(prompt: String) -> Option<String> {
         return None;
     }
     terminal.write_all(crate::report::printable(&prompt).as_bytes()).ok()?;
-    tokio::task::spawn_blocking(|| BufReader::new(terminal).lines().next()?.ok()).await.ok()?
+    let read = || BufReader::new(terminal).lines().next().and_then(Result::ok).unwrap_or_default();
+    tokio::task::spawn_blocking(read).await.ok()
 }
 
 /// While this lives, every key on stdin reaches us as it is typed, Ctrl-C included.

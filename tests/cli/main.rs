@@ -10,6 +10,7 @@ mod exec;
 mod failures;
 mod forward;
 mod kubeconfig;
+mod logins;
 mod profiles;
 mod replacing;
 mod resuming;

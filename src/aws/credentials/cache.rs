@@ -93,7 +93,7 @@ impl Slot {
         if let Some(credentials) = cached() {
             return Ok(credentials);
         }
-        let _lock = self.lock().await;
+        let _lock = lock(&format!("{}-{}", self.name, self.depth)).await;
         if let Some(credentials) = cached() {
             return Ok(credentials);
         }
@@ -127,12 +127,12 @@ impl Slot {
             debug!("can't cache credentials in {}: {error}", path.display());
         }
     }
+}
 
-    /// Waits for any other process that is filling this slot. Lock files are kept out of the CLI's folder.
-    async fn lock(&self) -> Option<File> {
-        let path = own_folder()?.join("locks").join(format!("{}-{}", self.name, self.depth));
-        tokio::task::spawn_blocking(move || os::lock_file(&path).ok()).await.ok()?
-    }
+/// Waits for any other process that holds the lock of this name. Lock files are kept out of the CLI's folder.
+pub async fn lock(name: &str) -> Option<File> {
+    let path = own_folder()?.join("locks").join(name);
+    tokio::task::spawn_blocking(move || os::lock_file(&path).ok()).await.ok()?
 }
 
 /// Removes any entry with a key that AWS has turned down, which would otherwise fail every run until it expired.

@@ -1,8 +1,10 @@
 //! Getting credentials from their source.
 
+use std::io;
 use std::time::{Duration, SystemTime};
 
 use aws_config::ecs::EcsCredentialsProvider;
+use aws_config::imds::client::error::ImdsError;
 use aws_config::imds::credentials::ImdsCredentialsProvider;
 use aws_config::imds::region::ImdsRegionProvider;
 use aws_config::profile::ProfileFileCredentialsProvider;
@@ -12,14 +14,15 @@ use aws_credential_types::Credentials;
 use aws_credential_types::provider::ProvideCredentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_runtime::env_config::file::EnvConfigFiles;
+use aws_smithy_types::error::ErrorMetadata;
 
-use super::cache::Slot;
+use super::cache::{self, Slot};
 use super::process;
 use super::roles::{Mfa, Role};
 use super::source::{RoleProfile, Source};
 use crate::aws::config::Profile;
 use crate::aws::variable;
-use crate::failure::{Failure, Kind, root_cause};
+use crate::failure::{Failure, Kind, causes, root_cause};
 use crate::net::Network;
 use crate::os;
 
@@ -43,12 +46,7 @@ impl Fetcher<'_> {
     }
 
     async fn fetch_unchecked(&self, source: &Source) -> Result<Credentials, Failure> {
-        let explain = |error: CredentialsError| {
-            let failure = Failure::within(&error)
-                .cloned()
-                .unwrap_or_else(|| Kind::Credentials.because(root_cause(&error)));
-            failure.context(format_args!("can't get credentials from {source}"))
-        };
+        let explain = |error| explain(&error).context(format_args!("can't get credentials from {source}"));
         match source {
             Source::Keys(credentials, _) => Ok(credentials.clone()),
             Source::Process { command, .. } => process::run(command).await.map_err(|it| it.context(source)),
@@ -56,7 +54,11 @@ impl Fetcher<'_> {
                 let fetch = async { self.through_profile(files).await.map_err(explain) };
                 Slot::for_sso(cache_key).get_or(self.rejected, fetch).await
             }
-            Source::Login { files, .. } => self.through_profile(files).await.map_err(explain),
+            Source::Login { files, .. } => {
+                // A refresh replaces the refresh token, so processes must not make one at the same time.
+                let _turn = cache::lock("login").await;
+                self.through_profile(files).await.map_err(explain)
+            }
             Source::WebIdentity(identity) => {
                 let token = identity.token.read()?;
                 let assume = identity.role.assume_with_web_identity(self.config, &token);
@@ -70,11 +72,14 @@ impl Fetcher<'_> {
             Source::Instance(profile) => {
                 let provider =
                     ImdsCredentialsProvider::builder().imds_client(metadata_client(self.network, profile)?);
-                provider.build().provide_credentials().await.map_err(|error| match error {
-                    CredentialsError::CredentialsNotLoaded(_) => Kind::Credentials
-                        .because(NO_CREDENTIALS)
-                        .hint("pass --profile, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"),
-                    _ => explain(error),
+                provider.build().provide_credentials().await.map_err(|error| {
+                    if is_roleless(&error) {
+                        Kind::Credentials
+                            .because(NO_CREDENTIALS)
+                            .hint("pass --profile, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+                    } else {
+                        explain(error)
+                    }
                 })
             }
             Source::Role { role, defined_in: Some(profile), caller } => {
@@ -106,7 +111,12 @@ impl Fetcher<'_> {
                 format!("run `ssm-tunnel exec --profile {name} --export-credentials -- true` in a terminal, which caches the role"),
             )
         })?;
-        role.assume(self.config, caller, Some(Mfa { serial, code: code.trim() })).await
+        // Authenticators show a space in the middle. STS would quote a malformed code, which may be a password.
+        let code: String = code.split_whitespace().collect();
+        if code.len() != 6 || !code.bytes().all(|byte| byte.is_ascii_digit()) {
+            return Err(Kind::Credentials.because("an MFA code is six digits").hint("try again"));
+        }
+        role.assume(self.config, caller, Some(Mfa { serial, code: &code })).await
     }
 
     async fn through_profile(&self, files: &EnvConfigFiles) -> Result<Credentials, CredentialsError> {
@@ -126,6 +136,32 @@ pub async fn instance_region(network: &Network, profile: &Profile) -> Result<Opt
     Ok(provider.region().await.map(|region| region.to_string()))
 }
 
+/// Only what a new login would mend is put down to the credentials.
+fn explain(error: &CredentialsError) -> Failure {
+    if let Some(failure) = Failure::within(error) {
+        return failure.clone();
+    }
+    let answer = causes(error).find_map(|cause| cause.downcast_ref::<ErrorMetadata>());
+    let is_missing = |error: &io::Error| error.kind() == io::ErrorKind::NotFound;
+    match answer.and_then(|answer| Some((answer.code()?, answer.message().unwrap_or_default()))) {
+        Some((code @ "ForbiddenException", message)) => Kind::Denied
+            .because(format!("access denied: {message} ({code})"))
+            .hint("check sso_account_id and sso_role_name, and that you are assigned to them"),
+        Some((code, message)) => Kind::Other.because(format!("{message} ({code})")),
+        None if causes(error).filter_map(|cause| cause.downcast_ref()).any(is_missing) => {
+            Kind::Credentials.because("its token file does not exist")
+        }
+        None => Kind::Credentials.because(root_cause(error)),
+    }
+}
+
+/// This is an instance with no role, or no instance: off EC2 the metadata service refuses or is silent.
+fn is_roleless(error: &CredentialsError) -> bool {
+    let is_unanswered = |error: &ImdsError| !matches!(error, ImdsError::ErrorResponse(_));
+    matches!(error, CredentialsError::CredentialsNotLoaded(_))
+        || causes(error).filter_map(|cause| cause.downcast_ref()).any(is_unanswered)
+}
+
 fn provider_config(network: &Network) -> ProviderConfig {
     ProviderConfig::without_region()
         .with_http_client(network.clone())
@@ -143,9 +179,11 @@ fn metadata_client(network: &Network, profile: &Profile) -> Result<imds::Client,
         setting("ec2_metadata_service_endpoint_mode")?.is_some_and(|mode| mode.eq_ignore_ascii_case("ipv6"));
     let usual = if is_ipv6 { "http://[fd00:ec2::254]" } else { "http://169.254.169.254" };
     let endpoint = setting("ec2_metadata_service_endpoint")?.unwrap_or(usual.into());
+    let seconds = setting("metadata_service_timeout")?.and_then(|text| text.parse::<u16>().ok());
     // Off EC2 the service is silence, so this is how long "no credentials" takes to say.
+    let patience = Duration::from_secs(seconds.unwrap_or(2).into());
     let builder = imds::Client::builder().configure(&provider_config(&network.direct())).max_attempts(1);
-    let builder = builder.operation_timeout(Duration::from_secs(2)).endpoint(&endpoint);
+    let builder = builder.operation_timeout(patience).operation_attempt_timeout(patience).endpoint(&endpoint);
     Ok(builder
         .map_err(|_| Kind::Usage.because(format!("{endpoint:?} is not a metadata service's URL")))?
         .build())

@@ -7,7 +7,7 @@ use aws_credential_types::Credentials;
 use serde_json::Value;
 use tokio::process::Command;
 
-use super::cache::read_keys;
+use super::cache::{parse_time, read_keys};
 use crate::failure::{Failure, Kind};
 
 /// It has no time limit, and keeps our stderr, because it may be waiting for the user. Its input is the
@@ -24,6 +24,9 @@ pub async fn run(words: &[String]) -> Result<Credentials, Failure> {
     }
     // What it printed is never shown, since it may hold keys.
     let answer: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+    if answer["Expiration"].as_str().is_some_and(|time| !time.is_empty() && parse_time(time).is_none()) {
+        return Err(failed("printed an Expiration that is not like 2030-01-31T12:00:00Z".into()));
+    }
     read_keys(&answer)
         .filter(|_| answer["Version"] == 1)
         .ok_or_else(|| failed("did not print JSON with Version 1, AccessKeyId and SecretAccessKey".into()))

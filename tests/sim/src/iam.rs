@@ -64,6 +64,11 @@ impl Keys {
         self.web_tokens.insert(token.into(), subject.into());
     }
 
+    pub fn secrets(&self) -> impl Iterator<Item = String> {
+        let of_keys = self.by_id.values().flat_map(|key| key.token.iter().chain([&key.secret_key]));
+        of_keys.chain(self.web_tokens.keys()).cloned()
+    }
+
     pub fn web_identity(&self, token: &str) -> Result<Identity, Refusal> {
         self.web_tokens.get(token).cloned().map(Identity::new).ok_or(Refusal::UnknownWebToken)
     }

@@ -20,6 +20,7 @@ mod eks;
 mod gateway;
 mod hosts;
 mod iam;
+mod logins;
 pub mod message;
 mod server;
 pub mod servers;

@@ -68,7 +68,7 @@ pub struct Settings {
     /// Whether a raw session that ends because its port refused says so.
     pub explain_refusal: bool,
 
-    /// The lifetime of the keys that `AssumeRole` issues, in place of the one asked for.
+    /// The lifetime of temporary keys, in place of the one asked for.
     pub role_lifetime: Option<Duration>,
 }
 

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 use std::{mem, thread};
 
+use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::runtime::{self, Runtime};
 
 use crate::hosts::{OWN_HOST, Route};
+use crate::logins::{Grant, HOUR};
 use crate::tls::Tls;
 use crate::world::World;
 use crate::{
@@ -142,6 +144,44 @@ impl Sim {
     /// Says who made `token`, if the EKS cluster of this name would accept it.
     pub fn verify_eks_token(&self, token: &str, cluster: &str) -> Result<Identity, String> {
         eks::verify(&self.world, token, cluster)
+    }
+}
+
+/// Logins, and other ways to come by keys.
+impl Sim {
+    /// What `aws sso login` would cache, with an access token that lasts for `lifetime`.
+    pub fn sso_login(&self, lifetime: Duration) -> Value {
+        self.world.sso_login(lifetime)
+    }
+
+    /// What `aws login` would cache, with keys that last for `lifetime`.
+    pub fn sign_in(&self, arn: &str, lifetime: Duration) -> Value {
+        self.world.sign_in(arn, lifetime)
+    }
+
+    /// Ends every login so far. The keys that they gave stay good.
+    pub fn end_logins(&self) {
+        self.world.logins.lock().end_all();
+    }
+
+    /// From now on, a role whose name ends in `-mfa` can be assumed with this device and code.
+    pub fn add_mfa_device(&self, serial: &str, code: &str) {
+        self.world.logins.lock().mfa_codes.insert(serial.into(), code.into());
+    }
+
+    /// The variables that give a container its role.
+    pub fn container_env(&self) -> [(&'static str, String); 2] {
+        [
+            ("AWS_CONTAINER_CREDENTIALS_FULL_URI", self.endpoint() + crate::api::CONTAINER_PATH),
+            ("AWS_CONTAINER_AUTHORIZATION_TOKEN", self.world.logins.lock().issue(Grant::Container, HOUR)),
+        ]
+    }
+
+    /// Every secret key, token and MFA code that the simulator has known.
+    pub fn secrets(&self) -> Vec<String> {
+        let mut secrets: Vec<_> = self.world.keys.lock().secrets().collect();
+        secrets.extend(self.world.logins.lock().secrets());
+        secrets
     }
 }
 

@@ -8,6 +8,7 @@ use tokio::sync::watch;
 use crate::gateway::Session;
 use crate::hosts::Hosts;
 use crate::iam::Keys;
+use crate::logins::Logins;
 use crate::{Action, Call, Cluster, Document, Fault, Options, Settings, TARGET, Target, Violation};
 
 /// A rule that is broken once is usually broken by every message after it.
@@ -19,6 +20,7 @@ pub struct World {
     pub port: u16,
     pub settings: Lock<Settings>,
     pub keys: Lock<Keys>,
+    pub logins: Lock<Logins>,
     pub targets: Lock<BTreeMap<String, Target>>,
     pub documents: Lock<HashMap<String, Document>>,
     pub clusters: Lock<HashMap<String, Cluster>>,
@@ -38,6 +40,7 @@ impl World {
             targets: Lock::new([(TARGET.into(), Target::new(TARGET))].into()),
             documents: Lock::new(Document::ALL.map(|document| (document.name().into(), document)).into()),
             clusters: Lock::default(),
+            logins: Lock::default(),
             hosts: Lock::default(),
             faults: watch::Sender::default(),
             calls: Lock::default(),

@@ -25,6 +25,11 @@ pub enum Action {
     TerminateSession,
     /// The websocket upgrade.
     OpenDataChannel,
+    GetRoleCredentials,
+    CreateToken,
+    CreateOAuth2Token,
+    GetContainerCredentials,
+    GetInstanceMetadata,
     AssumeRole,
     AssumeRoleWithWebIdentity,
     GetCallerIdentity,
@@ -61,6 +66,10 @@ impl Action {
         match self {
             Self::StartSession | Self::ResumeSession | Self::TerminateSession => "ssm",
             Self::OpenDataChannel => "ssmmessages",
+            Self::GetRoleCredentials => "sso",
+            Self::CreateToken => "sso-oauth",
+            Self::CreateOAuth2Token => "signin",
+            Self::GetContainerCredentials | Self::GetInstanceMetadata => "metadata",
             Self::AssumeRole | Self::AssumeRoleWithWebIdentity | Self::GetCallerIdentity => "sts",
             Self::AuthorizeClientVpnIngress => "ec2",
             Self::DescribeCluster => "eks",

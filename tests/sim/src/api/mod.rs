@@ -1,11 +1,16 @@
 //! AWS's APIs, a file for each service, and the steps that every call goes through.
 
 mod call;
+mod container;
 mod document;
 mod ec2;
 mod eks;
 mod error;
+mod imds;
+mod signin;
 mod ssm;
+mod sso;
+mod sso_oidc;
 mod sts;
 
 use std::future;
@@ -14,6 +19,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use call::{Action, Call, Fault, Outcome};
+pub use container::PATH as CONTAINER_PATH;
 pub use document::{Destination, Document};
 pub use eks::Cluster;
 pub use error::{ApiError, Dialect};
@@ -25,6 +31,14 @@ use crate::world::World;
 use crate::{Identity, Rule};
 
 pub async fn answer(world: &Arc<World>, request: &Request) -> Response {
+    match request.uri().path() {
+        sso::PATH => return sso::answer(world, request).await,
+        sso_oidc::PATH => return sso_oidc::answer(world, request).await,
+        signin::PATH => return signin::answer(world, request).await,
+        container::PATH => return container::answer(world, request).await,
+        path if path.starts_with(imds::PREFIX) => return imds::answer(world, request).await,
+        _ => {}
+    }
     if let Some(name) = request.uri().path().strip_prefix("/clusters/").filter(|_| request.method() == "GET")
     {
         return eks::describe_cluster(world, request, name).await;
@@ -60,6 +74,12 @@ pub async fn perform<T>(
         Action::AssumeRoleWithWebIdentity => {
             world.keys.lock().web_identity(parameters["WebIdentityToken"].as_str().unwrap_or_default())
         }
+        // These are not signed, and each checks a token of its own.
+        Action::GetRoleCredentials
+        | Action::CreateToken
+        | Action::CreateOAuth2Token
+        | Action::GetContainerCredentials
+        | Action::GetInstanceMetadata => Ok(Identity::new("anonymous".into())),
         _ => authenticate(world, request, action),
     };
     let claim = Claim::of(request).ok().flatten();
@@ -122,6 +142,13 @@ async fn suffer_fault(world: &World, action: Action, caller: &Identity) -> Resul
         Some(Fault::Fail(status, code)) => {
             Err(ApiError::new(status, code, "The simulator was told to fail."))
         }
+    }
+}
+
+fn json_response(result: Result<Value, ApiError>) -> Response {
+    match result {
+        Ok(output) => Dialect::Json.response(200, output.to_string()),
+        Err(error) => error.response(Dialect::Json),
     }
 }
 

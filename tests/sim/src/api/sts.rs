@@ -1,14 +1,15 @@
 //! The Security Token Service.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde_json::Value;
 
 use super::error::elements;
 use super::{ApiError, Dialect, perform, required};
+use crate::logins::timestamp;
 use crate::server::{Request, Response};
-use crate::world::{World, random_hex};
-use crate::{Action, Identity, Key};
+use crate::world::World;
+use crate::{Action, Identity};
 
 const NAMESPACE: &str = "https://sts.amazonaws.com/doc/2011-06-15/";
 
@@ -46,22 +47,33 @@ fn assume_role(world: &World, caller: &Identity, input: &Value) -> Reply {
         assumed_by: Some(caller.arn.clone()),
         source_identity: caller.source_identity.clone().or(source_identity),
     };
-    let asked = lifetime(caller, input)?;
-    let expires = SystemTime::now() + world.settings.lock().role_lifetime.unwrap_or(asked);
-    let access_key = format!("ASIA{}", random_hex(16).to_uppercase());
-    // Real tokens hold these characters, and a signer must escape them.
-    let (secret_key, token) = (random_hex(40), format!("sim/{}+token==", random_hex(64)));
-
-    let credentials = elements(&[
-        ("AccessKeyId", &access_key),
-        ("SecretAccessKey", &secret_key),
-        ("SessionToken", &token),
-        ("Expiration", &humantime::format_rfc3339_seconds(expires).to_string()),
-    ]);
+    check_mfa(world, caller, role_arn, input)?;
     let user = elements(&[("Arn", &identity.arn), ("AssumedRoleId", &user_id(&identity))]);
-    let key = Key { access_key, secret_key, token: Some(token), expires: Some(expires), identity };
-    world.keys.lock().add(key);
+    let key = world.issue_key(identity, lifetime(caller, input)?);
+    let credentials = elements(&[
+        ("AccessKeyId", &key.access_key),
+        ("SecretAccessKey", &key.secret_key),
+        ("SessionToken", &key.token.unwrap_or_default()),
+        ("Expiration", &key.expires.map(timestamp).unwrap_or_default()),
+    ]);
     Ok(format!("<Credentials>{credentials}</Credentials><AssumedRoleUser>{user}</AssumedRoleUser>"))
+}
+
+/// A role whose name ends in `-mfa` trusts only callers who give a code.
+fn check_mfa(world: &World, caller: &Identity, role_arn: &str, input: &Value) -> Result<(), ApiError> {
+    let Some(serial) = input["SerialNumber"].as_str() else {
+        let is_required = role_arn.ends_with("-mfa");
+        return if is_required { Err(ApiError::denied(Action::AssumeRole, caller)) } else { Ok(()) };
+    };
+    let code = required(input, "TokenCode")?;
+    if code.len() != 6 || !code.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Err(invalid(format!("Value '{code}' at 'tokenCode' failed to satisfy constraint")));
+    }
+    if world.logins.lock().mfa_codes.get(serial).is_none_or(|shown| shown != code) {
+        let message = "MultiFactorAuthentication failed with invalid MFA one time pass code.";
+        return Err(ApiError::new(403, "AccessDenied", message));
+    }
+    Ok(())
 }
 
 fn session_arn(role_arn: &str, session: &str) -> Result<String, ApiError> {

@@ -1,0 +1,54 @@
+//! The roles of containers and instances.
+
+use std::process::Command;
+
+use ssm_sim::{Action, Fault};
+
+use super::{User, role_arn};
+
+fn user(credential_source: &str) -> User {
+    User::with_config(&format!(
+        "[profile app]\nrole_arn = {}\ncredential_source = {credential_source}\n",
+        role_arn("app")
+    ))
+}
+
+/// The metadata service is switched on only together with its address, which is the simulator's.
+fn on_instance(user: &User, arguments: &str) -> Command {
+    let mut visit = user.visit(arguments);
+    visit.env("AWS_EC2_METADATA_SERVICE_ENDPOINT", user.rig.sim.endpoint());
+    visit.env_remove("AWS_EC2_METADATA_DISABLED").env("AWS_METADATA_SERVICE_TIMEOUT", "60");
+    visit
+}
+
+#[test]
+fn a_container_has_a_role() {
+    let user = user("EcsContainer");
+    let [address, (token_variable, token)] = user.rig.sim.container_env();
+    let visit = |arguments| {
+        let mut visit = user.visit(arguments);
+        visit.env(address.0, &address.1);
+        visit
+    };
+    user.gets_in_as("/container/", visit("").env(token_variable, &token));
+    let file = user.rig.write("token", &token);
+    user.gets_in_as("/app/", visit("--profile app").env("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", file));
+    user.is_stopped(visit("").env(token_variable, "wrong"), 3, &["the container's role"]);
+}
+
+#[test]
+fn an_instance_has_a_role_and_a_region() {
+    let user = user("Ec2InstanceMetadata");
+    user.gets_in_as("/instance/", on_instance(&user, "").env_remove("AWS_REGION"));
+    assert_eq!(user.last(Action::StartSession).region, "us-east-1");
+    user.gets_in_as("/app/", &mut on_instance(&user, "--profile app"));
+}
+
+#[test]
+fn a_disabled_or_silent_metadata_service_means_no_credentials() {
+    let (user, said) = (user("Ec2InstanceMetadata"), ["no AWS credentials were found", "--profile"]);
+    user.is_stopped(on_instance(&user, "").env("AWS_EC2_METADATA_DISABLED", "true"), 3, &said);
+    assert_eq!(user.count(Action::GetInstanceMetadata), 0);
+    user.rig.sim.fault(Action::GetInstanceMetadata, Fault::Hang);
+    user.is_stopped(on_instance(&user, "").env("AWS_METADATA_SERVICE_TIMEOUT", "1"), 3, &said);
+}

@@ -1,0 +1,60 @@
+//! `credential_process`.
+
+use std::io::Write;
+
+use harness::Terminal;
+use serde_json::json;
+use ssm_sim::{ACCESS_KEY, SECRET_KEY, TARGET, servers};
+
+use super::User;
+
+fn user(script: &str) -> User {
+    let user = User::with_config("[default]\ncredential_process = sh 'get keys.sh'\n");
+    user.rig.write("get keys.sh", script);
+    user
+}
+
+fn print_keys(version: u32, expiration: &str) -> String {
+    let keys = json!({ "Version": version, "AccessKeyId": ACCESS_KEY, "SecretAccessKey": SECRET_KEY, "Expiration": expiration });
+    format!("echo '{keys}'")
+}
+
+#[test]
+fn it_prompts_on_stderr_and_reads_the_terminal_and_never_our_stdin() {
+    let keys = print_keys(1, "2999-01-01T00:00:00+00:00");
+    let user = user(&format!("echo Passphrase: >&2; read answer; echo \"heard [$answer]\" >&2; {keys}"));
+    let echo = servers::echo();
+    for terminal in [Some(Terminal::open()), None] {
+        let mut command = user.command(&format!("stdio --target {TARGET} --port {}", echo.port()));
+        let mut process = match &terminal {
+            Some(terminal) => terminal.start_piped(&mut command),
+            None => Terminal::start_without(&mut command),
+        };
+        let mut stdin = process.take_stdin();
+        stdin.write_all(b"payload\n").unwrap();
+        process.wait_for_stderr("Passphrase:");
+        terminal.iter().for_each(|terminal| terminal.type_in("typed\n"));
+        assert_eq!(process.stdout_line(), "payload");
+        drop(stdin);
+        let heard = if terminal.is_some() { "heard [typed]" } else { "heard []" };
+        assert_eq!(user.check(process.wait(), 0, &[heard]).text(), "");
+    }
+}
+
+#[test]
+fn a_failure_is_explained_without_what_it_printed() {
+    let good = print_keys(1, "2999-01-01T00:00:00Z");
+    for (script, said) in [
+        (format!("{good}; echo the vault is locked >&2; exit 9"), "the vault is locked"),
+        (format!("{good}; exit 9"), "exit status: 9"),
+        (format!("echo {SECRET_KEY}"), "did not print JSON"),
+        (print_keys(2, "2999-01-01T00:00:00Z"), "Version 1"),
+        (print_keys(1, "2001-01-01T00:00:00Z"), "have expired"),
+        (print_keys(1, "tomorrow"), "Expiration"),
+    ] {
+        let user = user(&script);
+        user.is_stopped(&mut user.visit(""), 3, &[said, "the credential_process of the profile default"]);
+    }
+    let user = User::with_config("[default]\ncredential_process = ./absent\n");
+    user.is_stopped(&mut user.visit(""), 3, &["./absent can't be run"]);
+}

@@ -1,5 +1,6 @@
 //! What a test can choose: once at the start, and at any time.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::Rule;
@@ -57,6 +58,8 @@ pub struct Settings {
 
     /// The time that the agent takes over each message. Zero lifts its limit, and the gateway's on it.
     pub agent_pace: Duration,
+    /// How long the agent takes to begin a handshake. It throws away any input meanwhile.
+    pub handshake_delay: Duration,
     pub handshake_timeout: Duration,
     pub customer_message: String,
     /// A further action for the handshake to request, which the client must answer as unsupported.
@@ -67,6 +70,17 @@ pub struct Settings {
     pub keepalive_timeout: Duration,
     /// Whether a raw session that ends because its port refused says so.
     pub explain_refusal: bool,
+
+    /// How long a shell, or a command on a pty, is silent and deaf at first. AWS's agent takes a second.
+    pub pty_delay: Duration,
+    /// A command's exit code is never sent, as when the gateway has paused the agent.
+    pub lose_exit_code: bool,
+    /// What `{{ssm:NAME}}` in a command stands for.
+    pub parameter_store: BTreeMap<String, String>,
+    /// New shells and commands must be encrypted under this KMS key.
+    pub kms_key: Option<String>,
+    /// Whether the agent offers a random challenge for the encryption context, as newer ones do.
+    pub kms_random_challenge: bool,
 
     /// The lifetime of temporary keys, in place of the one asked for.
     pub role_lifetime: Option<Duration>,
@@ -84,12 +98,18 @@ impl Default for Settings {
             irregular_messages: true,
             // The agent sleeps 1 ms after each 1,024 bytes, which with its own work comes to 0.82 MB/s.
             agent_pace: Duration::from_micros(1250),
+            handshake_delay: Duration::ZERO,
             handshake_timeout: Duration::from_secs(15),
             customer_message: String::new(),
             extra_handshake_action: None,
             deaf_after_handshake: Duration::from_millis(5),
             keepalive_timeout: Duration::from_secs(30),
             explain_refusal: true,
+            pty_delay: Duration::from_millis(20),
+            lose_exit_code: false,
+            parameter_store: BTreeMap::new(),
+            kms_key: None,
+            kms_random_challenge: true,
             role_lifetime: None,
         }
     }

@@ -31,6 +31,8 @@ pub enum Rule {
     Sequence,
     /// Smux frames are well formed, and stream ids are odd, from 3, and used once.
     Smux,
+    /// In an encrypted session, the data key has the right context, the challenge is met, and all input is encrypted.
+    Encryption,
 }
 
 impl Rule {

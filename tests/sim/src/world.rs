@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::watch;
 
+use crate::api::DataKey;
 use crate::gateway::Session;
 use crate::hosts::Hosts;
 use crate::iam::Keys;
@@ -24,6 +25,8 @@ pub struct World {
     pub targets: Lock<BTreeMap<String, Target>>,
     pub documents: Lock<HashMap<String, Document>>,
     pub clusters: Lock<HashMap<String, Cluster>>,
+    /// By their ciphertext blobs.
+    pub data_keys: Lock<HashMap<Vec<u8>, DataKey>>,
     pub hosts: Lock<Hosts>,
     pub faults: watch::Sender<HashMap<Action, Fault>>,
     pub calls: Lock<Vec<Call>>,
@@ -41,6 +44,7 @@ impl World {
             documents: Lock::new(Document::ALL.map(|document| (document.name().into(), document)).into()),
             clusters: Lock::default(),
             logins: Lock::default(),
+            data_keys: Lock::default(),
             hosts: Lock::default(),
             faults: watch::Sender::default(),
             calls: Lock::default(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::future;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -12,6 +12,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::mpsc;
 use tokio::time::{self, Instant, MissedTickBehavior};
 
+use super::cipher::Cipher;
 use crate::gateway::Session;
 use crate::message::{ACKNOWLEDGE, Acknowledgement, MAX_DATA, Message, OUTPUT, payload};
 use crate::world::Lock;
@@ -29,6 +30,7 @@ pub type Input = mpsc::Receiver<Message>;
 pub struct Channel {
     pub session: Arc<Session>,
     state: Lock<State>,
+    cipher: OnceLock<Cipher>,
 }
 
 struct State {
@@ -54,7 +56,16 @@ impl Channel {
     pub fn new(session: Arc<Session>, rng: Rng) -> Self {
         let state =
             State { stage: Stage::Handshaking, next_sequence: 0, unacknowledged: BTreeMap::new(), rng };
-        Self { session, state: Lock::new(state) }
+        Self { session, state: Lock::new(state), cipher: OnceLock::new() }
+    }
+
+    pub fn encrypt_with(&self, cipher: Cipher) -> &Cipher {
+        self.cipher.get_or_init(|| cipher)
+    }
+
+    /// Gives `None` if the session is encrypted and `data` is not.
+    pub fn decrypt(&self, data: &[u8]) -> Option<Vec<u8>> {
+        self.cipher.get().map_or_else(|| Some(data.to_vec()), |cipher| cipher.open(data))
     }
 
     pub fn end_handshake(&self) {
@@ -70,6 +81,12 @@ impl Channel {
     }
 
     pub fn send(&self, payload_type: u32, payload: impl Into<Bytes>) {
+        let payload = match (self.cipher.get(), payload_type) {
+            (Some(cipher), payload::DATA | payload::STDERR | payload::EXIT_CODE) => {
+                cipher.seal(&payload.into()).into()
+            }
+            _ => payload.into(),
+        };
         let mut state = self.state.lock();
         let sequence = state.next_sequence;
         let flags = u64::from(sequence == 0);
@@ -85,15 +102,19 @@ impl Channel {
         let mut buffer = [0; MAX_DATA];
         let mut due = Instant::now();
         while let Ok(length @ 1..) = source.read(&mut buffer).await {
-            while self.session.is_backed_up() {
-                time::sleep(POLL).await;
-            }
+            self.await_room().await;
             self.send(payload::DATA, buffer[..length].to_vec());
             let now = Instant::now();
             due = due.max(now - PACE_SLACK) + self.session.world.settings.lock().agent_pace;
             if due > now {
                 time::sleep_until(due).await;
             }
+        }
+    }
+
+    pub async fn await_room(&self) {
+        while self.session.is_backed_up() {
+            time::sleep(POLL).await;
         }
     }
 
@@ -119,8 +140,9 @@ impl Channel {
             }
             while let Some(message) = early.remove(&expected) {
                 expected += 1;
-                if !matches!(stage, Stage::Handshaking) || message.payload_type == payload::HANDSHAKE_RESPONSE
-                {
+                let is_answer =
+                    matches!(message.payload_type, payload::HANDSHAKE_RESPONSE | payload::CHALLENGE_RESPONSE);
+                if is_answer || !matches!(stage, Stage::Handshaking) {
                     in_order.send(message).await.ok();
                 }
             }

@@ -1,8 +1,12 @@
 //! The agent on the target, with the habits of AWS's.
 
 mod channel;
+mod cipher;
+mod encryption;
 mod handshake;
 mod mux;
+mod program;
+mod pty;
 mod raw;
 mod smux;
 mod version;
@@ -15,8 +19,9 @@ use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 
 use self::channel::{Channel, Input};
+use self::encryption::Encryption;
 use self::version::Features;
-use crate::api::Destination;
+use crate::api::{Destination, Program, Purpose};
 use crate::gateway::Session;
 use crate::hosts::{self, OWN_HOST, Route};
 use crate::message::Message;
@@ -26,16 +31,38 @@ use crate::{Ending, Target};
 /// What a session was started to do.
 pub struct Job {
     target: Target,
+    work: Work,
+    encryption: Option<Encryption>,
+}
+
+enum Work {
+    Port(Port),
+    Program(Program),
+}
+
+struct Port {
     destination: Destination,
     /// Resolved once, so only a new session finds a host that has moved.
     route: Route,
 }
 
 impl Job {
-    pub fn new(world: &World, target: Target, destination: Destination) -> Self {
-        let route =
-            world.hosts.lock().resolve(destination.host.as_deref().unwrap_or(OWN_HOST), destination.port);
-        Self { target, destination, route }
+    pub fn new(world: &World, target: Target, purpose: Purpose) -> Self {
+        match purpose {
+            Purpose::Port(destination) => {
+                let host = destination.host.as_deref().unwrap_or(OWN_HOST);
+                let route = world.hosts.lock().resolve(host, destination.port);
+                Self { target, work: Work::Port(Port { destination, route }), encryption: None }
+            }
+            Purpose::Program(program) => {
+                let encryption = Encryption::required_by(&world.settings.lock());
+                Self { target, work: Work::Program(program), encryption }
+            }
+        }
+    }
+
+    pub fn has_handshake(&self) -> bool {
+        self.encryption.is_some() || !matches!(self.work, Work::Program(Program::Shell | Program::OnPty(_)))
     }
 }
 
@@ -65,15 +92,19 @@ async fn serve(channel: &Arc<Channel>, job: &Job, mut input: Input) -> Ending {
         Ok(version) => version,
         Err(reason) => return Ending::Failed(reason),
     };
+    let port = match &job.work {
+        Work::Port(port) => port,
+        Work::Program(program) => return program::serve(channel, program, job.target.platform, input).await,
+    };
     let features = Features::between(&job.target.agent_version, &client_version);
-    match &job.destination.host {
+    match &port.destination.host {
         Some(host) if features.refuses_loopback && hosts::is_loopback(host) => {
             Ending::Failed(format!("Forwarding to IP address {host} is forbidden."))
         }
-        _ if features.smux && job.destination.forwarding => {
-            mux::serve(channel, job.route, features, input).await
+        _ if features.smux && port.destination.forwarding => {
+            mux::serve(channel, port.route, features, input).await
         }
-        _ => raw::serve(channel, job, features, input).await,
+        _ => raw::serve(channel, port, features, input).await,
     }
 }
 

@@ -7,7 +7,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
 use super::channel::{Channel, Input};
-use super::{Features, Job, OpenStream, dial};
+use super::{Features, OpenStream, Port, dial};
 use crate::Ending;
 use crate::message::{flag, payload};
 
@@ -24,14 +24,14 @@ enum Closed {
     Terminated,
 }
 
-pub async fn serve(channel: &Channel, job: &Job, features: Features, mut input: Input) -> Ending {
-    let Ok(mut socket) = dial(&channel.session, job.route).await else { return refused(channel, job) };
+pub async fn serve(channel: &Channel, port: &Port, features: Features, mut input: Input) -> Ending {
+    let Ok(mut socket) = dial(&channel.session, port.route).await else { return refused(channel, port) };
     channel.listen();
     let mut first = Bytes::new();
     loop {
         match carry(channel, socket, first, features, &mut input).await {
             Closed::Terminated => return Ending::Terminated,
-            _ if !job.destination.forwarding => return Ending::Finished,
+            _ if !port.destination.forwarding => return Ending::Finished,
             // An old agent has no way to tell the client that the destination closed.
             Closed::ByDestination | Closed::ByClient => {}
         }
@@ -42,9 +42,9 @@ pub async fn serve(channel: &Channel, job: &Job, features: Features, mut input: 
                 Request::Terminate => return Ending::Terminated,
             }
         };
-        match dial(&channel.session, job.route).await {
+        match dial(&channel.session, port.route).await {
             Ok(again) => socket = again,
-            Err(_) => return refused(channel, job),
+            Err(_) => return refused(channel, port),
         }
     }
 }
@@ -89,10 +89,10 @@ async fn next(input: &mut Input, features: Features) -> Request {
     future::pending().await
 }
 
-fn refused(channel: &Channel, job: &Job) -> Ending {
+fn refused(channel: &Channel, port: &Port) -> Ending {
     if !channel.session.world.settings.lock().explain_refusal {
         return Ending::Failed(String::new());
     }
-    let (host, port) = (job.destination.host.as_deref().unwrap_or("127.0.0.1"), job.destination.port);
-    Ending::Failed(format!("Unable to start port: dial tcp {host}:{port}: connect: connection refused"))
+    let (host, number) = (port.destination.host.as_deref().unwrap_or("127.0.0.1"), port.destination.port);
+    Ending::Failed(format!("Unable to start port: dial tcp {host}:{number}: connect: connection refused"))
 }

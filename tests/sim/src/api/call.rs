@@ -35,6 +35,9 @@ pub enum Action {
     GetCallerIdentity,
     AuthorizeClientVpnIngress,
     DescribeCluster,
+    GenerateDataKey,
+    ExecuteCommand,
+    DescribeTasks,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -73,10 +76,12 @@ impl Action {
             Self::AssumeRole | Self::AssumeRoleWithWebIdentity | Self::GetCallerIdentity => "sts",
             Self::AuthorizeClientVpnIngress => "ec2",
             Self::DescribeCluster => "eks",
+            Self::GenerateDataKey => "kms",
+            Self::ExecuteCommand | Self::DescribeTasks => "ecs",
         }
     }
 
     pub(crate) fn dialect(self) -> Dialect {
-        if matches!(self.service(), "ssm" | "eks") { Dialect::Json } else { Dialect::Xml }
+        if matches!(self.service(), "ssm" | "eks" | "kms" | "ecs") { Dialect::Json } else { Dialect::Xml }
     }
 }

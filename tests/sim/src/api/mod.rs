@@ -4,9 +4,11 @@ mod call;
 mod container;
 mod document;
 mod ec2;
+mod ecs;
 mod eks;
 mod error;
 mod imds;
+mod kms;
 mod signin;
 mod ssm;
 mod sso;
@@ -20,9 +22,10 @@ use serde_json::Value;
 
 pub use call::{Action, Call, Fault, Outcome};
 pub use container::PATH as CONTAINER_PATH;
-pub use document::{Destination, Document};
+pub use document::{Destination, Document, Program, Purpose};
 pub use eks::Cluster;
 pub use error::{ApiError, Dialect};
+pub use kms::DataKey;
 
 use crate::iam::Refusal;
 use crate::server::{Request, Response, header};
@@ -45,6 +48,10 @@ pub async fn answer(world: &Arc<World>, request: &Request) -> Response {
     }
     match header(request, "x-amz-target").and_then(|target| target.split_once('.')) {
         Some(("AmazonSSM", operation)) => ssm::answer(world, request, operation).await,
+        Some(("TrentService", operation)) => kms::answer(world, request, operation).await,
+        Some(("AmazonEC2ContainerServiceV20141113", operation)) => {
+            ecs::answer(world, request, operation).await
+        }
         Some((service, _)) => ApiError::unknown_operation(service).response(Dialect::Json),
         None => {
             let input = query_input(request);
@@ -60,6 +67,20 @@ pub async fn answer(world: &Arc<World>, request: &Request) -> Response {
 fn query_input(request: &Request) -> Value {
     let form = String::from_utf8_lossy(request.body());
     decode_query(request.uri().query().unwrap_or("")).chain(decode_query(&form)).collect()
+}
+
+/// [`perform`], for the APIs that take and give JSON.
+async fn answer_json(
+    world: &World,
+    request: &Request,
+    action: Action,
+    act: impl FnOnce(&Identity, &Value) -> Result<Value, ApiError>,
+) -> Response {
+    let input = serde_json::from_slice(request.body()).unwrap_or_default();
+    match perform(world, request, action, &input, |caller| act(caller, &input)).await {
+        Ok(output) => Dialect::Json.response(200, output.to_string()),
+        Err(error) => error.response(Dialect::Json),
+    }
 }
 
 /// Logs a call, checks its signature, applies any fault, and only then lets `act` carry it out.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{ApiError, Dialect, perform, required};
+use super::{ApiError, Dialect, Document, answer_json, required};
 use crate::agent::Job;
 use crate::gateway::{Session, Ticket};
 use crate::server::{Request, Response};
@@ -22,11 +22,7 @@ pub async fn answer(world: &Arc<World>, request: &Request, operation: &str) -> R
         "TerminateSession" => (Action::TerminateSession, terminate_session),
         _ => return ApiError::unknown_operation(operation).response(Dialect::Json),
     };
-    let input = serde_json::from_slice(request.body()).unwrap_or_default();
-    match perform(world, request, action, &input, |caller| handler(world, caller, &input)).await {
-        Ok(output) => Dialect::Json.response(200, output.to_string()),
-        Err(error) => error.response(Dialect::Json),
-    }
+    answer_json(world, request, action, |caller, input| handler(world, caller, input)).await
 }
 
 fn start_session(world: &Arc<World>, caller: &Identity, input: &Value) -> Reply {
@@ -35,12 +31,12 @@ fn start_session(world: &Arc<World>, caller: &Identity, input: &Value) -> Reply 
     if reason.is_some_and(|reason| !(1..=256).contains(&reason.chars().count()) || reason.contains('\n')) {
         return Err(ApiError::invalid("Value at 'reason' must be one line of 1 to 256 characters"));
     }
-    let name = input["DocumentName"].as_str().unwrap_or("SSM-SessionManagerRunShell");
+    let name = input["DocumentName"].as_str().unwrap_or(Document::Shell.name());
     let document = world.documents.lock().get(name).copied().ok_or_else(|| {
         ApiError::new(400, "InvalidDocument", format!("Document with name {name} does not exist."))
     })?;
     let parameters = single_values(&input["Parameters"])?;
-    let destination = document.destination(&parameters)?;
+    let purpose = document.purpose(&fill_in(world, &parameters)?)?;
     let target = world.targets.lock().get(id).filter(|target| target.online).cloned();
     let target =
         target.ok_or_else(|| ApiError::new(400, "TargetNotConnected", format!("{id} is not connected.")))?;
@@ -53,7 +49,7 @@ fn start_session(world: &Arc<World>, caller: &Identity, input: &Value) -> Reply 
         reason: reason.map(String::from),
         ..SessionInfo::default()
     };
-    let session = Session::start(world, info, Job::new(world, target, destination));
+    let session = Session::start(world, info, Job::new(world, target, purpose));
     Ok(admission(world, &session, &session.issue_ticket()))
 }
 
@@ -84,9 +80,32 @@ fn terminate_session(world: &Arc<World>, _: &Identity, input: &Value) -> Reply {
     Ok(json!({ "SessionId": id }))
 }
 
-fn admission(world: &World, session: &Session, ticket: &Ticket) -> Value {
+pub(super) fn admission(world: &World, session: &Session, ticket: &Ticket) -> Value {
     let url = format!("{}{}", world.url("ws"), ticket.path_and_query);
     json!({ "SessionId": session.id, "StreamUrl": url, "TokenValue": ticket.token })
+}
+
+/// Replaces `{{ssm:NAME}}` from Parameter Store, and `{{NAME}}` with another parameter. Quotes don't prevent it.
+fn fill_in(
+    world: &World,
+    parameters: &BTreeMap<String, String>,
+) -> Result<BTreeMap<String, String>, ApiError> {
+    let store = world.settings.lock().parameter_store.clone();
+    let mut filled = parameters.clone();
+    for (value, result) in parameters.values().zip(filled.values_mut()) {
+        for (inner, _) in value.split("{{").skip(1).filter_map(|rest| rest.split_once("}}")) {
+            let missing =
+                || ApiError::new(400, "InvalidParameters", format!("{inner} could not be resolved."));
+            let replacement = match inner.trim().strip_prefix("ssm:") {
+                Some(name) => Some(store.get(name).ok_or_else(missing)?),
+                None => parameters.get(inner.trim()),
+            };
+            if let Some(replacement) = replacement {
+                *result = result.replace(&["{{", inner, "}}"].concat(), replacement);
+            }
+        }
+    }
+    Ok(filled)
 }
 
 /// The API takes a list for each parameter, but these documents take only strings.

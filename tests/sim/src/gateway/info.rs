@@ -62,7 +62,7 @@ pub enum SessionState {
 pub enum Ending {
     /// By the client, with the flag or the API.
     Terminated,
-    /// The destination of a raw session closed.
+    /// The destination of a raw session closed, or a shell or command exited.
     Finished,
     IdleTimeout,
     /// The agent gave up, with this reason, which may be empty.

@@ -14,14 +14,18 @@ use crate::{Rule, Traffic, Violation};
 pub struct Ledger {
     pub from_client: Traffic,
     pub from_agent: Traffic,
-    /// Whether the client can know yet that the handshake is complete.
-    pub handshake_complete_sent: bool,
+    /// Whether there is a handshake that the client can't yet know to be complete.
+    pub in_handshake: bool,
     /// Indexed by sequence number.
     output_ids: Vec<Uuid>,
     input_hashes: HashMap<u64, u64>,
 }
 
 impl Ledger {
+    pub fn new(has_handshake: bool) -> Self {
+        Self { in_handshake: has_handshake, ..Self::default() }
+    }
+
     pub fn record_agent(&mut self, message: &Message) {
         if message.kind == ACKNOWLEDGE {
             self.from_agent.acks += 1;
@@ -56,13 +60,13 @@ impl Ledger {
         match message.payload_type {
             payload::DATA => {
                 require(message.payload.len() <= MAX_DATA, Rule::Payload, "over 1,024 bytes of data")?;
-                require(self.handshake_complete_sent, Rule::Handshake, "data came before handshake-complete")
+                require(!self.in_handshake, Rule::Handshake, "data came before handshake-complete")
             }
             payload::FLAG => {
                 let known = matches!(&*message.payload, flag::DISCONNECT | flag::TERMINATE);
                 require(known, Rule::Payload, "a flag is neither 1 nor 2 in four bytes")
             }
-            payload::HANDSHAKE_RESPONSE | payload::TERMINAL_SIZE => Ok(()),
+            payload::HANDSHAKE_RESPONSE | payload::CHALLENGE_RESPONSE | payload::TERMINAL_SIZE => Ok(()),
             other => Err(Rule::Payload.broken(format!("unexpected payload type {other}"))),
         }
     }

@@ -55,7 +55,7 @@ impl Session {
             world: world.clone(),
             state: Lock::new(State {
                 info,
-                ledger: Ledger::default(),
+                ledger: Ledger::new(job.has_handshake()),
                 path_and_query: String::new(),
                 unused_token: None,
                 link: None,
@@ -225,7 +225,7 @@ impl Session {
 
     fn deliver_to_client(&self, message: Message) {
         let State { link: Some(link), ledger, .. } = &mut *self.state.lock() else { return };
-        ledger.handshake_complete_sent |= message.payload_type == payload::HANDSHAKE_COMPLETE;
+        ledger.in_handshake &= message.payload_type != payload::HANDSHAKE_COMPLETE;
         link.send(message.encode());
     }
 

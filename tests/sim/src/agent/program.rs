@@ -1,0 +1,202 @@
+//! Shells and commands, which are real processes on this machine with a scratch home.
+
+use std::path::Path;
+use std::process::Stdio;
+use std::{future, io};
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use serde::Deserialize;
+use tempfile::TempDir;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, Command};
+use tokio::time;
+
+use super::channel::{Channel, Input};
+use super::pty::Pty;
+use crate::api::Program;
+use crate::message::{MAX_DATA, payload};
+use crate::{Ending, Platform, Rule};
+
+const CTRL_C: u8 = 0x03;
+const CTRL_D: u8 = 0x04;
+const CTRL_BACKSLASH: u8 = 0x1c;
+
+enum Request {
+    Keys(Vec<u8>),
+    Resize(Size),
+    End(Ending),
+}
+
+#[derive(Deserialize)]
+struct Size {
+    cols: u16,
+    rows: u16,
+}
+
+pub async fn serve(channel: &Channel, program: &Program, platform: Platform, input: Input) -> Ending {
+    let run = async {
+        let home = TempDir::new()?;
+        match program {
+            Program::Shell => on_pty(channel, command(home.path(), "sh"), platform, input).await,
+            Program::OnPty(line) => {
+                let mut shell = command(home.path(), "sh");
+                shell.args(["-c", line]);
+                on_pty(channel, shell, platform, input).await
+            }
+            Program::Piped { line, separate_streams } => {
+                let words = shell_words::split(line).map_err(io::Error::other)?;
+                let (name, arguments) = words.split_first().ok_or(io::Error::other("no command"))?;
+                let mut command = command(home.path(), name);
+                command.args(arguments);
+                piped(channel, command, *separate_streams, input).await
+            }
+        }
+    };
+    run.await.unwrap_or_else(|error| Ending::Failed(format!("Unable to start command: {error}")))
+}
+
+fn command(home: &Path, name: &str) -> Command {
+    let mut command = Command::new(name);
+    command.env_clear().env("HOME", home).current_dir(home);
+    command.envs([("PATH", "/usr/bin:/bin"), ("TERM", "xterm-256color"), ("LANG", "C.UTF-8"), ("PS1", "$ ")]);
+    command
+}
+
+async fn on_pty(
+    channel: &Channel,
+    mut command: Command,
+    platform: Platform,
+    mut input: Input,
+) -> io::Result<Ending> {
+    let delay = channel.session.world.settings.lock().pty_delay;
+    time::sleep(delay).await;
+    let pty = Pty::attach(&mut command)?;
+    let (screen, mut keyboard) = (pty.screen()?, pty.keyboard()?);
+    let _group = Group::start(command)?;
+    channel.listen();
+    let typing = async {
+        loop {
+            match next(channel, &mut input).await {
+                Request::Keys(mut keys) => {
+                    // To a Windows console, one is not Enter and the other is not the end of input.
+                    keys.retain(|&key| platform != Platform::Windows || !matches!(key, b'\n' | CTRL_D));
+                    keyboard.write_all(&keys).await.ok();
+                }
+                Request::Resize(Size { cols, rows }) => pty.resize(cols, rows),
+                Request::End(ending) => return ending,
+            }
+        }
+    };
+    Ok(tokio::select! {
+        biased;
+        ending = typing => ending,
+        () = channel.pump(screen) => Ending::Finished,
+    })
+}
+
+async fn piped(
+    channel: &Channel,
+    mut command: Command,
+    separate: bool,
+    mut input: Input,
+) -> io::Result<Ending> {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+    let mut group = Group::start(command)?;
+    let (id, leader) = (group.id, &mut group.leader);
+    let (stdout, stderr) = leader.stdout.take().zip(leader.stderr.take()).expect("both are piped");
+    channel.listen();
+    let signalling = async {
+        loop {
+            match next(channel, &mut input).await {
+                Request::Keys(keys) if keys.contains(&CTRL_C) => _ = killpg(id, Signal::SIGINT),
+                Request::Keys(keys) if keys.contains(&CTRL_BACKSLASH) => _ = killpg(id, Signal::SIGQUIT),
+                Request::Keys(_) | Request::Resize(_) => {}
+                Request::End(ending) => return ending,
+            }
+        }
+    };
+    let output = async {
+        let stderr_type = if separate { payload::STDERR } else { payload::DATA };
+        tokio::join!(
+            send_text(channel, stdout, payload::DATA, !separate),
+            send_text(channel, stderr, stderr_type, !separate),
+        );
+        let code = leader.wait().await?.code().unwrap_or(-1);
+        if separate && !channel.session.world.settings.lock().lose_exit_code {
+            channel.send(payload::EXIT_CODE, format!("EXIT_CODE: {code}"));
+        }
+        Ok(Ending::Finished)
+    };
+    tokio::select! {
+        biased;
+        ending = signalling => Ok(ending),
+        ending = output => ending,
+    }
+}
+
+async fn send_text(channel: &Channel, mut source: impl AsyncRead + Unpin, payload_type: u32, paced: bool) {
+    let (mut buffer, mut held) = ([0; MAX_DATA], Vec::new());
+    while let Ok(length @ 1..) = source.read(&mut buffer).await {
+        held.extend(&buffer[..length]);
+        let text = take_text(&mut held);
+        channel.await_room().await;
+        if !text.is_empty() {
+            channel.send(payload_type, text);
+        }
+        if paced {
+            let pace = channel.session.world.settings.lock().agent_pace;
+            time::sleep(pace).await;
+        }
+    }
+}
+
+/// The agent's UTF-8 filter: it replaces what is invalid, and leaves an unfinished character for later.
+fn take_text(bytes: &mut Vec<u8>) -> String {
+    let tail = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+    let is_unfinished = str::from_utf8(tail).is_err_and(|error| error.error_len().is_none());
+    let complete = bytes.len() - if is_unfinished { tail.len() } else { 0 };
+    String::from_utf8_lossy(bytes.drain(..complete).as_slice()).into_owned()
+}
+
+async fn next(channel: &Channel, input: &mut Input) -> Request {
+    let broken = |rule: Rule, why: &str| {
+        channel.session.report(rule.broken(why));
+        Request::End(Ending::Failed(why.into()))
+    };
+    while let Some(message) = input.recv().await {
+        return match (message.payload_type, &*message.payload) {
+            (payload::DATA, data) => (channel.decrypt(data).map(Request::Keys))
+                .unwrap_or_else(|| broken(Rule::Encryption, "input is not encrypted with the session's key")),
+            (payload::TERMINAL_SIZE, size) => serde_json::from_slice(size)
+                .map_or_else(|_| broken(Rule::Payload, "a terminal size is malformed"), Request::Resize),
+            // Only port sessions act on the terminate flag.
+            _ => continue,
+        };
+    }
+    future::pending().await
+}
+
+/// A process and its group, which end with the session.
+struct Group {
+    leader: Child,
+    id: Pid,
+}
+
+impl Group {
+    /// Takes the command, because it holds the child's streams open.
+    fn start(mut command: Command) -> io::Result<Self> {
+        let leader = command.spawn()?;
+        let id = Pid::from_raw(leader.id().expect("it has not been waited for") as i32);
+        Ok(Self { leader, id })
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        // Once the leader has been waited for, its number may be someone else's.
+        if self.leader.id().is_some() {
+            killpg(self.id, Signal::SIGKILL).ok();
+        }
+    }
+}

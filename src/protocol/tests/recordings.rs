@@ -1,12 +1,13 @@
 //! Against bytes that AWS's own plugin and agent produced.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use serde_json::Value;
 
-use crate::protocol::message::{self, Kind, Message, Receipt};
-use crate::protocol::{Client, Framing, Options, StreamEnd};
+use crate::protocol::cipher::Cipher;
+use crate::protocol::message::{self, Kind, Message, PayloadKind, Receipt};
+use crate::protocol::{Client, DataKey, Event, Framing, Options, Outlet, StreamEnd};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recordings");
 
@@ -50,21 +51,64 @@ fn our_acknowledgements_are_the_same_as_the_plugins() {
     }
 }
 
-/// Plays the agent's side to a client with one stream open.
-fn replay(name: &str) -> (Framing, Vec<u8>, Option<StreamEnd>) {
+fn data_key() -> DataKey {
+    DataKey { plaintext: std::array::from_fn(|index| index as u8), ciphertext: Vec::new() }
+}
+
+/// Plays the agent's side to a client with one stream open, and returns the stream's output and its end.
+fn play(name: &str, key: Option<DataKey>) -> (Client, Vec<(Outlet, Vec<u8>)>, Option<StreamEnd>) {
     let now = Instant::now();
-    let mut client = Client::new(Options::default(), now, 1, 0);
+    let options = Options { handshake_optional_for: Some(Duration::from_secs(3)), ..Options::default() };
+    let (mut client, mut id) = (Client::new(options, now, 1, 0), None);
     client.handle_connected(now);
-    let mut id = None;
     for frame in frames(name, &["agent", "gateway"]) {
         client.handle_frame(now, frame);
-        if id.is_none() && client.agent().is_some() {
-            id = client.streams_mut().open();
+        match client.poll_event() {
+            Some(Event::NeedsKey(_)) => client.handle_key(key.as_ref()),
+            Some(Event::Opened { .. }) => id = client.streams_mut().open(),
+            _ => {}
         }
     }
-    let id = id.unwrap();
-    let output = std::iter::from_fn(|| client.streams_mut().read(id)).flat_map(|chunk| chunk.bytes).collect();
-    (client.agent().unwrap().framing(), output, client.streams().end_of(id).cloned())
+    let output =
+        std::iter::from_fn(|| client.streams_mut().read(id?)).map(|it| (it.outlet, it.bytes)).collect();
+    let end = id.and_then(|id| client.streams().end_of(id).cloned());
+    (client, output, end)
+}
+
+fn replay(name: &str) -> (Framing, Vec<u8>, Option<StreamEnd>) {
+    let (client, output, end) = play(name, None);
+    (client.agent().unwrap().framing(), output.into_iter().flat_map(|(_, bytes)| bytes).collect(), end)
+}
+
+#[test]
+fn encrypted_recordings_decrypt() {
+    let output = |name| play(name, Some(data_key())).1;
+    let command = [(Outlet::Stderr, "err\n"), (Outlet::Main, "out\n"), (Outlet::ExitCode, "EXIT_CODE: 7")];
+    assert_eq!(output("noninteractive-kms"), command.map(|(outlet, text)| (outlet, text.into())));
+    assert_eq!(output("shell-kms"), [(Outlet::Main, b"$ echo hi\r\nhi\r\n$ exit\r\n".to_vec())]);
+    assert_eq!(output("shell-kms"), output("shell"));
+}
+
+#[test]
+fn we_encrypt_with_the_half_of_the_key_that_the_plugin_did() {
+    let mut agents_key = data_key();
+    agents_key.plaintext.rotate_left(DataKey::LEN / 2);
+    let agent = Cipher::new(&agents_key);
+    let mut recorded = frames("shell-kms", &["client"]).into_iter().flat_map(Message::decode);
+    let plugins = recorded.find(|message| message.payload.kind == PayloadKind::DATA).unwrap().payload.bytes;
+    let ours = Cipher::new(&data_key()).encrypt(b"echo hi\n".to_vec());
+    assert_eq!(
+        [agent.decrypt(&plugins), agent.decrypt(&ours)],
+        [(); 2].map(|()| Some(b"echo hi\n".to_vec()))
+    );
+}
+
+#[test]
+fn without_the_right_key_an_encrypted_session_never_opens() {
+    for key in [None, Some(DataKey { plaintext: [0; DataKey::LEN], ..data_key() })] {
+        let (client, output, _) = play("shell-kms", key);
+        assert!(client.agent().is_none() && client.end().is_some() && output.is_empty());
+    }
 }
 
 #[test]

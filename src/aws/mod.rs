@@ -24,7 +24,7 @@ use aws_credential_types::Credentials;
 use aws_credential_types::provider::SharedCredentialsProvider;
 
 use crate::failure::{Failure, Kind};
-use crate::net::{self, Network};
+use crate::net::Network;
 use crate::os::{self, variable};
 use crate::parse;
 use config::{Files, Profile};
@@ -81,7 +81,7 @@ impl Aws {
             settings.ca_bundle.clone().or(ca_bundle.as_deref().map(os::expand_home)),
         );
 
-        let mut config = aws_config::defaults(BehaviorVersion::latest())
+        let config = aws_config::defaults(BehaviorVersion::latest())
             .profile_files(files.for_sdk(&profile, "")?)
             .profile_name("default")
             .region(find_region(&settings, &profile, &network).await?.map(Region::new))
@@ -93,12 +93,6 @@ impl Aws {
             .retry_config(RetryConfig::disabled())
             .load()
             .await;
-        // An endpoint on this machine is an emulator, and its user wants no call to go anywhere else.
-        if let Some(url) = settings.endpoint_url.as_ref().filter(|url| net::is_loopback_url(url))
-            && config.endpoint_url().is_none()
-        {
-            config = config.into_builder().endpoint_url(url).build();
-        }
 
         let services = files.referred_to(&profile, "services")?;
         let credentials = credentials::Keeper::new(settings.clone(), network.clone(), config.clone());

@@ -285,7 +285,8 @@ impl Client {
     }
 
     fn deliver(&mut self, now: Instant, despite_backlog: bool) -> Result<(), End> {
-        while (despite_backlog || !self.streams.is_backlogged())
+        while self.end.is_none()
+            && (despite_backlog || !self.streams.is_backlogged())
             && let Some(delivery) = self.channel.poll_delivery()?
         {
             match delivery {
@@ -308,7 +309,10 @@ impl Client {
     }
 
     fn assume_open(&mut self) {
-        if self.options.handshake_optional_for.is_some() && self.channel.is_awaiting_request() {
+        if self.end.is_none()
+            && self.options.handshake_optional_for.is_some()
+            && self.channel.is_awaiting_request()
+        {
             self.channel.assume_open();
             self.on_opened(Agent::default(), None);
         }

@@ -12,6 +12,7 @@ use tracing::warn;
 
 use super::{Settings, variable};
 use crate::failure::{Failure, Kind};
+use crate::net::is_loopback_url;
 use crate::os;
 use ini::{Entry, SHARED, Section};
 
@@ -28,6 +29,8 @@ pub struct Files {
     /// The sections of each file, in the order in which the files were given.
     config: Vec<Vec<Section>>,
     credentials: Vec<Vec<Section>>,
+    /// An `--endpoint-url` on this machine, whose user wants no call to go anywhere else.
+    emulator: Option<String>,
 }
 
 /// A profile, or another named section. Where both files have a key, the credentials file wins.
@@ -47,6 +50,7 @@ impl Files {
                 "AWS_SHARED_CREDENTIALS_FILE",
                 "~/.aws/credentials",
             )?,
+            emulator: settings.endpoint_url.clone().filter(|url| is_loopback_url(url)),
         })
     }
 
@@ -115,6 +119,9 @@ impl Files {
             text += "[default]\nservices = all\n";
         } else {
             text += "[default]\n";
+        }
+        if let Some(url) = self.emulator.as_ref().filter(|_| !profile.has("endpoint_url")) {
+            let _ = writeln!(text, "endpoint_url = {url}");
         }
         text += &profile.lines(&SDK_KEYS)?;
         Ok(EnvConfigFiles::builder().with_contents(EnvConfigFileKind::Config, text + more).build())

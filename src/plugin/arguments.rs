@@ -4,6 +4,7 @@
 //! No error here quotes an argument, since a misplaced one may be the token.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use serde::Deserialize;
 
@@ -11,9 +12,10 @@ use crate::aws::Settings;
 use crate::aws::ssm::Ticket;
 use crate::failure::{Failure, Kind};
 use crate::os::variable;
-use crate::parse;
+use crate::tunnel::Route;
+use crate::{parse, shell};
 
-pub const OPERATION: &str = "StartSession";
+const OPERATION: &str = "StartSession";
 /// The response may be in a variable whose name starts with this, to keep it out of the process list.
 pub const RESPONSE_VARIABLE: &str = "AWS_SSM_START_SESSION_RESPONSE";
 
@@ -68,10 +70,13 @@ impl Invocation {
         let request: Request = optional(1)
             .map_or(Ok(Request::default()), |json| serde_json::from_str(json))
             .map_err(|_| malformed("the fifth is not a StartSession request in JSON"))?;
+        let is_inherited = |profile: &&String| {
+            ["AWS_PROFILE", "AWS_DEFAULT_PROFILE"].iter().any(|name| variable(name).as_ref() == Some(profile))
+        };
         let settings = Settings {
             region: Some(parse::region(region).map_err(|_| malformed("the second is not a region"))?),
             // Some versions of the CLI pass AWS_PROFILE on, which must not outrank keys in the environment.
-            profile: optional(0).cloned().filter(|name| Some(name) != variable("AWS_PROFILE").as_ref()),
+            profile: optional(0).filter(|profile| !is_inherited(profile)).cloned(),
             // `ecs execute-command` passes ECS's endpoint, which knows nothing of resuming.
             endpoint_url: optional(2).filter(|_| is_in_variable || !request.is_for_ecs()).cloned(),
             ..Settings::default()
@@ -84,8 +89,29 @@ impl Invocation {
 }
 
 impl Request {
-    pub fn is_for_ecs(&self) -> bool {
+    fn is_for_ecs(&self) -> bool {
         self.target.as_ref().is_some_and(|target| target.starts_with("ecs:"))
+    }
+
+    /// Whether stdout may turn out to be the connection, as it is for ssh. Only the handshake can rule that out
+    /// for a custom document, or when the caller passed no request.
+    pub fn may_use_stdout_for_data(&self) -> bool {
+        match self.document_name.as_deref() {
+            Some(name) => name == Route::SSH_DOCUMENT || !name.starts_with("AWS-"),
+            None => self.target.is_none(),
+        }
+    }
+
+    /// How long to wait before taking the session to have no handshake. A port session always has one.
+    pub fn handshake_optional_for(&self) -> Option<Duration> {
+        let document = self.document_name.as_deref().unwrap_or_default();
+        if document == Route::SSH_DOCUMENT || self.parameter("portNumber").is_some() {
+            None
+        } else if document.ends_with("Command") || self.is_for_ecs() {
+            Some(shell::WAIT_IF_IT_MAY_BE_SILENT)
+        } else {
+            Some(shell::WAIT_IF_IT_SPEAKS_FIRST)
+        }
     }
 
     pub fn parameter(&self, name: &str) -> Option<&str> {

@@ -95,6 +95,10 @@ impl Forward {
         *self.connections.borrow()
     }
 
+    pub async fn first_connection(&self) {
+        let _ = self.connections.subscribe().wait_for(|connections| connections.total > 0).await;
+    }
+
     /// Returns once no connection has been open for `time`.
     pub async fn idle_for(&self, time: Duration) {
         let mut connections = self.connections.subscribe();

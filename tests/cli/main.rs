@@ -11,6 +11,8 @@ mod failures;
 mod forward;
 mod kubeconfig;
 mod logins;
+mod plugin;
+mod plugin_install;
 mod profiles;
 mod replacing;
 mod resuming;

@@ -12,6 +12,14 @@ pub fn program(name: &str) -> PathBuf {
     })
 }
 
+/// Version 1 of the AWS CLI. `program("aws")` is version 2.
+#[track_caller]
+pub fn aws_cli_1() -> PathBuf {
+    let path = env::var("SSM_TUNNEL_TOOLS").map(|tools| PathBuf::from(tools + "-aws-cli-1/bin/aws"));
+    let found = path.ok().filter(|path| path.is_file());
+    found.expect("version 1 of aws is missing. Run the tests with tests/interop/run, which installs it")
+}
+
 /// A `PATH` for programs that run one another.
 pub fn search_path() -> std::ffi::OsString {
     env::join_paths(directories()).unwrap()

@@ -1,0 +1,65 @@
+//! The lines that AWS's plugin prints. Scripts wait for them and count them, so they are kept to the letter.
+
+use std::io::{self, IsTerminal, Write};
+
+use crate::failure::Failure;
+use crate::report::printable;
+use crate::tunnel::LocalAddress;
+
+pub const INSTALLED: &str =
+    "\nThe Session Manager plugin was installed successfully. Use the AWS CLI to start a session.\n";
+
+pub struct Herald {
+    pub session_id: String,
+    /// In an ssh session, stdout is the connection.
+    pub uses_stderr: bool,
+}
+
+impl Herald {
+    pub fn starting(&self) {
+        self.say(&format!("\nStarting session with SessionId: {}\n", self.session_id));
+    }
+
+    pub fn listening(&self, address: &LocalAddress) {
+        let opened = match address {
+            LocalAddress::Tcp(_, port) => format!("Port {port}"),
+            LocalAddress::Socket(path) => format!("Unix socket {}", path.display()),
+        };
+        self.say(&format!(
+            "{opened} opened for sessionId {}.\nWaiting for connections...\n",
+            self.session_id
+        ));
+    }
+
+    pub fn accepted(&self) {
+        self.say(&format!("\nConnection accepted for session [{}]\n", self.session_id));
+    }
+
+    pub fn signalled(&self) {
+        self.say("Terminate signal received, exiting.\n");
+        self.ended(None);
+    }
+
+    pub fn ended(&self, reason: Option<&str>) {
+        self.say(&match reason {
+            Some(reason) => format!("\n\nSessionId: {} : {reason}\n\n", self.session_id),
+            None => format!("\n\nExiting session with sessionId: {}.\n\n", self.session_id),
+        });
+    }
+
+    /// Only for scripts, since a person reads the same on stderr.
+    pub fn failed(&self, failure: &Failure) {
+        if !self.uses_stderr && !io::stdout().is_terminal() {
+            self.say(&format!("Cannot perform start session: {}\n", failure.message));
+        }
+    }
+
+    fn say(&self, text: &str) {
+        let text = printable(text);
+        // Scripts often close the pipe once they have seen their line, and still want the tunnel.
+        let _ = match self.uses_stderr {
+            true => io::stderr().write_all(text.as_bytes()),
+            false => io::stdout().write_all(text.as_bytes()),
+        };
+    }
+}

@@ -1,0 +1,156 @@
+//! Opens the session, and serves it as whatever its handshake says that it is.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::sync::Notify;
+use tracing::debug;
+
+use super::arguments::{Invocation, Request};
+use super::herald::Herald;
+use crate::aws::{Aws, Settings};
+use crate::failure::{Failure, Kind};
+use crate::protocol::{Agent, End, Framing, Options, SessionType, StreamEnd};
+use crate::scope::Scope;
+use crate::session::{Grant, Launcher, Origin, Session};
+use crate::shell::{self, Ending, Mode};
+use crate::tunnel::{
+    Bind, Destination, Forward, Listener, LocalAddress, Relayed, Route, Transport, Via, relay,
+};
+use crate::{os, parse};
+
+/// Why a session ended, unless it simply finished.
+type Reason = Option<String>;
+
+pub async fn serve(invocation: Invocation, herald: &mut Herald, scope: &Scope) -> Result<Reason> {
+    let Invocation { session_id: id, mut ticket, settings, request, may_use_credentials } = invocation;
+    let (aws, can_call_aws) = load_aws(settings, may_use_credentials).await?;
+    ticket.needs_signature = can_call_aws;
+    let target = request.target.clone().unwrap_or_else(|| "the target".into());
+    let grant = Grant { target: target.clone(), id, ticket, can_call_aws };
+
+    let options = Options { handshake_optional_for: request.handshake_optional_for(), ..Options::default() };
+    let launcher = Launcher { aws, options, scope: scope.clone() };
+    let changed = Arc::new(Notify::new());
+    let session = launcher.start(Origin::Granted(grant), changed.clone()).await?;
+    let agent = session.agent();
+    herald.uses_stderr = agent.session_type == SessionType::Port && !agent.is_forwarding();
+    herald.starting();
+
+    let route = route(target, &request, &agent);
+    match agent.session_type {
+        SessionType::Port if agent.is_forwarding() => {
+            let can_start_more = can_call_aws && request.target.is_some();
+            let more = can_start_more.then(|| Launcher { options: Options::default(), ..launcher });
+            forward(session, &changed, route, more, herald, scope).await
+        }
+        SessionType::Port => carry_stdio(&session, &route).await,
+        SessionType::Terminal | SessionType::Command => attach(&session).await,
+    }
+}
+
+/// Also says whether there are credentials. The token alone may open the session, so a lack is no failure.
+async fn load_aws(settings: Settings, may_use_credentials: bool) -> Result<(Aws, bool), Failure> {
+    let lack = match Aws::load(settings.clone()).await {
+        Ok(aws) if !may_use_credentials => return Ok((aws, false)),
+        Ok(aws) => match aws.credentials().await {
+            Ok(_) => return Ok((aws, true)),
+            Err(lack) => lack,
+        },
+        Err(lack) => lack,
+    };
+    debug!("going on without credentials: {lack}");
+    Ok((Aws::load(Settings { profile: None, ..settings }).await?, false))
+}
+
+async fn forward(
+    session: Session,
+    changed: &Notify,
+    route: Route,
+    more_sessions: Option<Launcher>,
+    herald: &Herald,
+    scope: &Scope,
+) -> Result<Reason> {
+    os::raise_open_file_limit();
+    let listener = listen(&session.agent())?;
+    herald.listening(listener.address());
+
+    // Without smux each connection needs a session of its own, so the CLI's is traded for a pool.
+    if let Some(launcher) = more_sessions.filter(|_| session.agent().framing() == Framing::Raw) {
+        drop(session);
+        let forward = Forward::serve(listener, route, launcher, Duration::ZERO);
+        return announce_first_connection(&forward, herald).await;
+    }
+    let session = Arc::new(session);
+    let forward =
+        Forward::serve_over(Transport::Given(session.clone()), listener, route, scope, Duration::ZERO);
+    let until_ended = async {
+        while session.end().is_none() {
+            changed.notified().await;
+        }
+        // Readers still get what had arrived for them.
+        forward.idle_for(Duration::ZERO).await;
+        Ok(session.end().and_then(reason))
+    };
+    tokio::select! {
+        biased;
+        never = announce_first_connection(&forward, herald) => never,
+        reason = until_ended => reason,
+    }
+}
+
+/// Never returns.
+async fn announce_first_connection<T>(forward: &Forward, herald: &Herald) -> T {
+    forward.first_connection().await;
+    herald.accepted();
+    std::future::pending().await
+}
+
+async fn carry_stdio(session: &Session, route: &Route) -> Result<Reason> {
+    let stream = session.open().context("the session is in use")?;
+    Ok(match relay(&stream, tokio::io::stdin(), tokio::io::stdout()).await {
+        Relayed::Ended(StreamEnd::Lost(end)) => reason(end),
+        Relayed::Ended(end) => route.judge(&end).err().map(|failure| failure.message),
+        Relayed::ReadFailed(_) | Relayed::WriteFailed(_) => None,
+    })
+}
+
+async fn attach(session: &Session) -> Result<Reason> {
+    let stream = session.open().context("the session is in use")?;
+    let mode = Mode { has_pty: session.agent().session_type == SessionType::Terminal, as_plugin: true };
+    Ok(match shell::attach(&stream, mode).await {
+        Ok(Ending::Remote { end: StreamEnd::Lost(end), .. }) => reason(end),
+        Ok(Ending::Remote { end: StreamEnd::Unanswered(reason), .. }) => reason,
+        Ok(_) => None,
+        Err(error) => Some(error.to_string()),
+    })
+}
+
+fn reason(end: End) -> Reason {
+    (!matches!(end, End::Stopped | End::Closed { reason: None, intact: true })).then(|| end.to_string())
+}
+
+fn route(target: String, request: &Request, agent: &Agent) -> Route {
+    let setting = |name| request.parameter(name).or(agent.property(name));
+    let port = setting("portNumber").and_then(|port| port.parse().ok()).unwrap_or_default();
+    Route {
+        target,
+        destination: Destination { host: setting("host").map(str::to_owned), port },
+        document: request.document_name.clone(),
+        reason: request.reason.clone(),
+        via: Via::SessionManager,
+    }
+}
+
+fn listen(agent: &Agent) -> Result<Listener, Failure> {
+    let invalid = |why: String| Kind::Usage.because(format!("the session's document is not usable: {why}"));
+    if agent.property("localConnectionType") == Some("unix") {
+        let path =
+            agent.property("localUnixSocket").ok_or_else(|| invalid("it has no localUnixSocket".into()))?;
+        return Listener::bind(&LocalAddress::Socket(path.into()));
+    }
+    let port = agent.property("localPortNumber").map_or(Ok(0), parse::local_port).map_err(invalid)?;
+    Listener::bind(&LocalAddress::Tcp(Bind::Loopback, port))
+        .map_err(|failure| failure.hint("choose another localPortNumber, or 0 for any free one"))
+}

@@ -1,0 +1,327 @@
+//! The binary as `session-manager-plugin`, with the test in the AWS CLI's place.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::time::SystemTime;
+
+use harness::{Process, Rig, Run, Signal, assert_echoes, assert_reset, binary, connect, random_bytes};
+use serde_json::{Value, json};
+use ssm_sim::servers::{self, Server};
+use ssm_sim::sigv4::Claim;
+use ssm_sim::{ACCESS_KEY, Action, Control, Fault, Options, SECRET_KEY, TARGET, Target, View};
+
+const VARIABLE: &str = "AWS_SSM_START_SESSION_RESPONSE";
+const FORWARD: &str = "AWS-StartPortForwardingSession";
+const SSH: &str = "AWS-StartSSHSession";
+
+/// A session that has been started to an echo server, and that waits for a plugin.
+struct Started {
+    rig: Rig,
+    id: String,
+    response: Value,
+    /// As the CLI passes them.
+    arguments: Vec<String>,
+    _echo: Server,
+}
+
+impl Started {
+    fn new(document: &str) -> Self {
+        Self::on(Rig::start(), document, json!({}))
+    }
+
+    fn on(rig: Rig, document: &str, mut parameters: Value) -> Self {
+        let echo = servers::echo();
+        rig.sim.map_target_port(22, echo.addr());
+        parameters["portNumber"] = json!(["22"]);
+        let request = json!({ "Target": TARGET, "DocumentName": document, "Parameters": parameters });
+        let response = start_session(&rig, request.to_string());
+        let arguments =
+            [VARIABLE, "us-east-1", "StartSession", "", &request.to_string(), &rig.sim.endpoint()];
+        let (id, arguments) = (response["SessionId"].as_str().unwrap().into(), arguments.map(String::from));
+        Self { rig, id, response, arguments: arguments.into(), _echo: echo }
+    }
+
+    fn with_response_in_arguments(mut self) -> Self {
+        self.arguments[0] = self.response.to_string();
+        self
+    }
+
+    fn plugin(&self) -> Command {
+        let mut command = plugin(&self.rig);
+        command.args(&self.arguments);
+        if self.arguments[0] == VARIABLE {
+            command.env(VARIABLE, self.response.to_string());
+        }
+        command
+    }
+
+    /// Checks the lines up to the one that scripts wait for, and returns what was opened.
+    #[track_caller]
+    fn opened(&self, process: &mut Process) -> String {
+        let [blank, starting, opened, waiting] = [(); 4].map(|()| process.stdout_line());
+        let expected = format!("Starting session with SessionId: {}", self.id);
+        assert_eq!([&*blank, &starting, &waiting], ["", &expected, "Waiting for connections..."]);
+        opened.strip_suffix(&format!(" opened for sessionId {}.", self.id)).unwrap().into()
+    }
+
+    #[track_caller]
+    fn listen(&self, command: &mut Command) -> (Process, u16) {
+        let mut process = command.start();
+        let port = self.opened(&mut process).strip_prefix("Port ").unwrap().parse().unwrap();
+        (process, port)
+    }
+
+    /// Forwards one connection, stops the plugin, and returns the key that signed the websocket.
+    #[track_caller]
+    fn forward_once(&self, command: &mut Command) -> String {
+        let (mut process, port) = self.listen(command);
+        assert_echoes(&connect(port), b"hello");
+        process.stop().succeeds();
+        let calls = self.rig.sim.wait_for("the session to end", View::all_ended).calls;
+        calls.into_iter().find(|call| call.action == Action::OpenDataChannel).unwrap().access_key
+    }
+
+    fn exiting(&self) -> String {
+        format!("\n\nExiting session with sessionId: {}.\n\n", self.id)
+    }
+
+    fn token(&self) -> &str {
+        self.response["TokenValue"].as_str().unwrap()
+    }
+}
+
+fn plugin(rig: &Rig) -> Command {
+    let mut command = rig.command(binary());
+    command.arg0("/usr/local/bin/session-manager-plugin");
+    command
+}
+
+fn allowing_unsigned() -> Rig {
+    Rig::with(Options { allow_unsigned_upgrade: true, ..Options::default() })
+}
+
+fn start_session(rig: &Rig, body: String) -> Value {
+    let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string().replace(['-', ':'], "");
+    let headers = |signature: &str| {
+        let credential = format!("Credential={ACCESS_KEY}/{}/us-east-1/ssm/aws4_request", &now[..8]);
+        let signed = format!("SignedHeaders=host;x-amz-date;x-amz-target, Signature={signature}");
+        [
+            ("host", rig.sim.addr().to_string()),
+            ("x-amz-date", now.clone()),
+            ("x-amz-target", "AmazonSSM.StartSession".into()),
+            ("authorization", format!("AWS4-HMAC-SHA256 {credential}, {signed}")),
+        ]
+    };
+    let draft = headers("0").into_iter().fold(http::Request::post("/"), |it, (k, v)| it.header(k, v));
+    let draft = draft.body(body.clone().into()).unwrap();
+    let signature = Claim::of(&draft).unwrap().unwrap().expected_signature(&draft, SECRET_KEY);
+    let head = headers(&signature).map(|(name, value)| format!("{name}: {value}\r\n")).concat();
+
+    let (mut stream, mut reply) = (TcpStream::connect(rig.sim.addr()).unwrap(), String::new());
+    write!(stream, "POST / HTTP/1.0\r\n{head}content-length: {}\r\n\r\n{body}", body.len()).unwrap();
+    stream.read_to_string(&mut reply).unwrap();
+    serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap()
+}
+
+#[test]
+fn answers_the_clis_two_probes_only_under_the_plugins_name() {
+    let rig = Rig::start();
+    let version = plugin(&rig).arg("--version").run().succeeds();
+    assert_eq!((&*version.text(), &*version.stderr), ("1.2.764.0\n", ""));
+    assert!(plugin(&rig).run().succeeds().text().contains("plugin was installed successfully"));
+    assert!(rig.tunnel("--version").run().succeeds().text().starts_with("ssm-tunnel "));
+}
+
+#[test]
+fn takes_the_role_by_name_or_by_arguments_with_the_response_in_either_place() {
+    for name in ["session-manager-plugin", "ssm-tunnel"] {
+        for started in [Started::new(FORWARD), Started::new(FORWARD).with_response_in_arguments()] {
+            assert_eq!(started.forward_once(started.plugin().arg0(name)), ACCESS_KEY);
+        }
+    }
+}
+
+#[test]
+fn dials_unsigned_and_calls_nothing_when_it_has_no_credentials_or_may_not_use_them() {
+    let ways: [fn(&mut Started) -> Command; 4] = [
+        |started| {
+            started.arguments.truncate(3);
+            started.plugin()
+        },
+        |started| {
+            started.arguments[3] = "no-such-profile".into();
+            started.plugin()
+        },
+        |started| {
+            let mut command = started.plugin();
+            command.env_remove("AWS_ACCESS_KEY_ID").env_remove("AWS_SECRET_ACCESS_KEY");
+            command
+        },
+        |started| {
+            let mut command = started.plugin();
+            command.env("SSM_PLUGIN_SKIP_CLIENT_CONFIGURE", "true");
+            command
+        },
+    ];
+    for way in ways {
+        let mut started = Started::on(allowing_unsigned(), FORWARD, json!({}));
+        let mut command = way(&mut started);
+        assert_eq!(started.forward_once(&mut command), "");
+        assert_eq!(started.rig.sim.view().count(Action::TerminateSession), 0);
+    }
+}
+
+#[test]
+fn signs_with_the_profile_that_it_is_given() {
+    let mut started = Started::new(FORWARD);
+    let keys = format!("[work]\naws_access_key_id={ACCESS_KEY}\naws_secret_access_key={SECRET_KEY}\n");
+    started.rig.write(".aws/credentials", keys);
+    started.arguments[3] = "work".into();
+    assert_eq!(started.forward_once(started.plugin().env("AWS_ACCESS_KEY_ID", "AKIAOTHER")), ACCESS_KEY);
+}
+
+#[test]
+fn a_signal_ends_the_session_and_is_exit_0() {
+    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGQUIT] {
+        let started = Started::new(FORWARD);
+        let (mut process, port) = started.listen(&mut started.plugin());
+        for connection in [connect(port), connect(port)] {
+            assert_echoes(&connection, b"hello");
+        }
+        started.rig.sim.fault(Action::TerminateSession, Fault::Hold);
+        process.signal(signal);
+        started.rig.sim.wait_for("the clean-up", |view| view.count(Action::TerminateSession) == 1);
+        process.signal(Signal::SIGINT);
+        started.rig.sim.clear_fault(Action::TerminateSession);
+
+        let accepted = format!("\nConnection accepted for session [{}]\n", started.id);
+        let expected = format!("{accepted}Terminate signal received, exiting.\n{}", started.exiting());
+        assert_eq!(process.wait().succeeds().text(), expected);
+        assert!(started.rig.sim.view().all_ended());
+    }
+}
+
+#[test]
+fn a_session_that_aws_ends_is_exit_0_with_its_reason() {
+    for reason in ["", "Your session timed out."] {
+        let started = Started::new(FORWARD);
+        let (mut process, _) = started.listen(&mut started.plugin());
+        started.rig.sim.all_sessions().end(reason);
+        let expected = match reason {
+            "" => started.exiting(),
+            _ => format!("\n\nSessionId: {} : {reason}\n\n", started.id),
+        };
+        assert_eq!(process.wait().succeeds().text(), expected);
+    }
+}
+
+#[test]
+fn an_ssh_session_has_only_its_bytes_on_stdout() {
+    let data = random_bytes(1, 200_000);
+    for argument_count in [6, 3] {
+        let mut started = Started::on(allowing_unsigned(), SSH, json!({}));
+        started.arguments.truncate(argument_count);
+        let starting = format!("Starting session with SessionId: {}\n", started.id);
+        let finished = started.plugin().feed(data.clone()).exits(0, &[&starting, &started.exiting()]);
+        assert!(finished.stdout == data);
+        assert!(started.rig.sim.view().all_ended());
+    }
+}
+
+#[test]
+fn listens_on_a_unix_socket_and_removes_it() {
+    let parameters = json!({ "localConnectionType": ["unix"], "localUnixSocket": ["db.sock"] });
+    let started = Started::on(Rig::start(), FORWARD, parameters);
+    let (mut process, path) = (started.plugin().start(), started.rig.home().join("db.sock"));
+    assert_eq!(started.opened(&mut process), "Unix socket db.sock");
+    let (mut connection, mut echoed) = (UnixStream::connect(&path).unwrap(), [0; 5]);
+    connection.write_all(b"hello").and_then(|()| connection.read_exact(&mut echoed)).unwrap();
+    assert_eq!(&echoed, b"hello");
+    process.stop().succeeds();
+    assert!(!path.exists());
+}
+
+#[test]
+fn resumes_at_the_endpoint_that_it_is_given() {
+    let (started, nowhere) = (Started::new(FORWARD), servers::closed_port());
+    let (_process, port) =
+        started.listen(started.plugin().env("AWS_ENDPOINT_URL", format!("http://{}", nowhere.addr())));
+    let connection = connect(port);
+    for (break_link, seed) in [Control::hourly_close, Control::cut].into_iter().zip(0..) {
+        break_link(&started.rig.sim.all_sessions());
+        assert_echoes(&connection, &random_bytes(seed, 20_000));
+    }
+    assert_eq!(started.rig.sim.sessions()[0].resumes, 2);
+}
+
+#[test]
+fn without_credentials_a_lost_link_resets_connections_and_says_why() {
+    let mut started = Started::on(allowing_unsigned(), FORWARD, json!({}));
+    started.arguments.truncate(3);
+    let (mut process, port) = started.listen(&mut started.plugin());
+    let connection = connect(port);
+    assert_echoes(&connection, b"hello");
+    started.rig.sim.all_sessions().cut();
+    assert_reset(&connection);
+    assert!(process.wait().succeeds().text().contains("could not be resumed: there are no credentials"));
+}
+
+#[test]
+fn an_agent_with_no_smux_carries_one_connection_after_another() {
+    let rig = Rig::start();
+    rig.sim.add_target(Target::new(TARGET).agent("2.3.1000.0"));
+    let started = Started::on(rig, FORWARD, json!({}));
+    let (mut process, port) = started.listen(&mut started.plugin());
+    for seed in 0..2 {
+        assert_echoes(&connect(port), &random_bytes(seed, 20_000));
+    }
+    assert!(process.stop().succeeds().text().ends_with(&started.exiting()));
+    assert!(started.rig.sim.view().all_ended());
+}
+
+#[test]
+fn a_local_port_in_use_is_exit_6_and_ends_the_session() {
+    let taken = servers::echo();
+    let parameters = json!({ "localPortNumber": [taken.port().to_string()] });
+    let started = Started::on(Rig::start(), FORWARD, parameters);
+    let finished = started.plugin().run().exits(6, &["can't listen on", "localPortNumber"]);
+    assert!(finished.text().contains("\nCannot perform start session: can't listen on"), "{finished:?}");
+    assert!(started.rig.sim.view().all_ended());
+}
+
+#[test]
+fn a_failure_to_open_is_exit_0_only_if_the_cli_would_otherwise_print_the_token() {
+    for (started, code) in [(Started::new(SSH), 3), (Started::new(SSH).with_response_in_arguments(), 0)] {
+        started.rig.sim.fault(Action::OpenDataChannel, Fault::Deny);
+        let finished = started.plugin().run().exits(code, &["error: can't open the session"]);
+        assert!(finished.stdout.is_empty() && !finished.stderr.contains(started.token()), "{finished:?}");
+        assert!(started.rig.sim.view().all_ended());
+    }
+}
+
+#[test]
+fn malformed_arguments_are_exit_2_and_are_never_quoted() {
+    let started = Started::new(FORWARD);
+    let (response, token) = (&*started.response.to_string(), started.token());
+    let mistyped = json!({ "SessionId": "a", "StreamUrl": "b", "TokenValue": [token] }).to_string();
+    let mistakes: [(&[&str], _); 8] = [
+        (&[response], "too few"),
+        (&[response, "us-east-1", token], "the third"),
+        (&[&response[..response.len() - 1], "us-east-1", "StartSession"], "the first"),
+        (&[&mistyped, "us-east-1", "StartSession"], "the first"),
+        (&[VARIABLE, "us-east-1", "StartSession"], "is not set"),
+        (&[response, response, "StartSession"], "the second"),
+        (&[response, "", "StartSession"], "the second"),
+        (&[response, "us-east-1", "StartSession", "", token], "the fifth"),
+    ];
+    for (arguments, complaint) in mistakes {
+        for mut command in [plugin(&started.rig), started.rig.tunnel("")] {
+            let finished = command.args(arguments).run().exits(2, &[complaint, "hint:"]);
+            assert!(finished.stdout.is_empty() && !finished.stderr.contains(token), "{finished:?}");
+        }
+    }
+    assert_eq!(started.rig.sim.view().count(Action::OpenDataChannel), 0);
+}

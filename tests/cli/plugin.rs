@@ -258,6 +258,17 @@ fn resumes_at_the_endpoint_that_it_is_given() {
 }
 
 #[test]
+fn does_not_resume_at_the_endpoint_that_ecs_passes() {
+    let (mut started, ecs) = (Started::new(FORWARD).with_response_in_arguments(), servers::echo());
+    started.arguments[4] = json!({ "Target": "ecs:prod_task_runtime" }).to_string();
+    started.arguments[5] = format!("http://{}", ecs.addr());
+    let (_process, port) = started.listen(&mut started.plugin());
+    started.rig.sim.all_sessions().cut();
+    assert_echoes(&connect(port), b"hello");
+    assert_eq!((started.rig.sim.sessions()[0].resumes, ecs.connections()), (1, 0));
+}
+
+#[test]
 fn without_credentials_a_lost_link_resets_connections_and_says_why() {
     let mut started = Started::on(allowing_unsigned(), FORWARD, json!({}));
     started.arguments.truncate(3);

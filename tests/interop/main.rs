@@ -3,6 +3,7 @@
 mod aws_cli;
 mod kubectl;
 mod outages;
+mod plugin;
 mod postgres;
 mod programs;
 mod same_as_cli;

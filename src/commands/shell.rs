@@ -20,8 +20,14 @@ const ON_A_PTY: &str = "AWS-StartInteractiveCommand";
 const WITHOUT_A_PTY: &str = "AWS-StartNonInteractiveCommand";
 const SEPARATE_STREAMS: &str = "separateOutputStream";
 
+/// Left to itself, any of these would end the process with the terminal still raw.
+const FATAL_SIGNALS: [Signal; 7] = {
+    use Signal::*;
+    [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM]
+};
+
 pub async fn run(args: ShellArgs, settings: Settings, scope: &Scope) -> Result<ExitCode> {
-    let mut signals = Signals::watch(&[Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT])?;
+    let mut signals = Signals::watch(&FATAL_SIGNALS)?;
     let outcome = tokio::select! {
         outcome = converse(args, settings, scope) => outcome,
         signal = signals.next() => Ok(os::killed_by(signal as i32)),
@@ -32,8 +38,7 @@ pub async fn run(args: ShellArgs, settings: Settings, scope: &Scope) -> Result<E
 
 async fn converse(args: ShellArgs, settings: Settings, scope: &Scope) -> Result<u8> {
     let request = request(&args)?;
-    let wants_status = request.parameters.get(SEPARATE_STREAMS).is_some_and(|values| values == &["true"]);
-    let is_known_command = wants_status || request.document.as_deref() == Some(WITHOUT_A_PTY);
+    let separates_streams = request.parameters.get(SEPARATE_STREAMS).map(|values| values == &["true"]);
     let wait = if request.document.is_none() {
         shell::WAIT_IF_IT_SPEAKS_FIRST
     } else {
@@ -48,8 +53,11 @@ async fn converse(args: ShellArgs, settings: Settings, scope: &Scope) -> Result<
             Err(Kind::Usage.because("that document forwards a port").hint("use `forward` or `stdio`"))?
         }
         SessionType::Command => false,
-        SessionType::Terminal => !is_known_command,
+        // This is also what a session is taken for while its handshake is late.
+        SessionType::Terminal => separates_streams.is_none(),
     };
+    // Another document may have no way to report a status, but a failed command must not look like success.
+    let wants_status = separates_streams.unwrap_or(!has_pty && !args.command.is_empty());
     let stream = session.open().context("the session is in use")?;
     let ending = match shell::attach(&stream, Mode { has_pty, as_plugin: false }).await {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => {
@@ -87,9 +95,10 @@ fn request(args: &ShellArgs) -> Result<SessionRequest> {
             Err(Kind::Usage.because("give the command after -- or as a --parameter, not both"))?;
         }
         let usual = if args.tty { ON_A_PTY } else { WITHOUT_A_PTY };
-        if document.get_or_insert_with(|| usual.into()) == WITHOUT_A_PTY {
-            parameters.entry(SEPARATE_STREAMS.into()).or_insert_with(|| vec!["true".into()]);
-        }
+        document.get_or_insert_with(|| usual.into());
+    }
+    if document.as_deref() == Some(WITHOUT_A_PTY) {
+        parameters.entry(SEPARATE_STREAMS.into()).or_insert_with(|| vec!["true".into()]);
     }
     Ok(SessionRequest {
         target: args.node.required()?,

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use bytes::Bytes;
-use tracing::{debug, trace};
+use tracing::{debug, trace, warn};
 
 use super::cipher::{self, Cipher, DataKey};
 use super::end::End;
@@ -37,7 +37,9 @@ enum Stage {
     AwaitingComplete(Agent),
     Open,
     /// We have stopped waiting for a handshake, though one may yet come.
-    AssumedOpen,
+    AssumedOpen {
+        has_sent_data: bool,
+    },
     /// Encryption was asked for and there is no key, so no data may pass.
     Refused,
 }
@@ -116,7 +118,7 @@ impl Channel {
 
     /// For the kinds of session that have a handshake only when they are encrypted.
     pub fn assume_open(&mut self) {
-        self.enter(Stage::AssumedOpen);
+        self.enter(Stage::AssumedOpen { has_sent_data: false });
     }
 
     /// Answers [`Delivery::NeedsKey`].
@@ -178,6 +180,9 @@ impl Channel {
             ),
             None => return None,
         };
+        if let Stage::AssumedOpen { has_sent_data } = &mut self.stage {
+            *has_sent_data |= payload.kind == PayloadKind::DATA;
+        }
         trace!("sending {sequence}, {} bytes", payload.bytes.len());
         let frame = self.frame(now, Kind::Input, sequence, 0, payload);
         self.sender.on_send(now, frame.clone());
@@ -204,9 +209,14 @@ impl Channel {
             return Ok(Some(Delivery::Output(outlet, decrypted.map_or(bytes, Bytes::from))));
         }
         match (kind, &self.stage) {
-            (PayloadKind::HANDSHAKE_REQUEST, Stage::AwaitingRequest | Stage::AssumedOpen) => {
+            (PayloadKind::HANDSHAKE_REQUEST, Stage::AwaitingRequest | Stage::AssumedOpen { .. }) => {
                 let request = Request::parse(&bytes)
                     .map_err(|error| violation(&format!("unreadable handshake: {error}")))?;
+                if matches!(self.stage, Stage::AssumedOpen { has_sent_data: true }) {
+                    warn!(
+                        "the agent was slow to start: the input so far was not encrypted, and was thrown away"
+                    );
+                }
                 self.control.clear();
                 if let Some(key_request) = request.key_request() {
                     self.stage = Stage::AwaitingKey(request);
@@ -242,7 +252,7 @@ impl Channel {
     }
 
     fn is_open(&self) -> bool {
-        matches!(self.stage, Stage::Open | Stage::AssumedOpen)
+        matches!(self.stage, Stage::Open | Stage::AssumedOpen { .. })
     }
 
     /// Before the handshake is complete, the agent would acknowledge data and throw it away.

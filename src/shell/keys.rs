@@ -34,16 +34,21 @@ impl Escape {
 /// and a Unix pty turns it back.
 #[derive(Debug, Default)]
 pub struct Lines {
-    after_return: bool,
+    last: Option<u8>,
 }
 
 impl Lines {
     pub fn as_typed(&mut self, text: &[u8]) -> Vec<u8> {
-        let as_key = |&byte: &u8| match (std::mem::replace(&mut self.after_return, byte == b'\r'), byte) {
-            (true, b'\n') => None,
-            (false, b'\n') => Some(b'\r'),
+        let as_key = |&byte: &u8| match (self.last.replace(byte), byte) {
+            (Some(b'\r'), b'\n') => None,
+            (_, b'\n') => Some(b'\r'),
             _ => Some(byte),
         };
         text.iter().filter_map(as_key).collect()
+    }
+
+    /// Ends the last line, if the input didn't. Within a line, a line editor takes Ctrl-D as Delete.
+    pub fn finish(self) -> &'static [u8] {
+        if matches!(self.last, None | Some(b'\r' | b'\n')) { b"" } else { b"\r" }
     }
 }

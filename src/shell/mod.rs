@@ -6,6 +6,7 @@ use std::io;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::sync::mpsc;
 
 use crate::os::{self, RawMode, Signal, Signals};
 use crate::protocol::{Outlet, StreamEnd};
@@ -20,6 +21,9 @@ pub const WAIT_IF_IT_MAY_BE_SILENT: Duration = Duration::from_secs(3);
 
 /// For when there is no terminal to measure: wide, so that little is wrapped.
 const DEFAULT_SIZE: (u16, u16) = (300, 100);
+
+/// How many reads of the keyboard may wait to be sent: 16 MB at the most.
+const READS_AHEAD: usize = 4096;
 
 const END_OF_INPUT: u8 = 0x04;
 const END_OF_INPUT_INTERVAL: Duration = Duration::from_millis(500);
@@ -92,17 +96,34 @@ async fn follow_size(stream: &Stream) -> io::Result<Ending> {
         let (columns, rows) = os::terminal_size().unwrap_or(DEFAULT_SIZE);
         stream.set_terminal_size(columns, rows);
         resized.next().await;
+        #[cfg(debug_assertions)]
+        assert!(std::env::var_os("SSM_TUNNEL_TEST_PANIC_ON_RESIZE").is_none(), "a test asked for this panic");
     }
 }
 
+/// Reading runs ahead of sending, because `~.` is wanted most when nothing can be sent.
 async fn send_keys(stream: &Stream, has_escape: bool) -> io::Result<Ending> {
+    let (queue, mut queued) = mpsc::channel::<Vec<u8>>(READS_AHEAD);
+    let send = async {
+        while let Some(keys) = queued.recv().await {
+            stream.write(&keys).await;
+        }
+    };
+    tokio::select! {
+        biased;
+        ending = read_keys(&queue, has_escape) => ending,
+        () = send => unreachable!("the queue outlives its reader"),
+    }
+}
+
+async fn read_keys(queue: &mpsc::Sender<Vec<u8>>, has_escape: bool) -> io::Result<Ending> {
     let (mut stdin, mut buffer, mut escape) = (tokio::io::stdin(), [0; 4096], Escape::default());
     loop {
         let len = stdin.read(&mut buffer).await?;
         let keys = if has_escape { escape.filter(&buffer[..len]) } else { Some(buffer[..len].to_vec()) };
         // A raw terminal's input ends only when it hangs up.
         let Some(keys) = keys.filter(|_| len > 0) else { return Ok(Ending::Escaped) };
-        stream.write(&keys).await;
+        let _ = queue.send(keys).await;
     }
 }
 
@@ -111,6 +132,7 @@ async fn send_lines(stream: &Stream) -> io::Result<Ending> {
     while let len @ 1.. = stdin.read(&mut buffer).await? {
         stream.write(&lines.as_typed(&buffer[..len])).await;
     }
+    stream.write(lines.finish()).await;
     // A pty has no lasting end of input. Ctrl-D ends just one read, and is lost if the shell changes the
     // terminal's mode first, so it is repeated until the far end leaves.
     loop {

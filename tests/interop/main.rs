@@ -8,6 +8,7 @@ mod postgres;
 mod programs;
 mod same_as_cli;
 mod servers;
+mod shell;
 mod ssh;
 mod static_binary;
 mod terraform;

@@ -1,0 +1,167 @@
+//! `shell -- CMD`
+
+use std::path::Path;
+use std::time::Duration;
+
+use harness::{Rig, Run, Signal, Terminal, eventually};
+use ssm_sim::{Action, Document, Fault, TARGET, Target};
+
+use crate::shell::shell;
+
+const AWKWARD: &[&str] = &[
+    "",
+    " ",
+    "two words",
+    "it's",
+    "\"",
+    "\\",
+    "a\\'b",
+    "$HOME",
+    "`id`",
+    "$(id)",
+    "*",
+    "~",
+    "#x",
+    "a;b|c&",
+    "a\nb",
+    "\t",
+    "-t",
+    "--",
+    "é漢🦀",
+    "{a,b}",
+    "{{ssm:secret}}",
+    "'{{ ssm:secret }}'",
+    "{{{command}}}",
+    "{{.Name}}",
+];
+
+#[test]
+fn arguments_arrive_exactly() {
+    let rig = Rig::start();
+    rig.sim.set(|settings| settings.parameter_store = [("secret".into(), "hunter2".into())].into());
+    let expected: String = AWKWARD.iter().map(|word| format!("[{word}]")).collect();
+    assert_eq!(shell(&rig, "-- printf [%s]").args(AWKWARD).run().succeeds().text(), expected);
+    let on_a_pty = shell(&rig, "-t -- printf [%s]").args(AWKWARD).run().succeeds().text();
+    assert_eq!(on_a_pty, expected.replace('\n', "\r\n"));
+
+    // A parameter is the document's to interpret.
+    let document = "--document AWS-StartNonInteractiveCommand --parameter 'command=echo {{ssm:secret}}'";
+    assert_eq!(shell(&rig, document).run().succeeds().text(), "hunter2\n");
+}
+
+#[test]
+fn stdout_stderr_and_the_status_come_back_as_themselves() {
+    let rig = Rig::start();
+    let finished = shell(&rig, "-- sh -c 'echo out; echo err >&2; printf EXIT_CODE:\\ 3; exit 7'").run();
+    assert_eq!(
+        (finished.code, &*finished.text(), &*finished.stderr),
+        (Some(7), "out\nEXIT_CODE: 3", "err\n")
+    );
+    let silent = shell(&rig, "-- true").run().succeeds();
+    assert_eq!((&*silent.text(), &*silent.stderr), ("", ""));
+    shell(&rig, "-- sh -c 'kill -9 $$'").run().exits(255, &[]);
+    shell(&rig, "--document AWS-StartNonInteractiveCommand --parameter command=false").run().exits(1, &[]);
+}
+
+#[test]
+fn long_output_is_whole_and_in_order() {
+    let rig = Rig::start();
+    let expected: String = (1..=100_000).map(|number| format!("{number}漢\n")).collect();
+    assert!(shell(&rig, "-- seq -f %.0f漢 100000").run().succeeds().text() == expected);
+}
+
+#[test]
+fn a_missing_status_is_not_success() {
+    let rig = Rig::start();
+    rig.sim.set(|settings| settings.lose_exit_code = true);
+    let finished = shell(&rig, "-- echo some").run().exits(255, &["no exit status", "may be incomplete"]);
+    assert_eq!(finished.text(), "some\n");
+}
+
+#[test]
+fn a_session_that_ends_under_a_command_is_not_success() {
+    for reason in ["", "The target is shutting down."] {
+        let rig = Rig::start();
+        let mut process = shell(&rig, "-- sh -c 'echo begun; sleep 600'").start();
+        process.stdout_line();
+        rig.sim.all_sessions().end(reason);
+        process.wait().exits(255, &["may be incomplete", reason]);
+    }
+}
+
+#[test]
+fn an_interrupt_ends_the_session_and_its_command() {
+    let rig = Rig::start();
+    let mut process = shell(&rig, "-- sh -c 'echo $HOME; sleep 600'").start();
+    let far_home = process.stdout_line();
+    process.signal(Signal::SIGINT);
+    process.wait().exits(130, &[]);
+    assert!(rig.sim.view().all_ended());
+    eventually("the agent to clear up", || (!Path::new(&far_home).exists()).then_some(()));
+}
+
+#[test]
+fn a_closed_stdout_ends_the_session_quietly() {
+    let rig = Rig::start();
+    let mut process = shell(&rig, "-- sh -c 'while echo more; do sleep 0.05; done'").start();
+    drop(process.take_stdout());
+    assert_eq!(process.wait().exits(141, &[]).stderr, "");
+    assert!(rig.sim.view().all_ended());
+}
+
+#[test]
+fn a_pty_is_there_only_when_asked_for_and_has_no_status() {
+    let rig = Rig::start();
+    shell(&rig, "-- test -t 1").run().exits(1, &[]);
+    assert_eq!(shell(&rig, "-t -- sh -c 'test -t 1 && echo pty; exit 3'").run().succeeds().text(), "pty\r\n");
+    assert_eq!(shell(&rig, "-t -- true").run().succeeds().text(), "");
+}
+
+#[test]
+fn a_silent_command_on_a_pty_still_gets_input() {
+    let (rig, terminal) = (Rig::start(), Terminal::open());
+    let mut process = terminal.start(&mut shell(&rig, "-t -- sh -c 'read word; echo got $word; stty size'"));
+    terminal.type_in("this\r");
+    terminal.expect("got this\r\n24 80\r\n");
+    process.wait().succeeds();
+}
+
+#[test]
+fn a_late_handshake_costs_a_command_nothing() {
+    let rig = Rig::start();
+    rig.sim.set(|settings| settings.handshake_delay = Duration::from_secs(4));
+    assert_eq!(shell(&rig, "-- sh -c 'echo late; exit 7'").run().exits(7, &[]).text(), "late\n");
+}
+
+#[test]
+fn other_documents_run_with_their_parameters() {
+    let rig = Rig::start();
+    rig.sim.add_document("Team-Shell", Document::Shell);
+    rig.sim.add_document("Team-Pty", Document::InteractiveCommand);
+    rig.sim.add_document("Team-Run", Document::NonInteractiveCommand);
+    assert!(shell(&rig, "--document Team-Shell").feed("echo $((6 * 7))\n").succeeds().text().contains("42"));
+    let text = |arguments| shell(&rig, arguments).run().succeeds().text();
+    assert_eq!(text("--document Team-Pty --parameter 'command=echo a=b,c'"), "a=b,c\r\n");
+    assert_eq!(text("--document Team-Run --parameter 'command=echo a'"), "a\n");
+    shell(&rig, "--document Team-Run --parameter separateOutputStream=true -- false").run().exits(1, &[]);
+    shell(&rig, "--document Team-Run -- false").run().exits(255, &["no exit status"]);
+}
+
+#[test]
+fn our_own_failures_are_255() {
+    let rig = Rig::start();
+    let fails = |arguments, words| assert_eq!(shell(&rig, arguments).run().exits(255, &[words]).text(), "");
+    fails("--no-such-flag", "--no-such-flag");
+    fails("-t", "COMMAND");
+    fails("--parameter no-value", "no-value");
+    fails("--parameter command=a -- b", "not both");
+    fails("--parameter colour=red -- true", "colour");
+    fails("--document Missing", "Missing");
+    fails("--document AWS-StartPortForwardingSession", "forwards a port");
+    fails("-- no-such-program", "Unable to start command");
+    assert!(rig.sim.view().all_ended());
+    rig.sim.add_target(Target::new(TARGET).offline());
+    fails("-- true", TARGET);
+    rig.sim.fault(Action::StartSession, Fault::Deny);
+    fails("-- true", "ssm:StartSession");
+}

@@ -59,7 +59,10 @@ impl Aws {
     /// The endpoint with this `id`, or else one in the instance's VPC, and if possible in its subnet.
     pub async fn find_endpoint(&self, near: &Placement, id: Option<&str>) -> Result<Endpoint, Failure> {
         let filter = id.map_or(("vpc-id", near.vpc.as_str()), |id| ("instance-connect-endpoint-id", id));
-        let host_field = if self.inner.config.use_fips() == Some(true) { "fipsDnsName" } else { "dnsName" };
+        let (host_field, usable) = match self.inner.config.use_fips() {
+            Some(true) => ("fipsDnsName", "FIPS"),
+            _ => ("dnsName", "usable"),
+        };
         let read = |item: Node<'_, '_>| {
             let text = |name| text_of(item, name);
             // One that is being updated still carries connections.
@@ -76,7 +79,7 @@ impl Aws {
         endpoints.into_iter().min_by_key(|endpoint| endpoint.subnet != near.subnet).ok_or_else(|| {
             let which = id.map_or_else(|| format!("in {}", near.vpc), |id| format!("called {id}"));
             Kind::Usage
-                .because(format!("there is no usable EC2 Instance Connect Endpoint {which}"))
+                .because(format!("there is no {usable} EC2 Instance Connect Endpoint {which}"))
                 .hint("create one in the instance's VPC, or name one with --endpoint-id")
         })
     }

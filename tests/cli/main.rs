@@ -10,6 +10,7 @@ mod ends;
 mod exec;
 mod failures;
 mod forward;
+mod instance_connect;
 mod kubeconfig;
 mod logins;
 mod plugin;

@@ -1,5 +1,6 @@
 //! EC2 Instance Connect Endpoint as a transport, for instances that have no agent.
 
+mod progress;
 mod socket;
 
 use std::net::IpAddr;

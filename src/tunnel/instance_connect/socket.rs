@@ -1,20 +1,26 @@
 //! One connection through an endpoint: a websocket whose binary frames are the bytes themselves.
 //!
-//! There are no acknowledgements and no resuming. What stands in for them is the ping: its answer shows that
-//! the link is alive, and that the endpoint has read all that was sent before it.
+//! There are no acknowledgements and no resuming. Pings stand in for the first: each carries the count of bytes
+//! sent before it, so its answer shows that the link is alive and that the endpoint has read that far.
 
+use std::future::pending;
+use std::io;
+use std::pin::pin;
 use std::sync::Weak;
 use std::time::Duration;
 
-use bytes::{Bytes, BytesMut};
+use bytes::{BufMut, Bytes, BytesMut};
+use futures_util::future::join;
 use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 
+use super::progress::Progress;
 use crate::net::WebSocket;
 use crate::protocol::{End, StreamEnd};
 use crate::tunnel::Relayed;
@@ -22,121 +28,211 @@ use crate::tunnel::Relayed;
 /// The endpoint allows 65,000 bytes.
 const FRAME: usize = 32 * 1024;
 const PING_INTERVAL: Duration = Duration::from_secs(15);
+/// Input is confirmed this soon, by one ping for a whole burst.
+const CONFIRM_AFTER: Duration = Duration::from_millis(250);
 const SILENCE: Duration = Duration::from_secs(25);
 const CLOSE_TIME: Duration = Duration::from_secs(1);
-/// The payload of the ping that follows the last input.
-const LAST_PING: &[u8] = b"end of input";
+
+type Sink = SplitSink<WebSocket, Message>;
+type Source = SplitStream<WebSocket>;
 
 pub struct Socket {
     socket: WebSocket,
-    linger: Duration,
-    delivering: Weak<()>,
+    shared: Shared,
 }
 
-/// What the two directions need to know of each other.
-#[derive(Default)]
-struct Progress {
-    awaiting_reply: bool,
-    /// Stuck behind a destination that isn't reading, and pings with it, so silence means nothing.
-    is_writing: bool,
-    /// Held from a client's input until there is output after it.
-    delivering: Option<std::sync::Arc<()>>,
+struct Shared {
+    linger: Duration,
+    progress: Progress,
+    ping_wanted: Notify,
+}
+
+/// What the endpoint did next.
+enum Event {
+    Output(Bytes),
+    /// It had read this many bytes.
+    Confirmed(u64),
+    Closed,
+    Complaint(String),
+    Broken(String),
 }
 
 impl Socket {
     pub(super) fn new(socket: WebSocket, linger: Duration, delivering: Weak<()>) -> Self {
-        Self { socket, linger, delivering }
+        let shared = Shared { linger, progress: Progress::new(delivering), ping_wanted: Notify::new() };
+        Self { socket, shared }
     }
 
     pub async fn relay(self, reader: impl AsyncRead + Unpin, writer: impl AsyncWrite + Unpin) -> Relayed {
-        let ((mut sink, source), progress) = (self.socket.split(), watch::Sender::new(Progress::default()));
-        let relayed = tokio::select! {
-            biased;
-            written = download(source, writer, self.linger, &progress) => written.map_or_else(Relayed::WriteFailed, Relayed::Ended),
-            error = upload(reader, &mut sink, &self.delivering, &progress) => Relayed::ReadFailed(error),
+        let (mut sink, mut source) = self.socket.split();
+        let relayed = self.shared.both_ways(reader, writer, &mut sink, &mut source).await;
+
+        // Hanging up before the endpoint has answered could destroy input that it has yet to read.
+        let patience = match relayed {
+            Relayed::Ended(StreamEnd::Lost(_)) => return relayed,
+            Relayed::Ended(_) => CLOSE_TIME,
+            _ if self.shared.progress.input().is_confirmed() => CLOSE_TIME,
+            _ => SILENCE,
         };
-        let _ = timeout(CLOSE_TIME, sink.close()).await;
+        let goodbye = Message::Close(Some(CloseFrame { code: CloseCode::Normal, reason: "".into() }));
+        let _ = timeout(patience, join(sink.send(goodbye), discard(&mut source))).await;
         relayed
     }
 }
 
-/// Returns only if reading fails. A broken websocket is left for `download` to report, after its last output.
-async fn upload(
-    mut reader: impl AsyncRead + Unpin,
-    sink: &mut SplitSink<WebSocket, Message>,
-    delivering: &Weak<()>,
-    progress: &watch::Sender<Progress>,
-) -> std::io::Error {
-    let (mut buffer, mut has_input) = (BytesMut::new(), true);
-    let mut pings = tokio::time::interval_at(tokio::time::Instant::now() + PING_INTERVAL, PING_INTERVAL);
-    loop {
-        buffer.reserve(FRAME);
-        let mut frame = (&mut reader).take(FRAME as u64);
-        let message = tokio::select! {
-            _ = pings.tick() => Message::Ping(Bytes::new()),
-            read = frame.read_buf(&mut buffer), if has_input => match read {
-                Err(error) => return error,
-                Ok(0) => {
-                    has_input = false;
-                    Message::Ping(LAST_PING.into())
-                }
-                Ok(_) => Message::Binary(buffer.split().freeze()),
+impl Shared {
+    async fn both_ways(
+        &self,
+        reader: impl AsyncRead + Unpin,
+        writer: impl AsyncWrite + Unpin,
+        sink: &mut Sink,
+        source: &mut Source,
+    ) -> Relayed {
+        let mut upload = pin!(self.upload(reader, sink));
+        let error = tokio::select! {
+            error = &mut upload => return Relayed::ReadFailed(error),
+            written = self.download(source, writer) => match written {
+                Ok(end) => return Relayed::Ended(end),
+                Err(error) => error,
             },
         };
-        progress.send_modify(|progress| {
-            progress.is_writing = true;
-            if message.is_binary() {
-                (progress.awaiting_reply, progress.delivering) = (true, delivering.upgrade());
+        // The client has gone, but the kernel may still hold its last words.
+        tokio::select! {
+            _ = upload => {}
+            _ = self.progress.input_ended() => {}
+            _ = discard(source) => {}
+            _ = sleep(CLOSE_TIME) => {}
+        }
+        Relayed::WriteFailed(error)
+    }
+
+    /// Returns only if reading fails. A broken websocket is left for `download` to report, after its last output.
+    async fn upload(&self, mut reader: impl AsyncRead + Unpin, sink: &mut Sink) -> io::Error {
+        let (mut buffer, mut next_ping) = (BytesMut::new(), Instant::now() + PING_INTERVAL);
+        loop {
+            buffer.reserve(FRAME);
+            let mut frame = (&mut buffer).limit(FRAME);
+            tokio::select! {
+                _ = sleep_until(next_ping) => {}
+                _ = self.ping_wanted.notified() => {}
+                read = reader.read_buf(&mut frame), if !self.progress.input().has_ended => match read {
+                    Err(error) => return error,
+                    Ok(0) => self.progress.note(|input| input.has_ended = true),
+                    Ok(len) => self.progress.note(|input| {
+                        input.taken += len as u64;
+                        input.awaiting_reply = true;
+                    }),
+                },
             }
-        });
-        let sent = sink.send(message).await;
-        progress.send_modify(|progress| progress.is_writing = false);
-        if sent.is_err() {
-            sleep(Duration::MAX).await;
+            let message = if buffer.is_empty() {
+                next_ping = Instant::now() + PING_INTERVAL;
+                Message::Ping(self.progress.input().sent.to_be_bytes().to_vec().into())
+            } else {
+                next_ping = next_ping.min(Instant::now() + CONFIRM_AFTER);
+                Message::Binary(buffer.split().freeze())
+            };
+            if sink.send(message).await.is_err() {
+                return pending().await;
+            }
+            self.progress.note(|input| input.sent = input.taken);
+        }
+    }
+
+    async fn download(
+        &self,
+        source: &mut Source,
+        mut writer: impl AsyncWrite + Unpin,
+    ) -> io::Result<StreamEnd> {
+        let lost = |why| StreamEnd::Lost(End::Failed(why));
+        let (mut has_answered, mut linger) = (false, Linger::NotBegun);
+        loop {
+            let event = tokio::select! {
+                biased;
+                event = next_event(source) => event,
+                _ = linger.runs_out(self.linger) => {
+                    linger = Linger::Checking;
+                    self.ping_wanted.notify_one();
+                    continue;
+                }
+                _ = sleep(SILENCE) => match self.progress.input().is_backed_up() {
+                    // Our pings are stuck behind the input, so silence means nothing.
+                    true => continue,
+                    false => Event::Broken("went silent".into()),
+                },
+            };
+            match event {
+                Event::Output(data) => {
+                    has_answered = true;
+                    self.progress.note(|input| input.awaiting_reply = false);
+                    writer.write_all(&data).await?;
+                    writer.flush().await?;
+                    if !matches!(linger, Linger::NotBegun) {
+                        linger = Linger::QuietSince(Instant::now());
+                    }
+                }
+                Event::Confirmed(count) => {
+                    self.progress.note(|input| input.confirmed = count);
+                    let input = self.progress.input();
+                    match linger {
+                        Linger::NotBegun if input.has_ended && input.is_confirmed() => {
+                            linger = Linger::QuietSince(Instant::now());
+                        }
+                        Linger::Checking => {
+                            return Ok(StreamEnd::Lingered { awaiting_reply: input.awaiting_reply });
+                        }
+                        _ => {}
+                    }
+                }
+                Event::Closed => return Ok(StreamEnd::Closed { unsent: self.progress.input().unsent() }),
+                Event::Complaint(why) if has_answered => return Ok(lost(why)),
+                Event::Complaint(why) => return Ok(StreamEnd::Unanswered(Some(why))),
+                Event::Broken(how) => return Ok(lost(format!("the link to the endpoint {how}"))),
+            }
         }
     }
 }
 
-async fn download(
-    mut source: SplitStream<WebSocket>,
-    mut writer: impl AsyncWrite + Unpin,
-    linger: Duration,
-    progress: &watch::Sender<Progress>,
-) -> std::io::Result<StreamEnd> {
-    let lost = |why: String| StreamEnd::Lost(End::Failed(why));
-    let (mut has_heard, mut quiet_since) = (false, None::<tokio::time::Instant>);
-    loop {
-        let lingered =
-            quiet_since.map(|since| linger.saturating_sub(since.elapsed())).filter(|&left| left < SILENCE);
-        let complaint = match timeout(lingered.unwrap_or(SILENCE), source.next()).await {
-            Err(_) if lingered.is_some() => {
-                return Ok(StreamEnd::Lingered { awaiting_reply: progress.borrow().awaiting_reply });
-            }
-            Err(_) if progress.borrow().is_writing => continue,
-            Err(_) => return Ok(lost("the link to the endpoint went silent".into())),
-            Ok(None) => return Ok(lost("the link to the endpoint was cut".into())),
-            Ok(Some(Err(error))) => return Ok(lost(format!("the link to the endpoint broke: {error}"))),
-            Ok(Some(Ok(Message::Binary(data)))) => {
-                writer.write_all(&data).await?;
-                writer.flush().await?;
-                progress.send_modify(|progress| {
-                    progress.awaiting_reply = false;
-                    progress.delivering.take_if(|_| !progress.is_writing);
-                });
-                (has_heard, quiet_since) = (true, quiet_since.and(Some(tokio::time::Instant::now())));
-                continue;
-            }
-            Ok(Some(Ok(Message::Pong(payload)))) if payload == LAST_PING => {
-                quiet_since = Some(tokio::time::Instant::now());
-                continue;
-            }
-            Ok(Some(Ok(Message::Close(Some(frame))))) if frame.code != CloseCode::Normal => {
-                format!("the endpoint closed it with code {}: {}", frame.code, frame.reason)
-            }
-            Ok(Some(Ok(Message::Close(_)))) => return Ok(StreamEnd::Closed { unsent: 0 }),
-            Ok(Some(Ok(Message::Text(text)))) => format!("the endpoint said: {text}"),
-            Ok(Some(Ok(_))) => continue,
-        };
-        return Ok(if has_heard { lost(complaint) } else { StreamEnd::Unanswered(Some(complaint)) });
+/// The endpoint has no half-close, so a connection whose input has ended is closed once it falls quiet.
+#[derive(Clone, Copy)]
+enum Linger {
+    NotBegun,
+    QuietSince(Instant),
+    /// A dead link is quiet too, and must not pass for the end of a reply. One more ping tells them apart.
+    Checking,
+}
+
+impl Linger {
+    async fn runs_out(self, period: Duration) {
+        match self {
+            Self::QuietSince(since) => sleep(period.saturating_sub(since.elapsed())).await,
+            Self::NotBegun | Self::Checking => pending().await,
+        }
     }
+}
+
+async fn next_event(source: &mut Source) -> Event {
+    loop {
+        return match source.next().await {
+            None => Event::Broken("was cut".into()),
+            Some(Err(error)) => Event::Broken(format!("broke: {error}")),
+            Some(Ok(Message::Binary(data))) => Event::Output(data),
+            Some(Ok(Message::Pong(payload))) => match payload[..].try_into() {
+                Ok(count) => Event::Confirmed(u64::from_be_bytes(count)),
+                Err(_) => continue,
+            },
+            Some(Ok(Message::Close(Some(CloseFrame { code, reason })))) if code != CloseCode::Normal => {
+                Event::Complaint(format!("the endpoint closed it with code {code}: {:?}", reason.as_str()))
+            }
+            Some(Ok(Message::Close(_))) => Event::Closed,
+            Some(Ok(Message::Text(text))) => {
+                Event::Complaint(format!("the endpoint said {:?}", text.as_str()))
+            }
+            Some(Ok(Message::Ping(_) | Message::Frame(_))) => continue,
+        };
+    }
+}
+
+/// Returns once the endpoint has finished.
+async fn discard(source: &mut Source) {
+    while let Event::Output(_) | Event::Confirmed(_) = next_event(source).await {}
 }

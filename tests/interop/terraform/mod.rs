@@ -2,6 +2,7 @@
 
 mod database;
 mod external;
+mod instance_connect;
 mod kubernetes;
 mod lifecycle;
 mod module;

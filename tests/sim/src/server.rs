@@ -8,17 +8,23 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
+use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
+use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
+use crate::api::{ApiError, Dialect};
 use crate::wire::Wire;
 use crate::world::World;
-use crate::{api, gateway};
+use crate::{api, gateway, instance_connect};
 
 pub type Request = hyper::Request<Bytes>;
 pub type Response = hyper::Response<Full<Bytes>>;
+pub type WebSocket = WebSocketStream<TokioIo<Upgraded>>;
 
 pub async fn serve(world: Arc<World>, listener: TcpListener, tls: Option<TlsAcceptor>) {
     loop {
@@ -48,9 +54,35 @@ async fn route(world: Arc<World>, wire: Wire, request: hyper::Request<Incoming>)
     let request = Request::from_parts(head, body.collect().await?.to_bytes());
     Ok(if request.uri().path().starts_with(gateway::PATH) {
         gateway::upgrade(&world, wire, request).await
+    } else if request.uri().path() == instance_connect::PATH {
+        instance_connect::open_tunnel(&world, wire, request).await
     } else {
         api::answer(&world, &request).await
     })
+}
+
+/// Agrees to an upgrade, and hands the websocket to `run` in a task of its own.
+pub fn accept_websocket<Run: Future<Output = ()> + Send>(
+    request: Request,
+    run: impl FnOnce(WebSocket) -> Run + Send + 'static,
+) -> Response {
+    let Some(key) = header(&request, "sec-websocket-key") else {
+        return ApiError::invalid("Not a websocket upgrade.").response(Dialect::Xml);
+    };
+    let accept = derive_accept_key(key.as_bytes());
+    tokio::spawn(async move {
+        let Ok(stream) = hyper::upgrade::on(request).await else { return };
+        // The whole buffer is zeroed before each read, so the default 128 KiB is slow.
+        let config = WebSocketConfig::default().read_buffer_size(8 << 10);
+        run(WebSocketStream::from_raw_socket(TokioIo::new(stream), Role::Server, Some(config)).await).await;
+    });
+    hyper::Response::builder()
+        .status(101)
+        .header("connection", "upgrade")
+        .header("upgrade", "websocket")
+        .header("sec-websocket-accept", accept)
+        .body(Default::default())
+        .expect("valid headers")
 }
 
 pub fn header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {

@@ -82,6 +82,9 @@ pub struct Settings {
     /// Whether the agent offers a random challenge for the encryption context, as newer ones do.
     pub kms_random_challenge: bool,
 
+    /// The most items on a page of EC2's answers.
+    pub ec2_page_size: usize,
+
     /// The lifetime of temporary keys, in place of the one asked for.
     pub role_lifetime: Option<Duration>,
 }
@@ -110,6 +113,7 @@ impl Default for Settings {
             parameter_store: BTreeMap::new(),
             kms_key: None,
             kms_random_challenge: true,
+            ec2_page_size: 1000,
             role_lifetime: None,
         }
     }

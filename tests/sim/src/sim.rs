@@ -15,8 +15,8 @@ use crate::logins::{Grant, HOUR};
 use crate::tls::Tls;
 use crate::world::World;
 use crate::{
-    ACCESS_KEY, Action, Call, Cluster, Control, Document, Fault, Identity, Key, Options, SECRET_KEY,
-    SessionInfo, Settings, Target, Violation, eks, server,
+    ACCESS_KEY, Action, Call, Cluster, Control, Document, Endpoint, Fault, Identity, Key, Mishap, Options,
+    SECRET_KEY, SessionInfo, Settings, Target, Violation, eks, server,
 };
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -95,6 +95,11 @@ impl Sim {
 
     pub fn remove_target(&self, id: &str) {
         self.world.targets.lock().remove(id);
+    }
+
+    /// Adds an Instance Connect endpoint, or replaces the one with its id. Clients reach it only over TLS.
+    pub fn add_endpoint(&self, endpoint: Endpoint) {
+        self.world.endpoints.lock().insert(endpoint.id.clone(), endpoint);
     }
 
     /// Adds an EKS cluster, or replaces the one with its name.
@@ -203,6 +208,11 @@ impl Sim {
     /// Lets `action` work again, and releases the calls that were held.
     pub fn clear_fault(&self, action: Action) {
         self.world.faults.send_modify(|faults| _ = faults.remove(&action));
+    }
+
+    /// Acts on every tunnel that is open through an Instance Connect endpoint.
+    pub fn spoil_tunnels(&self, mishap: Mishap) {
+        self.world.mishaps.send(mishap).expect("an open tunnel");
     }
 
     /// Acts on every session started so far.

@@ -1,9 +1,13 @@
-//! Managed nodes.
+//! Instances and managed nodes.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::net::IpAddr;
 
 /// The target that every simulator starts with: online, with a modern agent.
 pub const TARGET: &str = "i-0123456789abcdef0";
+pub const VPC: &str = "vpc-0a1b2c3d";
+pub const SUBNET: &str = "subnet-0a1b2c3d";
 
 #[derive(Debug, Clone)]
 pub struct Target {
@@ -12,6 +16,12 @@ pub struct Target {
     pub agent_version: String,
     pub platform: Platform,
     pub online: bool,
+    /// Without one, Systems Manager has never heard of it.
+    pub has_agent: bool,
+    pub state: InstanceState,
+    pub address: IpAddr,
+    pub vpc: String,
+    pub subnet: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,15 +31,29 @@ pub enum Platform {
     Windows,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum InstanceState {
+    Pending,
+    Running,
+    Stopped,
+    Terminated,
+}
+
 impl Target {
     /// An online Linux node with a modern agent.
     pub fn new(id: &str) -> Self {
+        let [a, b, c, ..] = BuildHasherDefault::<DefaultHasher>::default().hash_one(id).to_le_bytes();
         Self {
             id: id.into(),
             tags: BTreeMap::new(),
             agent_version: "3.3.4851.0".into(),
             platform: Platform::Linux,
             online: true,
+            has_agent: true,
+            state: InstanceState::Running,
+            address: [10, a, b, c].into(),
+            vpc: VPC.into(),
+            subnet: SUBNET.into(),
         }
     }
 
@@ -43,6 +67,25 @@ impl Target {
 
     pub fn offline(self) -> Self {
         Self { online: false, ..self }
+    }
+
+    pub fn without_agent(self) -> Self {
+        Self { has_agent: false, ..self.offline() }
+    }
+
+    pub fn state(self, state: InstanceState) -> Self {
+        Self { state, online: self.online && state == InstanceState::Running, ..self }
+    }
+
+    pub fn address(self, address: &str) -> Self {
+        Self { address: address.parse().expect("an IP address"), ..self }
+    }
+
+    pub fn private_dns_name(&self) -> String {
+        match self.address {
+            IpAddr::V4(address) => format!("ip-{}.ec2.internal", address.to_string().replace('.', "-")),
+            IpAddr::V6(_) => format!("{}.ec2.internal", self.id),
+        }
     }
 
     pub fn tag(mut self, key: &str, value: &str) -> Self {

@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tokio::sync::watch;
+use tokio::sync::{broadcast, watch};
 
 use crate::api::DataKey;
 use crate::gateway::Session;
 use crate::hosts::Hosts;
 use crate::iam::Keys;
 use crate::logins::Logins;
-use crate::{Action, Call, Cluster, Document, Fault, Options, Settings, TARGET, Target, Violation};
+use crate::{
+    Action, Call, Cluster, Document, Endpoint, Fault, Mishap, Options, Settings, TARGET, Target, Violation,
+};
 
 /// A rule that is broken once is usually broken by every message after it.
 const VIOLATIONS_KEPT_PER_RULE: usize = 10;
@@ -27,6 +29,8 @@ pub struct World {
     pub clusters: Lock<HashMap<String, Cluster>>,
     /// By their ciphertext blobs.
     pub data_keys: Lock<HashMap<Vec<u8>, DataKey>>,
+    pub endpoints: Lock<BTreeMap<String, Endpoint>>,
+    pub mishaps: broadcast::Sender<Mishap>,
     pub hosts: Lock<Hosts>,
     pub faults: watch::Sender<HashMap<Action, Fault>>,
     pub calls: Lock<Vec<Call>>,
@@ -45,6 +49,8 @@ impl World {
             clusters: Lock::default(),
             logins: Lock::default(),
             data_keys: Lock::default(),
+            endpoints: Lock::default(),
+            mishaps: broadcast::Sender::new(16),
             hosts: Lock::default(),
             faults: watch::Sender::default(),
             calls: Lock::default(),

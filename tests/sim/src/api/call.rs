@@ -34,6 +34,10 @@ pub enum Action {
     AssumeRoleWithWebIdentity,
     GetCallerIdentity,
     AuthorizeClientVpnIngress,
+    DescribeInstances,
+    DescribeInstanceConnectEndpoints,
+    /// The websocket upgrade at an Instance Connect endpoint.
+    OpenTunnel,
     DescribeCluster,
     GenerateDataKey,
     ExecuteCommand,
@@ -74,7 +78,10 @@ impl Action {
             Self::CreateOAuth2Token => "signin",
             Self::GetContainerCredentials | Self::GetInstanceMetadata => "metadata",
             Self::AssumeRole | Self::AssumeRoleWithWebIdentity | Self::GetCallerIdentity => "sts",
-            Self::AuthorizeClientVpnIngress => "ec2",
+            Self::AuthorizeClientVpnIngress
+            | Self::DescribeInstances
+            | Self::DescribeInstanceConnectEndpoints => "ec2",
+            Self::OpenTunnel => "ec2-instance-connect",
             Self::DescribeCluster => "eks",
             Self::GenerateDataKey => "kms",
             Self::ExecuteCommand | Self::DescribeTasks => "ecs",

@@ -9,23 +9,32 @@ impl Aws {
     /// The override for one service alone: `AWS_ENDPOINT_URL_<ID>`, or its entry in the profile's `services`.
     /// `id` is in lower case, with underscores.
     pub(super) fn service_override(&self, id: &str) -> Option<String> {
-        let is_true = |text: &str| text.eq_ignore_ascii_case("true");
-        let is_ignored = match variable("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS") {
-            Some(text) => is_true(&text),
-            None => {
-                self.inner.profile.get("ignore_configured_endpoint_urls").ok().flatten().is_some_and(is_true)
-            }
-        };
-        let in_profile = || Some(self.inner.services.as_ref()?.nested(id, "endpoint_url")?.to_owned());
-        variable(&format!("AWS_ENDPOINT_URL_{}", id.to_uppercase()))
+        service_variable(id).or_else(|| self.in_services(id)).filter(|_| !self.ignores_overrides())
+    }
+
+    /// Any override that applies to a service. Variables come before files, and then its own before the general.
+    pub(super) fn any_override(&self, id: &str) -> Option<String> {
+        service_variable(id)
+            .or_else(|| variable("AWS_ENDPOINT_URL"))
+            .or_else(|| self.in_services(id))
+            .filter(|_| !self.ignores_overrides())
+            .or_else(|| self.inner.config.endpoint_url().map(str::to_owned))
+    }
+
+    fn in_services(&self, id: &str) -> Option<String> {
+        Some(self.inner.services.as_ref()?.nested(id, "endpoint_url")?.to_owned())
+    }
+
+    fn ignores_overrides(&self) -> bool {
+        let in_profile = || Some(self.inner.profile.get("ignore_configured_endpoint_urls").ok()??.to_owned());
+        variable("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS")
             .or_else(in_profile)
-            .filter(|_| !is_ignored)
+            .is_some_and(|text| text.eq_ignore_ascii_case("true"))
     }
 
     /// For a service that we call without its SDK, named as in its host.
     pub(super) async fn endpoint(&self, service: &str) -> Result<String, Failure> {
-        let general = || self.inner.config.endpoint_url().map(str::to_owned);
-        if let Some(url) = self.service_override(&service.replace('-', "_")).or_else(general) {
+        if let Some(url) = self.any_override(&service.replace('-', "_")) {
             return Ok(url);
         }
         // Every service's host is built like STS's, from which the SDK knows each partition's domain.
@@ -50,4 +59,8 @@ impl Aws {
             DefaultResolver::new().resolve_endpoint(&parameters).await.map(|it| it.url().to_owned());
         endpoint.map_err(|error| unknown(root_cause(&*error)))
     }
+}
+
+fn service_variable(id: &str) -> Option<String> {
+    variable(&format!("AWS_ENDPOINT_URL_{}", id.to_uppercase()))
 }

@@ -13,7 +13,7 @@ use aws_smithy_runtime_api::client::runtime_components::RuntimeComponents;
 use aws_smithy_types::body::SdkBody;
 use bytes::Bytes;
 use http::header::{HOST, PROXY_AUTHORIZATION};
-use http::{HeaderValue, Request, Response, Uri};
+use http::{HeaderValue, Request, Response, StatusCode, Uri};
 use http_body_util::{BodyExt, Limited};
 use hyper_util::rt::TokioIo;
 
@@ -31,8 +31,12 @@ impl Network {
         let response =
             async { exchange(io, request, relay.as_ref()).await.map_err(|error| root_cause(&*error)) };
         let response = Step("the request to", &server).run(response).await?;
-        relay.map(|proxy| proxy.check(response.status())).transpose()?;
-        Ok(response)
+        match (relay, response.status()) {
+            (Some(proxy), status @ StatusCode::PROXY_AUTHENTICATION_REQUIRED) => {
+                Err(proxy.refused_login(status))
+            }
+            _ => Ok(response),
+        }
     }
 }
 

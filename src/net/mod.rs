@@ -51,33 +51,32 @@ impl Network {
 
     /// Without TLS, a `proxy` is not tunnelled through: it takes the requests itself.
     async fn connect(&self, server: &Server, proxy: Option<&Proxy>) -> Result<Box<dyn Io>, Failure> {
-        let first_hop = proxy.map_or(server, |proxy| &proxy.server);
-        let tcp = async { tcp::connect(first_hop, tcp::resolve(first_hop).await?).await };
-        let tcp = async {
-            tcp.await.map_err(|it| {
-                if proxy.is_some() { it.hint("that is the proxy in HTTPS_PROXY or HTTP_PROXY") } else { it }
-            })
-        };
-        if !server.uses_tls && !first_hop.uses_tls {
-            return Ok(Box::new(tcp.await?));
-        }
-        let config = self.tls.get_or_try_init(|| trust::client_config(self.ca_bundle.clone()));
-        let (config, tcp) = tokio::try_join!(config, tcp)?;
+        let Some(proxy) = proxy else { return self.dial(server).await };
+        let io = self.dial(&proxy.server).await.map_err(|failure| match failure.kind {
+            Kind::Unreachable => failure.hint("that is the proxy in HTTPS_PROXY or HTTP_PROXY"),
+            _ => failure,
+        })?;
+        if server.uses_tls { self.secure(server, proxy.tunnel(io, server)).await } else { Ok(io) }
+    }
 
-        let mut io: Box<dyn Io> = Box::new(tcp);
-        if first_hop.uses_tls {
-            io = secure(first_hop, config.clone(), io).await?;
-        }
-        match proxy {
-            Some(proxy) if server.uses_tls => {
-                secure(server, config.clone(), proxy.tunnel(io, server).await?).await
-            }
-            _ => Ok(io),
-        }
+    async fn dial(&self, server: &Server) -> Result<Box<dyn Io>, Failure> {
+        let tcp = async { Ok(Box::new(tcp::connect(server, tcp::resolve(server).await?).await?) as _) };
+        if server.uses_tls { self.secure(server, tcp).await } else { tcp.await }
+    }
+
+    /// Reads the roots while the connection is being made.
+    async fn secure(
+        &self,
+        server: &Server,
+        connecting: impl Future<Output = Result<Box<dyn Io>, Failure>>,
+    ) -> Result<Box<dyn Io>, Failure> {
+        let config = self.tls.get_or_try_init(|| trust::client_config(self.ca_bundle.clone()));
+        let (config, io) = tokio::try_join!(config, connecting)?;
+        handshake(server, config.clone(), io).await
     }
 }
 
-async fn secure(
+async fn handshake(
     server: &Server,
     config: Arc<rustls::ClientConfig>,
     io: Box<dyn Io>,
@@ -106,12 +105,21 @@ struct Server {
 
 impl Server {
     fn of(url: &Uri) -> Result<Self, Failure> {
-        let (uses_tls, host) = match (url.scheme_str(), url.host()) {
-            (Some("https" | "wss"), Some(host)) => (true, host),
-            (Some("http" | "ws"), Some(host)) => (false, host),
-            _ => return Err(Kind::Usage.because("an endpoint's URL must have the form https://HOST[:PORT]")),
+        let malformed = || Kind::Usage.because("an endpoint's URL must have the form https://HOST[:PORT]");
+        let uses_tls = match url.scheme_str() {
+            Some("https" | "wss") => true,
+            Some("http" | "ws") => false,
+            _ => return Err(malformed()),
         };
-        let port = url.port_u16().unwrap_or(if uses_tls { 443 } else { 80 });
+        let authority = url.authority().filter(|it| !it.host().is_empty()).ok_or_else(malformed)?;
+        let host = authority.host();
+        let port = match authority.port_u16() {
+            Some(port) => port,
+            // A port that isn't a number in range reads as none, and must not become the default.
+            None if !authority.as_str().ends_with(host) => return Err(malformed()),
+            None if uses_tls => 443,
+            None => 80,
+        };
         Ok(Self { host: host.trim_matches(['[', ']']).to_owned(), port, uses_tls })
     }
 }

@@ -1,14 +1,16 @@
 //! HTTP proxies, chosen by `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use http::header::{HOST, PROXY_AUTHORIZATION};
 use http::{HeaderValue, Request, StatusCode, Uri};
 use http_body_util::Empty;
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::TokioIo;
+use percent_encoding::percent_decode_str;
 
 use super::{Io, Server, Step};
 use crate::failure::{Failure, Kind};
-use crate::os::variable;
 
 #[derive(Debug, Clone)]
 pub struct Proxy {
@@ -17,33 +19,30 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    /// As in the AWS CLI, a variable in lower case comes before the same in capitals.
+    /// A URL that we can't use is an error, and never a reason to go around the proxy.
     pub fn for_server(server: &Server) -> Result<Option<Self>, Failure> {
-        let either_case = |name: &str| variable(&name.to_lowercase()).or_else(|| variable(name));
-        let name = if server.uses_tls { "HTTPS_PROXY" } else { "HTTP_PROXY" };
-        let Some(url) = either_case(name) else { return Ok(None) };
-        // The URL is never quoted, since it may hold a password.
-        let unusable = || {
-            Kind::Usage
-                .because(format!("{name} is not the URL of an HTTP proxy"))
-                .hint("it looks like http://USER:PASSWORD@HOST:PORT, with any symbols in the password percent-encoded")
+        let Some((name, url)) = setting(if server.uses_tls { "HTTPS_PROXY" } else { "HTTP_PROXY" }) else {
+            return Ok(None);
         };
-        let destination: Uri = format!("https://{server}").parse().map_err(|_| unusable())?;
-        let matcher = |exempt: String| Matcher::builder().https(url.trim().to_owned()).no(exempt).build();
-
-        let exempt = exemptions(&either_case("NO_PROXY").unwrap_or_default(), server.port);
-        if exempt.split(',').any(|entry| entry == "*") {
+        if setting("NO_PROXY").is_some_and(|(_, list)| is_exempt(server, &list)) {
             return Ok(None);
         }
-        match matcher(exempt).intercept(&destination) {
-            Some(proxy) if matches!(proxy.uri().scheme_str(), Some("http" | "https")) => Ok(Some(Self {
-                server: Server::of(proxy.uri())?,
-                authorization: proxy.basic_auth().cloned(),
-            })),
-            // The matcher ignores a URL that it can't read, and we must not go around the proxy for that.
-            None if matcher(String::new()).intercept(&destination).is_some() => Ok(None),
-            _ => Err(unusable()),
-        }
+        // The URL is never quoted, since it may hold a password.
+        Self::parse(url.trim()).map(Some).ok_or_else(|| {
+            Kind::Usage.because(format!("{name} is not the URL of an HTTP proxy")).hint(
+                "it looks like http://HOST:PORT or http://USER:PASSWORD@HOST:PORT; SOCKS is not supported",
+            )
+        })
+    }
+
+    /// The login runs to the last `@`. A URL parser would end it at a `/` or `#` in the password, and take
+    /// what came before for the host.
+    fn parse(url: &str) -> Option<Self> {
+        let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
+        let (login, address) = rest.rsplit_once('@').unwrap_or(("", rest));
+        let url: Uri = format!("{scheme}://{address}").parse().ok()?;
+        let server = Server::of(&url).ok().filter(|_| matches!(url.scheme_str(), Some("http" | "https")))?;
+        Some(Self { server, authorization: (!login.is_empty()).then(|| basic_authorization(login)) })
     }
 
     /// Turns a connection to the proxy into one to `destination`.
@@ -60,7 +59,10 @@ impl Proxy {
             step.run(hyper::client::conn::http1::handshake(TokioIo::new(io))).await?;
         tokio::spawn(connection.with_upgrades());
         let response = step.run(sender.send_request(request)).await?;
-        self.check(response.status())?;
+        // Only the proxy can have answered, and some say 401 to a wrong password.
+        if matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::PROXY_AUTHENTICATION_REQUIRED) {
+            return Err(self.refused_login(response.status()));
+        }
         if !response.status().is_success() {
             let failure = step.failed(format_args!("it answered {}", response.status()));
             return Err(failure.hint("the proxy must allow that host, or it must be listed in NO_PROXY"));
@@ -73,23 +75,64 @@ impl Proxy {
     }
 
     /// Trying again won't mend a wrong password, and may lock the account.
-    pub fn check(&self, status: StatusCode) -> Result<(), Failure> {
-        if !matches!(status, StatusCode::PROXY_AUTHENTICATION_REQUIRED) {
-            return Ok(());
-        }
-        Err(Kind::Usage
+    pub fn refused_login(&self, status: StatusCode) -> Failure {
+        Kind::Usage
             .because(format!("the proxy {} wants a valid user name and password ({status})", self.server))
-            .hint("put them in its URL, as in http://USER:PASSWORD@HOST:PORT"))
+            .hint("put them in its URL, as in http://USER:PASSWORD@HOST:PORT")
     }
 }
 
-/// `NO_PROXY` in the form that the matcher knows. People also write `*.example.com`, ports and spaces.
-fn exemptions(list: &str, port: u16) -> String {
-    let port = format!(":{port}");
-    let entries = list.split([',', ' ']).map(|entry| {
+/// A variable's name and value. As in the AWS CLI, one in lower case comes before the same in capitals.
+fn setting(name: &str) -> Option<(String, String)> {
+    [name.to_lowercase(), name.to_owned()].into_iter().find_map(|name| {
+        let value = std::env::var_os(&name).filter(|value| !value.is_empty())?;
+        Some((name, value.to_string_lossy().into_owned()))
+    })
+}
+
+fn basic_authorization(login: &str) -> HeaderValue {
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    let login: Vec<u8> = percent_decode_str(&format!("{user}:{password}")).collect();
+    let mut value = HeaderValue::try_from(format!("Basic {}", BASE64_STANDARD.encode(login)))
+        .expect("base64 is valid in a header");
+    value.set_sensitive(true);
+    value
+}
+
+/// The matcher knows domains, addresses and networks. People also write `*.example.com`, ports and spaces.
+fn is_exempt(server: &Server, no_proxy: &str) -> bool {
+    let port = format!(":{}", server.port);
+    let entries = no_proxy.split([',', ' ']).map(|entry| {
         let is_ipv6 = entry.parse::<std::net::Ipv6Addr>().is_ok();
         let host = entry.strip_suffix(&port).filter(|_| !is_ipv6).unwrap_or(entry);
         crate::parse::unbracket(host.strip_prefix("*.").unwrap_or(host))
     });
-    entries.filter(|entry| !entry.is_empty()).collect::<Vec<_>>().join(",").to_lowercase()
+    let entries: Vec<_> = entries.collect();
+    let matcher = Matcher::builder().https("http://proxy").no(entries.join(",")).build();
+    entries.contains(&"*")
+        || format!("https://{server}").parse().is_ok_and(|url| matcher.intercept(&url).is_none())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_proxy_matches_whole_labels_networks_and_ports() {
+        for (host, no_proxy, expected) in [
+            ("ssm.example.com", "example.com", true),
+            ("ssm.example.com", ".example.com", true),
+            ("ssm.example.com", "other.test, *.EXAMPLE.com:443", true),
+            ("ssm.example.com", "ample.com", false),
+            ("ssm.example.com", "example.com:8443", false),
+            ("ssm.example.com", " , ", false),
+            ("10.1.2.3", "10.0.0.0/8", true),
+            ("11.1.2.3", "10.0.0.0/8", false),
+            ("fd00::443", "fd00::443", true),
+            ("fd00::1", "[fd00::1]:443", true),
+        ] {
+            let server = Server { host: host.into(), port: 443, uses_tls: true };
+            assert_eq!(is_exempt(&server, no_proxy), expected, "{host} and {no_proxy}");
+        }
+    }
 }

@@ -17,6 +17,8 @@ mod plugin;
 mod plugin_install;
 mod profiles;
 mod remote_command;
+mod network;
+mod rds;
 mod replacing;
 mod resuming;
 mod role_cache;

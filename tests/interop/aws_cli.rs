@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use harness::{Rig, Run, Signal, assert_echoes, connect, free_port, random_bytes};
+use harness::{Finished, Rig, Run, Signal, assert_echoes, connect, free_port, random_bytes};
 use nix::sys::signal::killpg;
 use nix::unistd::Pid;
 use serde_json::Value;
@@ -67,9 +67,38 @@ fn our_token_equals_the_clis_with_a_session_token() {
     assert_same_credential(&[("AWS_SESSION_TOKEN", "Dummy/session+token==")]);
 }
 
-/// Neither program takes a time, so ours signs in every second for which the CLI runs.
+#[test]
+fn our_rds_token_equals_the_clis() {
+    let arguments = "--region eu-west-1 --hostname db.abc.eu-west-1.rds.amazonaws.com --port 5432 --username é+a&b=%41/~*";
+    let (ours, theirs) = in_the_same_second(
+        &format!("rds token {arguments}"),
+        &format!("rds generate-db-auth-token {arguments}"),
+        &[("AWS_SESSION_TOKEN", "Dummy/session+token==")],
+        Finished::text,
+    );
+    assert_eq!(ours.text(), theirs.text());
+}
+
 fn assert_same_credential(variables: &[(&str, &str)]) {
     const ARGUMENTS: &str = "--region eu-west-1 eks get-token --cluster-name prod --output json";
+    let (ours, theirs) = in_the_same_second(ARGUMENTS, ARGUMENTS, variables, |it| signed_url(&it.json()));
+    let (ours, theirs) = (ours.json(), theirs.json());
+    assert_eq!(signed_url(&ours), signed_url(&theirs));
+    for field in ["/kind", "/apiVersion", "/spec", "/status/token"] {
+        assert_eq!(ours.pointer(field), theirs.pointer(field));
+    }
+}
+
+/// Neither program takes a time, so ours signs in every second for which the CLI runs.
+fn in_the_same_second(
+    our_arguments: &str,
+    their_arguments: &str,
+    variables: &[(&str, &str)],
+    url_in: fn(&Finished) -> String,
+) -> (Finished, Finished) {
+    let signing_time = |output: &Finished| {
+        url_in(output).split('&').find_map(|pair| pair.strip_prefix("X-Amz-Date=")).unwrap().to_owned()
+    };
     let (rig, nowhere) = (Rig::start(), servers::closed_port());
     // The CLI would sign for the simulator's host. Without it, the proxy stops any request from leaving.
     let offline = |mut command: Command| {
@@ -80,19 +109,15 @@ fn assert_same_credential(variables: &[(&str, &str)]) {
     // A busy machine can make ours miss a second.
     for _ in 0..5 {
         let mut ours = BTreeMap::new();
-        let mut cli = offline(aws(&rig, ARGUMENTS)).start();
+        let mut cli = offline(aws(&rig, their_arguments)).start();
         while cli.is_running() {
-            let credential = offline(rig.tunnel(ARGUMENTS)).run().succeeds().json();
-            ours.insert(signing_time(&credential), credential);
+            let output = offline(rig.tunnel(our_arguments)).run().succeeds();
+            ours.insert(signing_time(&output), output);
             thread::sleep(Duration::from_millis(100));
         }
-        let theirs = cli.wait().succeeds().json();
-        if let Some(ours) = ours.get(&signing_time(&theirs)) {
-            assert_eq!(signed_url(ours), signed_url(&theirs));
-            for field in ["/kind", "/apiVersion", "/spec", "/status/token"] {
-                assert_eq!(ours.pointer(field), theirs.pointer(field));
-            }
-            return;
+        let theirs = cli.wait().succeeds();
+        if let Some(ours) = ours.remove(&signing_time(&theirs)) {
+            return (ours, theirs);
         }
     }
     panic!("the two never signed in the same second");
@@ -101,8 +126,4 @@ fn assert_same_credential(variables: &[(&str, &str)]) {
 fn signed_url(credential: &Value) -> String {
     let encoded = credential["status"]["token"].as_str().unwrap().strip_prefix("k8s-aws-v1.").unwrap();
     String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(encoded).unwrap()).unwrap()
-}
-
-fn signing_time(credential: &Value) -> String {
-    signed_url(credential).split('&').find_map(|pair| pair.strip_prefix("X-Amz-Date=")).unwrap().into()
 }

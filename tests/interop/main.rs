@@ -8,6 +8,8 @@ mod plugin;
 mod postgres;
 mod programs;
 mod same_as_cli;
+mod proxy;
+mod rds;
 mod servers;
 mod shell;
 mod ssh;

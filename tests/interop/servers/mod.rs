@@ -1,9 +1,12 @@
 //! Real servers, each on a loopback port of its own for as long as its value lives.
 
 mod kubernetes;
+mod ldap;
 mod postgres;
 mod sshd;
+mod tinyproxy;
 
 pub use kubernetes::Kubernetes;
 pub use postgres::Postgres;
 pub use sshd::Sshd;
+pub use tinyproxy::Tinyproxy;

@@ -1,12 +1,15 @@
 //! PostgreSQL.
 
+use std::fs::{self, Permissions};
 use std::net::{Ipv4Addr, SocketAddr};
-use std::os::unix::fs::chown;
+use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 
 use harness::{Process, Rig, Run, Signal, free_port};
 use nix::unistd::{Uid, User};
+use ssm_sim::servers::Server;
 use tempfile::TempDir;
 
 use crate::programs::program;
@@ -17,6 +20,7 @@ const USER: &str = "postgres";
 pub struct Postgres {
     process: Process,
     port: u16,
+    judge: Option<Server>,
     _directory: TempDir,
 }
 
@@ -29,15 +33,45 @@ impl Postgres {
 
     /// `settings` are like `max_connections=200`, and override the fixture's own.
     pub fn with(settings: &[&str]) -> Self {
+        Self::with_files(settings, &[])
+    }
+
+    /// Like RDS, it asks every user but `postgres` for a password over TLS, and has `accepts(user, password)`
+    /// judge it. It is left to the caller to create them. Also returns the certificate, which is for `host`.
+    pub fn like_rds(
+        host: &str,
+        accepts: impl Fn(&str, &str) -> bool + Send + Sync + 'static,
+    ) -> (Self, String) {
+        let judge = super::ldap::serve(accepts);
+        let identity = rcgen::generate_simple_self_signed([host.into()]).unwrap();
+        let (certificate, key) = (identity.cert.pem(), identity.signing_key.serialize_pem());
+        let rules = format!(
+            "host all {USER} 127.0.0.1/32 scram-sha-256
+             hostssl all all 127.0.0.1/32 ldap ldapserver=127.0.0.1 ldapport={} ldapprefix=\"cn=\"",
+            judge.port()
+        );
+        let mut server = Self::with_files(
+            &["ssl=on", "ssl_cert_file=../certificate", "ssl_key_file=../key", "hba_file=rules"],
+            &[("certificate", &certificate), ("key", &key), ("rules", &rules)],
+        );
+        server.judge = Some(judge);
+        (server, certificate)
+    }
+
+    /// `files` go in the server's working directory, which is the parent of its data.
+    fn with_files(settings: &[&str], files: &[(&str, &str)]) -> Self {
         // The server's account may have no way into our own TMPDIR.
         let directory = TempDir::new_in("/tmp").unwrap();
-        let password_file = directory.path().join("password");
-        std::fs::write(&password_file, Self::PASSWORD).unwrap();
         let account = unprivileged_account();
-        if let Some(account) = &account {
-            for path in [directory.path(), &password_file] {
-                chown(path, Some(account.uid.as_raw()), Some(account.gid.as_raw())).unwrap();
-            }
+        let hand_over = |path: &Path| {
+            chown(path, account.as_ref().map(|it| it.uid.as_raw()), None).unwrap();
+        };
+        hand_over(directory.path());
+        for (name, content) in files.iter().chain(&[("password", Self::PASSWORD)]) {
+            let path = directory.path().join(name);
+            fs::write(&path, content).unwrap();
+            fs::set_permissions(&path, Permissions::from_mode(0o600)).unwrap();
+            hand_over(&path);
         }
         let command = |name| {
             let mut command = Command::new(program(name));
@@ -60,7 +94,7 @@ impl Postgres {
             .args(own.iter().chain(settings).flat_map(|setting| ["-c", setting]))
             .start();
         process.wait_for_stderr("ready to accept connections");
-        Self { process, port, _directory: directory }
+        Self { process, port, judge: None, _directory: directory }
     }
 
     pub fn addr(&self) -> SocketAddr {

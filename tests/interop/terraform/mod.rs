@@ -8,6 +8,7 @@ mod lifecycle;
 mod module;
 mod postgres;
 mod provisioners;
+mod rds_token;
 mod settings;
 
 /// Makes two tests of each `fn(Tool)`.

@@ -23,6 +23,7 @@ mod iam;
 mod instance_connect;
 mod logins;
 pub mod message;
+mod rds;
 mod server;
 pub mod servers;
 mod settings;

@@ -150,6 +150,11 @@ impl Sim {
     pub fn verify_eks_token(&self, token: &str, cluster: &str) -> Result<Identity, String> {
         eks::verify(&self.world, token, cluster)
     }
+
+    /// Says who made `token`, if the RDS database at `address` (`HOST:PORT`) would let `user` in with it.
+    pub fn verify_rds_token(&self, token: &str, address: &str, user: &str) -> Result<Identity, String> {
+        crate::rds::verify(&self.world, token, address, user)
+    }
 }
 
 /// Logins, and other ways to come by keys.

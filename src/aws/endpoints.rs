@@ -1,6 +1,8 @@
 //! Where each service is.
 
+use aws_config::SdkConfig;
 use aws_sdk_sts::config::endpoint::{DefaultResolver, Params, ResolveEndpoint};
+use aws_types::service_config::ServiceConfigKey;
 
 use super::{Aws, variable};
 use crate::failure::{Failure, Kind, root_cause};
@@ -13,7 +15,7 @@ impl Aws {
     }
 
     /// Any override that applies to a service. Variables come before files, and then its own before the general.
-    pub(super) fn any_override(&self, id: &str) -> Option<String> {
+    fn any_override(&self, id: &str) -> Option<String> {
         service_variable(id)
             .or_else(|| variable("AWS_ENDPOINT_URL"))
             .or_else(|| self.in_services(id))
@@ -59,6 +61,16 @@ impl Aws {
             DefaultResolver::new().resolve_endpoint(&parameters).await.map(|it| it.url().to_owned());
         endpoint.map_err(|error| unknown(root_cause(&*error)))
     }
+}
+
+/// The SDK refuses an endpoint together with FIPS or dual-stack. In the AWS CLI, the endpoint wins.
+pub(super) fn for_service(config: SdkConfig, id: &str) -> SdkConfig {
+    let key = ServiceConfigKey::builder().service_id(id).env("AWS_ENDPOINT_URL").profile("endpoint_url");
+    let own = || config.service_config()?.load_config(key.build().ok()?);
+    if config.endpoint_url().is_none() && own().is_none() {
+        return config;
+    }
+    config.into_builder().use_fips(false).use_dual_stack(false).build()
 }
 
 fn service_variable(id: &str) -> Option<String> {

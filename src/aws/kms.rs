@@ -15,7 +15,7 @@ impl Aws {
         let failed = |failure: Failure| {
             failure.context(format_args!("it must be encrypted with the KMS key {key_id}"))
         };
-        let call = Client::new(&self.client_config().await.map_err(failed)?)
+        let call = Client::new(&self.client_config("KMS").await.map_err(failed)?)
             .generate_data_key()
             .key_id(key_id)
             .number_of_bytes(LEN as i32)

@@ -18,6 +18,7 @@ use std::time::SystemTime;
 
 use aws_config::identity::IdentityCache;
 use aws_config::retry::RetryConfig;
+use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::Credentials;
@@ -90,6 +91,7 @@ impl Aws {
             .http_client(network.clone())
             // Our connections time each step themselves, and callers know best what is worth retrying.
             .timeout_config(TimeoutConfig::disabled())
+            .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
             .retry_config(RetryConfig::disabled())
             .load()
             .await;
@@ -122,8 +124,8 @@ impl Aws {
         self.credentials().await
     }
 
-    async fn client_config(&self) -> Result<SdkConfig, Failure> {
-        Ok(with_credentials(&self.inner.config, self.prepare().await?))
+    async fn client_config(&self, service: &str) -> Result<SdkConfig, Failure> {
+        Ok(endpoints::for_service(with_credentials(&self.inner.config, self.prepare().await?), service))
     }
 }
 

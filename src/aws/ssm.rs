@@ -115,9 +115,8 @@ impl Aws {
     }
 
     async fn ssm(&self) -> Result<Client, Failure> {
-        let mut config = aws_sdk_ssm::config::Builder::from(&self.client_config().await?);
-        if let Some(url) = self.inner.settings.endpoint_url.clone().or_else(|| self.any_override("ssm")) {
-            // The SDK refuses an endpoint together with either of these. In the AWS CLI, the endpoint wins.
+        let mut config = aws_sdk_ssm::config::Builder::from(&self.client_config("SSM").await?);
+        if let Some(url) = &self.inner.settings.endpoint_url {
             config = config.endpoint_url(url).use_fips(false).use_dual_stack(false);
         }
         Ok(Client::from_conf(config.build()))

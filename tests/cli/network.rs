@@ -227,15 +227,28 @@ fn fips_and_dual_stack_choose_the_host() {
         assert_eq!(site.proxy.take_lines(), [format!("CONNECT {host}:443")]);
     };
     let role = "--role-arn arn:aws:iam::123456789012:role/admin";
+    let ignored = [
+        FIPS,
+        ("AWS_ENDPOINT_URL_SSM", "https://ssm.sim.test"),
+        ("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "true"),
+    ];
     thread::scope(|scope| {
         scope.spawn(|| check(&[], "", "", "ssm.us-east-1.amazonaws.com"));
         scope.spawn(|| check(&[FIPS], "", "", "ssm-fips.us-east-1.amazonaws.com"));
         scope.spawn(|| check(&[DUAL], "", "", "ssm.us-east-1.api.aws"));
         scope.spawn(|| check(&[DUAL], "use_fips_endpoint = true", "", "ssm-fips.us-east-1.api.aws"));
         scope.spawn(|| check(&[FIPS], "", role, "sts-fips.us-east-1.amazonaws.com"));
+        scope.spawn(|| check(&ignored, "", "", "ssm-fips.us-east-1.amazonaws.com"));
     });
+
     // An endpoint wins over both, as in the AWS CLI.
-    Site::plain().visit(role).envs([FIPS, DUAL]).run().succeeds();
+    let site = Site::plain();
+    let mut command = site.visit(role);
+    command.env("HTTPS_PROXY", site.proxy.url()).envs([FIPS, DUAL]).run().succeeds();
+    let own = ["AWS_ENDPOINT_URL_SSM", "AWS_ENDPOINT_URL_STS"].map(|name| (name, site.rig.sim.endpoint()));
+    command.env("HOME", site.rig.home().join("with-no-cached-role"));
+    command.env_remove("AWS_ENDPOINT_URL").envs(own).run().succeeds();
+    assert_eq!(site.rig.sim.view().count(Action::AssumeRole), 2);
 }
 
 #[test]

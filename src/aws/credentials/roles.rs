@@ -8,7 +8,7 @@ use aws_config::{Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_sdk_sts::Client;
 
-use crate::aws::{errors, with_credentials};
+use crate::aws::{endpoints, errors, with_credentials};
 use crate::failure::{Failure, Kind};
 
 #[derive(Debug, Clone)]
@@ -125,5 +125,6 @@ impl std::fmt::Debug for WebToken {
 /// STS needs no region, which `eks get-token` may not have.
 fn sts(config: &SdkConfig) -> Client {
     let region = config.region().cloned().unwrap_or(Region::from_static("aws-global"));
-    Client::new(&config.to_builder().region(region).retry_config(RetryConfig::standard()).build())
+    let config = config.to_builder().region(region).retry_config(RetryConfig::standard()).build();
+    Client::new(&endpoints::for_service(config, "STS"))
 }

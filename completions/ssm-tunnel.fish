@@ -64,6 +64,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l local-
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l bind -d 'The address to listen on [default: 127.0.0.1 and ::1]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l local-socket -d 'Listen on a Unix socket that only you can use, instead of a port' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -s L -d 'A forward written as in ssh, with IPv6 addresses in brackets; repeat it for more' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l sessions -d 'Open exactly this many sessions, from 1 to 16, for parallel transfers [default: 1, and up to 4 when busy]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l name -d 'What `status` and `stop` call this tunnel [default with --detach: port-LOCAL_PORT]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l region -d 'The AWS region, such as eu-west-1' -r
@@ -141,6 +142,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l local-por
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l bind -d 'The address to listen on [default: 127.0.0.1 and ::1]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l local-socket -d 'Listen on a Unix socket that only you can use, instead of a port' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -s L -d 'A forward written as in ssh, with IPv6 addresses in brackets; repeat it for more' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l sessions -d 'Open exactly this many sessions, from 1 to 16, for parallel transfers [default: 1, and up to 4 when busy]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l region -d 'The AWS region, such as eu-west-1' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r

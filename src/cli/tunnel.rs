@@ -10,7 +10,7 @@ use clap::builder::NonEmptyStringValueParser;
 use super::values::{self, ForwardSpec};
 use crate::parse;
 use crate::registry::Name;
-use crate::tunnel::{Bind, Via};
+use crate::tunnel::{Bind, Sessions, Via};
 
 /// Listen on a local port, and forward each connection through a target
 ///
@@ -73,6 +73,10 @@ pub struct TunnelArgs {
 
     #[command(flatten)]
     pub listen: ListenArgs,
+
+    /// Open exactly this many sessions, from 1 to 16, for parallel transfers [default: 1, and up to 4 when busy]
+    #[arg(long, value_name = "N", value_parser = Sessions::parse, help_heading = "Session options")]
+    pub sessions: Option<Sessions>,
 
     /// Print a line of JSON for each forward once it is usable
     #[arg(long)]

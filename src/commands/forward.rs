@@ -15,7 +15,7 @@ use crate::failure::{Failure, Kind};
 use crate::os::{self, Attached};
 use crate::registry::{ForwardRecord, Name, Registration, Registry};
 use crate::scope::Scope;
-use crate::tunnel::{Destination, Forward, Listener, LocalAddress};
+use crate::tunnel::{Destination, Forward, Listener, LocalAddress, Route};
 
 const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
 /// How long a connection waits for a target that has gone away to come back.
@@ -105,8 +105,10 @@ pub async fn open(
     scope: &Scope,
 ) -> Result<Vec<Arc<Forward>>> {
     let launcher = args.session.launcher(aws.clone(), scope);
-    let serve =
-        |(listener, to)| Ok(Forward::serve(listener, args.session.route(to)?, launcher.clone(), HOLD));
+    let serve = |(listener, to)| {
+        let route = Route { sessions: args.sessions.unwrap_or_default(), ..args.session.route(to)? };
+        Ok(Forward::serve(listener, route, launcher.clone(), HOLD))
+    };
     let forwards = listeners.into_iter().map(serve).collect::<Result<Vec<_>>>()?;
     try_join_all(forwards.iter().map(|forward| forward.ready(args.session.node.wait))).await?;
     if args.json {

@@ -26,7 +26,7 @@ use crate::os::{self, Attached};
 use crate::protocol::Options;
 use crate::scope::Scope;
 use crate::session::Launcher;
-use crate::tunnel::{Destination, Route, Via};
+use crate::tunnel::{Destination, Route, Sessions, Via};
 
 /// Whether [`run`] must be given a process that can detach.
 pub fn may_detach(command: &Command) -> bool {
@@ -111,7 +111,14 @@ impl SessionArgs {
         let via = Via::new(self.via.as_deref(), self.endpoint_id.clone())
             .map_err(|why| Kind::Usage.because(why))?;
         let (document, reason) = (self.document.clone(), self.node.reason.clone());
-        Ok(Route { target: self.node.required()?, destination, document, reason, via })
+        Ok(Route {
+            target: self.node.required()?,
+            destination,
+            document,
+            reason,
+            via,
+            sessions: Sessions::AsNeeded,
+        })
     }
 
     fn launcher(&self, aws: Aws, scope: &Scope) -> Launcher {

@@ -140,6 +140,7 @@ fn route(target: String, request: &Request, agent: &Agent) -> Route {
         document: request.document_name.clone(),
         reason: request.reason.clone(),
         via: Via::SessionManager,
+        sessions: Default::default(),
     }
 }
 

@@ -11,6 +11,7 @@ use super::cipher::DataKey;
 use super::end::End;
 use super::handshake::{Agent, Framing, KeyRequest, SessionType};
 use super::liveness::Liveness;
+use super::load::{Direction, Load};
 use super::message::{Flag, Kind, Message};
 use super::output::Outlet;
 use super::streams::Streams;
@@ -37,6 +38,7 @@ pub struct Client {
     /// When to stop waiting for a handshake that the session may not have.
     assume_open_at: Option<Instant>,
     last_sent: Instant,
+    load: Load,
     events: VecDeque<Event>,
     end: Option<End>,
 }
@@ -66,6 +68,8 @@ pub enum Event {
     },
     /// Answer with [`Client::handle_key`].
     NeedsKey(KeyRequest),
+    /// It has begun to move about as much as it can.
+    Saturated,
     /// The link has stopped answering, and needs replacing.
     LinkSilent,
     Ended(End),
@@ -88,6 +92,7 @@ impl Client {
             options,
             assume_open_at: None,
             last_sent: now,
+            load: Load::new(now),
             events: VecDeque::new(),
             end: None,
         }
@@ -127,6 +132,10 @@ impl Client {
         self.is_backed_up() || (self.link.is_some() && unanswered)
     }
 
+    pub fn is_saturated(&self, now: Instant) -> bool {
+        self.load.is_saturated(now)
+    }
+
     pub fn handle_connected(&mut self, now: Instant) {
         self.link = Some(Liveness::new(now));
         self.channel.on_new_link(now);
@@ -153,6 +162,7 @@ impl Client {
         let is_output = message.kind == Kind::Output;
         if is_output {
             self.streams.linger_mut().on_message(now, message.created_ms);
+            self.count(now, Direction::Received);
         }
         if is_output && message.sequence == 0 && Outlet::of(message.payload.kind).is_some() {
             self.assume_open();
@@ -263,6 +273,7 @@ impl Client {
         if frame.is_some() {
             link.on_sent(now);
             self.last_sent = now;
+            self.count(now, Direction::Sent);
         } else {
             // Taking their turns may have left streams ready to linger.
             self.update_linger(now);
@@ -328,6 +339,12 @@ impl Client {
         self.streams.on_opened(&agent);
         self.agent = Some(agent);
         self.events.push_back(Event::Opened { message });
+    }
+
+    fn count(&mut self, now: Instant, direction: Direction) {
+        if self.load.on_message(now, direction) {
+            self.events.push_back(Event::Saturated);
+        }
     }
 
     fn is_backed_up(&self) -> bool {

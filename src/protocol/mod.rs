@@ -16,6 +16,7 @@ mod end;
 mod handshake;
 mod linger;
 mod liveness;
+mod load;
 mod message;
 mod output;
 mod pacer;

@@ -190,6 +190,7 @@ impl Driver {
                         "a test asked for this panic"
                     );
                 }
+                Outcome::Event(Event::Saturated) => self.shared.changed.notify_one(),
                 Outcome::Event(Event::NeedsKey(request)) => self.fetch_key(grant, &request).await?,
                 Outcome::Event(Event::Ended(end)) => return Ok(Ok(end)),
                 Outcome::Event(Event::LinkSilent) => return Ok(Err(Loss::Broken("it went silent".into()))),

@@ -56,6 +56,8 @@ pub struct Grant {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Condition {
     Ready,
+    /// It works, but a new stream would have to share what little it has.
+    Saturated,
     /// A new stream would be stuck behind a slow reader or a stalled destination.
     Stalled,
     Resuming {
@@ -68,7 +70,7 @@ pub enum Condition {
 
 impl Launcher {
     /// Returns when the handshake is done. `changed` is notified whenever the session loses or regains its
-    /// link, runs out of streams, or ends.
+    /// link, becomes saturated, loses a stream, or ends.
     pub async fn start(&self, origin: Origin, changed: Arc<Notify>) -> Result<Session, Failure> {
         // The handle comes first, so that dropping this future ends whatever session it got as far as.
         let session = Session { shared: Arc::new(Shared::new(self.options, changed)) };
@@ -103,6 +105,7 @@ impl Session {
             _ if state.client.streams().is_spent() => Condition::Spent,
             Some(since) => Condition::Resuming { outage: now - since },
             None if state.client.is_stalled(now) => Condition::Stalled,
+            None if state.client.is_saturated(now) => Condition::Saturated,
             None => Condition::Ready,
         }
     }

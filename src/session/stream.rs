@@ -26,7 +26,16 @@ impl Stream {
 
     /// Queues `data`, and then waits until there is room for more.
     pub async fn write(&self, data: &[u8]) {
+        self.queue(data);
+        self.has_room().await;
+    }
+
+    /// Takes any amount, so the bound on memory holds only if the caller waits for [`Self::has_room`].
+    pub fn queue(&self, data: &[u8]) {
         self.change(|streams| streams.write(self.id, data));
+    }
+
+    pub async fn has_room(&self) {
         self.until(|state| state.client.streams().has_room(self.id).then_some(())).await;
     }
 

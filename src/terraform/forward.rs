@@ -14,7 +14,7 @@ use crate::parse;
 use crate::protocol::Options;
 use crate::scope::Scope;
 use crate::session::Launcher;
-use crate::tunnel::{Bind, Destination, Forward, Listener, LocalAddress, Route, Via};
+use crate::tunnel::{Bind, Destination, Forward, Listener, LocalAddress, Route, Sessions, Via};
 
 pub const SCHEMA: Block = Block {
     description: "A local port that leads to a private host, for as long as the run needs it.",
@@ -32,6 +32,11 @@ pub const SCHEMA: Block = Block {
             Type::String,
             "endpoint_id",
             "The EC2 Instance Connect Endpoint. By default, the nearest.",
+        ),
+        Optional.of(
+            Type::Number,
+            "sessions",
+            "Exactly how many sessions to open. By default, as many as needed, up to 4.",
         ),
         Defaulted.of(Type::Number, "local_port", "The port to listen on. By default, a free one."),
         Output.of(Type::String, "local_host", "The address to connect to."),
@@ -62,9 +67,17 @@ impl Request {
         let local_port = config.parse("local_port", parse::port)?;
         let via = Via::new(config.text("via")?.as_deref(), config.text("endpoint_id")?)
             .map_err(|why| config.invalid("via", why))?;
+        let sessions = config.parse("sessions", Sessions::parse)?.unwrap_or_default();
         let target = config.required("target", |text| Ok(text.to_owned()))?;
         Ok(Self {
-            route: Route { target, destination, document: config.text("document")?, reason: None, via },
+            route: Route {
+                target,
+                destination,
+                document: config.text("document")?,
+                reason: None,
+                via,
+                sessions,
+            },
             local_port,
         })
     }

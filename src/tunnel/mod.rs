@@ -10,6 +10,7 @@ mod transport;
 
 pub use forward::Forward;
 pub use listener::{Bind, Listener, LocalAddress};
+pub use pool::Sessions;
 pub use relay::{Relayed, relay};
 pub use route::{Destination, Route, Via};
 pub use transport::Transport;

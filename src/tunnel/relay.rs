@@ -1,15 +1,18 @@
 //! Copies bytes between a local connection and its stream.
 
+use std::future::poll_fn;
 use std::io;
+use std::mem::MaybeUninit;
+use std::pin::Pin;
+use std::task::{Poll, ready};
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 
 use crate::protocol::StreamEnd;
 use crate::session::Stream;
 
-/// Every open connection holds one of these, and a session moves only a kilobyte at a time.
-const READ_BUFFER: usize = 4096;
+const READ_BUFFER: usize = 8 * 1024;
 
 /// How long a reader gets to take what arrived before its session was lost. It is going to be reset either
 /// way, and a stalled one must not hold on to a dead session's memory.
@@ -42,13 +45,21 @@ pub async fn relay(
 }
 
 async fn upload(mut reader: impl AsyncRead + Unpin, stream: &Stream) -> io::Result<()> {
-    let mut buffer = Vec::with_capacity(READ_BUFFER);
-    while reader.read_buf(&mut buffer).await? > 0 {
-        stream.write(&buffer).await;
-        buffer.clear();
+    loop {
+        // The buffer lasts for one poll, so an idle connection holds none.
+        let read = poll_fn(|cx| {
+            let mut space = [MaybeUninit::uninit(); READ_BUFFER];
+            let mut buffer = ReadBuf::uninit(&mut space);
+            ready!(Pin::new(&mut reader).poll_read(cx, &mut buffer))?;
+            stream.queue(buffer.filled());
+            Poll::Ready(io::Result::Ok(buffer.filled().len()))
+        });
+        if read.await? == 0 {
+            stream.finish();
+            return Ok(());
+        }
+        stream.has_room().await;
     }
-    stream.finish();
-    Ok(())
 }
 
 async fn download(stream: &Stream, mut writer: impl AsyncWrite + Unpin) -> io::Result<StreamEnd> {

@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 
 use tracing::{debug, info, warn};
 
+use super::pool::Sessions;
 use crate::aws::ssm::SessionRequest;
 use crate::failure::{Failure, Kind};
 use crate::net::{host_and_port, is_loopback};
@@ -21,6 +22,7 @@ pub struct Route {
     pub document: Option<String>,
     pub reason: Option<String>,
     pub via: Via,
+    pub sessions: Sessions,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -87,8 +87,6 @@ fn a_slow_reader_holds_up_nobody_until_32_mib_and_then_only_its_own_session() {
     (&slow.server).write_all(&first).unwrap();
     rig.sim.wait_for("24 MiB to be sent", |view| view.sessions[0].from_agent.bytes as usize > first.len());
     neighbour.converse();
-    destination.connect_through(forward.port()).converse();
-    assert_eq!(rig.sim.sessions().len(), 1);
 
     let flood = Flood::start(&slow.server);
     rig.sim.wait_for("32 MiB to be sent", |view| view.sessions[0].from_agent.bytes as usize > 32 * MIB);
@@ -97,7 +95,7 @@ fn a_slow_reader_holds_up_nobody_until_32_mib_and_then_only_its_own_session() {
     let no_ops = rig.sim.sessions()[0].smux_noops;
     rig.sim.wait_for("a no-op", |view| view.sessions[0].smux_noops > no_ops);
     destination.connect_through(forward.port()).converse();
-    assert_eq!(rig.sim.sessions().len(), 2);
+    assert_eq!(rig.sim.sessions().iter().map(|session| session.dials).collect::<Vec<_>>(), [2, 1]);
     assert!(resident_bytes(&forward.process) < 64 * MIB);
 
     assert_receives(&slow.client, &first);
@@ -132,7 +130,7 @@ fn a_stalled_destination_pauses_the_upload_and_new_connections_go_round_it() {
 
 #[test]
 fn queries_are_answered_beside_an_upload_that_never_lets_up() {
-    let (rig, destination, forward) = start_forward("");
+    let (rig, destination, forward) = start_forward("--sessions 1");
     let [bulk, query] = [(); 2].map(|()| destination.connect_through(forward.port()));
     let (mut client, mut server) = (bulk.client, bulk.server);
     thread::spawn(move || while client.write_all(&[0; 1 << 16]).is_ok() {});

@@ -84,7 +84,7 @@ impl Tunnel {
         let arguments = format!("--port {} {arguments}", destination.port());
         let (process, client) = match via {
             Via::Forward => {
-                let forward = rig.forward(&arguments);
+                let forward = rig.forward(&format!("{arguments} --sessions 1"));
                 let client = forward.connect();
                 (forward.process, client)
             }

@@ -16,6 +16,7 @@ mod logins;
 mod network;
 mod plugin;
 mod plugin_install;
+mod pool;
 mod profiles;
 mod rds;
 mod remote_command;

@@ -136,7 +136,7 @@ fn a_gap_too_large_makes_stdio_exit_7() {
 
 fn a_gap_too_large_resets(break_link: Break) {
     let (rig, destination) = (Rig::start(), Destination::start());
-    let forward = rig.forward(&format!("--port {}", destination.port()));
+    let forward = rig.forward(&format!("--port {} --sessions 1", destination.port()));
     let ends = destination.connect_through(forward.port());
     let lost = open_a_huge_gap(&rig, &ends, break_link);
     assert!(lost.starts_with(&assert_reset(&ends.client)));
@@ -149,7 +149,7 @@ fn a_gap_too_large_resets(break_link: Break) {
 #[test]
 fn four_mebibytes_echo_through_three_cuts() {
     let (rig, echo) = (Rig::start(), servers::echo());
-    let forward = rig.forward(&format!("--port {}", echo.port()));
+    let forward = rig.forward(&format!("--port {} --sessions 1", echo.port()));
     let connection = forward.connect();
     thread::scope(|scope| {
         scope.spawn(|| assert_echoes(&connection, &random_bytes(7, 4 << 20)));

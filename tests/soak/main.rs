@@ -17,7 +17,7 @@ const CONNECTIONS: u64 = 50;
 fn ten_minutes_of_faults_lose_nothing_and_leak_nothing() {
     let (rig, echo) = (Rig::with(Options { tls: true, ..Options::default() }), servers::echo());
     rig.sim.set(|settings| settings.round_trip = Duration::from_millis(20));
-    let forward = rig.forward(&format!("--port {}", echo.port()));
+    let forward = rig.forward(&format!("--port {} --sessions 2", echo.port()));
     let (is_over, start, mut rng) = (AtomicBool::new(false), Instant::now(), Rng::with_seed(1));
     let (mut samples, mut faults) = (Vec::new(), 0);
 

@@ -72,6 +72,20 @@ fn an_upload_fills_the_rate_limit_at_any_distance_without_resending() {
 }
 
 #[test]
+fn a_steady_transfer_saturates_a_session_and_a_burst_does_not() {
+    let mut pair = Pair::opened(Framing::Raw, 70);
+    pair.agent.push(Frame::Data(0, &[0; 100 * 1024]));
+    for _ in 0..100 {
+        pair.run_for(ms(10));
+        assert!(!pair.client.is_saturated(pair.now));
+    }
+    pair.agent.push(Frame::Data(0, &[0; 800 * 1024]));
+    assert!(pair.run_until(|pair| pair.client.is_saturated(pair.now)) < ms(300));
+    pair.run_for(2 * SECOND);
+    assert!(!pair.client.is_saturated(pair.now));
+}
+
+#[test]
 fn an_ignored_first_message_is_resent_within_milliseconds() {
     let mut pair = Pair::opened(Framing::Smux, 0);
     pair.agent.ignores_first_input = true;

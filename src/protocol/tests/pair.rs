@@ -175,7 +175,9 @@ impl Pair {
             if event == Event::LinkSilent {
                 self.cut();
             }
-            self.events.push(event);
+            if event != Event::Saturated {
+                self.events.push(event);
+            }
         }
         while let Some(transmit) = self.client.poll_transmit(now) {
             self.transmit(transmit);

@@ -51,12 +51,14 @@ fn our_acknowledgements_are_the_same_as_the_plugins() {
     }
 }
 
+type Output = Vec<(Outlet, Vec<u8>)>;
+
 fn data_key() -> DataKey {
     DataKey { plaintext: std::array::from_fn(|index| index as u8), ciphertext: Vec::new() }
 }
 
 /// Plays the agent's side to a client with one stream open, and returns the stream's output and its end.
-fn play(name: &str, key: Option<DataKey>) -> (Client, Vec<(Outlet, Vec<u8>)>, Option<StreamEnd>) {
+fn play(name: &str, key: Option<DataKey>) -> (Client, Output, Option<StreamEnd>) {
     let now = Instant::now();
     let options = Options { handshake_optional_for: Some(Duration::from_secs(3)), ..Options::default() };
     let (mut client, mut id) = (Client::new(options, now, 1, 0), None);

@@ -1,0 +1,65 @@
+//! ssm-tunnel beside AWS's CLI and plugin, through the same simulator in the same run. See docs/performance.md.
+
+mod chart;
+mod contender;
+mod measures;
+#[allow(dead_code)]
+#[path = "../../interop/servers/postgres.rs"]
+mod postgres;
+#[path = "../../interop/programs.rs"]
+mod programs;
+mod usage;
+
+use contender::Contender;
+use measures::{Better, MEASURES, Measure};
+
+pub struct Row {
+    measure: &'static Measure,
+    aws: f64,
+    ours: f64,
+}
+
+fn main() {
+    let mut words: Vec<String> = std::env::args().skip(1).collect();
+    let chart = words.iter().position(|word| word == "--chart").and_then(|at| words.drain(at..at + 2).nth(1));
+    let is_wanted =
+        |measure: &&Measure| words.is_empty() || words.iter().any(|word| measure.name.contains(word));
+
+    println!("| Measure | AWS's tools | ssm-tunnel | Times better |\n|---|--:|--:|--:|");
+    let mut rows = Vec::new();
+    for measure in MEASURES.iter().filter(is_wanted) {
+        let row = Row::take(measure);
+        let [aws, ours] = [row.aws, row.ours].map(|value| format!("{} {}", significant(value), measure.unit));
+        println!("| {} | {aws} | {ours} | {} |", measure.name, significant(row.ratio()));
+        rows.push(row);
+    }
+    if let Some(path) = chart {
+        std::fs::write(path, chart::draw(&rows)).unwrap();
+    }
+}
+
+impl Row {
+    /// The two take turns, so that a change in the machine's mood falls on both.
+    fn take(measure: &'static Measure) -> Self {
+        let turn = |_| [Contender::Aws, Contender::Ours].map(measure.run);
+        let (aws, ours) = (0..measure.runs).map(turn).map(<(f64, f64)>::from).unzip();
+        Self { measure, aws: median(aws), ours: median(ours) }
+    }
+
+    fn ratio(&self) -> f64 {
+        match self.measure.better {
+            Better::Lower => self.aws / self.ours,
+            Better::Higher => self.ours / self.aws,
+        }
+    }
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// To three figures.
+fn significant(value: f64) -> String {
+    format!("{value:.*}", (2.0 - value.max(0.001).log10().floor()).max(0.0) as usize)
+}

@@ -43,6 +43,9 @@ pub async fn run(
         for forward in &forwards {
             info!("Forwarding {} to {}", forward.address(), forward.route());
         }
+        if args.tunnel.json {
+            print_json(&forwards)?;
+        }
         anyhow::Ok(forwards)
     };
     let Some((name, registration)) = &named else {
@@ -111,13 +114,11 @@ pub async fn open(
     };
     let forwards = listeners.into_iter().map(serve).collect::<Result<Vec<_>>>()?;
     try_join_all(forwards.iter().map(|forward| forward.ready(args.session.node.wait))).await?;
-    if args.json {
-        print(
-            forwards
-                .iter()
-                .map(|forward| format!("{}\n", json!(ForwardRecord::of(forward))))
-                .collect::<String>(),
-        )?;
-    }
     Ok(forwards)
+}
+
+pub fn print_json(forwards: &[Arc<Forward>]) -> Result<()> {
+    print(
+        forwards.iter().map(|forward| format!("{}\n", json!(ForwardRecord::of(forward)))).collect::<String>(),
+    )
 }

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 
 use harness::{Process, Rig, Run, random_bytes};
 use ssm_sim::message::{Message, OUTPUT, payload};
-use ssm_sim::{TARGET, servers};
+use ssm_sim::{Options, Rule, TARGET, servers};
 
 fn stdio(rig: &Rig, arguments: &str) -> std::process::Command {
     rig.tunnel(&format!("stdio --target {TARGET} {arguments}"))
@@ -90,7 +90,9 @@ fn a_close_with_a_reason_is_exit_7_and_one_without_is_exit_0() {
 
 #[test]
 fn a_close_with_a_message_missing_is_exit_7() {
-    let (rig, echo) = (Rig::start(), servers::echo());
+    // The gap is made with a message that the agent never sent, which the client is right to acknowledge.
+    let options = Options { tolerate: vec![Rule::Acknowledgement], ..Options::default() };
+    let (rig, echo) = (Rig::with(options), servers::echo());
     let (mut process, _stdin) = conversation(&rig, &format!("--port {}", echo.port()));
     let early = Message::data(OUTPUT, 99, payload::DATA, "late");
     rig.sim.all_sessions().send_raw(&early.encode());

@@ -50,6 +50,9 @@ async fn prepare(args: &ExecArgs, settings: Settings, scope: &Scope) -> Result<(
 
     let aws = Aws::load(settings).await?;
     let forwards = forward::open(&args.tunnel, listeners, &aws, scope).await?;
+    if args.tunnel.json {
+        forward::print_json(&forwards)?;
+    }
     if let Some(database) = database {
         database.configure(&aws, &mut command).await?;
     }

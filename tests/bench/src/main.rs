@@ -2,6 +2,9 @@
 
 mod chart;
 mod contender;
+#[allow(dead_code)]
+#[path = "../../interop/servers/ldap.rs"]
+mod ldap;
 mod measures;
 #[allow(dead_code)]
 #[path = "../../interop/servers/postgres.rs"]

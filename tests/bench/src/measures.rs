@@ -44,16 +44,16 @@ pub const MEASURES: &[Measure] = &[
     lower("`eks get-token`", "ms", 11, get_token),
     higher("8 downloads at once, `--sessions 8`", "MB/s", 3, |it| downloads(it, 8, "--sessions 8")),
     lower("A new query beside a download", "round trips", 3, query_beside_download),
-    higher("One upload, no delay", "% of the limit", 3, |it| upload(it, 0)),
-    higher("One upload, 70 ms", "% of the limit", 3, |it| upload(it, 70)),
-    higher("One upload, 200 ms", "% of the limit", 3, |it| upload(it, 200)),
     higher("One download", "MB/s", 3, |it| downloads(it, 1, "")),
     lower("Round trip added on an idle tunnel", "ms", 3, added_round_trip),
     lower("CPU for each MB down", "ms", 3, |it| cpu_per_megabyte(it, 0, 2 * MIB)),
     lower("CPU for each MB up", "ms", 3, |it| cpu_per_megabyte(it, 2 * MIB, 1)),
     lower("Memory with 500 connections", "MiB", 3, memory),
-    lower("Wake-ups of an idle tunnel", "a minute", 1, idle_wake_ups),
     lower("`pg_dump -j 8`, `--sessions 8`", "s", 1, pg_dump),
+    higher("One upload, no delay", "% of the limit", 3, |it| upload(it, 0)),
+    higher("One upload, 70 ms", "% of the limit", 3, |it| upload(it, 70)),
+    higher("One upload, 200 ms", "% of the limit", 3, |it| upload(it, 200)),
+    lower("Wake-ups of an idle tunnel", "a minute", 1, idle_wake_ups),
 ];
 
 /// Reads two numbers, takes as many bytes as the first says, and then sends as many as the second.

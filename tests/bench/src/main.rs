@@ -9,6 +9,7 @@ mod measures;
 #[allow(dead_code)]
 #[path = "../../interop/servers/postgres.rs"]
 mod postgres;
+#[allow(dead_code)]
 #[path = "../../interop/programs.rs"]
 mod programs;
 mod usage;

@@ -12,7 +12,7 @@ use super::end::End;
 use super::handshake::{Agent, Framing, KeyRequest, SessionType};
 use super::liveness::Liveness;
 use super::load::{Direction, Load};
-use super::message::{Flag, Kind, Message};
+use super::message::{Flag, Kind, MAX_DATA, Message};
 use super::output::Outlet;
 use super::streams::Streams;
 
@@ -39,6 +39,7 @@ pub struct Client {
     assume_open_at: Option<Instant>,
     last_sent: Instant,
     load: Load,
+    last_output_was_full: bool,
     events: VecDeque<Event>,
     end: Option<End>,
 }
@@ -93,6 +94,7 @@ impl Client {
             assume_open_at: None,
             last_sent: now,
             load: Load::new(now),
+            last_output_was_full: false,
             events: VecDeque::new(),
             end: None,
         }
@@ -136,6 +138,11 @@ impl Client {
         self.load.is_saturated(now)
     }
 
+    /// Whether the agent is sending flat out, and has more to come.
+    pub fn is_mid_download(&self, now: Instant) -> bool {
+        self.last_output_was_full && self.is_saturated(now)
+    }
+
     pub fn handle_connected(&mut self, now: Instant) {
         self.link = Some(Liveness::new(now));
         self.channel.on_new_link(now);
@@ -163,6 +170,7 @@ impl Client {
         if is_output {
             self.streams.linger_mut().on_message(now, message.created_ms);
             self.count(now, Direction::Received);
+            self.last_output_was_full = message.payload.bytes.len() >= MAX_DATA;
         }
         if is_output && message.sequence == 0 && Outlet::of(message.payload.kind).is_some() {
             self.assume_open();

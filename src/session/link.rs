@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::{SinkExt, StreamExt};
 use tokio::time::{Sleep, sleep_until};
@@ -20,10 +20,15 @@ use crate::protocol::{self, Client, End, Event, MAX_MESSAGE, Transmit};
 /// After this many frames, acknowledgements and local readers get their turn.
 const READ_BATCH: usize = 64;
 
+/// A download arrives a kilobyte at a time, and each costs a read, an acknowledgement and a local write. Letting
+/// a few gather shares those out. Nothing is delayed unless the session is saturated by a download.
+const GATHER: Duration = Duration::from_millis(6);
+
 pub struct Link {
     socket: WebSocket,
     timer: Pin<Box<Sleep>>,
     has_unflushed: bool,
+    gathering_until: Option<Instant>,
     /// Whether the gateway has sent a message on it, which shows that it accepted our token.
     pub has_delivered: bool,
 }
@@ -46,6 +51,7 @@ pub enum Loss {
 }
 
 enum Read {
+    Nothing,
     Drained,
     MoreWaiting,
     Paused,
@@ -58,7 +64,7 @@ impl Link {
         let sent = socket.send(Message::text(opening)).await;
         sent.map_err(|error| Kind::Unreachable.because(format!("the new websocket failed: {error}")))?;
         let timer = Box::pin(sleep_until(Instant::now().into()));
-        Ok(Self { socket, timer, has_unflushed: false, has_delivered: false })
+        Ok(Self { socket, timer, has_unflushed: false, gathering_until: None, has_delivered: false })
     }
 
     /// Exchanges frames until something needs the caller, or `is_done`. Safe to cancel.
@@ -75,7 +81,11 @@ impl Link {
 
     fn poll_exchange(&mut self, cx: &mut Context<'_>, client: &mut Client) -> Poll<Outcome> {
         let now = Instant::now();
-        let read = self.read(cx, client, now, Client::wants_to_read);
+        self.gathering_until.take_if(|until| *until <= now);
+        let read = match self.gathering_until {
+            Some(_) => Ok(Read::Nothing),
+            None => self.read(cx, client, now, Client::wants_to_read),
+        };
         client.handle_timeout(now);
         if let Some(event) = client.poll_event() {
             return Poll::Ready(Outcome::Event(event));
@@ -96,11 +106,16 @@ impl Link {
         };
 
         let has_more = match read {
-            Read::Drained => false,
+            Read::Nothing => false,
+            Read::Drained => {
+                self.gathering_until = client.is_mid_download(now).then(|| now + GATHER);
+                false
+            }
             Read::MoreWaiting => true,
             Read::Paused => client.wants_to_read(),
         };
-        let is_due = client.deadline(now, can_write).is_some_and(|deadline| {
+        let deadline = client.deadline(now, can_write).into_iter().chain(self.gathering_until).min();
+        let is_due = deadline.is_some_and(|deadline| {
             self.timer.as_mut().reset(deadline.into());
             deadline <= now || self.timer.as_mut().poll(cx).is_ready()
         });
@@ -117,11 +132,13 @@ impl Link {
         now: Instant,
         wants_more: impl Fn(&Client) -> bool,
     ) -> Result<Read, Loss> {
-        for _ in 0..READ_BATCH {
+        for count in 0..READ_BATCH {
             if !wants_more(client) {
                 return Ok(Read::Paused);
             }
-            let Poll::Ready(message) = self.socket.poll_next_unpin(cx) else { return Ok(Read::Drained) };
+            let Poll::Ready(message) = self.socket.poll_next_unpin(cx) else {
+                return Ok(if count == 0 { Read::Nothing } else { Read::Drained });
+            };
             match message {
                 Some(Ok(Message::Binary(frame))) => {
                     self.has_delivered = true;

@@ -22,6 +22,7 @@ pub enum Kind {
     Denied,
     /// The target isn't there or isn't online, though it may be soon.
     TargetAbsent,
+    TargetAmbiguous,
     Destination,
     Bind,
     Unreachable,
@@ -37,7 +38,7 @@ impl Kind {
             Self::Other => 1,
             Self::Usage => 2,
             Self::Credentials | Self::Denied => 3,
-            Self::TargetAbsent => 4,
+            Self::TargetAbsent | Self::TargetAmbiguous => 4,
             Self::Destination => 5,
             Self::Bind => 6,
             Self::Unreachable | Self::Throttled | Self::Lost => 7,

@@ -40,6 +40,10 @@ pub fn word(text: &str) -> Result<String, String> {
     Err(format!("{text:?} is not a name: it must be ASCII, with no spaces"))
 }
 
+pub fn boolean(text: &str) -> Result<bool, String> {
+    text.parse().map_err(|_| format!("{text:?} is neither true nor false"))
+}
+
 /// A bare number is in seconds.
 pub fn duration(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());

@@ -59,6 +59,7 @@ pub fn from_answer(action: &str, status: u16, code: Option<&str>, message: Optio
         "Throttling" | "TooManyRequests" | "RequestLimitExceeded" => {
             Kind::Throttled.because(format!("AWS is throttling requests: {said}")).hint("try again shortly")
         }
+        "ClusterNotFound" | "ServiceNotFound" => Kind::TargetAbsent.because(said),
         "ResourceNotFound" => Kind::Other.because(said).hint("check the name, the region and the account"),
         "Validation" | "ValidationError" | "InvalidDocument" | "InvalidParameters" => {
             Kind::Usage.because(said)

@@ -9,6 +9,7 @@ use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use super::Aws;
 use super::api::Call;
 use super::sign::{Signer, escape};
+use super::targets::{Candidate, Selector, Target};
 use crate::failure::{Failure, Kind};
 use crate::net::WebSocket;
 
@@ -39,6 +40,32 @@ pub struct Endpoint {
 }
 
 impl Aws {
+    /// Asks EC2, because an instance with no agent is unknown to Systems Manager.
+    pub async fn find_instance(&self, target: &Target) -> Result<(String, Placement), Failure> {
+        let instances = match &target.selector {
+            Selector::Id(id) => self.describe_instances("instance-id", id).await?,
+            Selector::Tag { key, value } => self.describe_instances(&format!("tag:{key}"), value).await?,
+            Selector::Address(address) => {
+                self.describe_instances("private-ip-address", &address.to_string()).await?
+            }
+            Selector::Name(name) => match self.describe_instances("tag:Name", name).await? {
+                tagged if tagged.is_empty() => self.describe_instances("private-dns-name", name).await?,
+                tagged => tagged,
+            },
+            Selector::Service { .. } => {
+                Err(Kind::Usage.because("Instance Connect can't reach an ECS service"))?
+            }
+        };
+        let candidate = |instance: &Instance| Candidate {
+            id: instance.id.clone(),
+            is_online: instance.state == "running" && instance.placement.is_some(),
+            detail: instance.state.clone(),
+        };
+        let id = target.choose(instances.iter().map(candidate).collect(), self.region()?)?;
+        let placement = instances.into_iter().find(|instance| instance.id == id).and_then(|it| it.placement);
+        Ok((id, placement.expect("only an instance with a placement is online")))
+    }
+
     /// `filter` is one of EC2's, such as `instance-id`.
     pub async fn describe_instances(&self, filter: &str, value: &str) -> Result<Vec<Instance>, Failure> {
         self.list("DescribeInstances", &[(filter, value)], "instancesSet", |item| {

@@ -11,6 +11,7 @@ mod kms;
 mod rds;
 mod sign;
 pub mod ssm;
+pub mod targets;
 
 use std::path::PathBuf;
 use std::sync::Arc;

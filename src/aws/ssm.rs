@@ -114,7 +114,7 @@ impl Aws {
         })
     }
 
-    async fn ssm(&self) -> Result<Client, Failure> {
+    pub(super) async fn ssm(&self) -> Result<Client, Failure> {
         let mut config = aws_sdk_ssm::config::Builder::from(&self.client_config("SSM").await?);
         if let Some(url) = &self.inner.settings.endpoint_url {
             config = config.endpoint_url(url).use_fips(false).use_dual_stack(false);

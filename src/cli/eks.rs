@@ -7,6 +7,7 @@ use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args, Subcommand};
 
 use super::SessionArgs;
+use crate::aws::targets::Target;
 use crate::parse;
 
 /// Log in to EKS clusters
@@ -111,8 +112,12 @@ pub struct UpdateKubeconfigArgs {
     pub dry_run: bool,
 
     /// Reach the cluster through this managed node
-    #[arg(long, value_parser = NonEmptyStringValueParser::new(), help_heading = TUNNEL)]
-    pub target: Option<String>,
+    #[arg(long, value_parser = Target::parse, help_heading = TUNNEL)]
+    pub target: Option<Target>,
+
+    /// If the target matches several nodes, use one, and fail over to another
+    #[arg(long, requires = "target", help_heading = TUNNEL)]
+    pub any: bool,
 
     /// The port to listen on [default: the cluster's present one, or one made from its ARN]
     #[arg(long, value_name = "PORT", value_parser = parse::port, requires = "target", help_heading = TUNNEL)]

@@ -8,6 +8,7 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 
 use super::values::{self, ForwardSpec};
+use crate::aws::targets::Target;
 use crate::parse;
 use crate::registry::Name;
 use crate::tunnel::{Bind, Sessions, Via};
@@ -104,9 +105,13 @@ pub struct StdioArgs {
 
 #[derive(Debug, Args)]
 pub struct TargetArgs {
-    /// The managed node to go through, such as i-0123456789abcdef0
-    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
-    pub target: Option<String>,
+    /// What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE
+    #[arg(long, value_parser = Target::parse)]
+    pub target: Option<Target>,
+
+    /// If the target matches several nodes, use one, and fail over to another
+    #[arg(long, help_heading = "Session options")]
+    pub any: bool,
 
     /// How long to wait for a target that is not online yet, such as 90s or 5m
     #[arg(long, value_name = "DURATION", default_value = "0", value_parser = parse::duration)]

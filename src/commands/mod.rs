@@ -16,6 +16,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
+use crate::aws::targets::Target;
 use crate::aws::{Aws, Role, Settings};
 use crate::cli::{
     self, Cli, Command, EksCommand, GlobalArgs, PluginCommand, RdsCommand, SessionArgs, TargetArgs,
@@ -98,11 +99,9 @@ fn settings(args: GlobalArgs) -> Result<Settings> {
 }
 
 impl TargetArgs {
-    fn required(&self) -> Result<String> {
-        Ok(self
-            .target
-            .clone()
-            .ok_or_else(|| Kind::Usage.because("there is no target").hint("pass --target"))?)
+    fn required(&self) -> Result<Target> {
+        let missing = || Kind::Usage.because("there is no target").hint("pass --target");
+        Ok(self.target.clone().ok_or_else(missing)?.or_any(self.any))
     }
 }
 

@@ -47,7 +47,7 @@ async fn converse(args: ShellArgs, settings: Settings, scope: &Scope) -> Result<
     let options = Options { handshake_optional_for: Some(wait), ..Options::default() };
     let launcher = Launcher { aws: Aws::load(settings).await?, options, scope: scope.clone() };
 
-    let session = launcher.start_patiently(&request, args.node.wait).await?;
+    let session = launcher.start_on(&args.node.required()?, &request, args.node.wait).await?;
     let has_pty = match session.agent().session_type {
         SessionType::Port => {
             Err(Kind::Usage.because("that document forwards a port").hint("use `forward` or `stdio`"))?
@@ -101,7 +101,7 @@ fn request(args: &ShellArgs) -> Result<SessionRequest> {
         parameters.entry(SEPARATE_STREAMS.into()).or_insert_with(|| vec!["true".into()]);
     }
     Ok(SessionRequest {
-        target: args.node.required()?,
+        target: args.node.required()?.to_string(),
         document,
         parameters,
         reason: args.node.reason.clone(),

@@ -9,6 +9,7 @@ use tracing::debug;
 
 use super::arguments::{Invocation, Request};
 use super::herald::Herald;
+use crate::aws::targets::Target;
 use crate::aws::{Aws, Settings};
 use crate::failure::{Failure, Kind};
 use crate::protocol::{Agent, End, Framing, Options, SessionType, StreamEnd};
@@ -135,7 +136,7 @@ fn route(target: String, request: &Request, agent: &Agent) -> Route {
     let setting = |name| request.parameter(name).or(agent.property(name));
     let port = setting("portNumber").and_then(|port| port.parse().ok()).unwrap_or_default();
     Route {
-        target,
+        target: Target::id(target),
         destination: Destination { host: setting("host").map(str::to_owned), port },
         document: request.document_name.clone(),
         reason: request.reason.clone(),

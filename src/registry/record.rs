@@ -65,7 +65,7 @@ impl ForwardRecord {
             local_host: address.tcp().map(|address| address.ip()),
             local_port: address.tcp().map(|address| address.port()),
             local_endpoint: address.to_string(),
-            target: route.target.clone(),
+            target: route.target.to_string(),
             remote_host: route.destination.host.as_deref().unwrap_or("localhost").to_owned(),
             remote_port: route.destination.port,
         }

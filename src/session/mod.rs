@@ -16,6 +16,7 @@ use tokio::sync::{Notify, oneshot};
 
 use crate::aws::Aws;
 use crate::aws::ssm::{SessionRequest, Ticket};
+use crate::aws::targets::{Finder, Target};
 use crate::backoff::retry;
 use crate::failure::{Failure, Kind};
 use crate::protocol::{Agent, End, Options};
@@ -83,12 +84,17 @@ impl Launcher {
     }
 
     /// For one session with no pool. Failures that may pass are retried for as long as `patience`.
-    pub async fn start_patiently(
+    pub async fn start_on(
         &self,
+        target: &Target,
         request: &SessionRequest,
         patience: Duration,
     ) -> Result<Session, Failure> {
-        retry(patience, || self.start(Origin::Request(request.clone()), Arc::default())).await
+        let start = |target| {
+            self.start(Origin::Request(SessionRequest { target, ..request.clone() }), Arc::default())
+        };
+        let finder = Finder::new(self.aws.clone(), target.clone());
+        retry(patience, || finder.with_node(start)).await
     }
 }
 

@@ -9,6 +9,7 @@ use super::config::{Config, Outputs, Problem};
 use super::schema::Role::{Defaulted, Optional, Output, Required};
 use super::schema::{Block, Type};
 use crate::aws::Aws;
+use crate::aws::targets::Target;
 use crate::failure::Failure;
 use crate::parse;
 use crate::protocol::Options;
@@ -19,7 +20,12 @@ use crate::tunnel::{Bind, Destination, Forward, Listener, LocalAddress, Route, S
 pub const SCHEMA: Block = Block {
     description: "A local port that leads to a private host, for as long as the run needs it.",
     attributes: &[
-        Required.of(Type::String, "target", "The managed node to go through."),
+        Required.of(
+            Type::String,
+            "target",
+            "An id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE.",
+        ),
+        Optional.of(Type::Bool, "any_target", "Whether one of several matching targets will do."),
         Required.of(Type::Number, "remote_port", "The port to reach."),
         Optional.of(
             Type::String,
@@ -68,7 +74,9 @@ impl Request {
         let via = Via::new(config.text("via")?.as_deref(), config.text("endpoint_id")?)
             .map_err(|why| config.invalid("via", why))?;
         let sessions = config.parse("sessions", Sessions::parse)?.unwrap_or_default();
-        let target = config.required("target", |text| Ok(text.to_owned()))?;
+        let target = config
+            .required("target", Target::parse)?
+            .or_any(config.parse("any_target", parse::boolean)?.unwrap_or_default());
         Ok(Self {
             route: Route {
                 target,

@@ -30,6 +30,7 @@ pub enum Role {
 pub enum Type {
     String,
     Number,
+    Bool,
     Strings,
 }
 
@@ -48,6 +49,7 @@ impl Attribute {
         let r#type = match self.r#type {
             Type::String => r#""string""#,
             Type::Number => r#""number""#,
+            Type::Bool => r#""bool""#,
             Type::Strings => r#"["list","string"]"#,
         };
         wire::Attribute {

@@ -7,6 +7,7 @@ use tracing::{debug, info, warn};
 
 use super::pool::Sessions;
 use crate::aws::ssm::SessionRequest;
+use crate::aws::targets::Target;
 use crate::failure::{Failure, Kind};
 use crate::net::{host_and_port, is_loopback};
 use crate::protocol::StreamEnd;
@@ -16,7 +17,7 @@ const TO_REMOTE_HOST: &str = "AWS-StartPortForwardingSessionToRemoteHost";
 
 #[derive(Debug, Clone)]
 pub struct Route {
-    pub target: String,
+    pub target: Target,
     pub destination: Destination,
     /// Replaces the document that the destination implies. It gets the same parameters.
     pub document: Option<String>,
@@ -59,7 +60,8 @@ impl Route {
     /// One raw stream to a port on the target. Many IAM policies allow no other document.
     pub const SSH_DOCUMENT: &str = "AWS-StartSSHSession";
 
-    pub fn request(&self) -> SessionRequest {
+    /// `node` is the id that the target was found to have.
+    pub fn request(&self, node: String) -> SessionRequest {
         let mut parameters =
             HashMap::from([("portNumber".to_owned(), vec![self.destination.port.to_string()])]);
         let mut document = TO_TARGET;
@@ -68,7 +70,7 @@ impl Route {
             document = TO_REMOTE_HOST;
         }
         SessionRequest {
-            target: self.target.clone(),
+            target: node,
             document: Some(self.document.as_deref().unwrap_or(document).to_owned()),
             parameters,
             reason: self.reason.clone(),

@@ -69,7 +69,12 @@ pub async fn ensure(
 fn check(status: &Status, port: u16, route: &Route) -> Result<()> {
     let is_wanted = |it: &ForwardRecord| {
         (it.local_port, &it.target, Some(&it.remote_host), it.remote_port)
-            == (Some(port), &route.target, route.destination.host.as_ref(), route.destination.port)
+            == (
+                Some(port),
+                &route.target.to_string(),
+                route.destination.host.as_ref(),
+                route.destination.port,
+            )
     };
     if !status.record.forwards.iter().any(is_wanted) {
         let name = &status.record.name;

@@ -104,6 +104,7 @@ fn token_arguments(name: &str, cluster: &Cluster, settings: &Settings) -> Result
 impl Arguments {
     fn add_tunnel(&mut self, args: &UpdateKubeconfigArgs, host: &str, port: u16, local_port: u16) {
         self.add("--target", &args.target);
+        self.0.extend(args.any.then(|| "--any".to_owned()));
         self.add("--remote-host", [host]);
         self.add("--port", [port]);
         self.add("--local-port", [local_port]);

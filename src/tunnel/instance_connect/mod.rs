@@ -71,21 +71,9 @@ impl InstanceConnect {
         };
         let other_address = destination.remote_host().map(str::parse).transpose().map_err(not_an_address)?;
 
-        let region = self.aws.region()?;
-        let absent = |why: String| {
-            Kind::TargetAbsent
-                .because(why)
-                .hint("check the target and the region; --wait allows it time to boot")
-        };
-        let instance = self.aws.describe_instances("instance-id", target).await?.pop();
-        let instance =
-            instance.ok_or_else(|| absent(format!("there is no instance {target} in {region}")))?;
-        let placement = instance.placement.filter(|_| instance.state == "running");
-        let placement =
-            placement.ok_or_else(|| absent(format!("{} is {} in {region}", instance.id, instance.state)))?;
-
+        let (id, placement) = self.aws.find_instance(target).await?;
         let endpoint = self.aws.find_endpoint(&placement, self.endpoint_id.as_deref()).await?;
-        debug!("{} is at {}, through {}", instance.id, placement.address, endpoint.id);
+        debug!("{id} is at {}, through {}", placement.address, endpoint.id);
         Ok(found.insert((endpoint, other_address.unwrap_or(placement.address))).clone())
     }
 }

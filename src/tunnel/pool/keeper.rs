@@ -12,6 +12,7 @@ use tracing::{debug, info, warn};
 
 use super::members::{Departure, Members};
 use super::{Request, Status, Waiter};
+use crate::aws::targets::Finder;
 use crate::backoff::{Backoff, is_long_wait, patience_for};
 use crate::failure::{Failure, Kind};
 use crate::protocol::Framing;
@@ -28,6 +29,8 @@ const CALM: Duration = Duration::from_secs(60);
 pub struct Keeper {
     route: Route,
     launcher: Launcher,
+    /// Keeps the sessions on one node. Once none is left it is replaced, so the target is looked up again.
+    finder: Arc<Finder>,
     members: Members,
     waiting: VecDeque<Waiter>,
     /// One batch at a time.
@@ -59,6 +62,7 @@ impl Keeper {
     pub fn new(route: Route, launcher: Launcher) -> Self {
         Self {
             members: Members::new(route.sessions),
+            finder: Arc::new(Finder::new(launcher.aws.clone(), route.target.clone())),
             route,
             launcher,
             waiting: VecDeque::new(),
@@ -155,11 +159,17 @@ impl Keeper {
             return Some(not_before);
         }
         (self.batch, self.is_in_demand) = (Batch::default(), false);
+        if self.members.len() == 0 {
+            self.finder = Arc::new(Finder::new(self.launcher.aws.clone(), self.route.target.clone()));
+        }
         for _ in 0..missing.max(1) {
-            let (launcher, request, changed) =
-                (self.launcher.clone(), self.route.request(), self.changed.clone());
-            self.starting
-                .push(Box::pin(async move { launcher.start(Origin::Request(request), changed).await }));
+            let (launcher, route, finder, changed) =
+                (self.launcher.clone(), self.route.clone(), self.finder.clone(), self.changed.clone());
+            self.starting.push(Box::pin(async move {
+                finder
+                    .with_node(|node| launcher.start(Origin::Request(route.request(node)), changed.clone()))
+                    .await
+            }));
         }
         None
     }

@@ -1,0 +1,97 @@
+//! Choosing one node among those that match, and staying with it.
+
+use tokio::sync::Mutex;
+use tracing::debug;
+
+use super::{Selector, Target};
+use crate::aws::Aws;
+use crate::failure::{Failure, Kind};
+
+const MOST_LISTED: usize = 20;
+
+#[derive(Debug)]
+pub struct Finder {
+    aws: Aws,
+    target: Target,
+    /// Held during a look-up, so that sessions that start together make one and agree.
+    chosen: Mutex<Option<String>>,
+}
+
+/// A node that a target may mean.
+#[derive(Debug, Clone)]
+pub struct Candidate {
+    pub id: String,
+    pub is_online: bool,
+    /// To tell it from the others in a list.
+    pub detail: String,
+}
+
+impl Finder {
+    pub fn new(aws: Aws, target: Target) -> Self {
+        Self { aws, target, chosen: Mutex::default() }
+    }
+
+    /// Runs `attempt` on the node chosen last time. If there is none, or it has gone, the target is looked up
+    /// again. Systems Manager calls a node online for minutes after it has died, so those are tried in turn.
+    pub async fn with_node<T, Attempt>(&self, attempt: impl Fn(String) -> Attempt) -> Result<T, Failure>
+    where
+        Attempt: Future<Output = Result<T, Failure>>,
+    {
+        if let Selector::Id(id) = &self.target.selector {
+            return attempt(id.clone()).await;
+        }
+        let mut gone = Vec::new();
+        loop {
+            let id = self.choose(&gone).await?;
+            match attempt(id.clone()).await {
+                Err(Failure { kind: Kind::TargetAbsent, .. }) => gone.push(id),
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn choose(&self, gone: &[String]) -> Result<String, Failure> {
+        let mut chosen = self.chosen.lock().await;
+        if let Some(id) = chosen.as_ref().filter(|id| !gone.contains(id)) {
+            return Ok(id.clone());
+        }
+        let found = match &self.target.selector {
+            Selector::Service { cluster, service, container } => {
+                self.aws.find_tasks(cluster, service, container.as_deref()).await
+            }
+            selector => self.aws.find_nodes(selector).await,
+        };
+        let mut found =
+            found.map_err(|failure| failure.context(format_args!("can't look up {}", self.target)))?;
+        found.iter_mut().for_each(|candidate| candidate.is_online &= !gone.contains(&candidate.id));
+        let id = self.target.choose(found, self.aws.region()?)?;
+        debug!("{} is {id}", self.target);
+        Ok(chosen.insert(id).clone())
+    }
+}
+
+impl Target {
+    pub fn choose(&self, mut found: Vec<Candidate>, region: &str) -> Result<String, Failure> {
+        found.sort_by(|a, b| a.id.cmp(&b.id));
+        let online: Vec<_> = found.iter().filter(|candidate| candidate.is_online).cloned().collect();
+        match online.len() {
+            0 if found.is_empty() => Err(Kind::TargetAbsent
+                .because(format!("nothing called {self} was found in {region}"))
+                .hint("`ssm-tunnel targets` lists what is there; --wait allows a new one time to boot")),
+            0 => Err(Kind::TargetAbsent
+                .because(format!("{self} is not online in {region}:{}", list(&found)))
+                .hint("check that it is running, and that its SSM agent is; --wait allows it time to boot")),
+            count if count > 1 && !self.takes_any => Err(Kind::TargetAmbiguous
+                .because(format!("{self} matches {count} targets in {region}:{}", list(&online)))
+                .hint("name one by its id, or pass --any (any_target in Terraform) if any of them will do")),
+            // At random, to spread many users over the matches.
+            count => Ok(online[fastrand::usize(..count)].id.clone()),
+        }
+    }
+}
+
+fn list(candidates: &[Candidate]) -> String {
+    let lines = candidates.iter().take(MOST_LISTED).map(|it| format!("\n  {}  {}", it.id, it.detail));
+    let more = candidates.len().checked_sub(MOST_LISTED).filter(|&more| more > 0);
+    lines.chain(more.map(|more| format!("\n  and {more} more"))).collect()
+}

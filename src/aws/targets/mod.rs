@@ -1,0 +1,88 @@
+//! What the user calls a target, and finding the node that it means.
+
+mod ecs;
+mod finder;
+mod nodes;
+
+use std::fmt::{self, Display};
+use std::net::IpAddr;
+
+pub use finder::{Candidate, Finder};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Target {
+    text: String,
+    pub selector: Selector,
+    /// Whether one of several matches will do. Two bastions with one name may be in different VPCs.
+    takes_any: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Selector {
+    /// Needs no look-up.
+    Id(String),
+    /// A `Name` tag or, failing that, a private DNS name.
+    Name(String),
+    Tag {
+        key: String,
+        value: String,
+    },
+    Address(IpAddr),
+    Service {
+        cluster: String,
+        service: String,
+        container: Option<String>,
+    },
+}
+
+impl Target {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let is_hex = |id: &str| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let selector = if let Some(pair) = text.strip_prefix("tag:") {
+            let pair = pair.split_once('=').filter(|(key, value)| !key.is_empty() && !value.is_empty());
+            let (key, value) = pair.ok_or("a tag is written tag:KEY=VALUE")?;
+            Selector::Tag { key: key.into(), value: value.into() }
+        } else if let Some(path) = text.strip_prefix("ecs:").filter(|path| path.contains('/')) {
+            match path.split('/').collect::<Vec<_>>()[..] {
+                [cluster, service, ref container @ ..]
+                    if container.len() < 2 && !path.split('/').any(str::is_empty) =>
+                {
+                    let container = container.first().map(|&name| name.into());
+                    Selector::Service { cluster: cluster.into(), service: service.into(), container }
+                }
+                _ => {
+                    return Err(
+                        "a service is written ecs:CLUSTER/SERVICE or ecs:CLUSTER/SERVICE/CONTAINER".into()
+                    );
+                }
+            }
+        } else if text.starts_with("ecs:")
+            || text.strip_prefix("i-").or(text.strip_prefix("mi-")).is_some_and(is_hex)
+        {
+            Selector::Id(text.into())
+        } else if let Ok(address) = text.parse() {
+            Selector::Address(address)
+        } else if text.trim().is_empty() {
+            return Err("a target can't be empty".into());
+        } else {
+            Selector::Name(text.into())
+        };
+        // A service's tasks are alike by definition.
+        Ok(Self { text: text.into(), takes_any: matches!(selector, Selector::Service { .. }), selector })
+    }
+
+    /// Takes `id` as it is, whatever it looks like.
+    pub fn id(id: String) -> Self {
+        Self { selector: Selector::Id(id.clone()), text: id, takes_any: false }
+    }
+
+    pub fn or_any(self, takes_any: bool) -> Self {
+        Self { takes_any: self.takes_any || takes_any, ..self }
+    }
+}
+
+impl Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}

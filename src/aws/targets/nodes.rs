@@ -1,0 +1,91 @@
+//! Managed nodes, as Systems Manager lists them. No other permission is needed to find one.
+
+use aws_sdk_ssm::types::{InstanceInformation, InstanceInformationStringFilter, PingStatus};
+
+use super::Selector;
+use super::finder::Candidate;
+use crate::aws::Aws;
+use crate::failure::Failure;
+
+const PAGE_SIZE: i32 = 50;
+
+impl Aws {
+    pub(super) async fn find_nodes(&self, selector: &Selector) -> Result<Vec<Candidate>, Failure> {
+        // Systems Manager has no filter for addresses or host names.
+        let all_where = async |matches: &(dyn Fn(&InstanceInformation) -> bool + Sync)| {
+            Ok::<_, Failure>(self.list_nodes(None).await?.into_iter().filter(matches).collect::<Vec<_>>())
+        };
+        let nodes = match selector {
+            Selector::Id(id) => self.list_nodes(Some(("InstanceIds", id))).await?,
+            Selector::Tag { key, value } => self.list_nodes(Some((&format!("tag:{key}"), value))).await?,
+            Selector::Address(address) => {
+                all_where(&|node| node.ip_address().is_some_and(|it| it.parse() == Ok(*address))).await?
+            }
+            Selector::Name(name) => match self.list_nodes(Some(("tag:Name", name))).await? {
+                tagged if tagged.is_empty() && looks_like_a_host(name) => {
+                    all_where(&|node| has_host_name(node, name)).await?
+                }
+                tagged => tagged,
+            },
+            Selector::Service { .. } => Vec::new(),
+        };
+        let candidate = |node: InstanceInformation| Candidate {
+            is_online: node.ping_status() == Some(&PingStatus::Online),
+            detail: [node.ip_address(), node.computer_name()]
+                .into_iter()
+                .flatten()
+                .collect::<Vec<_>>()
+                .join("  "),
+            id: node.instance_id.unwrap_or_default(),
+        };
+        Ok(nodes.into_iter().map(candidate).collect())
+    }
+
+    /// Every page. A tag can't be combined with another filter, so there is at most one.
+    pub async fn list_nodes(
+        &self,
+        filter: Option<(&str, &str)>,
+    ) -> Result<Vec<InstanceInformation>, Failure> {
+        let filters = filter.map(|(key, value)| {
+            vec![
+                InstanceInformationStringFilter::builder()
+                    .key(key)
+                    .values(value)
+                    .build()
+                    .expect("both are set"),
+            ]
+        });
+        let (mut nodes, mut next_token) = (Vec::new(), None);
+        loop {
+            let page = crate::backoff::retry(std::time::Duration::ZERO, || async {
+                let call = self.ssm().await?.describe_instance_information().max_results(PAGE_SIZE);
+                match call.set_filters(filters.clone()).set_next_token(next_token.clone()).send().await {
+                    Ok(page) => Ok(page),
+                    Err(error) => Err(self.explain("ssm:DescribeInstanceInformation", &error).await),
+                }
+            });
+            let page = page.await?;
+            nodes.extend(page.instance_information_list.unwrap_or_default());
+            next_token = page.next_token.filter(|token| !token.is_empty());
+            if next_token.is_none() {
+                return Ok(nodes);
+            }
+        }
+    }
+}
+
+fn looks_like_a_host(name: &str) -> bool {
+    name.contains('.') || name.starts_with("ip-")
+}
+
+/// A node reports whatever it calls itself, so EC2's own names are also read for the address or id in them.
+fn has_host_name(node: &InstanceInformation, name: &str) -> bool {
+    let name = name.trim_end_matches('.');
+    let (label, domain) = name.split_once('.').unwrap_or((name, ""));
+    let is_ec2s = domain.is_empty() || domain.ends_with("compute.internal") || domain == "ec2.internal";
+    let address = label.strip_prefix("ip-").map(|address| address.replace('-', "."));
+    node.computer_name().is_some_and(|own| own.eq_ignore_ascii_case(name))
+        || (is_ec2s
+            && (node.instance_id() == Some(label)
+                || address.is_some_and(|it| node.ip_address() == Some(&it))))
+}

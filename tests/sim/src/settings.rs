@@ -84,6 +84,9 @@ pub struct Settings {
 
     /// The most items on a page of EC2's answers.
     pub ec2_page_size: usize,
+    /// The same for Systems Manager, unless the client asks for fewer.
+    pub ssm_page_size: usize,
+    pub ecs_page_size: usize,
 
     /// The lifetime of temporary keys, in place of the one asked for.
     pub role_lifetime: Option<Duration>,
@@ -114,6 +117,8 @@ impl Default for Settings {
             kms_key: None,
             kms_random_challenge: true,
             ec2_page_size: 1000,
+            ssm_page_size: 50,
+            ecs_page_size: 100,
             role_lifetime: None,
         }
     }

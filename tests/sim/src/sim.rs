@@ -16,7 +16,7 @@ use crate::tls::Tls;
 use crate::world::World;
 use crate::{
     ACCESS_KEY, Action, Call, Cluster, Control, Document, Endpoint, Fault, Identity, Key, Mishap, Options,
-    SECRET_KEY, SessionInfo, Settings, Target, Violation, eks, server,
+    SECRET_KEY, SessionInfo, Settings, Target, Task, Violation, eks, server,
 };
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -95,6 +95,19 @@ impl Sim {
 
     pub fn remove_target(&self, id: &str) {
         self.world.targets.lock().remove(id);
+    }
+
+    /// Adds a task to its ECS service, and a target for each of its containers that has an agent.
+    pub fn add_task(&self, task: Task) {
+        for container in task.containers.iter().filter(|container| container.has_agent) {
+            self.add_target(Target::new(&task.target(&container.name)));
+        }
+        self.world.tasks.lock().insert(task.id.clone(), task);
+    }
+
+    pub fn remove_task(&self, id: &str) {
+        let task = self.world.tasks.lock().remove(id).expect("a known task");
+        task.containers.iter().for_each(|container| self.remove_target(&task.target(&container.name)));
     }
 
     /// Adds an Instance Connect endpoint, or replaces the one with its id. Clients reach it only over TLS.

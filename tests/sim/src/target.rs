@@ -16,10 +16,14 @@ pub struct Target {
     pub agent_version: String,
     pub platform: Platform,
     pub online: bool,
+    /// Systems Manager lists it as online whatever `online` says, as it does for minutes after a node dies.
+    pub is_stale: bool,
     /// Without one, Systems Manager has never heard of it.
     pub has_agent: bool,
     pub state: InstanceState,
     pub address: IpAddr,
+    /// What it calls itself, if not its private DNS name.
+    pub host_name: Option<String>,
     pub vpc: String,
     pub subnet: String,
 }
@@ -49,9 +53,11 @@ impl Target {
             agent_version: "3.3.4851.0".into(),
             platform: Platform::Linux,
             online: true,
+            is_stale: false,
             has_agent: true,
             state: InstanceState::Running,
             address: [10, a, b, c].into(),
+            host_name: None,
             vpc: VPC.into(),
             subnet: SUBNET.into(),
         }
@@ -67,6 +73,11 @@ impl Target {
 
     pub fn offline(self) -> Self {
         Self { online: false, ..self }
+    }
+
+    /// Listed as online, but not connected.
+    pub fn stale(self) -> Self {
+        Self { is_stale: true, ..self.offline() }
     }
 
     pub fn without_agent(self) -> Self {

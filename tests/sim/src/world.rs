@@ -11,7 +11,8 @@ use crate::hosts::Hosts;
 use crate::iam::Keys;
 use crate::logins::Logins;
 use crate::{
-    Action, Call, Cluster, Document, Endpoint, Fault, Mishap, Options, Settings, TARGET, Target, Violation,
+    Action, Call, Cluster, Document, Endpoint, Fault, Mishap, Options, Settings, TARGET, Target, Task,
+    Violation,
 };
 
 /// A rule that is broken once is usually broken by every message after it.
@@ -25,6 +26,7 @@ pub struct World {
     pub keys: Lock<Keys>,
     pub logins: Lock<Logins>,
     pub targets: Lock<BTreeMap<String, Target>>,
+    pub tasks: Lock<BTreeMap<String, Task>>,
     pub documents: Lock<HashMap<String, Document>>,
     pub clusters: Lock<HashMap<String, Cluster>>,
     /// By their ciphertext blobs.
@@ -46,6 +48,7 @@ impl World {
             keys: Lock::new(Keys::default()),
             targets: Lock::new([(TARGET.into(), Target::new(TARGET))].into()),
             documents: Lock::new(Document::ALL.map(|document| (document.name().into(), document)).into()),
+            tasks: Lock::default(),
             clusters: Lock::default(),
             logins: Lock::default(),
             data_keys: Lock::default(),

@@ -23,6 +23,7 @@ pub enum Action {
     StartSession,
     ResumeSession,
     TerminateSession,
+    DescribeInstanceInformation,
     /// The websocket upgrade.
     OpenDataChannel,
     GetRoleCredentials,
@@ -42,6 +43,7 @@ pub enum Action {
     GenerateDataKey,
     ExecuteCommand,
     DescribeTasks,
+    ListTasks,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -71,7 +73,10 @@ impl Action {
     /// The service's name in signatures and policies.
     pub fn service(self) -> &'static str {
         match self {
-            Self::StartSession | Self::ResumeSession | Self::TerminateSession => "ssm",
+            Self::StartSession
+            | Self::ResumeSession
+            | Self::TerminateSession
+            | Self::DescribeInstanceInformation => "ssm",
             Self::OpenDataChannel => "ssmmessages",
             Self::GetRoleCredentials => "sso",
             Self::CreateToken => "sso-oauth",
@@ -84,7 +89,7 @@ impl Action {
             Self::OpenTunnel => "ec2-instance-connect",
             Self::DescribeCluster => "eks",
             Self::GenerateDataKey => "kms",
-            Self::ExecuteCommand | Self::DescribeTasks => "ecs",
+            Self::ExecuteCommand | Self::DescribeTasks | Self::ListTasks => "ecs",
         }
     }
 

@@ -1,22 +1,24 @@
-//! ECS, where every task exists and has one container, named `app`.
+//! ECS. Services have the tasks that a test adds. Any other task exists too, with one container named `app`.
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{ApiError, Dialect, Document, answer_json, required, ssm};
+use super::{ApiError, Dialect, Document, answer_json, page, required, ssm};
 use crate::agent::Job;
 use crate::gateway::Session;
 use crate::server::{Request, Response};
+use crate::task::CONTAINER;
 use crate::world::{World, random_hex};
-use crate::{ACCOUNT, Action, SessionInfo, Target};
+use crate::{ACCOUNT, Action, Container, SessionInfo, Target, Task};
 
-const CONTAINER: &str = "app";
+const MOST_DESCRIBED: usize = 100;
 
 pub async fn answer(world: &Arc<World>, request: &Request, operation: &str) -> Response {
     let (action, handler): (_, fn(&Arc<World>, &Value) -> _) = match operation {
         "ExecuteCommand" => (Action::ExecuteCommand, execute_command),
         "DescribeTasks" => (Action::DescribeTasks, describe_tasks),
+        "ListTasks" => (Action::ListTasks, list_tasks),
         _ => return ApiError::unknown_operation(operation).response(Dialect::Json),
     };
     answer_json(world, request, action, |_, input| handler(world, input)).await
@@ -33,7 +35,7 @@ fn execute_command(world: &Arc<World>, input: &Value) -> Result<Value, ApiError>
     let (cluster, task) = (cluster(input), name_in(required(input, "task")?));
     let info = SessionInfo {
         id: format!("ecs-execute-command-{}", random_hex(17)),
-        target: format!("ecs:{cluster}_{task}_{}", runtime_id(task)),
+        target: Task::new(cluster, "", task).target(CONTAINER),
         document: "AmazonECS-ExecuteInteractiveCommand".into(),
         parameters: [("command".into(), required(input, "command")?.into())].into(),
         ..SessionInfo::default()
@@ -55,16 +57,42 @@ fn execute_command(world: &Arc<World>, input: &Value) -> Result<Value, ApiError>
     }))
 }
 
+fn list_tasks(world: &Arc<World>, input: &Value) -> Result<Value, ApiError> {
+    let mut tasks: Vec<_> = world.tasks.lock().values().cloned().collect();
+    tasks.retain(|task| task.cluster == cluster(input));
+    if tasks.is_empty() {
+        return Err(ApiError::new(400, "ClusterNotFoundException", "Cluster not found."));
+    }
+    tasks.retain(|task| input["serviceName"].as_str().is_none_or(|service| task.service == service));
+    if tasks.is_empty() {
+        return Err(ApiError::new(400, "ServiceNotFoundException", "Service not found."));
+    }
+    let size = world.settings.lock().ecs_page_size;
+    let arns = tasks.iter().map(|task| task_arn(world, task).into()).collect();
+    let (arns, next) = page(arns, &input["nextToken"], size)?;
+    Ok(json!({ "taskArns": arns, "nextToken": next }))
+}
+
 fn describe_tasks(world: &Arc<World>, input: &Value) -> Result<Value, ApiError> {
-    let describe = |task| {
+    let describe = |id: &str| {
+        let task = world.tasks.lock().get(id).cloned().unwrap_or_else(|| Task::new(cluster(input), "", id));
+        let container = |Container { name, has_agent }: &Container| {
+            let status = if *has_agent { "RUNNING" } else { "STOPPED" };
+            json!({
+                "name": name,
+                "runtimeId": task.runtime_id(name),
+                "managedAgents": [{ "name": "ExecuteCommandAgent", "lastStatus": status }],
+            })
+        };
         json!({
-            "taskArn": arn(world, &format!("task/{}/{task}", cluster(input))),
+            "taskArn": task_arn(world, &task),
             "lastStatus": "RUNNING",
             "enableExecuteCommand": true,
-            "containers": [{ "name": CONTAINER, "runtimeId": runtime_id(task) }],
+            "containers": task.containers.iter().map(container).collect::<Vec<_>>(),
         })
     };
-    let tasks = input["tasks"].as_array().ok_or_else(|| ApiError::invalid("Tasks cannot be empty."))?;
+    let tasks = input["tasks"].as_array().filter(|tasks| (1..=MOST_DESCRIBED).contains(&tasks.len()));
+    let tasks = tasks.ok_or_else(|| ApiError::invalid("There must be from 1 to 100 tasks."))?;
     let tasks: Vec<_> = tasks.iter().filter_map(Value::as_str).map(name_in).map(describe).collect();
     Ok(json!({ "tasks": tasks, "failures": [] }))
 }
@@ -77,8 +105,8 @@ fn name_in(name_or_arn: &str) -> &str {
     name_or_arn.rsplit('/').next().unwrap_or_default()
 }
 
-fn runtime_id(task: &str) -> String {
-    format!("{task}-0123456789")
+fn task_arn(world: &World, task: &Task) -> String {
+    arn(world, &format!("task/{}/{}", task.cluster, task.id))
 }
 
 fn arn(world: &World, resource: &str) -> String {

@@ -9,6 +9,7 @@ mod eks;
 mod error;
 mod imds;
 mod kms;
+mod nodes;
 mod signin;
 mod ssm;
 mod sso;
@@ -171,6 +172,14 @@ fn json_response(result: Result<Value, ApiError>) -> Response {
         Ok(output) => Dialect::Json.response(200, output.to_string()),
         Err(error) => error.response(Dialect::Json),
     }
+}
+
+/// The page of `items` that `token` stands for, and the token for the next.
+fn page(items: Vec<Value>, token: &Value, size: usize) -> Result<(Vec<Value>, Option<String>), ApiError> {
+    let start = token.as_str().map_or(Some(0), |token| token.strip_prefix("page+/=")?.parse().ok());
+    let start: usize = start.ok_or(ApiError::new(400, "InvalidNextToken", "The token is not valid."))?;
+    let next = (start + size < items.len()).then(|| format!("page+/={}", start + size));
+    Ok((items.into_iter().skip(start).take(size).collect(), next))
 }
 
 fn required<'a>(parameters: &'a Value, name: &str) -> Result<&'a str, ApiError> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{ApiError, Dialect, Document, answer_json, required};
+use super::{ApiError, Dialect, Document, answer_json, nodes, required};
 use crate::agent::Job;
 use crate::gateway::{Session, Ticket};
 use crate::server::{Request, Response};
@@ -20,6 +20,9 @@ pub async fn answer(world: &Arc<World>, request: &Request, operation: &str) -> R
         "StartSession" => (Action::StartSession, start_session),
         "ResumeSession" => (Action::ResumeSession, resume_session),
         "TerminateSession" => (Action::TerminateSession, terminate_session),
+        "DescribeInstanceInformation" => {
+            (Action::DescribeInstanceInformation, |world, _, input| nodes::describe(world, input))
+        }
         _ => return ApiError::unknown_operation(operation).response(Dialect::Json),
     };
     answer_json(world, request, action, |caller, input| handler(world, caller, input)).await

@@ -43,6 +43,7 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('proxy', 'proxy', [CompletionResultType]::ParameterValue, 'Carry one connection on stdin and stdout, as ssh''s ProxyCommand')
             [CompletionResult]::new('exec', 'exec', [CompletionResultType]::ParameterValue, 'Run a command, with tunnels that last as long as it does')
             [CompletionResult]::new('shell', 'shell', [CompletionResultType]::ParameterValue, 'Open a shell on a target, or run one command there')
+            [CompletionResult]::new('up', 'up', [CompletionResultType]::ParameterValue, 'Start tunnels that are saved in ssm-tunnel.toml')
             [CompletionResult]::new('status', 'status', [CompletionResultType]::ParameterValue, 'List the tunnels that have a name or run in the background')
             [CompletionResult]::new('stop', 'stop', [CompletionResultType]::ParameterValue, 'Stop tunnels, and wait until their sessions have ended and their ports are free')
             [CompletionResult]::new('eks', 'eks', [CompletionResultType]::ParameterValue, 'Log in to EKS clusters')
@@ -54,7 +55,7 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             break
         }
         'ssm-tunnel;forward' {
-            [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'The managed node to go through, such as i-0123456789abcdef0')
+            [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE')
             [CompletionResult]::new('--wait', '--wait', [CompletionResultType]::ParameterName, 'How long to wait for a target that is not online yet, such as 90s or 5m')
             [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')
             [CompletionResult]::new('--document', '--document', [CompletionResultType]::ParameterName, 'Use this session document, which gets the parameters portNumber and, for a remote host, host')
@@ -77,6 +78,7 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Call Systems Manager, or for the eks commands EKS, at this URL')
             [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
             [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
+            [CompletionResult]::new('--any', '--any', [CompletionResultType]::ParameterName, 'If the target matches several nodes, use one, and fail over to another')
             [CompletionResult]::new('--no-keepalive', '--no-keepalive', [CompletionResultType]::ParameterName, 'Let the session reach its idle timeout although connections are open')
             [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print a line of JSON for each forward once it is usable')
             [CompletionResult]::new('--detach', '--detach', [CompletionResultType]::ParameterName, 'Go into the background once the tunnel is usable')
@@ -90,7 +92,7 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             break
         }
         'ssm-tunnel;stdio' {
-            [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'The managed node to go through, such as i-0123456789abcdef0')
+            [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE')
             [CompletionResult]::new('--wait', '--wait', [CompletionResultType]::ParameterName, 'How long to wait for a target that is not online yet, such as 90s or 5m')
             [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')
             [CompletionResult]::new('--document', '--document', [CompletionResultType]::ParameterName, 'Use this session document, which gets the parameters portNumber and, for a remote host, host')
@@ -107,6 +109,7 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Call Systems Manager, or for the eks commands EKS, at this URL')
             [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
             [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
+            [CompletionResult]::new('--any', '--any', [CompletionResultType]::ParameterName, 'If the target matches several nodes, use one, and fail over to another')
             [CompletionResult]::new('--no-keepalive', '--no-keepalive', [CompletionResultType]::ParameterName, 'Let the session reach its idle timeout although connections are open')
             [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
             [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
@@ -118,7 +121,7 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             break
         }
         'ssm-tunnel;proxy' {
-            [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'The managed node to go through, such as i-0123456789abcdef0')
+            [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE')
             [CompletionResult]::new('--wait', '--wait', [CompletionResultType]::ParameterName, 'How long to wait for a target that is not online yet, such as 90s or 5m')
             [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')
             [CompletionResult]::new('--document', '--document', [CompletionResultType]::ParameterName, 'Use this session document, which gets the parameters portNumber and, for a remote host, host')
@@ -135,6 +138,7 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Call Systems Manager, or for the eks commands EKS, at this URL')
             [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
             [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
+            [CompletionResult]::new('--any', '--any', [CompletionResultType]::ParameterName, 'If the target matches several nodes, use one, and fail over to another')
             [CompletionResult]::new('--no-keepalive', '--no-keepalive', [CompletionResultType]::ParameterName, 'Let the session reach its idle timeout although connections are open')
             [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
             [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
@@ -146,8 +150,10 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             break
         }
         'ssm-tunnel;exec' {
+            [CompletionResult]::new('--tunnel', '--tunnel', [CompletionResultType]::ParameterName, 'Use this tunnel from ssm-tunnel.toml, with any flags in place of its keys; repeat it for more')
+            [CompletionResult]::new('--config', '--config', [CompletionResultType]::ParameterName, 'Read --tunnel from this file, which may set every key, instead of looking for one')
             [CompletionResult]::new('--rds-user', '--rds-user', [CompletionResultType]::ParameterName, 'Set libpq''s variables so that psql and its kin log in to the first tunnel''s database as this IAM user')
-            [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'The managed node to go through, such as i-0123456789abcdef0')
+            [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE')
             [CompletionResult]::new('--wait', '--wait', [CompletionResultType]::ParameterName, 'How long to wait for a target that is not online yet, such as 90s or 5m')
             [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')
             [CompletionResult]::new('--document', '--document', [CompletionResultType]::ParameterName, 'Use this session document, which gets the parameters portNumber and, for a remote host, host')
@@ -170,6 +176,7 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
             [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
             [CompletionResult]::new('--export-credentials', '--export-credentials', [CompletionResultType]::ParameterName, 'Give the command the keys that ssm-tunnel uses, after any --role-arn; this needs no target')
+            [CompletionResult]::new('--any', '--any', [CompletionResultType]::ParameterName, 'If the target matches several nodes, use one, and fail over to another')
             [CompletionResult]::new('--no-keepalive', '--no-keepalive', [CompletionResultType]::ParameterName, 'Let the session reach its idle timeout although connections are open')
             [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print a line of JSON for each forward once it is usable')
             [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
@@ -184,7 +191,7 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
         'ssm-tunnel;shell' {
             [CompletionResult]::new('--document', '--document', [CompletionResultType]::ParameterName, 'Run this session document')
             [CompletionResult]::new('--parameter', '--parameter', [CompletionResultType]::ParameterName, 'A parameter for the document; repeat it for more')
-            [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'The managed node to go through, such as i-0123456789abcdef0')
+            [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE')
             [CompletionResult]::new('--wait', '--wait', [CompletionResultType]::ParameterName, 'How long to wait for a target that is not online yet, such as 90s or 5m')
             [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')
             [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
@@ -197,6 +204,29 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
             [CompletionResult]::new('-t', '-t', [CompletionResultType]::ParameterName, 'Run the command on a pty, where the agent reports no exit status')
             [CompletionResult]::new('--tty', '--tty', [CompletionResultType]::ParameterName, 'Run the command on a pty, where the agent reports no exit status')
+            [CompletionResult]::new('--any', '--any', [CompletionResultType]::ParameterName, 'If the target matches several nodes, use one, and fail over to another')
+            [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--quiet', '--quiet', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--no-cli-pager', '--no-cli-pager', [CompletionResultType]::ParameterName, 'They may pass this too')
+            [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            break
+        }
+        'ssm-tunnel;up' {
+            [CompletionResult]::new('--config', '--config', [CompletionResultType]::ParameterName, 'Read this file, which may set every key, instead of looking for one')
+            [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
+            [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
+            [CompletionResult]::new('--role-arn', '--role-arn', [CompletionResultType]::ParameterName, 'Assume this role first; repeat it for a chain of roles')
+            [CompletionResult]::new('--external-id', '--external-id', [CompletionResultType]::ParameterName, 'The external id for the last --role-arn')
+            [CompletionResult]::new('--role-session-name', '--role-session-name', [CompletionResultType]::ParameterName, 'The session name for each --role-arn')
+            [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Call Systems Manager, or for the eks commands EKS, at this URL')
+            [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
+            [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
+            [CompletionResult]::new('--all', '--all', [CompletionResultType]::ParameterName, 'Start every tunnel in the file')
+            [CompletionResult]::new('--detach', '--detach', [CompletionResultType]::ParameterName, 'Go into the background once each tunnel is usable or has failed')
+            [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print a line of JSON for each forward once it is usable')
             [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
             [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
             [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
@@ -279,7 +309,7 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('--local-port', '--local-port', [CompletionResultType]::ParameterName, 'The port that the kubeconfig''s server has')
             [CompletionResult]::new('--tunnel-role-arn', '--tunnel-role-arn', [CompletionResultType]::ParameterName, 'Assume this role for the tunnel, which doesn''t use --role-arn; repeat it for a chain')
             [CompletionResult]::new('--idle-timeout', '--idle-timeout', [CompletionResultType]::ParameterName, 'Stop the tunnel after this long with no connection')
-            [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'The managed node to go through, such as i-0123456789abcdef0')
+            [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE')
             [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
             [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
             [CompletionResult]::new('--role-arn', '--role-arn', [CompletionResultType]::ParameterName, 'Assume this role first; repeat it for a chain of roles')
@@ -288,6 +318,7 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Call Systems Manager, or for the eks commands EKS, at this URL')
             [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
             [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
+            [CompletionResult]::new('--any', '--any', [CompletionResultType]::ParameterName, 'If the target matches several nodes, use one, and fail over to another')
             [CompletionResult]::new('--no-keepalive', '--no-keepalive', [CompletionResultType]::ParameterName, 'Let the session reach its idle timeout although connections are open')
             [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
             [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
@@ -320,6 +351,7 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
             [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
             [CompletionResult]::new('--dry-run', '--dry-run', [CompletionResultType]::ParameterName, 'Print the changed kubeconfig instead of writing it')
+            [CompletionResult]::new('--any', '--any', [CompletionResultType]::ParameterName, 'If the target matches several nodes, use one, and fail over to another')
             [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
             [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
             [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
@@ -543,6 +575,7 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('stdio', 'stdio', [CompletionResultType]::ParameterValue, 'Carry one connection on stdin and stdout, as ssh''s ProxyCommand')
             [CompletionResult]::new('exec', 'exec', [CompletionResultType]::ParameterValue, 'Run a command, with tunnels that last as long as it does')
             [CompletionResult]::new('shell', 'shell', [CompletionResultType]::ParameterValue, 'Open a shell on a target, or run one command there')
+            [CompletionResult]::new('up', 'up', [CompletionResultType]::ParameterValue, 'Start tunnels that are saved in ssm-tunnel.toml')
             [CompletionResult]::new('status', 'status', [CompletionResultType]::ParameterValue, 'List the tunnels that have a name or run in the background')
             [CompletionResult]::new('stop', 'stop', [CompletionResultType]::ParameterValue, 'Stop tunnels, and wait until their sessions have ended and their ports are free')
             [CompletionResult]::new('eks', 'eks', [CompletionResultType]::ParameterValue, 'Log in to EKS clusters')
@@ -563,6 +596,9 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             break
         }
         'ssm-tunnel;help;shell' {
+            break
+        }
+        'ssm-tunnel;help;up' {
             break
         }
         'ssm-tunnel;help;status' {

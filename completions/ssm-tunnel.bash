@@ -55,6 +55,9 @@ _ssm__tunnel() {
             ssm__tunnel,terraform)
                 cmd="ssm__tunnel__subcmd__terraform"
                 ;;
+            ssm__tunnel,up)
+                cmd="ssm__tunnel__subcmd__up"
+                ;;
             ssm__tunnel__subcmd__eks,get-token)
                 cmd="ssm__tunnel__subcmd__eks__subcmd__get__subcmd__token"
                 ;;
@@ -108,6 +111,9 @@ _ssm__tunnel() {
                 ;;
             ssm__tunnel__subcmd__help,terraform)
                 cmd="ssm__tunnel__subcmd__help__subcmd__terraform"
+                ;;
+            ssm__tunnel__subcmd__help,up)
+                cmd="ssm__tunnel__subcmd__help__subcmd__up"
                 ;;
             ssm__tunnel__subcmd__help__subcmd__eks,get-token)
                 cmd="ssm__tunnel__subcmd__help__subcmd__eks__subcmd__get__subcmd__token"
@@ -176,7 +182,7 @@ _ssm__tunnel() {
 
     case "${cmd}" in
         ssm__tunnel)
-            opts="-v -q -h -V --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help --version forward stdio proxy exec shell status stop eks rds terraform plugin completions help"
+            opts="-v -q -h -V --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help --version forward stdio proxy exec shell up status stop eks rds terraform plugin completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -314,7 +320,7 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__eks__subcmd__get__subcmd__token)
-            opts="-v -q -h --cluster-name --cluster-id --wait --reason --document --via --endpoint-id --linger --no-keepalive --remote-host --port --local-port --tunnel-role-arn --idle-timeout --target --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            opts="-v -q -h --cluster-name --cluster-id --any --wait --reason --document --via --endpoint-id --linger --no-keepalive --remote-host --port --local-port --tunnel-role-arn --idle-timeout --target --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -472,7 +478,7 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__eks__subcmd__update__subcmd__kubeconfig)
-            opts="-v -q -h --name --kubeconfig --alias --user-alias --assume-role-arn --proxy-url --dry-run --target --local-port --tunnel-role-arn --idle-timeout --document --reason --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            opts="-v -q -h --name --kubeconfig --alias --user-alias --assume-role-arn --proxy-url --dry-run --target --any --local-port --tunnel-role-arn --idle-timeout --document --reason --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -566,12 +572,20 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__exec)
-            opts="-L -v -q -h --export-credentials --rds-user --target --wait --reason --document --via --endpoint-id --linger --no-keepalive --remote-host --port --local-port --bind --local-socket --sessions --json --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            opts="-L -v -q -h --tunnel --config --export-credentials --rds-user --target --any --wait --reason --document --via --endpoint-id --linger --no-keepalive --remote-host --port --local-port --bind --local-socket --sessions --json --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --tunnel)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --rds-user)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -672,7 +686,7 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__forward)
-            opts="-L -v -q -h --target --wait --reason --document --via --endpoint-id --linger --no-keepalive --remote-host --port --local-port --bind --local-socket --sessions --json --detach --name --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            opts="-L -v -q -h --target --any --wait --reason --document --via --endpoint-id --linger --no-keepalive --remote-host --port --local-port --bind --local-socket --sessions --json --detach --name --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -778,7 +792,7 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__help)
-            opts="forward stdio exec shell status stop eks rds terraform plugin completions help"
+            opts="forward stdio exec shell up status stop eks rds terraform plugin completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1032,6 +1046,20 @@ _ssm__tunnel() {
         ssm__subcmd__tunnel__subcmd__help__subcmd__terraform__subcmd__install)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 4 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        ssm__subcmd__tunnel__subcmd__help__subcmd__up)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
@@ -1328,7 +1356,7 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__shell)
-            opts="-t -v -q -h --tty --document --parameter --target --wait --reason --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            opts="-t -v -q -h --tty --document --parameter --target --any --wait --reason --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1440,7 +1468,7 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__stdio)
-            opts="-v -q -h --target --wait --reason --document --via --endpoint-id --linger --no-keepalive --remote-host --port --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            opts="-v -q -h --target --any --wait --reason --document --via --endpoint-id --linger --no-keepalive --remote-host --port --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1723,6 +1751,56 @@ _ssm__tunnel() {
             fi
             case "${prev}" in
                 --dir)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --profile)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --region)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --role-arn)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --external-id)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --role-session-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --endpoint-url)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca-bundle)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        ssm__subcmd__tunnel__subcmd__up)
+            opts="-v -q -h --all --detach --config --json --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

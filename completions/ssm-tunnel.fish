@@ -42,6 +42,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "stdio" -d 'Ca
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "proxy" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "exec" -d 'Run a command, with tunnels that last as long as it does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "shell" -d 'Open a shell on a target, or run one command there'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "up" -d 'Start tunnels that are saved in ssm-tunnel.toml'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "status" -d 'List the tunnels that have a name or run in the background'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "stop" -d 'Stop tunnels, and wait until their sessions have ended and their ports are free'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "eks" -d 'Log in to EKS clusters'
@@ -50,7 +51,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "terraform" -d
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "plugin" -d 'Stand in for AWS\'s session-manager-plugin'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "completions" -d 'Print a shell\'s completion script'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l target -d 'The managed node to go through, such as i-0123456789abcdef0' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l target -d 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
@@ -74,6 +75,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l role-s
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l json -d 'Print a line of JSON for each forward once it is usable'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l detach -d 'Go into the background once the tunnel is usable'
@@ -81,7 +83,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -s v -l v
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l no-cli-pager -d 'They may pass this too'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l target -d 'The managed node to go through, such as i-0123456789abcdef0' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l target -d 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
@@ -99,12 +101,13 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l role-ses
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l no-cli-pager -d 'They may pass this too'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -s h -l help -d 'Print help'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l target -d 'The managed node to go through, such as i-0123456789abcdef0' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l target -d 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
@@ -122,13 +125,16 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l role-ses
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l no-cli-pager -d 'They may pass this too'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -s h -l help -d 'Print help'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l tunnel -d 'Use this tunnel from ssm-tunnel.toml, with any flags in place of its keys; repeat it for more' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l config -d 'Read --tunnel from this file, which may set every key, instead of looking for one' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l rds-user -d 'Set libpq\'s variables so that psql and its kin log in to the first tunnel\'s database as this IAM user' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l target -d 'The managed node to go through, such as i-0123456789abcdef0' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l target -d 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
@@ -152,6 +158,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l endpoint-
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l export-credentials -d 'Give the command the keys that ssm-tunnel uses, after any --role-arn; this needs no target'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l json -d 'Print a line of JSON for each forward once it is usable'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -s v -l verbose -d 'Say more; twice shows every message'
@@ -160,7 +167,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l no-cli-pa
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l document -d 'Run this session document' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l parameter -d 'A parameter for the document; repeat it for more' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l target -d 'The managed node to go through, such as i-0123456789abcdef0' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l target -d 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l profile -d 'The AWS profile to use' -r
@@ -172,10 +179,27 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l endpoint
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -s t -l tty -d 'Run the command on a pty, where the agent reports no exit status'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l no-cli-pager -d 'They may pass this too'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l config -d 'Read this file, which may set every key, instead of looking for one' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l all -d 'Start every tunnel in the file'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l detach -d 'Go into the background once each tunnel is usable or has failed'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l json -d 'Print a line of JSON for each forward once it is usable'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l region -d 'The AWS region, such as eu-west-1' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
@@ -231,7 +255,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_se
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l local-port -d 'The port that the kubeconfig\'s server has' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l tunnel-role-arn -d 'Assume this role for the tunnel, which doesn\'t use --role-arn; repeat it for a chain' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l idle-timeout -d 'Stop the tunnel after this long with no connection' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l target -d 'The managed node to go through, such as i-0123456789abcdef0' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l target -d 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l region -d 'The AWS region, such as eu-west-1' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
@@ -240,6 +264,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_se
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -s q -l quiet -d 'Print only warnings and errors'
@@ -266,6 +291,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_se
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l dry-run -d 'Print the changed kubeconfig instead of writing it'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l no-cli-pager -d 'They may pass this too'
@@ -389,18 +415,19 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s v 
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l no-cli-pager -d 'They may pass this too'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s h -l help -d 'Print help'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "forward" -d 'Listen on a local port, and forward each connection through a target'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "stdio" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "exec" -d 'Run a command, with tunnels that last as long as it does'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "shell" -d 'Open a shell on a target, or run one command there'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "status" -d 'List the tunnels that have a name or run in the background'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "stop" -d 'Stop tunnels, and wait until their sessions have ended and their ports are free'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "eks" -d 'Log in to EKS clusters'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "rds" -d 'Log in to RDS databases with IAM'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "terraform" -d 'Use tunnels and tokens from Terraform or OpenTofu'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "plugin" -d 'Stand in for AWS\'s session-manager-plugin'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "completions" -d 'Print a shell\'s completion script'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell status stop eks rds terraform plugin completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "forward" -d 'Listen on a local port, and forward each connection through a target'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "stdio" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "exec" -d 'Run a command, with tunnels that last as long as it does'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "shell" -d 'Open a shell on a target, or run one command there'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "up" -d 'Start tunnels that are saved in ssm-tunnel.toml'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "status" -d 'List the tunnels that have a name or run in the background'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "stop" -d 'Stop tunnels, and wait until their sessions have ended and their ports are free'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "eks" -d 'Log in to EKS clusters'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "rds" -d 'Log in to RDS databases with IAM'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "terraform" -d 'Use tunnels and tokens from Terraform or OpenTofu'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "plugin" -d 'Stand in for AWS\'s session-manager-plugin'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "completions" -d 'Print a shell\'s completion script'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from eks" -f -a "get-token" -d 'Print a token for kubectl, as `aws eks get-token` does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from eks" -f -a "update-kubeconfig" -d 'Add a cluster to your kubeconfig, as `aws eks update-kubeconfig` does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from rds" -f -a "token" -d 'Print a database password that is good for 15 minutes, as `aws rds generate-db-auth-token` does'

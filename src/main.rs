@@ -2,7 +2,8 @@
 //!
 //! Modules import only from those below them in this list:
 //!
-//! - `cli` defines the command line, and `commands` wires each command together.
+//! - `commands` wires each command together.
+//! - `saved` reads `ssm-tunnel.toml` as flags, and `cli` defines the command line.
 //! - `terraform` and `plugin` are the binary's other two roles: a provider, and AWS's plugin.
 //! - `shell` joins a terminal to a session.
 //! - `kubeconfig` edits kubectl's files.
@@ -26,6 +27,7 @@ mod plugin;
 mod protocol;
 mod registry;
 mod report;
+mod saved;
 mod scope;
 mod session;
 mod shell;

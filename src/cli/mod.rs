@@ -8,11 +8,14 @@ mod rds;
 mod shell;
 mod terraform;
 mod tunnel;
+mod up;
 mod values;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{ArgAction, Args, CommandFactory, Parser, Subcommand};
+use clap::parser::ValueSource;
+use clap::{ArgAction, ArgMatches, Args, CommandFactory, Parser, Subcommand};
 
 pub use background::{StatusArgs, StopArgs};
 pub use eks::{ClusterTunnelArgs, EksCommand, GetTokenArgs, UpdateKubeconfigArgs};
@@ -20,6 +23,8 @@ pub use rds::{RdsCommand, RdsTokenArgs};
 pub use shell::{PluginCommand, PluginInstallArgs, ShellArgs};
 pub use terraform::{TerraformCommand, TerraformInstallArgs};
 pub use tunnel::{ExecArgs, ForwardArgs, ListenArgs, SessionArgs, StdioArgs, TargetArgs, TunnelArgs};
+pub use up::{SavedArgs, UpArgs};
+pub use values::forward_spec;
 
 /// Reach private AWS hosts through Session Manager, with no AWS CLI or plugin
 #[derive(Debug, Parser)]
@@ -48,6 +53,7 @@ pub enum Command {
     Stdio(StdioArgs),
     Exec(ExecArgs),
     Shell(ShellArgs),
+    Up(UpArgs),
     Status(StatusArgs),
     Stop(StopArgs),
     #[command(subcommand)]
@@ -61,7 +67,7 @@ pub enum Command {
     Completions(CompletionsArgs),
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Clone, PartialEq, Eq, Args)]
 #[command(next_help_heading = "Global options")]
 pub struct GlobalArgs {
     /// The AWS profile to use
@@ -118,6 +124,21 @@ Examples:
 pub struct CompletionsArgs {
     /// The shell to complete in
     pub shell: clap_complete::Shell,
+}
+
+/// The subcommand's flags as they were typed, where a flag that was left out differs from its default.
+pub struct CommandLine(ArgMatches);
+
+impl CommandLine {
+    pub fn of_this_process() -> Self {
+        let subcommand = Cli::command().try_get_matches().ok().and_then(|mut all| all.remove_subcommand());
+        Self(subcommand.map(|(_, matches)| matches).unwrap_or_default())
+    }
+
+    pub fn values(&self, id: &str) -> Option<Vec<OsString>> {
+        let values = self.0.try_get_raw(id).ok()??;
+        (self.0.value_source(id)? == ValueSource::CommandLine).then(|| values.map(Into::into).collect())
+    }
 }
 
 pub fn completions(shell: clap_complete::Shell) -> Vec<u8> {

@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::Args;
-use clap::builder::NonEmptyStringValueParser;
+use clap::builder::{NonEmptyStringValueParser, Resettable};
+use clap::{Arg, ArgGroup, Args};
 
 use super::values::{self, ForwardSpec};
 use crate::aws::targets::Target;
@@ -49,8 +49,19 @@ pub struct ForwardArgs {
 #[command(after_help = "\
 Examples:
   ssm-tunnel exec --target i-0123456789abcdef0 --remote-host db --port 5432 -- psql -h {host} -p {port}
+  ssm-tunnel exec --tunnel db -- psql -h {host} -p {port}
   ssm-tunnel exec --role-arn arn:aws:iam::123456789012:role/deploy --export-credentials -- ./deploy.sh")]
+#[command(group = ArgGroup::new("destination").args(["port", "saved"]).multiple(true))]
+#[command(mut_args = let_port_be_saved)]
 pub struct ExecArgs {
+    /// Use this tunnel from ssm-tunnel.toml, with any flags in place of its keys; repeat it for more
+    #[arg(long = "tunnel", value_name = "NAME")]
+    pub saved: Vec<Name>,
+
+    /// Read --tunnel from this file, which may set every key, instead of looking for one
+    #[arg(long, value_name = "FILE", requires = "saved")]
+    pub config: Option<PathBuf>,
+
     /// Give the command the keys that ssm-tunnel uses, after any --role-arn; this needs no target
     #[arg(long)]
     pub export_credentials: bool,
@@ -65,6 +76,16 @@ pub struct ExecArgs {
 
     #[command(flatten)]
     pub tunnel: TunnelArgs,
+}
+
+/// The flags that need `--port` can have it from a saved tunnel instead.
+fn let_port_be_saved(flag: Arg) -> Arg {
+    match flag.get_id().as_str() {
+        "remote_host" | "local_port" | "local_socket" => {
+            flag.requires(Resettable::Reset).requires("destination")
+        }
+        _ => flag,
+    }
 }
 
 #[derive(Debug, Args)]

@@ -1,4 +1,4 @@
-//! `ssm-tunnel forward`, and the steps that `exec` shares with it.
+//! `ssm-tunnel forward`, and the steps that `exec` and `up` share with it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,13 +29,12 @@ pub async fn run(
 ) -> Result<()> {
     os::raise_open_file_limit();
     // Before binding, because "already running" says more than "address in use".
-    let named = args.name.map(|name| claim(name, scope)).transpose()?;
-    let same_port = |port| if port < FIRST_UNPRIVILEGED_PORT { 0 } else { port };
+    let named = args.name.map(|name| claim(&name, scope)).transpose()?;
     // Binding comes first, so that a port in use never costs a session.
     let listeners = bind(&args.tunnel.listen, same_port)?;
     let (first, _) = listeners.first().ok_or_else(nothing_to_forward)?;
     let named = match named {
-        None if args.detach => Some(claim(default_name(first.address()), scope)?),
+        None if args.detach => Some(claim(&default_name(first.address()), scope)?),
         named => named,
     };
     let start = async |scope| {
@@ -48,27 +47,27 @@ pub async fn run(
         }
         anyhow::Ok(forwards)
     };
-    let Some((name, registration)) = &named else {
+    let Some(registration) = &named else {
         let _forwards = start(scope).await?;
         return std::future::pending().await;
     };
     registration.start(start(registration.scope())).await?;
     if let Some(attached) = attached {
         let log = registration.open_log()?;
-        info!("Running in the background until `ssm-tunnel stop {name}`");
+        info!("Running in the background until `ssm-tunnel stop {}`", registration.name());
         attached.detach(Some(log)).context("can't go into the background")?;
     }
     registration.scope().stopped().await;
     Ok(())
 }
 
-fn claim(name: Name, scope: &Scope) -> Result<(Name, Registration)> {
-    let registration = Registry::locate()?.claim(&name, scope)?.ok_or_else(|| {
+pub fn claim(name: &Name, scope: &Scope) -> Result<Registration> {
+    let registration = Registry::locate()?.claim(name, scope)?.ok_or_else(|| {
         Kind::Usage
             .because(format!("a tunnel called {name} is already running"))
-            .hint(format!("run `ssm-tunnel stop {name}`, or choose another --name"))
+            .hint(format!("run `ssm-tunnel stop {name}`, or choose another name"))
     })?;
-    Ok((name, registration))
+    Ok(registration)
 }
 
 fn default_name(address: &LocalAddress) -> Name {
@@ -76,6 +75,11 @@ fn default_name(address: &LocalAddress) -> Name {
         LocalAddress::Tcp(_, port) => Name::generated("port", port),
         LocalAddress::Socket(_) => Name::generated("socket", std::process::id()),
     }
+}
+
+/// The remote port's number, unless only root could listen on it.
+pub fn same_port(remote: u16) -> u16 {
+    if remote < FIRST_UNPRIVILEGED_PORT { 0 } else { remote }
 }
 
 /// `default_port` chooses the local port from the remote one, where the user didn't.

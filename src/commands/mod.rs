@@ -10,6 +10,7 @@ mod status;
 mod stdio;
 mod stop;
 mod terraform;
+mod up;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -33,6 +34,7 @@ use crate::tunnel::{Destination, Route, Sessions, Via};
 pub fn may_detach(command: &Command) -> bool {
     match command {
         Command::Forward(args) => args.detach,
+        Command::Up(args) => args.detach,
         Command::Eks(EksCommand::GetToken(args)) => args.tunnel.session.node.target.is_some(),
         Command::Terraform(TerraformCommand::External) => true,
         _ => false,
@@ -49,6 +51,7 @@ pub async fn run(cli: Cli, attached: Option<Attached>, scope: &Scope) -> Result<
         Command::Stdio(args) => until_signal(stdio::run(args, settings, scope)).await?,
         Command::Exec(args) => return exec::run(args, settings, scope).await,
         Command::Shell(args) => return shell::run(args, settings, scope).await,
+        Command::Up(args) => return up::run(args, attached, scope).await,
         Command::Status(args) => status::run(args).await?,
         Command::Stop(args) => stop::run(args).await?,
         Command::Eks(EksCommand::GetToken(args)) => {

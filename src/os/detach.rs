@@ -13,15 +13,16 @@ pub struct Attached {
     ready: PipeWriter,
 }
 
-/// Returns in a child. The parent stays here: it exits with 0 when the child detaches, or with the child's
+/// Returns in a child. The parent stays here: it exits when the child detaches, or with the child's
 /// status if that exits first. Call this before any other thread starts.
 pub fn fork_for_background() -> io::Result<Attached> {
     let (mut waiting, ready) = io::pipe()?;
     // SAFETY: with only one thread, the child inherits no lock that it can't release.
     let ForkResult::Parent { child } = unsafe { fork() }? else { return Ok(Attached { ready }) };
     drop(ready);
-    std::process::exit(match waiting.read_exact(&mut [0]) {
-        Ok(()) => 0,
+    let mut status = [0];
+    std::process::exit(match waiting.read_exact(&mut status) {
+        Ok(()) => status[0].into(),
         Err(_) => match waitpid(child, None)? {
             WaitStatus::Exited(_, code) => code,
             WaitStatus::Signaled(_, signal, _) => super::killed_by(signal as i32).into(),
@@ -33,12 +34,17 @@ pub fn fork_for_background() -> io::Result<Attached> {
 impl Attached {
     /// Lets the caller go. Stderr goes to `log` from now on. No stream is kept, because Terraform and
     /// kubectl wait until all of them are closed.
-    pub fn detach(mut self, log: Option<File>) -> io::Result<()> {
+    pub fn detach(self, log: Option<File>) -> io::Result<()> {
+        self.detach_with_status(log, 0)
+    }
+
+    /// The caller sees `status` as our exit code, although we go on.
+    pub fn detach_with_status(mut self, log: Option<File>, status: u8) -> io::Result<()> {
         let nothing = File::options().read(true).write(true).open("/dev/null")?;
         setsid()?;
         dup2_stdin(&nothing)?;
         dup2_stdout(&nothing)?;
         dup2_stderr(log.as_ref().unwrap_or(&nothing))?;
-        self.ready.write_all(&[1])
+        self.ready.write_all(&[status])
     }
 }

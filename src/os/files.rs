@@ -1,8 +1,8 @@
 //! Files that other processes may be using too.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
@@ -36,6 +36,11 @@ pub fn lock_file(path: &Path) -> io::Result<File> {
     let file = File::options().create(true).append(true).mode(0o600).open(path)?;
     file.lock()?;
     Ok(file)
+}
+
+/// Whether the file belongs to the user that we run as.
+pub fn is_ours(file: &Metadata) -> bool {
+    file.uid() == nix::unistd::geteuid().as_raw()
 }
 
 pub fn expand_home(path: &str) -> PathBuf {

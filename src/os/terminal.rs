@@ -10,6 +10,9 @@ use nix::unistd::{getpgrp, tcgetpgrp};
 /// no terminal, or if it isn't ours to read: we are in the background, or a program such as ssh has put it in
 /// raw mode and would take some of the keys. The end of input is an empty line.
 pub async fn ask(prompt: String) -> Option<String> {
+    // Tunnels that start together may each need a code, and an answer must go to the question above it.
+    static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+    let _turn = TURN.lock().await;
     let mut terminal = File::options().read(true).write(true).open("/dev/tty").ok()?;
     if tcgetpgrp(&terminal).ok()? != getpgrp()
         || !tcgetattr(&terminal).ok()?.local_flags.contains(LocalFlags::ICANON)

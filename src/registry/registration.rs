@@ -69,13 +69,32 @@ impl Registration {
         &self.scope
     }
 
+    pub fn name(&self) -> String {
+        self.tunnel.borrow().record.name.clone()
+    }
+
     /// Replaces the log of the last tunnel with this name.
     pub fn open_log(&self) -> Result<File> {
         let path = &self.log_path;
         let _ = fs::remove_file(path);
         let log = os::append_privately(path).with_context(|| format!("can't write {}", path.display()))?;
-        self.tunnel.send_modify(|tunnel| tunnel.record.log = Some(path.display().to_string()));
+        self.announce_log();
         Ok(log)
+    }
+
+    /// For tunnels in one process, which has one stderr. Each has a link of its own to the log, so that none
+    /// loses it when another is stopped or replaced.
+    pub fn share_log(&self, opened_by: &Self) -> Result<()> {
+        let path = &self.log_path;
+        let _ = fs::remove_file(path);
+        fs::hard_link(&opened_by.log_path, path)
+            .with_context(|| format!("can't write {}", path.display()))?;
+        self.announce_log();
+        Ok(())
+    }
+
+    fn announce_log(&self) {
+        self.tunnel.send_modify(|tunnel| tunnel.record.log = Some(self.log_path.display().to_string()));
     }
 
     /// Runs the steps that make the tunnel usable, unless it is stopped first, and then announces it.

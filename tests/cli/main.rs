@@ -23,6 +23,7 @@ mod remote_command;
 mod replacing;
 mod resuming;
 mod role_cache;
+mod saved;
 mod shell;
 mod stdio;
 mod terraform;

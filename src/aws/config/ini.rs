@@ -40,7 +40,7 @@ pub fn parse(file: &Path, content: &[u8]) -> Vec<Section> {
     // The key that a further-indented line would continue, and its own indentation.
     let mut open_key: Option<(String, usize)> = None;
 
-    for (raw, line) in decode(content).replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
+    for (raw, line) in crate::parse::text_file(content).replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
         let (text, place) = (raw.trim(), Place { file: file.clone(), line });
         if text.is_empty() || text.starts_with(['#', ';']) {
             continue;
@@ -84,18 +84,6 @@ pub fn parse(file: &Path, content: &[u8]) -> Vec<Section> {
         open_key = Some((key, indent));
     }
     sections
-}
-
-/// Windows tools add a byte-order mark, and PowerShell's `>` writes UTF-16.
-fn decode(content: &[u8]) -> String {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    match content {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    }
 }
 
 impl Section {

@@ -7,12 +7,14 @@ use std::process::{Command, ExitCode};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
+use tracing::debug;
 
-use super::forward;
+use super::{forward, up};
 use crate::aws::{Aws, Settings};
 use crate::cli::ExecArgs;
 use crate::os::{self, Signals};
+use crate::saved;
 use crate::scope::Scope;
 use crate::tunnel::Forward;
 use database::Database;
@@ -35,7 +37,13 @@ pub async fn run(args: ExecArgs, settings: Settings, scope: &Scope) -> Result<Ex
 }
 
 async fn prepare(args: &ExecArgs, settings: Settings, scope: &Scope) -> Result<(Command, Vec<Arc<Forward>>)> {
-    let listeners = forward::bind(&args.tunnel.listen, |_| 0)?;
+    let saved = saved_tunnels(args)?;
+    let tunnels = match &saved[..] {
+        [] => vec![&args.tunnel],
+        saved => saved.iter().map(|it| &it.args.tunnel).collect(),
+    };
+    let bound = tunnels.iter().map(|it| forward::bind(&it.listen, |_| 0)).collect::<Result<Vec<_>>>()?;
+    let listeners: Vec<_> = bound.iter().flatten().collect();
     if listeners.is_empty() && (args.tunnel.session.node.target.is_some() || !args.export_credentials) {
         Err(forward::nothing_to_forward())?;
     }
@@ -45,21 +53,39 @@ async fn prepare(args: &ExecArgs, settings: Settings, scope: &Scope) -> Result<(
     command.args(words);
     command.envs(values.iter().map(|(name, value)| (format!("SSM_TUNNEL_{}", name.to_uppercase()), value)));
 
-    let database =
-        args.rds_user.as_deref().map(|user| Database::behind(listeners.first(), user)).transpose()?;
+    let database = args
+        .rds_user
+        .as_deref()
+        .map(|user| Database::behind(listeners.first().copied(), user))
+        .transpose()?;
 
-    let aws = Aws::load(settings).await?;
-    let forwards = forward::open(&args.tunnel, listeners, &aws, scope).await?;
+    let identities = match &saved[..] {
+        [] => vec![Aws::load(settings).await?],
+        saved => up::identities(saved).await.into_iter().collect::<Result<_, _>>()?,
+    };
+    let opening = tunnels.iter().zip(bound).zip(&identities);
+    let opening = opening.map(|((tunnel, listeners), aws)| forward::open(tunnel, listeners, aws, scope));
+    let forwards = try_join_all(opening).await?.concat();
+    let aws = &identities[0];
     if args.tunnel.json {
         forward::print_json(&forwards)?;
     }
     if let Some(database) = database {
-        database.configure(&aws, &mut command).await?;
+        database.configure(aws, &mut command).await?;
     }
     if args.export_credentials {
-        export_credentials(&aws, &mut command).await?;
+        export_credentials(aws, &mut command).await?;
     }
     Ok((command, forwards))
+}
+
+fn saved_tunnels(args: &ExecArgs) -> Result<Vec<saved::Tunnel>> {
+    if args.saved.is_empty() {
+        return Ok(Vec::new());
+    }
+    let file = saved::File::read(args.config.as_deref())?;
+    debug!("using {}", file.path().display());
+    Ok(file.tunnels(&args.saved)?)
 }
 
 async fn export_credentials(aws: &Aws, command: &mut Command) -> Result<()> {

@@ -1,0 +1,54 @@
+//! Saved tunnels on the command line, and the flags that one stands for.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser};
+
+use super::{GlobalArgs, TunnelArgs};
+use crate::registry::Name;
+
+/// Start tunnels that are saved in ssm-tunnel.toml
+///
+/// The file has a table [tunnels.NAME] for each tunnel, whose keys are the flags of `forward`. It is looked for
+/// in the current folder, then in those above it, and then in ~/.config/ssm-tunnel. A file found in that way
+/// must be yours, and may set only target, remote-host, port, local-port, L, any, sessions, profile and region.
+///
+/// A tunnel that fails leaves the others running. `status` lists each of them, and `stop NAME` ends one.
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  ssm-tunnel up db cache
+  ssm-tunnel up --all --detach
+  ssm-tunnel up db --config ~/work/tunnels.toml --profile staging")]
+pub struct UpArgs {
+    /// The tunnels, as the file names them
+    #[arg(value_name = "NAME", required_unless_present = "all")]
+    pub names: Vec<Name>,
+
+    /// Start every tunnel in the file
+    #[arg(long, conflicts_with = "names")]
+    pub all: bool,
+
+    /// Go into the background once each tunnel is usable or has failed
+    #[arg(long)]
+    pub detach: bool,
+
+    /// Read this file, which may set every key, instead of looking for one
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
+    /// Print a line of JSON for each forward once it is usable
+    #[arg(long)]
+    pub json: bool,
+}
+
+/// A saved tunnel's keys are parsed as these flags, so that the two can't come to differ.
+#[derive(Debug, Parser)]
+#[command(no_binary_name = true)]
+pub struct SavedArgs {
+    #[command(flatten)]
+    pub tunnel: TunnelArgs,
+
+    #[command(flatten)]
+    pub global: GlobalArgs,
+}

@@ -1,0 +1,100 @@
+//! `ssm-tunnel up`
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use futures_util::FutureExt;
+use futures_util::future::join_all;
+use serde_json::json;
+use tracing::{error, info};
+
+use super::{forward, print, settings};
+use crate::aws::Aws;
+use crate::cli::UpArgs;
+use crate::failure::Failure;
+use crate::os::{self, Attached};
+use crate::registry::{ForwardRecord, Registration};
+use crate::saved::{self, Tunnel};
+use crate::scope::Scope;
+
+pub async fn run(args: UpArgs, attached: Option<Attached>, scope: &Scope) -> Result<ExitCode> {
+    let file = saved::File::read(args.config.as_deref())?;
+    let tunnels = file.tunnels(&if args.all { file.names() } else { args.names.clone() })?;
+    let is_detaching = attached.is_some();
+    info!("Using {}", file.path().display());
+    let serving = serve(&tunnels, &args, attached, scope);
+    match os::until_signal(serving).await.context("can't watch for signals")? {
+        // The caller would take success to mean that there are tunnels in the background.
+        None if is_detaching => anyhow::bail!("stopped by a signal"),
+        outcome => outcome.unwrap_or(Ok(ExitCode::SUCCESS)),
+    }
+}
+
+/// Returns when the last tunnel has gone.
+async fn serve(
+    tunnels: &[Tunnel],
+    args: &UpArgs,
+    attached: Option<Attached>,
+    scope: &Scope,
+) -> Result<ExitCode> {
+    os::raise_open_file_limit();
+    let starts = tunnels.iter().zip(identities(tunnels).await).map(async |(tunnel, aws)| {
+        let started = start(tunnel, aws, args.json, scope).await.map_err(Failure::from);
+        started.inspect_err(|failure| error!("{}: {}", tunnel.name, failure.explained()))
+    });
+    let outcomes = join_all(starts).await;
+    let status = outcomes.iter().find_map(|it| it.as_ref().err()).map_or(0, |first| first.kind.exit_code());
+    // One may have been stopped while another was still starting.
+    let running: Vec<_> =
+        outcomes.iter().flatten().filter(|it| it.scope().stopped().now_or_never().is_none()).collect();
+    let Some((first, others)) = running.split_first() else { return Ok(status.into()) };
+
+    if let Some(attached) = attached {
+        let log = first.open_log()?;
+        others.iter().try_for_each(|other| other.share_log(first))?;
+        let names: Vec<_> = running.iter().map(|it| it.name()).collect();
+        info!("Running in the background until `ssm-tunnel stop {}`", names.join(" "));
+        attached.detach_with_status(Some(log), status).context("can't go into the background")?;
+    }
+    join_all(running.iter().map(|it| it.scope().stopped())).await;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// One for each tunnel. Those with the same settings share theirs, and so log in only once.
+pub async fn identities(tunnels: &[Tunnel]) -> Vec<Result<Aws, Failure>> {
+    let mut loaded: Vec<Result<Aws, Failure>> = Vec::new();
+    for tunnel in tunnels {
+        let global = &tunnel.args.global;
+        let earlier = tunnels.iter().zip(&loaded).find(|(other, _)| other.args.global == *global);
+        loaded.push(match earlier {
+            Some((_, aws)) => aws.clone(),
+            None => async { Aws::load(settings(global.clone())?).await }.await,
+        });
+    }
+    loaded
+}
+
+async fn start(
+    tunnel: &Tunnel,
+    aws: Result<Aws, Failure>,
+    json: bool,
+    scope: &Scope,
+) -> Result<Registration> {
+    let (name, args, aws) = (&tunnel.name, &tunnel.args.tunnel, aws?);
+    match aws.profile() {
+        Some(profile) => info!("{name}: using the profile {profile}"),
+        None => info!("{name}: using the default credentials"),
+    }
+    let registration = forward::claim(name, scope)?;
+    let listeners = forward::bind(&args.listen, forward::same_port)?;
+    let forwards = registration.start(forward::open(args, listeners, &aws, registration.scope())).await?;
+    for forward in &forwards {
+        info!("{name}: forwarding {} to {}", forward.address(), forward.route());
+        if json {
+            let mut line = json!(ForwardRecord::of(forward));
+            line["name"] = name.to_string().into();
+            print(format!("{line}\n"))?;
+        }
+    }
+    Ok(registration)
+}

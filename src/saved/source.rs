@@ -1,0 +1,84 @@
+//! Finding the file, and deciding whether to read it.
+
+use std::fmt::Display;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use crate::failure::{Failure, Kind};
+use crate::{os, parse};
+
+const FILE_NAME: &str = "ssm-tunnel.toml";
+const MAX_SIZE: u64 = 1 << 20;
+
+pub struct Source {
+    pub path: PathBuf,
+    pub text: String,
+    /// By `--config`, which is how the user vouches for a file.
+    pub is_named: bool,
+}
+
+impl Source {
+    pub fn named(path: &Path) -> Result<Self, Failure> {
+        let file = fs::File::open(path).map_err(|error| unreadable(path, error))?;
+        Ok(Self { text: read(file, path)?, path: path.into(), is_named: true })
+    }
+
+    /// The nearest file is the only one. If it can't be used, going on to the next might start another
+    /// project's tunnel of the same name.
+    pub fn find() -> Result<Self, Failure> {
+        let here = env::current_dir().map_err(|error| unreadable(Path::new("the current folder"), error))?;
+        let folders = here.ancestors().map(Path::to_owned).chain(config_folder());
+        let mut paths = folders.map(|folder| folder.join(FILE_NAME));
+        let Some((entry, path)) = paths.find_map(|path| Some((path.symlink_metadata().ok()?, path))) else {
+            let last = config_folder().map(|it| format!(", or in {}", it.display())).unwrap_or_default();
+            return Err(Kind::Usage
+                .because(format!("there is no {FILE_NAME} in this folder or above it{last}"))
+                .hint("write one with a table [tunnels.NAME] for each tunnel, or pass --config"));
+        };
+        let unreadable = |error| unreadable(&path, error);
+        // Opening a pipe would wait for ever.
+        if !path.metadata().map_err(unreadable)?.is_file() {
+            return Err(Kind::Usage.because(format!("{} is not a file", path.display())));
+        }
+        let file = fs::File::open(&path).map_err(unreadable)?;
+        // These two differ for a symbolic link.
+        if !os::is_ours(&entry) || !os::is_ours(&file.metadata().map_err(unreadable)?) {
+            return Err(Kind::Usage
+                .because(format!("{} belongs to another user", path.display()))
+                .hint("if you trust it, name it with --config"));
+        }
+        Ok(Self { text: read(file, &path)?, path, is_named: false })
+    }
+
+    /// `offset` is in bytes of the text.
+    pub fn mistake(&self, offset: usize, why: impl Display) -> Failure {
+        let line = 1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        Kind::Usage.because(format!("{}, line {line}: {why}", self.path.display()))
+    }
+
+    /// Where a path that is written in the file leads.
+    pub fn resolve(&self, written: &str) -> PathBuf {
+        self.path.parent().unwrap_or(Path::new("")).join(os::expand_home(written))
+    }
+}
+
+fn config_folder() -> Option<PathBuf> {
+    let config = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(config.or_else(|| Some(env::home_dir()?.join(".config")))?.join("ssm-tunnel"))
+}
+
+fn read(file: fs::File, path: &Path) -> Result<String, Failure> {
+    let mut content = Vec::new();
+    file.take(MAX_SIZE + 1).read_to_end(&mut content).map_err(|error| unreadable(path, error))?;
+    if content.len() as u64 > MAX_SIZE {
+        return Err(
+            Kind::Usage.because(format!("{} is over 1 MiB, too large for a list of tunnels", path.display()))
+        );
+    }
+    Ok(parse::text_file(&content))
+}
+
+fn unreadable(path: &Path, error: io::Error) -> Failure {
+    Kind::Usage.because(format!("can't read {}: {error}", path.display()))
+}

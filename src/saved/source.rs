@@ -53,8 +53,12 @@ impl Source {
 
     /// `offset` is in bytes of the text.
     pub fn mistake(&self, offset: usize, why: impl Display) -> Failure {
-        let line = 1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        let line = self.line_at(offset);
         Kind::Usage.because(format!("{}, line {line}: {why}", self.path.display()))
+    }
+
+    pub fn line_at(&self, offset: usize) -> usize {
+        1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
     }
 
     /// Where a path that is written in the file leads.

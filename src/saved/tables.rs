@@ -33,8 +33,7 @@ struct Reader<'a> {
 
 /// There is at least one.
 pub fn parse(source: &Source) -> Result<Vec<Table>, Failure> {
-    let document = DeTable::parse(&source.text)
-        .map_err(|error| source.mistake(error.span().unwrap_or_default().start, error.message()))?;
+    let document = DeTable::parse(&source.text).map_err(|error| bad_syntax(source, &error))?;
     let mut reader = Reader { source, flags: SavedArgs::command() };
     let mut tables = Vec::new();
     for (key, value) in in_order(document.get_ref()) {
@@ -144,6 +143,21 @@ impl Reader<'_> {
                 Err(format!("{value:?} is not {}", choices.join(" or ")))
             }
         }
+    }
+}
+
+/// Text pasted from a web page or a chat brings characters that look just like the right ones.
+fn bad_syntax(source: &Source, error: &toml::de::Error) -> Failure {
+    let offset = error.span().unwrap_or_default().start;
+    let failure = source.mistake(offset, error.message());
+    let line = source.text.lines().nth(source.line_at(offset) - 1).unwrap_or_default();
+    let code = line.split('#').next().unwrap_or_default();
+    match code.chars().find(|&it| !it.is_ascii() && !it.is_alphanumeric()) {
+        Some(odd) => failure.hint(format!(
+            "the line has the character U+{:04X}; retype it with plain spaces, quotes and hyphens",
+            u32::from(odd)
+        )),
+        None => failure,
     }
 }
 

@@ -6,6 +6,7 @@
 //! - `saved` reads `ssm-tunnel.toml` as flags, and `cli` defines the command line.
 //! - `terraform` and `plugin` are the binary's other two roles: a provider, and AWS's plugin.
 //! - `shell` joins a terminal to a session.
+//! - `display` draws the spinner and the live lines.
 //! - `kubeconfig` edits kubectl's files.
 //! - `registry` keeps track of named tunnels, across processes.
 //! - `tunnel` listens locally, keeps a pool of sessions, and copies bytes.
@@ -18,6 +19,7 @@ mod aws;
 mod backoff;
 mod cli;
 mod commands;
+mod display;
 mod failure;
 mod kubeconfig;
 mod net;

@@ -11,6 +11,7 @@ use tracing::info;
 use super::print;
 use crate::aws::{Aws, Settings};
 use crate::cli::{ForwardArgs, ListenArgs, TunnelArgs};
+use crate::display;
 use crate::failure::{Failure, Kind};
 use crate::os::{self, Attached};
 use crate::registry::{ForwardRecord, Name, Registration, Registry};
@@ -38,7 +39,9 @@ pub async fn run(
         named => named,
     };
     let start = async |scope| {
-        let forwards = open(&args.tunnel, listeners, &Aws::load(settings).await?, scope).await?;
+        let aws = Aws::load(settings).await?;
+        let text = format!("Connecting to {}", args.tunnel.session.node.required()?);
+        let forwards = display::while_connecting(&text, open(&args.tunnel, listeners, &aws, scope)).await?;
         for forward in &forwards {
             info!("Forwarding {} to {}", forward.address(), forward.route());
         }
@@ -48,17 +51,18 @@ pub async fn run(
         anyhow::Ok(forwards)
     };
     let Some(registration) = &named else {
-        let _forwards = start(scope).await?;
-        return std::future::pending().await;
+        return display::show(&start(scope).await?).await;
     };
-    registration.start(start(registration.scope())).await?;
+    let forwards = registration.start(start(registration.scope())).await?;
     if let Some(attached) = attached {
         let log = registration.open_log()?;
         info!("Running in the background until `ssm-tunnel stop {}`", registration.name());
         attached.detach(Some(log)).context("can't go into the background")?;
     }
-    registration.scope().stopped().await;
-    Ok(())
+    tokio::select! {
+        () = registration.scope().stopped() => Ok(()),
+        never = display::show(&forwards) => never,
+    }
 }
 
 pub fn claim(name: &Name, scope: &Scope) -> Result<Registration> {

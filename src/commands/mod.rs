@@ -81,6 +81,7 @@ async fn unless_signal(command: impl Future<Output = Result<()>>) -> Result<()> 
 
 /// Unlike `print!`, this doesn't panic when stdout is closed.
 fn print(data: impl AsRef<[u8]>) -> Result<()> {
+    let _hidden = crate::report::hide_footers();
     let mut stdout = std::io::stdout().lock();
     stdout.write_all(data.as_ref()).and_then(|()| stdout.flush()).context("can't write to stdout")
 }

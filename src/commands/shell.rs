@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use crate::aws::ssm::SessionRequest;
 use crate::aws::{Aws, Settings};
 use crate::cli::ShellArgs;
+use crate::display;
 use crate::failure::Kind;
 use crate::os::{self, Signal, Signals};
 use crate::protocol::{Options, SessionType, StreamEnd};
@@ -47,7 +48,9 @@ async fn converse(args: ShellArgs, settings: Settings, scope: &Scope) -> Result<
     let options = Options { handshake_optional_for: Some(wait), ..Options::default() };
     let launcher = Launcher { aws: Aws::load(settings).await?, options, scope: scope.clone() };
 
-    let session = launcher.start_on(&args.node.required()?, &request, args.node.wait).await?;
+    let target = args.node.required()?;
+    let start = launcher.start_on(&target, &request, args.node.wait);
+    let session = display::while_connecting(&format!("Connecting to {target}"), start).await?;
     let has_pty = match session.agent().session_type {
         SessionType::Port => {
             Err(Kind::Usage.because("that document forwards a port").hint("use `forward` or `stdio`"))?

@@ -4,13 +4,14 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use futures_util::FutureExt;
-use futures_util::future::join_all;
+use futures_util::future::{join_all, select_all};
 use serde_json::json;
 use tracing::{error, info};
 
 use super::{forward, print, settings};
 use crate::aws::Aws;
 use crate::cli::UpArgs;
+use crate::display;
 use crate::failure::Failure;
 use crate::os::{self, Attached};
 use crate::registry::{ForwardRecord, Registration};
@@ -42,7 +43,7 @@ async fn serve(
         let started = start(tunnel, aws, args.json, scope).await.map_err(Failure::from);
         started.inspect_err(|failure| error!("{}: {}", tunnel.name, failure.explained()))
     });
-    let outcomes = join_all(starts).await;
+    let outcomes = display::while_connecting("Connecting", join_all(starts)).await;
     let status = outcomes.iter().find_map(|it| it.as_ref().err()).map_or(0, |first| first.kind.exit_code());
     // One may have been stopped while another was still starting.
     let running: Vec<_> =
@@ -56,8 +57,19 @@ async fn serve(
         info!("Running in the background until `ssm-tunnel stop {}`", names.join(" "));
         attached.detach_with_status(Some(log), status).context("can't go into the background")?;
     }
-    join_all(running.iter().map(|it| it.scope().stopped())).await;
+    show_until_stopped(running).await;
     Ok(ExitCode::SUCCESS)
+}
+
+async fn show_until_stopped(mut running: Vec<&Registration>) {
+    while !running.is_empty() {
+        let forwards: Vec<_> = running.iter().flat_map(|it| it.forwards()).collect();
+        let (_, stopped, _) = tokio::select! {
+            first = select_all(running.iter().map(|it| Box::pin(it.scope().stopped()))) => first,
+            never = display::show(&forwards) => never,
+        };
+        running.remove(stopped);
+    }
 }
 
 /// One for each tunnel. Those with the same settings share theirs, and so log in only once.

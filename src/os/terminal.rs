@@ -2,26 +2,40 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::AsFd;
 
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::termios::{LocalFlags, SetArg, Termios, cfmakeraw, tcgetattr, tcsetattr};
 use nix::unistd::{getpgrp, tcgetpgrp};
 
 /// Asks for one line on the terminal itself, whatever stdin and stdout are. Gives `None` at once if there is
-/// no terminal, or if it isn't ours to read: we are in the background, or a program such as ssh has put it in
-/// raw mode and would take some of the keys. The end of input is an empty line.
+/// no terminal, or if it isn't [ours](is_ours). The end of input is an empty line.
 pub async fn ask(prompt: String) -> Option<String> {
     // Tunnels that start together may each need a code, and an answer must go to the question above it.
     static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
     let _turn = TURN.lock().await;
-    let mut terminal = File::options().read(true).write(true).open("/dev/tty").ok()?;
-    if tcgetpgrp(&terminal).ok()? != getpgrp()
-        || !tcgetattr(&terminal).ok()?.local_flags.contains(LocalFlags::ICANON)
-    {
-        return None;
-    }
+    let mut terminal =
+        File::options().read(true).write(true).open("/dev/tty").ok().filter(|it| is_ours(it))?;
+    let _hidden = crate::report::hide_footers();
     terminal.write_all(crate::report::printable(&prompt).as_bytes()).ok()?;
     let read = || BufReader::new(terminal).lines().next().and_then(Result::ok).unwrap_or_default();
     tokio::task::spawn_blocking(read).await.ok()
+}
+
+/// Not if we are in the background, or if a program such as ssh has put it in raw mode for its own use.
+fn is_ours(terminal: impl AsFd) -> bool {
+    tcgetpgrp(&terminal) == Ok(getpgrp())
+        && tcgetattr(&terminal).is_ok_and(|settings| settings.local_flags.contains(LocalFlags::ICANON))
+}
+
+/// The columns and rows, if stderr is a terminal that is [ours](is_ours).
+pub fn room_to_draw() -> Option<(u16, u16)> {
+    is_ours(io::stderr()).then(|| terminal_size().unwrap_or((80, 24)))
+}
+
+/// Whether a short write would return at once.
+pub fn stderr_is_writable() -> bool {
+    poll(&mut [PollFd::new(io::stderr().as_fd(), PollFlags::POLLOUT)], PollTimeout::ZERO) == Ok(1)
 }
 
 /// While this lives, every key on stdin reaches us as it is typed, Ctrl-C included.

@@ -73,6 +73,11 @@ impl Registration {
         self.tunnel.borrow().record.name.clone()
     }
 
+    /// Empty until the tunnel has [started](Self::start).
+    pub fn forwards(&self) -> Vec<Arc<Forward>> {
+        self.tunnel.borrow().forwards.clone()
+    }
+
     /// Replaces the log of the last tunnel with this name.
     pub fn open_log(&self) -> Result<File> {
         let path = &self.log_path;

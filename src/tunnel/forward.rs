@@ -8,8 +8,10 @@ use tokio::sync::{Semaphore, SemaphorePermit, watch};
 use tracing::{debug, warn};
 
 use super::listener::{Connection, Listener, LocalAddress};
+use super::pool::State;
 use super::relay::Relayed;
 use super::route::Route;
+use super::traffic::Traffic;
 use super::transport::Transport;
 use crate::failure::Failure;
 use crate::os;
@@ -41,6 +43,7 @@ pub struct Forward {
     /// The latest distinct ones, and when each was last printed.
     complaints: Mutex<VecDeque<(String, Instant)>>,
     connections: watch::Sender<Connections>,
+    traffic: Traffic,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -50,7 +53,7 @@ pub struct Connections {
 }
 
 /// Counts a connection as open until it is dropped.
-struct Counted<'a>(&'a watch::Sender<Connections>);
+struct Counted<'a>(&'a Forward);
 
 impl Forward {
     /// Accepts connections until the launcher's scope stops. No session starts until one is needed. A
@@ -78,6 +81,7 @@ impl Forward {
             hold,
             complaints: Mutex::default(),
             connections: watch::Sender::default(),
+            traffic: Traffic::default(),
         });
         scope.spawn(forward.clone().accept(listener, scope.clone()));
         forward
@@ -93,6 +97,22 @@ impl Forward {
 
     pub fn connections(&self) -> Connections {
         *self.connections.borrow()
+    }
+
+    pub fn traffic(&self) -> &Traffic {
+        &self.traffic
+    }
+
+    pub async fn state(&self) -> State {
+        self.transport.status().await.state
+    }
+
+    /// Returns when the connections, traffic or state may have changed since it last did. For one watcher.
+    pub async fn changed(&self) {
+        tokio::select! {
+            () = self.traffic.changed.notified() => {}
+            () = self.transport.state_changed() => {}
+        }
     }
 
     pub async fn first_connection(&self) {
@@ -167,13 +187,13 @@ impl Forward {
     }
 
     async fn carry(self: Arc<Self>, mut connection: Connection, _slot: SemaphorePermit<'static>) {
-        let _counted = Counted::new(&self.connections);
+        let _counted = Counted::new(&self);
         let carrier = match self.transport.open(self.hold).await {
             Ok(carrier) => carrier,
             Err(failure) => return self.complain(failure),
         };
         debug!("carrying a connection from {} to {}", self.address, self.route);
-        match connection.relay(carrier).await {
+        match connection.relay(carrier, &self.traffic).await {
             Relayed::Ended(StreamEnd::Lost(End::Stopped)) => {}
             Relayed::Ended(end) => match self.route.judge(&end) {
                 Ok(()) if matches!(end, StreamEnd::Closed { unsent: 1.. }) => {}
@@ -199,14 +219,16 @@ impl Forward {
 }
 
 impl<'a> Counted<'a> {
-    fn new(connections: &'a watch::Sender<Connections>) -> Self {
-        connections.send_modify(|it| *it = Connections { open: it.open + 1, total: it.total + 1 });
-        Self(connections)
+    fn new(forward: &'a Forward) -> Self {
+        forward.connections.send_modify(|it| *it = Connections { open: it.open + 1, total: it.total + 1 });
+        forward.traffic.changed.notify_one();
+        Self(forward)
     }
 }
 
 impl Drop for Counted<'_> {
     fn drop(&mut self) {
-        self.0.send_modify(|connections| connections.open -= 1);
+        self.0.connections.send_modify(|connections| connections.open -= 1);
+        self.0.traffic.changed.notify_one();
     }
 }

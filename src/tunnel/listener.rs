@@ -11,6 +11,7 @@ use socket2::SockRef;
 use tokio::net::{TcpListener, TcpSocket, TcpStream, UnixStream};
 
 use super::relay::Relayed;
+use super::traffic::{Metered, Traffic};
 use super::transport::Carrier;
 use crate::failure::{Failure, Kind};
 use crate::os::SocketFile;
@@ -127,15 +128,15 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 impl Connection {
-    pub async fn relay(&mut self, carrier: Carrier) -> Relayed {
+    pub async fn relay(&mut self, carrier: Carrier, traffic: &Traffic) -> Relayed {
         match self {
             Self::Tcp(socket) => {
                 let (reader, writer) = socket.split();
-                carrier.relay(reader, writer).await
+                carrier.relay(Metered(reader, traffic), Metered(writer, traffic)).await
             }
             Self::Unix(socket) => {
                 let (reader, writer) = socket.split();
-                carrier.relay(reader, writer).await
+                carrier.relay(Metered(reader, traffic), Metered(writer, traffic)).await
             }
         }
     }

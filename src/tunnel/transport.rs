@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::instance_connect::{InstanceConnect, Socket};
-use super::pool::{Pool, Status};
+use super::pool::{Pool, State, Status};
 use super::relay::{Relayed, relay};
 use super::route::{Route, Via};
 use crate::failure::{Failure, Kind};
@@ -61,12 +61,18 @@ impl Transport {
     }
 
     pub async fn status(&self) -> Status {
+        let is_delivering = match self {
+            Self::Pool(pool) => return pool.status().await,
+            Self::Given(session) => session.is_delivering(),
+            Self::InstanceConnect(endpoint) => endpoint.is_delivering(),
+        };
+        Status { state: State::Ready, is_delivering, waiting_because: None }
+    }
+
+    pub async fn state_changed(&self) {
         match self {
-            Self::Pool(pool) => pool.status().await,
-            Self::Given(session) => Status { is_delivering: session.is_delivering(), ..Status::default() },
-            Self::InstanceConnect(endpoint) => {
-                Status { is_delivering: endpoint.is_delivering(), ..Status::default() }
-            }
+            Self::Pool(pool) => pool.state_changed().await,
+            Self::Given(_) | Self::InstanceConnect(_) => std::future::pending().await,
         }
     }
 }

@@ -4,6 +4,7 @@ mod back_pressure;
 mod background;
 mod clean_ends;
 mod demo;
+mod display;
 mod eks_token;
 mod encryption;
 mod ends;

@@ -11,7 +11,7 @@ use tokio::sync::{Notify, mpsc};
 use tracing::{debug, info, warn};
 
 use super::members::{Departure, Members};
-use super::{Request, Status, Waiter};
+use super::{Request, State, Status, Waiter};
 use crate::aws::targets::Finder;
 use crate::backoff::{Backoff, is_long_wait, patience_for};
 use crate::failure::{Failure, Kind};
@@ -78,19 +78,24 @@ impl Keeper {
         }
     }
 
-    pub async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Request>) {
+    pub async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Request>, state_changed: Arc<Notify>) {
+        let mut state = State::default();
         loop {
             let now = Instant::now();
             self.prune(now);
             self.serve_waiters(now);
             let wake_at = self.members.remove_spares(now).into_iter().chain(self.start_if_needed(now)).min();
+            let before = std::mem::replace(&mut state, self.state(now));
+            if state != before {
+                state_changed.notify_one();
+            }
             tokio::select! {
                 request = inbox.recv() => match request {
                     Some(Request::Wait(waiter)) => {
                         self.waiting.push_back(waiter);
                         self.is_in_demand = true;
                     }
-                    Some(Request::Status(reply)) => drop(reply.send(self.status())),
+                    Some(Request::Status(reply)) => drop(reply.send(self.status(state))),
                     None => return,
                 },
                 Some(started) = self.starting.next() => self.on_start(started, Instant::now()),
@@ -100,11 +105,23 @@ impl Keeper {
         }
     }
 
-    fn status(&self) -> Status {
+    fn status(&self, state: State) -> Status {
         let is_waiting = !self.waiting.is_empty();
         Status {
+            state,
             is_delivering: is_waiting || self.members.sessions().any(Session::is_delivering),
             waiting_because: self.waiting_because.clone().filter(|_| is_waiting),
+        }
+    }
+
+    fn state(&self, now: Instant) -> State {
+        let is_resuming = |session: &Session| matches!(session.condition(now), Condition::Resuming { .. });
+        match &self.waiting_because {
+            _ if self.members.sessions().any(is_resuming) => State::Resuming,
+            _ if self.members.len() > 0 => State::Ready,
+            _ if self.waiting.is_empty() => State::NoSession,
+            Some(failure) if failure.kind == Kind::TargetAbsent => State::WaitingForTarget,
+            _ => State::Connecting,
         }
     }
 

@@ -7,9 +7,10 @@
 mod keeper;
 mod members;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Notify, mpsc, oneshot};
 
 use super::route::Route;
 use crate::failure::{Failure, Kind};
@@ -20,6 +21,7 @@ use keeper::Keeper;
 #[derive(Debug)]
 pub struct Pool {
     requests: mpsc::UnboundedSender<Request>,
+    state_changed: Arc<Notify>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -32,10 +34,23 @@ pub enum Sessions {
 
 #[derive(Debug, Default)]
 pub struct Status {
+    pub state: State,
     /// Whether input that has been taken from clients may not have reached the destination yet.
     pub is_delivering: bool,
     /// Why no session could be started, while connections are waiting for one.
     pub waiting_because: Option<Failure>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum State {
+    /// The next connection starts one.
+    #[default]
+    NoSession,
+    Connecting,
+    WaitingForTarget,
+    Ready,
+    /// At least one session has lost its link.
+    Resuming,
 }
 
 enum Request {
@@ -58,8 +73,9 @@ impl Pool {
     pub fn new(route: Route, launcher: Launcher) -> Self {
         // Each request belongs to a connection, and those are bounded.
         let (requests, inbox) = mpsc::unbounded_channel();
-        launcher.scope.clone().spawn(Keeper::new(route, launcher).run(inbox));
-        Self { requests }
+        let state_changed = Arc::<Notify>::default();
+        launcher.scope.clone().spawn(Keeper::new(route, launcher).run(inbox, state_changed.clone()));
+        Self { requests, state_changed }
     }
 
     /// Returns once a session is usable, and any others have opened or failed. Failures that may pass are
@@ -77,6 +93,10 @@ impl Pool {
         let (reply, answer) = oneshot::channel();
         let _ = self.requests.send(Request::Status(reply));
         answer.await.unwrap_or_default()
+    }
+
+    pub async fn state_changed(&self) {
+        self.state_changed.notified().await;
     }
 
     async fn ask<T>(

@@ -2,14 +2,18 @@
 //!
 //! Errors and warnings always show, `info` is the status that `-q` hides, and each `-v` adds a level.
 
+mod footer;
+
 use std::fmt::{Debug, Write as _};
-use std::io::{IsTerminal, Write as _};
+use std::io::IsTerminal;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use tracing::level_filters::LevelFilter;
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Level, Metadata, Subscriber};
+
+pub use footer::{Colour, Footer, Line, Span, hide_footers};
 
 static TERMINAL_IS_RAW: AtomicBool = AtomicBool::new(false);
 
@@ -86,8 +90,7 @@ impl Subscriber for Reporter {
         if TERMINAL_IS_RAW.load(Ordering::Relaxed) {
             line = line.replace('\n', "\r\n");
         }
-        // A closed stderr is no reason to drop a tunnel.
-        let _ = std::io::stderr().write_all(line.as_bytes());
+        footer::print_above(&line);
     }
 
     fn new_span(&self, _: &Attributes<'_>) -> Id {

@@ -1,0 +1,93 @@
+//! What a person at a terminal sees: a spinner, and then a live line for each forward.
+//!
+//! Anywhere else this prints nothing and sets no timer.
+
+mod table;
+
+use std::convert::Infallible;
+use std::future::pending;
+use std::io::IsTerminal;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::future::select_all;
+use tokio::time::sleep;
+use tracing::level_filters::LevelFilter;
+
+use crate::os::{self, Signal, Signals};
+use crate::report::{Colour, Footer, Line, Span};
+use crate::tunnel::Forward;
+use table::Row;
+
+const SPINNER: &str = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+const SPINNER_STEP: Duration = Duration::from_millis(100);
+/// How often a busy forward's line changes, and what its rate is measured over.
+const REFRESH: Duration = Duration::from_millis(500);
+
+/// Shows a spinner and `text` until `work` is done.
+pub async fn while_connecting<T>(text: &str, work: impl Future<Output = T>) -> T {
+    let spin = async {
+        let Some(mut view) = View::open() else { return pending::<Infallible>().await };
+        loop {
+            for frame in SPINNER.chars() {
+                sleep(SPINNER_STEP).await;
+                view.draw(vec![vec![span(frame, Some(Colour::Yellow)), span(format!(" {text}"), None)]]);
+            }
+        }
+    };
+    tokio::select! {
+        biased;
+        output = work => output,
+        never = spin => match never {},
+    }
+}
+
+/// Never returns. Dropping it takes the lines away.
+pub async fn show<T>(forwards: &[Arc<Forward>]) -> T {
+    let Some(mut view) = View::open().filter(|_| !forwards.is_empty()) else { return pending().await };
+    let Ok(mut disturbances) = Signals::watch(&[Signal::SIGWINCH, Signal::SIGCONT]) else {
+        return pending().await;
+    };
+    let mut rows: Vec<_> = forwards.iter().map(|forward| Row::new(forward)).collect();
+    loop {
+        let is_current = view.draw(table::lines(&rows).await);
+        if is_current && rows.iter().all(Row::is_idle) {
+            tokio::select! {
+                _ = select_all(forwards.iter().map(|forward| Box::pin(forward.changed()))) => {}
+                _ = disturbances.next() => view.shown.clear(),
+            }
+            view.draw(table::lines(&rows).await);
+        }
+        let since = Instant::now();
+        sleep(REFRESH).await;
+        rows.iter_mut().for_each(|row| row.measure(since.elapsed()));
+    }
+}
+
+struct View {
+    footer: Footer,
+    shown: Vec<Line>,
+}
+
+impl View {
+    fn open() -> Option<Self> {
+        let is_wanted = std::io::stderr().is_terminal()
+            && os::variable("TERM").is_some_and(|name| name != "dumb")
+            && LevelFilter::current() >= LevelFilter::INFO;
+        is_wanted.then(|| Self { footer: Footer::new(os::room_to_draw), shown: Vec::new() })
+    }
+
+    /// Returns whether `lines` are now shown. A terminal that has stopped reading, as after Ctrl-S, misses
+    /// them, because waiting for it would stop every tunnel.
+    fn draw(&mut self, lines: Vec<Line>) -> bool {
+        if lines != self.shown && os::stderr_is_writable() {
+            self.footer.set(lines.clone());
+            self.shown.clone_from(&lines);
+        }
+        lines == self.shown
+    }
+}
+
+fn span(text: impl Into<String>, colour: Option<Colour>) -> Span {
+    Span { text: text.into(), colour: colour.filter(|_| os::variable("NO_COLOR").is_none()) }
+}

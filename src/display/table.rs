@@ -1,0 +1,86 @@
+//! The words and columns of the live lines.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+
+use super::span;
+use crate::report::{Colour, Line};
+use crate::tunnel::{Forward, State};
+
+pub struct Row<'a> {
+    forward: &'a Forward,
+    /// Both ways together, when the rate was last measured.
+    bytes: u64,
+    bytes_a_second: u64,
+}
+
+impl<'a> Row<'a> {
+    pub fn new(forward: &'a Forward) -> Self {
+        Self { forward, bytes: forward.traffic().total(), bytes_a_second: 0 }
+    }
+
+    pub fn measure(&mut self, elapsed: Duration) {
+        let before = std::mem::replace(&mut self.bytes, self.forward.traffic().total());
+        self.bytes_a_second = ((self.bytes - before) as f64 / elapsed.as_secs_f64()).ceil() as u64;
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.bytes_a_second == 0
+    }
+
+    /// The destination is last, since it is the longest and a narrow terminal cuts the end.
+    async fn cells(&self) -> Line {
+        let (state, colour) = match self.forward.state().await {
+            State::Ready => ("ready", Colour::Green),
+            State::Resuming => ("resuming", Colour::Yellow),
+            State::Connecting => ("connecting", Colour::Yellow),
+            State::WaitingForTarget => ("waiting for the target", Colour::Yellow),
+            State::NoSession => ("no session yet", Colour::Faint),
+        };
+        let traffic = self.forward.traffic();
+        vec![
+            span(self.forward.address().to_string(), None),
+            span(state, Some(colour)),
+            span(format!("{} open", self.forward.connections().open), None),
+            span(format!("↑ {:6}", size(traffic.sent())), None),
+            span(format!("↓ {:6}", size(traffic.received())), None),
+            span(format!("{:>6}/s", size(self.bytes_a_second)), self.is_idle().then_some(Colour::Faint)),
+            span(self.forward.route().to_string(), Some(Colour::Faint)),
+        ]
+    }
+}
+
+pub async fn lines(rows: &[Row<'_>]) -> Vec<Line> {
+    let mut lines = join_all(rows.iter().map(Row::cells)).await;
+    let padded_columns = lines.first().map_or(0, |line| line.len() - 1);
+    for column in 0..padded_columns {
+        let width = lines.iter().map(|line| line[column].text.chars().count()).max().unwrap_or(0);
+        for line in &mut lines {
+            line[column].text = format!("{:width$}  ", line[column].text);
+        }
+    }
+    lines
+}
+
+/// In six columns at most.
+fn size(bytes: u64) -> String {
+    let mut amount = bytes as f64;
+    for unit in ["B", "kB", "MB", "GB", "TB", "PB"] {
+        if amount < 999.5 {
+            let decimals = usize::from(unit != "B" && amount < 9.95);
+            return format!("{amount:.decimals$} {unit}");
+        }
+        amount /= 1000.0;
+    }
+    format!("{amount:.0} EB")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn sizes_round_into_the_next_unit() {
+        let sizes = [0, 999, 1000, 9949, 9951, 999_499, 999_500, u64::MAX].map(super::size);
+        assert_eq!(sizes, ["0 B", "999 B", "1.0 kB", "9.9 kB", "10 kB", "999 kB", "1.0 MB", "18 EB"]);
+    }
+}

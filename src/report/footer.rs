@@ -1,0 +1,148 @@
+//! Lines that stay at the foot of the terminal, below all that is printed.
+//!
+//! The cursor rests on an empty row above them, and is never hidden. So erasing them is "from here down",
+//! which can't harm earlier output, whatever was typed or resized meanwhile, and a killed process leaves the
+//! terminal in no odd mode.
+
+use std::collections::BTreeMap;
+use std::io::Write as _;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::printable;
+
+const ERASE: &str = "\r\x1b[J";
+/// Wide characters make a line longer than its count, and a line that wrapped would misplace the cursor.
+const NO_WRAP: &str = "\x1b[?7l";
+const WRAP: &str = "\x1b[?7h";
+
+static SCREEN: Mutex<Screen> = Mutex::new(Screen {
+    footers: BTreeMap::new(),
+    room: || None,
+    interruptions: 0,
+    is_drawn: false,
+    may_be_mid_line: false,
+});
+
+/// Its lines show until it is dropped, below those of any older footer.
+pub struct Footer(usize);
+
+pub type Line = Vec<Span>;
+
+#[derive(Clone, PartialEq)]
+pub struct Span {
+    pub text: String,
+    pub colour: Option<Colour>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Colour {
+    Faint = 2,
+    Green = 32,
+    Yellow = 33,
+}
+
+/// The terminal's columns and rows, or `None` while it isn't ours to draw on.
+type Room = fn() -> Option<(u16, u16)>;
+
+/// See [`hide_footers`].
+pub struct Hidden(());
+
+struct Screen {
+    footers: BTreeMap<usize, Vec<Line>>,
+    room: Room,
+    interruptions: usize,
+    is_drawn: bool,
+    may_be_mid_line: bool,
+}
+
+impl Footer {
+    pub fn new(room: Room) -> Self {
+        let mut screen = screen();
+        let id = screen.footers.last_key_value().map_or(0, |(last, _)| last + 1);
+        screen.footers.insert(id, Vec::new());
+        screen.room = room;
+        Self(id)
+    }
+
+    pub fn set(&self, lines: Vec<Line>) {
+        let mut screen = screen();
+        screen.footers.insert(self.0, lines);
+        screen.print("");
+    }
+}
+
+impl Drop for Footer {
+    fn drop(&mut self) {
+        let mut screen = screen();
+        screen.footers.remove(&self.0);
+        screen.print("");
+    }
+}
+
+/// Leaves the terminal to a prompt, another program or stdout, for as long as the result lives.
+#[must_use]
+pub fn hide_footers() -> Hidden {
+    let mut screen = screen();
+    screen.interruptions += 1;
+    screen.print("");
+    Hidden(())
+}
+
+impl Drop for Hidden {
+    fn drop(&mut self) {
+        let mut screen = screen();
+        screen.interruptions -= 1;
+        screen.may_be_mid_line = true;
+        screen.print("");
+    }
+}
+
+/// Writes whole lines to stderr.
+pub(super) fn print_above(text: &str) {
+    screen().print(text);
+}
+
+fn screen() -> MutexGuard<'static, Screen> {
+    SCREEN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Screen {
+    /// One write, so that nothing flickers.
+    fn print(&mut self, text: &str) {
+        let (was_drawn, room) = (std::mem::take(&mut self.is_drawn), (self.room)());
+        let mut output = if was_drawn && room.is_some() { ERASE } else { "" }.to_owned() + text;
+        if let Some((columns, rows)) = room.filter(|_| self.interruptions == 0) {
+            output += &self.draw(columns.into(), rows.into());
+        }
+        // A closed stderr is no reason to drop a tunnel.
+        let _ = std::io::stderr().write_all(output.as_bytes());
+    }
+
+    fn draw(&mut self, columns: usize, rows: usize) -> String {
+        let lines = self.footers.values().flatten().take(rows.saturating_sub(1));
+        let lines: Vec<_> = lines.map(|line| format!("\r\n{}", render(line, columns))).collect();
+        if lines.is_empty() {
+            return String::new();
+        }
+        self.is_drawn = true;
+        // A row of spaces wraps only if it starts mid-row, which saves another program's unfinished line.
+        let fresh_row = " ".repeat(if std::mem::take(&mut self.may_be_mid_line) { columns } else { 0 });
+        format!("{fresh_row}{NO_WRAP}{}{WRAP}\r\x1b[{}A", lines.concat(), lines.len())
+    }
+}
+
+/// A cut is marked, because half of an id or a number looks like a whole one.
+fn render(line: &Line, columns: usize) -> String {
+    let text_of = |span: &Span| printable(&span.text).replace(['\n', '\t'], " ");
+    let is_cut = line.iter().map(|span| text_of(span).chars().count()).sum::<usize>() > columns;
+    let mut left = columns.saturating_sub(is_cut.into());
+    let render_span = |span: &Span| {
+        let text: String = text_of(span).chars().take(left).collect();
+        left -= text.chars().count();
+        match span.colour {
+            Some(colour) => format!("\x1b[{}m{text}\x1b[0m", colour as u8),
+            None => text,
+        }
+    };
+    line.iter().map(render_span).collect::<String>() + if is_cut { "…" } else { "" }
+}

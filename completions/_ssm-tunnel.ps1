@@ -50,6 +50,8 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('rds', 'rds', [CompletionResultType]::ParameterValue, 'Log in to RDS databases with IAM')
             [CompletionResult]::new('terraform', 'terraform', [CompletionResultType]::ParameterValue, 'Use tunnels and tokens from Terraform or OpenTofu')
             [CompletionResult]::new('plugin', 'plugin', [CompletionResultType]::ParameterValue, 'Stand in for AWS''s session-manager-plugin')
+            [CompletionResult]::new('ssh-config', 'ssh-config', [CompletionResultType]::ParameterValue, 'Print a stanza for ~/.ssh/config')
+            [CompletionResult]::new('doctor', 'doctor', [CompletionResultType]::ParameterValue, 'Check each step on the way to a destination, and say how to fix the first that fails')
             [CompletionResult]::new('completions', 'completions', [CompletionResultType]::ParameterValue, 'Print a shell''s completion script')
             [CompletionResult]::new('help', 'help', [CompletionResultType]::ParameterValue, 'Print this message or the help of the given subcommand(s)')
             break
@@ -101,6 +103,8 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('--linger', '--linger', [CompletionResultType]::ParameterName, 'How long a reply may pause after the client has stopped sending; a slower one is cut off')
             [CompletionResult]::new('--remote-host', '--remote-host', [CompletionResultType]::ParameterName, 'The host to reach from the target [default: the target itself]')
             [CompletionResult]::new('--port', '--port', [CompletionResultType]::ParameterName, 'The port to reach')
+            [CompletionResult]::new('--push-key', '--push-key', [CompletionResultType]::ParameterName, 'First send this public key through EC2 Instance Connect, which lets it log in for 60 seconds')
+            [CompletionResult]::new('--user', '--user', [CompletionResultType]::ParameterName, 'The user on the instance that --push-key is for')
             [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
             [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
             [CompletionResult]::new('--role-arn', '--role-arn', [CompletionResultType]::ParameterName, 'Assume this role first; repeat it for a chain of roles')
@@ -130,6 +134,8 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('--linger', '--linger', [CompletionResultType]::ParameterName, 'How long a reply may pause after the client has stopped sending; a slower one is cut off')
             [CompletionResult]::new('--remote-host', '--remote-host', [CompletionResultType]::ParameterName, 'The host to reach from the target [default: the target itself]')
             [CompletionResult]::new('--port', '--port', [CompletionResultType]::ParameterName, 'The port to reach')
+            [CompletionResult]::new('--push-key', '--push-key', [CompletionResultType]::ParameterName, 'First send this public key through EC2 Instance Connect, which lets it log in for 60 seconds')
+            [CompletionResult]::new('--user', '--user', [CompletionResultType]::ParameterName, 'The user on the instance that --push-key is for')
             [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
             [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
             [CompletionResult]::new('--role-arn', '--role-arn', [CompletionResultType]::ParameterName, 'Assume this role first; repeat it for a chain of roles')
@@ -552,6 +558,60 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
         'ssm-tunnel;plugin;help;help' {
             break
         }
+        'ssm-tunnel;ssh-config' {
+            [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'Where those hosts lead [default: the host''s name is the target]')
+            [CompletionResult]::new('--user', '--user', [CompletionResultType]::ParameterName, 'Who to log in as')
+            [CompletionResult]::new('--push-key', '--push-key', [CompletionResultType]::ParameterName, 'Send this public key through EC2 Instance Connect before each connection')
+            [CompletionResult]::new('--via', '--via', [CompletionResultType]::ParameterName, 'What carries the connection; instance-connect is for instances with no agent [default: ssm]')
+            [CompletionResult]::new('--endpoint-id', '--endpoint-id', [CompletionResultType]::ParameterName, 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]')
+            [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
+            [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
+            [CompletionResult]::new('--role-arn', '--role-arn', [CompletionResultType]::ParameterName, 'Assume this role first; repeat it for a chain of roles')
+            [CompletionResult]::new('--external-id', '--external-id', [CompletionResultType]::ParameterName, 'The external id for the last --role-arn')
+            [CompletionResult]::new('--role-session-name', '--role-session-name', [CompletionResultType]::ParameterName, 'The session name for each --role-arn')
+            [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Call Systems Manager, or for the eks commands EKS, at this URL')
+            [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
+            [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
+            [CompletionResult]::new('--any', '--any', [CompletionResultType]::ParameterName, 'If the target matches several nodes, use one')
+            [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--quiet', '--quiet', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--no-cli-pager', '--no-cli-pager', [CompletionResultType]::ParameterName, 'They may pass this too')
+            [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            break
+        }
+        'ssm-tunnel;doctor' {
+            [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE')
+            [CompletionResult]::new('--wait', '--wait', [CompletionResultType]::ParameterName, 'How long to wait for a target that is not online yet, such as 90s or 5m')
+            [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')
+            [CompletionResult]::new('--document', '--document', [CompletionResultType]::ParameterName, 'Use this session document, which gets the parameters portNumber and, for a remote host, host')
+            [CompletionResult]::new('--via', '--via', [CompletionResultType]::ParameterName, 'What carries the connection; instance-connect is for instances with no agent [default: ssm]')
+            [CompletionResult]::new('--endpoint-id', '--endpoint-id', [CompletionResultType]::ParameterName, 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]')
+            [CompletionResult]::new('--linger', '--linger', [CompletionResultType]::ParameterName, 'How long a reply may pause after the client has stopped sending; a slower one is cut off')
+            [CompletionResult]::new('--remote-host', '--remote-host', [CompletionResultType]::ParameterName, 'The host to reach from the target [default: the target itself]')
+            [CompletionResult]::new('--port', '--port', [CompletionResultType]::ParameterName, 'The port to reach')
+            [CompletionResult]::new('--timeout', '--timeout', [CompletionResultType]::ParameterName, 'How long to wait for the destination to speak or refuse')
+            [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
+            [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
+            [CompletionResult]::new('--role-arn', '--role-arn', [CompletionResultType]::ParameterName, 'Assume this role first; repeat it for a chain of roles')
+            [CompletionResult]::new('--external-id', '--external-id', [CompletionResultType]::ParameterName, 'The external id for the last --role-arn')
+            [CompletionResult]::new('--role-session-name', '--role-session-name', [CompletionResultType]::ParameterName, 'The session name for each --role-arn')
+            [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Call Systems Manager, or for the eks commands EKS, at this URL')
+            [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
+            [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
+            [CompletionResult]::new('--any', '--any', [CompletionResultType]::ParameterName, 'If the target matches several nodes, use one, and fail over to another')
+            [CompletionResult]::new('--no-keepalive', '--no-keepalive', [CompletionResultType]::ParameterName, 'Let the session reach its idle timeout although connections are open')
+            [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--quiet', '--quiet', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--no-cli-pager', '--no-cli-pager', [CompletionResultType]::ParameterName, 'They may pass this too')
+            [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            break
+        }
         'ssm-tunnel;completions' {
             [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
             [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
@@ -582,6 +642,8 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('rds', 'rds', [CompletionResultType]::ParameterValue, 'Log in to RDS databases with IAM')
             [CompletionResult]::new('terraform', 'terraform', [CompletionResultType]::ParameterValue, 'Use tunnels and tokens from Terraform or OpenTofu')
             [CompletionResult]::new('plugin', 'plugin', [CompletionResultType]::ParameterValue, 'Stand in for AWS''s session-manager-plugin')
+            [CompletionResult]::new('ssh-config', 'ssh-config', [CompletionResultType]::ParameterValue, 'Print a stanza for ~/.ssh/config')
+            [CompletionResult]::new('doctor', 'doctor', [CompletionResultType]::ParameterValue, 'Check each step on the way to a destination, and say how to fix the first that fails')
             [CompletionResult]::new('completions', 'completions', [CompletionResultType]::ParameterValue, 'Print a shell''s completion script')
             [CompletionResult]::new('help', 'help', [CompletionResultType]::ParameterValue, 'Print this message or the help of the given subcommand(s)')
             break
@@ -641,6 +703,12 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             break
         }
         'ssm-tunnel;help;plugin;install' {
+            break
+        }
+        'ssm-tunnel;help;ssh-config' {
+            break
+        }
+        'ssm-tunnel;help;doctor' {
             break
         }
         'ssm-tunnel;help;completions' {

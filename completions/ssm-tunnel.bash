@@ -19,6 +19,9 @@ _ssm__tunnel() {
             ssm__tunnel,completions)
                 cmd="ssm__tunnel__subcmd__completions"
                 ;;
+            ssm__tunnel,doctor)
+                cmd="ssm__tunnel__subcmd__doctor"
+                ;;
             ssm__tunnel,eks)
                 cmd="ssm__tunnel__subcmd__eks"
                 ;;
@@ -42,6 +45,9 @@ _ssm__tunnel() {
                 ;;
             ssm__tunnel,shell)
                 cmd="ssm__tunnel__subcmd__shell"
+                ;;
+            ssm__tunnel,ssh-config)
+                cmd="ssm__tunnel__subcmd__ssh__subcmd__config"
                 ;;
             ssm__tunnel,status)
                 cmd="ssm__tunnel__subcmd__status"
@@ -79,6 +85,9 @@ _ssm__tunnel() {
             ssm__tunnel__subcmd__help,completions)
                 cmd="ssm__tunnel__subcmd__help__subcmd__completions"
                 ;;
+            ssm__tunnel__subcmd__help,doctor)
+                cmd="ssm__tunnel__subcmd__help__subcmd__doctor"
+                ;;
             ssm__tunnel__subcmd__help,eks)
                 cmd="ssm__tunnel__subcmd__help__subcmd__eks"
                 ;;
@@ -99,6 +108,9 @@ _ssm__tunnel() {
                 ;;
             ssm__tunnel__subcmd__help,shell)
                 cmd="ssm__tunnel__subcmd__help__subcmd__shell"
+                ;;
+            ssm__tunnel__subcmd__help,ssh-config)
+                cmd="ssm__tunnel__subcmd__help__subcmd__ssh__subcmd__config"
                 ;;
             ssm__tunnel__subcmd__help,status)
                 cmd="ssm__tunnel__subcmd__help__subcmd__status"
@@ -182,7 +194,7 @@ _ssm__tunnel() {
 
     case "${cmd}" in
         ssm__tunnel)
-            opts="-v -q -h -V --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help --version forward stdio proxy exec shell up status stop eks rds terraform plugin completions help"
+            opts="-v -q -h -V --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help --version forward stdio proxy exec shell up status stop eks rds terraform plugin ssh-config doctor completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -234,6 +246,92 @@ _ssm__tunnel() {
                 return 0
             fi
             case "${prev}" in
+                --profile)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --region)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --role-arn)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --external-id)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --role-session-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --endpoint-url)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca-bundle)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        ssm__subcmd__tunnel__subcmd__doctor)
+            opts="-v -q -h --target --any --wait --reason --document --via --endpoint-id --linger --no-keepalive --remote-host --port --timeout --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --target)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --wait)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --reason)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --document)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --via)
+                    COMPREPLY=($(compgen -W "ssm instance-connect" -- "${cur}"))
+                    return 0
+                    ;;
+                --endpoint-id)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --linger)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --remote-host)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --port)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --profile)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -792,7 +890,7 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__help)
-            opts="forward stdio exec shell up status stop eks rds terraform plugin completions help"
+            opts="forward stdio exec shell up status stop eks rds terraform plugin ssh-config doctor completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -806,6 +904,20 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__help__subcmd__completions)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        ssm__subcmd__tunnel__subcmd__help__subcmd__doctor)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -960,6 +1072,20 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__help__subcmd__shell)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        ssm__subcmd__tunnel__subcmd__help__subcmd__ssh__subcmd__config)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -1421,6 +1547,72 @@ _ssm__tunnel() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        ssm__subcmd__tunnel__subcmd__ssh__subcmd__config)
+            opts="-v -q -h --target --any --user --push-key --via --endpoint-id --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --target)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --user)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --push-key)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --via)
+                    COMPREPLY=($(compgen -W "ssm instance-connect" -- "${cur}"))
+                    return 0
+                    ;;
+                --endpoint-id)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --profile)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --region)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --role-arn)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --external-id)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --role-session-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --endpoint-url)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca-bundle)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         ssm__subcmd__tunnel__subcmd__status)
             opts="-v -q -h --json --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
@@ -1468,7 +1660,7 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__stdio)
-            opts="-v -q -h --target --any --wait --reason --document --via --endpoint-id --linger --no-keepalive --remote-host --port --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            opts="-v -q -h --target --any --wait --reason --document --via --endpoint-id --linger --no-keepalive --remote-host --port --push-key --user --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1507,6 +1699,14 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --port)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --push-key)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --user)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

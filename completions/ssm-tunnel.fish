@@ -49,6 +49,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "eks" -d 'Log 
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "rds" -d 'Log in to RDS databases with IAM'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "terraform" -d 'Use tunnels and tokens from Terraform or OpenTofu'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "plugin" -d 'Stand in for AWS\'s session-manager-plugin'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "ssh-config" -d 'Print a stanza for ~/.ssh/config'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "doctor" -d 'Check each step on the way to a destination, and say how to fix the first that fails'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "completions" -d 'Print a shell\'s completion script'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l target -d 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE' -r
@@ -93,6 +95,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l endpoint
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l port -d 'The port to reach' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l push-key -d 'First send this public key through EC2 Instance Connect, which lets it log in for 60 seconds' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l user -d 'The user on the instance that --push-key is for' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l region -d 'The AWS region, such as eu-west-1' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
@@ -117,6 +121,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l endpoint
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l port -d 'The port to reach' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l push-key -d 'First send this public key through EC2 Instance Connect, which lets it log in for 60 seconds' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l user -d 'The user on the instance that --push-key is for' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l region -d 'The AWS region, such as eu-west-1' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
@@ -403,6 +409,50 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -s h -l help -d 'Print help'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from help" -f -a "install" -d 'Link this binary as session-manager-plugin, so that the AWS CLI uses it'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l target -d 'Where those hosts lead [default: the host\'s name is the target]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l user -d 'Who to log in as' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l push-key -d 'Send this public key through EC2 Instance Connect before each connection' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l via -d 'What carries the connection; instance-connect is for instances with no agent [default: ssm]' -r -f -a "ssm\t''
+instance-connect\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l endpoint-id -d 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l any -d 'If the target matches several nodes, use one'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l target -d 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l via -d 'What carries the connection; instance-connect is for instances with no agent [default: ssm]' -r -f -a "ssm\t''
+instance-connect\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l endpoint-id -d 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l port -d 'The port to reach' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l timeout -d 'How long to wait for the destination to speak or refuse' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l profile -d 'The AWS profile to use' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l region -d 'The AWS region, such as eu-west-1' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l external-id -d 'The external id for the last --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l role-session-name -d 'The session name for each --role-arn' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l any -d 'If the target matches several nodes, use one, and fail over to another'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -s v -l verbose -d 'Say more; twice shows every message'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -s q -l quiet -d 'Print only warnings and errors'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l region -d 'The AWS region, such as eu-west-1' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
@@ -415,19 +465,21 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s v 
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l no-cli-pager -d 'They may pass this too'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s h -l help -d 'Print help'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "forward" -d 'Listen on a local port, and forward each connection through a target'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "stdio" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "exec" -d 'Run a command, with tunnels that last as long as it does'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "shell" -d 'Open a shell on a target, or run one command there'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "up" -d 'Start tunnels that are saved in ssm-tunnel.toml'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "status" -d 'List the tunnels that have a name or run in the background'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "stop" -d 'Stop tunnels, and wait until their sessions have ended and their ports are free'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "eks" -d 'Log in to EKS clusters'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "rds" -d 'Log in to RDS databases with IAM'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "terraform" -d 'Use tunnels and tokens from Terraform or OpenTofu'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "plugin" -d 'Stand in for AWS\'s session-manager-plugin'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "completions" -d 'Print a shell\'s completion script'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin ssh-config doctor completions help" -f -a "forward" -d 'Listen on a local port, and forward each connection through a target'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin ssh-config doctor completions help" -f -a "stdio" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin ssh-config doctor completions help" -f -a "exec" -d 'Run a command, with tunnels that last as long as it does'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin ssh-config doctor completions help" -f -a "shell" -d 'Open a shell on a target, or run one command there'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin ssh-config doctor completions help" -f -a "up" -d 'Start tunnels that are saved in ssm-tunnel.toml'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin ssh-config doctor completions help" -f -a "status" -d 'List the tunnels that have a name or run in the background'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin ssh-config doctor completions help" -f -a "stop" -d 'Stop tunnels, and wait until their sessions have ended and their ports are free'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin ssh-config doctor completions help" -f -a "eks" -d 'Log in to EKS clusters'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin ssh-config doctor completions help" -f -a "rds" -d 'Log in to RDS databases with IAM'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin ssh-config doctor completions help" -f -a "terraform" -d 'Use tunnels and tokens from Terraform or OpenTofu'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin ssh-config doctor completions help" -f -a "plugin" -d 'Stand in for AWS\'s session-manager-plugin'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin ssh-config doctor completions help" -f -a "ssh-config" -d 'Print a stanza for ~/.ssh/config'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin ssh-config doctor completions help" -f -a "doctor" -d 'Check each step on the way to a destination, and say how to fix the first that fails'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin ssh-config doctor completions help" -f -a "completions" -d 'Print a shell\'s completion script'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up status stop eks rds terraform plugin ssh-config doctor completions help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from eks" -f -a "get-token" -d 'Print a token for kubectl, as `aws eks get-token` does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from eks" -f -a "update-kubeconfig" -d 'Add a cluster to your kubeconfig, as `aws eks update-kubeconfig` does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and __fish_seen_subcommand_from rds" -f -a "token" -d 'Print a database password that is good for 15 minutes, as `aws rds generate-db-auth-token` does'

@@ -39,7 +39,7 @@ impl Aws {
         self.call_once(&call).await
     }
 
-    async fn call_once(&self, call: &Call<'_>) -> Result<Bytes, Failure> {
+    pub(super) async fn call_once(&self, call: &Call<'_>) -> Result<Bytes, Failure> {
         let (service, _) = call.action.split_once(':').expect("an action names its service");
         let endpoint = match call.endpoint {
             Some(url) => url.to_owned(),

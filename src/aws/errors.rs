@@ -45,7 +45,7 @@ pub fn from_answer(action: &str, status: u16, code: Option<&str>, message: Optio
         "AccessDenied" if said.starts_with("MultiFactorAuthentication failed") => Kind::Credentials
             .because("AWS did not accept the MFA code")
             .hint("try again with the next code, since each works once, and check mfa_serial"),
-        "AccessDenied" | "UnauthorizedOperation" => Kind::Denied
+        "AccessDenied" | "UnauthorizedOperation" | "Auth" => Kind::Denied
             .because(format!("access denied: {said}"))
             .hint(format!("the caller needs permission for {action}")),
         "ExpiredToken" | "RequestExpired" => Kind::Credentials.because("the AWS credentials have expired"),
@@ -60,6 +60,9 @@ pub fn from_answer(action: &str, status: u16, code: Option<&str>, message: Optio
             Kind::Throttled.because(format!("AWS is throttling requests: {said}")).hint("try again shortly")
         }
         "ClusterNotFound" | "ServiceNotFound" => Kind::TargetAbsent.because(said),
+        "EC2InstanceNotFound" | "EC2InstanceStateInvalid" | "EC2InstanceUnavailable" => {
+            Kind::TargetAbsent.because(said).hint("check the id and the region, and that it is running")
+        }
         "ResourceNotFound" => Kind::Other.because(said).hint("check the name, the region and the account"),
         "Validation" | "ValidationError" | "InvalidDocument" | "InvalidParameters" => {
             Kind::Usage.because(said)

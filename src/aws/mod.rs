@@ -8,8 +8,10 @@ mod endpoints;
 mod errors;
 pub mod instance_connect;
 mod kms;
+mod probes;
 mod rds;
 mod sign;
+pub mod ssh_key;
 pub mod ssm;
 pub mod targets;
 

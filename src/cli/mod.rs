@@ -1,11 +1,13 @@
 //! The command line, which is also the source of `man/` and `completions/`.
 
 mod background;
+mod doctor;
 mod eks;
 #[cfg(test)]
 mod generated;
 mod rds;
 mod shell;
+mod ssh;
 mod terraform;
 mod tunnel;
 mod up;
@@ -18,9 +20,11 @@ use clap::parser::ValueSource;
 use clap::{ArgAction, ArgMatches, Args, CommandFactory, Parser, Subcommand};
 
 pub use background::{StatusArgs, StopArgs};
+pub use doctor::DoctorArgs;
 pub use eks::{ClusterTunnelArgs, EksCommand, GetTokenArgs, UpdateKubeconfigArgs};
 pub use rds::{RdsCommand, RdsTokenArgs};
 pub use shell::{PluginCommand, PluginInstallArgs, ShellArgs};
+pub use ssh::SshConfigArgs;
 pub use terraform::{TerraformCommand, TerraformInstallArgs};
 pub use tunnel::{ExecArgs, ForwardArgs, ListenArgs, SessionArgs, StdioArgs, TargetArgs, TunnelArgs};
 pub use up::{SavedArgs, UpArgs};
@@ -64,6 +68,8 @@ pub enum Command {
     Terraform(TerraformCommand),
     #[command(subcommand)]
     Plugin(PluginCommand),
+    SshConfig(SshConfigArgs),
+    Doctor(DoctorArgs),
     Completions(CompletionsArgs),
 }
 

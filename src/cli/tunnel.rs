@@ -7,6 +7,7 @@ use std::time::Duration;
 use clap::builder::{NonEmptyStringValueParser, Resettable};
 use clap::{Arg, ArgGroup, Args};
 
+use super::ssh::PushKeyArgs;
 use super::values::{self, ForwardSpec};
 use crate::aws::targets::Target;
 use crate::parse;
@@ -110,6 +111,7 @@ pub struct TunnelArgs {
 #[command(after_help = "\
 Examples:
   ssh -o ProxyCommand='ssm-tunnel stdio --target %h --port %p' ec2-user@i-0123456789abcdef0
+  ssm-tunnel stdio --target bastion --push-key ~/.ssh/id_ed25519.pub --user ec2-user
   printf 'PING\\r\\n' | ssm-tunnel stdio --target i-0123456789abcdef0 --remote-host cache --port 6379")]
 pub struct StdioArgs {
     #[command(flatten)]
@@ -122,6 +124,9 @@ pub struct StdioArgs {
     /// The port to reach
     #[arg(long, default_value_t = 22, value_parser = parse::port)]
     pub port: u16,
+
+    #[command(flatten)]
+    pub key: PushKeyArgs,
 }
 
 #[derive(Debug, Args)]

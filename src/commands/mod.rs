@@ -1,11 +1,14 @@
 //! A file for each command. These only wire the other modules together.
 
+mod doctor;
 mod eks;
 mod exec;
 mod forward;
+mod own_command;
 mod plugin;
 mod rds;
 mod shell;
+mod ssh_config;
 mod status;
 mod stdio;
 mod stop;
@@ -64,6 +67,8 @@ pub async fn run(cli: Cli, attached: Option<Attached>, scope: &Scope) -> Result<
             until_signal(terraform::external(settings, attached.context("can't detach")?, scope)).await?;
         }
         Command::Plugin(PluginCommand::Install(args)) => plugin::install(args)?,
+        Command::SshConfig(args) => ssh_config::run(args, settings)?,
+        Command::Doctor(args) => unless_signal(doctor::run(args, settings, scope)).await?,
         Command::Completions(args) => print(cli::completions(args.shell))?,
     }
     Ok(ExitCode::SUCCESS)

@@ -45,6 +45,17 @@ impl Network {
         Self { uses_proxies: false, ..self.clone() }
     }
 
+    /// Takes only the proxy's part of the way to `url`. Returns its address, or `None` if the way is direct.
+    pub async fn probe_proxy(&self, url: &str) -> Result<Option<String>, Failure> {
+        let server = Server::of(&url.parse().unwrap_or_default())?;
+        let Some(proxy) = self.proxy_for(&server)? else { return Ok(None) };
+        let io = self.dial_proxy(&proxy).await?;
+        if server.uses_tls {
+            proxy.tunnel(io, &server).await?;
+        }
+        Ok(Some(proxy.server.to_string()))
+    }
+
     fn proxy_for(&self, server: &Server) -> Result<Option<Proxy>, Failure> {
         if self.uses_proxies { Proxy::for_server(server) } else { Ok(None) }
     }
@@ -52,11 +63,15 @@ impl Network {
     /// Without TLS, a `proxy` is not tunnelled through: it takes the requests itself.
     async fn connect(&self, server: &Server, proxy: Option<&Proxy>) -> Result<Box<dyn Io>, Failure> {
         let Some(proxy) = proxy else { return self.dial(server).await };
-        let io = self.dial(&proxy.server).await.map_err(|failure| match failure.kind {
+        let io = self.dial_proxy(proxy).await?;
+        if server.uses_tls { self.secure(server, proxy.tunnel(io, server)).await } else { Ok(io) }
+    }
+
+    async fn dial_proxy(&self, proxy: &Proxy) -> Result<Box<dyn Io>, Failure> {
+        self.dial(&proxy.server).await.map_err(|failure| match failure.kind {
             Kind::Unreachable => failure.hint("that is the proxy in HTTPS_PROXY or HTTP_PROXY"),
             _ => failure,
-        })?;
-        if server.uses_tls { self.secure(server, proxy.tunnel(io, server)).await } else { Ok(io) }
+        })
     }
 
     async fn dial(&self, server: &Server) -> Result<Box<dyn Io>, Failure> {

@@ -14,4 +14,4 @@ pub use listener::{Bind, Listener, LocalAddress};
 pub use pool::{Sessions, State};
 pub use relay::{Relayed, relay};
 pub use route::{Destination, Route, Via};
-pub use transport::Transport;
+pub use transport::{Carrier, Transport};

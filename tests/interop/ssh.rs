@@ -1,12 +1,14 @@
 //! OpenSSH's own clients, with `stdio` as their `ProxyCommand`.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
 use harness::{Rig, Run, binary, random_bytes};
+use nix::unistd::{Uid, User};
 use sha2::{Digest, Sha256};
-use ssm_sim::{SessionInfo, TARGET, View};
+use ssm_sim::{Action, Call, SessionInfo, TARGET, View};
 
 use crate::outages::{CLOSES_AND_CUTS, inflict};
 use crate::programs::program;
@@ -66,6 +68,38 @@ fn ssh_runs_a_command_and_leaves_no_session_open() {
     assert_eq!((finished.code, &*finished.text(), &*finished.stderr), (Some(42), "HELLO\n", "oh\n"));
     let view = host.rig.sim.wait_for("the session to end", View::all_ended);
     assert_eq!(view.sessions[0].document, "AWS-StartSSHSession");
+}
+
+#[test]
+fn the_printed_stanza_works_from_an_awkward_path_with_no_search_path() {
+    const FOLDER: &str = r#"My Tools/it's "100%h" #1 $HOME \"#;
+    let Host { sshd, rig } = &Host::start();
+    let private = rig.write(&format!("{FOLDER}/key"), sshd.user_key());
+    fs::set_permissions(&private, fs::Permissions::from_mode(0o600)).unwrap();
+    let public = rig.command(program("ssh-keygen")).arg("-yf").arg(&private).run().succeeds().text();
+    let public_file = rig.write(&format!("{FOLDER}/key.pub"), &public);
+    // Another process makes the copy: a file that this one had open for writing could be too busy to run.
+    let installed = private.with_file_name("ssm-tunnel");
+    rig.command("cp").arg(binary()).arg(&installed).run().succeeds();
+
+    let user = User::from_uid(Uid::effective()).unwrap().unwrap().name;
+    let mut ssh_config = rig.command(installed);
+    ssh_config.args(["ssh-config", "--region", "eu-west-1", "--user", &user, "--push-key"]).arg(public_file);
+    rig.write("config", ssh_config.run().succeeds().text());
+    let known_hosts = rig.write("known_hosts", format!("* {}", sshd.host_key()));
+
+    for shell in ["/bin/sh", "/bin/bash"] {
+        let mut ssh = rig.command(program("ssh"));
+        ssh.env("PATH", "").env("SHELL", shell).env_remove("AWS_REGION");
+        ssh.args(["-F", "config", "-oBatchMode=yes", "-oIdentitiesOnly=yes"]);
+        ssh.arg(format!("-oUserKnownHostsFile={}", known_hosts.display()));
+        assert_eq!(ssh.args([TARGET, "echo hello"]).run().succeeds().text(), "hello\n");
+    }
+    let view = rig.sim.wait_for("the sessions to end", View::all_ended);
+    let Call { action, region, parameters, .. } = &view.calls[0];
+    assert_eq!((*action, &**region), (Action::SendSSHPublicKey, "eu-west-1"));
+    assert_eq!(parameters["InstanceOSUser"], user);
+    assert!(public.starts_with(parameters["SSHPublicKey"].as_str().unwrap()));
 }
 
 #[test]

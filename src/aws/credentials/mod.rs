@@ -77,6 +77,10 @@ impl Keeper {
         self.source().ok().map(|source| source.how_to_renew())
     }
 
+    pub fn describe_source(&self) -> Result<String, Failure> {
+        Ok(self.source()?.to_string())
+    }
+
     /// The files are read anew each time, since renewing credentials often means rewriting them.
     fn source(&self) -> Result<Source, Failure> {
         Source::choose(&self.settings, &Files::read(&self.settings)?)

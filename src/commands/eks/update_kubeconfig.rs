@@ -1,8 +1,6 @@
 //! `ssm-tunnel eks update-kubeconfig`
 
-use std::env;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -14,6 +12,7 @@ use super::V1_BETA;
 use crate::aws::eks::Cluster;
 use crate::aws::{Aws, Role, Settings};
 use crate::cli::UpdateKubeconfigArgs;
+use crate::commands::own_command::{Arguments, this_binary};
 use crate::commands::print;
 use crate::failure::Kind;
 use crate::kubeconfig::Kubeconfigs;
@@ -55,9 +54,9 @@ pub async fn update_kubeconfig(args: UpdateKubeconfigArgs, settings: Settings) -
         let local_port = local_port(args.local_port, &cluster.arn, &files.local_ports())?;
         server["server"] = json!(format!("https://127.0.0.1:{local_port}"));
         server["tls-server-name"] = json!(host);
-        arguments.add_tunnel(&args, &host, port, local_port);
+        add_tunnel(&mut arguments, &args, &host, port, local_port);
     }
-    let mut exec = json!({ "apiVersion": V1_BETA, "args": arguments.0, "command": text(&this_binary()?)? });
+    let mut exec = json!({ "apiVersion": V1_BETA, "args": arguments.0, "command": this_binary()? });
     if let Some(profile) = aws.profile() {
         exec["env"] = json!([{ "name": "AWS_PROFILE", "value": profile }]);
     }
@@ -78,11 +77,10 @@ pub async fn update_kubeconfig(args: UpdateKubeconfigArgs, settings: Settings) -
 }
 
 /// The exec step's command line.
-struct Arguments(Vec<String>);
-
+///
 /// `--endpoint-url` is left out, as the AWS CLI leaves it: it is EKS's, and the exec step never calls EKS.
 fn token_arguments(name: &str, cluster: &Cluster, settings: &Settings) -> Result<Arguments> {
-    let mut arguments = Arguments(Vec::new());
+    let mut arguments = Arguments::default();
     arguments.add("--region", [cluster.arn.split(':').nth(3).context("the cluster's ARN has no region")?]);
     arguments.0.extend(["eks", "get-token"].map(String::from));
     match cluster.id.as_ref().filter(|_| cluster.is_on_outpost) {
@@ -90,40 +88,27 @@ fn token_arguments(name: &str, cluster: &Cluster, settings: &Settings) -> Result
         None => arguments.add("--cluster-name", [name]),
     }
     arguments.add("--output", ["json"]);
-    arguments.add("--role", settings.roles.iter().map(|role| &role.arn));
-    if let Some(role) = settings.roles.last() {
-        arguments.add("--external-id", &role.external_id);
-        arguments.add("--role-session-name", &role.session_name);
-    }
-    if let Some(bundle) = &settings.ca_bundle {
-        arguments.add("--ca-bundle", [text(&std::path::absolute(bundle)?)?]);
-    }
+    arguments.add_roles("--role", settings);
+    arguments.add_path("--ca-bundle", settings.ca_bundle.as_deref())?;
     Ok(arguments)
 }
 
-impl Arguments {
-    fn add_tunnel(&mut self, args: &UpdateKubeconfigArgs, host: &str, port: u16, local_port: u16) {
-        self.add("--target", &args.target);
-        self.0.extend(args.any.then(|| "--any".to_owned()));
-        self.add("--remote-host", [host]);
-        self.add("--port", [port]);
-        self.add("--local-port", [local_port]);
-        self.add("--tunnel-role-arn", &args.tunnel_role_arn);
-        self.add("--document", &args.document);
-        self.add("--reason", &args.reason);
-        self.add("--idle-timeout", args.idle_timeout.map(humantime::format_duration));
-    }
-
-    fn add(&mut self, flag: &str, values: impl IntoIterator<Item = impl ToString>) {
-        for value in values.into_iter().map(|value| value.to_string()) {
-            // By itself, it would be read as another flag.
-            if value.starts_with('-') {
-                self.0.push(format!("{flag}={value}"));
-            } else {
-                self.0.extend([flag.to_owned(), value]);
-            }
-        }
-    }
+fn add_tunnel(
+    arguments: &mut Arguments,
+    args: &UpdateKubeconfigArgs,
+    host: &str,
+    port: u16,
+    local_port: u16,
+) {
+    arguments.add("--target", &args.target);
+    arguments.0.extend(args.any.then(|| "--any".to_owned()));
+    arguments.add("--remote-host", [host]);
+    arguments.add("--port", [port]);
+    arguments.add("--local-port", [local_port]);
+    arguments.add("--tunnel-role-arn", &args.tunnel_role_arn);
+    arguments.add("--document", &args.document);
+    arguments.add("--reason", &args.reason);
+    arguments.add("--idle-timeout", args.idle_timeout.map(humantime::format_duration));
 }
 
 fn host_and_port(endpoint: &str) -> Option<(String, u16)> {
@@ -146,18 +131,4 @@ fn local_port(chosen: Option<u16>, arn: &str, in_use: &[(String, u16)]) -> Resul
     let present = in_use.iter().filter(|it| it.0 == arn).map(|it| it.1);
     let mut candidates = present.chain(LOCAL_PORTS.cycle().skip(start).take(LOCAL_PORTS.len()));
     candidates.find(|&port| other_user(port).is_none()).context("no port is left; pass --local-port")
-}
-
-/// A link on the `PATH` is preferred, because package managers keep it through an upgrade and move its target.
-fn this_binary() -> Result<PathBuf> {
-    let real = env::current_exe().and_then(|path| path.canonicalize()).context("can't find this binary")?;
-    let folders = env::var_os("PATH").unwrap_or_default();
-    let mut links = env::split_paths(&folders).map(|folder| folder.join(env!("CARGO_BIN_NAME")));
-    Ok(links
-        .find(|link| link.is_absolute() && link.canonicalize().is_ok_and(|it| it == real))
-        .unwrap_or(real))
-}
-
-fn text(path: &Path) -> Result<&str> {
-    path.to_str().with_context(|| format!("{} can't go in a kubeconfig: it is not UTF-8", path.display()))
 }

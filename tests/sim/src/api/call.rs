@@ -39,6 +39,7 @@ pub enum Action {
     DescribeInstanceConnectEndpoints,
     /// The websocket upgrade at an Instance Connect endpoint.
     OpenTunnel,
+    SendSSHPublicKey,
     DescribeCluster,
     GenerateDataKey,
     ExecuteCommand,
@@ -86,7 +87,7 @@ impl Action {
             Self::AuthorizeClientVpnIngress
             | Self::DescribeInstances
             | Self::DescribeInstanceConnectEndpoints => "ec2",
-            Self::OpenTunnel => "ec2-instance-connect",
+            Self::OpenTunnel | Self::SendSSHPublicKey => "ec2-instance-connect",
             Self::DescribeCluster => "eks",
             Self::GenerateDataKey => "kms",
             Self::ExecuteCommand | Self::DescribeTasks | Self::ListTasks => "ecs",
@@ -94,6 +95,9 @@ impl Action {
     }
 
     pub(crate) fn dialect(self) -> Dialect {
-        if matches!(self.service(), "ssm" | "eks" | "kms" | "ecs") { Dialect::Json } else { Dialect::Xml }
+        match (self, self.service()) {
+            (Self::SendSSHPublicKey, _) | (_, "ssm" | "eks" | "kms" | "ecs") => Dialect::Json,
+            _ => Dialect::Xml,
+        }
     }
 }

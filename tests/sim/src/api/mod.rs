@@ -11,6 +11,7 @@ mod imds;
 mod kms;
 mod nodes;
 mod signin;
+mod ssh_keys;
 mod ssm;
 mod sso;
 mod sso_oidc;
@@ -53,6 +54,7 @@ pub async fn answer(world: &Arc<World>, request: &Request) -> Response {
         Some(("AmazonEC2ContainerServiceV20141113", operation)) => {
             ecs::answer(world, request, operation).await
         }
+        Some(("AWSEC2InstanceConnectService", "SendSSHPublicKey")) => ssh_keys::answer(world, request).await,
         Some((service, _)) => ApiError::unknown_operation(service).response(Dialect::Json),
         None => {
             let input = query_input(request);

@@ -1,0 +1,53 @@
+//! Questions that only a diagnosis asks.
+
+use super::Aws;
+use super::api::Call;
+use crate::failure::{Failure, Kind};
+
+/// The smallest page that Systems Manager gives.
+const FEW_NODES: i32 = 5;
+
+impl Aws {
+    pub fn credentials_source(&self) -> Result<String, Failure> {
+        self.inner.credentials.describe_source()
+    }
+
+    /// Tries the proxy on the way to `service`, if there is one, and returns its address.
+    pub async fn probe_proxy(&self, service: &str) -> Result<Option<String>, Failure> {
+        let url = match self.inner.settings.endpoint_url.clone().filter(|_| service == "ssm") {
+            Some(url) => url,
+            None => self.endpoint(service).await?,
+        };
+        self.inner.network.probe_proxy(&url).await
+    }
+
+    /// One cheap call that changes nothing.
+    pub async fn probe_ssm(&self) -> Result<(), Failure> {
+        match self.ssm().await?.describe_instance_information().max_results(FEW_NODES).send().await {
+            Ok(_) => Ok(()),
+            Err(error) => Err(self.explain("ssm:DescribeInstanceInformation", &error).await),
+        }
+    }
+
+    /// As [`Self::probe_ssm`]. A filter that matches nothing is no error.
+    pub async fn probe_ec2(&self) -> Result<(), Failure> {
+        self.describe_instances("instance-id", "i-00000000000000000").await.map(drop)
+    }
+
+    /// The caller's ARN, which takes no permission to ask for.
+    pub async fn caller(&self) -> Result<String, Failure> {
+        let call = Call {
+            action: "sts:GetCallerIdentity",
+            endpoint: None,
+            path: "/",
+            headers: &[("content-type", "application/x-www-form-urlencoded")],
+            body: Some("Action=GetCallerIdentity&Version=2011-06-15".into()),
+        };
+        let answer = self.call_once(&call).await?;
+        let answer = String::from_utf8_lossy(&answer);
+        let arn = roxmltree::Document::parse(&answer).ok().and_then(|xml| {
+            xml.descendants().find(|node| node.has_tag_name("Arn"))?.text().map(str::to_owned)
+        });
+        arn.ok_or_else(|| Kind::Other.because("STS answered without an ARN"))
+    }
+}

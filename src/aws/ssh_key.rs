@@ -1,0 +1,74 @@
+//! Lending an instance an SSH key, through EC2 Instance Connect.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::{Value, json};
+
+use super::Aws;
+use super::api::Call;
+use crate::failure::{Failure, Kind};
+
+/// Several times the largest key that AWS takes.
+const MAX_FILE: u64 = 16 * 1024;
+
+/// A key's type and its public half. Nothing else in its file is kept, so nothing else can be sent.
+pub struct PublicKey(String);
+
+impl PublicKey {
+    /// No error quotes the file, which may be a secret.
+    pub fn read(path: &Path) -> Result<Self, Failure> {
+        let (mut bytes, name) = (Vec::new(), path.display());
+        File::open(path)
+            .and_then(|file| file.take(MAX_FILE).read_to_end(&mut bytes))
+            .map_err(|error| Kind::Usage.because(format!("can't read the key {name}: {error}")))?;
+        let text = String::from_utf8_lossy(&bytes);
+        Self::parse(&text).ok_or_else(|| {
+            let is_private = text.contains("PRIVATE KEY") || text.starts_with("PuTTY-User-Key-File");
+            let what =
+                if is_private { "a private key, and was not sent" } else { "not one OpenSSH public key" };
+            Kind::Usage
+                .because(format!("{name} is {what}"))
+                .hint("give the file that ends in .pub; `ssh-keygen -y -f PRIVATE_KEY` prints it")
+        })
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let line = Some(text.trim_start_matches('\u{feff}').trim()).filter(|line| !line.contains('\n'))?;
+        let mut words = line.split_whitespace();
+        let (kind, encoded) = (words.next()?, words.next()?);
+        // The data of a public key begins by repeating its type.
+        let start = [&(kind.len() as u32).to_be_bytes(), kind.as_bytes()].concat();
+        BASE64_STANDARD.decode(encoded).ok()?.starts_with(&start).then(|| Self(format!("{kind} {encoded}")))
+    }
+}
+
+impl Aws {
+    /// The instance then accepts the key for 60 seconds.
+    pub async fn push_key(&self, instance: &str, user: &str, key: &PublicKey) -> Result<(), Failure> {
+        let failed = |failure: Failure| failure.context(format_args!("can't send the key to {instance}"));
+        if !instance.starts_with("i-") {
+            let failure = Kind::Usage.because("it is not an EC2 instance").hint("leave out --push-key");
+            return Err(failed(failure));
+        }
+        let input = json!({ "InstanceId": instance, "InstanceOSUser": user, "SSHPublicKey": key.0 });
+        let call = Call {
+            action: "ec2-instance-connect:SendSSHPublicKey",
+            endpoint: None,
+            path: "/",
+            headers: &[
+                ("content-type", "application/x-amz-json-1.1"),
+                ("x-amz-target", "AWSEC2InstanceConnectService.SendSSHPublicKey"),
+            ],
+            body: Some(input.to_string()),
+        };
+        let answer = self.call(call).await.map_err(failed)?;
+        match serde_json::from_slice::<Value>(&answer) {
+            Ok(answer) if answer["Success"] == true => Ok(()),
+            _ => Err(failed(Kind::Other.because("Instance Connect did not confirm it"))),
+        }
+    }
+}

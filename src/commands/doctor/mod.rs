@@ -1,0 +1,133 @@
+//! `ssm-tunnel doctor`: the steps of a tunnel, taken one at a time.
+
+mod checklist;
+mod session;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use humantime::{format_duration, format_rfc3339_seconds};
+use tokio::io::AsyncReadExt;
+
+use crate::aws::targets::Target;
+use crate::aws::{Aws, Settings};
+use crate::backoff::retry;
+use crate::cli::DoctorArgs;
+use crate::failure::{Failure, Kind};
+use crate::protocol::StreamEnd;
+use crate::scope::Scope;
+use crate::session::Launcher;
+use crate::tunnel::{Carrier, Destination, Relayed, Route, Transport, Via};
+use checklist::{
+    API, CONFIG, CREDENTIALS, DESTINATION, ENDPOINT, IDENTITY, PROXY, REGION, TARGET, WEBSOCKET,
+};
+
+/// A session must name a port, even if nothing will connect to it.
+const PLACEHOLDER_PORT: u16 = 22;
+
+pub async fn run(args: DoctorArgs, settings: Settings, scope: &Scope) -> Result<()> {
+    let DoctorArgs { session: options, remote_host, port, timeout } = args;
+    let via = Via::new(options.via.as_deref(), options.endpoint_id.clone());
+    let via = via.map_err(|why| Kind::Usage.because(why))?;
+    let aws = check_access(settings, &via).await?;
+    if options.node.target.is_none() {
+        return TARGET.skipped("pass --target to check one");
+    }
+
+    let route = options.route(Destination { host: remote_host, port: port.unwrap_or(PLACEHOLDER_PORT) })?;
+    let (launcher, wait) = (options.launcher(aws.clone(), scope), options.node.wait);
+    let carrier = match via {
+        Via::SessionManager => {
+            let node = session::check_target(&aws, &route.target, wait).await?;
+            let session = session::check_opening(launcher, route.request(node)).await?;
+            port.map(|_| Carrier::Stream(session.open().expect("a new session has room for a stream")))
+        }
+        Via::InstanceConnect { endpoint_id } => {
+            let instance = check_instance(&aws, &route.target, endpoint_id.as_deref(), wait).await?;
+            if port.is_none() {
+                return WEBSOCKET.skipped("pass --port to check it, and the destination");
+            }
+            Some(check_tunnel(Route { target: Target::id(instance), ..route.clone() }, launcher).await?)
+        }
+    };
+    match carrier {
+        Some(carrier) => check_destination(carrier, &route, timeout).await,
+        None => DESTINATION.skipped("pass --port to check one"),
+    }
+}
+
+/// The steps that need no target.
+async fn check_access(settings: Settings, via: &Via) -> Result<Aws> {
+    let aws = CONFIG.require(Aws::load(settings).await)?;
+    CONFIG
+        .passed(aws.profile().map_or("no profile is chosen".into(), |name| format!("the profile {name}")))?;
+
+    let expiry = CREDENTIALS.require(aws.credentials().await)?.expiry();
+    let until = expiry.map(|time| format!(", until {}", format_rfc3339_seconds(time))).unwrap_or_default();
+    CREDENTIALS.passed(CREDENTIALS.require(aws.credentials_source())? + &until)?;
+    REGION.passed(REGION.require(aws.region())?)?;
+
+    let uses_ssm = *via == Via::SessionManager;
+    let (service, name) = if uses_ssm { ("ssm", "Systems Manager") } else { ("ec2", "EC2") };
+    PROXY.passed(PROXY.require(aws.probe_proxy(service).await)?.as_deref().unwrap_or("none is used"))?;
+
+    let probe = || async { if uses_ssm { aws.probe_ssm().await } else { aws.probe_ec2().await } };
+    match retry(Duration::ZERO, probe).await {
+        // AWS checks the signature first, so a denial shows as much as an answer.
+        Err(Failure { kind: Kind::Denied, .. }) => {}
+        outcome => API.require(outcome)?,
+    }
+    API.passed(format_args!("{name} answers, and knows the credentials"))?;
+
+    // A tunnel doesn't need STS, but the wrong account explains many a missing target.
+    match aws.caller().await {
+        Ok(arn) => IDENTITY.passed(arn)?,
+        Err(failure) => IDENTITY.unsure(failure.context("STS can't say"))?,
+    }
+    Ok(aws)
+}
+
+/// Returns the instance's id.
+async fn check_instance(
+    aws: &Aws,
+    target: &Target,
+    endpoint: Option<&str>,
+    wait: Duration,
+) -> Result<String> {
+    let (id, placement) = TARGET.require(retry(wait, || aws.find_instance(target)).await)?;
+    TARGET.passed(format_args!("{id} is running, at {}", placement.address))?;
+    ENDPOINT.passed(ENDPOINT.require(aws.find_endpoint(&placement, endpoint).await)?.id)?;
+    Ok(id)
+}
+
+async fn check_tunnel(route: Route, launcher: Launcher) -> Result<Carrier> {
+    let carrier = WEBSOCKET.require(Transport::new(route, launcher).open(Duration::ZERO).await)?;
+    WEBSOCKET.passed("open")?;
+    Ok(carrier)
+}
+
+/// Neither transport reports that a connection was made, so only a first byte proves it.
+async fn check_destination(carrier: Carrier, route: &Route, timeout: Duration) -> Result<()> {
+    let answered = || DESTINATION.passed(format_args!("{route} answered"));
+    let (mut ours, theirs) = tokio::io::duplex(1024);
+    let (reader, writer) = tokio::io::split(theirs);
+    let relayed = tokio::select! {
+        Ok(_) = ours.read_u8() => return answered(),
+        relayed = carrier.relay(reader, writer) => relayed,
+        () = tokio::time::sleep(timeout) => return DESTINATION.unsure(format_args!(
+            "{route} neither spoke nor refused in {}: it may be waiting for the client, as PostgreSQL and \
+             HTTP do, or a firewall may be dropping the connection",
+            format_duration(timeout)
+        )),
+    };
+    if ours.read_u8().await.is_ok() {
+        return answered();
+    }
+    match relayed {
+        Relayed::Ended(StreamEnd::Closed { .. }) => DESTINATION.unsure(format_args!(
+            "{route} closed the connection without a word, which is also how some agents report a refusal"
+        )),
+        Relayed::Ended(end) => DESTINATION.require(route.judge(&end)),
+        Relayed::ReadFailed(error) | Relayed::WriteFailed(error) => Err(error.into()),
+    }
+}

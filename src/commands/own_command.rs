@@ -1,0 +1,54 @@
+//! Command lines with which another program, such as kubectl or ssh, is to run this one.
+
+use std::env;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::aws::Settings;
+
+#[derive(Default)]
+pub struct Arguments(pub Vec<String>);
+
+impl Arguments {
+    /// Repeats `flag` for each value.
+    pub fn add(&mut self, flag: &str, values: impl IntoIterator<Item = impl ToString>) {
+        for value in values.into_iter().map(|value| value.to_string()) {
+            // By itself, it would be read as another flag.
+            if value.starts_with('-') {
+                self.0.push(format!("{flag}={value}"));
+            } else {
+                self.0.extend([flag.to_owned(), value]);
+            }
+        }
+    }
+
+    /// `flag` is one of the two spellings of `--role-arn`.
+    pub fn add_roles(&mut self, flag: &str, settings: &Settings) {
+        self.add(flag, settings.roles.iter().map(|role| &role.arn));
+        if let Some(role) = settings.roles.last() {
+            self.add("--external-id", &role.external_id);
+            self.add("--role-session-name", &role.session_name);
+        }
+    }
+
+    pub fn add_path(&mut self, flag: &str, path: Option<&Path>) -> Result<()> {
+        self.add(flag, path.map(absolute).transpose()?);
+        Ok(())
+    }
+}
+
+/// A link on the `PATH` is preferred, because package managers keep it through an upgrade and move its target.
+pub fn this_binary() -> Result<String> {
+    let real = env::current_exe().and_then(|path| path.canonicalize()).context("can't find this binary")?;
+    let folders = env::var_os("PATH").unwrap_or_default();
+    let mut links = env::split_paths(&folders).map(|folder| folder.join(env!("CARGO_BIN_NAME")));
+    let link = links.find(|link| link.is_absolute() && link.canonicalize().is_ok_and(|it| it == real));
+    absolute(&link.unwrap_or(real))
+}
+
+/// The other program may run in any folder.
+pub fn absolute(path: &Path) -> Result<String> {
+    let text = std::path::absolute(path)?.into_os_string().into_string().ok();
+    text.with_context(|| format!("{} can't go in a configuration file: it is not UTF-8", path.display()))
+}

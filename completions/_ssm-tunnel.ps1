@@ -44,6 +44,7 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('exec', 'exec', [CompletionResultType]::ParameterValue, 'Run a command, with tunnels that last as long as it does')
             [CompletionResult]::new('shell', 'shell', [CompletionResultType]::ParameterValue, 'Open a shell on a target, or run one command there')
             [CompletionResult]::new('up', 'up', [CompletionResultType]::ParameterValue, 'Start tunnels that are saved in ssm-tunnel.toml')
+            [CompletionResult]::new('targets', 'targets', [CompletionResultType]::ParameterValue, 'List the managed nodes that can be a --target')
             [CompletionResult]::new('status', 'status', [CompletionResultType]::ParameterValue, 'List the tunnels that have a name or run in the background')
             [CompletionResult]::new('stop', 'stop', [CompletionResultType]::ParameterValue, 'Stop tunnels, and wait until their sessions have ended and their ports are free')
             [CompletionResult]::new('eks', 'eks', [CompletionResultType]::ParameterValue, 'Log in to EKS clusters')
@@ -233,6 +234,25 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('--all', '--all', [CompletionResultType]::ParameterName, 'Start every tunnel in the file')
             [CompletionResult]::new('--detach', '--detach', [CompletionResultType]::ParameterName, 'Go into the background once each tunnel is usable or has failed')
             [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print a line of JSON for each forward once it is usable')
+            [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
+            [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--quiet', '--quiet', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
+            [CompletionResult]::new('--no-cli-pager', '--no-cli-pager', [CompletionResultType]::ParameterName, 'They may pass this too')
+            [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help (see more with ''--help'')')
+            break
+        }
+        'ssm-tunnel;targets' {
+            [CompletionResult]::new('--profile', '--profile', [CompletionResultType]::ParameterName, 'The AWS profile to use')
+            [CompletionResult]::new('--region', '--region', [CompletionResultType]::ParameterName, 'The AWS region, such as eu-west-1')
+            [CompletionResult]::new('--role-arn', '--role-arn', [CompletionResultType]::ParameterName, 'Assume this role first; repeat it for a chain of roles')
+            [CompletionResult]::new('--external-id', '--external-id', [CompletionResultType]::ParameterName, 'The external id for the last --role-arn')
+            [CompletionResult]::new('--role-session-name', '--role-session-name', [CompletionResultType]::ParameterName, 'The session name for each --role-arn')
+            [CompletionResult]::new('--endpoint-url', '--endpoint-url', [CompletionResultType]::ParameterName, 'Call Systems Manager, or for the eks commands EKS, at this URL')
+            [CompletionResult]::new('--ca-bundle', '--ca-bundle', [CompletionResultType]::ParameterName, 'Trust only the PEM certificates in this file')
+            [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand')
+            [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print a line of JSON for each node')
             [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
             [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Say more; twice shows every message')
             [CompletionResult]::new('-q', '-q', [CompletionResultType]::ParameterName, 'Print only warnings and errors')
@@ -636,6 +656,7 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             [CompletionResult]::new('exec', 'exec', [CompletionResultType]::ParameterValue, 'Run a command, with tunnels that last as long as it does')
             [CompletionResult]::new('shell', 'shell', [CompletionResultType]::ParameterValue, 'Open a shell on a target, or run one command there')
             [CompletionResult]::new('up', 'up', [CompletionResultType]::ParameterValue, 'Start tunnels that are saved in ssm-tunnel.toml')
+            [CompletionResult]::new('targets', 'targets', [CompletionResultType]::ParameterValue, 'List the managed nodes that can be a --target')
             [CompletionResult]::new('status', 'status', [CompletionResultType]::ParameterValue, 'List the tunnels that have a name or run in the background')
             [CompletionResult]::new('stop', 'stop', [CompletionResultType]::ParameterValue, 'Stop tunnels, and wait until their sessions have ended and their ports are free')
             [CompletionResult]::new('eks', 'eks', [CompletionResultType]::ParameterValue, 'Log in to EKS clusters')
@@ -661,6 +682,9 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             break
         }
         'ssm-tunnel;help;up' {
+            break
+        }
+        'ssm-tunnel;help;targets' {
             break
         }
         'ssm-tunnel;help;status' {

@@ -58,6 +58,9 @@ _ssm__tunnel() {
             ssm__tunnel,stop)
                 cmd="ssm__tunnel__subcmd__stop"
                 ;;
+            ssm__tunnel,targets)
+                cmd="ssm__tunnel__subcmd__targets"
+                ;;
             ssm__tunnel,terraform)
                 cmd="ssm__tunnel__subcmd__terraform"
                 ;;
@@ -120,6 +123,9 @@ _ssm__tunnel() {
                 ;;
             ssm__tunnel__subcmd__help,stop)
                 cmd="ssm__tunnel__subcmd__help__subcmd__stop"
+                ;;
+            ssm__tunnel__subcmd__help,targets)
+                cmd="ssm__tunnel__subcmd__help__subcmd__targets"
                 ;;
             ssm__tunnel__subcmd__help,terraform)
                 cmd="ssm__tunnel__subcmd__help__subcmd__terraform"
@@ -194,7 +200,7 @@ _ssm__tunnel() {
 
     case "${cmd}" in
         ssm__tunnel)
-            opts="-v -q -h -V --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help --version forward stdio proxy exec shell up status stop eks rds terraform plugin ssh-config doctor completions help"
+            opts="-v -q -h -V --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help --version forward stdio proxy exec shell up targets status stop eks rds terraform plugin ssh-config doctor completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -890,7 +896,7 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__help)
-            opts="forward stdio exec shell up status stop eks rds terraform plugin ssh-config doctor completions help"
+            opts="forward stdio exec shell up targets status stop eks rds terraform plugin ssh-config doctor completions help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1128,6 +1134,20 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__help__subcmd__stop)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        ssm__subcmd__tunnel__subcmd__help__subcmd__targets)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -1751,6 +1771,52 @@ _ssm__tunnel() {
             ;;
         ssm__subcmd__tunnel__subcmd__stop)
             opts="-v -q -h --all --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --profile)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --region)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --role-arn)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --external-id)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --role-session-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --endpoint-url)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca-bundle)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        ssm__subcmd__tunnel__subcmd__targets)
+            opts="-v -q -h --json --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -20,6 +20,8 @@ const MAX_MESSAGE: usize = 1 << 20;
 #[derive(Debug, Clone)]
 pub struct Instance {
     pub id: String,
+    /// Its `Name` tag.
+    pub name: Option<String>,
     pub state: String,
     /// An instance that has been terminated has none.
     pub placement: Option<Placement>,
@@ -59,23 +61,49 @@ impl Aws {
         let candidate = |instance: &Instance| Candidate {
             id: instance.id.clone(),
             is_online: instance.state == "running" && instance.placement.is_some(),
-            detail: instance.state.clone(),
+            detail: match &instance.placement {
+                Some(Placement { address, vpc, .. }) => format!("{}  {address}  {vpc}", instance.state),
+                None => instance.state.clone(),
+            },
         };
-        let id = target.choose(instances.iter().map(candidate).collect(), self.region()?)?;
+        let region = self.region()?;
+        let id = target.choose(instances.iter().map(candidate).collect(), region).map_err(|failure| {
+            // The usual advice is about agents, and these instances need none.
+            let why = match (failure.kind, &instances[..]) {
+                (Kind::TargetAbsent, []) => format!("there is no instance {target} in {region}"),
+                (Kind::TargetAbsent, [only]) => format!("{target} is {} in {region}", only.state),
+                (Kind::TargetAbsent, _) => failure.message,
+                _ => return failure,
+            };
+            Kind::TargetAbsent
+                .because(why)
+                .hint("check the target and the region; --wait allows it time to boot")
+        })?;
         let placement = instances.into_iter().find(|instance| instance.id == id).and_then(|it| it.placement);
         Ok((id, placement.expect("only an instance with a placement is online")))
     }
 
     /// `filter` is one of EC2's, such as `instance-id`.
     pub async fn describe_instances(&self, filter: &str, value: &str) -> Result<Vec<Instance>, Failure> {
-        self.list("DescribeInstances", &[(filter, value)], "instancesSet", |item| {
+        self.instances(&[(filter, value)]).await
+    }
+
+    pub async fn all_instances(&self) -> Result<Vec<Instance>, Failure> {
+        self.instances(&[]).await
+    }
+
+    async fn instances(&self, filters: &[(&str, &str)]) -> Result<Vec<Instance>, Failure> {
+        self.list("DescribeInstances", filters, "instancesSet", |item| {
             let text = |name| text_of(item, name);
             let placement = || {
                 let address = text("privateIpAddress").or_else(|| text("ipv6Address"))?.parse().ok()?;
                 Some(Placement { address, vpc: text("vpcId")?, subnet: text("subnetId")? })
             };
+            let is_name = |tag: &Node<'_, '_>| text_of(*tag, "key").is_some_and(|key| key == "Name");
+            let name = || text_of(child(item, "tagSet")?.children().find(is_name)?, "value");
             Some(Instance {
                 id: text("instanceId")?,
+                name: name(),
                 state: text_of(child(item, "instanceState")?, "name")?,
                 placement: placement(),
             })

@@ -38,13 +38,20 @@ impl Ticket {
 impl Aws {
     /// Returns the session's id, and the ticket for its first websocket.
     pub async fn start_session(&self, request: &SessionRequest) -> Result<(String, Ticket), Failure> {
+        self.renewing_credentials(|| self.start_session_once(request)).await
+    }
+
+    /// For the first call that a tunnel makes. A cached role may have been revoked, and a fresh one may work.
+    pub(super) async fn renewing_credentials<T, Call>(&self, call: impl Fn() -> Call) -> Result<T, Failure>
+    where
+        Call: Future<Output = Result<T, Failure>>,
+    {
         let used = self.prepare().await?;
-        match self.start_session_once(request).await {
-            // A cached role may have been revoked, and a fresh one may work.
+        match call().await {
             Err(Failure { kind: Kind::Credentials, .. })
                 if self.credentials().await?.access_key_id() != used.access_key_id() =>
             {
-                self.start_session_once(request).await
+                call().await
             }
             outcome => outcome,
         }

@@ -8,6 +8,7 @@ mod generated;
 mod rds;
 mod shell;
 mod ssh;
+mod targets;
 mod terraform;
 mod tunnel;
 mod up;
@@ -25,6 +26,7 @@ pub use eks::{ClusterTunnelArgs, EksCommand, GetTokenArgs, UpdateKubeconfigArgs}
 pub use rds::{RdsCommand, RdsTokenArgs};
 pub use shell::{PluginCommand, PluginInstallArgs, ShellArgs};
 pub use ssh::SshConfigArgs;
+pub use targets::TargetsArgs;
 pub use terraform::{TerraformCommand, TerraformInstallArgs};
 pub use tunnel::{ExecArgs, ForwardArgs, ListenArgs, SessionArgs, StdioArgs, TargetArgs, TunnelArgs};
 pub use up::{SavedArgs, UpArgs};
@@ -58,6 +60,7 @@ pub enum Command {
     Exec(ExecArgs),
     Shell(ShellArgs),
     Up(UpArgs),
+    Targets(TargetsArgs),
     Status(StatusArgs),
     Stop(StopArgs),
     #[command(subcommand)]

@@ -5,6 +5,7 @@ mod eks;
 mod exec;
 mod forward;
 mod own_command;
+mod picker;
 mod plugin;
 mod rds;
 mod shell;
@@ -12,10 +13,13 @@ mod ssh_config;
 mod status;
 mod stdio;
 mod stop;
+mod table;
+mod targets;
 mod terraform;
 mod up;
 
 use std::io::Write;
+use std::ops::ControlFlow;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -44,8 +48,11 @@ pub fn may_detach(command: &Command) -> bool {
     }
 }
 
-pub async fn run(cli: Cli, attached: Option<Attached>, scope: &Scope) -> Result<ExitCode> {
+pub async fn run(mut cli: Cli, attached: Option<Attached>, scope: &Scope) -> Result<ExitCode> {
     let settings = settings(cli.global)?;
+    if let ControlFlow::Break(status) = picker::fill_in(&mut cli.command, &settings).await? {
+        return Ok(status.into());
+    }
     match cli.command {
         Command::Forward(args) if args.detach => {
             unless_signal(forward::run(args, settings, attached, scope)).await?
@@ -55,6 +62,7 @@ pub async fn run(cli: Cli, attached: Option<Attached>, scope: &Scope) -> Result<
         Command::Exec(args) => return exec::run(args, settings, scope).await,
         Command::Shell(args) => return shell::run(args, settings, scope).await,
         Command::Up(args) => return up::run(args, attached, scope).await,
+        Command::Targets(args) => targets::run(args, settings).await?,
         Command::Status(args) => status::run(args).await?,
         Command::Stop(args) => stop::run(args).await?,
         Command::Eks(EksCommand::GetToken(args)) => {
@@ -109,7 +117,9 @@ fn settings(args: GlobalArgs) -> Result<Settings> {
 
 impl TargetArgs {
     fn required(&self) -> Result<Target> {
-        let missing = || Kind::Usage.because("there is no target").hint("pass --target");
+        let missing = || {
+            Kind::Usage.because("there is no target").hint("pass --target; `ssm-tunnel targets` lists them")
+        };
         Ok(self.target.clone().ok_or_else(missing)?.or_any(self.any))
     }
 }

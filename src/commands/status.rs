@@ -6,10 +6,10 @@ use serde_json::json;
 use tracing::info;
 
 use super::print;
+use super::table::table;
 use crate::cli::StatusArgs;
 use crate::net::host_and_port;
 use crate::registry::{ForwardRecord, Registry, State, Status};
-use crate::report::printable;
 
 const HEADINGS: [&str; 8] = ["NAME", "STATE", "LOCAL", "REMOTE", "TARGET", "OPEN", "TOTAL", "LOG"];
 type Row = [String; HEADINGS.len()];
@@ -26,8 +26,7 @@ pub async fn run(args: StatusArgs) -> Result<()> {
         info!("No tunnels are running.");
         return Ok(());
     }
-    let rows = [HEADINGS.map(String::from)].into_iter().chain(tunnels.iter().flat_map(rows));
-    print(printable(&table(&rows.collect::<Vec<_>>())))
+    print(table(HEADINGS, tunnels.iter().flat_map(rows)))
 }
 
 /// One for each forward. What is true of the whole tunnel is on the first.
@@ -52,13 +51,4 @@ fn rows(status: &Status) -> Vec<Row> {
         row
     });
     [first].into_iter().chain(others).collect()
-}
-
-fn table(rows: &[Row]) -> String {
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let line = |row: &Row| {
-        let cells = row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}  ", width(column)));
-        format!("{}\n", cells.collect::<String>().trim_end())
-    };
-    rows.iter().map(line).collect()
 }

@@ -21,7 +21,7 @@ pub use lock_file::{LockFile, append_privately, make_private_folder};
 pub use process::{Process, ProcessId, ancestors, parent_id, process_exited};
 pub use signals::{Signal, Signals, killed_by, until_signal};
 pub use socket_file::SocketFile;
-pub use terminal::{RawMode, ask, room_to_draw, stderr_is_writable, terminal_size};
+pub use terminal::{RawMode, ask, is_interactive, room_to_draw, stderr_is_writable, terminal_size};
 pub use wake::wake_ups;
 
 /// An environment variable. An empty one counts as not set.

@@ -38,6 +38,11 @@ pub fn stderr_is_writable() -> bool {
     poll(&mut [PollFd::new(io::stderr().as_fd(), PollFlags::POLLOUT)], PollTimeout::ZERO) == Ok(1)
 }
 
+/// Whether stdin and stderr are both a terminal that is [ours](is_ours).
+pub fn is_interactive() -> bool {
+    is_ours(io::stdin()) && is_ours(io::stderr())
+}
+
 /// While this lives, every key on stdin reaches us as it is typed, Ctrl-C included.
 pub struct RawMode {
     before: Termios,
@@ -51,6 +56,15 @@ impl RawMode {
         cfmakeraw(&mut raw);
         tcsetattr(io::stdin(), SetArg::TCSANOW, &raw).ok()?;
         crate::report::set_terminal_is_raw(true);
+        Some(Self { before })
+    }
+
+    /// Leaves output as it is, so that a newline still returns to the first column.
+    pub fn for_input() -> Option<Self> {
+        let before = tcgetattr(io::stdin()).ok()?;
+        let mut raw = before.clone();
+        raw.local_flags.remove(LocalFlags::ICANON | LocalFlags::ECHO | LocalFlags::ISIG);
+        tcsetattr(io::stdin(), SetArg::TCSANOW, &raw).ok()?;
         Some(Self { before })
     }
 }

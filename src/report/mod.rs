@@ -56,6 +56,13 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
+/// As [`printable`], for text that must not break its line, or turn the rest of it around.
+pub fn one_line(text: &str) -> String {
+    let moves_text = |it| matches!(it, '\n' | '\t' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let spell = |it: char| if moves_text(it) { it.escape_default().to_string() } else { it.into() };
+    printable(text).chars().map(spell).collect()
+}
+
 struct Reporter {
     level: Level,
     style: Style,

@@ -29,4 +29,6 @@ mod saved;
 mod shell;
 mod ssh_setup;
 mod stdio;
+mod target_list;
+mod targets;
 mod terraform;

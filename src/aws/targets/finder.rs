@@ -1,11 +1,14 @@
 //! Choosing one node among those that match, and staying with it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use tokio::sync::Mutex;
 use tracing::debug;
 
 use super::{Selector, Target};
 use crate::aws::Aws;
 use crate::failure::{Failure, Kind};
+use crate::report::one_line;
 
 const MOST_LISTED: usize = 20;
 
@@ -15,6 +18,7 @@ pub struct Finder {
     target: Target,
     /// Held during a look-up, so that sessions that start together make one and agree.
     chosen: Mutex<Option<String>>,
+    is_in_doubt: AtomicBool,
 }
 
 /// A node that a target may mean.
@@ -28,7 +32,12 @@ pub struct Candidate {
 
 impl Finder {
     pub fn new(aws: Aws, target: Target) -> Self {
-        Self { aws, target, chosen: Mutex::default() }
+        Self { aws, target, chosen: Mutex::default(), is_in_doubt: AtomicBool::new(false) }
+    }
+
+    /// Has the next attempt check that the target still means the node chosen last time.
+    pub fn doubt(&self) {
+        self.is_in_doubt.store(true, Ordering::Relaxed);
     }
 
     /// Runs `attempt` on the node chosen last time. If there is none, or it has gone, the target is looked up
@@ -52,19 +61,30 @@ impl Finder {
 
     async fn choose(&self, gone: &[String]) -> Result<String, Failure> {
         let mut chosen = self.chosen.lock().await;
-        if let Some(id) = chosen.as_ref().filter(|id| !gone.contains(id)) {
+        if let Some(id) = chosen.as_ref().filter(|id| !gone.contains(id))
+            && !self.is_in_doubt.load(Ordering::Relaxed)
+        {
             return Ok(id.clone());
         }
-        let found = match &self.target.selector {
-            Selector::Service { cluster, service, container } => {
-                self.aws.find_tasks(cluster, service, container.as_deref()).await
+        let look_up = || async {
+            match &self.target.selector {
+                Selector::Service { cluster, service, container } => {
+                    self.aws.find_tasks(cluster, service, container.as_deref()).await
+                }
+                selector => self.aws.find_nodes(selector).await,
             }
-            selector => self.aws.find_nodes(selector).await,
         };
+        let found = self.aws.renewing_credentials(look_up).await;
         let mut found =
             found.map_err(|failure| failure.context(format_args!("can't look up {}", self.target)))?;
         found.iter_mut().for_each(|candidate| candidate.is_online &= !gone.contains(&candidate.id));
-        let id = self.target.choose(found, self.aws.region()?)?;
+        // A node that has been replaced is listed beside its successor for a while. Trying it is what shows
+        // that it has gone, where choosing afresh would find the name ambiguous.
+        let id = match found.iter().find(|it| it.is_online && chosen.as_ref() == Some(&it.id)) {
+            Some(same) => same.id.clone(),
+            None => self.target.choose(found, self.aws.region()?)?,
+        };
+        self.is_in_doubt.store(false, Ordering::Relaxed);
         debug!("{} is {id}", self.target);
         Ok(chosen.insert(id).clone())
     }
@@ -77,7 +97,14 @@ impl Target {
         match online.len() {
             0 if found.is_empty() => Err(Kind::TargetAbsent
                 .because(format!("nothing called {self} was found in {region}"))
-                .hint("`ssm-tunnel targets` lists what is there; --wait allows a new one time to boot")),
+                .hint(format!(
+                    "{}; --wait allows a new one time to boot",
+                    match self.selector {
+                        Selector::Service { .. } =>
+                            "check that the service has a running task with that container",
+                        _ => "`ssm-tunnel targets` lists what is there",
+                    }
+                ))),
             0 => Err(Kind::TargetAbsent
                 .because(format!("{self} is not online in {region}:{}", list(&found)))
                 .hint("check that it is running, and that its SSM agent is; --wait allows it time to boot")),
@@ -91,7 +118,8 @@ impl Target {
 }
 
 fn list(candidates: &[Candidate]) -> String {
-    let lines = candidates.iter().take(MOST_LISTED).map(|it| format!("\n  {}  {}", it.id, it.detail));
+    let lines =
+        candidates.iter().take(MOST_LISTED).map(|it| format!("\n  {}  {}", it.id, one_line(&it.detail)));
     let more = candidates.len().checked_sub(MOST_LISTED).filter(|&more| more > 0);
     lines.chain(more.map(|more| format!("\n  and {more} more"))).collect()
 }

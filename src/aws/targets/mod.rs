@@ -2,12 +2,14 @@
 
 mod ecs;
 mod finder;
+mod inventory;
 mod nodes;
 
 use std::fmt::{self, Display};
 use std::net::IpAddr;
 
 pub use finder::{Candidate, Finder};
+pub use inventory::Node;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Target {

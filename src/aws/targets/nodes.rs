@@ -1,10 +1,13 @@
 //! Managed nodes, as Systems Manager lists them. No other permission is needed to find one.
 
+use std::time::Duration;
+
 use aws_sdk_ssm::types::{InstanceInformation, InstanceInformationStringFilter, PingStatus};
 
 use super::Selector;
 use super::finder::Candidate;
 use crate::aws::Aws;
+use crate::backoff::retry;
 use crate::failure::Failure;
 
 const PAGE_SIZE: i32 = 50;
@@ -57,7 +60,7 @@ impl Aws {
         });
         let (mut nodes, mut next_token) = (Vec::new(), None);
         loop {
-            let page = crate::backoff::retry(std::time::Duration::ZERO, || async {
+            let page = retry(Duration::ZERO, || async {
                 let call = self.ssm().await?.describe_instance_information().max_results(PAGE_SIZE);
                 match call.set_filters(filters.clone()).set_next_token(next_token.clone()).send().await {
                     Ok(page) => Ok(page),

@@ -5,6 +5,7 @@ mod socket;
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::sync::Mutex;
@@ -25,13 +26,23 @@ pub struct InstanceConnect {
     linger: Duration,
     /// Forgotten when it fails us, since the instance may have a new address.
     found: Mutex<Option<(Endpoint, IpAddr)>>,
+    /// Set by a socket that got no answer, which is how an instance that has been replaced looks.
+    was_refused: Arc<AtomicBool>,
     /// Cloned by each socket while it has input that may not have arrived.
     delivering: Arc<()>,
 }
 
 impl InstanceConnect {
     pub fn new(route: Route, endpoint_id: Option<String>, aws: Aws, linger: Duration) -> Self {
-        Self { aws, route, endpoint_id, linger, found: Mutex::default(), delivering: Arc::default() }
+        Self {
+            aws,
+            route,
+            endpoint_id,
+            linger,
+            found: Mutex::default(),
+            was_refused: Arc::default(),
+            delivering: Arc::default(),
+        }
     }
 
     /// Opens no tunnel, because that would dial the destination.
@@ -51,7 +62,8 @@ impl InstanceConnect {
                 failure.context(format_args!("can't reach {} through {}", self.route, endpoint.id))
             })
         };
-        Ok(Socket::new(retry(patience, attempt).await?, self.linger, Arc::downgrade(&delivering)))
+        let socket = retry(patience, attempt).await?;
+        Ok(Socket::new(socket, self.linger, Arc::downgrade(&delivering), self.was_refused.clone()))
     }
 
     pub fn is_delivering(&self) -> bool {
@@ -60,6 +72,7 @@ impl InstanceConnect {
 
     async fn find(&self) -> Result<(Endpoint, IpAddr), Failure> {
         let mut found = self.found.lock().await;
+        found.take_if(|_| self.was_refused.swap(false, Ordering::Relaxed));
         if let Some(found) = found.as_ref() {
             return Ok(found.clone());
         }

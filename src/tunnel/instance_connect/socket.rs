@@ -6,7 +6,8 @@
 use std::future::pending;
 use std::io;
 use std::pin::pin;
-use std::sync::Weak;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use bytes::{BufMut, Bytes, BytesMut};
@@ -39,6 +40,7 @@ type Source = SplitStream<WebSocket>;
 pub struct Socket {
     socket: WebSocket,
     shared: Shared,
+    was_refused: Arc<AtomicBool>,
 }
 
 struct Shared {
@@ -58,14 +60,22 @@ enum Event {
 }
 
 impl Socket {
-    pub(super) fn new(socket: WebSocket, linger: Duration, delivering: Weak<()>) -> Self {
+    pub(super) fn new(
+        socket: WebSocket,
+        linger: Duration,
+        delivering: Weak<()>,
+        was_refused: Arc<AtomicBool>,
+    ) -> Self {
         let shared = Shared { linger, progress: Progress::new(delivering), ping_wanted: Notify::new() };
-        Self { socket, shared }
+        Self { socket, shared, was_refused }
     }
 
     pub async fn relay(self, reader: impl AsyncRead + Unpin, writer: impl AsyncWrite + Unpin) -> Relayed {
         let (mut sink, mut source) = self.socket.split();
         let relayed = self.shared.both_ways(reader, writer, &mut sink, &mut source).await;
+        if matches!(relayed, Relayed::Ended(StreamEnd::Unanswered(_))) {
+            self.was_refused.store(true, Ordering::Relaxed);
+        }
 
         // Hanging up before the endpoint has answered could destroy input that it has yet to read.
         let patience = match relayed {

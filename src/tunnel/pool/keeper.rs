@@ -29,7 +29,7 @@ const CALM: Duration = Duration::from_secs(60);
 pub struct Keeper {
     route: Route,
     launcher: Launcher,
-    /// Keeps the sessions on one node. Once none is left it is replaced, so the target is looked up again.
+    /// Keeps the sessions on one node. Once none is left, the target is looked up again.
     finder: Arc<Finder>,
     members: Members,
     waiting: VecDeque<Waiter>,
@@ -177,7 +177,7 @@ impl Keeper {
         }
         (self.batch, self.is_in_demand) = (Batch::default(), false);
         if self.members.len() == 0 {
-            self.finder = Arc::new(Finder::new(self.launcher.aws.clone(), self.route.target.clone()));
+            self.finder.doubt();
         }
         for _ in 0..missing.max(1) {
             let (launcher, route, finder, changed) =

@@ -1,0 +1,144 @@
+//! `targets`, and the list that a terminal gets when `--target` is left out.
+
+use harness::{Process, Rig, Run, Terminal};
+use serde_json::{Value, json};
+use ssm_sim::{Action, Endpoint, Fault, Platform, Target};
+
+use crate::targets::{last_node, named, rig_with};
+
+const PROMPT: &str = "type to search";
+const SHOW_CURSOR: &str = "\x1b[?25h";
+
+fn fleet() -> [Target; 5] {
+    [
+        named("i-1", "web").address("10.0.0.1"),
+        named("i-2", "asleep").address("10.0.0.2").agent("3.0.1.0").offline(),
+        named("i-3", "東京").address("10.0.0.3").platform(Platform::MacOs),
+        Target::new("mi-4").address("10.0.0.4"),
+        named("i-5", "bare").address("10.0.0.5").without_agent(),
+    ]
+}
+
+fn json_lines(rig: &Rig) -> Vec<Value> {
+    let text = rig.tunnel("targets --json").run().succeeds().text();
+    assert!(!text.contains(|it: char| it.is_control() && it != '\n'), "{text:?}");
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn at_the_list(rig: &Rig, terminal: &Terminal, arguments: &str) -> Process {
+    let process = terminal.start(&mut rig.tunnel(arguments));
+    terminal.expect(PROMPT);
+    process
+}
+
+#[test]
+fn the_table_has_online_nodes_first_and_names_where_they_are_permitted() {
+    let (rig, _echo) = rig_with(fleet());
+    let table = "\
+NAME    ID    STATE    ADDRESS   PLATFORM      AGENT
+web     i-1   online   10.0.0.1  Amazon Linux  3.3.4851.0
+東京    i-3   online   10.0.0.3  macOS         3.3.4851.0
+-       mi-4  online   10.0.0.4  Amazon Linux  3.3.4851.0
+asleep  i-2   offline  10.0.0.2  Amazon Linux  3.0.1.0
+";
+    assert_eq!(rig.tunnel("targets").run().succeeds().text(), table);
+
+    rig.sim.fault(Action::DescribeInstances, Fault::Deny);
+    let nameless = rig.tunnel("targets").run().succeeds();
+    assert_eq!((nameless.text().matches("\n-  ").count(), nameless.stderr.as_str()), (4, ""));
+    rig.sim.fault(Action::DescribeInstances, Fault::Fail(400, "Blocked"));
+    assert_eq!(rig.tunnel("targets").run().exits(0, &["names are left out"]).text(), nameless.text());
+
+    rig.sim.fault(Action::DescribeInstanceInformation, Fault::Deny);
+    assert_eq!(rig.tunnel("targets").run().exits(3, &["ssm:DescribeInstanceInformation"]).text(), "");
+}
+
+#[test]
+fn json_has_a_line_for_each_node_on_every_page() {
+    let (rig, _echo) = rig_with([]);
+    assert!(json_lines(&rig).is_empty());
+    assert_eq!(rig.tunnel("targets").run().exits(0, &["no managed nodes in us-east-1"]).text(), "");
+
+    rig.sim.set(|settings| settings.ec2_page_size = 45);
+    for n in 100..220 {
+        rig.sim.add_target(named(&format!("i-{n}"), &format!("web-{n}")).address(&format!("10.0.0.{n}")));
+    }
+    let nodes = json_lines(&rig);
+    let last = json!({
+        "name": "web-219", "id": "i-219", "state": "online", "address": "10.0.0.219",
+        "host_name": "ip-10-0-0-219.ec2.internal", "platform": "Amazon Linux", "agent_version": "3.3.4851.0",
+    });
+    assert_eq!((nodes.len(), &nodes[119]), (120, &last));
+}
+
+#[test]
+fn text_from_aws_stays_in_its_cell() {
+    let (name, version) = ("a\nb\tc\u{9b}2J\u{202e}", "1\x1b[2J\r");
+    let (rig, _echo) = rig_with([named("i-1", name).agent(version)]);
+    let table = rig.tunnel("targets").run().succeeds().text();
+    let [_, row] = table.lines().collect::<Vec<_>>()[..] else { panic!("{table}") };
+    assert!(row.starts_with(r"a\nb\tc\u{9b}2J\u{202e}  i-1") && row.ends_with(r"1\u{1b}[2J\r"), "{row}");
+    let node = &json_lines(&rig)[0];
+    assert_eq!([&node["name"], &node["agent_version"]], [name, version]);
+}
+
+#[test]
+fn a_terminal_can_search_the_online_nodes() {
+    let ((rig, _echo), terminal) = (rig_with(fleet()), Terminal::open());
+    let before = terminal.settings();
+    for (arguments, keys, id) in [
+        ("shell -- true", "\r", "i-1"),
+        ("exec --port 22 -- true", "macos\r", "i-3"),
+        ("forward -L 0:localhost:22 --detach", "mi-4\r", "mi-4"),
+    ] {
+        let mut process = at_the_list(&rig, &terminal, arguments);
+        terminal.type_in(keys);
+        let shown = terminal.expect(&format!("Using --target {id}"));
+        assert!(shown.contains("web") && !shown.contains("asleep") && !shown.contains("bare"), "{shown}");
+        assert_eq!(process.wait().code, Some(0), "{}", terminal.unread());
+        assert_eq!((last_node(&rig).as_str(), terminal.settings()), (id, before.clone()));
+    }
+}
+
+#[test]
+fn the_list_for_instance_connect_has_instances_with_no_agent() {
+    let ((rig, _echo), terminal) = (rig_with(fleet()), Terminal::open());
+    rig.sim.add_endpoint(Endpoint::new("eice-1"));
+    let mut process = at_the_list(&rig, &terminal, "exec --via instance-connect --port 22 -- true");
+    terminal.type_in("bare\r");
+    terminal.expect("Using --target i-5");
+    process.wait().succeeds();
+}
+
+#[test]
+fn escape_and_ctrl_c_leave_the_terminal_as_it_was() {
+    let (rig, _echo) = rig_with(fleet());
+    for keys in ["\x1b", "\x03", "we\x03"] {
+        let terminal = Terminal::open();
+        let before = terminal.settings();
+        let mut process = at_the_list(&rig, &terminal, "forward --port 22");
+        terminal.type_in(keys);
+        process.wait().exits(130, &[]);
+        terminal.expect(SHOW_CURSOR);
+        assert_eq!(terminal.settings(), before);
+    }
+    assert_eq!(rig.sim.view().count(Action::StartSession), 0);
+}
+
+#[test]
+fn there_is_no_list_without_a_terminal_or_a_need_for_one() {
+    let ((rig, _echo), terminal) = (rig_with([named("i-1", "web").offline()]), Terminal::open());
+    terminal.start_piped(&mut rig.tunnel("forward --port 22")).wait().exits(2, &["pass --target"]);
+    for (arguments, code) in [
+        ("stdio", 2),
+        ("forward", 2),
+        ("exec --tunnel unsaved --port 22 -- true", 255),
+        ("exec --export-credentials -- true", 0),
+    ] {
+        terminal.start(&mut rig.tunnel(arguments)).wait().exits(code, &[]);
+    }
+    assert!(rig.sim.calls().is_empty());
+
+    terminal.start(&mut rig.tunnel("forward --port 22")).wait().exits(4, &[]);
+    terminal.expect("no target is online in us-east-1");
+}

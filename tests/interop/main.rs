@@ -15,3 +15,4 @@ mod shell;
 mod ssh;
 mod static_binary;
 mod terraform;
+mod release;

@@ -32,7 +32,12 @@ fn the_archive_forwards_a_port_and_terraform_accepts_the_zip() {
     let provider = format!(r#"{{ source = "ssm-tunnel.local/local/ssmtunnel", version = "{VERSION}" }}"#);
     rig.write("main.tf", format!("terraform {{\n required_providers {{\n ssmtunnel = {provider}\n }}\n}}\n"));
     let terraform = |arguments: &[&str]| {
-        rig.command(program("terraform")).args(arguments).env("CHECKPOINT_DISABLE", "1").run().succeeds().text()
+        rig.command(program("terraform"))
+            .args(arguments)
+            .env("CHECKPOINT_DISABLE", "1")
+            .run()
+            .succeeds()
+            .text()
     };
     terraform(&["init", "-plugin-dir=mirror"]);
     assert!(terraform(&["providers", "schema", "-json"]).contains("ssmtunnel_forward"));

@@ -69,7 +69,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l bind -
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l local-socket -d 'Listen on a Unix socket that only you can use, instead of a port' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -s L -d 'A forward written as in ssh, with IPv6 addresses in brackets; repeat it for more' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l sessions -d 'Open exactly this many sessions, from 1 to 16, for parallel transfers [default: 1, and up to 4 when busy]' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l name -d 'What `status` and `stop` call this tunnel [default with --detach: port-LOCAL_PORT]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l name -d 'What `status` and `stop` call this tunnel [default with --detach: after its destination, as in db-5432]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l region -d 'The AWS region, such as eu-west-1' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
@@ -81,7 +81,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l output
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l json -d 'Print a line of JSON for each forward once it is usable'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l detach -d 'Go into the background once the tunnel is usable'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l detach -d 'Go into the background once the tunnel is usable, unless the same tunnel is there already'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l no-cli-pager -d 'They may pass this too'

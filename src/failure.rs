@@ -2,9 +2,11 @@
 
 use std::error::Error;
 
+use serde::{Deserialize, Serialize};
+
 /// What failed and on what, with what to try. It can be cloned, because one failed session may be the
 /// answer to many waiting connections.
-#[derive(Debug, Clone, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error, Serialize, Deserialize)]
 #[error("{message}")]
 pub struct Failure {
     pub kind: Kind,
@@ -12,7 +14,7 @@ pub struct Failure {
     pub hint: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
     Other,
     /// Bad arguments or configuration.

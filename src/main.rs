@@ -1,19 +1,6 @@
 //! Reach private AWS hosts through Session Manager, with no AWS CLI or plugin.
 //!
-//! Modules import only from those below them in this list:
-//!
-//! - `commands` wires each command together.
-//! - `saved` reads `ssm-tunnel.toml` as flags, and `cli` defines the command line.
-//! - `terraform` and `plugin` are the binary's other two roles: a provider, and AWS's plugin.
-//! - `shell` joins a terminal to a session.
-//! - `display` draws the spinner and the live lines.
-//! - `kubeconfig` edits kubectl's files.
-//! - `registry` keeps track of named tunnels, across processes.
-//! - `tunnel` listens locally, keeps a pool of sessions, and copies bytes.
-//! - `session` runs one task for each SSM session: its websocket, and resuming it.
-//! - `protocol` is the data channel, with no I/O.
-//! - `aws` has credentials and API calls, `net` has TCP and TLS, and `os` has all platform code.
-//! - `backoff`, `failure`, `parse`, `report` and `scope` are used by all of them.
+//! `docs/architecture.md` has a map of the modules, and the order in which they may import each other.
 
 mod aws;
 mod backoff;

@@ -3,6 +3,7 @@
 mod api;
 mod config;
 mod credentials;
+mod ec2;
 pub mod eks;
 mod endpoints;
 mod errors;
@@ -15,6 +16,7 @@ pub mod ssh_key;
 pub mod ssm;
 pub mod targets;
 
+use std::hash::Hash;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -125,6 +127,16 @@ impl Aws {
     pub async fn prepare(&self) -> Result<Credentials, Failure> {
         self.region()?;
         self.credentials().await
+    }
+
+    /// Equal for two processes only if they call the same AWS, in the same region, as the same identity.
+    pub async fn fingerprint(&self) -> Result<impl Hash + use<>, Failure> {
+        let endpoints = (self.inner.settings.endpoint_url.clone(), self.endpoint("ssm").await?);
+        let identity = match self.inner.credentials.identity()? {
+            Some(identity) => identity,
+            None => self.credentials().await?.access_key_id().into(),
+        };
+        Ok((identity, self.region()?.to_owned(), endpoints))
     }
 
     async fn client_config(&self, service: &str) -> Result<SdkConfig, Failure> {

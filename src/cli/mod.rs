@@ -28,7 +28,7 @@ pub use shell::{PluginCommand, PluginInstallArgs, ShellArgs};
 pub use ssh::SshConfigArgs;
 pub use targets::TargetsArgs;
 pub use terraform::{TerraformCommand, TerraformInstallArgs};
-pub use tunnel::{ExecArgs, ForwardArgs, ListenArgs, SessionArgs, StdioArgs, TargetArgs, TunnelArgs};
+pub use tunnel::{ExecArgs, ForwardArgs, SessionArgs, StdioArgs, TargetArgs, TunnelArgs};
 pub use up::{SavedArgs, UpArgs};
 pub use values::forward_spec;
 

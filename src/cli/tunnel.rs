@@ -29,11 +29,11 @@ pub struct ForwardArgs {
     #[command(flatten)]
     pub tunnel: TunnelArgs,
 
-    /// Go into the background once the tunnel is usable
+    /// Go into the background once the tunnel is usable, unless the same tunnel is there already
     #[arg(long)]
     pub detach: bool,
 
-    /// What `status` and `stop` call this tunnel [default with --detach: port-LOCAL_PORT]
+    /// What `status` and `stop` call this tunnel [default with --detach: after its destination, as in db-5432]
     #[arg(long)]
     pub name: Option<Name>,
 }

@@ -1,11 +1,14 @@
-//! A file for each command. These only wire the other modules together.
+//! A file for each command, which only wires the other modules together. `options`, `own_command`, `picker`
+//! and `plan` are steps that several commands share.
 
 mod doctor;
 mod eks;
 mod exec;
 mod forward;
+mod options;
 mod own_command;
 mod picker;
+mod plan;
 mod plugin;
 mod rds;
 mod shell;
@@ -13,7 +16,6 @@ mod ssh_config;
 mod status;
 mod stdio;
 mod stop;
-mod table;
 mod targets;
 mod terraform;
 mod up;
@@ -23,19 +25,12 @@ use std::ops::ControlFlow;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use serde::Serialize;
+use serde_json::json;
 
-use crate::aws::targets::Target;
-use crate::aws::{Aws, Role, Settings};
-use crate::cli::{
-    self, Cli, Command, EksCommand, GlobalArgs, PluginCommand, RdsCommand, SessionArgs, TargetArgs,
-    TerraformCommand,
-};
-use crate::failure::Kind;
+use crate::cli::{self, Cli, Command, EksCommand, PluginCommand, RdsCommand, TerraformCommand};
 use crate::os::{self, Attached};
-use crate::protocol::Options;
 use crate::scope::Scope;
-use crate::session::Launcher;
-use crate::tunnel::{Destination, Route, Sessions, Via};
 
 /// Whether [`run`] must be given a process that can detach.
 pub fn may_detach(command: &Command) -> bool {
@@ -49,15 +44,17 @@ pub fn may_detach(command: &Command) -> bool {
 }
 
 pub async fn run(mut cli: Cli, attached: Option<Attached>, scope: &Scope) -> Result<ExitCode> {
-    let settings = settings(cli.global)?;
+    let settings = cli.global.settings()?;
     if let ControlFlow::Break(status) = picker::fill_in(&mut cli.command, &settings).await? {
         return Ok(status.into());
     }
     match cli.command {
-        Command::Forward(args) if args.detach => {
-            unless_signal(forward::run(args, settings, attached, scope)).await?
-        }
-        Command::Forward(args) => until_signal(forward::run(args, settings, attached, scope)).await?,
+        Command::Forward(args) => match attached {
+            Some(attached) => {
+                unless_signal(forward::in_the_background(args, settings, attached, scope)).await?
+            }
+            None => until_signal(forward::in_the_foreground(args, settings, scope)).await?,
+        },
         Command::Stdio(args) => until_signal(stdio::run(args, settings, scope)).await?,
         Command::Exec(args) => return exec::run(args, settings, scope).await,
         Command::Shell(args) => return shell::run(args, settings, scope).await,
@@ -99,48 +96,10 @@ fn print(data: impl AsRef<[u8]>) -> Result<()> {
     stdout.write_all(data.as_ref()).and_then(|()| stdout.flush()).context("can't write to stdout")
 }
 
-fn settings(args: GlobalArgs) -> Result<Settings> {
-    let GlobalArgs {
-        profile, region, role_arn, external_id, role_session_name, endpoint_url, ca_bundle, ..
-    } = args;
-    let role = |arn| Role { session_name: role_session_name.clone(), ..Role::new(arn) };
-    let mut roles: Vec<_> = role_arn.into_iter().map(role).collect();
-    match roles.last_mut() {
-        Some(last) => last.external_id = external_id,
-        None if external_id.is_some() || role_session_name.is_some() => {
-            Err(Kind::Usage.because("--external-id and --role-session-name need a --role-arn"))?;
-        }
-        None => {}
-    }
-    Ok(Settings { profile, region, roles, endpoint_url, ca_bundle, ..Settings::default() })
-}
-
-impl TargetArgs {
-    fn required(&self) -> Result<Target> {
-        let missing = || {
-            Kind::Usage.because("there is no target").hint("pass --target; `ssm-tunnel targets` lists them")
-        };
-        Ok(self.target.clone().ok_or_else(missing)?.or_any(self.any))
-    }
-}
-
-impl SessionArgs {
-    fn route(&self, destination: Destination) -> Result<Route> {
-        let via = Via::new(self.via.as_deref(), self.endpoint_id.clone())
-            .map_err(|why| Kind::Usage.because(why))?;
-        let (document, reason) = (self.document.clone(), self.node.reason.clone());
-        Ok(Route {
-            target: self.node.required()?,
-            destination,
-            document,
-            reason,
-            via,
-            sessions: Sessions::AsNeeded,
-        })
-    }
-
-    fn launcher(&self, aws: Aws, scope: &Scope) -> Launcher {
-        let options = Options { linger: self.linger, keepalive: !self.no_keepalive, ..Options::default() };
-        Launcher { aws, options, scope: scope.clone() }
-    }
+/// One line for each value. JSON lets the control characters from 0x7f up stand as they are, and terminals obey
+/// some of those, so they are escaped too.
+fn print_json_lines(values: impl IntoIterator<Item = impl Serialize>) -> Result<()> {
+    let escape = |it: char| if it.is_control() { format!("\\u{:04x}", u32::from(it)) } else { it.into() };
+    let line = |value| json!(value).to_string().chars().map(escape).collect::<String>() + "\n";
+    print(values.into_iter().map(line).collect::<String>())
 }

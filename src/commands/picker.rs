@@ -1,24 +1,17 @@
 //! A searchable list of targets, for a user at a terminal who named none.
 
-use std::io::{self, ErrorKind};
 use std::ops::ControlFlow;
 
 use anyhow::{Context, Result};
-use dialoguer::FuzzySelect;
-use dialoguer::console::{Term, truncate_str};
 use tracing::info;
 
-use super::table;
 use crate::aws::targets::Target;
 use crate::aws::{Aws, Settings};
 use crate::cli::{Command, ExecArgs, ForwardArgs, TargetArgs};
+use crate::display;
 use crate::failure::{Failure, Kind};
-use crate::os::{self, RawMode, Signal, Signals};
+use crate::os::{self, Signal, Signals};
 use crate::tunnel::Via;
-
-const MOST_SHOWN: usize = 12;
-/// Lines are cut to fit, but never inside the id that they start with, which is all that tells some apart.
-const NARROWEST: usize = 24;
 
 /// A target's id, and then what else is shown of it.
 type Row = [String; 4];
@@ -51,7 +44,7 @@ fn needs_a_target(command: &mut Command) -> Option<(&mut TargetArgs, Via)> {
         Command::Forward(ForwardArgs { tunnel, .. }) | Command::Exec(ExecArgs { tunnel, .. })
             if tunnel.listen.port.is_some() || !tunnel.listen.forwards.is_empty() =>
         {
-            let via = Via::new(tunnel.session.via.as_deref(), tunnel.session.endpoint_id.clone()).ok()?;
+            let via = tunnel.session.transport().ok()?;
             (&mut tunnel.session.node, via)
         }
         _ => return None,
@@ -67,12 +60,7 @@ async fn pick(settings: &Settings, via: Via) -> Result<Option<String>> {
             .because(format!("no target is online in {}", aws.region()?))
             .hint("check the region and the profile"))?;
     }
-    let width = usize::from(Term::stderr().size().1).saturating_sub(3).max(NARROWEST);
-    let lines = table::lines(rows.clone());
-    let lines = lines.iter().map(|line| truncate_str(line, width, "…").into_owned()).collect();
-
-    let _screen = Screen { _mode: RawMode::for_input() };
-    let chosen = tokio::task::spawn_blocking(|| ask(lines)).await?.context("can't use the terminal")?;
+    let chosen = display::choose("Target", rows.clone()).await.context("can't use the terminal")?;
     Ok(chosen.map(|index| rows[index][0].clone()))
 }
 
@@ -89,23 +77,4 @@ async fn choices(aws: &Aws, via: Via) -> Result<Vec<Row>, Failure> {
         row([Some(it.id), it.name, it.placement.map(|placement| placement.address.to_string()), None])
     });
     Ok(rows.collect())
-}
-
-fn ask(lines: Vec<String>) -> io::Result<Option<usize>> {
-    let list = FuzzySelect::new().with_prompt("Target (type to search)").items(&lines);
-    match list.default(0).max_length(MOST_SHOWN).report(false).interact_opt().map_err(io::Error::from) {
-        Err(error) if error.kind() == ErrorKind::Interrupted => Ok(None),
-        outcome => outcome,
-    }
-}
-
-/// The list alone would echo what is typed while it redraws, and leave the cursor hidden if it is interrupted.
-struct Screen {
-    _mode: Option<RawMode>,
-}
-
-impl Drop for Screen {
-    fn drop(&mut self) {
-        let _ = Term::stderr().show_cursor();
-    }
 }

@@ -2,12 +2,11 @@
 
 use anyhow::Result;
 use futures_util::future::join_all;
-use serde_json::json;
 use tracing::info;
 
-use super::print;
-use super::table::table;
+use super::{print, print_json_lines};
 use crate::cli::StatusArgs;
+use crate::display::table;
 use crate::net::host_and_port;
 use crate::registry::{ForwardRecord, Registry, State, Status};
 
@@ -20,7 +19,7 @@ pub async fn run(args: StatusArgs) -> Result<()> {
     let tunnels: Vec<_> =
         join_all(names.iter().map(|name| registry.status(name))).await.into_iter().flatten().collect();
     if args.json {
-        return print(tunnels.iter().map(|tunnel| format!("{}\n", json!(tunnel))).collect::<String>());
+        return print_json_lines(&tunnels);
     }
     if tunnels.is_empty() {
         info!("No tunnels are running.");

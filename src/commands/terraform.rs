@@ -62,9 +62,8 @@ pub async fn external(settings: Settings, attached: Attached, scope: &Scope) -> 
     let query = tokio::task::spawn_blocking(read_query).await?.context("can't read the query from stdin")?;
     let answer = external::answer(&query, settings, scope).await?;
     print(format!("{}\n", serde_json::Value::from(answer.result)))?;
-    if let Some(terraform) = answer.hold_for {
-        attached.detach(None).context("can't go into the background")?;
-        os::process_exited(terraform).await;
+    match answer.started {
+        Some(tunnel) => tunnel.keep(attached).await,
+        None => Ok(()),
     }
-    Ok(())
 }

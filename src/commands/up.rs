@@ -8,13 +8,15 @@ use futures_util::future::{join_all, select_all};
 use serde_json::json;
 use tracing::{error, info};
 
-use super::{forward, print, settings};
+use super::options::identities;
+use super::plan::{DefaultPort, Plan};
+use super::print_json_lines;
 use crate::aws::Aws;
 use crate::cli::UpArgs;
 use crate::display;
 use crate::failure::Failure;
 use crate::os::{self, Attached};
-use crate::registry::{ForwardRecord, Registration};
+use crate::registry::{ForwardRecord, Place, Registration, Registry};
 use crate::saved::{self, Tunnel};
 use crate::scope::Scope;
 
@@ -38,16 +40,19 @@ async fn serve(
     attached: Option<Attached>,
     scope: &Scope,
 ) -> Result<ExitCode> {
-    os::raise_open_file_limit();
     let starts = tunnels.iter().zip(identities(tunnels).await).map(async |(tunnel, aws)| {
-        let started = start(tunnel, aws, args.json, scope).await.map_err(Failure::from);
+        let started = start(tunnel, aws, args, scope).await.map_err(Failure::from);
         started.inspect_err(|failure| error!("{}: {}", tunnel.name, failure.explained()))
     });
     let outcomes = display::while_connecting("Connecting", join_all(starts)).await;
     let status = outcomes.iter().find_map(|it| it.as_ref().err()).map_or(0, |first| first.kind.exit_code());
     // One may have been stopped while another was still starting.
-    let running: Vec<_> =
-        outcomes.iter().flatten().filter(|it| it.scope().stopped().now_or_never().is_none()).collect();
+    let running: Vec<_> = outcomes
+        .iter()
+        .flatten()
+        .flatten()
+        .filter(|it| it.scope().stopped().now_or_never().is_none())
+        .collect();
     let Some((first, others)) = running.split_first() else { return Ok(status.into()) };
 
     if let Some(attached) = attached {
@@ -72,41 +77,42 @@ async fn show_until_stopped(mut running: Vec<&Registration>) {
     }
 }
 
-/// One for each tunnel. Those with the same settings share theirs, and so log in only once.
-pub async fn identities(tunnels: &[Tunnel]) -> Vec<Result<Aws, Failure>> {
-    let mut loaded: Vec<Result<Aws, Failure>> = Vec::new();
-    for tunnel in tunnels {
-        let global = &tunnel.args.global;
-        let earlier = tunnels.iter().zip(&loaded).find(|(other, _)| other.args.global == *global);
-        loaded.push(match earlier {
-            Some((_, aws)) => aws.clone(),
-            None => async { Aws::load(settings(global.clone())?).await }.await,
-        });
-    }
-    loaded
-}
-
+/// `None` if the same tunnel is in the background already.
 async fn start(
     tunnel: &Tunnel,
     aws: Result<Aws, Failure>,
-    json: bool,
+    up: &UpArgs,
     scope: &Scope,
-) -> Result<Registration> {
-    let (name, args, aws) = (&tunnel.name, &tunnel.args.tunnel, aws?);
+) -> Result<Option<Registration>> {
+    let (name, aws) = (&tunnel.name, aws?);
     match aws.profile() {
         Some(profile) => info!("{name}: using the profile {profile}"),
         None => info!("{name}: using the default credentials"),
     }
-    let registration = forward::claim(name, scope)?;
-    let listeners = forward::bind(&args.listen, forward::same_port)?;
-    let forwards = registration.start(forward::open(args, listeners, &aws, registration.scope())).await?;
-    for forward in &forwards {
-        info!("{name}: forwarding {} to {}", forward.address(), forward.route());
-        if json {
-            let mut line = json!(ForwardRecord::of(forward));
-            line["name"] = name.to_string().into();
-            print(format!("{line}\n"))?;
+    let report = |forward: &ForwardRecord| {
+        let mut line = json!(forward);
+        line["name"] = name.to_string().into();
+        print_json_lines(up.json.then_some(line))
+    };
+    let plan = Plan::new(&tunnel.args.tunnel, DefaultPort::SameAsRemote)?;
+    let place = match up.detach {
+        true => plan.claim_or_join(Some(name.clone()), &aws, scope).await?,
+        false => Place::Claimed(Registry::locate()?.claim(name, scope)?),
+    };
+    match place {
+        Place::Claimed(registration) => {
+            for forward in registration.start(plan.bind()?.open(&aws, registration.scope())).await? {
+                info!("{name}: forwarding {} to {}", forward.address(), forward.route());
+                report(&ForwardRecord::of(&forward))?;
+            }
+            Ok(Some(registration))
+        }
+        Place::Joined(joined) => {
+            for forward in &joined.record.forwards {
+                info!("{name}: already forwarding {forward}");
+                report(forward)?;
+            }
+            Ok(None)
         }
     }
-    Ok(registration)
 }

@@ -1,8 +1,10 @@
-//! What a person at a terminal sees: a spinner, and then a live line for each forward.
+//! What is laid out for a person: tables, a list to choose from, a spinner, and a live line for each forward.
 //!
-//! Anywhere else this prints nothing and sets no timer.
+//! Away from a terminal, the last two print nothing and set no timer.
 
-mod table;
+mod columns;
+mod list;
+mod live;
 
 use std::convert::Infallible;
 use std::future::pending;
@@ -17,7 +19,9 @@ use tracing::level_filters::LevelFilter;
 use crate::os::{self, Signal, Signals};
 use crate::report::{Colour, Footer, Line, Span};
 use crate::tunnel::Forward;
-use table::Row;
+pub use columns::table;
+pub use list::choose;
+use live::Row;
 
 const SPINNER: &str = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const SPINNER_STEP: Duration = Duration::from_millis(100);
@@ -50,13 +54,13 @@ pub async fn show<T>(forwards: &[Arc<Forward>]) -> T {
     };
     let mut rows: Vec<_> = forwards.iter().map(|forward| Row::new(forward)).collect();
     loop {
-        let is_current = view.draw(table::lines(&rows).await);
+        let is_current = view.draw(live::lines(&rows).await);
         if is_current && rows.iter().all(Row::is_idle) {
             tokio::select! {
                 _ = select_all(forwards.iter().map(|forward| Box::pin(forward.changed()))) => {}
                 _ = disturbances.next() => view.shown.clear(),
             }
-            view.draw(table::lines(&rows).await);
+            view.draw(live::lines(&rows).await);
         }
         let since = Instant::now();
         sleep(REFRESH).await;

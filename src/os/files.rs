@@ -43,6 +43,13 @@ pub fn is_ours(file: &Metadata) -> bool {
     file.uid() == nix::unistd::geteuid().as_raw()
 }
 
+/// Our folder under one of the XDG `variable`s, or else under its `default` in the home.
+pub fn own_folder(variable: &str, default: &str) -> Option<PathBuf> {
+    // A relative path would leave files in whatever folder we were run from.
+    let chosen = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(chosen.or_else(|| Some(std::env::home_dir()?.join(default)))?.join("ssm-tunnel"))
+}
+
 pub fn expand_home(path: &str) -> PathBuf {
     path.strip_prefix("~/")
         .zip(std::env::home_dir())

@@ -16,7 +16,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 pub use child::{PASSED_ON, run_child};
 pub use detach::{Attached, fork_for_background};
-pub use files::{expand_home, is_ours, link_atomically, lock_file, write_atomically};
+pub use files::{expand_home, is_ours, link_atomically, lock_file, own_folder, write_atomically};
 pub use lock_file::{LockFile, append_privately, make_private_folder};
 pub use process::{Process, ProcessId, ancestors, parent_id, process_exited};
 pub use signals::{Signal, Signals, killed_by, until_signal};
@@ -27,6 +27,11 @@ pub use wake::wake_ups;
 /// An environment variable. An empty one counts as not set.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// Tells apart machines and containers that share a home folder, but not their loopback addresses.
+pub fn network_namespace() -> impl std::hash::Hash {
+    (std::fs::read("/proc/sys/kernel/random/boot_id").ok(), std::fs::read_link("/proc/self/ns/net").ok())
 }
 
 /// Keeps a static glibc from loading the host's NSS modules, which belong to another glibc and can crash

@@ -44,7 +44,7 @@ pub struct Client {
     end: Option<End>,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Hash)]
 pub struct Options {
     /// How long a stream must be quiet, after the end of its input, before it is closed.
     pub linger: Duration,

@@ -1,7 +1,8 @@
-//! Asking things of a running tunnel. A request is one word on a line, and the answer is its [`Status`].
+//! Asking things of a running tunnel. A request is one word on a line, and the answer is a line of JSON.
 
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::time::{sleep, timeout};
@@ -13,12 +14,14 @@ use crate::failure::{Failure, Kind};
 pub(super) const STATUS: &str = "status";
 /// Answered once there is a session. It counts as use of the tunnel.
 pub(super) const PREPARE: &str = "prepare";
+/// Answered with [`Joined`](super::Joined), once there is a session or a reason why not.
+pub(super) const JOIN: &str = "join";
 /// Answered once the sessions have ended, and the ports and the name are free.
 pub(super) const STOP: &str = "stop";
 
 const STATUS_TIME: Duration = Duration::from_secs(5);
 const STOP_TIME: Duration = Duration::from_secs(15);
-const RETRY_PAUSE: Duration = Duration::from_millis(20);
+pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(20);
 
 impl Registry {
     /// `None` if it isn't running.
@@ -27,7 +30,7 @@ impl Registry {
             return Some(status);
         }
         let nameplate = || Record { format: FORMAT, name: name.to_string(), ..Record::default() };
-        let record = self.stored_record(name).unwrap_or_else(nameplate);
+        let record = self.stored(name).map_or_else(nameplate, |stored| stored.record);
         self.is_running(name).then(|| Status { record, ..Status::default() })
     }
 
@@ -44,7 +47,7 @@ impl Registry {
     pub async fn stop(&self, name: &Name) -> Result<(), Failure> {
         let stop = async {
             // There is no answer from one that has yet to listen, or that is stopping already.
-            while self.ask(name, STOP).await.is_none() && self.is_running(name) {
+            while self.ask::<Status>(name, STOP).await.is_none() && self.is_running(name) {
                 sleep(RETRY_PAUSE).await;
             }
         };
@@ -52,13 +55,13 @@ impl Registry {
     }
 
     pub fn unresponsive(&self, name: &Name) -> Failure {
-        let pid = self.stored_record(name).map(|record| format!(" ({})", record.pid)).unwrap_or_default();
+        let pid = self.stored(name).map(|it| format!(" ({})", it.record.pid)).unwrap_or_default();
         Kind::Other
             .because(format!("the tunnel {name} doesn't answer"))
             .hint(format!("if its process{pid} is suspended, resume it or kill it"))
     }
 
-    async fn ask(&self, name: &Name, request: &str) -> Option<Status> {
+    pub(super) async fn ask<T: DeserializeOwned>(&self, name: &Name, request: &str) -> Option<T> {
         let mut socket = UnixStream::connect(self.socket_path(name)).await.ok()?;
         socket.write_all(format!("{request}\n").as_bytes()).await.ok()?;
         let mut answer = Vec::new();

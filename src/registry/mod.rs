@@ -7,18 +7,21 @@ mod control;
 mod name;
 mod record;
 mod registration;
+mod sharing;
 
 use std::path::PathBuf;
-use std::{env, fs, io};
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
-use crate::failure::Kind;
-use crate::os::LockFile;
+use crate::failure::{Failure, Kind};
+use crate::os::{self, LockFile};
 pub use name::Name;
+use record::Stored;
 pub use record::{ForwardRecord, Record, State, Status};
 pub use registration::Registration;
+pub use sharing::{Joined, Naming, Place, Purpose};
 
 #[derive(Debug, Clone)]
 pub struct Registry {
@@ -28,13 +31,12 @@ pub struct Registry {
 impl Registry {
     /// This user's. Nothing is written until a name is claimed.
     pub fn locate() -> Result<Self> {
-        let state = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-        let state = state.or_else(|| Some(env::home_dir()?.join(".local/state"))).ok_or_else(|| {
+        let state = os::own_folder("XDG_STATE_HOME", ".local/state").ok_or_else(|| {
             Kind::Usage
                 .because("there is nowhere to keep track of tunnels")
                 .hint("set HOME or XDG_STATE_HOME")
         })?;
-        Ok(Self { folder: state.join("ssm-tunnel/tunnels") })
+        Ok(Self { folder: state.join("tunnels") })
     }
 
     /// The tunnels that are running, in order.
@@ -55,8 +57,14 @@ impl Registry {
         LockFile::is_held(&self.lock_path(name))
     }
 
+    fn unusable(&self, error: io::Error) -> Failure {
+        Kind::Other
+            .because(format!("can't keep track of tunnels in {}: {error}", self.folder.display()))
+            .hint("set XDG_STATE_HOME to a folder that you can write to, with a short path")
+    }
+
     /// The last line of the lock file that is whole.
-    fn stored_record(&self, name: &Name) -> Option<Record> {
+    fn stored(&self, name: &Name) -> Option<Stored> {
         let lines = fs::read_to_string(self.lock_path(name)).ok()?;
         lines.lines().rev().find_map(|line| serde_json::from_str(line).ok())
     }

@@ -1,18 +1,42 @@
 //! What a tunnel may be called.
 
 use std::fmt::{self, Display};
+use std::net::IpAddr;
 use std::str::FromStr;
 
+use crate::tunnel::Route;
+
 const MAX_LEN: usize = 64;
+/// Leaves room for a port and a number.
+const MAX_SUBJECT: usize = MAX_LEN - 12;
 
 /// Safe as a file's name, and as an argument in any shell.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Name(String);
 
 impl Name {
-    /// Such as `port-5432`. Whatever part of `detail` can't be in a name is left out.
-    pub fn generated(kind: &'static str, detail: impl Display) -> Self {
-        Self(format!("{kind}-{detail}").chars().filter(|&it| is_allowed(it)).take(MAX_LEN).collect())
+    /// Such as `db-5432`. Whatever part of `subject` can't be in a name becomes a hyphen.
+    pub fn generated(subject: &str, port: u16) -> Self {
+        let words = subject.split(|it| !is_allowed(it)).filter(|word| !word.is_empty());
+        let subject = words.collect::<Vec<_>>().join("-");
+        let name = format!("{subject:.MAX_SUBJECT$}-{port}");
+        Self(name.trim_start_matches(|it: char| !it.is_ascii_alphanumeric()).into())
+    }
+
+    /// After the destination, or the target where that is the destination.
+    pub fn for_route(route: &Route) -> Self {
+        let target = route.target.to_string();
+        let host = route.destination.remote_host().unwrap_or(&target);
+        // The first label is what tells one of AWS's long host names from another.
+        let is_address = host.parse::<IpAddr>().is_ok();
+        let short = host.split_once('.').filter(|_| !is_address).map_or(host, |(label, _)| label);
+        Self::generated(short, route.destination.port)
+    }
+
+    /// This name, and then `NAME-2`, `NAME-3` and so on.
+    pub fn numbered(&self) -> impl Iterator<Item = Self> {
+        std::iter::once(self.clone())
+            .chain((2..=u16::MAX).map(move |number| Self(format!("{self}-{number}"))))
     }
 }
 
@@ -38,4 +62,20 @@ impl Display for Name {
 
 fn is_allowed(character: char) -> bool {
     character.is_ascii_alphanumeric() || "-_.".contains(character)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Name;
+
+    #[test]
+    fn any_subject_gives_a_valid_name() {
+        for (subject, expected) in
+            [("tag:Role=db host", "tag-Role-db-host-80"), ("fd00::1", "fd00-1-80"), ("../_é", "80")]
+        {
+            assert_eq!(Name::generated(subject, 80), expected.parse().unwrap());
+        }
+        let longest = Name::generated(&"x".repeat(100), u16::MAX).numbered().last().unwrap();
+        assert_eq!(longest.to_string().parse(), Ok(longest));
+    }
 }

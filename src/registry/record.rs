@@ -1,10 +1,12 @@
 //! What a tunnel says about itself. A tunnel can outlast an upgrade, so the reader may be of another version:
 //! unknown keys are ignored, and missing ones have defaults.
 
+use std::fmt::{self, Display};
 use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::net::host_and_port;
 use crate::tunnel::Forward;
 
 /// Raised only when a key changes its meaning.
@@ -17,11 +19,23 @@ pub struct Record {
     pub name: String,
     /// For people. It is never used to find or signal a tunnel.
     pub pid: u32,
+    /// The process that it lasts as long as, if there is one.
+    pub owner_pid: Option<u32>,
     pub started_at: String,
     /// Only a tunnel in the background has one.
     pub log: Option<String>,
     /// Empty until the tunnel is usable.
     pub forwards: Vec<ForwardRecord>,
+}
+
+/// A line of a tunnel's lock file.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Stored {
+    #[serde(flatten)]
+    pub record: Record,
+    /// The digest of its [`Purpose`](super::Purpose), if others may share it.
+    pub purpose: Option<String>,
 }
 
 /// Also a line of `forward --json`.
@@ -69,5 +83,12 @@ impl ForwardRecord {
             remote_host: route.destination.host.as_deref().unwrap_or("localhost").to_owned(),
             remote_port: route.destination.port,
         }
+    }
+}
+
+impl Display for ForwardRecord {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { local_endpoint, target, remote_host, remote_port, .. } = self;
+        write!(f, "{local_endpoint} to {} via {target}", host_and_port(remote_host, *remote_port))
     }
 }

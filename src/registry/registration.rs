@@ -7,15 +7,16 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
+use serde::Serialize;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::sync::{mpsc, watch};
 use tracing::{debug, warn};
 
-use super::control::{PREPARE, STATUS, STOP};
-use super::record::FORMAT;
-use super::{ForwardRecord, Name, Record, Registry, State, Status};
-use crate::failure::Kind;
+use super::control::{JOIN, PREPARE, STATUS, STOP};
+use super::record::{FORMAT, Stored};
+use super::{ForwardRecord, Joined, Name, Purpose, Record, Registry, State, Status};
+use crate::failure::{Failure, Kind};
 use crate::os::{self, LockFile, SocketFile};
 use crate::scope::Scope;
 use crate::tunnel::Forward;
@@ -34,17 +35,28 @@ pub struct Registration {
 #[derive(Debug, Clone)]
 struct Tunnel {
     record: Record,
+    purpose: Option<String>,
     forwards: Vec<Arc<Forward>>,
 }
 
 impl Registry {
+    /// For a tunnel that is not shared.
+    pub fn claim(&self, name: &Name, parent: &Scope) -> Result<Registration, Failure> {
+        self.try_claim(name, None, parent)?.ok_or_else(|| {
+            Kind::Usage
+                .because(format!("a tunnel called {name} is already running"))
+                .hint(format!("run `ssm-tunnel stop {name}`, or choose another name"))
+        })
+    }
+
     /// `None` if the name is taken.
-    pub fn claim(&self, name: &Name, parent: &Scope) -> Result<Option<Registration>> {
-        let unusable = |error| {
-            Kind::Other
-                .because(format!("can't keep track of tunnels in {}: {error}", self.folder.display()))
-                .hint("set XDG_STATE_HOME to a folder that you can write to, with a short path")
-        };
+    pub fn try_claim(
+        &self,
+        name: &Name,
+        purpose: Option<&Purpose>,
+        parent: &Scope,
+    ) -> Result<Option<Registration>, Failure> {
+        let unusable = |error| self.unusable(error);
         os::make_private_folder(&self.folder).map_err(unusable)?;
         let Some(lock) = LockFile::acquire(&self.lock_path(name)).map_err(unusable)? else { return Ok(None) };
         let socket = SocketFile::bind(&self.socket_path(name)).map_err(unusable)?;
@@ -52,11 +64,13 @@ impl Registry {
             format: FORMAT,
             name: name.to_string(),
             pid: std::process::id(),
+            owner_pid: purpose.and_then(Purpose::owner_pid),
             started_at: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             ..Record::default()
         };
-        store(&record, &lock);
-        let (tunnel, watched) = watch::channel(Tunnel { record, forwards: Vec::new() });
+        let tunnel = Tunnel { record, purpose: purpose.map(|it| it.digest.clone()), forwards: Vec::new() };
+        tunnel.store(&lock);
+        let (tunnel, watched) = watch::channel(tunnel);
         let scope = parent.child();
         parent.spawn_with_clean_up(serve(lock, socket, watched, scope.clone()));
         Ok(Some(Registration { scope, log_path: self.log_path(name), tunnel }))
@@ -127,6 +141,14 @@ impl Drop for Registration {
 }
 
 impl Tunnel {
+    /// A tunnel works without its stored record, so a full disk need not stop one.
+    fn store(&self, lock: &LockFile) {
+        let stored = Stored { record: self.record.clone(), purpose: self.purpose.clone() };
+        if let Err(error) = lock.append(line(&stored).as_bytes()) {
+            debug!("can't store the tunnel's record: {error}");
+        }
+    }
+
     fn status(&self) -> Status {
         let connections = self.forwards.iter().map(|forward| forward.connections());
         Status {
@@ -144,7 +166,7 @@ async fn serve(lock: LockFile, socket: SocketFile, mut tunnel: watch::Receiver<T
         tokio::select! {
             biased;
             () = scope.stopped() => break,
-            Ok(()) = tunnel.changed() => store(&tunnel.borrow().record, &lock),
+            Ok(()) = tunnel.changed() => tunnel.borrow().store(&lock),
             client = socket.accept() => match client {
                 Ok(client) => scope.spawn(answer(client, tunnel.clone(), scope.clone(), stoppers.clone())),
                 Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
@@ -175,14 +197,17 @@ async fn answer(
     let _ = BufReader::new(&mut client).take(MAX_REQUEST).read_line(&mut request).await;
     match request.trim_end() {
         STATUS => {}
-        PREPARE => {
-            let started = tunnel.wait_for(|tunnel| !tunnel.forwards.is_empty()).await;
-            let Ok(forwards) = started.map(|tunnel| tunnel.forwards.clone()) else { return };
-            forwards.iter().for_each(|forward| forward.restart_idle_time());
-            if let Err(failure) = try_join_all(forwards.iter().map(|it| it.ready(Duration::ZERO))).await {
+        PREPARE => match become_ready(&mut tunnel).await {
+            Ok(()) => {}
+            Err(failure) => {
                 warn!("{}", failure.context("stopping, to make way for a new tunnel").explained());
                 return scope.stop();
             }
+        },
+        JOIN => {
+            let readiness = become_ready(&mut tunnel).await;
+            let record = tunnel.borrow().record.clone();
+            return reply(client, &Joined { record, readiness }).await;
         }
         STOP => {
             let _ = stoppers.send(client);
@@ -194,17 +219,20 @@ async fn answer(
     reply(client, &status).await;
 }
 
-async fn reply(mut client: UnixStream, status: &Status) {
-    let _ = client.write_all(line(status).as_bytes()).await;
+/// Never returns if the tunnel fails to start, but then its scope drops the request.
+async fn become_ready(tunnel: &mut watch::Receiver<Tunnel>) -> Result<(), Failure> {
+    let started = tunnel.wait_for(|tunnel| !tunnel.forwards.is_empty()).await;
+    let Ok(forwards) = started.map(|tunnel| tunnel.forwards.clone()) else {
+        return std::future::pending().await;
+    };
+    forwards.iter().for_each(|forward| forward.restart_idle_time());
+    try_join_all(forwards.iter().map(|it| it.ready(Duration::ZERO))).await.map(drop)
 }
 
-/// The stored record only stands in for a tunnel that doesn't answer, so a full disk need not stop one.
-fn store(record: &Record, lock: &LockFile) {
-    if let Err(error) = lock.append(line(record).as_bytes()) {
-        debug!("can't store the tunnel's record: {error}");
-    }
+async fn reply(mut client: UnixStream, answer: &impl Serialize) {
+    let _ = client.write_all(line(answer).as_bytes()).await;
 }
 
-fn line(value: &impl serde::Serialize) -> String {
+fn line(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default() + "\n"
 }

@@ -68,8 +68,7 @@ impl Source {
 }
 
 fn config_folder() -> Option<PathBuf> {
-    let config = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(config.or_else(|| Some(env::home_dir()?.join(".config")))?.join("ssm-tunnel"))
+    os::own_folder("XDG_CONFIG_HOME", ".config")
 }
 
 fn read(file: fs::File, path: &Path) -> Result<String, Failure> {

@@ -2,22 +2,33 @@
 
 use std::time::Duration;
 
+use anyhow::{Context, Result};
 use serde_json::{Map, Value};
+use tracing::debug;
 
 use super::config::{Config, Outputs};
 use super::{forward, tokens};
 use crate::aws::{Aws, Role, Settings};
 use crate::failure::{Failure, Kind};
-use crate::os::{self, ProcessId};
+use crate::os::{self, Attached, ProcessId};
 use crate::parse;
+use crate::registry::{Joined, Name, Naming, Place, Purpose, Registration, Registry};
 use crate::scope::Scope;
 
 const IDENTITY_KEYS: [&str; 3] = ["region", "profile", "role_arn"];
 
 pub struct Answer {
     pub result: Map<String, Value>,
-    /// If a tunnel was opened, the process that it must last as long as.
-    pub hold_for: Option<ProcessId>,
+    /// There is none for a token, or for a tunnel that an earlier query of this run started.
+    pub started: Option<Started>,
+}
+
+/// A tunnel that this process has to keep running.
+pub struct Started {
+    /// A runner may have nowhere to keep state. Its tunnels are then neither listed nor shared.
+    registration: Option<Registration>,
+    terraform: ProcessId,
+    scope: Scope,
 }
 
 /// The query's `region`, `profile` and `role_arn` are added to `settings`.
@@ -29,18 +40,60 @@ pub async fn answer(query: &[u8], mut settings: Settings, scope: &Scope) -> Resu
 
     if wants_token {
         let outputs = tokens::Request::read_eks(&config)?.mint(&Aws::load(settings).await?).await?;
-        return Ok(Answer { result: as_strings(outputs), hold_for: None });
+        return Ok(Answer { result: as_strings(outputs), started: None });
     }
-    let request = forward::Request::read(&config)?;
-    let terraform =
-        find_terraform().ok_or_else(|| Kind::Other.because("can't tell which process is Terraform"))?;
-    let listener = request.bind((terraform, query))?;
-    let result = as_strings(forward::outputs(&listener));
-    let forward = request.serve(listener, Aws::load(settings).await?, scope);
-    // This is our one chance to show an error. Only a target that may yet boot is left for first use.
-    match forward.ready(Duration::ZERO).await {
-        Err(failure) if failure.kind != Kind::TargetAbsent => Err(failure),
-        _ => Ok(Answer { result, hold_for: Some(terraform) }),
+    Ok(answer_with_tunnel(forward::Request::read(&config)?, settings, scope).await?)
+}
+
+async fn answer_with_tunnel(request: forward::Request, settings: Settings, scope: &Scope) -> Result<Answer> {
+    let terraform = find_terraform().context("can't tell which process is Terraform")?;
+    let aws = Aws::load(settings).await?;
+    let naming = Naming::Like(Name::for_route(&request.route));
+    let purpose = Purpose::new(&aws, &request, Some(terraform)).await?;
+    let place = async { Registry::locate()?.claim_or_join(&naming, &purpose, Duration::ZERO, scope).await };
+    let registration = match place.await {
+        Ok(Place::Claimed(registration)) => Some(registration),
+        Ok(Place::Joined(Joined { record, readiness })) => {
+            unless_booting(readiness)?;
+            let address = record.forwards.first().and_then(|it| it.local_endpoint.parse().ok());
+            let address = address.with_context(|| format!("the tunnel {} has no port", record.name))?;
+            return Ok(Answer { result: as_strings(forward::outputs(address)), started: None });
+        }
+        Err(error) => {
+            debug!("this tunnel won't be listed or shared: {error:#}");
+            None
+        }
+    };
+
+    let scope = registration.as_ref().map_or(scope, Registration::scope).clone();
+    let listener = request.bind((terraform, &request))?;
+    let result = as_strings(forward::outputs(forward::address(&listener)));
+    let forward = request.serve(listener, aws, &scope);
+    let open = async {
+        unless_booting(forward.ready(Duration::ZERO).await)?;
+        Ok(vec![forward])
+    };
+    match &registration {
+        Some(registration) => registration.start(open).await?,
+        None => open.await?,
+    };
+    Ok(Answer { result, started: Some(Started { registration, terraform, scope }) })
+}
+
+/// A query is our one chance to show an error. Only a target that may yet boot is left for first use.
+fn unless_booting(readiness: Result<(), Failure>) -> Result<(), Failure> {
+    readiness.or_else(|failure| if failure.kind == Kind::TargetAbsent { Ok(()) } else { Err(failure) })
+}
+
+impl Started {
+    /// Lets the caller go on, and returns when Terraform exits or the tunnel is stopped.
+    pub async fn keep(self, attached: Attached) -> Result<()> {
+        let log = self.registration.as_ref().map(Registration::open_log).transpose()?;
+        attached.detach(log).context("can't go into the background")?;
+        tokio::select! {
+            () = os::process_exited(self.terraform) => Ok(()),
+            () = self.scope.stopped() => Ok(()),
+        }
     }
 }
 

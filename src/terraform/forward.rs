@@ -1,6 +1,7 @@
 //! `ephemeral "ssmtunnel_forward"`
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::net::SocketAddr;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -58,8 +59,9 @@ const HOLD: Duration = Duration::from_secs(5 * 60);
 const AUTOMATIC_PORTS: Range<u16> = 20_000..32_000;
 const AUTOMATIC_ATTEMPTS: usize = 32;
 
+#[derive(Hash)]
 pub struct Request {
-    route: Route,
+    pub route: Route,
     local_port: Option<u16>,
 }
 
@@ -116,8 +118,11 @@ impl Request {
     }
 }
 
-pub fn outputs(listener: &Listener) -> Outputs {
-    let address = listener.address().tcp().expect("Terraform's forwards are on TCP");
+pub fn address(listener: &Listener) -> SocketAddr {
+    listener.address().tcp().expect("Terraform's forwards are on TCP")
+}
+
+pub fn outputs(address: SocketAddr) -> Outputs {
     vec![
         ("local_host", address.ip().to_string().into()),
         ("local_port", address.port().into()),

@@ -151,7 +151,7 @@ impl Provider {
         listener: Listener,
         aws: Result<&Aws, Failure>,
     ) -> Result<Outputs, Failure> {
-        let (outputs, scope) = (forward::outputs(&listener), self.scope.child());
+        let (outputs, scope) = (forward::outputs(forward::address(&listener)), self.scope.child());
         let forward = match aws {
             Ok(aws) => {
                 aws.prepare().await.map_err(|failure| reword(failure, aws))?;

@@ -20,14 +20,14 @@ const BACKLOG: u32 = 4096;
 /// How often to pick another free port, when the one that IPv4 gave us is taken on IPv6.
 const FREE_PORT_ATTEMPTS: usize = 16;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum LocalAddress {
     /// Port 0 picks a free one.
     Tcp(Bind, u16),
     Socket(PathBuf),
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub enum Bind {
     /// IPv4 and IPv6, because clients differ in which of them `localhost` means.
     #[default]

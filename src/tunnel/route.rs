@@ -15,7 +15,7 @@ use crate::protocol::StreamEnd;
 const TO_TARGET: &str = "AWS-StartPortForwardingSession";
 const TO_REMOTE_HOST: &str = "AWS-StartPortForwardingSessionToRemoteHost";
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Hash)]
 pub struct Route {
     pub target: Target,
     pub destination: Destination,
@@ -26,7 +26,7 @@ pub struct Route {
     pub sessions: Sessions,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub enum Via {
     #[default]
     SessionManager,
@@ -49,7 +49,7 @@ impl Via {
 }
 
 /// A port as the target sees it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Destination {
     /// With none, it is the target itself.
     pub host: Option<String>,

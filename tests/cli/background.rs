@@ -29,12 +29,12 @@ fn port_of(mut command: Command) -> u16 {
 #[test]
 fn a_detached_tunnel_is_usable_listed_and_stopped_without_its_neighbour() {
     let (rig, _echo) = start();
-    let (port, other) = (port_of(detach(&rig, "--name db -vv")), port_of(detach(&rig, "")));
+    let (port, other) = (port_of(detach(&rig, "--name db -vv")), port_of(detach(&rig, "--linger 1s")));
     let connection = connect(port);
     assert_echoes(&connection, b"hello");
 
     let status = rig.status();
-    assert_eq!((&status[0]["name"], &status[1]["name"]), (&json!("db"), &json!(format!("port-{other}"))));
+    assert_eq!((&status[0]["name"], &status[1]["name"]), (&json!("db"), &json!("db-80")));
     assert_eq!((&status[0]["state"], &status[0]["forwards"][0]["local_port"]), (&json!("up"), &json!(port)));
     assert_eq!((&status[0]["open_connections"], &status[1]["total_connections"]), (&json!(1), &json!(0)));
     let (log, table) = (status[0]["log"].as_str().unwrap(), rig.tunnel("status").run().succeeds().text());

@@ -26,6 +26,7 @@ mod replacing;
 mod resuming;
 mod role_cache;
 mod saved;
+mod sharing;
 mod shell;
 mod ssh_setup;
 mod stdio;

@@ -15,7 +15,6 @@ use serde_json::{Value, json};
 use tracing::debug;
 
 use super::roles::Role;
-use crate::aws::variable;
 use crate::failure::Failure;
 use crate::os;
 
@@ -176,10 +175,7 @@ fn private_folder() -> Option<PathBuf> {
 }
 
 fn own_folder() -> Option<PathBuf> {
-    // A relative path would leave keys in whatever folder we were run from.
-    let chosen = variable("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let base = chosen.or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    Some(base?.join("ssm-tunnel"))
+    os::own_folder("XDG_CACHE_HOME", ".cache")
 }
 
 fn hex_digest(algorithm: &'static Algorithm, text: &str) -> String {

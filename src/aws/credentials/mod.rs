@@ -81,6 +81,10 @@ impl Keeper {
         Ok(self.source()?.to_string())
     }
 
+    pub fn identity(&self) -> Result<Option<String>, Failure> {
+        Ok(self.source()?.identity().map(|identity| identity.to_string()))
+    }
+
     /// The files are read anew each time, since renewing credentials often means rewriting them.
     fn source(&self) -> Result<Source, Failure> {
         Source::choose(&self.settings, &Files::read(&self.settings)?)

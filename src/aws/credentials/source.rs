@@ -27,6 +27,7 @@ pub enum Source {
     },
     Login {
         profile: String,
+        session: String,
         files: EnvConfigFiles,
     },
     WebIdentity(WebIdentity),
@@ -110,8 +111,9 @@ impl Source {
             Self::sso(files, profile)?
         } else if profile.has_keys_in_credentials_file {
             Self::keys(profile)?
-        } else if profile.has("login_session") {
-            Self::Login { profile: name, files: files.for_sdk(profile, &profile.lines(&["login_session"])?)? }
+        } else if let Some(session) = profile.get("login_session")? {
+            let files = files.for_sdk(profile, &profile.lines(&["login_session"])?)?;
+            Self::Login { profile: name, session: session.into(), files }
         } else if let Some(command) = profile.command("credential_process")? {
             Self::Process { profile: name, command }
         } else if profile.has("aws_access_key_id") {
@@ -208,6 +210,20 @@ impl Source {
     /// How many roles are assumed on the way to these credentials.
     pub fn depth(&self) -> usize {
         if let Self::Role { caller, .. } = self { caller.depth() + 1 } else { 0 }
+    }
+
+    /// Whose credentials these are, in terms that outlast a refresh. `None` if only the keys can tell: a
+    /// `credential_process`, for one, may answer for any account.
+    pub fn identity(&self) -> Option<Value> {
+        let as_role = |role: &Role, caller| json!([role.arn, role.external_id, role.session_name, caller]);
+        match self {
+            Self::Keys(keys, _) => Some(json!(keys.access_key_id())),
+            Self::Sso { cache_key, .. } => Some(cache_key.clone()),
+            Self::Login { session, .. } => Some(json!(session)),
+            Self::WebIdentity(identity) => Some(as_role(&identity.role, None)),
+            Self::Role { role, caller, .. } => Some(as_role(role, caller.identity())),
+            Self::Process { .. } | Self::Container | Self::Instance(_) => None,
+        }
     }
 
     /// Names the exact command, where there is one.

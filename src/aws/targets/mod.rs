@@ -11,7 +11,7 @@ use std::net::IpAddr;
 pub use finder::{Candidate, Finder};
 pub use inventory::Node;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Target {
     text: String,
     pub selector: Selector,
@@ -19,7 +19,7 @@ pub struct Target {
     takes_any: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Selector {
     /// Needs no look-up.
     Id(String),

@@ -27,8 +27,7 @@ const PLACEHOLDER_PORT: u16 = 22;
 
 pub async fn run(args: DoctorArgs, settings: Settings, scope: &Scope) -> Result<()> {
     let DoctorArgs { session: options, remote_host, port, timeout } = args;
-    let via = Via::new(options.via.as_deref(), options.endpoint_id.clone());
-    let via = via.map_err(|why| Kind::Usage.because(why))?;
+    let via = options.transport()?;
     let aws = check_access(settings, &via).await?;
     if options.node.target.is_none() {
         return TARGET.skipped("pass --target to check one");

@@ -8,17 +8,12 @@ use tracing::info;
 
 use crate::aws::Aws;
 use crate::cli::ClusterTunnelArgs;
-use crate::commands::forward::HOLD;
+use crate::commands::plan::HOLD;
 use crate::failure::Kind;
 use crate::os::{self, Attached};
 use crate::registry::{ForwardRecord, Name, Registration, Registry, Status};
 use crate::scope::Scope;
 use crate::tunnel::{Bind, Destination, Forward, Listener, LocalAddress, Route};
-
-/// How long another process may take to start the tunnel. Someone may be typing an MFA code.
-const PATIENCE: Duration = Duration::from_secs(120);
-/// Leaves room in a name for the port.
-const MAX_CLUSTER_IN_NAME: usize = 48;
 
 /// A tunnel that this process has started, and so has to keep running.
 pub struct Started {
@@ -37,11 +32,11 @@ pub async fn ensure(
 ) -> Result<Option<Started>> {
     let port = args.local_port.context("there is no --local-port")?;
     let route = args.session.route(Destination { host: args.remote_host.clone(), port: args.port })?;
-    let name = Name::generated("eks", format_args!("{cluster:.MAX_CLUSTER_IN_NAME$}-{port}"));
+    let name = Name::generated(&format!("eks-{cluster}"), port);
     let registry = Registry::locate()?;
     let claim = async {
         loop {
-            if let Some(registration) = registry.claim(&name, scope)? {
+            if let Some(registration) = registry.try_claim(&name, None, scope)? {
                 return anyhow::Ok(Some(registration));
             }
             if let Some(status) = registry.prepare(&name).await {
@@ -49,7 +44,8 @@ pub async fn ensure(
             }
         }
     };
-    let claimed = tokio::time::timeout(PATIENCE.saturating_add(args.session.node.wait), claim).await;
+    let claimed =
+        tokio::time::timeout(Registry::START_TIME.saturating_add(args.session.node.wait), claim).await;
     let Some(registration) = claimed.map_err(|_| registry.unresponsive(&name))?? else { return Ok(None) };
 
     os::raise_open_file_limit();

@@ -6,7 +6,7 @@ use std::process::Command;
 use crate::aws::Aws;
 use crate::failure::{Failure, Kind};
 use crate::os;
-use crate::tunnel::{Destination, Listener};
+use crate::tunnel::{Listener, Route};
 
 pub struct Database<'a> {
     host: String,
@@ -16,8 +16,8 @@ pub struct Database<'a> {
 }
 
 impl<'a> Database<'a> {
-    pub fn behind(tunnel: Option<&(Listener, Destination)>, user: &'a str) -> Result<Self, Failure> {
-        let found = tunnel.and_then(|(listener, destination)| {
+    pub fn behind(tunnel: Option<&(Listener, Route)>, user: &'a str) -> Result<Self, Failure> {
+        let found = tunnel.and_then(|(listener, Route { destination, .. })| {
             let (host, local) = (destination.remote_host()?.to_owned(), listener.address().to_dial()?);
             Some(Self { host, port: destination.port, local, user })
         });

@@ -10,10 +10,12 @@ use anyhow::{Context, Result};
 use futures_util::future::{join_all, try_join_all};
 use tracing::debug;
 
-use super::{forward, up};
+use super::plan::{DefaultPort, Plan};
+use super::{options, print_json_lines};
 use crate::aws::{Aws, Settings};
-use crate::cli::ExecArgs;
+use crate::cli::{ExecArgs, TunnelArgs};
 use crate::os::{self, Signals};
+use crate::registry::ForwardRecord;
 use crate::saved;
 use crate::scope::Scope;
 use crate::tunnel::Forward;
@@ -38,15 +40,17 @@ pub async fn run(args: ExecArgs, settings: Settings, scope: &Scope) -> Result<Ex
 
 async fn prepare(args: &ExecArgs, settings: Settings, scope: &Scope) -> Result<(Command, Vec<Arc<Forward>>)> {
     let saved = saved_tunnels(args)?;
+    let TunnelArgs { session, listen, .. } = &args.tunnel;
+    let asks_for_a_tunnel =
+        session.node.target.is_some() || listen.port.is_some() || !listen.forwards.is_empty();
     let tunnels = match &saved[..] {
+        [] if args.export_credentials && !asks_for_a_tunnel => Vec::new(),
         [] => vec![&args.tunnel],
         saved => saved.iter().map(|it| &it.args.tunnel).collect(),
     };
-    let bound = tunnels.iter().map(|it| forward::bind(&it.listen, |_| 0)).collect::<Result<Vec<_>>>()?;
-    let listeners: Vec<_> = bound.iter().flatten().collect();
-    if listeners.is_empty() && (args.tunnel.session.node.target.is_some() || !args.export_credentials) {
-        Err(forward::nothing_to_forward())?;
-    }
+    let bind = |tunnel| anyhow::Ok(Plan::new(tunnel, DefaultPort::Free)?.bind()?);
+    let plans = tunnels.into_iter().map(bind).collect::<Result<Vec<_>>>()?;
+    let listeners: Vec<_> = plans.iter().flat_map(|plan| &plan.forwards).collect();
     let values = placeholders::values(listeners.iter().map(|(listener, _)| listener.address()));
     let mut words = args.command.iter().map(|word| placeholders::replace(word, &values));
     let mut command = Command::new(words.next().context("there is no command")?);
@@ -61,14 +65,13 @@ async fn prepare(args: &ExecArgs, settings: Settings, scope: &Scope) -> Result<(
 
     let identities = match &saved[..] {
         [] => vec![Aws::load(settings).await?],
-        saved => up::identities(saved).await.into_iter().collect::<Result<_, _>>()?,
+        saved => options::identities(saved).await.into_iter().collect::<Result<_, _>>()?,
     };
-    let opening = tunnels.iter().zip(bound).zip(&identities);
-    let opening = opening.map(|((tunnel, listeners), aws)| forward::open(tunnel, listeners, aws, scope));
+    let opening = plans.into_iter().zip(&identities).map(|(plan, aws)| plan.open(aws, scope));
     let forwards = try_join_all(opening).await?.concat();
     let aws = &identities[0];
     if args.tunnel.json {
-        forward::print_json(&forwards)?;
+        print_json_lines(forwards.iter().map(|forward| ForwardRecord::of(forward)))?;
     }
     if let Some(database) = database {
         database.configure(aws, &mut command).await?;

@@ -24,7 +24,7 @@ pub struct Pool {
     state_changed: Arc<Notify>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub enum Sessions {
     /// One, and another whenever all are saturated.
     #[default]

@@ -1,7 +1,7 @@
 //! `terraform external`, behind the real `external` data source.
 
 use harness::{Rig, Run};
-use ssm_sim::{Action, Fault};
+use ssm_sim::{Action, Fault, TARGET};
 
 use super::database::Example;
 use super::module::{Module, Tool};
@@ -12,6 +12,7 @@ super::on_both_tools!(
     sigkill_leaves_nothing,
     a_refusal_is_shown_by_terraform,
     a_cluster_name_gives_a_token,
+    equal_queries_share_a_tunnel,
 );
 
 fn plan_apply_and_destroy(tool: Tool) {
@@ -71,4 +72,28 @@ fn a_cluster_name_gives_a_token(tool: Tool) {
     assert_eq!(identity.role_arn.unwrap(), "arn:aws:iam::123456789012:role/deploy");
     assert!(rig.sim.sessions().is_empty());
     module.assert_nothing_is_left();
+}
+
+const FOUR_QUERIES: &str = r#"
+data "external" "tunnel" {
+  count   = 4
+  program = ["ssm-tunnel", "terraform", "external"]
+  query   = { target = "TARGET", remote_port = 80, region = count.index < 3 ? "us-east-1" : "eu-west-1" }
+}
+
+output "ports" {
+  value = length(distinct(data.external.tunnel[*].result.local_port))
+}
+"#;
+
+fn equal_queries_share_a_tunnel(tool: Tool) {
+    let rig = Rig::start();
+    let module = Module::new(&rig, tool);
+    module.write("main.tf", &FOUR_QUERIES.replace("TARGET", TARGET));
+    module.init();
+    module.run("apply -auto-approve");
+
+    assert_eq!((module.run("output -raw ports").text().as_str(), rig.sim.sessions().len()), ("2", 2));
+    module.assert_nothing_is_left();
+    assert!(rig.status().is_empty());
 }

@@ -2,13 +2,13 @@
 
 mod database;
 mod external;
-mod instance_connect;
 mod kubernetes;
 mod lifecycle;
 mod module;
 mod postgres;
 mod provisioners;
 mod rds_token;
+mod routes;
 mod settings;
 
 /// Makes two tests of each `fn(Tool)`.

@@ -1,0 +1,70 @@
+//! The attributes that choose a forward's way: its transport, its target and its sessions.
+
+use std::fs;
+
+use harness::{Rig, Run};
+use ssm_sim::{Action, TARGET, Target, servers};
+
+use super::module::{Module, Tool};
+
+const MODULE: &str = r#"
+terraform {
+  required_providers {
+    ssmtunnel = { source = "ssm-tunnel.local/local/ssmtunnel" }
+  }
+}
+ephemeral "ssmtunnel_forward" "echo" {
+  remote_port = 22
+  ATTRIBUTES
+}
+resource "terraform_data" "consumer" {
+  provisioner "local-exec" {
+    interpreter = ["/bin/bash", "-ec"]
+    command     = "exec 3<>/dev/tcp/127.0.0.1/$PORT; echo hello >&3; read -r line <&3; echo -n $line >reply"
+    environment = { PORT = ephemeral.ssmtunnel_forward.echo.local_port }
+  }
+}"#;
+
+super::on_both_tools!(
+    an_instance_with_no_agent_is_reached,
+    any_target_keeps_its_sessions_on_one_of_two_matches
+);
+
+fn module_with<'a>(rig: &'a Rig, tool: Tool, attributes: &[&str]) -> Module<'a> {
+    let module = Module::new(rig, tool);
+    module.write("main.tf", &MODULE.replace("ATTRIBUTES", &attributes.join("\n")));
+    module.init();
+    module
+}
+
+#[track_caller]
+fn assert_carries(rig: &Rig, module: &Module) {
+    let echo = servers::echo();
+    rig.sim.map_target_port(22, echo.addr());
+    module.run("apply -auto-approve");
+    assert_eq!(fs::read_to_string(module.path.join("reply")).unwrap(), "hello");
+    module.assert_nothing_is_left();
+}
+
+fn an_instance_with_no_agent_is_reached(tool: Tool) {
+    let rig = crate::instance_connect::rig();
+    let module = module_with(&rig, tool, &[&format!("target = {TARGET:?}"), r#"via = "instance-connect""#]);
+    assert_carries(&rig, &module);
+    assert_eq!(rig.sim.view().count(Action::OpenTunnel), 1);
+}
+
+fn any_target_keeps_its_sessions_on_one_of_two_matches(tool: Tool) {
+    let rig = Rig::start();
+    for id in ["i-0a", "i-0b"] {
+        rig.sim.add_target(Target::new(id).tag("Name", "bastion"));
+    }
+    let module = module_with(&rig, tool, &[r#"target = "bastion""#, "sessions = 3", "any_target = var.any"]);
+    module.write("variables.tf", r#"variable "any" { default = true }"#);
+    let mut ambiguous = module.command("apply -auto-approve -var any=false");
+    ambiguous.env("TF_LOG_PROVIDER", "warn").run().exits(1, &["bastion matches 2 targets"]);
+
+    assert_carries(&rig, &module);
+    let sessions = rig.sim.sessions();
+    assert_eq!(sessions.len(), 3);
+    assert!(sessions.iter().all(|session| session.target == sessions[0].target));
+}

@@ -1,6 +1,7 @@
 //! How we reach a server: one setting, shared by the AWS SDK and the websocket.
 
 mod http_client;
+mod io;
 mod proxy;
 mod tcp;
 mod trust;
@@ -13,11 +14,11 @@ use std::time::Duration;
 
 use http::Uri;
 use rustls::pki_types::ServerName;
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::OnceCell;
 use tokio_rustls::TlsConnector;
 
 use crate::failure::{Failure, Kind};
+use io::Io;
 use proxy::Proxy;
 pub use websocket::WebSocket;
 
@@ -30,9 +31,6 @@ pub struct Network {
     /// Reading the roots takes longer than all the rest of a start, so it waits until TLS is needed.
     tls: Arc<OnceCell<Arc<rustls::ClientConfig>>>,
 }
-
-pub trait Io: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Io for T {}
 
 impl Network {
     /// With a `ca_bundle`, only the certificates in it are trusted.

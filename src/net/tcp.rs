@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures_util::future::select_ok;
 use tokio::net::{TcpStream, lookup_host};
 
+use super::io::Tcp;
 use super::{Server, Step};
 use crate::failure::Failure;
 
@@ -19,7 +20,7 @@ pub async fn resolve(server: &Server) -> Result<Vec<SocketAddr>, Failure> {
     if addresses.is_empty() { Err(step.failed("it has no address")) } else { Ok(addresses) }
 }
 
-pub async fn connect(server: &Server, addresses: Vec<SocketAddr>) -> Result<TcpStream, Failure> {
+pub async fn connect(server: &Server, addresses: Vec<SocketAddr>) -> Result<Tcp, Failure> {
     let attempts = addresses.into_iter().zip(0..).map(|(address, place)| {
         Box::pin(async move {
             // Loopback refuses at once, so there is nothing to wait for.
@@ -28,7 +29,7 @@ pub async fn connect(server: &Server, addresses: Vec<SocketAddr>) -> Result<TcpS
             }
             let stream = TcpStream::connect(address).await?;
             stream.set_nodelay(true)?;
-            io::Result::Ok(stream)
+            io::Result::Ok(Tcp::new(stream))
         })
     });
     Ok(Step("connecting to", server).run(select_ok(attempts)).await?.0)

@@ -8,6 +8,7 @@ mod files;
 mod lock_file;
 mod process;
 mod signals;
+mod socket;
 mod socket_file;
 mod terminal;
 mod wake;
@@ -20,6 +21,7 @@ pub use files::{expand_home, is_ours, link_atomically, lock_file, own_folder, wr
 pub use lock_file::{LockFile, append_privately, make_private_folder};
 pub use process::{Process, ProcessId, ancestors, parent_id, process_exited};
 pub use signals::{Signal, Signals, killed_by, until_signal};
+pub use socket::set_low_water_mark;
 pub use socket_file::SocketFile;
 pub use terminal::{RawMode, ask, is_interactive, room_to_draw, stderr_is_writable, terminal_size};
 pub use wake::wake_ups;

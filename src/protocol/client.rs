@@ -138,9 +138,9 @@ impl Client {
         self.load.is_saturated(now)
     }
 
-    /// Whether the agent is sending flat out, and has more to come.
-    pub fn is_mid_download(&self, now: Instant) -> bool {
-        self.last_output_was_full && self.is_saturated(now)
+    /// Whether either end is sending flat out, and has more to come.
+    pub fn is_mid_transfer(&self, now: Instant) -> bool {
+        (self.last_output_was_full || self.streams.has_input()) && self.is_saturated(now)
     }
 
     pub fn handle_connected(&mut self, now: Instant) {

@@ -20,9 +20,9 @@ use crate::protocol::{self, Client, End, Event, MAX_MESSAGE, Transmit};
 /// After this many frames, acknowledgements and local readers get their turn.
 const READ_BATCH: usize = 64;
 
-/// A download arrives a kilobyte at a time, and each costs a read, an acknowledgement and a local write. Letting
-/// a few gather shares those out. Nothing is delayed unless the session is saturated by a download.
-const GATHER: Duration = Duration::from_millis(6);
+/// Messages and their acknowledgements come one at a time, and waking for each would be most of a transfer's
+/// cost. So in the middle of one, they gather for up to this long. Nothing else is ever delayed.
+const GATHER: Duration = Duration::from_millis(8);
 
 pub struct Link {
     socket: WebSocket,
@@ -81,11 +81,7 @@ impl Link {
 
     fn poll_exchange(&mut self, cx: &mut Context<'_>, client: &mut Client) -> Poll<Outcome> {
         let now = Instant::now();
-        self.gathering_until.take_if(|until| *until <= now);
-        let read = match self.gathering_until {
-            Some(_) => Ok(Read::Nothing),
-            None => self.read(cx, client, now, Client::wants_to_read),
-        };
+        let read = self.read(cx, client, now, Client::wants_to_read);
         client.handle_timeout(now);
         if let Some(event) = client.poll_event() {
             return Poll::Ready(Outcome::Event(event));
@@ -105,15 +101,17 @@ impl Link {
             }
         };
 
-        let has_more = match read {
-            Read::Nothing => false,
-            Read::Drained => {
-                self.gathering_until = client.is_mid_download(now).then(|| now + GATHER);
-                false
-            }
-            Read::MoreWaiting => true,
-            Read::Paused => client.wants_to_read(),
+        self.gathering_until = match read {
+            Read::Nothing => self.gathering_until.filter(|&until| now < until),
+            Read::Paused => None,
+            Read::Drained | Read::MoreWaiting => client.is_mid_transfer(now).then(|| now + GATHER),
         };
+        let has_more = self.socket.get_mut().tcp().set_hushed(self.gathering_until.is_some())
+            || match read {
+                Read::Nothing | Read::Drained => false,
+                Read::MoreWaiting => true,
+                Read::Paused => client.wants_to_read(),
+            };
         let deadline = client.deadline(now, can_write).into_iter().chain(self.gathering_until).min();
         let is_due = deadline.is_some_and(|deadline| {
             self.timer.as_mut().reset(deadline.into());

@@ -19,9 +19,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use tokio::sync::Notify;
+use tokio_util::either::Either;
 use tracing::debug;
 
-use crate::net::Io;
 use crate::os::{self, Signal, Signals, SocketFile};
 use crate::scope::Scope;
 use provider::Provider;
@@ -76,10 +76,10 @@ pub async fn serve(scope: &Scope) -> Result<()> {
         };
         let (tls, provider, finished) = (tls.clone(), provider.clone(), finished.clone());
         scope.spawn(async move {
-            let io: Box<dyn Io> = match tls {
-                None => Box::new(connection),
+            let io = match tls {
+                None => Either::Left(connection),
                 Some(tls) => match tls.accept(connection).await {
-                    Ok(secured) => Box::new(secured),
+                    Ok(secured) => Either::Right(secured),
                     Err(error) => return debug!("refused a connection that is not Terraform's: {error}"),
                 },
             };

@@ -1,0 +1,14 @@
+//! Socket options that the portable libraries leave out.
+
+use std::os::fd::AsRawFd;
+
+/// Has the kernel report a socket as readable only once this many `bytes` have come. Only Linux lets a smaller
+/// amount be read all the same, so elsewhere this does nothing. It only saves work, so it can't fail.
+pub fn set_low_water_mark(socket: &impl AsRawFd, bytes: u16) {
+    if cfg!(target_os = "linux") {
+        let bytes = libc::c_int::from(bytes);
+        let (value, len) = ((&raw const bytes).cast(), size_of_val(&bytes) as libc::socklen_t);
+        // SAFETY: `value` points to `len` bytes, which outlive the call.
+        unsafe { libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_RCVLOWAT, value, len) };
+    }
+}

@@ -7,10 +7,10 @@ use futures_util::stream::FuturesUnordered;
 use h2::RecvStream;
 use h2::server::SendResponse;
 use http::{HeaderMap, HeaderValue, Request, Response};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tracing::debug;
 
 use super::provider::{Method, Provider};
-use crate::net::Io;
 
 /// A flag for compression, and the message's length.
 const PREFIX: usize = 5;
@@ -20,7 +20,7 @@ const OK: u16 = 0;
 const UNIMPLEMENTED: u16 = 12;
 
 /// Returns when the connection closes, which is the only notice that a killed Terraform gives.
-pub async fn serve(io: Box<dyn Io>, provider: &Provider) -> Result<(), h2::Error> {
+pub async fn serve(io: impl AsyncRead + AsyncWrite + Unpin, provider: &Provider) -> Result<(), h2::Error> {
     let mut connection = h2::server::handshake(io).await?;
     let mut calls = FuturesUnordered::new();
     loop {

@@ -235,7 +235,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -281,7 +281,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -367,7 +367,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -413,7 +413,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -424,7 +424,7 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__eks__subcmd__get__subcmd__token)
-            opts="-v -q -h --cluster-name --cluster-id --any --wait --reason --document --via --endpoint-id --linger --no-keepalive --remote-host --port --local-port --tunnel-role-arn --idle-timeout --target --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            opts="-v -q -h --cluster-name --cluster-id --query --any --wait --reason --document --via --endpoint-id --linger --no-keepalive --remote-host --port --local-port --tunnel-role-arn --idle-timeout --target --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -436,6 +436,10 @@ _ssm__tunnel() {
                     ;;
                 --cluster-id)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --query)
+                    COMPREPLY=($(compgen -W "status.token status.expirationTimestamp" -- "${cur}"))
                     return 0
                     ;;
                 --wait)
@@ -515,7 +519,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -665,7 +669,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -779,7 +783,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -885,7 +889,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -1253,7 +1257,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -1345,7 +1349,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -1391,7 +1395,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -1491,7 +1495,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -1557,7 +1561,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -1623,7 +1627,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -1669,7 +1673,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -1759,7 +1763,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -1805,7 +1809,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -1851,7 +1855,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -1897,7 +1901,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -1943,7 +1947,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -2049,7 +2053,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)
@@ -2099,7 +2103,7 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --output)
-                    COMPREPLY=($(compgen -W "json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "json text" -- "${cur}"))
                     return 0
                     ;;
                 *)

@@ -31,7 +31,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l external-id -d 'T
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l no-cli-pager -d 'They may pass this too'
@@ -77,7 +78,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l extern
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l json -d 'Print a line of JSON for each forward once it is usable'
@@ -105,7 +107,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l external
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -s v -l verbose -d 'Say more; twice shows every message'
@@ -131,7 +134,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l external
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -s v -l verbose -d 'Say more; twice shows every message'
@@ -163,7 +167,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l external-
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l export-credentials -d 'Give the command the keys that ssm-tunnel uses, after any --role-arn; this needs no target'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
@@ -184,7 +189,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l external
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -s t -l tty -d 'Run the command on a pty, where the agent reports no exit status'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -s v -l verbose -d 'Say more; twice shows every message'
@@ -199,7 +205,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l external-id
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l all -d 'Start every tunnel in the file'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l detach -d 'Go into the background once each tunnel is usable or has failed'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l json -d 'Print a line of JSON for each forward once it is usable'
@@ -214,7 +221,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -l extern
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -l json -d 'Print a line of JSON for each node'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -s q -l quiet -d 'Print only warnings and errors'
@@ -227,7 +235,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l externa
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l json -d 'Print a line of JSON for each tunnel'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -s q -l quiet -d 'Print only warnings and errors'
@@ -240,7 +249,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l external-
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l all -d 'Stop every tunnel that `status` lists'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -s q -l quiet -d 'Print only warnings and errors'
@@ -253,7 +263,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fis
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l no-cli-pager -d 'They may pass this too'
@@ -263,6 +274,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fis
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l cluster-name -d 'The cluster\'s name' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l cluster-id -d 'The cluster\'s id, for a local cluster on an Outpost' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l query -d 'Print only this value: in JSON, or with `--output text` bare' -r -f -a "status.token\t''
+status.expirationTimestamp\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
@@ -283,7 +296,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_se
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -s v -l verbose -d 'Say more; twice shows every message'
@@ -309,7 +323,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_se
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l dry-run -d 'Print the changed kubeconfig instead of writing it'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -s v -l verbose -d 'Say more; twice shows every message'
@@ -326,7 +341,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fis
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l no-cli-pager -d 'They may pass this too'
@@ -343,7 +359,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_se
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l no-cli-pager -d 'They may pass this too'
@@ -357,7 +374,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l no-cli-pager -d 'They may pass this too'
@@ -373,7 +391,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __f
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l no-cli-pager -d 'They may pass this too'
@@ -385,7 +404,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __f
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l no-cli-pager -d 'They may pass this too'
@@ -400,7 +420,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l no-cli-pager -d 'They may pass this too'
@@ -415,7 +436,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l force -d 'Replace a session-manager-plugin that is there already'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -s q -l quiet -d 'Print only warnings and errors'
@@ -436,7 +458,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l ext
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l any -d 'If the target matches several nodes, use one'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -s q -l quiet -d 'Print only warnings and errors'
@@ -460,7 +483,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l externa
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -s v -l verbose -d 'Say more; twice shows every message'
@@ -474,7 +498,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l ex
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l output -d 'Kubeconfigs written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''"
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l no-cli-pager -d 'They may pass this too'

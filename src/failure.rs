@@ -4,6 +4,9 @@ use std::error::Error;
 
 use serde::{Deserialize, Serialize};
 
+/// What commands that exit with another program's status give for their own failures, as ssh does.
+pub const OWN_FAILURE: u8 = 255;
+
 /// What failed and on what, with what to try. It can be cloned, because one failed session may be the
 /// answer to many waiting connections.
 #[derive(Debug, Clone, thiserror::Error, Serialize, Deserialize)]

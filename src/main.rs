@@ -33,14 +33,11 @@ use futures_util::FutureExt as _;
 use tracing::{Level, error};
 
 use crate::cli::Cli;
-use crate::failure::{Failure, Kind};
+use crate::failure::{Failure, Kind, OWN_FAILURE};
 use crate::report::Style;
 use crate::scope::Scope;
 
 static PANICKED: AtomicBool = AtomicBool::new(false);
-
-/// What commands that exit with another program's status give for their own failures, as ssh does.
-const OWN_FAILURE: u8 = 255;
 
 fn main() -> ExitCode {
     os::use_built_in_resolver();

@@ -111,6 +111,11 @@ impl Aws {
         self.inner.settings.profile_name().map(|_| self.inner.profile.name.as_str())
     }
 
+    /// They outrank a profile that a variable chose.
+    pub fn uses_environment_keys(&self) -> bool {
+        self.inner.settings.profile.is_none() && variable("AWS_ACCESS_KEY_ID").is_some()
+    }
+
     pub fn region(&self) -> Result<&str, Failure> {
         self.inner.config.region().map(Region::as_ref).ok_or_else(|| {
             Kind::Usage

@@ -1,6 +1,6 @@
 //! The commands that look after named tunnels.
 
-use clap::Args;
+use clap::{ArgGroup, Args};
 
 use crate::registry::Name;
 
@@ -22,12 +22,13 @@ pub struct StatusArgs {
 Examples:
   ssm-tunnel stop db
   ssm-tunnel stop --all")]
+#[command(group = ArgGroup::new("which").required(true))]
 pub struct StopArgs {
     /// The tunnels, as `status` names them
-    #[arg(value_name = "NAME", required_unless_present = "all")]
+    #[arg(value_name = "NAME", group = "which")]
     pub names: Vec<Name>,
 
     /// Stop every tunnel that `status` lists
-    #[arg(long, conflicts_with = "names")]
+    #[arg(long, group = "which")]
     pub all: bool,
 }

@@ -16,7 +16,8 @@ use crate::parse;
 Examples:
   ssm-tunnel doctor --profile dev
   ssm-tunnel doctor --target bastion --remote-host db.internal --port 5432
-  ssm-tunnel doctor --target i-0123456789abcdef0 --port 22 --document AWS-StartSSHSession")]
+  ssm-tunnel doctor --target i-0123456789abcdef0 --port 22 \\
+      --document AWS-StartSSHSession")]
 pub struct DoctorArgs {
     #[command(flatten)]
     pub session: SessionArgs,

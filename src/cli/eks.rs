@@ -31,7 +31,8 @@ pub enum EksCommand {
 #[command(group = ArgGroup::new("cluster").required(true), after_help = "\
 Examples:
   ssm-tunnel eks get-token --cluster-name prod
-  ssm-tunnel --region eu-west-1 eks get-token --cluster-name prod --role-arn arn:aws:iam::123456789012:role/admin")]
+  ssm-tunnel --region eu-west-1 eks get-token --cluster-name prod \\
+      --role-arn arn:aws:iam::123456789012:role/admin")]
 pub struct GetTokenArgs {
     /// The cluster's name
     #[arg(long, value_name = "NAME", group = "cluster", value_parser = parse::word)]
@@ -40,6 +41,10 @@ pub struct GetTokenArgs {
     /// The cluster's id, for a local cluster on an Outpost
     #[arg(long, value_name = "ID", group = "cluster", value_parser = parse::word)]
     pub cluster_id: Option<String>,
+
+    /// Print only this value: in JSON, or with `--output text` bare
+    #[arg(long, value_parser = ["status.token", "status.expirationTimestamp"])]
+    pub query: Option<String>,
 
     #[command(flatten)]
     pub tunnel: ClusterTunnelArgs,
@@ -81,7 +86,8 @@ pub struct ClusterTunnelArgs {
 #[command(after_help = "\
 Examples:
   ssm-tunnel eks update-kubeconfig --name prod
-  ssm-tunnel eks update-kubeconfig --name prod --target i-0123456789abcdef0 --alias prod")]
+  ssm-tunnel eks update-kubeconfig --name prod --target i-0123456789abcdef0 \\
+      --alias prod")]
 pub struct UpdateKubeconfigArgs {
     /// The cluster's name
     #[arg(long, value_parser = parse::word)]

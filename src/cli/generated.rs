@@ -46,9 +46,10 @@ fn man_pages_and_completions_are_current() {
 }
 
 #[test]
-fn every_command_has_examples() {
+fn every_command_has_examples_that_can_be_pasted_from_a_narrow_terminal() {
     for command in every_command() {
         assert!(examples(&command).contains("ssm-tunnel "), "`{}` has none", command.get_name());
+        assert_eq!(examples(&command).lines().find(|line| line.len() > 80), None);
     }
 }
 

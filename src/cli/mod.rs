@@ -40,8 +40,10 @@ pub use values::forward_spec;
     max_term_width = 100,
     after_help = "\
 Examples:
-  ssm-tunnel forward --target i-0123456789abcdef0 --remote-host db.internal --port 5432
-  ssh -o ProxyCommand='ssm-tunnel stdio --target %h --port %p' ec2-user@i-0123456789abcdef0
+  ssm-tunnel forward --target i-0123456789abcdef0 --remote-host db.internal \\
+      --port 5432
+  ssh -o ProxyCommand='ssm-tunnel stdio --target %h --port %p' \\
+      ec2-user@i-0123456789abcdef0
   ssm-tunnel eks get-token --cluster-name prod"
 )]
 pub struct Cli {
@@ -115,8 +117,8 @@ pub struct GlobalArgs {
     #[arg(short, long, global = true)]
     pub quiet: bool,
 
-    /// Kubeconfigs written for the AWS CLI pass this, before or after the subcommand.
-    #[arg(long, global = true, hide = true, value_parser = ["json"])]
+    /// Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand.
+    #[arg(long, global = true, hide = true, value_parser = ["json", "text"])]
     pub output: Option<String>,
 
     /// They may pass this too.
@@ -128,7 +130,8 @@ pub struct GlobalArgs {
 #[derive(Debug, Args)]
 #[command(after_help = "\
 Examples:
-  ssm-tunnel completions bash > ~/.local/share/bash-completion/completions/ssm-tunnel
+  ssm-tunnel completions bash \\
+      > ~/.local/share/bash-completion/completions/ssm-tunnel
   ssm-tunnel completions fish > ~/.config/fish/completions/ssm-tunnel.fish")]
 pub struct CompletionsArgs {
     /// The shell to complete in

@@ -9,7 +9,8 @@ use crate::parse;
 #[derive(Debug, Subcommand)]
 #[command(after_help = "\
 Examples:
-  ssm-tunnel rds token --hostname db.abc.eu-west-1.rds.amazonaws.com --port 5432 --username app")]
+  ssm-tunnel rds token --hostname db.abc.eu-west-1.rds.amazonaws.com \\
+      --port 5432 --username app")]
 pub enum RdsCommand {
     #[command(alias = "generate-db-auth-token")]
     Token(RdsTokenArgs),
@@ -19,7 +20,8 @@ pub enum RdsCommand {
 #[derive(Debug, Args)]
 #[command(after_help = "\
 Examples:
-  PGPASSWORD=$(ssm-tunnel rds token --hostname db.abc.eu-west-1.rds.amazonaws.com --port 5432 --username app)")]
+  PGPASSWORD=$(ssm-tunnel rds token \\
+      --hostname db.abc.eu-west-1.rds.amazonaws.com --port 5432 --username app)")]
 pub struct RdsTokenArgs {
     /// The database's own host name, not a tunnel's
     #[arg(long, value_name = "HOST", value_parser = parse::host)]

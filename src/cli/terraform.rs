@@ -19,7 +19,8 @@ pub enum TerraformCommand {
     /// provider has neither limit.
     #[command(after_help = r#"Examples:
   echo '{"cluster_name": "prod"}' | ssm-tunnel terraform external
-  echo '{"target": "i-0123456789abcdef0", "remote_port": "5432"}' | ssm-tunnel terraform external"#)]
+  echo '{"target": "i-0123456789abcdef0", "remote_port": "5432"}' \
+      | ssm-tunnel terraform external"#)]
     External,
 }
 

@@ -22,9 +22,12 @@ use crate::tunnel::{Bind, Sessions, Via};
 #[derive(Debug, Args)]
 #[command(after_help = "\
 Examples:
-  ssm-tunnel forward --target i-0123456789abcdef0 --remote-host db.internal --port 5432
-  ssm-tunnel forward --target i-0123456789abcdef0 --port 80 --local-port 8080 --detach --name web
-  ssm-tunnel forward --target i-0123456789abcdef0 -L 5432:db.internal:5432 -L 6379:cache.internal:6379")]
+  ssm-tunnel forward --target i-0123456789abcdef0 --remote-host db.internal \\
+      --port 5432
+  ssm-tunnel forward --target i-0123456789abcdef0 --port 80 --local-port 8080 \\
+      --detach --name web
+  ssm-tunnel forward --target i-0123456789abcdef0 -L 5432:db.internal:5432 \\
+      -L 6379:cache.internal:6379")]
 pub struct ForwardArgs {
     #[command(flatten)]
     pub tunnel: TunnelArgs,
@@ -49,9 +52,11 @@ pub struct ForwardArgs {
 #[derive(Debug, Args)]
 #[command(after_help = "\
 Examples:
-  ssm-tunnel exec --target i-0123456789abcdef0 --remote-host db --port 5432 -- psql -h {host} -p {port}
+  ssm-tunnel exec --target i-0123456789abcdef0 --remote-host db --port 5432 \\
+      -- psql -h {host} -p {port}
   ssm-tunnel exec --tunnel db -- psql -h {host} -p {port}
-  ssm-tunnel exec --role-arn arn:aws:iam::123456789012:role/deploy --export-credentials -- ./deploy.sh")]
+  ssm-tunnel exec --role-arn arn:aws:iam::123456789012:role/deploy \\
+      --export-credentials -- ./deploy.sh")]
 #[command(group = ArgGroup::new("destination").args(["port", "saved"]).multiple(true))]
 #[command(mut_args = let_port_be_saved)]
 pub struct ExecArgs {
@@ -110,9 +115,12 @@ pub struct TunnelArgs {
 #[derive(Debug, Args)]
 #[command(after_help = "\
 Examples:
-  ssh -o ProxyCommand='ssm-tunnel stdio --target %h --port %p' ec2-user@i-0123456789abcdef0
-  ssm-tunnel stdio --target bastion --push-key ~/.ssh/id_ed25519.pub --user ec2-user
-  printf 'PING\\r\\n' | ssm-tunnel stdio --target i-0123456789abcdef0 --remote-host cache --port 6379")]
+  ssh -o ProxyCommand='ssm-tunnel stdio --target %h --port %p' \\
+      ec2-user@i-0123456789abcdef0
+  ssm-tunnel stdio --target bastion --push-key ~/.ssh/id_ed25519.pub \\
+      --user ec2-user
+  printf 'PING\\r\\n' | ssm-tunnel stdio --target i-0123456789abcdef0 \\
+      --remote-host cache --port 6379")]
 pub struct StdioArgs {
     #[command(flatten)]
     pub session: SessionArgs,

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser};
+use clap::{ArgGroup, Args, Parser};
 
 use super::{GlobalArgs, TunnelArgs};
 use crate::registry::Name;
@@ -20,13 +20,14 @@ Examples:
   ssm-tunnel up db cache
   ssm-tunnel up --all --detach
   ssm-tunnel up db --config ~/work/tunnels.toml --profile staging")]
+#[command(group = ArgGroup::new("which").required(true))]
 pub struct UpArgs {
     /// The tunnels, as the file names them
-    #[arg(value_name = "NAME", required_unless_present = "all")]
+    #[arg(value_name = "NAME", group = "which")]
     pub names: Vec<Name>,
 
     /// Start every tunnel in the file
-    #[arg(long, conflicts_with = "names")]
+    #[arg(long, group = "which")]
     pub all: bool,
 
     /// Go into the background once each tunnel is usable or has failed

@@ -11,7 +11,7 @@ use crate::aws::{Aws, Settings};
 use crate::cli::ForwardArgs;
 use crate::display;
 use crate::os::Attached;
-use crate::registry::{ForwardRecord, Joined, Place, Registry};
+use crate::registry::{ForwardRecord, Joined, Place, Registration, Registry};
 use crate::scope::Scope;
 use crate::tunnel::{Forward, Listener};
 
@@ -20,13 +20,9 @@ pub async fn in_the_foreground(args: ForwardArgs, settings: Settings, scope: &Sc
     // Before binding, because "already running" says more than "address in use".
     let named = args.name.map(|name| anyhow::Ok(Registry::locate()?.claim(&name, scope)?)).transpose()?;
     let plan = plan.bind()?;
-    let aws = Aws::load(settings).await?;
-    let Some(registration) = named else {
-        return display::show(&open(plan, &aws, args.tunnel.json, scope).await?).await;
-    };
-    let forwards = registration.start(open(plan, &aws, args.tunnel.json, registration.scope())).await?;
+    let forwards = open(plan, &Aws::load(settings).await?, named.as_ref(), args.tunnel.json, scope).await?;
     tokio::select! {
-        () = registration.scope().stopped() => Ok(()),
+        () = named.as_ref().map_or(scope, Registration::scope).stopped() => Ok(()),
         never = display::show(&forwards) => never,
     }
 }
@@ -48,7 +44,7 @@ pub async fn in_the_background(
             return if args.tunnel.json { print_json_lines(&record.forwards) } else { Ok(()) };
         }
     };
-    registration.start(open(plan.bind()?, &aws, args.tunnel.json, registration.scope())).await?;
+    open(plan.bind()?, &aws, Some(&registration), args.tunnel.json, scope).await?;
     let log = registration.open_log()?;
     info!("Running in the background until `ssm-tunnel stop {}`", registration.name());
     attached.detach(Some(log)).context("can't go into the background")?;
@@ -56,9 +52,15 @@ pub async fn in_the_background(
     Ok(())
 }
 
-async fn open(plan: Plan<Listener>, aws: &Aws, json: bool, scope: &Scope) -> Result<Vec<Arc<Forward>>> {
+async fn open(
+    plan: Plan<Listener>,
+    aws: &Aws,
+    named: Option<&Registration>,
+    json: bool,
+    scope: &Scope,
+) -> Result<Vec<Arc<Forward>>> {
     let text = format!("Connecting to {}", plan.forwards[0].1.target);
-    let forwards = display::while_connecting(&text, plan.open(aws, scope)).await?;
+    let forwards = display::while_connecting(&text, plan.open(aws, named, scope)).await?;
     for forward in &forwards {
         info!("Forwarding {} to {}", forward.address(), forward.route());
     }

@@ -44,6 +44,7 @@ pub fn may_detach(command: &Command) -> bool {
 }
 
 pub async fn run(mut cli: Cli, attached: Option<Attached>, scope: &Scope) -> Result<ExitCode> {
+    let wants_text = cli.global.output.as_deref() == Some("text");
     let settings = cli.global.settings()?;
     if let ControlFlow::Break(status) = picker::fill_in(&mut cli.command, &settings).await? {
         return Ok(status.into());
@@ -63,7 +64,7 @@ pub async fn run(mut cli: Cli, attached: Option<Attached>, scope: &Scope) -> Res
         Command::Status(args) => status::run(args).await?,
         Command::Stop(args) => stop::run(args).await?,
         Command::Eks(EksCommand::GetToken(args)) => {
-            unless_signal(eks::get_token(args, settings, attached, scope)).await?
+            unless_signal(eks::get_token(args, wants_text, settings, attached, scope)).await?
         }
         Command::Eks(EksCommand::UpdateKubeconfig(args)) => eks::update_kubeconfig(args, settings).await?,
         Command::Rds(RdsCommand::Token(args)) => rds::token(args, settings).await?,

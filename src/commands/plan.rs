@@ -13,7 +13,7 @@ use crate::cli::TunnelArgs;
 use crate::failure::{Failure, Kind};
 use crate::os;
 use crate::protocol::Options;
-use crate::registry::{Name, Naming, Place, Purpose, Registry};
+use crate::registry::{Name, Naming, Place, Purpose, Registration, Registry};
 use crate::scope::Scope;
 use crate::session::Launcher;
 use crate::tunnel::{Destination, Forward, Listener, LocalAddress, Route};
@@ -90,19 +90,29 @@ impl Plan {
     /// This comes before any session, so that a port in use never costs one.
     pub fn bind(self) -> Result<Plan<Listener>, Failure> {
         os::raise_open_file_limit();
-        let bind = |(address, route)| Ok((Listener::bind(&address)?, route));
+        let bind = |(address, route)| Ok((listen(&address)?, route));
         let forwards = self.forwards.into_iter().map(bind).collect::<Result<_, Failure>>()?;
         Ok(Plan { forwards, options: self.options, wait: self.wait })
     }
 }
 
 impl Plan<Listener> {
-    /// Returns when every forward is usable.
-    pub async fn open(self, aws: &Aws, scope: &Scope) -> Result<Vec<Arc<Forward>>> {
-        let launcher = Launcher { aws: aws.clone(), options: self.options, scope: scope.clone() };
+    /// Returns when every forward is usable. A tunnel with a `registration` lives in that one's scope.
+    pub async fn open(
+        self,
+        aws: &Aws,
+        registration: Option<&Registration>,
+        scope: &Scope,
+    ) -> Result<Vec<Arc<Forward>>> {
+        let scope = registration.map_or(scope, Registration::scope).clone();
+        let launcher = Launcher { aws: aws.clone(), options: self.options, scope };
         let serve = |(listener, route)| Forward::serve(listener, route, launcher.clone(), HOLD);
         let forwards: Vec<_> = self.forwards.into_iter().map(serve).collect();
-        try_join_all(forwards.iter().map(|forward| forward.ready(self.wait))).await?;
+        let usable = async { try_join_all(forwards.iter().map(|it| it.ready(self.wait))).await.map(drop) };
+        match registration {
+            Some(registration) => registration.start(&forwards, usable).await?,
+            None => usable.await?,
+        }
         Ok(forwards)
     }
 }
@@ -114,4 +124,16 @@ impl DefaultPort {
             _ => 0,
         }
     }
+}
+
+/// What holds a port is most often another of the user's tunnels.
+fn listen(address: &LocalAddress) -> Result<Listener, Failure> {
+    Listener::bind(address).map_err(|failure| {
+        match address.tcp().and_then(|address| Registry::locate().ok()?.listening_on(address.port())) {
+            Some(name) => failure.hint(format!(
+                "the tunnel {name} has that port; run `ssm-tunnel stop {name}`, or choose another local port"
+            )),
+            None => failure,
+        }
+    })
 }

@@ -5,12 +5,13 @@ use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
+use tracing::info;
 
 use crate::aws::ssm::SessionRequest;
 use crate::aws::{Aws, Settings};
 use crate::cli::ShellArgs;
 use crate::display;
-use crate::failure::Kind;
+use crate::failure::{Kind, OWN_FAILURE};
 use crate::os::{self, Signal, Signals};
 use crate::protocol::{Options, SessionType, StreamEnd};
 use crate::scope::Scope;
@@ -71,7 +72,11 @@ async fn converse(args: ShellArgs, settings: Settings, scope: &Scope) -> Result<
 
     let target = &request.target;
     match ending {
-        Ending::Escaped => bail!("left the session on {target}"),
+        Ending::Escaped => {
+            // The far prompt is still on this line.
+            info!("\nYou left the session on {target}.");
+            Ok(OWN_FAILURE)
+        }
         // Output arrives in order, so a status means that all of it has.
         Ending::Remote { exit_code: Some(code), .. } => Ok(code),
         Ending::Remote { end: StreamEnd::Lost(end), .. } => {

@@ -33,7 +33,8 @@ pub fn run(args: SshConfigArgs, settings: Settings) -> Result<()> {
     if let Some(profile) = os::variable("AWS_PROFILE").filter(|_| settings.profile.is_none()) {
         warn!("an editor may not have your AWS_PROFILE; pass --profile {profile} to put it in the stanza");
     }
-    print(lines.join("\n    ") + "\n")
+    // The file that this is appended to may lack its last line break.
+    print(format!("\n{}\n", lines.join("\n    ")))
 }
 
 fn patterns(args: &SshConfigArgs, via: &Via) -> Result<String, Failure> {

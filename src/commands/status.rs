@@ -1,5 +1,7 @@
 //! `ssm-tunnel status`
 
+use std::fs;
+
 use anyhow::Result;
 use futures_util::future::join_all;
 use tracing::info;
@@ -8,9 +10,9 @@ use super::{print, print_json_lines};
 use crate::cli::StatusArgs;
 use crate::display::table;
 use crate::net::host_and_port;
-use crate::registry::{ForwardRecord, Registry, State, Status};
+use crate::registry::{ForwardRecord, Record, Registry, State, Status};
 
-const HEADINGS: [&str; 8] = ["NAME", "STATE", "LOCAL", "REMOTE", "TARGET", "OPEN", "TOTAL", "LOG"];
+const HEADINGS: [&str; 7] = ["NAME", "STATE", "LOCAL", "REMOTE", "TARGET", "OPEN", "TOTAL"];
 type Row = [String; HEADINGS.len()];
 
 pub async fn run(args: StatusArgs) -> Result<()> {
@@ -25,7 +27,13 @@ pub async fn run(args: StatusArgs) -> Result<()> {
         info!("No tunnels are running.");
         return Ok(());
     }
-    print(table(HEADINGS, tunnels.iter().flat_map(rows)))
+    print(table(HEADINGS, tunnels.iter().flat_map(rows)))?;
+    for Record { name, log, .. } in tunnels.iter().map(|tunnel| &tunnel.record) {
+        if let Some(log) = log.as_ref().filter(|log| fs::metadata(log).is_ok_and(|it| it.len() > 0)) {
+            info!("{name} has messages in {log}");
+        }
+    }
+    Ok(())
 }
 
 /// One for each forward. What is true of the whole tunnel is on the first.
@@ -42,8 +50,7 @@ fn rows(status: &Status) -> Vec<Row> {
         State::Up => "up",
         State::Unknown => "unknown",
     };
-    let log = status.record.log.clone().unwrap_or("-".into());
-    let first = [status.record.name.clone(), state.into(), local, remote, target, open, total, log];
+    let first = [status.record.name.clone(), state.into(), local, remote, target, open, total];
     let others = routes.map(|route| {
         let mut row = Row::default();
         row[2..5].clone_from_slice(&route);

@@ -12,6 +12,9 @@ use crate::registry::Registry;
 pub async fn run(args: StopArgs) -> Result<()> {
     let registry = Registry::locate()?;
     let mut names = if args.all { registry.names()? } else { args.names };
+    if names.is_empty() {
+        info!("No tunnels are running.");
+    }
     names.sort();
     names.dedup();
     let stop = async |name| {

@@ -62,18 +62,22 @@ async fn serve(
         info!("Running in the background until `ssm-tunnel stop {}`", names.join(" "));
         attached.detach_with_status(Some(log), status).context("can't go into the background")?;
     }
-    show_until_stopped(running).await;
+    show_until_stopped(running, !args.detach).await;
     Ok(ExitCode::SUCCESS)
 }
 
-async fn show_until_stopped(mut running: Vec<&Registration>) {
+async fn show_until_stopped(mut running: Vec<&Registration>, is_watched: bool) {
     while !running.is_empty() {
         let forwards: Vec<_> = running.iter().flat_map(|it| it.forwards()).collect();
         let (_, stopped, _) = tokio::select! {
             first = select_all(running.iter().map(|it| Box::pin(it.scope().stopped()))) => first,
             never = display::show(&forwards) => never,
         };
-        running.remove(stopped);
+        let name = running.remove(stopped).name();
+        // In the background, this would be left in the log of the others.
+        if is_watched {
+            info!("{name}: stopped");
+        }
     }
 }
 
@@ -86,6 +90,9 @@ async fn start(
 ) -> Result<Option<Registration>> {
     let (name, aws) = (&tunnel.name, aws?);
     match aws.profile() {
+        Some(profile) if aws.uses_environment_keys() => {
+            info!("{name}: using the keys in the environment, which outrank the profile {profile}")
+        }
         Some(profile) => info!("{name}: using the profile {profile}"),
         None => info!("{name}: using the default credentials"),
     }
@@ -101,7 +108,7 @@ async fn start(
     };
     match place {
         Place::Claimed(registration) => {
-            for forward in registration.start(plan.bind()?.open(&aws, registration.scope())).await? {
+            for forward in plan.bind()?.open(&aws, Some(&registration), scope).await? {
                 info!("{name}: forwarding {} to {}", forward.address(), forward.route());
                 report(&ForwardRecord::of(&forward))?;
             }

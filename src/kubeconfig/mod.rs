@@ -101,13 +101,22 @@ impl Kubeconfig {
     }
 
     pub fn has_cluster(&self, name: &str) -> bool {
-        self.document.entries("clusters").iter().any(|it| it.get("name").and_then(Node::text) == Some(name))
+        self.entry("clusters", name).is_some()
+    }
+
+    fn entry(&self, list: &str, name: &str) -> Option<&Node> {
+        self.document.entries(list).iter().find(|it| it.get("name").and_then(Node::text) == Some(name))
     }
 
     /// Adds or replaces a cluster, a user and a context that joins them, and makes that context the current one.
+    /// A namespace that the user chose for it stays.
     pub fn add_context(&mut self, name: &str, cluster: Value, user: Value) -> Result<()> {
-        let context =
+        let mut context =
             json!({ "context": { "cluster": cluster["name"], "user": user["name"] }, "name": name });
+        let old = self.entry("contexts", name).and_then(|it| it.get("context"));
+        if let Some(namespace) = old.and_then(|it| it.get("namespace")?.text()) {
+            context["context"]["namespace"] = namespace.into();
+        }
         [("clusters", cluster), ("contexts", context), ("users", user)]
             .into_iter()
             .try_for_each(|(list, entry)| self.document.put(list, entry))

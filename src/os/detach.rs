@@ -1,27 +1,39 @@
 //! Going into the background, but only once there is something to show for it.
 
-use std::fs::File;
-use std::io::{self, PipeWriter, Read, Write};
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitStatus, waitpid};
-use nix::unistd::{ForkResult, dup2_stderr, dup2_stdin, dup2_stdout, fork, setsid};
+use nix::unistd::{ForkResult, Pid, dup2_stderr, dup2_stdin, dup2_stdout, fork, setsid};
+
+/// Where descriptors are looked for on a system that doesn't list them.
+const USUAL_DESCRIPTORS: std::ops::Range<RawFd> = 0..1024;
 
 /// A process whose caller is still waiting, and which still has the caller's terminal and streams. So
 /// errors, prompts and Ctrl-C all work as usual until it [detaches](Self::detach).
 #[derive(Debug)]
 pub struct Attached {
-    ready: PipeWriter,
+    parent: UnixStream,
+    has_detached: Arc<AtomicBool>,
+    /// The caller's other pipes and locks.
+    inherited: Vec<OwnedFd>,
 }
 
 /// Returns in a child. The parent stays here: it exits when the child detaches, or with the child's
-/// status if that exits first. Call this before any other thread starts.
+/// status if that exits first. Call this before any other thread starts, and before any file is opened.
 pub fn fork_for_background() -> io::Result<Attached> {
-    let (mut waiting, ready) = io::pipe()?;
+    let inherited = inherited_descriptors();
+    let (mut to_child, to_parent) = UnixStream::pair()?;
     // SAFETY: with only one thread, the child inherits no lock that it can't release.
-    let ForkResult::Parent { child } = unsafe { fork() }? else { return Ok(Attached { ready }) };
-    drop(ready);
+    let ForkResult::Parent { child } = unsafe { fork() }? else { return Attached::new(to_parent, inherited) };
+    drop(to_parent);
     let mut status = [0];
-    std::process::exit(match waiting.read_exact(&mut status) {
+    std::process::exit(match to_child.read_exact(&mut status) {
         Ok(()) => status[0].into(),
         Err(_) => match waitpid(child, None)? {
             WaitStatus::Exited(_, code) => code,
@@ -32,8 +44,21 @@ pub fn fork_for_background() -> io::Result<Attached> {
 }
 
 impl Attached {
-    /// Lets the caller go. Stderr goes to `log` from now on. No stream is kept, because Terraform and
-    /// kubectl wait until all of them are closed.
+    /// The parent is the only process that the caller knows of, so if that is killed, we stop too.
+    fn new(parent: UnixStream, inherited: Vec<OwnedFd>) -> io::Result<Self> {
+        let attached = Self { parent, has_detached: Arc::default(), inherited };
+        let (mut parent, has_detached) = (attached.parent.try_clone()?, attached.has_detached.clone());
+        std::thread::Builder::new().spawn(move || {
+            let _ = parent.read_exact(&mut [0]);
+            if !has_detached.load(Ordering::SeqCst) {
+                let _ = kill(Pid::this(), Signal::SIGTERM);
+            }
+        })?;
+        Ok(attached)
+    }
+
+    /// Lets the caller go. Stderr goes to `log` from now on. Nothing of the caller's is kept, because
+    /// Terraform, kubectl and shells wait until every pipe is closed.
     pub fn detach(self, log: Option<File>) -> io::Result<()> {
         self.detach_with_status(log, 0)
     }
@@ -45,6 +70,19 @@ impl Attached {
         dup2_stdin(&nothing)?;
         dup2_stdout(&nothing)?;
         dup2_stderr(log.as_ref().unwrap_or(&nothing))?;
-        self.ready.write_all(&[status])
+        self.inherited.clear();
+        self.has_detached.store(true, Ordering::SeqCst);
+        self.parent.write_all(&[status])
     }
+}
+
+fn inherited_descriptors() -> Vec<OwnedFd> {
+    let listed: Vec<RawFd> = match fs::read_dir("/dev/fd") {
+        Ok(entries) => entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect(),
+        Err(_) => USUAL_DESCRIPTORS.collect(),
+    };
+    // SAFETY: asking about a number is harmless. One that is open came from the caller, so it has no owner here.
+    let own =
+        |number| unsafe { (libc::fcntl(number, libc::F_GETFD) >= 0).then(|| OwnedFd::from_raw_fd(number)) };
+    listed.into_iter().filter(|&number| number > libc::STDERR_FILENO).filter_map(own).collect()
 }

@@ -35,7 +35,7 @@ impl Registry {
     }
 
     /// Waits until the tunnel is ready for a connection. One that can't get a session, perhaps because the
-    /// keys it started with have expired, stops instead and gives `None`. The caller may then take its place.
+    /// keys it started with have expired, may stop instead and give `None`. The caller can then take its place.
     pub async fn prepare(&self, name: &Name) -> Option<Status> {
         let status = self.ask(name, PREPARE).await;
         if status.is_none() {

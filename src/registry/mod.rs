@@ -57,6 +57,11 @@ impl Registry {
         LockFile::is_held(&self.lock_path(name))
     }
 
+    pub fn listening_on(&self, port: u16) -> Option<Name> {
+        let has_port = |stored: Stored| stored.record.forwards.iter().any(|it| it.local_port == Some(port));
+        self.names().ok()?.into_iter().find(|name| self.stored(name).is_some_and(has_port))
+    }
+
     fn unusable(&self, error: io::Error) -> Failure {
         Kind::Other
             .because(format!("can't keep track of tunnels in {}: {error}", self.folder.display()))

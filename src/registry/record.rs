@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 
 use crate::net::host_and_port;
-use crate::tunnel::Forward;
+use crate::tunnel::{Forward, LocalAddress};
 
 /// Raised only when a key changes its meaning.
 pub(super) const FORMAT: u32 = 1;
@@ -78,7 +78,13 @@ impl ForwardRecord {
         Self {
             local_host: address.tcp().map(|address| address.ip()),
             local_port: address.tcp().map(|address| address.port()),
-            local_endpoint: address.to_string(),
+            local_endpoint: match address {
+                // Whoever reads this may be in another folder.
+                LocalAddress::Socket(path) => {
+                    std::path::absolute(path).as_ref().unwrap_or(path).display().to_string()
+                }
+                LocalAddress::Tcp(..) => address.to_string(),
+            },
             target: route.target.to_string(),
             remote_host: route.destination.host.as_deref().unwrap_or("localhost").to_owned(),
             remote_port: route.destination.port,

@@ -116,21 +116,20 @@ impl Registration {
         self.tunnel.send_modify(|tunnel| tunnel.record.log = Some(self.log_path.display().to_string()));
     }
 
-    /// Runs the steps that make the tunnel usable, unless it is stopped first, and then announces it.
+    /// Announces the tunnel once it is `usable`, unless it is stopped first.
     pub async fn start(
         &self,
-        open: impl Future<Output = Result<Vec<Arc<Forward>>>>,
-    ) -> Result<Vec<Arc<Forward>>> {
-        let forwards = tokio::select! {
+        forwards: &[Arc<Forward>],
+        usable: impl Future<Output = Result<(), Failure>>,
+    ) -> Result<()> {
+        self.tunnel.send_modify(|tunnel| tunnel.forwards = forwards.to_vec());
+        tokio::select! {
             biased;
             () = self.scope.stopped() => anyhow::bail!("the tunnel was stopped before it was usable"),
-            forwards = open => forwards?,
-        };
-        self.tunnel.send_modify(|tunnel| {
-            tunnel.record.forwards = forwards.iter().map(|forward| ForwardRecord::of(forward)).collect();
-            tunnel.forwards = forwards.clone();
-        });
-        Ok(forwards)
+            outcome = usable => outcome?,
+        }
+        self.tunnel.send_modify(|tunnel| tunnel.record = tunnel.record_with_forwards());
+        Ok(())
     }
 }
 
@@ -149,11 +148,32 @@ impl Tunnel {
         }
     }
 
+    async fn become_ready(&self) -> Result<(), Failure> {
+        self.forwards.iter().for_each(|forward| forward.restart_idle_time());
+        try_join_all(self.forwards.iter().map(|it| it.ready(Duration::ZERO))).await.map(drop)
+    }
+
+    /// Open connections may yet live through an outage, but only a new process can bring new keys.
+    fn should_make_way(&self, failure: &Failure) -> bool {
+        failure.kind == Kind::Credentials || self.forwards.iter().all(|it| it.connections().open == 0)
+    }
+
+    fn is_up(&self) -> bool {
+        !self.record.forwards.is_empty()
+    }
+
+    fn record_with_forwards(&self) -> Record {
+        Record {
+            forwards: self.forwards.iter().map(|it| ForwardRecord::of(it)).collect(),
+            ..self.record.clone()
+        }
+    }
+
     fn status(&self) -> Status {
         let connections = self.forwards.iter().map(|forward| forward.connections());
         Status {
             record: self.record.clone(),
-            state: if self.forwards.is_empty() { State::Starting } else { State::Up },
+            state: if self.is_up() { State::Up } else { State::Starting },
             open_connections: Some(connections.clone().map(|it| it.open).sum()),
             total_connections: Some(connections.map(|it| it.total).sum()),
         }
@@ -197,17 +217,21 @@ async fn answer(
     let _ = BufReader::new(&mut client).take(MAX_REQUEST).read_line(&mut request).await;
     match request.trim_end() {
         STATUS => {}
-        PREPARE => match become_ready(&mut tunnel).await {
-            Ok(()) => {}
-            Err(failure) => {
+        PREPARE => {
+            let Ok(running) = tunnel.wait_for(Tunnel::is_up).await.map(|it| it.clone()) else { return };
+            if let Err(failure) = running.become_ready().await
+                && running.should_make_way(&failure)
+            {
                 warn!("{}", failure.context("stopping, to make way for a new tunnel").explained());
                 return scope.stop();
             }
-        },
+        }
         JOIN => {
-            let readiness = become_ready(&mut tunnel).await;
-            let record = tunnel.borrow().record.clone();
-            return reply(client, &Joined { record, readiness }).await;
+            let Ok(running) = tunnel.wait_for(|it| !it.forwards.is_empty()).await.map(|it| it.clone()) else {
+                return;
+            };
+            let readiness = running.become_ready().await;
+            return reply(client, &Joined { record: running.record_with_forwards(), readiness }).await;
         }
         STOP => {
             let _ = stoppers.send(client);
@@ -217,16 +241,6 @@ async fn answer(
     }
     let status = tunnel.borrow().status();
     reply(client, &status).await;
-}
-
-/// Never returns if the tunnel fails to start, but then its scope drops the request.
-async fn become_ready(tunnel: &mut watch::Receiver<Tunnel>) -> Result<(), Failure> {
-    let started = tunnel.wait_for(|tunnel| !tunnel.forwards.is_empty()).await;
-    let Ok(forwards) = started.map(|tunnel| tunnel.forwards.clone()) else {
-        return std::future::pending().await;
-    };
-    forwards.iter().for_each(|forward| forward.restart_idle_time());
-    try_join_all(forwards.iter().map(|it| it.ready(Duration::ZERO))).await.map(drop)
 }
 
 async fn reply(mut client: UnixStream, answer: &impl Serialize) {

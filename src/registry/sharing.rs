@@ -96,15 +96,25 @@ impl Registry {
             Naming::Exactly(name) => match self.try_claim(name, Some(purpose), scope)? {
                 Some(registration) => Ok(Found::Vacancy(registration)),
                 None if self.serves(name, purpose) => Ok(Found::Running(name.clone())),
-                None => Err(Kind::Usage
-                    .because(format!("a tunnel called {name} is already running, with another identity, region, destination or options"))
-                    .hint(format!("run `ssm-tunnel stop {name}`, or choose another name")))?,
+                None => {
+                    let is_shared = self.stored(name).is_some_and(|stored| stored.purpose.is_some());
+                    let how = if is_shared {
+                        "with another identity, region, destination or option"
+                    } else {
+                        "in the foreground"
+                    };
+                    Err(Kind::Usage
+                        .because(format!("a tunnel called {name} is already running, {how}"))
+                        .hint(format!("run `ssm-tunnel stop {name}`, or choose another name")))?
+                }
             },
             Naming::Like(wanted) => {
                 if let Some(name) = self.names()?.into_iter().find(|name| self.serves(name, purpose)) {
                     return Ok(Found::Running(name));
                 }
-                let claimed = wanted.numbered().find_map(|name| self.try_claim(&name, Some(purpose), scope).transpose());
+                let claimed = wanted
+                    .numbered()
+                    .find_map(|name| self.try_claim(&name, Some(purpose), scope).transpose());
                 Ok(Found::Vacancy(claimed.with_context(|| format!("every name like {wanted} is taken"))??))
             }
         }

@@ -65,6 +65,10 @@ impl Key {
 
     pub fn nearest(written: &str) -> &'static str {
         let written = written.to_lowercase().replace('_', "-");
+        // As Terraform and `--json` call it.
+        if written == "remote-port" {
+            return "port";
+        }
         // Spelling alone would take `host` for `port`.
         let likeness = |name: &str| {
             let shares_a_word = name.split('-').any(|word| written.split('-').any(|it| it == word));

@@ -81,7 +81,8 @@ impl File {
 
         let mistake = |why: &str| self.source.mistake(table.offset, format_args!("{} {why}", table.name));
         let args = SavedArgs::try_parse_from(flags).map_err(|error| match error.kind() {
-            ErrorKind::MissingRequiredArgument => mistake("has no port"),
+            ErrorKind::MissingRequiredArgument => mistake("has no port")
+                .hint("remote-host, local-port and local-socket go with port, and not with L"),
             ErrorKind::ArgumentConflict => mistake("can't have both local-socket and local-port or bind"),
             other => mistake(&format!("can't be used: {other}")),
         })?;

@@ -69,14 +69,11 @@ async fn answer_with_tunnel(request: forward::Request, settings: Settings, scope
     let listener = request.bind((terraform, &request))?;
     let result = as_strings(forward::outputs(forward::address(&listener)));
     let forward = request.serve(listener, aws, &scope);
-    let open = async {
-        unless_booting(forward.ready(Duration::ZERO).await)?;
-        Ok(vec![forward])
-    };
+    let usable = async { unless_booting(forward.ready(Duration::ZERO).await) };
     match &registration {
-        Some(registration) => registration.start(open).await?,
-        None => open.await?,
-    };
+        Some(registration) => registration.start(std::slice::from_ref(&forward), usable).await?,
+        None => usable.await?,
+    }
     Ok(Answer { result, started: Some(Started { registration, terraform, scope }) })
 }
 

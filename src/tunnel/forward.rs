@@ -196,7 +196,6 @@ impl Forward {
         match connection.relay(carrier, &self.traffic).await {
             Relayed::Ended(StreamEnd::Lost(End::Stopped)) => {}
             Relayed::Ended(end) => match self.route.judge(&end) {
-                Ok(()) if matches!(end, StreamEnd::Closed { unsent: 1.. }) => {}
                 Ok(()) => connection.close(),
                 Err(failure) => self.complain(failure),
             },

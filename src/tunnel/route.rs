@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::fmt::{self, Display};
+use std::hash::{Hash, Hasher};
 
-use tracing::{debug, info, warn};
+use tracing::{debug, info};
 
 use super::pool::Sessions;
 use crate::aws::ssm::SessionRequest;
@@ -49,7 +50,7 @@ impl Via {
 }
 
 /// A port as the target sees it.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Destination {
     /// With none, it is the target itself.
     pub host: Option<String>,
@@ -81,7 +82,10 @@ impl Route {
     pub fn judge(&self, end: &StreamEnd) -> Result<(), Failure> {
         match end {
             StreamEnd::Closed { unsent: 0 } => debug!("{self} closed a connection"),
-            StreamEnd::Closed { .. } => warn!("{self} closed a connection before all of its input was sent"),
+            StreamEnd::Closed { .. } => {
+                return Err(Kind::Lost
+                    .because(format!("{self} closed the connection before all of its input was sent")));
+            }
             StreamEnd::Lingered { awaiting_reply: false } => {
                 debug!("closed a quiet connection to {self} after --linger")
             }
@@ -126,5 +130,12 @@ impl Destination {
     /// The host, unless it is the target itself. Newer agents refuse a loopback address as a remote host.
     pub fn remote_host(&self) -> Option<&str> {
         self.host.as_deref().filter(|host| !is_loopback(host))
+    }
+}
+
+/// The ways to name the target itself are all one.
+impl Hash for Destination {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (self.remote_host(), self.port).hash(hasher);
     }
 }

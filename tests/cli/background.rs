@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use harness::{Rig, Run, Signal, assert_echoes, assert_reset, connect, eventually};
+use harness::{Rig, Run, Signal, assert_echoes, assert_reset, binary, connect, eventually};
 use serde_json::json;
 use ssm_sim::servers::{self, Server};
 use ssm_sim::{Action, Fault, SECRET_KEY, TARGET};
@@ -37,9 +37,11 @@ fn a_detached_tunnel_is_usable_listed_and_stopped_without_its_neighbour() {
     assert_eq!((&status[0]["name"], &status[1]["name"]), (&json!("db"), &json!("db-80")));
     assert_eq!((&status[0]["state"], &status[0]["forwards"][0]["local_port"]), (&json!("up"), &json!(port)));
     assert_eq!((&status[0]["open_connections"], &status[1]["total_connections"]), (&json!(1), &json!(0)));
-    let (log, table) = (status[0]["log"].as_str().unwrap(), rig.tunnel("status").run().succeeds().text());
+    let (log, table) = (status[0]["log"].as_str().unwrap(), rig.tunnel("status").run().succeeds());
+    assert_eq!(table.stderr, format!("db has messages in {log}\n"));
+    let table = table.text();
     let row: Vec<_> = table.lines().nth(1).unwrap().split_whitespace().collect();
-    assert_eq!(row, ["db", "up", &format!("127.0.0.1:{port}"), "db:80", TARGET, "1", "1", log]);
+    assert_eq!(row, ["db", "up", &format!("127.0.0.1:{port}"), "db:80", TARGET, "1", "1"]);
     for file in fs::read_dir(rig.home().join(STATE)).unwrap() {
         assert_eq!(file.unwrap().metadata().unwrap().permissions().mode() & 0o077, 0);
     }
@@ -111,4 +113,33 @@ fn a_silent_tunnel_is_listed_from_its_record_even_with_keys_from_a_later_version
     assert_eq!((&status["pid"], &status["state"]), (&json!(7), &json!("unknown")));
     lock.unlock().unwrap();
     assert!(rig.status().is_empty());
+}
+
+#[test]
+fn it_holds_none_of_the_callers_other_pipes() {
+    let (rig, _echo) = start();
+    let script = format!(r#""$0" forward --target {TARGET} --port 80 --detach 3>&1 9>&2"#);
+    // This returns only when every copy of both pipes is closed.
+    rig.command("sh").args(["-c", &script]).arg(binary()).run().succeeds();
+    assert_eq!(rig.status()[0]["state"], "up");
+}
+
+#[test]
+fn killing_the_command_before_it_returns_leaves_no_tunnel() {
+    let (rig, _echo) = start();
+    rig.sim.remove_target(TARGET);
+    for signal in [Signal::SIGTERM, Signal::SIGKILL] {
+        let mut waiting = detach(&rig, "--wait 10m").start();
+        waiting.wait_for_stderr("Waiting");
+        waiting.signal(signal);
+        assert_eq!(waiting.wait().code, None);
+        assert!(rig.status().is_empty());
+    }
+}
+
+#[test]
+fn a_port_that_another_tunnel_has_is_put_down_to_it() {
+    let (rig, _echo) = start();
+    let port = port_of(detach(&rig, "--name db"));
+    detach(&rig, &format!("--local-port {port} --region eu-west-1")).run().exits(6, &["ssm-tunnel stop db"]);
 }

@@ -89,7 +89,9 @@ fn up_shows_the_tunnels_that_are_still_running() {
     let window = Window::open(200, rig.tunnel("up web wiki").env("TERM", "xterm"));
     let both = window.ends_with(&format!("B/s wiki:80 via {TARGET}"));
     rig.tunnel("stop wiki").run().succeeds();
-    eventually("one line to go", || (window.rows() == both[..both.len() - 1]).then_some(()));
+    let mut expected = both[..both.len() - 1].to_vec();
+    expected.insert(expected.len() - 1, "wiki: stopped".into());
+    eventually("one line to go", || (window.rows() == expected).then_some(()));
     window.ends_with("B/s web:80");
 }
 

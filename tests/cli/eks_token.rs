@@ -104,3 +104,14 @@ fn needs_exactly_one_well_formed_cluster() {
         assert_eq!(rig.tunnel(&format!("eks get-token {arguments}")).run().exits(2, &["cluster"]).text(), "");
     }
 }
+
+#[test]
+fn a_script_can_ask_for_the_token_alone() {
+    let rig = Rig::start();
+    let get = |flags| rig.tunnel(&format!("eks get-token --cluster-name prod {flags}")).run();
+    let text = get("--query status.token --output text").succeeds().text();
+    rig.sim.verify_eks_token(text.strip_suffix('\n').unwrap(), "prod").unwrap();
+    let expiry = get("--query status.expirationTimestamp").succeeds().json();
+    humantime::parse_rfc3339(expiry.as_str().unwrap()).unwrap();
+    get("--output text").exits(2, &["--query status.token"]);
+}

@@ -112,7 +112,7 @@ fn a_local_socket_is_private_replaces_a_stale_one_and_is_removed() {
     let mut forward = Forward::start(&mut rig.tunnel(&arguments));
     assert_eq!(
         (&forward.report["local_endpoint"], &forward.report["local_port"]),
-        (&json!("db.sock"), &Value::Null)
+        (&json!(path.canonicalize().unwrap()), &Value::Null)
     );
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     rig.tunnel(&arguments).run().exits(6, &["db.sock"]);

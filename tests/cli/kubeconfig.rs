@@ -198,3 +198,28 @@ fn a_tunnel_whose_keys_have_expired_makes_way_for_a_new_one() {
     exec_step(&rig, &config).envs(keys).run().succeeds();
     assert_echoes(&connect(port), b"again");
 }
+
+#[test]
+fn kubectl_during_an_outage_leaves_open_connections_to_be_resumed() {
+    let ((rig, _echo), port) = (start(), free_port());
+    let config = private(&rig, port, "");
+    exec_step(&rig, &config).run().succeeds();
+    let connection = connect(port);
+    assert_echoes(&connection, b"hello");
+    rig.sim.fault(Action::ResumeSession, Fault::Throttle(u32::MAX));
+    rig.sim.fault(Action::StartSession, Fault::Deny);
+    rig.sim.all_sessions().cut();
+    rig.sim.wait_for("a try at resuming", |view| view.count(Action::ResumeSession) > 0);
+
+    exec_step(&rig, &config).run().succeeds();
+    rig.sim.clear_fault(Action::ResumeSession);
+    assert_echoes(&connection, b"again");
+}
+
+#[test]
+fn an_update_keeps_the_contexts_namespace() {
+    let (rig, _echo) = start();
+    let mut config = updated(&rig, &json!({}), "");
+    config["contexts"][0]["context"]["namespace"] = json!("payments");
+    assert_eq!(updated(&rig, &config, ""), config);
+}

@@ -81,6 +81,7 @@ fn exec_points_libpq_at_the_tunnel_under_the_databases_own_name() {
     rig.sim.verify_rds_token(&given["PGPASSWORD"], ADDRESS, "app").unwrap();
 
     assert_eq!(environment(exec.env("PGSSLMODE", "require"))["PGSSLMODE"], "require");
+    exec.run().exits(0, &["warning: PGSSLMODE is require"]);
 }
 
 #[test]

@@ -235,3 +235,12 @@ fn exec_gives_its_command_each_saved_tunnel_in_the_order_asked_for() {
     rig.tunnel("exec --tunnel typo -- true").run().exits(255, &["it has db, cache"]);
     rig.tunnel(&format!("exec --target {TARGET} --local-port 0 -- true")).run().exits(255, &["--port"]);
 }
+
+#[test]
+fn up_says_when_the_profile_is_not_who_it_acts_as() {
+    let (rig, _echo) = start();
+    rig.write(".aws/config", "[profile dev]\nregion = eu-west-1\n");
+    rig.write(FILE, table("db", ""));
+    let mut up = rig.tunnel("up db --detach");
+    up.env("AWS_PROFILE", "dev").run().exits(0, &["keys in the environment, which outrank the profile dev"]);
+}

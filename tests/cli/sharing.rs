@@ -83,6 +83,10 @@ fn a_credential_process_is_known_by_the_keys_that_it_gives() {
         port_of(&mut detach(&rig, &format!("{DB} --profile vault")))
     });
     assert!(first == same && first != other);
+
+    rig.write(".aws/credentials", "[broken]\ncredential_process = false\n");
+    port_of(&mut detach(&rig, &format!("{DB} --profile vault --role-arn {ROLE}")));
+    detach(&rig, &format!("{DB} --profile broken --role-arn {ROLE}")).run().exits(3, &["false failed"]);
 }
 
 #[test]
@@ -91,6 +95,7 @@ fn a_tunnel_in_the_foreground_is_not_shared() {
     let foreground = rig.forward(&format!("{DB} --name db-80"));
     assert_ne!(port_of(&mut detach(&rig, DB)), u64::from(foreground.port()));
     assert_eq!(names(&rig), ["db-80", "db-80-2"]);
+    detach(&rig, &format!("{DB} --name db-80")).run().exits(2, &["in the foreground"]);
 }
 
 #[test]
@@ -100,6 +105,7 @@ fn the_default_name_is_the_destinations() {
         "--remote-host orders.abc123.eu-west-1.rds.amazonaws.com --port 5432 --local-port 0",
         "--remote-host 10.0.1.5 --port 80",
         "--port 22",
+        "--port 22 --remote-host localhost",
         "-L 0:cache:6379 -L 0:db:80",
     ] {
         detach(&rig, destination).run().succeeds();
@@ -122,6 +128,17 @@ fn a_later_start_succeeds_only_if_the_tunnel_is_usable_and_never_stops_it() {
     rig.sim.add_target(Target::new(TARGET));
     assert_eq!(waiting.wait().succeeds().json()["local_port"], port);
     assert_echoes(&connect(port as u16), b"hello");
+}
+
+#[test]
+fn a_start_does_not_take_on_the_patience_of_an_earlier_one() {
+    let (rig, _echo) = start();
+    rig.sim.remove_target(TARGET);
+    let mut patient = detach(&rig, &format!("{DB} --wait 10m")).start();
+    patient.wait_for_stderr("Waiting");
+    detach(&rig, DB).run().exits(4, &["not connected"]);
+    rig.sim.add_target(Target::new(TARGET));
+    patient.wait().succeeds();
 }
 
 #[test]

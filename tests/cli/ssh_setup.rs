@@ -40,7 +40,8 @@ fn last(rig: &Rig, action: Action) -> Call {
 #[track_caller]
 fn stanza(rig: &Rig, arguments: &str) -> Vec<String> {
     let text = rig.tunnel(&format!("ssh-config {arguments}")).run().succeeds().text();
-    text.lines().map(|line| line.trim().to_owned()).collect()
+    // It starts on a line of its own, whatever it is appended to.
+    text.strip_prefix('\n').unwrap().lines().map(|line| line.trim().to_owned()).collect()
 }
 
 /// The words that a shell would find in the `ProxyCommand`, after the binary's path.

@@ -99,3 +99,11 @@ fn a_close_with_a_message_missing_is_exit_7() {
     rig.sim.all_sessions().end("");
     assert_eq!(process.wait().exits(7, &["never arrived"]).text(), "");
 }
+
+#[test]
+fn a_destination_that_closes_with_input_still_to_send_is_exit_7() {
+    let (rig, server) = (Rig::start(), servers::serve(|mut stream| stream.read_exact(&mut [0; 100_000])));
+    rig.sim.map_host("db", server.addr());
+    let mut stdio = rig.tunnel(&format!("stdio --target {TARGET} --remote-host db --port 80"));
+    stdio.feed(vec![0; 50 << 20]).exits(7, &["before all of its input was sent"]);
+}

@@ -171,8 +171,15 @@ impl Case {
         command
             .args(["eks", "get-token", "--cluster-name", "prod"])
             .args(shell_words::split(&fill_in(self.flags)).unwrap());
-        let output = command.run().succeeds().json();
+        if command.get_program() == binary() {
+            command.arg("-vv");
+        }
+        let finished = command.run().succeeds();
+        let output = finished.json();
         let token = output["status"]["token"].as_str().unwrap();
+        for secret in rig.sim.secrets().iter().map(String::as_str).chain([token]) {
+            assert!(!finished.stderr.contains(secret), "{}", finished.stderr);
+        }
         let url =
             String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(&token["k8s-aws-v1.".len()..]).unwrap()).unwrap();
         // The CLI signs for the simulator's host, which EKS would refuse, so ask the simulator's STS directly.

@@ -1,6 +1,6 @@
 //! Long runs, which are not part of `cargo test`. See docs/development.md for the command.
 
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use harness::{Forward, Process, Rig, assert_echoes, random_bytes};
 use sha2::{Digest, Sha256};
-use ssm_sim::{Action, Fault, Loss, Options, servers};
+use ssm_sim::{Action, Fault, Loss, Options, TARGET, Target, servers};
 
 const MINUTES: u32 = 10;
 const CONNECTIONS: u64 = 50;
@@ -66,6 +66,30 @@ fn ten_times_the_connections_cost_at_most_ten_times_as_much() {
         cost
     });
     assert!(many_time <= few_time * 10 && many.resident_kib <= few.resident_kib * 10);
+}
+
+/// These limits take too long for `cargo test` to reach.
+#[test]
+fn an_outage_is_given_up_on_and_then_so_is_an_absent_target() {
+    let (rig, echo) = (Rig::start(), servers::echo());
+    let forward = rig.forward(&format!("--port {}", echo.port()));
+    let outlast = |connection: std::net::TcpStream| {
+        let start = Instant::now();
+        connection.set_read_timeout(Some(Duration::from_secs(600))).unwrap();
+        assert_eq!((&connection).read(&mut [0]).unwrap_err().kind(), ErrorKind::ConnectionReset);
+        println!("reset after {:?}", start.elapsed());
+    };
+    let connection = forward.connect();
+    assert_echoes(&connection, b"hello");
+    rig.sim.fault(Action::ResumeSession, Fault::Throttle(u32::MAX));
+    rig.sim.all_sessions().cut();
+    outlast(connection);
+    forward.process.wait_for_stderr("gave up after 5 minutes");
+
+    rig.sim.remove_target(TARGET);
+    outlast(forward.connect());
+    rig.sim.add_target(Target::new(TARGET));
+    assert_echoes(&forward.connect(), b"again");
 }
 
 /// Sends bursts and reads their echoes, and returns how many bytes that came to. Half of the clients keep one

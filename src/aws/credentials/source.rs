@@ -220,8 +220,10 @@ impl Source {
             Self::Keys(keys, _) => Some(json!(keys.access_key_id())),
             Self::Sso { cache_key, .. } => Some(cache_key.clone()),
             Self::Login { session, .. } => Some(json!(session)),
-            Self::WebIdentity(identity) => Some(as_role(&identity.role, None)),
-            Self::Role { role, caller, .. } => Some(as_role(role, caller.identity())),
+            Self::WebIdentity(identity) => Some(as_role(&identity.role, Value::Null)),
+            Self::Role { role, caller, .. } => {
+                Some(as_role(role, caller.identity().unwrap_or_else(|| json!(caller.to_string()))))
+            }
             Self::Process { .. } | Self::Container | Self::Instance(_) => None,
         }
     }

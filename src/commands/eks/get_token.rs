@@ -8,6 +8,7 @@ use super::{V1_BETA, tunnel};
 use crate::aws::{Aws, Role, Settings, eks};
 use crate::cli::GetTokenArgs;
 use crate::commands::print;
+use crate::failure::Kind;
 use crate::os::Attached;
 use crate::scope::Scope;
 
@@ -17,10 +18,14 @@ const V1_ALPHA: &str = "client.authentication.k8s.io/v1alpha1";
 /// There is an `attached` when there is a target, and so perhaps a tunnel to start.
 pub async fn get_token(
     args: GetTokenArgs,
+    wants_text: bool,
     mut settings: Settings,
     attached: Option<Attached>,
     scope: &Scope,
 ) -> Result<()> {
+    if wants_text && args.query.is_none() {
+        Err(Kind::Usage.because("--output text needs a --query").hint("add --query status.token"))?;
+    }
     for role in &mut settings.roles {
         role.session_name.get_or_insert_with(|| eks::ROLE_SESSION_NAME.to_owned());
     }
@@ -36,7 +41,12 @@ pub async fn get_token(
             "token": token.secret,
         },
     });
-    let answer = || print(format!("{credential:#}\n"));
+    let chosen =
+        args.query.iter().flat_map(|path| path.split('.')).fold(&credential, |value, key| &value[key]);
+    let answer = || match chosen.as_str().filter(|_| wants_text) {
+        Some(text) => print(format!("{text}\n")),
+        None => print(format!("{chosen:#}\n")),
+    };
     let Some(attached) = attached else { return answer() };
 
     // A role that is made for a cluster seldom has any rights in Systems Manager.

@@ -54,11 +54,7 @@ pub async fn ensure(
             .hint("free that port, or run `ssm-tunnel eks update-kubeconfig` again with another --local-port")
     })?;
     let forward = Forward::serve(listener, route, args.session.launcher(aws, registration.scope()), HOLD);
-    let ready = async {
-        forward.ready(args.session.node.wait).await?;
-        Ok(vec![forward.clone()])
-    };
-    registration.start(ready).await?;
+    registration.start(std::slice::from_ref(&forward), forward.ready(args.session.node.wait)).await?;
     Ok(Some(Started { registration, forward, idle_timeout: args.idle_timeout }))
 }
 

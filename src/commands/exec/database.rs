@@ -3,10 +3,14 @@
 use std::net::SocketAddr;
 use std::process::Command;
 
+use tracing::warn;
+
 use crate::aws::Aws;
 use crate::failure::{Failure, Kind};
 use crate::os;
 use crate::tunnel::{Listener, Route};
+
+const VERIFIED: &str = "verify-full";
 
 pub struct Database<'a> {
     host: String,
@@ -30,13 +34,17 @@ impl<'a> Database<'a> {
     /// there were no tunnel.
     pub async fn configure(&self, aws: &Aws, command: &mut Command) -> Result<(), Failure> {
         let token = aws.rds_token(&self.host, self.port, self.user).await?;
+        let mode = os::variable("PGSSLMODE").unwrap_or(VERIFIED.into());
+        if mode != VERIFIED {
+            warn!("PGSSLMODE is {mode}, so the token may go to a server that is not {}", self.host);
+        }
         command.envs([
             ("PGHOST", self.host.clone()),
             ("PGHOSTADDR", self.local.ip().to_string()),
             ("PGPORT", self.local.port().to_string()),
             ("PGUSER", self.user.to_owned()),
             ("PGPASSWORD", token.secret),
-            ("PGSSLMODE", os::variable("PGSSLMODE").unwrap_or("verify-full".into())),
+            ("PGSSLMODE", mode),
         ]);
         Ok(())
     }

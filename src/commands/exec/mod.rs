@@ -67,7 +67,7 @@ async fn prepare(args: &ExecArgs, settings: Settings, scope: &Scope) -> Result<(
         [] => vec![Aws::load(settings).await?],
         saved => options::identities(saved).await.into_iter().collect::<Result<_, _>>()?,
     };
-    let opening = plans.into_iter().zip(&identities).map(|(plan, aws)| plan.open(aws, scope));
+    let opening = plans.into_iter().zip(&identities).map(|(plan, aws)| plan.open(aws, None, scope));
     let forwards = try_join_all(opening).await?.concat();
     let aws = &identities[0];
     if args.tunnel.json {

@@ -12,66 +12,65 @@ use crate::servers::Postgres;
 
 super::on_both_tools!(
     plan_apply_and_destroy,
-    the_tunnel_can_be_in_a_module,
     saved_plans_create_and_destroy,
     import_and_removal_of_the_last_resource,
     no_secret_is_in_the_state_or_a_plan,
 );
 
+/// The second has its tunnel in a module, whose port OpenTofu hands from the plan to the apply.
+const EXAMPLES: [&str; 2] = ["postgres", "module"];
+
 fn plan_apply_and_destroy(tool: Tool) {
-    create_and_destroy(tool, "postgres");
-}
+    for name in EXAMPLES {
+        let rig = Rig::start();
+        let example = Example::new(&rig, tool, name);
+        example.module.run("apply -auto-approve");
+        example.assert_created();
+        assert_eq!(rig.sim.sessions().len(), 1, "all of an apply's connections share a session");
 
-/// OpenTofu hands the apply the port that a module gave during the plan.
-fn the_tunnel_can_be_in_a_module(tool: Tool) {
-    create_and_destroy(tool, "module");
-}
+        example.module.run("plan -detailed-exitcode");
+        example.query("alter role app nologin;");
+        example.module.command("plan -detailed-exitcode").run().exits(2, &[]);
 
-fn create_and_destroy(tool: Tool, name: &str) {
-    let rig = Rig::start();
-    let example = Example::new(&rig, tool, name);
-    example.module.run("apply -auto-approve");
-    example.assert_created();
-    assert_eq!(rig.sim.sessions().len(), 1, "all of an apply's connections share a session");
-
-    example.module.run("plan -detailed-exitcode");
-    example.query("alter role app nologin;");
-    example.module.command("plan -detailed-exitcode").run().exits(2, &[]);
-
-    example.module.run("destroy -auto-approve");
-    example.assert_absent();
-    example.module.assert_nothing_is_left();
+        example.module.run("destroy -auto-approve");
+        example.assert_absent();
+        example.module.assert_nothing_is_left();
+    }
 }
 
 fn saved_plans_create_and_destroy(tool: Tool) {
-    let rig = Rig::start();
-    let example = Example::new(&rig, tool, "postgres");
-    example.module.run("plan -out=create.plan");
-    example.module.assert_nothing_is_left();
-    example.module.run("apply create.plan");
-    example.assert_created();
+    for name in EXAMPLES {
+        let rig = Rig::start();
+        let example = Example::new(&rig, tool, name);
+        example.module.run("plan -out=create.plan");
+        example.module.assert_nothing_is_left();
+        example.module.run("apply create.plan");
+        example.assert_created();
 
-    example.module.run("plan -destroy -out=destroy.plan");
-    example.module.run("apply destroy.plan");
-    example.assert_absent();
-    example.module.assert_nothing_is_left();
+        example.module.run("plan -destroy -out=destroy.plan");
+        example.module.run("apply destroy.plan");
+        example.assert_absent();
+        example.module.assert_nothing_is_left();
+    }
 }
 
 fn import_and_removal_of_the_last_resource(tool: Tool) {
-    let rig = Rig::start();
-    let example = Example::new(&rig, tool, "postgres");
-    example.query("create role app login; create database app owner app;");
-    example.module.run("import postgresql_role.app app");
-    example.module.write("import.tf", "import {\n  to = postgresql_database.app\n  id = \"app\"\n}\n");
-    let report = example.module.run("apply -auto-approve").text();
-    assert!(report.contains("1 imported, 0 added"), "{report}");
+    for name in EXAMPLES {
+        let rig = Rig::start();
+        let example = Example::new(&rig, tool, name);
+        example.query("create role app login; create database app owner app;");
+        example.module.run("import postgresql_role.app app");
+        example.module.write("import.tf", "import {\n  to = postgresql_database.app\n  id = \"app\"\n}\n");
+        let report = example.module.run("apply -auto-approve").text();
+        assert!(report.contains("1 imported, 0 added"), "{report}");
 
-    for file in ["import.tf", "database.tf"] {
-        fs::remove_file(example.module.path.join(file)).unwrap();
+        for file in ["import.tf", "database.tf"] {
+            fs::remove_file(example.module.path.join(file)).unwrap();
+        }
+        example.module.run("apply -auto-approve");
+        example.assert_absent();
+        example.module.assert_nothing_is_left();
     }
-    example.module.run("apply -auto-approve");
-    example.assert_absent();
-    example.module.assert_nothing_is_left();
 }
 
 const KEYS_IN_THE_PROVIDER_BLOCK: &str = r#"

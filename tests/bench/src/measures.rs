@@ -159,14 +159,18 @@ fn memory(contender: Contender) -> f64 {
     tunnel.usage().resident_kib as f64 / 1024.0
 }
 
-/// Over two of our pings.
 fn idle_wake_ups(contender: Contender) -> f64 {
+    let (settle, watch) = match contender {
+        // First the threads that a start uses have to go. Then there is time for two pings.
+        Contender::Ours => (12, 30),
+        // conda-forge's plugin gives an old version number but sends no keep-alives, so the agent drops it at 30 s.
+        Contender::Aws => (2, 15),
+    };
     let tunnel = contender.open(SERVER.addr(), 0, "");
-    // Long enough for the threads that a start uses to have gone.
-    sleep(Duration::from_secs(if contender == Contender::Ours { 12 } else { 2 }));
+    sleep(Duration::from_secs(settle));
     let before = tunnel.usage().wake_ups;
-    sleep(Duration::from_secs(30));
-    (tunnel.usage().wake_ups - before) as f64 * 2.0
+    sleep(Duration::from_secs(watch));
+    (tunnel.usage().wake_ups - before) as f64 * 60.0 / watch as f64
 }
 
 /// Eight tables of about 2 MB each.

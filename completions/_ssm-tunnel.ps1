@@ -604,6 +604,8 @@ Register-ArgumentCompleter -Native -CommandName 'ssm-tunnel' -ScriptBlock {
             break
         }
         'ssm-tunnel;doctor' {
+            [CompletionResult]::new('--tunnel', '--tunnel', [CompletionResultType]::ParameterName, 'Check this tunnel from ssm-tunnel.toml, with any flags in place of its keys')
+            [CompletionResult]::new('--config', '--config', [CompletionResultType]::ParameterName, 'Read --tunnel from this file, which may set every key, instead of looking for one')
             [CompletionResult]::new('--target', '--target', [CompletionResultType]::ParameterName, 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE')
             [CompletionResult]::new('--wait', '--wait', [CompletionResultType]::ParameterName, 'How long to wait for a target that is not online yet, such as 90s or 5m')
             [CompletionResult]::new('--reason', '--reason', [CompletionResultType]::ParameterName, 'Why you are connecting, for AWS''s audit log')

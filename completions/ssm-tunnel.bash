@@ -292,12 +292,20 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__doctor)
-            opts="-v -q -h --target --any --wait --reason --document --via --endpoint-id --linger --no-keepalive --remote-host --port --timeout --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            opts="-v -q -h --tunnel --config --target --any --wait --reason --document --via --endpoint-id --linger --no-keepalive --remote-host --port --timeout --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --tunnel)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --target)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0

@@ -465,6 +465,8 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -s v -
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -s q -l quiet -d 'Print only warnings and errors'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l no-cli-pager -d 'They may pass this too'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l tunnel -d 'Check this tunnel from ssm-tunnel.toml, with any flags in place of its keys' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l config -d 'Read --tunnel from this file, which may set every key, instead of looking for one' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l target -d 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r

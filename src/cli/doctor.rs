@@ -1,11 +1,13 @@
 //! Finding out why a tunnel doesn't work.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
 
 use super::SessionArgs;
 use crate::parse;
+use crate::registry::Name;
 
 /// Check each step on the way to a destination, and say how to fix the first that fails
 ///
@@ -15,10 +17,19 @@ use crate::parse;
 #[command(after_help = "\
 Examples:
   ssm-tunnel doctor --profile dev
+  ssm-tunnel doctor --tunnel db
   ssm-tunnel doctor --target bastion --remote-host db.internal --port 5432
   ssm-tunnel doctor --target i-0123456789abcdef0 --port 22 \\
       --document AWS-StartSSHSession")]
 pub struct DoctorArgs {
+    /// Check this tunnel from ssm-tunnel.toml, with any flags in place of its keys
+    #[arg(long = "tunnel", value_name = "NAME", conflicts_with = "port")]
+    pub saved: Option<Name>,
+
+    /// Read --tunnel from this file, which may set every key, instead of looking for one
+    #[arg(long, value_name = "FILE", requires = "saved")]
+    pub config: Option<PathBuf>,
+
     #[command(flatten)]
     pub session: SessionArgs,
 
@@ -27,7 +38,7 @@ pub struct DoctorArgs {
     pub remote_host: Option<String>,
 
     /// The port to reach
-    #[arg(long, value_parser = parse::port, requires = "target")]
+    #[arg(long, alias = "remote-port", value_parser = parse::port, requires = "target")]
     pub port: Option<u16>,
 
     /// How long to wait for the destination to speak or refuse

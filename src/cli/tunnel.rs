@@ -130,7 +130,7 @@ pub struct StdioArgs {
     pub remote_host: Option<String>,
 
     /// The port to reach
-    #[arg(long, default_value_t = 22, value_parser = parse::port)]
+    #[arg(long, alias = "remote-port", default_value_t = 22, value_parser = parse::port)]
     pub port: u16,
 
     #[command(flatten)]
@@ -191,7 +191,7 @@ pub struct ListenArgs {
     pub remote_host: Option<String>,
 
     /// The port to reach
-    #[arg(long, value_parser = parse::port)]
+    #[arg(long, alias = "remote-port", value_parser = parse::port)]
     pub port: Option<u16>,
 
     /// The port to listen on, or 0 for a free one

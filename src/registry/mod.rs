@@ -7,6 +7,7 @@ mod control;
 mod name;
 mod record;
 mod registration;
+mod server;
 mod sharing;
 
 use std::path::PathBuf;

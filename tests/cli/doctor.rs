@@ -198,3 +198,15 @@ fn instance_connect_has_steps_of_its_own() {
     rig.sim.fault(Action::OpenTunnel, Fault::Deny);
     assert_ends(&rig, &mut doctor(), 3, "FAIL websocket", &["ec2-instance-connect:OpenTunnel"]);
 }
+
+#[test]
+fn a_saved_tunnel_is_checked_with_its_own_settings_to_each_destination() {
+    let (rig, closed) = (Rig::start(), servers::closed_port());
+    let _server = greeter(&rig);
+    rig.sim.map_host("cache", closed.addr());
+    let keys = format!("target = '{TARGET}'\nregion = 'eu-west-1'\nL = ['0:db:3306', '0:cache:6379']");
+    rig.write("ssm-tunnel.toml", format!("[tunnels.both]\n{keys}"));
+    let said = ["eu-west-1", &format!("db:3306 via {TARGET} answered"), "can't reach cache:6379"];
+    assert_ends(&rig, &mut doctor(&rig, "--tunnel both"), 5, "FAIL destination", &said);
+    doctor(&rig, "--tunnel neither").run().exits(2, &["it has both"]);
+}

@@ -209,3 +209,9 @@ fn malformed_messages_are_ignored_and_an_oversized_one_ends_only_its_session() {
     forward.process.wait_for_stderr("larger than 1 MiB");
     assert_echoes(&forward.connect(), b"and again");
 }
+
+#[test]
+fn the_port_can_be_spelt_as_in_terraform() {
+    let (rig, echo) = (Rig::start(), servers::echo());
+    assert_echoes(&rig.forward(&format!("--remote-port {}", echo.port())).connect(), b"hello");
+}

@@ -9,12 +9,14 @@ use anyhow::Result;
 use humantime::{format_duration, format_rfc3339_seconds};
 use tokio::io::AsyncReadExt;
 
+use super::plan::{DefaultPort, Plan};
 use crate::aws::targets::Target;
 use crate::aws::{Aws, Settings};
 use crate::backoff::retry;
-use crate::cli::DoctorArgs;
+use crate::cli::{DoctorArgs, SavedArgs};
 use crate::failure::{Failure, Kind};
 use crate::protocol::StreamEnd;
+use crate::saved;
 use crate::scope::Scope;
 use crate::session::Launcher;
 use crate::tunnel::{Carrier, Destination, Relayed, Route, Transport, Via};
@@ -26,31 +28,56 @@ use checklist::{
 const PLACEHOLDER_PORT: u16 = 22;
 
 pub async fn run(args: DoctorArgs, settings: Settings, scope: &Scope) -> Result<()> {
-    let DoctorArgs { session: options, remote_host, port, timeout } = args;
-    let via = options.transport()?;
-    let aws = check_access(settings, &via).await?;
+    if let Some(name) = args.saved {
+        let file = saved::File::read(args.config.as_deref())?;
+        return check_saved(file.tunnels(&[name])?.remove(0).args, args.timeout, scope).await;
+    }
+    let DoctorArgs { session: options, remote_host, port, timeout, .. } = args;
+    let aws = check_access(settings, &options.transport()?).await?;
     if options.node.target.is_none() {
         return TARGET.skipped("pass --target to check one");
     }
-
     let route = options.route(Destination { host: remote_host, port: port.unwrap_or(PLACEHOLDER_PORT) })?;
-    let (launcher, wait) = (options.launcher(aws.clone(), scope), options.node.wait);
-    let carrier = match via {
+    check_route(route, options.launcher(aws, scope), options.node.wait, port.map(|_| timeout)).await
+}
+
+async fn check_saved(
+    SavedArgs { tunnel, global }: SavedArgs,
+    timeout: Duration,
+    scope: &Scope,
+) -> Result<()> {
+    let (plan, options) = (Plan::new(&tunnel, DefaultPort::Free)?, &tunnel.session);
+    let aws = check_access(global.settings()?, &options.transport()?).await?;
+    for (_, route) in plan.forwards {
+        check_route(route, options.launcher(aws.clone(), scope), options.node.wait, Some(timeout)).await?;
+    }
+    Ok(())
+}
+
+/// The destination is dialled only if there is a `timeout` for it.
+async fn check_route(
+    route: Route,
+    launcher: Launcher,
+    wait: Duration,
+    timeout: Option<Duration>,
+) -> Result<()> {
+    let aws = launcher.aws.clone();
+    let carrier = match &route.via {
         Via::SessionManager => {
             let node = session::check_target(&aws, &route.target, wait).await?;
             let session = session::check_opening(launcher, route.request(node)).await?;
-            port.map(|_| Carrier::Stream(session.open().expect("a new session has room for a stream")))
+            timeout.map(|_| Carrier::Stream(session.open().expect("a new session has room for a stream")))
         }
         Via::InstanceConnect { endpoint_id } => {
             let instance = check_instance(&aws, &route.target, endpoint_id.as_deref(), wait).await?;
-            if port.is_none() {
+            if timeout.is_none() {
                 return WEBSOCKET.skipped("pass --port to check it, and the destination");
             }
             Some(check_tunnel(Route { target: Target::id(instance), ..route.clone() }, launcher).await?)
         }
     };
-    match carrier {
-        Some(carrier) => check_destination(carrier, &route, timeout).await,
+    match carrier.zip(timeout) {
+        Some((carrier, timeout)) => check_destination(carrier, &route, timeout).await,
         None => DESTINATION.skipped("pass --port to check one"),
     }
 }

@@ -1,0 +1,143 @@
+//! Answering on a tunnel's control socket. `control` is the other end.
+
+use std::fs;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use serde::Serialize;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::UnixStream;
+use tokio::sync::{mpsc, watch};
+use tracing::{debug, warn};
+
+use super::control::{JOIN, PREPARE, STATUS, STOP};
+use super::record::Stored;
+use super::{ForwardRecord, Joined, Record, State, Status};
+use crate::failure::{Failure, Kind};
+use crate::os::{LockFile, SocketFile};
+use crate::scope::Scope;
+use crate::tunnel::Forward;
+
+const MAX_REQUEST: u64 = 256;
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Debug, Clone)]
+pub struct Tunnel {
+    pub record: Record,
+    pub purpose: Option<String>,
+    pub forwards: Vec<Arc<Forward>>,
+}
+
+impl Tunnel {
+    /// A tunnel works without its stored record, so a full disk need not stop one.
+    pub fn store(&self, lock: &LockFile) {
+        let stored = Stored { record: self.record.clone(), purpose: self.purpose.clone() };
+        if let Err(error) = lock.append(line(&stored).as_bytes()) {
+            debug!("can't store the tunnel's record: {error}");
+        }
+    }
+
+    async fn become_ready(&self) -> Result<(), Failure> {
+        self.forwards.iter().for_each(|forward| forward.restart_idle_time());
+        try_join_all(self.forwards.iter().map(|it| it.ready(Duration::ZERO))).await.map(drop)
+    }
+
+    /// Open connections may yet live through an outage, but only a new process can bring new keys.
+    fn should_make_way(&self, failure: &Failure) -> bool {
+        failure.kind == Kind::Credentials || self.forwards.iter().all(|it| it.connections().open == 0)
+    }
+
+    fn is_up(&self) -> bool {
+        !self.record.forwards.is_empty()
+    }
+
+    pub fn record_with_forwards(&self) -> Record {
+        Record {
+            forwards: self.forwards.iter().map(|it| ForwardRecord::of(it)).collect(),
+            ..self.record.clone()
+        }
+    }
+
+    fn status(&self) -> Status {
+        let connections = self.forwards.iter().map(|forward| forward.connections());
+        Status {
+            record: self.record.clone(),
+            state: if self.is_up() { State::Up } else { State::Starting },
+            open_connections: Some(connections.clone().map(|it| it.open).sum()),
+            total_connections: Some(connections.map(|it| it.total).sum()),
+        }
+    }
+}
+
+/// Keeps the lock and the socket until the tunnel has stopped.
+pub async fn serve(lock: LockFile, socket: SocketFile, mut tunnel: watch::Receiver<Tunnel>, scope: Scope) {
+    let (stoppers, mut waiting_for_stop) = mpsc::unbounded_channel();
+    loop {
+        tokio::select! {
+            biased;
+            () = scope.stopped() => break,
+            Ok(()) = tunnel.changed() => tunnel.borrow().store(&lock),
+            client = socket.accept() => match client {
+                Ok(client) => scope.spawn(answer(client, tunnel.clone(), scope.clone(), stoppers.clone())),
+                Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+            },
+        }
+    }
+    // The name goes last, so that whoever claims it next finds the ports free.
+    scope.close().await;
+    let status = tunnel.borrow().status();
+    if let Some(log) =
+        status.record.log.as_ref().filter(|log| fs::metadata(log).is_ok_and(|it| it.len() == 0))
+    {
+        let _ = fs::remove_file(log);
+    }
+    drop((socket, lock));
+    while let Ok(client) = waiting_for_stop.try_recv() {
+        reply(client, &status).await;
+    }
+}
+
+async fn answer(
+    mut client: UnixStream,
+    mut tunnel: watch::Receiver<Tunnel>,
+    scope: Scope,
+    stoppers: mpsc::UnboundedSender<UnixStream>,
+) {
+    let mut request = String::new();
+    let _ = BufReader::new(&mut client).take(MAX_REQUEST).read_line(&mut request).await;
+    match request.trim_end() {
+        STATUS => {}
+        PREPARE => {
+            let Ok(running) = tunnel.wait_for(Tunnel::is_up).await.map(|it| it.clone()) else { return };
+            if let Err(failure) = running.become_ready().await
+                && running.should_make_way(&failure)
+            {
+                warn!("{}", failure.context("stopping, to make way for a new tunnel").explained());
+                return scope.stop();
+            }
+        }
+        JOIN => {
+            let Ok(running) = tunnel.wait_for(|it| !it.forwards.is_empty()).await.map(|it| it.clone()) else {
+                return;
+            };
+            let readiness = running.become_ready().await;
+            return reply(client, &Joined { record: running.record_with_forwards(), readiness }).await;
+        }
+        STOP => {
+            let _ = stoppers.send(client);
+            return scope.stop();
+        }
+        _ => return,
+    }
+    let status = tunnel.borrow().status();
+    reply(client, &status).await;
+}
+
+async fn reply(mut client: UnixStream, answer: &impl Serialize) {
+    let _ = client.write_all(line(answer).as_bytes()).await;
+}
+
+fn line(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default() + "\n"
+}

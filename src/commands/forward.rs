@@ -9,7 +9,7 @@ use super::plan::{DefaultPort, Plan};
 use super::print_json_lines;
 use crate::aws::{Aws, Settings};
 use crate::cli::ForwardArgs;
-use crate::display;
+use crate::display::{self, Row};
 use crate::os::Attached;
 use crate::registry::{ForwardRecord, Joined, Place, Registration, Registry};
 use crate::scope::Scope;
@@ -23,7 +23,7 @@ pub async fn in_the_foreground(args: ForwardArgs, settings: Settings, scope: &Sc
     let forwards = open(plan, &Aws::load(settings).await?, named.as_ref(), args.tunnel.json, scope).await?;
     tokio::select! {
         () = named.as_ref().map_or(scope, Registration::scope).stopped() => Ok(()),
-        never = display::show(&forwards) => never,
+        never = display::show(forwards.into_iter().map(Row::new).collect()) => never,
     }
 }
 

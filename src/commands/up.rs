@@ -13,7 +13,7 @@ use super::plan::{DefaultPort, Plan};
 use super::print_json_lines;
 use crate::aws::Aws;
 use crate::cli::UpArgs;
-use crate::display;
+use crate::display::{self, Row};
 use crate::failure::Failure;
 use crate::os::{self, Attached};
 use crate::registry::{ForwardRecord, Place, Registration, Registry};
@@ -68,10 +68,13 @@ async fn serve(
 
 async fn show_until_stopped(mut running: Vec<&Registration>, is_watched: bool) {
     while !running.is_empty() {
-        let forwards: Vec<_> = running.iter().flat_map(|it| it.forwards()).collect();
+        let rows = running
+            .iter()
+            .flat_map(|tunnel| tunnel.forwards().into_iter().map(|it| Row::named(tunnel.name(), it)))
+            .collect();
         let (_, stopped, _) = tokio::select! {
             first = select_all(running.iter().map(|it| Box::pin(it.scope().stopped()))) => first,
-            never = display::show(&forwards) => never,
+            never = display::show(rows) => never,
         };
         let name = running.remove(stopped).name();
         // In the background, this would be left in the log of the others.

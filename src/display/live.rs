@@ -1,5 +1,6 @@
 //! The words and columns of the live lines.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -8,24 +9,34 @@ use super::span;
 use crate::report::{Colour, Line};
 use crate::tunnel::{Forward, State};
 
-pub struct Row<'a> {
-    forward: &'a Forward,
+pub struct Row {
+    name: Option<String>,
+    forward: Arc<Forward>,
     /// Both ways together, when the rate was last measured.
     bytes: u64,
     bytes_a_second: u64,
 }
 
-impl<'a> Row<'a> {
-    pub fn new(forward: &'a Forward) -> Self {
-        Self { forward, bytes: forward.traffic().total(), bytes_a_second: 0 }
+impl Row {
+    pub fn new(forward: Arc<Forward>) -> Self {
+        Self { name: None, bytes: forward.traffic().total(), bytes_a_second: 0, forward }
     }
 
-    pub fn measure(&mut self, elapsed: Duration) {
+    /// Starts with the name of the forward's tunnel. Rows that are shown together all have one, or none has.
+    pub fn named(name: String, forward: Arc<Forward>) -> Self {
+        Self { name: Some(name), ..Self::new(forward) }
+    }
+
+    pub(super) async fn changed(&self) {
+        self.forward.changed().await;
+    }
+
+    pub(super) fn measure(&mut self, elapsed: Duration) {
         let before = std::mem::replace(&mut self.bytes, self.forward.traffic().total());
         self.bytes_a_second = ((self.bytes - before) as f64 / elapsed.as_secs_f64()).ceil() as u64;
     }
 
-    pub fn is_idle(&self) -> bool {
+    pub(super) fn is_idle(&self) -> bool {
         self.bytes_a_second == 0
     }
 
@@ -39,7 +50,7 @@ impl<'a> Row<'a> {
             State::NoSession => ("no session yet", Colour::Faint),
         };
         let traffic = self.forward.traffic();
-        vec![
+        let cells = [
             span(self.forward.address().to_string(), None),
             span(state, Some(colour)),
             span(format!("{} open", self.forward.connections().open), None),
@@ -47,11 +58,12 @@ impl<'a> Row<'a> {
             span(format!("↓ {:6}", size(traffic.received())), None),
             span(format!("{:>6}/s", size(self.bytes_a_second)), self.is_idle().then_some(Colour::Faint)),
             span(self.forward.route().to_string(), Some(Colour::Faint)),
-        ]
+        ];
+        self.name.iter().map(|name| span(name, None)).chain(cells).collect()
     }
 }
 
-pub async fn lines(rows: &[Row<'_>]) -> Vec<Line> {
+pub async fn lines(rows: &[Row]) -> Vec<Line> {
     let mut lines = join_all(rows.iter().map(Row::cells)).await;
     let padded_columns = lines.first().map_or(0, |line| line.len() - 1);
     for column in 0..padded_columns {

@@ -9,7 +9,6 @@ mod live;
 use std::convert::Infallible;
 use std::future::pending;
 use std::io::IsTerminal;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::select_all;
@@ -18,10 +17,9 @@ use tracing::level_filters::LevelFilter;
 
 use crate::os::{self, Signal, Signals};
 use crate::report::{Colour, Footer, Line, Span};
-use crate::tunnel::Forward;
 pub use columns::table;
 pub use list::choose;
-use live::Row;
+pub use live::Row;
 
 const SPINNER: &str = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const SPINNER_STEP: Duration = Duration::from_millis(100);
@@ -47,17 +45,16 @@ pub async fn while_connecting<T>(text: &str, work: impl Future<Output = T>) -> T
 }
 
 /// Never returns. Dropping it takes the lines away.
-pub async fn show<T>(forwards: &[Arc<Forward>]) -> T {
-    let Some(mut view) = View::open().filter(|_| !forwards.is_empty()) else { return pending().await };
+pub async fn show<T>(mut rows: Vec<Row>) -> T {
+    let Some(mut view) = View::open().filter(|_| !rows.is_empty()) else { return pending().await };
     let Ok(mut disturbances) = Signals::watch(&[Signal::SIGWINCH, Signal::SIGCONT]) else {
         return pending().await;
     };
-    let mut rows: Vec<_> = forwards.iter().map(|forward| Row::new(forward)).collect();
     loop {
         let is_current = view.draw(live::lines(&rows).await);
         if is_current && rows.iter().all(Row::is_idle) {
             tokio::select! {
-                _ = select_all(forwards.iter().map(|forward| Box::pin(forward.changed()))) => {}
+                _ = select_all(rows.iter().map(|row| Box::pin(row.changed()))) => {}
                 _ = disturbances.next() => view.shown.clear(),
             }
             view.draw(live::lines(&rows).await);

@@ -82,12 +82,14 @@ fn a_spinner_gives_way_to_live_lines_which_go_at_exit() {
 }
 
 #[test]
-fn up_shows_the_tunnels_that_are_still_running() {
+fn up_shows_the_tunnels_that_are_still_running_by_name() {
     let rig = Rig::start();
     let table = |name| format!("[tunnels.{name}]\ntarget = '{TARGET}'\nremote-host = '{name}'\nport = 80\n");
     rig.write("ssm-tunnel.toml", table("web") + &table("wiki"));
     let window = Window::open(200, rig.tunnel("up web wiki").env("TERM", "xterm"));
     let both = window.ends_with(&format!("B/s wiki:80 via {TARGET}"));
+    let [.., web, wiki] = &both[..] else { panic!("{both:#?}") };
+    assert!(web.starts_with("web 127.0.0.1:") && wiki.starts_with("wiki 127.0.0.1:"), "{both:#?}");
     rig.tunnel("stop wiki").run().succeeds();
     let mut expected = both[..both.len() - 1].to_vec();
     expected.insert(expected.len() - 1, "wiki: stopped".into());

@@ -67,6 +67,10 @@ impl Network {
 
     async fn dial_proxy(&self, proxy: &Proxy) -> Result<Box<dyn Io>, Failure> {
         self.dial(&proxy.server).await.map_err(|failure| match failure.kind {
+            Kind::Unreachable if proxy.server.uses_tls => failure.hint(
+                "that is the proxy in HTTPS_PROXY or HTTP_PROXY; most proxies want an http:// URL, and one \
+                 with a private certificate needs --ca-bundle",
+            ),
             Kind::Unreachable => failure.hint("that is the proxy in HTTPS_PROXY or HTTP_PROXY"),
             _ => failure,
         })

@@ -122,6 +122,31 @@ fn every_connection_takes_the_proxy_and_lower_case_comes_first() {
 }
 
 #[test]
+fn a_proxy_reached_over_tls_is_verified_before_it_gets_the_password() {
+    let (site, stranger) = (Site::secure("localhost"), Site::secure("localhost"));
+    let visit = |certified_by: &Site| {
+        let proxy = certified_by.rig.sim.tls_in_front_of(site.proxy.server.addr()).unwrap();
+        site.visit("").env("HTTPS_PROXY", format!("https://jo:right@{}", proxy.addr())).run()
+    };
+    visit(&stranger).exits(255, &["TLS handshake with 127.0.0.1", "that is the proxy", "--ca-bundle"]);
+    assert_eq!(site.proxy.server.connections(), 0);
+
+    visit(&site).succeeds();
+    assert_eq!(site.proxy.server.connections(), site.rig.sim.calls().len());
+    let line = format!("CONNECT localhost:{}", site.port());
+    assert_eq!(site.proxy.take(), [Request { line, login: Some("jo:right".into()) }]);
+}
+
+#[test]
+fn an_https_url_for_a_plain_proxy_gets_the_fix() {
+    let site = Site::secure("localhost");
+    let proxy = servers::serve(|mut client| client.write_all(b"HTTP/1.1 400 What\r\n\r\n"));
+    let mut command = site.visit("");
+    command.env("HTTPS_PROXY", format!("https://{}", proxy.addr()));
+    command.run().exits(255, &["TLS handshake with 127.0.0.1", "that is the proxy", "http:// URL"]);
+}
+
+#[test]
 fn a_password_arrives_whole_whether_or_not_it_is_encoded() {
     let site = Site::secure("localhost");
     for (start, login) in [

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle};
 
+use tokio::io::copy_bidirectional;
 use tokio::net::TcpSocket;
+use tokio_rustls::TlsAcceptor;
 
 /// A loopback server with a thread for each connection. Dropping it closes the port, but not connections.
 pub struct Server {
@@ -45,6 +47,16 @@ pub fn serve(handle: impl Fn(TcpStream) -> io::Result<()> + Send + Sync + 'stati
 
 pub fn echo() -> Server {
     serve(|stream| io::copy(&mut &stream, &mut &stream).map(drop))
+}
+
+pub(crate) fn tls_in_front_of(plain: SocketAddr, acceptor: TlsAcceptor) -> Server {
+    serve(move |client| {
+        client.set_nonblocking(true)?;
+        tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(async {
+            let mut client = acceptor.accept(tokio::net::TcpStream::from_std(client)?).await?;
+            copy_bidirectional(&mut client, &mut tokio::net::TcpStream::connect(plain).await?).await.map(drop)
+        })
+    })
 }
 
 pub fn closed_port() -> ClosedPort {

@@ -12,6 +12,7 @@ use tokio::runtime::{self, Runtime};
 
 use crate::hosts::{OWN_HOST, Route};
 use crate::logins::{Grant, HOUR};
+use crate::servers::{self, Server};
 use crate::tls::Tls;
 use crate::world::World;
 use crate::{
@@ -83,6 +84,11 @@ impl Sim {
     /// The certificate authority, as a PEM file, when serving TLS.
     pub fn ca_file(&self) -> Option<&Path> {
         self.tls.as_ref().map(Tls::ca_file)
+    }
+
+    /// Puts the simulator's certificate in front of a plain server, when serving TLS.
+    pub fn tls_in_front_of(&self, plain: SocketAddr) -> Option<Server> {
+        self.tls.as_ref().map(|tls| servers::tls_in_front_of(plain, tls.acceptor()))
     }
 }
 

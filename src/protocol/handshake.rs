@@ -35,6 +35,8 @@ pub struct Agent {
     pub version: String,
     pub session_type: SessionType,
     properties: Value,
+    /// It follows from the others, but is asked for on every turn of a session's loop.
+    framing: Framing,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -55,11 +57,12 @@ pub struct KeyRequest {
     pub challenge: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Framing {
     /// Many streams, in smux frames.
     Smux,
     /// One stream, with no framing.
+    #[default]
     Raw,
 }
 
@@ -75,7 +78,7 @@ impl Agent {
     }
 
     pub fn framing(&self) -> Framing {
-        if self.is_forwarding() && !self.is_too_old_for_smux() { Framing::Smux } else { Framing::Raw }
+        self.framing
     }
 
     pub fn is_too_old_for_smux(&self) -> bool {
@@ -84,7 +87,7 @@ impl Agent {
 
     /// Whether it ends a session that carries no smux frame for 30 seconds.
     pub fn needs_smux_keepalive(&self) -> bool {
-        self.framing() == Framing::Smux && !self.is_after([3, 1, 1511, 0])
+        self.framing == Framing::Smux && !self.is_after([3, 1, 1511, 0])
     }
 
     pub fn knows_terminate_flag(&self) -> bool {
@@ -126,11 +129,16 @@ impl Request {
             Some("NonInteractiveCommands") => SessionType::Command,
             _ => SessionType::Terminal,
         };
-        Agent {
+        let mut agent = Agent {
             version: self.agent_version.clone(),
             session_type,
             properties: parameters["Properties"].clone(),
+            framing: Framing::Raw,
+        };
+        if agent.is_forwarding() && !agent.is_too_old_for_smux() {
+            agent.framing = Framing::Smux;
         }
+        agent
     }
 
     pub fn key_request(&self) -> Option<KeyRequest> {

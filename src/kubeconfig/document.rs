@@ -90,13 +90,13 @@ impl Document {
             None => pairs.push((key, value)),
         }
         let wanted = Node::from(Content::Map(pairs));
-        let (yaml, afresh) =
-            (wanted.to_yaml(), if self.is_json { wanted.to_json() } else { wanted.to_yaml() });
+        let yaml = wanted.to_yaml();
         let read = |text: &str| Node::parse(text).ok().flatten().filter(|root| root.to_yaml() == yaml);
         (self.root, self.text) = match read(&edited).filter(|_| !self.is_json) {
             Some(root) => (root, edited),
             None => {
                 self.was_reformatted |= !self.is_json;
+                let afresh = if self.is_json { wanted.to_json() } else { yaml.clone() };
                 let root =
                     read(&afresh).ok_or_else(|| anyhow::anyhow!("it can't be rewritten faithfully"))?;
                 (root, afresh + "\n")

@@ -9,7 +9,6 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use crate::aws::Settings;
-use crate::aws::ssm::Ticket;
 use crate::failure::{Failure, Kind};
 use crate::os::variable;
 use crate::tunnel::Route;
@@ -21,7 +20,8 @@ pub const RESPONSE_VARIABLE: &str = "AWS_SSM_START_SESSION_RESPONSE";
 
 pub struct Invocation {
     pub session_id: String,
-    pub ticket: Ticket,
+    pub stream_url: String,
+    pub token: String,
     pub settings: Settings,
     pub request: Request,
     /// Whether the caller expects us to find credentials of our own.
@@ -83,8 +83,7 @@ impl Invocation {
         };
         let skips_client = variable("SSM_PLUGIN_SKIP_CLIENT_CONFIGURE").is_some_and(|value| value == "true");
         let may_use_credentials = !rest.is_empty() && !skips_client;
-        let ticket = Ticket { url: stream_url, token: token_value, needs_signature: may_use_credentials };
-        Ok(Self { session_id, ticket, settings, request, may_use_credentials })
+        Ok(Self { session_id, stream_url, token: token_value, settings, request, may_use_credentials })
     }
 }
 

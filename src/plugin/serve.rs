@@ -9,6 +9,7 @@ use tracing::debug;
 
 use super::arguments::{Invocation, Request};
 use super::herald::Herald;
+use crate::aws::ssm::Ticket;
 use crate::aws::targets::Target;
 use crate::aws::{Aws, Settings};
 use crate::failure::{Failure, Kind};
@@ -25,9 +26,9 @@ use crate::{os, parse};
 type Reason = Option<String>;
 
 pub async fn serve(invocation: Invocation, herald: &mut Herald, scope: &Scope) -> Result<Reason> {
-    let Invocation { session_id: id, mut ticket, settings, request, may_use_credentials } = invocation;
+    let Invocation { session_id: id, stream_url, token, settings, request, may_use_credentials } = invocation;
     let (aws, can_call_aws) = load_aws(settings, may_use_credentials).await?;
-    ticket.needs_signature = can_call_aws;
+    let ticket = Ticket { url: stream_url, token, needs_signature: can_call_aws };
     let target = request.target.clone().unwrap_or_else(|| "the target".into());
     let grant = Grant { target: target.clone(), id, ticket, can_call_aws };
 

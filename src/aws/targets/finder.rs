@@ -66,15 +66,7 @@ impl Finder {
         {
             return Ok(id.clone());
         }
-        let look_up = || async {
-            match &self.target.selector {
-                Selector::Service { cluster, service, container } => {
-                    self.aws.find_tasks(cluster, service, container.as_deref()).await
-                }
-                selector => self.aws.find_nodes(selector).await,
-            }
-        };
-        let found = self.aws.renewing_credentials(look_up).await;
+        let found = self.aws.renewing_credentials(|| self.aws.find_nodes(&self.target.selector)).await;
         let mut found =
             found.map_err(|failure| failure.context(format_args!("can't look up {}", self.target)))?;
         found.iter_mut().for_each(|candidate| candidate.is_online &= !gone.contains(&candidate.id));

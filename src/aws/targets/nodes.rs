@@ -13,6 +13,7 @@ use crate::failure::Failure;
 const PAGE_SIZE: i32 = 50;
 
 impl Aws {
+    /// Only a service's containers come from elsewhere.
     pub(super) async fn find_nodes(&self, selector: &Selector) -> Result<Vec<Candidate>, Failure> {
         // Systems Manager has no filter for addresses or host names.
         let all_where = async |matches: &(dyn Fn(&InstanceInformation) -> bool + Sync)| {
@@ -30,7 +31,9 @@ impl Aws {
                 }
                 tagged => tagged,
             },
-            Selector::Service { .. } => Vec::new(),
+            Selector::Service { cluster, service, container } => {
+                return self.find_tasks(cluster, service, container.as_deref()).await;
+            }
         };
         let candidate = |node: InstanceInformation| Candidate {
             is_online: node.ping_status() == Some(&PingStatus::Online),

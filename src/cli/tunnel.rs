@@ -210,3 +210,9 @@ pub struct ListenArgs {
     #[arg(short = 'L', value_name = "[BIND:]LOCAL:HOST:PORT", value_parser = values::forward_spec)]
     pub forwards: Vec<ForwardSpec>,
 }
+
+impl ListenArgs {
+    pub fn has_destination(&self) -> bool {
+        self.port.is_some() || !self.forwards.is_empty()
+    }
+}

@@ -81,12 +81,12 @@ pub async fn run(mut cli: Cli, attached: Option<Attached>, scope: &Scope) -> Res
 }
 
 /// A signal is the usual way to stop a tunnel, so it counts as success.
-async fn until_signal(command: impl Future<Output = Result<()>>) -> Result<()> {
-    os::until_signal(command).await.context("can't watch for signals")?.unwrap_or(Ok(()))
+async fn until_signal<T: Default>(command: impl Future<Output = Result<T>>) -> Result<T> {
+    os::until_signal(command).await.context("can't watch for signals")?.unwrap_or(Ok(T::default()))
 }
 
 /// For a command whose caller takes success to mean that there is a token, or a tunnel in the background.
-async fn unless_signal(command: impl Future<Output = Result<()>>) -> Result<()> {
+async fn unless_signal<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
     os::until_signal(command).await.context("can't watch for signals")?.context("stopped by a signal")?
 }
 

@@ -1,7 +1,7 @@
 //! Command lines with which another program, such as kubectl or ssh, is to run this one.
 
 use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -40,11 +40,20 @@ impl Arguments {
 
 /// A link on the `PATH` is preferred, because package managers keep it through an upgrade and move its target.
 pub fn this_binary() -> Result<String> {
-    let real = env::current_exe().and_then(|path| path.canonicalize()).context("can't find this binary")?;
-    let folders = env::var_os("PATH").unwrap_or_default();
-    let mut links = env::split_paths(&folders).map(|folder| folder.join(env!("CARGO_BIN_NAME")));
+    let real = real_path()?;
+    let mut links = places_on_path(env!("CARGO_BIN_NAME")).into_iter();
     let link = links.find(|link| link.is_absolute() && link.canonicalize().is_ok_and(|it| it == real));
     absolute(&link.unwrap_or(real))
+}
+
+/// This binary's own file, behind any links.
+pub fn real_path() -> Result<PathBuf> {
+    env::current_exe().and_then(|path| path.canonicalize()).context("can't find this binary")
+}
+
+/// Where a program called `name` is looked for, in order.
+pub fn places_on_path(name: &str) -> Vec<PathBuf> {
+    env::var_os("PATH").iter().flat_map(env::split_paths).map(|folder| folder.join(name)).collect()
 }
 
 /// The other program may run in any folder.

@@ -42,7 +42,7 @@ fn needs_a_target(command: &mut Command) -> Option<(&mut TargetArgs, Via)> {
         Command::Shell(args) => (&mut args.node, Via::SessionManager),
         Command::Exec(args) if !args.saved.is_empty() => return None,
         Command::Forward(ForwardArgs { tunnel, .. }) | Command::Exec(ExecArgs { tunnel, .. })
-            if tunnel.listen.port.is_some() || !tunnel.listen.forwards.is_empty() =>
+            if tunnel.listen.has_destination() =>
         {
             let via = tunnel.session.transport().ok()?;
             (&mut tunnel.session.node, via)

@@ -1,18 +1,19 @@
 //! `ssm-tunnel plugin install`
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use tracing::{info, warn};
 
+use super::own_command::{places_on_path, real_path};
 use crate::cli::PluginInstallArgs;
 use crate::failure::Kind;
 use crate::os;
 use crate::plugin::NAME;
 
 pub fn install(args: PluginInstallArgs) -> Result<()> {
-    let binary = std::env::current_exe().and_then(fs::canonicalize).context("can't find this binary")?;
+    let binary = real_path()?;
     let link = args.dir.map_or_else(|| binary.with_file_name(NAME), |folder| folder.join(NAME));
     let is_us = |path: &Path| fs::canonicalize(path).is_ok_and(|real| real == binary);
 
@@ -26,7 +27,7 @@ pub fn install(args: PluginInstallArgs) -> Result<()> {
         os::link_atomically(&binary, &link).with_context(|| format!("can't make {}", link.display()))?;
     }
     info!("{} is a link to this binary.", link.display());
-    match first_on_path() {
+    match places_on_path(NAME).into_iter().find(|path| path.is_file()) {
         Some(first) if is_us(&first) => {}
         Some(first) => {
             warn!("the AWS CLI will still use {}, which comes first on your PATH", first.display())
@@ -34,10 +35,4 @@ pub fn install(args: PluginInstallArgs) -> Result<()> {
         None => warn!("the AWS CLI won't find it until its folder is on your PATH"),
     }
     Ok(())
-}
-
-fn first_on_path() -> Option<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH")?)
-        .map(|folder| folder.join(NAME))
-        .find(|path| path.is_file())
 }

@@ -10,12 +10,12 @@ use tracing::{error, info};
 
 use super::options::identities;
 use super::plan::{DefaultPort, Plan};
-use super::print_json_lines;
+use super::{print_json_lines, unless_signal, until_signal};
 use crate::aws::Aws;
 use crate::cli::UpArgs;
 use crate::display::{self, Row};
 use crate::failure::Failure;
-use crate::os::{self, Attached};
+use crate::os::Attached;
 use crate::registry::{ForwardRecord, Place, Registration, Registry};
 use crate::saved::{self, Tunnel};
 use crate::scope::Scope;
@@ -23,14 +23,9 @@ use crate::scope::Scope;
 pub async fn run(args: UpArgs, attached: Option<Attached>, scope: &Scope) -> Result<ExitCode> {
     let file = saved::File::read(args.config.as_deref())?;
     let tunnels = file.tunnels(&if args.all { file.names() } else { args.names.clone() })?;
-    let is_detaching = attached.is_some();
     info!("Using {}", file.path().display());
     let serving = serve(&tunnels, &args, attached, scope);
-    match os::until_signal(serving).await.context("can't watch for signals")? {
-        // The caller would take success to mean that there are tunnels in the background.
-        None if is_detaching => anyhow::bail!("stopped by a signal"),
-        outcome => outcome.unwrap_or(Ok(ExitCode::SUCCESS)),
-    }
+    if args.detach { unless_signal(serving).await } else { until_signal(serving).await }
 }
 
 /// Returns when the last tunnel has gone.

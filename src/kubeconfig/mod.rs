@@ -49,7 +49,7 @@ impl Kubeconfigs {
     pub fn lock(&self) -> Option<File> {
         let file = behind_links(&self.paths[0]).ok()?;
         fs::create_dir_all(file.parent()?).ok()?;
-        File::open(file.parent()?).ok().filter(|folder| folder.lock().is_ok())
+        os::lock_folder(file.parent()?)
     }
 
     /// The one that has this cluster, or else the first.

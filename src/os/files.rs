@@ -2,10 +2,12 @@
 
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
+
+use super::append_privately;
 
 /// Replaces `path` in one step, making its folders if need be. It never has a wider `mode` on the way.
 pub fn write_atomically(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
@@ -33,9 +35,14 @@ fn make_folder_of(path: &Path) -> io::Result<&Path> {
 /// Waits for the exclusive lock on `path`, which lasts until the file is dropped or the process dies.
 pub fn lock_file(path: &Path) -> io::Result<File> {
     make_folder_of(path)?;
-    let file = File::options().create(true).append(true).mode(0o600).open(path)?;
+    let file = append_privately(path)?;
     file.lock()?;
     Ok(file)
+}
+
+/// As [`lock_file`], for a folder that exists. Gives `None` where that can't be locked.
+pub fn lock_folder(path: &Path) -> Option<File> {
+    File::open(path).ok().filter(|folder| folder.lock().is_ok())
 }
 
 /// Whether the file belongs to the user that we run as.

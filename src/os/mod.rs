@@ -17,7 +17,9 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 pub use child::{PASSED_ON, run_child};
 pub use detach::{Attached, fork_for_background};
-pub use files::{expand_home, is_ours, link_atomically, lock_file, own_folder, write_atomically};
+pub use files::{
+    expand_home, is_ours, link_atomically, lock_file, lock_folder, own_folder, write_atomically,
+};
 pub use lock_file::{LockFile, append_privately, make_private_folder};
 pub use process::{Process, ProcessId, ancestors, parent_id, process_exited};
 pub use signals::{Signal, Signals, killed_by, until_signal};

@@ -51,19 +51,18 @@ pub struct RawMode {
 impl RawMode {
     /// Gives `None` if stdin is not a terminal.
     pub fn enter() -> Option<Self> {
-        let before = tcgetattr(io::stdin()).ok()?;
-        let mut raw = before.clone();
-        cfmakeraw(&mut raw);
-        tcsetattr(io::stdin(), SetArg::TCSANOW, &raw).ok()?;
-        crate::report::set_terminal_is_raw(true);
-        Some(Self { before })
+        Self::with(cfmakeraw).inspect(|_| crate::report::set_terminal_is_raw(true))
     }
 
     /// Leaves output as it is, so that a newline still returns to the first column.
     pub fn for_input() -> Option<Self> {
+        Self::with(|raw| raw.local_flags.remove(LocalFlags::ICANON | LocalFlags::ECHO | LocalFlags::ISIG))
+    }
+
+    fn with(change: fn(&mut Termios)) -> Option<Self> {
         let before = tcgetattr(io::stdin()).ok()?;
         let mut raw = before.clone();
-        raw.local_flags.remove(LocalFlags::ICANON | LocalFlags::ECHO | LocalFlags::ISIG);
+        change(&mut raw);
         tcsetattr(io::stdin(), SetArg::TCSANOW, &raw).ok()?;
         Some(Self { before })
     }

@@ -27,11 +27,7 @@ pub struct Registration {
 impl Registry {
     /// For a tunnel that is not shared.
     pub fn claim(&self, name: &Name, parent: &Scope) -> Result<Registration, Failure> {
-        self.try_claim(name, None, parent)?.ok_or_else(|| {
-            Kind::Usage
-                .because(format!("a tunnel called {name} is already running"))
-                .hint(format!("run `ssm-tunnel stop {name}`, or choose another name"))
-        })
+        self.try_claim(name, None, parent)?.ok_or_else(|| name_taken(name, None))
     }
 
     /// `None` if the name is taken.
@@ -60,6 +56,14 @@ impl Registry {
         parent.spawn_with_clean_up(serve(lock, socket, watched, scope.clone()));
         Ok(Some(Registration { scope, log_path: self.log_path(name), tunnel }))
     }
+}
+
+/// `how` is what sets the running tunnel apart from the one that was asked for.
+pub(super) fn name_taken(name: &Name, how: Option<&str>) -> Failure {
+    let how = how.map(|how| format!(", {how}")).unwrap_or_default();
+    Kind::Usage
+        .because(format!("a tunnel called {name} is already running{how}"))
+        .hint(format!("run `ssm-tunnel stop {name}`, or choose another name"))
 }
 
 impl Registration {

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{sleep, timeout};
 
 use super::control::{JOIN, RETRY_PAUSE};
+use super::registration::name_taken;
 use super::{Name, Record, Registration, Registry};
 use crate::aws::Aws;
-use crate::failure::{Failure, Kind};
+use crate::failure::Failure;
 use crate::os::{self, ProcessId};
 use crate::scope::Scope;
 
@@ -103,9 +104,7 @@ impl Registry {
                     } else {
                         "in the foreground"
                     };
-                    Err(Kind::Usage
-                        .because(format!("a tunnel called {name} is already running, {how}"))
-                        .hint(format!("run `ssm-tunnel stop {name}`, or choose another name")))?
+                    Err(name_taken(name, Some(how)))?
                 }
             },
             Naming::Like(wanted) => {
@@ -124,8 +123,7 @@ impl Registry {
     async fn take_turn(&self) -> Result<Option<File>, Failure> {
         os::make_private_folder(&self.folder).map_err(|error| self.unusable(error))?;
         let folder = self.folder.clone();
-        let lock = move || File::open(folder).ok().filter(|folder| folder.lock().is_ok());
-        Ok(tokio::task::spawn_blocking(lock).await.unwrap_or_default())
+        Ok(tokio::task::spawn_blocking(move || os::lock_folder(&folder)).await.unwrap_or_default())
     }
 
     fn serves(&self, name: &Name, purpose: &Purpose) -> bool {

@@ -89,7 +89,7 @@ impl File {
         if args.tunnel.session.node.target.is_none() {
             return Err(mistake("has no target"));
         }
-        if args.tunnel.listen.port.is_none() && args.tunnel.listen.forwards.is_empty() {
+        if !args.tunnel.listen.has_destination() {
             return Err(mistake("has no port"));
         }
         Ok(Tunnel { name: table.name.clone(), args })

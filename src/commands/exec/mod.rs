@@ -41,8 +41,7 @@ pub async fn run(args: ExecArgs, settings: Settings, scope: &Scope) -> Result<Ex
 async fn prepare(args: &ExecArgs, settings: Settings, scope: &Scope) -> Result<(Command, Vec<Arc<Forward>>)> {
     let saved = saved_tunnels(args)?;
     let TunnelArgs { session, listen, .. } = &args.tunnel;
-    let asks_for_a_tunnel =
-        session.node.target.is_some() || listen.port.is_some() || !listen.forwards.is_empty();
+    let asks_for_a_tunnel = session.node.target.is_some() || listen.has_destination();
     let tunnels = match &saved[..] {
         [] if args.export_credentials && !asks_for_a_tunnel => Vec::new(),
         [] => vec![&args.tunnel],

@@ -12,24 +12,30 @@ use ssm_sim::{Action, Fault, SECRET_KEY, TARGET};
 
 const STATE: &str = ".local/state/ssm-tunnel/tunnels";
 
-fn start() -> (Rig, Server) {
+/// Has an echo server as the host `db`.
+pub fn start() -> (Rig, Server) {
     let (rig, echo) = (Rig::start(), servers::echo());
     rig.sim.map_host("db", echo.addr());
     (rig, echo)
+}
+
+pub fn names(rig: &Rig) -> Vec<String> {
+    rig.status().iter().map(|it| it["name"].as_str().unwrap().to_owned()).collect()
 }
 
 fn detach(rig: &Rig, arguments: &str) -> Command {
     rig.tunnel(&format!("forward --target {TARGET} --remote-host db --port 80 --detach --json {arguments}"))
 }
 
-fn port_of(mut command: Command) -> u16 {
+pub fn port_of(command: &mut Command) -> u16 {
     command.run().succeeds().json()["local_port"].as_u64().unwrap() as u16
 }
 
 #[test]
 fn a_detached_tunnel_is_usable_listed_and_stopped_without_its_neighbour() {
     let (rig, _echo) = start();
-    let (port, other) = (port_of(detach(&rig, "--name db -vv")), port_of(detach(&rig, "--linger 1s")));
+    let (port, other) =
+        (port_of(&mut detach(&rig, "--name db -vv")), port_of(&mut detach(&rig, "--linger 1s")));
     let connection = connect(port);
     assert_echoes(&connection, b"hello");
 
@@ -140,7 +146,7 @@ fn killing_the_command_before_it_returns_leaves_no_tunnel() {
 #[test]
 fn a_port_that_another_tunnel_has_is_put_down_to_it() {
     let (rig, _echo) = start();
-    let port = port_of(detach(&rig, "--name db"));
+    let port = port_of(&mut detach(&rig, "--name db"));
     assert_eq!(rig.status()[0]["forwards"][0]["local_port"], port);
     detach(&rig, &format!("--local-port {port} --region eu-west-1")).run().exits(6, &["ssm-tunnel stop db"]);
 }

@@ -282,7 +282,7 @@ fn expired_credentials_are_mentioned_once_and_renewed_ones_are_picked_up() {
     ends.converse();
 
     for action in [Action::ResumeSession, Action::OpenDataChannel] {
-        let call = rig.sim.calls().into_iter().rfind(|call| call.action == action).unwrap();
+        let call = rig.sim.view().last(action);
         assert_eq!((call.access_key.as_str(), call.outcome), ("AKIDRENEWED", Outcome::Ok));
     }
     let stderr = forward.process.stop().exits(0, &["have expired"]).stderr;

@@ -6,17 +6,12 @@ use std::os::unix::fs::{chown, symlink};
 
 use harness::{Finished, Rig, Run, assert_echoes, connect, eventually};
 use serde_json::Value;
-use ssm_sim::servers::{self, Server};
-use ssm_sim::{ACCESS_KEY, Action, SECRET_KEY, TARGET};
+use ssm_sim::{ACCESS_KEY, Action, SECRET_KEY, TARGET, servers};
+
+use crate::background::{names, start};
 
 const FILE: &str = "ssm-tunnel.toml";
 const ROLE: &str = "arn:aws:iam::123456789012:role/deploy";
-
-fn start() -> (Rig, Server) {
-    let (rig, echo) = (Rig::start(), servers::echo());
-    rig.sim.map_host("db", echo.addr());
-    (rig, echo)
-}
 
 /// Four lines, and then `more`. Port 80 is privileged, so the local port is a free one.
 fn table(name: &str, more: &str) -> String {
@@ -26,10 +21,6 @@ fn table(name: &str, more: &str) -> String {
 fn up(rig: &Rig, content: impl AsRef<[u8]>, arguments: &str) -> Finished {
     rig.write(FILE, content);
     rig.tunnel(&format!("up {arguments}")).run()
-}
-
-fn names(rig: &Rig) -> Vec<String> {
-    rig.status().iter().map(|it| it["name"].as_str().unwrap().to_owned()).collect()
 }
 
 #[track_caller]

@@ -5,28 +5,15 @@ use std::process::Command;
 
 use harness::{Process, Rig, Run, Signal, assert_echoes, binary, connect, eventually};
 use serde_json::{Value, json};
-use ssm_sim::servers::{self, Server};
 use ssm_sim::{ACCESS_KEY, Action, Fault, Key, SECRET_KEY, TARGET, Target};
+
+use crate::background::{names, port_of, start};
 
 const ROLE: &str = "arn:aws:iam::123456789012:role/deploy";
 const DB: &str = "--remote-host db --port 80";
 
-fn start() -> (Rig, Server) {
-    let (rig, echo) = (Rig::start(), servers::echo());
-    rig.sim.map_host("db", echo.addr());
-    (rig, echo)
-}
-
 fn detach(rig: &Rig, arguments: &str) -> Command {
     rig.tunnel(&format!("forward --target {TARGET} --detach --json {arguments}"))
-}
-
-fn port_of(command: &mut Command) -> u64 {
-    command.run().succeeds().json()["local_port"].as_u64().unwrap()
-}
-
-fn names(rig: &Rig) -> Vec<String> {
-    rig.status().iter().map(|it| it["name"].as_str().unwrap().to_owned()).collect()
 }
 
 #[test]
@@ -93,7 +80,7 @@ fn a_credential_process_is_known_by_the_keys_that_it_gives() {
 fn a_tunnel_in_the_foreground_is_not_shared() {
     let (rig, _echo) = start();
     let foreground = rig.forward(&format!("{DB} --name db-80"));
-    assert_ne!(port_of(&mut detach(&rig, DB)), u64::from(foreground.port()));
+    assert_ne!(port_of(&mut detach(&rig, DB)), foreground.port());
     assert_eq!(names(&rig), ["db-80", "db-80-2"]);
     detach(&rig, &format!("{DB} --name db-80")).run().exits(2, &["in the foreground"]);
 }
@@ -127,7 +114,7 @@ fn a_later_start_succeeds_only_if_the_tunnel_is_usable_and_never_stops_it() {
     waiting.wait_for_stderr("Waiting");
     rig.sim.add_target(Target::new(TARGET));
     assert_eq!(waiting.wait().succeeds().json()["local_port"], port);
-    assert_echoes(&connect(port as u16), b"hello");
+    assert_echoes(&connect(port), b"hello");
 }
 
 #[test]
@@ -201,7 +188,7 @@ fn external_shares_within_one_run_and_never_between_two() {
     assert_echoes(&connect(second_port), b"hello");
     rig.tunnel("stop db-80-2").run().succeeds();
     assert!(rig.sim.sessions()[1].terminate_call);
-    assert_echoes(&connect(detached_port as u16), b"hello");
+    assert_echoes(&connect(detached_port), b"hello");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use harness::{Rig, Run, binary};
 use serde_json::json;
 use ssm_sim::servers::{self, Server};
-use ssm_sim::{Action, Call, Endpoint, Fault, InstanceState, Options, TARGET, Target};
+use ssm_sim::{Action, Endpoint, Fault, InstanceState, Options, TARGET, Target};
 
 const PRIVATE_KEY: &str =
     "-----BEGIN OPENSSH PRIVATE KEY-----\nc2VjcmV0\n-----END OPENSSH PRIVATE KEY-----\n";
@@ -31,10 +31,6 @@ fn site() -> (Rig, Server) {
 
 fn push(rig: &Rig, arguments: &str) -> Command {
     rig.tunnel(&format!("stdio --linger 1h --user ec2-user {arguments}"))
-}
-
-fn last(rig: &Rig, action: Action) -> Call {
-    rig.sim.calls().into_iter().rfind(|call| call.action == action).unwrap()
 }
 
 #[track_caller]
@@ -107,7 +103,7 @@ fn the_key_is_sent_before_connecting_over_either_transport() {
         assert!(position(Action::SendSSHPublicKey) < position(connecting));
         let expected =
             json!({ "InstanceId": TARGET, "InstanceOSUser": "ec2-user", "SSHPublicKey": public_key() });
-        assert_eq!(last(&rig, Action::SendSSHPublicKey).parameters, expected);
+        assert_eq!(rig.sim.view().last(Action::SendSSHPublicKey).parameters, expected);
     }
 }
 
@@ -120,11 +116,11 @@ fn the_key_goes_to_the_node_that_the_connection_uses() {
     }
     let pushed_to = |via| {
         push(&rig, &format!("--target web --any --push-key key.pub --via {via}")).run().succeeds();
-        last(&rig, Action::SendSSHPublicKey).parameters["InstanceId"].as_str().unwrap().to_owned()
+        rig.sim.view().last(Action::SendSSHPublicKey).parameters["InstanceId"].as_str().unwrap().to_owned()
     };
     assert_eq!(pushed_to("ssm"), rig.sim.sessions()[0].target);
     let id = pushed_to("instance-connect");
-    assert_eq!(last(&rig, Action::OpenTunnel).parameters["privateIpAddress"], address(&id));
+    assert_eq!(rig.sim.view().last(Action::OpenTunnel).parameters["privateIpAddress"], address(&id));
 }
 
 #[test]

@@ -87,7 +87,7 @@ impl User {
 
     #[track_caller]
     fn last(&self, action: Action) -> Call {
-        self.rig.sim.calls().into_iter().rfind(|call| call.action == action).unwrap()
+        self.rig.sim.view().last(action)
     }
 
     fn open_tunnel(&self, arguments: &str) -> Tunnel {

@@ -308,6 +308,12 @@ impl View {
         self.calls.iter().filter(|call| call.action == action).count()
     }
 
+    /// The latest call of `action`, of which there must be one.
+    #[track_caller]
+    pub fn last(&self, action: Action) -> Call {
+        self.calls.iter().rfind(|call| call.action == action).expect("a call of that action").clone()
+    }
+
     /// Whether there were sessions, and none is left.
     pub fn all_ended(&self) -> bool {
         !self.sessions.is_empty() && self.sessions.iter().all(SessionInfo::is_ended)

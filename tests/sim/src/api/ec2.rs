@@ -40,6 +40,7 @@ pub async fn answer(world: &World, request: &Request, input: &Value) -> Response
                 "AccessDenied" => (403, "UnauthorizedOperation"),
                 "InvalidClientTokenId" | "SignatureDoesNotMatch" => (401, "AuthFailure"),
                 "ExpiredToken" => (400, "RequestExpired"),
+                "InvalidNextToken" => (400, "InvalidPaginationToken"),
                 code => (status, code),
             };
             let error = elements(&[("Code", code), ("Message", &message)]);
@@ -183,15 +184,10 @@ fn numbered<'a>(input: &'a Value, prefix: &str, suffix: &str) -> Vec<&'a str> {
 }
 
 fn page(world: &World, input: &Value, set: &str, items: Vec<String>) -> Result<String, ApiError> {
-    // Real tokens are base64, so they too need escaping.
-    const TOKEN: &str = "page+/=";
-    let start = input["NextToken"].as_str().map_or(Some(0), |token| token.strip_prefix(TOKEN)?.parse().ok());
-    let start: usize =
-        start.ok_or(ApiError::new(400, "InvalidPaginationToken", "The token is not valid."))?;
     let size = world.settings.lock().ec2_page_size;
-    let shown: String = items.iter().skip(start).take(size).map(|content| item(content)).collect();
-    let next =
-        (start + size < items.len()).then(|| elements(&[("nextToken", &format!("{TOKEN}{}", start + size))]));
+    let (items, next) = super::page(items, &input["NextToken"], size)?;
+    let shown: String = items.iter().map(|content| item(content)).collect();
+    let next = next.map(|token| elements(&[("nextToken", &token)]));
     Ok(format!("<{set}>{shown}</{set}>{}", next.unwrap_or_default()))
 }
 

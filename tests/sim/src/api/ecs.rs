@@ -68,7 +68,7 @@ fn list_tasks(world: &Arc<World>, input: &Value) -> Result<Value, ApiError> {
         return Err(ApiError::new(400, "ServiceNotFoundException", "Service not found."));
     }
     let size = world.settings.lock().ecs_page_size;
-    let arns = tasks.iter().map(|task| task_arn(world, task).into()).collect();
+    let arns = tasks.iter().map(|task| task_arn(world, task)).collect();
     let (arns, next) = page(arns, &input["nextToken"], size)?;
     Ok(json!({ "taskArns": arns, "nextToken": next }))
 }

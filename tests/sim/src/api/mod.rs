@@ -80,10 +80,7 @@ async fn answer_json(
     act: impl FnOnce(&Identity, &Value) -> Result<Value, ApiError>,
 ) -> Response {
     let input = serde_json::from_slice(request.body()).unwrap_or_default();
-    match perform(world, request, action, &input, |caller| act(caller, &input)).await {
-        Ok(output) => Dialect::Json.response(200, output.to_string()),
-        Err(error) => error.response(Dialect::Json),
-    }
+    json_response(perform(world, request, action, &input, |caller| act(caller, &input)).await)
 }
 
 /// Logs a call, checks its signature, applies any fault, and only then lets `act` carry it out.
@@ -177,10 +174,12 @@ fn json_response(result: Result<Value, ApiError>) -> Response {
 }
 
 /// The page of `items` that `token` stands for, and the token for the next.
-fn page(items: Vec<Value>, token: &Value, size: usize) -> Result<(Vec<Value>, Option<String>), ApiError> {
-    let start = token.as_str().map_or(Some(0), |token| token.strip_prefix("page+/=")?.parse().ok());
+fn page<T>(items: Vec<T>, token: &Value, size: usize) -> Result<(Vec<T>, Option<String>), ApiError> {
+    // Real tokens are base64, so they too need escaping.
+    const TOKEN: &str = "page+/=";
+    let start = token.as_str().map_or(Some(0), |token| token.strip_prefix(TOKEN)?.parse().ok());
     let start: usize = start.ok_or(ApiError::new(400, "InvalidNextToken", "The token is not valid."))?;
-    let next = (start + size < items.len()).then(|| format!("page+/={}", start + size));
+    let next = (start + size < items.len()).then(|| format!("{TOKEN}{}", start + size));
     Ok((items.into_iter().skip(start).take(size).collect(), next))
 }
 

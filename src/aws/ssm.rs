@@ -13,6 +13,9 @@ use super::sign::Signer;
 use crate::failure::{Failure, Kind};
 use crate::net::WebSocket;
 
+/// The shortest `host` that AWS's document seems to allow. It is not checked here, since another document may differ.
+const MIN_HOST_LEN: usize = 3;
+
 #[derive(Debug, Clone)]
 pub struct SessionRequest {
     pub target: String,
@@ -27,6 +30,12 @@ pub struct Ticket {
     pub url: String,
     pub token: String,
     pub needs_signature: bool,
+}
+
+impl SessionRequest {
+    fn short_host(&self) -> Option<&String> {
+        self.parameters.get("host")?.first().filter(|host| host.chars().count() < MIN_HOST_LEN)
+    }
 }
 
 impl Ticket {
@@ -70,8 +79,14 @@ impl Aws {
                     .hint("check the id and the region, and that its SSM agent is running; --wait allows it time to boot"));
             }
             Err(error) => {
-                let failure =
+                let mut failure =
                     self.explain("ssm:StartSession on both the target and the document", &error).await;
+                if let Some(host) = request.short_host().filter(|_| failure.kind == Kind::Usage) {
+                    failure = failure.hint(format!(
+                        "AWS's document appears to need a host of {MIN_HOST_LEN} characters or more; \
+                         give the full name or the address of {host}"
+                    ));
+                }
                 return Err(failure.context(format_args!("can't start a session on {target} in {region}")));
             }
         };

@@ -52,8 +52,8 @@ pub struct ForwardArgs {
 #[derive(Debug, Args)]
 #[command(after_help = "\
 Examples:
-  ssm-tunnel exec --target i-0123456789abcdef0 --remote-host db --port 5432 \\
-      -- psql -h {host} -p {port}
+  ssm-tunnel exec --target i-0123456789abcdef0 --remote-host db.internal \\
+      --port 5432 -- psql -h {host} -p {port}
   ssm-tunnel exec --tunnel db -- psql -h {host} -p {port}
   ssm-tunnel exec --role-arn arn:aws:iam::123456789012:role/deploy \\
       --export-credentials -- ./deploy.sh")]

@@ -12,10 +12,10 @@ use ssm_sim::{Action, Fault, SECRET_KEY, TARGET};
 
 const STATE: &str = ".local/state/ssm-tunnel/tunnels";
 
-/// Has an echo server as the host `db`.
+/// Has an echo server as the host `db.internal`.
 pub fn start() -> (Rig, Server) {
     let (rig, echo) = (Rig::start(), servers::echo());
-    rig.sim.map_host("db", echo.addr());
+    rig.sim.map_host("db.internal", echo.addr());
     (rig, echo)
 }
 
@@ -24,7 +24,9 @@ pub fn names(rig: &Rig) -> Vec<String> {
 }
 
 fn detach(rig: &Rig, arguments: &str) -> Command {
-    rig.tunnel(&format!("forward --target {TARGET} --remote-host db --port 80 --detach --json {arguments}"))
+    rig.tunnel(&format!(
+        "forward --target {TARGET} --remote-host db.internal --port 80 --detach --json {arguments}"
+    ))
 }
 
 pub fn port_of(command: &mut Command) -> u16 {
@@ -47,7 +49,7 @@ fn a_detached_tunnel_is_usable_listed_and_stopped_without_its_neighbour() {
     assert_eq!(table.stderr, format!("db has messages in {log}\n"));
     let table = table.text();
     let row: Vec<_> = table.lines().nth(1).unwrap().split_whitespace().collect();
-    assert_eq!(row, ["db", "up", &format!("127.0.0.1:{port}"), "db:80", TARGET, "1", "1"]);
+    assert_eq!(row, ["db", "up", &format!("127.0.0.1:{port}"), "db.internal:80", TARGET, "1", "1"]);
     for file in fs::read_dir(rig.home().join(STATE)).unwrap() {
         assert_eq!(file.unwrap().metadata().unwrap().permissions().mode() & 0o077, 0);
     }
@@ -82,13 +84,13 @@ fn a_tunnel_that_cannot_start_fails_as_in_the_foreground_and_leaves_nothing() {
 fn a_name_is_held_while_its_process_lives_and_no_longer() {
     let (rig, _echo) = start();
     let name = "n".repeat(64);
-    let mut first = rig.forward(&format!("--remote-host db --port 80 --name {name}"));
+    let mut first = rig.forward(&format!("--remote-host db.internal --port 80 --name {name}"));
     detach(&rig, &format!("--name {name}")).run().exits(2, &["already running"]);
     first.process.signal(Signal::SIGKILL);
     first.process.wait();
     assert!(rig.status().is_empty());
 
-    let mut second = rig.forward(&format!("--remote-host db --port 80 --name {name}"));
+    let mut second = rig.forward(&format!("--remote-host db.internal --port 80 --name {name}"));
     assert_eq!(rig.status()[0]["pid"], second.process.id());
     rig.tunnel(&format!("stop {name}")).run().succeeds();
     second.process.wait().succeeds();

@@ -168,7 +168,8 @@ fn one_forward_failing_to_start_ends_the_sessions_of_the_others() {
     let rig = Rig::start();
     rig.sim.fault(Action::StartSession, Fault::Hold);
     // This document takes no host, so AWS turns down the forward that names one.
-    let forwards = "--document AWS-StartPortForwardingSession -L 0:localhost:80 -L 0:db:1 -L 0:localhost:81";
+    let forwards =
+        "--document AWS-StartPortForwardingSession -L 0:localhost:80 -L 0:db.internal:1 -L 0:localhost:81";
     let mut process = rig.tunnel(&format!("forward --target {TARGET} --json {forwards}")).start();
     rig.sim.wait_for("three calls", |view| view.count(Action::StartSession) == 3);
     rig.sim.clear_fault(Action::StartSession);

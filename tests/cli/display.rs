@@ -51,7 +51,7 @@ impl Window {
 }
 
 fn forward(rig: &Rig, server: &Server, arguments: &str) -> Command {
-    rig.sim.map_host("db", server.addr());
+    rig.sim.map_host("db.internal", server.addr());
     rig.sim.map_target_port(22, server.addr());
     let mut command = rig.tunnel(&format!("forward --target {TARGET} {arguments}"));
     command.env("TERM", "xterm");
@@ -62,18 +62,23 @@ fn forward(rig: &Rig, server: &Server, arguments: &str) -> Command {
 fn a_spinner_gives_way_to_live_lines_which_go_at_exit() {
     let (rig, echo) = (Rig::start(), servers::echo());
     rig.sim.fault(Action::StartSession, Fault::Hold);
-    let mut window = Window::open(200, &mut forward(&rig, &echo, "-L 0:db:1 -L 0:db:2 --json"));
+    let mut window =
+        Window::open(200, &mut forward(&rig, &echo, "-L 0:db.internal:1 -L 0:db.internal:2 --json"));
     assert_eq!(window.ends_with(&format!("Connecting to {TARGET}")).len(), 1);
     rig.sim.clear_fault(Action::StartSession);
 
     let port = window.port();
     let connection = connect(port);
     assert_echoes(&connection, &random_bytes(1, 25_000));
-    let rows = window.ends_with(&format!(":{port} ready 1 open ↑ 25 kB ↓ 25 kB 0 B/s db:2 via {TARGET}"));
+    let rows =
+        window.ends_with(&format!(":{port} ready 1 open ↑ 25 kB ↓ 25 kB 0 B/s db.internal:2 via {TARGET}"));
     assert_eq!(rows.len(), 6, "{rows:#?}");
-    assert_eq!(rows[1], format!("Forwarding 127.0.0.1:{port} to db:2 via {TARGET}"));
+    assert_eq!(rows[1], format!("Forwarding 127.0.0.1:{port} to db.internal:2 via {TARGET}"));
     assert_eq!(serde_json::from_str::<Value>(&rows[3]).unwrap()["local_port"], port);
-    assert!(rows[4].ends_with(&format!("ready 0 open ↑ 0 B ↓ 0 B 0 B/s db:1 via {TARGET}")), "{rows:#?}");
+    assert!(
+        rows[4].ends_with(&format!("ready 0 open ↑ 0 B ↓ 0 B 0 B/s db.internal:1 via {TARGET}")),
+        "{rows:#?}"
+    );
     assert!(window.terminal.unread().contains("\x1b[32mready"));
 
     window.process.signal(Signal::SIGINT);
@@ -100,7 +105,7 @@ fn up_shows_the_tunnels_that_are_still_running_by_name() {
 #[test]
 fn an_idle_tunnel_draws_nothing_until_the_window_changes() {
     let (rig, echo) = (Rig::start(), servers::echo());
-    let window = Window::open(100, &mut forward(&rig, &echo, "-L 0:db:1"));
+    let window = Window::open(100, &mut forward(&rig, &echo, "-L 0:db.internal:1"));
     window.terminal.expect("ready");
     window.terminal.expect("\x1b[1A");
     std::thread::sleep(A_WHILE);
@@ -131,7 +136,7 @@ fn each_direction_is_counted_on_both_transports() {
 #[test]
 fn the_state_follows_the_session_and_the_agents_words_stay_text_above_it() {
     let (rig, echo) = (Rig::start(), servers::echo());
-    let window = Window::open(200, forward(&rig, &echo, "-L 0:db:1").env("NO_COLOR", "1"));
+    let window = Window::open(200, forward(&rig, &echo, "-L 0:db.internal:1").env("NO_COLOR", "1"));
     let port = window.port();
     rig.sim.fault(Action::ResumeSession, Fault::Hold);
     rig.sim.all_sessions().cut();

@@ -13,12 +13,12 @@ fn doctor(rig: &Rig, arguments: &str) -> Command {
 }
 
 fn to_db(rig: &Rig) -> Command {
-    doctor(rig, &format!("--target {TARGET} --remote-host db --port 3306"))
+    doctor(rig, &format!("--target {TARGET} --remote-host db.internal --port 3306"))
 }
 
 fn greeter(rig: &Rig) -> Server {
     let server = servers::serve(|mut stream| stream.write_all(b"hello"));
-    rig.sim.map_host("db", server.addr());
+    rig.sim.map_host("db.internal", server.addr());
     rig.sim.map_target_port(22, server.addr());
     server
 }
@@ -55,8 +55,7 @@ fn a_clean_run_passes_every_step_in_order() {
     let rig = Rig::start();
     let _server = greeter(&rig);
     rig.sim.add_target(Target::new(TARGET).tag("Name", "bastion"));
-    let arguments =
-        "--target bastion --remote-host db --port 3306 --role-arn arn:aws:iam::123456789012:role/ops";
+    let arguments = "--target bastion --remote-host db.internal --port 3306 --role-arn arn:aws:iam::123456789012:role/ops";
     let said = ["assumed with the keys in the environment", "assumed-role/ops", TARGET, "ToRemoteHost"];
     let report = assert_ends(&rig, &mut doctor(&rig, arguments), 0, "ok destination", &said);
     let steps = "config credentials region proxy api identity target session websocket destination";
@@ -162,7 +161,7 @@ fn a_denied_document_or_websocket() {
 #[test]
 fn a_refusing_destination_fails_and_a_silent_one_is_left_open() {
     let (rig, waiting) = (Rig::start(), servers::echo());
-    assert_ends(&rig, &mut to_db(&rig), 5, "FAIL destination", &["db:3306", "listening"]);
+    assert_ends(&rig, &mut to_db(&rig), 5, "FAIL destination", &["db.internal:3306", "listening"]);
     let ssh = format!("--target {TARGET} --port 22 --document AWS-StartSSHSession");
     assert_ends(&rig, &mut doctor(&rig, &ssh), 5, "FAIL destination", &["refused"]);
 
@@ -177,7 +176,7 @@ fn a_refusing_destination_fails_and_a_silent_one_is_left_open() {
 #[test]
 fn a_signal_ends_the_session_and_is_not_a_pass() {
     let rig = Rig::start();
-    rig.sim.firewall_host("db");
+    rig.sim.firewall_host("db.internal");
     let mut process = to_db(&rig).start();
     while !process.stdout_line().contains("websocket") {}
     process.signal(Signal::SIGINT);
@@ -204,9 +203,10 @@ fn a_saved_tunnel_is_checked_with_its_own_settings_to_each_destination() {
     let (rig, closed) = (Rig::start(), servers::closed_port());
     let _server = greeter(&rig);
     rig.sim.map_host("cache", closed.addr());
-    let keys = format!("target = '{TARGET}'\nregion = 'eu-west-1'\nL = ['0:db:3306', '0:cache:6379']");
+    let keys =
+        format!("target = '{TARGET}'\nregion = 'eu-west-1'\nL = ['0:db.internal:3306', '0:cache:6379']");
     rig.write("ssm-tunnel.toml", format!("[tunnels.both]\n{keys}"));
-    let said = ["eu-west-1", &format!("db:3306 via {TARGET} answered"), "can't reach cache:6379"];
+    let said = ["eu-west-1", &format!("db.internal:3306 via {TARGET} answered"), "can't reach cache:6379"];
     assert_ends(&rig, &mut doctor(&rig, "--tunnel both"), 5, "FAIL destination", &said);
     doctor(&rig, "--tunnel neither").run().exits(2, &["it has both"]);
 }

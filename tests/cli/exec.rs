@@ -32,13 +32,15 @@ fn the_command_finds_each_tunnel_in_its_environment_and_its_status_is_ours() {
     let rig = Rig::start();
     let [one, two] =
         ["one\n", "two\n"].map(|name| servers::serve(move |mut it| it.write_all(name.as_bytes())));
-    rig.sim.map_host("a", one.addr());
-    rig.sim.map_host("b", two.addr());
+    rig.sim.map_host("one.internal", one.addr());
+    rig.sim.map_host("two.internal", two.addr());
     let script = "for suffix in '' _1 _2; do
             host=SSM_TUNNEL_HOST$suffix port=SSM_TUNNEL_PORT$suffix
             cat </dev/tcp/${!host}/${!port}
         done; cat; exit 42";
-    let finished = exec(&rig, "--remote-host a --port 5432 -L 0:b:1", script).feed("stdin").exits(42, &[]);
+    let finished = exec(&rig, "--remote-host one.internal --port 5432 -L 0:two.internal:1", script)
+        .feed("stdin")
+        .exits(42, &[]);
     assert_eq!((finished.text().as_str(), finished.stderr.as_str()), ("one\none\ntwo\nstdin", ""));
     assert!(rig.sim.sessions().iter().all(|session| session.is_ended() && session.terminate_call));
 }

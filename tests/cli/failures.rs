@@ -24,7 +24,7 @@ fn a_taken_port_fails_before_any_call() {
     for arguments in [
         format!("--port {port}"),
         format!("--port 80 --local-port {port}"),
-        format!("-L 0:a:1 -L {port}:b:2"),
+        format!("-L 0:one.internal:1 -L {port}:two.internal:2"),
     ] {
         rig.tunnel(&format!("forward --target {TARGET} {arguments}"))
             .run()
@@ -93,6 +93,17 @@ fn an_offline_target() {
     let rig = Rig::start();
     rig.sim.add_target(Target::new(TARGET).offline());
     assert_fails(&rig, |command| command.args(["--region", "eu-north-1"]), 4, &[TARGET, "eu-north-1"]);
+}
+
+#[test]
+fn a_remote_host_too_short_for_the_document() {
+    let rig = Rig::start();
+    for host in ["a", "db"] {
+        let said = ["InvalidParameters", "3 characters or more", &format!("address of {host}")];
+        assert_fails(&rig, |command| command.args(["--remote-host", host]), 2, &said);
+    }
+    let mut other = rig.tunnel(&format!("stdio --target {TARGET} --remote-host web --document Missing"));
+    assert!(!other.run().exits(2, &["InvalidDocument"]).stderr.contains("characters"));
 }
 
 #[test]

@@ -13,13 +13,13 @@ use ssm_sim::{Action, Document, Options, TARGET, Target, servers};
 #[test]
 fn reaches_a_remote_host_and_reports_where_it_listens() {
     let (rig, echo) = (Rig::start(), servers::echo());
-    rig.sim.map_port("db", 5432, echo.addr());
+    rig.sim.map_port("db.internal", 5432, echo.addr());
     rig.sim.set(|settings| settings.customer_message = "Mind the \u{1b}[31mgap".into());
-    let mut forward = rig.forward("--remote-host db --port 5432 --reason 'ticket \"7\" & more'");
+    let mut forward = rig.forward("--remote-host db.internal --port 5432 --reason 'ticket \"7\" & more'");
     let port = forward.port();
     let expected = json!({
         "local_host": "127.0.0.1", "local_port": port, "local_endpoint": format!("127.0.0.1:{port}"),
-        "target": TARGET, "remote_host": "db", "remote_port": 5432,
+        "target": TARGET, "remote_host": "db.internal", "remote_port": 5432,
     });
     assert_eq!(forward.report, expected);
     assert_echoes(&forward.connect(), &random_bytes(1, 300_000));
@@ -27,7 +27,7 @@ fn reaches_a_remote_host_and_reports_where_it_listens() {
     let session = &rig.sim.sessions()[0];
     assert_eq!(session.document, "AWS-StartPortForwardingSessionToRemoteHost");
     assert_eq!(session.reason.as_deref(), Some("ticket \"7\" & more"));
-    let finished = forward.process.stop().exits(0, &["Mind the \\u{1b}[31mgap", "db:5432"]);
+    let finished = forward.process.stop().exits(0, &["Mind the \\u{1b}[31mgap", "db.internal:5432"]);
     assert_eq!(finished.text(), "");
 }
 
@@ -60,9 +60,11 @@ fn two_hundred_connections_share_one_session_with_and_without_tls() {
 #[test]
 fn listens_on_the_remote_ports_number_unless_that_is_privileged() {
     let (rig, echo, port) = (Rig::start(), servers::echo(), free_port());
-    rig.sim.map_host("db", echo.addr());
+    rig.sim.map_host("db.internal", echo.addr());
     let start = |port| {
-        Forward::start(&mut rig.tunnel(&format!("forward --target {TARGET} --remote-host db --port {port}")))
+        Forward::start(
+            &mut rig.tunnel(&format!("forward --target {TARGET} --remote-host db.internal --port {port}")),
+        )
     };
     assert_eq!(start(port).port(), port);
     assert!(start(443).port() > 1024);
@@ -92,11 +94,12 @@ fn a_wide_bind_gets_a_warning() {
 fn each_dash_l_is_a_forward_of_its_own() {
     let rig = Rig::start();
     let [one, two] = [b"one", b"two"].map(|name| servers::serve(move |mut stream| stream.write_all(name)));
-    rig.sim.map_host("db", one.addr());
+    rig.sim.map_host("db.internal", one.addr());
     rig.sim.map_host("fd00::2", two.addr());
-    let mut process =
-        rig.tunnel(&format!("forward --target {TARGET} --json -L 0:db:1 -L 127.0.0.1:0:[fd00::2]:2")).start();
-    for (host, greeting) in [("db", "one"), ("fd00::2", "two")] {
+    let mut process = rig
+        .tunnel(&format!("forward --target {TARGET} --json -L 0:db.internal:1 -L 127.0.0.1:0:[fd00::2]:2"))
+        .start();
+    for (host, greeting) in [("db.internal", "one"), ("fd00::2", "two")] {
         let report: Value = serde_json::from_str(&process.stdout_line()).unwrap();
         let reply = std::io::read_to_string(connect(report["local_port"].as_u64().unwrap() as u16)).unwrap();
         assert_eq!((report["remote_host"].as_str(), reply.as_str()), (Some(host), greeting));
@@ -133,8 +136,11 @@ fn a_local_socket_is_private_replaces_a_stale_one_and_is_removed() {
 fn a_custom_document_is_used() {
     let (rig, echo) = (Rig::start(), servers::echo());
     rig.sim.add_document("Team-Forward", Document::PortForwardingToRemoteHost);
-    rig.sim.map_host("db", echo.addr());
-    assert_echoes(&rig.forward("--remote-host db --port 1 --document Team-Forward").connect(), b"hello");
+    rig.sim.map_host("db.internal", echo.addr());
+    assert_echoes(
+        &rig.forward("--remote-host db.internal --port 1 --document Team-Forward").connect(),
+        b"hello",
+    );
     assert_eq!(rig.sim.sessions()[0].document, "Team-Forward");
 }
 
@@ -163,10 +169,10 @@ fn an_agent_without_smux_serves_connections_in_turn() {
 #[test]
 fn a_refused_connection_is_reset_and_the_forward_lives_on() {
     let (rig, closed) = (Rig::start(), servers::closed_port());
-    rig.sim.map_host("db", closed.addr());
-    let mut forward = rig.forward("--remote-host db --port 5432");
+    rig.sim.map_host("db.internal", closed.addr());
+    let mut forward = rig.forward("--remote-host db.internal --port 5432");
     assert_reset(&forward.connect());
-    forward.process.wait_for_stderr("can't reach db:5432");
+    forward.process.wait_for_stderr("can't reach db.internal:5432");
     assert_reset(&forward.connect());
     forward.process.stop().succeeds();
     assert_eq!(rig.sim.view().count(Action::StartSession), 1);

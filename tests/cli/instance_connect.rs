@@ -242,7 +242,7 @@ fn the_address_is_the_instances_own_or_a_remote_hosts() {
     assert_eq!(dialled(&rig, "", "privateIpAddress"), "fd00::5");
     rig.sim.map_port("10.0.0.9", 3389, server.addr());
     assert_eq!(dialled(&rig, "--remote-host 10.0.0.9 --port 3389", "privateIpAddress"), "10.0.0.9");
-    stdio(&rig, "--remote-host db").run().exits(2, &["private IP address"]);
+    stdio(&rig, "--remote-host db.internal").run().exits(2, &["private IP address"]);
 }
 
 #[test]

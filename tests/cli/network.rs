@@ -92,13 +92,14 @@ impl Site {
 
     fn with(options: Options) -> Self {
         let (rig, destination) = (Rig::with(options), servers::echo());
-        rig.sim.map_host("db", destination.addr());
+        rig.sim.map_host("db.internal", destination.addr());
         Self { proxy: Recorder::start(&rig), rig, _destination: destination }
     }
 
     /// Opens a tunnel, and closes it again.
     fn visit(&self, flags: &str) -> Command {
-        self.rig.tunnel(&format!("exec {flags} --target {TARGET} --remote-host db --port 5432 -- true"))
+        self.rig
+            .tunnel(&format!("exec {flags} --target {TARGET} --remote-host db.internal --port 5432 -- true"))
     }
 
     fn port(&self) -> u16 {

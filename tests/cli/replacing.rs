@@ -104,13 +104,13 @@ fn a_replacement_that_is_denied_costs_only_that_connection() {
 #[test]
 fn a_database_that_failed_over_is_found_again_and_old_connections_live_on() {
     let (rig, primary, standby) = (Rig::start(), servers::echo(), servers::echo());
-    rig.sim.map_host("db", primary.addr());
-    let forward = rig.forward("--remote-host db --port 5432 --linger 100ms");
+    rig.sim.map_host("db.internal", primary.addr());
+    let forward = rig.forward("--remote-host db.internal --port 5432 --linger 100ms");
     let old = forward.connect();
     assert_echoes(&old, b"hello");
 
     drop(primary);
-    rig.sim.map_host("db", standby.addr());
+    rig.sim.map_host("db.internal", standby.addr());
     for _ in 0..3 {
         assert_reset(&forward.connect());
     }
@@ -141,16 +141,16 @@ fn constant_refusals_cause_no_storm_of_sessions() {
 fn sessions_that_end_as_soon_as_they_start_are_spaced_out() {
     let (rig, echo, closed) = (Rig::start(), servers::echo(), servers::closed_port());
     rig.sim.add_target(Target::new(TARGET).agent("2.3.1000.0"));
-    rig.sim.map_host("db", echo.addr());
-    let forward = rig.forward("--remote-host db --port 5432 --linger 100ms");
+    rig.sim.map_host("db.internal", echo.addr());
+    let forward = rig.forward("--remote-host db.internal --port 5432 --linger 100ms");
     assert_echoes(&forward.connect(), b"hello");
 
-    rig.sim.map_host("db", closed.addr());
+    rig.sim.map_host("db.internal", closed.addr());
     let started = Instant::now();
     for _ in 0..4 {
         assert_reset(&forward.connect());
     }
-    rig.sim.map_host("db", echo.addr());
+    rig.sim.map_host("db.internal", echo.addr());
     assert_echoes(&forward.connect(), b"hello");
     assert!(started.elapsed() >= Duration::from_millis(125 + 250 + 500 + 1000), "{:?}", started.elapsed());
 }

@@ -15,7 +15,7 @@ const ROLE: &str = "arn:aws:iam::123456789012:role/deploy";
 
 /// Four lines, and then `more`. Port 80 is privileged, so the local port is a free one.
 fn table(name: &str, more: &str) -> String {
-    format!("[tunnels.{name}]\ntarget = '{TARGET}'\nremote-host = 'db'\nport = 80\n{more}\n")
+    format!("[tunnels.{name}]\ntarget = '{TARGET}'\nremote-host = 'db.internal'\nport = 80\n{more}\n")
 }
 
 fn up(rig: &Rig, content: impl AsRef<[u8]>, arguments: &str) -> Finished {
@@ -31,7 +31,7 @@ fn assert_carries(forward: &Value) {
 #[test]
 fn tunnels_share_a_process_which_ends_with_the_last_of_them() {
     let (rig, _echo) = start();
-    rig.write(FILE, table("a", "") + &table("b", "L = ['0:db:81']") + &table("unused", ""));
+    rig.write(FILE, table("a", "") + &table("b", "L = ['0:db.internal:81']") + &table("unused", ""));
     let mut process = rig.tunnel("up a b a --json").start();
     let lines = [(); 3].map(|()| serde_json::from_str::<Value>(&process.stdout_line()).unwrap());
     lines.iter().for_each(assert_carries);
@@ -120,7 +120,7 @@ fn only_a_named_file_may_set_the_keys_that_need_trust() {
     let (rig, _echo) = start();
     let (endpoint, role) =
         (format!("endpoint_url = '{}'", rig.sim.endpoint()), format!("role-arn = '{ROLE}'"));
-    let lines = "bind = 'localhost'; L = 'localhost:0:db:80'; local-socket = 's'; wait = 1; reason = 'r'; \
+    let lines = "bind = 'localhost'; L = 'localhost:0:db.internal:80'; local-socket = 's'; wait = 1; reason = 'r'; \
         document = 'd'; via = 'ssm'; endpoint-id = 'e'; linger = 0.5; no-keepalive = true; external-id = 'e'; \
         role-session-name = 'n'; ca-bundle = 'c'";
     for line in lines.split("; ").chain([endpoint.as_str(), &role]) {
@@ -155,7 +155,7 @@ fn a_mistake_is_named_with_its_line_and_nothing_starts() {
         ("any = true\rsessions = 1", "carriage return"),
         ("```", "expected `=`"),
         ("via = 'ssh'", "\"ssh\" is not ssm or instance-connect"),
-        ("L = ['db:80']", "LOCAL:HOST:PORT"),
+        ("L = ['db.internal:80']", "LOCAL:HOST:PORT"),
         ("[tunnel.b]", "[tunnels.db]"),
         ("[tunnels.prod.db]", "needs quotes"),
         ("[tunnels.'../b']", "a tunnel's name"),
@@ -185,7 +185,7 @@ fn a_file_is_read_the_same_however_it_was_saved_up_to_a_mebibyte() {
         padded(1 << 20),
     ] {
         let forward = up(&rig, content, "db --detach --json").succeeds().json();
-        assert!(forward["remote_host"] == "db" && forward["remote_port"] == 80, "{forward}");
+        assert!(forward["remote_host"] == "db.internal" && forward["remote_port"] == 80, "{forward}");
         rig.tunnel("stop db").run().succeeds();
     }
     up(&rig, padded((1 << 20) + 1), "db").exits(2, &["over 1 MiB"]);
@@ -215,9 +215,9 @@ fn exec_gives_its_command_each_saved_tunnel_in_the_order_asked_for() {
     let rig = Rig::start();
     let [one, two] =
         ["one\n", "two\n"].map(|name| servers::serve(move |mut it| it.write_all(name.as_bytes())));
-    rig.sim.map_host("db", one.addr());
+    rig.sim.map_host("db.internal", one.addr());
     rig.sim.map_host("cache", two.addr());
-    rig.write(FILE, table("db", "") + &table("cache", "").replace("'db'", "'cache'"));
+    rig.write(FILE, table("db", "") + &table("cache", "").replace("'db.internal'", "'cache'"));
     let script = "cat </dev/tcp/{host}/{port_1}; cat </dev/tcp/{host}/{port_2}; exit 42";
     let finished = rig.tunnel("exec --tunnel cache --tunnel db -- bash -c").arg(script).run().exits(42, &[]);
     assert_eq!((finished.text().as_str(), finished.stderr.as_str()), ("two\none\n", ""));

@@ -10,7 +10,7 @@ use ssm_sim::{ACCESS_KEY, Action, Fault, Key, SECRET_KEY, TARGET, Target};
 use crate::background::{names, port_of, start};
 
 const ROLE: &str = "arn:aws:iam::123456789012:role/deploy";
-const DB: &str = "--remote-host db --port 80";
+const DB: &str = "--remote-host db.internal --port 80";
 
 fn detach(rig: &Rig, arguments: &str) -> Command {
     rig.tunnel(&format!("forward --target {TARGET} --detach --json {arguments}"))
@@ -22,8 +22,10 @@ fn starts_at_once_and_later_give_one_tunnel() {
         let (rig, _echo) = start();
         let starts: Vec<_> = (0..8).map(|_| detach(&rig, &flags).start()).collect();
         let reports: Vec<_> = starts.into_iter().map(|mut it| it.wait().succeeds().json()).collect();
-        let later =
-            detach(&rig, &flags).run().exits(0, &["Already forwarding 127.0.0.1:", "to db:80 via"]).json();
+        let later = detach(&rig, &flags)
+            .run()
+            .exits(0, &["Already forwarding 127.0.0.1:", "to db.internal:80 via"])
+            .json();
 
         assert!(reports.iter().all(|report| *report == later), "{reports:?}");
         assert_eq!((rig.status().len(), rig.sim.sessions().len()), (1, 1));
@@ -93,7 +95,7 @@ fn the_default_name_is_the_destinations() {
         "--remote-host 10.0.1.5 --port 80",
         "--port 22",
         "--port 22 --remote-host localhost",
-        "-L 0:cache:6379 -L 0:db:80",
+        "-L 0:cache:6379 -L 0:db.internal:80",
     ] {
         detach(&rig, destination).run().succeeds();
     }
@@ -140,7 +142,8 @@ fn when_the_first_start_fails_each_of_the_others_has_its_turn() {
 #[test]
 fn up_leaves_alone_what_is_in_the_background_already() {
     let (rig, _echo) = start();
-    let table = |name| format!("[tunnels.{name}]\ntarget = '{TARGET}'\nremote-host = 'db'\nport = 80\n");
+    let table =
+        |name| format!("[tunnels.{name}]\ntarget = '{TARGET}'\nremote-host = 'db.internal'\nport = 80\n");
     rig.write("ssm-tunnel.toml", table("a") + &table("b"));
     let first = rig.tunnel("up a --detach --json").run().succeeds().json();
     assert_eq!(rig.tunnel("up a --detach --json").run().exits(0, &["a: already forwarding"]).json(), first);
@@ -164,7 +167,7 @@ fn stale_state_never_gets_another_process_killed() {
 fn run_with_two_queries(rig: &Rig) -> (Process, u16) {
     rig.write(
         "query.json",
-        json!({ "target": TARGET, "remote_host": "db", "remote_port": "80" }).to_string(),
+        json!({ "target": TARGET, "remote_host": "db.internal", "remote_port": "80" }).to_string(),
     );
     let script = r#""$0" terraform external <query.json & "$0" terraform external <query.json; read _"#;
     let mut run = rig.command("sh").args(["-c", script]).arg(binary()).start();
@@ -196,7 +199,7 @@ fn external_works_with_nowhere_to_keep_state() {
     let (rig, _echo) = start();
     rig.write(
         "query.json",
-        json!({ "target": TARGET, "remote_host": "db", "remote_port": "80" }).to_string(),
+        json!({ "target": TARGET, "remote_host": "db.internal", "remote_port": "80" }).to_string(),
     );
     let mut run = rig.command("sh");
     run.args(["-c", r#""$0" terraform external <query.json; read _"#]).arg(binary());

@@ -23,12 +23,13 @@ fn conversation(rig: &Rig, arguments: &str) -> (Process, std::process::ChildStdi
 fn is_byte_exact_with_only_payload_on_stdout_at_any_verbosity() {
     let (rig, echo) = (Rig::start(), servers::echo());
     rig.sim.map_target_port(22, echo.addr());
-    rig.sim.map_host("db", echo.addr());
+    rig.sim.map_host("db.internal", echo.addr());
     rig.sim.set(|settings| settings.customer_message = "Welcome".into());
     let data = [b"\n", &random_bytes(1, 500_000)[..], b"\r\n\n"].concat();
-    for (arguments, document) in
-        [("-vv", "AWS-StartSSHSession"), ("--remote-host db", "AWS-StartPortForwardingSessionToRemoteHost")]
-    {
+    for (arguments, document) in [
+        ("-vv", "AWS-StartSSHSession"),
+        ("--remote-host db.internal", "AWS-StartPortForwardingSessionToRemoteHost"),
+    ] {
         let finished = stdio(&rig, arguments).feed(data.clone()).exits(0, &["Welcome"]);
         assert!(finished.stdout == data);
         let session = rig.sim.sessions().pop().unwrap();
@@ -56,8 +57,8 @@ fn delivers_all_of_its_input_to_a_silent_destination_and_says_that_it_lingered()
 fn exits_0_when_the_destination_closes_although_stdin_is_open() {
     let rig = Rig::start();
     let server = servers::serve(|mut stream| stream.write_all(&random_bytes(3, 100_000)));
-    rig.sim.map_host("db", server.addr());
-    for arguments in [format!("--port {}", server.port()), "--remote-host db".into()] {
+    rig.sim.map_host("db.internal", server.addr());
+    for arguments in [format!("--port {}", server.port()), "--remote-host db.internal".into()] {
         let finished = stdio(&rig, &arguments).start().wait().succeeds();
         assert!(finished.stdout == random_bytes(3, 100_000));
         assert_eq!(finished.stderr, "");
@@ -68,13 +69,13 @@ fn exits_0_when_the_destination_closes_although_stdin_is_open() {
 fn a_refusal_is_exit_5_and_names_the_port() {
     let (rig, closed) = (Rig::start(), servers::closed_port());
     rig.sim.map_target_port(2222, closed.addr());
-    rig.sim.map_host("db", closed.addr());
+    rig.sim.map_host("db.internal", closed.addr());
     for explain_refusal in [true, false] {
         rig.sim.set(|settings| settings.explain_refusal = explain_refusal);
         let finished = stdio(&rig, "--port 2222").feed("SSH-2.0-test\r\n").exits(5, &["port 2222", "hint:"]);
         assert_eq!(finished.text(), "");
     }
-    stdio(&rig, "--remote-host db --port 5432").feed("hello").exits(5, &["db:5432"]);
+    stdio(&rig, "--remote-host db.internal --port 5432").feed("hello").exits(5, &["db.internal:5432"]);
     rig.sim.wait_for("the sessions to end", |view| view.all_ended());
 }
 
@@ -103,7 +104,7 @@ fn a_close_with_a_message_missing_is_exit_7() {
 #[test]
 fn a_destination_that_closes_with_input_still_to_send_is_exit_7() {
     let (rig, server) = (Rig::start(), servers::serve(|mut stream| stream.read_exact(&mut [0; 100_000])));
-    rig.sim.map_host("db", server.addr());
-    let mut stdio = rig.tunnel(&format!("stdio --target {TARGET} --remote-host db --port 80"));
+    rig.sim.map_host("db.internal", server.addr());
+    let mut stdio = rig.tunnel(&format!("stdio --target {TARGET} --remote-host db.internal --port 80"));
     stdio.feed(vec![0; 50 << 20]).exits(7, &["before all of its input was sent"]);
 }

@@ -45,9 +45,8 @@ fn an_inherited_cookie_does_not_make_a_command_the_provider() {
 #[test]
 fn an_external_tunnel_lasts_as_long_as_its_caller() {
     let (rig, echo) = (Rig::start(), servers::echo());
-    rig.sim.map_host("db", echo.addr());
-    let query =
-        json!({ "target": TARGET, "remote_host": "db", "remote_port": "5432", "region": "eu-west-1" });
+    rig.sim.map_host("db.internal", echo.addr());
+    let query = json!({ "target": TARGET, "remote_host": "db.internal", "remote_port": "5432", "region": "eu-west-1" });
     rig.write("query.json", query.to_string());
     let mut caller = rig
         .command("sh")

@@ -38,10 +38,10 @@ fn the_plugin_forwards_a_port_through_the_simulator() {
     program("session-manager-plugin");
     let rig = Rig::with(Options { allow_unsigned_upgrade: true, ..Options::default() });
     let (echo, port) = (servers::echo(), free_port());
-    rig.sim.map_port("db", 5432, echo.addr());
+    rig.sim.map_port("db.internal", 5432, echo.addr());
     let arguments = format!(
         "ssm start-session --target {TARGET} --document-name AWS-StartPortForwardingSessionToRemoteHost
-         --parameters host=db,portNumber=5432,localPortNumber={port}"
+         --parameters host=db.internal,portNumber=5432,localPortNumber={port}"
     );
     let mut cli = aws(&rig, &arguments).process_group(0).start();
     let _group = ProcessGroup(cli.id());

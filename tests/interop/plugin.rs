@@ -14,8 +14,7 @@ use crate::programs::{aws_cli_1, program};
 use crate::servers::Sshd;
 
 const FORWARD: &str = "--document-name AWS-StartPortForwardingSession --parameters portNumber=5432";
-const REMOTE_FORWARD: &str =
-    "--document-name AWS-StartPortForwardingSessionToRemoteHost --parameters host=db,portNumber=5432";
+const REMOTE_FORWARD: &str = "--document-name AWS-StartPortForwardingSessionToRemoteHost --parameters host=db.internal,portNumber=5432";
 const REASON: &str = "It timed out.";
 
 /// Runs each named function as a test of its own for each version of the CLI.
@@ -89,7 +88,7 @@ impl Cli {
     fn forward(&self, document: &str, end: fn(&Self, &Group)) -> String {
         let (echo, port) = (servers::echo(), free_port());
         self.rig.sim.map_target_port(5432, echo.addr());
-        self.rig.sim.map_host("db", echo.addr());
+        self.rig.sim.map_host("db.internal", echo.addr());
         let mut cli = Group::start(&mut self.start_session(&format!("{document},localPortNumber={port}")));
         let mut said = String::new();
         while !said.ends_with("Waiting for connections...\n") {

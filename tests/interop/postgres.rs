@@ -18,8 +18,8 @@ struct Database {
 impl Database {
     fn behind_a_tunnel(server: Postgres) -> Self {
         let rig = Rig::start();
-        rig.sim.map_port("db", 5432, server.addr());
-        Self { forward: rig.forward("--remote-host db --port 5432 --sessions 1"), server, rig }
+        rig.sim.map_port("db.internal", 5432, server.addr());
+        Self { forward: rig.forward("--remote-host db.internal --port 5432 --sessions 1"), server, rig }
     }
 
     fn client(&self, name: &str) -> Command {

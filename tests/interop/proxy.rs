@@ -21,8 +21,9 @@ fn secure_rig() -> Rig {
 }
 
 fn forward(rig: &Rig, proxy: &str) -> Command {
-    let mut command =
-        rig.tunnel(&format!("-vv forward --target {TARGET} --remote-host db --port 5432 --local-port 0"));
+    let mut command = rig.tunnel(&format!(
+        "-vv forward --target {TARGET} --remote-host db.internal --port 5432 --local-port 0"
+    ));
     command.env_remove("SSL_CERT_FILE").envs([("HTTPS_PROXY", proxy), ("AWS_SESSION_TOKEN", SESSION_TOKEN)]);
     command
 }
@@ -41,7 +42,7 @@ fn assert_no_secret(stderr: &str) {
 fn calls_the_websocket_and_a_resume_all_go_through_it() {
     let (rig, echo) = (secure_rig(), servers::echo());
     let proxy = Tinyproxy::start(&rig);
-    rig.sim.map_host("db", echo.addr());
+    rig.sim.map_host("db.internal", echo.addr());
     let mut forward = Forward::start(&mut forward(&rig, &proxy.url(Tinyproxy::PASSWORD)));
     let connection = forward.connect();
     assert_echoes(&connection, &random_bytes(1, 100_000));

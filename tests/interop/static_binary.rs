@@ -72,9 +72,9 @@ fn assert_forwards_from_a_bare_root(rig: &Rig) {
     command.arg("--root").arg(rig.home()).args(["/ssm-tunnel", "forward", "--target", TARGET]);
 
     let echo = servers::echo();
-    rig.sim.map_port("db", 5432, echo.addr());
+    rig.sim.map_port("db.internal", 5432, echo.addr());
     let mut forward =
-        Forward::start(command.args(["--remote-host", "db", "--port", "5432", "--local-port", "0"]));
+        Forward::start(command.args(["--remote-host", "db.internal", "--port", "5432", "--local-port", "0"]));
     assert_echoes(&forward.connect(), &random_bytes(1, 100_000));
     forward.process.stop().succeeds();
     assert!(rig.sim.view().all_ended());

@@ -56,13 +56,13 @@ impl Contender {
     /// Returns at once. `flags` are for ssm-tunnel alone.
     pub fn launch(self, destination: SocketAddr, round_trip_ms: u64, flags: &str) -> Tunnel {
         let (rig, port) = (self.rig(round_trip_ms), free_port());
-        rig.sim.map_host("db", destination);
+        rig.sim.map_host("db.internal", destination);
         let arguments = match self {
             Self::Aws => format!(
                 "ssm start-session --target {TARGET} --document-name AWS-StartPortForwardingSessionToRemoteHost
-                 --parameters host=db,portNumber=5432,localPortNumber={port}"
+                 --parameters host=db.internal,portNumber=5432,localPortNumber={port}"
             ),
-            Self::Ours => format!("forward --target {TARGET} --remote-host db --port 5432 --local-port {port} {flags}"),
+            Self::Ours => format!("forward --target {TARGET} --remote-host db.internal --port 5432 --local-port {port} {flags}"),
         };
         let mut command = self.command(&rig, &arguments);
         let launched = Instant::now();

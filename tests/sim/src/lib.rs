@@ -8,7 +8,7 @@
 //!
 //! let sim = Sim::start();
 //! let database = servers::echo();
-//! sim.map_host("db", database.addr());
+//! sim.map_host("db.internal", database.addr());
 //! sim.set(|settings| settings.to_client.loss = 0.01);
 //! // Run the client with `sim.env()` as its environment, then look at what it did.
 //! assert!(sim.sessions().is_empty());

@@ -116,12 +116,18 @@ fn request(args: &ShellArgs) -> Result<SessionRequest> {
     })
 }
 
-/// The agent splits a command into words as a shell would. Before that, it fills in anything between double
-/// braces that names a parameter, so those are kept apart by an empty quote.
+/// One line that gives back the same words, whether the agent's own lexer splits it or `sh` does.
+///
+/// The two differ in what is special, such as a carriage return or `{a,b}`, so only plain words go unquoted. The
+/// agent first fills in anything between double braces that names a parameter, so an empty quote keeps those apart.
 fn quote(words: &[String]) -> String {
-    let quote = |word: &String| match word.contains("{{") {
-        true => format!("'{}'", word.replace('\'', r"'\''").replace('{', "{''")),
-        false => shell_words::quote(word).into_owned(),
+    let is_plain = |it: char| it.is_ascii_alphanumeric() || "-_./:,+@".contains(it);
+    let quote = |word: &String| {
+        if !word.is_empty() && word.chars().all(is_plain) {
+            return word.clone();
+        }
+        let quoted = format!("'{}'", word.replace('\'', r"'\''"));
+        if word.contains("{{") { quoted.replace('{', "{''") } else { quoted }
     };
     words.iter().map(quote).collect::<Vec<_>>().join(" ")
 }

@@ -25,6 +25,10 @@ const AWKWARD: &[&str] = &[
     "a;b|c&",
     "a\nb",
     "\t",
+    "a\rb",
+    "\r",
+    "line\r\n",
+    "a\u{85}b\u{a0}c\u{2028}",
     "-t",
     "--",
     "é漢🦀",
@@ -47,6 +51,24 @@ fn arguments_arrive_exactly() {
     // A parameter is the document's to interpret.
     let document = "--document AWS-StartNonInteractiveCommand --parameter 'command=echo {{ssm:secret}}'";
     assert_eq!(shell(&rig, document).run().succeeds().text(), "hunter2\n");
+}
+
+#[test]
+fn every_ascii_character_arrives_wherever_it_is_in_a_word() {
+    let rig = Rig::start();
+    let words: Vec<_> = ('\x01'..='\x7f').flat_map(|it| [format!("{it}"), format!("a{it}b{it}")]).collect();
+    let expected: String = words.iter().map(|word| format!("[{word}]")).collect();
+    assert_eq!(shell(&rig, "-- printf [%s]").args(&words).run().succeeds().text(), expected);
+    let on_a_pty = shell(&rig, "-t -- printf [%s]").args(&words).run().succeeds().text();
+    assert_eq!(on_a_pty, expected.replace('\n', "\r\n"));
+}
+
+#[test]
+fn braces_are_not_expanded_where_sh_is_bash() {
+    let rig = Rig::start();
+    shell(&rig, "-t -- echo {a,b} {1..3}").run().succeeds();
+    let line = &rig.sim.sessions()[0].parameters["command"];
+    assert_eq!(rig.command("bash").args(["-c", line]).run().succeeds().text(), "{a,b} {1..3}\n");
 }
 
 #[test]

@@ -27,6 +27,7 @@ mod rds;
 mod server;
 pub mod servers;
 mod settings;
+mod shlex;
 pub mod sigv4;
 mod sim;
 mod target;

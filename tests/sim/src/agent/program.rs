@@ -45,7 +45,7 @@ pub async fn serve(channel: &Channel, program: &Program, platform: Platform, inp
                 on_pty(channel, shell, platform, input).await
             }
             Program::Piped { line, separate_streams } => {
-                let words = shell_words::split(line).map_err(io::Error::other)?;
+                let words = crate::shlex::split(line)?;
                 let (name, arguments) = words.split_first().ok_or(io::Error::other("no command"))?;
                 let mut command = command(home.path(), name);
                 command.args(arguments);

@@ -34,7 +34,7 @@ use crate::net::Network;
 use crate::os::{self, variable};
 use crate::parse;
 use config::{Files, Profile};
-pub use credentials::{NO_CREDENTIALS, Role, WebIdentity, WebToken};
+pub use credentials::{NO_CREDENTIALS, Role, SessionName, WebIdentity, WebToken};
 
 /// Who to be and where, as far as the user said. The environment and AWS's config files fill in the rest.
 #[derive(Debug, Clone, Default)]
@@ -48,8 +48,12 @@ pub struct Settings {
     /// If there are any, they replace the usual file. So do `credentials_files`.
     pub config_files: Vec<PathBuf>,
     pub credentials_files: Vec<PathBuf>,
+    /// Leaves out every profile and both files, so that only the rest of the environment counts.
+    pub ignores_profiles: bool,
     /// Assumed one after another.
     pub roles: Vec<Role>,
+    /// For a role from a profile or a web identity, if it has no session name of its own.
+    pub session_name: Option<SessionName>,
     /// For the service that a command is about, as with the AWS CLI, and not for STS and others on the way.
     pub endpoint_url: Option<String>,
     pub ca_bundle: Option<PathBuf>,
@@ -151,7 +155,8 @@ impl Aws {
 
 impl Settings {
     fn profile_name(&self) -> Option<String> {
-        self.profile.clone().or_else(|| variable("AWS_PROFILE")).or_else(|| variable("AWS_DEFAULT_PROFILE"))
+        let inherited = || variable("AWS_PROFILE").or_else(|| variable("AWS_DEFAULT_PROFILE"));
+        self.profile.clone().or_else(inherited).filter(|_| !self.ignores_profiles)
     }
 }
 

@@ -43,6 +43,10 @@ pub struct Profile {
 
 impl Files {
     pub fn read(settings: &Settings) -> Result<Self, Failure> {
+        let emulator = settings.endpoint_url.clone().filter(|url| is_loopback_url(url));
+        if settings.ignores_profiles {
+            return Ok(Self { config: Vec::new(), credentials: Vec::new(), emulator });
+        }
         Ok(Self {
             config: read_all(&settings.config_files, "AWS_CONFIG_FILE", "~/.aws/config")?,
             credentials: read_all(
@@ -50,7 +54,7 @@ impl Files {
                 "AWS_SHARED_CREDENTIALS_FILE",
                 "~/.aws/credentials",
             )?,
-            emulator: settings.endpoint_url.clone().filter(|url| is_loopback_url(url)),
+            emulator,
         })
     }
 

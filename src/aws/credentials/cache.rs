@@ -10,11 +10,13 @@ use std::time::{Duration, SystemTime};
 
 use aws_credential_types::Credentials;
 use aws_lc_rs::digest::{Algorithm, SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
+use aws_sdk_sts::types::AssumedRoleUser;
 use aws_smithy_types::date_time::{DateTime, Format};
 use serde_json::{Value, json};
 use tracing::debug;
 
 use super::roles::Role;
+use super::session_name::SessionName;
 use crate::failure::Failure;
 use crate::os;
 
@@ -31,6 +33,13 @@ pub struct Slot {
     min_life: Duration,
     /// `aws sso logout` finds its entries by this.
     provider_type: Option<&'static str>,
+}
+
+/// What a slot holds.
+pub struct Entry {
+    pub credentials: Credentials,
+    /// Who they belong to, if STS said.
+    pub user: Option<AssumedRoleUser>,
 }
 
 impl Slot {
@@ -83,35 +92,50 @@ impl Slot {
         }
     }
 
+    /// The cached entry if it is usable and has any `name` that is asked for, and otherwise a fetched one.
     pub async fn get_or(
         &self,
         rejected: Option<&str>,
-        fetch: impl Future<Output = Result<Credentials, Failure>>,
-    ) -> Result<Credentials, Failure> {
-        let cached = || self.read().filter(|credentials| Some(credentials.access_key_id()) != rejected);
-        if let Some(credentials) = cached() {
-            return Ok(credentials);
+        name: Option<&SessionName>,
+        fetch: impl Future<Output = Result<Entry, Failure>>,
+    ) -> Result<Entry, Failure> {
+        let cached =
+            || self.get(rejected).filter(|entry| name.is_none_or(|name| entry.session_name() == *name));
+        if let Some(entry) = cached() {
+            return Ok(entry);
         }
         let _lock = lock(&format!("{}-{}", self.name, self.depth)).await;
-        if let Some(credentials) = cached() {
-            return Ok(credentials);
+        if let Some(entry) = cached() {
+            return Ok(entry);
         }
-        fetch.await.inspect(|credentials| self.write(credentials))
+        let entry = fetch.await?;
+        // Others may have started sessions under the name of a usable entry, so that stays.
+        if self.get(rejected).is_none() {
+            self.write(&entry);
+        }
+        Ok(entry)
+    }
+
+    /// The cached entry, if it is usable.
+    pub fn get(&self, rejected: Option<&str>) -> Option<Entry> {
+        let entry = read_entry(&self.path()?)?;
+        let keys = &entry.credentials;
+        let parts = [keys.access_key_id(), keys.secret_access_key(), keys.session_token()?];
+        let is_intact = parts.iter().all(|part| part.bytes().all(|byte| byte.is_ascii_graphic()));
+        let is_fresh = keys.expiry()? > SystemTime::now() + self.min_life;
+        (is_intact && is_fresh && Some(keys.access_key_id()) != rejected).then_some(entry)
+    }
+
+    /// The session name of the cached entry, even if that has expired.
+    pub fn session_name(&self) -> Option<SessionName> {
+        Some(read_entry(&self.path()?)?.session_name())
     }
 
     fn path(&self) -> Option<PathBuf> {
         Some(self.folder.as_ref()?.join(format!("{}.json", self.name)))
     }
 
-    fn read(&self) -> Option<Credentials> {
-        let credentials = read_entry(&self.path()?)?;
-        let parts =
-            [credentials.access_key_id(), credentials.secret_access_key(), credentials.session_token()?];
-        let is_intact = parts.iter().all(|part| part.bytes().all(|byte| byte.is_ascii_graphic()));
-        (is_intact && credentials.expiry()? > SystemTime::now() + self.min_life).then_some(credentials)
-    }
-
-    fn write(&self, credentials: &Credentials) {
+    fn write(&self, Entry { credentials, user }: &Entry) {
         let Some((path, expiry)) = self.path().zip(credentials.expiry()) else { return };
         let mut entry = json!({ "Credentials": {
             "AccessKeyId": credentials.access_key_id(),
@@ -119,12 +143,22 @@ impl Slot {
             "SessionToken": credentials.session_token(),
             "Expiration": humantime::format_rfc3339_seconds(expiry).to_string(),
         }});
+        if let Some(user) = user {
+            entry["AssumedRoleUser"] = json!({ "AssumedRoleId": user.assumed_role_id, "Arn": user.arn });
+        }
         if let Some(provider_type) = self.provider_type {
             entry["ProviderType"] = provider_type.into();
         }
         if let Err(error) = os::write_atomically(&path, entry.to_string().as_bytes(), 0o600) {
             debug!("can't cache credentials in {}: {error}", path.display());
         }
+    }
+}
+
+impl Entry {
+    /// The CLI's entries always record theirs, so one that doesn't was made under our default.
+    pub fn session_name(&self) -> SessionName {
+        self.user.as_ref().and_then(|user| SessionName::in_arn(&user.arn)).unwrap_or_default()
     }
 }
 
@@ -138,14 +172,18 @@ pub async fn lock(name: &str) -> Option<File> {
 pub fn forget(access_key: &str) {
     let folders = [shared_folder(), private_folder()].into_iter().flatten();
     for path in folders.flat_map(std::fs::read_dir).flatten().flatten().map(|file| file.path()) {
-        if read_entry(&path).is_some_and(|credentials| credentials.access_key_id() == access_key) {
+        if read_entry(&path).is_some_and(|entry| entry.credentials.access_key_id() == access_key) {
             let _ = std::fs::remove_file(path);
         }
     }
 }
 
-fn read_entry(path: &Path) -> Option<Credentials> {
-    read_keys(&serde_json::from_slice::<Value>(&std::fs::read(path).ok()?).ok()?["Credentials"])
+fn read_entry(path: &Path) -> Option<Entry> {
+    let entry: Value = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
+    let text = |name| entry["AssumedRoleUser"][name].as_str().map(str::to_owned);
+    let id = text("AssumedRoleId").unwrap_or_default();
+    let user = AssumedRoleUser::builder().assumed_role_id(id).set_arn(text("Arn")).build().ok();
+    Some(Entry { credentials: read_keys(&entry["Credentials"])?, user })
 }
 
 /// Keys in the shape that STS, the CLI's cache and a `credential_process` all use.

@@ -16,9 +16,10 @@ use aws_credential_types::provider::error::CredentialsError;
 use aws_runtime::env_config::file::EnvConfigFiles;
 use aws_smithy_types::error::ErrorMetadata;
 
-use super::cache::{self, Slot};
+use super::cache::{self, Entry, Slot};
 use super::process;
 use super::roles::{Mfa, Role};
+use super::session_name::KeptName;
 use super::source::{RoleProfile, Source};
 use crate::aws::config::Profile;
 use crate::aws::variable;
@@ -31,9 +32,11 @@ pub const NO_CREDENTIALS: &str = "no AWS credentials were found";
 pub struct Fetcher<'a> {
     pub config: &'a SdkConfig,
     pub network: &'a Network,
+    pub kept_name: &'a KeptName,
     /// An access key that AWS has turned down, which a cache must not offer again.
     pub rejected: Option<&'a str>,
-    pub may_prompt: bool,
+    /// Whether there are no credentials in hand that still work. Only then is anyone asked for an MFA code.
+    pub has_no_keys: bool,
 }
 
 impl Fetcher<'_> {
@@ -51,8 +54,10 @@ impl Fetcher<'_> {
             Source::Keys(credentials, _) => Ok(credentials.clone()),
             Source::Process { command, .. } => process::run(command).await.map_err(|it| it.context(source)),
             Source::Sso { files, cache_key, .. } => {
-                let fetch = async { self.through_profile(files).await.map_err(explain) };
-                Slot::for_sso(cache_key).get_or(self.rejected, fetch).await
+                let fetch = async {
+                    Ok(Entry { credentials: self.through_profile(files).await.map_err(explain)?, user: None })
+                };
+                Ok(Slot::for_sso(cache_key).get_or(self.rejected, None, fetch).await?.credentials)
             }
             Source::Login { files, .. } => {
                 // A refresh replaces the refresh token, so processes must not make one at the same time.
@@ -60,9 +65,9 @@ impl Fetcher<'_> {
                 self.through_profile(files).await.map_err(explain)
             }
             Source::WebIdentity(identity) => {
-                let token = identity.token.read()?;
-                let assume = identity.role.assume_with_web_identity(self.config, &token);
-                Slot::private(&identity.role, &[&token]).get_or(self.rejected, assume).await
+                let (role, token) = (identity.role.or_named(self.kept_name.get()), identity.token.read()?);
+                let assume = role.assume_with_web_identity(self.config, &token);
+                Ok(Slot::private(&role, &[&token]).get_or(self.rejected, None, assume).await?.credentials)
             }
             Source::Container => {
                 let provider =
@@ -83,16 +88,49 @@ impl Fetcher<'_> {
                 })
             }
             Source::Role { role, defined_in: Some(profile), caller } => {
-                // The cache comes before the caller, whose login may have lapsed or want a prompt of its own.
                 let slot = Slot::for_profile_role(role, profile.mfa_serial.as_deref(), source.depth());
-                slot.get_or(self.rejected, self.assume_for_profile(role, profile, caller)).await
+                Ok(self.fetch_profile_role(&slot, role, profile, caller).await?.credentials)
             }
             Source::Role { role, defined_in: None, caller } => {
-                let caller = Box::pin(self.fetch(caller)).await?;
+                let caller = self.fetch_caller(caller).await?;
                 let slot = Slot::private(role, &[caller.access_key_id(), caller.secret_access_key()]);
-                slot.get_or(self.rejected, role.assume(self.config, caller, None)).await
+                Ok(slot
+                    .get_or(self.rejected, None, role.assume(self.config, caller, None))
+                    .await?
+                    .credentials)
             }
         }
+    }
+
+    /// The keys that a role is assumed with. They own no session, so their name need not be kept.
+    async fn fetch_caller(&self, caller: &Source) -> Result<Credentials, Failure> {
+        Box::pin(Fetcher { kept_name: &KeptName::default(), ..*self }.fetch(caller)).await
+    }
+
+    /// The cache comes before the caller, whose login may have lapsed or want a prompt of its own.
+    async fn fetch_profile_role(
+        &self,
+        slot: &Slot,
+        role: &Role,
+        profile: &RoleProfile,
+        caller: &Source,
+    ) -> Result<Entry, Failure> {
+        if role.session_name.is_some() {
+            return slot.get_or(self.rejected, None, self.assume_for_profile(role, profile, caller)).await;
+        }
+        let kept = self.kept_name.get();
+        // A new entry takes the name of the one that it replaces, so that tunnels which keep that name can use it.
+        let role = role.or_named(kept.clone().or_else(|| slot.session_name()));
+        let assume = self.assume_for_profile(&role, profile, caller);
+        let entry = match slot.get_or(self.rejected, kept.as_ref(), assume).await {
+            // With no keys in hand and no way to log in, keys under another name are better than none.
+            Err(failure) if failure.kind == Kind::Credentials && self.has_no_keys => {
+                slot.get(self.rejected).ok_or(failure)?
+            }
+            outcome => outcome?,
+        };
+        self.kept_name.set(entry.session_name());
+        Ok(entry)
     }
 
     async fn assume_for_profile(
@@ -100,11 +138,11 @@ impl Fetcher<'_> {
         role: &Role,
         profile: &RoleProfile,
         caller: &Source,
-    ) -> Result<Credentials, Failure> {
-        let caller = Box::pin(self.fetch(caller)).await?;
+    ) -> Result<Entry, Failure> {
+        let caller = self.fetch_caller(caller).await?;
         let Some(serial) = &profile.mfa_serial else { return role.assume(self.config, caller, None).await };
         // Never through stdin or stdout, which may be carrying a connection.
-        let code = if self.may_prompt { os::ask(format!("MFA code for {serial}: ")).await } else { None };
+        let code = if self.has_no_keys { os::ask(format!("MFA code for {serial}: ")).await } else { None };
         let code = code.ok_or_else(|| {
             let name = shell_words::quote(&profile.name);
             Kind::Credentials.because(format!("the profile {name} needs an MFA code, and there is no terminal to ask on")).hint(

@@ -7,6 +7,7 @@ mod cache;
 mod fetch;
 mod process;
 mod roles;
+mod session_name;
 mod source;
 
 use std::time::{Duration, SystemTime};
@@ -23,6 +24,8 @@ use crate::net::Network;
 use fetch::Fetcher;
 pub use fetch::{NO_CREDENTIALS, instance_region};
 pub use roles::{Role, WebIdentity, WebToken};
+use session_name::KeptName;
+pub use session_name::SessionName;
 use source::Source;
 
 /// Credentials are replaced this long before they expire, or halfway there if they came with less.
@@ -34,6 +37,7 @@ pub struct Keeper {
     network: Network,
     config: SdkConfig,
     held: Mutex<Option<Held>>,
+    kept_name: KeptName,
 }
 
 #[derive(Debug)]
@@ -45,7 +49,8 @@ struct Held {
 
 impl Keeper {
     pub fn new(settings: Settings, network: Network, config: SdkConfig) -> Self {
-        Self { settings, network, config, held: Mutex::default() }
+        let kept_name = KeptName::new(settings.session_name.clone());
+        Self { settings, network, config, held: Mutex::default(), kept_name }
     }
 
     pub async fn get(&self) -> Result<Credentials, Failure> {
@@ -56,7 +61,6 @@ impl Keeper {
         }
         let rejected =
             held.as_ref().filter(|held| held.is_rejected).map(|held| held.credentials.access_key_id());
-        // Nobody is asked for an MFA code while the credentials in hand still work.
         match (self.load(rejected, usable.is_none()).await, usable) {
             (Ok(credentials), _) => Ok(held.insert(Held::new(credentials, now)).credentials.clone()),
             (Err(failure), Some(held)) => {
@@ -90,10 +94,11 @@ impl Keeper {
         Source::choose(&self.settings, &Files::read(&self.settings)?)
     }
 
-    async fn load(&self, rejected: Option<&str>, may_prompt: bool) -> Result<Credentials, Failure> {
+    async fn load(&self, rejected: Option<&str>, has_no_keys: bool) -> Result<Credentials, Failure> {
         let source = self.source()?;
         debug!("getting credentials from {source}");
-        Fetcher { config: &self.config, network: &self.network, rejected, may_prompt }.fetch(&source).await
+        let Self { config, network, kept_name, .. } = self;
+        Fetcher { config, network, kept_name, rejected, has_no_keys }.fetch(&source).await
     }
 }
 

@@ -7,7 +7,10 @@ use aws_config::retry::RetryConfig;
 use aws_config::{Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_sdk_sts::Client;
+use aws_sdk_sts::types::{self, AssumedRoleUser};
 
+use super::cache::Entry;
+use super::session_name::SessionName;
 use crate::aws::{endpoints, errors, with_credentials};
 use crate::failure::{Failure, Kind};
 
@@ -47,7 +50,7 @@ impl Role {
         config: &SdkConfig,
         caller: Credentials,
         mfa: Option<Mfa<'_>>,
-    ) -> Result<Credentials, Failure> {
+    ) -> Result<Entry, Failure> {
         let output = sts(&with_credentials(config, caller))
             .assume_role()
             .role_arn(&self.arn)
@@ -58,14 +61,18 @@ impl Role {
             .set_token_code(mfa.as_ref().map(|mfa| mfa.code.into()))
             .send()
             .await;
-        self.keys(output.map(|it| it.credentials).map_err(|error| errors::classify("sts:AssumeRole", &error)))
+        self.keys(
+            output
+                .map(|it| (it.credentials, it.assumed_role_user))
+                .map_err(|error| errors::classify("sts:AssumeRole", &error)),
+        )
     }
 
     pub(super) async fn assume_with_web_identity(
         &self,
         config: &SdkConfig,
         token: &str,
-    ) -> Result<Credentials, Failure> {
+    ) -> Result<Entry, Failure> {
         let output = sts(config)
             .assume_role_with_web_identity()
             .role_arn(&self.arn)
@@ -75,11 +82,16 @@ impl Role {
             .send()
             .await;
         let refused = |error| errors::classify("sts:AssumeRoleWithWebIdentity", &error);
-        self.keys(output.map(|it| it.credentials).map_err(refused))
+        self.keys(output.map(|it| (it.credentials, it.assumed_role_user)).map_err(refused))
     }
 
-    fn session_name(&self) -> &str {
-        self.session_name.as_deref().unwrap_or("ssm-tunnel")
+    /// The same role, with `name` as its session name unless it has one.
+    pub(super) fn or_named(&self, name: Option<SessionName>) -> Self {
+        Self { session_name: self.session_name.clone().or(name.map(|it| it.to_string())), ..self.clone() }
+    }
+
+    fn session_name(&self) -> String {
+        self.session_name.clone().unwrap_or_else(|| SessionName::default().to_string())
     }
 
     fn duration_seconds(&self) -> Option<i32> {
@@ -88,19 +100,22 @@ impl Role {
 
     fn keys(
         &self,
-        answer: Result<Option<aws_sdk_sts::types::Credentials>, Failure>,
-    ) -> Result<Credentials, Failure> {
-        let keys = answer
-            .and_then(|keys| keys.ok_or_else(|| Kind::Other.because("STS returned no keys")))
+        answer: Result<(Option<types::Credentials>, Option<AssumedRoleUser>), Failure>,
+    ) -> Result<Entry, Failure> {
+        let (keys, user) = answer
+            .and_then(|(keys, user)| {
+                Ok((keys.ok_or_else(|| Kind::Other.because("STS returned no keys"))?, user))
+            })
             .map_err(|failure| failure.context(format_args!("can't assume the role {}", self.arn)))?;
         let expiry = keys.expiration.try_into().ok();
-        Ok(Credentials::new(
+        let credentials = Credentials::new(
             keys.access_key_id,
             keys.secret_access_key,
             Some(keys.session_token),
             expiry,
             "STS",
-        ))
+        );
+        Ok(Entry { credentials, user })
     }
 }
 

@@ -4,6 +4,7 @@ mod machines;
 mod mfa;
 mod process;
 mod roles;
+mod session_names;
 mod sso;
 
 use std::process::Command;

@@ -37,6 +37,8 @@ pub struct World {
     pub faults: watch::Sender<HashMap<Action, Fault>>,
     pub calls: Lock<Vec<Call>>,
     pub sessions: Lock<Vec<Arc<Session>>>,
+    /// The ARN of whoever called `StartSession`, by the session's id.
+    pub owners: Lock<HashMap<String, String>>,
     pub violations: Lock<Vec<Violation>>,
 }
 
@@ -58,6 +60,7 @@ impl World {
             faults: watch::Sender::default(),
             calls: Lock::default(),
             sessions: Lock::default(),
+            owners: Lock::default(),
             violations: Lock::default(),
             options,
         }

@@ -25,7 +25,19 @@ pub async fn answer(world: &Arc<World>, request: &Request, operation: &str) -> R
         }
         _ => return ApiError::unknown_operation(operation).response(Dialect::Json),
     };
-    answer_json(world, request, action, |caller, input| handler(world, caller, input)).await
+    let act = |caller: &_, input: &_| {
+        check_owner(world, action, caller, input)?;
+        handler(world, caller, input)
+    };
+    answer_json(world, request, action, act).await
+}
+
+/// Plays a policy that allows callers only their own sessions. A role with another session name is another caller.
+fn check_owner(world: &World, action: Action, caller: &Identity, input: &Value) -> Result<(), ApiError> {
+    match input["SessionId"].as_str().and_then(|id| world.owners.lock().get(id).cloned()) {
+        Some(owner) if owner != caller.arn => Err(ApiError::denied(action, caller)),
+        _ => Ok(()),
+    }
 }
 
 fn start_session(world: &Arc<World>, caller: &Identity, input: &Value) -> Reply {
@@ -52,6 +64,7 @@ fn start_session(world: &Arc<World>, caller: &Identity, input: &Value) -> Reply 
         reason: reason.map(String::from),
         ..SessionInfo::default()
     };
+    world.owners.lock().insert(info.id.clone(), caller.arn.clone());
     let session = Session::start(world, info, Job::new(world, target, purpose));
     Ok(admission(world, &session, &session.issue_ticket()))
 }

@@ -1,0 +1,71 @@
+//! The session name of a role for which the user chose none.
+//!
+//! A Session Manager session belongs to a role and a session name together, so under a policy for "your own
+//! sessions", keys with another name can't resume it. The AWS CLI makes up a new name each time it assumes a role,
+//! and shares its cache with us.
+
+use std::fmt::{self, Display};
+use std::sync::{Mutex, PoisonError};
+
+use tracing::warn;
+
+const DEFAULT: &str = "ssm-tunnel";
+const CLI_PREFIX: &str = "botocore-session-";
+
+/// A name that STS accepts.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SessionName(String);
+
+/// The name that has been used so far, which renewed keys must have too.
+#[derive(Debug, Default)]
+pub struct KeptName(Mutex<Option<SessionName>>);
+
+impl SessionName {
+    /// From the ARN of an assumed role, which ends with it.
+    pub(super) fn in_arn(arn: &str) -> Option<Self> {
+        Self::new(arn.rsplit_once('/')?.1)
+    }
+
+    /// From the id of a session that the AWS CLI started, if that begins with a name which the CLI made up.
+    pub fn in_session_id(id: &str) -> Option<Self> {
+        Self::new(id.rsplit_once('-')?.0).filter(|name| name.0.starts_with(CLI_PREFIX))
+    }
+
+    fn new(text: &str) -> Option<Self> {
+        let is_allowed = |it: char| it.is_ascii_alphanumeric() || "_+=,.@-".contains(it);
+        ((2..=64).contains(&text.len()) && text.chars().all(is_allowed)).then(|| Self(text.into()))
+    }
+}
+
+impl Default for SessionName {
+    fn default() -> Self {
+        Self(DEFAULT.into())
+    }
+}
+
+impl Display for SessionName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl KeptName {
+    pub fn new(name: Option<SessionName>) -> Self {
+        Self(Mutex::new(name))
+    }
+
+    pub fn get(&self) -> Option<SessionName> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Warns if this replaces another name.
+    pub fn set(&self, name: SessionName) {
+        let earlier = self.0.lock().unwrap_or_else(PoisonError::into_inner).replace(name.clone());
+        if let Some(earlier) = earlier.filter(|earlier| *earlier != name) {
+            warn!(
+                "the role's session name changes from {earlier} to {name}, so sessions that are open may not be \
+                 allowed to resume\nhint: set role_session_name in the profile"
+            );
+        }
+    }
+}

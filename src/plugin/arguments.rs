@@ -7,8 +7,10 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
 
-use crate::aws::Settings;
+use crate::aws::{SessionName, Settings};
 use crate::failure::{Failure, Kind};
 use crate::os::variable;
 use crate::tunnel::Route;
@@ -26,27 +28,27 @@ pub struct Invocation {
     pub request: Request,
     /// Whether the caller expects us to find credentials of our own.
     pub may_use_credentials: bool,
+    /// Whether open connections hold off the idle timeout, which with AWS's plugin they don't.
+    pub keepalive: bool,
 }
 
-/// ECS spells these in lower camel case.
 #[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
 struct Response {
-    #[serde(alias = "sessionId")]
+    #[serde(rename = "sessionid")]
     session_id: String,
-    #[serde(alias = "streamUrl")]
+    #[serde(rename = "streamurl")]
     stream_url: String,
-    #[serde(alias = "tokenValue")]
+    #[serde(rename = "tokenvalue")]
     token_value: String,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(rename_all = "PascalCase")]
 pub struct Request {
     pub target: Option<String>,
+    #[serde(rename = "documentname")]
     pub document_name: Option<String>,
     pub reason: Option<String>,
-    parameters: Option<HashMap<String, serde_json::Value>>,
+    parameters: Option<HashMap<String, Value>>,
 }
 
 impl Invocation {
@@ -63,12 +65,12 @@ impl Invocation {
                 .ok_or_else(|| malformed("the variable that the first names is not set"))?,
             false => response,
         };
-        let Response { session_id, stream_url, token_value } = serde_json::from_str(response)
+        let Response { session_id, stream_url, token_value } = from_json(response)
             .map_err(|_| malformed("the first is not JSON with SessionId, StreamUrl and TokenValue"))?;
 
         let optional = |index: usize| rest.get(index).filter(|text| !text.is_empty());
         let request: Request = optional(1)
-            .map_or(Ok(Request::default()), |json| serde_json::from_str(json))
+            .map_or(Ok(Request::default()), |json| from_json(json))
             .map_err(|_| malformed("the fifth is not a StartSession request in JSON"))?;
         let is_inherited = |profile: &&String| {
             ["AWS_PROFILE", "AWS_DEFAULT_PROFILE"].iter().any(|name| variable(name).as_ref() == Some(profile))
@@ -77,13 +79,24 @@ impl Invocation {
             region: Some(parse::region(region).map_err(|_| malformed("the second is not a region"))?),
             // Some versions of the CLI pass AWS_PROFILE on, which must not outrank keys in the environment.
             profile: optional(0).filter(|profile| !is_inherited(profile)).cloned(),
-            // `ecs execute-command` passes ECS's endpoint, which knows nothing of resuming.
-            endpoint_url: optional(2).filter(|_| is_in_variable || !request.is_for_ecs()).cloned(),
+            // `ecs execute-command` passes ECS's endpoint and Packer the stream URL. Neither can resume a session.
+            endpoint_url: optional(2)
+                .filter(|url| !is_websocket(url) && (is_in_variable || !request.is_for_ecs()))
+                .cloned(),
+            session_name: SessionName::in_session_id(&session_id),
             ..Settings::default()
         };
-        let skips_client = variable("SSM_PLUGIN_SKIP_CLIENT_CONFIGURE").is_some_and(|value| value == "true");
-        let may_use_credentials = !rest.is_empty() && !skips_client;
-        Ok(Self { session_id, stream_url, token: token_value, settings, request, may_use_credentials })
+        Ok(Self {
+            session_id,
+            stream_url,
+            token: token_value,
+            settings,
+            request,
+            may_use_credentials: variable("SSM_PLUGIN_SKIP_CLIENT_CONFIGURE")
+                .is_none_or(|value| value != "true"),
+            keepalive: variable("SSM_TUNNEL_NO_KEEPALIVE")
+                .is_none_or(|value| value == "0" || value.eq_ignore_ascii_case("false")),
+        })
     }
 }
 
@@ -114,8 +127,20 @@ impl Request {
     }
 
     pub fn parameter(&self, name: &str) -> Option<&str> {
-        self.parameters.as_ref()?.get(name)?[0].as_str()
+        let (_, values) = self.parameters.as_ref()?.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
+        values[0].as_str()
     }
+}
+
+/// Reads an object with its keys put in lower case. Go matches keys in any case, so callers of AWS's plugin spell
+/// them in many ways.
+fn from_json<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+    let object: Map<String, Value> = serde_json::from_str(json)?;
+    serde_json::from_value(object.into_iter().map(|(key, value)| (key.to_lowercase(), value)).collect())
+}
+
+fn is_websocket(url: &str) -> bool {
+    url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "ws" | "wss"))
 }
 
 fn malformed(why: &str) -> Failure {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::sync::Notify;
-use tracing::debug;
+use tracing::{debug, warn};
 
 use super::arguments::{Invocation, Request};
 use super::herald::Herald;
@@ -26,13 +26,15 @@ use crate::{os, parse};
 type Reason = Option<String>;
 
 pub async fn serve(invocation: Invocation, herald: &mut Herald, scope: &Scope) -> Result<Reason> {
-    let Invocation { session_id: id, stream_url, token, settings, request, may_use_credentials } = invocation;
+    let Invocation { session_id: id, stream_url, token, settings, request, may_use_credentials, keepalive } =
+        invocation;
     let (aws, can_call_aws) = load_aws(settings, may_use_credentials).await?;
     let ticket = Ticket { url: stream_url, token, needs_signature: can_call_aws };
     let target = request.target.clone().unwrap_or_else(|| "the target".into());
     let grant = Grant { target: target.clone(), id, ticket, can_call_aws };
 
-    let options = Options { handshake_optional_for: request.handshake_optional_for(), ..Options::default() };
+    let options =
+        Options { handshake_optional_for: request.handshake_optional_for(), keepalive, ..Options::default() };
     let launcher = Launcher { aws, options, scope: scope.clone() };
     let changed = Arc::new(Notify::new());
     let session = launcher.start(Origin::Granted(grant), changed.clone()).await?;
@@ -44,7 +46,8 @@ pub async fn serve(invocation: Invocation, herald: &mut Herald, scope: &Scope) -
     match agent.session_type {
         SessionType::Port if agent.is_forwarding() => {
             let can_start_more = can_call_aws && request.target.is_some();
-            let more = can_start_more.then(|| Launcher { options: Options::default(), ..launcher });
+            let more = can_start_more
+                .then(|| Launcher { options: Options { keepalive, ..Options::default() }, ..launcher });
             forward(session, &changed, route, more, herald, scope).await
         }
         SessionType::Port => carry_stdio(&session, &route).await,
@@ -52,18 +55,21 @@ pub async fn serve(invocation: Invocation, herald: &mut Herald, scope: &Scope) -
     }
 }
 
-/// Also says whether there are credentials. The token alone may open the session, so a lack is no failure.
-async fn load_aws(settings: Settings, may_use_credentials: bool) -> Result<(Aws, bool), Failure> {
-    let lack = match Aws::load(settings.clone()).await {
-        Ok(aws) if !may_use_credentials => return Ok((aws, false)),
-        Ok(aws) => match aws.credentials().await {
-            Ok(_) => return Ok((aws, true)),
-            Err(lack) => lack,
-        },
-        Err(lack) => lack,
+/// Also says whether there are credentials. The token alone may open the session, so neither their lack nor a bad
+/// profile is a failure.
+async fn load_aws(settings: Settings, mut may_use_credentials: bool) -> Result<(Aws, bool), Failure> {
+    let aws = match Aws::load(settings.clone()).await {
+        Ok(aws) => aws,
+        Err(failure) => {
+            warn!("going on without a profile: {failure}");
+            // A profile in the arguments outranks the environment, whose keys may be someone else's.
+            may_use_credentials &= settings.profile.is_none();
+            Aws::load(Settings { ignores_profiles: true, ..settings }).await?
+        }
     };
-    debug!("going on without credentials: {lack}");
-    Ok((Aws::load(Settings { profile: None, ..settings }).await?, false))
+    let has_credentials = may_use_credentials
+        && aws.credentials().await.inspect_err(|lack| debug!("going on without credentials: {lack}")).is_ok();
+    Ok((aws, has_credentials))
 }
 
 async fn forward(

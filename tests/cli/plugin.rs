@@ -7,7 +7,9 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::SystemTime;
 
-use harness::{Process, Rig, Run, Signal, assert_echoes, assert_reset, binary, connect, random_bytes};
+use harness::{
+    Finished, Process, Rig, Run, Signal, assert_echoes, assert_reset, binary, connect, random_bytes,
+};
 use serde_json::{Value, json};
 use ssm_sim::servers::{self, Server};
 use ssm_sim::sigv4::Claim;
@@ -84,6 +86,19 @@ impl Started {
         calls.into_iter().find(|call| call.action == Action::OpenDataChannel).unwrap().access_key
     }
 
+    /// Checks that the plugin carries a connection over a lost link, and then terminates the session.
+    #[track_caller]
+    fn assert_resumes(&self, command: &mut Command) -> Finished {
+        let (mut process, port) = self.listen(command);
+        let connection = connect(port);
+        assert_echoes(&connection, b"before");
+        self.rig.sim.all_sessions().hourly_close();
+        assert_echoes(&connection, b"after");
+        let (finished, session) = (process.stop().succeeds(), &self.rig.sim.sessions()[0]);
+        assert!(session.resumes == 1 && session.is_ended(), "{session:?}");
+        finished
+    }
+
     fn exiting(&self) -> String {
         format!("\n\nExiting session with sessionId: {}.\n\n", self.id)
     }
@@ -97,6 +112,15 @@ fn plugin(rig: &Rig) -> Command {
     let mut command = rig.command(binary());
     command.arg0("/usr/local/bin/session-manager-plugin");
     command
+}
+
+fn without_keys(mut command: Command) -> Command {
+    command.env_remove("AWS_ACCESS_KEY_ID").env_remove("AWS_SECRET_ACCESS_KEY");
+    command
+}
+
+fn profile_with_keys(name: &str) -> String {
+    format!("[{name}]\naws_access_key_id={ACCESS_KEY}\naws_secret_access_key={SECRET_KEY}\n")
 }
 
 fn allowing_unsigned() -> Rig {
@@ -146,20 +170,23 @@ fn takes_the_role_by_name_or_by_arguments_with_the_response_in_either_place() {
 
 #[test]
 fn dials_unsigned_and_calls_nothing_when_it_has_no_credentials_or_may_not_use_them() {
-    let ways: [fn(&mut Started) -> Command; 4] = [
+    let ways: [fn(&mut Started) -> Command; 5] = [
         |started| {
             started.arguments.truncate(3);
-            started.plugin()
+            without_keys(started.plugin())
+        },
+        |started| {
+            // The default profile is someone else than the one who was asked for.
+            started.rig.write(".aws/credentials", profile_with_keys("default"));
+            let mut command = without_keys(started.plugin());
+            command.env("AWS_PROFILE", "no-such-profile");
+            command
         },
         |started| {
             started.arguments[3] = "no-such-profile".into();
             started.plugin()
         },
-        |started| {
-            let mut command = started.plugin();
-            command.env_remove("AWS_ACCESS_KEY_ID").env_remove("AWS_SECRET_ACCESS_KEY");
-            command
-        },
+        |started| without_keys(started.plugin()),
         |started| {
             let mut command = started.plugin();
             command.env("SSM_PLUGIN_SKIP_CLIENT_CONFIGURE", "true");
@@ -177,10 +204,83 @@ fn dials_unsigned_and_calls_nothing_when_it_has_no_credentials_or_may_not_use_th
 #[test]
 fn signs_with_the_profile_that_it_is_given() {
     let mut started = Started::new(FORWARD);
-    let keys = format!("[work]\naws_access_key_id={ACCESS_KEY}\naws_secret_access_key={SECRET_KEY}\n");
-    started.rig.write(".aws/credentials", keys);
+    started.rig.write(".aws/credentials", profile_with_keys("work"));
     started.arguments[3] = "work".into();
     assert_eq!(started.forward_once(started.plugin().env("AWS_ACCESS_KEY_ID", "AKIAOTHER")), ACCESS_KEY);
+}
+
+#[test]
+fn signs_and_resumes_however_few_arguments_it_is_given() {
+    for count in 3..=5 {
+        let mut started = Started::new(FORWARD).with_response_in_arguments();
+        started.arguments.truncate(count);
+        started.assert_resumes(&mut started.plugin());
+    }
+}
+
+#[test]
+fn reads_keys_in_any_case() {
+    let spellings: [fn(&str) -> String; 3] =
+        [str::to_lowercase, str::to_uppercase, |key| key.replace("Id", "ID")];
+    for spell in spellings {
+        let respell = |json: &Value| -> Value {
+            json.as_object().unwrap().iter().map(|(key, value)| (spell(key), value.clone())).collect()
+        };
+        let mut started = Started::new(FORWARD);
+        let mut request: Value = serde_json::from_str(&started.arguments[4]).unwrap();
+        request["Reason"] = Value::Null;
+        (started.response, started.arguments[4]) =
+            (respell(&started.response), respell(&request).to_string());
+        started.assert_resumes(&mut started.plugin());
+
+        // Only the request says that stdout is free for this message.
+        started.rig.sim.fault(Action::OpenDataChannel, Fault::Deny);
+        assert!(started.plugin().run().exits(3, &[TARGET]).text().contains("Cannot perform start session"));
+    }
+}
+
+#[test]
+fn does_not_resume_at_a_websocket_url() {
+    let elsewhere = servers::echo();
+    for scheme in ["ws", "wss", "WSS"] {
+        let mut started = Started::new(FORWARD);
+        started.arguments[5] = format!("{scheme}://{}/v1/data-channel/{}", elsewhere.addr(), started.id);
+        started.assert_resumes(&mut started.plugin());
+    }
+    assert_eq!(elsewhere.connections(), 0);
+}
+
+#[test]
+fn a_bad_profile_or_config_file_leaves_the_keys_in_the_environment() {
+    for (variable, config, complaint) in [
+        (Some("AWS_PROFILE"), "", "no AWS profile called"),
+        (Some("AWS_DEFAULT_PROFILE"), "", "no AWS profile called"),
+        (None, "[default]\nnot a setting\n", "line 2"),
+        (None, "[default]\nservices = missing\n", "[services missing]"),
+        (None, "[default]\nca_bundle = one\n  two\n", "ca_bundle"),
+    ] {
+        let started = Started::new(FORWARD);
+        started.rig.write(".aws/config", config);
+        let finished = started.assert_resumes(started.plugin().envs(variable.map(|name| (name, "missing"))));
+        assert!(finished.stderr.contains(complaint), "{finished:?}");
+    }
+}
+
+#[test]
+fn a_variable_turns_the_keep_alive_off() {
+    // Those that keep alive start last, so by the time of their no-ops, any from the others are overdue.
+    let running =
+        [("1", false), ("true", false), ("0", true), ("False", true), ("", true)].map(|(value, keeps)| {
+            let started = Started::new(FORWARD);
+            let (process, port) = started.listen(started.plugin().env("SSM_TUNNEL_NO_KEEPALIVE", value));
+            let connection = connect(port);
+            assert_echoes(&connection, b"hello");
+            (keeps, process, connection, started)
+        });
+    for (keeps, _, _, started) in running.iter().rev() {
+        let view = started.rig.sim.wait_for("a no-op", |view| !keeps || view.sessions[0].smux_noops > 0);
+        assert_eq!(view.sessions[0].smux_noops > 0, *keeps);
+    }
 }
 
 #[test]
@@ -222,7 +322,7 @@ fn a_session_that_aws_ends_is_exit_0_with_its_reason() {
 fn an_ssh_session_has_only_its_bytes_on_stdout() {
     let data = random_bytes(1, 200_000);
     for argument_count in [6, 3] {
-        let mut started = Started::on(allowing_unsigned(), SSH, json!({}));
+        let mut started = Started::new(SSH);
         started.arguments.truncate(argument_count);
         let starting = format!("Starting session with SessionId: {}\n", started.id);
         let finished = started.plugin().feed(data.clone()).exits(0, &[&starting, &started.exiting()]);
@@ -270,9 +370,8 @@ fn does_not_resume_at_the_endpoint_that_ecs_passes() {
 
 #[test]
 fn without_credentials_a_lost_link_resets_connections_and_says_why() {
-    let mut started = Started::on(allowing_unsigned(), FORWARD, json!({}));
-    started.arguments.truncate(3);
-    let (mut process, port) = started.listen(&mut started.plugin());
+    let started = Started::on(allowing_unsigned(), FORWARD, json!({}));
+    let (mut process, port) = started.listen(&mut without_keys(started.plugin()));
     let connection = connect(port);
     assert_echoes(&connection, b"hello");
     started.rig.sim.all_sessions().cut();

@@ -34,7 +34,15 @@ macro_rules! for_each_cli {
     )*};
 }
 
-for_each_cli!(forwards, ssh, shell, commands, ecs_across_a_resume, ecs_failure_keeps_the_token_secret);
+for_each_cli!(
+    forwards,
+    ssh,
+    shell,
+    commands,
+    a_role_across_a_resume,
+    ecs_across_a_resume,
+    ecs_failure_keeps_the_token_secret
+);
 
 struct Cli {
     rig: Rig,
@@ -212,6 +220,32 @@ const COMMANDS: [(&str, &str); 3] = [
 fn commands(cli: Cli) {
     for (arguments, output) in COMMANDS {
         assert_eq!(cli.output(cli.start_session(arguments)), framed(output));
+    }
+}
+
+/// The CLI makes up the role's session name, and only that name may resume the session.
+fn a_role_across_a_resume(cli: Cli) {
+    let (role, echo) = ("role_arn = arn:aws:iam::123456789012:role/admin", servers::echo());
+    let profiles = format!(
+        "[profile keys]\n{role}\ncredential_source = Environment\n\
+         [profile web]\n{role}\nweb_identity_token_file = token\n"
+    );
+    cli.rig.write(".aws/config", profiles);
+    cli.rig.write("token", "a.web.token");
+    cli.rig.sim.add_web_token("a.web.token", "build-job");
+    cli.rig.sim.map_target_port(5432, echo.addr());
+    for profile in ["keys", "web"] {
+        let port = free_port();
+        let arguments = format!("--profile {profile} {FORWARD},localPortNumber={port}");
+        let mut group = Group::start(&mut cli.start_session(&arguments));
+        while group.0.stdout_line() != "Waiting for connections..." {}
+        let connection = connect(port);
+        assert_echoes(&connection, b"before");
+        cli.rig.sim.expire_key(&cli.rig.sim.view().last(Action::OpenDataChannel).access_key);
+        cli.rig.sim.session(&cli.session_id()).hourly_close();
+        assert_echoes(&connection, b"after");
+        let resumed_by = cli.rig.sim.view().last(Action::ResumeSession).identity.unwrap();
+        assert!(resumed_by.contains("/admin/botocore-session-"), "{resumed_by}");
     }
 }
 

@@ -292,7 +292,7 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__doctor)
-            opts="-v -q -h --tunnel --config --target --any --wait --reason --document --via --endpoint-id --linger --no-keepalive --remote-host --port --timeout --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            opts="-v -q -h --tunnel --config --target --any --wait --reason --document --via --endpoint-id --max-tunnel-duration --linger --no-keepalive --remote-host --port --timeout --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -327,6 +327,10 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --endpoint-id)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-tunnel-duration)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -432,7 +436,7 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__eks__subcmd__get__subcmd__token)
-            opts="-v -q -h --cluster-name --cluster-id --query --any --wait --reason --document --via --endpoint-id --linger --no-keepalive --remote-host --port --local-port --tunnel-role-arn --idle-timeout --target --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            opts="-v -q -h --cluster-name --cluster-id --query --any --wait --reason --document --via --endpoint-id --max-tunnel-duration --linger --no-keepalive --remote-host --port --local-port --tunnel-role-arn --idle-timeout --target --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -467,6 +471,10 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --endpoint-id)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-tunnel-duration)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -688,7 +696,7 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__exec)
-            opts="-L -v -q -h --tunnel --config --export-credentials --rds-user --target --any --wait --reason --document --via --endpoint-id --linger --no-keepalive --remote-host --port --local-port --bind --local-socket --sessions --json --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            opts="-L -v -q -h --tunnel --config --export-credentials --rds-user --target --any --wait --reason --document --via --endpoint-id --max-tunnel-duration --linger --no-keepalive --remote-host --port --local-port --bind --local-socket --sessions --json --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -727,6 +735,10 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --endpoint-id)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-tunnel-duration)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -802,7 +814,7 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__forward)
-            opts="-L -v -q -h --target --any --wait --reason --document --via --endpoint-id --linger --no-keepalive --remote-host --port --local-port --bind --local-socket --sessions --json --detach --name --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            opts="-L -v -q -h --target --any --wait --reason --document --via --endpoint-id --max-tunnel-duration --linger --no-keepalive --remote-host --port --local-port --bind --local-socket --sessions --json --detach --name --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -829,6 +841,10 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --endpoint-id)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-tunnel-duration)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1580,7 +1596,7 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__ssh__subcmd__config)
-            opts="-v -q -h --target --any --user --push-key --via --endpoint-id --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            opts="-v -q -h --target --any --user --push-key --via --endpoint-id --max-tunnel-duration --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1603,6 +1619,10 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --endpoint-id)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-tunnel-duration)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1692,7 +1712,7 @@ _ssm__tunnel() {
             return 0
             ;;
         ssm__subcmd__tunnel__subcmd__stdio)
-            opts="-v -q -h --target --any --wait --reason --document --via --endpoint-id --linger --no-keepalive --remote-host --port --push-key --user --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
+            opts="-v -q -h --target --any --wait --reason --document --via --endpoint-id --max-tunnel-duration --linger --no-keepalive --remote-host --port --push-key --user --profile --region --role-arn --external-id --role-session-name --endpoint-url --ca-bundle --verbose --quiet --output --no-cli-pager --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1719,6 +1739,10 @@ _ssm__tunnel() {
                     return 0
                     ;;
                 --endpoint-id)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-tunnel-duration)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

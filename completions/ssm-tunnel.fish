@@ -62,6 +62,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l docume
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l via -d 'What carries the connection; instance-connect is for instances with no agent [default: ssm]' -r -f -a "ssm\t''
 instance-connect\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l endpoint-id -d 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l max-tunnel-duration -d 'How long Instance Connect may keep each connection, up to 1h; some IAM policies require it' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l port -d 'The port to reach' -r
@@ -95,6 +96,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l document
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l via -d 'What carries the connection; instance-connect is for instances with no agent [default: ssm]' -r -f -a "ssm\t''
 instance-connect\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l endpoint-id -d 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l max-tunnel-duration -d 'How long Instance Connect may keep each connection, up to 1h; some IAM policies require it' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l port -d 'The port to reach' -r
@@ -122,6 +124,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l document
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l via -d 'What carries the connection; instance-connect is for instances with no agent [default: ssm]' -r -f -a "ssm\t''
 instance-connect\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l endpoint-id -d 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l max-tunnel-duration -d 'How long Instance Connect may keep each connection, up to 1h; some IAM policies require it' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l port -d 'The port to reach' -r
@@ -152,6 +155,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l document 
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l via -d 'What carries the connection; instance-connect is for instances with no agent [default: ssm]' -r -f -a "ssm\t''
 instance-connect\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l endpoint-id -d 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l max-tunnel-duration -d 'How long Instance Connect may keep each connection, up to 1h; some IAM policies require it' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l port -d 'The port to reach' -r
@@ -282,6 +286,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_se
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l via -d 'What carries the connection; instance-connect is for instances with no agent [default: ssm]' -r -f -a "ssm\t''
 instance-connect\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l endpoint-id -d 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l max-tunnel-duration -d 'How long Instance Connect may keep each connection, up to 1h; some IAM policies require it' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l remote-host -d 'The host name of the cluster\'s API server' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l port -d 'The API server\'s port' -r
@@ -451,6 +456,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l pus
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l via -d 'What carries the connection; instance-connect is for instances with no agent [default: ssm]' -r -f -a "ssm\t''
 instance-connect\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l endpoint-id -d 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l max-tunnel-duration -d 'How long Instance Connect may keep each connection, up to 1h; some IAM policies require it' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l region -d 'The AWS region, such as eu-west-1' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l role-arn -d 'Assume this role first; repeat it for a chain of roles' -r
@@ -474,6 +480,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l documen
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l via -d 'What carries the connection; instance-connect is for instances with no agent [default: ssm]' -r -f -a "ssm\t''
 instance-connect\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l endpoint-id -d 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l max-tunnel-duration -d 'How long Instance Connect may keep each connection, up to 1h; some IAM policies require it' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l port -d 'The port to reach' -r

@@ -1,17 +1,22 @@
 //! EC2 Instance Connect: finding the endpoint that leads to an instance, and opening tunnels through it.
 
+use std::fmt::{self, Display};
 use std::net::IpAddr;
 use std::time::{Duration, SystemTime};
 
+use http::StatusCode;
 use roxmltree::Node;
+use serde_json::Value;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
-use super::Aws;
 use super::ec2::{Placement, text_of};
-use super::sign::{Signer, escape};
+use super::sign::{Signer, escape, repeats_secret};
+use super::{Aws, errors};
 use crate::failure::{Failure, Kind};
-use crate::net::WebSocket;
+use crate::net::{Refusal, WebSocket};
+use crate::parse;
 
+const ACTION: &str = "ec2-instance-connect:OpenTunnel";
 const URL_LIFETIME: Duration = Duration::from_secs(60);
 const MAX_MESSAGE: usize = 1 << 20;
 
@@ -20,6 +25,28 @@ pub struct Endpoint {
     pub id: String,
     host: String,
     subnet: String,
+}
+
+/// How long an endpoint may keep one connection open, in whole seconds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct TunnelDuration(u64);
+
+impl TunnelDuration {
+    /// AWS's limit, and its default.
+    const MAX: u64 = 3600;
+
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let seconds = parse::duration(text).ok().filter(|it| it.subsec_nanos() == 0).map(|it| it.as_secs());
+        seconds.filter(|seconds| (1..=Self::MAX).contains(seconds)).map(Self).ok_or_else(|| {
+            format!("{text:?} is not a whole number of seconds from 1 to {}, such as 900 or 15m", Self::MAX)
+        })
+    }
+}
+
+impl Display for TunnelDuration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
 }
 
 impl Aws {
@@ -57,23 +84,48 @@ impl Aws {
         endpoint: &Endpoint,
         address: IpAddr,
         port: u16,
+        max_duration: Option<TunnelDuration>,
     ) -> Result<WebSocket, Failure> {
         let Endpoint { id, host, .. } = endpoint;
         let (id, address) = (escape(id), address.to_string());
-        let url = format!(
+        let mut url = format!(
             "wss://{host}/openTunnel?instanceConnectEndpointId={id}&remotePort={port}&privateIpAddress={}",
             escape(&address)
         );
+        url.extend(max_duration.map(|seconds| format!("&maxTunnelDuration={seconds}")));
         let (credentials, region) = (&self.prepare().await?, self.region()?);
         let signer = Signer { credentials, region, service: "ec2-instance-connect", time: SystemTime::now() };
-        let request = signer.presign(&url, &[], URL_LIFETIME)?.into_client_request();
+        let url = signer.presign(&url, &[], URL_LIFETIME)?;
+        let request = (&url).into_client_request();
         let request =
             request.map_err(|_| Kind::Other.because(format!("{host} is not a usable host name")))?;
-        self.inner.network.websocket(request, MAX_MESSAGE).await.map_err(|failure| match failure.kind {
-            Kind::Denied => {
-                failure.hint("the caller needs permission for ec2-instance-connect:OpenTunnel, for this port")
-            }
-            _ => failure,
-        })
+        match self.inner.network.websocket(request, MAX_MESSAGE).await? {
+            Ok(socket) => Ok(socket),
+            Err(refusal) => Err(self.note_rejection(explain(&refusal, &url)).await),
+        }
+    }
+}
+
+/// Gives AWS's reason for refusing the presigned `url`, as a kind of failure that is retried only if it may pass.
+fn explain(Refusal { status, body, .. }: &Refusal, url: &str) -> Failure {
+    let body: Value = serde_json::from_slice(body).unwrap_or_default();
+    let text = |key| body[key].as_str().filter(|text| !repeats_secret(text, url));
+    let by_status = format!("HTTP {}", status.as_u16());
+    let code = text("ErrorCode").unwrap_or(&by_status);
+    let failure = errors::from_answer(ACTION, status.as_u16(), Some(code), text("Message"));
+    let kind = match (failure.kind, *status) {
+        (Kind::Other, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => Kind::Denied,
+        (Kind::Other, StatusCode::REQUEST_TIMEOUT) => Kind::Unreachable,
+        (Kind::Other, _) if code.starts_with("InvalidParameter") => Kind::Usage,
+        (kind, _) => kind,
+    };
+    let failure = Failure { kind, ..failure };
+    match kind {
+        Kind::Denied => failure.hint(format!(
+            "the caller needs permission for {ACTION}, for this port and address; a policy with a condition on \
+             maxTunnelDuration also needs a --max-tunnel-duration that meets it"
+        )),
+        Kind::Usage => failure.hint("check the port and the address; --via ssm reaches any port, if there is an agent"),
+        _ => failure,
     }
 }

@@ -1,12 +1,13 @@
 //! SigV4 for the requests that the SDK doesn't make for us.
 
+use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
 use aws_credential_types::Credentials;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SignatureLocation, SigningSettings, sign};
 use aws_sigv4::sign::v4::SigningParams;
 use http::Request;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::failure::{Failure, Kind};
 
@@ -67,6 +68,25 @@ impl Signer<'_> {
 pub fn escape(text: &str) -> impl std::fmt::Display {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
     utf8_percent_encode(text, RESERVED)
+}
+
+/// Whether `text` has any sizeable part of a presigned URL's session token or signature, however it is escaped.
+pub fn repeats_secret(text: &str, url: &str) -> bool {
+    const SIZEABLE: usize = 12;
+    let letters_and_digits = |text: &str| -> Vec<u8> {
+        // A canonical request escapes once more what the URL had escaped.
+        let once = percent_decode_str(text).decode_utf8_lossy();
+        percent_decode_str(&once).filter(u8::is_ascii_alphanumeric).collect()
+    };
+    let text = letters_and_digits(text);
+    let secrets = url.split(['?', '&']).filter_map(|pair| {
+        pair.strip_prefix("X-Amz-Security-Token=").or(pair.strip_prefix("X-Amz-Signature="))
+    });
+    secrets.map(letters_and_digits).any(|secret| {
+        let len = secret.len().clamp(1, SIZEABLE);
+        let parts: HashSet<_> = secret.windows(len).collect();
+        text.windows(len).any(|part| parts.contains(part))
+    })
 }
 
 /// The AWS CLI's order, so that its URLs and ours are equal. The SDK ends with the session token instead.

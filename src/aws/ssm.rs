@@ -130,7 +130,8 @@ impl Aws {
             let signer = Signer { credentials, region, service: "ssmmessages", time: SystemTime::now() };
             signer.sign(&mut request, &[("host", &host)], b"")?;
         }
-        self.inner.network.websocket(request, max_message).await.map_err(|failure| match failure.kind {
+        let answer = self.inner.network.websocket(request, max_message).await?;
+        answer.map_err(Failure::from).map_err(|failure| match failure.kind {
             Kind::Denied => failure.hint("the caller needs permission for ssmmessages:OpenDataChannel"),
             _ => failure,
         })

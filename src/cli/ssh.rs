@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use crate::aws::instance_connect::TunnelDuration;
 use crate::aws::targets::Target;
 use crate::os;
 use crate::tunnel::Via;
@@ -46,6 +47,10 @@ pub struct SshConfigArgs {
     /// The EC2 Instance Connect Endpoint to use [default: the nearest to the target]
     #[arg(long, value_name = "ID")]
     pub endpoint_id: Option<String>,
+
+    /// How long Instance Connect may keep each connection, up to 1h; some IAM policies require it
+    #[arg(long, value_name = "DURATION", value_parser = TunnelDuration::parse)]
+    pub max_tunnel_duration: Option<TunnelDuration>,
 }
 
 #[derive(Debug, Args)]

@@ -9,6 +9,7 @@ use clap::{Arg, ArgGroup, Args};
 
 use super::ssh::PushKeyArgs;
 use super::values::{self, ForwardSpec};
+use crate::aws::instance_connect::TunnelDuration;
 use crate::aws::targets::Target;
 use crate::parse;
 use crate::registry::Name;
@@ -173,6 +174,10 @@ pub struct SessionArgs {
     /// The EC2 Instance Connect Endpoint to use [default: the nearest to the target]
     #[arg(long, value_name = "ID", help_heading = "Session options")]
     pub endpoint_id: Option<String>,
+
+    /// How long Instance Connect may keep each connection, up to 1h; some IAM policies require it
+    #[arg(long, value_name = "DURATION", value_parser = TunnelDuration::parse, help_heading = "Session options")]
+    pub max_tunnel_duration: Option<TunnelDuration>,
 
     /// How long a reply may pause after the client has stopped sending; a slower one is cut off
     #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = parse::duration)]

@@ -41,7 +41,8 @@ impl TargetArgs {
 
 impl SessionArgs {
     pub(super) fn transport(&self) -> Result<Via, Failure> {
-        Via::new(self.via.as_deref(), self.endpoint_id.clone()).map_err(|why| Kind::Usage.because(why))
+        Via::new(self.via.as_deref(), self.endpoint_id.clone(), self.max_tunnel_duration)
+            .map_err(|why| Kind::Usage.because(why))
     }
 
     pub(super) fn route(&self, destination: Destination) -> Result<Route> {

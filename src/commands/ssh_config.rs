@@ -15,8 +15,8 @@ use crate::tunnel::Via;
 use crate::{os, parse};
 
 pub fn run(args: SshConfigArgs, settings: Settings) -> Result<()> {
-    let via =
-        Via::new(args.via.as_deref(), args.endpoint_id.clone()).map_err(|why| Kind::Usage.because(why))?;
+    let via = Via::new(args.via.as_deref(), args.endpoint_id.clone(), args.max_tunnel_duration)
+        .map_err(|why| Kind::Usage.because(why))?;
     let mut lines = vec![format!("Host {}", patterns(&args, &via)?)];
     lines.extend(args.user.iter().map(|user| format!("User {user}")));
     if let Some(path) = &args.push_key {
@@ -60,6 +60,7 @@ fn proxy_command(args: &SshConfigArgs, settings: &Settings) -> Result<String> {
     arguments.add_path("--ca-bundle", settings.ca_bundle.as_deref())?;
     arguments.add("--via", &args.via);
     arguments.add("--endpoint-id", &args.endpoint_id);
+    arguments.add("--max-tunnel-duration", args.max_tunnel_duration);
     arguments.add_path("--push-key", args.push_key.as_deref())?;
     arguments.add("--target", &args.target);
     arguments.0.extend(args.any.then(|| "--any".to_owned()));

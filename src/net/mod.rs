@@ -20,7 +20,7 @@ use tokio_rustls::TlsConnector;
 use crate::failure::{Failure, Kind};
 use io::Io;
 use proxy::Proxy;
-pub use websocket::WebSocket;
+pub use websocket::{Refusal, WebSocket};
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(10);
 

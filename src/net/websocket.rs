@@ -1,20 +1,45 @@
 //! Opening a websocket.
 
-use http::{Request, StatusCode};
-use tokio_tungstenite::tungstenite::Error;
-use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
-use tokio_tungstenite::{WebSocketStream, client_async_with_config};
+use std::time::Duration;
+
+use aws_smithy_runtime_api::box_error::BoxError;
+use bytes::Bytes;
+use futures_util::FutureExt;
+use http::header::{SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY};
+use http::{Request, StatusCode, Uri};
+use http_body_util::{BodyExt, Empty, Limited};
+use hyper::client::conn::http1;
+use hyper_util::rt::TokioIo;
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
+use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
 use super::{Io, Network, Server, Step, tcp};
-use crate::failure::{Failure, Kind};
+use crate::failure::{Failure, Kind, root_cause};
 
 pub type WebSocket = WebSocketStream<Box<dyn Io>>;
 
 /// The library clears its whole buffer before each read, so a large one costs more than it saves.
 const READ_BUFFER: usize = 16 * 1024;
+const MAX_REFUSAL: usize = 16 * 1024;
+const REFUSAL_TIME: Duration = Duration::from_secs(2);
+
+/// An answer to an upgrade that is not a websocket.
+pub struct Refusal {
+    pub status: StatusCode,
+    /// Not safe to show as it is, because a complaint about a signature repeats the security token. Empty if it
+    /// was too long or too slow.
+    pub body: Bytes,
+    server: Server,
+}
 
 impl Network {
-    pub async fn websocket(&self, request: Request<()>, max_message: usize) -> Result<WebSocket, Failure> {
+    /// The outer error is a failure to get any answer.
+    pub async fn websocket(
+        &self,
+        request: Request<()>,
+        max_message: usize,
+    ) -> Result<Result<WebSocket, Refusal>, Failure> {
         let server = Server::of(request.uri())?;
         let io = if server.uses_tls {
             self.connect(&server, self.proxy_for(&server)?.as_ref()).await?
@@ -25,23 +50,60 @@ impl Network {
             .read_buffer_size(READ_BUFFER)
             .max_message_size(Some(max_message))
             .max_frame_size(Some(max_message));
+        let answer =
+            upgrade(io, request, &server, config).map(|answer| answer.map_err(|it| root_cause(&*it)));
+        opening(&server).run(answer).await
+    }
+}
 
-        let step = Step("opening a websocket to", &server);
-        match step.limit(client_async_with_config(request, io, Some(config))).await? {
-            Ok((socket, _)) => Ok(socket),
-            // The body is left out, because a complaint about a signature repeats the security token.
-            Err(Error::Http(response)) => {
-                let failure = step.failed(format_args!("it answered {}", response.status()));
-                Err(match response.status() {
-                    StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                        Failure { kind: Kind::Denied, ..failure }
-                    }
-                    StatusCode::TOO_MANY_REQUESTS => Failure { kind: Kind::Throttled, ..failure },
-                    _ => failure,
-                })
-            }
-            Err(error) => Err(step.failed(error)),
+impl From<Refusal> for Failure {
+    fn from(Refusal { status, server, .. }: Refusal) -> Self {
+        let failure = opening(&server).failed(format_args!("it answered {status}"));
+        match status {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Self { kind: Kind::Denied, ..failure },
+            StatusCode::TOO_MANY_REQUESTS => Self { kind: Kind::Throttled, ..failure },
+            _ => failure,
         }
+    }
+}
+
+fn opening(server: &Server) -> Step<'_> {
+    Step("opening a websocket to", server)
+}
+
+/// Makes the request with hyper, since tungstenite keeps only as much of a refusal's body as came with its head.
+async fn upgrade(
+    io: Box<dyn Io>,
+    mut request: Request<()>,
+    server: &Server,
+    config: WebSocketConfig,
+) -> Result<Result<WebSocket, Refusal>, BoxError> {
+    *request.uri_mut() = request.uri().path_and_query().cloned().map(Uri::from).unwrap_or_default();
+    let key = request.headers().get(SEC_WEBSOCKET_KEY).ok_or("the request has no key")?;
+    let accept = derive_accept_key(key.as_bytes());
+    let (mut sender, connection) =
+        http1::Builder::new().title_case_headers(true).handshake(TokioIo::new(io)).await?;
+    let answer = async move {
+        let response = sender.send_request(request.map(|()| Empty::<Bytes>::new())).await?;
+        let status = response.status();
+        if status != StatusCode::SWITCHING_PROTOCOLS {
+            let body =
+                tokio::time::timeout(REFUSAL_TIME, Limited::new(response, MAX_REFUSAL).collect()).await;
+            let body = body.ok().and_then(Result::ok).map(|body| body.to_bytes()).unwrap_or_default();
+            return Ok(Err(Refusal { status, body, server: server.clone() }));
+        }
+        if response.headers().get(SEC_WEBSOCKET_ACCEPT).is_none_or(|given| *given != accept) {
+            return Err("the answer has the wrong Sec-WebSocket-Accept".into());
+        }
+        let upgraded = hyper::upgrade::on(response).await?.downcast::<TokioIo<Box<dyn Io>>>();
+        let parts = upgraded.unwrap_or_else(|_| unreachable!("hyper hands back the type that it was given"));
+        let (io, early) = (parts.io.into_inner(), parts.read_buf.into());
+        Ok(Ok(WebSocketStream::from_partially_read(io, early, Role::Client, Some(config)).await))
+    };
+    // The connection's errors reach the answer too.
+    tokio::select! {
+        answer = answer => answer,
+        never = connection.with_upgrades().then(|_| std::future::pending()) => never,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 
-pub static KEYS: [Key; 23] = [
+pub static KEYS: [Key; 24] = [
     Key::anywhere("target", Shape::Text),
     Key::anywhere("remote-host", Shape::Text),
     Key::anywhere("port", Shape::Text),
@@ -19,6 +19,7 @@ pub static KEYS: [Key; 23] = [
     Key::if_named("document", Shape::Text),
     Key::if_named("via", Shape::Text),
     Key::if_named("endpoint-id", Shape::Text),
+    Key::if_named("max-tunnel-duration", Shape::Text),
     Key::if_named("linger", Shape::Text),
     Key::if_named("no-keepalive", Shape::Switch),
     Key::if_named("role-arn", Shape::List),

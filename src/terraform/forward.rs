@@ -10,6 +10,7 @@ use super::config::{Config, Outputs, Problem};
 use super::schema::Role::{Defaulted, Optional, Output, Required};
 use super::schema::{Block, Type};
 use crate::aws::Aws;
+use crate::aws::instance_connect::TunnelDuration;
 use crate::aws::targets::Target;
 use crate::failure::Failure;
 use crate::parse;
@@ -39,6 +40,11 @@ pub const SCHEMA: Block = Block {
             Type::String,
             "endpoint_id",
             "The EC2 Instance Connect Endpoint. By default, the nearest.",
+        ),
+        Optional.of(
+            Type::String,
+            "max_tunnel_duration",
+            "How long Instance Connect may keep each connection: up to 3600 seconds, or a duration such as 15m.",
         ),
         Optional.of(
             Type::Number,
@@ -73,7 +79,8 @@ impl Request {
         };
         // Not 0, because Terraform won't let a result differ from what was configured.
         let local_port = config.parse("local_port", parse::port)?;
-        let via = Via::new(config.text("via")?.as_deref(), config.text("endpoint_id")?)
+        let max_duration = config.parse("max_tunnel_duration", TunnelDuration::parse)?;
+        let via = Via::new(config.text("via")?.as_deref(), config.text("endpoint_id")?, max_duration)
             .map_err(|why| config.invalid("via", why))?;
         let sessions = config.parse("sessions", Sessions::parse)?.unwrap_or_default();
         let target = config

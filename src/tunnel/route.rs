@@ -7,6 +7,7 @@ use std::hash::{Hash, Hasher};
 use tracing::{debug, info};
 
 use super::pool::Sessions;
+use crate::aws::instance_connect::TunnelDuration;
 use crate::aws::ssm::SessionRequest;
 use crate::aws::targets::Target;
 use crate::failure::{Failure, Kind};
@@ -32,19 +33,33 @@ pub enum Via {
     #[default]
     SessionManager,
     /// With no id, the endpoint nearest to the target.
-    InstanceConnect { endpoint_id: Option<String> },
+    InstanceConnect { endpoint_id: Option<String>, max_duration: Option<TunnelDuration> },
 }
 
 impl Via {
     pub const NAMES: [&str; 2] = ["ssm", "instance-connect"];
 
-    /// From the settings `via` and `endpoint-id`, the second of which implies the first.
-    pub fn new(name: Option<&str>, endpoint_id: Option<String>) -> Result<Self, String> {
-        match (name, endpoint_id) {
-            (None | Some("ssm"), None) => Ok(Self::SessionManager),
-            (None | Some("instance-connect"), endpoint_id) => Ok(Self::InstanceConnect { endpoint_id }),
-            (Some("ssm"), Some(_)) => Err("an endpoint's id is only for instance-connect".into()),
-            (Some(other), _) => Err(format!("{other:?} is neither ssm nor instance-connect")),
+    /// From the settings `via`, `endpoint-id` and `max-tunnel-duration`. Either of the last two implies the first.
+    pub fn new(
+        name: Option<&str>,
+        endpoint_id: Option<String>,
+        max_duration: Option<TunnelDuration>,
+    ) -> Result<Self, String> {
+        match name {
+            None | Some("ssm") if endpoint_id.is_none() && max_duration.is_none() => Ok(Self::SessionManager),
+            None | Some("instance-connect") => Ok(Self::InstanceConnect { endpoint_id, max_duration }),
+            Some("ssm") if endpoint_id.is_some() => {
+                Err("an endpoint's id is only for instance-connect".into())
+            }
+            Some("ssm") => Err("a tunnel's maximum duration is only for instance-connect".into()),
+            Some(other) => Err(format!("{other:?} is neither ssm nor instance-connect")),
+        }
+    }
+
+    pub fn max_duration(&self) -> Option<TunnelDuration> {
+        match self {
+            Self::SessionManager => None,
+            Self::InstanceConnect { max_duration, .. } => *max_duration,
         }
     }
 }

@@ -30,12 +30,9 @@ impl Transport {
     pub fn new(route: Route, launcher: Launcher) -> Self {
         match route.via.clone() {
             Via::SessionManager => Self::Pool(Pool::new(route, launcher)),
-            Via::InstanceConnect { endpoint_id } => Self::InstanceConnect(Box::new(InstanceConnect::new(
-                route,
-                endpoint_id,
-                launcher.aws,
-                launcher.options.linger,
-            ))),
+            Via::InstanceConnect { endpoint_id, .. } => Self::InstanceConnect(Box::new(
+                InstanceConnect::new(route, endpoint_id, launcher.aws, launcher.options.linger),
+            )),
         }
     }
 

@@ -1,16 +1,18 @@
 //! `--via instance-connect`: finding an endpoint, carrying connections through it, and how they end.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
 use std::process::Command;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use harness::{PATIENCE, Rig, Run, assert_echoes, assert_reset, random_bytes};
+use harness::{PATIENCE, Rig, Run, assert_echoes, assert_reset, binary, connect, random_bytes};
+use serde_json::{Value, json};
 use ssm_sim::servers::{self, Server};
 use ssm_sim::{Action, Endpoint, Fault, InstanceState, Key, Mishap, Options, TARGET, Target};
 
 const VIA: &str = "--via instance-connect";
+const TOKEN: &str = "IQoJb3Jp+Z2luX2Vj/EXAMPLE+session/token0123456789=";
 
 fn instance() -> Target {
     Target::new(TARGET).without_agent().address("10.0.0.5")
@@ -282,4 +284,149 @@ fn an_instance_that_is_not_running_is_exit_4_or_waited_for() {
     rig.sim.wait_for("another look", |view| view.count(Action::DescribeInstances) > asked);
     rig.sim.add_target(instance());
     assert_eq!(process.wait().succeeds().text(), "x");
+}
+
+#[test]
+fn a_policy_on_the_duration_is_met_by_the_flag() {
+    let server = one_shot();
+    let rig = rig(&server);
+    assert_eq!(dialled(&rig, "--max-tunnel-duration 1h", "maxTunnelDuration"), "3600");
+    rig.sim.add_endpoint(Endpoint { longest_permitted: Some(600), ..Endpoint::new("eice-1") });
+    for flags in ["", "--max-tunnel-duration 601"] {
+        stdio(&rig, flags).run().exits(3, &["is not authorized to perform", "--max-tunnel-duration"]);
+    }
+    for (given, sent) in [("1", "1"), ("600", "600"), ("90s", "90"), ("10m", "600")] {
+        assert_eq!(dialled(&rig, &format!("--max-tunnel-duration {given}"), "maxTunnelDuration"), sent);
+    }
+}
+
+#[test]
+fn the_duration_is_taken_wherever_an_endpoint_is_and_implies_the_transport() {
+    let server = one_shot();
+    let rig = rig(&server);
+    let sent = || rig.sim.view().last(Action::OpenTunnel).parameters["maxTunnelDuration"].clone();
+    let flags = |seconds| format!("--target {TARGET} --port 22 --max-tunnel-duration {seconds}");
+    let client = "bash -ec 'exec 3<>/dev/tcp/{host}/{port}; echo >&3; read -u 3'";
+
+    assert_echoes(&rig.forward("--port 22 --max-tunnel-duration 11").connect(), b"x");
+    assert_eq!(sent(), "11");
+    rig.tunnel(&format!("exec {} -- {client}", flags(12))).run().succeeds();
+    assert_eq!(sent(), "12");
+    rig.tunnel(&format!("doctor {} --timeout 10ms", flags(13))).run().succeeds();
+    assert_eq!(sent(), "13");
+
+    rig.write(
+        "saved.toml",
+        format!("[tunnels.ssh]\ntarget = '{TARGET}'\nport = 22\nmax-tunnel-duration = 14"),
+    );
+    rig.tunnel(&format!("exec --config saved.toml --tunnel ssh -- {client}")).run().succeeds();
+    assert_eq!(sent(), "14");
+
+    let stanza = rig.tunnel("ssh-config --max-tunnel-duration 15s").run().succeeds().text();
+    let command = stanza.lines().find_map(|line| line.trim().strip_prefix("ProxyCommand ")).unwrap();
+    rig.command("sh").args(["-c", &command.replace("%h", TARGET).replace("%p", "22")]).feed("x").succeeds();
+    assert_eq!(sent(), "15");
+
+    let query = json!({ "target": TARGET, "remote_port": "22", "max_tunnel_duration": "16" });
+    rig.write("query.json", query.to_string());
+    let script = r#""$0" terraform external <query.json; read _"#;
+    let mut caller = rig.command("sh").args(["-c", script]).arg(binary()).start();
+    let result: Value = serde_json::from_str(&caller.stdout_line()).unwrap();
+    assert_echoes(&connect(result["local_port"].as_str().unwrap().parse().unwrap()), b"x");
+    assert_eq!(sent(), "16");
+}
+
+#[test]
+fn a_duration_that_aws_would_refuse_makes_no_call() {
+    let rig = Rig::start();
+    for value in ["0", "3601", "2h", "1.5", "500ms", "-1", "soon"] {
+        let said = ["from 1 to 3600"];
+        stdio(&rig, &format!("--max-tunnel-duration={value}")).run().exits(2, &said);
+        rig.tunnel(&format!("ssh-config --max-tunnel-duration={value}")).run().exits(2, &said);
+        let query = json!({ "target": TARGET, "remote_port": "22", "max_tunnel_duration": value });
+        rig.tunnel("terraform external")
+            .feed(query.to_string())
+            .exits(2, &["max_tunnel_duration: ", said[0]]);
+    }
+    let mut with_ssm = rig.tunnel(&format!("stdio --target {TARGET} --via ssm --max-tunnel-duration 60"));
+    with_ssm.run().exits(2, &["only for instance-connect"]);
+    assert!(rig.sim.calls().is_empty());
+}
+
+#[test]
+fn a_port_that_aws_refuses_is_tried_once_and_gets_its_reason() {
+    let rig = rig(&servers::echo());
+    let reason = "Specify either 22 or 3389 as the RemotePort and retry your request. (InvalidParameter)";
+    let refused = stdio(&rig, "--port 5432 --wait 10m").start().wait().exits(2, &[reason, "hint:"]);
+    assert!(!refused.stderr.contains("network"), "{}", refused.stderr);
+    let forward = rig.forward(&format!("{VIA} --port 5432"));
+    assert_reset(&forward.connect());
+    forward.process.wait_for_stderr(reason);
+    assert_eq!(rig.sim.view().count(Action::OpenTunnel), 2);
+}
+
+#[test]
+fn only_refusals_that_may_pass_are_retried() {
+    let server = one_shot();
+    let rig = rig(&server);
+    let attempts = || rig.sim.view().count(Action::OpenTunnel);
+    for (status, code, exit) in
+        [(400, "Odd", 1), (403, "Forbidden", 3), (404, "NotFound", 1), (409, "Conflict", 1)]
+    {
+        rig.sim.fault(Action::OpenTunnel, Fault::Fail(status, code));
+        let before = attempts();
+        stdio(&rig, "--wait 10m").run().exits(exit, &["told to fail", code]);
+        assert_eq!(attempts(), before + 1);
+    }
+    for (status, code) in [(400, "ThrottlingException"), (408, "Late"), (429, "Busy"), (503, "Unavailable")] {
+        rig.sim.fault(Action::OpenTunnel, Fault::Fail(status, code));
+        let mut process = stdio(&rig, "--wait 10m --linger 1h").start();
+        process.take_stdin().write_all(b"x").unwrap();
+        process.wait_for_stderr(code);
+        rig.sim.clear_fault(Action::OpenTunnel);
+        assert_eq!(process.wait().succeeds().text(), "x");
+    }
+}
+
+/// Runs `stdio` with temporary keys against an endpoint that answers 400, in chunks, with what `body` makes of the query.
+#[track_caller]
+fn refused_with(body: impl Fn(&str) -> String + Send + Sync + 'static) -> String {
+    let rig = bare_rig(&servers::echo());
+    let plain = servers::serve(move |mut stream| {
+        let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+        let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+        stream.write_all(b"HTTP/1.1 400 Bad Request\r\ntransfer-encoding: chunked\r\n\r\n")?;
+        for byte in body(head[0].split(['?', ' ']).nth(2).unwrap()).bytes() {
+            stream.write_all(&[b"1\r\n", &[byte][..], b"\r\n"].concat())?;
+        }
+        stream.write_all(b"0\r\n\r\n")
+    });
+    let front = rig.sim.tls_in_front_of(plain.addr()).unwrap();
+    rig.sim.add_endpoint(Endpoint { dns_name: Some(front.addr().to_string()), ..Endpoint::new("eice-1") });
+    rig.sim.add_key(Key::user("brief", "ASIABRIEF", "hush").temporary(TOKEN, Duration::from_secs(3600)));
+    let keys =
+        [("AWS_ACCESS_KEY_ID", "ASIABRIEF"), ("AWS_SECRET_ACCESS_KEY", "hush"), ("AWS_SESSION_TOKEN", TOKEN)];
+    let finished = stdio(&rig, "--wait 10m").envs(keys).run().exits(1, &[]);
+    assert_eq!(plain.connections(), 1);
+    finished.stderr
+}
+
+#[test]
+fn a_reason_is_read_to_its_end_and_left_out_if_it_repeats_a_secret() {
+    let refusal = |message: &str| json!({ "ErrorCode": "Odd", "Message": message }).to_string();
+    assert!(refused_with(move |_| refusal("Not today.")).contains("Not today. (Odd)"));
+    let not_json = refused_with(|query| format!("<html>{query}</html>"));
+    assert!(not_json.contains("400") && !not_json.contains("html"), "{not_json}");
+
+    let repeats: [fn(&str) -> String; 5] = [
+        |query| query.into(),
+        |query| query.rsplit('=').next().unwrap().into(),
+        |_| TOKEN.into(),
+        |_| TOKEN[..24].into(),
+        |_| TOKEN.replace('+', "%252B").replace('/', "%252F"),
+    ];
+    for repeat in repeats {
+        let stderr = refused_with(move |query| refusal(&format!("You sent {}", repeat(query))));
+        assert!(stderr.contains("Odd") && !stderr.contains("You sent"), "{stderr}");
+    }
 }

@@ -68,7 +68,7 @@ async fn check_route(
             let session = session::check_opening(launcher, route.request(node)).await?;
             timeout.map(|_| Carrier::Stream(session.open().expect("a new session has room for a stream")))
         }
-        Via::InstanceConnect { endpoint_id } => {
+        Via::InstanceConnect { endpoint_id, .. } => {
             let instance = check_instance(&aws, &route.target, endpoint_id.as_deref(), wait).await?;
             if timeout.is_none() {
                 return WEBSOCKET.skipped("pass --port to check it, and the destination");

@@ -54,7 +54,8 @@ impl InstanceConnect {
         let delivering = self.delivering.clone();
         let attempt = || async {
             let (endpoint, address) = self.find().await?;
-            let opened = self.aws.open_tunnel(&endpoint, address, self.route.destination.port).await;
+            let Route { destination, via, .. } = &self.route;
+            let opened = self.aws.open_tunnel(&endpoint, address, destination.port, via.max_duration()).await;
             if opened.is_err() {
                 *self.found.lock().await = None;
             }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use harness::{Rig, Run};
-use ssm_sim::{Action, TARGET, Target, servers};
+use ssm_sim::{Action, Endpoint, TARGET, Target, servers};
 
 use super::module::{Module, Tool};
 
@@ -27,6 +27,7 @@ resource "terraform_data" "consumer" {
 
 super::on_both_tools!(
     an_instance_with_no_agent_is_reached,
+    a_policy_on_the_tunnels_duration_is_met,
     any_target_keeps_its_sessions_on_one_of_two_matches
 );
 
@@ -51,6 +52,14 @@ fn an_instance_with_no_agent_is_reached(tool: Tool) {
     let module = module_with(&rig, tool, &[&format!("target = {TARGET:?}"), r#"via = "instance-connect""#]);
     assert_carries(&rig, &module);
     assert_eq!(rig.sim.view().count(Action::OpenTunnel), 1);
+}
+
+fn a_policy_on_the_tunnels_duration_is_met(tool: Tool) {
+    let rig = crate::instance_connect::rig();
+    rig.sim.add_endpoint(Endpoint { longest_permitted: Some(600), ..Endpoint::new("eice-1") });
+    let module = module_with(&rig, tool, &[&format!("target = {TARGET:?}"), "max_tunnel_duration = 600"]);
+    assert_carries(&rig, &module);
+    assert_eq!(rig.sim.view().last(Action::OpenTunnel).parameters["maxTunnelDuration"], "600");
 }
 
 fn any_target_keeps_its_sessions_on_one_of_two_matches(tool: Tool) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::broadcast;
 use tokio_tungstenite::tungstenite::Message;
@@ -19,11 +19,13 @@ use crate::sigv4::{Claim, decode_query};
 use crate::target::{SUBNET, VPC};
 use crate::wire::Wire;
 use crate::world::World;
-use crate::{Action, InstanceState, Rule};
+use crate::{Action, Identity, InstanceState, Rule};
 
 pub const PATH: &str = "/openTunnel";
 const MAX_FRAME: usize = 65_000;
 const MAX_URL_LIFETIME: u64 = 60;
+const MAX_TUNNEL_DURATION: u32 = 3600;
+const PORTS: [u16; 2] = [22, 3389];
 
 #[derive(Debug, Clone)]
 pub struct Endpoint {
@@ -33,6 +35,8 @@ pub struct Endpoint {
     pub state: String,
     /// With none, it is the simulator's own host and port.
     pub dns_name: Option<String>,
+    /// Plays a policy's condition on `maxTunnelDuration`, which also denies a caller who leaves that out.
+    pub longest_permitted: Option<u32>,
 }
 
 /// What can befall an open tunnel.
@@ -48,13 +52,21 @@ impl Endpoint {
     /// A working endpoint, in the subnet that targets start in.
     pub fn new(id: &str) -> Self {
         let state = "create-complete".into();
-        Self { id: id.into(), vpc: VPC.into(), subnet: SUBNET.into(), state, dns_name: None }
+        Self {
+            id: id.into(),
+            vpc: VPC.into(),
+            subnet: SUBNET.into(),
+            state,
+            dns_name: None,
+            longest_permitted: None,
+        }
     }
 }
 
 pub async fn open_tunnel(world: &Arc<World>, wire: Wire, request: Request) -> Response {
     let query: Value = decode_query(request.uri().query().unwrap_or("")).collect();
-    let act = |_: &_| check_lifetime(world, &request, &query).and_then(|()| route(world, &query));
+    let act =
+        |caller: &_| check_lifetime(world, &request, &query).and_then(|()| route(world, caller, &query));
     match api::perform(world, &request, Action::OpenTunnel, &query, act).await {
         Ok(route) => {
             let (world, mishaps) = (world.clone(), world.mishaps.subscribe());
@@ -62,7 +74,9 @@ pub async fn open_tunnel(world: &Arc<World>, wire: Wire, request: Request) -> Re
                 carry(&world, socket, route, wire, mishaps).await
             })
         }
-        Err(error) => error.response(Dialect::Xml),
+        Err(ApiError { status, code, message }) => {
+            Dialect::Json.response(status, json!({ "ErrorCode": code, "Message": message }).to_string())
+        }
     }
 }
 
@@ -79,13 +93,26 @@ fn check_lifetime(world: &World, request: &Request, query: &Value) -> Result<(),
     Ok(())
 }
 
-fn route(world: &World, query: &Value) -> Result<Route, ApiError> {
+fn route(world: &World, caller: &Identity, query: &Value) -> Result<Route, ApiError> {
     let text = |name: &str| query[name].as_str().unwrap_or_default();
-    let invalid = |name| ApiError::invalid(format!("{name} is not valid."));
+    let invalid =
+        |name| ApiError::new(400, "InvalidParameter", format!("The specified {name} is not valid."));
     let endpoint = world.endpoints.lock().get(text("instanceConnectEndpointId")).cloned();
     let endpoint = endpoint.ok_or_else(|| invalid("instanceConnectEndpointId"))?;
     let address: IpAddr = text("privateIpAddress").parse().map_err(|_| invalid("privateIpAddress"))?;
-    let port = text("remotePort").parse().map_err(|_| invalid("remotePort"))?;
+    let port = text("remotePort").parse().ok().filter(|port| PORTS.contains(port)).ok_or_else(|| {
+        let message = "The specified RemotePort is not valid. Specify either 22 or 3389 as the RemotePort and \
+                       retry your request.";
+        ApiError::new(400, "InvalidParameter", message)
+    })?;
+    let duration = match query["maxTunnelDuration"].as_str().map(str::parse) {
+        None => None,
+        Some(Ok(seconds @ 1..=MAX_TUNNEL_DURATION)) => Some(seconds),
+        Some(_) => return Err(invalid("maxTunnelDuration")),
+    };
+    if endpoint.longest_permitted.is_some_and(|longest| duration.is_none_or(|seconds| seconds > longest)) {
+        return Err(ApiError::denied(Action::OpenTunnel, caller));
+    }
     let target = world.targets.lock().values().find(|target| target.address == address).cloned();
     Ok(match target {
         None => world.hosts.lock().resolve(&address.to_string(), port),

@@ -39,21 +39,31 @@ impl Aws {
         if let Some(url) = self.any_override(&service.replace('-', "_")) {
             return Ok(url);
         }
-        // Every service's host is built like STS's, from which the SDK knows each partition's domain.
-        let sts = self.public_sts_endpoint(self.region()?).await?;
-        Ok(match (service, sts.strip_prefix("https://sts-fips.")) {
-            ("eks", Some(rest)) if rest.ends_with(".amazonaws.com") => format!("https://fips.eks.{rest}"),
-            _ => sts.replacen("https://sts", &format!("https://{service}"), 1),
-        })
+        let region = self.region()?;
+        if service == "sts" {
+            return self.public_sts_endpoint(region).await;
+        }
+        // The SDK knows each partition's domain, which follows the region in STS's host when FIPS is off.
+        let sts = self.resolve_sts(region, false).await?;
+        let domain = sts.trim_start_matches("https://sts.").trim_start_matches(&format!("{region}."));
+        let name = match self.inner.config.use_fips() {
+            Some(true) => fips_name(service, region, domain),
+            _ => service.to_owned(),
+        };
+        Ok(format!("https://{name}.{region}.{domain}"))
     }
 
     /// With FIPS and dual-stack as configured, and no override.
     pub(super) async fn public_sts_endpoint(&self, region: &str) -> Result<String, Failure> {
+        self.resolve_sts(region, self.inner.config.use_fips().unwrap_or_default()).await
+    }
+
+    async fn resolve_sts(&self, region: &str, uses_fips: bool) -> Result<String, Failure> {
         let unknown =
             |why: String| Kind::Usage.because(format!("there is no such endpoint in {region}: {why}"));
         let parameters = Params::builder()
             .region(region)
-            .use_fips(self.inner.config.use_fips().unwrap_or_default())
+            .use_fips(uses_fips)
             .use_dual_stack(self.inner.config.use_dual_stack().unwrap_or_default())
             .build()
             .map_err(|error| unknown(error.to_string()))?;
@@ -71,6 +81,15 @@ pub(super) fn for_service(config: SdkConfig, id: &str) -> SdkConfig {
         return config;
     }
     config.into_builder().use_fips(false).use_dual_stack(false).build()
+}
+
+/// What comes before the region in a service's FIPS host, by the AWS CLI's endpoint rules.
+fn fips_name(service: &str, region: &str, domain: &str) -> String {
+    match (service, domain) {
+        ("ec2" | "eks" | "ssm", "amazonaws.com") if region.starts_with("us-gov-") => service.to_owned(),
+        ("eks", "amazonaws.com") => "fips.eks".to_owned(),
+        _ => format!("{service}-fips"),
+    }
 }
 
 fn service_variable(id: &str) -> Option<String> {

@@ -235,11 +235,10 @@ fn a_role_across_a_resume(cli: Cli) {
     cli.rig.sim.add_web_token("a.web.token", "build-job");
     cli.rig.sim.map_target_port(5432, echo.addr());
     for profile in ["keys", "web"] {
-        let port = free_port();
-        let arguments = format!("--profile {profile} {FORWARD},localPortNumber={port}");
-        let mut group = Group::start(&mut cli.start_session(&arguments));
-        while group.0.stdout_line() != "Waiting for connections..." {}
-        let connection = connect(port);
+        let mut group = Group::start(&mut cli.start_session(&format!("--profile {profile} {FORWARD}")));
+        let mut lines = std::iter::repeat_with(|| group.0.stdout_line());
+        let port = lines.find_map(|line| line.strip_prefix("Port ")?.split(' ').next()?.parse().ok());
+        let connection = connect(port.unwrap());
         assert_echoes(&connection, b"before");
         cli.rig.sim.expire_key(&cli.rig.sim.view().last(Action::OpenDataChannel).access_key);
         cli.rig.sim.session(&cli.session_id()).hourly_close();

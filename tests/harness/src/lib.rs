@@ -1,5 +1,7 @@
 //! Runs the built binary, and other programs, against the simulator and nothing else.
 
+mod pipe;
+mod ports;
 mod process;
 mod rig;
 mod terminal;
@@ -8,10 +10,12 @@ mod traffic;
 use std::time::{Duration, Instant};
 
 pub use nix::sys::signal::Signal;
+pub use pipe::FullPipe;
+pub use ports::free_port;
 pub use process::{Finished, Process, Run};
 pub use rig::{Forward, Rig, binary};
 pub use terminal::Terminal;
-pub use traffic::{assert_echoes, assert_reset, connect, free_port, random_bytes};
+pub use traffic::{assert_echoes, assert_reset, connect, random_bytes};
 
 /// How long any one wait may take. Only a failing test gets near it.
 pub const PATIENCE: Duration = Duration::from_secs(120);

@@ -49,7 +49,8 @@ pub struct Finished {
 }
 
 impl Process {
-    pub(crate) fn spawn(command: &mut Command) -> Self {
+    /// Starts `command` with the streams that it has been given, and captures those that are piped.
+    pub fn spawn(command: &mut Command) -> Self {
         let mut child =
             command.spawn().unwrap_or_else(|error| panic!("can't run {:?}: {error}", command.get_program()));
         let stderr = Capture::of_any(child.stderr.take());

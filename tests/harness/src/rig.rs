@@ -4,7 +4,9 @@ use std::ffi::OsStr;
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Once;
 
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use serde_json::Value;
 use ssm_sim::{Options, Sim, TARGET};
 use tempfile::TempDir;
@@ -35,6 +37,8 @@ impl Rig {
     }
 
     pub fn with(options: Options) -> Self {
+        static SIGNALS: Once = Once::new();
+        SIGNALS.call_once(stop_passing_on_ignored_signals);
         Self { sim: Sim::with(options), home: TempDir::new().unwrap() }
     }
 
@@ -104,5 +108,21 @@ impl Forward {
     #[track_caller]
     pub fn connect(&self) -> TcpStream {
         crate::connect(self.port())
+    }
+}
+
+/// Gives children the default action for the signals that `nohup` and a shell's `&` make this process ignore.
+/// A child inherits an ignored signal but not a handler, so each is caught by a handler that does nothing.
+fn stop_passing_on_ignored_signals() {
+    extern "C" fn do_nothing(_: nix::libc::c_int) {}
+    let catch = SigAction::new(SigHandler::Handler(do_nothing), SaFlags::SA_RESTART, SigSet::empty());
+    for signal in [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT] {
+        // SAFETY: an empty handler is safe at any moment, and the other action is the one that was there.
+        unsafe {
+            let before = sigaction(signal, &catch).unwrap();
+            if !matches!(before.handler(), SigHandler::SigIgn) {
+                sigaction(signal, &before).unwrap();
+            }
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Connections, and bytes to put through them.
 
 use std::io::{ErrorKind, Read, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, TcpStream};
 use std::thread;
 
 use crate::PATIENCE;
@@ -12,11 +12,6 @@ pub fn connect(port: u16) -> TcpStream {
     stream.set_read_timeout(Some(PATIENCE)).unwrap();
     stream.set_nodelay(true).unwrap();
     stream
-}
-
-/// A port that was free a moment ago, for programs that can't pick their own.
-pub fn free_port() -> u16 {
-    TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap().port()
 }
 
 pub fn random_bytes(seed: u64, len: usize) -> Vec<u8> {

@@ -79,7 +79,7 @@ fn what_the_command_wrote_before_it_exited_is_delivered() {
         let data = random_bytes(1, len);
         let arguments = format!("--port {} --linger 300ms", sink.port());
         exec(&rig, &arguments, "cat >/dev/tcp/{host}/{port}").feed(data.clone()).succeeds();
-        assert!(received.recv().unwrap() == data);
+        assert!(received.recv_timeout(harness::PATIENCE).unwrap() == data);
     }
 }
 

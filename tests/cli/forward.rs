@@ -71,12 +71,13 @@ fn listens_on_the_remote_ports_number_unless_that_is_privileged() {
 }
 
 #[test]
-fn listens_on_both_loopbacks_where_there_are_two() {
+fn listens_on_both_loopbacks() {
+    TcpListener::bind((Ipv6Addr::LOCALHOST, 0)).expect("this test needs the address ::1");
     let (rig, echo) = (Rig::start(), servers::echo());
     let forward = rig.forward(&format!("--port {}", echo.port()));
-    let over_ipv6 = TcpStream::connect((Ipv6Addr::LOCALHOST, forward.port()));
-    assert_eq!(over_ipv6.is_ok(), TcpListener::bind((Ipv6Addr::LOCALHOST, 0)).is_ok());
-    for connection in over_ipv6.into_iter().chain([forward.connect()]) {
+    let over_ipv6 = TcpStream::connect((Ipv6Addr::LOCALHOST, forward.port())).unwrap();
+    over_ipv6.set_read_timeout(Some(harness::PATIENCE)).unwrap();
+    for connection in [over_ipv6, forward.connect()] {
         assert_echoes(&connection, b"hello");
     }
 }

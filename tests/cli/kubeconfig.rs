@@ -168,8 +168,8 @@ fn the_tunnel_has_its_own_role_and_ends_when_idle() {
 #[test]
 fn there_is_no_token_unless_the_port_leads_to_the_cluster() {
     let (rig, _echo) = start();
-    let stranger = TcpListener::bind("127.0.0.1:0").unwrap();
-    let port = stranger.local_addr().unwrap().port();
+    let port = free_port();
+    let stranger = TcpListener::bind(("127.0.0.1", port)).unwrap();
     let config = private(&rig, port, "");
     assert_eq!(exec_step(&rig, &config).run().exits(6, &["--local-port"]).text(), "");
     drop(stranger);

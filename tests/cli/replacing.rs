@@ -219,7 +219,8 @@ fn throttling_is_sat_out_with_pauses() {
     rig.sim.fault(Action::StartSession, Fault::Throttle(4));
     let started = Instant::now();
     let forward = rig.forward(&format!("--port {}", echo.port()));
-    assert!(started.elapsed() >= Duration::from_millis(125));
+    // The pauses double from 250 ms, and jitter takes at most half of each.
+    assert!(started.elapsed() >= Duration::from_millis(125 + 250 + 500 + 1000));
     forward.process.wait_for_stderr("AWS is throttling requests");
     assert_echoes(&forward.connect(), b"hello");
     let view = rig.sim.view();

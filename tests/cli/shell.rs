@@ -180,6 +180,7 @@ fn a_lost_session_restores_the_terminal_and_says_why() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be made to panic")]
 fn a_panic_restores_the_terminal() {
     let rig = Rig::start();
     let mut seat = Seat::take(shell(&rig, "").env("SSM_TUNNEL_TEST_PANIC_ON_RESIZE", "1"));

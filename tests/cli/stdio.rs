@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 
-use harness::{Process, Rig, Run, random_bytes};
+use harness::{PATIENCE, Process, Rig, Run, random_bytes};
 use ssm_sim::message::{Message, OUTPUT, payload};
 use ssm_sim::{Options, Rule, TARGET, servers};
 
@@ -50,7 +50,7 @@ fn delivers_all_of_its_input_to_a_silent_destination_and_says_that_it_lingered()
     let data = random_bytes(2, 300_000);
     let arguments = format!("proxy --target {TARGET} --port {} --linger 200ms", sink.port());
     rig.tunnel(&arguments).feed(data.clone()).exits(0, &["--linger"]);
-    assert!(received.recv().unwrap() == data);
+    assert!(received.recv_timeout(PATIENCE).unwrap() == data);
 }
 
 #[test]
@@ -82,11 +82,13 @@ fn a_refusal_is_exit_5_and_names_the_port() {
 #[test]
 fn a_close_with_a_reason_is_exit_7_and_one_without_is_exit_0() {
     let (rig, echo) = (Rig::start(), servers::echo());
-    for (reason, code) in [("Your session timed out", 7), ("", 0)] {
+    let closed_with = |reason| {
         let (mut process, _stdin) = conversation(&rig, &format!("--port {}", echo.port()));
         rig.sim.all_sessions().end(reason);
-        process.wait().exits(code, &[reason]);
-    }
+        process.wait()
+    };
+    closed_with("Your session timed out").exits(7, &["Your session timed out"]);
+    assert_eq!(closed_with("").succeeds().stderr, "");
 }
 
 #[test]

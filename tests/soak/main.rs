@@ -12,6 +12,8 @@ use ssm_sim::{Action, Fault, Loss, Options, TARGET, Target, servers};
 
 const MINUTES: u32 = 10;
 const CONNECTIONS: u64 = 50;
+/// How far past a time limit the last pause and attempt may run, on a busy machine.
+const LAST_ATTEMPT: Duration = Duration::from_secs(30);
 
 #[test]
 fn ten_minutes_of_faults_lose_nothing_and_leak_nothing() {
@@ -46,9 +48,8 @@ fn ten_minutes_of_faults_lose_nothing_and_leak_nothing() {
 
 #[test]
 fn ten_times_the_connections_cost_at_most_ten_times_as_much() {
-    let [(few_time, few), (many_time, many)] = [200, 2000].map(|count| {
+    let [few, many] = [200, 2000].map(|count| {
         let (rig, echo) = (Rig::start(), servers::echo());
-        let start = Instant::now();
         let forward = rig.forward(&format!("--port {}", echo.port()));
         let connections: Vec<_> = (0..count).map(|_| forward.connect()).collect();
         let data = |index| random_bytes(index as u64, 4096);
@@ -60,12 +61,16 @@ fn ten_times_the_connections_cost_at_most_ten_times_as_much() {
             connection.read_exact(&mut echoed).unwrap();
             assert!(echoed == data(index));
         }
-        let cost = (start.elapsed(), Usage::of(&forward.process));
+        let messages: u64 = rig.sim.sessions().iter().map(|session| session.from_client.messages).sum();
+        let cost = Usage::of(&forward.process);
         assert_echoes(&connections[0], b"still open");
-        println!("{count} connections: {cost:?}");
+        println!("{count} connections: {messages} messages, {cost:?}");
+        // Each takes four full messages and part of a fifth, and one to open it.
+        assert!(messages <= 7 * count, "too many messages");
         cost
     });
-    assert!(many_time <= few_time * 10 && many.resident_kib <= few.resident_kib * 10);
+    assert!(many.resident_kib <= few.resident_kib * 10, "memory grew faster than connections");
+    assert!(many.descriptors <= few.descriptors * 10, "descriptors grew faster than connections");
 }
 
 /// These limits take too long for `cargo test` to reach.
@@ -73,21 +78,22 @@ fn ten_times_the_connections_cost_at_most_ten_times_as_much() {
 fn an_outage_is_given_up_on_and_then_so_is_an_absent_target() {
     let (rig, echo) = (Rig::start(), servers::echo());
     let forward = rig.forward(&format!("--port {}", echo.port()));
-    let outlast = |connection: std::net::TcpStream| {
-        let start = Instant::now();
+    let assert_reset_after = |limit: Duration, start: Instant, connection: std::net::TcpStream| {
         connection.set_read_timeout(Some(Duration::from_secs(600))).unwrap();
         assert_eq!((&connection).read(&mut [0]).unwrap_err().kind(), ErrorKind::ConnectionReset);
-        println!("reset after {:?}", start.elapsed());
+        let waited = start.elapsed();
+        assert!((limit..limit + LAST_ATTEMPT).contains(&waited), "reset after {waited:?}, not {limit:?}");
     };
     let connection = forward.connect();
     assert_echoes(&connection, b"hello");
     rig.sim.fault(Action::ResumeSession, Fault::Throttle(u32::MAX));
+    let start = Instant::now();
     rig.sim.all_sessions().cut();
-    outlast(connection);
+    assert_reset_after(Duration::from_secs(5 * 60), start, connection);
     forward.process.wait_for_stderr("gave up after 5 minutes");
 
     rig.sim.remove_target(TARGET);
-    outlast(forward.connect());
+    assert_reset_after(Duration::from_secs(60), Instant::now(), forward.connect());
     rig.sim.add_target(Target::new(TARGET));
     assert_echoes(&forward.connect(), b"again");
 }

@@ -53,12 +53,16 @@ fn a_wrong_code_is_called_that_and_is_not_repeated() {
 #[test]
 fn ctrl_c_and_ctrl_d_end_the_prompt() {
     let user = user();
-    for (key, code, said) in [("\x03", 0, ""), ("\x04", 3, "six digits")] {
+    let after = |key| {
         let terminal = Terminal::open();
         let mut process = terminal.start_piped(&mut user.visit(PROFILE));
         answer(&terminal, key);
-        user.check(process.wait(), code, &[said]);
-    }
+        process.wait()
+    };
+    let stderr = user.check(after("\x03"), 0, &[]).stderr;
+    assert!(!stderr.contains("error:"), "{stderr}");
+    user.check(after("\x04"), 3, &["six digits"]);
+    assert_eq!([Action::AssumeRole, Action::StartSession].map(|action| user.count(action)), [0, 0]);
 }
 
 #[test]

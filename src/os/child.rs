@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 
-use super::{Signals, killed_by};
+use super::{Signals, killed_by, restore_open_file_limit};
 
 /// The signals that [`run_child`] must be watching.
 pub const PASSED_ON: &[Signal] =
@@ -32,6 +32,7 @@ pub async fn run_child(mut command: Command, signals: &mut Signals) -> io::Resul
         command.process_group(0);
         die_with_us(&mut command);
     }
+    restore_open_file_limit(&mut command);
     let mut child = tokio::process::Command::from(command).spawn()?;
     let id = Pid::from_raw(child.id().expect("it has not been waited for") as i32);
     loop {

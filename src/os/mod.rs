@@ -6,6 +6,7 @@ mod child;
 mod detach;
 mod files;
 mod lock_file;
+mod open_files;
 mod process;
 mod signals;
 mod socket;
@@ -13,14 +14,13 @@ mod socket_file;
 mod terminal;
 mod wake;
 
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
-
 pub use child::{PASSED_ON, run_child};
 pub use detach::{Attached, fork_for_background};
 pub use files::{
     expand_home, is_ours, link_atomically, lock_file, lock_folder, own_folder, write_atomically,
 };
 pub use lock_file::{LockFile, append_privately, make_private_folder};
+pub use open_files::{open_file_limit, raise_open_file_limit, restore_open_file_limit};
 pub use process::{Process, ProcessId, ancestors, parent_id, process_exited};
 pub use signals::{Signal, Signals, killed_by, until_signal};
 pub use socket::set_low_water_mark;
@@ -52,18 +52,4 @@ pub fn use_built_in_resolver() {
             unsafe { __nss_configure_lookup(database.as_ptr(), services.as_ptr()) };
         }
     }
-}
-
-/// Lifts the soft limit on open files, which is often as low as 256, as far as the system allows.
-pub fn raise_open_file_limit() {
-    /// macOS refuses more than this, whatever its hard limit says.
-    const PORTABLE_MAX: u64 = 10_240;
-    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
-        let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard)
-            .or_else(|_| setrlimit(Resource::RLIMIT_NOFILE, hard.min(PORTABLE_MAX).max(soft), hard));
-    }
-}
-
-pub fn open_file_limit() -> u64 {
-    getrlimit(Resource::RLIMIT_NOFILE).map_or(1024, |(soft, _)| soft)
 }

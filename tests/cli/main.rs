@@ -14,6 +14,7 @@ mod failures;
 mod forward;
 mod instance_connect;
 mod kubeconfig;
+mod left_as_found;
 mod logins;
 mod network;
 mod plugin;

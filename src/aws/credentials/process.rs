@@ -17,6 +17,7 @@ pub async fn run(words: &[String]) -> Result<Credentials, Failure> {
     let input = File::open("/dev/tty").map_or_else(|_| Stdio::null(), Stdio::from);
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).stdin(input).stdout(Stdio::piped()).kill_on_drop(true);
+    crate::os::restore_open_file_limit(command.as_std_mut());
     let _hidden = crate::report::hide_footers();
     let output = async { command.spawn()?.wait_with_output().await }.await;
     let output = output.map_err(|error| failed(format!("can't be run: {error}")))?;

@@ -23,12 +23,14 @@ mod shell;
 mod terraform;
 mod tunnel;
 
+use std::backtrace::{Backtrace, BacktraceStatus};
 use std::panic::AssertUnwindSafe;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Context as _;
 use clap::Parser as _;
+use dialoguer::console::colors_enabled_stderr;
 use futures_util::FutureExt as _;
 use tracing::{Level, error};
 
@@ -41,6 +43,7 @@ static PANICKED: AtomicBool = AtomicBool::new(false);
 
 fn main() -> ExitCode {
     os::use_built_in_resolver();
+    let _finish = FinishReporting;
     let outcome = match plugin::arguments() {
         Some(arguments) => run_plugin(&arguments),
         None if terraform::started_us_as_provider() => run_provider(),
@@ -53,12 +56,12 @@ fn main() -> ExitCode {
 }
 
 fn run_plugin(arguments: &[String]) -> anyhow::Result<ExitCode> {
-    report::install(Level::INFO, Style::Plain);
+    start_reporting(Level::INFO, Style::Plain);
     supervise(async |scope| plugin::run(arguments, scope).await.map(|()| ExitCode::SUCCESS))
 }
 
 fn run_provider() -> anyhow::Result<ExitCode> {
-    report::install(Level::DEBUG, Style::Terraform);
+    start_reporting(Level::DEBUG, Style::Terraform);
     supervise(async |scope| terraform::serve(scope).await.map(|()| ExitCode::SUCCESS))
 }
 
@@ -67,13 +70,33 @@ fn run_command() -> anyhow::Result<ExitCode> {
         Ok(cli) => cli,
         Err(help) if !help.use_stderr() => help.exit(),
         Err(mistake) => {
-            let _ = mistake.print();
+            start_reporting(Level::ERROR, Style::Plain);
+            let text = mistake.render();
+            report::write_error(if colors_enabled_stderr() {
+                text.ansi().to_string()
+            } else {
+                text.to_string()
+            });
             return Ok(exit_code(Kind::Usage));
         }
     };
-    report::install(report::level(cli.global.quiet, cli.global.verbose), Style::Plain);
-    let attached = commands::may_detach(&cli.command).then(os::fork_for_background).transpose()?;
-    supervise(async |scope| commands::run(cli, attached, scope).await)
+    // Reporting starts a thread, which a fork would leave behind.
+    let attached = commands::may_detach(&cli.command).then(os::fork_for_background).transpose();
+    start_reporting(report::level(cli.global.quiet, cli.global.verbose), Style::Plain);
+    supervise(async |scope| commands::run(cli, attached?, scope).await)
+}
+
+fn start_reporting(level: Level, style: Style) {
+    report::install(level, style, &os::Output::Stdout, &os::Output::Stderr);
+}
+
+/// Writes what is still queued when `main` ends, even by a panic.
+struct FinishReporting;
+
+impl Drop for FinishReporting {
+    fn drop(&mut self) {
+        report::finish();
+    }
 }
 
 fn exit_code(failure: Kind) -> ExitCode {
@@ -86,10 +109,14 @@ fn supervise(job: impl AsyncFnOnce(&Scope) -> anyhow::Result<ExitCode>) -> anyho
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().context("can't start")?;
     let scope = Scope::default();
-    let (report_panic, panicking_scope) = (std::panic::take_hook(), scope.clone());
+    let panicking_scope = scope.clone();
     std::panic::set_hook(Box::new(move |panic| {
         PANICKED.store(true, Ordering::Relaxed);
-        report_panic(panic);
+        // The standard hook would write to stderr itself, and so might block.
+        match Backtrace::capture() {
+            trace if trace.status() == BacktraceStatus::Captured => error!("{panic}\n{trace}"),
+            _ => error!("{panic}"),
+        }
         panicking_scope.stop();
     }));
 

@@ -47,7 +47,7 @@ pub async fn in_the_background(
     open(plan.bind()?, &aws, Some(&registration), args.tunnel.json, scope).await?;
     let log = registration.open_log()?;
     info!("Running in the background until `ssm-tunnel stop {}`", registration.name());
-    attached.detach(Some(log)).context("can't go into the background")?;
+    attached.detach(Some(log)).await.context("can't go into the background")?;
     registration.scope().stopped().await;
     Ok(())
 }

@@ -93,6 +93,9 @@ async fn unless_signal<T>(command: impl Future<Output = Result<T>>) -> Result<T>
 /// Unlike `print!`, this doesn't panic when stdout is closed.
 fn print(data: impl AsRef<[u8]>) -> Result<()> {
     let _hidden = crate::report::hide_footers();
+    if os::outputs_are_joined() {
+        crate::report::flush();
+    }
     let mut stdout = std::io::stdout().lock();
     stdout.write_all(data.as_ref()).and_then(|()| stdout.flush()).context("can't write to stdout")
 }

@@ -55,7 +55,7 @@ async fn serve(
         others.iter().try_for_each(|other| other.share_log(first))?;
         let names: Vec<_> = running.iter().map(|it| it.name()).collect();
         info!("Running in the background until `ssm-tunnel stop {}`", names.join(" "));
-        attached.detach_with_status(Some(log), status).context("can't go into the background")?;
+        attached.detach_with_status(Some(log), status).await.context("can't go into the background")?;
     }
     show_until_stopped(running, !args.detach).await;
     Ok(ExitCode::SUCCESS)

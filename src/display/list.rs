@@ -7,7 +7,9 @@ use dialoguer::console::{Term, truncate_str};
 
 use super::columns;
 use crate::os::RawMode;
+use crate::report;
 
+const SHOW_CURSOR: &str = "\x1b[?25h";
 const MOST_SHOWN: usize = 12;
 /// Lines are cut to fit, but never inside the id that they start with, which is all that tells some apart.
 const NARROWEST: usize = 24;
@@ -17,6 +19,7 @@ pub async fn choose<const COLUMNS: usize>(
     what: &str,
     rows: Vec<[String; COLUMNS]>,
 ) -> io::Result<Option<usize>> {
+    report::flushed().await;
     let width = usize::from(Term::stderr().size().1).saturating_sub(3).max(NARROWEST);
     let lines = columns::lines(rows).iter().map(|line| truncate_str(line, width, "…").into_owned()).collect();
     let (prompt, _screen) = (format!("{what} (type to search)"), Screen { _mode: RawMode::for_input() });
@@ -38,6 +41,6 @@ struct Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        let _ = Term::stderr().show_cursor();
+        report::write_stderr(SHOW_CURSOR.into());
     }
 }

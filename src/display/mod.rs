@@ -51,8 +51,8 @@ pub async fn show<T>(mut rows: Vec<Row>) -> T {
         return pending().await;
     };
     loop {
-        let is_current = view.draw(live::lines(&rows).await);
-        if is_current && rows.iter().all(Row::is_idle) {
+        view.draw(live::lines(&rows).await);
+        if rows.iter().all(Row::is_idle) {
             tokio::select! {
                 _ = select_all(rows.iter().map(|row| Box::pin(row.changed()))) => {}
                 _ = disturbances.next() => view.shown.clear(),
@@ -78,14 +78,11 @@ impl View {
         is_wanted.then(|| Self { footer: Footer::new(os::room_to_draw), shown: Vec::new() })
     }
 
-    /// Returns whether `lines` are now shown. A terminal that has stopped reading, as after Ctrl-S, misses
-    /// them, because waiting for it would stop every tunnel.
-    fn draw(&mut self, lines: Vec<Line>) -> bool {
-        if lines != self.shown && os::stderr_is_writable() {
+    fn draw(&mut self, lines: Vec<Line>) {
+        if lines != self.shown {
             self.footer.set(lines.clone());
-            self.shown.clone_from(&lines);
+            self.shown = lines;
         }
-        lines == self.shown
     }
 }
 

@@ -59,17 +59,21 @@ impl Attached {
 
     /// Lets the caller go. Stderr goes to `log` from now on. Nothing of the caller's is kept, because
     /// Terraform, kubectl and shells wait until every pipe is closed.
-    pub fn detach(self, log: Option<File>) -> io::Result<()> {
-        self.detach_with_status(log, 0)
+    pub async fn detach(self, log: Option<File>) -> io::Result<()> {
+        self.detach_with_status(log, 0).await
     }
 
     /// The caller sees `status` as our exit code, although we go on.
-    pub fn detach_with_status(mut self, log: Option<File>, status: u8) -> io::Result<()> {
+    pub async fn detach_with_status(mut self, log: Option<File>, status: u8) -> io::Result<()> {
+        let was_flushed = crate::report::flushed().await;
         let nothing = File::options().read(true).write(true).open("/dev/null")?;
         setsid()?;
         dup2_stdin(&nothing)?;
         dup2_stdout(&nothing)?;
         dup2_stderr(log.as_ref().unwrap_or(&nothing))?;
+        if !was_flushed {
+            crate::report::stderr_was_replaced();
+        }
         self.inherited.clear();
         self.has_detached.store(true, Ordering::SeqCst);
         self.parent.write_all(&[status])

@@ -7,6 +7,7 @@ mod detach;
 mod files;
 mod lock_file;
 mod open_files;
+mod output;
 mod process;
 mod signals;
 mod socket;
@@ -21,11 +22,12 @@ pub use files::{
 };
 pub use lock_file::{LockFile, append_privately, make_private_folder};
 pub use open_files::{open_file_limit, raise_open_file_limit, restore_open_file_limit};
+pub use output::{Output, outputs_are_joined};
 pub use process::{Process, ProcessId, ancestors, parent_id, process_exited};
 pub use signals::{Signal, Signals, killed_by, until_signal};
 pub use socket::set_low_water_mark;
 pub use socket_file::SocketFile;
-pub use terminal::{RawMode, ask, is_interactive, room_to_draw, stderr_is_writable, terminal_size};
+pub use terminal::{RawMode, ask, is_interactive, room_to_draw, terminal_size};
 pub use wake::wake_ups;
 
 /// An environment variable. An empty one counts as not set.

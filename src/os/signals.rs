@@ -30,6 +30,7 @@ impl Signals {
     pub fn exit_on_interrupt(mut self) {
         tokio::spawn(async move {
             while self.next().await != Signal::SIGINT {}
+            crate::report::finish();
             std::process::exit(killed_by(Signal::SIGINT as i32).into());
         });
     }

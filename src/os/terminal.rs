@@ -1,10 +1,9 @@
 //! The user's terminal.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 use std::os::fd::AsFd;
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::termios::{LocalFlags, SetArg, Termios, cfmakeraw, tcgetattr, tcsetattr};
 use nix::unistd::{getpgrp, tcgetpgrp};
 
@@ -17,9 +16,13 @@ pub async fn ask(prompt: String) -> Option<String> {
     let mut terminal =
         File::options().read(true).write(true).open("/dev/tty").ok().filter(|it| is_ours(it))?;
     let _hidden = crate::report::hide_footers();
-    terminal.write_all(crate::report::printable(&prompt).as_bytes()).ok()?;
-    let read = || BufReader::new(terminal).lines().next().and_then(Result::ok).unwrap_or_default();
-    tokio::task::spawn_blocking(read).await.ok()
+    // A stopped terminal couldn't show the prompt either, and what is queued for it might erase the prompt.
+    while !crate::report::flushed().await && io::stderr().is_terminal() {}
+    let ask = move || {
+        terminal.write_all(crate::report::printable(&prompt).as_bytes()).ok()?;
+        Some(BufReader::new(terminal).lines().next().and_then(Result::ok).unwrap_or_default())
+    };
+    tokio::task::spawn_blocking(ask).await.ok()?
 }
 
 /// Not if we are in the background, or if a program such as ssh has put it in raw mode for its own use.
@@ -31,11 +34,6 @@ fn is_ours(terminal: impl AsFd) -> bool {
 /// The columns and rows, if stderr is a terminal that is [ours](is_ours).
 pub fn room_to_draw() -> Option<(u16, u16)> {
     is_ours(io::stderr()).then(|| terminal_size().unwrap_or((80, 24)))
-}
-
-/// Whether a short write would return at once.
-pub fn stderr_is_writable() -> bool {
-    poll(&mut [PollFd::new(io::stderr().as_fd(), PollFlags::POLLOUT)], PollTimeout::ZERO) == Ok(1)
 }
 
 /// Whether stdin and stderr are both a terminal that is [ours](is_ours).

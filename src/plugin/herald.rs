@@ -1,9 +1,9 @@
 //! The lines that AWS's plugin prints. Scripts wait for them and count them, so they are kept to the letter.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 
 use crate::failure::Failure;
-use crate::report::printable;
+use crate::report::{self, printable};
 use crate::tunnel::LocalAddress;
 
 pub const INSTALLED: &str =
@@ -56,10 +56,6 @@ impl Herald {
 
     fn say(&self, text: &str) {
         let text = printable(text);
-        // Scripts often close the pipe once they have seen their line, and still want the tunnel.
-        let _ = match self.uses_stderr {
-            true => io::stderr().write_all(text.as_bytes()),
-            false => io::stdout().write_all(text.as_bytes()),
-        };
+        if self.uses_stderr { report::write_stderr(text) } else { report::write_stdout(text) }
     }
 }

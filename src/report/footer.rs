@@ -5,7 +5,6 @@
 //! terminal in no odd mode.
 
 use std::collections::BTreeMap;
-use std::io::Write as _;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::printable;
@@ -67,7 +66,7 @@ impl Footer {
     pub fn set(&self, lines: Vec<Line>) {
         let mut screen = screen();
         screen.footers.insert(self.0, lines);
-        screen.print("");
+        redraw(screen);
     }
 }
 
@@ -75,16 +74,16 @@ impl Drop for Footer {
     fn drop(&mut self) {
         let mut screen = screen();
         screen.footers.remove(&self.0);
-        screen.print("");
+        redraw(screen);
     }
 }
 
-/// Leaves the terminal to a prompt, another program or stdout, for as long as the result lives.
+/// Leaves the terminal to a prompt, another program or stdout, from the next flush until the result is dropped.
 #[must_use]
 pub fn hide_footers() -> Hidden {
     let mut screen = screen();
     screen.interruptions += 1;
-    screen.print("");
+    redraw(screen);
     Hidden(())
 }
 
@@ -93,13 +92,22 @@ impl Drop for Hidden {
         let mut screen = screen();
         screen.interruptions -= 1;
         screen.may_be_mid_line = true;
-        screen.print("");
+        redraw(screen);
     }
 }
 
-/// Writes whole lines to stderr.
-pub(super) fn print_above(text: &str) {
-    screen().print(text);
+/// Returns what to write so that the whole lines of `text` appear above the footers. It is called just before
+/// the write, so a terminal that was stopped gets only the latest footers.
+pub(super) fn around(text: &str) -> String {
+    screen().around(text)
+}
+
+fn redraw(screen: MutexGuard<'_, Screen>) {
+    let is_needed = screen.is_drawn || !screen.footers.is_empty();
+    drop(screen);
+    if is_needed {
+        super::write_stderr(String::new());
+    }
 }
 
 fn screen() -> MutexGuard<'static, Screen> {
@@ -107,15 +115,14 @@ fn screen() -> MutexGuard<'static, Screen> {
 }
 
 impl Screen {
-    /// One write, so that nothing flickers.
-    fn print(&mut self, text: &str) {
+    /// One string for one write, so that nothing flickers.
+    fn around(&mut self, text: &str) -> String {
         let (was_drawn, room) = (std::mem::take(&mut self.is_drawn), (self.room)());
         let mut output = if was_drawn && room.is_some() { ERASE } else { "" }.to_owned() + text;
         if let Some((columns, rows)) = room.filter(|_| self.interruptions == 0) {
             output += &self.draw(columns.into(), rows.into());
         }
-        // A closed stderr is no reason to drop a tunnel.
-        let _ = std::io::stderr().write_all(output.as_bytes());
+        output
     }
 
     fn draw(&mut self, columns: usize, rows: usize) -> String {

@@ -1,20 +1,25 @@
 //! The one way to stderr. Stdout is kept for data.
 //!
 //! Errors and warnings always show, `info` is the status that `-q` hides, and each `-v` adds a level.
+//! Lines are queued, so logging never blocks. Whoever hands a stream to someone else must flush it first.
 
 mod footer;
+mod repeats;
+mod subscriber;
+mod writer;
 
-use std::fmt::{Debug, Write as _};
 use std::io::IsTerminal;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
 
-use tracing::level_filters::LevelFilter;
-use tracing::span::{Attributes, Id, Record};
-use tracing::{Event, Level, Metadata, Subscriber};
+use tracing::Level;
 
 pub use footer::{Colour, Footer, Line, Span, hide_footers};
+use subscriber::Reporter;
+pub use writer::Sink;
+use writer::{Priority, Writer};
 
+static REPORTER: OnceLock<Reporter> = OnceLock::new();
 static TERMINAL_IS_RAW: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
@@ -33,9 +38,51 @@ pub fn level(quiet: bool, verbosity: u8) -> Level {
     }
 }
 
-pub fn install(level: Level, style: Style) {
+/// Starts reporting. Until then lines go nowhere, and from then on there may be a second thread.
+pub fn install(level: Level, style: Style, stdout: &'static dyn Sink, stderr: &'static dyn Sink) {
+    let reporter = REPORTER.get_or_init(|| Reporter::new(level, style, stdout, stderr));
     // Failing means that a reporter is installed already, which serves as well.
-    let _ = tracing::subscriber::set_global_default(Reporter { level, style, started: Instant::now() });
+    let _ = tracing::subscriber::set_global_default(reporter);
+}
+
+/// Queues text for stdout as it is. Only the plugin's status lines go there, never data, which can't be dropped.
+pub fn write_stdout(text: String) {
+    REPORTER.get().inspect(|it| it.stdout.push(Priority::Normal, text));
+}
+
+/// Queues text for stderr as it is.
+pub fn write_stderr(text: String) {
+    REPORTER.get().inspect(|it| it.stderr.push(Priority::Normal, text));
+}
+
+/// Queues an error that is formatted already.
+pub fn write_error(text: String) {
+    REPORTER.get().inspect(|it| it.stderr.push(Priority::Error, text));
+}
+
+/// Blocks until what is queued has been written. Returns false if a reader was given up on.
+pub fn flush() -> bool {
+    writers().filter(|writer| !writer.flush()).count() == 0
+}
+
+/// As [`flush`], while the runtime goes on.
+pub async fn flushed() -> bool {
+    writers().all(Writer::is_idle) || tokio::task::spawn_blocking(flush).await.unwrap_or_default()
+}
+
+/// Sends what the old stderr did not take to the one that has replaced it.
+pub fn stderr_was_replaced() {
+    REPORTER.get().inspect(|it| it.stderr.restart());
+}
+
+/// Says what has been left out, and flushes. Call this before the process exits.
+pub fn finish() {
+    REPORTER.get().inspect(|it| it.summarise_all());
+    flush();
+}
+
+fn writers() -> impl Iterator<Item = &'static Writer> {
+    REPORTER.get().into_iter().flat_map(|it| [&it.stdout, &it.stderr])
 }
 
 /// A raw terminal doesn't return to its first column by itself.
@@ -61,51 +108,4 @@ pub fn one_line(text: &str) -> String {
     let moves_text = |it| matches!(it, '\n' | '\t' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let spell = |it: char| if moves_text(it) { it.escape_default().to_string() } else { it.into() };
     printable(text).chars().map(spell).collect()
-}
-
-struct Reporter {
-    level: Level,
-    style: Style,
-    started: Instant,
-}
-
-impl Subscriber for Reporter {
-    /// Only our own events pass, at any verbosity: the libraries log headers, tokens and signed URLs.
-    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.is_event()
-            && *metadata.level() <= self.level
-            && metadata.target().starts_with(env!("CARGO_CRATE_NAME"))
-    }
-
-    fn max_level_hint(&self) -> Option<LevelFilter> {
-        Some(self.level.into())
-    }
-
-    fn event(&self, event: &Event<'_>) {
-        let mut text = String::new();
-        event.record(&mut |_: &tracing::field::Field, value: &dyn Debug| {
-            let _ = write!(text, "{value:?}");
-        });
-        let line = match (self.style, *event.metadata().level()) {
-            (Style::Terraform, level) => format!("[{level}] {}", text.replace('\n', "; ")),
-            (_, Level::ERROR) => format!("error: {text}"),
-            (_, Level::WARN) => format!("warning: {text}"),
-            (_, Level::INFO) => text,
-            _ => format!("[{:8.3}] {text}", self.started.elapsed().as_secs_f64()),
-        };
-        let mut line = printable(&line) + "\n";
-        if TERMINAL_IS_RAW.load(Ordering::Relaxed) {
-            line = line.replace('\n', "\r\n");
-        }
-        footer::print_above(&line);
-    }
-
-    fn new_span(&self, _: &Attributes<'_>) -> Id {
-        Id::from_u64(1)
-    }
-
-    fn record(&self, _: &Id, _: &Record<'_>) {}
-    fn record_follows_from(&self, _: &Id, _: &Id) {}
-    fn enter(&self, _: &Id) {}
-    fn exit(&self, _: &Id) {}
 }

@@ -47,6 +47,7 @@ pub enum Ending {
 
 /// The terminal is restored when this returns, and when it is dropped.
 pub async fn attach(stream: &Stream, mode: Mode) -> io::Result<Ending> {
+    crate::report::flushed().await;
     if !mode.has_pty {
         return show_output(stream, mode).await;
     }

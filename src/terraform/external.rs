@@ -86,7 +86,7 @@ impl Started {
     /// Lets the caller go on, and returns when Terraform exits or the tunnel is stopped.
     pub async fn keep(self, attached: Attached) -> Result<()> {
         let log = self.registration.as_ref().map(Registration::open_log).transpose()?;
-        attached.detach(log).context("can't go into the background")?;
+        attached.detach(log).await.context("can't go into the background")?;
         tokio::select! {
             () = os::process_exited(self.terraform) => Ok(()),
             () = self.scope.stopped() => Ok(()),

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 use tracing::{debug, warn};
@@ -20,8 +20,6 @@ use crate::scope::Scope;
 use crate::session::Launcher;
 
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
-/// A complaint is not repeated for this long, so that one lost session isn't reported by every connection.
-const REPEAT_AFTER: Duration = Duration::from_secs(1);
 const MAX_COMPLAINTS: usize = 10;
 
 /// The kernel may hold some megabytes of a departed client's input, which take about a second each.
@@ -40,8 +38,8 @@ pub struct Forward {
     route: Route,
     transport: Transport,
     hold: Duration,
-    /// The latest distinct ones, and when each was last printed.
-    complaints: Mutex<VecDeque<(String, Instant)>>,
+    /// The latest distinct ones.
+    complaints: Mutex<VecDeque<String>>,
     connections: watch::Sender<Connections>,
     traffic: Traffic,
 }
@@ -160,7 +158,7 @@ impl Forward {
         let waiting = self.transport.status().await.waiting_because;
         let waiting = waiting.map(|failure| failure.context("connections were left waiting").explained());
         let complaints = self.complaints.lock().unwrap_or_else(PoisonError::into_inner);
-        complaints.iter().map(|(text, _)| text.clone()).chain(waiting).collect()
+        complaints.iter().cloned().chain(waiting).collect()
     }
 
     async fn accept(self: Arc<Self>, listener: Listener, scope: Scope) {
@@ -207,13 +205,10 @@ impl Forward {
     fn complain(&self, failure: Failure) {
         let text = failure.context(format_args!("reset a connection to {}", self.address)).explained();
         let mut complaints = self.complaints.lock().unwrap_or_else(PoisonError::into_inner);
-        if complaints.iter().any(|(said, at)| *said == text && at.elapsed() < REPEAT_AFTER) {
-            return debug!("{text}");
-        }
         warn!("{text}");
-        complaints.retain(|(said, _)| *said != text);
+        complaints.retain(|said| *said != text);
         complaints.truncate(MAX_COMPLAINTS - 1);
-        complaints.push_front((text, Instant::now()));
+        complaints.push_front(text);
     }
 }
 

@@ -194,13 +194,19 @@ fn prompts_have_the_terminal_to_themselves() {
 #[test]
 fn a_terminal_that_stops_reading_does_not_stop_the_tunnel() {
     let (rig, echo) = (Rig::start(), servers::echo());
-    let window = Window::open(100, &mut forward(&rig, &echo, "--port 22"));
-    let port = window.port();
-    window.terminal.type_in("\x13");
-    std::thread::sleep(A_WHILE);
-    assert_echoes(&connect(port), b"hello");
-    window.terminal.type_in("\x11");
-    window.ends_with("↓ 5 B");
+    let mut window = Window::open(200, &mut forward(&rig, &echo, "--port 22"));
+    let connection = connect(window.port());
+    window.terminal.stop_output();
+    rig.sim.all_sessions().cut();
+    assert_echoes(&connection, b"hello");
+    window.terminal.resume_output();
+    let rows = window.ends_with("↓ 5 B");
+    assert!(rows[1].starts_with("Lost the connection") && rows[2].starts_with("Resumed"), "{rows:#?}");
+    assert_eq!(rows.len(), 4, "{rows:#?}");
+
+    window.terminal.stop_output();
+    window.process.stop().succeeds();
+    assert!(rig.sim.view().all_ended());
 }
 
 #[test]

@@ -15,6 +15,7 @@ mod forward;
 mod instance_connect;
 mod kubeconfig;
 mod left_as_found;
+mod logging;
 mod logins;
 mod network;
 mod plugin;

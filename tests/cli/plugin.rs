@@ -332,6 +332,30 @@ fn an_ssh_session_has_only_its_bytes_on_stdout() {
 }
 
 #[test]
+fn a_stuck_stdout_and_stderr_stop_neither_a_forward_nor_a_signal() {
+    let (port, stuck) = (harness::free_port(), harness::FullPipe::open());
+    let started = Started::on(Rig::start(), FORWARD, json!({ "localPortNumber": [port.to_string()] }));
+    let mut process = Process::spawn(started.plugin().stdout(stuck.writer()).stderr(stuck.writer()));
+    harness::eventually("the port", || TcpStream::connect(("127.0.0.1", port)).ok());
+    let connection = connect(port);
+    started.rig.sim.all_sessions().cut();
+    assert_echoes(&connection, b"hello");
+    process.stop().succeeds();
+    assert!(started.rig.sim.view().all_ended());
+}
+
+#[test]
+fn a_stuck_stderr_does_not_stop_an_ssh_session() {
+    let (started, stuck) = (Started::new(SSH), harness::FullPipe::open());
+    let piped = std::process::Stdio::piped;
+    let mut process = Process::spawn(started.plugin().stdin(piped()).stdout(piped()).stderr(stuck.writer()));
+    let mut stdin = process.take_stdin();
+    stdin.write_all(b"hello\n").unwrap();
+    assert_eq!(process.stdout_line(), "hello");
+    process.stop().succeeds();
+}
+
+#[test]
 fn listens_on_a_unix_socket_and_removes_it() {
     let parameters = json!({ "localConnectionType": ["unix"], "localUnixSocket": ["db.sock"] });
     let started = Started::on(Rig::start(), FORWARD, parameters);

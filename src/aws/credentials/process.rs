@@ -19,6 +19,7 @@ pub async fn run(words: &[String]) -> Result<Credentials, Failure> {
     command.args(&words[1..]).stdin(input).stdout(Stdio::piped()).kill_on_drop(true);
     crate::os::restore_open_file_limit(command.as_std_mut());
     let _hidden = crate::report::hide_footers();
+    crate::report::flushed().await;
     let output = async { command.spawn()?.wait_with_output().await }.await;
     let output = output.map_err(|error| failed(format!("can't be run: {error}")))?;
     if !output.status.success() {

@@ -82,7 +82,7 @@ impl Started {
     pub async fn keep(self, attached: Attached, answer: impl FnOnce() -> Result<()>) -> Result<()> {
         let log = self.registration.open_log()?;
         answer()?;
-        attached.detach(Some(log)).context("can't go into the background")?;
+        attached.detach(Some(log)).await.context("can't go into the background")?;
         tokio::select! {
             () = self.registration.scope().stopped() => {}
             () = self.forward.idle_for(self.idle_timeout) => {

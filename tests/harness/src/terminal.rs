@@ -10,7 +10,7 @@ use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::libc;
 use nix::pty::{Winsize, openpty};
-use nix::sys::termios::{Termios, tcgetattr};
+use nix::sys::termios::{FlowArg, Termios, tcflow, tcgetattr};
 
 use crate::process::Capture;
 use crate::{Process, Run};
@@ -52,6 +52,15 @@ impl Terminal {
 
     pub fn type_in(&self, keys: impl AsRef<[u8]>) {
         (&self.keyboard).write_all(keys.as_ref()).unwrap();
+    }
+
+    /// Does what Ctrl-S does, but has taken effect by the time it returns.
+    pub fn stop_output(&self) {
+        tcflow(&self.device, FlowArg::TCOOFF).unwrap();
+    }
+
+    pub fn resume_output(&self) {
+        tcflow(&self.device, FlowArg::TCOON).unwrap();
     }
 
     /// Waits for `text` to be shown, and consumes the output up to its end. Returns what came before it.

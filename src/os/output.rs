@@ -1,0 +1,54 @@
+//! Writing to stdout and stderr without the standard library's locks, which a stuck write would keep.
+
+use std::io::{self, IsTerminal};
+use std::os::fd::{AsRawFd, BorrowedFd};
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::stat::fstat;
+
+use crate::report::Sink;
+
+/// One of this process's output streams.
+#[derive(Clone, Copy)]
+pub enum Output {
+    Stdout = libc::STDOUT_FILENO as isize,
+    Stderr = libc::STDERR_FILENO as isize,
+}
+
+impl Output {
+    fn descriptor(self) -> BorrowedFd<'static> {
+        // SAFETY: Rust opens the standard streams before `main` if need be, and we never close them.
+        unsafe { BorrowedFd::borrow_raw(self as _) }
+    }
+}
+
+impl Sink for Output {
+    fn write_all(&self, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            match nix::unistd::write(self.descriptor(), bytes) {
+                Ok(len @ 1..) => bytes = &bytes[len..],
+                Err(Errno::EINTR) => {}
+                // Another program that shares the stream has made it non-blocking.
+                Err(Errno::EAGAIN) => {
+                    let _ =
+                        poll(&mut [PollFd::new(self.descriptor(), PollFlags::POLLOUT)], PollTimeout::NONE);
+                }
+                Ok(0) | Err(_) => return,
+            }
+        }
+    }
+
+    fn unread(&self) -> Option<usize> {
+        let mut bytes: libc::c_int = 0;
+        // SAFETY: the request writes one `int`, or fails.
+        let status = unsafe { libc::ioctl(self.descriptor().as_raw_fd(), libc::FIONREAD, &raw mut bytes) };
+        bytes.try_into().ok().filter(|_| status == 0)
+    }
+}
+
+/// Whether stdout and stderr lead to one reader, who then sees the order of their lines.
+pub fn outputs_are_joined() -> bool {
+    let file = |output: Output| fstat(output.descriptor()).map(|file| (file.st_dev, file.st_ino));
+    file(Output::Stdout) == file(Output::Stderr) || (io::stdout().is_terminal() && io::stderr().is_terminal())
+}

@@ -1,0 +1,82 @@
+//! The limit on warnings and status lines that repeat.
+
+use std::time::{Duration, Instant};
+
+use tracing::{Level, Metadata};
+
+/// How long a statement's lines are counted together, starting from its first.
+pub const WINDOW: Duration = Duration::from_secs(10);
+
+/// How often one status line shows in a window. Some alternate, as "Lost" and "Resumed" do, so once is too few.
+const SAME_STATUS: u64 = 5;
+const SAME_WARNING: u64 = 1;
+/// How many different lines one statement shows in a window, such as those that name a new session each time.
+const DIFFERENT_LINES: usize = 50;
+
+/// What each logging statement has said lately.
+#[derive(Default)]
+pub struct Repeats(Vec<Window>);
+
+struct Window {
+    statement: &'static Metadata<'static>,
+    start: Instant,
+    lines: Vec<Line>,
+    /// The lines that were left out for being too many, and not for being the same.
+    others: u64,
+}
+
+struct Line {
+    text: String,
+    shown: u64,
+    left_out: u64,
+}
+
+pub enum Verdict {
+    Show,
+    /// Leave it out. It is the window's first such line, so a summary will be due at this time.
+    SummariseAt(Instant),
+    LeaveOut,
+}
+
+impl Repeats {
+    pub fn count(&mut self, statement: &'static Metadata<'static>, text: &str, now: Instant) -> Verdict {
+        let index = self.0.iter().position(|it| it.statement.callsite() == statement.callsite());
+        let window = match index {
+            Some(index) => &mut self.0[index],
+            None => self.0.push_mut(Window { statement, start: now, lines: Vec::new(), others: 0 }),
+        };
+        let is_first = window.others == 0 && window.lines.iter().all(|line| line.left_out == 0);
+        let limit = if *statement.level() == Level::WARN { SAME_WARNING } else { SAME_STATUS };
+        let has_room = window.lines.len() < DIFFERENT_LINES;
+        match window.lines.iter_mut().find(|line| line.text == text) {
+            Some(line) if line.shown < limit => {
+                line.shown += 1;
+                return Verdict::Show;
+            }
+            None if has_room => {
+                window.lines.push(Line { text: text.into(), shown: 1, left_out: 0 });
+                return Verdict::Show;
+            }
+            Some(line) => line.left_out += 1,
+            None => window.others += 1,
+        }
+        if is_first { Verdict::SummariseAt(window.start + WINDOW) } else { Verdict::LeaveOut }
+    }
+
+    /// Closes the windows that are over by `time`, and returns the lines that say what those left out.
+    pub fn summarise(&mut self, time: Instant) -> Vec<(Level, String)> {
+        let mut summaries = Vec::new();
+        for window in self.0.extract_if(.., |window| window.start + WINDOW <= time) {
+            let same = window.lines.iter().map(|line| (line.left_out, "of this", line));
+            let others = window.lines.last().map(|line| (window.others, "like this", line));
+            for (count, which, line) in same.chain(others).filter(|(count, ..)| *count > 0) {
+                let without_hint = line.text.lines().next().unwrap_or_default();
+                summaries.push((
+                    *window.statement.level(),
+                    format!("left out {count} more {which}: {without_hint}"),
+                ));
+            }
+        }
+        summaries
+    }
+}

@@ -22,6 +22,7 @@ mod plugin;
 mod plugin_install;
 mod pool;
 mod profiles;
+mod provider;
 mod rds;
 mod remote_command;
 mod replacing;

@@ -24,6 +24,7 @@ mod pool;
 mod profiles;
 mod provider;
 mod rds;
+mod released;
 mod remote_command;
 mod replacing;
 mod resuming;

@@ -65,8 +65,8 @@ fn ten_times_the_connections_cost_at_most_ten_times_as_much() {
         let cost = Usage::of(&forward.process);
         assert_echoes(&connections[0], b"still open");
         println!("{count} connections: {messages} messages, {cost:?}");
-        // Each takes four full messages and part of a fifth, and one to open it.
-        assert!(messages <= 7 * count, "too many messages");
+        // Each takes at most five messages for its data, and one to open it.
+        assert!(messages <= 6 * count, "too many messages");
         cost
     });
     assert!(many.resident_kib <= few.resident_kib * 10, "memory grew faster than connections");

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::printable;
+use super::writer::Writer;
 
 const ERASE: &str = "\r\x1b[J";
 /// Wide characters make a line longer than its count, and a line that wrapped would misplace the cursor.
@@ -19,6 +20,7 @@ static SCREEN: Mutex<Screen> = Mutex::new(Screen {
     room: || None,
     interruptions: 0,
     is_drawn: false,
+    has_changed: false,
     may_be_mid_line: false,
 });
 
@@ -51,6 +53,7 @@ struct Screen {
     room: Room,
     interruptions: usize,
     is_drawn: bool,
+    has_changed: bool,
     may_be_mid_line: bool,
 }
 
@@ -97,12 +100,15 @@ impl Drop for Hidden {
 }
 
 /// Returns what to write so that the whole lines of `text` appear above the footers. It is called just before
-/// the write, so a terminal that was stopped gets only the latest footers.
-pub(super) fn around(text: &str) -> String {
-    screen().around(text)
+/// the write, so a terminal that was stopped gets only the latest footers. Those wait for `stderr`'s last line,
+/// so that they never show ahead of one that was logged before them.
+pub(super) fn around(text: &str, stderr: &Writer) -> String {
+    let mut screen = screen();
+    screen.around(text, stderr.has_more_lines())
 }
 
-fn redraw(screen: MutexGuard<'_, Screen>) {
+fn redraw(mut screen: MutexGuard<'_, Screen>) {
+    screen.has_changed = true;
     let is_needed = screen.is_drawn || !screen.footers.is_empty();
     drop(screen);
     if is_needed {
@@ -116,10 +122,14 @@ fn screen() -> MutexGuard<'static, Screen> {
 
 impl Screen {
     /// One string for one write, so that nothing flickers.
-    fn around(&mut self, text: &str) -> String {
+    fn around(&mut self, text: &str, more_follow: bool) -> String {
+        // A line that was queued earlier may have brought the change with it.
+        if !std::mem::take(&mut self.has_changed) && text.is_empty() {
+            return String::new();
+        }
         let (was_drawn, room) = (std::mem::take(&mut self.is_drawn), (self.room)());
         let mut output = if was_drawn && room.is_some() { ERASE } else { "" }.to_owned() + text;
-        if let Some((columns, rows)) = room.filter(|_| self.interruptions == 0) {
+        if let Some((columns, rows)) = room.filter(|_| self.interruptions == 0 && !more_follow) {
             output += &self.draw(columns.into(), rows.into());
         }
         output

@@ -35,7 +35,7 @@ impl Reporter {
             started: Instant::now(),
             repeats: Mutex::default(),
             stdout: Writer::new(stdout, render),
-            stderr: Writer::new(stderr, |piece| footer::around(&render(piece))),
+            stderr: Writer::new(stderr, |piece| footer::around(&render(piece), &REPORTER.wait().stderr)),
         }
     }
 

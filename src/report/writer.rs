@@ -86,6 +86,12 @@ impl Writer {
         self.lock().entries.is_empty()
     }
 
+    /// Whether any line is queued behind the one that is being written.
+    pub fn has_more_lines(&self) -> bool {
+        let is_line = |entry: &Entry| !matches!(&entry.piece, Piece::Text(text) if text.is_empty());
+        self.lock().entries.iter().skip(1).any(is_line)
+    }
+
     /// Blocks until what is queued now has been written. Returns false if the reader was given up on.
     pub fn flush(&self) -> bool {
         let mut queue = self.lock();

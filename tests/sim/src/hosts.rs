@@ -18,6 +18,8 @@ pub enum Route {
     To(SocketAddr),
     Firewalled,
     Nowhere,
+    /// A name that has no address.
+    Unresolved,
 }
 
 impl Hosts {
@@ -48,7 +50,7 @@ impl Route {
                 Ok(stream)
             }
             Self::Firewalled => future::pending().await,
-            Self::Nowhere => Err(io::ErrorKind::ConnectionRefused.into()),
+            Self::Nowhere | Self::Unresolved => Err(io::ErrorKind::ConnectionRefused.into()),
         }
     }
 }

@@ -9,6 +9,7 @@ use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::broadcast;
+use tokio::time::{Instant, sleep_until};
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 
@@ -70,8 +71,10 @@ pub async fn open_tunnel(world: &Arc<World>, wire: Wire, request: Request) -> Re
     match api::perform(world, &request, Action::OpenTunnel, &query, act).await {
         Ok(route) => {
             let (world, mishaps) = (world.clone(), world.mishaps.subscribe());
+            let seconds = query["maxTunnelDuration"].as_str().and_then(|seconds| seconds.parse().ok());
+            let expiry = Instant::now() + Duration::from_secs(seconds.unwrap_or(MAX_TUNNEL_DURATION).into());
             accept_websocket(request, move |socket| async move {
-                carry(&world, socket, route, wire, mishaps).await
+                carry(&world, socket, route, wire, expiry, mishaps).await
             })
         }
         Err(ApiError { status, code, message }) => {
@@ -128,6 +131,7 @@ async fn carry(
     mut socket: WebSocket,
     route: Route,
     wire: Wire,
+    expiry: Instant,
     mut mishaps: broadcast::Receiver<Mishap>,
 ) {
     let Ok(destination) = route.dial().await else {
@@ -155,6 +159,8 @@ async fn carry(
                     Ok(len) => Message::binary(buffer[..len].to_vec()),
                     Err(_) => close(1011, "The target reset the connection"),
                 },
+                // The real code is unknown, so this is the one that is hardest to tell from a clean end.
+                () = sleep_until(expiry) => close(1000, ""),
                 Ok(mishap) = mishaps.recv() => match mishap {
                     Mishap::Text(text) => Message::text(text),
                     Mishap::Close(code, reason) => close(code, reason),

@@ -55,6 +55,8 @@ pub struct Settings {
     pub resume_after_end: ResumeAfterEnd,
     /// Send `start_publication` before the handshake, and `channel_closed` with its short header.
     pub irregular_messages: bool,
+    /// Close each new websocket after its first frame.
+    pub close_new_links: bool,
 
     /// The time that the agent takes over each message. Zero lifts its limit, and the gateway's on it.
     pub agent_pace: Duration,
@@ -70,6 +72,8 @@ pub struct Settings {
     pub keepalive_timeout: Duration,
     /// Whether a raw session that ends because its port refused says so.
     pub explain_refusal: bool,
+    /// How long each of the agent's dials takes. It makes one at a time.
+    pub dial_time: Duration,
 
     /// How long a shell, or a command on a pty, is silent and deaf at first. AWS's agent takes a second.
     pub pty_delay: Duration,
@@ -102,6 +106,7 @@ impl Default for Settings {
             notice_silence_after: Duration::from_secs(2),
             resume_after_end: ResumeAfterEnd::EmptyToken,
             irregular_messages: true,
+            close_new_links: false,
             // The agent sleeps 1 ms after each 1,024 bytes, which with its own work comes to 0.82 MB/s.
             agent_pace: Duration::from_micros(1250),
             handshake_delay: Duration::ZERO,
@@ -111,6 +116,7 @@ impl Default for Settings {
             deaf_after_handshake: Duration::from_millis(5),
             keepalive_timeout: Duration::from_secs(30),
             explain_refusal: true,
+            dial_time: Duration::ZERO,
             pty_delay: Duration::from_millis(20),
             lose_exit_code: false,
             parameter_store: BTreeMap::new(),
@@ -141,4 +147,6 @@ pub struct Loss {
 pub enum ResumeAfterEnd {
     EmptyToken,
     DoesNotExist,
+    /// As `TerminateSession` does. A session that is still connected then gets the same answer.
+    NotInAValidState,
 }

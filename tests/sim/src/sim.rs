@@ -165,6 +165,11 @@ impl Sim {
         self.world.hosts.lock().map(host, None, Route::Firewalled);
     }
 
+    /// Makes a name that doesn't resolve. Any other that is not mapped resolves, and refuses.
+    pub fn unresolvable_host(&self, host: &str) {
+        self.world.hosts.lock().map(host, None, Route::Unresolved);
+    }
+
     /// Says who made `token`, if the EKS cluster of this name would accept it.
     pub fn verify_eks_token(&self, token: &str, cluster: &str) -> Result<Identity, String> {
         eks::verify(&self.world, token, cluster)

@@ -1,5 +1,6 @@
 //! The agent's end of the data channel: numbering, acknowledging, resending and pacing.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::future;
@@ -9,12 +10,12 @@ use std::time::Duration;
 use bytes::Bytes;
 use fastrand::Rng;
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::{self, Instant, MissedTickBehavior};
 
 use super::cipher::Cipher;
 use crate::gateway::Session;
-use crate::message::{ACKNOWLEDGE, Acknowledgement, MAX_DATA, Message, OUTPUT, payload};
+use crate::message::{Acknowledgement, INPUT, MAX_DATA, Message, OUTPUT, PAUSE_PUBLICATION, payload};
 use crate::world::Lock;
 
 const RESEND_INTERVAL: Duration = Duration::from_millis(100);
@@ -25,7 +26,27 @@ const POLL: Duration = Duration::from_millis(2);
 const PACE_SLACK: Duration = Duration::from_millis(5);
 
 /// The client's messages, in order and once each.
-pub type Input = mpsc::Receiver<Message>;
+pub struct Input {
+    messages: mpsc::Receiver<Delivery>,
+    /// Used when the next message is asked for, which shows that the last has been dealt with.
+    in_hand: Option<oneshot::Sender<()>>,
+}
+
+pub type Delivery = (Message, oneshot::Sender<()>);
+
+impl Input {
+    pub fn channel() -> (mpsc::Sender<Delivery>, Self) {
+        let (sender, messages) = mpsc::channel(1);
+        (sender, Self { messages, in_hand: None })
+    }
+
+    pub async fn recv(&mut self) -> Option<Message> {
+        self.in_hand.take().map(|in_hand| in_hand.send(()));
+        let (message, in_hand) = self.messages.recv().await?;
+        self.in_hand = Some(in_hand);
+        Some(message)
+    }
+}
 
 pub struct Channel {
     pub session: Arc<Session>,
@@ -38,6 +59,8 @@ struct State {
     next_sequence: u64,
     /// With when each was last sent. There is no send window, so this has no bound.
     unacknowledged: BTreeMap<u64, (Message, Instant)>,
+    /// By the gateway. Any message from the client ends it.
+    is_paused: bool,
     rng: Rng,
 }
 
@@ -45,7 +68,7 @@ struct State {
 enum Stage {
     /// Anything but the handshake is acknowledged and thrown away.
     Handshaking,
-    /// Nothing is there to take input yet, so it is ignored and not acknowledged.
+    /// Nothing is there to take input yet, so the next in order is ignored and not acknowledged.
     Starting,
     Listening {
         from: Instant,
@@ -54,8 +77,13 @@ enum Stage {
 
 impl Channel {
     pub fn new(session: Arc<Session>, rng: Rng) -> Self {
-        let state =
-            State { stage: Stage::Handshaking, next_sequence: 0, unacknowledged: BTreeMap::new(), rng };
+        let state = State {
+            stage: Stage::Handshaking,
+            next_sequence: 0,
+            unacknowledged: BTreeMap::new(),
+            is_paused: false,
+            rng,
+        };
         Self { session, state: Lock::new(state), cipher: OnceLock::new() }
     }
 
@@ -113,38 +141,40 @@ impl Channel {
     }
 
     pub async fn await_room(&self) {
-        while self.session.is_backed_up() {
+        while self.session.is_backed_up() || self.state.lock().is_paused {
             time::sleep(POLL).await;
         }
     }
 
     /// One loop takes data and acknowledgements alike, so both stop while nothing reads `in_order`.
+    ///
+    /// Data that comes in order is acknowledged once it is passed on, and data that comes early at once.
     pub async fn receive(
         &self,
         mut inbox: mpsc::UnboundedReceiver<Message>,
-        in_order: mpsc::Sender<Message>,
+        in_order: mpsc::Sender<Delivery>,
+        repeats_acknowledgements: bool,
     ) -> Infallible {
         let (mut expected, mut early) = (0, BTreeMap::new());
         while let Some(message) = inbox.recv().await {
-            if message.kind == ACKNOWLEDGE {
+            self.state.lock().is_paused = message.kind == PAUSE_PUBLICATION;
+            if message.kind != INPUT {
                 self.take_acknowledgement(&message);
                 continue;
             }
-            let stage = self.state.lock().stage;
-            if message.sequence >= expected && stage.is_deaf() {
-                continue;
+            let (stage, acknowledgement) = (self.state.lock().stage, message.acknowledgement());
+            match message.sequence.cmp(&expected) {
+                Ordering::Less if !repeats_acknowledgements => continue,
+                Ordering::Less => {}
+                Ordering::Equal if stage.is_deaf() => continue,
+                Ordering::Equal if pass_on(message.clone(), stage, &in_order).await => expected += 1,
+                Ordering::Equal => continue,
+                Ordering::Greater => drop(early.insert(message.sequence, message)),
             }
-            self.session.relay_to_client(message.acknowledgement());
-            if message.sequence >= expected {
-                early.insert(message.sequence, message);
-            }
+            self.session.relay_to_client(acknowledgement);
             while let Some(message) = early.remove(&expected) {
                 expected += 1;
-                let is_answer =
-                    matches!(message.payload_type, payload::HANDSHAKE_RESPONSE | payload::CHALLENGE_RESPONSE);
-                if is_answer || !matches!(stage, Stage::Handshaking) {
-                    in_order.send(message).await.ok();
-                }
+                pass_on(message, stage, &in_order).await;
             }
         }
         future::pending().await
@@ -165,7 +195,8 @@ impl Channel {
         loop {
             ticks.tick().await;
             let timeout = self.session.world.settings.lock().round_trip + RESEND_INTERVAL / 2;
-            if let Some((oldest, sent)) = self.state.lock().unacknowledged.values_mut().next()
+            if let State { is_paused: false, unacknowledged, .. } = &mut *self.state.lock()
+                && let Some((oldest, sent)) = unacknowledged.values_mut().next()
                 && sent.elapsed() > timeout
                 && !self.session.is_backed_up()
             {
@@ -181,6 +212,17 @@ impl Channel {
             time::sleep(POLL).await;
         }
     }
+}
+
+/// Returns false for data that nothing took.
+async fn pass_on(message: Message, stage: Stage, in_order: &mpsc::Sender<Delivery>) -> bool {
+    let (kind, (in_hand, dealt_with)) = (message.payload_type, oneshot::channel());
+    let is_answer = matches!(kind, payload::HANDSHAKE_RESPONSE | payload::CHALLENGE_RESPONSE);
+    if matches!(stage, Stage::Handshaking) && !is_answer {
+        return true;
+    }
+    in_order.send((message, in_hand)).await.ok();
+    kind != payload::DATA || dealt_with.await.is_ok()
 }
 
 impl Stage {

@@ -13,10 +13,12 @@ mod version;
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use fastrand::Rng;
 use tokio::net::TcpStream;
 use tokio::sync::mpsc;
+use tokio::time;
 
 use self::channel::{Channel, Input};
 use self::encryption::Encryption;
@@ -27,6 +29,9 @@ use crate::hosts::{self, OWN_HOST, Route};
 use crate::message::Message;
 use crate::world::World;
 use crate::{Ending, Target};
+
+/// How long after the handshake a host that doesn't resolve ends the session.
+const LOOK_UP_TIME: Duration = Duration::from_millis(70);
 
 /// What a session was started to do.
 pub struct Job {
@@ -73,7 +78,7 @@ pub async fn run(
     rng: Rng,
 ) -> Ending {
     let channel = Arc::new(Channel::new(session, rng));
-    let (in_order, input) = mpsc::channel(1);
+    let (in_order, input) = Input::channel();
     let work = async {
         let ending = serve(&channel, &job, input).await;
         channel.await_last_acknowledgements().await;
@@ -81,7 +86,7 @@ pub async fn run(
     };
     tokio::select! {
         biased;
-        never = channel.receive(inbox, in_order) => match never {},
+        never = channel.receive(inbox, in_order, version::repeats_acknowledgements(&job.target.agent_version)) => match never {},
         never = channel.resend() => match never {},
         ending = work => ending,
     }
@@ -101,6 +106,10 @@ async fn serve(channel: &Arc<Channel>, job: &Job, mut input: Input) -> Ending {
         Some(host) if features.refuses_loopback && hosts::is_loopback(host) => {
             Ending::Failed(format!("Forwarding to IP address {host} is forbidden."))
         }
+        Some(host) if matches!(port.route, Route::Unresolved) => {
+            time::sleep(LOOK_UP_TIME).await;
+            Ending::Failed(format!("lookup {host} on 10.0.0.2:53: no such host"))
+        }
         _ if features.smux && port.destination.forwarding => {
             mux::serve(channel, port.route, features, input).await
         }
@@ -110,6 +119,10 @@ async fn serve(channel: &Arc<Channel>, job: &Job, mut input: Input) -> Ending {
 
 async fn dial(session: &Session, route: Route) -> io::Result<TcpStream> {
     session.note(|info| info.dials += 1);
+    let delay = session.world.settings.lock().dial_time;
+    if !delay.is_zero() {
+        time::sleep(delay).await;
+    }
     route.dial().await
 }
 

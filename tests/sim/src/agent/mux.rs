@@ -48,7 +48,6 @@ struct Stream {
 pub async fn serve(channel: &Arc<Channel>, route: Route, features: Features, input: Input) -> Ending {
     let (output, frames) = mpsc::channel(1);
     let (to_dial, opened) = mpsc::unbounded_channel();
-    // Streams are tasks of their own so that they can deliver what they hold after the session ends.
     tokio::spawn(dial_in_turn(channel.clone(), route, opened, output.clone()));
     let room = Arc::new(Semaphore::new(RECEIVE_BUFFER));
     let mux = Mux { channel, streams: HashMap::new(), used_ids: HashSet::new(), room, to_dial };
@@ -89,7 +88,10 @@ impl Mux<'_> {
         while let Some(frame) = Frame::take(buffer)? {
             match frame {
                 Frame::Open(id) => self.open(id)?,
-                Frame::Close(id) if self.used_ids.contains(&id) => drop(self.streams.remove(&id)),
+                Frame::Close(id) if self.used_ids.contains(&id) => {
+                    self.streams.remove(&id);
+                    self.channel.session.note(|info| info.smux_closes += 1);
+                }
                 Frame::Close(id) => return Err(format!("a close for stream {id}, which was never opened")),
                 Frame::Data(id, data) => {
                     let stream = self.streams.get(&id);
@@ -146,7 +148,7 @@ async fn dial_in_turn(
         let dialled = tokio::select! {
             biased;
             dialled = dial(&channel.session, route) => dialled,
-            () = output.closed(), if matches!(route, Route::Firewalled) => return,
+            () = output.closed() => return,
         };
         match dialled {
             Ok(socket) => drop(tokio::spawn(stream.carry(socket, output.clone()))),
@@ -159,7 +161,8 @@ async fn dial_in_turn(
 }
 
 impl Stream {
-    /// There is no half-close: when either side is done, so is the other.
+    /// There is no half-close: when either side is done, so is the other. The client's close is answered only when
+    /// all of its input is written, and the end of the session drops whatever is not.
     async fn carry(mut self, mut socket: TcpStream, output: mpsc::Sender<Frame>) {
         let (mut reader, mut writer) = socket.split();
         let upload = async {
@@ -176,6 +179,7 @@ impl Stream {
         };
         tokio::select! {
             biased;
+            () = output.closed() => {}
             () = upload => {}
             () = download => {}
         }

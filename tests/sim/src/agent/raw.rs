@@ -62,7 +62,9 @@ async fn carry(
         let mut data = first;
         loop {
             // A destination that has gone may have left a reply, so only the reading side gives up on it.
-            writer.write_all(&data).await.ok();
+            if writer.write_all(&data).await.is_err() {
+                return future::pending().await;
+            }
             match next(input, features).await {
                 Request::Data(more) => data = more,
                 Request::Disconnect => return Closed::ByClient,

@@ -20,6 +20,11 @@ impl Features {
     }
 }
 
+/// Whether it acknowledges a copy of a message that it has processed. Older agents drop one in silence.
+pub fn repeats_acknowledgements(agent: &str) -> bool {
+    parse(agent) >= [3, 2, 1041, 0]
+}
+
 fn parse(version: &str) -> [u32; 4] {
     let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
     std::array::from_fn(|_| numbers.next().unwrap_or(0))

@@ -62,6 +62,8 @@ pub enum Fault {
     Deny,
     /// Throttle this many calls, then work again.
     Throttle(u32),
+    /// This many calls get an internal error.
+    Flaky(u32),
     /// Never answer.
     Hang,
     /// Answer only once the fault is cleared or replaced.

@@ -151,13 +151,14 @@ async fn suffer_fault(world: &World, action: Action, caller: &Identity) -> Resul
     let mut fault = None;
     world.faults.send_modify(|faults| {
         fault = faults.get(&action).cloned();
-        if let Some(Fault::Throttle(left)) = faults.get_mut(&action) {
+        if let Some(Fault::Throttle(left) | Fault::Flaky(left)) = faults.get_mut(&action) {
             *left = left.saturating_sub(1);
         }
     });
     match fault {
-        None | Some(Fault::Hold | Fault::Throttle(0)) => Ok(()),
+        None | Some(Fault::Hold | Fault::Throttle(0) | Fault::Flaky(0)) => Ok(()),
         Some(Fault::Throttle(_)) => Err(ApiError::throttled(action.dialect())),
+        Some(Fault::Flaky(_)) => Err(ApiError::new(500, "InternalServerError", "Try again.")),
         Some(Fault::Deny) => Err(ApiError::denied(action, caller)),
         Some(Fault::Hang) => future::pending().await,
         Some(Fault::Fail(status, code)) => {

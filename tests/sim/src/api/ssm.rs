@@ -74,11 +74,15 @@ fn resume_session(world: &Arc<World>, _: &Identity, input: &Value) -> Reply {
     let gone = || ApiError::new(400, "DoesNotExistException", format!("Session {id} does not exist."));
     let session = world.session(id).ok_or_else(gone)?;
     let info = session.info();
-    if info.is_ended() {
-        return match world.settings.lock().resume_after_end {
-            ResumeAfterEnd::EmptyToken => Ok(json!({ "SessionId": id, "StreamUrl": "", "TokenValue": "" })),
-            ResumeAfterEnd::DoesNotExist => Err(gone()),
-        };
+    match world.settings.lock().resume_after_end {
+        ResumeAfterEnd::NotInAValidState if info.is_ended() || info.connected => {
+            return Err(not_in_a_valid_state());
+        }
+        _ if !info.is_ended() => {}
+        ResumeAfterEnd::EmptyToken => {
+            return Ok(json!({ "SessionId": id, "StreamUrl": "", "TokenValue": "" }));
+        }
+        _ => return Err(gone()),
     }
     if info.connected {
         return Err(ApiError::invalid(format!("Session {id} is not disconnected.")));
@@ -91,9 +95,16 @@ fn terminate_session(world: &Arc<World>, _: &Identity, input: &Value) -> Reply {
     let id = required(input, "SessionId")?;
     if let Some(session) = world.session(id) {
         session.note(|info| info.terminate_call = true);
+        if session.info().is_ended() {
+            return Err(not_in_a_valid_state());
+        }
         session.end(Ending::Terminated);
     }
     Ok(json!({ "SessionId": id }))
+}
+
+fn not_in_a_valid_state() -> ApiError {
+    ApiError::invalid("Session is not in a valid state")
 }
 
 pub(super) fn admission(world: &World, session: &Session, ticket: &Ticket) -> Value {

@@ -44,6 +44,11 @@ impl Control {
         self.send_raw(&message::publication(PAUSE_PUBLICATION));
     }
 
+    /// Pauses the agent without a word to the client. It sends no more output until a message reaches it.
+    pub fn pause_agent(&self) {
+        self.0.iter().for_each(|session| session.pause_agent());
+    }
+
     /// Ends the session at once. A client that is not connected finds out when it tries to resume.
     pub fn end(&self, reason: &str) {
         self.0.iter().for_each(|session| session.end(Ending::Forced(reason.into())));

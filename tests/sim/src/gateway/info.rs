@@ -21,12 +21,13 @@ pub struct SessionInfo {
     pub resumes: u32,
     /// Whether the in-band terminate flag reached the gateway, even after the end.
     pub terminate_flag: bool,
-    /// Whether a `TerminateSession` call succeeded, even after the end.
+    /// Whether a `TerminateSession` call was allowed, even if it came after the end.
     pub terminate_call: bool,
 
     /// The agent's attempts to connect to the destination.
     pub dials: u32,
     pub open_streams: u32,
+    pub smux_closes: u32,
     pub smux_noops: u32,
     pub pings: u32,
 

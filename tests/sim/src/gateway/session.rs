@@ -14,7 +14,7 @@ use super::link::Link;
 use super::loss::Fate;
 use super::rules::Ledger;
 use crate::agent::{self, Job};
-use crate::message::{self, CHANNEL_CLOSED, Message, START_PUBLICATION, flag, payload};
+use crate::message::{self, CHANNEL_CLOSED, Message, PAUSE_PUBLICATION, START_PUBLICATION, flag, payload};
 use crate::world::{Lock, World, random_hex};
 use crate::{Ending, Rule, SessionInfo, SessionState, Violation};
 
@@ -174,6 +174,10 @@ impl Session {
         if self.world.settings.lock().irregular_messages {
             link.send(message::publication(START_PUBLICATION));
         }
+        if self.world.settings.lock().close_new_links {
+            link.close();
+            return Ok(());
+        }
         state.link = Some(link.clone());
         self.opened.send_replace(true);
         Ok(())
@@ -211,6 +215,10 @@ impl Session {
             drop(state);
             self.meet(fate, message, |session, message| drop(session.agent.send(message)));
         }
+    }
+
+    pub(super) fn pause_agent(&self) {
+        self.agent.send(Message::control(PAUSE_PUBLICATION, "")).ok();
     }
 
     pub fn relay_to_client(self: &Arc<Self>, message: Message) {

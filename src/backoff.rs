@@ -24,7 +24,7 @@ impl Backoff {
     }
 
     /// For calls to AWS that a connection is waiting on.
-    pub const fn brisk() -> Self {
+    pub const fn for_waiting_client() -> Self {
         Self::new(Duration::from_millis(250), Duration::from_secs(3))
     }
 
@@ -40,7 +40,7 @@ impl Backoff {
 }
 
 /// How long to go on through failures of this kind, for a caller who allows a target `patience` to appear.
-pub fn patience_for(failure: Kind, patience: Duration) -> Duration {
+pub fn retry_time(failure: Kind, patience: Duration) -> Duration {
     match failure {
         Kind::TargetAbsent | Kind::Lost => patience,
         Kind::Unreachable => patience.max(NETWORK_PATIENCE),
@@ -51,17 +51,17 @@ pub fn patience_for(failure: Kind, patience: Duration) -> Duration {
 
 /// Whether the wait may be long enough that the user should be told what it is for.
 pub fn is_long_wait(failure: Kind, patience: Duration) -> bool {
-    patience_for(failure, patience) > NETWORK_PATIENCE
+    retry_time(failure, patience) > NETWORK_PATIENCE
 }
 
 pub async fn retry<T, Attempt>(patience: Duration, attempt: impl Fn() -> Attempt) -> Result<T, Failure>
 where
     Attempt: Future<Output = Result<T, Failure>>,
 {
-    let (start, mut backoff, mut has_said_why) = (Instant::now(), Backoff::brisk(), false);
+    let (start, mut backoff, mut has_said_why) = (Instant::now(), Backoff::for_waiting_client(), false);
     loop {
         match attempt().await {
-            Err(failure) if start.elapsed() < patience_for(failure.kind, patience) => {
+            Err(failure) if start.elapsed() < retry_time(failure.kind, patience) => {
                 if is_long_wait(failure.kind, patience) && !std::mem::replace(&mut has_said_why, true) {
                     info!("Waiting: {failure}");
                 }

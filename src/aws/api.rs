@@ -27,7 +27,7 @@ pub struct Call<'a> {
 impl Aws {
     /// Returns the body of a successful answer. Throttling and network faults are retried.
     pub(super) async fn call(&self, call: Call<'_>) -> Result<Bytes, Failure> {
-        let mut backoff = Backoff::brisk();
+        let mut backoff = Backoff::for_waiting_client();
         for _ in 1..ATTEMPTS {
             match self.call_once(&call).await {
                 Err(Failure { kind: Kind::Throttled | Kind::Unreachable, .. }) => {

@@ -35,6 +35,11 @@ impl TunnelDuration {
     /// AWS's limit, and its default.
     const MAX: u64 = 3600;
 
+    /// How long a connection may last, where the user may have set no limit.
+    pub fn or_default(chosen: Option<Self>) -> Duration {
+        Duration::from_secs(chosen.map_or(Self::MAX, |it| it.0))
+    }
+
     pub fn parse(text: &str) -> Result<Self, String> {
         let seconds = parse::duration(text).ok().filter(|it| it.subsec_nanos() == 0).map(|it| it.as_secs());
         seconds.filter(|seconds| (1..=Self::MAX).contains(seconds)).map(Self).ok_or_else(|| {

@@ -94,22 +94,31 @@ impl Aws {
         started.ok_or_else(|| Kind::Other.because("StartSession answered without a session"))
     }
 
-    /// Returns `None` if the session is over.
+    /// Returns `None` if the session is over. A failure of the kind `Lost` means that it may be.
     pub async fn resume_session(&self, id: &str) -> Result<Option<Ticket>, Failure> {
         match self.ssm().await?.resume_session().session_id(id).send().await {
             Ok(output) => Ok(Ticket::new(output.stream_url, output.token_value)),
             Err(error) if error.code() == Some("DoesNotExistException") => Ok(None),
+            Err(error) if is_in_no_valid_state(&error) => {
+                Err(Kind::Lost.because("AWS says that it has ended"))
+            }
             Err(error) => Err(self.explain("ssm:ResumeSession", &error).await),
         }
     }
 
+    /// Ends a session. One that has ended already is no failure.
     pub async fn terminate_session(&self, id: &str) -> Result<(), Failure> {
-        match self.ssm().await?.terminate_session().session_id(id).send().await {
-            Err(error) if error.code() != Some("DoesNotExistException") => {
-                Err(self.explain("ssm:TerminateSession", &error).await)
+        let call = || async {
+            match self.ssm().await?.terminate_session().session_id(id).send().await {
+                Err(error)
+                    if error.code() != Some("DoesNotExistException") && !is_in_no_valid_state(&error) =>
+                {
+                    Err(self.explain("ssm:TerminateSession", &error).await)
+                }
+                _ => Ok(()),
             }
-            _ => Ok(()),
-        }
+        };
+        self.renewing_credentials(call).await
     }
 
     /// Opens the websocket that a ticket is for.
@@ -156,4 +165,10 @@ impl Aws {
             None => url.to_owned(),
         }
     }
+}
+
+/// Whether an error is the one that AWS gives for a session that has ended.
+fn is_in_no_valid_state(error: &impl ProvideErrorMetadata) -> bool {
+    error.code() == Some("ValidationException")
+        && error.message().is_some_and(|it| it.contains("valid state"))
 }

@@ -22,14 +22,14 @@ mod up;
 
 use std::io::Write;
 use std::ops::ControlFlow;
-use std::process::ExitCode;
+use std::process::{ExitCode, Termination};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::cli::{self, Cli, Command, EksCommand, PluginCommand, RdsCommand, TerraformCommand};
-use crate::os::{self, Attached};
+use crate::os::{self, Attached, StopRequest, StopRequests};
 use crate::scope::Scope;
 
 /// Whether [`run`] must be given a process that can detach.
@@ -52,11 +52,11 @@ pub async fn run(mut cli: Cli, attached: Option<Attached>, scope: &Scope) -> Res
     match cli.command {
         Command::Forward(args) => match attached {
             Some(attached) => {
-                unless_signal(forward::in_the_background(args, settings, attached, scope)).await?
+                fail_if_stopped(scope, forward::in_the_background(args, settings, attached, scope)).await?
             }
-            None => until_signal(forward::in_the_foreground(args, settings, scope)).await?,
+            None => return run_until_stopped(scope, forward::in_the_foreground(args, settings, scope)).await,
         },
-        Command::Stdio(args) => until_signal(stdio::run(args, settings, scope)).await?,
+        Command::Stdio(args) => return run_until_stopped(scope, stdio::run(args, settings, scope)).await,
         Command::Exec(args) => return exec::run(args, settings, scope).await,
         Command::Shell(args) => return shell::run(args, settings, scope).await,
         Command::Up(args) => return up::run(args, attached, scope).await,
@@ -64,30 +64,56 @@ pub async fn run(mut cli: Cli, attached: Option<Attached>, scope: &Scope) -> Res
         Command::Status(args) => status::run(args).await?,
         Command::Stop(args) => stop::run(args).await?,
         Command::Eks(EksCommand::GetToken(args)) => {
-            unless_signal(eks::get_token(args, wants_text, settings, attached, scope)).await?
+            fail_if_stopped(scope, eks::get_token(args, wants_text, settings, attached, scope)).await?
         }
         Command::Eks(EksCommand::UpdateKubeconfig(args)) => eks::update_kubeconfig(args, settings).await?,
         Command::Rds(RdsCommand::Token(args)) => rds::token(args, settings).await?,
         Command::Terraform(TerraformCommand::Install(args)) => terraform::install(args)?,
         Command::Terraform(TerraformCommand::External) => {
-            until_signal(terraform::external(settings, attached.context("can't detach")?, scope)).await?;
+            return run_until_stopped(
+                scope,
+                terraform::external(settings, attached.context("can't detach")?, scope),
+            )
+            .await;
         }
         Command::Plugin(PluginCommand::Install(args)) => plugin::install(args)?,
         Command::SshConfig(args) => ssh_config::run(args, settings)?,
-        Command::Doctor(args) => unless_signal(doctor::run(args, settings, scope)).await?,
+        Command::Doctor(args) => fail_if_stopped(scope, doctor::run(args, settings, scope)).await?,
         Command::Completions(args) => print(cli::completions(args.shell))?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-/// A signal is the usual way to stop a tunnel, so it counts as success.
-async fn until_signal<T: Default>(command: impl Future<Output = Result<T>>) -> Result<T> {
-    os::until_signal(command).await.context("can't watch for signals")?.unwrap_or(Ok(T::default()))
+/// Runs a command whose usual end is a request to stop, which therefore counts as success.
+async fn run_until_stopped(
+    scope: &Scope,
+    command: impl Future<Output = Result<impl Termination>>,
+) -> Result<ExitCode> {
+    Ok(match run_and_drain(scope, command).await? {
+        Ok(output) => output.report(),
+        Err(stop) if stop.is_routine() => ExitCode::SUCCESS,
+        Err(stop) => stop.exit_code().into(),
+    })
 }
 
-/// For a command whose caller takes success to mean that there is a token, or a tunnel in the background.
-async fn unless_signal<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
-    os::until_signal(command).await.context("can't watch for signals")?.context("stopped by a signal")?
+/// Runs a command whose caller takes success to mean that there is a token, or a tunnel in the background.
+async fn fail_if_stopped<T>(scope: &Scope, command: impl Future<Output = Result<T>>) -> Result<T> {
+    run_and_drain(scope, command).await?.ok().context("stopped by a signal")
+}
+
+/// Runs a command until it ends or is asked to stop, and then delivers its clients' input. A further request skips that.
+async fn run_and_drain<T>(
+    scope: &Scope,
+    command: impl Future<Output = Result<T>>,
+) -> Result<Result<T, StopRequest>> {
+    let mut stops = StopRequests::watch().context("can't watch for signals")?;
+    let outcome = tokio::select! {
+        output = command => Ok(output?),
+        stop = stops.next() => Err(stop),
+    };
+    let drained = scope.drain(stops.next()).await;
+    stops.exit_on_interrupt();
+    Ok(drained.map(|()| outcome)?)
 }
 
 /// Unlike `print!`, this doesn't panic when stdout is closed.

@@ -10,7 +10,7 @@ use crate::aws::{Aws, Settings};
 use crate::cli::{Command, ExecArgs, ForwardArgs, TargetArgs};
 use crate::display;
 use crate::failure::{Failure, Kind};
-use crate::os::{self, Signal, Signals};
+use crate::os::{self, StopRequest, StopRequests};
 use crate::tunnel::Via;
 
 /// A target's id, and then what else is shown of it.
@@ -21,9 +21,9 @@ pub async fn fill_in(command: &mut Command, settings: &Settings) -> Result<Contr
     let Some((args, via)) = needs_a_target(command).filter(|_| os::is_interactive()) else {
         return Ok(ControlFlow::Continue(()));
     };
-    let mut signals = Signals::watch(&[Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP])?;
+    let mut signals = StopRequests::watch()?;
     let picked = tokio::select! {
-        picked = pick(settings, via) => picked?.ok_or(Signal::SIGINT),
+        picked = pick(settings, via) => picked?.ok_or(StopRequest::INTERRUPT),
         signal = signals.next() => Err(signal),
     };
     Ok(match picked {
@@ -32,7 +32,7 @@ pub async fn fill_in(command: &mut Command, settings: &Settings) -> Result<Contr
             args.target = Some(Target::id(id));
             ControlFlow::Continue(())
         }
-        Err(signal) => ControlFlow::Break(os::killed_by(signal as i32)),
+        Err(signal) => ControlFlow::Break(signal.exit_code()),
     })
 }
 

@@ -12,7 +12,7 @@ use crate::aws::{Aws, Settings};
 use crate::cli::ShellArgs;
 use crate::display;
 use crate::failure::{Kind, OWN_FAILURE};
-use crate::os::{self, Signal, Signals};
+use crate::os::{StopRequest, StopRequests};
 use crate::protocol::{Options, SessionType, StreamEnd};
 use crate::scope::Scope;
 use crate::session::Launcher;
@@ -22,23 +22,19 @@ const ON_A_PTY: &str = "AWS-StartInteractiveCommand";
 const WITHOUT_A_PTY: &str = "AWS-StartNonInteractiveCommand";
 const SEPARATE_STREAMS: &str = "separateOutputStream";
 
-/// Left to itself, any of these would end the process with the terminal still raw.
-const FATAL_SIGNALS: [Signal; 7] = {
-    use Signal::*;
-    [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM]
-};
-
 pub async fn run(args: ShellArgs, settings: Settings, scope: &Scope) -> Result<ExitCode> {
-    let mut signals = Signals::watch(&FATAL_SIGNALS)?;
-    let outcome = tokio::select! {
-        outcome = converse(args, settings, scope) => outcome,
-        signal = signals.next() => Ok(os::killed_by(signal as i32)),
-    };
-    signals.exit_on_interrupt();
+    let mut stops = StopRequests::watch()?;
+    let outcome = run_session(args, settings, scope, &mut stops).await;
+    stops.exit_on_interrupt();
     outcome.map(ExitCode::from)
 }
 
-async fn converse(args: ShellArgs, settings: Settings, scope: &Scope) -> Result<u8> {
+async fn run_session(
+    args: ShellArgs,
+    settings: Settings,
+    scope: &Scope,
+    stops: &mut StopRequests,
+) -> Result<u8> {
     let request = request(&args)?;
     let separates_streams = request.parameters.get(SEPARATE_STREAMS).map(|values| values == &["true"]);
     let wait = if request.document.is_none() {
@@ -47,11 +43,16 @@ async fn converse(args: ShellArgs, settings: Settings, scope: &Scope) -> Result<
         shell::WAIT_IF_IT_MAY_BE_SILENT
     };
     let options = Options { handshake_optional_for: Some(wait), ..Options::default() };
-    let launcher = Launcher { aws: Aws::load(settings).await?, options, scope: scope.clone() };
-
     let target = args.node.required()?;
-    let start = launcher.start_on(&target, &request, args.node.wait);
-    let session = display::while_connecting(&format!("Connecting to {target}"), start).await?;
+    let start = async {
+        let launcher = Launcher { aws: Aws::load(settings).await?, options, scope: scope.clone() };
+        launcher.start_on(&target, &request, args.node.wait).await
+    };
+    let text = format!("Connecting to {target}");
+    let session = tokio::select! {
+        session = display::while_connecting(&text, start) => session?,
+        stop = stops.next() => return Ok(stop.exit_code()),
+    };
     let has_pty = match session.agent().session_type {
         SessionType::Port => {
             Err(Kind::Usage.because("that document forwards a port").hint("use `forward` or `stdio`"))?
@@ -62,16 +63,16 @@ async fn converse(args: ShellArgs, settings: Settings, scope: &Scope) -> Result<
     };
     // Another document may have no way to report a status, but a failed command must not look like success.
     let wants_status = separates_streams.unwrap_or(!has_pty && !args.command.is_empty());
-    let stream = session.open().context("the session is in use")?;
-    let ending = match shell::attach(&stream, Mode { has_pty, as_plugin: false }).await {
+    let ending = match shell::attach(&session, Mode { has_pty, as_plugin: false }, stops).await {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => {
-            return Ok(os::killed_by(Signal::SIGPIPE as i32));
+            return Ok(StopRequest::OUTPUT_CLOSED.exit_code());
         }
         ending => ending.context("can't use the terminal")?,
     };
 
     let target = &request.target;
     match ending {
+        Ending::Stopped(stop) => Ok(stop.exit_code()),
         Ending::Escaped => {
             // The far prompt is still on this line.
             info!("\nYou left the session on {target}.");

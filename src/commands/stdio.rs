@@ -1,9 +1,6 @@
 //! `ssm-tunnel stdio`
 
-use std::io::ErrorKind;
-use std::time::Duration;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::aws::ssh_key::PublicKey;
 use crate::aws::targets::{Finder, Target};
@@ -12,8 +9,8 @@ use crate::backoff::retry;
 use crate::cli::StdioArgs;
 use crate::failure::Failure;
 use crate::scope::Scope;
-use crate::session::Launcher;
-use crate::tunnel::{Carrier, Destination, Relayed, Route, Transport, Via};
+use crate::session::{Launcher, Stream};
+use crate::tunnel::{Destination, Route, Transport, Via, Wait, relay_stdio};
 
 pub async fn run(args: StdioArgs, settings: Settings, scope: &Scope) -> Result<()> {
     let mut route = args.session.route(Destination { host: args.remote_host, port: args.port })?;
@@ -23,18 +20,18 @@ pub async fn run(args: StdioArgs, settings: Settings, scope: &Scope) -> Result<(
     let key = args.key.push_key.as_deref().map(PublicKey::read).transpose()?;
     let launcher = args.session.launcher(Aws::load(settings).await?, scope);
     let wait = args.session.node.wait;
-    let carrier = match key.zip(args.key.user) {
-        Some((key, user)) => retry(wait, || open_with_key(&route, &launcher, &user, &key)).await?,
-        None => Transport::new(route.clone(), launcher).open(wait).await?,
+    let opening = {
+        let route = route.clone();
+        async move {
+            match key.zip(args.key.user) {
+                Some((key, user)) => retry(wait, || open_with_key(&route, &launcher, &user, &key)).await,
+                None => {
+                    Transport::new(route, launcher).open(&Wait { retry_for: wait, ..Wait::default() }).await
+                }
+            }
+        }
     };
-
-    match carrier.relay(tokio::io::stdin(), tokio::io::stdout()).await {
-        Relayed::Ended(end) => Ok(route.judge(&end)?),
-        // The reader has all it wanted, as when ssh exits or the output goes to `head`.
-        Relayed::WriteFailed(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        Relayed::WriteFailed(error) => Err(error).context("can't write to stdout"),
-        Relayed::ReadFailed(error) => Err(error).context("can't read stdin"),
-    }
+    Ok(relay_stdio(route, opening, scope).await.into_result()?)
 }
 
 /// The target is looked up once for both the key and the connection. Waiting is left to the caller, so that each
@@ -44,12 +41,12 @@ async fn open_with_key(
     launcher: &Launcher,
     user: &str,
     key: &PublicKey,
-) -> Result<Carrier, Failure> {
+) -> Result<Stream, Failure> {
     let aws = &launcher.aws;
     let open = |id: String| async move {
         aws.push_key(&id, user, key).await?;
         let route = Route { target: Target::id(id), ..route.clone() };
-        Transport::new(route, launcher.clone()).open(Duration::ZERO).await
+        Transport::new(route, launcher.clone()).open(&Wait::default()).await
     };
     match route.via {
         Via::SessionManager => Finder::new(aws.clone(), route.target.clone()).with_node(open).await,

@@ -10,7 +10,7 @@ use tracing::{error, info};
 
 use super::options::identities;
 use super::plan::{DefaultPort, Plan};
-use super::{print_json_lines, unless_signal, until_signal};
+use super::{fail_if_stopped, print_json_lines, run_until_stopped};
 use crate::aws::Aws;
 use crate::cli::UpArgs;
 use crate::display::{self, Row};
@@ -25,7 +25,7 @@ pub async fn run(args: UpArgs, attached: Option<Attached>, scope: &Scope) -> Res
     let tunnels = file.tunnels(&if args.all { file.names() } else { args.names.clone() })?;
     info!("Using {}", file.path().display());
     let serving = serve(&tunnels, &args, attached, scope);
-    if args.detach { unless_signal(serving).await } else { until_signal(serving).await }
+    if args.detach { fail_if_stopped(scope, serving).await } else { run_until_stopped(scope, serving).await }
 }
 
 /// Returns when the last tunnel has gone.

@@ -3,11 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
-
 use super::span;
 use crate::report::{Colour, Line};
-use crate::tunnel::{Forward, State};
+use crate::tunnel::{Forward, PoolState};
 
 pub struct Row {
     name: Option<String>,
@@ -41,13 +39,13 @@ impl Row {
     }
 
     /// The destination is last, since it is the longest and a narrow terminal cuts the end.
-    async fn cells(&self) -> Line {
-        let (state, colour) = match self.forward.state().await {
-            State::Ready => ("ready", Colour::Green),
-            State::Resuming => ("resuming", Colour::Yellow),
-            State::Connecting => ("connecting", Colour::Yellow),
-            State::WaitingForTarget => ("waiting for the target", Colour::Yellow),
-            State::NoSession => ("no session yet", Colour::Faint),
+    fn cells(&self) -> Line {
+        let (state, colour) = match self.forward.state() {
+            PoolState::Ready => ("ready", Colour::Green),
+            PoolState::Resuming => ("resuming", Colour::Yellow),
+            PoolState::Connecting => ("connecting", Colour::Yellow),
+            PoolState::WaitingForTarget => ("waiting for the target", Colour::Yellow),
+            PoolState::NoSession => ("no session yet", Colour::Faint),
         };
         let traffic = self.forward.traffic();
         let cells = [
@@ -63,8 +61,8 @@ impl Row {
     }
 }
 
-pub async fn lines(rows: &[Row]) -> Vec<Line> {
-    let mut lines = join_all(rows.iter().map(Row::cells)).await;
+pub fn lines(rows: &[Row]) -> Vec<Line> {
+    let mut lines: Vec<_> = rows.iter().map(Row::cells).collect();
     let padded_columns = lines.first().map_or(0, |line| line.len() - 1);
     for column in 0..padded_columns {
         let width = lines.iter().map(|line| line[column].text.chars().count()).max().unwrap_or(0);

@@ -15,7 +15,7 @@ use futures_util::future::select_all;
 use tokio::time::sleep;
 use tracing::level_filters::LevelFilter;
 
-use crate::os::{self, Signal, Signals};
+use crate::os::{self, TerminalChanges};
 use crate::report::{Colour, Footer, Line, Span};
 pub use columns::table;
 pub use list::choose;
@@ -47,17 +47,17 @@ pub async fn while_connecting<T>(text: &str, work: impl Future<Output = T>) -> T
 /// Never returns. Dropping it takes the lines away.
 pub async fn show<T>(mut rows: Vec<Row>) -> T {
     let Some(mut view) = View::open().filter(|_| !rows.is_empty()) else { return pending().await };
-    let Ok(mut disturbances) = Signals::watch(&[Signal::SIGWINCH, Signal::SIGCONT]) else {
+    let Ok(mut disturbances) = TerminalChanges::watch() else {
         return pending().await;
     };
     loop {
-        view.draw(live::lines(&rows).await);
+        view.draw(live::lines(&rows));
         if rows.iter().all(Row::is_idle) {
             tokio::select! {
                 _ = select_all(rows.iter().map(|row| Box::pin(row.changed()))) => {}
                 _ = disturbances.next() => view.shown.clear(),
             }
-            view.draw(live::lines(&rows).await);
+            view.draw(live::lines(&rows));
         }
         let since = Instant::now();
         sleep(REFRESH).await;

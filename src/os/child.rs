@@ -7,22 +7,15 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use nix::sys::signal::{Signal, kill, killpg};
-use nix::unistd::Pid;
+use super::{StopRequest, StopRequests, restore_open_file_limit};
 
-use super::{Signals, killed_by, restore_open_file_limit};
-
-/// The signals that [`run_child`] must be watching.
-pub const PASSED_ON: &[Signal] =
-    &[Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGUSR1, Signal::SIGUSR2];
-
-const KEYBOARD_SIGNALS: [Signal; 2] = [Signal::SIGINT, Signal::SIGQUIT];
+const KEYBOARD_SIGNALS: [i32; 2] = [libc::SIGINT, libc::SIGQUIT];
 
 /// Whether the latest keyboard signal really came from the keyboard, and not from `kill`.
 static WAS_TYPED: AtomicBool = AtomicBool::new(false);
 
 /// Returns the command's exit status, or as a shell does, 128 and the number of the signal that killed it.
-pub async fn run_child(mut command: Command, signals: &mut Signals) -> io::Result<u8> {
+pub async fn run_child(mut command: Command, signals: &mut StopRequests) -> io::Result<u8> {
     crate::report::flushed().await;
     // On a terminal the command must stay in our group to read from it. Elsewhere it gets its own, since we
     // can't tell a signal sent to us from one sent to the whole group.
@@ -35,21 +28,23 @@ pub async fn run_child(mut command: Command, signals: &mut Signals) -> io::Resul
     }
     restore_open_file_limit(&mut command);
     let mut child = tokio::process::Command::from(command).spawn()?;
-    let id = Pid::from_raw(child.id().expect("it has not been waited for") as i32);
+    let id = child.id().expect("it has not been waited for") as i32;
     loop {
-        let signal = tokio::select! {
+        let StopRequest(signal) = tokio::select! {
             status = child.wait() => {
                 let status = status?;
-                return Ok(status.signal().map_or(status.code().unwrap_or_default() as u8, killed_by));
+                let killed = status.signal().map(|signal| StopRequest(signal).exit_code());
+                return Ok(killed.unwrap_or(status.code().unwrap_or_default() as u8));
             }
             signal = signals.next() => signal,
         };
-        // Failing means that it has just exited.
-        let _ = match (KEYBOARD_SIGNALS.contains(&signal), shares_our_group) {
-            (true, true) if WAS_TYPED.load(Ordering::Relaxed) => Ok(()),
-            (true, false) => killpg(id, signal),
-            _ => kill(id, signal),
+        let receiver = match (KEYBOARD_SIGNALS.contains(&signal), shares_our_group) {
+            (true, true) if WAS_TYPED.load(Ordering::Relaxed) => continue,
+            (true, false) => -id,
+            _ => id,
         };
+        // SAFETY: the call takes no pointers. It fails only if the child has just exited.
+        unsafe { libc::kill(receiver, signal) };
     }
 }
 
@@ -57,7 +52,7 @@ fn note_typed_signals() -> io::Result<()> {
     for signal in KEYBOARD_SIGNALS {
         // SAFETY: the handler only reads its argument and stores to an atomic, which is safe in a signal handler.
         unsafe {
-            signal_hook_registry::register_sigaction(signal as i32, |info| {
+            signal_hook_registry::register_sigaction(signal, |info| {
                 WAS_TYPED.store(info.si_pid() == 0, Ordering::Relaxed);
             })?;
         }
@@ -70,6 +65,6 @@ fn die_with_us(#[allow(unused)] command: &mut Command) {
     #[cfg(target_os = "linux")]
     // SAFETY: `prctl` is one system call, which is safe between fork and exec.
     unsafe {
-        command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGTERM)?));
+        command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(nix::sys::signal::SIGTERM)?));
     }
 }

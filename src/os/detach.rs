@@ -37,7 +37,7 @@ pub fn fork_for_background() -> io::Result<Attached> {
         Ok(()) => status[0].into(),
         Err(_) => match waitpid(child, None)? {
             WaitStatus::Exited(_, code) => code,
-            WaitStatus::Signaled(_, signal, _) => super::killed_by(signal as i32).into(),
+            WaitStatus::Signaled(_, signal, _) => super::StopRequest(signal as i32).exit_code().into(),
             _ => 1,
         },
     })

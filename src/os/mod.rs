@@ -12,10 +12,11 @@ mod process;
 mod signals;
 mod socket;
 mod socket_file;
+mod stop;
 mod terminal;
 mod wake;
 
-pub use child::{PASSED_ON, run_child};
+pub use child::run_child;
 pub use detach::{Attached, fork_for_background};
 pub use files::{
     expand_home, is_ours, link_atomically, lock_file, lock_folder, own_folder, write_atomically,
@@ -24,10 +25,10 @@ pub use lock_file::{LockFile, append_privately, make_private_folder};
 pub use open_files::{open_file_limit, raise_open_file_limit, restore_open_file_limit};
 pub use output::{Output, outputs_are_joined};
 pub use process::{Process, ProcessId, ancestors, parent_id, process_exited};
-pub use signals::{Signal, Signals, killed_by, until_signal};
 pub use socket::set_low_water_mark;
 pub use socket_file::SocketFile;
-pub use terminal::{RawMode, ask, is_interactive, room_to_draw, terminal_size};
+pub use stop::{StopRequest, StopRequests};
+pub use terminal::{RawMode, TerminalChanges, ask, is_interactive, room_to_draw, terminal_size};
 pub use wake::wake_ups;
 
 /// An environment variable. An empty one counts as not set.

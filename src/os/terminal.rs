@@ -7,6 +7,8 @@ use std::os::fd::AsFd;
 use nix::sys::termios::{LocalFlags, SetArg, Termios, cfmakeraw, tcgetattr, tcsetattr};
 use nix::unistd::{getpgrp, tcgetpgrp};
 
+use super::signals::Signals;
+
 /// Asks for one line on the terminal itself, whatever stdin and stdout are. Gives `None` at once if there is
 /// no terminal, or if it isn't [ours](is_ours). The end of input is an empty line.
 pub async fn ask(prompt: String) -> Option<String> {
@@ -83,4 +85,17 @@ pub fn terminal_size() -> Option<(u16, u16)> {
             unsafe { libc::ioctl(stream, libc::TIOCGWINSZ, &raw mut size) } == 0 && size.ws_col > 0;
         is_known.then_some((size.ws_col, size.ws_row))
     })
+}
+
+/// A watch on the terminal being resized, or handed back to us after Ctrl-Z.
+pub struct TerminalChanges(Signals);
+
+impl TerminalChanges {
+    pub fn watch() -> io::Result<Self> {
+        Signals::watch([libc::SIGWINCH, libc::SIGCONT]).map(Self)
+    }
+
+    pub async fn next(&mut self) {
+        self.0.next().await;
+    }
 }

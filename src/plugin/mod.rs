@@ -11,11 +11,12 @@ use anyhow::Result;
 use tracing::error;
 
 use crate::failure::Failure;
-use crate::os::{Signal, Signals};
+use crate::os::StopRequests;
 use crate::protocol::CLIENT_VERSION;
 use crate::scope::Scope;
 use arguments::{Invocation, RESPONSE_VARIABLE};
 use herald::Herald;
+use serve::Ending;
 
 pub const NAME: &str = "session-manager-plugin";
 
@@ -39,7 +40,7 @@ pub async fn run(arguments: &[String], scope: &Scope) -> Result<()> {
         [flag] if flag == "--version" => return Ok(writeln!(io::stdout(), "{CLIENT_VERSION}")?),
         _ => Invocation::parse(arguments)?,
     };
-    match see_through(invocation, scope).await {
+    match run_session(invocation, scope).await {
         // After any other status than 0, the CLI would print our arguments, and here those hold the token.
         Err(failure) if !arguments[0].starts_with(RESPONSE_VARIABLE) => error!("{}", failure.explained()),
         outcome => outcome?,
@@ -47,21 +48,24 @@ pub async fn run(arguments: &[String], scope: &Scope) -> Result<()> {
     Ok(())
 }
 
-/// As with AWS's plugin, a session that opened is a success however it ends. That holds for a second Ctrl-C
-/// too, which the other commands take as leave to exit at once.
-async fn see_through(invocation: Invocation, scope: &Scope) -> Result<(), Failure> {
-    let mut signals = Signals::watch(&[Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT])
-        .map_err(anyhow::Error::from)?;
+/// As with AWS's plugin, a session that opened is a success however it ends, unless that loses input. Even a second
+/// Ctrl-C, which the other commands take as leave to exit at once, waits for the session to be ended.
+async fn run_session(invocation: Invocation, scope: &Scope) -> Result<(), Failure> {
+    let mut stops = StopRequests::watch().map_err(anyhow::Error::from)?;
     let mut herald = Herald {
         session_id: invocation.session_id.clone(),
         uses_stderr: invocation.request.may_use_stdout_for_data(),
     };
-    tokio::select! {
-        outcome = serve::serve(invocation, &mut herald, scope) => {
-            let reason = outcome.map_err(Failure::from).inspect_err(|failure| herald.failed(failure))?;
-            herald.ended(reason.as_deref());
+    let ending = serve::serve(invocation, &mut herald, scope, &mut stops).await;
+    let ending = ending.map_err(Failure::from).inspect_err(|failure| herald.failed(failure))?;
+    let drained = scope.drain(stops.next()).await;
+    match ending {
+        Ending::Stopped => herald.signalled(),
+        Ending::Ended(reason) => herald.ended(reason.as_deref()),
+        Ending::Lost(failure) => {
+            herald.ended(Some(&failure.message));
+            return Err(failure);
         }
-        _ = signals.next() => herald.signalled(),
     }
-    Ok(())
+    drained
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tokio::sync::Notify;
 use tracing::{debug, warn};
 
@@ -13,19 +13,59 @@ use crate::aws::ssm::Ticket;
 use crate::aws::targets::Target;
 use crate::aws::{Aws, Settings};
 use crate::failure::{Failure, Kind};
+use crate::os::StopRequests;
 use crate::protocol::{Agent, End, Framing, Options, SessionType, StreamEnd};
 use crate::scope::Scope;
 use crate::session::{Grant, Launcher, Origin, Session};
-use crate::shell::{self, Ending, Mode};
+use crate::shell::{self, Mode};
 use crate::tunnel::{
-    Bind, Destination, Forward, Listener, LocalAddress, Relayed, Route, Transport, Via, relay,
+    Bind, Destination, Forward, Listener, LocalAddress, Relayed, Route, Transport, Via, relay_stdio,
 };
 use crate::{os, parse};
 
-/// Why a session ended, unless it simply finished.
-type Reason = Option<String>;
+pub enum Ending {
+    /// The session ended, with a reason unless it simply finished.
+    Ended(Option<String>),
+    /// It ended with data lost, which its caller has no other way to learn.
+    Lost(Failure),
+    Stopped,
+}
 
-pub async fn serve(invocation: Invocation, herald: &mut Herald, scope: &Scope) -> Result<Reason> {
+pub async fn serve(
+    invocation: Invocation,
+    herald: &mut Herald,
+    scope: &Scope,
+    stops: &mut StopRequests,
+) -> Result<Ending> {
+    let changed = Arc::new(Notify::new());
+    let (session, route, more) = tokio::select! {
+        opened = open(invocation, &changed, scope) => opened?,
+        _ = stops.next() => return Ok(Ending::Stopped),
+    };
+    let agent = session.agent();
+    herald.uses_stderr = agent.session_type == SessionType::Port && !agent.is_forwarding();
+    herald.starting();
+    if agent.session_type != SessionType::Port {
+        return Ok(attach(&session, stops).await);
+    }
+    let carry = async {
+        match agent.is_forwarding() {
+            true => forward(session, &changed, route, more, herald, scope).await,
+            false => Ok(carry_stdio(session, route, scope).await),
+        }
+    };
+    tokio::select! {
+        ending = carry => ending,
+        _ = stops.next() => Ok(Ending::Stopped),
+    }
+}
+
+/// Opens the session. Also returns where it leads, and the means to start more like it if there are any.
+async fn open(
+    invocation: Invocation,
+    changed: &Arc<Notify>,
+    scope: &Scope,
+) -> Result<(Session, Route, Option<Launcher>)> {
     let Invocation { session_id: id, stream_url, token, settings, request, may_use_credentials, keepalive } =
         invocation;
     let (aws, can_call_aws) = load_aws(settings, may_use_credentials).await?;
@@ -36,23 +76,10 @@ pub async fn serve(invocation: Invocation, herald: &mut Herald, scope: &Scope) -
     let options =
         Options { handshake_optional_for: request.handshake_optional_for(), keepalive, ..Options::default() };
     let launcher = Launcher { aws, options, scope: scope.clone() };
-    let changed = Arc::new(Notify::new());
     let session = launcher.start(Origin::Granted(grant), changed.clone()).await?;
-    let agent = session.agent();
-    herald.uses_stderr = agent.session_type == SessionType::Port && !agent.is_forwarding();
-    herald.starting();
-
-    let route = route(target, &request, &agent);
-    match agent.session_type {
-        SessionType::Port if agent.is_forwarding() => {
-            let can_start_more = can_call_aws && request.target.is_some();
-            let more = can_start_more
-                .then(|| Launcher { options: Options { keepalive, ..Options::default() }, ..launcher });
-            forward(session, &changed, route, more, herald, scope).await
-        }
-        SessionType::Port => carry_stdio(&session, &route).await,
-        SessionType::Terminal | SessionType::Command => attach(&session).await,
-    }
+    let route = route(target, &request, &session.agent());
+    let more = Launcher { options: Options { keepalive, ..Options::default() }, ..launcher };
+    Ok((session, route, (can_call_aws && request.target.is_some()).then_some(more)))
 }
 
 /// Also says whether there are credentials. The token alone may open the session, so neither their lack nor a bad
@@ -79,7 +106,7 @@ async fn forward(
     more_sessions: Option<Launcher>,
     herald: &Herald,
     scope: &Scope,
-) -> Result<Reason> {
+) -> Result<Ending> {
     os::raise_open_file_limit();
     let listener = listen(&session.agent())?;
     herald.listening(listener.address());
@@ -99,7 +126,7 @@ async fn forward(
         }
         // Readers still get what had arrived for them.
         forward.idle_for(Duration::ZERO).await;
-        Ok(session.end().and_then(reason))
+        Ok(Ending::Ended(session.end().and_then(reason)))
     };
     tokio::select! {
         biased;
@@ -115,27 +142,27 @@ async fn announce_first_connection<T>(forward: &Forward, herald: &Herald) -> T {
     std::future::pending().await
 }
 
-async fn carry_stdio(session: &Session, route: &Route) -> Result<Reason> {
-    let stream = session.open().context("the session is in use")?;
-    Ok(match relay(&stream, tokio::io::stdin(), tokio::io::stdout()).await {
-        Relayed::Ended(StreamEnd::Lost(end)) => reason(end),
-        Relayed::Ended(end) => route.judge(&end).err().map(|failure| failure.message),
-        Relayed::ReadFailed(_) | Relayed::WriteFailed(_) => None,
-    })
+async fn carry_stdio(session: Session, route: Route, scope: &Scope) -> Ending {
+    match relay_stdio(route, std::future::ready(session.open()), scope).await {
+        Relayed::Complete | Relayed::Dropped => Ending::Ended(None),
+        Relayed::Failed(failure) => Ending::Ended(session.end().and_then(reason).or(Some(failure.message))),
+        Relayed::InputLost(failure) => Ending::Lost(failure),
+    }
 }
 
-async fn attach(session: &Session) -> Result<Reason> {
-    let stream = session.open().context("the session is in use")?;
+async fn attach(session: &Session, stops: &mut StopRequests) -> Ending {
     let mode = Mode { has_pty: session.agent().session_type == SessionType::Terminal, as_plugin: true };
-    Ok(match shell::attach(&stream, mode).await {
-        Ok(Ending::Remote { end: StreamEnd::Lost(end), .. }) => reason(end),
-        Ok(Ending::Remote { end: StreamEnd::Unanswered(reason), .. }) => reason,
+    Ending::Ended(match shell::attach(session, mode, stops).await {
+        Ok(shell::Ending::Stopped(_)) => return Ending::Stopped,
+        Ok(shell::Ending::Remote { end: StreamEnd::Lost(end), .. }) => reason(end),
+        Ok(shell::Ending::Remote { end: StreamEnd::Unanswered(reason), .. }) => reason,
         Ok(_) => None,
         Err(error) => Some(error.to_string()),
     })
 }
 
-fn reason(end: End) -> Reason {
+/// Why a session ended, unless it simply finished.
+fn reason(end: End) -> Option<String> {
     (!matches!(end, End::Stopped | End::Closed { reason: None, intact: true })).then(|| end.to_string())
 }
 

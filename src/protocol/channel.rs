@@ -8,11 +8,12 @@ use tracing::{debug, trace, warn};
 
 use super::cipher::{self, Cipher, DataKey};
 use super::end::End;
-use super::handshake::{self, Agent, KeyRequest, Request};
-use super::message::{self, Flag, Kind, MAX_DATA, Message, Payload, PayloadKind, Receipt};
-use super::output::Outlet;
+use super::handshake::{self, Agent, Framing, KeyRequest, Request};
+use super::message::{self, DecodeError, Flag, Kind, MAX_DATA, Message, Payload, PayloadKind, Receipt};
 use super::receiver::{Overflow, Receiver};
 use super::sender::Sender;
+use super::smux::Frame;
+use super::streams::Outlet;
 
 const ACKNOWLEDGE_FLAGS: u64 = 3;
 
@@ -21,9 +22,10 @@ pub struct Channel {
     stage: Stage,
     cipher: Option<Cipher>,
     terminal_size: Option<Payload>,
+    framing: Framing,
     sender: Sender,
     receiver: Receiver,
-    /// Handshake answers and flags, which go ahead of data and don't wait for the window.
+    /// Handshake answers, flags and probes, which go ahead of data and don't wait for the window.
     control: VecDeque<Payload>,
     /// One moment on both clocks, from which messages are dated.
     origin: (Instant, u64),
@@ -59,6 +61,7 @@ impl Channel {
             stage: Stage::AwaitingRequest,
             cipher: None,
             terminal_size: None,
+            framing: Framing::Raw,
             sender: Sender::new(now),
             receiver: Receiver::default(),
             control: VecDeque::new(),
@@ -96,16 +99,26 @@ impl Channel {
             },
             Kind::ChannelClosed => {
                 let reason = message::close_reason(&payload.bytes);
-                return Err(End::Closed { reason, intact: !self.receiver.has_gap() });
+                return Err(End::Closed { reason, intact: self.receiver.is_complete() });
             }
-            Kind::Input | Kind::Other(_) => debug!("ignoring a message of type {kind:?}"),
+            Kind::Input | Kind::PausePublication | Kind::Other(_) => {
+                debug!("ignoring a message of type {kind:?}")
+            }
         }
         Ok(())
     }
 
-    pub fn poll_delivery(&mut self) -> Result<Option<Delivery>, End> {
+    pub fn on_damaged(&mut self, error: &DecodeError) {
+        match *error {
+            DecodeError::Payload { kind: Kind::Output, sequence } => self.receiver.on_damaged(Some(sequence)),
+            DecodeError::Payload { .. } => {}
+            _ => self.receiver.on_damaged(None),
+        }
+    }
+
+    pub fn poll_delivery(&mut self, now: Instant) -> Result<Option<Delivery>, End> {
         while let Some(payload) = self.receiver.poll_payload() {
-            if let Some(delivery) = self.on_payload(payload)? {
+            if let Some(delivery) = self.on_payload(now, payload)? {
                 return Ok(Some(delivery));
             }
         }
@@ -117,8 +130,8 @@ impl Channel {
     }
 
     /// For the kinds of session that have a handshake only when they are encrypted.
-    pub fn assume_open(&mut self) {
-        self.enter(Stage::AssumedOpen { has_sent_data: false });
+    pub fn assume_open(&mut self, now: Instant) {
+        self.enter(now, Stage::AssumedOpen { has_sent_data: false }, &Agent::default());
     }
 
     /// Answers [`Delivery::NeedsKey`].
@@ -132,8 +145,7 @@ impl Channel {
     }
 
     pub fn set_terminal_size(&mut self, columns: u16, rows: u16) {
-        let size =
-            Payload::json(PayloadKind::TERMINAL_SIZE, &serde_json::json!({ "cols": columns, "rows": rows }));
+        let size = Payload::terminal_size(columns, rows);
         self.control.retain(|payload| payload.kind != PayloadKind::TERMINAL_SIZE);
         if self.is_open() {
             self.control.push_back(size.clone());
@@ -143,6 +155,13 @@ impl Channel {
 
     pub fn send_flag(&mut self, flag: Flag) {
         self.control.push_back(Payload::flag(flag));
+    }
+
+    /// Queues a message that changes nothing, for the sake of its acknowledgement, unless another will serve.
+    pub fn send_probe(&mut self) {
+        if self.control.is_empty() && self.is_open() {
+            self.control.push_back(self.probe());
+        }
     }
 
     /// Whether everything sent, or queued here, has been acknowledged.
@@ -169,34 +188,32 @@ impl Channel {
             return None;
         }
         let sequence = self.sender.next_sequence();
-        let payload = match self.control.pop_front() {
-            Some(payload) => payload,
-            None if self.takes_data() => Payload::new(
-                PayloadKind::DATA,
-                match &self.cipher {
-                    Some(cipher) => cipher.encrypt(fill(sequence, MAX_DATA - cipher::OVERHEAD)?),
-                    None => fill(sequence, MAX_DATA)?,
-                },
-            ),
-            None => return None,
-        };
+        let wanted = self.control.pop_front();
+        let wanted =
+            wanted.or_else(|| self.takes_data(now).then(|| self.data(|limit| fill(sequence, limit)))?);
+        let is_filler = wanted.is_none();
+        let payload = wanted.or_else(|| self.wants_filler().then(|| self.probe()))?;
         if let Stage::AssumedOpen { has_sent_data } = &mut self.stage {
             *has_sent_data |= payload.kind == PayloadKind::DATA;
         }
         trace!("sending {sequence}, {} bytes", payload.bytes.len());
         let frame = self.frame(now, Kind::Input, sequence, 0, payload);
-        self.sender.on_send(now, frame.clone());
+        self.sender.on_send(now, frame.clone(), is_filler);
         Some(frame)
     }
 
     /// When [`Self::poll_message`] will next have something.
     pub fn send_deadline(&self, now: Instant, has_data: bool) -> Option<Instant> {
-        let has_new = !self.control.is_empty() || (has_data && self.takes_data());
+        let has_new = !self.control.is_empty() || (has_data && self.takes_data(now)) || self.wants_filler();
         let new = has_new.then(|| self.sender.pacer().wake_for(now));
         new.into_iter().chain(self.sender.resend_deadline()).min()
     }
 
-    fn on_payload(&mut self, Payload { kind, bytes }: Payload) -> Result<Option<Delivery>, End> {
+    fn on_payload(
+        &mut self,
+        now: Instant,
+        Payload { kind, bytes }: Payload,
+    ) -> Result<Option<Delivery>, End> {
         let violation = |what: &str| End::Violation(what.into());
         if let Some(outlet) = Outlet::of(kind) {
             if !self.is_open() {
@@ -233,7 +250,7 @@ impl Channel {
             }
             (PayloadKind::HANDSHAKE_COMPLETE, Stage::AwaitingComplete(agent)) => {
                 let agent = agent.clone();
-                self.enter(Stage::Open);
+                self.enter(now, Stage::Open, &agent);
                 return Ok(Some(Delivery::Opened { agent, message: handshake::customer_message(&bytes) }));
             }
             (PayloadKind::FLAG, _) if bytes == Payload::flag(Flag::ConnectFailed).bytes => {
@@ -244,9 +261,9 @@ impl Channel {
         Ok(None)
     }
 
-    fn enter(&mut self, open: Stage) {
-        self.stage = open;
-        self.sender.doubt_next_message();
+    fn enter(&mut self, now: Instant, open: Stage, agent: &Agent) {
+        (self.stage, self.framing) = (open, agent.framing());
+        self.sender.on_opened(now, agent.may_ignore_duplicates());
         // A size sent ahead of a late handshake was thrown away.
         self.control.extend(self.terminal_size.clone());
     }
@@ -256,8 +273,31 @@ impl Channel {
     }
 
     /// Before the handshake is complete, the agent would acknowledge data and throw it away.
-    fn takes_data(&self) -> bool {
-        self.is_open() && self.sender.window_is_open()
+    fn takes_data(&self, now: Instant) -> bool {
+        self.is_open() && self.sender.window_is_open(now)
+    }
+
+    fn wants_filler(&self) -> bool {
+        self.is_open() && self.sender.wants_filler()
+    }
+
+    fn data(&self, fill: impl FnOnce(usize) -> Option<Vec<u8>>) -> Option<Payload> {
+        let bytes = match &self.cipher {
+            Some(cipher) => cipher.encrypt(fill(MAX_DATA - cipher::OVERHEAD)?),
+            None => fill(MAX_DATA)?,
+        };
+        Some(Payload::new(PayloadKind::DATA, bytes))
+    }
+
+    /// Without smux there is no no-op. A terminal's size serves instead: a pty has it already, and the agent
+    /// acknowledges and ignores it in every other kind of session.
+    fn probe(&self) -> Payload {
+        if self.framing == Framing::Raw {
+            return self.terminal_size.clone().unwrap_or_else(|| Payload::terminal_size(80, 24));
+        }
+        let mut no_op = Vec::new();
+        Frame::NoOp.encode(&mut no_op);
+        Payload::new(PayloadKind::DATA, no_op)
     }
 
     fn frame(&mut self, now: Instant, kind: Kind, sequence: u64, flags: u64, payload: Payload) -> Bytes {

@@ -6,16 +6,19 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use tracing::debug;
 
+use super::activity::Activity;
 use super::channel::{Channel, Delivery};
 use super::cipher::DataKey;
 use super::end::End;
 use super::handshake::{Agent, Framing, KeyRequest, SessionType};
 use super::liveness::Liveness;
 use super::load::{Direction, Load};
-use super::message::{Flag, Kind, MAX_DATA, Message};
-use super::output::Outlet;
-use super::streams::Streams;
+use super::message::{Flag, Kind, Message};
+use super::stall::{Stall, StallTimer};
+use super::streams::{Outlet, Peer, Streams};
 
+/// How much output may wait for slow readers before the whole session has to wait for them.
+pub const MAX_BACKLOG: usize = 32 << 20;
 /// Well inside both the shortest idle timeout (a minute) and old agents' smux timeout (30 seconds).
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
 /// With a healthy link, this long without an acknowledgement means that the destination has stopped reading.
@@ -39,7 +42,13 @@ pub struct Client {
     assume_open_at: Option<Instant>,
     last_sent: Instant,
     load: Load,
-    last_output_was_full: bool,
+    was_full: bool,
+    activity: Activity,
+    /// Whether the gateway has sent `pause_publication` since the last output.
+    was_paused: bool,
+    stall: StallTimer,
+    /// When the present link was made, or we last began to read it again.
+    listening_since: Option<Instant>,
     events: VecDeque<Event>,
     end: Option<End>,
 }
@@ -69,8 +78,10 @@ pub enum Event {
     },
     /// Answer with [`Client::handle_key`].
     NeedsKey(KeyRequest),
-    /// It has begun to move about as much as it can.
-    Saturated,
+    /// It has begun to move about as much as it can, or can take streams again.
+    LoadChanged,
+    /// It has been waiting for long enough that the user should know.
+    Stalled(Stall),
     /// The link has stopped answering, and needs replacing.
     LinkSilent,
     Ended(End),
@@ -79,7 +90,7 @@ pub enum Event {
 #[derive(Debug)]
 pub enum Transmit {
     Frame(Bytes),
-    Ping,
+    Ping(Bytes),
 }
 
 impl Client {
@@ -87,14 +98,18 @@ impl Client {
     pub fn new(options: Options, now: Instant, unix_ms: u64, seed: u64) -> Self {
         Self {
             channel: Channel::new(now, unix_ms, seed),
-            streams: Streams::new(options.linger),
+            streams: Streams::new(options.linger, MAX_BACKLOG),
             link: None,
             agent: None,
             options,
             assume_open_at: None,
             last_sent: now,
             load: Load::new(now),
-            last_output_was_full: false,
+            was_full: false,
+            activity: Activity::new(now),
+            was_paused: false,
+            stall: StallTimer::default(),
+            listening_since: None,
             events: VecDeque::new(),
             end: None,
         }
@@ -102,10 +117,6 @@ impl Client {
 
     pub fn streams(&self) -> &Streams {
         &self.streams
-    }
-
-    pub fn streams_mut(&mut self) -> &mut Streams {
-        &mut self.streams
     }
 
     /// Known once the handshake is done.
@@ -122,12 +133,6 @@ impl Client {
         self.channel.is_settled() && !self.streams.has_input()
     }
 
-    /// Whether ending the session now could lose input. The agent acknowledges data before it passes it on,
-    /// so a client's last words count until they are answered or have lingered.
-    pub fn is_delivering(&self) -> bool {
-        self.end.is_none() && (!self.is_settled() || self.streams.has_unanswered_last_words())
-    }
-
     /// Whether a slow reader here, or a stalled destination there, is holding up every stream.
     pub fn is_stalled(&self, now: Instant) -> bool {
         let unanswered = self.channel.sender().waiting_since().is_some_and(|since| now - since >= STALL);
@@ -140,18 +145,22 @@ impl Client {
 
     /// Whether either end is sending flat out, and has more to come.
     pub fn is_mid_transfer(&self, now: Instant) -> bool {
-        (self.last_output_was_full || self.streams.has_input()) && self.is_saturated(now)
+        (self.activity.last_was_full() || self.streams.has_input()) && self.is_saturated(now)
     }
 
     pub fn handle_connected(&mut self, now: Instant) {
         self.link = Some(Liveness::new(now));
         self.channel.on_new_link(now);
         self.assume_open_at = self.options.handshake_optional_for.map(|wait| now + wait);
+        if self.agent.is_some() {
+            self.activity.on_resumed(now);
+        }
     }
 
+    /// Call this again whenever a stream changes while there is no link.
     pub fn handle_disconnected(&mut self, now: Instant) {
         self.link = None;
-        self.update_linger(now);
+        self.update(now);
     }
 
     /// Slow readers push back on the gateway, unless a message is missing: its repair would be stuck behind
@@ -161,19 +170,22 @@ impl Client {
     }
 
     pub fn handle_frame(&mut self, now: Instant, frame: Bytes) {
+        if self.channel.sender().is_unanswered(now) {
+            self.activity.expect_resends(now);
+        }
         let message = match Message::decode(frame) {
             Ok(message) => message,
-            // If it mattered, it goes unacknowledged and comes again.
-            Err(error) => return debug!("ignoring a message: {error}"),
+            // It goes unacknowledged, and comes again unless the session ends first.
+            Err(error) => {
+                self.channel.on_damaged(&error);
+                self.activity.expect_resends(now);
+                return debug!("ignoring a message: {error}");
+            }
         };
         let is_output = message.kind == Kind::Output;
+        self.was_paused |= message.kind == Kind::PausePublication;
         if is_output {
-            self.streams.linger_mut().on_message(now, message.created_ms);
-            self.count(now, Direction::Received);
-            self.last_output_was_full = message.payload.bytes.len() >= MAX_DATA;
-        }
-        if is_output && message.sequence == 0 && Outlet::of(message.payload.kind).is_some() {
-            self.assume_open();
+            self.on_output(now, &message);
         }
         if let Err(end) = self.channel.on_message(now, message).and_then(|()| self.deliver(now, false)) {
             self.handle_end(now, end);
@@ -199,21 +211,27 @@ impl Client {
         if let Some(link) = &mut self.link {
             link.on_wake(now);
         }
+        self.activity.expect_resends(now);
+        self.listening_since = None;
     }
 
     /// Ends every stream. What has arrived in order can still be read.
-    pub fn handle_end(&mut self, now: Instant, end: End) {
+    pub fn handle_end(&mut self, now: Instant, mut end: End) {
         if self.end.is_some() {
             return;
         }
+        if let End::Closed { intact, .. } = &mut end {
+            *intact &= !self.activity.is_tail_in_doubt(now);
+        }
         if end == (End::Closed { reason: None, intact: true }) {
-            self.assume_open();
+            self.assume_open(now);
         }
         let end = match end {
             End::Violation(_) => end,
             _ => self.deliver(now, true).err().unwrap_or(end),
         };
-        self.streams.on_session_end(&end, |sequence| self.channel.sender().is_acknowledged(sequence));
+        self.streams.update(now, Peer { silence_counts_from: None, ..self.peer(now) });
+        self.streams.on_session_end(&end);
         self.events.push_back(Event::Ended(end.clone()));
         self.end = Some(end);
     }
@@ -235,23 +253,20 @@ impl Client {
             self.handle_end(now, end);
         }
         if self.assume_open_at.take_if(|at| *at <= now).is_some() {
-            self.assume_open();
+            self.assume_open(now);
         }
-        if self.keepalive_deadline().is_some_and(|at| at <= now) {
-            self.streams.send_no_op();
+        self.update(now);
+        if self.stall.poll_probe(now) || self.keepalive_deadline().is_some_and(|at| at <= now) {
+            self.channel.send_probe();
+            self.last_sent = now;
         }
-        self.update_linger(now);
+        self.events
+            .extend(self.stall.poll_report(now).filter(|&it| self.is_reported(it)).map(Event::Stalled));
+        if let Some((stall, _)) = self.stall_limit().filter(|&(_, at)| at <= now) {
+            self.handle_end(now, End::Stalled(stall));
+        }
         let listening = self.wants_to_read();
         let Some(link) = &mut self.link else { return };
-
-        while let Some((quiet_at, id)) = self.streams.linger().next().filter(|&(at, _)| at <= now) {
-            // A dead link is quiet too, so only hearing from the gateway shows that the stream really was.
-            if link.last_heard() < quiet_at {
-                link.demand_proof(now);
-                break;
-            }
-            self.streams.close_lingering(id);
-        }
         link.on_timeout(now);
         if !listening {
             link.on_not_listening();
@@ -262,31 +277,30 @@ impl Client {
         }
     }
 
+    pub fn has_event(&self) -> bool {
+        !self.events.is_empty()
+    }
+
     pub fn poll_event(&mut self) -> Option<Event> {
         self.events.pop_front()
     }
 
     pub fn poll_transmit(&mut self, now: Instant) -> Option<Transmit> {
-        let link = self.link.as_mut()?;
-        if link.poll_ping() {
-            return Some(Transmit::Ping);
+        if self.link.as_mut()?.poll_ping() {
+            return Some(Transmit::Ping("keepalive".into()));
         }
         if let Some(frame) = self.channel.poll_acknowledgement(now) {
             return Some(Transmit::Frame(frame));
         }
-        let is_over = self.end.is_some();
-        let frame = self
-            .channel
-            .poll_message(now, |next, limit| if is_over { None } else { self.streams.fill(next, limit) });
-        if frame.is_some() {
-            link.on_sent(now);
-            self.last_sent = now;
-            self.count(now, Direction::Sent);
-        } else {
-            // Taking their turns may have left streams ready to linger.
-            self.update_linger(now);
-        }
-        frame.map(Transmit::Frame)
+        let frame = self.poll_message(now).or_else(|| {
+            // Taking their turns may have left streams ready to linger, which takes a probe, or to end.
+            self.update(now);
+            self.poll_message(now)
+        })?;
+        self.link.as_mut()?.on_sent(now);
+        self.last_sent = now;
+        self.count(now, Direction::Sent);
+        Some(Transmit::Frame(frame))
     }
 
     /// When to call [`Self::handle_timeout`]. A driver that can't write just now isn't woken to send.
@@ -294,19 +308,31 @@ impl Client {
         let link = self.link.as_ref()?;
         let has_data = self.end.is_none() && self.streams.has_input();
         let send = self.channel.send_deadline(now, has_data).filter(|_| can_write);
-        let linger = self.streams.linger().next().map(|(at, _)| at);
-        // One that has passed is waiting for a pong, unless we have heard since.
-        let linger = linger.filter(|&at| at > now || at <= link.last_heard());
-        [Some(link.deadline()), send, linger, self.keepalive_deadline(), self.assume_open_at]
-            .into_iter()
-            .flatten()
-            .min()
+        let limit = self.stall_limit().map(|(_, at)| at);
+        let timers = [self.streams.deadline(), self.stall.deadline(), limit, self.keepalive_deadline()];
+        timers.into_iter().chain([Some(link.deadline()), send, self.assume_open_at]).flatten().min()
+    }
+
+    fn poll_message(&mut self, now: Instant) -> Option<Bytes> {
+        let is_over = self.end.is_some();
+        self.channel
+            .poll_message(now, |next, limit| if is_over { None } else { self.streams.fill(now, next, limit) })
+    }
+
+    fn on_output(&mut self, now: Instant, message: &Message) {
+        self.count(now, Direction::Received);
+        let is_new = !self.channel.receiver().has(message.sequence);
+        self.activity.on_output(now, message, is_new);
+        self.was_paused &= !is_new;
+        if message.sequence == 0 && Outlet::of(message.payload.kind).is_some() {
+            self.assume_open(now);
+        }
     }
 
     fn deliver(&mut self, now: Instant, despite_backlog: bool) -> Result<(), End> {
         while self.end.is_none()
             && (despite_backlog || !self.streams.is_backlogged())
-            && let Some(delivery) = self.channel.poll_delivery()?
+            && let Some(delivery) = self.channel.poll_delivery(now)?
         {
             match delivery {
                 Delivery::Opened { agent, .. }
@@ -327,12 +353,12 @@ impl Client {
         Ok(())
     }
 
-    fn assume_open(&mut self) {
+    fn assume_open(&mut self, now: Instant) {
         if self.end.is_none()
             && self.options.handshake_optional_for.is_some()
             && self.channel.is_awaiting_request()
         {
-            self.channel.assume_open();
+            self.channel.assume_open(now);
             self.on_opened(Agent::default(), None);
         }
     }
@@ -344,14 +370,14 @@ impl Client {
             agent.session_type,
             agent.framing()
         );
-        self.streams.on_opened(&agent);
+        self.streams.on_opened(agent.framing(), agent.session_type != SessionType::Port);
         self.agent = Some(agent);
         self.events.push_back(Event::Opened { message });
     }
 
     fn count(&mut self, now: Instant, direction: Direction) {
         if self.load.on_message(now, direction) {
-            self.events.push_back(Event::Saturated);
+            self.events.push_back(Event::LoadChanged);
         }
     }
 
@@ -367,9 +393,62 @@ impl Client {
         }
     }
 
-    fn update_linger(&mut self, now: Instant) {
-        let listening = self.link.is_some() && !self.is_backed_up() && !self.channel.receiver().has_gap();
-        self.streams.linger_mut().update(now, self.channel.sender().acknowledged_below(), listening);
+    fn update(&mut self, now: Instant) {
+        let is_listening = self.link.is_some() && self.wants_to_read() && self.end.is_none();
+        self.listening_since = is_listening.then(|| self.listening_since.unwrap_or(now));
+        self.streams.update(now, self.peer(now));
+        if self.streams.poll_probe(now, self.channel.sender().next_sequence()) {
+            self.channel.send_probe();
+        }
+        self.stall.update(self.present_stall());
+        if std::mem::replace(&mut self.was_full, self.streams.is_full()) && !self.was_full {
+            self.events.push_back(Event::LoadChanged);
+        }
+    }
+
+    fn peer(&self, now: Instant) -> Peer {
+        let sender = self.channel.sender();
+        // While we aren't reading, acknowledgements are overdue through no fault of the agent's.
+        let is_away = self.link.is_none() || (sender.is_unanswered(now) && self.wants_to_read());
+        let has_output_pending =
+            self.is_backed_up() || self.channel.receiver().has_gap() || self.streams.is_mid_frame();
+        Peer {
+            acknowledged_below: sender.acknowledged_below(),
+            least_round_trip: sender.least_round_trip(),
+            is_away,
+            silence_counts_from: (!is_away && !has_output_pending).then(|| self.activity.idle_from()),
+        }
+    }
+
+    /// What the streams are waiting for, and since when.
+    fn present_stall(&self) -> Option<(Stall, Instant)> {
+        let listening_since = self.listening_since.filter(|_| self.streams.live() > 0)?;
+        let last_output = self.activity.last_output();
+        let (stall, since) = match self.channel.sender().waiting_since() {
+            Some(since) if since + STALL <= self.last_sent => (Stall::Input, since),
+            _ if self.channel.receiver().has_gap() || self.streams.is_mid_frame() => {
+                (Stall::MissingOutput, last_output)
+            }
+            // Only a command with no pty is unpaced, so any burst of its output may be over the gateway's limit.
+            _ if self.was_paused || self.is_command() => (Stall::Paused, last_output),
+            _ => return None,
+        };
+        Some((stall, since.max(listening_since)))
+    }
+
+    /// Whether a stall is news. A probe ends any pause, so silence after it is normal, unless a command's burst of
+    /// output broke off in the middle.
+    fn is_reported(&self, stall: Stall) -> bool {
+        stall != Stall::Paused || (self.is_command() && (self.activity.last_was_full() || self.was_paused))
+    }
+
+    /// A port may wait for as long as its destination takes to read. Nothing on a command's side ever blocks.
+    fn stall_limit(&self) -> Option<(Stall, Instant)> {
+        self.stall.limit().filter(|_| self.is_command())
+    }
+
+    fn is_command(&self) -> bool {
+        self.agent.as_ref().is_some_and(|agent| agent.session_type == SessionType::Command)
     }
 
     /// Only a session in use is kept alive, so that an administrator's idle timeout still means something.
@@ -377,5 +456,11 @@ impl Client {
         let agent = self.agent.as_ref().filter(|agent| agent.framing() == Framing::Smux)?;
         let wanted = agent.needs_smux_keepalive() || (self.options.keepalive && self.streams.live() > 0);
         (wanted && !self.streams.has_input()).then(|| self.last_sent + KEEPALIVE_INTERVAL)
+    }
+}
+
+impl AsMut<Streams> for Client {
+    fn as_mut(&mut self) -> &mut Streams {
+        &mut self.streams
     }
 }

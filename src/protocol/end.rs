@@ -1,13 +1,15 @@
 //! The ways in which a session, and a stream within it, can end.
 
+use super::stall::Stall;
+
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum End {
     #[error("it was stopped from this side")]
     Stopped,
-    /// The agent or the gateway closed the channel. `intact` means that no message was known to be missing.
+    /// The agent or the gateway closed the channel. `intact` means that nothing suggests missing output.
     #[error("{}{}",
         reason.as_deref().unwrap_or("AWS closed it and gave no reason"),
-        if *intact { "" } else { " (some of its data never arrived)" })]
+        if *intact { "" } else { " (some of its data may never have arrived)" })]
     Closed { reason: Option<String>, intact: bool },
     #[error("it ended while the connection to AWS was down")]
     Expired,
@@ -18,6 +20,8 @@ pub enum End {
     Failed(String),
     #[error("128 MiB of data piled up behind messages that the agent had yet to resend")]
     Overflow,
+    #[error("it made no progress for a minute: {0}")]
+    Stalled(Stall),
     #[error("the agent broke the protocol: {0}")]
     Violation(String),
 }
@@ -26,18 +30,27 @@ pub enum End {
 pub enum StreamEnd {
     /// The destination closed the connection, and all that it sent has arrived.
     Closed {
-        /// Input that was still queued, and will never be sent.
-        unsent: usize,
+        /// About how much input was still queued or unacknowledged, in bytes.
+        undelivered: usize,
     },
-    /// Our input ended, and the stream then stayed quiet for the linger period.
+    /// Our input ended and was delivered, and the destination was then quiet for the linger period.
     Lingered {
         /// Nothing came back after the last input, so a slow reply may have been cut off.
         awaiting_reply: bool,
     },
+    /// The client left, and its input was delivered.
+    Delivered {
+        /// The destination never fell quiet, so its kernel may have dropped input that it had yet to read.
+        still_talking: bool,
+    },
+    /// Output arrived after the close that ends the linger period, so the rest of that reply is lost.
+    Cut,
+    /// The client sent nothing and stopped during an outage, so the destination was never dialled.
+    NotDialled,
     /// The agent said that it could not connect.
     Refused,
-    /// The channel was closed before a byte was returned or acknowledged. This is how a refusal looks
-    /// without smux.
+    /// The channel was closed before a byte was returned or acknowledged. This is how a refusal looks without
+    /// smux, and how a host that doesn't resolve looks with it.
     Unanswered(Option<String>),
     Lost(End),
 }

@@ -94,6 +94,12 @@ impl Agent {
         self.is_after([2, 3, 722, 0])
     }
 
+    /// Whether it may ignore a copy of a message that it has processed, where later agents acknowledge it again.
+    /// A session with no handshake doesn't tell us its version.
+    pub fn may_ignore_duplicates(&self) -> bool {
+        self.version.is_empty() || !self.is_after([3, 2, 1040, u32::MAX])
+    }
+
     /// A version that doesn't parse is taken as new, since all the old ones do.
     fn is_after(&self, release: [u32; 4]) -> bool {
         let parts: Result<Vec<u32>, _> = self.version.split('.').map(str::parse).collect();

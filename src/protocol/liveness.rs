@@ -14,7 +14,6 @@ const WAKE_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub struct Liveness {
-    last_heard: Instant,
     next_ping: Instant,
     /// When silence becomes odd, because more traffic was expected.
     suspect_at: Option<Instant>,
@@ -25,21 +24,10 @@ pub struct Liveness {
 
 impl Liveness {
     pub fn new(now: Instant) -> Self {
-        Self {
-            last_heard: now,
-            next_ping: now + PING_INTERVAL,
-            suspect_at: None,
-            dead_at: None,
-            ping_queued: false,
-        }
-    }
-
-    pub fn last_heard(&self) -> Instant {
-        self.last_heard
+        Self { next_ping: now + PING_INTERVAL, suspect_at: None, dead_at: None, ping_queued: false }
     }
 
     pub fn on_heard(&mut self, now: Instant, more_expected: bool) {
-        self.last_heard = now;
         self.dead_at = None;
         self.suspect_at = more_expected.then(|| now + SUSPICIOUS_SILENCE);
     }
@@ -56,13 +44,6 @@ impl Liveness {
     pub fn on_wake(&mut self, now: Instant) {
         self.dead_at = None;
         self.ping(now, WAKE_PATIENCE);
-    }
-
-    /// Makes sure that we soon hear something, or learn that the link is dead.
-    pub fn demand_proof(&mut self, now: Instant) {
-        if self.dead_at.is_none() {
-            self.ping(now, BUSY_PATIENCE);
-        }
     }
 
     pub fn on_timeout(&mut self, now: Instant) {

@@ -48,8 +48,9 @@ pub enum Kind {
     Output,
     Acknowledge,
     ChannelClosed,
-    /// Nothing acts on the rest. They include the gateway's `start_publication` and `pause_publication`,
-    /// whose meaning is disputed and which AWS's own plugin ignores.
+    /// The gateway's hint that the agent may have been paused. Its meaning is disputed, so nothing waits on it.
+    PausePublication,
+    /// Nothing acts on the rest, which include the gateway's `start_publication`.
     Other(String),
 }
 
@@ -92,10 +93,8 @@ pub enum DecodeError {
     Oversized,
     #[error("its header length is {0}")]
     HeaderLength(usize),
-    #[error("its payload is not the length that the header gives")]
-    PayloadLength,
-    #[error("its payload does not match its digest")]
-    Digest,
+    #[error("its payload does not match the length and digest in its header")]
+    Payload { kind: Kind, sequence: u64 },
 }
 
 impl Message {
@@ -119,13 +118,11 @@ impl Message {
         let payload_kind = fields.try_get_u32().map_or(PayloadKind::NONE, PayloadKind);
 
         // The gateway's own messages come with wrong digests and little-endian lengths.
-        if matches!(kind, Kind::Input | Kind::Output | Kind::Acknowledge) {
-            if declared_len != rest.len() {
-                return Err(DecodeError::PayloadLength);
-            }
-            if !rest.is_empty() && Sha256::digest(rest)[..] != *digest {
-                return Err(DecodeError::Digest);
-            }
+        let is_checked = matches!(kind, Kind::Input | Kind::Output | Kind::Acknowledge);
+        if is_checked
+            && (declared_len != rest.len() || (!rest.is_empty() && Sha256::digest(rest)[..] != *digest))
+        {
+            return Err(DecodeError::Payload { kind, sequence });
         }
         let payload = Payload { kind: payload_kind, bytes: frame.slice_ref(rest) };
         Ok(Self { kind, created_ms, sequence, flags, id: Uuid::from_u64_pair(high, low), payload })
@@ -157,6 +154,7 @@ impl Kind {
             "output_stream_data" => Self::Output,
             "acknowledge" => Self::Acknowledge,
             "channel_closed" => Self::ChannelClosed,
+            "pause_publication" => Self::PausePublication,
             other => Self::Other(other.to_owned()),
         }
     }
@@ -167,6 +165,7 @@ impl Kind {
             Self::Output => "output_stream_data",
             Self::Acknowledge => "acknowledge",
             Self::ChannelClosed => "channel_closed",
+            Self::PausePublication => "pause_publication",
             Self::Other(name) => name,
         }
     }
@@ -179,6 +178,10 @@ impl Payload {
 
     pub fn json(kind: PayloadKind, value: &impl Serialize) -> Self {
         Self::new(kind, serde_json::to_vec(value).expect("our payloads have only string keys"))
+    }
+
+    pub fn terminal_size(columns: u16, rows: u16) -> Self {
+        Self::json(PayloadKind::TERMINAL_SIZE, &serde_json::json!({ "cols": columns, "rows": rows }))
     }
 
     pub fn flag(flag: Flag) -> Self {

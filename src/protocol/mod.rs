@@ -3,27 +3,29 @@
 //! Everything here is handed bytes and the time, and is asked what to send, what happened and when to wake.
 //! That is what lets the tests play hours of bad network in seconds. From the top down:
 //!
-//! - [`Client`] ties the rest together, and is all that a driver needs.
-//! - `streams` shares the channel among local connections, with `smux` framing and the `linger` clock.
+//! - [`Client`] ties the rest together, and is all that a session's driver needs. [`Plain`] is the same for an
+//!   Instance Connect Endpoint.
+//! - `streams` shares the channel among local connections, with `smux` framing, and decides how each ends.
 //! - `channel` runs the `handshake` and any `cipher`, and makes delivery reliable with a `sender` and a
 //!   `receiver`.
 //! - `message` is the wire format.
 
+mod activity;
 mod channel;
 mod cipher;
 mod client;
 mod end;
 mod handshake;
-mod linger;
 mod liveness;
 mod load;
 mod message;
-mod output;
 mod pacer;
+mod plain;
 mod receiver;
 mod rtt;
 mod sender;
 mod smux;
+mod stall;
 mod streams;
 #[cfg(test)]
 mod tests;
@@ -33,5 +35,5 @@ pub use client::{Client, Event, Options, Transmit};
 pub use end::{End, StreamEnd};
 pub use handshake::{Agent, CLIENT_VERSION, Framing, KeyRequest, SessionType, opening_frame};
 pub use message::MAX_MESSAGE;
-pub use output::{Chunk, Outlet};
-pub use streams::{StreamId, Streams};
+pub use plain::Plain;
+pub use streams::{Chunk, Outlet, StreamId, Streams};

@@ -27,6 +27,8 @@ pub struct Receiver {
     in_order: VecDeque<Payload>,
     early: BTreeMap<u64, Payload>,
     held: usize,
+    /// Every message below this number is known to exist, because it or a later one came damaged.
+    damaged_below: u64,
     unsent_receipts: VecDeque<Receipt>,
     recent_receipts: VecDeque<Receipt>,
 }
@@ -40,7 +42,7 @@ impl Receiver {
         if self.unsent_receipts.len() < MAX_UNSENT_RECEIPTS {
             self.unsent_receipts.push_back(receipt);
         }
-        if receipt.sequence < self.expected || self.early.contains_key(&receipt.sequence) {
+        if self.has(receipt.sequence) {
             return Ok(());
         }
         self.held += cost(&payload);
@@ -58,6 +60,11 @@ impl Receiver {
             self.push_in_order(payload);
         }
         Ok(())
+    }
+
+    /// Notes a message that could not be read. One with no readable number is taken for the next.
+    pub fn on_damaged(&mut self, sequence: Option<u64>) {
+        self.damaged_below = self.damaged_below.max(sequence.unwrap_or(self.expected).saturating_add(1));
     }
 
     /// The last acknowledgements on the old link were probably lost with it.
@@ -87,6 +94,15 @@ impl Receiver {
     /// Whether a message is known to be missing, because a later one has come.
     pub fn has_gap(&self) -> bool {
         !self.early.is_empty()
+    }
+
+    pub fn has(&self, sequence: u64) -> bool {
+        sequence < self.expected || self.early.contains_key(&sequence)
+    }
+
+    /// Whether every message that is known to exist has arrived whole.
+    pub fn is_complete(&self) -> bool {
+        !self.has_gap() && self.expected >= self.damaged_below
     }
 
     fn push_in_order(&mut self, payload: Payload) {

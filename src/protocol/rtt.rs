@@ -33,6 +33,10 @@ impl Rtt {
         self.least = None;
     }
 
+    pub fn least(&self) -> Duration {
+        self.least.unwrap_or_default()
+    }
+
     /// The round trip without most of the delay that our own queue adds. A window sized from the plain
     /// estimate would lengthen the queue, and so the estimate, without end.
     pub fn unloaded(&self) -> Duration {

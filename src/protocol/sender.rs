@@ -3,6 +3,9 @@
 //! A message is sent again when one sent after it has been acknowledged and it is overdue itself, as in
 //! TCP's RACK. When nothing is acknowledged at all, a timer resends just one message as a probe: silence
 //! usually means a stalled destination, and whole windows of copies would only pile up in front of it.
+//!
+//! Old agents ignore a copy of a message that they have processed, so an acknowledgement that is lost never comes
+//! again. [`Witness`] tells that apart from a message that has not arrived.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
@@ -22,10 +25,20 @@ const REORDER_MARGIN: Duration = Duration::from_millis(10);
 const TIMEOUT_MARGIN: Duration = Duration::from_millis(50);
 const EAGER_MARGIN: Duration = Duration::from_millis(2);
 const MAX_TIMEOUT: Duration = Duration::from_secs(2);
+/// An agent that acknowledges nothing for this much longer than usual is away, or stuck behind its destination.
+const AWAY_MARGIN: Duration = Duration::from_millis(250);
+
+/// A message that has been resent this often, with no answer, may have arrived long ago.
+const RESENDS_BEFORE_WITNESS: u32 = 2;
+/// How many copies of a witness must go unanswered, while later messages are answered, to rule out chance.
+const IGNORED_COPIES: u32 = 10;
+const PAUSE_AFTER_REAL_GAP: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub struct Sender {
     next_sequence: u64,
+    /// Later messages are only [fillers](Self::wants_filler), whose acknowledgements nothing waits for.
+    awaited_below: u64,
     unacknowledged: BTreeMap<u64, Sent>,
     /// Sequence numbers in the order of their latest transmission. The front is always unacknowledged.
     by_age: VecDeque<u64>,
@@ -42,6 +55,21 @@ pub struct Sender {
     waiting_since: Instant,
     rtt: Rtt,
     pacer: Pacer,
+    /// `None` for an agent that acknowledges duplicates.
+    witness: Option<Witness>,
+}
+
+/// An acknowledged message that is resent to learn whether the agent has the unacknowledged ones before it.
+///
+/// While an earlier message is missing, the agent holds the witness and acknowledges every copy. If it ignores the
+/// copies, it has processed the witness, and so everything before it.
+#[derive(Debug)]
+struct Witness {
+    sequence: Option<u64>,
+    ignored_copies: u32,
+    /// Whether a new message must follow the latest resends, since only its acknowledgement shows them ignored.
+    needs_new_message: bool,
+    paused_until: Instant,
 }
 
 #[derive(Debug)]
@@ -49,7 +77,7 @@ struct Sent {
     frame: Bytes,
     at: Instant,
     transmission: u64,
-    repeated: bool,
+    resends: u32,
 }
 
 enum Due {
@@ -61,6 +89,7 @@ impl Sender {
     pub fn new(now: Instant) -> Self {
         Self {
             next_sequence: 0,
+            awaited_below: 0,
             unacknowledged: BTreeMap::new(),
             by_age: VecDeque::new(),
             transmissions: 0,
@@ -71,6 +100,7 @@ impl Sender {
             waiting_since: now,
             rtt: Rtt::default(),
             pacer: Pacer::new(now),
+            witness: None,
         }
     }
 
@@ -83,19 +113,34 @@ impl Sender {
         self.unacknowledged.first_key_value().map_or(self.next_sequence, |(&sequence, _)| sequence)
     }
 
-    pub fn is_acknowledged(&self, sequence: u64) -> bool {
-        sequence < self.next_sequence && !self.unacknowledged.contains_key(&sequence)
-    }
-
     /// Since when messages have been outstanding with none of them acknowledged.
     pub fn waiting_since(&self) -> Option<Instant> {
-        (!self.unacknowledged.is_empty()).then_some(self.waiting_since)
+        (self.acknowledged_below() < self.awaited_below).then_some(self.waiting_since)
     }
 
-    pub fn window_is_open(&self) -> bool {
+    pub fn least_round_trip(&self) -> Duration {
+        self.rtt.least()
+    }
+
+    /// Whether acknowledgements are overdue by more than a lost message would explain.
+    pub fn is_unanswered(&self, now: Instant) -> bool {
+        self.waiting_since().is_some_and(|since| now - since >= self.rtt.smoothed * 2 + AWAY_MARGIN)
+    }
+
+    /// Whether the witness needs a new message, even one that says nothing and goes past the window.
+    pub fn wants_filler(&self) -> bool {
+        self.witness.as_ref().is_some_and(|it| it.needs_new_message)
+            && self.waiting_since().is_some()
+            && self.unacknowledged.len() < 2 * MAX_WINDOW
+    }
+
+    /// It closes while the agent is away, so that clients which leave meanwhile are never announced to it.
+    pub fn window_is_open(&self, now: Instant) -> bool {
         let round_trip = self.rtt.unloaded().as_secs_f64() * f64::from(pacer::RATE);
         let window = (MIN_WINDOW + (round_trip * 1.25) as usize).min(MAX_WINDOW);
-        self.unacknowledged.len() < window && self.next_sequence - self.acknowledged_below() < MAX_LEAD
+        (self.unacknowledged.len() < window || self.waiting_since().is_none())
+            && self.next_sequence - self.acknowledged_below() < MAX_LEAD
+            && !self.is_unanswered(now)
     }
 
     pub fn pacer(&self) -> &Pacer {
@@ -103,31 +148,41 @@ impl Sender {
     }
 
     /// Records that `frame`, numbered [`Self::next_sequence`], is going out.
-    pub fn on_send(&mut self, now: Instant, frame: Bytes) {
-        if self.unacknowledged.is_empty() {
+    pub fn on_send(&mut self, now: Instant, frame: Bytes, is_filler: bool) {
+        if self.waiting_since().is_none() {
             self.waiting_since = now;
         }
-        self.transmit(now, self.next_sequence, frame, false);
+        self.transmit(now, self.next_sequence, frame, 0);
         self.next_sequence += 1;
+        if !is_filler {
+            self.awaited_below = self.next_sequence;
+        }
+        if let Some(witness) = &mut self.witness {
+            witness.needs_new_message = false;
+        }
     }
 
-    /// The agent often ignores what arrives just after its handshake, so don't wait long for the next
-    /// message to be acknowledged.
-    pub fn doubt_next_message(&mut self) {
+    /// Notes the end of the handshake.
+    pub fn on_opened(&mut self, now: Instant, agent_may_ignore_duplicates: bool) {
+        let witness =
+            Witness { sequence: None, ignored_copies: 0, needs_new_message: false, paused_until: now };
+        self.witness = agent_may_ignore_duplicates.then_some(witness);
+        // The agent often ignores what arrives just after its handshake, so that is resent early.
         self.doubtful = Some(self.next_sequence);
     }
 
     pub fn on_acknowledgement(&mut self, now: Instant, sequence: u64) {
         let Some(sent) = self.unacknowledged.remove(&sequence) else { return };
         // After a resend there is no telling which copy was answered.
-        if !sent.repeated {
+        if sent.resends == 0 {
             self.rtt.on_sample(now - sent.at);
         }
-        if !sent.repeated || now - sent.at >= self.rtt.unloaded() / 2 {
+        if sent.resends == 0 || now - sent.at >= self.rtt.unloaded() / 2 {
             self.overtaken_below = self.overtaken_below.max(sent.transmission);
         }
         self.probes = None;
         self.waiting_since = now;
+        self.update_witness(now, sequence, sent);
         self.drop_acknowledged_front();
     }
 
@@ -142,14 +197,26 @@ impl Sender {
         if !self.pacer.allows(now) {
             return None;
         }
-        match self.due()? {
+        let due = self.due()?;
+        let is_probe = matches!(due, Due::Probe(_));
+        match due {
             Due::Lost(at) | Due::Probe(at) if now < at => return None,
             Due::Lost(_) => {}
             Due::Probe(_) => self.probes = Some((now, self.probes.map_or(1, |(_, count)| count + 1))),
         }
         let sequence = self.by_age.pop_front()?;
-        let frame = self.unacknowledged[&sequence].frame.clone();
-        self.transmit(now, sequence, frame.clone(), true);
+        let Sent { frame, transmission, resends, .. } = self.unacknowledged.remove(&sequence)?;
+        self.transmit(now, sequence, frame.clone(), resends + 1);
+        if let Some(witness) = &mut self.witness {
+            let ends_a_round = witness.sequence.is_none_or(|witness| witness == sequence) || is_probe;
+            witness.needs_new_message |= ends_a_round && witness.paused_until <= now;
+            let was_passed_over = (self.stranded_below..self.overtaken_below).contains(&transmission);
+            witness.ignored_copies +=
+                u32::from(witness.sequence == Some(sequence) && resends > 0 && was_passed_over);
+            if witness.sequence.take_if(|_| witness.ignored_copies == IGNORED_COPIES).is_some() {
+                self.unacknowledged = self.unacknowledged.split_off(&(sequence + 1));
+            }
+        }
         self.drop_acknowledged_front();
         Some(frame)
     }
@@ -160,6 +227,7 @@ impl Sender {
 
     /// When and why the message that was sent longest ago should go again.
     fn due(&self) -> Option<Due> {
+        self.waiting_since()?;
         let oldest = &self.unacknowledged[self.by_age.front()?];
         let Rtt { smoothed, variation, .. } = self.rtt;
         if oldest.transmission < self.stranded_below {
@@ -177,9 +245,29 @@ impl Sender {
         Some(Due::Probe(since + (timeout * (1 << count.min(10))).min(MAX_TIMEOUT)))
     }
 
-    fn transmit(&mut self, now: Instant, sequence: u64, frame: Bytes, repeated: bool) {
+    /// Makes the message that was just acknowledged the witness if one is needed, or drops one that is not.
+    fn update_witness(&mut self, now: Instant, sequence: u64, sent: Sent) {
+        let Some(witness) = &mut self.witness else { return };
+        let oldest = self.unacknowledged.first_key_value().map(|(&oldest, sent)| (oldest, sent.resends));
+        match (witness.sequence, oldest) {
+            (Some(current), _) if current == sequence => {
+                (witness.sequence, witness.paused_until) = (None, now + PAUSE_AFTER_REAL_GAP);
+            }
+            (Some(current), Some((oldest, _))) if current == oldest => {
+                witness.sequence = None;
+                self.unacknowledged.remove(&current);
+            }
+            (None, Some((oldest, RESENDS_BEFORE_WITNESS..))) if oldest < sequence => {
+                (witness.sequence, witness.ignored_copies) = (Some(sequence), 0);
+                self.unacknowledged.insert(sequence, Sent { resends: 0, ..sent });
+            }
+            _ => {}
+        }
+    }
+
+    fn transmit(&mut self, now: Instant, sequence: u64, frame: Bytes, resends: u32) {
         self.unacknowledged
-            .insert(sequence, Sent { frame, at: now, transmission: self.transmissions, repeated });
+            .insert(sequence, Sent { frame, at: now, transmission: self.transmissions, resends });
         self.by_age.push_back(sequence);
         self.transmissions += 1;
         self.pacer.on_send(now);

@@ -48,6 +48,11 @@ pub struct Decoder {
 }
 
 impl Decoder {
+    /// Whether a frame has begun and not ended, so that more is certain to come.
+    pub fn is_mid_frame(&self) -> bool {
+        self.header_len > 0 || self.data_left > 0
+    }
+
     /// Takes the next frame, or piece of a data frame, from the front of `input`.
     pub fn next<'a>(&mut self, input: &mut &'a [u8]) -> Result<Option<Frame<'a>>, BadHeader> {
         while !input.is_empty() {

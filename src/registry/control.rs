@@ -1,15 +1,17 @@
 //! Asking things of a running tunnel. A request is one word on a line, and the answer is a line of JSON.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::time::{sleep, timeout};
+use tracing::info;
 
-use super::record::FORMAT;
+use super::record::{FORMAT, Stopped};
 use super::{Name, Record, Registry, Status};
 use crate::failure::{Failure, Kind};
+use crate::scope::waiting_for_delivery;
 
 pub(super) const STATUS: &str = "status";
 /// Answered once there is a session. It counts as use of the tunnel.
@@ -20,6 +22,7 @@ pub(super) const JOIN: &str = "join";
 pub(super) const STOP: &str = "stop";
 
 const STATUS_TIME: Duration = Duration::from_secs(5);
+const DELIVERY_CHECK: Duration = Duration::from_millis(500);
 const STOP_TIME: Duration = Duration::from_secs(15);
 pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(20);
 
@@ -44,14 +47,37 @@ impl Registry {
         status
     }
 
+    /// Stops a tunnel, and fails if that lost any input.
     pub async fn stop(&self, name: &Name) -> Result<(), Failure> {
         let stop = async {
-            // There is no answer from one that has yet to listen, or that is stopping already.
-            while self.ask::<Status>(name, STOP).await.is_none() && self.is_running(name) {
-                sleep(RETRY_PAUSE).await;
+            loop {
+                match self.ask::<Stopped>(name, STOP).await {
+                    Some(stopped) => return stopped.loss,
+                    // There is no answer from one that has yet to listen, or that is ending its sessions already.
+                    None if self.is_running(name) => sleep(RETRY_PAUSE).await,
+                    None => return None,
+                }
             }
         };
-        timeout(STOP_TIME, stop).await.map_err(|_| self.unresponsive(name))
+        tokio::select! {
+            loss = stop => loss.map_or(Ok(()), |loss| Err(Kind::Lost.because(format!("{name}: {loss}")))),
+            () = self.watch_delivery(name) => Err(self.unresponsive(name)),
+        }
+    }
+
+    /// Says what a tunnel that is stopping waits for. Returns once it has given no sign of that for too long.
+    async fn watch_delivery(&self, name: &Name) {
+        let (mut last_sign, mut has_said) = (Instant::now(), false);
+        while last_sign.elapsed() < STOP_TIME {
+            sleep(DELIVERY_CHECK).await;
+            let status = timeout(STATUS_TIME, self.ask::<Status>(name, STATUS)).await.ok().flatten();
+            if status.is_some_and(|status| status.stopping) {
+                if !has_said {
+                    info!("{}.", waiting_for_delivery(&format!("the destination of {name}")));
+                }
+                (last_sign, has_said) = (Instant::now(), true);
+            }
+        }
     }
 
     pub fn unresponsive(&self, name: &Name) -> Failure {

@@ -57,8 +57,20 @@ pub struct Status {
     #[serde(flatten)]
     pub record: Record,
     pub state: State,
+    /// Whether it has been asked to stop, and is delivering its last input.
+    pub stopping: bool,
     pub open_connections: Option<u64>,
     pub total_connections: Option<u64>,
+}
+
+/// The answer to a request to stop.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Stopped {
+    #[serde(flatten)]
+    pub status: Status,
+    /// What was lost on the way.
+    pub loss: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

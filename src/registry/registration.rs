@@ -17,7 +17,6 @@ use crate::scope::Scope;
 use crate::tunnel::Forward;
 
 /// A claimed name. Dropping it stops the tunnel, and the name is free once that has ended.
-#[derive(Debug)]
 pub struct Registration {
     scope: Scope,
     log_path: PathBuf,
@@ -114,7 +113,7 @@ impl Registration {
         self.tunnel.send_modify(|tunnel| tunnel.forwards = forwards.to_vec());
         tokio::select! {
             biased;
-            () = self.scope.stopped() => anyhow::bail!("the tunnel was stopped before it was usable"),
+            () = self.scope.draining().cancelled() => anyhow::bail!("the tunnel was stopped before it was usable"),
             outcome = usable => outcome?,
         }
         self.tunnel.send_modify(|tunnel| tunnel.record = tunnel.record_with_forwards());
@@ -124,6 +123,6 @@ impl Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        self.scope.stop();
+        self.scope.draining().cancel();
     }
 }

@@ -1,6 +1,7 @@
 //! Answering on a tunnel's control socket. `control` is the other end.
 
 use std::fs;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use tokio::sync::{mpsc, watch};
 use tracing::{debug, warn};
 
 use super::control::{JOIN, PREPARE, STATUS, STOP};
-use super::record::Stored;
+use super::record::{Stopped, Stored};
 use super::{ForwardRecord, Joined, Record, State, Status};
 use crate::failure::{Failure, Kind};
 use crate::os::{LockFile, SocketFile};
@@ -22,7 +23,7 @@ use crate::tunnel::Forward;
 const MAX_REQUEST: u64 = 256;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Tunnel {
     pub record: Record,
     pub purpose: Option<String>,
@@ -59,11 +60,12 @@ impl Tunnel {
         }
     }
 
-    fn status(&self) -> Status {
+    fn status(&self, scope: &Scope) -> Status {
         let connections = self.forwards.iter().map(|forward| forward.connections());
         Status {
             record: self.record.clone(),
             state: if self.is_up() { State::Up } else { State::Starting },
+            stopping: scope.draining().is_cancelled(),
             open_connections: Some(connections.clone().map(|it| it.open).sum()),
             total_connections: Some(connections.map(|it| it.total).sum()),
         }
@@ -73,28 +75,34 @@ impl Tunnel {
 /// Keeps the lock and the socket until the tunnel has stopped.
 pub async fn serve(lock: LockFile, socket: SocketFile, mut tunnel: watch::Receiver<Tunnel>, scope: Scope) {
     let (stoppers, mut waiting_for_stop) = mpsc::unbounded_channel();
-    loop {
+    let mut drained = pin!(async {
+        scope.draining().cancelled().await;
+        scope.drain(scope.stopped()).await
+    });
+    let loss = loop {
         tokio::select! {
             biased;
-            () = scope.stopped() => break,
+            drained = &mut drained => break drained.err(),
+            () = scope.stopped(), if !scope.draining().is_cancelled() => break None,
             Ok(()) = tunnel.changed() => tunnel.borrow().store(&lock),
             client = socket.accept() => match client {
                 Ok(client) => scope.spawn(answer(client, tunnel.clone(), scope.clone(), stoppers.clone())),
                 Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
             },
         }
-    }
+    };
     // The name goes last, so that whoever claims it next finds the ports free.
     scope.close().await;
-    let status = tunnel.borrow().status();
+    let status = tunnel.borrow().status(&scope);
     if let Some(log) =
         status.record.log.as_ref().filter(|log| fs::metadata(log).is_ok_and(|it| it.len() == 0))
     {
         let _ = fs::remove_file(log);
     }
     drop((socket, lock));
+    let stopped = Stopped { status, loss: loss.map(|loss| loss.message) };
     while let Ok(client) = waiting_for_stop.try_recv() {
-        reply(client, &status).await;
+        reply(client, &stopped).await;
     }
 }
 
@@ -108,13 +116,15 @@ async fn answer(
     let _ = BufReader::new(&mut client).take(MAX_REQUEST).read_line(&mut request).await;
     match request.trim_end() {
         STATUS => {}
+        // Its ports are closed, so whoever wants it has to wait for the name.
+        PREPARE | JOIN if scope.draining().is_cancelled() => return,
         PREPARE => {
             let Ok(running) = tunnel.wait_for(Tunnel::is_up).await.map(|it| it.clone()) else { return };
             if let Err(failure) = running.become_ready().await
                 && running.should_make_way(&failure)
             {
                 warn!("{}", failure.context("stopping, to make way for a new tunnel").explained());
-                return scope.stop();
+                return scope.draining().cancel();
             }
         }
         JOIN => {
@@ -126,11 +136,11 @@ async fn answer(
         }
         STOP => {
             let _ = stoppers.send(client);
-            return scope.stop();
+            return scope.draining().cancel();
         }
         _ => return,
     }
-    let status = tunnel.borrow().status();
+    let status = tunnel.borrow().status(&scope);
     reply(client, &status).await;
 }
 

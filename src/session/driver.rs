@@ -17,17 +17,17 @@ use super::shared::{Shared, State};
 use super::{Grant, Launcher, Origin};
 use crate::aws::Aws;
 use crate::aws::ssm::{SessionRequest, Ticket};
+use crate::backoff::Backoff;
 use crate::failure::{Failure, Kind};
 use crate::os;
-use crate::protocol::{DataKey, End, Event, KeyRequest};
+use crate::protocol::{DataKey, End, Event, KeyRequest, SessionType};
 use crate::scope::{CLEAN_UP_TIME, Scope};
 
 /// The agent itself gives up on a handshake after 15 seconds.
 const HANDSHAKE_TIME: Duration = Duration::from_secs(20);
-/// A link that lasts this long has worked, even if there was nothing to say on it.
-const PROVEN_AFTER: Duration = Duration::from_secs(2);
 /// How long the agent gets to acknowledge the terminate flag, before the API call closes the channel on it.
 const FLAG_TIME: Duration = Duration::from_millis(400);
+const TERMINATE_BACKOFF: Backoff = Backoff::new(Duration::from_millis(40), Duration::from_millis(300));
 
 pub struct Driver {
     aws: Aws,
@@ -113,7 +113,7 @@ impl Driver {
         let shared = self.shared.clone();
         let handshake_overdue = async {
             sleep(HANDSHAKE_TIME).await;
-            if shared.lock().client.agent().is_some() {
+            if shared.lock().protocol.agent().is_some() {
                 std::future::pending::<()>().await;
             }
         };
@@ -127,10 +127,9 @@ impl Driver {
 
     async fn keep_connected(&mut self, grant: &Grant) -> Result<End, Failure> {
         let id = &grant.id;
-        let mut outage = Outage::begin();
+        let mut outage = Outage::new();
         loop {
             self.shared.set_link_lost(false);
-            let connected_at = Instant::now();
             let loss = match self.exchange(grant).await? {
                 Ok(end) => return Ok(end),
                 Err(loss) if !grant.can_call_aws => {
@@ -142,12 +141,9 @@ impl Driver {
                 Err(loss) => loss,
             };
             self.shared.set_link_lost(true);
-            if self.link.take().is_some_and(|link| link.has_delivered)
-                || connected_at.elapsed() > PROVEN_AFTER
-            {
-                outage = Outage::begin();
-            }
-            let is_routine = matches!(loss, Loss::Closed);
+            self.link = None;
+            outage.on_link_lost(id, &loss);
+            let is_routine = matches!(loss, Loss::Closed) || outage.is_flapping();
             let say = |news: String| if is_routine { debug!("{news}") } else { info!("{news}") };
 
             say(format!("Lost the connection to AWS ({loss}). Resuming session {id}."));
@@ -165,15 +161,15 @@ impl Driver {
     /// Runs the current link until the session ends, or the link does.
     async fn exchange(&mut self, grant: &Grant) -> Result<Result<End, Loss>, Failure> {
         let mut wake_ups = os::wake_ups();
-        let is_finished = |state: &State| {
-            state.is_unwanted() && (state.client.is_settled() || state.client.is_stalled(Instant::now()))
+        let is_finished = |state: &mut State| {
+            state.is_unwanted() && (state.protocol.is_settled() || state.protocol.is_stalled(Instant::now()))
         };
         loop {
             let link = self.link.as_mut().expect("there is a link until it is lost");
             let outcome = tokio::select! {
                 biased;
                 Ok(()) = wake_ups.changed() => {
-                    self.shared.lock().client.handle_wake(Instant::now());
+                    self.shared.lock().protocol.handle_wake(Instant::now());
                     continue;
                 }
                 outcome = link.drive(&self.shared, is_finished) => outcome,
@@ -190,7 +186,8 @@ impl Driver {
                         "a test asked for this panic"
                     );
                 }
-                Outcome::Event(Event::Saturated) => self.shared.changed.notify_one(),
+                Outcome::Event(Event::LoadChanged) => self.shared.changed.notify_one(),
+                Outcome::Event(Event::Stalled(stall)) => warn!("waiting for {}: {stall}", grant.target),
                 Outcome::Event(Event::NeedsKey(request)) => self.fetch_key(grant, &request).await?,
                 Outcome::Event(Event::Ended(end)) => return Ok(Ok(end)),
                 Outcome::Event(Event::LinkSilent) => return Ok(Err(Loss::Broken("it went silent".into()))),
@@ -205,7 +202,7 @@ impl Driver {
         context.extend(request.challenge.as_deref().map(|challenge| ("aws:ssm:RandomChallenge", challenge)));
         let key = self.aws.generate_data_key(&request.key_id, &context).await;
         let key = key.map(|(plaintext, ciphertext)| DataKey { plaintext, ciphertext });
-        self.shared.lock().client.handle_key(key.as_ref().ok());
+        self.shared.lock().protocol.handle_key(key.as_ref().ok());
         key.map(drop)
     }
 
@@ -218,21 +215,28 @@ impl Driver {
             self.report_opening(Err(
                 kind.because(format!("the session on {target} ended as it was opening: {end}"))
             ));
-        } else if self.shared.lock().stream_signals.is_empty() {
+        } else if self.is_unused() {
             info!("Session {id} on {target} ended: {end}");
         } else {
             debug!("session {id} ended: {end}");
         }
     }
 
+    /// Whether no stream is left to report the end. A command's one stream may have yet to be opened.
+    fn is_unused(&self) -> bool {
+        let state = self.shared.lock();
+        let is_a_port = state.protocol.agent().is_some_and(|agent| agent.session_type == SessionType::Port);
+        is_a_port && state.stream_signals.is_empty()
+    }
+
     /// Ends the session in both ways: the flag needs no permission, and the call needs no link.
     async fn terminate(&mut self, Grant { id, can_call_aws, .. }: &Grant) {
         let deadline = Instant::now() + CLEAN_UP_TIME;
         if let Some(link) = &mut self.link {
-            self.shared.lock().client.terminate();
+            self.shared.lock().protocol.terminate();
             let acknowledged = async {
                 while let Outcome::Event(_) =
-                    link.drive(&self.shared, |state| state.client.is_terminated()).await
+                    link.drive(&self.shared, |state| state.protocol.is_terminated()).await
                 {}
             };
             let _ = timeout(FLAG_TIME, acknowledged).await;
@@ -240,13 +244,20 @@ impl Driver {
         if !can_call_aws {
             return;
         }
-        match timeout_at(deadline.into(), self.aws.terminate_session(id)).await {
-            Ok(Ok(())) => debug!("ended session {id}"),
-            Ok(Err(failure)) => {
-                warn!("{}", failure.context(format_args!("can't terminate session {id}")).explained())
+        let (mut backoff, mut failure) =
+            (TERMINATE_BACKOFF, Kind::Unreachable.because("AWS did not answer in time"));
+        while let Ok(outcome) = timeout_at(deadline.into(), self.aws.terminate_session(id)).await {
+            let Err(error) = outcome else { return debug!("ended session {id}") };
+            failure = error;
+            let pause = backoff.pause();
+            if !matches!(failure.kind, Kind::Unreachable | Kind::Throttled)
+                || Instant::now() + pause >= deadline
+            {
+                break;
             }
-            Err(_) => warn!("can't terminate session {id}: AWS did not answer in time"),
+            sleep(pause).await;
         }
+        warn!("{}", failure.context(format_args!("can't terminate session {id}")).explained());
     }
 
     fn report_opening(&mut self, outcome: Result<(), Failure>) {

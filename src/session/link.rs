@@ -1,36 +1,27 @@
 //! One websocket, and the loop that moves frames between it and the protocol.
 
 use std::future::poll_fn;
-use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use futures_util::{SinkExt, StreamExt};
-use tokio::time::{Sleep, sleep_until};
 use tokio_tungstenite::tungstenite::{Error, Message};
 use uuid::Uuid;
 
 use super::shared::{Shared, State};
+use super::socket::{READ_BATCH, Socket};
 use crate::aws::Aws;
 use crate::aws::ssm::Ticket;
 use crate::failure::{Failure, Kind};
-use crate::net::WebSocket;
-use crate::protocol::{self, Client, End, Event, MAX_MESSAGE, Transmit};
-
-/// After this many frames, acknowledgements and local readers get their turn.
-const READ_BATCH: usize = 64;
+use crate::protocol::{self, Client, End, Event, MAX_MESSAGE};
 
 /// Messages and their acknowledgements come one at a time, and waking for each would be most of a transfer's
 /// cost. So in the middle of one, they gather for up to this long. Nothing else is ever delayed.
 const GATHER: Duration = Duration::from_millis(8);
 
 pub struct Link {
-    socket: WebSocket,
-    timer: Pin<Box<Sleep>>,
-    has_unflushed: bool,
+    socket: Socket,
     gathering_until: Option<Instant>,
-    /// Whether the gateway has sent a message on it, which shows that it accepted our token.
-    pub has_delivered: bool,
 }
 
 /// Why [`Link::drive`] returned.
@@ -63,18 +54,17 @@ impl Link {
         let opening = protocol::opening_frame(&ticket.token, Uuid::new_v4(), client_id);
         let sent = socket.send(Message::text(opening)).await;
         sent.map_err(|error| Kind::Unreachable.because(format!("the new websocket failed: {error}")))?;
-        let timer = Box::pin(sleep_until(Instant::now().into()));
-        Ok(Self { socket, timer, has_unflushed: false, gathering_until: None, has_delivered: false })
+        Ok(Self { socket: Socket::new(socket), gathering_until: None })
     }
 
     /// Exchanges frames until something needs the caller, or `is_done`. Safe to cancel.
-    pub async fn drive(&mut self, shared: &Shared, is_done: impl Fn(&State) -> bool) -> Outcome {
+    pub async fn drive(&mut self, shared: &Shared, is_done: impl Fn(&mut State) -> bool) -> Outcome {
         poll_fn(|cx| {
             let mut state = shared.lock();
             state.driver = Some(cx.waker().clone());
-            let outcome = self.poll_exchange(cx, &mut state.client);
+            let outcome = self.poll_exchange(cx, &mut state.protocol);
             state.wake_streams();
-            if outcome.is_pending() && is_done(&state) { Poll::Ready(Outcome::Done) } else { outcome }
+            if outcome.is_pending() && is_done(&mut state) { Poll::Ready(Outcome::Done) } else { outcome }
         })
         .await
     }
@@ -90,7 +80,7 @@ impl Link {
             Ok(read) => read,
             Err(loss) => return Poll::Ready(Outcome::Lost(loss)),
         };
-        let can_write = match self.poll_write(cx, client, now) {
+        let can_write = match self.socket.poll_write(cx, || client.poll_transmit(now)) {
             Poll::Pending => false,
             Poll::Ready(Ok(())) => true,
             Poll::Ready(Err(error)) => {
@@ -106,18 +96,15 @@ impl Link {
             Read::Paused => None,
             Read::Drained | Read::MoreWaiting => client.is_mid_transfer(now).then(|| now + GATHER),
         };
-        let has_more = self.socket.get_mut().tcp().set_hushed(self.gathering_until.is_some())
+        let has_more = self.socket.inner.get_mut().tcp().set_hushed(self.gathering_until.is_some())
             || match read {
                 Read::Nothing | Read::Drained => false,
                 Read::MoreWaiting => true,
                 Read::Paused => client.wants_to_read(),
             };
         let deadline = client.deadline(now, can_write).into_iter().chain(self.gathering_until).min();
-        let is_due = deadline.is_some_and(|deadline| {
-            self.timer.as_mut().reset(deadline.into());
-            deadline <= now || self.timer.as_mut().poll(cx).is_ready()
-        });
-        if has_more || is_due {
+        let is_due = deadline.is_some_and(|deadline| self.socket.is_due(cx, now, deadline));
+        if has_more || is_due || client.has_event() {
             cx.waker().wake_by_ref();
         }
         Poll::Pending
@@ -134,14 +121,11 @@ impl Link {
             if !wants_more(client) {
                 return Ok(Read::Paused);
             }
-            let Poll::Ready(message) = self.socket.poll_next_unpin(cx) else {
+            let Poll::Ready(message) = self.socket.inner.poll_next_unpin(cx) else {
                 return Ok(if count == 0 { Read::Nothing } else { Read::Drained });
             };
             match message {
-                Some(Ok(Message::Binary(frame))) => {
-                    self.has_delivered = true;
-                    client.handle_frame(now, frame);
-                }
+                Some(Ok(Message::Binary(frame))) => client.handle_frame(now, frame),
                 Some(Ok(Message::Close(_))) | None => return Err(Loss::Closed),
                 Some(Ok(_)) => client.handle_pong(now),
                 Some(Err(error)) => {
@@ -154,27 +138,5 @@ impl Link {
             }
         }
         Ok(Read::MoreWaiting)
-    }
-
-    fn poll_write(
-        &mut self,
-        cx: &mut Context<'_>,
-        client: &mut Client,
-        now: Instant,
-    ) -> Poll<Result<(), Error>> {
-        loop {
-            ready!(self.socket.poll_ready_unpin(cx))?;
-            self.socket.start_send_unpin(match client.poll_transmit(now) {
-                Some(Transmit::Frame(frame)) => Message::Binary(frame),
-                Some(Transmit::Ping) => Message::Ping("keepalive".into()),
-                None => break,
-            })?;
-            self.has_unflushed = true;
-        }
-        if self.has_unflushed {
-            ready!(self.socket.poll_flush_unpin(cx))?;
-            self.has_unflushed = false;
-        }
-        Poll::Ready(Ok(()))
     }
 }

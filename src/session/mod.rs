@@ -5,12 +5,14 @@
 
 mod driver;
 mod link;
+mod plain;
 mod resume;
 mod shared;
+mod socket;
 mod stream;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use tokio::sync::{Notify, oneshot};
 
@@ -19,14 +21,13 @@ use crate::aws::ssm::{SessionRequest, Ticket};
 use crate::aws::targets::{Finder, Target};
 use crate::backoff::retry;
 use crate::failure::{Failure, Kind};
-use crate::protocol::{Agent, End, Options};
+use crate::protocol::{Agent, Client, End, Framing, Options};
 use crate::scope::Scope;
 use driver::Driver;
 use shared::Shared;
 pub use stream::Stream;
 
-/// Dropping this lets the session end, once its streams have.
-#[derive(Debug)]
+/// A handle to an open session. Dropping it lets the session end, once its streams have.
 pub struct Session {
     shared: Arc<Shared>,
 }
@@ -54,6 +55,15 @@ pub struct Grant {
     pub can_call_aws: bool,
 }
 
+/// What a session is like at one moment, for whoever decides where connections go.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Snapshot {
+    pub condition: Condition,
+    pub streams: usize,
+    pub refusals_in_a_row: usize,
+    pub is_multiplexed: bool,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Condition {
     Ready,
@@ -61,12 +71,17 @@ pub enum Condition {
     Saturated,
     /// A new stream would be stuck behind a slow reader or a stalled destination.
     Stalled,
+    /// It takes no more streams until it has delivered the input of those it has.
+    Full,
     Resuming {
-        outage: Duration,
+        since: Instant,
     },
     /// It can take no more streams, but is still serving those it has.
     Spent,
-    Ended,
+    /// It has `failed` if it ended without being asked to.
+    Ended {
+        failed: bool,
+    },
 }
 
 impl Launcher {
@@ -74,7 +89,9 @@ impl Launcher {
     /// link, becomes saturated, loses a stream, or ends.
     pub async fn start(&self, origin: Origin, changed: Arc<Notify>) -> Result<Session, Failure> {
         // The handle comes first, so that dropping this future ends whatever session it got as far as.
-        let session = Session { shared: Arc::new(Shared::new(self.options, changed)) };
+        let unix_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+        let client = Client::new(self.options, Instant::now(), unix_ms, uuid::Uuid::new_v4().as_u64_pair().1);
+        let session = Session { shared: Shared::new(client, changed) };
         let (opened, opening) = oneshot::channel();
         self.scope.spawn_with_clean_up(Driver::new(self, session.shared.clone(), opened).run(origin));
         opening
@@ -99,46 +116,44 @@ impl Launcher {
 }
 
 impl Session {
-    /// Returns `None` if the session is [spent](Condition::Spent).
-    pub fn open(&self) -> Option<Stream> {
-        Stream::open(&self.shared)
+    pub fn open(&self) -> Result<Stream, Failure> {
+        let is_full = self.shared.lock().protocol.streams().is_full();
+        let stream = if is_full { None } else { Stream::open(self.shared.clone()) };
+        stream.ok_or_else(|| Kind::Lost.because("the session can carry no more connections"))
     }
 
-    pub fn condition(&self, now: Instant) -> Condition {
+    pub fn snapshot(&self, now: Instant) -> Snapshot {
         let state = self.shared.lock();
-        match state.link_lost_at {
-            _ if state.client.end().is_some() => Condition::Ended,
-            _ if state.client.streams().is_spent() => Condition::Spent,
-            Some(since) => Condition::Resuming { outage: now - since },
-            None if state.client.is_stalled(now) => Condition::Stalled,
-            None if state.client.is_saturated(now) => Condition::Saturated,
-            None => Condition::Ready,
+        let (client, streams) = (&state.protocol, state.protocol.streams());
+        let condition = match (client.end(), state.link_lost_at) {
+            (Some(end), _) => Condition::Ended { failed: *end != End::Stopped },
+            _ if streams.is_spent() => Condition::Spent,
+            (_, Some(since)) => Condition::Resuming { since },
+            _ if streams.is_full() => Condition::Full,
+            _ if client.is_stalled(now) => Condition::Stalled,
+            _ if client.is_saturated(now) => Condition::Saturated,
+            _ => Condition::Ready,
+        };
+        Snapshot {
+            condition,
+            streams: streams.live(),
+            refusals_in_a_row: streams.refusals_in_a_row(),
+            is_multiplexed: client.agent().is_some_and(|agent| agent.framing() == Framing::Smux),
         }
     }
 
-    /// Whether it ended without being asked to.
-    pub fn has_failed(&self) -> bool {
-        self.end().is_some_and(|end| end != End::Stopped)
-    }
-
-    pub fn is_delivering(&self) -> bool {
-        self.shared.lock().client.is_delivering()
-    }
-
     pub fn end(&self) -> Option<End> {
-        self.shared.lock().client.end().cloned()
+        self.shared.lock().protocol.end().cloned()
     }
 
     pub fn agent(&self) -> Agent {
-        self.shared.lock().client.agent().cloned().unwrap_or_default()
+        self.shared.lock().protocol.agent().cloned().unwrap_or_default()
     }
 
-    pub fn streams(&self) -> usize {
-        self.shared.lock().client.streams().live()
-    }
-
-    pub fn refusals_in_a_row(&self) -> usize {
-        self.shared.lock().client.streams().refusals_in_a_row()
+    pub fn set_terminal_size(&self, columns: u16, rows: u16) {
+        let mut state = self.shared.lock();
+        state.protocol.set_terminal_size(columns, rows);
+        state.wake_driver();
     }
 }
 

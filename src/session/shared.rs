@@ -1,50 +1,51 @@
-//! The state that a session's task shares with its handles.
+//! The state that a websocket's task shares with its handles.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::Waker;
-use std::time::{Instant, SystemTime};
+use std::task::{Poll, Waker};
+use std::time::Instant;
 
 use tokio::sync::Notify;
 
-use crate::protocol::{Client, End, Options, StreamId};
+use crate::protocol::{Client, End, StreamId, Streams};
 
-#[derive(Debug)]
-pub struct Shared {
-    state: Mutex<State>,
+/// The protocol's state behind a lock. `P` is a session's [`Client`], or any other owner of streams.
+pub struct Shared<P: ?Sized = Client> {
     /// Tells the owner of the session to look at it again.
     pub changed: Arc<Notify>,
+    state: Mutex<State<P>>,
 }
 
-#[derive(Debug)]
-pub struct State {
-    pub client: Client,
+pub struct State<P: ?Sized = Client> {
     pub link_lost_at: Option<Instant>,
     pub stream_signals: HashMap<StreamId, Arc<Notify>>,
     pub driver: Option<Waker>,
     /// The owner has dropped its handle, so no more streams will be opened.
     released: bool,
+    pub protocol: P,
 }
 
-impl Shared {
-    pub fn new(options: Options, changed: Arc<Notify>) -> Self {
-        let unix_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
-        let client = Client::new(options, Instant::now(), unix_ms, uuid::Uuid::new_v4().as_u64_pair().1);
+impl<P> Shared<P> {
+    pub fn new(protocol: P, changed: Arc<Notify>) -> Arc<Self> {
         let state = State {
-            client,
             link_lost_at: None,
             stream_signals: HashMap::new(),
             driver: None,
             released: false,
+            protocol,
         };
-        Self { state: Mutex::new(state), changed }
+        Arc::new(Self { changed, state: Mutex::new(state) })
     }
+}
 
-    /// Ignores poisoning, because the session has to be ended after a panic too.
-    pub fn lock(&self) -> MutexGuard<'_, State> {
+impl<P: ?Sized> Shared<P> {
+    /// Locks the state. Poisoning is ignored, because the session has to be ended after a panic too.
+    pub fn lock(&self) -> MutexGuard<'_, State<P>> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
 
+impl Shared {
     pub fn release(&self) {
         let mut state = self.lock();
         state.released = true;
@@ -55,36 +56,37 @@ impl Shared {
         let (mut state, now) = (self.lock(), Instant::now());
         state.link_lost_at = lost.then_some(now);
         if lost {
-            state.client.handle_disconnected(now);
+            state.protocol.handle_disconnected(now);
         } else {
-            state.client.handle_connected(now);
+            state.protocol.handle_connected(now);
         }
         self.changed.notify_one();
     }
 
     pub fn end(&self, end: End) {
         let mut state = self.lock();
-        state.client.handle_end(Instant::now(), end);
+        state.protocol.handle_end(Instant::now(), end);
         state.wake_streams();
         self.changed.notify_one();
     }
 
-    /// Resolves when nobody has any more use for the session. For when there is no link to drive.
+    /// Serves the streams while there is no link, and returns when nobody has any more use for the session.
     pub async fn unwanted(&self) {
         std::future::poll_fn(|cx| {
             let mut state = self.lock();
             state.driver = Some(cx.waker().clone());
-            let is_unwanted = state.is_unwanted() || (state.released && state.stream_signals.is_empty());
-            if is_unwanted { std::task::Poll::Ready(()) } else { std::task::Poll::Pending }
+            state.protocol.handle_disconnected(Instant::now());
+            state.wake_streams();
+            if state.is_unwanted() { Poll::Ready(()) } else { Poll::Pending }
         })
         .await;
     }
 }
 
-impl State {
+impl<P: AsMut<Streams> + ?Sized> State<P> {
     /// Whether every stream has ended, and there will be no more.
-    pub fn is_unwanted(&self) -> bool {
-        let streams = self.client.streams();
+    pub fn is_unwanted(&mut self) -> bool {
+        let streams = self.protocol.as_mut();
         (self.released || streams.is_spent()) && streams.live() == 0
     }
 
@@ -95,7 +97,7 @@ impl State {
     }
 
     pub fn wake_streams(&mut self) {
-        for id in self.client.streams_mut().drain_changed() {
+        for id in self.protocol.as_mut().drain_changed() {
             if let Some(signal) = self.stream_signals.get(&id) {
                 signal.notify_waiters();
             }

@@ -7,21 +7,26 @@ use tokio::sync::Notify;
 use super::shared::{Shared, State};
 use crate::protocol::{Chunk, StreamEnd, StreamId, Streams};
 
-/// Dropping this closes the connection, after any input that is still queued.
-#[derive(Debug)]
+type AnyProtocol = dyn AsMut<Streams> + Send;
+
+/// A connection to the destination, over either transport.
+///
+/// Dropping it closes the connection and drops any queued input. To deliver that, call [`Self::finish`] or
+/// [`Self::close`], and wait until it has [ended](Self::ended).
 pub struct Stream {
-    shared: Arc<Shared>,
+    shared: Arc<Shared<AnyProtocol>>,
     id: StreamId,
     signal: Arc<Notify>,
 }
 
 impl Stream {
-    pub(super) fn open(shared: &Arc<Shared>) -> Option<Self> {
+    pub(super) fn open(shared: Arc<Shared<AnyProtocol>>) -> Option<Self> {
         let mut state = shared.lock();
-        let id = state.client.streams_mut().open()?;
+        let id = state.protocol.as_mut().open()?;
         let signal = state.stream_signals.entry(id).or_default().clone();
         state.wake_driver();
-        Some(Self { shared: shared.clone(), id, signal })
+        drop(state);
+        Some(Self { shared, id, signal })
     }
 
     /// Queues `data`, and then waits until there is room for more.
@@ -30,30 +35,30 @@ impl Stream {
         self.has_room().await;
     }
 
-    /// Takes any amount, so the bound on memory holds only if the caller waits for [`Self::has_room`].
-    pub fn queue(&self, data: &[u8]) {
-        self.change(|streams| streams.write(self.id, data));
+    /// Queues `data`, or returns false if the stream is closed. It takes any amount, so the bound on memory holds
+    /// only if the caller waits for [`Self::has_room`].
+    pub fn queue(&self, data: &[u8]) -> bool {
+        self.change(|streams| streams.write(self.id, data))
     }
 
     pub async fn has_room(&self) {
-        self.until(|state| state.client.streams().has_room(self.id).then_some(())).await;
+        self.until(|state| state.protocol.as_mut().has_room(self.id).then_some(())).await;
     }
 
-    /// Marks the end of input.
+    /// Marks the end of input. The reply is still to come.
     pub fn finish(&self) {
         self.change(|streams| streams.finish(self.id));
     }
 
-    pub fn set_terminal_size(&self, columns: u16, rows: u16) {
-        let mut state = self.shared.lock();
-        state.client.set_terminal_size(columns, rows);
-        state.wake_driver();
+    /// Marks the end of input, and of all interest in the output.
+    pub fn close(&self) {
+        self.change(|streams| streams.close(self.id));
     }
 
     /// The next output, and after the last of it, how the stream ended.
     pub async fn read(&self) -> Result<Chunk, StreamEnd> {
         self.until(|state| {
-            let streams = state.client.streams_mut();
+            let streams = state.protocol.as_mut();
             let was_backlogged = streams.is_backlogged();
             let Some(chunk) = streams.read(self.id) else { return streams.end_of(self.id).cloned().map(Err) };
             if was_backlogged {
@@ -66,16 +71,26 @@ impl Stream {
 
     /// How the stream ended, without waiting for its output to be read.
     pub async fn ended(&self) -> StreamEnd {
-        self.until(|state| state.client.streams().end_of(self.id).cloned()).await
+        self.until(|state| state.protocol.as_mut().end_of(self.id).cloned()).await
     }
 
-    fn change(&self, change: impl FnOnce(&mut Streams)) {
+    /// See [`Streams::is_delivering`].
+    pub fn is_delivering(&self) -> bool {
+        self.shared.lock().protocol.as_mut().is_delivering(self.id)
+    }
+
+    /// See [`Streams::progress`].
+    pub fn progress(&self) -> u64 {
+        self.shared.lock().protocol.as_mut().progress(self.id)
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut Streams) -> T) -> T {
         let mut state = self.shared.lock();
-        change(state.client.streams_mut());
         state.wake_driver();
+        change(state.protocol.as_mut())
     }
 
-    async fn until<T>(&self, mut check: impl FnMut(&mut State) -> Option<T>) -> T {
+    async fn until<T>(&self, mut check: impl FnMut(&mut State<AnyProtocol>) -> Option<T>) -> T {
         loop {
             let signalled = self.signal.notified();
             if let Some(outcome) = check(&mut self.shared.lock()) {

@@ -3,14 +3,15 @@
 mod keys;
 
 use std::io;
+use std::pin::pin;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 
-use crate::os::{self, RawMode, Signal, Signals};
+use crate::os::{self, RawMode, StopRequest, StopRequests, TerminalChanges};
 use crate::protocol::{Outlet, StreamEnd};
-use crate::session::Stream;
+use crate::session::{Session, Stream};
 use keys::{Escape, Lines};
 
 /// How long to wait for a first message before taking a session to have no handshake. Input sent ahead of a
@@ -24,6 +25,9 @@ const DEFAULT_SIZE: (u16, u16) = (300, 100);
 
 /// How many reads of the keyboard may wait to be sent: 16 MB at the most.
 const READS_AHEAD: usize = 4096;
+
+const INTERRUPT: u8 = 0x03;
+const INTERRUPT_TIME: Duration = Duration::from_secs(5);
 
 const END_OF_INPUT: u8 = 0x04;
 const END_OF_INPUT_INTERVAL: Duration = Duration::from_millis(500);
@@ -43,10 +47,31 @@ pub enum Ending {
     },
     /// The user typed `~.`.
     Escaped,
+    Stopped(StopRequest),
 }
 
-/// The terminal is restored when this returns, and when it is dropped.
-pub async fn attach(stream: &Stream, mode: Mode) -> io::Result<Ending> {
+/// Carries the session's one stream until it ends or we are asked to stop. The terminal is then restored.
+///
+/// Ctrl-C first interrupts the command, and waits a moment for its last output. Ending the session would kill only
+/// the top process, and give it no chance to clean up.
+pub async fn attach(session: &Session, mode: Mode, stops: &mut StopRequests) -> io::Result<Ending> {
+    let stream = session.open().map_err(io::Error::other)?;
+    let mut carrying = pin!(carry(session, &stream, mode));
+    let stop = tokio::select! {
+        ending = &mut carrying => return ending,
+        stop = stops.next() => stop,
+    };
+    if stop == StopRequest::INTERRUPT && stream.queue(&[INTERRUPT]) {
+        tokio::select! {
+            _ = carrying => {}
+            _ = stops.next() => {}
+            () = tokio::time::sleep(INTERRUPT_TIME) => {}
+        }
+    }
+    Ok(Ending::Stopped(stop))
+}
+
+async fn carry(session: &Session, stream: &Stream, mode: Mode) -> io::Result<Ending> {
     crate::report::flushed().await;
     if !mode.has_pty {
         return show_output(stream, mode).await;
@@ -57,7 +82,7 @@ pub async fn attach(stream: &Stream, mode: Mode) -> io::Result<Ending> {
     };
     tokio::select! {
         biased;
-        ending = follow_size(stream) => ending,
+        ending = follow_size(session) => ending,
         ending = show_output(stream, mode) => ending,
         ending = input => ending,
     }
@@ -91,11 +116,11 @@ fn parse_exit_code(text: &[u8]) -> Option<u8> {
     Some(number.try_into().unwrap_or(u8::MAX))
 }
 
-async fn follow_size(stream: &Stream) -> io::Result<Ending> {
-    let mut resized = Signals::watch(&[Signal::SIGWINCH])?;
+async fn follow_size(session: &Session) -> io::Result<Ending> {
+    let mut resized = TerminalChanges::watch()?;
     loop {
         let (columns, rows) = os::terminal_size().unwrap_or(DEFAULT_SIZE);
-        stream.set_terminal_size(columns, rows);
+        session.set_terminal_size(columns, rows);
         resized.next().await;
         #[cfg(debug_assertions)]
         assert!(std::env::var_os("SSM_TUNNEL_TEST_PANIC_ON_RESIZE").is_none(), "a test asked for this panic");

@@ -16,13 +16,14 @@ mod wire;
 
 use std::io::Write;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tokio::sync::Notify;
 use tokio_util::either::Either;
 use tracing::debug;
 
-use crate::os::{self, Signal, Signals, SocketFile};
+use crate::os::{self, SocketFile, StopRequest, StopRequests};
 use crate::scope::Scope;
 use provider::Provider;
 use tls::MutualTls;
@@ -32,6 +33,8 @@ pub const SOURCE: &str = "ssm-tunnel.local/local/ssmtunnel";
 
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 const PROTOCOL: &str = "6";
+/// Terraform kills a provider two seconds after asking it to leave, and the sessions must be ended by then too.
+const SHUTDOWN_DELIVERY_TIME: Duration = Duration::from_millis(500);
 
 /// The cookie alone is not enough: programs that other providers run inherit it.
 pub fn started_us_as_provider() -> bool {
@@ -48,7 +51,7 @@ pub async fn serve(scope: &Scope) -> Result<()> {
     );
     os::raise_open_file_limit();
     let terraform = os::parent_id();
-    let mut signals = Signals::watch(&[Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP])?;
+    let mut signals = StopRequests::watch()?;
     let tls = std::env::var("PLUGIN_CLIENT_CERT").ok().map(|pem| MutualTls::new(&pem)).transpose()?;
 
     let name = format!("ssm-tunnel-{:016x}", fastrand::u64(..));
@@ -68,11 +71,11 @@ pub async fn serve(scope: &Scope) -> Result<()> {
             connection = socket.accept() => connection.context("can't accept Terraform's connection")?,
             signal = signals.next() => match signal {
                 // Ctrl-C reaches us too, while Terraform still needs the tunnels for the work in flight.
-                Signal::SIGINT => continue,
-                _ => return Ok(()),
+                StopRequest::INTERRUPT => continue,
+                _ => return Ok(scope.drain(signals.next()).await?),
             },
-            () = finished.notified() => return Ok(()),
-            () = &mut terraform_exited => return Ok(()),
+            () = finished.notified() => return Ok(scope.drain(tokio::time::sleep(SHUTDOWN_DELIVERY_TIME)).await?),
+            () = &mut terraform_exited => return Ok(scope.drain(signals.next()).await?),
         };
         let (tls, provider, finished) = (tls.clone(), provider.clone(), finished.clone());
         scope.spawn(async move {

@@ -170,7 +170,7 @@ impl Provider {
         Ok(outputs)
     }
 
-    /// Clients often still have connections open. They are cut, not waited for.
+    /// Clients often still have connections open. Those are reset, once the input of finished ones is delivered.
     async fn close(&self, token: &[u8]) -> Diagnostics {
         let Some(Tunnel { scope, forward }) = self.tunnels.lock().await.remove(token) else {
             return Diagnostics::default();
@@ -178,8 +178,11 @@ impl Provider {
         let mut diagnostics = Vec::new();
         if let Some(forward) = forward {
             let summary = format!("The tunnel to {} had trouble", forward.route());
+            // Waiting connections are reset by the drain, and then no longer say what they were waiting for.
             diagnostics
-                .extend(forward.troubles().await.iter().map(|text| Diagnostic::warning(&summary, text)));
+                .extend(forward.recent_failures().iter().map(|text| Diagnostic::warning(&summary, text)));
+            let drained = scope.drain(std::future::pending::<()>()).await;
+            diagnostics.extend(drained.err().map(|loss| Diagnostic::error(&summary, &loss)));
         }
         scope.close().await;
         Diagnostics { diagnostics }

@@ -1,45 +1,35 @@
 //! A listener whose connections are carried to one destination.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use tokio::sync::{Semaphore, SemaphorePermit, watch};
+use tokio::sync::watch;
 use tracing::{debug, warn};
 
-use super::listener::{Connection, Listener, LocalAddress};
-use super::pool::State;
-use super::relay::Relayed;
-use super::route::Route;
+use super::accept::{Accepted, Acceptor, MAX_WAITING};
+use super::descriptors;
+use super::listener::{Listener, LocalAddress};
+use super::pool::{PoolState, Wait};
+use super::relay::{Relay, Relayed};
+use super::route::{Route, Via};
 use super::traffic::Traffic;
 use super::transport::Transport;
-use crate::failure::Failure;
-use crate::os;
-use crate::protocol::{End, StreamEnd};
+use crate::failure::{Failure, Kind};
 use crate::scope::Scope;
 use crate::session::Launcher;
 
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
-const MAX_COMPLAINTS: usize = 10;
+const MAX_RECENT_FAILURES: usize = 10;
+/// The least time that a connection waits for a session, even one that is not to be retried.
+const MIN_HOLD: Duration = Duration::from_secs(60);
 
-/// The kernel may hold some megabytes of a departed client's input, which take about a second each.
-const DELIVERY_TIME: Duration = Duration::from_secs(30);
-const DELIVERY_CHECK: Duration = Duration::from_millis(2);
-
-/// Local connections may not take every file descriptor, or there would be none left to resume with.
-static CONNECTION_SLOTS: LazyLock<Semaphore> = LazyLock::new(|| {
-    let limit = os::open_file_limit().min(1 << 20) as usize;
-    Semaphore::new(limit - (limit / 2).min(128))
-});
-
-#[derive(Debug)]
 pub struct Forward {
     address: LocalAddress,
     route: Route,
     transport: Transport,
     hold: Duration,
-    /// The latest distinct ones.
-    complaints: Mutex<VecDeque<String>>,
+    /// The latest distinct reasons for resetting a connection.
+    failures: Mutex<VecDeque<String>>,
     connections: watch::Sender<Connections>,
     traffic: Traffic,
 }
@@ -51,10 +41,10 @@ pub struct Connections {
 }
 
 /// Counts a connection as open until it is dropped.
-struct Counted<'a>(&'a Forward);
+struct Counted(Arc<Forward>);
 
 impl Forward {
-    /// Accepts connections until the launcher's scope stops. No session starts until one is needed. A
+    /// Accepts connections until the launcher's scope drains. No session starts until one is needed. A
     /// connection waits up to `hold` for a target that isn't online.
     pub fn serve(listener: Listener, route: Route, launcher: Launcher, hold: Duration) -> Arc<Self> {
         let scope = launcher.scope.clone();
@@ -77,11 +67,20 @@ impl Forward {
             route,
             transport,
             hold,
-            complaints: Mutex::default(),
+            failures: Mutex::default(),
             connections: watch::Sender::default(),
             traffic: Traffic::default(),
         });
-        scope.spawn(forward.clone().accept(listener, scope.clone()));
+        // Two listeners and a connection that waits for its share, and one more than its sessions while they resume.
+        let (reserved, each) = match forward.route.via {
+            Via::SessionManager => (descriptors::reserve(4 + forward.route.sessions.most()), 1),
+            Via::InstanceConnect { .. } => (descriptors::reserve(3), 2),
+        };
+        let accept = forward.clone().accept(Acceptor::new(listener, each), scope.clone());
+        scope.spawn_delivery(forward.route.to_string(), async move {
+            accept.await;
+            drop(reserved);
+        });
         forward
     }
 
@@ -101,15 +100,15 @@ impl Forward {
         &self.traffic
     }
 
-    pub async fn state(&self) -> State {
-        self.transport.status().await.state
+    pub fn state(&self) -> PoolState {
+        self.transport.status().state
     }
 
     /// Returns when the connections, traffic or state may have changed since it last did. For one watcher.
     pub async fn changed(&self) {
         tokio::select! {
             () = self.traffic.changed.notified() => {}
-            () = self.transport.state_changed() => {}
+            () = self.transport.state_changed(self.state()) => {}
         }
     }
 
@@ -138,89 +137,68 @@ impl Forward {
         self.transport.ready(wait).await
     }
 
-    /// Waits until what clients have sent so far has reached the destination.
-    pub async fn delivered(&self) {
-        let delivered = async {
-            // Twice in a row, because input waits in the kernel until its connection's task has had a turn.
-            let mut quiet_checks = 0;
-            while quiet_checks < 2 {
-                tokio::time::sleep(DELIVERY_CHECK).await;
-                quiet_checks = if self.transport.status().await.is_delivering { 0 } else { quiet_checks + 1 };
-            }
-        };
-        if tokio::time::timeout(DELIVERY_TIME, delivered).await.is_err() {
-            warn!("some input may not have reached {}: it was still on its way after 30 s", self.route);
-        }
-    }
-
     /// What has gone wrong for connections so far.
-    pub async fn troubles(&self) -> Vec<String> {
-        let waiting = self.transport.status().await.waiting_because;
+    pub fn recent_failures(&self) -> Vec<String> {
+        let waiting = self.transport.status().waiting_because;
         let waiting = waiting.map(|failure| failure.context("connections were left waiting").explained());
-        let complaints = self.complaints.lock().unwrap_or_else(PoisonError::into_inner);
-        complaints.iter().cloned().chain(waiting).collect()
+        self.failures.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().chain(waiting).collect()
     }
 
-    async fn accept(self: Arc<Self>, listener: Listener, scope: Scope) {
-        let mut has_warned = false;
-        let mut warn_once = |why: &dyn std::fmt::Display| {
-            if !std::mem::replace(&mut has_warned, true) {
-                warn!("new connections to {} have to wait: {why}\nhint: raise `ulimit -n`", self.address);
-            }
-        };
-        loop {
-            if CONNECTION_SLOTS.available_permits() == 0 {
-                warn_once(&"too many open files");
-            }
-            let Ok(slot) = CONNECTION_SLOTS.acquire().await else { return };
-            match listener.accept().await {
-                Ok(connection) => scope.spawn(self.clone().carry(connection, slot)),
-                Err(error) if error.kind() == std::io::ErrorKind::ConnectionAborted => {}
-                Err(error) => {
-                    warn_once(&error);
-                    tokio::time::sleep(ACCEPT_PAUSE).await;
-                }
-            }
+    /// Returns once the scope is draining, and the last connection has ended.
+    async fn accept(self: Arc<Self>, mut acceptor: Acceptor, scope: Scope) {
+        while let Some(accepted) = acceptor.next(scope.draining()).await {
+            scope.spawn(Counted::new(self.clone()).carry(accepted, scope.clone()));
         }
-    }
-
-    async fn carry(self: Arc<Self>, mut connection: Connection, _slot: SemaphorePermit<'static>) {
-        let _counted = Counted::new(&self);
-        let carrier = match self.transport.open(self.hold).await {
-            Ok(carrier) => carrier,
-            Err(failure) => return self.complain(failure),
-        };
-        debug!("carrying a connection from {} to {}", self.address, self.route);
-        match connection.relay(carrier, &self.traffic).await {
-            Relayed::Ended(StreamEnd::Lost(End::Stopped)) => {}
-            Relayed::Ended(end) => match self.route.judge(&end) {
-                Ok(()) => connection.close(),
-                Err(failure) => self.complain(failure),
-            },
-            Relayed::ReadFailed(error) | Relayed::WriteFailed(error) => debug!("a client went away: {error}"),
-        }
+        drop(acceptor);
+        let _ = self.connections.subscribe().wait_for(|connections| connections.open == 0).await;
     }
 
     /// Says why a connection is being reset.
-    fn complain(&self, failure: Failure) {
-        let text = failure.context(format_args!("reset a connection to {}", self.address)).explained();
-        let mut complaints = self.complaints.lock().unwrap_or_else(PoisonError::into_inner);
+    fn report_reset(&self, failure: &Failure) {
+        let text = failure.explained();
         warn!("{text}");
-        complaints.retain(|said| *said != text);
-        complaints.truncate(MAX_COMPLAINTS - 1);
-        complaints.push_front(text);
+        let mut failures = self.failures.lock().unwrap_or_else(PoisonError::into_inner);
+        failures.retain(|said| *said != text);
+        failures.truncate(MAX_RECENT_FAILURES - 1);
+        failures.push_front(text);
     }
 }
 
-impl<'a> Counted<'a> {
-    fn new(forward: &'a Forward) -> Self {
+impl Counted {
+    fn new(forward: Arc<Forward>) -> Self {
         forward.connections.send_modify(|it| *it = Connections { open: it.open + 1, total: it.total + 1 });
         forward.traffic.changed.notify_one();
         Self(forward)
     }
+
+    async fn carry(self, Accepted { mut connection, place, descriptors: _held }: Accepted, scope: Scope) {
+        let Forward { address, route, transport, hold, traffic, .. } = &*self.0;
+        let wait = Wait { retry_for: *hold, limit: Some(MIN_HOLD.max(*hold)), ..Wait::default() };
+        let opening = async {
+            let too_many =
+                || Kind::Lost.because(format!("{MAX_WAITING} others are waiting to reach {route}"));
+            let _place = place.ok_or_else(too_many)?;
+            transport.open(&wait).await.inspect(|_| debug!("carrying a connection from {address} to {route}"))
+        };
+        let relay =
+            Relay { route, client: connection.kind(), stop: scope.draining(), left_empty: &wait.left_empty };
+        match connection.relay(relay, Box::pin(opening), traffic).await {
+            Relayed::Complete => connection.close(),
+            Relayed::Dropped => {}
+            Relayed::Failed(failure) => {
+                self.0.report_reset(&failure.context(format_args!("reset a connection to {address}")));
+            }
+            Relayed::InputLost(failure) => {
+                let failure =
+                    failure.context(format_args!("reset a connection to {address}, and lost input"));
+                self.0.report_reset(&failure);
+                scope.record_loss(&failure);
+            }
+        }
+    }
 }
 
-impl Drop for Counted<'_> {
+impl Drop for Counted {
     fn drop(&mut self) {
         self.0.connections.send_modify(|connections| connections.open -= 1);
         self.0.traffic.changed.notify_one();

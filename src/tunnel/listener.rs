@@ -9,14 +9,15 @@ use std::time::Duration;
 use futures_util::future::select_all;
 use socket2::SockRef;
 use tokio::net::{TcpListener, TcpSocket, TcpStream, UnixStream};
+use tokio_util::either::Either;
 
-use super::relay::Relayed;
+use super::relay::{ClientKind, Relay, Relayed};
 use super::traffic::{Metered, Traffic};
-use super::transport::Carrier;
 use crate::failure::{Failure, Kind};
 use crate::os::SocketFile;
+use crate::session::Stream;
 
-const BACKLOG: u32 = 4096;
+pub const BACKLOG: u32 = 4096;
 /// How often to pick another free port, when the one that IPv4 gave us is taken on IPv6.
 const FREE_PORT_ATTEMPTS: usize = 16;
 
@@ -128,17 +129,27 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 impl Connection {
-    pub async fn relay(&mut self, carrier: Carrier, traffic: &Traffic) -> Relayed {
-        match self {
+    pub fn kind(&self) -> ClientKind {
+        if let Self::Tcp(_) = self { ClientKind::Tcp } else { ClientKind::UnixSocket }
+    }
+
+    pub async fn relay(
+        &mut self,
+        relay: Relay<'_>,
+        opening: impl Future<Output = Result<Stream, Failure>>,
+        traffic: &Traffic,
+    ) -> Relayed {
+        let (reader, writer) = match self {
             Self::Tcp(socket) => {
                 let (reader, writer) = socket.split();
-                carrier.relay(Metered(reader, traffic), Metered(writer, traffic)).await
+                (Either::Left(reader), Either::Left(writer))
             }
             Self::Unix(socket) => {
                 let (reader, writer) = socket.split();
-                carrier.relay(Metered(reader, traffic), Metered(writer, traffic)).await
+                (Either::Right(reader), Either::Right(writer))
             }
-        }
+        };
+        relay.run((Metered(reader, traffic), Metered(writer, traffic)), opening).await
     }
 
     pub fn close(self) {

@@ -1,73 +1,349 @@
-//! Copies bytes between a local connection and its stream.
+//! The one copy loop: it carries a local client's bytes to and from its stream, and accounts for all of them.
+//!
+//! A relay lasts until its input is known to be delivered or lost, even after the client has left. So a tunnel that
+//! is stopping only has to wait for its relays.
 
-use std::future::poll_fn;
-use std::io;
-use std::mem::MaybeUninit;
-use std::pin::Pin;
-use std::task::{Poll, ready};
+use std::future::pending;
+use std::io::{self, ErrorKind};
+use std::pin::{Pin, pin};
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
+use futures_util::future::{MaybeDone, maybe_done};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use tracing::{debug, info};
 
-use crate::protocol::StreamEnd;
+use super::input::{BULK, Input, Rest};
+use super::route::Route;
+use crate::failure::{Failure, Kind};
+use crate::protocol::{Chunk, End, StreamEnd};
+use crate::scope::DELIVERY_STALL_TIME;
 use crate::session::Stream;
 
-const READ_BUFFER: usize = 8 * 1024;
+const SLOW_DELIVERY: Duration = Duration::from_secs(3);
+const PROGRESS_CHECK: Duration = Duration::from_millis(500);
+
+/// How long a client must send nothing to count as idle, when we are stopping and when its stream has failed.
+const IDLE_AT_STOP: Duration = Duration::from_millis(100);
+const IDLE_AT_FAILURE: Duration = Duration::from_millis(5);
 
 /// How long a reader gets to take what arrived before its session was lost. It is going to be reset either
 /// way, and a stalled one must not hold on to a dead session's memory.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+const DRAIN_OUTPUT_TIME: Duration = Duration::from_secs(1);
 
+/// The size of a goodbye, such as TLS's, that crosses the destination's close. TCP drops those without a word too.
+const MAX_GOODBYE: usize = 256;
+
+/// One local connection's relay.
+pub struct Relay<'a> {
+    pub route: &'a Route,
+    pub client: ClientKind,
+    /// Cancelled to have the relay deliver what the client has written, and end.
+    pub stop: &'a CancellationToken,
+    /// Cancelled by the relay if the client ends its input with nothing sent, while it still has no stream.
+    pub left_empty: &'a CancellationToken,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ClientKind {
+    /// The only kind that can be reset, and so be told of a loss.
+    Tcp,
+    UnixSocket,
+    Stdio,
+}
+
+/// How a relay ended. A socket is closed cleanly only if it is complete.
+#[derive(Debug)]
 pub enum Relayed {
-    Ended(StreamEnd),
-    ReadFailed(io::Error),
+    Complete,
+    /// The client left or we stopped, and none of its input was lost without its knowing.
+    Dropped,
+    /// Something was lost, and the client is still there to see the reset.
+    Failed(Failure),
+    /// Input was lost, and the client may never know.
+    InputLost(Failure),
+}
+
+/// Why copying in both directions stopped.
+enum Interruption {
+    NoStream(Failure),
+    Ended { end: StreamEnd, had_output: bool },
     WriteFailed(io::Error),
+    ReadFailed,
+    Stopped,
 }
 
-/// Returns when the stream has ended and its output is written. The end of local input is not the end: the
-/// reply is still to come.
-pub async fn relay(
-    stream: &Stream,
-    reader: impl AsyncRead + Unpin,
-    writer: impl AsyncWrite + Unpin,
-) -> Relayed {
-    let lost = async {
-        let end @ StreamEnd::Lost(_) = stream.ended().await else { return None };
-        tokio::time::sleep(LAST_WORDS).await;
-        Some(end)
-    };
-    tokio::select! {
-        biased;
-        written = download(stream, writer) => written.map_or_else(Relayed::WriteFailed, Relayed::Ended),
-        Err(error) = upload(reader, stream) => Relayed::ReadFailed(error),
-        Some(end) = lost => Relayed::Ended(end),
+impl Relay<'_> {
+    pub async fn run(
+        self,
+        (reader, writer): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
+        opening: impl Future<Output = Result<Stream, Failure>>,
+    ) -> Relayed {
+        let (mut input, mut opening) = (Input::new(reader), pin!(maybe_done(opening)));
+        let copy = async {
+            tokio::select! {
+                biased;
+                () = &mut opening => {}
+                () = self.watch_waiting_client(&mut input) => return Interruption::ReadFailed,
+            }
+            match opening.as_mut().output_mut().expect("it is done") {
+                Ok(stream) => self.copy(&mut input, writer, stream).await,
+                Err(failure) => Interruption::NoStream(failure.clone()),
+            }
+        };
+        let interruption = self.stop.run_until_cancelled(copy).await.unwrap_or(Interruption::Stopped);
+        // Boxed, so that an open connection's task has no room for what comes after.
+        Box::pin(self.wind_up(interruption, &mut input, opening)).await
     }
-}
 
-async fn upload(mut reader: impl AsyncRead + Unpin, stream: &Stream) -> io::Result<()> {
-    loop {
-        // The buffer lasts for one poll, so an idle connection holds none.
-        let read = poll_fn(|cx| {
-            let mut space = [MaybeUninit::uninit(); READ_BUFFER];
-            let mut buffer = ReadBuf::uninit(&mut space);
-            ready!(Pin::new(&mut reader).poll_read(cx, &mut buffer))?;
-            stream.queue(buffer.filled());
-            Poll::Ready(io::Result::Ok(buffer.filled().len()))
-        });
-        if read.await? == 0 {
-            stream.finish();
-            return Ok(());
+    /// Accounts for the input, once copying has stopped.
+    async fn wind_up(
+        &self,
+        interruption: Interruption,
+        input: &mut Input<impl AsyncRead + Unpin>,
+        mut opening: Pin<&mut MaybeDone<impl Future<Output = Result<Stream, Failure>>>>,
+    ) -> Relayed {
+        let opened = opening.as_mut().output_mut().and_then(|opened| opened.as_ref().ok());
+        let write_error = match interruption {
+            Interruption::NoStream(failure) => return self.fail(input, failure).await,
+            Interruption::Ended { end, had_output } => return self.conclude(input, end, had_output).await,
+            // It was sent nothing, so the reset was deliberate.
+            Interruption::ReadFailed if opened.is_none() => return Relayed::Dropped,
+            Interruption::WriteFailed(error) => Some(error),
+            Interruption::ReadFailed | Interruption::Stopped => None,
+        };
+        let rest = input.read_rest(IDLE_AT_STOP).await;
+        let is_sending = input.unsent() > 0 || opened.is_some_and(Stream::is_delivering);
+        let lost = |why: &str| Kind::Lost.because(format!("{why} {}", self.route));
+        match (rest, self.client) {
+            (Rest::StillSending | Rest::Idle, ClientKind::Tcp) if is_sending => {
+                return Relayed::Failed(lost("it was still sending to"));
+            }
+            (Rest::StillSending | Rest::Idle, ClientKind::Tcp) => return Relayed::Dropped,
+            (Rest::StillSending, _) => {
+                return Relayed::InputLost(lost("the input was cut off on its way to"));
+            }
+            _ if input.total() == 0 => return self.explain_departure(input, write_error),
+            (_, ClientKind::Stdio) if opened.is_none() => {
+                return Relayed::InputLost(lost("stopped before any input was sent to"));
+            }
+            _ => {}
         }
-        stream.has_room().await;
+        let opening = async {
+            opening.as_mut().await;
+            opening.as_mut().take_output().expect("it is done")
+        };
+        match self.deliver(input, opening).await {
+            Ok(()) => self.explain_departure(input, write_error),
+            Err(failure) => Relayed::InputLost(failure),
+        }
+    }
+
+    /// Returns only if a socket's client resets its connection.
+    async fn watch_waiting_client(&self, input: &mut Input<impl AsyncRead + Unpin>) {
+        input.read_start().await;
+        if input.error().is_some() && self.client != ClientKind::Stdio {
+            return;
+        }
+        if input.total() == 0 {
+            self.left_empty.cancel();
+        }
+        pending().await
+    }
+
+    /// Copies in both directions. The end of the input is not the end: the reply is still to come.
+    async fn copy(
+        &self,
+        input: &mut Input<impl AsyncRead + Unpin>,
+        writer: impl AsyncWrite + Unpin,
+        stream: &Stream,
+    ) -> Interruption {
+        let first = tokio::select! {
+            biased;
+            () = self.upload(input, stream, false) => return Interruption::ReadFailed,
+            first = stream.read() => first,
+        };
+        let had_output = first.is_ok();
+        if had_output && self.client == ClientKind::Tcp {
+            input.let_burst_end(stream).await;
+        }
+        let lost = async {
+            let end @ StreamEnd::Lost(_) = stream.ended().await else { return None };
+            sleep(DRAIN_OUTPUT_TIME).await;
+            Some(end)
+        };
+        // The upload goes first, so that it has read ahead before any output is written.
+        let end = tokio::select! {
+            biased;
+            () = self.upload(input, stream, self.client == ClientKind::Tcp) => return Interruption::ReadFailed,
+            written = download(first, stream, writer) => written,
+            Some(end) = lost => Ok(end),
+        };
+        end.map_or_else(Interruption::WriteFailed, |end| Interruption::Ended { end, had_output })
+    }
+
+    /// Returns only if reading fails.
+    async fn upload(&self, input: &mut Input<impl AsyncRead + Unpin>, stream: &Stream, read_ahead: bool) {
+        input.copy_to(stream, read_ahead).await;
+        if input.error().is_none() {
+            stream.finish();
+            self.mention_slow_delivery(stream).await
+        }
+    }
+
+    /// Delivers the input of a client that is no longer reading.
+    async fn deliver(
+        &self,
+        input: &mut Input<impl AsyncRead + Unpin>,
+        opening: impl Future<Output = Result<Stream, Failure>>,
+    ) -> Result<(), Failure> {
+        let stream = tokio::select! {
+            stream = opening => stream?,
+            failure = self.stalled_while_stopping(|| 0) => return Err(failure),
+        };
+        let flush = async {
+            input.flush_to(&stream).await;
+            stream.close();
+            self.mention_slow_delivery(&stream).await
+        };
+        let end = tokio::select! {
+            biased;
+            never = flush => never,
+            end = async { download(stream.read().await, &stream, tokio::io::sink()).await } => end,
+            failure = self.stalled_while_stopping(|| stream.progress()) => return Err(failure),
+        };
+        match self.with_unsent(end.expect("a sink takes every write"), input, true) {
+            // Nobody wanted the reply. Only a large input can have been lost with it.
+            StreamEnd::Lingered { .. } => Ok(()),
+            StreamEnd::Cut if input.total() < 2 * BULK as u64 => Ok(()),
+            end => self.route.check(&end),
+        }
+    }
+
+    async fn conclude(
+        &self,
+        input: &mut Input<impl AsyncRead + Unpin>,
+        end: StreamEnd,
+        had_output: bool,
+    ) -> Relayed {
+        if self.client == ClientKind::Stdio
+            && input.total() >= BULK as u64
+            && matches!(end, StreamEnd::Closed { .. })
+        {
+            // The close may have come between two reads of a long input.
+            input.read_rest(IDLE_AT_STOP).await;
+        }
+        let end = self.with_unsent(end, input, had_output);
+        match (self.route.check(&end), end) {
+            (Ok(()), _) => Relayed::Complete,
+            (Err(_), StreamEnd::Lost(End::Stopped)) if self.client != ClientKind::Stdio => Relayed::Dropped,
+            (Err(failure), StreamEnd::Cut) if input.total() < 2 * BULK as u64 => Relayed::Failed(failure),
+            (Err(failure), StreamEnd::Closed { .. }) if self.client == ClientKind::Stdio => {
+                Relayed::InputLost(failure)
+            }
+            (Err(failure), _) => self.fail(input, failure).await,
+        }
+    }
+
+    /// Finds out whether the client will learn of a failure. One that has finished sending may have left.
+    async fn fail(&self, input: &mut Input<impl AsyncRead + Unpin>, failure: Failure) -> Relayed {
+        let has_finished =
+            self.client != ClientKind::Stdio && input.read_rest(IDLE_AT_FAILURE).await == Rest::Ended;
+        if input.total() > 0 && (has_finished || input.unsent() >= BULK) {
+            return Relayed::InputLost(failure);
+        }
+        Relayed::Failed(failure)
+    }
+
+    /// Adds the input that never reached the stream to what the destination's close left undelivered.
+    fn with_unsent(
+        &self,
+        end: StreamEnd,
+        input: &Input<impl AsyncRead + Unpin>,
+        had_output: bool,
+    ) -> StreamEnd {
+        let StreamEnd::Closed { undelivered } = end else { return end };
+        let undelivered = undelivered + input.unsent();
+        let is_goodbye = self.client != ClientKind::Stdio && had_output && undelivered <= MAX_GOODBYE;
+        StreamEnd::Closed { undelivered: if is_goodbye { 0 } else { undelivered } }
+    }
+
+    /// Says whether the way in which a client left was a failure, now that all it sent us is delivered.
+    fn explain_departure(
+        &self,
+        input: &Input<impl AsyncRead + Unpin>,
+        write_error: Option<io::Error>,
+    ) -> Relayed {
+        let was_reset =
+            write_error.iter().chain(input.error()).any(|it| it.kind() == ErrorKind::ConnectionReset);
+        match (self.client, input.error(), &write_error) {
+            (ClientKind::Tcp, ..) if was_reset && input.ended_in_bulk() => Relayed::InputLost(
+                Kind::Lost
+                    .because(format!("its client left in the middle of sending to {}, so the end may be missing", self.route))
+                    .hint("a client that closes without reading the reply loses what its kernel has yet to send"),
+            ),
+            (ClientKind::Stdio, Some(error), _) => Relayed::Failed(Kind::Other.because(format!("can't read stdin: {error}"))),
+            // A broken pipe is a reader that has all it wanted, as when ssh exits or the output goes to `head`.
+            (ClientKind::Stdio, _, Some(error)) if error.kind() != ErrorKind::BrokenPipe => {
+                Relayed::Failed(Kind::Other.because(format!("can't write to stdout: {error}")))
+            }
+            _ => {
+                debug!("dropped a connection to {}", self.route);
+                Relayed::Dropped
+            }
+        }
+    }
+
+    /// Never returns.
+    async fn mention_slow_delivery<T>(&self, stream: &Stream) -> T {
+        no_progress_for(SLOW_DELIVERY, || stream.is_delivering().then(|| stream.progress())).await;
+        if !self.stop.is_cancelled() {
+            info!("Waiting for {} to take the last of the input.", self.route);
+        }
+        pending().await
+    }
+
+    async fn stalled_while_stopping(&self, progress: impl Fn() -> u64) -> Failure {
+        self.stop.cancelled().await;
+        no_progress_for(DELIVERY_STALL_TIME, || Some(progress())).await;
+        let (route, seconds) = (self.route, DELIVERY_STALL_TIME.as_secs());
+        Kind::Lost.because(format!("input may not have reached {route}: it made no progress for {seconds} s"))
     }
 }
 
-async fn download(stream: &Stream, mut writer: impl AsyncWrite + Unpin) -> io::Result<StreamEnd> {
+async fn download(
+    mut next: Result<Chunk, StreamEnd>,
+    stream: &Stream,
+    mut writer: impl AsyncWrite + Unpin,
+) -> io::Result<StreamEnd> {
     loop {
-        match stream.read().await {
+        match next {
             Ok(chunk) => writer.write_all(&chunk.bytes).await?,
             Err(end) => return Ok(end),
         }
         writer.flush().await?;
+        next = stream.read().await;
+    }
+}
+
+/// Returns once `progress` has stayed the same for `time`. While it gives `None`, no progress is expected.
+async fn no_progress_for(time: Duration, progress: impl Fn() -> Option<u64>) {
+    let (mut last, mut waited) = (progress(), Duration::ZERO);
+    while waited < time {
+        sleep(PROGRESS_CHECK).await;
+        let now = progress();
+        waited = if now.is_some() && now == last { waited + PROGRESS_CHECK } else { Duration::ZERO };
+        last = now;
+    }
+}
+
+impl Relayed {
+    /// The outcome for a command whose exit code is the only way to tell its client.
+    pub fn into_result(self) -> Result<(), Failure> {
+        match self {
+            Self::Complete | Self::Dropped => Ok(()),
+            Self::Failed(failure) | Self::InputLost(failure) => Err(failure),
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::hash::{Hash, Hasher};
 
-use tracing::{debug, info};
+use tracing::{debug, info, warn};
 
 use super::pool::Sessions;
 use crate::aws::instance_connect::TunnelDuration;
@@ -16,6 +16,8 @@ use crate::protocol::StreamEnd;
 
 const TO_TARGET: &str = "AWS-StartPortForwardingSession";
 const TO_REMOTE_HOST: &str = "AWS-StartPortForwardingSessionToRemoteHost";
+
+pub(super) const NOT_DIALLED: &str = "it sent nothing, and ended while it was waiting for a session";
 
 #[derive(Debug, Clone, Hash)]
 pub struct Route {
@@ -94,9 +96,9 @@ impl Route {
     }
 
     /// Decides whether a stream ended well, and logs what is worth knowing if it did.
-    pub fn judge(&self, end: &StreamEnd) -> Result<(), Failure> {
+    pub fn check(&self, end: &StreamEnd) -> Result<(), Failure> {
         match end {
-            StreamEnd::Closed { unsent: 0 } => debug!("{self} closed a connection"),
+            StreamEnd::Closed { undelivered: 0 } => debug!("{self} closed a connection"),
             StreamEnd::Closed { .. } => {
                 return Err(Kind::Lost
                     .because(format!("{self} closed the connection before all of its input was sent")));
@@ -109,6 +111,21 @@ impl Route {
                     "Closed a connection to {self}: its input had ended, and no reply came within --linger."
                 );
             }
+            StreamEnd::Delivered { still_talking: false } => {
+                debug!("delivered a connection's input to {self}")
+            }
+            StreamEnd::Delivered { still_talking: true } => warn!(
+                "closed a connection whose client had left, while {self} was still talking; if it was also still \
+                 reading, it lost the end of the input"
+            ),
+            StreamEnd::Cut => {
+                return Err(Kind::Lost
+                    .because(format!(
+                        "{self} went on after pausing for longer than --linger, and was cut off"
+                    ))
+                    .hint("allow it more time with --linger"));
+            }
+            StreamEnd::NotDialled => return Err(Kind::Lost.because(NOT_DIALLED)),
             StreamEnd::Refused => {
                 return Err(self.unreachable("the connection was refused, or the name is unknown"));
             }

@@ -62,7 +62,7 @@ fn start_forward(arguments: &str) -> (Rig, Destination, Forward) {
 
 /// The peak, less pages of the program's own file, of which a debug build has several times more.
 #[cfg(target_os = "linux")]
-fn resident_bytes(process: &Process) -> usize {
+pub fn resident_bytes(process: &Process) -> usize {
     let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
     let [peak, file] = ["VmHWM:", "RssFile:"].map(|name| {
         let value = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
@@ -72,7 +72,7 @@ fn resident_bytes(process: &Process) -> usize {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn resident_bytes(process: &Process) -> usize {
+pub fn resident_bytes(process: &Process) -> usize {
     use harness::Run;
     let ps = std::process::Command::new("ps").args(["-o", "rss=", "-p", &process.id().to_string()]).run();
     ps.text().trim().parse::<usize>().unwrap() * 1024

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::thread;
 
 use harness::{Forward, Process, Rig, Run, Signal, assert_echoes, assert_reset, binary};
-use ssm_sim::{Action, Fault, TARGET, servers};
+use ssm_sim::{Action, Fault, Outcome, TARGET, servers};
 
 const COMMANDS: [&str; 2] = ["forward --local-port 0", "stdio"];
 const SIGNALS: [Signal; 3] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP];
@@ -233,4 +233,43 @@ fn two_hundred_short_runs_leave_no_session_open() {
         }
     });
     assert_all_ended(&rig, 200);
+}
+
+#[test]
+fn every_signal_that_can_be_caught_ends_the_session() {
+    use Signal::*;
+    let echo = servers::echo();
+    for signal in [SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGVTALRM, SIGPROF, SIGXCPU, SIGXFSZ, SIGABRT] {
+        for command in COMMANDS {
+            let rig = Rig::start();
+            let mut process = tunnel(&rig, command, echo.port()).start();
+            rig.sim.wait_for("a session", |view| view.sessions.iter().any(|it| it.is_running()));
+            process.signal(signal);
+            process.wait().exits(if signal == SIGQUIT { 0 } else { 128 + signal as i32 }, &[]);
+            assert_all_ended(&rig, 1);
+        }
+    }
+}
+
+#[test]
+fn a_session_with_no_link_is_ended_despite_passing_errors() {
+    for fault in [Fault::Flaky(2), Fault::Throttle(2)] {
+        let rig = Rig::start();
+        let mut forward = rig.forward("--port 80 -q");
+        rig.sim.fault(Action::ResumeSession, Fault::Hang);
+        rig.sim.fault(Action::TerminateSession, fault);
+        rig.sim.all_sessions().cut();
+        assert_eq!(forward.process.stop().succeeds().stderr, "");
+        assert_all_ended(&rig, 1);
+    }
+}
+
+#[test]
+fn a_session_that_the_flag_has_just_ended_gets_no_warning() {
+    let rig = Rig::start();
+    assert_eq!(rig.forward("--port 80 -q").process.stop().succeeds().stderr, "");
+    assert_eq!(
+        rig.sim.view().last(Action::TerminateSession).outcome,
+        Outcome::Error("ValidationException".into())
+    );
 }

@@ -71,7 +71,7 @@ impl Destination {
     }
 
     #[track_caller]
-    fn accept(&self) -> TcpStream {
+    pub fn accept(&self) -> TcpStream {
         let stream = self.accepted.recv_timeout(PATIENCE).expect("a connection to the destination");
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream

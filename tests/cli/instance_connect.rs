@@ -430,3 +430,12 @@ fn a_reason_is_read_to_its_end_and_left_out_if_it_repeats_a_secret() {
         assert!(stderr.contains("Odd") && !stderr.contains("You sent"), "{stderr}");
     }
 }
+
+#[test]
+fn a_connection_that_reaches_its_maximum_duration_is_not_a_clean_end() {
+    let echo = servers::echo();
+    let rig = rig(&echo);
+    let mut process = stdio(&rig, "--max-tunnel-duration 1").start();
+    let _stdin = process.take_stdin();
+    process.wait().exits(7, &["maximum duration"]);
+}

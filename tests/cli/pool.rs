@@ -59,19 +59,13 @@ fn each_saturated_session_brings_a_spare_up_to_four() {
 }
 
 #[test]
-fn a_query_goes_to_the_spare_which_ends_after_a_minute_unused() {
+fn a_query_goes_to_the_spare() {
     let (rig, server) = (Rig::start(), server());
-    let forward = rig.forward(&format!("--port {} --linger 100ms", server.port()));
-    let (kept, download) = (forward.connect(), start_download(&forward));
+    let forward = rig.forward(&format!("--port {}", server.port()));
+    let _connections = (forward.connect(), start_download(&forward));
     rig.sim.wait_for("a spare", |view| usable(view) == 2);
     assert_echoes(&forward.connect(), b"query");
     assert_eq!(dials(&rig), [2, 1]);
-
-    download.shutdown(std::net::Shutdown::Both).unwrap();
-    drop(download);
-    harness::eventually("the spare to end", || rig.sim.sessions()[1].is_ended().then_some(()));
-    assert_echoes(&kept, b"the first is still here");
-    assert_eq!(rig.sim.sessions().len(), 2);
 }
 
 #[test]
@@ -114,7 +108,7 @@ fn a_fixed_number_open_in_parallel_before_ready_and_share_connections_evenly() {
 }
 
 #[test]
-fn one_session_is_never_added_to() {
+fn one_session_gets_no_spare_however_busy_it_is() {
     let (rig, server) = (Rig::start(), server());
     let forward = rig.forward(&format!("--port {} --sessions 1", server.port()));
     let _download = start_download(&forward);

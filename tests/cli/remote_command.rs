@@ -187,3 +187,45 @@ fn our_own_failures_are_255() {
     rig.sim.fault(Action::StartSession, Fault::Deny);
     fails("-- true", "ssm:StartSession");
 }
+
+#[test]
+fn output_that_the_gateway_has_paused_is_started_again() {
+    let rig = Rig::start();
+    let go = rig.home().join("go");
+    let script = format!("echo first; until [ -e {} ]; do sleep 0.01; done; seq 5000", go.display());
+    let mut process = shell(&rig, "-- sh -c").arg(script).start();
+    assert_eq!(process.stdout_line(), "first");
+    rig.sim.wait_for("its acknowledgement", |view| view.sessions[0].unacknowledged == 0);
+    rig.sim.all_sessions().pause_agent();
+    rig.write("go", "");
+    assert_eq!(process.wait().succeeds().text().lines().last(), Some("5000"));
+}
+
+#[test]
+fn a_command_whose_agent_stops_answering_says_so_and_is_given_up() {
+    let rig = Rig::start();
+    let mut process = shell(&rig, "-- sh -c 'echo first; exec sleep 300'").start();
+    assert_eq!(process.stdout_line(), "first");
+    rig.sim.set(|settings| settings.to_client.loss = 1.0);
+    rig.sim.all_sessions().pause_publication();
+    process.wait().exits(255, &["warning: waiting for", "no progress for a minute", "may be incomplete"]);
+    assert!(rig.sim.view().all_ended());
+}
+
+#[test]
+fn ctrl_c_interrupts_the_command_before_it_ends_the_session() {
+    let rig = Rig::start();
+    let script = "trap 'echo cleaned up; exit 1' INT; echo ready; while :; do sleep 0.02; done";
+    for pty in ["", "-t"] {
+        let mut process = shell(&rig, &format!("{pty} -- sh -c")).arg(script).start();
+        assert_eq!(process.stdout_line().trim(), "ready");
+        process.signal(Signal::SIGINT);
+        assert!(process.wait().exits(130, &[]).text().contains("cleaned up"));
+    }
+    assert!(rig.sim.view().all_ended());
+}
+
+#[test]
+fn a_command_on_a_pty_that_prints_nothing_ends_without_a_word() {
+    assert_eq!(shell(&Rig::start(), "-t -- true").run().succeeds().stderr, "");
+}

@@ -169,6 +169,8 @@ fn keep_alives_go_out_while_a_connection_is_open_or_an_old_agent_needs_them() {
     let no_longer_used = start("");
     drop(used(&no_longer_used));
     rig.sim.wait_for("the stream to close", |view| view.sessions[1].open_streams == 0);
+    // Those were probes, which checked that its silence was the destination's.
+    let probes = rig.sim.sessions()[1].smux_noops;
     let opted_out = start("--no-keepalive");
     let _open = used(&opted_out);
     // These two start last, so by the time of their no-ops, any from the others are overdue.
@@ -178,7 +180,8 @@ fn keep_alives_go_out_while_a_connection_is_open_or_an_old_agent_needs_them() {
     let _old_agent = start("--no-keepalive");
 
     let view = rig.sim.wait_for("no-ops", |view| view.sessions[3..].iter().all(|it| it.smux_noops > 0));
-    let seen: Vec<_> = view.sessions.iter().map(|it| (it.smux_noops > 0, it.dials)).collect();
+    let sessions = view.sessions.iter().zip([0, probes, 0, 0, 0]);
+    let seen: Vec<_> = sessions.map(|(it, probes)| (it.smux_noops > probes, it.dials)).collect();
     assert_eq!(seen, [(false, 0), (false, 1), (false, 1), (true, 1), (true, 0)]);
 }
 

@@ -5,7 +5,9 @@ use std::thread;
 use std::time::Duration;
 
 use harness::{Forward, Rig, Signal, assert_echoes, assert_reset, random_bytes};
-use ssm_sim::{ACCESS_KEY, Action, Control, Fault, Key, Loss, Outcome, SECRET_KEY, TARGET, View, servers};
+use ssm_sim::{
+    ACCESS_KEY, Action, Control, Fault, Key, Loss, Outcome, ResumeAfterEnd, SECRET_KEY, TARGET, View, servers,
+};
 
 use crate::ends::{Destination, Ends, Tunnel, Via, assert_receives};
 
@@ -287,4 +289,28 @@ fn expired_credentials_are_mentioned_once_and_renewed_ones_are_picked_up() {
     }
     let stderr = forward.process.stop().exits(0, &["have expired"]).stderr;
     assert_eq!(stderr.matches("new keys to the profile work").count(), 1, "{stderr}");
+}
+
+#[test]
+fn a_session_that_is_in_no_valid_state_after_the_gateway_closed_its_link_is_over() {
+    let Tunnel { rig, process, .. } = &mut Tunnel::open(Via::Stdio, "");
+    rig.sim.set(|settings| settings.resume_after_end = ResumeAfterEnd::NotInAValidState);
+    rig.sim.fault(Action::ResumeSession, Fault::Hold);
+    rig.sim.all_sessions().hourly_close();
+    rig.sim.all_sessions().end("");
+    rig.sim.clear_fault(Action::ResumeSession);
+    process.wait().exits(7, &["AWS says that it has ended"]);
+    assert!(rig.sim.view().count(Action::ResumeSession) < 10);
+}
+
+#[test]
+fn the_same_answer_is_sat_out_while_the_gateway_has_yet_to_notice_a_silent_link() {
+    let Tunnel { rig, ends, .. } = &Tunnel::open(Via::Stdio, "");
+    rig.sim.set(|settings| {
+        settings.resume_after_end = ResumeAfterEnd::NotInAValidState;
+        settings.notice_silence_after = Duration::from_secs(12);
+    });
+    rig.sim.all_sessions().silence();
+    ends.converse();
+    assert!(failed_resumes(&rig.sim.view()) >= 4);
 }

@@ -100,7 +100,7 @@ fn a_close_with_a_message_missing_is_exit_7() {
     let early = Message::data(OUTPUT, 99, payload::DATA, "late");
     rig.sim.all_sessions().send_raw(&early.encode());
     rig.sim.all_sessions().end("");
-    assert_eq!(process.wait().exits(7, &["never arrived"]).text(), "");
+    assert_eq!(process.wait().exits(7, &["may never have arrived"]).text(), "");
 }
 
 #[test]
@@ -109,4 +109,14 @@ fn a_destination_that_closes_with_input_still_to_send_is_exit_7() {
     rig.sim.map_host("db.internal", server.addr());
     let mut stdio = rig.tunnel(&format!("stdio --target {TARGET} --remote-host db.internal --port 80"));
     stdio.feed(vec![0; 50 << 20]).exits(7, &["before all of its input was sent"]);
+}
+
+#[test]
+fn a_host_that_does_not_resolve_is_exit_5() {
+    let rig = Rig::start();
+    rig.sim.unresolvable_host("typo.internal");
+    for input in [Vec::new(), b"hello".to_vec(), vec![0; 100_000]] {
+        stdio(&rig, "--remote-host typo.internal").feed(input).exits(5, &["typo.internal", "no such host"]);
+    }
+    rig.tunnel(&format!("doctor --target {TARGET} --remote-host typo.internal --port 1")).run().exits(5, &[]);
 }

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 use humantime::{format_duration, format_rfc3339_seconds};
-use tokio::io::AsyncReadExt;
 
 use super::plan::{DefaultPort, Plan};
 use crate::aws::targets::Target;
@@ -18,8 +17,8 @@ use crate::failure::{Failure, Kind};
 use crate::protocol::StreamEnd;
 use crate::saved;
 use crate::scope::Scope;
-use crate::session::Launcher;
-use crate::tunnel::{Carrier, Destination, Relayed, Route, Transport, Via};
+use crate::session::{Launcher, Stream};
+use crate::tunnel::{Destination, Route, Transport, Via, Wait};
 use checklist::{
     API, CONFIG, CREDENTIALS, DESTINATION, ENDPOINT, IDENTITY, PROXY, REGION, TARGET, WEBSOCKET,
 };
@@ -62,11 +61,11 @@ async fn check_route(
     timeout: Option<Duration>,
 ) -> Result<()> {
     let aws = launcher.aws.clone();
-    let carrier = match &route.via {
+    let stream = match &route.via {
         Via::SessionManager => {
             let node = session::check_target(&aws, &route.target, wait).await?;
             let session = session::check_opening(launcher, route.request(node)).await?;
-            timeout.map(|_| Carrier::Stream(session.open().expect("a new session has room for a stream")))
+            timeout.map(|_| session.open()).transpose()?
         }
         Via::InstanceConnect { endpoint_id, .. } => {
             let instance = check_instance(&aws, &route.target, endpoint_id.as_deref(), wait).await?;
@@ -76,8 +75,8 @@ async fn check_route(
             Some(check_tunnel(Route { target: Target::id(instance), ..route.clone() }, launcher).await?)
         }
     };
-    match carrier.zip(timeout) {
-        Some((carrier, timeout)) => check_destination(carrier, &route, timeout).await,
+    match stream.zip(timeout) {
+        Some((stream, timeout)) => check_destination(stream, &route, timeout).await,
         None => DESTINATION.skipped("pass --port to check one"),
     }
 }
@@ -126,34 +125,24 @@ async fn check_instance(
     Ok(id)
 }
 
-async fn check_tunnel(route: Route, launcher: Launcher) -> Result<Carrier> {
-    let carrier = WEBSOCKET.require(Transport::new(route, launcher).open(Duration::ZERO).await)?;
+async fn check_tunnel(route: Route, launcher: Launcher) -> Result<Stream> {
+    let stream = WEBSOCKET.require(Transport::new(route, launcher).open(&Wait::default()).await)?;
     WEBSOCKET.passed("open")?;
-    Ok(carrier)
+    Ok(stream)
 }
 
 /// Neither transport reports that a connection was made, so only a first byte proves it.
-async fn check_destination(carrier: Carrier, route: &Route, timeout: Duration) -> Result<()> {
-    let answered = || DESTINATION.passed(format_args!("{route} answered"));
-    let (mut ours, theirs) = tokio::io::duplex(1024);
-    let (reader, writer) = tokio::io::split(theirs);
-    let relayed = tokio::select! {
-        Ok(_) = ours.read_u8() => return answered(),
-        relayed = carrier.relay(reader, writer) => relayed,
-        () = tokio::time::sleep(timeout) => return DESTINATION.unsure(format_args!(
+async fn check_destination(stream: Stream, route: &Route, timeout: Duration) -> Result<()> {
+    match tokio::time::timeout(timeout, stream.read()).await {
+        Ok(Ok(_)) => DESTINATION.passed(format_args!("{route} answered")),
+        Ok(Err(StreamEnd::Closed { .. })) => DESTINATION.unsure(format_args!(
+            "{route} closed the connection without a word, which is also how some agents report a refusal"
+        )),
+        Ok(Err(end)) => DESTINATION.require(route.check(&end)),
+        Err(_) => DESTINATION.unsure(format_args!(
             "{route} neither spoke nor refused in {}: it may be waiting for the client, as PostgreSQL and \
              HTTP do, or a firewall may be dropping the connection",
             format_duration(timeout)
         )),
-    };
-    if ours.read_u8().await.is_ok() {
-        return answered();
-    }
-    match relayed {
-        Relayed::Ended(StreamEnd::Closed { .. }) => DESTINATION.unsure(format_args!(
-            "{route} closed the connection without a word, which is also how some agents report a refusal"
-        )),
-        Relayed::Ended(end) => DESTINATION.require(route.judge(&end)),
-        Relayed::ReadFailed(error) | Relayed::WriteFailed(error) => Err(error.into()),
     }
 }

@@ -4,41 +4,41 @@ mod database;
 mod placeholders;
 
 use std::process::{Command, ExitCode};
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::try_join_all;
 use tracing::debug;
 
 use super::plan::{DefaultPort, Plan};
 use super::{options, print_json_lines};
 use crate::aws::{Aws, Settings};
 use crate::cli::{ExecArgs, TunnelArgs};
-use crate::os::{self, Signals};
+use crate::os::{self, StopRequests};
 use crate::registry::ForwardRecord;
 use crate::saved;
 use crate::scope::Scope;
-use crate::tunnel::Forward;
 use database::Database;
 
 pub async fn run(args: ExecArgs, settings: Settings, scope: &Scope) -> Result<ExitCode> {
-    let mut signals = Signals::watch(os::PASSED_ON).context("can't watch for signals")?;
-    let (command, forwards) = tokio::select! {
+    let mut stops = StopRequests::watch().context("can't watch for signals")?;
+    let command = tokio::select! {
         prepared = prepare(&args, settings, scope) => prepared?,
-        signal = signals.next() => return Ok(os::killed_by(signal as i32).into()),
+        stop = stops.next() => return Ok(stop.exit_code().into()),
     };
     let name = command.get_program().display().to_string();
-    let status = os::run_child(command, &mut signals).await.with_context(|| format!("can't run {name}"))?;
+    let status = os::run_child(command, &mut stops).await.with_context(|| format!("can't run {name}"))?;
 
     // The command may have written its last bytes and left, with those still on their way.
-    tokio::select! {
-        _ = join_all(forwards.iter().map(|forward| forward.delivered())) => {}
-        _ = signals.next() => {}
+    let drained = scope.drain(stops.next()).await;
+    match drained.err().or(scope.first_loss()) {
+        Some(loss) if status == 0 => {
+            Err(loss.context(format_args!("not all that {name} sent was delivered")).into())
+        }
+        _ => Ok(status.into()),
     }
-    Ok(status.into())
 }
 
-async fn prepare(args: &ExecArgs, settings: Settings, scope: &Scope) -> Result<(Command, Vec<Arc<Forward>>)> {
+async fn prepare(args: &ExecArgs, settings: Settings, scope: &Scope) -> Result<Command> {
     let saved = saved_tunnels(args)?;
     let TunnelArgs { session, listen, .. } = &args.tunnel;
     let asks_for_a_tunnel = session.node.target.is_some() || listen.has_destination();
@@ -78,7 +78,7 @@ async fn prepare(args: &ExecArgs, settings: Settings, scope: &Scope) -> Result<(
     if args.export_credentials {
         export_credentials(aws, &mut command).await?;
     }
-    Ok((command, forwards))
+    Ok(command)
 }
 
 fn saved_tunnels(args: &ExecArgs) -> Result<Vec<saved::Tunnel>> {

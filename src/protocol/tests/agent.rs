@@ -23,6 +23,9 @@ pub struct Agent {
     pub ignores_first_input: bool,
     /// A stalled destination stops the acknowledgements too.
     pub is_stalled: bool,
+    /// Whether a close is answered. It isn't while the destination has yet to take the stream's input.
+    pub answers_closes: bool,
+    is_old: bool,
     pub bytes_received: usize,
     pub opened: Vec<u32>,
     pub closed: Vec<u32>,
@@ -41,12 +44,15 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub fn new(now: Instant, framing: Framing) -> Self {
+    /// One that `is_old` ignores copies of the messages that it has processed.
+    pub fn new(now: Instant, framing: Framing, is_old: bool) -> Self {
         let mut agent = Self {
             framing,
             echoes: true,
             ignores_first_input: false,
             is_stalled: false,
+            answers_closes: true,
+            is_old,
             bytes_received: 0,
             opened: Vec::new(),
             closed: Vec::new(),
@@ -64,7 +70,7 @@ impl Agent {
             next_resend: now,
         };
         let properties = (framing == Framing::Smux).then(|| json!({ "type": "LocalPortForwarding" }));
-        let request = json!({ "AgentVersion": "3.3.0.0", "RequestedClientActions": [
+        let request = json!({ "AgentVersion": if is_old { "3.1.1927.0" } else { "3.3.0.0" }, "RequestedClientActions": [
             { "ActionType": "SessionType", "ActionParameters": { "SessionType": "Port", "Properties": properties } },
         ]});
         agent.send(now, Payload::json(PayloadKind::HANDSHAKE_REQUEST, &request));
@@ -77,6 +83,9 @@ impl Agent {
             return;
         }
         if self.is_stalled || (self.is_open && std::mem::take(&mut self.ignores_first_input)) {
+            return;
+        }
+        if message.sequence < self.ignores_below() {
             return;
         }
         let receipt = Receipt { sequence: message.sequence, id: message.id };
@@ -110,6 +119,11 @@ impl Agent {
     pub fn deadline(&self) -> Option<Instant> {
         let send = (!self.unsent.is_empty()).then_some(self.next_send);
         send.into_iter().chain((!self.unacknowledged.is_empty()).then_some(self.next_resend)).min()
+    }
+
+    /// The messages below this number will never be acknowledged again.
+    pub fn ignores_below(&self) -> u64 {
+        if self.is_old { self.expected } else { 0 }
     }
 
     pub fn unacknowledged(&self) -> usize {
@@ -162,7 +176,12 @@ impl Agent {
     fn on_frame(&mut self, frame: Frame<'_>) {
         match frame {
             Frame::Open(id) => self.opened.push(id),
-            Frame::Close(id) => self.closed.push(id),
+            Frame::Close(id) => {
+                self.closed.push(id);
+                if self.answers_closes {
+                    self.push(frame);
+                }
+            }
             Frame::NoOp => self.no_ops += 1,
             Frame::Data(id, data) => {
                 let is_open = self.opened.contains(&id) && !self.closed.contains(&id);

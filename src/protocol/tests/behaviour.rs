@@ -1,59 +1,11 @@
 //! One rule each, with exact times, which only a pretend clock allows.
 
-use std::time::Duration;
-
-use super::agent::frame;
-use super::pair::{LINGER, Pair, ms};
-use crate::protocol::message::{Flag, Kind, Payload, PayloadKind};
+use super::pair::{Pair, SECOND, ms};
+use crate::protocol::client::MAX_BACKLOG;
+use crate::protocol::message::{Payload, PayloadKind};
 use crate::protocol::smux::Frame;
-use crate::protocol::streams::MAX_BACKLOG;
-use crate::protocol::{End, Event, Framing, StreamEnd, StreamId};
-
-const SECOND: Duration = Duration::from_secs(1);
-
-impl Pair {
-    fn write(&mut self, id: StreamId, data: &[u8]) {
-        self.client.streams_mut().write(id, data);
-    }
-
-    fn top_up(&mut self, id: StreamId) {
-        while self.client.streams().has_room(id) {
-            self.write(id, &[0; 4096]);
-        }
-    }
-
-    fn end_of(&self, id: StreamId) -> Option<StreamEnd> {
-        self.client.streams().end_of(id).cloned()
-    }
-
-    /// Sends `question`, and returns how long its echo took.
-    fn ask(&mut self, id: StreamId, question: &[u8]) -> Duration {
-        self.write(id, question);
-        self.run_until(|pair| pair.read_all(id) == question)
-    }
-
-    /// Sends `bytes` of raw output at once, in messages far larger than the agent's.
-    fn flood(&mut self, bytes: usize) {
-        for _ in 0..bytes >> 19 {
-            self.agent.send(self.now, Payload::new(PayloadKind::DATA, vec![0; 1 << 19]));
-        }
-    }
-
-    fn lose_next_output(&mut self) {
-        self.agent.send(self.now, Payload::new(PayloadKind::DATA, "lost"));
-        self.agent.outbox.pop_back();
-    }
-
-    fn close_channel(&mut self, output: &str) {
-        let payload = Payload::json(PayloadKind::NONE, &serde_json::json!({ "Output": output }));
-        self.client.handle_frame(self.now, frame(Kind::ChannelClosed, 0, payload));
-    }
-
-    fn time_to_notice_silence(&mut self) -> Duration {
-        self.is_silent = true;
-        self.run_until(|pair| pair.events.contains(&Event::LinkSilent))
-    }
-}
+use crate::protocol::stall::Stall;
+use crate::protocol::{End, Event, Framing, StreamEnd};
 
 #[test]
 fn an_upload_fills_the_rate_limit_at_any_distance_without_resending() {
@@ -117,7 +69,7 @@ fn a_stalled_destination_is_probed_and_not_flooded() {
     });
     assert!(pair.data_messages < 100, "{} messages", pair.data_messages);
     assert!(pair.client.is_stalled(pair.now));
-    assert_eq!(pair.events, [], "the link is healthy");
+    assert_eq!(pair.events, [Event::Stalled(Stall::Input)], "the link is healthy, and the user is told once");
 }
 
 #[test]
@@ -198,62 +150,9 @@ fn no_ops_are_sent_only_while_a_stream_is_open() {
     let id = pair.open();
     pair.run_for(65 * SECOND);
     assert_eq!(pair.agent.no_ops, 6);
-    pair.client.streams_mut().release(id);
+    pair.client.as_mut().release(id);
     pair.run_for(600 * SECOND);
     assert_eq!((pair.agent.no_ops, pair.agent.opened.len()), (6, 1));
-}
-
-#[test]
-fn a_reply_restarts_the_linger_clock() {
-    let mut pair = Pair::opened(Framing::Smux, 0);
-    let id = pair.open();
-    pair.client.streams_mut().finish(id);
-    for _ in 0..5 {
-        pair.run_for(LINGER - ms(1));
-        pair.agent.push(Frame::Data(3, b"."));
-    }
-    assert_eq!(pair.run_until(|pair| pair.agent.closed == [3]), LINGER);
-    assert_eq!(pair.read_all(id), b".....");
-    assert_eq!(pair.end_of(id), Some(StreamEnd::Lingered { awaiting_reply: false }));
-}
-
-#[test]
-fn a_silent_link_is_not_mistaken_for_a_quiet_stream() {
-    let mut pair = Pair::opened(Framing::Smux, 10);
-    pair.agent.echoes = false;
-    let id = pair.open();
-    pair.write(id, b"question");
-    pair.client.streams_mut().finish(id);
-    pair.run_for(ms(1500));
-    pair.is_silent = true;
-    pair.agent.push(Frame::Data(3, b"answer"));
-    pair.run_until(|pair| pair.end_of(id).is_some());
-    assert_eq!(pair.read_all(id), b"answer");
-}
-
-#[test]
-fn a_reply_far_down_the_agents_resends_is_waited_for() {
-    let mut pair = Pair::opened(Framing::Smux, 10);
-    let [_download, query] = [pair.open(), pair.open()];
-    pair.client.streams_mut().finish(query);
-    pair.run_for(ms(100));
-    pair.cut();
-    pair.agent.push(Frame::Data(3, &[0; 60 * 1024]));
-    pair.agent.push(Frame::Data(5, b"answer"));
-    assert!(pair.run_until(|pair| pair.end_of(query).is_some()) > 3 * LINGER);
-    assert_eq!(pair.read_all(query), b"answer");
-}
-
-#[test]
-fn a_busy_neighbour_does_not_keep_a_quiet_stream_open() {
-    let mut pair = Pair::opened(Framing::Smux, 70);
-    let [busy, quiet] = [pair.open(), pair.open()];
-    pair.client.streams_mut().finish(quiet);
-    let took = pair.run_until(|pair| {
-        pair.top_up(busy);
-        pair.end_of(quiet).is_some()
-    });
-    assert!(took < LINGER + ms(100), "{took:?}");
 }
 
 #[test]
@@ -287,60 +186,13 @@ fn a_gap_is_always_read_past_until_too_much_waits_on_it() {
 }
 
 #[test]
-fn a_refusal_is_matched_with_the_right_stream() {
-    let mut pair = Pair::opened(Framing::Smux, 0);
-    let [given_up, served, refused, closed] = [(); 4].map(|()| pair.open());
-    pair.ask(served, b"hello");
-    pair.client.streams_mut().release(given_up);
-    pair.run_for(ms(5));
-    for closes in [&[3][..], &[5, 7, 9]] {
-        pair.agent.send(pair.now, Payload::flag(Flag::ConnectFailed));
-        closes.iter().for_each(|&id| pair.agent.push(Frame::Close(id)));
-        pair.run_for(ms(5));
-    }
-    let cleanly = Some(StreamEnd::Closed { unsent: 0 });
-    assert_eq!(
-        [served, refused, closed].map(|id| pair.end_of(id)),
-        [cleanly.clone(), Some(StreamEnd::Refused), cleanly]
-    );
-}
-
-#[test]
-fn a_closed_channel_is_a_clean_end_only_for_a_raw_stream_with_no_reason_and_no_gap() {
-    let lost = |reason: Option<&str>, intact| {
-        StreamEnd::Lost(End::Closed { reason: reason.map(Into::into), intact })
-    };
-    for (framing, has_spoken, has_gap, reason, expected) in [
-        (Framing::Raw, true, false, "", StreamEnd::Closed { unsent: 0 }),
-        (Framing::Raw, false, false, "", StreamEnd::Unanswered(None)),
-        (Framing::Raw, false, false, "refused", StreamEnd::Unanswered(Some("refused".into()))),
-        (Framing::Raw, true, false, "timed out", lost(Some("timed out"), true)),
-        (Framing::Raw, true, true, "", lost(None, false)),
-        (Framing::Smux, true, false, "", lost(None, true)),
-    ] {
-        let mut pair = Pair::opened(framing, 0);
-        let id = pair.open();
-        if has_spoken {
-            pair.ask(id, b"hello");
-        }
-        if has_gap {
-            pair.lose_next_output();
-            pair.flood(1 << 19);
-        }
-        pair.run_for(ms(1));
-        pair.close_channel(reason);
-        assert_eq!(pair.end_of(id), Some(expected));
-    }
-}
-
-#[test]
 fn a_raw_destination_may_speak_before_anyone_connects() {
     let mut pair = Pair::opened(Framing::Raw, 0);
     pair.agent.push(Frame::Data(0, b"SSH-2.0"));
     pair.run_for(SECOND);
     let id = pair.open();
     assert_eq!(pair.read_all(id), b"SSH-2.0");
-    assert_eq!(pair.client.streams_mut().open(), None);
+    assert_eq!(pair.client.as_mut().open(), None);
 }
 
 #[test]
@@ -350,4 +202,40 @@ fn a_malformed_smux_frame_ends_the_session() {
     pair.agent.send(pair.now, Payload::new(PayloadKind::DATA, "not smux at all"));
     pair.run_for(ms(1));
     assert!(matches!(pair.end_of(id), Some(StreamEnd::Lost(End::Violation(_)))));
+}
+
+#[test]
+fn an_old_agent_that_never_repeats_a_lost_acknowledgement_stops_nothing() {
+    for framing in [Framing::Smux, Framing::Raw] {
+        let mut pair = Pair::opened_with(framing, 70, true);
+        pair.agent.echoes = false;
+        let (id, mut cuts) = (pair.open(), 0);
+        pair.run_until(|pair| {
+            pair.top_up(id);
+            if pair.agent.bytes_received > (cuts + 1) << 20 {
+                cuts += 1;
+                pair.cut();
+            }
+            pair.agent.bytes_received > 6 << 20
+        });
+        pair.client.as_mut().finish(id);
+        assert!(pair.run_until(|pair| pair.end_of(id).is_some()) < 10 * SECOND);
+        assert_eq!(pair.end_of(id), Some(StreamEnd::Lingered { awaiting_reply: true }));
+    }
+}
+
+#[test]
+fn an_old_agent_is_not_assumed_to_have_a_message_that_keeps_being_lost() {
+    let mut pair = Pair::opened_with(Framing::Raw, 20, true);
+    let id = pair.open();
+    pair.ask(id, b"warm");
+    pair.filter = Box::new(|message| message.payload.bytes == b"unlucky"[..]);
+    pair.write(id, b"unlucky");
+    pair.client.as_mut().finish(id);
+    pair.run_for(60 * SECOND);
+    assert_eq!(pair.end_of(id), None);
+    assert!(pair.data_messages < 1000, "{} messages", pair.data_messages);
+    pair.filter = Box::new(|_| false);
+    pair.run_until(|pair| pair.end_of(id).is_some());
+    assert_eq!(pair.read_all(id), b"unlucky");
 }

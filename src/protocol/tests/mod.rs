@@ -2,7 +2,10 @@
 
 mod agent;
 mod behaviour;
+mod endings;
+mod linger;
 mod pair;
 mod parsers;
 mod recordings;
 mod schedules;
+mod steps;

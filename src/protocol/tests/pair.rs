@@ -11,6 +11,7 @@ use crate::protocol::sender::MAX_WINDOW;
 use crate::protocol::{Client, Event, Framing, Options, StreamId, Transmit};
 
 pub const LINGER: Duration = Duration::from_secs(2);
+pub const SECOND: Duration = Duration::from_secs(1);
 const MAX_PER_SECOND: usize = 950;
 
 pub struct Pair {
@@ -20,6 +21,8 @@ pub struct Pair {
     pub weather: Weather,
     /// Nothing gets through, and nothing says so.
     pub is_silent: bool,
+    /// The agent's own link is down, while the gateway still answers pings.
+    pub agent_is_away: bool,
     /// How long the client takes to get a new link.
     pub resume_time: Duration,
     /// Drops the client's messages for which it is true.
@@ -56,16 +59,17 @@ enum Packet {
 }
 
 impl Pair {
-    pub fn new(framing: Framing, weather: Weather, seed: u64) -> Self {
+    pub fn new(framing: Framing, weather: Weather, is_old: bool, seed: u64) -> Self {
         let now = Instant::now();
         let mut client = Client::new(Options { linger: LINGER, ..Options::default() }, now, 1, seed);
         client.handle_connected(now);
         Self {
             client,
-            agent: Agent::new(now, framing),
+            agent: Agent::new(now, framing, is_old),
             now,
             weather,
             is_silent: false,
+            agent_is_away: false,
             resume_time: Duration::from_millis(200),
             filter: Box::new(|_| false),
             events: Vec::new(),
@@ -85,7 +89,12 @@ impl Pair {
 
     /// A pair that has finished its handshake over a clean link.
     pub fn opened(framing: Framing, round_trip_ms: u64) -> Self {
-        let mut pair = Self::new(framing, Weather { round_trip: ms(round_trip_ms), ..Weather::default() }, 0);
+        Self::opened_with(framing, round_trip_ms, false)
+    }
+
+    pub fn opened_with(framing: Framing, round_trip_ms: u64, old_agent: bool) -> Self {
+        let mut pair =
+            Self::new(framing, Weather { round_trip: ms(round_trip_ms), ..Weather::default() }, old_agent, 0);
         pair.run_until(|pair| pair.client.agent().is_some());
         pair.events.clear();
         pair.resends = 0;
@@ -93,11 +102,11 @@ impl Pair {
     }
 
     pub fn open(&mut self) -> StreamId {
-        self.client.streams_mut().open().unwrap()
+        self.client.as_mut().open().unwrap()
     }
 
     pub fn read_all(&mut self, id: StreamId) -> Vec<u8> {
-        std::iter::from_fn(|| self.client.streams_mut().read(id)).flat_map(|chunk| chunk.bytes).collect()
+        std::iter::from_fn(|| self.client.as_mut().read(id)).flat_map(|chunk| chunk.bytes).collect()
     }
 
     /// Loses the link and all that is on it, as a reset does.
@@ -134,7 +143,7 @@ impl Pair {
     pub fn step(&mut self, limit: Instant) {
         self.exchange();
         // A connection whose stream has changed gets to act before any time passes.
-        if self.client.streams_mut().drain_changed().count() > 0 {
+        if self.client.as_mut().drain_changed().count() > 0 {
             return;
         }
         let arrival = self.in_transit.first_key_value().map(|(&(at, _), _)| at);
@@ -175,7 +184,7 @@ impl Pair {
             if event == Event::LinkSilent {
                 self.cut();
             }
-            if event != Event::Saturated {
+            if event != Event::LoadChanged {
                 self.events.push(event);
             }
         }
@@ -206,6 +215,7 @@ impl Pair {
             while self.last_second.pop_front_if(|at| self.now - *at >= Duration::from_secs(1)).is_some() {}
             assert!(message.payload.bytes.len() <= MAX_DATA, "a payload is too large");
             assert!(self.last_second.len() <= MAX_PER_SECOND, "the rate limit is broken");
+            self.unacknowledged = self.unacknowledged.split_off(&self.agent.ignores_below());
             assert!(self.unacknowledged.len() <= MAX_WINDOW, "the window is overrun");
         }
         if !(self.filter)(&message) {
@@ -215,7 +225,11 @@ impl Pair {
 
     fn carry(&mut self, packet: Packet) {
         let Weather { round_trip, jitter, loss, duplication } = self.weather;
-        let copies = if self.rng.f64() < loss { 0 } else { 1 + usize::from(self.rng.f64() < duplication) };
+        let copies = if self.agent_is_away || self.rng.f64() < loss {
+            0
+        } else {
+            1 + usize::from(self.rng.f64() < duplication)
+        };
         for _ in 0..copies {
             let delay = round_trip / 2 + jitter.mul_f64(self.rng.f64());
             self.arrive_after(delay, packet.clone());

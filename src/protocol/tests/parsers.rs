@@ -25,11 +25,12 @@ fn damaged_messages_are_rejected() {
     for len in 0..good.len() {
         assert!(decode(good[..len].to_vec()).is_err(), "cut to {len} bytes");
     }
+    let damaged = || Err(DecodeError::Payload { kind: Kind::Output, sequence: 0 });
     let with = |at: usize, bytes: &[u8]| decode([&good[..at], bytes, &good[at + bytes.len()..]].concat());
     assert_eq!(with(0, &[0xff; 4]), Err(DecodeError::HeaderLength(u32::MAX as usize)));
     assert_eq!(with(0, &[0; 4]), Err(DecodeError::HeaderLength(0)));
-    assert_eq!(with(116, &[0xff; 4]), Err(DecodeError::PayloadLength));
-    assert_eq!(with(120, b"j"), Err(DecodeError::Digest));
+    assert_eq!(with(116, &[0xff; 4]), damaged());
+    assert_eq!(with(120, b"j"), damaged());
     assert_eq!(decode(output(vec![0; MAX_MESSAGE])), Err(DecodeError::Oversized));
 }
 
@@ -46,7 +47,7 @@ fn the_gateways_irregular_messages_are_read() {
         (Kind::ChannelClosed, Some("bye".into()))
     );
 
-    let kind = Kind::Other("pause_publication".into());
+    let kind = Kind::PausePublication;
     let mut pause = frame(kind.clone(), 0, Payload::new(PayloadKind::NONE, "pause")).to_vec();
     pause[80..112].fill(0);
     pause[116..120].reverse();

@@ -67,12 +67,11 @@ fn play(name: &str, key: Option<DataKey>) -> (Client, Output, Option<StreamEnd>)
         client.handle_frame(now, frame);
         match client.poll_event() {
             Some(Event::NeedsKey(_)) => client.handle_key(key.as_ref()),
-            Some(Event::Opened { .. }) => id = client.streams_mut().open(),
+            Some(Event::Opened { .. }) => id = client.as_mut().open(),
             _ => {}
         }
     }
-    let output =
-        std::iter::from_fn(|| client.streams_mut().read(id?)).map(|it| (it.outlet, it.bytes)).collect();
+    let output = std::iter::from_fn(|| client.as_mut().read(id?)).map(|it| (it.outlet, it.bytes)).collect();
     let end = id.and_then(|id| client.streams().end_of(id).cloned());
     (client, output, end)
 }
@@ -115,7 +114,7 @@ fn without_the_right_key_an_encrypted_session_never_opens() {
 
 #[test]
 fn recorded_sessions_are_understood() {
-    let closed = Some(StreamEnd::Closed { unsent: 0 });
+    let closed = Some(StreamEnd::Closed { undelivered: 0 });
     let counted = (0..1500).map(|index| (index % 251) as u8).collect();
     assert_eq!(replay("stdio"), (Framing::Raw, counted, closed.clone()));
     assert_eq!(replay("basic-port"), (Framing::Raw, b"first connectionsecond connection".to_vec(), closed));

@@ -1,5 +1,5 @@
-//! Thousands of seeded schedules of loss, duplicates, reordering, delay, cuts and silence, against one
-//! promise: each byte arrives once and in order. `Pair` checks the rate and the window along the way.
+//! Thousands of seeded schedules of loss, duplicates, reordering, delay, cuts and silence, with old and new
+//! agents, against one promise: each byte arrives once and in order. `Pair` checks the rate and the window along the way.
 
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -73,7 +73,7 @@ fn play(seed: u64, filter: Filter) {
         duplication: sometimes(0.2),
     };
     let framing = if rng.u8(..4) == 0 { Framing::Raw } else { Framing::Smux };
-    let mut pair = Pair::new(framing, weather, seed);
+    let mut pair = Pair::new(framing, weather, rng.u8(..3) == 0, seed);
     pair.filter = filter;
     pair.agent.ignores_first_input = rng.bool();
 
@@ -109,7 +109,7 @@ fn play(seed: u64, filter: Filter) {
 
 impl Connection {
     fn act(&mut self, pair: &mut Pair, rng: &mut Rng) {
-        let streams = pair.client.streams_mut();
+        let streams = pair.client.as_mut();
         let before = self.written;
         while self.written < self.data.len() && streams.has_room(self.id) {
             let end = self.data.len().min(self.written + rng.usize(1..=4096));

@@ -2,11 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use tracing::debug;
-
 use super::Sessions;
-use crate::protocol::Framing;
-use crate::session::{Condition, Session};
+use crate::session::{Condition, Snapshot};
 
 const SPARE_IDLE_TIME: Duration = Duration::from_secs(60);
 /// A session that fails this soon counts as a failed start. Without smux, every refusal is one.
@@ -14,21 +11,34 @@ const FALSE_START: Duration = Duration::from_secs(5);
 /// The agent resolves its destination once, so only a new session finds a database that has failed over.
 const REFUSALS_TO_RETIRE: usize = 3;
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SessionKey(pub u64);
+
+#[derive(Debug)]
 pub struct Members {
     plan: Sessions,
     list: Vec<Member>,
 }
 
+#[derive(Debug)]
 struct Member {
-    session: Session,
+    key: SessionKey,
+    session: Snapshot,
     started: Instant,
     idle_since: Option<Instant>,
     times_chosen: u64,
 }
 
-pub enum Departure {
-    FalseStart,
-    InDueCourse,
+/// How busy a session is. The least busy sorts first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Busyness {
+    is_stalled: bool,
+    /// Only for a pool that grows as needed. A fixed number of sessions share connections evenly.
+    is_avoided: bool,
+    streams: usize,
+    is_saturated: bool,
+    /// Only for a fixed number. Otherwise ties go to the oldest, which lets spares fall idle.
+    times_chosen: u64,
 }
 
 impl Members {
@@ -40,85 +50,96 @@ impl Members {
         self.list.len()
     }
 
-    pub fn sessions(&self) -> impl Iterator<Item = &Session> {
+    pub fn sessions(&self) -> impl Iterator<Item = &Snapshot> {
         self.list.iter().map(|member| &member.session)
     }
 
-    pub fn add(&mut self, session: Session, now: Instant) -> &Session {
-        &self.list.push_mut(Member { session, started: now, idle_since: None, times_chosen: 0 }).session
+    pub fn add(&mut self, now: Instant, key: SessionKey, session: Snapshot) {
+        self.list.push(Member { key, session, started: now, idle_since: None, times_chosen: 0 });
+    }
+
+    pub fn update(&mut self, key: SessionKey, session: Snapshot) {
+        self.list.iter_mut().filter(|member| member.key == key).for_each(|member| member.session = session);
     }
 
     /// The least busy session that can take a stream. A stalled one is chosen only when no more may be started.
-    pub fn choose(&mut self, now: Instant) -> Option<&Session> {
-        let (plan, is_full) = (self.plan, self.len() >= self.plan.most());
-        let usable = self.list.iter_mut().filter_map(|member| {
-            let (condition, streams) = (member.session.condition(now), member.session.streams());
-            let is_stalled = condition == Condition::Stalled;
-            let is_saturated = condition == Condition::Saturated;
-            let busyness = match plan {
-                // Ties go to the oldest, which lets spares fall idle.
-                Sessions::AsNeeded => (is_stalled, usize::from(is_saturated), streams, 0),
-                Sessions::Exactly(_) => (is_stalled, streams, usize::from(is_saturated), member.times_chosen),
-            };
-            (condition == Condition::Ready || is_saturated || (is_stalled && is_full))
-                .then_some((busyness, member))
+    pub fn choose(&mut self) -> Option<SessionKey> {
+        let (is_fixed, can_grow) = (self.plan != Sessions::AsNeeded, self.len() < self.plan.most());
+        let usable = self.list.iter_mut().filter(|member| match member.session.condition {
+            Condition::Ready | Condition::Saturated => true,
+            Condition::Stalled => !can_grow,
+            _ => false,
         });
-        let (_, member) = usable.min_by_key(|(busyness, _)| *busyness)?;
+        let member = usable.min_by_key(|Member { session, times_chosen, .. }| Busyness {
+            is_stalled: session.condition == Condition::Stalled,
+            is_avoided: !is_fixed && session.condition == Condition::Saturated,
+            streams: session.streams,
+            is_saturated: session.condition == Condition::Saturated,
+            times_chosen: if is_fixed { *times_chosen } else { 0 },
+        })?;
         (member.idle_since, member.times_chosen) = (None, member.times_chosen + 1);
-        Some(&member.session)
+        Some(member.key)
     }
 
-    /// Whether the next connection would have to share a session that is at its limit. Without smux it takes
-    /// its turn instead.
-    pub fn are_saturated(&self, now: Instant) -> bool {
-        !self.list.is_empty() && self.sessions().all(|session| is_saturated(session, now))
+    /// Whether the next connection would have to share a session that is at its limit.
+    pub fn are_saturated(&self) -> bool {
+        !self.list.is_empty() && self.sessions().all(is_saturated)
     }
 
-    pub fn remove_ended(&mut self, now: Instant) -> impl Iterator<Item = Departure> {
-        self.list.extract_if(.., move |member| member.session.condition(now) == Condition::Ended).map(
-            move |member| {
-                let is_false_start = member.session.has_failed() && now - member.started < FALSE_START;
-                if is_false_start { Departure::FalseStart } else { Departure::InDueCourse }
-            },
-        )
+    /// Whether connections only have to wait their turn, as they do without smux.
+    pub fn are_taking_turns(&self) -> bool {
+        let taken = self.sessions().filter(|it| it.condition == Condition::Spent && !it.is_multiplexed);
+        taken.count() >= self.plan.least()
+    }
+
+    /// Whether there are as many sessions as are allowed, and each has too much undelivered input to take more.
+    pub fn are_full(&self) -> bool {
+        self.sessions().filter(|session| session.condition == Condition::Full).count() >= self.plan.most()
+    }
+
+    /// Removes a session that has ended, and says whether that was a false start.
+    pub fn remove_ended(&mut self, now: Instant) -> Option<(SessionKey, bool)> {
+        let index =
+            self.sessions().position(|session| matches!(session.condition, Condition::Ended { .. }))?;
+        let Member { key, session, started, .. } = self.list.remove(index);
+        Some((key, session.condition == Condition::Ended { failed: true } && now - started < FALSE_START))
     }
 
     pub fn keep_being_refused(&self) -> bool {
-        self.sessions().map(Session::refusals_in_a_row).sum::<usize>() >= REFUSALS_TO_RETIRE
+        self.sessions().map(|session| session.refusals_in_a_row).sum::<usize>() >= REFUSALS_TO_RETIRE
     }
 
-    /// They end once their connections have.
-    pub fn retire_refused(&mut self) {
-        self.list.retain(|member| member.session.refusals_in_a_row() == 0);
+    pub fn remove_refused(&mut self) -> impl Iterator<Item = SessionKey> {
+        self.list.extract_if(.., |member| member.session.refusals_in_a_row > 0).map(|member| member.key)
     }
 
-    /// Ends spares that have gone unused, and returns when the next one will have.
-    pub fn remove_spares(&mut self, now: Instant) -> Option<Instant> {
+    /// Removes a session beyond the first `kept` that has gone unused for long enough.
+    pub fn remove_spare(&mut self, now: Instant, kept: usize) -> Option<SessionKey> {
         for member in &mut self.list {
-            member.idle_since = (member.session.streams() == 0).then(|| member.idle_since.unwrap_or(now));
+            member.idle_since = (member.session.streams == 0).then(|| member.idle_since.unwrap_or(now));
         }
-        while self.len() > self.plan.least() {
-            let idle =
-                self.list.iter().enumerate().filter_map(|(index, member)| Some((member.idle_since?, index)));
-            let (since, index) = idle.min()?;
-            if now < since + SPARE_IDLE_TIME {
-                return Some(since + SPARE_IDLE_TIME);
+        while let Some((_, index)) = self.next_spare(kept).filter(|&(at, _)| at <= now) {
+            // Beside saturated sessions, the only one with room would be started again at once.
+            if self.len() == 1 || self.sessions().filter(|session| !is_saturated(session)).count() > 1 {
+                return Some(self.list.remove(index).key);
             }
-            // The only one with room would be started again at once.
-            if self.sessions().filter(|session| !is_saturated(session, now)).count() == 1 {
-                self.list[index].idle_since = Some(now);
-            } else {
-                debug!("ending a spare session");
-                self.list.remove(index);
-            }
+            self.list[index].idle_since = Some(now);
         }
         None
     }
+
+    /// When [`Self::remove_spare`] will next have one, and its index.
+    pub fn next_spare(&self, kept: usize) -> Option<(Instant, usize)> {
+        let idle = self
+            .list
+            .iter()
+            .zip(0..)
+            .filter_map(|(it, index)| Some((it.idle_since? + SPARE_IDLE_TIME, index)));
+        idle.min().filter(|_| self.len() > kept)
+    }
 }
 
-/// More sessions are no cure for a flood of refusals.
-fn is_saturated(session: &Session, now: Instant) -> bool {
-    session.condition(now) == Condition::Saturated
-        && session.refusals_in_a_row() == 0
-        && session.agent().framing() == Framing::Smux
+/// Whether another session would help. It is no cure for a flood of refusals.
+fn is_saturated(session: &Snapshot) -> bool {
+    session.condition == Condition::Saturated && session.refusals_in_a_row == 0 && session.is_multiplexed
 }

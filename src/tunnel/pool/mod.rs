@@ -1,27 +1,43 @@
 //! The sessions behind one route.
 //!
 //! AWS caps each session near 1 MB/s, and a query on it waits behind a download. Sessions add up, though, so
-//! a pool gives each connection the least busy of several. `members` knows which that is, and `keeper` decides
-//! when to start more.
+//! a pool gives each connection the least busy of several. `policy` makes the decisions, with no I/O or clock, and
+//! `driver` carries them out.
 
-mod keeper;
+mod driver;
 mod members;
+mod policy;
+#[cfg(test)]
+mod tests;
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
-use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio_util::sync::CancellationToken;
 
-use super::route::Route;
+use super::route::{NOT_DIALLED, Route};
 use crate::failure::{Failure, Kind};
-use crate::session::{Launcher, Session, Stream};
-use keeper::Keeper;
+use crate::session::{Launcher, Stream};
+use driver::{Driver, Reply, Request};
+use policy::{Input, WaiterId, Want};
 
 /// A handle to the task that keeps the sessions. Once it is dropped, they end as their streams do.
-#[derive(Debug)]
 pub struct Pool {
     requests: mpsc::UnboundedSender<Request>,
-    state_changed: Arc<Notify>,
+    waiters: AtomicU64,
+    pub status: watch::Receiver<Status>,
+}
+
+/// How long a connection waits for its stream.
+#[derive(Clone, Default)]
+pub struct Wait {
+    /// How long to go on through failures that may pass.
+    pub retry_for: Duration,
+    /// How long to wait in all, even for an attempt that hangs.
+    pub limit: Option<Duration>,
+    /// Cancelled once the client has ended its input with nothing sent.
+    pub left_empty: CancellationToken,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -32,17 +48,15 @@ pub enum Sessions {
     Exactly(usize),
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Status {
-    pub state: State,
-    /// Whether input that has been taken from clients may not have reached the destination yet.
-    pub is_delivering: bool,
+    pub state: PoolState,
     /// Why no session could be started, while connections are waiting for one.
     pub waiting_because: Option<Failure>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum State {
+pub enum PoolState {
     /// The next connection starts one.
     #[default]
     NoSession,
@@ -53,61 +67,56 @@ pub enum State {
     Resuming,
 }
 
-enum Request {
-    Wait(Waiter),
-    Status(oneshot::Sender<Status>),
-}
-
-struct Waiter {
-    since: Instant,
-    patience: Duration,
-    reply: Reply,
-}
-
-enum Reply {
-    Ready(oneshot::Sender<Result<(), Failure>>),
-    Stream(oneshot::Sender<Result<Stream, Failure>>),
-}
+/// Withdraws a waiter when it is dropped, so that a client that has left is never given a stream.
+struct Waiting<'a>(&'a Pool, WaiterId);
 
 impl Pool {
     pub fn new(route: Route, launcher: Launcher) -> Self {
         // Each request belongs to a connection, and those are bounded.
-        let (requests, inbox) = mpsc::unbounded_channel();
-        let state_changed = Arc::<Notify>::default();
-        launcher.scope.clone().spawn(Keeper::new(route, launcher).run(inbox, state_changed.clone()));
-        Self { requests, state_changed }
+        let ((requests, inbox), (publisher, status)) =
+            (mpsc::unbounded_channel(), watch::channel(Status::default()));
+        launcher.scope.clone().spawn(Driver::new(route, launcher).run(inbox, publisher));
+        Self { requests, waiters: AtomicU64::new(0), status }
     }
 
-    /// Returns once a session is usable, and any others have opened or failed. Failures that may pass are
-    /// retried for as long as `patience`.
-    pub async fn ready(&self, patience: Duration) -> Result<(), Failure> {
-        self.ask(patience, Reply::Ready).await
+    /// Returns once a session is usable, and any others have opened or failed.
+    pub async fn ready(&self, retry_for: Duration) -> Result<(), Failure> {
+        self.ask(&Wait { retry_for, ..Wait::default() }, Reply::Ready).await
     }
 
     /// Opens a stream on the least busy session, and waits for a new one only if none is usable.
-    pub async fn open(&self, patience: Duration) -> Result<Stream, Failure> {
-        self.ask(patience, Reply::Stream).await
-    }
-
-    pub async fn status(&self) -> Status {
-        let (reply, answer) = oneshot::channel();
-        let _ = self.requests.send(Request::Status(reply));
-        answer.await.unwrap_or_default()
-    }
-
-    pub async fn state_changed(&self) {
-        self.state_changed.notified().await;
+    pub async fn open(&self, wait: &Wait) -> Result<Stream, Failure> {
+        self.ask(wait, Reply::Stream).await
     }
 
     async fn ask<T>(
         &self,
-        patience: Duration,
+        wait: &Wait,
         wrap: fn(oneshot::Sender<Result<T, Failure>>) -> Reply,
     ) -> Result<T, Failure> {
-        let (reply, answer) = oneshot::channel();
-        let _ =
-            self.requests.send(Request::Wait(Waiter { since: Instant::now(), patience, reply: wrap(reply) }));
-        answer.await.unwrap_or_else(|_| Err(Kind::Lost.because("the tunnel is closing")))
+        let ((reply, mut answer), id) =
+            (oneshot::channel(), WaiterId(self.waiters.fetch_add(1, Ordering::Relaxed)));
+        let (reply, _waiting) = (wrap(reply), Waiting(self, id));
+        let want = Want {
+            needs_stream: matches!(reply, Reply::Stream(_)),
+            retry_for: wait.retry_for,
+            limit: wait.limit,
+        };
+        let _ = self.requests.send((Input::Wanted(id, want), Some(reply)));
+        let answer = match wait.left_empty.run_until_cancelled(&mut answer).await {
+            Some(answer) => answer,
+            None => {
+                let _ = self.requests.send((Input::Emptied(id), None));
+                answer.await
+            }
+        };
+        answer.unwrap_or_else(|_| Err(Kind::Lost.because("the tunnel is closing")))
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        let _ = self.0.requests.send((Input::Cancelled(self.1), None));
     }
 }
 
@@ -124,23 +133,7 @@ impl Sessions {
         if let Self::Exactly(count) = self { count } else { 1 }
     }
 
-    fn most(self) -> usize {
+    pub fn most(self) -> usize {
         if let Self::Exactly(count) = self { count } else { Self::MOST_AS_NEEDED }
-    }
-}
-
-impl Waiter {
-    fn wants_stream(&self) -> bool {
-        matches!(self.reply, Reply::Stream(_))
-    }
-
-    fn answer(self, session: Result<&Session, Failure>) {
-        let spent = || Kind::Lost.because("the session can carry no more connections");
-        match self.reply {
-            Reply::Ready(reply) => drop(reply.send(session.map(drop))),
-            Reply::Stream(reply) => {
-                drop(reply.send(session.and_then(|session| session.open().ok_or_else(spent))))
-            }
-        }
     }
 }

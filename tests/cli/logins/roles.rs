@@ -56,7 +56,9 @@ fn keys_that_run_out_in_a_tunnel_are_replaced_before_the_resume() {
     tunnel.ends.converse();
     user.rig.sim.all_sessions().hourly_close();
     assert!(!user.resumes_with_new_keys(tunnel).stderr.contains("warning"));
-    assert!(user.rig.sim.calls().iter().all(|call| !matches!(call.outcome, Outcome::Error(_))));
+    // The flag has ended the session by the time of `TerminateSession`, which is an error at AWS.
+    let mut calls = user.rig.sim.calls().into_iter().filter(|call| call.action != Action::TerminateSession);
+    assert!(calls.all(|call| !matches!(call.outcome, Outcome::Error(_))));
 }
 
 #[test]

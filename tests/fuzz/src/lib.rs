@@ -40,7 +40,7 @@ impl Victim {
         let mut victim = Self::before_handshake();
         victim.payload(PayloadKind::HANDSHAKE_REQUEST, HANDSHAKE.as_bytes());
         victim.payload(PayloadKind::HANDSHAKE_COMPLETE, b"{}");
-        let streams = victim.client.streams_mut();
+        let streams = victim.client.as_mut();
         let [open, lingering, given_up] = [(); 3].map(|()| streams.open().unwrap());
         streams.write(open, b"hello");
         streams.finish(lingering);

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::message::PayloadKind;
+use crate::protocol::message::PayloadKind;
 
 const CHUNK: usize = 16 * 1024;
 
@@ -22,7 +22,7 @@ pub enum Outlet {
 }
 
 impl Outlet {
-    pub(super) fn of(kind: PayloadKind) -> Option<Self> {
+    pub(in crate::protocol) fn of(kind: PayloadKind) -> Option<Self> {
         match kind {
             PayloadKind::DATA => Some(Self::Main),
             PayloadKind::STDERR => Some(Self::Stderr),

@@ -1,8 +1,5 @@
 //! EC2 Instance Connect Endpoint as a transport, for instances that have no agent.
 
-mod progress;
-mod socket;
-
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,38 +8,26 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 use tracing::debug;
 
-use super::route::Route;
-use crate::aws::Aws;
-use crate::aws::instance_connect::Endpoint;
+use super::pool::Wait;
+use super::route::{NOT_DIALLED, Route};
+use crate::aws::instance_connect::{Endpoint, TunnelDuration};
 use crate::backoff::retry;
 use crate::failure::{Failure, Kind};
-pub use socket::Socket;
+use crate::session::{Launcher, Stream};
 
-#[derive(Debug)]
 pub struct InstanceConnect {
-    aws: Aws,
+    launcher: Launcher,
     route: Route,
     endpoint_id: Option<String>,
-    linger: Duration,
     /// Forgotten when it fails us, since the instance may have a new address.
     found: Mutex<Option<(Endpoint, IpAddr)>>,
-    /// Set by a socket that got no answer, which is how an instance that has been replaced looks.
+    /// Set by a connection that was refused, which is how an instance that has been replaced looks.
     was_refused: Arc<AtomicBool>,
-    /// Cloned by each socket while it has input that may not have arrived.
-    delivering: Arc<()>,
 }
 
 impl InstanceConnect {
-    pub fn new(route: Route, endpoint_id: Option<String>, aws: Aws, linger: Duration) -> Self {
-        Self {
-            aws,
-            route,
-            endpoint_id,
-            linger,
-            found: Mutex::default(),
-            was_refused: Arc::default(),
-            delivering: Arc::default(),
-        }
+    pub fn new(route: Route, endpoint_id: Option<String>, launcher: Launcher) -> Self {
+        Self { launcher, route, endpoint_id, found: Mutex::default(), was_refused: Arc::default() }
     }
 
     /// Opens no tunnel, because that would dial the destination.
@@ -50,12 +35,18 @@ impl InstanceConnect {
         retry(patience, || self.find()).await.map(drop)
     }
 
-    pub async fn open(&self, patience: Duration) -> Result<Socket, Failure> {
-        let delivering = self.delivering.clone();
+    pub async fn open(&self, wait: &Wait) -> Result<Stream, Failure> {
+        let (has_failed, max_duration) = (AtomicBool::new(false), self.route.via.max_duration());
         let attempt = || async {
+            if has_failed.swap(true, Ordering::Relaxed) && wait.left_empty.is_cancelled() {
+                return Err(Kind::Other.because(NOT_DIALLED));
+            }
             let (endpoint, address) = self.find().await?;
-            let Route { destination, via, .. } = &self.route;
-            let opened = self.aws.open_tunnel(&endpoint, address, destination.port, via.max_duration()).await;
+            let opened = self
+                .launcher
+                .aws
+                .open_tunnel(&endpoint, address, self.route.destination.port, max_duration)
+                .await;
             if opened.is_err() {
                 *self.found.lock().await = None;
             }
@@ -63,12 +54,14 @@ impl InstanceConnect {
                 failure.context(format_args!("can't reach {} through {}", self.route, endpoint.id))
             })
         };
-        let socket = retry(patience, attempt).await?;
-        Ok(Socket::new(socket, self.linger, Arc::downgrade(&delivering), self.was_refused.clone()))
-    }
-
-    pub fn is_delivering(&self) -> bool {
-        Arc::strong_count(&self.delivering) > 1
+        let limit = wait.limit.unwrap_or(Duration::MAX);
+        let late =
+            |_| Kind::Unreachable.because(format!("can't reach {} in {} s", self.route, limit.as_secs()));
+        let socket = tokio::time::timeout(limit, retry(wait.retry_for, attempt)).await.map_err(late)??;
+        let was_refused = self.was_refused.clone();
+        Ok(self.launcher.carry_plain(socket, TunnelDuration::or_default(max_duration), move || {
+            was_refused.store(true, Ordering::Relaxed)
+        }))
     }
 
     async fn find(&self) -> Result<(Endpoint, IpAddr), Failure> {
@@ -85,8 +78,8 @@ impl InstanceConnect {
         };
         let other_address = destination.remote_host().map(str::parse).transpose().map_err(not_an_address)?;
 
-        let (id, placement) = self.aws.find_instance(target).await?;
-        let endpoint = self.aws.find_endpoint(&placement, self.endpoint_id.as_deref()).await?;
+        let (id, placement) = self.launcher.aws.find_instance(target).await?;
+        let endpoint = self.launcher.aws.find_endpoint(&placement, self.endpoint_id.as_deref()).await?;
         debug!("{id} is at {}, through {}", placement.address, endpoint.id);
         Ok(found.insert((endpoint, other_address.unwrap_or(placement.address))).clone())
     }

@@ -1,0 +1,62 @@
+//! Requests for this process to stop.
+
+use std::io;
+
+use libc::{
+    SIGABRT, SIGALRM, SIGHUP, SIGINT, SIGPROF, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGVTALRM, SIGXCPU,
+    SIGXFSZ,
+};
+
+use super::signals::{Signals, is_ignored};
+
+/// A watch on everything that would end the process and can be caught. From then on, none of it ends the process.
+pub struct StopRequests(Signals);
+
+/// One request to stop, which here is a signal.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct StopRequest(pub(super) i32);
+
+impl StopRequests {
+    pub fn watch() -> io::Result<Self> {
+        let others =
+            [SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGVTALRM, SIGPROF, SIGXCPU, SIGXFSZ, SIGABRT].into_iter();
+        #[cfg(target_os = "linux")]
+        let others = others
+            .chain([libc::SIGIO, libc::SIGPWR, libc::SIGSTKFLT])
+            .chain(libc::SIGRTMIN()..=libc::SIGRTMAX());
+        // Under `nohup`, the user has asked for the tunnel to outlive the terminal. A shell ignores the first two
+        // for any job in the background, which is no such wish.
+        Signals::watch([SIGINT, SIGQUIT, SIGTERM].into_iter().chain(others.filter(|&it| !is_ignored(it))))
+            .map(Self)
+    }
+
+    pub async fn next(&mut self) -> StopRequest {
+        StopRequest(self.0.next().await)
+    }
+
+    /// From now on, Ctrl-C exits without waiting for any clean-up.
+    pub fn exit_on_interrupt(mut self) {
+        tokio::spawn(async move {
+            while self.next().await != StopRequest::INTERRUPT {}
+            crate::report::finish();
+            std::process::exit(StopRequest::INTERRUPT.exit_code().into());
+        });
+    }
+}
+
+impl StopRequest {
+    /// Ctrl-C.
+    pub const INTERRUPT: Self = Self(SIGINT);
+    /// What ends most programs whose output is no longer being read.
+    pub const OUTPUT_CLOSED: Self = Self(libc::SIGPIPE);
+
+    /// Whether this is one of the usual ways to stop a program that runs until it is stopped.
+    pub fn is_routine(self) -> bool {
+        matches!(self.0, SIGINT | SIGQUIT | SIGTERM | SIGHUP)
+    }
+
+    /// The status that a shell reports for a process that this has killed.
+    pub fn exit_code(self) -> u8 {
+        128 + self.0 as u8
+    }
+}

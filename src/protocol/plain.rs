@@ -1,0 +1,157 @@
+//! One connection through an EC2 Instance Connect Endpoint: a websocket whose binary frames are the bytes themselves.
+//!
+//! There are no acknowledgements and no resuming. Pings stand in for the first: they are numbered along with the
+//! frames, so each answer shows that the link is alive and that the endpoint has read that far.
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+
+use super::client::Transmit;
+use super::end::{End, StreamEnd};
+use super::handshake::Framing;
+use super::streams::{Outlet, Peer, Streams};
+
+/// The endpoint allows 65,000 bytes.
+const MAX_FRAME: usize = 32 * 1024;
+/// Each connection has a websocket of its own, so a slow reader holds up nobody else.
+const MAX_BACKLOG: usize = 256 * 1024;
+
+const PING_INTERVAL: Duration = Duration::from_secs(15);
+/// Input is confirmed by a ping this soon after it, or after this many bytes.
+const CONFIRM_AFTER: (Duration, u64) = (Duration::from_millis(250), 16 * 1024);
+/// This much unconfirmed input may be stuck behind a destination that isn't reading, and our pings behind it.
+const STUCK_INPUT: u64 = 64 * 1024;
+const MAX_SILENCE: Duration = Duration::from_secs(25);
+/// The endpoint may have started its clock this much before we started ours.
+const EXPIRY_MARGIN: Duration = Duration::from_secs(5);
+
+/// The state of one such websocket. It is driven as a [`Client`](super::Client) is.
+#[derive(Debug)]
+pub struct Plain {
+    streams: Streams,
+    /// The next position in our half of the websocket, where each byte and each ping takes one.
+    position: u64,
+    pinged_at: u64,
+    confirmed_below: u64,
+    next_ping: Instant,
+    last_heard: Instant,
+    /// From when a close may be the endpoint's time limit, and not the destination's doing.
+    expires_from: Instant,
+    was_refused: bool,
+}
+
+impl Plain {
+    /// The endpoint closes the websocket after `lifetime`.
+    pub fn new(linger: Duration, lifetime: Duration, now: Instant) -> Self {
+        let mut streams = Streams::new(linger, MAX_BACKLOG);
+        streams.on_opened(Framing::Raw, false);
+        Self {
+            streams,
+            position: 0,
+            pinged_at: 0,
+            confirmed_below: 0,
+            next_ping: now + PING_INTERVAL,
+            last_heard: now,
+            expires_from: now + lifetime - EXPIRY_MARGIN.min(lifetime / 2),
+            was_refused: false,
+        }
+    }
+
+    pub fn wants_to_read(&self) -> bool {
+        !self.streams.is_backlogged() && self.streams.live() > 0
+    }
+
+    /// Whether the endpoint closed it with a complaint, which is how a destination that can't be reached looks.
+    pub fn was_refused(&self) -> bool {
+        self.was_refused
+    }
+
+    pub fn handle_data(&mut self, now: Instant, data: &[u8]) {
+        self.last_heard = now;
+        // Only smux can be malformed.
+        let _ = self.streams.on_data(now, Outlet::Main, data);
+    }
+
+    pub fn handle_pong(&mut self, now: Instant, payload: &[u8]) {
+        self.last_heard = now;
+        if let Some(ping) = payload.try_into().ok().map(u64::from_be_bytes).filter(|&it| it < self.position) {
+            self.confirmed_below = self.confirmed_below.max(ping + 1);
+        }
+    }
+
+    /// The endpoint has closed the websocket. With a complaint before any output, it could not reach the destination.
+    pub fn handle_close(&mut self, now: Instant, complaint: Option<String>) {
+        self.was_refused |= complaint.is_some();
+        // The last pings may have crossed the close, so only a large shortfall shows that input was lost.
+        let confirmed_below = if self.is_input_stuck() { self.confirmed_below } else { self.position };
+        self.streams.end_raw(|stream| match complaint {
+            None if now >= self.expires_from => {
+                StreamEnd::Lost(End::Failed("it reached its maximum duration".into()))
+            }
+            None => stream.closed_by_destination(confirmed_below),
+            Some(why) if stream.heard => StreamEnd::Lost(End::Failed(why)),
+            Some(why) => StreamEnd::Unanswered(Some(why)),
+        });
+    }
+
+    /// `how` completes "the link to the endpoint".
+    pub fn handle_broken(&mut self, how: &str) {
+        self.handle_end(End::Failed(format!("the link to the endpoint {how}")));
+    }
+
+    pub fn handle_end(&mut self, end: End) {
+        self.streams.on_session_end(&end);
+    }
+
+    pub fn handle_timeout(&mut self, now: Instant) {
+        if !self.wants_to_read() || self.is_input_stuck() {
+            self.last_heard = now;
+        }
+        if now >= self.last_heard + MAX_SILENCE {
+            self.handle_broken("went silent");
+        }
+        self.update(now);
+    }
+
+    pub fn poll_transmit(&mut self, now: Instant) -> Option<Transmit> {
+        if self.next_ping <= now || self.position - self.pinged_at >= CONFIRM_AFTER.1 {
+            let ping = Transmit::Ping(Bytes::copy_from_slice(&self.position.to_be_bytes()));
+            self.position += 1;
+            (self.pinged_at, self.next_ping) = (self.position, now + PING_INTERVAL);
+            return Some(ping);
+        }
+        let Some(frame) = self.streams.fill(now, self.position, MAX_FRAME) else {
+            self.update(now);
+            return None;
+        };
+        self.position += frame.len() as u64;
+        self.next_ping = self.next_ping.min(now + CONFIRM_AFTER.0);
+        Some(Transmit::Frame(frame.into()))
+    }
+
+    /// When to call [`Self::handle_timeout`]. A driver that can't write just now isn't woken to send.
+    pub fn deadline(&self, can_write: bool) -> Instant {
+        let others = self.streams.deadline().into_iter().chain(can_write.then_some(self.next_ping));
+        others.fold(self.last_heard + MAX_SILENCE, Instant::min)
+    }
+
+    fn is_input_stuck(&self) -> bool {
+        self.position - self.confirmed_below >= STUCK_INPUT
+    }
+
+    fn update(&mut self, now: Instant) {
+        let silence_counts_from = self.wants_to_read().then_some(now);
+        let peer = Peer { acknowledged_below: self.confirmed_below, silence_counts_from, ..Peer::default() };
+        self.streams.update(now, peer);
+        if self.streams.poll_probe(now, self.position) {
+            self.next_ping = now;
+        }
+    }
+}
+
+impl AsMut<Streams> for Plain {
+    fn as_mut(&mut self) -> &mut Streams {
+        &mut self.streams
+    }
+}

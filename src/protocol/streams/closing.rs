@@ -1,0 +1,219 @@
+//! Decides when each stream is closed, and what is then known of its input and its output.
+//!
+//! An acknowledgement shows only that input has reached the agent, which holds megabytes of it. With smux, the proof
+//! of delivery is the agent's answer to our close. Without, the agent writes to the destination before it acknowledges.
+
+use std::time::{Duration, Instant};
+
+use bytes::BytesMut;
+
+use super::stream::{Local, Phase, Stream};
+use super::{FIRST_ID, Peer, StreamId, Streams};
+use crate::protocol::end::{End, StreamEnd};
+use crate::protocol::handshake::Framing;
+use crate::protocol::smux::Frame;
+
+const MAX_ABANDONED: usize = 1024;
+/// Input that a slow destination would read in less than this fits in its kernel's buffer.
+const BRIEF_READ: Duration = Duration::from_millis(250);
+/// How long a stream that the agent has closed waits for acknowledgements, which may have been lost or overtaken.
+const SETTLE_TIME: Duration = Duration::from_secs(5);
+
+impl Streams {
+    /// Acts on the time, and on what is now known of the far end.
+    pub(in crate::protocol) fn update(&mut self, now: Instant, peer: Peer) {
+        self.peer = peer;
+        self.update_finishing(now);
+        self.linger.update(now, &peer);
+        while let Some(id) = self.linger.expired(now) {
+            let awaiting_reply = self.streams[&id].awaiting_reply;
+            self.begin_close(id, StreamEnd::Lingered { awaiting_reply });
+        }
+        while let Some(&(sent_below, id)) = self.settling.first()
+            && sent_below <= peer.acknowledged_below
+            && let Phase::Settling(end) = &self.streams[&id].phase
+        {
+            self.enter(id, Phase::Ended(end.clone()));
+        }
+        while let Some(&(_, id)) = self.deadlines.first().filter(|&&(at, _)| at <= now) {
+            match &self.streams[&id] {
+                stream if stream.is_open() => {
+                    let still_talking = stream.heard && !stream.awaiting_reply;
+                    self.begin_close(id, StreamEnd::Delivered { still_talking });
+                }
+                stream => self.enter(id, Phase::Ended(stream.closed_by_destination(peer.acknowledged_below))),
+            }
+        }
+    }
+
+    /// Whether to send a probe now. It must be numbered `next_sequence` or later.
+    pub(in crate::protocol) fn poll_probe(&mut self, now: Instant, next_sequence: u64) -> bool {
+        self.linger.poll_probe(now, next_sequence)
+    }
+
+    /// When to call [`Self::update`] and [`Self::poll_probe`].
+    pub(in crate::protocol) fn deadline(&self) -> Option<Instant> {
+        self.linger.deadline().into_iter().chain(self.deadlines.first().map(|&(at, _)| at)).min()
+    }
+
+    pub(in crate::protocol) fn on_connect_failed(&mut self) {
+        self.unmatched_refusals += 1;
+        self.refusals_in_a_row += 1;
+    }
+
+    pub(in crate::protocol) fn on_session_end(&mut self, end: &End) {
+        let opened: Vec<_> = self.streams.keys().copied().filter(|&id| id < self.next_id).collect();
+        opened.into_iter().for_each(|id| self.end_with_session(id, end));
+        self.session_end = Some(end.clone());
+    }
+
+    /// Ends the one stream of a transport that knows more about its end than a session's [`End`] can say.
+    pub(in crate::protocol) fn end_raw(&mut self, end: impl FnOnce(&Stream) -> StreamEnd) {
+        if let Some(stream) = self.streams.get(&FIRST_ID).filter(|stream| stream.end().is_none()) {
+            self.enter(FIRST_ID, Phase::Ended(end(stream)));
+        }
+    }
+
+    /// Starts to close a stream that has sent the last of its input.
+    ///
+    /// If the destination talks after the agent has closed its socket, the kernel drops the input that is still on
+    /// its way there. So even when nobody wants the reply, a large input lingers until it has had time to be read.
+    pub(super) fn on_all_sent(&mut self, now: Instant, id: StreamId) {
+        let stream = &self.streams[&id];
+        let (sent_below, read_by) = (stream.sent_below, stream.sent.map_or(now, |sent| sent.read_by));
+        match stream.local {
+            Local::Gone if read_by < now + BRIEF_READ => {
+                return self.begin_close(id, StreamEnd::Delivered { still_talking: false });
+            }
+            Local::Gone => self.set_deadline(id, Some(read_by)),
+            Local::Open | Local::Finished => {}
+        }
+        self.linger.begin(id, sent_below);
+    }
+
+    /// Handles the agent's close, which is the destination's own or the answer to ours.
+    pub(super) fn on_close(&mut self, now: Instant, id: StreamId) {
+        let never_heard = match self.streams.get(&id).filter(|stream| stream.end().is_none()) {
+            Some(stream) => !stream.heard,
+            None => self
+                .abandoned
+                .iter()
+                .position(|&it| it == id)
+                .and_then(|at| self.abandoned.remove(at))
+                .is_some(),
+        };
+        let is_refused = never_heard && self.unmatched_refusals > 0;
+        self.unmatched_refusals -= usize::from(is_refused);
+        self.on_dialled(now, id);
+
+        let Some(stream) = self.streams.get(&id) else { return };
+        let end = match &stream.phase {
+            Phase::Open => StreamEnd::Closed { undelivered: 0 },
+            Phase::Closing(end) => end.clone(),
+            Phase::Settling(_) | Phase::Ended(_) => return,
+        };
+        // Input that left less than a round trip ago can't have arrived before the close was sent.
+        let has_crossed = stream.sent.is_some_and(|sent| now - sent.last_at < self.peer.least_round_trip);
+        let is_acknowledged = stream.unacknowledged(self.peer.acknowledged_below) == 0;
+        let phase = match (stream.input.is_empty(), is_acknowledged, has_crossed) {
+            _ if is_refused => Phase::Ended(StreamEnd::Refused),
+            (true, true, _) => Phase::Ended(end),
+            (true, false, false) => Phase::Settling(end),
+            _ => Phase::Ended(stream.closed_by_destination(self.peer.acknowledged_below)),
+        };
+        let deadline = matches!(phase, Phase::Settling(_)).then(|| now + SETTLE_TIME);
+        self.enter(id, phase);
+        self.set_deadline(id, deadline);
+    }
+
+    pub(super) fn abandon(&mut self, id: StreamId) {
+        let Some(stream) = self.streams.get(&id).filter(|stream| stream.end().is_none()) else { return };
+        if stream.announced && !stream.heard {
+            self.abandoned.truncate(MAX_ABANDONED - 1);
+            self.abandoned.push_front(id);
+        }
+        self.enter(id, Phase::Ended(StreamEnd::Lost(End::Stopped)));
+    }
+
+    pub(super) fn end_with_session(&mut self, id: StreamId, end: &End) {
+        let Some(stream) = self.streams.get(&id).filter(|stream| stream.end().is_none()) else { return };
+        let acknowledged_below = self.peer.acknowledged_below;
+        let was_acknowledged = stream.sent.is_some_and(|sent| sent.first < acknowledged_below);
+        let end = match end {
+            End::Closed { reason, intact: true }
+                if !stream.heard
+                    && (!was_acknowledged || reason.as_deref().is_some_and(is_failed_look_up)) =>
+            {
+                StreamEnd::Unanswered(reason.clone())
+            }
+            // A raw session has no other way to say that the destination closed the connection.
+            End::Closed { reason: None, intact: true } if self.framing == Framing::Raw => {
+                stream.closed_by_destination(acknowledged_below)
+            }
+            _ => StreamEnd::Lost(end.clone()),
+        };
+        self.enter(id, Phase::Ended(end));
+    }
+
+    /// Acts on the end of input of the streams that have nothing left to send.
+    ///
+    /// Those whose clients came and left during an outage are never announced. Dialling them all afterwards, only to
+    /// hang up, would have MySQL ban the target's address.
+    fn update_finishing(&mut self, now: Instant) {
+        for id in std::mem::take(&mut self.finishing) {
+            match self.streams.get(&id).filter(|stream| stream.is_open() && stream.input.is_empty()) {
+                Some(stream) if !stream.has_turn => self.on_all_sent(now, id),
+                Some(_) if self.peer.is_away => self.enter(id, Phase::Ended(StreamEnd::NotDialled)),
+                Some(_) => self.finishing.push(id),
+                None => {}
+            }
+        }
+    }
+
+    fn begin_close(&mut self, id: StreamId, end: StreamEnd) {
+        self.enter(
+            id,
+            if self.framing == Framing::Smux { Phase::Closing(end) } else { Phase::Settling(end) },
+        );
+    }
+
+    /// Moves a stream that has not ended to a later phase, and keeps every count and queue in step.
+    fn enter(&mut self, id: StreamId, phase: Phase) {
+        self.set_deadline(id, None);
+        let Some(stream) = self.streams.get_mut(&id) else { return };
+        if stream.is_open() && stream.announced {
+            self.control.push_back(Frame::Close(id.0));
+        }
+        if stream.has_turn {
+            stream.has_turn = false;
+            self.turns.retain(|&turn| turn != id);
+        }
+        stream.input = BytesMut::new();
+        self.linger.cancel(id, stream.sent_below);
+        self.settling.remove(&(stream.sent_below, id));
+        match phase {
+            Phase::Open | Phase::Closing(_) => {}
+            Phase::Settling(_) => drop(self.settling.insert((stream.sent_below, id))),
+            Phase::Ended(_) => {
+                self.live -= 1;
+                self.unannounced -= usize::from(self.framing == Framing::Smux && !stream.announced);
+                self.finished -= usize::from(stream.local != Local::Open);
+            }
+        }
+        stream.phase = phase;
+        self.changed.push(id);
+    }
+
+    fn set_deadline(&mut self, id: StreamId, deadline: Option<Instant>) {
+        let Some(stream) = self.streams.get_mut(&id) else { return };
+        if let Some(earlier) = std::mem::replace(&mut stream.deadline, deadline) {
+            self.deadlines.remove(&(earlier, id));
+        }
+        self.deadlines.extend(deadline.map(|at| (at, id)));
+    }
+}
+
+/// Whether a session's reason for ending is an error from Go's resolver, as in `lookup HOST: no such host`.
+fn is_failed_look_up(reason: &str) -> bool {
+    reason.contains("lookup ")
+}

@@ -1,0 +1,131 @@
+//! The clock that decides when a stream whose input has ended may be closed.
+//!
+//! The agent has no half-close: closing a stream also loses whatever reply is still to come. So the close waits
+//! until the input has been acknowledged and the destination has then been quiet for a while.
+//!
+//! Only the destination's own silence counts. The clock stands still whenever something else could explain it, and
+//! its readings are trusted only once the far end has acknowledged a probe that was sent after them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound::{Excluded, Unbounded};
+use std::time::{Duration, Instant};
+
+use super::{Peer, StreamId};
+
+/// The shortest time between the probes that notice an outage in the middle of the period.
+const MIN_PROBE_INTERVAL: Duration = Duration::from_millis(250);
+const PROBES_PER_PERIOD: u32 = 8;
+
+#[derive(Debug)]
+pub struct Linger {
+    period: Duration,
+    /// Streams whose input is still on its way, by the number of messages that must be acknowledged.
+    flushing: BTreeSet<(u64, StreamId)>,
+    /// The clock's reading when each of the other streams last had output.
+    quiet_since: BTreeMap<StreamId, Duration>,
+    /// The same entries, ordered by reading.
+    quietest: BTreeSet<(Duration, StreamId)>,
+    /// The clock's reading at the last update.
+    elapsed: Duration,
+    /// When it runs from, which may be in the future. `None` while it is stopped.
+    runs_from: Option<Instant>,
+    /// The sequence number of the probe in flight, and the reading when it was asked for.
+    probe: Option<(u64, Duration)>,
+    /// The reading of the last probe that was acknowledged.
+    confirmed: Option<Duration>,
+}
+
+impl Linger {
+    pub fn new(period: Duration) -> Self {
+        Self {
+            period,
+            flushing: BTreeSet::new(),
+            quiet_since: BTreeMap::new(),
+            quietest: BTreeSet::new(),
+            elapsed: Duration::ZERO,
+            runs_from: None,
+            probe: None,
+            confirmed: None,
+        }
+    }
+
+    /// Starts a stream's wait. All of its input is in the messages numbered below `sent_below`.
+    pub fn begin(&mut self, id: StreamId, sent_below: u64) {
+        if !self.quiet_since.contains_key(&id) {
+            self.flushing.insert((sent_below, id));
+        }
+    }
+
+    pub fn cancel(&mut self, id: StreamId, sent_below: u64) {
+        self.flushing.remove(&(sent_below, id));
+        self.stop_timing(id);
+    }
+
+    /// How many streams wait only for their destination to be quiet.
+    pub fn timed(&self) -> usize {
+        self.quietest.len()
+    }
+
+    pub fn restart(&mut self, now: Instant, id: StreamId) {
+        if self.stop_timing(id) {
+            self.start_timing(now, id);
+        }
+    }
+
+    pub fn restart_all_after(&mut self, now: Instant, id: StreamId) {
+        let later: Vec<_> = self.quiet_since.range((Excluded(id), Unbounded)).map(|(&id, _)| id).collect();
+        later.into_iter().for_each(|id| self.restart(now, id));
+    }
+
+    pub fn update(&mut self, now: Instant, peer: &Peer) {
+        self.elapsed = self.reading(now);
+        self.runs_from = peer.silence_counts_from.map(|from| from.max(now));
+        while let Some(&(sent_below, id)) = self.flushing.first()
+            && sent_below <= peer.acknowledged_below
+        {
+            self.flushing.pop_first();
+            self.start_timing(now, id);
+        }
+        if let Some((_, reading)) = self.probe.take_if(|(sequence, _)| *sequence < peer.acknowledged_below) {
+            self.confirmed = Some(reading);
+        }
+    }
+
+    /// A stream that has been quiet for the whole period.
+    pub fn expired(&self, now: Instant) -> Option<StreamId> {
+        let &(since, id) = self.quietest.first()?;
+        (self.runs_from? <= now && since.saturating_add(self.period) <= self.confirmed?).then_some(id)
+    }
+
+    /// Whether to send a probe now. It must be numbered `next_sequence` or later.
+    pub fn poll_probe(&mut self, now: Instant, next_sequence: u64) -> bool {
+        let is_due = self.probe.is_none() && self.deadline().is_some_and(|at| at <= now);
+        if is_due {
+            self.probe = Some((next_sequence, self.reading(now)));
+        }
+        is_due
+    }
+
+    /// When the next probe is due.
+    pub fn deadline(&self) -> Option<Instant> {
+        let &(since, _) = self.quietest.first().filter(|_| self.probe.is_none())?;
+        let interval = (self.period / PROBES_PER_PERIOD).max(MIN_PROBE_INTERVAL);
+        let routine = since.max(self.confirmed.unwrap_or_default()) + interval;
+        let due = routine.min(since.saturating_add(self.period));
+        self.runs_from?.checked_add(due.saturating_sub(self.elapsed))
+    }
+
+    fn reading(&self, now: Instant) -> Duration {
+        self.elapsed + self.runs_from.map_or(Duration::ZERO, |from| now.saturating_duration_since(from))
+    }
+
+    fn start_timing(&mut self, now: Instant, id: StreamId) {
+        let reading = self.reading(now);
+        self.quiet_since.insert(id, reading);
+        self.quietest.insert((reading, id));
+    }
+
+    fn stop_timing(&mut self, id: StreamId) -> bool {
+        self.quiet_since.remove(&id).is_some_and(|since| self.quietest.remove(&(since, id)))
+    }
+}

@@ -1,0 +1,100 @@
+//! The state of one stream.
+
+use std::time::{Duration, Instant};
+
+use bytes::BytesMut;
+
+use super::output::OutputQueue;
+use crate::protocol::end::StreamEnd;
+
+/// How fast a destination is assumed to read at the least, in bytes a second.
+const SLOWEST_READER: f64 = 100_000.0;
+/// How long it would take over all that the agent and its kernel can hold.
+const LONGEST_READ: Duration = Duration::from_secs(80);
+
+#[derive(Debug, Default)]
+pub struct Stream {
+    pub local: Local,
+    pub phase: Phase,
+    pub input: BytesMut,
+    pub output: OutputQueue,
+    pub has_turn: bool,
+    /// Whether the agent has been sent its open frame.
+    pub announced: bool,
+    /// Its frames so far are all in messages numbered below this.
+    pub sent_below: u64,
+    /// `None` until it has sent some input.
+    pub sent: Option<Sent>,
+    /// Input sent and output received, together.
+    pub bytes_moved: u64,
+    pub heard: bool,
+    pub awaiting_reply: bool,
+    /// When it is due for [`Streams::update`](super::Streams::update), whatever the far end does.
+    pub deadline: Option<Instant>,
+}
+
+/// The local side of a stream.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Local {
+    #[default]
+    Open,
+    /// It has no more input, but still reads.
+    Finished,
+    /// It has no more input, and no longer reads.
+    Gone,
+}
+
+/// The far side of a stream. Each later phase holds how the stream ends if all goes well.
+#[derive(Debug, Default)]
+pub enum Phase {
+    #[default]
+    Open,
+    /// Our close has yet to be answered. The agent answers once it has written all the input to the destination.
+    Closing(StreamEnd),
+    /// It is closed, but some of its input has yet to be acknowledged.
+    Settling(StreamEnd),
+    Ended(StreamEnd),
+}
+
+/// What a stream has sent.
+#[derive(Debug, Clone, Copy)]
+pub struct Sent {
+    /// The number of the message with its first byte.
+    pub first: u64,
+    pub last_at: Instant,
+    /// The bytes sent since all earlier ones were acknowledged.
+    pub recent_bytes: usize,
+    /// When even a slow destination will have read it all.
+    pub read_by: Instant,
+}
+
+impl Stream {
+    pub fn is_open(&self) -> bool {
+        matches!(self.phase, Phase::Open)
+    }
+
+    pub fn end(&self) -> Option<&StreamEnd> {
+        if let Phase::Ended(end) = &self.phase { Some(end) } else { None }
+    }
+
+    /// Records that `len` bytes of its input are in the message numbered `sequence`.
+    pub fn on_sent(&mut self, now: Instant, sequence: u64, len: usize, acknowledged_below: u64) {
+        let recent_bytes = self.unacknowledged(acknowledged_below) + len;
+        let (first, read_by) = self.sent.map_or((sequence, now), |sent| (sent.first, sent.read_by.max(now)));
+        let read_by =
+            (read_by + Duration::from_secs_f64(len as f64 / SLOWEST_READER)).min(now + LONGEST_READ);
+        self.sent = Some(Sent { first, last_at: now, recent_bytes, read_by });
+        (self.sent_below, self.awaiting_reply) = (sequence + 1, true);
+        self.bytes_moved += len as u64;
+    }
+
+    /// At most how many bytes of its input are unacknowledged. It is 0 only if none is.
+    pub fn unacknowledged(&self, acknowledged_below: u64) -> usize {
+        self.sent.filter(|_| self.sent_below > acknowledged_below).map_or(0, |sent| sent.recent_bytes)
+    }
+
+    /// How it ends if the destination closes it now.
+    pub fn closed_by_destination(&self, acknowledged_below: u64) -> StreamEnd {
+        StreamEnd::Closed { undelivered: self.input.len() + self.unacknowledged(acknowledged_below) }
+    }
+}

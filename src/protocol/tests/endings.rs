@@ -1,0 +1,188 @@
+//! What each way of ending says about a stream's input and output.
+
+use super::pair::{LINGER, Pair, SECOND, ms};
+use crate::protocol::message::{Flag, Kind, Payload, PayloadKind};
+use crate::protocol::smux::Frame;
+use crate::protocol::{End, Framing, StreamEnd};
+
+const CLEAN: Option<StreamEnd> = Some(StreamEnd::Closed { undelivered: 0 });
+const INCOMPLETE: Option<StreamEnd> = Some(StreamEnd::Lost(End::Closed { reason: None, intact: false }));
+
+#[test]
+fn a_refusal_is_matched_with_the_right_stream() {
+    let mut pair = Pair::opened(Framing::Smux, 0);
+    let [given_up, served, refused, closed] = [(); 4].map(|()| pair.open());
+    pair.ask(served, b"hello");
+    pair.agent.answers_closes = false;
+    pair.client.as_mut().release(given_up);
+    pair.run_for(ms(5));
+    for closes in [&[3][..], &[5, 7, 9]] {
+        pair.agent.send(pair.now, Payload::flag(Flag::ConnectFailed));
+        closes.iter().for_each(|&id| pair.agent.push(Frame::Close(id)));
+        pair.run_for(ms(5));
+    }
+    assert_eq!([served, refused, closed].map(|id| pair.end_of(id)), [CLEAN, Some(StreamEnd::Refused), CLEAN]);
+}
+
+#[test]
+fn a_closed_channel_is_a_clean_end_only_for_a_raw_stream_with_no_reason_and_no_gap() {
+    let lost = |reason: Option<&str>, intact| {
+        StreamEnd::Lost(End::Closed { reason: reason.map(Into::into), intact })
+    };
+    for (framing, has_spoken, has_gap, reason, expected) in [
+        (Framing::Raw, true, false, "", StreamEnd::Closed { undelivered: 0 }),
+        (Framing::Raw, false, false, "", StreamEnd::Unanswered(None)),
+        (Framing::Raw, false, false, "refused", StreamEnd::Unanswered(Some("refused".into()))),
+        (Framing::Raw, true, false, "timed out", lost(Some("timed out"), true)),
+        (Framing::Raw, true, true, "", lost(None, false)),
+        (Framing::Smux, true, false, "", lost(None, true)),
+    ] {
+        let mut pair = Pair::opened(framing, 0);
+        let id = pair.open();
+        if has_spoken {
+            pair.ask(id, b"hello");
+        }
+        if has_gap {
+            pair.lose_next_output();
+            pair.flood(1 << 19);
+        }
+        pair.run_for(ms(1));
+        pair.close_channel(reason);
+        assert_eq!(pair.end_of(id), Some(expected));
+    }
+}
+
+#[test]
+fn input_is_delivered_only_once_the_agent_answers_our_close() {
+    let mut pair = Pair::opened(Framing::Smux, 10);
+    (pair.agent.echoes, pair.agent.answers_closes) = (false, false);
+    let [answered, unanswered] = [pair.open(), pair.open()];
+    for id in [answered, unanswered] {
+        pair.write(id, b"input");
+        pair.client.as_mut().close(id);
+    }
+    pair.run_for(600 * SECOND);
+    assert!(pair.agent.closed == [3, 5] && pair.client.streams().is_delivering(answered));
+    pair.agent.push(Frame::Close(3));
+    pair.run_for(ms(10));
+    pair.close_channel("");
+    assert_eq!(pair.end_of(answered), Some(StreamEnd::Delivered { still_talking: false }));
+    assert_eq!(pair.end_of(unanswered), Some(StreamEnd::Lost(End::Closed { reason: None, intact: true })));
+}
+
+#[test]
+fn a_large_input_whose_client_has_left_stays_open_while_its_destination_talks() {
+    for (talks_for, expected) in [
+        (5, StreamEnd::Lingered { awaiting_reply: false }),
+        (60, StreamEnd::Delivered { still_talking: true }),
+    ] {
+        let mut pair = Pair::opened(Framing::Smux, 10);
+        pair.agent.echoes = false;
+        let (id, start) = (pair.open(), pair.now);
+        pair.write(id, &vec![0; 1_000_000]);
+        pair.client.as_mut().close(id);
+        while pair.now < start + talks_for * SECOND && pair.agent.closed.is_empty() {
+            pair.agent.push(Frame::Data(3, b"progress"));
+            pair.run_for(ms(100));
+        }
+        pair.run_until(|pair| pair.end_of(id).is_some());
+        assert_eq!(pair.end_of(id), Some(expected));
+        let expected_time = (talks_for * SECOND + LINGER).min(10 * SECOND);
+        assert!((pair.now - start).abs_diff(expected_time) < ms(200), "{:?}", pair.now - start);
+    }
+}
+
+#[test]
+fn a_close_leaves_input_undelivered_unless_that_is_acknowledged() {
+    for framing in [Framing::Smux, Framing::Raw] {
+        let mut pair = Pair::opened(framing, 10);
+        let id = pair.open();
+        pair.ask(id, b"hello");
+        pair.filter = Box::new(|message| message.kind == Kind::Input);
+        pair.write(id, b"lost");
+        pair.run_for(SECOND);
+        if framing == Framing::Smux {
+            pair.agent.push(Frame::Close(3))
+        } else {
+            pair.close_channel("")
+        }
+        pair.run_until(|pair| pair.end_of(id).is_some());
+        assert_eq!(pair.end_of(id), Some(StreamEnd::Closed { undelivered: 4 }));
+    }
+}
+
+#[test]
+fn a_lost_acknowledgement_is_no_loss_but_input_that_crosses_the_close_is() {
+    let mut pair = Pair::opened(Framing::Smux, 100);
+    pair.agent.echoes = false;
+    let [unacknowledged, crossing] = [pair.open(), pair.open()];
+    pair.run_for(SECOND);
+    pair.write(unacknowledged, b"request");
+    pair.run_for(ms(49));
+    pair.agent_is_away = true;
+    pair.run_for(ms(2));
+    pair.agent_is_away = false;
+    [3, 5].into_iter().for_each(|id| pair.agent.push(Frame::Close(id)));
+    pair.write(crossing, b"late");
+    pair.run_until(|pair| pair.client.streams().live() == 0);
+    assert_eq!(pair.end_of(unacknowledged), CLEAN);
+    assert_eq!(pair.end_of(crossing), Some(StreamEnd::Closed { undelivered: 4 }));
+}
+
+#[test]
+fn a_damaged_last_message_is_missing_output_unless_it_comes_again() {
+    for (is_resent, expected) in [(false, INCOMPLETE), (true, CLEAN)] {
+        for damage in [|frame: &mut Vec<u8>| frame[120] ^= 1, |frame: &mut Vec<u8>| frame.truncate(50)] {
+            let mut pair = Pair::opened(Framing::Raw, 0);
+            let id = pair.open();
+            pair.ask(id, b"hello");
+            pair.agent.send(pair.now, Payload::new(PayloadKind::DATA, "last"));
+            let mut last = pair.agent.outbox.pop_back().unwrap().to_vec();
+            damage(&mut last);
+            pair.client.handle_frame(pair.now, last.into());
+            pair.run_for(if is_resent { SECOND } else { ms(1) });
+            pair.close_channel("");
+            assert_eq!(pair.end_of(id), expected);
+        }
+    }
+}
+
+#[test]
+fn a_channel_that_closes_while_old_output_is_being_resent_is_not_a_clean_end() {
+    let mut pair = Pair::opened(Framing::Raw, 10);
+    let id = pair.open();
+    pair.ask(id, b"hello");
+    pair.cut();
+    pair.agent.push(Frame::Data(0, &[0; 100 * 1024]));
+    pair.run_for(2 * SECOND + ms(120));
+    pair.close_channel("");
+    assert_eq!(pair.end_of(id), INCOMPLETE);
+}
+
+#[test]
+fn a_host_that_does_not_resolve_is_unreachable_even_if_input_was_acknowledged() {
+    let mut pair = Pair::opened(Framing::Smux, 0);
+    pair.agent.echoes = false;
+    let (id, reason) = (pair.open(), "lookup nowhere on 10.0.0.2:53: no such host");
+    pair.write(id, b"hello");
+    pair.run_for(ms(70));
+    pair.close_channel(reason);
+    assert_eq!(pair.end_of(id), Some(StreamEnd::Unanswered(Some(reason.into()))));
+}
+
+#[test]
+fn clients_that_come_and_go_while_the_agent_is_away_are_not_dialled() {
+    let mut pair = Pair::opened(Framing::Smux, 10);
+    pair.agent_is_away = true;
+    let waiting = pair.open();
+    pair.run_for(SECOND);
+    for _ in 0..150 {
+        let id = pair.open();
+        pair.client.as_mut().finish(id);
+        pair.run_for(ms(10));
+        assert_eq!(pair.end_of(id), Some(StreamEnd::NotDialled));
+    }
+    pair.agent_is_away = false;
+    pair.ask(waiting, b"hello");
+    assert_eq!(pair.agent.opened, [3]);
+}

@@ -1,0 +1,143 @@
+//! Which silence counts towards the linger period.
+
+use super::pair::{LINGER, Pair, SECOND, ms};
+use crate::protocol::smux::Frame;
+use crate::protocol::{Framing, StreamEnd, StreamId};
+
+/// A pair with one stream that has asked a question, and ended its input.
+fn asked(framing: Framing) -> (Pair, StreamId) {
+    let mut pair = Pair::opened(framing, 10);
+    pair.agent.echoes = false;
+    let id = pair.open();
+    pair.write(id, b"question");
+    pair.client.as_mut().finish(id);
+    (pair, id)
+}
+
+#[test]
+fn a_reply_restarts_the_linger_clock() {
+    let mut pair = Pair::opened(Framing::Smux, 0);
+    let id = pair.open();
+    pair.client.as_mut().finish(id);
+    for _ in 0..5 {
+        pair.run_for(LINGER - ms(1));
+        pair.agent.push(Frame::Data(3, b"."));
+    }
+    assert_eq!(pair.run_until(|pair| pair.agent.closed == [3]), LINGER);
+    pair.run_until(|pair| pair.end_of(id).is_some());
+    assert_eq!(pair.read_all(id), b".....");
+    assert_eq!(pair.end_of(id), Some(StreamEnd::Lingered { awaiting_reply: false }));
+}
+
+#[test]
+fn a_silent_link_is_not_mistaken_for_a_quiet_stream() {
+    let mut pair = Pair::opened(Framing::Smux, 10);
+    pair.agent.echoes = false;
+    let id = pair.open();
+    pair.write(id, b"question");
+    pair.client.as_mut().finish(id);
+    pair.run_for(ms(1500));
+    pair.is_silent = true;
+    pair.agent.push(Frame::Data(3, b"answer"));
+    pair.run_until(|pair| pair.end_of(id).is_some());
+    assert_eq!(pair.read_all(id), b"answer");
+}
+
+#[test]
+fn a_reply_far_down_the_agents_resends_is_waited_for() {
+    let mut pair = Pair::opened(Framing::Smux, 10);
+    let [_download, query] = [pair.open(), pair.open()];
+    pair.client.as_mut().finish(query);
+    pair.run_for(ms(100));
+    pair.cut();
+    pair.agent.push(Frame::Data(3, &[0; 60 * 1024]));
+    pair.agent.push(Frame::Data(5, b"answer"));
+    assert!(pair.run_until(|pair| pair.end_of(query).is_some()) > 3 * LINGER);
+    assert_eq!(pair.read_all(query), b"answer");
+}
+
+#[test]
+fn a_neighbours_upload_does_not_keep_a_quiet_stream_open() {
+    let mut pair = Pair::opened(Framing::Smux, 70);
+    pair.agent.echoes = false;
+    let [busy, quiet] = [pair.open(), pair.open()];
+    pair.client.as_mut().finish(quiet);
+    let took = pair.run_until(|pair| {
+        pair.top_up(busy);
+        pair.end_of(quiet).is_some()
+    });
+    assert!(took < LINGER + ms(3 * 70 + 20), "{took:?}");
+}
+
+#[test]
+fn a_reply_behind_a_neighbours_download_is_waited_for() {
+    let (mut pair, query) = asked(Framing::Smux);
+    pair.open();
+    pair.run_for(LINGER - ms(100));
+    (0..150).for_each(|_| pair.agent.push(Frame::Data(5, &[0; 32 * 1024])));
+    pair.agent.push(Frame::Data(3, b"answer"));
+    assert!(pair.run_until(|pair| pair.end_of(query).is_some()) > 3 * LINGER);
+    assert_eq!(pair.read_all(query), b"answer");
+    assert_eq!(pair.end_of(query), Some(StreamEnd::Lingered { awaiting_reply: false }));
+}
+
+#[test]
+fn a_neighbours_small_replies_only_delay_the_close() {
+    let (mut pair, query) = asked(Framing::Smux);
+    pair.open();
+    for _ in 0..30 {
+        pair.agent.push(Frame::Data(5, &[0; 3000]));
+        pair.run_for(ms(100));
+    }
+    assert_eq!(pair.end_of(query), Some(StreamEnd::Lingered { awaiting_reply: true }));
+}
+
+#[test]
+fn a_reply_that_is_sent_while_the_agent_is_away_is_waited_for() {
+    for framing in [Framing::Smux, Framing::Raw] {
+        for (leaves_at, away_for) in [(100, 3000), (100, 1950), (1500, 600), (1000, 30_000)] {
+            let (mut pair, id) = asked(framing);
+            pair.run_for(ms(leaves_at));
+            pair.agent_is_away = true;
+            pair.agent.push(Frame::Data(3, &[1; 30_000]));
+            pair.run_for(ms(away_for));
+            pair.agent_is_away = false;
+            pair.run_until(|pair| pair.end_of(id).is_some());
+            assert_eq!(pair.read_all(id).len(), 30_000, "{framing:?}, away for {away_for} ms");
+            assert_eq!(pair.end_of(id), Some(StreamEnd::Lingered { awaiting_reply: false }));
+        }
+    }
+}
+
+#[test]
+fn time_in_which_we_were_not_running_does_not_close_a_stream() {
+    let (mut pair, id) = asked(Framing::Raw);
+    pair.run_for(ms(100));
+    pair.now += 10 * SECOND;
+    pair.agent.push(Frame::Data(3, b"answer"));
+    pair.run_until(|pair| pair.end_of(id).is_some());
+    assert_eq!(pair.read_all(id), b"answer");
+}
+
+#[test]
+fn a_stream_that_waits_for_the_agent_to_dial_others_is_not_quiet() {
+    let mut pair = Pair::opened(Framing::Smux, 10);
+    let ids = [(); 5].map(|()| pair.open());
+    ids.iter().for_each(|&id| pair.client.as_mut().finish(id));
+    for number in [3, 5, 7, 9, 11] {
+        pair.run_for(SECOND);
+        pair.agent.push(Frame::Data(number, b"greeting"));
+    }
+    pair.run_until(|pair| pair.client.streams().live() == 0);
+    assert!(ids.iter().all(|&id| pair.read_all(id) == b"greeting"));
+}
+
+#[test]
+fn output_after_our_close_is_a_cut_reply() {
+    let (mut pair, id) = asked(Framing::Smux);
+    pair.agent.answers_closes = false;
+    pair.run_until(|pair| pair.agent.closed == [3]);
+    [Frame::Data(3, b"late"), Frame::Close(3)].into_iter().for_each(|frame| pair.agent.push(frame));
+    pair.run_until(|pair| pair.end_of(id).is_some());
+    assert_eq!(pair.end_of(id), Some(StreamEnd::Cut));
+}

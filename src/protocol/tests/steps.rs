@@ -1,0 +1,52 @@
+//! Steps that several tests take with a [`Pair`].
+
+use std::time::Duration;
+
+use super::agent::frame;
+use super::pair::Pair;
+use crate::protocol::message::{Kind, Payload, PayloadKind};
+use crate::protocol::{Event, StreamEnd, StreamId};
+
+impl Pair {
+    pub fn write(&mut self, id: StreamId, data: &[u8]) {
+        self.client.as_mut().write(id, data);
+    }
+
+    pub fn top_up(&mut self, id: StreamId) {
+        while self.client.streams().has_room(id) {
+            self.write(id, &[0; 4096]);
+        }
+    }
+
+    pub fn end_of(&self, id: StreamId) -> Option<StreamEnd> {
+        self.client.streams().end_of(id).cloned()
+    }
+
+    /// Sends `question`, and returns how long its echo took.
+    pub fn ask(&mut self, id: StreamId, question: &[u8]) -> Duration {
+        self.write(id, question);
+        self.run_until(|pair| pair.read_all(id) == question)
+    }
+
+    /// Sends `bytes` of raw output at once, in messages far larger than the agent's.
+    pub fn flood(&mut self, bytes: usize) {
+        for _ in 0..bytes >> 19 {
+            self.agent.send(self.now, Payload::new(PayloadKind::DATA, vec![0; 1 << 19]));
+        }
+    }
+
+    pub fn lose_next_output(&mut self) {
+        self.agent.send(self.now, Payload::new(PayloadKind::DATA, "lost"));
+        self.agent.outbox.pop_back();
+    }
+
+    pub fn close_channel(&mut self, output: &str) {
+        let payload = Payload::json(PayloadKind::NONE, &serde_json::json!({ "Output": output }));
+        self.client.handle_frame(self.now, frame(Kind::ChannelClosed, 0, payload));
+    }
+
+    pub fn time_to_notice_silence(&mut self) -> Duration {
+        self.is_silent = true;
+        self.run_until(|pair| pair.events.contains(&Event::LinkSilent))
+    }
+}

@@ -1,0 +1,173 @@
+//! The task that owns a pool's sessions, and carries out its policy's decisions.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use tokio::sync::{Notify, mpsc, oneshot, watch};
+use tracing::{debug, info, warn};
+
+use super::Status;
+use super::members::SessionKey;
+use super::policy::{Action, Input, Notice, Policy, WaiterId};
+use crate::aws::targets::Finder;
+use crate::failure::{Failure, Kind};
+use crate::protocol::Framing;
+use crate::session::{Launcher, Origin, Session, Stream};
+use crate::tunnel::route::Route;
+
+/// Something for the policy to know, and where a new waiter's answer goes.
+pub type Request = (Input, Option<Reply>);
+
+pub enum Reply {
+    Ready(oneshot::Sender<Result<(), Failure>>),
+    Stream(oneshot::Sender<Result<Stream, Failure>>),
+}
+
+pub struct Driver {
+    route: Route,
+    launcher: Launcher,
+    /// Keeps the sessions on one node. Once none is left, the target is looked up again.
+    finder: Arc<Finder>,
+    policy: Policy,
+    sessions: BTreeMap<SessionKey, Session>,
+    sessions_started: u64,
+    replies: BTreeMap<WaiterId, Reply>,
+    starting: FuturesUnordered<BoxFuture<'static, Result<Session, Failure>>>,
+    changed: Arc<Notify>,
+    has_mentioned_turns: bool,
+}
+
+impl Driver {
+    pub fn new(route: Route, launcher: Launcher) -> Self {
+        Self {
+            policy: Policy::new(Instant::now(), route.sessions, true),
+            finder: Arc::new(Finder::new(launcher.aws.clone(), route.target.clone())),
+            route,
+            launcher,
+            sessions: BTreeMap::new(),
+            sessions_started: 0,
+            replies: BTreeMap::new(),
+            starting: FuturesUnordered::new(),
+            changed: Arc::default(),
+            has_mentioned_turns: false,
+        }
+    }
+
+    pub async fn run(
+        mut self,
+        mut requests: mpsc::UnboundedReceiver<Request>,
+        status: watch::Sender<Status>,
+    ) {
+        loop {
+            let now = Instant::now();
+            while let Some(action) = self.next_action(now) {
+                self.perform(action);
+            }
+            let present = self.policy.status();
+            status.send_if_modified(|shown| std::mem::replace(shown, present).state != shown.state);
+            let deadline = self.policy.deadline();
+            tokio::select! {
+                request = requests.recv() => match request {
+                    Some(request) => self.on_request(request),
+                    None => return,
+                },
+                Some(started) = self.starting.next() => self.on_started(started),
+                () = self.changed.notified() => {}
+                () = tokio::time::sleep_until(deadline.unwrap_or(now).into()), if deadline.is_some() => {}
+            }
+        }
+    }
+
+    fn next_action(&mut self, now: Instant) -> Option<Action> {
+        for (&key, session) in &self.sessions {
+            self.policy.handle(now, Input::Changed(key, session.snapshot(now)));
+        }
+        self.policy.poll_action(now)
+    }
+
+    fn on_request(&mut self, (input, reply): Request) {
+        match (&input, reply) {
+            (&Input::Wanted(id, _), Some(reply)) => drop(self.replies.insert(id, reply)),
+            (Input::Cancelled(id), _) => drop(self.replies.remove(id)),
+            _ => {}
+        }
+        self.policy.handle(Instant::now(), input);
+    }
+
+    fn on_started(&mut self, started: Result<Session, Failure>) {
+        let (now, key) = (Instant::now(), SessionKey(self.sessions_started));
+        let started = match started {
+            Ok(session) => {
+                self.warn_if_not_multiplexed(&session);
+                self.sessions_started += 1;
+                Ok((key, self.sessions.entry(key).or_insert(session).snapshot(now)))
+            }
+            Err(Failure { kind: Kind::Destination, message, .. }) => Err(self.route.unreachable(&message)),
+            Err(failure) => Err(failure),
+        };
+        let started = started.inspect_err(|failure| debug!("a session failed to start: {failure}"));
+        self.policy.handle(now, Input::Started(started));
+    }
+
+    fn perform(&mut self, action: Action) {
+        match action {
+            Action::Start { count, are_the_only } => {
+                if are_the_only {
+                    self.finder.doubt();
+                }
+                (0..count).for_each(|_| self.start());
+            }
+            Action::Assign(id, key) => answer(self.replies.remove(&id), Ok(&self.sessions[&key])),
+            Action::Fail(id, failure) => answer(self.replies.remove(&id), Err(failure)),
+            Action::Retire(key) => drop(self.sessions.remove(&key)),
+            Action::Notify(Notice::Waiting(failure)) => info!("Waiting: {failure}"),
+            Action::Notify(Notice::KeepsRefusing) => {
+                info!(
+                    "{} keeps refusing connections. Trying a new session, in case it has moved.",
+                    self.route
+                );
+            }
+            Action::Notify(Notice::TooFew { open, wanted, failure }) => {
+                warn!("only {open} of {wanted} sessions are open: {}", failure.explained());
+            }
+        }
+    }
+
+    fn start(&self) {
+        let (launcher, route, finder, changed) =
+            (self.launcher.clone(), self.route.clone(), self.finder.clone(), self.changed.clone());
+        self.starting.push(Box::pin(async move {
+            finder
+                .with_node(|node| launcher.start(Origin::Request(route.request(node)), changed.clone()))
+                .await
+        }));
+    }
+
+    fn warn_if_not_multiplexed(&mut self, session: &Session) {
+        let agent = session.agent();
+        let is_for_a_listener = self.replies.values().any(|reply| matches!(reply, Reply::Ready(_)));
+        if agent.framing() == Framing::Raw && is_for_a_listener && !self.has_mentioned_turns {
+            self.has_mentioned_turns = true;
+            let why = match agent.is_too_old_for_smux() {
+                true => format!(
+                    "The SSM agent on {} ({}) is too old to multiplex",
+                    self.route.target, agent.version
+                ),
+                false => "This session document doesn't multiplex".to_owned(),
+            };
+            info!("{why}, so a session carries one connection at a time.");
+        }
+    }
+}
+
+fn answer(reply: Option<Reply>, session: Result<&Session, Failure>) {
+    match reply {
+        Some(Reply::Ready(reply)) => drop(reply.send(session.map(drop))),
+        Some(Reply::Stream(reply)) if !reply.is_closed() => drop(reply.send(session.and_then(Session::open))),
+        _ => {}
+    }
+}

@@ -16,7 +16,7 @@ pub struct StatusArgs {
     pub json: bool,
 }
 
-/// Stop tunnels, and wait until their sessions have ended and their ports are free
+/// Stop tunnels, and wait until their last input is delivered and their ports are free
 #[derive(Debug, Args)]
 #[command(after_help = "\
 Examples:

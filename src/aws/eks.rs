@@ -46,7 +46,7 @@ impl Aws {
             URL_LIFETIME,
         )?;
         Ok(Token::new(
-            format!("k8s-aws-v1.{}", BASE64_URL_SAFE_NO_PAD.encode(url)),
+            format!("k8s-aws-v1.{}", BASE64_URL_SAFE_NO_PAD.encode(url.expose())).into(),
             now + LIFETIME,
             &credentials,
         ))

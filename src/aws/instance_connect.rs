@@ -6,12 +6,13 @@ use std::time::{Duration, SystemTime};
 
 use http::StatusCode;
 use roxmltree::Node;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
 use super::ec2::{Placement, text_of};
 use super::sign::{Signer, escape, repeats_secret};
-use super::{Aws, errors};
+use super::{Aws, Secret, errors};
 use crate::failure::{Failure, Kind};
 use crate::net::{Refusal, WebSocket};
 use crate::parse;
@@ -28,7 +29,7 @@ pub struct Endpoint {
 }
 
 /// How long an endpoint may keep one connection open, in whole seconds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TunnelDuration(u64);
 
 impl TunnelDuration {
@@ -101,7 +102,7 @@ impl Aws {
         let (credentials, region) = (&self.prepare().await?, self.region()?);
         let signer = Signer { credentials, region, service: "ec2-instance-connect", time: SystemTime::now() };
         let url = signer.presign(&url, &[], URL_LIFETIME)?;
-        let request = (&url).into_client_request();
+        let request = url.expose().into_client_request();
         let request =
             request.map_err(|_| Kind::Other.because(format!("{host} is not a usable host name")))?;
         match self.inner.network.websocket(request, MAX_MESSAGE).await? {
@@ -112,7 +113,7 @@ impl Aws {
 }
 
 /// Gives AWS's reason for refusing the presigned `url`, as a kind of failure that is retried only if it may pass.
-fn explain(Refusal { status, body, .. }: &Refusal, url: &str) -> Failure {
+fn explain(Refusal { status, body, .. }: &Refusal, url: &Secret) -> Failure {
     let body: Value = serde_json::from_slice(body).unwrap_or_default();
     let text = |key| body[key].as_str().filter(|text| !repeats_secret(text, url));
     let by_status = format!("HTTP {}", status.as_u16());

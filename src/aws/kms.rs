@@ -1,6 +1,7 @@
 //! Data keys for encrypted sessions.
 
 use aws_sdk_kms::Client;
+use secrecy::SecretBox;
 
 use super::Aws;
 use crate::failure::{Failure, Kind};
@@ -11,7 +12,7 @@ impl Aws {
         &self,
         key_id: &str,
         context: &[(&str, &str)],
-    ) -> Result<([u8; LEN], Vec<u8>), Failure> {
+    ) -> Result<(SecretBox<[u8; LEN]>, Vec<u8>), Failure> {
         let failed = |failure: Failure| {
             failure.context(format_args!("it must be encrypted with the KMS key {key_id}"))
         };
@@ -26,7 +27,10 @@ impl Aws {
             Ok(output) => output,
             Err(error) => return Err(failed(self.explain("kms:GenerateDataKey", &error).await)),
         };
-        let plaintext = output.plaintext.and_then(|key| key.as_ref().try_into().ok());
+        let plaintext = output
+            .plaintext
+            .and_then(|key| key.as_ref().try_into().ok())
+            .map(|key| SecretBox::new(Box::new(key)));
         let key = plaintext.zip(output.ciphertext_blob.map(|blob| blob.into_inner()));
         key.ok_or_else(|| failed(Kind::Other.because("KMS answered without a usable key")))
     }

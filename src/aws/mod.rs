@@ -7,10 +7,12 @@ mod ec2;
 pub mod eks;
 mod endpoints;
 mod errors;
+mod handover;
 pub mod instance_connect;
 mod kms;
 mod probes;
 mod rds;
+mod secret;
 mod sign;
 pub mod ssh_key;
 pub mod ssm;
@@ -28,21 +30,25 @@ use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::SharedCredentialsProvider;
+use serde::{Deserialize, Serialize};
 
 use crate::failure::{Failure, Kind};
 use crate::net::Network;
 use crate::os::{self, variable};
 use crate::parse;
 use config::{Files, Profile};
-pub use credentials::{NO_CREDENTIALS, Role, SessionName, WebIdentity, WebToken};
+pub use credentials::{Keys, NO_CREDENTIALS, Role, SessionName, WebIdentity, WebToken};
+#[expect(unused_imports)]
+pub use handover::Handover;
+pub use secret::Secret;
 
 /// Who to be and where, as far as the user said. The environment and AWS's config files fill in the rest.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Settings {
     pub profile: Option<String>,
     pub region: Option<String>,
     /// These come before the environment and any profile.
-    pub keys: Option<Credentials>,
+    pub keys: Option<Keys>,
     /// This comes before `keys`.
     pub web_identity: Option<WebIdentity>,
     /// If there are any, they replace the usual file. So do `credentials_files`.
@@ -77,13 +83,17 @@ struct Inner {
 
 /// A password that is a presigned request.
 pub struct Token {
-    pub secret: String,
+    pub secret: Secret,
     pub expires_at: SystemTime,
 }
 
 impl Aws {
     /// Reads the configuration. Nothing is asked of AWS, or of a source of credentials, until it is needed.
     pub async fn load(settings: Settings) -> Result<Self, Failure> {
+        Self::load_with(settings, None).await
+    }
+
+    async fn load_with(settings: Settings, handed_keys: Option<Keys>) -> Result<Self, Failure> {
         let files = Files::read(&settings)?;
         let profile = files.chosen_profile(&settings)?;
         let ca_bundle = variable("AWS_CA_BUNDLE").or(profile.get("ca_bundle")?.map(str::to_owned));
@@ -106,7 +116,8 @@ impl Aws {
             .await;
 
         let services = files.referred_to(&profile, "services")?;
-        let credentials = credentials::Keeper::new(settings.clone(), network.clone(), config.clone());
+        let credentials =
+            credentials::Keeper::new(settings.clone(), network.clone(), config.clone(), handed_keys);
         Ok(Self { inner: Arc::new(Inner { settings, profile, services, config, network, credentials }) })
     }
 
@@ -162,7 +173,7 @@ impl Settings {
 
 impl Token {
     /// A presigned request stops working when the credentials that signed it do.
-    fn new(secret: String, expires_at: SystemTime, signed_with: &Credentials) -> Self {
+    fn new(secret: Secret, expires_at: SystemTime, signed_with: &Credentials) -> Self {
         Self { secret, expires_at: signed_with.expiry().into_iter().fold(expires_at, SystemTime::min) }
     }
 }

@@ -19,6 +19,6 @@ impl Aws {
         let signer =
             Signer { credentials: &credentials, region: self.region()?, service: "rds-db", time: now };
         let signed = signer.presign(&url, &[], LIFETIME)?;
-        Ok(Token::new(signed.trim_start_matches("https://").to_owned(), now + LIFETIME, &credentials))
+        Ok(Token::new(signed.expose().trim_start_matches("https://").into(), now + LIFETIME, &credentials))
     }
 }

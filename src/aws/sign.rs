@@ -9,6 +9,7 @@ use aws_sigv4::sign::v4::SigningParams;
 use http::Request;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
+use super::Secret;
 use crate::failure::{Failure, Kind};
 
 pub struct Signer<'a> {
@@ -30,13 +31,13 @@ impl Signer<'_> {
     }
 
     /// A GET of `url` that anyone may make for a while, if they send the `signed` headers with it.
-    pub fn presign(&self, url: &str, signed: &[(&str, &str)], lifetime: Duration) -> Result<String, Failure> {
+    pub fn presign(&self, url: &str, signed: &[(&str, &str)], lifetime: Duration) -> Result<Secret, Failure> {
         let mut request = Request::get(url).body(()).map_err(unsignable)?;
         let mut settings = SigningSettings::default();
         settings.signature_location = SignatureLocation::QueryParams;
         settings.expires_in = Some(lifetime);
         self.apply(&mut request, signed, b"", settings)?;
-        Ok(with_signature_last(&request.uri().to_string()))
+        Ok(with_signature_last(&request.uri().to_string()).into())
     }
 
     fn apply<B>(
@@ -71,7 +72,7 @@ pub fn escape(text: &str) -> impl std::fmt::Display {
 }
 
 /// Whether `text` has any sizeable part of a presigned URL's session token or signature, however it is escaped.
-pub fn repeats_secret(text: &str, url: &str) -> bool {
+pub fn repeats_secret(text: &str, url: &Secret) -> bool {
     const SIZEABLE: usize = 12;
     let letters_and_digits = |text: &str| -> Vec<u8> {
         // A canonical request escapes once more what the URL had escaped.
@@ -79,7 +80,7 @@ pub fn repeats_secret(text: &str, url: &str) -> bool {
         percent_decode_str(&once).filter(u8::is_ascii_alphanumeric).collect()
     };
     let text = letters_and_digits(text);
-    let secrets = url.split(['?', '&']).filter_map(|pair| {
+    let secrets = url.expose().split(['?', '&']).filter_map(|pair| {
         pair.strip_prefix("X-Amz-Security-Token=").or(pair.strip_prefix("X-Amz-Signature="))
     });
     secrets.map(letters_and_digits).any(|secret| {

@@ -8,8 +8,8 @@ use aws_sdk_ssm::error::ProvideErrorMetadata;
 use http::header::HOST;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
-use super::Aws;
 use super::sign::Signer;
+use super::{Aws, Secret};
 use crate::failure::{Failure, Kind};
 use crate::net::WebSocket;
 
@@ -25,10 +25,11 @@ pub struct SessionRequest {
     pub reason: Option<String>,
 }
 
-/// Admits one websocket to a session. It has no `Debug`, so that it can't end up in a log.
+/// The URL and token that admit one websocket to a session.
 pub struct Ticket {
-    pub url: String,
-    pub token: String,
+    /// A secret, because it may be presigned.
+    pub url: Secret,
+    pub token: Secret,
     pub needs_signature: bool,
 }
 
@@ -40,7 +41,8 @@ impl SessionRequest {
 
 impl Ticket {
     fn new(url: Option<String>, token: Option<String>) -> Option<Self> {
-        Some(Self { url: url?, token: token.filter(|token| !token.is_empty())?, needs_signature: true })
+        let token = token.filter(|token| !token.is_empty())?;
+        Some(Self { url: url?.into(), token: token.into(), needs_signature: true })
     }
 }
 
@@ -124,7 +126,7 @@ impl Aws {
     /// Opens the websocket that a ticket is for.
     pub async fn open_data_channel(&self, ticket: &Ticket, max_message: usize) -> Result<WebSocket, Failure> {
         let mut request = self
-            .redirect_stream(&ticket.url)
+            .redirect_stream(ticket.url.expose())
             .into_client_request()
             .map_err(|_| Kind::Other.because("the session's stream URL is malformed"))?;
         let is_presigned = request.uri().query().is_some_and(|query| query.contains("X-Amz-Signature="));

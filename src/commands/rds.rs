@@ -8,5 +8,5 @@ use crate::cli::RdsTokenArgs;
 
 pub async fn token(args: RdsTokenArgs, settings: Settings) -> Result<()> {
     let token = Aws::load(settings).await?.rds_token(&args.hostname, args.port, &args.username).await?;
-    print(token.secret + "\n")
+    print(format!("{}\n", token.secret.expose()))
 }

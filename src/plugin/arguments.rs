@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::aws::{SessionName, Settings};
+use crate::aws::{Secret, SessionName, Settings};
 use crate::failure::{Failure, Kind};
 use crate::os::variable;
 use crate::tunnel::Route;
@@ -22,8 +22,8 @@ pub const RESPONSE_VARIABLE: &str = "AWS_SSM_START_SESSION_RESPONSE";
 
 pub struct Invocation {
     pub session_id: String,
-    pub stream_url: String,
-    pub token: String,
+    pub stream_url: Secret,
+    pub token: Secret,
     pub settings: Settings,
     pub request: Request,
     /// Whether the caller expects us to find credentials of our own.
@@ -37,9 +37,9 @@ struct Response {
     #[serde(rename = "sessionid")]
     session_id: String,
     #[serde(rename = "streamurl")]
-    stream_url: String,
+    stream_url: Secret,
     #[serde(rename = "tokenvalue")]
-    token_value: String,
+    token_value: Secret,
 }
 
 #[derive(Default, Deserialize)]

@@ -1,14 +1,15 @@
 //! The encryption of a session that has a KMS key: AES-256-GCM, with a nonce in front of each payload.
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, MAX_TAG_LEN, NONCE_LEN, Nonce, RandomizedNonceKey};
+use secrecy::{ExposeSecret, SecretBox};
 
 /// How much longer a payload is once it is encrypted.
 pub const OVERHEAD: usize = NONCE_LEN + MAX_TAG_LEN;
 
-/// What KMS's `GenerateDataKey` returns. It has no `Debug`, so that it can't end up in a log.
+/// What KMS's `GenerateDataKey` returns.
 pub struct DataKey {
     /// A key for each direction.
-    pub plaintext: [u8; Self::LEN],
+    pub plaintext: SecretBox<[u8; Self::LEN]>,
     /// The same under the KMS key, for the agent to take to KMS itself.
     pub ciphertext: Vec<u8>,
 }
@@ -25,7 +26,7 @@ pub struct Cipher {
 
 impl Cipher {
     pub fn new(key: &DataKey) -> Self {
-        let (from_agent, to_agent) = key.plaintext.split_at(DataKey::LEN / 2);
+        let (from_agent, to_agent) = key.plaintext.expose_secret().split_at(DataKey::LEN / 2);
         let key = |half| RandomizedNonceKey::new(&AES_256_GCM, half).expect("each half is 256 bits");
         Self { from_agent: key(from_agent), to_agent: key(to_agent) }
     }

@@ -51,7 +51,7 @@ enum Read {
 impl Link {
     pub async fn dial(aws: &Aws, ticket: &Ticket, client_id: Uuid) -> Result<Self, Failure> {
         let mut socket = aws.open_data_channel(ticket, MAX_MESSAGE).await?;
-        let opening = protocol::opening_frame(&ticket.token, Uuid::new_v4(), client_id);
+        let opening = protocol::opening_frame(ticket.token.expose(), Uuid::new_v4(), client_id);
         let sent = socket.send(Message::text(opening)).await;
         sent.map_err(|error| Kind::Unreachable.because(format!("the new websocket failed: {error}")))?;
         Ok(Self { socket: Socket::new(socket), gathering_until: None })

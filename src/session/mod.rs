@@ -32,12 +32,12 @@ pub struct Session {
     shared: Arc<Shared>,
 }
 
-/// All that it takes to start a session, apart from the request.
+/// Starts sessions, with one identity and one set of options.
 #[derive(Debug, Clone)]
 pub struct Launcher {
     pub aws: Aws,
     pub options: Options,
-    /// Stopping this ends the session, streams or no streams.
+    /// The scope of the sessions' tasks. Stopping it ends them, streams or no streams.
     pub scope: Scope,
 }
 
@@ -85,7 +85,7 @@ pub enum Condition {
 }
 
 impl Launcher {
-    /// Returns when the handshake is done. `changed` is notified whenever the session loses or regains its
+    /// Starts a session and waits for its handshake. `changed` is notified whenever it loses or regains its
     /// link, becomes saturated, loses a stream, or ends.
     pub async fn start(&self, origin: Origin, changed: Arc<Notify>) -> Result<Session, Failure> {
         // The handle comes first, so that dropping this future ends whatever session it got as far as.
@@ -100,18 +100,18 @@ impl Launcher {
         Ok(session)
     }
 
-    /// For one session with no pool. Failures that may pass are retried for as long as `patience`.
+    /// Starts one session with no pool, retrying transient failures for `retry_for`.
     pub async fn start_on(
         &self,
         target: &Target,
         request: &SessionRequest,
-        patience: Duration,
+        retry_for: Duration,
     ) -> Result<Session, Failure> {
         let start = |target| {
             self.start(Origin::Request(SessionRequest { target, ..request.clone() }), Arc::default())
         };
         let finder = Finder::new(self.aws.clone(), target.clone());
-        retry(patience, || finder.with_node(start)).await
+        retry(retry_for, || finder.with_node(start)).await
     }
 }
 

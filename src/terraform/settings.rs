@@ -1,11 +1,9 @@
 //! The provider block. It uses the AWS provider's names, so that its settings can be copied across.
 
-use aws_credential_types::Credentials;
-
 use super::config::{Config, Problem};
 use super::schema::Role::Optional;
 use super::schema::{Attribute, Block, Type};
-use crate::aws::{Role, Settings, WebIdentity, WebToken};
+use crate::aws::{Keys, Role, Settings, WebIdentity, WebToken};
 use crate::os::{expand_home, variable};
 use crate::parse;
 
@@ -67,11 +65,14 @@ pub fn read(config: &Config) -> Result<Settings, Problem> {
     })
 }
 
-fn keys(config: &Config) -> Result<Option<Credentials>, Problem> {
+fn keys(config: &Config) -> Result<Option<Keys>, Problem> {
     match (config.text("access_key")?, config.text("secret_key")?, config.text("token")?) {
-        (Some(id), Some(secret), token) => {
-            Ok(Some(Credentials::new(id, secret, token, None, "the provider block")))
-        }
+        (Some(id), Some(secret), token) => Ok(Some(Keys {
+            access_key_id: id,
+            secret_access_key: secret.into(),
+            session_token: token.map(Into::into),
+            expiration: None,
+        })),
         (None, None, None) => Ok(None),
         (None, ..) => Err(config.invalid("access_key", "it is required with secret_key or token")),
         (_, None, _) => Err(config.invalid("secret_key", "it is required with access_key")),
@@ -95,7 +96,7 @@ fn web_identity(config: &Config) -> Result<Option<WebIdentity>, Problem> {
         (Some(_), Some(_)) => {
             return Err(block.invalid("web_identity_token", "set this or its file, not both"));
         }
-        (Some(token), None) => WebToken::Given(token),
+        (Some(token), None) => WebToken::Given(token.into()),
         (None, file) => match file.or_else(|| variable("AWS_WEB_IDENTITY_TOKEN_FILE")) {
             Some(file) => WebToken::File(expand_home(&file)),
             None => {

@@ -64,5 +64,5 @@ pub fn placeholder() -> Outputs {
 
 fn outputs(token: Token) -> Outputs {
     let expires_at = humantime::format_rfc3339_seconds(token.expires_at).to_string();
-    vec![("token", token.secret.into()), ("expires_at", expires_at.into())]
+    vec![("token", token.secret.expose().to_owned().into()), ("expires_at", expires_at.into())]
 }

@@ -37,6 +37,8 @@ pub struct Fetcher<'a> {
     pub rejected: Option<&'a str>,
     /// Whether there are no credentials in hand that still work. Only then is anyone asked for an MFA code.
     pub has_no_keys: bool,
+    /// Whether the terminal may be used, for an MFA code or by a `credential_process`.
+    pub may_prompt: bool,
 }
 
 impl Fetcher<'_> {
@@ -52,7 +54,9 @@ impl Fetcher<'_> {
         let explain = |error| explain(&error).context(format_args!("can't get credentials from {source}"));
         match source {
             Source::Keys(credentials, _) => Ok(credentials.clone()),
-            Source::Process { command, .. } => process::run(command).await.map_err(|it| it.context(source)),
+            Source::Process { command, .. } => {
+                process::run(command, self.may_prompt).await.map_err(|it| it.context(source))
+            }
             Source::Sso { files, cache_key, .. } => {
                 let fetch = async {
                     Ok(Entry { credentials: self.through_profile(files).await.map_err(explain)?, user: None })
@@ -67,7 +71,10 @@ impl Fetcher<'_> {
             Source::WebIdentity(identity) => {
                 let (role, token) = (identity.role.or_named(self.kept_name.get()), identity.token.read()?);
                 let assume = role.assume_with_web_identity(self.config, &token);
-                Ok(Slot::private(&role, &[&token]).get_or(self.rejected, None, assume).await?.credentials)
+                Ok(Slot::private(&role, &[token.expose()])
+                    .get_or(self.rejected, None, assume)
+                    .await?
+                    .credentials)
             }
             Source::Container => {
                 let provider =
@@ -142,7 +149,11 @@ impl Fetcher<'_> {
         let caller = self.fetch_caller(caller).await?;
         let Some(serial) = &profile.mfa_serial else { return role.assume(self.config, caller, None).await };
         // Never through stdin or stdout, which may be carrying a connection.
-        let code = if self.has_no_keys { os::ask(format!("MFA code for {serial}: ")).await } else { None };
+        let code = if self.has_no_keys && self.may_prompt {
+            os::ask(format!("MFA code for {serial}: ")).await
+        } else {
+            None
+        };
         let code = code.ok_or_else(|| {
             let name = shell_words::quote(&profile.name);
             Kind::Credentials.because(format!("the profile {name} needs an MFA code, and there is no terminal to ask on")).hint(

@@ -5,6 +5,7 @@
 
 mod cache;
 mod fetch;
+mod keys;
 mod process;
 mod roles;
 mod session_name;
@@ -23,6 +24,7 @@ use crate::failure::Failure;
 use crate::net::Network;
 use fetch::Fetcher;
 pub use fetch::{NO_CREDENTIALS, instance_region};
+pub use keys::Keys;
 pub use roles::{Role, WebIdentity, WebToken};
 use session_name::KeptName;
 pub use session_name::SessionName;
@@ -38,6 +40,7 @@ pub struct Keeper {
     config: SdkConfig,
     held: Mutex<Option<Held>>,
     kept_name: KeptName,
+    may_prompt: bool,
 }
 
 #[derive(Debug)]
@@ -48,9 +51,23 @@ struct Held {
 }
 
 impl Keeper {
-    pub fn new(settings: Settings, network: Network, config: SdkConfig) -> Self {
+    /// A worker starts with the `handed_keys` of its parent, and never prompts.
+    pub fn new(settings: Settings, network: Network, config: SdkConfig, handed_keys: Option<Keys>) -> Self {
         let kept_name = KeptName::new(settings.session_name.clone());
-        Self { settings, network, config, held: Mutex::default(), kept_name }
+        let held = handed_keys.as_ref().map(|keys| Held::new(keys.into(), SystemTime::now()));
+        Self {
+            settings,
+            network,
+            config,
+            held: Mutex::new(held),
+            kept_name,
+            may_prompt: handed_keys.is_none(),
+        }
+    }
+
+    /// The role session name that renewed keys must have, if there is one yet.
+    pub fn session_name(&self) -> Option<SessionName> {
+        self.kept_name.get()
     }
 
     pub async fn get(&self) -> Result<Credentials, Failure> {
@@ -98,7 +115,9 @@ impl Keeper {
         let source = self.source()?;
         debug!("getting credentials from {source}");
         let Self { config, network, kept_name, .. } = self;
-        Fetcher { config, network, kept_name, rejected, has_no_keys }.fetch(&source).await
+        Fetcher { config, network, kept_name, rejected, has_no_keys, may_prompt: self.may_prompt }
+            .fetch(&source)
+            .await
     }
 }
 

@@ -12,9 +12,10 @@ use crate::failure::{Failure, Kind};
 
 /// It has no time limit, and keeps our stderr, because it may be waiting for the user. Its input is the
 /// terminal and never our stdin, which may be carrying a connection.
-pub async fn run(words: &[String]) -> Result<Credentials, Failure> {
+pub async fn run(words: &[String], may_prompt: bool) -> Result<Credentials, Failure> {
     let failed = |why: String| Kind::Credentials.because(format!("{} {why}", words[0]));
-    let input = File::open("/dev/tty").map_or_else(|_| Stdio::null(), Stdio::from);
+    let terminal = if may_prompt { File::open("/dev/tty").ok() } else { None };
+    let input = terminal.map_or_else(Stdio::null, Stdio::from);
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).stdin(input).stdout(Stdio::piped()).kill_on_drop(true);
     crate::os::restore_open_file_limit(command.as_std_mut());

@@ -8,13 +8,14 @@ use aws_config::{Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_sdk_sts::Client;
 use aws_sdk_sts::types::{self, AssumedRoleUser};
+use serde::{Deserialize, Serialize};
 
 use super::cache::Entry;
 use super::session_name::SessionName;
-use crate::aws::{endpoints, errors, with_credentials};
+use crate::aws::{Secret, endpoints, errors, with_credentials};
 use crate::failure::{Failure, Kind};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Role {
     pub arn: String,
     pub external_id: Option<String>,
@@ -22,15 +23,15 @@ pub struct Role {
     pub duration: Option<Duration>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WebIdentity {
     pub role: Role,
     pub token: WebToken,
 }
 
-#[derive(Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum WebToken {
-    Given(String),
+    Given(Secret),
     /// Read for each use, because such files are rotated.
     File(PathBuf),
 }
@@ -71,14 +72,14 @@ impl Role {
     pub(super) async fn assume_with_web_identity(
         &self,
         config: &SdkConfig,
-        token: &str,
+        token: &Secret,
     ) -> Result<Entry, Failure> {
         let output = sts(config)
             .assume_role_with_web_identity()
             .role_arn(&self.arn)
             .role_session_name(self.session_name())
             .set_duration_seconds(self.duration_seconds())
-            .web_identity_token(token.trim())
+            .web_identity_token(token.expose().trim())
             .send()
             .await;
         let refused = |error| errors::classify("sts:AssumeRoleWithWebIdentity", &error);
@@ -120,20 +121,14 @@ impl Role {
 }
 
 impl WebToken {
-    pub(super) fn read(&self) -> Result<String, Failure> {
+    pub(super) fn read(&self) -> Result<Secret, Failure> {
         match self {
             Self::Given(token) => Ok(token.clone()),
-            Self::File(path) => std::fs::read_to_string(path).map_err(|error| {
+            Self::File(path) => std::fs::read_to_string(path).map(Secret::from).map_err(|error| {
                 Kind::Credentials
                     .because(format!("can't read the web identity token in {}: {error}", path.display()))
             }),
         }
-    }
-}
-
-impl std::fmt::Debug for WebToken {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("WebToken(..)")
     }
 }
 

@@ -7,13 +7,14 @@
 use std::fmt::{self, Display};
 use std::sync::{Mutex, PoisonError};
 
+use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 const DEFAULT: &str = "ssm-tunnel";
 const CLI_PREFIX: &str = "botocore-session-";
 
 /// A name that STS accepts.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SessionName(String);
 
 /// The name that has been used so far, which renewed keys must have too.

@@ -56,7 +56,7 @@ impl Source {
     pub fn choose(settings: &Settings, files: &Files) -> Result<Self, Failure> {
         let base = match (&settings.web_identity, &settings.keys) {
             (Some(identity), _) => Self::WebIdentity(identity.clone()),
-            (None, Some(keys)) => Self::Keys(keys.clone(), KeysIn::Settings),
+            (None, Some(keys)) => Self::Keys(keys.into(), KeysIn::Settings),
             (None, None) => Self::ambient(settings, files)?,
         };
         let assume = |caller, role: &Role| Self::Role {

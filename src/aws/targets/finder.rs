@@ -12,11 +12,13 @@ use crate::report::one_line;
 
 const MOST_LISTED: usize = 20;
 
+/// Resolves a target to a node id, and remembers the answer.
 #[derive(Debug)]
 pub struct Finder {
     aws: Aws,
     target: Target,
-    /// Held during a look-up, so that sessions that start together make one and agree.
+    /// The id of the node in use. It is locked during a look-up, so
+    /// that sessions that start together make one and agree.
     chosen: Mutex<Option<String>>,
     is_in_doubt: AtomicBool,
 }
@@ -26,7 +28,7 @@ pub struct Finder {
 pub struct Candidate {
     pub id: String,
     pub is_online: bool,
-    /// To tell it from the others in a list.
+    /// Text that tells it from the others in a list.
     pub detail: String,
 }
 
@@ -35,7 +37,7 @@ impl Finder {
         Self { aws, target, chosen: Mutex::default(), is_in_doubt: AtomicBool::new(false) }
     }
 
-    /// Has the next attempt check that the target still means the node chosen last time.
+    /// Makes the next attempt check that the target still means the node chosen last time.
     pub fn doubt(&self) {
         self.is_in_doubt.store(true, Ordering::Relaxed);
     }
@@ -83,6 +85,7 @@ impl Finder {
 }
 
 impl Target {
+    /// Picks the id of the one online candidate, or of any if the target allows that.
     pub fn choose(&self, mut found: Vec<Candidate>, region: &str) -> Result<String, Failure> {
         found.sort_by(|a, b| a.id.cmp(&b.id));
         let online: Vec<_> = found.iter().filter(|candidate| candidate.is_online).cloned().collect();

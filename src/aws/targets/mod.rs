@@ -8,10 +8,12 @@ mod nodes;
 use std::fmt::{self, Display};
 use std::net::IpAddr;
 
+use serde::{Deserialize, Serialize};
+
 pub use finder::{Candidate, Finder};
 pub use inventory::Node;
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Target {
     text: String,
     pub selector: Selector,
@@ -19,7 +21,7 @@ pub struct Target {
     takes_any: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Selector {
     /// Needs no look-up.
     Id(String),

@@ -38,7 +38,7 @@ pub async fn get_token(
         "spec": {},
         "status": {
             "expirationTimestamp": humantime::format_rfc3339_seconds(token.expires_at).to_string(),
-            "token": token.secret,
+            "token": token.secret.expose(),
         },
     });
     let chosen =

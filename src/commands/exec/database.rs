@@ -43,7 +43,7 @@ impl<'a> Database<'a> {
             ("PGHOSTADDR", self.local.ip().to_string()),
             ("PGPORT", self.local.port().to_string()),
             ("PGUSER", self.user.to_owned()),
-            ("PGPASSWORD", token.secret),
+            ("PGPASSWORD", token.secret.expose().to_owned()),
             ("PGSSLMODE", mode),
         ]);
         Ok(())

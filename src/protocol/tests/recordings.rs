@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use secrecy::ExposeSecretMut;
 use serde_json::Value;
 
 use crate::protocol::cipher::Cipher;
@@ -54,7 +55,7 @@ fn our_acknowledgements_are_the_same_as_the_plugins() {
 type Output = Vec<(Outlet, Vec<u8>)>;
 
 fn data_key() -> DataKey {
-    DataKey { plaintext: std::array::from_fn(|index| index as u8), ciphertext: Vec::new() }
+    DataKey { plaintext: Box::new(std::array::from_fn(|index| index as u8)).into(), ciphertext: Vec::new() }
 }
 
 /// Plays the agent's side to a client with one stream open, and returns the stream's output and its end.
@@ -93,7 +94,7 @@ fn encrypted_recordings_decrypt() {
 #[test]
 fn we_encrypt_with_the_half_of_the_key_that_the_plugin_did() {
     let mut agents_key = data_key();
-    agents_key.plaintext.rotate_left(DataKey::LEN / 2);
+    agents_key.plaintext.expose_secret_mut().rotate_left(DataKey::LEN / 2);
     let agent = Cipher::new(&agents_key);
     let mut recorded = frames("shell-kms", &["client"]).into_iter().flat_map(Message::decode);
     let plugins = recorded.find(|message| message.payload.kind == PayloadKind::DATA).unwrap().payload.bytes;
@@ -106,7 +107,7 @@ fn we_encrypt_with_the_half_of_the_key_that_the_plugin_did() {
 
 #[test]
 fn without_the_right_key_an_encrypted_session_never_opens() {
-    for key in [None, Some(DataKey { plaintext: [0; DataKey::LEN], ..data_key() })] {
+    for key in [None, Some(DataKey { plaintext: Box::new([0; DataKey::LEN]).into(), ..data_key() })] {
         let (client, output, _) = play("shell-kms", key);
         assert!(client.agent().is_none() && client.end().is_some() && output.is_empty());
     }

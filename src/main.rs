@@ -56,12 +56,12 @@ fn main() -> ExitCode {
 }
 
 fn run_plugin(arguments: &[String]) -> anyhow::Result<ExitCode> {
-    start_reporting(Level::INFO, Style::Plain);
+    report::install(Level::INFO, Style::Plain);
     supervise(async |scope| plugin::run(arguments, scope).await.map(|()| ExitCode::SUCCESS))
 }
 
 fn run_provider() -> anyhow::Result<ExitCode> {
-    start_reporting(Level::DEBUG, Style::Terraform);
+    report::install(Level::DEBUG, Style::Terraform);
     supervise(async |scope| terraform::serve(scope).await.map(|()| ExitCode::SUCCESS))
 }
 
@@ -70,7 +70,7 @@ fn run_command() -> anyhow::Result<ExitCode> {
         Ok(cli) => cli,
         Err(help) if !help.use_stderr() => help.exit(),
         Err(mistake) => {
-            start_reporting(Level::ERROR, Style::Plain);
+            report::install(Level::ERROR, Style::Plain);
             let text = mistake.render();
             report::write_error(if colors_enabled_stderr() {
                 text.ansi().to_string()
@@ -82,12 +82,8 @@ fn run_command() -> anyhow::Result<ExitCode> {
     };
     // Reporting starts a thread, which a fork would leave behind.
     let attached = commands::may_detach(&cli.command).then(os::fork_for_background).transpose();
-    start_reporting(report::level(cli.global.quiet, cli.global.verbose), Style::Plain);
+    report::install(report::level(cli.global.quiet, cli.global.verbose), Style::Plain);
     supervise(async |scope| commands::run(cli, attached?, scope).await)
-}
-
-fn start_reporting(level: Level, style: Style) {
-    report::install(level, style, &os::Output::Stdout, &os::Output::Stderr);
 }
 
 /// Writes what is still queued when `main` ends, even by a panic.

@@ -112,8 +112,17 @@ async fn run_and_drain<T>(
         stop = stops.next() => Err(stop),
     };
     let drained = scope.drain(stops.next()).await;
-    stops.exit_on_interrupt();
+    exit_on_interrupt(stops);
     Ok(drained.map(|()| outcome)?)
+}
+
+/// Makes Ctrl-C exit from now on, without waiting for any clean-up.
+fn exit_on_interrupt(mut stops: StopRequests) {
+    tokio::spawn(async move {
+        while stops.next().await != StopRequest::INTERRUPT {}
+        crate::report::finish();
+        std::process::exit(StopRequest::INTERRUPT.exit_code().into());
+    });
 }
 
 /// Unlike `print!`, this doesn't panic when stdout is closed.

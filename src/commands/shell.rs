@@ -25,7 +25,7 @@ const SEPARATE_STREAMS: &str = "separateOutputStream";
 pub async fn run(args: ShellArgs, settings: Settings, scope: &Scope) -> Result<ExitCode> {
     let mut stops = StopRequests::watch()?;
     let outcome = run_session(args, settings, scope, &mut stops).await;
-    stops.exit_on_interrupt();
+    super::exit_on_interrupt(stops);
     outcome.map(ExitCode::from)
 }
 

@@ -23,7 +23,8 @@ pub fn install(args: TerraformInstallArgs) -> Result<()> {
         plugins.join(format!("{SOURCE}/{VERSION}/{}/terraform-provider-{NAME}_v{VERSION}", platform()));
     let binary = std::env::current_exe().and_then(fs::read).context("can't read this binary")?;
     let replaces_another = fs::read(&path).is_ok_and(|installed| installed != binary);
-    os::write_atomically(&path, &binary, 0o755).with_context(|| format!("can't write {}", path.display()))?;
+    os::write_atomically(&path, &binary, os::Access::Executable)
+        .with_context(|| format!("can't write {}", path.display()))?;
 
     info!("Installed {}. Add this block to the configuration, and run `terraform init`.", path.display());
     if replaces_another {

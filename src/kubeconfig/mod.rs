@@ -132,7 +132,7 @@ impl Kubeconfig {
                 ensure!(old.is_file(), "it is not a regular file");
                 ensure!(!old.permissions().readonly(), "it is read-only");
             }
-            Ok(os::write_atomically(&file, self.text().as_bytes(), 0o600)?)
+            Ok(os::write_atomically(&file, self.text().as_bytes(), os::Access::Private)?)
         };
         write().with_context(|| format!("can't write {}", self.path.display()))?;
         if self.document.was_reformatted {

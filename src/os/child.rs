@@ -16,10 +16,9 @@ static WAS_TYPED: AtomicBool = AtomicBool::new(false);
 
 /// Returns the command's exit status, or as a shell does, 128 and the number of the signal that killed it.
 pub async fn run_child(mut command: Command, signals: &mut StopRequests) -> io::Result<u8> {
-    crate::report::flushed().await;
     // On a terminal the command must stay in our group to read from it. Elsewhere it gets its own, since we
     // can't tell a signal sent to us from one sent to the whole group.
-    let shares_our_group = std::fs::File::open("/dev/tty").is_ok();
+    let shares_our_group = super::terminal::open().is_ok();
     if shares_our_group {
         note_typed_signals()?;
     } else {

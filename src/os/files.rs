@@ -9,11 +9,20 @@ use tempfile::NamedTempFile;
 
 use super::append_privately;
 
-/// Replaces `path` in one step, making its folders if need be. It never has a wider `mode` on the way.
-pub fn write_atomically(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
+/// Who may use a file.
+#[derive(Clone, Copy)]
+pub enum Access {
+    /// Only its owner can read it.
+    Private = 0o600,
+    /// Anyone can run it.
+    Executable = 0o755,
+}
+
+/// Replaces `path` in one step, making its folders if need be. It never has wider `access` on the way.
+pub fn write_atomically(path: &Path, content: &[u8], access: Access) -> io::Result<()> {
     let mut file = NamedTempFile::new_in(make_folder_of(path)?)?;
     file.write_all(content)?;
-    file.as_file().set_permissions(Permissions::from_mode(mode))?;
+    file.as_file().set_permissions(Permissions::from_mode(access as u32))?;
     file.as_file().sync_all()?;
     file.persist(path)?;
     Ok(())

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+mod channel;
 mod child;
 mod detach;
 mod files;
@@ -11,29 +12,42 @@ mod output;
 mod process;
 mod signals;
 mod socket;
-mod socket_file;
 mod stop;
 mod terminal;
 mod wake;
 
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+pub use channel::{Channel, ChannelListener, connect_channel};
 pub use child::run_child;
 pub use detach::{Attached, fork_for_background};
 pub use files::{
-    expand_home, is_ours, link_atomically, lock_file, lock_folder, own_folder, write_atomically,
+    Access, expand_home, is_ours, link_atomically, lock_file, lock_folder, own_folder, write_atomically,
 };
 pub use lock_file::{LockFile, append_privately, make_private_folder};
 pub use open_files::{open_file_limit, raise_open_file_limit, restore_open_file_limit};
 pub use output::{Output, outputs_are_joined};
 pub use process::{Process, ProcessId, ancestors, parent_id, process_exited};
 pub use socket::set_low_water_mark;
-pub use socket_file::SocketFile;
 pub use stop::{StopRequest, StopRequests};
-pub use terminal::{RawMode, TerminalChanges, ask, is_interactive, room_to_draw, terminal_size};
+pub use terminal::{
+    RawMode, TerminalChanges, is_interactive, room_to_draw, stderr_is_raw, terminal_as_input,
+    terminal_for_prompt, terminal_size,
+};
 pub use wake::wake_ups;
 
 /// An environment variable. An empty one counts as not set.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// Rewrites each run of valid Unicode in an argument, and keeps whatever lies between.
+pub fn map_text(argument: &OsStr, rewrite: impl Fn(&str) -> String) -> OsString {
+    let chunks = argument.as_bytes().utf8_chunks();
+    OsString::from_vec(
+        chunks.flat_map(|it| [rewrite(it.valid()).as_bytes(), it.invalid()].concat()).collect(),
+    )
 }
 
 /// Tells apart machines and containers that share a home folder, but not their loopback addresses.

@@ -7,8 +7,6 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::stat::fstat;
 
-use crate::report::Sink;
-
 /// One of this process's output streams.
 #[derive(Clone, Copy)]
 pub enum Output {
@@ -21,10 +19,9 @@ impl Output {
         // SAFETY: Rust opens the standard streams before `main` if need be, and we never close them.
         unsafe { BorrowedFd::borrow_raw(self as _) }
     }
-}
 
-impl Sink for Output {
-    fn write_all(&self, mut bytes: &[u8]) {
+    /// Blocks until all is written. A closed stream is no reason to drop a tunnel, so errors are ignored.
+    pub fn write_all(self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
             match nix::unistd::write(self.descriptor(), bytes) {
                 Ok(len @ 1..) => bytes = &bytes[len..],
@@ -39,7 +36,9 @@ impl Sink for Output {
         }
     }
 
-    fn unread(&self) -> Option<usize> {
+    /// The number of bytes that the reader has yet to take, if that is known. A full pipe accepts more only a
+    /// page at a time, so this is what tells a slow reader from a stuck one.
+    pub fn unread(self) -> Option<usize> {
         let mut bytes: libc::c_int = 0;
         // SAFETY: the request writes one `int`, or fails.
         let status = unsafe { libc::ioctl(self.descriptor().as_raw_fd(), libc::FIONREAD, &raw mut bytes) };

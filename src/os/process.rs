@@ -4,8 +4,12 @@ use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::sys::signal::kill;
+use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
 
-pub type ProcessId = nix::unistd::Pid;
+/// The id of a process, which is stored as a number.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ProcessId(u32);
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -17,7 +21,7 @@ pub struct Process {
 }
 
 pub fn parent_id() -> ProcessId {
-    ProcessId::parent()
+    ProcessId(std::os::unix::process::parent_id())
 }
 
 /// Our parent, its parent, and so on.
@@ -28,31 +32,27 @@ pub fn ancestors() -> impl Iterator<Item = Process> {
 #[cfg(target_os = "linux")]
 fn describe(id: ProcessId) -> Option<Process> {
     // "ID (NAME) STATE PARENT ...", where the name may hold anything.
-    let stat = String::from_utf8_lossy(&std::fs::read(format!("/proc/{id}/stat")).ok()?).into_owned();
+    let stat = String::from_utf8_lossy(&std::fs::read(format!("/proc/{}/stat", id.0)).ok()?).into_owned();
     let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
-    Some(Process {
-        id,
-        name: name.into(),
-        parent: ProcessId::from_raw(rest.split_whitespace().nth(1)?.parse().ok()?),
-    })
+    Some(Process { id, name: name.into(), parent: ProcessId(rest.split_whitespace().nth(1)?.parse().ok()?) })
 }
 
 #[cfg(not(target_os = "linux"))]
 fn describe(id: ProcessId) -> Option<Process> {
     let mut ps = std::process::Command::new("/bin/ps");
-    let output = ps.args(["-c", "-o", "ppid=,comm=", "-p", &id.to_string()]).output().ok()?;
+    let output = ps.args(["-c", "-o", "ppid=,comm=", "-p", &id.0.to_string()]).output().ok()?;
     let line = String::from_utf8_lossy(&output.stdout).into_owned();
-    let (parent, name) = line.trim().split_once(' ').filter(|_| id.as_raw() > 0)?;
-    Some(Process { id, name: name.trim().into(), parent: ProcessId::from_raw(parent.parse().ok()?) })
+    let (parent, name) = line.trim().split_once(' ').filter(|_| id.0 > 0)?;
+    Some(Process { id, name: name.trim().into(), parent: ProcessId(parent.parse().ok()?) })
 }
 
-/// Works for any process, not only a child.
+/// Waits for a process to exit. It need not be a child.
 pub async fn process_exited(id: ProcessId) {
     #[cfg(target_os = "linux")]
     if watch_descriptor(id).await.is_ok() {
         return;
     }
-    while kill(id, None) != Err(Errno::ESRCH) {
+    while kill(Pid::from_raw(id.0.cast_signed()), None) != Err(Errno::ESRCH) {
         tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
@@ -66,7 +66,7 @@ async fn watch_descriptor(id: ProcessId) -> std::io::Result<()> {
 
     // SAFETY: the call takes no pointers, and the descriptor that it returns has no other owner.
     let exited = unsafe {
-        let descriptor = Errno::result(libc::syscall(libc::SYS_pidfd_open, id.as_raw(), 0))?;
+        let descriptor = Errno::result(libc::syscall(libc::SYS_pidfd_open, id.0, 0))?;
         AsyncFd::register_with_interest(OwnedFd::from_raw_fd(descriptor as i32), Interest::READABLE)?
     };
     exited.readable().await.map(drop)

@@ -33,15 +33,6 @@ impl StopRequests {
     pub async fn next(&mut self) -> StopRequest {
         StopRequest(self.0.next().await)
     }
-
-    /// From now on, Ctrl-C exits without waiting for any clean-up.
-    pub fn exit_on_interrupt(mut self) {
-        tokio::spawn(async move {
-            while self.next().await != StopRequest::INTERRUPT {}
-            crate::report::finish();
-            std::process::exit(StopRequest::INTERRUPT.exit_code().into());
-        });
-    }
 }
 
 impl StopRequest {

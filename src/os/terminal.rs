@@ -1,30 +1,36 @@
 //! The user's terminal.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, IsTerminal, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::AsFd;
+use std::process::Stdio;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use nix::sys::termios::{LocalFlags, SetArg, Termios, cfmakeraw, tcgetattr, tcsetattr};
 use nix::unistd::{getpgrp, tcgetpgrp};
 
 use super::signals::Signals;
 
-/// Asks for one line on the terminal itself, whatever stdin and stdout are. Gives `None` at once if there is
-/// no terminal, or if it isn't [ours](is_ours). The end of input is an empty line.
-pub async fn ask(prompt: String) -> Option<String> {
-    // Tunnels that start together may each need a code, and an answer must go to the question above it.
-    static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
-    let _turn = TURN.lock().await;
-    let mut terminal =
-        File::options().read(true).write(true).open("/dev/tty").ok().filter(|it| is_ours(it))?;
-    let _hidden = crate::report::hide_footers();
-    // A stopped terminal couldn't show the prompt either, and what is queued for it might erase the prompt.
-    while !crate::report::flushed().await && io::stderr().is_terminal() {}
-    let ask = move || {
-        terminal.write_all(crate::report::printable(&prompt).as_bytes()).ok()?;
-        Some(BufReader::new(terminal).lines().next().and_then(Result::ok).unwrap_or_default())
-    };
-    tokio::task::spawn_blocking(ask).await.ok()?
+static OUTPUT_IS_RAW: AtomicBool = AtomicBool::new(false);
+
+/// Opens the terminal itself, whatever stdin and stdout are.
+pub(super) fn open() -> io::Result<File> {
+    File::options().read(true).write(true).open("/dev/tty")
+}
+
+/// Opens the terminal for a question and its answer, if there is one and it is [ours](is_ours).
+pub fn terminal_for_prompt() -> Option<impl Read + Write> {
+    open().ok().filter(|it| is_ours(it))
+}
+
+/// Returns the terminal as a child's stdin, or an empty stdin if there is none.
+pub fn terminal_as_input() -> Stdio {
+    open().map_or_else(|_| Stdio::null(), Stdio::from)
+}
+
+/// Whether stderr is a terminal in [`RawMode`], where a newline doesn't return to the first column.
+pub fn stderr_is_raw() -> bool {
+    OUTPUT_IS_RAW.load(Ordering::Relaxed) && io::stderr().is_terminal()
 }
 
 /// Not if we are in the background, or if a program such as ssh has put it in raw mode for its own use.
@@ -51,7 +57,7 @@ pub struct RawMode {
 impl RawMode {
     /// Gives `None` if stdin is not a terminal.
     pub fn enter() -> Option<Self> {
-        Self::with(cfmakeraw).inspect(|_| crate::report::set_terminal_is_raw(true))
+        Self::with(cfmakeraw).inspect(|_| OUTPUT_IS_RAW.store(true, Ordering::Relaxed))
     }
 
     /// Leaves output as it is, so that a newline still returns to the first column.
@@ -70,7 +76,7 @@ impl RawMode {
 
 impl Drop for RawMode {
     fn drop(&mut self) {
-        crate::report::set_terminal_is_raw(false);
+        OUTPUT_IS_RAW.store(false, Ordering::Relaxed);
         // Not after draining the output, which would hang on a terminal that nobody is reading.
         let _ = tcsetattr(io::stdin(), SetArg::TCSANOW, &self.before);
     }

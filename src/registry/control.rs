@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::UnixStream;
 use tokio::time::{sleep, timeout};
 use tracing::info;
 
 use super::record::{FORMAT, Stopped};
 use super::{Name, Record, Registry, Status};
 use crate::failure::{Failure, Kind};
+use crate::os;
 use crate::scope::waiting_for_delivery;
 
 pub(super) const STATUS: &str = "status";
@@ -88,7 +88,7 @@ impl Registry {
     }
 
     pub(super) async fn ask<T: DeserializeOwned>(&self, name: &Name, request: &str) -> Option<T> {
-        let mut socket = UnixStream::connect(self.socket_path(name)).await.ok()?;
+        let mut socket = os::connect_channel(&self.socket_path(name)).await.ok()?;
         socket.write_all(format!("{request}\n").as_bytes()).await.ok()?;
         let mut answer = Vec::new();
         socket.read_to_end(&mut answer).await.ok()?;

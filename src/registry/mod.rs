@@ -66,7 +66,7 @@ impl Registry {
     fn unusable(&self, error: io::Error) -> Failure {
         Kind::Other
             .because(format!("can't keep track of tunnels in {}: {error}", self.folder.display()))
-            .hint("set XDG_STATE_HOME to a folder that you can write to, with a short path")
+            .hint("set XDG_STATE_HOME to a folder that you can write to")
     }
 
     /// The last line of the lock file that is whole.
@@ -83,7 +83,7 @@ impl Registry {
         self.folder.join(format!("{name}.log"))
     }
 
-    /// Hashed, because the whole path of a socket must fit in about 100 bytes.
+    /// The control socket's path, which every version must agree on. The name is hashed to keep it short.
     fn socket_path(&self, name: &Name) -> PathBuf {
         let hash = Sha256::digest(name.to_string());
         self.folder.join(hash[..8].iter().map(|byte| format!("{byte:02x}")).collect::<String>())

@@ -7,6 +7,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 
 use crate::net::host_and_port;
+use crate::os::ProcessId;
 use crate::tunnel::{Forward, LocalAddress};
 
 /// Raised only when a key changes its meaning.
@@ -20,7 +21,7 @@ pub struct Record {
     /// For people. It is never used to find or signal a tunnel.
     pub pid: u32,
     /// The process that it lasts as long as, if there is one.
-    pub owner_pid: Option<u32>,
+    pub owner_pid: Option<ProcessId>,
     pub started_at: String,
     /// Only a tunnel in the background has one.
     pub log: Option<String>,

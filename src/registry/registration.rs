@@ -12,7 +12,7 @@ use super::record::FORMAT;
 use super::server::{Tunnel, serve};
 use super::{Name, Purpose, Record, Registry};
 use crate::failure::{Failure, Kind};
-use crate::os::{self, LockFile, SocketFile};
+use crate::os::{self, ChannelListener, LockFile};
 use crate::scope::Scope;
 use crate::tunnel::Forward;
 
@@ -39,12 +39,12 @@ impl Registry {
         let unusable = |error| self.unusable(error);
         os::make_private_folder(&self.folder).map_err(unusable)?;
         let Some(lock) = LockFile::acquire(&self.lock_path(name)).map_err(unusable)? else { return Ok(None) };
-        let socket = SocketFile::bind(&self.socket_path(name)).map_err(unusable)?;
+        let socket = ChannelListener::bind(&self.socket_path(name)).map_err(unusable)?;
         let record = Record {
             format: FORMAT,
             name: name.to_string(),
             pid: std::process::id(),
-            owner_pid: purpose.and_then(Purpose::owner_pid),
+            owner_pid: purpose.and_then(|it| it.owner),
             started_at: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             ..Record::default()
         };

@@ -8,7 +8,6 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use serde::Serialize;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::UnixStream;
 use tokio::sync::{mpsc, watch};
 use tracing::{debug, warn};
 
@@ -16,7 +15,7 @@ use super::control::{JOIN, PREPARE, STATUS, STOP};
 use super::record::{Stopped, Stored};
 use super::{ForwardRecord, Joined, Record, State, Status};
 use crate::failure::{Failure, Kind};
-use crate::os::{LockFile, SocketFile};
+use crate::os::{Channel, ChannelListener, LockFile};
 use crate::scope::Scope;
 use crate::tunnel::Forward;
 
@@ -73,7 +72,12 @@ impl Tunnel {
 }
 
 /// Keeps the lock and the socket until the tunnel has stopped.
-pub async fn serve(lock: LockFile, socket: SocketFile, mut tunnel: watch::Receiver<Tunnel>, scope: Scope) {
+pub async fn serve(
+    lock: LockFile,
+    socket: ChannelListener,
+    mut tunnel: watch::Receiver<Tunnel>,
+    scope: Scope,
+) {
     let (stoppers, mut waiting_for_stop) = mpsc::unbounded_channel();
     let mut drained = pin!(async {
         scope.draining().cancelled().await;
@@ -107,10 +111,10 @@ pub async fn serve(lock: LockFile, socket: SocketFile, mut tunnel: watch::Receiv
 }
 
 async fn answer(
-    mut client: UnixStream,
+    mut client: Channel,
     mut tunnel: watch::Receiver<Tunnel>,
     scope: Scope,
-    stoppers: mpsc::UnboundedSender<UnixStream>,
+    stoppers: mpsc::UnboundedSender<Channel>,
 ) {
     let mut request = String::new();
     let _ = BufReader::new(&mut client).take(MAX_REQUEST).read_line(&mut request).await;
@@ -144,7 +148,7 @@ async fn answer(
     reply(client, &status).await;
 }
 
-async fn reply(mut client: UnixStream, answer: &impl Serialize) {
+async fn reply(mut client: Channel, answer: &impl Serialize) {
     let _ = client.write_all(line(answer).as_bytes()).await;
 }
 

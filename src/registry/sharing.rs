@@ -20,7 +20,7 @@ use crate::scope::Scope;
 /// account's database, or leave it on a tunnel that ends with someone else's run.
 pub struct Purpose {
     pub(super) digest: String,
-    owner: Option<ProcessId>,
+    pub(super) owner: Option<ProcessId>,
 }
 
 pub enum Naming {
@@ -57,10 +57,6 @@ impl Purpose {
         (env!("CARGO_PKG_VERSION"), os::network_namespace(), aws.fingerprint().await?, forwards, owner)
             .hash(&mut hasher);
         Ok(Self { digest: format!("{:016x}", hasher.finish()), owner })
-    }
-
-    pub(super) fn owner_pid(&self) -> Option<u32> {
-        self.owner.map(|owner| owner.as_raw().unsigned_abs())
     }
 }
 

@@ -8,19 +8,17 @@ mod repeats;
 mod subscriber;
 mod writer;
 
-use std::io::IsTerminal;
+use std::io::{BufRead, BufReader, IsTerminal, Write};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use tracing::Level;
 
+use crate::os;
 pub use footer::{Colour, Footer, Line, Span, hide_footers};
 use subscriber::Reporter;
-pub use writer::Sink;
 use writer::{Priority, Writer};
 
 static REPORTER: OnceLock<Reporter> = OnceLock::new();
-static TERMINAL_IS_RAW: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
 pub enum Style {
@@ -39,8 +37,8 @@ pub fn level(quiet: bool, verbosity: u8) -> Level {
 }
 
 /// Starts reporting. Until then lines go nowhere, and from then on there may be a second thread.
-pub fn install(level: Level, style: Style, stdout: &'static dyn Sink, stderr: &'static dyn Sink) {
-    let reporter = REPORTER.get_or_init(|| Reporter::new(level, style, stdout, stderr));
+pub fn install(level: Level, style: Style) {
+    let reporter = REPORTER.get_or_init(|| Reporter::new(level, style));
     // Failing means that a reporter is installed already, which serves as well.
     let _ = tracing::subscriber::set_global_default(reporter);
 }
@@ -85,9 +83,21 @@ fn writers() -> impl Iterator<Item = &'static Writer> {
     REPORTER.get().into_iter().flat_map(|it| [&it.stdout, &it.stderr])
 }
 
-/// A raw terminal doesn't return to its first column by itself.
-pub fn set_terminal_is_raw(is_raw: bool) {
-    TERMINAL_IS_RAW.store(is_raw && std::io::stderr().is_terminal(), Ordering::Relaxed);
+/// Asks for one line on the terminal itself, whatever stdin and stdout are. Gives `None` at once if there is
+/// no terminal, or if another program is using it. The end of input is an empty line.
+pub async fn ask(prompt: String) -> Option<String> {
+    // Tunnels that start together may each need a code, and an answer must go to the question above it.
+    static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+    let _turn = TURN.lock().await;
+    let mut terminal = os::terminal_for_prompt()?;
+    let _hidden = hide_footers();
+    // A stopped terminal couldn't show the prompt either, and what is queued for it might erase the prompt.
+    while !flushed().await && std::io::stderr().is_terminal() {}
+    let ask = move || {
+        terminal.write_all(printable(&prompt).as_bytes()).ok()?;
+        Some(BufReader::new(terminal).lines().next().and_then(Result::ok).unwrap_or_default())
+    };
+    tokio::task::spawn_blocking(ask).await.ok()?
 }
 
 /// Spells out control characters, so that text from AWS or an agent can't drive the user's terminal.

@@ -1,7 +1,6 @@
 //! Turns `tracing`'s events into lines for stderr.
 
 use std::fmt::{Debug, Write as _};
-use std::sync::atomic::Ordering;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
@@ -11,8 +10,9 @@ use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Level, Metadata, Subscriber};
 
 use super::repeats::{Repeats, Verdict, WINDOW};
-use super::writer::{Piece, Priority, Sink, Writer};
-use super::{REPORTER, Style, TERMINAL_IS_RAW, footer, printable};
+use super::writer::{Piece, Priority, Writer};
+use super::{REPORTER, Style, footer, printable};
+use crate::os::{self, Output};
 
 /// The module whose lines are never left out. A command says each once, for something that the user asked for.
 const UNLIMITED: &str = concat!(env!("CARGO_CRATE_NAME"), "::commands");
@@ -28,14 +28,16 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    pub fn new(level: Level, style: Style, stdout: &'static dyn Sink, stderr: &'static dyn Sink) -> Self {
+    pub fn new(level: Level, style: Style) -> Self {
         Self {
             level,
             style,
             started: Instant::now(),
             repeats: Mutex::default(),
-            stdout: Writer::new(stdout, render),
-            stderr: Writer::new(stderr, |piece| footer::around(&render(piece), &REPORTER.wait().stderr)),
+            stdout: Writer::new(Output::Stdout, render),
+            stderr: Writer::new(Output::Stderr, |piece| {
+                footer::around(&render(piece), &REPORTER.wait().stderr)
+            }),
         }
     }
 
@@ -75,7 +77,7 @@ impl Reporter {
             _ => format!("[{:8.3}] {text}", self.started.elapsed().as_secs_f64()),
         };
         let line = printable(&line) + "\n";
-        if TERMINAL_IS_RAW.load(Ordering::Relaxed) { line.replace('\n', "\r\n") } else { line }
+        if os::stderr_is_raw() { line.replace('\n', "\r\n") } else { line }
     }
 
     fn repeats(&self) -> MutexGuard<'_, Repeats> {

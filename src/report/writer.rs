@@ -5,6 +5,8 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
+use crate::os::Output;
+
 /// How long a flush waits for a reader that takes nothing.
 const STALL_TIME: Duration = Duration::from_secs(1);
 const STALL_TIME_FOR_ERRORS: Duration = Duration::from_secs(3);
@@ -12,16 +14,6 @@ const STALL_TIME_FOR_ERRORS: Duration = Duration::from_secs(3);
 const ERRORS_ONLY_AFTER: Duration = Duration::from_secs(10);
 const LONGEST_FLUSH: Duration = Duration::from_secs(30);
 const PROGRESS_CHECK: Duration = Duration::from_millis(100);
-
-/// A stream that a [`Writer`] writes to.
-pub trait Sink: Sync {
-    /// Blocks until all is written. A closed stream is no reason to drop a tunnel, so errors are ignored.
-    fn write_all(&self, bytes: &[u8]);
-
-    /// The bytes that the reader has yet to take, if that is known. A full pipe accepts more only a page at a
-    /// time, so this is what tells a slow reader from a stuck one.
-    fn unread(&self) -> Option<usize>;
-}
 
 /// How full the queue may be before a line is dropped.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,7 +26,7 @@ pub enum Priority {
 
 /// The queue for one stream. Its thread starts with the first line.
 pub struct Writer {
-    sink: &'static dyn Sink,
+    output: Output,
     /// Turns a piece into the text for the stream, just before it is written.
     render: fn(Piece) -> String,
     queue: Mutex<Queue>,
@@ -65,8 +57,8 @@ struct Entry {
 }
 
 impl Writer {
-    pub fn new(sink: &'static dyn Sink, render: fn(Piece) -> String) -> Self {
-        Self { sink, render, queue: Mutex::default(), changed: Condvar::new() }
+    pub fn new(output: Output, render: fn(Piece) -> String) -> Self {
+        Self { output, render, queue: Mutex::default(), changed: Condvar::new() }
     }
 
     /// Queues `text`, or counts it as dropped. An empty text only asks for something to be rendered.
@@ -98,7 +90,7 @@ impl Writer {
         let (start, last_id) = (Instant::now(), queue.last_id);
         let (mut progress, mut progressed_at) = (None, start);
         while let Some(first) = queue.entries.front().filter(|first| first.id <= last_id) {
-            let now = Some((first.id, self.sink.unread()));
+            let now = Some((first.id, self.output.unread()));
             if progress != now {
                 (progress, progressed_at) = (now, Instant::now());
             }
@@ -144,7 +136,7 @@ impl Writer {
                 continue;
             };
             drop(queue);
-            self.sink.write_all((self.render)(piece).as_bytes());
+            self.output.write_all((self.render)(piece).as_bytes());
             queue = self.lock();
             if is_current(&queue) {
                 queue.bytes -= queue.entries.pop_front().map_or(0, |entry| entry.size());

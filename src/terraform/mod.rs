@@ -23,7 +23,7 @@ use tokio::sync::Notify;
 use tokio_util::either::Either;
 use tracing::debug;
 
-use crate::os::{self, SocketFile, StopRequest, StopRequests};
+use crate::os::{self, ChannelListener, StopRequest, StopRequests};
 use crate::scope::Scope;
 use provider::Provider;
 use tls::MutualTls;
@@ -54,15 +54,15 @@ pub async fn serve(scope: &Scope) -> Result<()> {
     let mut signals = StopRequests::watch()?;
     let tls = std::env::var("PLUGIN_CLIENT_CERT").ok().map(|pem| MutualTls::new(&pem)).transpose()?;
 
-    let name = format!("ssm-tunnel-{:016x}", fastrand::u64(..));
-    // A socket's path must be short, and TMPDIR may not be.
-    let (socket, path) = [std::env::temp_dir(), "/tmp".into()]
-        .into_iter()
-        .map(|folder| folder.join(&name))
-        .find_map(|path| Some((SocketFile::bind(&path).ok()?, path)))
+    let socket = ChannelListener::bind_temporary()
         .context("can't make a socket for Terraform in the temporary folder")?;
     let certificate = tls.as_ref().map(MutualTls::announcement).unwrap_or_default();
-    writeln!(std::io::stdout(), "1|{PROTOCOL}|unix|{}|grpc|{certificate}", path.display())?;
+    writeln!(
+        std::io::stdout(),
+        "1|{PROTOCOL}|{}|{}|grpc|{certificate}",
+        ChannelListener::NETWORK,
+        socket.path().display()
+    )?;
 
     let (provider, finished) = (Arc::new(Provider::new(scope.clone(), terraform)), Arc::new(Notify::new()));
     let mut terraform_exited = std::pin::pin!(os::process_exited(terraform));

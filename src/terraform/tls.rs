@@ -12,8 +12,9 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::{CertificateError, DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureScheme};
-use tokio::net::UnixStream;
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
+
+use crate::os::Channel;
 
 #[derive(Clone)]
 pub struct MutualTls {
@@ -47,7 +48,7 @@ impl MutualTls {
         BASE64_STANDARD_NO_PAD.encode(&self.certificate)
     }
 
-    pub async fn accept(&self, connection: UnixStream) -> io::Result<TlsStream<UnixStream>> {
+    pub async fn accept(&self, connection: Channel) -> io::Result<TlsStream<Channel>> {
         self.acceptor.accept(connection).await
     }
 }

@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use futures_util::future::select_all;
 use socket2::SockRef;
-use tokio::net::{TcpListener, TcpSocket, TcpStream, UnixStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_util::either::Either;
 
 use super::relay::{ClientKind, Relay, Relayed};
 use super::traffic::{Metered, Traffic};
 use crate::failure::{Failure, Kind};
-use crate::os::SocketFile;
+use crate::os::{Channel, ChannelListener};
 use crate::session::Stream;
 
 pub const BACKLOG: u32 = 4096;
@@ -45,7 +45,7 @@ pub struct Listener {
 #[derive(Debug)]
 enum Sockets {
     Tcp(Vec<TcpListener>),
-    Unix(SocketFile),
+    Channel(ChannelListener),
 }
 
 /// Unless it is [closed](Self::close), a TCP connection is reset: when it is dropped, and even when the
@@ -53,7 +53,7 @@ enum Sockets {
 #[derive(Debug)]
 pub enum Connection {
     Tcp(TcpStream),
-    Unix(UnixStream),
+    Channel(Channel),
 }
 
 impl Listener {
@@ -61,8 +61,8 @@ impl Listener {
     pub fn bind(address: &LocalAddress) -> Result<Self, Failure> {
         let bound = match address {
             LocalAddress::Tcp(bind, port) => bind_tcp(*bind, *port),
-            LocalAddress::Socket(path) => SocketFile::bind(path)
-                .map(|file| Self { address: address.clone(), sockets: Sockets::Unix(file) }),
+            LocalAddress::Socket(path) => ChannelListener::bind_for_other_programs(path)
+                .map(|it| Self { address: address.clone(), sockets: Sockets::Channel(it) }),
         };
         bound.map_err(|error| {
             Kind::Bind.because(format!("can't listen on {address}: {error}")).hint(
@@ -84,7 +84,7 @@ impl Listener {
 
     pub async fn accept(&self) -> io::Result<Connection> {
         match &self.sockets {
-            Sockets::Unix(file) => file.accept().await.map(Connection::Unix),
+            Sockets::Channel(listener) => listener.accept().await.map(Connection::Channel),
             Sockets::Tcp(listeners) => {
                 let (stream, _) = select_all(listeners.iter().map(|it| Box::pin(it.accept()))).await.0?;
                 // These fail only if the client has gone already, which the first read will show.
@@ -144,7 +144,7 @@ impl Connection {
                 let (reader, writer) = socket.split();
                 (Either::Left(reader), Either::Left(writer))
             }
-            Self::Unix(socket) => {
+            Self::Channel(socket) => {
                 let (reader, writer) = socket.split();
                 (Either::Right(reader), Either::Right(writer))
             }

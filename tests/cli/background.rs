@@ -76,8 +76,26 @@ fn a_tunnel_that_cannot_start_fails_as_in_the_foreground_and_leaves_nothing() {
         detach(&rig, &format!("--name {name}")).run().exits(2, &["a tunnel's name"]);
     }
     assert_eq!(fs::read_dir(rig.home().join(STATE)).unwrap().count(), 0);
-    let too_long = rig.home().join("x".repeat(100));
-    detach(&rig, "").env("XDG_STATE_HOME", too_long).run().exits(1, &["XDG_STATE_HOME"]);
+    detach(&rig, "").env("XDG_STATE_HOME", rig.write("a-file", "")).run().exits(1, &["XDG_STATE_HOME"]);
+}
+
+#[test]
+fn named_tunnels_work_in_a_home_that_is_too_long_for_a_socket() {
+    let (rig, _echo) = start();
+    let home = rig.home().join("h".repeat(150));
+    let short = tempfile::tempdir_in("/tmp").unwrap();
+    for temporary in [short.path(), &home] {
+        let run = |mut command: Command| command.env("HOME", &home).env("TMPDIR", temporary).run().succeeds();
+        let port = run(detach(&rig, "--name db")).json()["local_port"].clone();
+        let joined = run(detach(&rig, "--name db")).json();
+        let status = run(rig.tunnel("status --json")).json();
+        run(rig.tunnel("stop db"));
+
+        assert_eq!((&joined["local_port"], &status["state"]), (&port, &json!("up")));
+        assert!(rig.sim.view().all_ended());
+        assert_eq!(fs::read_dir(home.join(STATE)).unwrap().count(), 0);
+        assert_eq!(fs::read_dir(short.path()).unwrap().count(), 0);
+    }
 }
 
 #[test]

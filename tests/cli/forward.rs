@@ -131,6 +131,9 @@ fn a_local_socket_is_private_replaces_a_stale_one_and_is_removed() {
     rig.write("db.sock", "precious");
     rig.tunnel(&arguments).run().exits(6, &["db.sock"]);
     assert_eq!(std::fs::read(path).unwrap(), b"precious");
+
+    // No client could connect to this one.
+    rig.tunnel(&arguments.replace("db.sock", &"s".repeat(120))).run().exits(6, &["short path"]);
 }
 
 #[test]

@@ -149,7 +149,7 @@ impl Slot {
         if let Some(provider_type) = self.provider_type {
             entry["ProviderType"] = provider_type.into();
         }
-        if let Err(error) = os::write_atomically(&path, entry.to_string().as_bytes(), 0o600) {
+        if let Err(error) = os::write_atomically(&path, entry.to_string().as_bytes(), os::Access::Private) {
             debug!("can't cache credentials in {}: {error}", path.display());
         }
     }

@@ -25,7 +25,6 @@ use crate::aws::config::Profile;
 use crate::aws::variable;
 use crate::failure::{Failure, Kind, causes, root_cause};
 use crate::net::Network;
-use crate::os;
 
 pub const NO_CREDENTIALS: &str = "no AWS credentials were found";
 
@@ -150,7 +149,7 @@ impl Fetcher<'_> {
         let Some(serial) = &profile.mfa_serial else { return role.assume(self.config, caller, None).await };
         // Never through stdin or stdout, which may be carrying a connection.
         let code = if self.has_no_keys && self.may_prompt {
-            os::ask(format!("MFA code for {serial}: ")).await
+            crate::report::ask(format!("MFA code for {serial}: ")).await
         } else {
             None
         };

@@ -1,6 +1,5 @@
 //! A profile's `credential_process`.
 
-use std::fs::File;
 use std::process::Stdio;
 
 use aws_credential_types::Credentials;
@@ -14,8 +13,7 @@ use crate::failure::{Failure, Kind};
 /// terminal and never our stdin, which may be carrying a connection.
 pub async fn run(words: &[String], may_prompt: bool) -> Result<Credentials, Failure> {
     let failed = |why: String| Kind::Credentials.because(format!("{} {why}", words[0]));
-    let terminal = if may_prompt { File::open("/dev/tty").ok() } else { None };
-    let input = terminal.map_or_else(Stdio::null, Stdio::from);
+    let input = if may_prompt { crate::os::terminal_as_input() } else { Stdio::null() };
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).stdin(input).stdout(Stdio::piped()).kill_on_drop(true);
     crate::os::restore_open_file_limit(command.as_std_mut());

@@ -26,6 +26,7 @@ pub async fn run(args: ExecArgs, settings: Settings, scope: &Scope) -> Result<Ex
         stop = stops.next() => return Ok(stop.exit_code().into()),
     };
     let name = command.get_program().display().to_string();
+    crate::report::flushed().await;
     let status = os::run_child(command, &mut stops).await.with_context(|| format!("can't run {name}"))?;
 
     // The command may have written its last bytes and left, with those still on their way.

@@ -1,8 +1,8 @@
 //! `{host}` and `{port}` in a command's arguments.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
+use crate::os;
 use crate::tunnel::LocalAddress;
 
 /// `host` and `port` for the first forward, and `host_1`, `port_1` and so on for each. A Unix socket has its
@@ -33,12 +33,15 @@ pub fn replace(word: &OsStr, values: &[(String, String)]) -> OsString {
     });
     let rules: Vec<_> = rules.collect();
 
-    let (mut rest, mut replaced) = (word.as_bytes(), Vec::new());
-    while !rest.is_empty() {
-        let rule = rules.iter().find(|(pattern, _)| rest.starts_with(pattern.as_bytes()));
-        let (len, text) = rule.map_or((1, &rest[..1]), |(pattern, text)| (pattern.len(), text.as_bytes()));
-        replaced.extend_from_slice(text);
-        rest = &rest[len..];
-    }
-    OsString::from_vec(replaced)
+    os::map_text(word, |mut rest| {
+        let mut replaced = String::new();
+        while !rest.is_empty() {
+            let first = &rest[..rest.ceil_char_boundary(1)];
+            let rule = rules.iter().find(|(pattern, _)| rest.starts_with(pattern));
+            let (old, new) = rule.map_or((first, first), |(pattern, text)| (pattern, text));
+            replaced += new;
+            rest = &rest[old.len()..];
+        }
+        replaced
+    })
 }

@@ -1,0 +1,123 @@
+//! Connections between processes of one user. Here they are Unix sockets, which leave no file behind.
+
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt, symlink};
+use std::path::{self, Path, PathBuf};
+use std::{fs, io};
+
+use socket2::{Domain, SockAddr, Socket, Type};
+use tempfile::TempPath;
+use tokio::net::{UnixListener, UnixStream};
+
+/// One end of a connection that no other user can make.
+pub type Channel = UnixStream;
+
+/// A listener for [`Channel`]s.
+#[derive(Debug)]
+pub struct ChannelListener {
+    // Declared first so that the file goes before the listener does. It is then never seen stale, and no other
+    // file can have been given its inode.
+    file: RemoveOnDrop,
+    listener: UnixListener,
+}
+
+/// A file that is removed on drop, unless another has taken its path.
+#[derive(Debug)]
+struct RemoveOnDrop {
+    path: PathBuf,
+    id: FileId,
+}
+
+/// A device and an inode.
+type FileId = (u64, u64);
+
+/// Connects to the [`ChannelListener`] at `path`, however long that is.
+pub async fn connect_channel(path: &Path) -> io::Result<Channel> {
+    let (address, _link) = short_path_to(path)?;
+    UnixStream::connect(address).await
+}
+
+impl ChannelListener {
+    /// The name of this kind of address in Go's `net.Dial`.
+    pub const NETWORK: &str = "unix";
+
+    /// Listens at a `path` of any length, for [`connect_channel`].
+    pub fn bind(path: &Path) -> io::Result<Self> {
+        let (address, _link) = short_path_to(path)?;
+        Self::bind_through(&address, path)
+    }
+
+    /// Listens at `path`, and fails if that is too long for other programs to connect to.
+    pub fn bind_for_other_programs(path: &Path) -> io::Result<Self> {
+        Self::bind_through(path, path)
+    }
+
+    /// Listens at a new path in a temporary folder, which other programs can connect to.
+    pub fn bind_temporary() -> io::Result<Self> {
+        in_temporary_folder(Self::bind_for_other_programs)
+    }
+
+    fn bind_through(address: &Path, path: &Path) -> io::Result<Self> {
+        if is_stale(address) {
+            fs::remove_file(path)?;
+        }
+        let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+        socket.bind(&SockAddr::unix(address)?)?;
+        let file = RemoveOnDrop { path: path.to_owned(), id: file_id(path)? };
+        // Nobody can connect before `listen`, so there is no moment at which others could get in.
+        fs::set_permissions(path, fs::Permissions::from_mode(0o600))?;
+        socket.listen(libc::SOMAXCONN)?;
+        socket.set_nonblocking(true)?;
+        Ok(Self { file, listener: UnixListener::from_std(socket.into())? })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.file.path
+    }
+
+    pub async fn accept(&self) -> io::Result<Channel> {
+        Ok(self.listener.accept().await?.0)
+    }
+}
+
+impl Drop for RemoveOnDrop {
+    fn drop(&mut self) {
+        if file_id(&self.path).is_ok_and(|id| id == self.id) {
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}
+
+/// Returns a path to the same file that fits the 100 or so bytes of a socket's address. If `path` doesn't, it
+/// leads through a temporary link to the file's folder, which is returned too.
+fn short_path_to(path: &Path) -> io::Result<(PathBuf, Option<TempPath>)> {
+    let (Err(_), Some(folder), Some(name)) = (SockAddr::unix(path), path.parent(), path.file_name()) else {
+        return Ok((path.to_owned(), None));
+    };
+    in_temporary_folder(|link| {
+        SockAddr::unix(link.join(name))?;
+        symlink(path::absolute(folder)?, link)?;
+        Ok((link.join(name), Some(TempPath::try_from_path(link)?)))
+    })
+    .map_err(|error| {
+        io::Error::other(format!(
+            "the path is too long for a socket, and TMPDIR can't hold a link to it: {error}"
+        ))
+    })
+}
+
+/// Calls `make` with an unused path in `TMPDIR`, and then with one in `/tmp` if that fails, as a long one does.
+fn in_temporary_folder<T>(make: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
+    let name = format!("ssm-tunnel-{:016x}", fastrand::u64(..));
+    make(&std::env::temp_dir().join(&name)).or_else(|_| make(&Path::new("/tmp").join(&name)))
+}
+
+fn file_id(path: &Path) -> io::Result<FileId> {
+    fs::symlink_metadata(path).map(|file| (file.dev(), file.ino()))
+}
+
+/// Whether `path` is a socket whose process was killed. Anything else there is not ours to remove.
+fn is_stale(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|metadata| metadata.file_type().is_socket())
+        && std::os::unix::net::UnixStream::connect(path)
+            .is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
+}

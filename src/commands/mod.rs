@@ -108,12 +108,12 @@ async fn run_and_drain<T>(
 ) -> Result<Result<T, StopRequest>> {
     let mut stops = StopRequests::watch().context("can't watch for signals")?;
     let outcome = tokio::select! {
-        output = command => Ok(output?),
-        stop = stops.next() => Err(stop),
+        output = command => output.map(Ok),
+        stop = stops.next() => Ok(Err(stop)),
     };
     let drained = scope.drain(stops.next()).await;
     exit_on_interrupt(stops);
-    Ok(drained.map(|()| outcome)?)
+    outcome.and_then(|outcome| Ok(drained.map(|()| outcome)?))
 }
 
 /// Makes Ctrl-C exit from now on, without waiting for any clean-up.

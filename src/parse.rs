@@ -52,16 +52,10 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| format!("{text:?} is not a duration such as 500ms, 30s or 5m"))
 }
 
-/// Windows tools add a byte-order mark, and PowerShell's `>` writes UTF-16.
+/// Decodes a file as UTF-8, or as its byte-order mark says. Windows tools add a mark, and PowerShell's `>` writes
+/// UTF-16.
 pub fn text_file(content: &[u8]) -> String {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    match content {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    }
+    encoding_rs::UTF_8.decode(content).0.into_owned()
 }
 
 pub fn unbracket(text: &str) -> &str {

@@ -1,27 +1,65 @@
 //! Calls to services that we need too little of to be worth their SDK, which would add minutes to a build.
 
-use std::time::SystemTime;
-
 use bytes::Bytes;
 use http::{Method, Request, Response};
-use serde_json::Value;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
-use super::sign::Signer;
 use super::{Aws, errors};
 use crate::backoff::Backoff;
 use crate::failure::{Failure, Kind};
 
 const ATTEMPTS: usize = 4;
 
+/// One request to an AWS service, before it is signed.
 pub struct Call<'a> {
-    /// As in IAM: the service, a colon, and the operation.
-    pub action: &'a str,
-    /// Overrides every other setting.
-    pub endpoint: Option<&'a str>,
-    pub path: &'a str,
-    pub headers: &'a [(&'a str, &'a str)],
-    /// With none, it is a GET.
-    pub body: Option<String>,
+    /// The action as IAM names it: the service, a colon, and the operation.
+    action: &'a str,
+    /// An endpoint that overrides every other setting.
+    endpoint: Option<&'a str>,
+    path: &'a str,
+    headers: Vec<(&'a str, &'a str)>,
+    /// The body of a POST, or `None` for a GET.
+    body: Option<String>,
+}
+
+/// An error in AWS's XML protocols. Each service nests it at a different depth.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct XmlError {
+    code: Option<String>,
+    message: Option<String>,
+    #[serde(default, rename = "Error", alias = "Errors")]
+    nested: Vec<XmlError>,
+}
+
+/// An error in AWS's JSON protocols, which spell the message's key in two ways.
+#[derive(Default, Deserialize)]
+struct JsonError {
+    #[serde(rename = "__type")]
+    code: Option<String>,
+    message: Option<String>,
+    #[serde(rename = "Message")]
+    capitalised_message: Option<String>,
+}
+
+impl<'a> Call<'a> {
+    /// A GET in the REST protocol, as EKS speaks it.
+    pub fn get(action: &'a str, endpoint: Option<&'a str>, path: &'a str) -> Self {
+        Self { action, endpoint, path, headers: Vec::new(), body: None }
+    }
+
+    /// A POST in the query protocol, which is answered in XML.
+    pub fn query(action: &'a str, form: String) -> Self {
+        let headers = vec![("content-type", "application/x-www-form-urlencoded")];
+        Self { action, endpoint: None, path: "/", headers, body: Some(form) }
+    }
+
+    /// A POST in the JSON protocol, to the operation that `target` names.
+    pub fn json(action: &'a str, target: &'a str, input: &serde_json::Value) -> Self {
+        let headers = vec![("content-type", "application/x-amz-json-1.1"), ("x-amz-target", target)];
+        Self { action, endpoint: None, path: "/", headers, body: Some(input.to_string()) }
+    }
 }
 
 impl Aws {
@@ -48,19 +86,14 @@ impl Aws {
         let mut request = Request::builder()
             .method(if call.body.is_some() { Method::POST } else { Method::GET })
             .uri(format!("{}{}", endpoint.trim_end_matches('/'), call.path));
-        for &(name, value) in call.headers {
+        for &(name, value) in &call.headers {
             request = request.header(name, value);
         }
         let body = call.body.as_deref().unwrap_or_default();
         let mut request = request.body(body.into()).map_err(|error| {
             Kind::Usage.because(format!("the endpoint for {service} is not usable: {error}"))
         })?;
-        let (credentials, region) = (&self.prepare().await?, self.region()?);
-        Signer { credentials, region, service, time: SystemTime::now() }.sign(
-            &mut request,
-            call.headers,
-            body.as_bytes(),
-        )?;
+        self.signer(service).await?.sign(&mut request, &call.headers, body.as_bytes())?;
 
         let response = self.inner.network.fetch(request).await?;
         if response.status().is_success() {
@@ -73,17 +106,23 @@ impl Aws {
     }
 }
 
+/// Parses an answer in XML. The parser's errors are dropped, because they can quote the whole body.
+pub fn from_xml<T: DeserializeOwned>(body: &[u8]) -> Option<T> {
+    quick_xml::de::from_str(str::from_utf8(body).ok()?).ok()
+}
+
 /// The code and message of an error in any of AWS's JSON or XML protocols.
 fn read_error(response: &Response<Bytes>) -> (Option<String>, Option<String>) {
-    let body = String::from_utf8_lossy(response.body());
-    if let Ok(xml) = roxmltree::Document::parse(&body) {
-        let text = |name| xml.descendants().find(|node| node.has_tag_name(name))?.text().map(str::to_owned);
-        return (text("Code"), text("Message"));
+    if let Some(mut error) = from_xml::<XmlError>(response.body()) {
+        while let Some(first) = error.nested.into_iter().next() {
+            error = first;
+        }
+        return (error.code, error.message.filter(|message| !message.is_empty()));
     }
-    let json: Value = serde_json::from_str(&body).unwrap_or_default();
+    let error: JsonError = serde_json::from_slice(response.body()).unwrap_or_default();
     let in_header = response.headers().get("x-amzn-errortype").and_then(|value| value.to_str().ok());
     // A code may come as `namespace#Code:url`.
     let code =
-        in_header.or(json["__type"].as_str()).and_then(|code| code.split(':').next()?.rsplit('#').next());
-    (code.map(str::to_owned), json["message"].as_str().or(json["Message"].as_str()).map(str::to_owned))
+        in_header.or(error.code.as_deref()).and_then(|code| code.split(':').next()?.rsplit('#').next());
+    (code.map(str::to_owned), error.message.or(error.capitalised_message))
 }

@@ -2,10 +2,11 @@
 
 use std::net::IpAddr;
 
-use roxmltree::{Document, Node};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use super::Aws;
-use super::api::Call;
+use super::api::{Call, from_xml};
 use super::sign::escape;
 use super::targets::{Candidate, Selector, Target};
 use crate::failure::{Failure, Kind};
@@ -27,6 +28,68 @@ pub struct Placement {
     pub address: IpAddr,
     pub(super) vpc: String,
     pub(super) subnet: String,
+}
+
+/// One page of a `Describe` call's answer.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Page<T> {
+    #[serde(rename = "reservationSet", alias = "instanceConnectEndpointSet")]
+    set: Option<Set<T>>,
+    next_token: Option<String>,
+}
+
+/// A list in EC2's XML.
+#[derive(Deserialize)]
+struct Set<T> {
+    #[serde(default = "Vec::new")]
+    item: Vec<T>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Reservation {
+    instances_set: Option<Set<InstanceItem>>,
+}
+
+/// An instance in EC2's XML, where an element with no value may be empty or absent.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct InstanceItem {
+    instance_id: String,
+    instance_state: InstanceState,
+    private_ip_address: String,
+    ipv6_address: String,
+    vpc_id: String,
+    subnet_id: String,
+    tag_set: Option<Set<Tag>>,
+}
+
+#[derive(Default, Deserialize)]
+struct InstanceState {
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct Tag {
+    key: String,
+    #[serde(default)]
+    value: String,
+}
+
+impl From<InstanceItem> for Instance {
+    fn from(item: InstanceItem) -> Self {
+        let (vpc, subnet) = (item.vpc_id, item.subnet_id);
+        let address = item.private_ip_address.parse().or_else(|_| item.ipv6_address.parse()).ok();
+        let address = address.filter(|_| !vpc.is_empty() && !subnet.is_empty());
+        let mut tags = item.tag_set.into_iter().flat_map(|set| set.item);
+        Self {
+            id: item.instance_id,
+            name: tags.find(|tag| tag.key == "Name" && !tag.value.is_empty()).map(|tag| tag.value),
+            state: item.instance_state.name,
+            placement: address.map(|address| Placement { address, vpc, subnet }),
+        }
+    }
 }
 
 impl Aws {
@@ -76,36 +139,17 @@ impl Aws {
         self.instances(&[(filter, value)]).await
     }
 
-    pub async fn all_instances(&self) -> Result<Vec<Instance>, Failure> {
-        self.instances(&[]).await
+    pub(super) async fn instances(&self, filters: &[(&str, &str)]) -> Result<Vec<Instance>, Failure> {
+        let reservations: Vec<Reservation> = self.list_in_ec2("DescribeInstances", filters).await?;
+        let items = reservations.into_iter().filter_map(|it| it.instances_set).flat_map(|set| set.item);
+        Ok(items.map(Instance::from).collect())
     }
 
-    async fn instances(&self, filters: &[(&str, &str)]) -> Result<Vec<Instance>, Failure> {
-        self.list_in_ec2("DescribeInstances", filters, "instancesSet", |item| {
-            let text = |name| text_of(item, name);
-            let placement = || {
-                let address = text("privateIpAddress").or_else(|| text("ipv6Address"))?.parse().ok()?;
-                Some(Placement { address, vpc: text("vpcId")?, subnet: text("subnetId")? })
-            };
-            let is_name = |tag: &Node<'_, '_>| text_of(*tag, "key").is_some_and(|key| key == "Name");
-            let name = || text_of(child(item, "tagSet")?.children().find(is_name)?, "value");
-            Some(Instance {
-                id: text("instanceId")?,
-                name: name(),
-                state: text_of(child(item, "instanceState")?, "name")?,
-                placement: placement(),
-            })
-        })
-        .await
-    }
-
-    /// Reads the items of every element called `set`, on every page.
-    pub(super) async fn list_in_ec2<T>(
+    /// The items on every page of a `Describe` call.
+    pub(super) async fn list_in_ec2<T: DeserializeOwned>(
         &self,
         operation: &str,
         filters: &[(&str, &str)],
-        set: &str,
-        read: impl Fn(Node<'_, '_>) -> Option<T>,
     ) -> Result<Vec<T>, Failure> {
         let mut query = format!("Action={operation}&Version={EC2_VERSION}");
         for ((name, value), number) in filters.iter().zip(1..) {
@@ -114,33 +158,18 @@ impl Aws {
             query +=
                 &format!("&Filter.{number}.Name={}&Filter.{number}.Value.1={}", escape(name), escape(&value));
         }
-        let (action, mut items, mut page) = (&format!("ec2:{operation}"), Vec::new(), String::new());
-        let headers = &[("content-type", "application/x-www-form-urlencoded")];
+        let (action, mut items, mut form) = (&format!("ec2:{operation}"), Vec::new(), query.clone());
         loop {
-            let call =
-                Call { action, endpoint: None, path: "/", headers, body: Some(format!("{query}{page}")) };
-            let answer = self
-                .call(call)
-                .await
-                .map_err(|failure| failure.context(format_args!("{operation} failed")))?;
-            let answer = String::from_utf8_lossy(&answer);
-            let xml = Document::parse(&answer).map_err(|error| {
-                Kind::Other.because(format!("the answer to {operation} is not XML: {error}"))
+            let answer = self.call(Call::query(action, form)).await;
+            let answer = answer.map_err(|failure| failure.context(format_args!("{operation} failed")))?;
+            let page: Page<T> = from_xml(&answer).ok_or_else(|| {
+                Kind::Other.because(format!("the answer to {operation} is not the expected XML"))
             })?;
-            let sets = xml.descendants().filter(|node| node.has_tag_name(set));
-            items.extend(sets.flat_map(|set| set.children()).filter_map(&read));
-            match text_of(xml.root_element(), "nextToken") {
-                Some(token) => page = format!("&NextToken={}", escape(&token)),
+            items.extend(page.set.into_iter().flat_map(|set| set.item));
+            match page.next_token.filter(|token| !token.is_empty()) {
+                Some(token) => form = format!("{query}&NextToken={}", escape(&token)),
                 None => return Ok(items),
             }
         }
     }
-}
-
-fn child<'a, 'input>(parent: Node<'a, 'input>, name: &str) -> Option<Node<'a, 'input>> {
-    parent.children().find(|node| node.has_tag_name(name))
-}
-
-pub(super) fn text_of(parent: Node<'_, '_>, name: &str) -> Option<String> {
-    child(parent, name)?.text().map(str::to_owned)
 }

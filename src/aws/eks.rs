@@ -1,10 +1,10 @@
 //! EKS clusters, and their tokens: a presigned `GetCallerIdentity`, which the cluster sends to STS to learn who we are.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use serde_json::Value;
+use serde::Deserialize;
 
 use super::api::Call;
 use super::sign::{Signer, escape};
@@ -18,16 +18,45 @@ pub const ROLE_SESSION_NAME: &str = "EKSGetTokenAuth";
 const LIFETIME: Duration = Duration::from_secs(14 * 60);
 const URL_LIFETIME: Duration = Duration::from_secs(60);
 
-#[derive(Debug)]
+#[derive(Deserialize)]
+struct DescribeCluster {
+    cluster: Cluster,
+}
+
+/// A cluster, as `DescribeCluster` gives it.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Cluster {
     pub arn: String,
     pub id: Option<String>,
+    #[serde(default)]
     pub status: String,
     pub endpoint: Option<String>,
-    /// PEM, in base64.
-    pub certificate_authority: Option<String>,
+    certificate_authority: Option<Certificate>,
+    outpost_config: Option<OutpostConfig>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Certificate {
+    data: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct OutpostConfig {
+    etcd_instance_type: Option<String>,
+}
+
+impl Cluster {
+    /// The certificate of its authority, as PEM in base64.
+    pub fn certificate_authority(&self) -> Option<&str> {
+        self.certificate_authority.as_ref()?.data.as_deref()
+    }
+
     /// Whether it is the kind of cluster on an Outpost whose tokens name its id.
-    pub is_on_outpost: bool,
+    pub fn is_on_outpost(&self) -> bool {
+        self.outpost_config.as_ref().is_some_and(|outpost| outpost.etcd_instance_type.is_none())
+    }
 }
 
 impl Aws {
@@ -38,18 +67,11 @@ impl Aws {
             Ok("aws-global") | Err(_) => ("https://sts.amazonaws.com".to_owned(), "us-east-1"),
             Ok(region) => (self.public_sts_endpoint(region).await?, region),
         };
-        let credentials = self.credentials().await?;
-        let now = SystemTime::now();
-        let url = Signer { credentials: &credentials, region, service: "sts", time: now }.presign(
-            &format!("{endpoint}/?Action=GetCallerIdentity&Version=2011-06-15"),
-            &[("x-k8s-aws-id", cluster)],
-            URL_LIFETIME,
-        )?;
-        Ok(Token::new(
-            format!("k8s-aws-v1.{}", BASE64_URL_SAFE_NO_PAD.encode(url.expose())).into(),
-            now + LIFETIME,
-            &credentials,
-        ))
+        let signer = Signer::new(self.credentials().await?, region, "sts");
+        let url = format!("{endpoint}/?Action=GetCallerIdentity&Version=2011-06-15");
+        let url = signer.presign(&url, &[("x-k8s-aws-id", cluster)], URL_LIFETIME)?;
+        let secret = format!("k8s-aws-v1.{}", BASE64_URL_SAFE_NO_PAD.encode(url.expose())).into();
+        Ok(Token { secret, expires_at: signer.expiry(LIFETIME) })
     }
 
     pub async fn describe_cluster(&self, name: &str) -> Result<Cluster, Failure> {
@@ -57,19 +79,8 @@ impl Aws {
         let endpoint = self.inner.settings.endpoint_url.as_deref();
         let failed =
             |failure: Failure| failure.context(format_args!("can't describe the cluster {name} in {region}"));
-        let call = Call { action: "eks:DescribeCluster", endpoint, path, headers: &[], body: None };
-        let answer: Value =
-            serde_json::from_slice(&self.call(call).await.map_err(failed)?).unwrap_or_default();
-
-        let text = |path| answer["cluster"].pointer(path).and_then(Value::as_str).map(str::to_owned);
-        let outpost = &answer["cluster"]["outpostConfig"];
-        Ok(Cluster {
-            arn: text("/arn").ok_or_else(|| failed(Kind::Other.because("the answer names no cluster")))?,
-            id: text("/id"),
-            status: text("/status").unwrap_or_default(),
-            endpoint: text("/endpoint"),
-            certificate_authority: text("/certificateAuthority/data"),
-            is_on_outpost: outpost.is_object() && outpost.get("etcdInstanceType").is_none(),
-        })
+        let answer = self.call(Call::get("eks:DescribeCluster", endpoint, path)).await.map_err(failed)?;
+        let answer = serde_json::from_slice(&answer).map(|answer: DescribeCluster| answer.cluster);
+        answer.map_err(|_| failed(Kind::Other.because("the answer names no cluster")))
     }
 }

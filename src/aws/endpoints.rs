@@ -46,16 +46,17 @@ impl Aws {
         // The SDK knows each partition's domain, which follows the region in STS's host when FIPS is off.
         let sts = self.resolve_sts(region, false).await?;
         let domain = sts.trim_start_matches("https://sts.").trim_start_matches(&format!("{region}."));
-        let name = match self.inner.config.use_fips() {
-            Some(true) => fips_name(service, region, domain),
-            _ => service.to_owned(),
-        };
+        let name = if self.uses_fips() { fips_name(service, region, domain) } else { service.to_owned() };
         Ok(format!("https://{name}.{region}.{domain}"))
     }
 
     /// With FIPS and dual-stack as configured, and no override.
     pub(super) async fn public_sts_endpoint(&self, region: &str) -> Result<String, Failure> {
-        self.resolve_sts(region, self.inner.config.use_fips().unwrap_or_default()).await
+        self.resolve_sts(region, self.uses_fips()).await
+    }
+
+    pub(super) fn uses_fips(&self) -> bool {
+        self.inner.config.use_fips().unwrap_or_default()
     }
 
     async fn resolve_sts(&self, region: &str, uses_fips: bool) -> Result<String, Failure> {

@@ -2,16 +2,14 @@
 
 use std::fmt::{self, Display};
 use std::net::IpAddr;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use http::StatusCode;
-use roxmltree::Node;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
-use super::ec2::{Placement, text_of};
-use super::sign::{Signer, escape, repeats_secret};
+use super::ec2::Placement;
+use super::sign::{escape, repeats_secret};
 use super::{Aws, Secret, errors};
 use crate::failure::{Failure, Kind};
 use crate::net::{Refusal, WebSocket};
@@ -21,11 +19,31 @@ const ACTION: &str = "ec2-instance-connect:OpenTunnel";
 const URL_LIFETIME: Duration = Duration::from_secs(60);
 const MAX_MESSAGE: usize = 1 << 20;
 
-#[derive(Debug, Clone)]
+/// An Instance Connect Endpoint, as EC2 lists it.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Endpoint {
+    #[serde(rename = "instanceConnectEndpointId")]
     pub id: String,
-    host: String,
-    subnet: String,
+    state: String,
+    dns_name: String,
+    fips_dns_name: String,
+    subnet_id: String,
+}
+
+/// The body of an endpoint's refusal to open a tunnel.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct RefusalBody {
+    error_code: Option<String>,
+    message: Option<String>,
+}
+
+impl Endpoint {
+    /// The host name to connect to, which is empty if there is none of that kind.
+    fn host(&self, uses_fips: bool) -> &str {
+        if uses_fips { &self.fips_dns_name } else { &self.dns_name }
+    }
 }
 
 /// How long an endpoint may keep one connection open, in whole seconds.
@@ -59,24 +77,13 @@ impl Aws {
     /// The endpoint with this `id`, or else one in the instance's VPC, and if possible in its subnet.
     pub async fn find_endpoint(&self, near: &Placement, id: Option<&str>) -> Result<Endpoint, Failure> {
         let filter = id.map_or(("vpc-id", near.vpc.as_str()), |id| ("instance-connect-endpoint-id", id));
-        let (host_field, usable) = match self.inner.config.use_fips() {
-            Some(true) => ("fipsDnsName", "FIPS"),
-            _ => ("dnsName", "usable"),
-        };
-        let read = |item: Node<'_, '_>| {
-            let text = |name| text_of(item, name);
-            // One that is being updated still carries connections.
-            text("state").filter(|state| state == "create-complete" || state.starts_with("update-"))?;
-            Some(Endpoint {
-                id: text("instanceConnectEndpointId")?,
-                host: text(host_field)?,
-                subnet: text("subnetId")?,
-            })
-        };
-        let endpoints = self
-            .list_in_ec2("DescribeInstanceConnectEndpoints", &[filter], "instanceConnectEndpointSet", read)
-            .await?;
-        endpoints.into_iter().min_by_key(|endpoint| endpoint.subnet != near.subnet).ok_or_else(|| {
+        let mut endpoints: Vec<Endpoint> =
+            self.list_in_ec2("DescribeInstanceConnectEndpoints", &[filter]).await?;
+        // One that is being updated still carries connections.
+        endpoints.retain(|it| it.state == "create-complete" || it.state.starts_with("update-"));
+        endpoints.retain(|it| !it.host(self.uses_fips()).is_empty());
+        endpoints.into_iter().min_by_key(|endpoint| endpoint.subnet_id != near.subnet).ok_or_else(|| {
+            let usable = if self.uses_fips() { "FIPS" } else { "usable" };
             let which = id.map_or_else(|| format!("in {}", near.vpc), |id| format!("called {id}"));
             Kind::Usage
                 .because(format!("there is no {usable} EC2 Instance Connect Endpoint {which}"))
@@ -92,16 +99,14 @@ impl Aws {
         port: u16,
         max_duration: Option<TunnelDuration>,
     ) -> Result<WebSocket, Failure> {
-        let Endpoint { id, host, .. } = endpoint;
-        let (id, address) = (escape(id), address.to_string());
+        let (host, id, address) =
+            (endpoint.host(self.uses_fips()), escape(&endpoint.id), address.to_string());
         let mut url = format!(
             "wss://{host}/openTunnel?instanceConnectEndpointId={id}&remotePort={port}&privateIpAddress={}",
             escape(&address)
         );
         url.extend(max_duration.map(|seconds| format!("&maxTunnelDuration={seconds}")));
-        let (credentials, region) = (&self.prepare().await?, self.region()?);
-        let signer = Signer { credentials, region, service: "ec2-instance-connect", time: SystemTime::now() };
-        let url = signer.presign(&url, &[], URL_LIFETIME)?;
+        let url = self.signer("ec2-instance-connect").await?.presign(&url, &[], URL_LIFETIME)?;
         let request = url.expose().into_client_request();
         let request =
             request.map_err(|_| Kind::Other.because(format!("{host} is not a usable host name")))?;
@@ -114,11 +119,10 @@ impl Aws {
 
 /// Gives AWS's reason for refusing the presigned `url`, as a kind of failure that is retried only if it may pass.
 fn explain(Refusal { status, body, .. }: &Refusal, url: &Secret) -> Failure {
-    let body: Value = serde_json::from_slice(body).unwrap_or_default();
-    let text = |key| body[key].as_str().filter(|text| !repeats_secret(text, url));
-    let by_status = format!("HTTP {}", status.as_u16());
-    let code = text("ErrorCode").unwrap_or(&by_status);
-    let failure = errors::from_answer(ACTION, status.as_u16(), Some(code), text("Message"));
+    let body: RefusalBody = serde_json::from_slice(body).unwrap_or_default();
+    let text = |text: Option<String>| text.filter(|text| !repeats_secret(text, url));
+    let code = text(body.error_code).unwrap_or_else(|| format!("HTTP {}", status.as_u16()));
+    let failure = errors::from_answer(ACTION, status.as_u16(), Some(&code), text(body.message).as_deref());
     let kind = match (failure.kind, *status) {
         (Kind::Other, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => Kind::Denied,
         (Kind::Other, StatusCode::REQUEST_TIMEOUT) => Kind::Unreachable,

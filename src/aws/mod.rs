@@ -41,6 +41,7 @@ pub use credentials::{Keys, NO_CREDENTIALS, Role, SessionName, WebIdentity, WebT
 #[expect(unused_imports)]
 pub use handover::Handover;
 pub use secret::Secret;
+use sign::Signer;
 
 /// Who to be and where, as far as the user said. The environment and AWS's config files fill in the rest.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,7 +97,7 @@ impl Aws {
     async fn load_with(settings: Settings, handed_keys: Option<Keys>) -> Result<Self, Failure> {
         let files = Files::read(&settings)?;
         let profile = files.chosen_profile(&settings)?;
-        let ca_bundle = variable("AWS_CA_BUNDLE").or(profile.get("ca_bundle")?.map(str::to_owned));
+        let ca_bundle = profile.variable_or_key("ca_bundle")?;
         let network = Network::from_environment(
             settings.ca_bundle.clone().or(ca_bundle.as_deref().map(os::expand_home)),
         );
@@ -159,6 +160,10 @@ impl Aws {
         Ok((identity, self.region()?.to_owned(), endpoints))
     }
 
+    async fn signer<'a>(&'a self, service: &'a str) -> Result<Signer<'a>, Failure> {
+        Ok(Signer::new(self.prepare().await?, self.region()?, service))
+    }
+
     async fn client_config(&self, service: &str) -> Result<SdkConfig, Failure> {
         Ok(endpoints::for_service(with_credentials(&self.inner.config, self.prepare().await?), service))
     }
@@ -168,13 +173,6 @@ impl Settings {
     fn profile_name(&self) -> Option<String> {
         let inherited = || variable("AWS_PROFILE").or_else(|| variable("AWS_DEFAULT_PROFILE"));
         self.profile.clone().or_else(inherited).filter(|_| !self.ignores_profiles)
-    }
-}
-
-impl Token {
-    /// A presigned request stops working when the credentials that signed it do.
-    fn new(secret: Secret, expires_at: SystemTime, signed_with: &Credentials) -> Self {
-        Self { secret, expires_at: signed_with.expiry().into_iter().fold(expires_at, SystemTime::min) }
     }
 }
 

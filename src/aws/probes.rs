@@ -1,11 +1,25 @@
 //! Questions that only a diagnosis asks.
 
+use serde::Deserialize;
+
 use super::Aws;
-use super::api::Call;
+use super::api::{Call, from_xml};
 use crate::failure::{Failure, Kind};
 
 /// The smallest page that Systems Manager gives.
 const FEW_NODES: i32 = 5;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct GetCallerIdentity {
+    get_caller_identity_result: Caller,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Caller {
+    arn: String,
+}
 
 impl Aws {
     pub fn credentials_source(&self) -> Result<String, Failure> {
@@ -36,18 +50,9 @@ impl Aws {
 
     /// The caller's ARN, which takes no permission to ask for.
     pub async fn caller(&self) -> Result<String, Failure> {
-        let call = Call {
-            action: "sts:GetCallerIdentity",
-            endpoint: None,
-            path: "/",
-            headers: &[("content-type", "application/x-www-form-urlencoded")],
-            body: Some("Action=GetCallerIdentity&Version=2011-06-15".into()),
-        };
-        let answer = self.call_once(&call).await?;
-        let answer = String::from_utf8_lossy(&answer);
-        let arn = roxmltree::Document::parse(&answer).ok().and_then(|xml| {
-            xml.descendants().find(|node| node.has_tag_name("Arn"))?.text().map(str::to_owned)
-        });
+        let form = "Action=GetCallerIdentity&Version=2011-06-15";
+        let answer = self.call_once(&Call::query("sts:GetCallerIdentity", form.into())).await?;
+        let arn = from_xml(&answer).map(|answer: GetCallerIdentity| answer.get_caller_identity_result.arn);
         arn.ok_or_else(|| Kind::Other.because("STS answered without an ARN"))
     }
 }

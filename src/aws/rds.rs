@@ -1,8 +1,8 @@
 //! IAM passwords for RDS databases.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use super::sign::{Signer, escape};
+use super::sign::escape;
 use super::{Aws, Token};
 use crate::failure::Failure;
 use crate::net::host_and_port;
@@ -12,13 +12,11 @@ const LIFETIME: Duration = Duration::from_secs(15 * 60);
 impl Aws {
     /// `host` and `port` are the database's own, never a tunnel's. This makes no request of its own.
     pub async fn rds_token(&self, host: &str, port: u16, user: &str) -> Result<Token, Failure> {
-        let (credentials, now) = (self.prepare().await?, SystemTime::now());
+        let signer = self.signer("rds-db").await?;
         // The AWS CLI signs the host in lower case, however it was typed.
         let address = host_and_port(&host.to_ascii_lowercase(), port);
         let url = format!("https://{address}/?Action=connect&DBUser={}", escape(user));
-        let signer =
-            Signer { credentials: &credentials, region: self.region()?, service: "rds-db", time: now };
-        let signed = signer.presign(&url, &[], LIFETIME)?;
-        Ok(Token::new(signed.expose().trim_start_matches("https://").into(), now + LIFETIME, &credentials))
+        let secret = signer.presign(&url, &[], LIFETIME)?.expose().trim_start_matches("https://").into();
+        Ok(Token { secret, expires_at: signer.expiry(LIFETIME) })
     }
 }

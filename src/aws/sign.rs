@@ -12,14 +12,24 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use super::Secret;
 use crate::failure::{Failure, Kind};
 
+/// Signs requests to one service in one region, dated when it was made.
 pub struct Signer<'a> {
-    pub credentials: &'a Credentials,
-    pub region: &'a str,
-    pub service: &'a str,
-    pub time: SystemTime,
+    credentials: Credentials,
+    region: &'a str,
+    service: &'a str,
+    time: SystemTime,
 }
 
-impl Signer<'_> {
+impl<'a> Signer<'a> {
+    pub fn new(credentials: Credentials, region: &'a str, service: &'a str) -> Self {
+        Self { credentials, region, service, time: SystemTime::now() }
+    }
+
+    /// When a presigned request that is meant to last for `lifetime` stops working. It can't outlast its credentials.
+    pub fn expiry(&self, lifetime: Duration) -> SystemTime {
+        self.credentials.expiry().into_iter().fold(self.time + lifetime, SystemTime::min)
+    }
+
     /// Adds the signature's headers to a request. `signed` are the headers that it covers, besides its own.
     pub fn sign<B>(
         &self,

@@ -6,17 +6,25 @@ use std::path::Path;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::json;
 
 use super::Aws;
 use super::api::Call;
 use crate::failure::{Failure, Kind};
+use crate::parse;
 
 /// Several times the largest key that AWS takes.
 const MAX_FILE: u64 = 16 * 1024;
 
 /// A key's type and its public half. Nothing else in its file is kept, so nothing else can be sent.
 pub struct PublicKey(String);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct SendSshPublicKey {
+    success: bool,
+}
 
 impl PublicKey {
     /// No error quotes the file, which may be a secret.
@@ -25,7 +33,7 @@ impl PublicKey {
         File::open(path)
             .and_then(|file| file.take(MAX_FILE).read_to_end(&mut bytes))
             .map_err(|error| Kind::Usage.because(format!("can't read the key {name}: {error}")))?;
-        let text = String::from_utf8_lossy(&bytes);
+        let text = parse::text_file(&bytes);
         Self::parse(&text).ok_or_else(|| {
             let is_private = text.contains("PRIVATE KEY") || text.starts_with("PuTTY-User-Key-File");
             let what =
@@ -37,7 +45,7 @@ impl PublicKey {
     }
 
     fn parse(text: &str) -> Option<Self> {
-        let line = Some(text.trim_start_matches('\u{feff}').trim()).filter(|line| !line.contains('\n'))?;
+        let line = Some(text.trim()).filter(|line| !line.contains('\n'))?;
         let mut words = line.split_whitespace();
         let (kind, encoded) = (words.next()?, words.next()?);
         // The data of a public key begins by repeating its type.
@@ -55,19 +63,10 @@ impl Aws {
             return Err(failed(failure));
         }
         let input = json!({ "InstanceId": instance, "InstanceOSUser": user, "SSHPublicKey": key.0 });
-        let call = Call {
-            action: "ec2-instance-connect:SendSSHPublicKey",
-            endpoint: None,
-            path: "/",
-            headers: &[
-                ("content-type", "application/x-amz-json-1.1"),
-                ("x-amz-target", "AWSEC2InstanceConnectService.SendSSHPublicKey"),
-            ],
-            body: Some(input.to_string()),
-        };
-        let answer = self.call(call).await.map_err(failed)?;
-        match serde_json::from_slice::<Value>(&answer) {
-            Ok(answer) if answer["Success"] == true => Ok(()),
+        let target = "AWSEC2InstanceConnectService.SendSSHPublicKey";
+        let call = Call::json("ec2-instance-connect:SendSSHPublicKey", target, &input);
+        match serde_json::from_slice(&self.call(call).await.map_err(failed)?) {
+            Ok(SendSshPublicKey { success: true }) => Ok(()),
             _ => Err(failed(Kind::Other.because("Instance Connect did not confirm it"))),
         }
     }

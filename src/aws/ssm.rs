@@ -1,14 +1,12 @@
 //! Starting, resuming and ending sessions, and dialling their data channel.
 
 use std::collections::HashMap;
-use std::time::SystemTime;
 
 use aws_sdk_ssm::Client;
 use aws_sdk_ssm::error::ProvideErrorMetadata;
 use http::header::HOST;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
-use super::sign::Signer;
 use super::{Aws, Secret};
 use crate::failure::{Failure, Kind};
 use crate::net::WebSocket;
@@ -131,15 +129,9 @@ impl Aws {
             .map_err(|_| Kind::Other.because("the session's stream URL is malformed"))?;
         let is_presigned = request.uri().query().is_some_and(|query| query.contains("X-Amz-Signature="));
         if ticket.needs_signature && !is_presigned {
-            let host = request
-                .headers()
-                .get(HOST)
-                .and_then(|host| host.to_str().ok())
-                .unwrap_or_default()
-                .to_owned();
-            let (credentials, region) = (&self.credentials().await?, self.region()?);
-            let signer = Signer { credentials, region, service: "ssmmessages", time: SystemTime::now() };
-            signer.sign(&mut request, &[("host", &host)], b"")?;
+            let host = request.headers().get(HOST).and_then(|host| host.to_str().ok());
+            let host = host.unwrap_or_default().to_owned();
+            self.signer("ssmmessages").await?.sign(&mut request, &[("host", &host)], b"")?;
         }
         let answer = self.inner.network.websocket(request, max_message).await?;
         answer.map_err(Failure::from).map_err(|failure| match failure.kind {

@@ -20,7 +20,7 @@ pub struct Document {
 
 impl Document {
     pub fn parse(text: &str) -> Result<Self> {
-        let text = text.trim_start_matches('\u{feff}');
+        let text = &crate::parse::text_file(text.as_bytes());
         let Some(root) = Node::parse(text)? else {
             let root = Node::from(json!({
                 "apiVersion": "v1", "clusters": [], "contexts": [], "current-context": "",

@@ -15,9 +15,9 @@
 //!    120        payload
 //! ```
 
+use aws_lc_rs::digest::{SHA256, digest};
 use bytes::{Buf, BufMut, Bytes};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 /// The largest message accepted from the network.
@@ -114,13 +114,14 @@ impl Message {
         let _schema_version = fields.get_u32();
         let (created_ms, sequence, flags) = (fields.get_u64(), fields.get_u64(), fields.get_u64());
         let (low, high) = (fields.get_u64(), fields.get_u64());
-        let (digest, mut fields) = fields.split_at(32);
+        let (declared_digest, mut fields) = fields.split_at(32);
         let payload_kind = fields.try_get_u32().map_or(PayloadKind::NONE, PayloadKind);
 
         // The gateway's own messages come with wrong digests and little-endian lengths.
         let is_checked = matches!(kind, Kind::Input | Kind::Output | Kind::Acknowledge);
         if is_checked
-            && (declared_len != rest.len() || (!rest.is_empty() && Sha256::digest(rest)[..] != *digest))
+            && (declared_len != rest.len()
+                || (!rest.is_empty() && digest(&SHA256, rest).as_ref() != declared_digest))
         {
             return Err(DecodeError::Payload { kind, sequence });
         }
@@ -139,7 +140,7 @@ impl Message {
         for field in [self.created_ms, self.sequence, self.flags, low, high] {
             frame.put_u64(field);
         }
-        frame.put_slice(&Sha256::digest(payload));
+        frame.put_slice(digest(&SHA256, payload).as_ref());
         frame.put_u32(self.payload.kind.0);
         frame.put_u32(payload.len() as u32);
         frame.put_slice(payload);

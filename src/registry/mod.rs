@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::{fs, io};
 
 use anyhow::{Context, Result};
-use sha2::{Digest, Sha256};
+use aws_lc_rs::digest::{SHA256, digest};
 
 use crate::failure::{Failure, Kind};
 use crate::os::{self, LockFile};
@@ -85,7 +85,7 @@ impl Registry {
 
     /// The control socket's path, which every version must agree on. The name is hashed to keep it short.
     fn socket_path(&self, name: &Name) -> PathBuf {
-        let hash = Sha256::digest(name.to_string());
-        self.folder.join(hash[..8].iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+        let hash = digest(&SHA256, name.to_string().as_bytes());
+        self.folder.join(hex::encode(&hash.as_ref()[..8]))
     }
 }

@@ -143,6 +143,11 @@ impl Profile {
         }
     }
 
+    /// The variable `AWS_<KEY>` if it is set, and otherwise the value of `key`.
+    pub fn variable_or_key(&self, key: &str) -> Result<Option<String>, Failure> {
+        Ok(variable(&format!("AWS_{}", key.to_uppercase())).or(self.get(key)?.map(str::to_owned)))
+    }
+
     pub fn has(&self, key: &str) -> bool {
         self.entries.get(key).is_some_and(|entry| !entry.value.is_empty())
     }

@@ -9,12 +9,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use aws_credential_types::Credentials;
-use aws_lc_rs::digest::{Algorithm, SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
-use aws_sdk_sts::types::AssumedRoleUser;
-use aws_smithy_types::date_time::{DateTime, Format};
+use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tracing::debug;
 
+use super::keys::JsonKeys;
 use super::roles::Role;
 use super::session_name::SessionName;
 use crate::failure::Failure;
@@ -39,7 +39,26 @@ pub struct Slot {
 pub struct Entry {
     pub credentials: Credentials,
     /// Who they belong to, if STS said.
-    pub user: Option<AssumedRoleUser>,
+    pub user: Option<RoleUser>,
+}
+
+/// The session of an assumed role, as STS names it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct RoleUser {
+    pub assumed_role_id: String,
+    pub arn: String,
+}
+
+/// An entry in the AWS CLI's format.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct CacheFile<'a> {
+    credentials: JsonKeys,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    assumed_role_user: Option<RoleUser>,
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    provider_type: Option<&'a str>,
 }
 
 impl Slot {
@@ -75,7 +94,7 @@ impl Slot {
         ]);
         Self {
             folder: private_folder(),
-            name: hex_digest(&SHA256, &key.to_string()),
+            name: hex::encode(digest(&SHA256, key.to_string().as_bytes())),
             depth: 0,
             min_life: min_life(role),
             provider_type: None,
@@ -85,7 +104,7 @@ impl Slot {
     fn shared(key: &str) -> Self {
         Self {
             folder: shared_folder(),
-            name: hex_digest(&SHA1_FOR_LEGACY_USE_ONLY, key),
+            name: hex::encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, key.as_bytes())),
             depth: 0,
             min_life: MIN_LIFE,
             provider_type: None,
@@ -136,20 +155,12 @@ impl Slot {
     }
 
     fn write(&self, Entry { credentials, user }: &Entry) {
-        let Some((path, expiry)) = self.path().zip(credentials.expiry()) else { return };
-        let mut entry = json!({ "Credentials": {
-            "AccessKeyId": credentials.access_key_id(),
-            "SecretAccessKey": credentials.secret_access_key(),
-            "SessionToken": credentials.session_token(),
-            "Expiration": humantime::format_rfc3339_seconds(expiry).to_string(),
-        }});
-        if let Some(user) = user {
-            entry["AssumedRoleUser"] = json!({ "AssumedRoleId": user.assumed_role_id, "Arn": user.arn });
-        }
-        if let Some(provider_type) = self.provider_type {
-            entry["ProviderType"] = provider_type.into();
-        }
-        if let Err(error) = os::write_atomically(&path, entry.to_string().as_bytes(), os::Access::Private) {
+        let Some((path, credentials)) = self.path().zip(JsonKeys::new(credentials)) else { return };
+        let file =
+            CacheFile { credentials, assumed_role_user: user.clone(), provider_type: self.provider_type };
+        if let Err(error) =
+            os::write_atomically(&path, json!(file).to_string().as_bytes(), os::Access::Private)
+        {
             debug!("can't cache credentials in {}: {error}", path.display());
         }
     }
@@ -179,25 +190,9 @@ pub fn forget(access_key: &str) {
 }
 
 fn read_entry(path: &Path) -> Option<Entry> {
-    let entry: Value = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
-    let text = |name| entry["AssumedRoleUser"][name].as_str().map(str::to_owned);
-    let id = text("AssumedRoleId").unwrap_or_default();
-    let user = AssumedRoleUser::builder().assumed_role_id(id).set_arn(text("Arn")).build().ok();
-    Some(Entry { credentials: read_keys(&entry["Credentials"])?, user })
-}
-
-/// Keys in the shape that STS, the CLI's cache and a `credential_process` all use.
-pub fn read_keys(keys: &Value) -> Option<Credentials> {
-    let text = |name: &str| keys[name].as_str().filter(|text| !text.is_empty());
-    let expiry = text("Expiration").map_or(Some(None), |time| parse_time(time).map(Some))?;
-    let token = text("SessionToken").map(str::to_owned);
-    Some(Credentials::new(text("AccessKeyId")?, text("SecretAccessKey")?, token, expiry, "JSON"))
-}
-
-/// RFC 3339, and the `UTC` ending that version 1 of the CLI writes.
-pub fn parse_time(text: &str) -> Option<SystemTime> {
-    let time = DateTime::from_str(&text.replace("UTC", "Z"), Format::DateTimeWithOffset).ok()?;
-    SystemTime::try_from(time).ok().map(|time| time.max(SystemTime::UNIX_EPOCH))
+    let file: CacheFile = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
+    let credentials = Some(file.credentials).filter(JsonKeys::are_complete)?.into_credentials()?;
+    Some(Entry { credentials, user: file.assumed_role_user })
 }
 
 fn min_life(role: &Role) -> Duration {
@@ -214,8 +209,4 @@ fn private_folder() -> Option<PathBuf> {
 
 fn own_folder() -> Option<PathBuf> {
     os::own_folder("XDG_CACHE_HOME", ".cache")
-}
-
-fn hex_digest(algorithm: &'static Algorithm, text: &str) -> String {
-    digest(algorithm, text.as_bytes()).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -22,7 +22,6 @@ use super::roles::{Mfa, Role};
 use super::session_name::KeptName;
 use super::source::{RoleProfile, Source};
 use crate::aws::config::Profile;
-use crate::aws::variable;
 use crate::failure::{Failure, Kind, causes, root_cause};
 use crate::net::Network;
 
@@ -218,11 +217,7 @@ fn provider_config(network: &Network) -> ProviderConfig {
 
 /// Given its endpoint, because it would otherwise parse the config files again, and strictly.
 fn metadata_client(network: &Network, profile: &Profile) -> Result<imds::Client, Failure> {
-    let setting = |key: &str| {
-        Ok::<_, Failure>(
-            variable(&format!("AWS_{}", key.to_uppercase())).or(profile.get(key)?.map(Into::into)),
-        )
-    };
+    let setting = |key| profile.variable_or_key(key);
     let is_ipv6 =
         setting("ec2_metadata_service_endpoint_mode")?.is_some_and(|mode| mode.eq_ignore_ascii_case("ipv6"));
     let usual = if is_ipv6 { "http://[fd00:ec2::254]" } else { "http://169.254.169.254" };

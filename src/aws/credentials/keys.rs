@@ -3,7 +3,9 @@
 use std::time::SystemTime;
 
 use aws_credential_types::Credentials;
+use aws_smithy_types::date_time::{DateTime, Format};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::aws::Secret;
 
@@ -14,6 +16,42 @@ pub struct Keys {
     pub secret_access_key: Secret,
     pub session_token: Option<Secret>,
     pub expiration: Option<SystemTime>,
+}
+
+/// Keys in the shape that STS, the CLI's cache and a `credential_process` all use. Empty text counts as none.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct JsonKeys {
+    access_key_id: String,
+    secret_access_key: Secret,
+    session_token: Option<Secret>,
+    /// The time of expiry, which is ignored unless it is text.
+    #[serde(default)]
+    expiration: Value,
+}
+
+impl JsonKeys {
+    /// Converts temporary credentials, and gives `None` for those that never expire.
+    pub fn new(credentials: &Credentials) -> Option<Self> {
+        let Keys { access_key_id, secret_access_key, session_token, expiration } = credentials.into();
+        let expiration = humantime::format_rfc3339_seconds(expiration?).to_string().into();
+        Some(Self { access_key_id, secret_access_key, session_token, expiration })
+    }
+
+    pub fn are_complete(&self) -> bool {
+        !self.access_key_id.is_empty() && !self.secret_access_key.expose().is_empty()
+    }
+
+    /// Converts the keys, unless their expiry is malformed.
+    pub fn into_credentials(self) -> Option<Credentials> {
+        let Self { access_key_id, secret_access_key, session_token, expiration } = self;
+        let expiration = match expiration.as_str() {
+            None | Some("") => None,
+            Some(time) => Some(parse_time(time)?),
+        };
+        let session_token = session_token.filter(|token| !token.expose().is_empty());
+        Some(Credentials::from(&Keys { access_key_id, secret_access_key, session_token, expiration }))
+    }
 }
 
 impl From<&Credentials> for Keys {
@@ -32,4 +70,10 @@ impl From<&Keys> for Credentials {
         let token = keys.session_token.as_ref().map(|token| token.expose().to_owned());
         Self::new(&keys.access_key_id, keys.secret_access_key.expose(), token, keys.expiration, "ssm-tunnel")
     }
+}
+
+/// Parses RFC 3339, and the `UTC` ending that version 1 of the CLI writes.
+pub fn parse_time(text: &str) -> Option<SystemTime> {
+    let time = DateTime::from_str(&text.replace("UTC", "Z"), Format::DateTimeWithOffset).ok()?;
+    SystemTime::try_from(time).ok().map(|time| time.max(SystemTime::UNIX_EPOCH))
 }

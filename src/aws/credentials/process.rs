@@ -3,14 +3,22 @@
 use std::process::Stdio;
 
 use aws_credential_types::Credentials;
-use serde_json::Value;
+use serde::Deserialize;
 use tokio::process::Command;
 
-use super::cache::{parse_time, read_keys};
+use super::keys::JsonKeys;
 use crate::failure::{Failure, Kind};
 
-/// It has no time limit, and keeps our stderr, because it may be waiting for the user. Its input is the
-/// terminal and never our stdin, which may be carrying a connection.
+#[derive(Deserialize)]
+struct ProcessOutput {
+    #[serde(rename = "Version")]
+    version: u8,
+    #[serde(flatten)]
+    keys: JsonKeys,
+}
+
+/// Runs the command and reads its keys. It has no time limit, and keeps our stderr, because it may be waiting for
+/// the user. Its input is the terminal and never our stdin, which may be carrying a connection.
 pub async fn run(words: &[String], may_prompt: bool) -> Result<Credentials, Failure> {
     let failed = |why: String| Kind::Credentials.because(format!("{} {why}", words[0]));
     let input = if may_prompt { crate::os::terminal_as_input() } else { Stdio::null() };
@@ -25,11 +33,10 @@ pub async fn run(words: &[String], may_prompt: bool) -> Result<Credentials, Fail
         return Err(failed(format!("failed ({})", output.status)));
     }
     // What it printed is never shown, since it may hold keys.
-    let answer: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-    if answer["Expiration"].as_str().is_some_and(|time| !time.is_empty() && parse_time(time).is_none()) {
-        return Err(failed("printed an Expiration that is not like 2030-01-31T12:00:00Z".into()));
+    match serde_json::from_slice(&output.stdout) {
+        Ok(ProcessOutput { version: 1, keys }) if keys.are_complete() => keys
+            .into_credentials()
+            .ok_or_else(|| failed("printed an Expiration that is not like 2030-01-31T12:00:00Z".into())),
+        _ => Err(failed("did not print JSON with Version 1, AccessKeyId and SecretAccessKey".into())),
     }
-    read_keys(&answer)
-        .filter(|_| answer["Version"] == 1)
-        .ok_or_else(|| failed("did not print JSON with Version 1, AccessKeyId and SecretAccessKey".into()))
 }

@@ -7,13 +7,14 @@ use aws_config::retry::RetryConfig;
 use aws_config::{Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_sdk_sts::Client;
-use aws_sdk_sts::types::{self, AssumedRoleUser};
+use aws_sdk_sts::types::{AssumedRoleUser, Credentials as StsKeys};
 use serde::{Deserialize, Serialize};
 
-use super::cache::Entry;
+use super::cache::{Entry, RoleUser};
 use super::session_name::SessionName;
 use crate::aws::{Secret, endpoints, errors, with_credentials};
 use crate::failure::{Failure, Kind};
+use crate::parse;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Role {
@@ -62,11 +63,8 @@ impl Role {
             .set_token_code(mfa.as_ref().map(|mfa| mfa.code.into()))
             .send()
             .await;
-        self.keys(
-            output
-                .map(|it| (it.credentials, it.assumed_role_user))
-                .map_err(|error| errors::classify("sts:AssumeRole", &error)),
-        )
+        let output = output.map_err(|error| self.failed(errors::classify("sts:AssumeRole", &error)))?;
+        self.entry(output.credentials, output.assumed_role_user)
     }
 
     pub(super) async fn assume_with_web_identity(
@@ -82,8 +80,9 @@ impl Role {
             .web_identity_token(token.expose().trim())
             .send()
             .await;
-        let refused = |error| errors::classify("sts:AssumeRoleWithWebIdentity", &error);
-        self.keys(output.map(|it| (it.credentials, it.assumed_role_user)).map_err(refused))
+        let refused = |error| self.failed(errors::classify("sts:AssumeRoleWithWebIdentity", &error));
+        let output = output.map_err(refused)?;
+        self.entry(output.credentials, output.assumed_role_user)
     }
 
     /// The same role, with `name` as its session name unless it has one.
@@ -99,24 +98,24 @@ impl Role {
         self.duration.map(|duration| duration.as_secs().try_into().unwrap_or(i32::MAX))
     }
 
-    fn keys(
-        &self,
-        answer: Result<(Option<types::Credentials>, Option<AssumedRoleUser>), Failure>,
-    ) -> Result<Entry, Failure> {
-        let (keys, user) = answer
-            .and_then(|(keys, user)| {
-                Ok((keys.ok_or_else(|| Kind::Other.because("STS returned no keys"))?, user))
-            })
-            .map_err(|failure| failure.context(format_args!("can't assume the role {}", self.arn)))?;
-        let expiry = keys.expiration.try_into().ok();
-        let credentials = Credentials::new(
-            keys.access_key_id,
-            keys.secret_access_key,
-            Some(keys.session_token),
-            expiry,
-            "STS",
-        );
-        Ok(Entry { credentials, user })
+    fn entry(&self, keys: Option<StsKeys>, user: Option<AssumedRoleUser>) -> Result<Entry, Failure> {
+        let StsKeys { access_key_id, secret_access_key, session_token, expiration, .. } =
+            keys.ok_or_else(|| self.failed(Kind::Other.because("STS returned no keys")))?;
+        let expiry = expiration.try_into().ok();
+        Ok(Entry {
+            credentials: Credentials::new(
+                access_key_id,
+                secret_access_key,
+                Some(session_token),
+                expiry,
+                "STS",
+            ),
+            user: user.map(|user| RoleUser { assumed_role_id: user.assumed_role_id, arn: user.arn }),
+        })
+    }
+
+    fn failed(&self, failure: Failure) -> Failure {
+        failure.context(format_args!("can't assume the role {}", self.arn))
     }
 }
 
@@ -124,10 +123,12 @@ impl WebToken {
     pub(super) fn read(&self) -> Result<Secret, Failure> {
         match self {
             Self::Given(token) => Ok(token.clone()),
-            Self::File(path) => std::fs::read_to_string(path).map(Secret::from).map_err(|error| {
-                Kind::Credentials
-                    .because(format!("can't read the web identity token in {}: {error}", path.display()))
-            }),
+            Self::File(path) => {
+                std::fs::read(path).map(|content| parse::text_file(&content).into()).map_err(|error| {
+                    Kind::Credentials
+                        .because(format!("can't read the web identity token in {}: {error}", path.display()))
+                })
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use aws_credential_types::Credentials;
 use aws_runtime::env_config::file::EnvConfigFiles;
 use serde_json::{Value, json};
 
-use super::cache::parse_time;
+use super::keys::parse_time;
 use super::roles::{Role, WebIdentity, WebToken};
 use crate::aws::config::{Files, Profile};
 use crate::aws::{Settings, variable};
@@ -252,9 +252,8 @@ fn is_role(profile: &Profile) -> bool {
 }
 
 fn web_identity(profile: &Profile, uses_environment: bool) -> Result<Option<WebIdentity>, Failure> {
-    let setting = |key: &str| {
-        let from_environment = variable(&format!("AWS_{}", key.to_uppercase())).filter(|_| uses_environment);
-        Ok::<_, Failure>(from_environment.or(profile.get(key)?.map(str::to_owned)))
+    let setting = |key| {
+        if uses_environment { profile.variable_or_key(key) } else { Ok(profile.get(key)?.map(str::to_owned)) }
     };
     let Some(file) = setting("web_identity_token_file")? else { return Ok(None) };
     let arn = setting("role_arn")?.ok_or_else(|| {

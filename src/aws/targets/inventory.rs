@@ -57,7 +57,7 @@ impl Aws {
 
     /// By id. The list is of use without them, so nothing here is an error.
     async fn names(&self) -> HashMap<String, String> {
-        match tokio::time::timeout(NAMES_PATIENCE, self.all_instances()).await {
+        match tokio::time::timeout(NAMES_PATIENCE, self.instances(&[])).await {
             Ok(Ok(instances)) => {
                 return instances.into_iter().filter_map(|it| Some((it.id, it.name?))).collect();
             }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result};
+use aws_lc_rs::digest::{SHA256, digest};
 use serde_json::json;
-use sha2::{Digest, Sha256};
 use tracing::info;
 use url::Url;
 
@@ -41,7 +41,7 @@ pub async fn update_kubeconfig(args: UpdateKubeconfigArgs, settings: Settings) -
     let _lock = (!args.dry_run).then(|| files.lock());
     let mut config = files.choose(&cluster.arn)?;
     let mut server = json!({
-        "certificate-authority-data": cluster.certificate_authority.as_deref().unwrap_or_default(),
+        "certificate-authority-data": cluster.certificate_authority().unwrap_or_default(),
         "server": endpoint,
     });
     let mut arguments = token_arguments(&args.name, &cluster, &settings)?;
@@ -83,7 +83,7 @@ fn token_arguments(name: &str, cluster: &Cluster, settings: &Settings) -> Result
     let mut arguments = Arguments::default();
     arguments.add("--region", [cluster.arn.split(':').nth(3).context("the cluster's ARN has no region")?]);
     arguments.0.extend(["eks", "get-token"].map(String::from));
-    match cluster.id.as_ref().filter(|_| cluster.is_on_outpost) {
+    match cluster.id.as_ref().filter(|_| cluster.is_on_outpost()) {
         Some(id) => arguments.add("--cluster-id", [id]),
         None => arguments.add("--cluster-name", [name]),
     }
@@ -126,8 +126,8 @@ fn local_port(chosen: Option<u16>, arn: &str, in_use: &[(String, u16)]) -> Resul
             .because(format!("the kubeconfig already has port {port} for {other}"))
             .hint("choose another --local-port, or leave it out"))?;
     }
-    let hash = Sha256::digest(arn);
-    let start = usize::from(u16::from_be_bytes([hash[0], hash[1]]));
+    let hash = digest(&SHA256, arn.as_bytes());
+    let start = usize::from(u16::from_be_bytes([hash.as_ref()[0], hash.as_ref()[1]]));
     let present = in_use.iter().filter(|it| it.0 == arn).map(|it| it.1);
     let mut candidates = present.chain(LOCAL_PORTS.cycle().skip(start).take(LOCAL_PORTS.len()));
     candidates.find(|&port| other_user(port).is_none()).context("no port is left; pass --local-port")

@@ -6,11 +6,11 @@ use tracing::info;
 
 use crate::failure::{Failure, Kind};
 
-/// However little patience the caller has, these are worth sitting out.
-const THROTTLING_PATIENCE: Duration = Duration::from_secs(30);
-const NETWORK_PATIENCE: Duration = Duration::from_secs(1);
+/// The least times for which throttling and network faults are retried, whatever the caller asks for.
+const MIN_THROTTLED_RETRY: Duration = Duration::from_secs(30);
+const MIN_UNREACHABLE_RETRY: Duration = Duration::from_secs(1);
 
-/// Doubles up to a limit, with jitter so that clients cut off together don't come back together.
+/// A pause that doubles up to a limit, with jitter so that clients cut off together don't come back together.
 #[derive(Debug, Clone)]
 pub struct Backoff {
     first: Duration,
@@ -23,7 +23,7 @@ impl Backoff {
         Self { first, next: first, limit }
     }
 
-    /// For calls to AWS that a connection is waiting on.
+    /// The backoff for calls to AWS that a connection is waiting on.
     pub const fn for_waiting_client() -> Self {
         Self::new(Duration::from_millis(250), Duration::from_secs(3))
     }
@@ -39,30 +39,32 @@ impl Backoff {
     }
 }
 
-/// How long to go on through failures of this kind, for a caller who allows a target `patience` to appear.
-pub fn retry_time(failure: Kind, patience: Duration) -> Duration {
+/// How long to retry failures of this kind, for a caller who allows a target `retry_for` to appear.
+pub fn retry_time(failure: Kind, retry_for: Duration) -> Duration {
     match failure {
-        Kind::TargetAbsent | Kind::Lost => patience,
-        Kind::Unreachable => patience.max(NETWORK_PATIENCE),
-        Kind::Throttled => patience.max(THROTTLING_PATIENCE),
+        Kind::TargetAbsent | Kind::Lost => retry_for,
+        Kind::Unreachable => retry_for.max(MIN_UNREACHABLE_RETRY),
+        Kind::Throttled => retry_for.max(MIN_THROTTLED_RETRY),
         _ => Duration::ZERO,
     }
 }
 
 /// Whether the wait may be long enough that the user should be told what it is for.
-pub fn is_long_wait(failure: Kind, patience: Duration) -> bool {
-    retry_time(failure, patience) > NETWORK_PATIENCE
+pub fn is_long_wait(failure: Kind, retry_for: Duration) -> bool {
+    retry_time(failure, retry_for) > MIN_UNREACHABLE_RETRY
 }
 
-pub async fn retry<T, Attempt>(patience: Duration, attempt: impl Fn() -> Attempt) -> Result<T, Failure>
+/// Repeats `attempt`, with a backoff, until it succeeds or its failure's [`retry_time`] has passed.
+pub async fn retry<T, Attempt>(retry_for: Duration, attempt: impl Fn() -> Attempt) -> Result<T, Failure>
 where
     Attempt: Future<Output = Result<T, Failure>>,
 {
-    let (start, mut backoff, mut has_said_why) = (Instant::now(), Backoff::for_waiting_client(), false);
+    let (start, mut backoff, mut is_reported) = (Instant::now(), Backoff::for_waiting_client(), false);
     loop {
         match attempt().await {
-            Err(failure) if start.elapsed() < retry_time(failure.kind, patience) => {
-                if is_long_wait(failure.kind, patience) && !std::mem::replace(&mut has_said_why, true) {
+            Err(failure) if start.elapsed() < retry_time(failure.kind, retry_for) => {
+                if is_long_wait(failure.kind, retry_for) && !is_reported {
+                    is_reported = true;
                     info!("Waiting: {failure}");
                 }
                 tokio::time::sleep(backoff.pause()).await;

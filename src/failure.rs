@@ -4,10 +4,10 @@ use std::error::Error;
 
 use serde::{Deserialize, Serialize};
 
-/// What commands that exit with another program's status give for their own failures, as ssh does.
+/// The exit code for our own failures in commands that pass on another program's status, as ssh does.
 pub const OWN_FAILURE: u8 = 255;
 
-/// What failed and on what, with what to try. It can be cloned, because one failed session may be the
+/// An error that says what failed, on what, and what to try. It can be cloned, because one failed session may be the
 /// answer to many waiting connections.
 #[derive(Debug, Clone, thiserror::Error, Serialize, Deserialize)]
 #[error("{message}")]
@@ -17,12 +17,13 @@ pub struct Failure {
     pub hint: Option<String>,
 }
 
+/// The class of a failure, which gives the exit code and decides what is retried.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
     Other,
     /// Bad arguments or configuration.
     Usage,
-    /// Missing, expired or not recognised.
+    /// Credentials that are missing, expired or not recognised.
     Credentials,
     Denied,
     /// The target isn't there or isn't online, though it may be soon.
@@ -37,7 +38,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Scripts depend on these numbers.
+    /// The process's exit code. Scripts depend on these numbers.
     pub fn exit_code(self) -> u8 {
         match self {
             Self::Other => 1,

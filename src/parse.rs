@@ -23,7 +23,7 @@ pub fn host(text: &str) -> Result<String, String> {
     Err(format!("{text:?} is not a host name or address; give it without a scheme or port"))
 }
 
-/// A region becomes part of host names, so anything but a plain label could send credentials elsewhere.
+/// Parses a region. It becomes part of host names, so anything but a plain label could send credentials elsewhere.
 pub fn region(text: &str) -> Result<String, String> {
     let is_label = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
     if is_label && text.starts_with(|first: char| first.is_ascii_alphabetic()) {
@@ -32,7 +32,7 @@ pub fn region(text: &str) -> Result<String, String> {
     Err(format!("{text:?} is not an AWS region"))
 }
 
-/// A name that can go in a header as it is.
+/// Parses a name that can go in a header as it is.
 pub fn word(text: &str) -> Result<String, String> {
     if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Ok(text.to_owned());
@@ -44,7 +44,7 @@ pub fn boolean(text: &str) -> Result<bool, String> {
     text.parse().map_err(|_| format!("{text:?} is neither true nor false"))
 }
 
-/// A bare number is in seconds.
+/// Parses a duration. A bare number is in seconds.
 pub fn duration(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds

@@ -63,7 +63,7 @@ impl<'a> Call<'a> {
 }
 
 impl Aws {
-    /// Returns the body of a successful answer. Throttling and network faults are retried.
+    /// Makes a call, and returns the body of its successful answer. Throttling and network faults are retried.
     pub(super) async fn call(&self, call: Call<'_>) -> Result<Bytes, Failure> {
         let mut backoff = Backoff::for_waiting_client();
         for _ in 1..ATTEMPTS {
@@ -100,9 +100,13 @@ impl Aws {
             return Ok(response.into_body());
         }
         let (code, message) = read_error(&response);
-        let failure =
-            errors::from_answer(call.action, response.status().as_u16(), code.as_deref(), message.as_deref());
-        Err(self.note_rejection(failure).await)
+        let failure = errors::classify_response(
+            call.action,
+            response.status().as_u16(),
+            code.as_deref(),
+            message.as_deref(),
+        );
+        Err(self.invalidate_if_rejected(failure).await)
     }
 }
 

@@ -19,7 +19,7 @@ pub struct Instance {
     /// Its `Name` tag.
     pub name: Option<String>,
     pub state: String,
-    /// An instance that has been terminated has none.
+    /// Its place in the network, unless it has been terminated.
     pub placement: Option<Placement>,
 }
 
@@ -93,7 +93,7 @@ impl From<InstanceItem> for Instance {
 }
 
 impl Aws {
-    /// Asks EC2, because an instance with no agent is unknown to Systems Manager.
+    /// Finds a target's id and placement through EC2. An instance with no agent is unknown to Systems Manager.
     pub async fn find_instance(&self, target: &Target) -> Result<(String, Placement), Failure> {
         let instances = match &target.selector {
             Selector::Id(id) => self.describe_instances("instance-id", id).await?,
@@ -106,7 +106,7 @@ impl Aws {
                 tagged => tagged,
             },
             Selector::Service { .. } => {
-                Err(Kind::Usage.because("Instance Connect can't reach an ECS service"))?
+                return Err(Kind::Usage.because("Instance Connect can't reach an ECS service"));
             }
         };
         let candidate = |instance: &Instance| Candidate {
@@ -134,7 +134,7 @@ impl Aws {
         Ok((id, placement.expect("only an instance with a placement is online")))
     }
 
-    /// `filter` is one of EC2's, such as `instance-id`.
+    /// The instances that match one of EC2's filters, such as `instance-id`.
     pub async fn describe_instances(&self, filter: &str, value: &str) -> Result<Vec<Instance>, Failure> {
         self.instances(&[(filter, value)]).await
     }

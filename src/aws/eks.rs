@@ -14,7 +14,7 @@ use crate::failure::{Failure, Kind};
 /// The session name that the AWS CLI gives a role assumed for a token. Trust policies can depend on it.
 pub const ROLE_SESSION_NAME: &str = "EKSGetTokenAuth";
 
-/// EKS ignores the URL's own lifetime and accepts a token for 15 minutes. We claim one less, for clock skew.
+/// A token's stated lifetime. EKS ignores the URL's and allows 15 minutes, and we take one off for clock skew.
 const LIFETIME: Duration = Duration::from_secs(14 * 60);
 const URL_LIFETIME: Duration = Duration::from_secs(60);
 
@@ -60,7 +60,8 @@ impl Cluster {
 }
 
 impl Aws {
-    /// `cluster` is a [name](crate::parse::word), or the id of a local cluster on an Outpost. This makes no request of its own.
+    /// Signs a token, with no request of its own. `cluster` is a [name](crate::parse::word), or an Outpost cluster's
+    /// id.
     pub async fn eks_token(&self, cluster: &str) -> Result<Token, Failure> {
         // Endpoint overrides don't apply: the cluster makes this request, and only to a public host.
         let (endpoint, region) = match self.region() {

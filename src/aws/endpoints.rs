@@ -14,7 +14,7 @@ impl Aws {
         service_variable(id).or_else(|| self.in_services(id)).filter(|_| !self.ignores_overrides())
     }
 
-    /// Any override that applies to a service. Variables come before files, and then its own before the general.
+    /// The override that applies to a service. Variables come before files, and then its own before the general.
     fn any_override(&self, id: &str) -> Option<String> {
         service_variable(id)
             .or_else(|| variable("AWS_ENDPOINT_URL"))
@@ -34,7 +34,7 @@ impl Aws {
             .is_some_and(|text| text.eq_ignore_ascii_case("true"))
     }
 
-    /// For a service that we call without its SDK, named as in its host.
+    /// The URL of a service that we call without its SDK, named as in its host.
     pub(super) async fn endpoint(&self, service: &str) -> Result<String, Failure> {
         if let Some(url) = self.any_override(&service.replace('-', "_")) {
             return Ok(url);
@@ -50,7 +50,7 @@ impl Aws {
         Ok(format!("https://{name}.{region}.{domain}"))
     }
 
-    /// With FIPS and dual-stack as configured, and no override.
+    /// The URL of STS, with FIPS and dual-stack as configured, and no override.
     pub(super) async fn public_sts_endpoint(&self, region: &str) -> Result<String, Failure> {
         self.resolve_sts(region, self.uses_fips()).await
     }
@@ -74,8 +74,8 @@ impl Aws {
     }
 }
 
-/// The SDK refuses an endpoint together with FIPS or dual-stack. In the AWS CLI, the endpoint wins.
-pub(super) fn for_service(config: SdkConfig, id: &str) -> SdkConfig {
+/// Turns off FIPS and dual-stack if the service has an endpoint set, as the AWS CLI does. The SDK refuses both at once.
+pub(super) fn prefer_endpoint_override(config: SdkConfig, id: &str) -> SdkConfig {
     let key = ServiceConfigKey::builder().service_id(id).env("AWS_ENDPOINT_URL").profile("endpoint_url");
     let own = || config.service_config()?.load_config(key.build().ok()?);
     if config.endpoint_url().is_none() && own().is_none() {
@@ -84,7 +84,7 @@ pub(super) fn for_service(config: SdkConfig, id: &str) -> SdkConfig {
     config.into_builder().use_fips(false).use_dual_stack(false).build()
 }
 
-/// What comes before the region in a service's FIPS host, by the AWS CLI's endpoint rules.
+/// The labels before the region in a service's FIPS host, by the AWS CLI's endpoint rules.
 fn fips_name(service: &str, region: &str, domain: &str) -> String {
     match (service, domain) {
         ("ec2" | "eks" | "ssm", "amazonaws.com") if region.starts_with("us-gov-") => service.to_owned(),

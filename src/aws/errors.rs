@@ -8,34 +8,37 @@ use super::Aws;
 use crate::failure::{Failure, Kind, root_cause};
 
 impl Aws {
-    /// As [`classify`], and when the credentials were at fault, the next call looks for new ones.
-    pub(super) async fn explain<E>(&self, action: &str, error: &SdkError<E>) -> Failure
+    /// Converts an error with [`classify`]. If the credentials were at fault, the next call looks for new ones.
+    pub(super) async fn sdk_failure<E>(&self, action: &str, error: &SdkError<E>) -> Failure
     where
         E: ProvideErrorMetadata + Error + 'static,
     {
-        self.note_rejection(classify(action, error)).await
+        self.invalidate_if_rejected(classify(action, error)).await
     }
 
-    pub(super) async fn note_rejection(&self, failure: Failure) -> Failure {
+    pub(super) async fn invalidate_if_rejected(&self, failure: Failure) -> Failure {
         match failure.kind {
-            Kind::Credentials => Failure { hint: self.inner.credentials.reject().await, ..failure },
+            Kind::Credentials => Failure { hint: self.inner.credentials.mark_rejected().await, ..failure },
             _ => failure,
         }
     }
 }
 
-/// `action` is the permission that the call needs, such as `ssm:StartSession`.
+/// Converts an SDK error. `action` is the permission that the call needs, such as `ssm:StartSession`.
 pub fn classify<E: ProvideErrorMetadata + Error + 'static>(action: &str, error: &SdkError<E>) -> Failure {
     if let Some(failure) = Failure::within(error) {
         return failure.clone();
     }
     match error.raw_response() {
-        Some(response) => from_answer(action, response.status().as_u16(), error.code(), error.message()),
+        Some(response) => {
+            classify_response(action, response.status().as_u16(), error.code(), error.message())
+        }
         None => Kind::Usage.because(root_cause(error)).hint("check the region and any endpoint settings"),
     }
 }
 
-pub fn from_answer(action: &str, status: u16, code: Option<&str>, message: Option<&str>) -> Failure {
+/// Converts an error response, by its code or else its HTTP status.
+pub fn classify_response(action: &str, status: u16, code: Option<&str>, message: Option<&str>) -> Failure {
     let said = match (code, message) {
         (Some(code), Some(message)) => format!("{message} ({code})"),
         (Some(code), None) => code.to_owned(),

@@ -18,7 +18,7 @@ pub struct Handover {
 impl Aws {
     /// Resolves the region and credentials for a worker, prompting the user if need be.
     pub async fn hand_over(&self) -> Result<Handover, Failure> {
-        let keys = Keys::from(&self.prepare().await?);
+        let keys = Keys::from(&self.require_credentials_and_region().await?);
         let settings = Settings {
             region: Some(self.region()?.to_owned()),
             session_name: self.inner.credentials.session_name(),
@@ -74,7 +74,7 @@ mod tests {
         let digest = async |aws: &Aws| hasher.hash_one(aws.fingerprint().await.unwrap());
         assert_eq!(digest(&worker).await, digest(&parent).await);
 
-        worker.inner.credentials.reject().await;
+        worker.inner.credentials.mark_rejected().await;
         assert_eq!(keys(&worker).await.access_key_id, "SECOND");
     }
 

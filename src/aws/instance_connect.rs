@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
 use super::ec2::Placement;
-use super::sign::{escape, repeats_secret};
+use super::sign::{contains_secret, escape};
 use super::{Aws, Secret, errors};
 use crate::failure::{Failure, Kind};
 use crate::net::{Refusal, WebSocket};
@@ -51,7 +51,7 @@ impl Endpoint {
 pub struct TunnelDuration(u64);
 
 impl TunnelDuration {
-    /// AWS's limit, and its default.
+    /// The longest duration that AWS allows, and its default.
     const MAX: u64 = 3600;
 
     /// How long a connection may last, where the user may have set no limit.
@@ -91,7 +91,7 @@ impl Aws {
         })
     }
 
-    /// One websocket is one TCP connection.
+    /// Opens a websocket that carries one TCP connection.
     pub async fn open_tunnel(
         &self,
         endpoint: &Endpoint,
@@ -112,17 +112,18 @@ impl Aws {
             request.map_err(|_| Kind::Other.because(format!("{host} is not a usable host name")))?;
         match self.inner.network.websocket(request, MAX_MESSAGE).await? {
             Ok(socket) => Ok(socket),
-            Err(refusal) => Err(self.note_rejection(explain(&refusal, &url)).await),
+            Err(refusal) => Err(self.invalidate_if_rejected(classify_refusal(&refusal, &url)).await),
         }
     }
 }
 
 /// Gives AWS's reason for refusing the presigned `url`, as a kind of failure that is retried only if it may pass.
-fn explain(Refusal { status, body, .. }: &Refusal, url: &Secret) -> Failure {
+fn classify_refusal(Refusal { status, body, .. }: &Refusal, url: &Secret) -> Failure {
     let body: RefusalBody = serde_json::from_slice(body).unwrap_or_default();
-    let text = |text: Option<String>| text.filter(|text| !repeats_secret(text, url));
+    let text = |text: Option<String>| text.filter(|text| !contains_secret(text, url));
     let code = text(body.error_code).unwrap_or_else(|| format!("HTTP {}", status.as_u16()));
-    let failure = errors::from_answer(ACTION, status.as_u16(), Some(&code), text(body.message).as_deref());
+    let failure =
+        errors::classify_response(ACTION, status.as_u16(), Some(&code), text(body.message).as_deref());
     let kind = match (failure.kind, *status) {
         (Kind::Other, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => Kind::Denied,
         (Kind::Other, StatusCode::REQUEST_TIMEOUT) => Kind::Unreachable,

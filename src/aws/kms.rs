@@ -25,7 +25,7 @@ impl Aws {
             ));
         let output = match call.send().await {
             Ok(output) => output,
-            Err(error) => return Err(failed(self.explain("kms:GenerateDataKey", &error).await)),
+            Err(error) => return Err(failed(self.sdk_failure("kms:GenerateDataKey", &error).await)),
         };
         let plaintext = output
             .plaintext

@@ -36,36 +36,50 @@ use crate::failure::{Failure, Kind};
 use crate::net::Network;
 use crate::os::{self, variable};
 use crate::parse;
-use config::{Files, Profile};
+use config::{ConfigFiles, Profile};
+use credentials::CredentialProvider;
 pub use credentials::{Keys, NO_CREDENTIALS, Role, SessionName, WebIdentity, WebToken};
 #[expect(unused_imports)]
 pub use handover::Handover;
 pub use secret::Secret;
 use sign::Signer;
 
-/// Who to be and where, as far as the user said. The environment and AWS's config files fill in the rest.
+/// The identity, region and endpoints that the user chose. The environment and AWS's config files fill in the rest.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Settings {
     pub profile: Option<String>,
     pub region: Option<String>,
-    /// These come before the environment and any profile.
+    /// Explicit keys, which override the environment and any profile.
     pub keys: Option<Keys>,
-    /// This comes before `keys`.
+    /// An explicit web identity, which overrides `keys`.
     pub web_identity: Option<WebIdentity>,
-    /// If there are any, they replace the usual file. So do `credentials_files`.
+    /// Files to read in place of the usual one, if there are any. The same goes for `credentials_files`.
     pub config_files: Vec<PathBuf>,
     pub credentials_files: Vec<PathBuf>,
-    /// Leaves out every profile and both files, so that only the rest of the environment counts.
+    /// Whether to skip every profile and both files, so that only the rest of the environment counts.
     pub ignores_profiles: bool,
-    /// Assumed one after another.
+    /// Roles to assume, one after another.
     pub roles: Vec<Role>,
-    /// For a role from a profile or a web identity, if it has no session name of its own.
+    /// The session name for a role from a profile or a web identity that has none of its own.
     pub session_name: Option<SessionName>,
-    /// For the service that a command is about, as with the AWS CLI, and not for STS and others on the way.
+    /// The endpoint of the service that a command is about, as with the AWS CLI, and not of STS or others.
     pub endpoint_url: Option<String>,
     pub ca_bundle: Option<PathBuf>,
 }
 
+/// One identity in one region, and the calls that are made as it. Clones share their credentials.
+///
+/// The methods for configuration and credentials are below. The other public ones are in a file for each service:
+///
+/// - `ssm`: [`Self::start_session`], [`Self::resume_session`], [`Self::terminate_session`],
+///   [`Self::open_data_channel`]
+/// - `targets`: [`Self::list_nodes`], [`Self::inventory`]
+/// - `ec2`: [`Self::find_instance`], [`Self::describe_instances`]
+/// - `instance_connect` and `ssh_key`: [`Self::find_endpoint`], [`Self::open_tunnel`], [`Self::push_key`]
+/// - `eks` and `rds`: [`Self::describe_cluster`], [`Self::eks_token`], [`Self::rds_token`]
+/// - `kms`: [`Self::generate_data_key`]
+/// - `probes`: [`Self::probe_proxy`], [`Self::probe_ssm`], [`Self::probe_ec2`], [`Self::caller`]
+/// - `handover`: [`Self::hand_over`], [`Self::take_over`]
 #[derive(Debug, Clone)]
 pub struct Aws {
     inner: Arc<Inner>,
@@ -76,10 +90,10 @@ struct Inner {
     settings: Settings,
     profile: Profile,
     services: Option<Profile>,
-    /// With no credentials: each call adds those that hold at the time.
+    /// The SDK's configuration, without credentials: each call adds those that hold at the time.
     config: SdkConfig,
     network: Network,
-    credentials: credentials::Keeper,
+    credentials: CredentialProvider,
 }
 
 /// A password that is a presigned request.
@@ -95,7 +109,7 @@ impl Aws {
     }
 
     async fn load_with(settings: Settings, handed_keys: Option<Keys>) -> Result<Self, Failure> {
-        let files = Files::read(&settings)?;
+        let files = ConfigFiles::read(&settings)?;
         let profile = files.chosen_profile(&settings)?;
         let ca_bundle = profile.variable_or_key("ca_bundle")?;
         let network = Network::from_environment(
@@ -116,9 +130,9 @@ impl Aws {
             .load()
             .await;
 
-        let services = files.referred_to(&profile, "services")?;
+        let services = files.linked_section(&profile, "services")?;
         let credentials =
-            credentials::Keeper::new(settings.clone(), network.clone(), config.clone(), handed_keys);
+            CredentialProvider::new(settings.clone(), network.clone(), config.clone(), handed_keys);
         Ok(Self { inner: Arc::new(Inner { settings, profile, services, config, network, credentials }) })
     }
 
@@ -127,7 +141,7 @@ impl Aws {
         self.inner.settings.profile_name().map(|_| self.inner.profile.name.as_str())
     }
 
-    /// They outrank a profile that a variable chose.
+    /// Whether `AWS_ACCESS_KEY_ID` is in use. It overrides `AWS_PROFILE`, but not `--profile`.
     pub fn uses_environment_keys(&self) -> bool {
         self.inner.settings.profile.is_none() && variable("AWS_ACCESS_KEY_ID").is_some()
     }
@@ -140,17 +154,22 @@ impl Aws {
         })
     }
 
+    /// A description of where the credentials come from.
+    pub fn credentials_source(&self) -> Result<String, Failure> {
+        self.inner.credentials.describe_source()
+    }
+
     pub async fn credentials(&self) -> Result<Credentials, Failure> {
         self.inner.credentials.get().await
     }
 
-    /// Checks that there are a region and credentials, as every call to a regional service needs.
-    pub async fn prepare(&self) -> Result<Credentials, Failure> {
+    /// Returns the credentials, after checking for the region that every call to a regional service needs.
+    pub async fn require_credentials_and_region(&self) -> Result<Credentials, Failure> {
         self.region()?;
         self.credentials().await
     }
 
-    /// Equal for two processes only if they call the same AWS, in the same region, as the same identity.
+    /// A value that two processes share only if they call the same AWS, in the same region, as the same identity.
     pub async fn fingerprint(&self) -> Result<impl Hash + use<>, Failure> {
         let endpoints = (self.inner.settings.endpoint_url.clone(), self.endpoint("ssm").await?);
         let identity = match self.inner.credentials.identity()? {
@@ -161,11 +180,12 @@ impl Aws {
     }
 
     async fn signer<'a>(&'a self, service: &'a str) -> Result<Signer<'a>, Failure> {
-        Ok(Signer::new(self.prepare().await?, self.region()?, service))
+        Ok(Signer::new(self.require_credentials_and_region().await?, self.region()?, service))
     }
 
     async fn client_config(&self, service: &str) -> Result<SdkConfig, Failure> {
-        Ok(endpoints::for_service(with_credentials(&self.inner.config, self.prepare().await?), service))
+        let config = with_credentials(&self.inner.config, self.require_credentials_and_region().await?);
+        Ok(endpoints::prefer_endpoint_override(config, service))
     }
 }
 

@@ -7,7 +7,7 @@ use super::api::{Call, from_xml};
 use crate::failure::{Failure, Kind};
 
 /// The smallest page that Systems Manager gives.
-const FEW_NODES: i32 = 5;
+const MIN_PAGE_SIZE: i32 = 5;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -22,10 +22,6 @@ struct Caller {
 }
 
 impl Aws {
-    pub fn credentials_source(&self) -> Result<String, Failure> {
-        self.inner.credentials.describe_source()
-    }
-
     /// Tries the proxy on the way to `service`, if there is one, and returns its address.
     pub async fn probe_proxy(&self, service: &str) -> Result<Option<String>, Failure> {
         let url = match self.inner.settings.endpoint_url.clone().filter(|_| service == "ssm") {
@@ -35,15 +31,15 @@ impl Aws {
         self.inner.network.probe_proxy(&url).await
     }
 
-    /// One cheap call that changes nothing.
+    /// Makes one cheap call to Systems Manager, which changes nothing.
     pub async fn probe_ssm(&self) -> Result<(), Failure> {
-        match self.ssm().await?.describe_instance_information().max_results(FEW_NODES).send().await {
+        match self.ssm().await?.describe_instance_information().max_results(MIN_PAGE_SIZE).send().await {
             Ok(_) => Ok(()),
-            Err(error) => Err(self.explain("ssm:DescribeInstanceInformation", &error).await),
+            Err(error) => Err(self.sdk_failure("ssm:DescribeInstanceInformation", &error).await),
         }
     }
 
-    /// As [`Self::probe_ssm`]. A filter that matches nothing is no error.
+    /// Makes one cheap call to EC2. A filter that matches nothing is no error.
     pub async fn probe_ec2(&self) -> Result<(), Failure> {
         self.describe_instances("instance-id", "i-00000000000000000").await.map(drop)
     }

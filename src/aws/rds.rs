@@ -10,7 +10,7 @@ use crate::net::host_and_port;
 const LIFETIME: Duration = Duration::from_secs(15 * 60);
 
 impl Aws {
-    /// `host` and `port` are the database's own, never a tunnel's. This makes no request of its own.
+    /// Signs a password, with no request of its own. `host` and `port` are the database's, never a tunnel's.
     pub async fn rds_token(&self, host: &str, port: u16, user: &str) -> Result<Token, Failure> {
         let signer = self.signer("rds-db").await?;
         // The AWS CLI signs the host in lower case, however it was typed.

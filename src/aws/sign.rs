@@ -40,7 +40,7 @@ impl<'a> Signer<'a> {
         self.apply(request, signed, body, SigningSettings::default())
     }
 
-    /// A GET of `url` that anyone may make for a while, if they send the `signed` headers with it.
+    /// Signs a GET of `url` that anyone may make for a while, if they send the `signed` headers with it.
     pub fn presign(&self, url: &str, signed: &[(&str, &str)], lifetime: Duration) -> Result<Secret, Failure> {
         let mut request = Request::get(url).body(()).map_err(unsignable)?;
         let mut settings = SigningSettings::default();
@@ -82,8 +82,8 @@ pub fn escape(text: &str) -> impl std::fmt::Display {
 }
 
 /// Whether `text` has any sizeable part of a presigned URL's session token or signature, however it is escaped.
-pub fn repeats_secret(text: &str, url: &Secret) -> bool {
-    const SIZEABLE: usize = 12;
+pub fn contains_secret(text: &str, url: &Secret) -> bool {
+    const MIN_MATCH_LEN: usize = 12;
     let letters_and_digits = |text: &str| -> Vec<u8> {
         // A canonical request escapes once more what the URL had escaped.
         let once = percent_decode_str(text).decode_utf8_lossy();
@@ -94,13 +94,13 @@ pub fn repeats_secret(text: &str, url: &Secret) -> bool {
         pair.strip_prefix("X-Amz-Security-Token=").or(pair.strip_prefix("X-Amz-Signature="))
     });
     secrets.map(letters_and_digits).any(|secret| {
-        let len = secret.len().clamp(1, SIZEABLE);
+        let len = secret.len().clamp(1, MIN_MATCH_LEN);
         let parts: HashSet<_> = secret.windows(len).collect();
         text.windows(len).any(|part| parts.contains(part))
     })
 }
 
-/// The AWS CLI's order, so that its URLs and ours are equal. The SDK ends with the session token instead.
+/// Moves the signature to the end, so that our URLs equal the AWS CLI's. The SDK ends with the session token.
 fn with_signature_last(url: &str) -> String {
     let mut parts: Vec<_> = url.split('&').collect();
     parts.sort_by_key(|part| part.starts_with("X-Amz-Signature="));

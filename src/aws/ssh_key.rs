@@ -14,8 +14,8 @@ use super::api::Call;
 use crate::failure::{Failure, Kind};
 use crate::parse;
 
-/// Several times the largest key that AWS takes.
-const MAX_FILE: u64 = 16 * 1024;
+/// The most bytes that are read: several times the largest key that AWS takes.
+const MAX_FILE_SIZE: u64 = 16 * 1024;
 
 /// A key's type and its public half. Nothing else in its file is kept, so nothing else can be sent.
 pub struct PublicKey(String);
@@ -27,11 +27,11 @@ struct SendSshPublicKey {
 }
 
 impl PublicKey {
-    /// No error quotes the file, which may be a secret.
+    /// Reads an OpenSSH public key. No error quotes the file, which may be a secret.
     pub fn read(path: &Path) -> Result<Self, Failure> {
         let (mut bytes, name) = (Vec::new(), path.display());
         File::open(path)
-            .and_then(|file| file.take(MAX_FILE).read_to_end(&mut bytes))
+            .and_then(|file| file.take(MAX_FILE_SIZE).read_to_end(&mut bytes))
             .map_err(|error| Kind::Usage.because(format!("can't read the key {name}: {error}")))?;
         let text = parse::text_file(&bytes);
         Self::parse(&text).ok_or_else(|| {
@@ -55,7 +55,7 @@ impl PublicKey {
 }
 
 impl Aws {
-    /// The instance then accepts the key for 60 seconds.
+    /// Sends the key to an instance, which then accepts it for 60 seconds.
     pub async fn push_key(&self, instance: &str, user: &str, key: &PublicKey) -> Result<(), Failure> {
         let failed = |failure: Failure| failure.context(format_args!("can't send the key to {instance}"));
         if !instance.starts_with("i-") {

@@ -14,10 +14,11 @@ use crate::net::WebSocket;
 /// The shortest `host` that AWS's document seems to allow. It is not checked here, since another document may differ.
 const MIN_HOST_LEN: usize = 3;
 
+/// The input of `StartSession`.
 #[derive(Debug, Clone)]
 pub struct SessionRequest {
     pub target: String,
-    /// With none, the session is a shell.
+    /// The session document, or `None` for a shell.
     pub document: Option<String>,
     pub parameters: HashMap<String, Vec<String>>,
     pub reason: Option<String>,
@@ -25,7 +26,7 @@ pub struct SessionRequest {
 
 /// The URL and token that admit one websocket to a session.
 pub struct Ticket {
-    /// A secret, because it may be presigned.
+    /// The stream URL, which may be presigned.
     pub url: Secret,
     pub token: Secret,
     pub needs_signature: bool,
@@ -45,17 +46,17 @@ impl Ticket {
 }
 
 impl Aws {
-    /// Returns the session's id, and the ticket for its first websocket.
+    /// Starts a session, and returns its id and the ticket for its first websocket.
     pub async fn start_session(&self, request: &SessionRequest) -> Result<(String, Ticket), Failure> {
         self.renewing_credentials(|| self.start_session_once(request)).await
     }
 
-    /// For the first call that a tunnel makes. A cached role may have been revoked, and a fresh one may work.
+    /// Makes a call, and repeats it if the keys were rejected and there are new ones. A cached role may be revoked.
     pub(super) async fn renewing_credentials<T, Call>(&self, call: impl Fn() -> Call) -> Result<T, Failure>
     where
         Call: Future<Output = Result<T, Failure>>,
     {
-        let used = self.prepare().await?;
+        let used = self.require_credentials_and_region().await?;
         match call().await {
             Err(Failure { kind: Kind::Credentials, .. })
                 if self.credentials().await?.access_key_id() != used.access_key_id() =>
@@ -80,7 +81,7 @@ impl Aws {
             }
             Err(error) => {
                 let mut failure =
-                    self.explain("ssm:StartSession on both the target and the document", &error).await;
+                    self.sdk_failure("ssm:StartSession on both the target and the document", &error).await;
                 if let Some(host) = request.short_host().filter(|_| failure.kind == Kind::Usage) {
                     failure = failure.hint(format!(
                         "AWS's document appears to need a host of {MIN_HOST_LEN} characters or more; \
@@ -94,7 +95,7 @@ impl Aws {
         started.ok_or_else(|| Kind::Other.because("StartSession answered without a session"))
     }
 
-    /// Returns `None` if the session is over. A failure of the kind `Lost` means that it may be.
+    /// Gets a new ticket, or `None` if the session is over. A failure of the kind `Lost` means that it may be.
     pub async fn resume_session(&self, id: &str) -> Result<Option<Ticket>, Failure> {
         match self.ssm().await?.resume_session().session_id(id).send().await {
             Ok(output) => Ok(Ticket::new(output.stream_url, output.token_value)),
@@ -102,7 +103,7 @@ impl Aws {
             Err(error) if is_in_no_valid_state(&error) => {
                 Err(Kind::Lost.because("AWS says that it has ended"))
             }
-            Err(error) => Err(self.explain("ssm:ResumeSession", &error).await),
+            Err(error) => Err(self.sdk_failure("ssm:ResumeSession", &error).await),
         }
     }
 
@@ -113,7 +114,7 @@ impl Aws {
                 Err(error)
                     if error.code() != Some("DoesNotExistException") && !is_in_no_valid_state(&error) =>
                 {
-                    Err(self.explain("ssm:TerminateSession", &error).await)
+                    Err(self.sdk_failure("ssm:TerminateSession", &error).await)
                 }
                 _ => Ok(()),
             }
@@ -148,7 +149,7 @@ impl Aws {
         Ok(Client::from_conf(config.build()))
     }
 
-    /// A stream URL names the public gateway, which a VPC endpoint without private DNS doesn't answer to.
+    /// Points a stream URL at any `ssmmessages` override, for a VPC endpoint that has no private DNS.
     fn redirect_stream(&self, url: &str) -> String {
         let path = url.split_once("://").and_then(|(_, rest)| rest.find('/').map(|start| &rest[start..]));
         match self.service_override("ssmmessages").zip(path) {

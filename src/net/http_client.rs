@@ -27,11 +27,12 @@ impl Network {
         let server = Server::of(request.uri())?;
         let proxy = self.proxy_for(&server)?;
         let io = self.connect(&server, proxy.as_ref()).await?;
-        let relay = proxy.filter(|_| !server.uses_tls);
-        let response =
-            async { exchange(io, request, relay.as_ref()).await.map_err(|error| root_cause(&*error)) };
+        let forward_proxy = proxy.filter(|_| !server.uses_tls);
+        let response = async {
+            exchange(io, request, forward_proxy.as_ref()).await.map_err(|error| root_cause(&*error))
+        };
         let response = Step("the request to", &server).run(response).await?;
-        match (relay, response.status()) {
+        match (forward_proxy, response.status()) {
             (Some(proxy), status @ StatusCode::PROXY_AUTHENTICATION_REQUIRED) => {
                 Err(proxy.refused_login(status))
             }
@@ -40,11 +41,11 @@ impl Network {
     }
 }
 
-/// `relay` is a proxy that is to make the request for us.
+/// Sends one request and reads its response. `forward_proxy` is a proxy that is to make the request for us.
 async fn exchange(
     io: Box<dyn Io>,
     mut request: Request<SdkBody>,
-    relay: Option<&Proxy>,
+    forward_proxy: Option<&Proxy>,
 ) -> Result<Response<Bytes>, BoxError> {
     let url = std::mem::take(request.uri_mut());
     // As the signer spells it, which is without a default port.
@@ -53,11 +54,11 @@ async fn exchange(
         _ => url.authority().map(|authority| authority.as_str()),
     };
     request.headers_mut().entry(HOST).or_insert(HeaderValue::from_str(host.unwrap_or_default())?);
-    *request.uri_mut() = match relay {
+    *request.uri_mut() = match forward_proxy {
         Some(_) => url,
         None => url.path_and_query().cloned().map(Uri::from).unwrap_or_default(),
     };
-    if let Some(authorization) = relay.and_then(|proxy| proxy.authorization.clone()) {
+    if let Some(authorization) = forward_proxy.and_then(|proxy| proxy.authorization.clone()) {
         request.headers_mut().insert(PROXY_AUTHORIZATION, authorization);
     }
 

@@ -11,33 +11,35 @@ use tokio_rustls::client::TlsStream;
 
 use crate::os;
 
-/// More than a session receives between two reads of a hushed connection.
-const HUSHED_BELOW: u16 = 32 * 1024;
+/// The raised `SO_RCVLOWAT`, which is more than a session receives between two timed reads.
+const LOW_WATER_MARK: u16 = 32 * 1024;
 
+/// A byte stream with a TCP socket at the bottom.
 pub trait Io: AsyncRead + AsyncWrite + Send + Sync + Unpin {
     fn tcp(&mut self) -> &mut Tcp;
 }
 
+/// A TCP socket whose low-water mark can be raised, to save waking for each message of a transfer.
 pub struct Tcp {
     stream: TcpStream,
-    is_hushed: bool,
-    /// The runtime hears nothing of what arrives during a hush, so reads can't rely on it until that is taken.
-    may_have_unannounced: bool,
+    is_mark_raised: bool,
+    /// Whether to read the socket directly, because data below the low-water mark raises no event.
+    must_read_directly: bool,
 }
 
 impl Tcp {
     pub(super) fn new(stream: TcpStream) -> Self {
-        Self { stream, is_hushed: false, may_have_unannounced: false }
+        Self { stream, is_mark_raised: false, must_read_directly: false }
     }
 
-    /// While it is hushed, small arrivals don't wake the process, and the reader must set itself a timer.
+    /// Raises or restores the low-water mark. While it is up, small arrivals wake nobody, so the reader needs a timer.
     /// Returns whether this changed anything. If so, read once more before waiting.
-    pub fn set_hushed(&mut self, is_hushed: bool) -> bool {
-        if is_hushed == self.is_hushed {
+    pub fn set_low_water_mark_raised(&mut self, is_mark_raised: bool) -> bool {
+        if is_mark_raised == self.is_mark_raised {
             return false;
         }
-        os::set_low_water_mark(&self.stream, if is_hushed { HUSHED_BELOW } else { 1 });
-        (self.is_hushed, self.may_have_unannounced) = (is_hushed, true);
+        os::set_low_water_mark(&self.stream, if is_mark_raised { LOW_WATER_MARK } else { 1 });
+        (self.is_mark_raised, self.must_read_directly) = (is_mark_raised, true);
         true
     }
 }
@@ -60,10 +62,10 @@ impl AsyncRead for Tcp {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        if self.may_have_unannounced {
+        if self.must_read_directly {
             match (&*SockRef::from(&self.stream)).read(buffer.initialize_unfilled()) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    self.may_have_unannounced = self.is_hushed
+                    self.must_read_directly = self.is_mark_raised
                 }
                 outcome => return Poll::Ready(outcome.map(|len| buffer.advance(len))),
             }

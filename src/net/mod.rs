@@ -24,26 +24,27 @@ pub use websocket::{Refusal, WebSocket};
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// The proxy and trust settings with which connections are made.
 #[derive(Debug, Clone)]
 pub struct Network {
     ca_bundle: Option<PathBuf>,
     uses_proxies: bool,
-    /// Reading the roots takes longer than all the rest of a start, so it waits until TLS is needed.
+    /// The TLS configuration, made on first use: reading the roots takes longer than all the rest of a start.
     tls: Arc<OnceCell<Arc<rustls::ClientConfig>>>,
 }
 
 impl Network {
-    /// With a `ca_bundle`, only the certificates in it are trusted.
+    /// Uses the environment's proxies. With a `ca_bundle`, only the certificates in it are trusted.
     pub fn from_environment(ca_bundle: Option<PathBuf>) -> Self {
         Self { ca_bundle, uses_proxies: true, tls: Arc::default() }
     }
 
-    /// For the metadata services, which are on this machine's own link and hand out keys in the clear.
-    pub fn direct(&self) -> Self {
+    /// A copy for the metadata services, which are on this machine's own link and hand out keys in the clear.
+    pub fn without_proxy(&self) -> Self {
         Self { uses_proxies: false, ..self.clone() }
     }
 
-    /// Takes only the proxy's part of the way to `url`. Returns its address, or `None` if the way is direct.
+    /// Checks the proxy on the way to `url`. Returns its address, or `None` if the way is direct.
     pub async fn probe_proxy(&self, url: &str) -> Result<Option<String>, Failure> {
         let server = Server::of(&url.parse().unwrap_or_default())?;
         let Some(proxy) = self.proxy_for(&server)? else { return Ok(None) };
@@ -58,11 +59,11 @@ impl Network {
         if self.uses_proxies { Proxy::for_server(server) } else { Ok(None) }
     }
 
-    /// Without TLS, a `proxy` is not tunnelled through: it takes the requests itself.
+    /// Connects to `server`. Without TLS, a `proxy` is not tunnelled through: it takes the requests itself.
     async fn connect(&self, server: &Server, proxy: Option<&Proxy>) -> Result<Box<dyn Io>, Failure> {
         let Some(proxy) = proxy else { return self.dial(server).await };
         let io = self.dial_proxy(proxy).await?;
-        if server.uses_tls { self.secure(server, proxy.tunnel(io, server)).await } else { Ok(io) }
+        if server.uses_tls { self.with_tls(server, proxy.tunnel(io, server)).await } else { Ok(io) }
     }
 
     async fn dial_proxy(&self, proxy: &Proxy) -> Result<Box<dyn Io>, Failure> {
@@ -78,11 +79,11 @@ impl Network {
 
     async fn dial(&self, server: &Server) -> Result<Box<dyn Io>, Failure> {
         let tcp = async { Ok(Box::new(tcp::connect(server, tcp::resolve(server).await?).await?) as _) };
-        if server.uses_tls { self.secure(server, tcp).await } else { tcp.await }
+        if server.uses_tls { self.with_tls(server, tcp).await } else { tcp.await }
     }
 
-    /// Reads the roots while the connection is being made.
-    async fn secure(
+    /// Adds TLS to a connection, reading the roots while the connection is being made.
+    async fn with_tls(
         &self,
         server: &Server,
         connecting: impl Future<Output = Result<Box<dyn Io>, Failure>>,

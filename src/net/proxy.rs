@@ -19,7 +19,7 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    /// A URL that we can't use is an error, and never a reason to go around the proxy.
+    /// The proxy to use for `server`, if any. An unusable URL is an error, and never a reason to go around the proxy.
     pub fn for_server(server: &Server) -> Result<Option<Self>, Failure> {
         let Some((name, url)) = setting(if server.uses_tls { "HTTPS_PROXY" } else { "HTTP_PROXY" }) else {
             return Ok(None);
@@ -35,8 +35,8 @@ impl Proxy {
         })
     }
 
-    /// The login runs to the last `@`. A URL parser would end it at a `/` or `#` in the password, and take
-    /// what came before for the host.
+    /// Parses a proxy's URL. The login runs to the last `@`. A URL parser would end it at a `/` or `#` in the password,
+    /// and take what came before for the host.
     fn parse(url: &str) -> Option<Self> {
         let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
         let (login, address) = rest.rsplit_once('@').unwrap_or(("", rest));
@@ -74,7 +74,7 @@ impl Proxy {
         Ok(parts.io.into_inner())
     }
 
-    /// Trying again won't mend a wrong password, and may lock the account.
+    /// The failure for a refused login. Trying again won't mend a wrong password, and may lock the account.
     pub fn refused_login(&self, status: StatusCode) -> Failure {
         Kind::Usage
             .because(format!("the proxy {} wants a valid user name and password ({status})", self.server))
@@ -99,7 +99,7 @@ fn basic_authorization(login: &str) -> HeaderValue {
     value
 }
 
-/// The matcher knows domains, addresses and networks. People also write `*.example.com`, ports and spaces.
+/// Whether `no_proxy` lists `server`. Beyond what the matcher knows, people write `*.example.com`, ports and spaces.
 fn is_exempt(server: &Server, no_proxy: &str) -> bool {
     let port = format!(":{}", server.port);
     let entries = no_proxy.split([',', ' ']).map(|entry| {

@@ -11,8 +11,8 @@ use super::io::Tcp;
 use super::{Server, Step};
 use crate::failure::Failure;
 
-/// Each address gets this head start on the next, so that broken IPv6 costs a moment and not a timeout.
-const HEAD_START: Duration = Duration::from_millis(250);
+/// The delay before trying the next address as well, so that broken IPv6 costs a moment and not a timeout.
+const ATTEMPT_DELAY: Duration = Duration::from_millis(250);
 
 pub async fn resolve(server: &Server) -> Result<Vec<SocketAddr>, Failure> {
     let step = Step("looking up", server);
@@ -21,11 +21,11 @@ pub async fn resolve(server: &Server) -> Result<Vec<SocketAddr>, Failure> {
 }
 
 pub async fn connect(server: &Server, addresses: Vec<SocketAddr>) -> Result<Tcp, Failure> {
-    let attempts = addresses.into_iter().zip(0..).map(|(address, place)| {
+    let attempts = addresses.into_iter().zip(0..).map(|(address, index)| {
         Box::pin(async move {
             // Loopback refuses at once, so there is nothing to wait for.
-            if place > 0 && !address.ip().is_loopback() {
-                tokio::time::sleep(HEAD_START * place).await;
+            if index > 0 && !address.ip().is_loopback() {
+                tokio::time::sleep(ATTEMPT_DELAY * index).await;
             }
             let stream = TcpStream::connect(address).await?;
             stream.set_nodelay(true)?;

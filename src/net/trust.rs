@@ -10,7 +10,7 @@ use tracing::debug;
 
 use crate::failure::{Failure, Kind};
 
-/// Reads the roots on another thread, so that connecting can go on meanwhile.
+/// Makes the TLS configuration. The roots are read on another thread, so that connecting can go on meanwhile.
 pub async fn client_config(ca_bundle: Option<PathBuf>) -> Result<Arc<ClientConfig>, Failure> {
     let load = move || ca_bundle.as_deref().map_or_else(|| Ok(system_roots()), bundle_roots);
     let roots =

@@ -19,22 +19,22 @@ use crate::failure::{Failure, Kind, root_cause};
 
 pub type WebSocket = WebSocketStream<Box<dyn Io>>;
 
-/// The library clears its whole buffer before each read, so a large one costs more than it saves.
+/// The size of the read buffer. The library clears all of it before each read, so a large one costs more than it saves.
 const READ_BUFFER: usize = 16 * 1024;
-const MAX_REFUSAL: usize = 16 * 1024;
-const REFUSAL_TIME: Duration = Duration::from_secs(2);
+const MAX_REFUSAL_BODY: usize = 16 * 1024;
+const REFUSAL_BODY_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// An answer to an upgrade that is not a websocket.
 pub struct Refusal {
     pub status: StatusCode,
-    /// Not safe to show as it is, because a complaint about a signature repeats the security token. Empty if it
+    /// The body, which is not safe to show: an error about a signature repeats the security token. Empty if it
     /// was too long or too slow.
     pub body: Bytes,
     server: Server,
 }
 
 impl Network {
-    /// The outer error is a failure to get any answer.
+    /// Opens a websocket. The outer error is a failure to get any answer.
     pub async fn websocket(
         &self,
         request: Request<()>,
@@ -44,7 +44,7 @@ impl Network {
         let io = if server.uses_tls {
             self.connect(&server, self.proxy_for(&server)?.as_ref()).await?
         } else {
-            connect_in_the_clear(&server).await?
+            connect_loopback(&server).await?
         };
         let config = WebSocketConfig::default()
             .read_buffer_size(READ_BUFFER)
@@ -71,7 +71,7 @@ fn opening(server: &Server) -> Step<'_> {
     Step("opening a websocket to", server)
 }
 
-/// Makes the request with hyper, since tungstenite keeps only as much of a refusal's body as came with its head.
+/// Makes the upgrade request with hyper, since tungstenite keeps only the part of a refusal's body sent with its head.
 async fn upgrade(
     io: Box<dyn Io>,
     mut request: Request<()>,
@@ -87,8 +87,11 @@ async fn upgrade(
         let response = sender.send_request(request.map(|()| Empty::<Bytes>::new())).await?;
         let status = response.status();
         if status != StatusCode::SWITCHING_PROTOCOLS {
-            let body =
-                tokio::time::timeout(REFUSAL_TIME, Limited::new(response, MAX_REFUSAL).collect()).await;
+            let body = tokio::time::timeout(
+                REFUSAL_BODY_TIMEOUT,
+                Limited::new(response, MAX_REFUSAL_BODY).collect(),
+            )
+            .await;
             let body = body.ok().and_then(Result::ok).map(|body| body.to_bytes()).unwrap_or_default();
             return Ok(Err(Refusal { status, body, server: server.clone() }));
         }
@@ -107,8 +110,8 @@ async fn upgrade(
     }
 }
 
-/// The token and the user's data would be readable on the way, so there must be no way.
-async fn connect_in_the_clear(server: &Server) -> Result<Box<dyn Io>, Failure> {
+/// Connects without TLS. That would expose the token and the user's data, so only loopback is allowed.
+async fn connect_loopback(server: &Server) -> Result<Box<dyn Io>, Failure> {
     let addresses = tcp::resolve(server).await?;
     if !addresses.iter().all(|address| address.ip().is_loopback()) {
         return Err(Kind::Usage

@@ -7,49 +7,49 @@ use std::time::{Duration, Instant};
 
 use super::message::{MAX_DATA, Message};
 
-/// A message that took this much longer than the promptest is taken for a resend.
-const LATE: Duration = Duration::from_millis(250);
-/// The agent's clock is assumed to lose this much, so that its drift, or a correction, is soon forgotten.
+/// The delay, beyond the least seen, that marks a message as a resend.
+const RESEND_DELAY: Duration = Duration::from_millis(250);
+/// The fraction that the agent's clock is assumed to lose, so that its drift, or a correction, is soon forgotten.
 const CLOCK_DRIFT: f64 = 0.01;
-/// The agent resends its oldest message at most 1.1 s after it last did.
+/// How long a resend may take to come. The agent resends its oldest message at most 1.1 s after it last did.
 const RESEND_TIME: Duration = Duration::from_millis(1500);
-/// A full message means that more was queued behind it, which follows within this time.
+/// The time within which the output that was queued behind a full message follows it.
 const QUEUE_TIME: Duration = Duration::from_millis(250);
-/// An agent that is ending waits 2 s for acknowledgements, so it can't yet have given up on a newer message.
+/// The least age of a message that an ending agent may have given up on. It waits 2 s for acknowledgements.
 const GIVEN_UP_AGE: Duration = Duration::from_millis(1500);
 
 #[derive(Debug)]
 pub struct Activity {
     /// When the least delayed message arrived, and when it was made by the agent's clock.
-    promptest: Option<(Instant, u64)>,
+    least_delayed: Option<(Instant, u64)>,
     last_output: Instant,
     last_was_full: bool,
     /// Until when a resend may be on its way.
     resends_expected_until: Instant,
     /// Until when a close of the channel could mean that the agent gave up resending.
-    tail_in_doubt_until: Instant,
+    final_output_unsure_until: Instant,
 }
 
 impl Activity {
     pub fn new(now: Instant) -> Self {
         Self {
-            promptest: None,
+            least_delayed: None,
             last_output: now,
             last_was_full: false,
             resends_expected_until: now,
-            tail_in_doubt_until: now,
+            final_output_unsure_until: now,
         }
     }
 
-    /// `is_new` is false for a copy of a message that has arrived before.
+    /// Notes an output message. `is_new` is false for a copy of one that has arrived before.
     pub fn on_output(&mut self, now: Instant, message: &Message, is_new: bool) {
         let delay = self.delay(now, message.created_ms);
-        if delay > LATE {
+        if delay > RESEND_DELAY {
             self.expect_resends(now);
         }
         if is_new {
             (self.last_output, self.last_was_full) = (now, message.payload.bytes.len() >= MAX_DATA);
-            self.tail_in_doubt_until = if delay > GIVEN_UP_AGE { now + RESEND_TIME } else { now };
+            self.final_output_unsure_until = if delay > GIVEN_UP_AGE { now + RESEND_TIME } else { now };
         }
     }
 
@@ -61,7 +61,7 @@ impl Activity {
     /// Notes a new link, after a time in which all output was lost.
     pub fn on_resumed(&mut self, now: Instant) {
         self.expect_resends(now);
-        self.tail_in_doubt_until = now + LATE;
+        self.final_output_unsure_until = now + RESEND_DELAY;
     }
 
     pub fn last_output(&self) -> Instant {
@@ -79,17 +79,17 @@ impl Activity {
     }
 
     /// Whether a channel that closes now may leave the end of its output unsent.
-    pub fn is_tail_in_doubt(&self, now: Instant) -> bool {
-        now < self.tail_in_doubt_until
+    pub fn may_lack_final_output(&self, now: Instant) -> bool {
+        now < self.final_output_unsure_until
     }
 
-    /// How much longer a message took than the promptest.
+    /// How much longer a message took than the least delayed one.
     fn delay(&mut self, now: Instant, created_ms: u64) -> Duration {
-        let (arrived, created) = *self.promptest.get_or_insert((now, created_ms));
+        let (arrived, created) = *self.least_delayed.get_or_insert((now, created_ms));
         let expected_ms =
             created.saturating_add((now - arrived).mul_f64(1.0 - CLOCK_DRIFT).as_millis() as u64);
         if created_ms >= expected_ms {
-            self.promptest = Some((now, created_ms));
+            self.least_delayed = Some((now, created_ms));
         }
         Duration::from_millis(expected_ms.saturating_sub(created_ms))
     }

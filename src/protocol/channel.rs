@@ -8,8 +8,10 @@ use tracing::{debug, trace, warn};
 
 use super::cipher::{self, Cipher, DataKey};
 use super::end::End;
-use super::handshake::{self, Agent, Framing, KeyRequest, Request};
-use super::message::{self, DecodeError, Flag, Kind, MAX_DATA, Message, Payload, PayloadKind, Receipt};
+use super::handshake::{self, Agent, Framing, HandshakeRequest, KeyRequest};
+use super::message::{
+    self, DecodeError, Flag, MAX_DATA, Message, MessageKind, Payload, PayloadKind, Receipt,
+};
 use super::receiver::{Overflow, Receiver};
 use super::sender::Sender;
 use super::smux::Frame;
@@ -17,6 +19,7 @@ use super::streams::Outlet;
 
 const ACKNOWLEDGE_FLAGS: u64 = 3;
 
+/// Both directions of the channel, with its handshake and encryption.
 #[derive(Debug)]
 pub struct Channel {
     stage: Stage,
@@ -35,7 +38,7 @@ pub struct Channel {
 #[derive(Debug)]
 enum Stage {
     AwaitingRequest,
-    AwaitingKey(Request),
+    AwaitingKey(HandshakeRequest),
     AwaitingComplete(Agent),
     Open,
     /// We have stopped waiting for a handshake, though one may yet come.
@@ -46,7 +49,7 @@ enum Stage {
     Refused,
 }
 
-/// What the agent said, in the order it was said.
+/// One item from the agent, delivered in order.
 #[derive(Debug)]
 pub enum Delivery {
     Opened { agent: Agent, message: Option<String> },
@@ -88,20 +91,20 @@ impl Channel {
         let Message { kind, sequence, id, payload, .. } = message;
         trace!("received {kind:?} {sequence}, {} bytes", payload.bytes.len());
         match kind {
-            Kind::Output => {
+            MessageKind::Output => {
                 self.receiver
                     .on_message(Receipt { sequence, id }, payload)
                     .map_err(|Overflow| End::Overflow)?;
             }
-            Kind::Acknowledge => match message::acknowledged_sequence(&payload.bytes) {
+            MessageKind::Acknowledge => match message::acknowledged_sequence(&payload.bytes) {
                 Some(sequence) => self.sender.on_acknowledgement(now, sequence),
                 None => debug!("ignoring an unreadable acknowledgement"),
             },
-            Kind::ChannelClosed => {
+            MessageKind::ChannelClosed => {
                 let reason = message::close_reason(&payload.bytes);
                 return Err(End::Closed { reason, intact: self.receiver.is_complete() });
             }
-            Kind::Input | Kind::PausePublication | Kind::Other(_) => {
+            MessageKind::Input | MessageKind::PausePublication | MessageKind::Other(_) => {
                 debug!("ignoring a message of type {kind:?}")
             }
         }
@@ -110,7 +113,9 @@ impl Channel {
 
     pub fn on_damaged(&mut self, error: &DecodeError) {
         match *error {
-            DecodeError::Payload { kind: Kind::Output, sequence } => self.receiver.on_damaged(Some(sequence)),
+            DecodeError::Payload { kind: MessageKind::Output, sequence } => {
+                self.receiver.on_damaged(Some(sequence))
+            }
             DecodeError::Payload { .. } => {}
             _ => self.receiver.on_damaged(None),
         }
@@ -129,7 +134,7 @@ impl Channel {
         matches!(self.stage, Stage::AwaitingRequest)
     }
 
-    /// For the kinds of session that have a handshake only when they are encrypted.
+    /// Opens the channel unasked, for the kinds of session that have a handshake only when they are encrypted.
     pub fn assume_open(&mut self, now: Instant) {
         self.enter(now, Stage::AssumedOpen { has_sent_data: false }, &Agent::default());
     }
@@ -171,7 +176,7 @@ impl Channel {
 
     pub fn poll_acknowledgement(&mut self, now: Instant) -> Option<Bytes> {
         let payload = self.receiver.poll_receipt()?.payload();
-        Some(self.frame(now, Kind::Acknowledge, 0, ACKNOWLEDGE_FLAGS, payload))
+        Some(self.frame(now, MessageKind::Acknowledge, 0, ACKNOWLEDGE_FLAGS, payload))
     }
 
     /// The next numbered message, if pacing allows one. Resends go first, and `fill` is asked for new data
@@ -197,7 +202,7 @@ impl Channel {
             *has_sent_data |= payload.kind == PayloadKind::DATA;
         }
         trace!("sending {sequence}, {} bytes", payload.bytes.len());
-        let frame = self.frame(now, Kind::Input, sequence, 0, payload);
+        let frame = self.frame(now, MessageKind::Input, sequence, 0, payload);
         self.sender.on_send(now, frame.clone(), is_filler);
         Some(frame)
     }
@@ -227,7 +232,7 @@ impl Channel {
         }
         match (kind, &self.stage) {
             (PayloadKind::HANDSHAKE_REQUEST, Stage::AwaitingRequest | Stage::AssumedOpen { .. }) => {
-                let request = Request::parse(&bytes)
+                let request = HandshakeRequest::parse(&bytes)
                     .map_err(|error| violation(&format!("unreadable handshake: {error}")))?;
                 if matches!(self.stage, Stage::AssumedOpen { has_sent_data: true }) {
                     warn!(
@@ -272,7 +277,7 @@ impl Channel {
         matches!(self.stage, Stage::Open | Stage::AssumedOpen { .. })
     }
 
-    /// Before the handshake is complete, the agent would acknowledge data and throw it away.
+    /// Whether new data may be sent. Before the handshake is complete, the agent would acknowledge and discard it.
     fn takes_data(&self, now: Instant) -> bool {
         self.is_open() && self.sender.window_is_open(now)
     }
@@ -289,8 +294,8 @@ impl Channel {
         Some(Payload::new(PayloadKind::DATA, bytes))
     }
 
-    /// Without smux there is no no-op. A terminal's size serves instead: a pty has it already, and the agent
-    /// acknowledges and ignores it in every other kind of session.
+    /// A payload that changes nothing. Without smux there is no no-op, so a terminal's size serves instead: a pty has
+    /// it already, and the agent acknowledges and ignores it in every other kind of session.
     fn probe(&self) -> Payload {
         if self.framing == Framing::Raw {
             return self.terminal_size.clone().unwrap_or_else(|| Payload::terminal_size(80, 24));
@@ -300,7 +305,14 @@ impl Channel {
         Payload::new(PayloadKind::DATA, no_op)
     }
 
-    fn frame(&mut self, now: Instant, kind: Kind, sequence: u64, flags: u64, payload: Payload) -> Bytes {
+    fn frame(
+        &mut self,
+        now: Instant,
+        kind: MessageKind,
+        sequence: u64,
+        flags: u64,
+        payload: Payload,
+    ) -> Bytes {
         let (instant, unix_ms) = self.origin;
         let created_ms = unix_ms + (now - instant).as_millis() as u64;
         let id = uuid::Builder::from_random_bytes(self.ids.u128(..).to_le_bytes()).into_uuid();

@@ -6,11 +6,11 @@ use secrecy::{ExposeSecret, SecretBox};
 /// How much longer a payload is once it is encrypted.
 pub const OVERHEAD: usize = NONCE_LEN + MAX_TAG_LEN;
 
-/// What KMS's `GenerateDataKey` returns.
+/// A data key, as KMS's `GenerateDataKey` returns it.
 pub struct DataKey {
     /// A key for each direction.
     pub plaintext: SecretBox<[u8; Self::LEN]>,
-    /// The same under the KMS key, for the agent to take to KMS itself.
+    /// The same keys encrypted under the KMS key, for the agent to take to KMS itself.
     pub ciphertext: Vec<u8>,
 }
 
@@ -37,7 +37,7 @@ impl Cipher {
         [&nonce.as_ref()[..], &data].concat()
     }
 
-    /// Gives `None` unless `payload` was encrypted with this key, and is intact.
+    /// Decrypts a payload. Gives `None` unless it was encrypted with this key, and is intact.
     pub fn decrypt(&self, payload: &[u8]) -> Option<Vec<u8>> {
         let (nonce, sealed) = payload.split_first_chunk::<NONCE_LEN>()?;
         let mut data = sealed.to_vec();

@@ -13,18 +13,18 @@ use super::end::End;
 use super::handshake::{Agent, Framing, KeyRequest, SessionType};
 use super::liveness::Liveness;
 use super::load::{Direction, Load};
-use super::message::{Flag, Kind, Message};
+use super::message::{Flag, Message, MessageKind};
 use super::stall::{Stall, StallTimer};
 use super::streams::{Outlet, Peer, Streams};
 
 /// How much output may wait for slow readers before the whole session has to wait for them.
 pub const MAX_BACKLOG: usize = 32 << 20;
-/// Well inside both the shortest idle timeout (a minute) and old agents' smux timeout (30 seconds).
+/// The time between no-ops: well inside the shortest idle timeout (60 s) and old agents' smux timeout (30 s).
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
-/// With a healthy link, this long without an acknowledgement means that the destination has stopped reading.
-const STALL: Duration = Duration::from_secs(3);
+/// The time without an acknowledgement, on a healthy link, that means the destination has stopped reading.
+const STALLED_AFTER: Duration = Duration::from_secs(3);
 
-/// A driver calls, in this order, whenever anything happens:
+/// The protocol's state for one session. A driver calls, in this order, whenever anything happens:
 ///
 /// 1. `handle_frame` and `handle_pong`, for as long as [`Self::wants_to_read`];
 /// 2. [`Self::handle_timeout`];
@@ -34,7 +34,7 @@ const STALL: Duration = Duration::from_secs(3);
 pub struct Client {
     channel: Channel,
     streams: Streams,
-    /// `None` between websockets.
+    /// The present link's health, or `None` between websockets.
     link: Option<Liveness>,
     agent: Option<Agent>,
     options: Options,
@@ -59,7 +59,7 @@ pub struct Options {
     pub linger: Duration,
     /// Whether open streams keep the session from its idle timeout.
     pub keepalive: bool,
-    /// Shells and commands have a handshake only if they are encrypted, and may have nothing to say. If this
+    /// How long to wait for a handshake. Shells and commands have one only if encrypted, and may be silent. If this
     /// is set, the session opens on its first output or after this long.
     pub handshake_optional_for: Option<Duration>,
 }
@@ -76,11 +76,11 @@ pub enum Event {
     Opened {
         message: Option<String>,
     },
-    /// Answer with [`Client::handle_key`].
+    /// The agent wants a data key. Answer with [`Client::handle_key`].
     NeedsKey(KeyRequest),
-    /// It has begun to move about as much as it can, or can take streams again.
+    /// The session has begun to move about as much as it can, or can take streams again.
     LoadChanged,
-    /// It has been waiting for long enough that the user should know.
+    /// The session has been waiting for long enough that the user should know.
     Stalled(Stall),
     /// The link has stopped answering, and needs replacing.
     LinkSilent,
@@ -94,7 +94,7 @@ pub enum Transmit {
 }
 
 impl Client {
-    /// `unix_ms` is `now` on the wall clock, and `seed` makes the message ids.
+    /// Creates a client with no link. `unix_ms` is `now` on the wall clock, and `seed` makes the message ids.
     pub fn new(options: Options, now: Instant, unix_ms: u64, seed: u64) -> Self {
         Self {
             channel: Channel::new(now, unix_ms, seed),
@@ -119,7 +119,7 @@ impl Client {
         &self.streams
     }
 
-    /// Known once the handshake is done.
+    /// The agent, once the handshake is done.
     pub fn agent(&self) -> Option<&Agent> {
         self.agent.as_ref()
     }
@@ -135,7 +135,8 @@ impl Client {
 
     /// Whether a slow reader here, or a stalled destination there, is holding up every stream.
     pub fn is_stalled(&self, now: Instant) -> bool {
-        let unanswered = self.channel.sender().waiting_since().is_some_and(|since| now - since >= STALL);
+        let unanswered =
+            self.channel.sender().waiting_since().is_some_and(|since| now - since >= STALLED_AFTER);
         self.is_backed_up() || (self.link.is_some() && unanswered)
     }
 
@@ -157,14 +158,14 @@ impl Client {
         }
     }
 
-    /// Call this again whenever a stream changes while there is no link.
+    /// Notes that there is no link. Call it again whenever a stream changes meanwhile.
     pub fn handle_disconnected(&mut self, now: Instant) {
         self.link = None;
         self.update(now);
     }
 
-    /// Slow readers push back on the gateway, unless a message is missing: its repair would be stuck behind
-    /// all that we had left unread.
+    /// Whether to read the link. Slow readers push back on the gateway, unless a message is missing: its repair would
+    /// be stuck behind all that we had left unread.
     pub fn wants_to_read(&self) -> bool {
         !self.is_backed_up() || self.channel.receiver().has_gap() || self.end.is_some()
     }
@@ -182,8 +183,8 @@ impl Client {
                 return debug!("ignoring a message: {error}");
             }
         };
-        let is_output = message.kind == Kind::Output;
-        self.was_paused |= message.kind == Kind::PausePublication;
+        let is_output = message.kind == MessageKind::Output;
+        self.was_paused |= message.kind == MessageKind::PausePublication;
         if is_output {
             self.on_output(now, &message);
         }
@@ -197,7 +198,7 @@ impl Client {
         self.on_heard(now, false);
     }
 
-    /// With no key, the agent is told so, and no data passes in either direction.
+    /// Answers [`Event::NeedsKey`]. With no key, the agent is told so, and no data passes in either direction.
     pub fn handle_key(&mut self, key: Option<&DataKey>) {
         self.channel.on_key(key);
     }
@@ -206,7 +207,7 @@ impl Client {
         self.channel.set_terminal_size(columns, rows);
     }
 
-    /// The machine, or this process, has been asleep.
+    /// Notes that the machine, or this process, has been asleep.
     pub fn handle_wake(&mut self, now: Instant) {
         if let Some(link) = &mut self.link {
             link.on_wake(now);
@@ -221,7 +222,7 @@ impl Client {
             return;
         }
         if let End::Closed { intact, .. } = &mut end {
-            *intact &= !self.activity.is_tail_in_doubt(now);
+            *intact &= !self.activity.may_lack_final_output(now);
         }
         if end == (End::Closed { reason: None, intact: true }) {
             self.assume_open(now);
@@ -425,7 +426,7 @@ impl Client {
         let listening_since = self.listening_since.filter(|_| self.streams.live() > 0)?;
         let last_output = self.activity.last_output();
         let (stall, since) = match self.channel.sender().waiting_since() {
-            Some(since) if since + STALL <= self.last_sent => (Stall::Input, since),
+            Some(since) if since + STALLED_AFTER <= self.last_sent => (Stall::Input, since),
             _ if self.channel.receiver().has_gap() || self.streams.is_mid_frame() => {
                 (Stall::MissingOutput, last_output)
             }
@@ -436,13 +437,13 @@ impl Client {
         Some((stall, since.max(listening_since)))
     }
 
-    /// Whether a stall is news. A probe ends any pause, so silence after it is normal, unless a command's burst of
-    /// output broke off in the middle.
+    /// Whether a stall is worth reporting. A probe ends any pause, so silence after it is normal, unless a command's
+    /// burst of output broke off in the middle.
     fn is_reported(&self, stall: Stall) -> bool {
         stall != Stall::Paused || (self.is_command() && (self.activity.last_was_full() || self.was_paused))
     }
 
-    /// A port may wait for as long as its destination takes to read. Nothing on a command's side ever blocks.
+    /// When to give up on a command's stall. Nothing on its side blocks, unlike a port's destination.
     fn stall_limit(&self) -> Option<(Stall, Instant)> {
         self.stall.limit().filter(|_| self.is_command())
     }
@@ -451,7 +452,7 @@ impl Client {
         self.agent.as_ref().is_some_and(|agent| agent.session_type == SessionType::Command)
     }
 
-    /// Only a session in use is kept alive, so that an administrator's idle timeout still means something.
+    /// When the next no-op is due. Only a session in use gets them, so an administrator's idle timeout still works.
     fn keepalive_deadline(&self) -> Option<Instant> {
         let agent = self.agent.as_ref().filter(|agent| agent.framing() == Framing::Smux)?;
         let wanted = agent.needs_smux_keepalive() || (self.options.keepalive && self.streams.live() > 0);

@@ -2,6 +2,7 @@
 
 use super::stall::Stall;
 
+/// Why a session ended.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum End {
     #[error("it was stopped from this side")]
@@ -15,7 +16,7 @@ pub enum End {
     Expired,
     #[error("it could not be resumed: {0}")]
     NotResumed(String),
-    /// For a reason on this side.
+    /// A failure on this side.
     #[error("{0}")]
     Failed(String),
     #[error("128 MiB of data piled up behind messages that the agent had yet to resend")]
@@ -26,6 +27,7 @@ pub enum End {
     Violation(String),
 }
 
+/// Why a stream ended, and what is known of its input and output.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum StreamEnd {
     /// The destination closed the connection, and all that it sent has arrived.
@@ -35,12 +37,12 @@ pub enum StreamEnd {
     },
     /// Our input ended and was delivered, and the destination was then quiet for the linger period.
     Lingered {
-        /// Nothing came back after the last input, so a slow reply may have been cut off.
+        /// Whether nothing came back after the last input, so a slow reply may have been cut off.
         awaiting_reply: bool,
     },
     /// The client left, and its input was delivered.
     Delivered {
-        /// The destination never fell quiet, so its kernel may have dropped input that it had yet to read.
+        /// Whether the destination never fell quiet, so its kernel may have dropped input that it had yet to read.
         still_talking: bool,
     },
     /// Output arrived after the close that ends the linger period, so the rest of that reply is lost.

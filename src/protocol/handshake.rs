@@ -29,13 +29,13 @@ pub fn opening_frame(token: &str, request_id: Uuid, client_id: Uuid) -> String {
     .to_string()
 }
 
-/// What the handshake told us about the far end. The default is for a session that has no handshake.
+/// The far end, as the handshake describes it. The default is for a session that has no handshake.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Agent {
     pub version: String,
     pub session_type: SessionType,
     properties: Value,
-    /// It follows from the others, but is asked for on every turn of a session's loop.
+    /// The framing. It follows from the other fields, but is asked for on every turn of a session's loop.
     framing: Framing,
 }
 
@@ -49,11 +49,11 @@ pub enum SessionType {
     Command,
 }
 
-/// The agent wants the session encrypted, with a data key made under this KMS key.
+/// The agent's request to encrypt the session, with a data key made under this KMS key.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct KeyRequest {
     pub key_id: String,
-    /// Newer agents send this for the encryption context, so that a data key can't be replayed.
+    /// A value for the encryption context, which newer agents send so that a data key can't be replayed.
     pub challenge: Option<String>,
 }
 
@@ -100,7 +100,7 @@ impl Agent {
         self.version.is_empty() || !self.is_after([3, 2, 1040, u32::MAX])
     }
 
-    /// A version that doesn't parse is taken as new, since all the old ones do.
+    /// Whether the agent is newer than `release`. A version that doesn't parse is, since all the old ones parse.
     fn is_after(&self, release: [u32; 4]) -> bool {
         let parts: Result<Vec<u32>, _> = self.version.split('.').map(str::parse).collect();
         parts.map_or(true, |parts| parts[..] > release[..])
@@ -110,7 +110,7 @@ impl Agent {
 /// The agent's opening message, which lists the actions it wants from us.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "PascalCase")]
-pub struct Request {
+pub struct HandshakeRequest {
     agent_version: String,
     requested_client_actions: Option<Vec<Action>>,
 }
@@ -123,7 +123,7 @@ struct Action {
     action_parameters: Value,
 }
 
-impl Request {
+impl HandshakeRequest {
     pub fn parse(payload: &[u8]) -> serde_json::Result<Self> {
         serde_json::from_slice(payload)
     }
@@ -153,7 +153,7 @@ impl Request {
         Some(KeyRequest { key_id: text("KMSKeyId").unwrap_or_default(), challenge: text("Challenge") })
     }
 
-    /// If encryption was asked for and there is no `key`, the answer says that it failed.
+    /// Our answer. If encryption was asked for and there is no `key`, it says that it failed.
     pub fn response(&self, key: Option<&DataKey>) -> Payload {
         let processed = self.actions().map(|Action { action_type, .. }| {
             let (status, result, error) = match (action_type.as_str(), key) {

@@ -4,16 +4,16 @@
 
 use std::time::{Duration, Instant};
 
-/// The agent manages 700 to 850 messages a second, and less on a small instance.
+/// The messages a second that count as saturation. The agent manages 700 to 850, and less on a small instance.
 const SATURATED_RATE: f64 = 500.0;
-/// Long enough that a burst of a hundred kilobytes isn't worth another session.
+/// The sampling period: long enough that a burst of a hundred kilobytes isn't worth another session.
 const SAMPLE: Duration = Duration::from_millis(250);
 const VALID_FOR: Duration = Duration::from_millis(500);
 
 #[derive(Debug)]
 pub struct Load {
     since: Instant,
-    /// Messages in each [`Direction`].
+    /// The number of messages in each [`Direction`].
     counts: [u32; 2],
     saturated_until: Instant,
 }
@@ -29,7 +29,7 @@ impl Load {
         Self { since: now, counts: [0; 2], saturated_until: now }
     }
 
-    /// Returns whether this message made the session saturated.
+    /// Counts a message, and returns whether it made the session saturated.
     pub fn on_message(&mut self, now: Instant, direction: Direction) -> bool {
         let (elapsed, was_saturated) = (now - self.since, self.is_saturated(now));
         if elapsed >= SAMPLE {

@@ -27,14 +27,14 @@ pub const MAX_MESSAGE: usize = 1 << 20;
 pub const MAX_DATA: usize = 1024;
 
 const HEADER: usize = 116;
-/// The gateway's `channel_closed` can leave out the payload type.
+/// The length of a header with no payload type, as the gateway's `channel_closed` can have.
 const SHORT_HEADER: usize = 112;
 const KIND_WIDTH: usize = 32;
 const SCHEMA_VERSION: u32 = 1;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Message {
-    pub kind: Kind,
+    pub kind: MessageKind,
     pub created_ms: u64,
     pub sequence: u64,
     pub flags: u64,
@@ -43,14 +43,14 @@ pub struct Message {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Kind {
+pub enum MessageKind {
     Input,
     Output,
     Acknowledge,
     ChannelClosed,
     /// The gateway's hint that the agent may have been paused. Its meaning is disputed, so nothing waits on it.
     PausePublication,
-    /// Nothing acts on the rest, which include the gateway's `start_publication`.
+    /// Any other type, such as the gateway's `start_publication`. Nothing acts on these.
     Other(String),
 }
 
@@ -60,7 +60,7 @@ pub struct Payload {
     pub bytes: Bytes,
 }
 
-/// Not an enum, so that kinds added by newer agents pass through.
+/// A payload's type. It is not an enum, so that kinds added by newer agents pass through.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct PayloadKind(pub u32);
 
@@ -94,7 +94,7 @@ pub enum DecodeError {
     #[error("its header length is {0}")]
     HeaderLength(usize),
     #[error("its payload does not match the length and digest in its header")]
-    Payload { kind: Kind, sequence: u64 },
+    Payload { kind: MessageKind, sequence: u64 },
 }
 
 impl Message {
@@ -110,7 +110,7 @@ impl Message {
         let declared_len = rest.try_get_u32().map_err(|_| DecodeError::Truncated)? as usize;
 
         let (kind, mut fields) = header[4..].split_at(KIND_WIDTH);
-        let kind = Kind::parse(kind);
+        let kind = MessageKind::parse(kind);
         let _schema_version = fields.get_u32();
         let (created_ms, sequence, flags) = (fields.get_u64(), fields.get_u64(), fields.get_u64());
         let (low, high) = (fields.get_u64(), fields.get_u64());
@@ -118,7 +118,7 @@ impl Message {
         let payload_kind = fields.try_get_u32().map_or(PayloadKind::NONE, PayloadKind);
 
         // The gateway's own messages come with wrong digests and little-endian lengths.
-        let is_checked = matches!(kind, Kind::Input | Kind::Output | Kind::Acknowledge);
+        let is_checked = matches!(kind, MessageKind::Input | MessageKind::Output | MessageKind::Acknowledge);
         if is_checked
             && (declared_len != rest.len()
                 || (!rest.is_empty() && digest(&SHA256, rest).as_ref() != declared_digest))
@@ -148,7 +148,7 @@ impl Message {
     }
 }
 
-impl Kind {
+impl MessageKind {
     fn parse(field: &[u8]) -> Self {
         match String::from_utf8_lossy(field).trim_matches([' ', '\0']) {
             "input_stream_data" => Self::Input,
@@ -190,7 +190,7 @@ impl Payload {
     }
 }
 
-/// Names one message, in order to acknowledge it. Acknowledgements are never cumulative.
+/// The number and id by which one message is acknowledged. Acknowledgements are never cumulative.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Receipt {
     pub sequence: u64,
@@ -208,7 +208,7 @@ impl Receipt {
             is_sequential_message: bool,
         }
         let body = Body {
-            acknowledged_message_type: Kind::Output.name(),
+            acknowledged_message_type: MessageKind::Output.name(),
             acknowledged_message_id: self.id,
             acknowledged_message_sequence_number: self.sequence,
             is_sequential_message: true,

@@ -11,13 +11,13 @@ use bytes::Bytes;
 use super::message::{Payload, Receipt};
 
 /// The most memory that undelivered messages may take.
-pub const MAX_HELD: usize = 128 << 20;
-/// Charged for each message beside its payload, so that empty ones are bounded too.
-const BOOKKEEPING: usize = 96;
+pub const MAX_BUFFERED: usize = 128 << 20;
+/// The bytes charged for each message beside its payload, so that empty ones are bounded too.
+const MESSAGE_OVERHEAD: usize = 96;
 
 /// How many acknowledgements are repeated on a new link: over half a second's worth at the agent's pace.
 const RECENT_RECEIPTS: usize = 512;
-/// Only a link that delivers but takes nothing gets this far behind. The agent will ask again.
+/// The most acknowledgements queued, which only a link that takes no writes reaches. The agent will ask again.
 const MAX_UNSENT_RECEIPTS: usize = 16 * 1024;
 
 #[derive(Debug, Default)]
@@ -26,14 +26,14 @@ pub struct Receiver {
     expected: u64,
     in_order: VecDeque<Payload>,
     early: BTreeMap<u64, Payload>,
-    held: usize,
-    /// Every message below this number is known to exist, because it or a later one came damaged.
+    buffered: usize,
+    /// The end of the messages that are known to exist because they, or a later one, came damaged.
     damaged_below: u64,
     unsent_receipts: VecDeque<Receipt>,
     recent_receipts: VecDeque<Receipt>,
 }
 
-/// More than [`MAX_HELD`] is waiting.
+/// The error when more than [`MAX_BUFFERED`] is waiting.
 #[derive(Debug)]
 pub struct Overflow;
 
@@ -45,8 +45,8 @@ impl Receiver {
         if self.has(receipt.sequence) {
             return Ok(());
         }
-        self.held += cost(&payload);
-        if self.held > MAX_HELD {
+        self.buffered += cost(&payload);
+        if self.buffered > MAX_BUFFERED {
             return Err(Overflow);
         }
         if receipt.sequence == self.expected && self.in_order.is_empty() {
@@ -67,7 +67,7 @@ impl Receiver {
         self.damaged_below = self.damaged_below.max(sequence.unwrap_or(self.expected).saturating_add(1));
     }
 
-    /// The last acknowledgements on the old link were probably lost with it.
+    /// Queues the last acknowledgements again, since they were probably lost with the old link.
     pub fn on_new_link(&mut self) {
         while let Some(receipt) = self.recent_receipts.pop_back() {
             self.unsent_receipts.push_front(receipt);
@@ -75,7 +75,7 @@ impl Receiver {
     }
 
     pub fn poll_payload(&mut self) -> Option<Payload> {
-        self.in_order.pop_front().inspect(|payload| self.held -= cost(payload))
+        self.in_order.pop_front().inspect(|payload| self.buffered -= cost(payload))
     }
 
     pub fn poll_receipt(&mut self) -> Option<Receipt> {
@@ -112,5 +112,5 @@ impl Receiver {
 }
 
 fn cost(payload: &Payload) -> usize {
-    payload.bytes.len() + BOOKKEEPING
+    payload.bytes.len() + MESSAGE_OVERHEAD
 }

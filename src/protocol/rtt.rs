@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// Assumed until the first acknowledgement. Too low a guess would resend the handshake and spoil that sample.
+/// The round trip assumed at first. Too low a guess would resend the handshake and spoil that sample.
 const INITIAL: Duration = Duration::from_millis(333);
 
 #[derive(Debug)]
@@ -28,7 +28,7 @@ impl Rtt {
         self.least = Some(self.least.map_or(sample, |least| least.min(sample)));
     }
 
-    /// The next link may take another route, so its first sample starts the estimate afresh.
+    /// Restarts the estimate from the next sample, since a new link may take another route.
     pub fn on_new_link(&mut self) {
         self.least = None;
     }

@@ -20,15 +20,15 @@ pub const MAX_WINDOW: usize = 1024;
 /// How far we run ahead of the oldest unacknowledged message, since the agent must hold all of that.
 const MAX_LEAD: u64 = 4096;
 
-/// The gateway reorders messages, so being overtaken is not yet proof of loss.
+/// The extra wait before resending an overtaken message, since the gateway reorders them.
 const REORDER_MARGIN: Duration = Duration::from_millis(10);
 const TIMEOUT_MARGIN: Duration = Duration::from_millis(50);
-const EAGER_MARGIN: Duration = Duration::from_millis(2);
+const EARLY_MARGIN: Duration = Duration::from_millis(2);
 const MAX_TIMEOUT: Duration = Duration::from_secs(2);
-/// An agent that acknowledges nothing for this much longer than usual is away, or stuck behind its destination.
+/// The extra wait for acknowledgements after which the agent counts as away, or stuck behind its destination.
 const AWAY_MARGIN: Duration = Duration::from_millis(250);
 
-/// A message that has been resent this often, with no answer, may have arrived long ago.
+/// How many unanswered resends suggest that a message arrived long ago.
 const RESENDS_BEFORE_WITNESS: u32 = 2;
 /// How many copies of a witness must go unanswered, while later messages are answered, to rule out chance.
 const IGNORED_COPIES: u32 = 10;
@@ -37,25 +37,25 @@ const PAUSE_AFTER_REAL_GAP: Duration = Duration::from_secs(1);
 #[derive(Debug)]
 pub struct Sender {
     next_sequence: u64,
-    /// Later messages are only [fillers](Self::wants_filler), whose acknowledgements nothing waits for.
+    /// The end of the messages whose acknowledgements are awaited. Later ones are [fillers](Self::wants_filler).
     awaited_below: u64,
-    unacknowledged: BTreeMap<u64, Sent>,
+    unacknowledged: BTreeMap<u64, InFlight>,
     /// Sequence numbers in the order of their latest transmission. The front is always unacknowledged.
     by_age: VecDeque<u64>,
-    /// Counts every transmission, first or repeated.
+    /// The number of transmissions, first or repeated.
     transmissions: u64,
-    /// Transmissions below this were overtaken by one that is acknowledged.
+    /// The end of the transmissions that an acknowledged one has overtaken.
     overtaken_below: u64,
-    /// Transmissions below this went out on a link that has since been lost.
-    stranded_below: u64,
+    /// The end of the transmissions that went out on a link that has since been lost.
+    old_link_below: u64,
     /// The latest probe, and how many there have been since the last acknowledgement.
     probes: Option<(Instant, u32)>,
-    /// A message that the agent is likely to ignore.
-    doubtful: Option<u64>,
+    /// A message to resend early, because the agent is likely to ignore it.
+    resend_early: Option<u64>,
     waiting_since: Instant,
     rtt: Rtt,
     pacer: Pacer,
-    /// `None` for an agent that acknowledges duplicates.
+    /// The witness, or `None` for an agent that acknowledges duplicates.
     witness: Option<Witness>,
 }
 
@@ -73,7 +73,7 @@ struct Witness {
 }
 
 #[derive(Debug)]
-struct Sent {
+struct InFlight {
     frame: Bytes,
     at: Instant,
     transmission: u64,
@@ -94,9 +94,9 @@ impl Sender {
             by_age: VecDeque::new(),
             transmissions: 0,
             overtaken_below: 0,
-            stranded_below: 0,
+            old_link_below: 0,
             probes: None,
-            doubtful: None,
+            resend_early: None,
             waiting_since: now,
             rtt: Rtt::default(),
             pacer: Pacer::new(now),
@@ -108,7 +108,7 @@ impl Sender {
         self.next_sequence
     }
 
-    /// Every message below this number has been acknowledged.
+    /// The lowest sequence number that is not acknowledged.
     pub fn acknowledged_below(&self) -> u64 {
         self.unacknowledged.first_key_value().map_or(self.next_sequence, |(&sequence, _)| sequence)
     }
@@ -134,7 +134,7 @@ impl Sender {
             && self.unacknowledged.len() < 2 * MAX_WINDOW
     }
 
-    /// It closes while the agent is away, so that clients which leave meanwhile are never announced to it.
+    /// Whether a new message fits. None does while the agent is away, so clients that leave meanwhile go unannounced.
     pub fn window_is_open(&self, now: Instant) -> bool {
         let round_trip = self.rtt.unloaded().as_secs_f64() * f64::from(pacer::RATE);
         let window = (MIN_WINDOW + (round_trip * 1.25) as usize).min(MAX_WINDOW);
@@ -168,7 +168,7 @@ impl Sender {
             Witness { sequence: None, ignored_copies: 0, needs_new_message: false, paused_until: now };
         self.witness = agent_may_ignore_duplicates.then_some(witness);
         // The agent often ignores what arrives just after its handshake, so that is resent early.
-        self.doubtful = Some(self.next_sequence);
+        self.resend_early = Some(self.next_sequence);
     }
 
     pub fn on_acknowledgement(&mut self, now: Instant, sequence: u64) {
@@ -187,7 +187,7 @@ impl Sender {
     }
 
     pub fn on_new_link(&mut self, now: Instant) {
-        self.stranded_below = self.transmissions;
+        self.old_link_below = self.transmissions;
         self.probes = None;
         self.waiting_since = now;
         self.rtt.on_new_link();
@@ -205,12 +205,12 @@ impl Sender {
             Due::Probe(_) => self.probes = Some((now, self.probes.map_or(1, |(_, count)| count + 1))),
         }
         let sequence = self.by_age.pop_front()?;
-        let Sent { frame, transmission, resends, .. } = self.unacknowledged.remove(&sequence)?;
+        let InFlight { frame, transmission, resends, .. } = self.unacknowledged.remove(&sequence)?;
         self.transmit(now, sequence, frame.clone(), resends + 1);
         if let Some(witness) = &mut self.witness {
             let ends_a_round = witness.sequence.is_none_or(|witness| witness == sequence) || is_probe;
             witness.needs_new_message |= ends_a_round && witness.paused_until <= now;
-            let was_passed_over = (self.stranded_below..self.overtaken_below).contains(&transmission);
+            let was_passed_over = (self.old_link_below..self.overtaken_below).contains(&transmission);
             witness.ignored_copies +=
                 u32::from(witness.sequence == Some(sequence) && resends > 0 && was_passed_over);
             if witness.sequence.take_if(|_| witness.ignored_copies == IGNORED_COPIES).is_some() {
@@ -230,23 +230,23 @@ impl Sender {
         self.waiting_since()?;
         let oldest = &self.unacknowledged[self.by_age.front()?];
         let Rtt { smoothed, variation, .. } = self.rtt;
-        if oldest.transmission < self.stranded_below {
+        if oldest.transmission < self.old_link_below {
             return Some(Due::Lost(oldest.at));
         }
-        let is_eager = self.doubtful.is_some_and(|sequence| self.unacknowledged.contains_key(&sequence));
+        let is_early = self.resend_early.is_some_and(|sequence| self.unacknowledged.contains_key(&sequence));
         let usual_wait = smoothed + smoothed / 4;
         if oldest.transmission < self.overtaken_below {
-            let margin = if is_eager { EAGER_MARGIN } else { REORDER_MARGIN };
+            let margin = if is_early { EARLY_MARGIN } else { REORDER_MARGIN };
             return Some(Due::Lost(oldest.at + usual_wait + margin));
         }
         let timeout =
-            if is_eager { usual_wait + EAGER_MARGIN } else { smoothed + (variation * 4).max(TIMEOUT_MARGIN) };
+            if is_early { usual_wait + EARLY_MARGIN } else { smoothed + (variation * 4).max(TIMEOUT_MARGIN) };
         let (since, count) = self.probes.unwrap_or((oldest.at, 0));
         Some(Due::Probe(since + (timeout * (1 << count.min(10))).min(MAX_TIMEOUT)))
     }
 
     /// Makes the message that was just acknowledged the witness if one is needed, or drops one that is not.
-    fn update_witness(&mut self, now: Instant, sequence: u64, sent: Sent) {
+    fn update_witness(&mut self, now: Instant, sequence: u64, sent: InFlight) {
         let Some(witness) = &mut self.witness else { return };
         let oldest = self.unacknowledged.first_key_value().map(|(&oldest, sent)| (oldest, sent.resends));
         match (witness.sequence, oldest) {
@@ -259,7 +259,7 @@ impl Sender {
             }
             (None, Some((oldest, RESENDS_BEFORE_WITNESS..))) if oldest < sequence => {
                 (witness.sequence, witness.ignored_copies) = (Some(sequence), 0);
-                self.unacknowledged.insert(sequence, Sent { resends: 0, ..sent });
+                self.unacknowledged.insert(sequence, InFlight { resends: 0, ..sent });
             }
             _ => {}
         }
@@ -267,7 +267,7 @@ impl Sender {
 
     fn transmit(&mut self, now: Instant, sequence: u64, frame: Bytes, resends: u32) {
         self.unacknowledged
-            .insert(sequence, Sent { frame, at: now, transmission: self.transmissions, resends });
+            .insert(sequence, InFlight { frame, at: now, transmission: self.transmissions, resends });
         self.by_age.push_back(sequence);
         self.transmissions += 1;
         self.pacer.on_send(now);

@@ -38,7 +38,7 @@ impl Frame<'_> {
 #[error("bad smux frame header {0:02x?}")]
 pub struct BadHeader([u8; HEADER]);
 
-/// Hands data on as it arrives, so it never holds more than a part of one header.
+/// A frame decoder that hands data on as it arrives, so it never holds more than a part of one header.
 #[derive(Debug, Default)]
 pub struct Decoder {
     header: [u8; HEADER],

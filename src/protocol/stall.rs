@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 const REPORT_AFTER: Duration = Duration::from_secs(10);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(60);
 
-/// The gateway can pause the agent, which then sends nothing until any message reaches it. So when output stops
-/// short, we probe after this long, and then after twice as long each time.
+/// The wait before the first probe. The gateway can pause the agent, which then sends nothing until any message reaches
+/// it. So when output stops short, we probe after this long, and then after twice as long each time.
 const FIRST_PROBE_AFTER: Duration = Duration::from_secs(1);
 const MAX_PROBES: u32 = 6;
 

@@ -1,4 +1,4 @@
-//! The task that sees a session through from `StartSession` to `TerminateSession`.
+//! The task that runs a session from `StartSession` to `TerminateSession`.
 
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
@@ -11,9 +11,9 @@ use tokio::time::{sleep, timeout, timeout_at};
 use tracing::{debug, info, warn};
 use uuid::Uuid;
 
-use super::link::{Link, Loss, Outcome};
+use super::link::{Link, LinkLoss, Outcome};
 use super::resume::Outage;
-use super::shared::{Shared, State};
+use super::shared::{Shared, SharedState};
 use super::{Grant, Launcher, Origin};
 use crate::aws::Aws;
 use crate::aws::ssm::{SessionRequest, Ticket};
@@ -23,10 +23,10 @@ use crate::os;
 use crate::protocol::{DataKey, End, Event, KeyRequest, SessionType};
 use crate::scope::{CLEAN_UP_TIME, Scope};
 
-/// The agent itself gives up on a handshake after 15 seconds.
-const HANDSHAKE_TIME: Duration = Duration::from_secs(20);
+/// The time limit on the handshake. The agent itself gives up after 15 seconds.
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
 /// How long the agent gets to acknowledge the terminate flag, before the API call closes the channel on it.
-const FLAG_TIME: Duration = Duration::from_millis(400);
+const TERMINATE_FLAG_TIMEOUT: Duration = Duration::from_millis(400);
 const TERMINATE_BACKOFF: Backoff = Backoff::new(Duration::from_millis(40), Duration::from_millis(300));
 
 pub struct Driver {
@@ -35,8 +35,13 @@ pub struct Driver {
     shared: Arc<Shared>,
     client_id: Uuid,
     link: Option<Link>,
-    /// Whoever is waiting for the handshake.
+    /// The channel to the caller that is waiting for the handshake.
     opened: Option<oneshot::Sender<Result<(), Failure>>>,
+}
+
+enum LinkEnd {
+    SessionEnded(End),
+    Lost(LinkLoss),
 }
 
 impl Driver {
@@ -74,7 +79,7 @@ impl Driver {
             self.report_opening(Err(failure.context(format_args!("can't open the session on {target}"))));
             End::Stopped
         });
-        self.announce(id, target, &end);
+        self.report_end(id, target, &end);
         let is_over_at_aws = matches!(end, End::Closed { .. } | End::Expired);
         self.shared.end(end);
         if !is_over_at_aws {
@@ -82,14 +87,14 @@ impl Driver {
         }
     }
 
-    /// Returns `None` if we were told to stop before there was a session.
+    /// Calls `StartSession`. Returns `None` if we were told to stop before there was a session.
     async fn start(&self, request: &SessionRequest) -> Option<Result<(String, Ticket), Failure>> {
         // Getting credentials may involve the user, and can be abandoned at any point.
         let prepared = tokio::select! {
             biased;
             () = self.scope.stopped() => return None,
-            () = self.shared.unwanted() => return None,
-            prepared = self.aws.prepare() => prepared,
+            () = self.shared.finished() => return None,
+            prepared = self.aws.require_credentials_and_region() => prepared,
         };
         if let Err(failure) = prepared {
             return Some(Err(failure));
@@ -112,7 +117,7 @@ impl Driver {
         self.link = Some(Link::dial(&self.aws, &grant.ticket, self.client_id).await?);
         let shared = self.shared.clone();
         let handshake_overdue = async {
-            sleep(HANDSHAKE_TIME).await;
+            sleep(HANDSHAKE_TIMEOUT).await;
             if shared.lock().protocol.agent().is_some() {
                 std::future::pending::<()>().await;
             }
@@ -120,7 +125,7 @@ impl Driver {
         tokio::select! {
             end = self.keep_connected(grant) => end,
             () = handshake_overdue => Err(Kind::TargetAbsent
-                .because(format!("its agent did not answer in {} s", HANDSHAKE_TIME.as_secs()))
+                .because(format!("its agent did not answer in {} s", HANDSHAKE_TIMEOUT.as_secs()))
                 .hint("check that the target is running, and that its agent can reach ssmmessages")),
         }
     }
@@ -131,38 +136,38 @@ impl Driver {
         loop {
             self.shared.set_link_lost(false);
             let loss = match self.exchange(grant).await? {
-                Ok(end) => return Ok(end),
-                Err(loss) if !grant.can_call_aws => {
+                LinkEnd::SessionEnded(end) => return Ok(end),
+                LinkEnd::Lost(loss) if !grant.can_call_aws => {
                     self.link = None;
                     return Ok(End::NotResumed(format!(
                         "there are no credentials, and its link was lost ({loss})"
                     )));
                 }
-                Err(loss) => loss,
+                LinkEnd::Lost(loss) => loss,
             };
             self.shared.set_link_lost(true);
             self.link = None;
             outage.on_link_lost(id, &loss);
-            let is_routine = matches!(loss, Loss::Closed) || outage.is_flapping();
-            let say = |news: String| if is_routine { debug!("{news}") } else { info!("{news}") };
+            let is_routine = matches!(loss, LinkLoss::Closed) || outage.is_flapping();
+            let log = |text: String| if is_routine { debug!("{text}") } else { info!("{text}") };
 
-            say(format!("Lost the connection to AWS ({loss}). Resuming session {id}."));
+            log(format!("Lost the connection to AWS ({loss}). Resuming session {id}."));
             tokio::select! {
                 resumed = outage.resume(&self.aws, id, self.client_id) => match resumed {
                     Ok(link) => self.link = Some(link),
                     Err(end) => return Ok(end),
                 },
-                () = self.shared.unwanted() => return Ok(End::Stopped),
+                () = self.shared.finished() => return Ok(End::Stopped),
             }
-            say(format!("Resumed session {id}."));
+            log(format!("Resumed session {id}."));
         }
     }
 
     /// Runs the current link until the session ends, or the link does.
-    async fn exchange(&mut self, grant: &Grant) -> Result<Result<End, Loss>, Failure> {
+    async fn exchange(&mut self, grant: &Grant) -> Result<LinkEnd, Failure> {
         let mut wake_ups = os::wake_ups();
-        let is_finished = |state: &mut State| {
-            state.is_unwanted() && (state.protocol.is_settled() || state.protocol.is_stalled(Instant::now()))
+        let is_done = |state: &mut SharedState| {
+            state.is_finished() && (state.protocol.is_settled() || state.protocol.is_stalled(Instant::now()))
         };
         loop {
             let link = self.link.as_mut().expect("there is a link until it is lost");
@@ -172,7 +177,7 @@ impl Driver {
                     self.shared.lock().protocol.handle_wake(Instant::now());
                     continue;
                 }
-                outcome = link.drive(&self.shared, is_finished) => outcome,
+                outcome = link.drive(&self.shared, is_done) => outcome,
             };
             match outcome {
                 Outcome::Event(Event::Opened { message }) => {
@@ -189,10 +194,12 @@ impl Driver {
                 Outcome::Event(Event::LoadChanged) => self.shared.changed.notify_one(),
                 Outcome::Event(Event::Stalled(stall)) => warn!("waiting for {}: {stall}", grant.target),
                 Outcome::Event(Event::NeedsKey(request)) => self.fetch_key(grant, &request).await?,
-                Outcome::Event(Event::Ended(end)) => return Ok(Ok(end)),
-                Outcome::Event(Event::LinkSilent) => return Ok(Err(Loss::Broken("it went silent".into()))),
-                Outcome::Lost(loss) => return Ok(Err(loss)),
-                Outcome::Done => return Ok(Ok(End::Stopped)),
+                Outcome::Event(Event::Ended(end)) => return Ok(LinkEnd::SessionEnded(end)),
+                Outcome::Event(Event::LinkSilent) => {
+                    return Ok(LinkEnd::Lost(LinkLoss::Broken("it went silent".into())));
+                }
+                Outcome::Lost(loss) => return Ok(LinkEnd::Lost(loss)),
+                Outcome::Done => return Ok(LinkEnd::SessionEnded(End::Stopped)),
             }
         }
     }
@@ -206,8 +213,8 @@ impl Driver {
         key.map(drop)
     }
 
-    /// Says why the session ended, unless its streams are about to.
-    fn announce(&mut self, id: &str, target: &str, end: &End) {
+    /// Reports why the session ended, unless its streams are about to.
+    fn report_end(&mut self, id: &str, target: &str, end: &End) {
         if *end == End::Stopped {
             debug!("ending session {id}");
         } else if self.opened.is_some() {
@@ -215,7 +222,7 @@ impl Driver {
             self.report_opening(Err(
                 kind.because(format!("the session on {target} ended as it was opening: {end}"))
             ));
-        } else if self.is_unused() {
+        } else if self.has_no_stream() {
             info!("Session {id} on {target} ended: {end}");
         } else {
             debug!("session {id} ended: {end}");
@@ -223,7 +230,7 @@ impl Driver {
     }
 
     /// Whether no stream is left to report the end. A command's one stream may have yet to be opened.
-    fn is_unused(&self) -> bool {
+    fn has_no_stream(&self) -> bool {
         let state = self.shared.lock();
         let is_a_port = state.protocol.agent().is_some_and(|agent| agent.session_type == SessionType::Port);
         is_a_port && state.stream_signals.is_empty()
@@ -239,7 +246,7 @@ impl Driver {
                     link.drive(&self.shared, |state| state.protocol.is_terminated()).await
                 {}
             };
-            let _ = timeout(FLAG_TIME, acknowledged).await;
+            let _ = timeout(TERMINATE_FLAG_TIMEOUT, acknowledged).await;
         }
         if !can_call_aws {
             return;

@@ -8,40 +8,41 @@ use futures_util::{SinkExt, StreamExt};
 use tokio_tungstenite::tungstenite::{Error, Message};
 use uuid::Uuid;
 
-use super::shared::{Shared, State};
+use super::shared::{Shared, SharedState};
 use super::socket::{READ_BATCH, Socket};
 use crate::aws::Aws;
 use crate::aws::ssm::Ticket;
 use crate::failure::{Failure, Kind};
 use crate::protocol::{self, Client, End, Event, MAX_MESSAGE};
 
-/// Messages and their acknowledgements come one at a time, and waking for each would be most of a transfer's
-/// cost. So in the middle of one, they gather for up to this long. Nothing else is ever delayed.
-const GATHER: Duration = Duration::from_millis(8);
+/// The longest delay of a read in the middle of a transfer. Messages and their acknowledgements come one at a time,
+/// and waking for each would be most of a transfer's cost. Nothing else is ever delayed.
+const READ_DELAY: Duration = Duration::from_millis(8);
 
 pub struct Link {
     socket: Socket,
-    gathering_until: Option<Instant>,
+    next_read_at: Option<Instant>,
 }
 
 /// Why [`Link::drive`] returned.
 pub enum Outcome {
     Event(Event),
-    Lost(Loss),
+    Lost(LinkLoss),
     /// The caller's condition holds.
     Done,
 }
 
+/// How a link was lost.
 #[derive(Debug, thiserror::Error)]
-pub enum Loss {
-    /// It does so about hourly, as a matter of routine.
+pub enum LinkLoss {
+    /// A close by the gateway, which comes about hourly as a matter of routine.
     #[error("the gateway closed it")]
     Closed,
     #[error("{0}")]
     Broken(String),
 }
 
-enum Read {
+enum ReadStatus {
     Nothing,
     Drained,
     MoreWaiting,
@@ -54,11 +55,11 @@ impl Link {
         let opening = protocol::opening_frame(ticket.token.expose(), Uuid::new_v4(), client_id);
         let sent = socket.send(Message::text(opening)).await;
         sent.map_err(|error| Kind::Unreachable.because(format!("the new websocket failed: {error}")))?;
-        Ok(Self { socket: Socket::new(socket), gathering_until: None })
+        Ok(Self { socket: Socket::new(socket), next_read_at: None })
     }
 
     /// Exchanges frames until something needs the caller, or `is_done`. Safe to cancel.
-    pub async fn drive(&mut self, shared: &Shared, is_done: impl Fn(&mut State) -> bool) -> Outcome {
+    pub async fn drive(&mut self, shared: &Shared, is_done: impl Fn(&mut SharedState) -> bool) -> Outcome {
         poll_fn(|cx| {
             let mut state = shared.lock();
             state.driver = Some(cx.waker().clone());
@@ -85,24 +86,27 @@ impl Link {
             Poll::Ready(Ok(())) => true,
             Poll::Ready(Err(error)) => {
                 // What the gateway said before it hung up may include the end of the session.
-                while let Ok(Read::MoreWaiting) = self.read(cx, client, now, |_| true) {}
-                let lost = || Outcome::Lost(Loss::Broken(error.to_string()));
+                while let Ok(ReadStatus::MoreWaiting) = self.read(cx, client, now, |_| true) {}
+                let lost = || Outcome::Lost(LinkLoss::Broken(error.to_string()));
                 return Poll::Ready(client.poll_event().map_or_else(lost, Outcome::Event));
             }
         };
 
-        self.gathering_until = match read {
-            Read::Nothing => self.gathering_until.filter(|&until| now < until),
-            Read::Paused => None,
-            Read::Drained | Read::MoreWaiting => client.is_mid_transfer(now).then(|| now + GATHER),
+        self.next_read_at = match read {
+            ReadStatus::Nothing => self.next_read_at.filter(|&at| now < at),
+            ReadStatus::Paused => None,
+            ReadStatus::Drained | ReadStatus::MoreWaiting => {
+                client.is_mid_transfer(now).then(|| now + READ_DELAY)
+            }
         };
-        let has_more = self.socket.inner.get_mut().tcp().set_hushed(self.gathering_until.is_some())
-            || match read {
-                Read::Nothing | Read::Drained => false,
-                Read::MoreWaiting => true,
-                Read::Paused => client.wants_to_read(),
-            };
-        let deadline = client.deadline(now, can_write).into_iter().chain(self.gathering_until).min();
+        let has_more =
+            self.socket.inner.get_mut().tcp().set_low_water_mark_raised(self.next_read_at.is_some())
+                || match read {
+                    ReadStatus::Nothing | ReadStatus::Drained => false,
+                    ReadStatus::MoreWaiting => true,
+                    ReadStatus::Paused => client.wants_to_read(),
+                };
+        let deadline = client.deadline(now, can_write).into_iter().chain(self.next_read_at).min();
         let is_due = deadline.is_some_and(|deadline| self.socket.is_due(cx, now, deadline));
         if has_more || is_due || client.has_event() {
             cx.waker().wake_by_ref();
@@ -116,27 +120,27 @@ impl Link {
         client: &mut Client,
         now: Instant,
         wants_more: impl Fn(&Client) -> bool,
-    ) -> Result<Read, Loss> {
+    ) -> Result<ReadStatus, LinkLoss> {
         for count in 0..READ_BATCH {
             if !wants_more(client) {
-                return Ok(Read::Paused);
+                return Ok(ReadStatus::Paused);
             }
             let Poll::Ready(message) = self.socket.inner.poll_next_unpin(cx) else {
-                return Ok(if count == 0 { Read::Nothing } else { Read::Drained });
+                return Ok(if count == 0 { ReadStatus::Nothing } else { ReadStatus::Drained });
             };
             match message {
                 Some(Ok(Message::Binary(frame))) => client.handle_frame(now, frame),
-                Some(Ok(Message::Close(_))) | None => return Err(Loss::Closed),
+                Some(Ok(Message::Close(_))) | None => return Err(LinkLoss::Closed),
                 Some(Ok(_)) => client.handle_pong(now),
                 Some(Err(error)) => {
                     if let Error::Capacity(_) = error {
                         // Resuming would only bring the same message again.
                         client.handle_end(now, End::Violation("it sent a message larger than 1 MiB".into()));
                     }
-                    return Err(Loss::Broken(error.to_string()));
+                    return Err(LinkLoss::Broken(error.to_string()));
                 }
             }
         }
-        Ok(Read::MoreWaiting)
+        Ok(ReadStatus::MoreWaiting)
     }
 }

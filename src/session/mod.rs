@@ -4,8 +4,8 @@
 //! and wakes them. No bytes queue anywhere else, so the protocol's bounds are the only ones.
 
 mod driver;
+mod endpoint;
 mod link;
-mod plain;
 mod resume;
 mod shared;
 mod socket;
@@ -41,21 +41,23 @@ pub struct Launcher {
     pub scope: Scope,
 }
 
+/// Where a session comes from.
 pub enum Origin {
     Request(SessionRequest),
-    /// Another program has called `StartSession`.
+    /// A session that another program has started.
     Granted(Grant),
 }
 
+/// A session that exists at AWS, and the ticket for its first websocket.
 pub struct Grant {
     pub target: String,
     pub id: String,
     pub ticket: Ticket,
-    /// With no credentials, the session can't be resumed, and is ended only in-band.
+    /// Whether there are credentials. With none, the session can't be resumed, and is ended only in-band.
     pub can_call_aws: bool,
 }
 
-/// What a session is like at one moment, for whoever decides where connections go.
+/// A session's state at one moment, for whoever decides where connections go.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Snapshot {
     pub condition: Condition,
@@ -67,18 +69,18 @@ pub struct Snapshot {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Condition {
     Ready,
-    /// It works, but a new stream would have to share what little it has.
+    /// The session works, but is moving about as much as it can.
     Saturated,
     /// A new stream would be stuck behind a slow reader or a stalled destination.
     Stalled,
-    /// It takes no more streams until it has delivered the input of those it has.
+    /// The session takes no more streams until it has delivered the input of those it has.
     Full,
     Resuming {
         since: Instant,
     },
-    /// It can take no more streams, but is still serving those it has.
+    /// The session can take no more streams, but is still serving those it has.
     Spent,
-    /// It has `failed` if it ended without being asked to.
+    /// The session is over. It `failed` if it ended without being asked to.
     Ended {
         failed: bool,
     },

@@ -6,7 +6,7 @@ use tokio::time::{sleep, timeout};
 use tracing::{debug, warn};
 use uuid::Uuid;
 
-use super::link::{Link, Loss};
+use super::link::{Link, LinkLoss};
 use crate::aws::Aws;
 use crate::backoff::Backoff;
 use crate::failure::{Failure, Kind};
@@ -14,22 +14,23 @@ use crate::protocol::End;
 
 const GIVE_UP_AFTER: Duration = Duration::from_secs(5 * 60);
 
-/// An attempt made while the network is still down hangs, and would hide that it has come back. Each
-/// timeout doubles the next, so that a link that is merely slow gets through too.
-const FIRST_ATTEMPT_TIME: Duration = Duration::from_secs(3);
-const LONGEST_ATTEMPT_TIME: Duration = Duration::from_secs(12);
+/// The time limit on the first attempt. One made while the network is still down hangs, and would hide that it has come
+/// back. Each timeout doubles the next, so that a link that is merely slow gets through too.
+const FIRST_ATTEMPT_TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_ATTEMPT_TIMEOUT: Duration = Duration::from_secs(12);
 
-/// A link that lasts this long has worked, and its loss begins a new outage.
-const PROVEN_AFTER: Duration = Duration::from_secs(2);
-/// After this many links in a row that were lost sooner, each attempt waits for the backoff.
+/// How long a link must last to count as working, so that its loss begins a new outage.
+const STABLE_AFTER: Duration = Duration::from_secs(2);
+/// How many links in a row may be lost sooner before each attempt waits for the backoff.
 const MAX_SHORT_LINKS: u32 = 3;
 
-/// AWS gives one answer for a session that has ended and for one that it still thinks is connected. The second can
-/// last only until the gateway has noticed the loss, which takes no time if it closed the link itself.
+/// How long the gateway may take to notice a lost link. AWS gives one answer for a session that has ended and for one
+/// that it still thinks is connected. The second can last only until the gateway has noticed the loss, which takes no
+/// time if it closed the link itself.
 const NOTICED_AFTER_CLOSE: Duration = Duration::from_secs(3);
 const NOTICED_AFTER_BREAK: Duration = Duration::from_secs(60);
 
-/// One spell without a working link. It outlasts links that close as soon as they open, so that those
+/// One period without a working link. It outlasts links that close as soon as they open, so that those
 /// can't turn into a storm of attempts.
 pub struct Outage {
     since: Instant,
@@ -38,8 +39,8 @@ pub struct Outage {
     noticed_at: Instant,
     short_links: u32,
     backoff: Backoff,
-    attempt_time: Duration,
-    has_asked_for_credentials: bool,
+    attempt_timeout: Duration,
+    has_warned_of_credentials: bool,
 }
 
 impl Outage {
@@ -51,19 +52,19 @@ impl Outage {
             noticed_at: now,
             short_links: 0,
             backoff: Backoff::for_waiting_client(),
-            attempt_time: FIRST_ATTEMPT_TIME,
-            has_asked_for_credentials: false,
+            attempt_timeout: FIRST_ATTEMPT_TIMEOUT,
+            has_warned_of_credentials: false,
         }
     }
 
-    pub fn on_link_lost(&mut self, session_id: &str, loss: &Loss) {
-        if self.connected_at.elapsed() > PROVEN_AFTER {
+    pub fn on_link_lost(&mut self, session_id: &str, loss: &LinkLoss) {
+        if self.connected_at.elapsed() > STABLE_AFTER {
             *self = Self::new();
         } else {
             self.short_links += 1;
         }
         let noticed_after =
-            if matches!(loss, Loss::Closed) { NOTICED_AFTER_CLOSE } else { NOTICED_AFTER_BREAK };
+            if matches!(loss, LinkLoss::Closed) { NOTICED_AFTER_CLOSE } else { NOTICED_AFTER_BREAK };
         self.noticed_at = Instant::now() + noticed_after;
         if self.short_links == MAX_SHORT_LINKS + 1 {
             warn!(
@@ -80,9 +81,10 @@ impl Outage {
         let (mut problem, mut must_pause) =
             ("each new connection was closed at once".to_owned(), self.is_flapping());
         while self.since.elapsed() < GIVE_UP_AFTER {
-            if std::mem::replace(&mut must_pause, true) {
+            if must_pause {
                 sleep(self.backoff.pause()).await;
             }
+            must_pause = true;
             let failure = match self.attempt(aws, session_id, client_id).await {
                 Ok(link) => {
                     self.connected_at = Instant::now();
@@ -96,8 +98,8 @@ impl Outage {
                 Kind::Lost if Instant::now() >= self.noticed_at => {
                     return Err(End::NotResumed(failure.message));
                 }
-                Kind::Credentials if !self.has_asked_for_credentials => {
-                    self.has_asked_for_credentials = true;
+                Kind::Credentials if !self.has_warned_of_credentials => {
+                    self.has_warned_of_credentials = true;
                     warn!("{}", failure.clone().context("the tunnel is waiting to resume").explained());
                 }
                 _ => {}
@@ -121,8 +123,8 @@ impl Outage {
             let link = Link::dial(aws, &ticket, client_id).await;
             link.map(Some).map_err(|failure| Failure { kind: Kind::Unreachable, ..failure })
         };
-        timeout(self.attempt_time, attempt).await.unwrap_or_else(|_| {
-            self.attempt_time = (self.attempt_time * 2).min(LONGEST_ATTEMPT_TIME);
+        timeout(self.attempt_timeout, attempt).await.unwrap_or_else(|_| {
+            self.attempt_timeout = (self.attempt_timeout * 2).min(MAX_ATTEMPT_TIMEOUT);
             Err(Kind::Unreachable.because("AWS did not answer"))
         })
     }

@@ -11,23 +11,23 @@ use crate::protocol::{Client, End, StreamId, Streams};
 
 /// The protocol's state behind a lock. `P` is a session's [`Client`], or any other owner of streams.
 pub struct Shared<P: ?Sized = Client> {
-    /// Tells the owner of the session to look at it again.
+    /// The signal for the session's owner to take a new snapshot.
     pub changed: Arc<Notify>,
-    state: Mutex<State<P>>,
+    state: Mutex<SharedState<P>>,
 }
 
-pub struct State<P: ?Sized = Client> {
+pub struct SharedState<P: ?Sized = Client> {
     pub link_lost_at: Option<Instant>,
     pub stream_signals: HashMap<StreamId, Arc<Notify>>,
     pub driver: Option<Waker>,
-    /// The owner has dropped its handle, so no more streams will be opened.
+    /// Whether the owner has dropped its handle, so no more streams will be opened.
     released: bool,
     pub protocol: P,
 }
 
 impl<P> Shared<P> {
     pub fn new(protocol: P, changed: Arc<Notify>) -> Arc<Self> {
-        let state = State {
+        let state = SharedState {
             link_lost_at: None,
             stream_signals: HashMap::new(),
             driver: None,
@@ -40,7 +40,7 @@ impl<P> Shared<P> {
 
 impl<P: ?Sized> Shared<P> {
     /// Locks the state. Poisoning is ignored, because the session has to be ended after a panic too.
-    pub fn lock(&self) -> MutexGuard<'_, State<P>> {
+    pub fn lock(&self) -> MutexGuard<'_, SharedState<P>> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -71,21 +71,21 @@ impl Shared {
     }
 
     /// Serves the streams while there is no link, and returns when nobody has any more use for the session.
-    pub async fn unwanted(&self) {
+    pub async fn finished(&self) {
         std::future::poll_fn(|cx| {
             let mut state = self.lock();
             state.driver = Some(cx.waker().clone());
             state.protocol.handle_disconnected(Instant::now());
             state.wake_streams();
-            if state.is_unwanted() { Poll::Ready(()) } else { Poll::Pending }
+            if state.is_finished() { Poll::Ready(()) } else { Poll::Pending }
         })
         .await;
     }
 }
 
-impl<P: AsMut<Streams> + ?Sized> State<P> {
+impl<P: AsMut<Streams> + ?Sized> SharedState<P> {
     /// Whether every stream has ended, and there will be no more.
-    pub fn is_unwanted(&mut self) -> bool {
+    pub fn is_finished(&mut self) -> bool {
         let streams = self.protocol.as_mut();
         (self.released || streams.is_spent()) && streams.live() == 0
     }

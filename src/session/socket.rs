@@ -11,7 +11,7 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 use crate::net::WebSocket;
 use crate::protocol::Transmit;
 
-/// After this many frames, writing and local readers get their turn.
+/// How many frames are read before writing and local readers get their turn.
 pub const READ_BATCH: usize = 64;
 
 pub struct Socket {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::Notify;
 
-use super::shared::{Shared, State};
+use super::shared::{Shared, SharedState};
 use crate::protocol::{Chunk, StreamEnd, StreamId, Streams};
 
 type AnyProtocol = dyn AsMut<Streams> + Send;
@@ -90,7 +90,7 @@ impl Stream {
         change(state.protocol.as_mut())
     }
 
-    async fn until<T>(&self, mut check: impl FnMut(&mut State<AnyProtocol>) -> Option<T>) -> T {
+    async fn until<T>(&self, mut check: impl FnMut(&mut SharedState<AnyProtocol>) -> Option<T>) -> T {
         loop {
             let signalled = self.signal.notified();
             if let Some(outcome) = check(&mut self.shared.lock()) {

@@ -154,7 +154,7 @@ impl Provider {
         let (outputs, scope) = (forward::outputs(forward::address(&listener)), self.scope.child());
         let forward = match aws {
             Ok(aws) => {
-                aws.prepare().await.map_err(|failure| reword(failure, aws))?;
+                aws.require_credentials_and_region().await.map_err(|failure| reword(failure, aws))?;
                 Some(request.serve(listener, aws.clone(), &scope))
             }
             Err(failure) => {

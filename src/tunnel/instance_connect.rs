@@ -59,7 +59,7 @@ impl InstanceConnect {
             |_| Kind::Unreachable.because(format!("can't reach {} in {} s", self.route, limit.as_secs()));
         let socket = tokio::time::timeout(limit, retry(wait.retry_for, attempt)).await.map_err(late)??;
         let was_refused = self.was_refused.clone();
-        Ok(self.launcher.carry_plain(socket, TunnelDuration::or_default(max_duration), move || {
+        Ok(self.launcher.stream_over_endpoint(socket, TunnelDuration::or_default(max_duration), move || {
             was_refused.store(true, Ordering::Relaxed)
         }))
     }

@@ -14,18 +14,19 @@ use super::{Settings, variable};
 use crate::failure::{Failure, Kind};
 use crate::net::is_loopback_url;
 use crate::os;
-use ini::{Entry, SHARED, Section};
+use ini::{DEFAULT_SECTION, Entry, Section};
 
-/// What aws-config's clients take from a profile, apart from `services`.
+/// The keys that aws-config's clients take from a profile, apart from `services`.
 const SDK_KEYS: [&str; 4] =
     ["endpoint_url", "ignore_configured_endpoint_urls", "use_fips_endpoint", "use_dualstack_endpoint"];
 
-/// These only work together, so they are never mixed from the two files.
+/// The parts of a set of keys. They only work together, so they are never mixed from the two files.
 const ACCESS_KEYS: [&str; 4] =
     ["aws_access_key_id", "aws_secret_access_key", "aws_session_token", "aws_security_token"];
 
+/// The parsed config and credentials files.
 #[derive(Debug)]
-pub struct Files {
+pub struct ConfigFiles {
     /// The sections of each file, in the order in which the files were given.
     config: Vec<Vec<Section>>,
     credentials: Vec<Vec<Section>>,
@@ -41,7 +42,7 @@ pub struct Profile {
     pub has_keys_in_credentials_file: bool,
 }
 
-impl Files {
+impl ConfigFiles {
     pub fn read(settings: &Settings) -> Result<Self, Failure> {
         let emulator = settings.endpoint_url.clone().filter(|url| is_loopback_url(url));
         if settings.ignores_profiles {
@@ -71,8 +72,8 @@ impl Files {
     pub fn profile(&self, name: &str) -> Result<Option<Profile>, Failure> {
         let is_in_config =
             |header: &str| is_named(header, "profile", name) || (header == name && name == "default");
-        let from_config = gather(&self.config, is_in_config)?;
-        let from_credentials = gather(&self.credentials, |header| header == name)?;
+        let from_config = merge_sections(&self.config, is_in_config)?;
+        let from_credentials = merge_sections(&self.credentials, |header| header == name)?;
         if from_config.is_none() && from_credentials.is_none() {
             return Ok(None);
         }
@@ -86,11 +87,11 @@ impl Files {
     }
 
     /// The `[sso-session NAME]` or `[services NAME]` section that a profile's `key` refers to, if it has one.
-    pub fn referred_to(&self, profile: &Profile, key: &str) -> Result<Option<Profile>, Failure> {
+    pub fn linked_section(&self, profile: &Profile, key: &str) -> Result<Option<Profile>, Failure> {
         let Some(name) = profile.get(key)? else { return Ok(None) };
         let kind = key.replace('_', "-");
-        let entries = gather(&self.config, |header| is_named(header, &kind, name))?
-            .ok_or_else(|| profile.mistake(key, format_args!("there is no section [{kind} {name}]")))?;
+        let entries = merge_sections(&self.config, |header| is_named(header, &kind, name))?
+            .ok_or_else(|| profile.invalid(key, format_args!("there is no section [{kind} {name}]")))?;
         Ok(Some(Profile { name: name.into(), entries, ..Profile::default() }))
     }
 
@@ -102,7 +103,7 @@ impl Files {
                 text.strip_prefix("profile ").unwrap_or(&text).trim() == name.to_lowercase()
             };
             let section = files.iter().flatten().find(|section| is_near(&section.header))?;
-            Some(format!("{} should read [{header}]", section.place))
+            Some(format!("{} should read [{header}]", section.location))
         };
         let hint = misspelt(&self.config, format!("profile {}", shell_words::quote(name)))
             .or_else(|| misspelt(&self.credentials, name.into()));
@@ -113,7 +114,7 @@ impl Files {
     /// then `more`.
     pub fn for_sdk(&self, profile: &Profile, more: &str) -> Result<EnvConfigFiles, Failure> {
         let mut text = String::new();
-        if let Some(services) = self.referred_to(profile, "services")? {
+        if let Some(services) = self.linked_section(profile, "services")? {
             text += "[services all]\n";
             for service in services.entries.keys() {
                 if let Some(url) = services.nested(service, "endpoint_url") {
@@ -133,11 +134,11 @@ impl Files {
 }
 
 impl Profile {
-    /// An empty value counts as not set.
+    /// The value of `key`. An empty one counts as not set.
     pub fn get(&self, key: &str) -> Result<Option<&str>, Failure> {
         match self.entries.get(key).map(|entry| entry.value.as_str()) {
             Some(value) if value.contains('\n') => {
-                Err(self.mistake(key, "the next line is indented further, which makes it part of this value"))
+                Err(self.invalid(key, "the next line is indented further, which makes it part of this value"))
             }
             value => Ok(value.filter(|value| !value.is_empty())),
         }
@@ -153,7 +154,7 @@ impl Profile {
     }
 
     pub fn parse<T>(&self, key: &str, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>, Failure> {
-        self.get(key)?.map(|text| parse(text).map_err(|why| self.mistake(key, why))).transpose()
+        self.get(key)?.map(|text| parse(text).map_err(|why| self.invalid(key, why))).transpose()
     }
 
     /// The words of a command, which may go on over indented lines.
@@ -162,35 +163,38 @@ impl Profile {
             return Ok(None);
         };
         let words = split_words(&entry.value).filter(|words| !words.is_empty());
-        words.map(Some).ok_or_else(|| self.mistake(key, "a quote is not closed"))
+        words.map(Some).ok_or_else(|| self.invalid(key, "a quote is not closed"))
     }
 
-    /// For a key that is needed because `beside` is there.
+    /// The value of a key that is needed because `beside` is there.
     pub fn require(&self, key: &str, beside: &str) -> Result<&str, Failure> {
-        self.get(key)?.ok_or_else(|| self.mistake(beside, format_args!("it needs {key} as well")))
+        self.get(key)?.ok_or_else(|| self.invalid(beside, format_args!("it needs {key} as well")))
     }
 
-    /// A key indented under another, as `endpoint_url` is under a service.
+    /// The value of a key indented under another, as `endpoint_url` is under a service.
     pub fn nested(&self, outer: &str, key: &str) -> Option<&str> {
         let mut pairs = self.entries.get(outer)?.value.lines().filter_map(|line| line.split_once('='));
         pairs.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim())
     }
 
-    /// Those of `keys` that are set, as lines of a config file.
+    /// Config file lines for those of `keys` that are set.
     pub fn lines(&self, keys: &[&str]) -> Result<String, Failure> {
         keys.iter()
             .map(|key| Ok(self.get(key)?.map(|value| format!("{key} = {value}\n")).unwrap_or_default()))
             .collect()
     }
 
-    pub fn mistake(&self, key: &str, why: impl std::fmt::Display) -> Failure {
-        let place =
-            self.entries.get(key).map_or_else(|| format!("profile {}", self.name), |it| it.place.to_string());
-        Kind::Usage.because(format!("{place}: {key}: {why}"))
+    pub fn invalid(&self, key: &str, why: impl std::fmt::Display) -> Failure {
+        let location = self
+            .entries
+            .get(key)
+            .map_or_else(|| format!("profile {}", self.name), |it| it.location.to_string());
+        Kind::Usage.because(format!("{location}: {key}: {why}"))
     }
 }
 
-/// Files that were `given` must be readable. The usual one need not be, as a container's user often finds.
+/// Parses the `given` files, which must be readable, or else the usual one. The usual one need not be, as a container's
+/// user often finds.
 fn read_all(given: &[PathBuf], variable_name: &str, usual: &str) -> Result<Vec<Vec<Section>>, Failure> {
     static WARNING: Once = Once::new();
     let read = |path: &Path| match std::fs::read(path) {
@@ -226,22 +230,23 @@ fn expand_variables(path: &str) -> String {
 }
 
 /// The entries of the last matching section of each file, with later files adding to earlier ones.
-fn gather(
+fn merge_sections(
     files: &[Vec<Section>],
     matches: impl Fn(&str) -> bool,
 ) -> Result<Option<BTreeMap<String, Entry>>, Failure> {
-    let mut gathered: Option<BTreeMap<_, _>> = None;
+    let mut merged: Option<BTreeMap<_, _>> = None;
     for sections in files {
         let Some(last) = sections.iter().rfind(|section| matches(&section.header)) else { continue };
-        let used = sections.iter().filter(|section| section.header == SHARED || matches(&section.header));
-        if let Some((place, why)) = used.filter_map(|section| section.mistake.as_ref()).next() {
-            return Err(Kind::Usage.because(format!("{place}: {why}")));
+        let used =
+            sections.iter().filter(|section| section.header == DEFAULT_SECTION || matches(&section.header));
+        if let Some((location, why)) = used.filter_map(|section| section.error.as_ref()).next() {
+            return Err(Kind::Usage.because(format!("{location}: {why}")));
         }
-        for section in sections.iter().filter(|section| section.header == SHARED).chain([last]) {
-            gathered.get_or_insert_default().extend(section.entries.clone());
+        for section in sections.iter().filter(|section| section.header == DEFAULT_SECTION).chain([last]) {
+            merged.get_or_insert_default().extend(section.entries.clone());
         }
     }
-    Ok(gathered)
+    Ok(merged)
 }
 
 /// Whether `header` is `KIND NAME`, where the name may be quoted as in a shell.
@@ -249,7 +254,7 @@ fn is_named(header: &str, kind: &str, name: &str) -> bool {
     header.starts_with(kind) && split_words(header).is_some_and(|words| words.len() == 2 && words[1] == name)
 }
 
-/// As Python's `shlex.split` does, which is as a shell would except that `#` starts no comment.
+/// Splits words as Python's `shlex.split` does: like a shell, except that `#` starts no comment.
 fn split_words(text: &str) -> Option<Vec<String>> {
     let words = shell_words::split(&text.replace('#', "\0")).ok()?;
     Some(words.iter().map(|word| word.replace('\0', "#")).collect())

@@ -20,25 +20,27 @@ use super::session_name::SessionName;
 use crate::failure::Failure;
 use crate::os;
 
-/// As in the CLI, credentials with less than this left are not worth handing to a new process.
-const MIN_LIFE: Duration = Duration::from_secs(15 * 60);
+/// The least time that cached credentials must have left to be used, as in the CLI.
+const MIN_LIFETIME: Duration = Duration::from_secs(15 * 60);
 
-pub struct Slot {
-    /// `None` when there is no home to keep it in.
+/// The place in a cache for one role's credentials.
+pub struct CacheSlot {
+    /// The cache's folder, or `None` if there is no home folder.
     folder: Option<PathBuf>,
     name: String,
-    /// Part of the lock's name. A chain holds a role's lock while it gets the role before, which may be the same
-    /// one; taking locks in order of depth keeps any chain from waiting for itself or for its reverse.
+    /// The role's position in its chain, which is part of the lock's name. A chain holds a role's lock while it gets
+    /// the role before, which may be the same one; taking locks in order of depth keeps any chain from waiting for
+    /// itself or for its reverse.
     depth: usize,
-    min_life: Duration,
-    /// `aws sso logout` finds its entries by this.
+    min_lifetime: Duration,
+    /// The label by which `aws sso logout` finds its entries.
     provider_type: Option<&'static str>,
 }
 
-/// What a slot holds.
-pub struct Entry {
+/// The credentials in a slot.
+pub struct CacheEntry {
     pub credentials: Credentials,
-    /// Who they belong to, if STS said.
+    /// The role session that they belong to, if STS said.
     pub user: Option<RoleUser>,
 }
 
@@ -61,7 +63,7 @@ struct CacheFile<'a> {
     provider_type: Option<&'a str>,
 }
 
-impl Slot {
+impl CacheSlot {
     pub fn for_profile_role(role: &Role, mfa_serial: Option<&str>, depth: usize) -> Self {
         let arguments = [
             ("DurationSeconds", json!(role.duration.map(|duration| duration.as_secs()))),
@@ -76,14 +78,14 @@ impl Slot {
             "{{{}}}",
             given.map(|(name, value)| format!("\"{name}\": {value}")).collect::<Vec<_>>().join(", ")
         );
-        Self { depth, min_life: min_life(role), ..Self::shared(&key) }
+        Self { depth, min_lifetime: min_lifetime(role), ..Self::shared(&key) }
     }
 
     pub fn for_sso(key: &Value) -> Self {
         Self { provider_type: Some("sso"), ..Self::shared(&key.to_string()) }
     }
 
-    /// `proof` is what the role is assumed with, so that only someone who holds the same finds this entry.
+    /// A slot in our own cache. `proof` is what the role is assumed with, so only its holder finds the entry.
     pub fn private(role: &Role, proof: &[&str]) -> Self {
         let key = json!([
             proof,
@@ -96,7 +98,7 @@ impl Slot {
             folder: private_folder(),
             name: hex::encode(digest(&SHA256, key.to_string().as_bytes())),
             depth: 0,
-            min_life: min_life(role),
+            min_lifetime: min_lifetime(role),
             provider_type: None,
         }
     }
@@ -106,18 +108,18 @@ impl Slot {
             folder: shared_folder(),
             name: hex::encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, key.as_bytes())),
             depth: 0,
-            min_life: MIN_LIFE,
+            min_lifetime: MIN_LIFETIME,
             provider_type: None,
         }
     }
 
     /// The cached entry if it is usable and has any `name` that is asked for, and otherwise a fetched one.
-    pub async fn get_or(
+    pub async fn get_or_fetch(
         &self,
         rejected: Option<&str>,
         name: Option<&SessionName>,
-        fetch: impl Future<Output = Result<Entry, Failure>>,
-    ) -> Result<Entry, Failure> {
+        fetch: impl Future<Output = Result<CacheEntry, Failure>>,
+    ) -> Result<CacheEntry, Failure> {
         let cached =
             || self.get(rejected).filter(|entry| name.is_none_or(|name| entry.session_name() == *name));
         if let Some(entry) = cached() {
@@ -136,12 +138,12 @@ impl Slot {
     }
 
     /// The cached entry, if it is usable.
-    pub fn get(&self, rejected: Option<&str>) -> Option<Entry> {
+    pub fn get(&self, rejected: Option<&str>) -> Option<CacheEntry> {
         let entry = read_entry(&self.path()?)?;
         let keys = &entry.credentials;
         let parts = [keys.access_key_id(), keys.secret_access_key(), keys.session_token()?];
         let is_intact = parts.iter().all(|part| part.bytes().all(|byte| byte.is_ascii_graphic()));
-        let is_fresh = keys.expiry()? > SystemTime::now() + self.min_life;
+        let is_fresh = keys.expiry()? > SystemTime::now() + self.min_lifetime;
         (is_intact && is_fresh && Some(keys.access_key_id()) != rejected).then_some(entry)
     }
 
@@ -154,7 +156,7 @@ impl Slot {
         Some(self.folder.as_ref()?.join(format!("{}.json", self.name)))
     }
 
-    fn write(&self, Entry { credentials, user }: &Entry) {
+    fn write(&self, CacheEntry { credentials, user }: &CacheEntry) {
         let Some((path, credentials)) = self.path().zip(JsonKeys::new(credentials)) else { return };
         let file =
             CacheFile { credentials, assumed_role_user: user.clone(), provider_type: self.provider_type };
@@ -166,21 +168,21 @@ impl Slot {
     }
 }
 
-impl Entry {
-    /// The CLI's entries always record theirs, so one that doesn't was made under our default.
+impl CacheEntry {
+    /// The role session name. The CLI always records one, so an entry without it has our default.
     pub fn session_name(&self) -> SessionName {
         self.user.as_ref().and_then(|user| SessionName::in_arn(&user.arn)).unwrap_or_default()
     }
 }
 
-/// Waits for any other process that holds the lock of this name. Lock files are kept out of the CLI's folder.
+/// Takes the lock of this name, waiting for any other process. Lock files are kept out of the CLI's folder.
 pub async fn lock(name: &str) -> Option<File> {
     let path = own_folder()?.join("locks").join(name);
     tokio::task::spawn_blocking(move || os::lock_file(&path).ok()).await.ok()?
 }
 
 /// Removes any entry with a key that AWS has turned down, which would otherwise fail every run until it expired.
-pub fn forget(access_key: &str) {
+pub fn evict(access_key: &str) {
     let folders = [shared_folder(), private_folder()].into_iter().flatten();
     for path in folders.flat_map(std::fs::read_dir).flatten().flatten().map(|file| file.path()) {
         if read_entry(&path).is_some_and(|entry| entry.credentials.access_key_id() == access_key) {
@@ -189,14 +191,14 @@ pub fn forget(access_key: &str) {
     }
 }
 
-fn read_entry(path: &Path) -> Option<Entry> {
+fn read_entry(path: &Path) -> Option<CacheEntry> {
     let file: CacheFile = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
     let credentials = Some(file.credentials).filter(JsonKeys::are_complete)?.into_credentials()?;
-    Some(Entry { credentials, user: file.assumed_role_user })
+    Some(CacheEntry { credentials, user: file.assumed_role_user })
 }
 
-fn min_life(role: &Role) -> Duration {
-    role.duration.map_or(MIN_LIFE, |duration| MIN_LIFE.min(duration / 2))
+fn min_lifetime(role: &Role) -> Duration {
+    role.duration.map_or(MIN_LIFETIME, |duration| MIN_LIFETIME.min(duration / 2))
 }
 
 fn shared_folder() -> Option<PathBuf> {

@@ -16,125 +16,132 @@ use aws_credential_types::provider::error::CredentialsError;
 use aws_runtime::env_config::file::EnvConfigFiles;
 use aws_smithy_types::error::ErrorMetadata;
 
-use super::cache::{self, Entry, Slot};
+use super::cache::{self, CacheEntry, CacheSlot};
 use super::process;
 use super::roles::{Mfa, Role};
-use super::session_name::KeptName;
-use super::source::{RoleProfile, Source};
+use super::session_name::PinnedName;
+use super::source::{CredentialSource, RoleProfile};
 use crate::aws::config::Profile;
 use crate::failure::{Failure, Kind, causes, root_cause};
 use crate::net::Network;
 
 pub const NO_CREDENTIALS: &str = "no AWS credentials were found";
 
+/// The context of one attempt to get credentials.
 pub struct Fetcher<'a> {
     pub config: &'a SdkConfig,
     pub network: &'a Network,
-    pub kept_name: &'a KeptName,
+    pub pinned_name: &'a PinnedName,
     /// An access key that AWS has turned down, which a cache must not offer again.
     pub rejected: Option<&'a str>,
     /// Whether there are no credentials in hand that still work. Only then is anyone asked for an MFA code.
-    pub has_no_keys: bool,
+    pub lacks_usable_keys: bool,
     /// Whether the terminal may be used, for an MFA code or by a `credential_process`.
     pub may_prompt: bool,
 }
 
 impl Fetcher<'_> {
-    pub async fn fetch(&self, source: &Source) -> Result<Credentials, Failure> {
-        let fetched = self.fetch_unchecked(source).await.and_then(check);
+    pub async fn fetch(&self, source: &CredentialSource) -> Result<Credentials, Failure> {
+        let fetched = self.fetch_unchecked(source).await.and_then(validate);
         fetched.map_err(|failure| match (failure.kind, &failure.hint) {
             (Kind::Credentials, None) => failure.hint(source.how_to_renew()),
             _ => failure,
         })
     }
 
-    async fn fetch_unchecked(&self, source: &Source) -> Result<Credentials, Failure> {
-        let explain = |error| explain(&error).context(format_args!("can't get credentials from {source}"));
+    async fn fetch_unchecked(&self, source: &CredentialSource) -> Result<Credentials, Failure> {
+        let failed = |error| classify(&error).context(format_args!("can't get credentials from {source}"));
         match source {
-            Source::Keys(credentials, _) => Ok(credentials.clone()),
-            Source::Process { command, .. } => {
+            CredentialSource::Keys(credentials, _) => Ok(credentials.clone()),
+            CredentialSource::Process { command, .. } => {
                 process::run(command, self.may_prompt).await.map_err(|it| it.context(source))
             }
-            Source::Sso { files, cache_key, .. } => {
+            CredentialSource::Sso { files, cache_key, .. } => {
                 let fetch = async {
-                    Ok(Entry { credentials: self.through_profile(files).await.map_err(explain)?, user: None })
+                    Ok(CacheEntry {
+                        credentials: self.fetch_with_sdk(files).await.map_err(failed)?,
+                        user: None,
+                    })
                 };
-                Ok(Slot::for_sso(cache_key).get_or(self.rejected, None, fetch).await?.credentials)
+                Ok(CacheSlot::for_sso(cache_key).get_or_fetch(self.rejected, None, fetch).await?.credentials)
             }
-            Source::Login { files, .. } => {
+            CredentialSource::Login { files, .. } => {
                 // A refresh replaces the refresh token, so processes must not make one at the same time.
-                let _turn = cache::lock("login").await;
-                self.through_profile(files).await.map_err(explain)
+                let _lock = cache::lock("login").await;
+                self.fetch_with_sdk(files).await.map_err(failed)
             }
-            Source::WebIdentity(identity) => {
-                let (role, token) = (identity.role.or_named(self.kept_name.get()), identity.token.read()?);
+            CredentialSource::WebIdentity(identity) => {
+                let (role, token) =
+                    (identity.role.with_default_name(self.pinned_name.get()), identity.token.read()?);
                 let assume = role.assume_with_web_identity(self.config, &token);
-                Ok(Slot::private(&role, &[token.expose()])
-                    .get_or(self.rejected, None, assume)
+                Ok(CacheSlot::private(&role, &[token.expose()])
+                    .get_or_fetch(self.rejected, None, assume)
                     .await?
                     .credentials)
             }
-            Source::Container => {
-                let provider =
-                    EcsCredentialsProvider::builder().configure(&provider_config(&self.network.direct()));
-                provider.build().provide_credentials().await.map_err(explain)
+            CredentialSource::Container => {
+                let provider = EcsCredentialsProvider::builder()
+                    .configure(&provider_config(&self.network.without_proxy()));
+                provider.build().provide_credentials().await.map_err(failed)
             }
-            Source::Instance(profile) => {
+            CredentialSource::Instance(profile) => {
                 let provider =
                     ImdsCredentialsProvider::builder().imds_client(metadata_client(self.network, profile)?);
                 provider.build().provide_credentials().await.map_err(|error| {
-                    if is_roleless(&error) {
+                    if has_no_instance_role(&error) {
                         Kind::Credentials
                             .because(NO_CREDENTIALS)
                             .hint("pass --profile, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
                     } else {
-                        explain(error)
+                        failed(error)
                     }
                 })
             }
-            Source::Role { role, defined_in: Some(profile), caller } => {
-                let slot = Slot::for_profile_role(role, profile.mfa_serial.as_deref(), source.depth());
+            CredentialSource::Role { role, defined_in: Some(profile), caller } => {
+                let slot = CacheSlot::for_profile_role(role, profile.mfa_serial.as_deref(), source.depth());
                 Ok(self.fetch_profile_role(&slot, role, profile, caller).await?.credentials)
             }
-            Source::Role { role, defined_in: None, caller } => {
+            CredentialSource::Role { role, defined_in: None, caller } => {
                 let caller = self.fetch_caller(caller).await?;
-                let slot = Slot::private(role, &[caller.access_key_id(), caller.secret_access_key()]);
+                let slot = CacheSlot::private(role, &[caller.access_key_id(), caller.secret_access_key()]);
                 Ok(slot
-                    .get_or(self.rejected, None, role.assume(self.config, caller, None))
+                    .get_or_fetch(self.rejected, None, role.assume(self.config, caller, None))
                     .await?
                     .credentials)
             }
         }
     }
 
-    /// The keys that a role is assumed with. They own no session, so their name need not be kept.
-    async fn fetch_caller(&self, caller: &Source) -> Result<Credentials, Failure> {
-        Box::pin(Fetcher { kept_name: &KeptName::default(), ..*self }.fetch(caller)).await
+    /// The keys that a role is assumed with. They own no session, so their name need not be pinned.
+    async fn fetch_caller(&self, caller: &CredentialSource) -> Result<Credentials, Failure> {
+        Box::pin(Fetcher { pinned_name: &PinnedName::default(), ..*self }.fetch(caller)).await
     }
 
-    /// The cache comes before the caller, whose login may have lapsed or want a prompt of its own.
+    /// Gets a profile's role. The cache comes before the caller, whose login may have lapsed or need a prompt.
     async fn fetch_profile_role(
         &self,
-        slot: &Slot,
+        slot: &CacheSlot,
         role: &Role,
         profile: &RoleProfile,
-        caller: &Source,
-    ) -> Result<Entry, Failure> {
+        caller: &CredentialSource,
+    ) -> Result<CacheEntry, Failure> {
         if role.session_name.is_some() {
-            return slot.get_or(self.rejected, None, self.assume_for_profile(role, profile, caller)).await;
+            return slot
+                .get_or_fetch(self.rejected, None, self.assume_for_profile(role, profile, caller))
+                .await;
         }
-        let kept = self.kept_name.get();
+        let pinned = self.pinned_name.get();
         // A new entry takes the name of the one that it replaces, so that tunnels which keep that name can use it.
-        let role = role.or_named(kept.clone().or_else(|| slot.session_name()));
+        let role = role.with_default_name(pinned.clone().or_else(|| slot.session_name()));
         let assume = self.assume_for_profile(&role, profile, caller);
-        let entry = match slot.get_or(self.rejected, kept.as_ref(), assume).await {
+        let entry = match slot.get_or_fetch(self.rejected, pinned.as_ref(), assume).await {
             // With no keys in hand and no way to log in, keys under another name are better than none.
-            Err(failure) if failure.kind == Kind::Credentials && self.has_no_keys => {
+            Err(failure) if failure.kind == Kind::Credentials && self.lacks_usable_keys => {
                 slot.get(self.rejected).ok_or(failure)?
             }
             outcome => outcome?,
         };
-        self.kept_name.set(entry.session_name());
+        self.pinned_name.set(entry.session_name());
         Ok(entry)
     }
 
@@ -142,12 +149,12 @@ impl Fetcher<'_> {
         &self,
         role: &Role,
         profile: &RoleProfile,
-        caller: &Source,
-    ) -> Result<Entry, Failure> {
+        caller: &CredentialSource,
+    ) -> Result<CacheEntry, Failure> {
         let caller = self.fetch_caller(caller).await?;
         let Some(serial) = &profile.mfa_serial else { return role.assume(self.config, caller, None).await };
         // Never through stdin or stdout, which may be carrying a connection.
-        let code = if self.has_no_keys && self.may_prompt {
+        let code = if self.lacks_usable_keys && self.may_prompt {
             crate::report::ask(format!("MFA code for {serial}: ")).await
         } else {
             None
@@ -166,7 +173,7 @@ impl Fetcher<'_> {
         role.assume(self.config, caller, Some(Mfa { serial, code: &code })).await
     }
 
-    async fn through_profile(&self, files: &EnvConfigFiles) -> Result<Credentials, CredentialsError> {
+    async fn fetch_with_sdk(&self, files: &EnvConfigFiles) -> Result<Credentials, CredentialsError> {
         let config = provider_config(self.network)
             .with_region(self.config.region().cloned())
             .with_use_fips(self.config.use_fips())
@@ -183,8 +190,8 @@ pub async fn instance_region(network: &Network, profile: &Profile) -> Result<Opt
     Ok(provider.region().await.map(|region| region.to_string()))
 }
 
-/// Only what a new login would mend is put down to the credentials.
-fn explain(error: &CredentialsError) -> Failure {
+/// Converts a provider's error. Only what a new login would mend is put down to the credentials.
+fn classify(error: &CredentialsError) -> Failure {
     if let Some(failure) = Failure::within(error) {
         return failure.clone();
     }
@@ -202,8 +209,8 @@ fn explain(error: &CredentialsError) -> Failure {
     }
 }
 
-/// This is an instance with no role, or no instance: off EC2 the metadata service refuses or is silent.
-fn is_roleless(error: &CredentialsError) -> bool {
+/// Whether this is an instance with no role, or no instance: off EC2 the metadata service refuses or is silent.
+fn has_no_instance_role(error: &CredentialsError) -> bool {
     let is_unanswered = |error: &ImdsError| !matches!(error, ImdsError::ErrorResponse(_));
     matches!(error, CredentialsError::CredentialsNotLoaded(_))
         || causes(error).filter_map(|cause| cause.downcast_ref()).any(is_unanswered)
@@ -215,7 +222,7 @@ fn provider_config(network: &Network) -> ProviderConfig {
         .with_behavior_version(Some(BehaviorVersion::latest()))
 }
 
-/// Given its endpoint, because it would otherwise parse the config files again, and strictly.
+/// A client for the instance metadata service. Without an explicit endpoint it would parse the files again, strictly.
 fn metadata_client(network: &Network, profile: &Profile) -> Result<imds::Client, Failure> {
     let setting = |key| profile.variable_or_key(key);
     let is_ipv6 =
@@ -223,16 +230,18 @@ fn metadata_client(network: &Network, profile: &Profile) -> Result<imds::Client,
     let usual = if is_ipv6 { "http://[fd00:ec2::254]" } else { "http://169.254.169.254" };
     let endpoint = setting("ec2_metadata_service_endpoint")?.unwrap_or(usual.into());
     let seconds = setting("metadata_service_timeout")?.and_then(|text| text.parse::<u16>().ok());
-    // Off EC2 the service is silence, so this is how long "no credentials" takes to say.
-    let patience = Duration::from_secs(seconds.unwrap_or(2).into());
-    let builder = imds::Client::builder().configure(&provider_config(&network.direct())).max_attempts(1);
-    let builder = builder.operation_timeout(patience).operation_attempt_timeout(patience).endpoint(&endpoint);
+    // Off EC2 the service is silent, so this is how long "no credentials" takes to say.
+    let time_limit = Duration::from_secs(seconds.unwrap_or(2).into());
+    let builder =
+        imds::Client::builder().configure(&provider_config(&network.without_proxy())).max_attempts(1);
+    let builder =
+        builder.operation_timeout(time_limit).operation_attempt_timeout(time_limit).endpoint(&endpoint);
     Ok(builder
         .map_err(|_| Kind::Usage.because(format!("{endpoint:?} is not a metadata service's URL")))?
         .build())
 }
 
-fn check(credentials: Credentials) -> Result<Credentials, Failure> {
+fn validate(credentials: Credentials) -> Result<Credentials, Failure> {
     // The signer panics on keys that can't go in a header, and a pasted key often ends in a line break.
     let in_headers = [credentials.access_key_id(), credentials.session_token().unwrap_or_default()];
     if !in_headers.iter().all(|text| text.bytes().all(|byte| byte.is_ascii_graphic())) {

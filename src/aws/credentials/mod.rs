@@ -19,81 +19,86 @@ use tokio::sync::Mutex;
 use tracing::debug;
 
 use super::Settings;
-use super::config::Files;
+use super::config::ConfigFiles;
 use crate::failure::Failure;
 use crate::net::Network;
 use fetch::Fetcher;
 pub use fetch::{NO_CREDENTIALS, instance_region};
 pub use keys::Keys;
 pub use roles::{Role, WebIdentity, WebToken};
-use session_name::KeptName;
+use session_name::PinnedName;
 pub use session_name::SessionName;
-use source::Source;
+use source::CredentialSource;
 
-/// Credentials are replaced this long before they expire, or halfway there if they came with less.
+/// How long before their expiry credentials are renewed. Short-lived ones are renewed halfway.
 const REFRESH_AHEAD: Duration = Duration::from_secs(5 * 60);
 
+/// Holds the credentials in use, and renews them when they near expiry or are rejected.
 #[derive(Debug)]
-pub struct Keeper {
+pub struct CredentialProvider {
     settings: Settings,
     network: Network,
     config: SdkConfig,
-    held: Mutex<Option<Held>>,
-    kept_name: KeptName,
+    current: Mutex<Option<CurrentKeys>>,
+    pinned_name: PinnedName,
     may_prompt: bool,
 }
 
 #[derive(Debug)]
-struct Held {
+struct CurrentKeys {
     credentials: Credentials,
     refresh_at: Option<SystemTime>,
     is_rejected: bool,
 }
 
-impl Keeper {
-    /// A worker starts with the `handed_keys` of its parent, and never prompts.
+impl CredentialProvider {
+    /// Creates a provider. A worker's starts with the `handed_keys` of its parent, and never prompts.
     pub fn new(settings: Settings, network: Network, config: SdkConfig, handed_keys: Option<Keys>) -> Self {
-        let kept_name = KeptName::new(settings.session_name.clone());
-        let held = handed_keys.as_ref().map(|keys| Held::new(keys.into(), SystemTime::now()));
+        let pinned_name = PinnedName::new(settings.session_name.clone());
+        let current = handed_keys.as_ref().map(|keys| CurrentKeys::new(keys.into(), SystemTime::now()));
         Self {
             settings,
             network,
             config,
-            held: Mutex::new(held),
-            kept_name,
+            current: Mutex::new(current),
+            pinned_name,
             may_prompt: handed_keys.is_none(),
         }
     }
 
     /// The role session name that renewed keys must have, if there is one yet.
     pub fn session_name(&self) -> Option<SessionName> {
-        self.kept_name.get()
+        self.pinned_name.get()
     }
 
     pub async fn get(&self) -> Result<Credentials, Failure> {
-        let (mut held, now) = (self.held.lock().await, SystemTime::now());
-        let usable = held.as_ref().filter(|held| held.is_usable(now));
-        if let Some(held) = usable.filter(|held| held.refresh_at.is_none_or(|at| now < at)) {
-            return Ok(held.credentials.clone());
+        let (mut current, now) = (self.current.lock().await, SystemTime::now());
+        let usable = current.as_ref().filter(|current| current.is_usable(now));
+        if let Some(current) = usable.filter(|current| current.refresh_at.is_none_or(|at| now < at)) {
+            return Ok(current.credentials.clone());
         }
-        let rejected =
-            held.as_ref().filter(|held| held.is_rejected).map(|held| held.credentials.access_key_id());
+        let rejected = current
+            .as_ref()
+            .filter(|current| current.is_rejected)
+            .map(|current| current.credentials.access_key_id());
         match (self.load(rejected, usable.is_none()).await, usable) {
-            (Ok(credentials), _) => Ok(held.insert(Held::new(credentials, now)).credentials.clone()),
-            (Err(failure), Some(held)) => {
+            (Ok(credentials), _) => {
+                Ok(current.insert(CurrentKeys::new(credentials, now)).credentials.clone())
+            }
+            (Err(failure), Some(current)) => {
                 debug!("keeping the credentials in hand, because they can't be refreshed yet: {failure}");
-                Ok(held.credentials.clone())
+                Ok(current.credentials.clone())
             }
             (Err(failure), None) => Err(failure),
         }
     }
 
-    /// AWS has turned our credentials down. Keys in a file carry no expiry, so this is how we learn to look
+    /// Records that AWS rejected the credentials. Keys in a file carry no expiry, so this is how we learn to look
     /// for new ones. Returns what the user can do about it.
-    pub async fn reject(&self) -> Option<String> {
-        if let Some(held) = self.held.lock().await.as_mut() {
-            held.is_rejected = true;
-            cache::forget(held.credentials.access_key_id());
+    pub async fn mark_rejected(&self) -> Option<String> {
+        if let Some(current) = self.current.lock().await.as_mut() {
+            current.is_rejected = true;
+            cache::evict(current.credentials.access_key_id());
         }
         self.source().ok().map(|source| source.how_to_renew())
     }
@@ -106,22 +111,22 @@ impl Keeper {
         Ok(self.source()?.identity().map(|identity| identity.to_string()))
     }
 
-    /// The files are read anew each time, since renewing credentials often means rewriting them.
-    fn source(&self) -> Result<Source, Failure> {
-        Source::choose(&self.settings, &Files::read(&self.settings)?)
+    /// Chooses the source, reading the files anew each time, since renewing credentials often means rewriting them.
+    fn source(&self) -> Result<CredentialSource, Failure> {
+        CredentialSource::choose(&self.settings, &ConfigFiles::read(&self.settings)?)
     }
 
-    async fn load(&self, rejected: Option<&str>, has_no_keys: bool) -> Result<Credentials, Failure> {
+    async fn load(&self, rejected: Option<&str>, lacks_usable_keys: bool) -> Result<Credentials, Failure> {
         let source = self.source()?;
         debug!("getting credentials from {source}");
-        let Self { config, network, kept_name, .. } = self;
-        Fetcher { config, network, kept_name, rejected, has_no_keys, may_prompt: self.may_prompt }
+        let Self { config, network, pinned_name, .. } = self;
+        Fetcher { config, network, pinned_name, rejected, lacks_usable_keys, may_prompt: self.may_prompt }
             .fetch(&source)
             .await
     }
 }
 
-impl Held {
+impl CurrentKeys {
     fn new(credentials: Credentials, now: SystemTime) -> Self {
         let ahead =
             |expiry: SystemTime| REFRESH_AHEAD.min(expiry.duration_since(now).unwrap_or_default() / 2);

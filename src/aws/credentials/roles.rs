@@ -10,12 +10,13 @@ use aws_sdk_sts::Client;
 use aws_sdk_sts::types::{AssumedRoleUser, Credentials as StsKeys};
 use serde::{Deserialize, Serialize};
 
-use super::cache::{Entry, RoleUser};
+use super::cache::{CacheEntry, RoleUser};
 use super::session_name::SessionName;
 use crate::aws::{Secret, endpoints, errors, with_credentials};
 use crate::failure::{Failure, Kind};
 use crate::parse;
 
+/// An IAM role to assume, with the options for `AssumeRole`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Role {
     pub arn: String,
@@ -24,6 +25,7 @@ pub struct Role {
     pub duration: Option<Duration>,
 }
 
+/// A role to assume with an OpenID Connect token.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WebIdentity {
     pub role: Role,
@@ -33,7 +35,7 @@ pub struct WebIdentity {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum WebToken {
     Given(Secret),
-    /// Read for each use, because such files are rotated.
+    /// A file with the token. It is read for each use, because such files are rotated.
     File(PathBuf),
 }
 
@@ -52,7 +54,7 @@ impl Role {
         config: &SdkConfig,
         caller: Credentials,
         mfa: Option<Mfa<'_>>,
-    ) -> Result<Entry, Failure> {
+    ) -> Result<CacheEntry, Failure> {
         let output = sts(&with_credentials(config, caller))
             .assume_role()
             .role_arn(&self.arn)
@@ -71,7 +73,7 @@ impl Role {
         &self,
         config: &SdkConfig,
         token: &Secret,
-    ) -> Result<Entry, Failure> {
+    ) -> Result<CacheEntry, Failure> {
         let output = sts(config)
             .assume_role_with_web_identity()
             .role_arn(&self.arn)
@@ -86,7 +88,7 @@ impl Role {
     }
 
     /// The same role, with `name` as its session name unless it has one.
-    pub(super) fn or_named(&self, name: Option<SessionName>) -> Self {
+    pub(super) fn with_default_name(&self, name: Option<SessionName>) -> Self {
         Self { session_name: self.session_name.clone().or(name.map(|it| it.to_string())), ..self.clone() }
     }
 
@@ -98,11 +100,11 @@ impl Role {
         self.duration.map(|duration| duration.as_secs().try_into().unwrap_or(i32::MAX))
     }
 
-    fn entry(&self, keys: Option<StsKeys>, user: Option<AssumedRoleUser>) -> Result<Entry, Failure> {
+    fn entry(&self, keys: Option<StsKeys>, user: Option<AssumedRoleUser>) -> Result<CacheEntry, Failure> {
         let StsKeys { access_key_id, secret_access_key, session_token, expiration, .. } =
             keys.ok_or_else(|| self.failed(Kind::Other.because("STS returned no keys")))?;
         let expiry = expiration.try_into().ok();
-        Ok(Entry {
+        Ok(CacheEntry {
             credentials: Credentials::new(
                 access_key_id,
                 secret_access_key,
@@ -133,9 +135,9 @@ impl WebToken {
     }
 }
 
-/// STS needs no region, which `eks get-token` may not have.
+/// A client for STS. It needs no region, which `eks get-token` may not have.
 fn sts(config: &SdkConfig) -> Client {
     let region = config.region().cloned().unwrap_or(Region::from_static("aws-global"));
     let config = config.to_builder().region(region).retry_config(RetryConfig::standard()).build();
-    Client::new(&endpoints::for_service(config, "STS"))
+    Client::new(&endpoints::prefer_endpoint_override(config, "STS"))
 }

@@ -13,21 +13,21 @@ use tracing::warn;
 const DEFAULT: &str = "ssm-tunnel";
 const CLI_PREFIX: &str = "botocore-session-";
 
-/// A name that STS accepts.
+/// A role session name that STS accepts.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SessionName(String);
 
 /// The name that has been used so far, which renewed keys must have too.
 #[derive(Debug, Default)]
-pub struct KeptName(Mutex<Option<SessionName>>);
+pub struct PinnedName(Mutex<Option<SessionName>>);
 
 impl SessionName {
-    /// From the ARN of an assumed role, which ends with it.
+    /// The name at the end of an assumed role's ARN.
     pub(super) fn in_arn(arn: &str) -> Option<Self> {
         Self::new(arn.rsplit_once('/')?.1)
     }
 
-    /// From the id of a session that the AWS CLI started, if that begins with a name which the CLI made up.
+    /// The name that begins a session's id, if it is one that the AWS CLI made up.
     pub fn in_session_id(id: &str) -> Option<Self> {
         Self::new(id.rsplit_once('-')?.0).filter(|name| name.0.starts_with(CLI_PREFIX))
     }
@@ -50,7 +50,7 @@ impl Display for SessionName {
     }
 }
 
-impl KeptName {
+impl PinnedName {
     pub fn new(name: Option<SessionName>) -> Self {
         Self(Mutex::new(name))
     }
@@ -59,7 +59,7 @@ impl KeptName {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// Warns if this replaces another name.
+    /// Stores the name, with a warning if it replaces another.
     pub fn set(&self, name: SessionName) {
         let earlier = self.0.lock().unwrap_or_else(PoisonError::into_inner).replace(name.clone());
         if let Some(earlier) = earlier.filter(|earlier| *earlier != name) {

@@ -9,13 +9,14 @@ use serde_json::{Value, json};
 
 use super::keys::parse_time;
 use super::roles::{Role, WebIdentity, WebToken};
-use crate::aws::config::{Files, Profile};
+use crate::aws::config::{ConfigFiles, Profile};
 use crate::aws::{Settings, variable};
 use crate::failure::{Failure, Kind};
 use crate::os;
 
-pub enum Source {
-    Keys(Credentials, KeysIn),
+/// A way to get credentials. Roles nest, to form a chain.
+pub enum CredentialSource {
+    Keys(Credentials, KeyOrigin),
     Process {
         profile: String,
         command: Vec<String>,
@@ -32,32 +33,33 @@ pub enum Source {
     },
     WebIdentity(WebIdentity),
     Container,
-    /// Also what is left when nothing is configured.
+    /// The EC2 instance's role, which is also the fallback when nothing is configured.
     Instance(Profile),
     Role {
         role: Role,
         defined_in: Option<RoleProfile>,
-        caller: Box<Source>,
+        caller: Box<CredentialSource>,
     },
 }
 
-pub enum KeysIn {
+pub enum KeyOrigin {
     Environment,
     Profile(String),
     Settings,
 }
 
+/// The profile that defines a role.
 pub struct RoleProfile {
     pub name: String,
     pub mfa_serial: Option<String>,
 }
 
-impl Source {
-    pub fn choose(settings: &Settings, files: &Files) -> Result<Self, Failure> {
+impl CredentialSource {
+    pub fn choose(settings: &Settings, files: &ConfigFiles) -> Result<Self, Failure> {
         let base = match (&settings.web_identity, &settings.keys) {
             (Some(identity), _) => Self::WebIdentity(identity.clone()),
-            (None, Some(keys)) => Self::Keys(keys.into(), KeysIn::Settings),
-            (None, None) => Self::ambient(settings, files)?,
+            (None, Some(keys)) => Self::Keys(keys.into(), KeyOrigin::Settings),
+            (None, None) => Self::default_chain(settings, files)?,
         };
         let assume = |caller, role: &Role| Self::Role {
             role: role.clone(),
@@ -67,8 +69,9 @@ impl Source {
         Ok(settings.roles.iter().fold(base, assume))
     }
 
-    /// The first that is configured. `--profile` puts the environment out of play, and `AWS_PROFILE` doesn't.
-    fn ambient(settings: &Settings, files: &Files) -> Result<Self, Failure> {
+    /// The first source that the environment or the profile configures. `--profile` puts the environment out of play,
+    /// and `AWS_PROFILE` doesn't.
+    fn default_chain(settings: &Settings, files: &ConfigFiles) -> Result<Self, Failure> {
         let uses_environment = settings.profile.is_none();
         if uses_environment && let Some(keys) = Self::environment_keys()? {
             return Ok(keys);
@@ -80,7 +83,7 @@ impl Source {
         let has_container = ["RELATIVE", "FULL"]
             .iter()
             .any(|it| variable(&format!("AWS_CONTAINER_CREDENTIALS_{it}_URI")).is_some());
-        Ok(match Self::within(files, &profile, uses_environment)? {
+        Ok(match Self::in_profile(files, &profile, uses_environment)? {
             Some(source) => source,
             None if has_container => Self::Container,
             None => Self::Instance(profile),
@@ -98,12 +101,16 @@ impl Source {
         let expiry = variable("AWS_CREDENTIAL_EXPIRATION").as_deref().and_then(parse_time);
         Ok(Some(Self::Keys(
             Credentials::new(id, secret, token, expiry, "the environment"),
-            KeysIn::Environment,
+            KeyOrigin::Environment,
         )))
     }
 
-    /// What a profile offers by itself, leaving aside a role that it assumes through another.
-    fn within(files: &Files, profile: &Profile, uses_environment: bool) -> Result<Option<Self>, Failure> {
+    /// The source that a profile offers by itself, leaving aside a role that it assumes through another.
+    fn in_profile(
+        files: &ConfigFiles,
+        profile: &Profile,
+        uses_environment: bool,
+    ) -> Result<Option<Self>, Failure> {
         let name = profile.name.clone();
         Ok(Some(if let Some(identity) = web_identity(profile, uses_environment)? {
             Self::WebIdentity(identity)
@@ -126,7 +133,7 @@ impl Source {
     fn keys(profile: &Profile) -> Result<Self, Failure> {
         for key in ["aws_access_key_id", "aws_secret_access_key", "aws_session_token"] {
             if profile.get(key)?.is_some_and(|value| value.starts_with(['"', '\''])) {
-                return Err(profile.mistake(key, "remove the quotes, which count as part of the value"));
+                return Err(profile.invalid(key, "remove the quotes, which count as part of the value"));
             }
         }
         let id = profile.require("aws_access_key_id", "aws_secret_access_key")?;
@@ -135,14 +142,14 @@ impl Source {
             profile.get("aws_security_token")?.or(profile.get("aws_session_token")?).map(str::to_owned);
         Ok(Self::Keys(
             Credentials::new(id, secret, token, None, "a profile"),
-            KeysIn::Profile(profile.name.clone()),
+            KeyOrigin::Profile(profile.name.clone()),
         ))
     }
 
-    fn sso(files: &Files, profile: &Profile) -> Result<Self, Failure> {
+    fn sso(files: &ConfigFiles, profile: &Profile) -> Result<Self, Failure> {
         let account = profile.require("sso_account_id", "sso_role_name")?;
         let role = profile.require("sso_role_name", "sso_account_id")?;
-        let session = files.referred_to(profile, "sso_session")?;
+        let session = files.linked_section(profile, "sso_session")?;
         let portal = session.as_ref().unwrap_or(profile);
         let start_url = portal.require("sso_start_url", "sso_account_id")?;
         portal.require("sso_region", "sso_start_url")?;
@@ -159,7 +166,7 @@ impl Source {
         Ok(Self::Sso { profile: profile.name.clone(), files: files.for_sdk(profile, &lines)?, cache_key })
     }
 
-    fn role(files: &Files, profile: &Profile, visited: &mut Vec<String>) -> Result<Self, Failure> {
+    fn role(files: &ConfigFiles, profile: &Profile, visited: &mut Vec<String>) -> Result<Self, Failure> {
         visited.push(profile.name.clone());
         let text = |key| Ok::<_, Failure>(profile.get(key)?.map(str::to_owned));
         // The CLI passes over what is not a number, such as one with a comment after it.
@@ -174,37 +181,42 @@ impl Source {
             (Some(name), None) => Self::source_profile(files, profile, name, visited)?,
             (None, Some(name)) => match name.to_lowercase().as_str() {
                 "environment" => Self::environment_keys()?
-                    .ok_or_else(|| profile.mistake("credential_source", "AWS_ACCESS_KEY_ID is not set"))?,
+                    .ok_or_else(|| profile.invalid("credential_source", "AWS_ACCESS_KEY_ID is not set"))?,
                 "ecscontainer" => Self::Container,
                 "ec2instancemetadata" => Self::Instance(profile.clone()),
-                _ => Err(profile.mistake(
-                    "credential_source",
-                    "expected Environment, EcsContainer or Ec2InstanceMetadata",
-                ))?,
+                _ => {
+                    let why = "expected Environment, EcsContainer or Ec2InstanceMetadata";
+                    return Err(profile.invalid("credential_source", why));
+                }
             },
-            _ => Err(profile.mistake("role_arn", "it needs one of source_profile and credential_source"))?,
+            _ => {
+                return Err(
+                    profile.invalid("role_arn", "it needs one of source_profile and credential_source")
+                );
+            }
         };
         let defined_in = Some(RoleProfile { name: profile.name.clone(), mfa_serial: text("mfa_serial")? });
         Ok(Self::Role { role, defined_in, caller: Box::new(caller) })
     }
 
-    /// A source profile's own keys come before its role, which lets a profile be its own source.
+    /// The source that `source_profile` names. Its own keys come before its role, which lets a profile be its own
+    /// source.
     fn source_profile(
-        files: &Files,
+        files: &ConfigFiles,
         user: &Profile,
         name: &str,
         visited: &mut Vec<String>,
     ) -> Result<Self, Failure> {
-        let mistake = |why: &str| user.mistake("source_profile", format_args!("the profile {name:?} {why}"));
-        let profile = files.profile(name)?.ok_or_else(|| mistake("does not exist"))?;
+        let invalid = |why: &str| user.invalid("source_profile", format_args!("the profile {name:?} {why}"));
+        let profile = files.profile(name)?.ok_or_else(|| invalid("does not exist"))?;
         let has_keys = profile.has("aws_access_key_id") || profile.has("aws_secret_access_key");
         if visited.contains(&profile.name) && !(has_keys && name == user.name) {
-            return Err(mistake("leads back to itself"));
+            return Err(invalid("leads back to itself"));
         }
         if is_role(&profile) && !has_keys {
             return Self::role(files, &profile, visited);
         }
-        Self::within(files, &profile, false)?.ok_or_else(|| mistake("has no credentials"))
+        Self::in_profile(files, &profile, false)?.ok_or_else(|| invalid("has no credentials"))
     }
 
     /// How many roles are assumed on the way to these credentials.
@@ -212,7 +224,7 @@ impl Source {
         if let Self::Role { caller, .. } = self { caller.depth() + 1 } else { 0 }
     }
 
-    /// Whose credentials these are, in terms that outlast a refresh. `None` if only the keys can tell: a
+    /// The owner of these credentials, in terms that outlast a refresh. `None` if only the keys can tell: a
     /// `credential_process`, for one, may answer for any account.
     pub fn identity(&self) -> Option<Value> {
         let as_role = |role: &Role, caller| json!([role.arn, role.external_id, role.session_name, caller]);
@@ -228,7 +240,7 @@ impl Source {
         }
     }
 
-    /// Names the exact command, where there is one.
+    /// A hint for renewing these credentials, with the exact command where there is one.
     pub fn how_to_renew(&self) -> String {
         let run =
             |command, profile: &str| format!("run `{command} --profile {}`", shell_words::quote(profile));
@@ -236,7 +248,7 @@ impl Source {
             Self::Role { caller, .. } => caller.how_to_renew(),
             Self::Sso { profile, .. } => run("aws sso login", profile),
             Self::Login { profile, .. } => run("aws login", profile),
-            Self::Keys(_, KeysIn::Profile(name)) => {
+            Self::Keys(_, KeyOrigin::Profile(name)) => {
                 format!("renew them by writing new keys to the profile {name}")
             }
             Self::Keys(..) => format!(
@@ -263,12 +275,12 @@ fn web_identity(profile: &Profile, uses_environment: bool) -> Result<Option<WebI
     Ok(Some(WebIdentity { role, token: WebToken::File(os::expand_home(&file)) }))
 }
 
-impl Display for Source {
+impl Display for CredentialSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Keys(_, KeysIn::Environment) => write!(f, "the keys in the environment"),
-            Self::Keys(_, KeysIn::Settings) => write!(f, "the keys in the provider block"),
-            Self::Keys(_, KeysIn::Profile(profile)) => write!(f, "the keys of the profile {profile}"),
+            Self::Keys(_, KeyOrigin::Environment) => write!(f, "the keys in the environment"),
+            Self::Keys(_, KeyOrigin::Settings) => write!(f, "the keys in the provider block"),
+            Self::Keys(_, KeyOrigin::Profile(profile)) => write!(f, "the keys of the profile {profile}"),
             Self::Process { profile, .. } => write!(f, "the credential_process of the profile {profile}"),
             Self::Sso { profile, .. } => write!(f, "the SSO login of the profile {profile}"),
             Self::Login { profile, .. } => write!(f, "the `aws login` of the profile {profile}"),

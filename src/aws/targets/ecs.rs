@@ -46,7 +46,7 @@ struct ManagedAgent {
 }
 
 impl Aws {
-    /// One for each running task: the named container, or else the first that has ECS Exec's agent running.
+    /// A candidate for each running task: the named container, or else the first that has ECS Exec's agent running.
     pub(super) async fn find_tasks(
         &self,
         cluster: &str,

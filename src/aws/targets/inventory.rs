@@ -10,8 +10,8 @@ use tracing::{debug, warn};
 use crate::aws::Aws;
 use crate::failure::{Failure, Kind};
 
-/// A private network may have a way to Systems Manager and none to EC2.
-const NAMES_PATIENCE: Duration = Duration::from_secs(20);
+/// The time limit on asking EC2 for names. A private network may have a way to Systems Manager and none to EC2.
+const NAMES_TIMEOUT: Duration = Duration::from_secs(20);
 const ONLINE: &str = "online";
 
 #[derive(Debug, Serialize)]
@@ -46,7 +46,7 @@ impl Node {
 }
 
 impl Aws {
-    /// Online nodes come first, and then the order is by name.
+    /// Every managed node: online ones first, and then by name.
     pub async fn inventory(&self) -> Result<Vec<Node>, Failure> {
         let nodes = self.list_nodes(None).await?;
         let mut names = if nodes.is_empty() { HashMap::new() } else { self.names().await };
@@ -55,9 +55,9 @@ impl Aws {
         Ok(nodes)
     }
 
-    /// By id. The list is of use without them, so nothing here is an error.
+    /// The instances' names, by id. The list is of use without them, so nothing here is an error.
     async fn names(&self) -> HashMap<String, String> {
-        match tokio::time::timeout(NAMES_PATIENCE, self.instances(&[])).await {
+        match tokio::time::timeout(NAMES_TIMEOUT, self.instances(&[])).await {
             Ok(Ok(instances)) => {
                 return instances.into_iter().filter_map(|it| Some((it.id, it.name?))).collect();
             }

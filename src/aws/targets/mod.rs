@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use finder::{Candidate, Finder};
 pub use inventory::Node;
 
+/// A target as the user wrote it, and how to look it up.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Target {
     text: String,
@@ -23,7 +24,7 @@ pub struct Target {
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Selector {
-    /// Needs no look-up.
+    /// A node's id, which needs no look-up.
     Id(String),
     /// A `Name` tag or, failing that, a private DNS name.
     Name(String),
@@ -75,7 +76,7 @@ impl Target {
         Ok(Self { text: text.into(), takes_any: matches!(selector, Selector::Service { .. }), selector })
     }
 
-    /// Takes `id` as it is, whatever it looks like.
+    /// A target that takes `id` as it is, whatever it looks like.
     pub fn id(id: String) -> Self {
         Self { selector: Selector::Id(id.clone()), text: id, takes_any: false }
     }

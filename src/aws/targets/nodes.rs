@@ -13,7 +13,7 @@ use crate::failure::Failure;
 const PAGE_SIZE: i32 = 50;
 
 impl Aws {
-    /// Only a service's containers come from elsewhere.
+    /// The nodes that match a selector. A service's containers come from ECS, and the rest from Systems Manager.
     pub(super) async fn find_nodes(&self, selector: &Selector) -> Result<Vec<Candidate>, Failure> {
         // Systems Manager has no filter for addresses or host names.
         let all_where = async |matches: &(dyn Fn(&InstanceInformation) -> bool + Sync)| {
@@ -47,7 +47,7 @@ impl Aws {
         Ok(nodes.into_iter().map(candidate).collect())
     }
 
-    /// Every page. A tag can't be combined with another filter, so there is at most one.
+    /// The nodes on every page. A tag can't be combined with another filter, so there is at most one.
     pub async fn list_nodes(
         &self,
         filter: Option<(&str, &str)>,
@@ -67,7 +67,7 @@ impl Aws {
                 let call = self.ssm().await?.describe_instance_information().max_results(PAGE_SIZE);
                 match call.set_filters(filters.clone()).set_next_token(next_token.clone()).send().await {
                     Ok(page) => Ok(page),
-                    Err(error) => Err(self.explain("ssm:DescribeInstanceInformation", &error).await),
+                    Err(error) => Err(self.sdk_failure("ssm:DescribeInstanceInformation", &error).await),
                 }
             });
             let page = page.await?;
@@ -84,7 +84,7 @@ fn looks_like_a_host(name: &str) -> bool {
     name.contains('.') || name.starts_with("ip-")
 }
 
-/// A node reports whatever it calls itself, so EC2's own names are also read for the address or id in them.
+/// Whether `name` is the node's. A node reports any name it likes, so EC2's are also read for their address or id.
 fn has_host_name(node: &InstanceInformation, name: &str) -> bool {
     let name = name.trim_end_matches('.');
     let (label, domain) = name.split_once('.').unwrap_or((name, ""));

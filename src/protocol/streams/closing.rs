@@ -14,7 +14,7 @@ use crate::protocol::handshake::Framing;
 use crate::protocol::smux::Frame;
 
 const MAX_ABANDONED: usize = 1024;
-/// Input that a slow destination would read in less than this fits in its kernel's buffer.
+/// The time that a slow destination takes over as much input as fits in its kernel's buffer.
 const BRIEF_READ: Duration = Duration::from_millis(250);
 /// How long a stream that the agent has closed waits for acknowledgements, which may have been lost or overtaken.
 const SETTLE_TIME: Duration = Duration::from_secs(5);
@@ -38,7 +38,7 @@ impl Streams {
         while let Some(&(_, id)) = self.deadlines.first().filter(|&&(at, _)| at <= now) {
             match &self.streams[&id] {
                 stream if stream.is_open() => {
-                    let still_talking = stream.heard && !stream.awaiting_reply;
+                    let still_talking = stream.has_had_output && !stream.awaiting_reply;
                     self.begin_close(id, StreamEnd::Delivered { still_talking });
                 }
                 stream => self.enter(id, Phase::Ended(stream.closed_by_destination(peer.acknowledged_below))),
@@ -93,8 +93,8 @@ impl Streams {
 
     /// Handles the agent's close, which is the destination's own or the answer to ours.
     pub(super) fn on_close(&mut self, now: Instant, id: StreamId) {
-        let never_heard = match self.streams.get(&id).filter(|stream| stream.end().is_none()) {
-            Some(stream) => !stream.heard,
+        let had_no_output = match self.streams.get(&id).filter(|stream| stream.end().is_none()) {
+            Some(stream) => !stream.has_had_output,
             None => self
                 .abandoned
                 .iter()
@@ -102,7 +102,7 @@ impl Streams {
                 .and_then(|at| self.abandoned.remove(at))
                 .is_some(),
         };
-        let is_refused = never_heard && self.unmatched_refusals > 0;
+        let is_refused = had_no_output && self.unmatched_refusals > 0;
         self.unmatched_refusals -= usize::from(is_refused);
         self.on_dialled(now, id);
 
@@ -128,7 +128,7 @@ impl Streams {
 
     pub(super) fn abandon(&mut self, id: StreamId) {
         let Some(stream) = self.streams.get(&id).filter(|stream| stream.end().is_none()) else { return };
-        if stream.announced && !stream.heard {
+        if stream.announced && !stream.has_had_output {
             self.abandoned.truncate(MAX_ABANDONED - 1);
             self.abandoned.push_front(id);
         }
@@ -141,7 +141,7 @@ impl Streams {
         let was_acknowledged = stream.sent.is_some_and(|sent| sent.first < acknowledged_below);
         let end = match end {
             End::Closed { reason, intact: true }
-                if !stream.heard
+                if !stream.has_had_output
                     && (!was_acknowledged || reason.as_deref().is_some_and(is_failed_look_up)) =>
             {
                 StreamEnd::Unanswered(reason.clone())

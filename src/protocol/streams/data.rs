@@ -107,8 +107,8 @@ impl Streams {
 
     fn on_output(&mut self, now: Instant, id: StreamId, outlet: Outlet, data: &[u8]) {
         let Some(stream) = self.streams.get_mut(&id).filter(|stream| stream.end().is_none()) else { return };
-        let is_first = !stream.heard;
-        (stream.heard, stream.awaiting_reply) = (true, false);
+        let is_first = !stream.has_had_output;
+        (stream.has_had_output, stream.awaiting_reply) = (true, false);
         stream.bytes_moved += data.len() as u64;
         if let Phase::Closing(end @ StreamEnd::Lingered { .. }) = &mut stream.phase {
             *end = StreamEnd::Cut;

@@ -27,7 +27,7 @@ pub struct Linger {
     quietest: BTreeSet<(Duration, StreamId)>,
     /// The clock's reading at the last update.
     elapsed: Duration,
-    /// When it runs from, which may be in the future. `None` while it is stopped.
+    /// When the clock runs from, which may be in the future. `None` while it is stopped.
     runs_from: Option<Instant>,
     /// The sequence number of the probe in flight, and the reading when it was asked for.
     probe: Option<(u64, Duration)>,

@@ -18,18 +18,19 @@ use linger::Linger;
 pub use output::{Chunk, Outlet};
 use stream::{Local, Stream};
 
-/// A stream takes more input only while it has less than this queued.
+/// The queued input at which a stream stops taking more.
 const MAX_QUEUED_INPUT: usize = 8 * 1024;
 /// How many streams may be left with undelivered input. Their clients are free to leave and come again, so nothing
 /// else would bound them.
 const MAX_UNDELIVERED: usize = 256;
 
-/// Smux clients use odd ids, from 3. The one stream of a raw session has the first id too.
+/// The first stream's id, in a raw session too. Smux clients use odd ids, from 3.
 const FIRST_ID: StreamId = StreamId(3);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StreamId(u32);
 
+/// All the streams of one session or endpoint websocket.
 #[derive(Debug)]
 pub struct Streams {
     framing: Framing,
@@ -59,8 +60,8 @@ pub struct Streams {
     finishing: Vec<StreamId>,
     /// The last stream that is known to have been dialled. The agent dials one at a time, in order.
     dialled: StreamId,
-    /// The agent reports a failed dial with no stream id, and then closes the stream. These reports have
-    /// yet to be matched with their close.
+    /// How many failed dials have no matching close yet. The agent reports one with no stream id, and then closes
+    /// the stream.
     unmatched_refusals: usize,
     /// Streams that were dropped before we heard from them, whose dial may still turn out to have failed.
     abandoned: VecDeque<StreamId>,
@@ -72,7 +73,7 @@ pub struct Streams {
 /// What the transport under the streams knows of its far end.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Peer {
-    /// Every message below this number has been acknowledged.
+    /// The lowest sequence number that is not acknowledged.
     pub acknowledged_below: u64,
     pub least_round_trip: Duration,
     /// Whether the link is down, or acknowledgements are overdue.
@@ -82,7 +83,7 @@ pub struct Peer {
 }
 
 impl Streams {
-    /// `max_backlog` is how much output may wait for slow readers before the transport has to wait for them.
+    /// Creates an empty set. `max_backlog` is how much output may wait for slow readers before the transport must.
     pub(super) fn new(linger: Duration, max_backlog: usize) -> Self {
         Self {
             framing: Framing::Smux,
@@ -119,7 +120,7 @@ impl Streams {
         }
     }
 
-    /// Returns `None` once the session [is spent](Self::is_spent).
+    /// Opens a stream, or returns `None` once the session [is spent](Self::is_spent).
     pub fn open(&mut self) -> Option<StreamId> {
         if self.is_spent() {
             return None;

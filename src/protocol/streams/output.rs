@@ -12,7 +12,7 @@ pub struct Chunk {
     pub bytes: Vec<u8>,
 }
 
-/// Only a command that runs without a pty has anything but `Main`.
+/// The kind of a stream's output. Only a command that runs without a pty has anything but `Main`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Outlet {
     Main,
@@ -32,7 +32,7 @@ impl Outlet {
     }
 }
 
-/// Gathers small pieces into chunks, so that memory stays close to the byte count and a reader that is
+/// A queue that joins small pieces into chunks, so that memory stays close to the byte count and a reader that is
 /// catching up makes few writes.
 #[derive(Debug, Default)]
 pub struct OutputQueue {

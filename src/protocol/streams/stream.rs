@@ -9,7 +9,7 @@ use crate::protocol::end::StreamEnd;
 
 /// How fast a destination is assumed to read at the least, in bytes a second.
 const SLOWEST_READER: f64 = 100_000.0;
-/// How long it would take over all that the agent and its kernel can hold.
+/// How long such a destination would take over all that the agent and its kernel can hold.
 const LONGEST_READ: Duration = Duration::from_secs(80);
 
 #[derive(Debug, Default)]
@@ -21,13 +21,13 @@ pub struct Stream {
     pub has_turn: bool,
     /// Whether the agent has been sent its open frame.
     pub announced: bool,
-    /// Its frames so far are all in messages numbered below this.
+    /// The sequence number after that of the last message with one of its frames.
     pub sent_below: u64,
-    /// `None` until it has sent some input.
-    pub sent: Option<Sent>,
-    /// Input sent and output received, together.
+    /// The input that it has sent, if any.
+    pub sent: Option<SentInput>,
+    /// The bytes of input sent and output received, together.
     pub bytes_moved: u64,
-    pub heard: bool,
+    pub has_had_output: bool,
     pub awaiting_reply: bool,
     /// When it is due for [`Streams::update`](super::Streams::update), whatever the far end does.
     pub deadline: Option<Instant>,
@@ -38,9 +38,9 @@ pub struct Stream {
 pub enum Local {
     #[default]
     Open,
-    /// It has no more input, but still reads.
+    /// The client has no more input, but still reads.
     Finished,
-    /// It has no more input, and no longer reads.
+    /// The client has no more input, and no longer reads.
     Gone,
 }
 
@@ -51,14 +51,14 @@ pub enum Phase {
     Open,
     /// Our close has yet to be answered. The agent answers once it has written all the input to the destination.
     Closing(StreamEnd),
-    /// It is closed, but some of its input has yet to be acknowledged.
+    /// The stream is closed, but some of its input has yet to be acknowledged.
     Settling(StreamEnd),
     Ended(StreamEnd),
 }
 
-/// What a stream has sent.
+/// A summary of the input that a stream has sent.
 #[derive(Debug, Clone, Copy)]
-pub struct Sent {
+pub struct SentInput {
     /// The number of the message with its first byte.
     pub first: u64,
     pub last_at: Instant,
@@ -83,7 +83,7 @@ impl Stream {
         let (first, read_by) = self.sent.map_or((sequence, now), |sent| (sent.first, sent.read_by.max(now)));
         let read_by =
             (read_by + Duration::from_secs_f64(len as f64 / SLOWEST_READER)).min(now + LONGEST_READ);
-        self.sent = Some(Sent { first, last_at: now, recent_bytes, read_by });
+        self.sent = Some(SentInput { first, last_at: now, recent_bytes, read_by });
         (self.sent_below, self.awaiting_reply) = (sequence + 1, true);
         self.bytes_moved += len as u64;
     }

@@ -8,7 +8,7 @@ use serde_json::json;
 use uuid::Uuid;
 
 use crate::protocol::handshake::Framing;
-use crate::protocol::message::{self, Kind, MAX_DATA, Message, Payload, PayloadKind, Receipt};
+use crate::protocol::message::{self, MAX_DATA, Message, MessageKind, Payload, PayloadKind, Receipt};
 use crate::protocol::smux::{Decoder, Frame};
 
 const PACE: Duration = Duration::from_micros(1200);
@@ -21,7 +21,7 @@ pub struct Agent {
     pub echoes: bool,
     /// Whether to ignore the first input after the handshake, without acknowledging it.
     pub ignores_first_input: bool,
-    /// A stalled destination stops the acknowledgements too.
+    /// Whether the destination has stalled, which stops the acknowledgements too.
     pub is_stalled: bool,
     /// Whether a close is answered. It isn't while the destination has yet to take the stream's input.
     pub answers_closes: bool,
@@ -44,7 +44,7 @@ pub struct Agent {
 }
 
 impl Agent {
-    /// One that `is_old` ignores copies of the messages that it has processed.
+    /// Creates an agent. One that `is_old` ignores copies of the messages that it has processed.
     pub fn new(now: Instant, framing: Framing, is_old: bool) -> Self {
         let mut agent = Self {
             framing,
@@ -78,7 +78,7 @@ impl Agent {
     }
 
     pub fn on_message(&mut self, now: Instant, message: Message) {
-        if message.kind == Kind::Acknowledge {
+        if message.kind == MessageKind::Acknowledge {
             self.unacknowledged.remove(&message::acknowledged_sequence(&message.payload.bytes).unwrap());
             return;
         }
@@ -89,7 +89,7 @@ impl Agent {
             return;
         }
         let receipt = Receipt { sequence: message.sequence, id: message.id };
-        self.outbox.push_back(frame(Kind::Acknowledge, 0, receipt.payload()));
+        self.outbox.push_back(frame(MessageKind::Acknowledge, 0, receipt.payload()));
         if message.sequence >= self.expected {
             self.early.insert(message.sequence, message.payload);
         }
@@ -121,7 +121,7 @@ impl Agent {
         send.into_iter().chain((!self.unacknowledged.is_empty()).then_some(self.next_resend)).min()
     }
 
-    /// The messages below this number will never be acknowledged again.
+    /// The sequence number below which messages are never acknowledged again.
     pub fn ignores_below(&self) -> u64 {
         if self.is_old { self.expected } else { 0 }
     }
@@ -147,7 +147,8 @@ impl Agent {
     /// Sends a payload at once, ahead of any queued data.
     pub fn send(&mut self, now: Instant, payload: Payload) {
         let created_ms = (now - self.started).as_millis() as u64 + 1;
-        let frame = Message { created_ms, ..message(Kind::Output, self.next_sequence, payload) }.encode();
+        let frame =
+            Message { created_ms, ..message(MessageKind::Output, self.next_sequence, payload) }.encode();
         self.unacknowledged.insert(self.next_sequence, (frame.clone(), now));
         self.next_sequence += 1;
         self.outbox.push_back(frame);
@@ -195,10 +196,10 @@ impl Agent {
     }
 }
 
-pub fn frame(kind: Kind, sequence: u64, payload: Payload) -> Bytes {
+pub fn frame(kind: MessageKind, sequence: u64, payload: Payload) -> Bytes {
     message(kind, sequence, payload).encode()
 }
 
-fn message(kind: Kind, sequence: u64, payload: Payload) -> Message {
+fn message(kind: MessageKind, sequence: u64, payload: Payload) -> Message {
     Message { kind, created_ms: 1, sequence, flags: 0, id: Uuid::from_u128(sequence.into()), payload }
 }

@@ -1,7 +1,7 @@
 //! What each way of ending says about a stream's input and output.
 
 use super::pair::{LINGER, Pair, SECOND, ms};
-use crate::protocol::message::{Flag, Kind, Payload, PayloadKind};
+use crate::protocol::message::{Flag, MessageKind, Payload, PayloadKind};
 use crate::protocol::smux::Frame;
 use crate::protocol::{End, Framing, StreamEnd};
 
@@ -98,7 +98,7 @@ fn a_close_leaves_input_undelivered_unless_that_is_acknowledged() {
         let mut pair = Pair::opened(framing, 10);
         let id = pair.open();
         pair.ask(id, b"hello");
-        pair.filter = Box::new(|message| message.kind == Kind::Input);
+        pair.filter = Box::new(|message| message.kind == MessageKind::Input);
         pair.write(id, b"lost");
         pair.run_for(SECOND);
         if framing == Framing::Smux {

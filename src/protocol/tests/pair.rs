@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 
 use super::agent::Agent;
-use crate::protocol::message::{self, Kind, MAX_DATA, Message};
+use crate::protocol::message::{self, MAX_DATA, Message, MessageKind};
 use crate::protocol::sender::MAX_WINDOW;
 use crate::protocol::{Client, Event, Framing, Options, StreamId, Transmit};
 
@@ -18,14 +18,14 @@ pub struct Pair {
     pub client: Client,
     pub agent: Agent,
     pub now: Instant,
-    pub weather: Weather,
-    /// Nothing gets through, and nothing says so.
+    pub quality: LinkQuality,
+    /// Whether the link drops everything, with no sign of it.
     pub is_silent: bool,
-    /// The agent's own link is down, while the gateway still answers pings.
+    /// Whether the agent's own link is down, while the gateway still answers pings.
     pub agent_is_away: bool,
     /// How long the client takes to get a new link.
     pub resume_time: Duration,
-    /// Drops the client's messages for which it is true.
+    /// A predicate for the client's messages that are to be dropped.
     pub filter: Box<dyn FnMut(&Message) -> bool>,
     pub events: Vec<Event>,
     pub data_messages: usize,
@@ -43,9 +43,9 @@ pub struct Pair {
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Weather {
+pub struct LinkQuality {
     pub round_trip: Duration,
-    /// Each message is delayed by up to this much more, which reorders them.
+    /// The most extra delay for a message, which reorders them.
     pub jitter: Duration,
     pub loss: f64,
     pub duplication: f64,
@@ -59,7 +59,7 @@ enum Packet {
 }
 
 impl Pair {
-    pub fn new(framing: Framing, weather: Weather, is_old: bool, seed: u64) -> Self {
+    pub fn new(framing: Framing, quality: LinkQuality, is_old: bool, seed: u64) -> Self {
         let now = Instant::now();
         let mut client = Client::new(Options { linger: LINGER, ..Options::default() }, now, 1, seed);
         client.handle_connected(now);
@@ -67,7 +67,7 @@ impl Pair {
             client,
             agent: Agent::new(now, framing, is_old),
             now,
-            weather,
+            quality,
             is_silent: false,
             agent_is_away: false,
             resume_time: Duration::from_millis(200),
@@ -93,8 +93,12 @@ impl Pair {
     }
 
     pub fn opened_with(framing: Framing, round_trip_ms: u64, old_agent: bool) -> Self {
-        let mut pair =
-            Self::new(framing, Weather { round_trip: ms(round_trip_ms), ..Weather::default() }, old_agent, 0);
+        let mut pair = Self::new(
+            framing,
+            LinkQuality { round_trip: ms(round_trip_ms), ..LinkQuality::default() },
+            old_agent,
+            0,
+        );
         pair.run_until(|pair| pair.client.agent().is_some());
         pair.events.clear();
         pair.resends = 0;
@@ -125,7 +129,7 @@ impl Pair {
         self.exchange();
     }
 
-    /// Returns how long it took. `is_done` may also act, as local connections do.
+    /// Runs until `is_done`, and returns how long that took. `is_done` may also act, as local connections do.
     #[track_caller]
     pub fn run_until(&mut self, mut is_done: impl FnMut(&mut Self) -> bool) -> Duration {
         let (start, limit) = (self.now, self.now + Duration::from_secs(1800));
@@ -205,10 +209,10 @@ impl Pair {
     fn transmit(&mut self, transmit: Transmit) {
         let Transmit::Frame(frame) = transmit else {
             self.pings += 1;
-            return self.arrive_after(self.weather.round_trip, Packet::Pong);
+            return self.arrive_after(self.quality.round_trip, Packet::Pong);
         };
         let message = Message::decode(frame).unwrap();
-        if message.kind == Kind::Input {
+        if message.kind == MessageKind::Input {
             self.data_messages += 1;
             self.resends += usize::from(!self.unacknowledged.insert(message.sequence));
             self.last_second.push_back(self.now);
@@ -224,7 +228,7 @@ impl Pair {
     }
 
     fn carry(&mut self, packet: Packet) {
-        let Weather { round_trip, jitter, loss, duplication } = self.weather;
+        let LinkQuality { round_trip, jitter, loss, duplication } = self.quality;
         let copies = if self.agent_is_away || self.rng.f64() < loss {
             0
         } else {

@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 use super::agent::frame;
 use super::pair::{Pair, ms};
 use super::recordings;
-use crate::protocol::handshake::Request;
-use crate::protocol::message::{self, DecodeError, Kind, Message, Payload, PayloadKind};
+use crate::protocol::handshake::HandshakeRequest;
+use crate::protocol::message::{self, DecodeError, Message, MessageKind, Payload, PayloadKind};
 use crate::protocol::smux::{Decoder, Frame};
 use crate::protocol::{Framing, MAX_MESSAGE};
 
 fn output(data: impl Into<Bytes>) -> Vec<u8> {
-    frame(Kind::Output, 0, Payload::new(PayloadKind::DATA, data)).to_vec()
+    frame(MessageKind::Output, 0, Payload::new(PayloadKind::DATA, data)).to_vec()
 }
 
 fn decode(frame: Vec<u8>) -> Result<Message, DecodeError> {
@@ -25,7 +25,7 @@ fn damaged_messages_are_rejected() {
     for len in 0..good.len() {
         assert!(decode(good[..len].to_vec()).is_err(), "cut to {len} bytes");
     }
-    let damaged = || Err(DecodeError::Payload { kind: Kind::Output, sequence: 0 });
+    let damaged = || Err(DecodeError::Payload { kind: MessageKind::Output, sequence: 0 });
     let with = |at: usize, bytes: &[u8]| decode([&good[..at], bytes, &good[at + bytes.len()..]].concat());
     assert_eq!(with(0, &[0xff; 4]), Err(DecodeError::HeaderLength(u32::MAX as usize)));
     assert_eq!(with(0, &[0; 4]), Err(DecodeError::HeaderLength(0)));
@@ -37,17 +37,17 @@ fn damaged_messages_are_rejected() {
 #[test]
 fn the_gateways_irregular_messages_are_read() {
     let mut closed =
-        frame(Kind::ChannelClosed, 0, Payload::new(PayloadKind::NONE, r#"{"Output":"bye"}"#)).to_vec();
+        frame(MessageKind::ChannelClosed, 0, Payload::new(PayloadKind::NONE, r#"{"Output":"bye"}"#)).to_vec();
     closed[3] = 112;
     closed.drain(112..116);
     closed[18..36].fill(0);
     let closed = decode(closed).unwrap();
     assert_eq!(
         (closed.kind, message::close_reason(&closed.payload.bytes)),
-        (Kind::ChannelClosed, Some("bye".into()))
+        (MessageKind::ChannelClosed, Some("bye".into()))
     );
 
-    let kind = Kind::PausePublication;
+    let kind = MessageKind::PausePublication;
     let mut pause = frame(kind.clone(), 0, Payload::new(PayloadKind::NONE, "pause")).to_vec();
     pause[80..112].fill(0);
     pause[116..120].reverse();
@@ -104,8 +104,8 @@ fn smux_frames_may_be_split_anywhere() {
     }
 }
 
-fn request(version: &str, actions: Value) -> Request {
-    Request::parse(
+fn request(version: &str, actions: Value) -> HandshakeRequest {
+    HandshakeRequest::parse(
         json!({ "AgentVersion": version, "RequestedClientActions": actions }).to_string().as_bytes(),
     )
     .unwrap()

@@ -7,7 +7,7 @@ use secrecy::ExposeSecretMut;
 use serde_json::Value;
 
 use crate::protocol::cipher::Cipher;
-use crate::protocol::message::{self, Kind, Message, PayloadKind, Receipt};
+use crate::protocol::message::{self, Message, MessageKind, PayloadKind, Receipt};
 use crate::protocol::{Client, DataKey, Event, Framing, Options, Outlet, StreamEnd};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recordings");
@@ -43,7 +43,7 @@ fn every_recorded_frame_decodes_and_encodes_to_the_same_bytes() {
 fn our_acknowledgements_are_the_same_as_the_plugins() {
     let messages: Vec<_> =
         frames("stdio", &["client", "agent"]).into_iter().flat_map(Message::decode).collect();
-    let outputs: Vec<_> = messages.iter().filter(|message| message.kind == Kind::Output).collect();
+    let outputs: Vec<_> = messages.iter().filter(|message| message.kind == MessageKind::Output).collect();
     assert_eq!(outputs.len(), 4);
     for output in outputs {
         let ours = Receipt { sequence: output.sequence, id: output.id }.payload();

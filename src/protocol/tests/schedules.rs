@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::pair::{Pair, Weather, ms};
-use crate::protocol::message::{self, Kind, Message};
+use super::pair::{LinkQuality, Pair, ms};
+use crate::protocol::message::{self, Message, MessageKind};
 use crate::protocol::{Framing, StreamEnd, StreamId};
 
 const SCHEDULES: u64 = 2000;
-/// What a stream may hold: its limit, and one write beyond it.
+/// The most input that a stream may hold: its limit, and one write beyond it.
 const MAX_BUFFERED_INPUT: usize = 8 * 1024 + 4096;
 
 #[test]
@@ -30,7 +30,7 @@ fn every_byte_arrives_once_and_in_order_in_odd_schedules() {
 fn the_schedules_catch_a_sender_that_never_resends() {
     assert_caught(|| {
         let mut sent = HashSet::new();
-        Box::new(move |message| message.kind == Kind::Input && !sent.insert(message.sequence))
+        Box::new(move |message| message.kind == MessageKind::Input && !sent.insert(message.sequence))
     });
 }
 
@@ -39,7 +39,7 @@ fn the_schedules_catch_a_receiver_that_ignores_duplicates() {
     assert_caught(|| {
         let mut acknowledged = HashSet::new();
         Box::new(move |message| {
-            message.kind == Kind::Acknowledge
+            message.kind == MessageKind::Acknowledge
                 && !acknowledged.insert(message::acknowledged_sequence(&message.payload.bytes))
         })
     });
@@ -66,14 +66,14 @@ struct Connection {
 fn play(seed: u64, filter: Filter) {
     let mut rng = Rng::with_seed(seed);
     let mut sometimes = |most: f64| if rng.bool() { rng.f64() * most } else { 0.0 };
-    let weather = Weather {
+    let quality = LinkQuality {
         round_trip: Duration::from_secs_f64(sometimes(0.3)),
         jitter: Duration::from_secs_f64(sometimes(0.05)),
         loss: sometimes(0.2),
         duplication: sometimes(0.2),
     };
     let framing = if rng.u8(..4) == 0 { Framing::Raw } else { Framing::Smux };
-    let mut pair = Pair::new(framing, weather, rng.u8(..3) == 0, seed);
+    let mut pair = Pair::new(framing, quality, rng.u8(..3) == 0, seed);
     pair.filter = filter;
     pair.agent.ignores_first_input = rng.bool();
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::agent::frame;
 use super::pair::Pair;
-use crate::protocol::message::{Kind, Payload, PayloadKind};
+use crate::protocol::message::{MessageKind, Payload, PayloadKind};
 use crate::protocol::{Event, StreamEnd, StreamId};
 
 impl Pair {
@@ -42,7 +42,7 @@ impl Pair {
 
     pub fn close_channel(&mut self, output: &str) {
         let payload = Payload::json(PayloadKind::NONE, &serde_json::json!({ "Output": output }));
-        self.client.handle_frame(self.now, frame(Kind::ChannelClosed, 0, payload));
+        self.client.handle_frame(self.now, frame(MessageKind::ChannelClosed, 0, payload));
     }
 
     pub fn time_to_notice_silence(&mut self) -> Duration {

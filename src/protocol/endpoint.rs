@@ -12,23 +12,23 @@ use super::end::{End, StreamEnd};
 use super::handshake::Framing;
 use super::streams::{Outlet, Peer, Streams};
 
-/// The endpoint allows 65,000 bytes.
+/// The most bytes sent in one frame. The endpoint allows 65,000.
 const MAX_FRAME: usize = 32 * 1024;
-/// Each connection has a websocket of its own, so a slow reader holds up nobody else.
+/// The most output buffered. Each connection has its own websocket, so a slow reader holds up nobody else.
 const MAX_BACKLOG: usize = 256 * 1024;
 
 const PING_INTERVAL: Duration = Duration::from_secs(15);
-/// Input is confirmed by a ping this soon after it, or after this many bytes.
+/// The time, or the number of bytes, after which a ping is sent to confirm input.
 const CONFIRM_AFTER: (Duration, u64) = (Duration::from_millis(250), 16 * 1024);
-/// This much unconfirmed input may be stuck behind a destination that isn't reading, and our pings behind it.
+/// The amount of unconfirmed input that may be stuck behind a destination that isn't reading, and our pings behind it.
 const STUCK_INPUT: u64 = 64 * 1024;
 const MAX_SILENCE: Duration = Duration::from_secs(25);
-/// The endpoint may have started its clock this much before we started ours.
+/// How much earlier than ours the endpoint's clock may have started.
 const EXPIRY_MARGIN: Duration = Duration::from_secs(5);
 
 /// The state of one such websocket. It is driven as a [`Client`](super::Client) is.
 #[derive(Debug)]
-pub struct Plain {
+pub struct EndpointClient {
     streams: Streams,
     /// The next position in our half of the websocket, where each byte and each ping takes one.
     position: u64,
@@ -41,8 +41,8 @@ pub struct Plain {
     was_refused: bool,
 }
 
-impl Plain {
-    /// The endpoint closes the websocket after `lifetime`.
+impl EndpointClient {
+    /// Creates the state for a websocket that the endpoint will close after `lifetime`.
     pub fn new(linger: Duration, lifetime: Duration, now: Instant) -> Self {
         let mut streams = Streams::new(linger, MAX_BACKLOG);
         streams.on_opened(Framing::Raw, false);
@@ -62,7 +62,7 @@ impl Plain {
         !self.streams.is_backlogged() && self.streams.live() > 0
     }
 
-    /// Whether the endpoint closed it with a complaint, which is how a destination that can't be reached looks.
+    /// Whether the endpoint closed it with an error, which is how a destination that can't be reached looks.
     pub fn was_refused(&self) -> bool {
         self.was_refused
     }
@@ -80,22 +80,22 @@ impl Plain {
         }
     }
 
-    /// The endpoint has closed the websocket. With a complaint before any output, it could not reach the destination.
-    pub fn handle_close(&mut self, now: Instant, complaint: Option<String>) {
-        self.was_refused |= complaint.is_some();
+    /// Handles the endpoint's close. An error before any output means that it could not reach the destination.
+    pub fn handle_close(&mut self, now: Instant, error: Option<String>) {
+        self.was_refused |= error.is_some();
         // The last pings may have crossed the close, so only a large shortfall shows that input was lost.
         let confirmed_below = if self.is_input_stuck() { self.confirmed_below } else { self.position };
-        self.streams.end_raw(|stream| match complaint {
+        self.streams.end_raw(|stream| match error {
             None if now >= self.expires_from => {
                 StreamEnd::Lost(End::Failed("it reached its maximum duration".into()))
             }
             None => stream.closed_by_destination(confirmed_below),
-            Some(why) if stream.heard => StreamEnd::Lost(End::Failed(why)),
+            Some(why) if stream.has_had_output => StreamEnd::Lost(End::Failed(why)),
             Some(why) => StreamEnd::Unanswered(Some(why)),
         });
     }
 
-    /// `how` completes "the link to the endpoint".
+    /// Ends the stream for a failed link. `how` completes "the link to the endpoint".
     pub fn handle_broken(&mut self, how: &str) {
         self.handle_end(End::Failed(format!("the link to the endpoint {how}")));
     }
@@ -150,7 +150,7 @@ impl Plain {
     }
 }
 
-impl AsMut<Streams> for Plain {
+impl AsMut<Streams> for EndpointClient {
     fn as_mut(&mut self) -> &mut Streams {
         &mut self.streams
     }

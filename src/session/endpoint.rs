@@ -14,20 +14,21 @@ use super::shared::Shared;
 use super::socket::{READ_BATCH, Socket};
 use super::{Launcher, Stream};
 use crate::net::WebSocket;
-use crate::protocol::{End, Plain};
+use crate::protocol::{End, EndpointClient};
 
 /// How long the endpoint gets to answer our close. Hanging up sooner could destroy input that it still holds.
-const CLOSE_TIME: Duration = Duration::from_secs(1);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 impl Launcher {
-    /// Makes a stream of an open websocket. `on_refusal` is called if the endpoint closes it with a complaint.
-    pub fn carry_plain(
+    /// Makes a stream of an open websocket. `on_refusal` is called if the endpoint closes it with an error.
+    pub fn stream_over_endpoint(
         &self,
         socket: WebSocket,
         lifetime: Duration,
         on_refusal: impl FnOnce() + Send + 'static,
     ) -> Stream {
-        let shared = Shared::new(Plain::new(self.options.linger, lifetime, Instant::now()), Arc::default());
+        let shared =
+            Shared::new(EndpointClient::new(self.options.linger, lifetime, Instant::now()), Arc::default());
         let stream = Stream::open(shared.clone()).expect("a new websocket has room for a stream");
         let (scope, mut socket) = (self.scope.clone(), Socket::new(socket));
         self.scope.spawn_with_clean_up(async move {
@@ -36,7 +37,7 @@ impl Launcher {
                 state.driver = Some(cx.waker().clone());
                 poll_exchange(cx, &mut socket, &mut state.protocol);
                 state.wake_streams();
-                if state.is_unwanted() { Poll::Ready(()) } else { Poll::Pending }
+                if state.is_finished() { Poll::Ready(()) } else { Poll::Pending }
             });
             tokio::select! {
                 () = exchange => {}
@@ -45,38 +46,38 @@ impl Launcher {
             if shared.lock().protocol.was_refused() {
                 on_refusal();
             }
-            let _ = tokio::time::timeout(CLOSE_TIME, close(socket.inner)).await;
+            let _ = tokio::time::timeout(CLOSE_TIMEOUT, close(socket.inner)).await;
         });
         stream
     }
 }
 
-fn poll_exchange(cx: &mut Context<'_>, socket: &mut Socket, plain: &mut Plain) {
+fn poll_exchange(cx: &mut Context<'_>, socket: &mut Socket, client: &mut EndpointClient) {
     let now = Instant::now();
-    let mut has_more = read(cx, socket, plain, now);
-    plain.handle_timeout(now);
+    let mut has_more = read(cx, socket, client, now);
+    client.handle_timeout(now);
     // A failed write is left for reading to report, after the last output.
-    let can_write = matches!(socket.poll_write(cx, || plain.poll_transmit(now)), Poll::Ready(Ok(())));
-    has_more |= socket.is_due(cx, now, plain.deadline(can_write));
+    let can_write = matches!(socket.poll_write(cx, || client.poll_transmit(now)), Poll::Ready(Ok(())));
+    has_more |= socket.is_due(cx, now, client.deadline(can_write));
     if has_more {
         cx.waker().wake_by_ref();
     }
 }
 
 /// Returns whether more may be waiting.
-fn read(cx: &mut Context<'_>, socket: &mut Socket, plain: &mut Plain, now: Instant) -> bool {
+fn read(cx: &mut Context<'_>, socket: &mut Socket, client: &mut EndpointClient, now: Instant) -> bool {
     for _ in 0..READ_BATCH {
-        if !plain.wants_to_read() {
+        if !client.wants_to_read() {
             return false;
         }
         let Poll::Ready(message) = socket.inner.poll_next_unpin(cx) else { return false };
         match message {
-            Some(Ok(Message::Binary(data))) => plain.handle_data(now, &data),
-            Some(Ok(Message::Pong(payload))) => plain.handle_pong(now, &payload),
+            Some(Ok(Message::Binary(data))) => client.handle_data(now, &data),
+            Some(Ok(Message::Pong(payload))) => client.handle_pong(now, &payload),
             Some(Ok(Message::Ping(_) | Message::Frame(_))) => {}
             Some(Ok(Message::Close(frame))) => {
                 let abnormal = frame.filter(|frame| frame.code != CloseCode::Normal);
-                plain.handle_close(
+                client.handle_close(
                     now,
                     abnormal.map(|CloseFrame { code, reason }| {
                         format!("the endpoint closed it with code {code}: {:?}", reason.as_str())
@@ -84,10 +85,10 @@ fn read(cx: &mut Context<'_>, socket: &mut Socket, plain: &mut Plain, now: Insta
                 );
             }
             Some(Ok(Message::Text(text))) => {
-                plain.handle_close(now, Some(format!("the endpoint said {:?}", text.as_str())));
+                client.handle_close(now, Some(format!("the endpoint said {:?}", text.as_str())));
             }
-            Some(Err(error)) => plain.handle_broken(&format!("broke: {error}")),
-            None => plain.handle_broken("was cut"),
+            Some(Err(error)) => client.handle_broken(&format!("broke: {error}")),
+            None => client.handle_broken("was cut"),
         }
     }
     true

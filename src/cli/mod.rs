@@ -24,7 +24,7 @@ pub use background::{StatusArgs, StopArgs};
 pub use doctor::DoctorArgs;
 pub use eks::{ClusterTunnelArgs, EksCommand, GetTokenArgs, UpdateKubeconfigArgs};
 pub use rds::{RdsCommand, RdsTokenArgs};
-pub use shell::{PluginCommand, PluginInstallArgs, ShellArgs};
+pub use shell::{PluginCommand, ShellArgs};
 pub use ssh::SshConfigArgs;
 pub use targets::TargetsArgs;
 pub use terraform::{TerraformCommand, TerraformInstallArgs};

@@ -1,4 +1,4 @@
-//! A file for each command, which only wires the other modules together. `options`, `own_command`, `picker`
+//! A file for each command, which only wires the other modules together. `options`, `picker`
 //! and `plan` are steps that several commands share.
 
 mod doctor;
@@ -6,10 +6,8 @@ mod eks;
 mod exec;
 mod forward;
 mod options;
-mod own_command;
 mod picker;
 mod plan;
-mod plugin;
 mod rds;
 mod shell;
 mod ssh_config;
@@ -20,7 +18,6 @@ mod targets;
 mod terraform;
 mod up;
 
-use std::io::Write;
 use std::ops::ControlFlow;
 use std::process::{ExitCode, Termination};
 
@@ -29,7 +26,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::cli::{self, Cli, Command, EksCommand, PluginCommand, RdsCommand, TerraformCommand};
-use crate::os::{self, Attached, StopRequest, StopRequests};
+use crate::os::{Attached, StopRequest, StopRequests};
+use crate::report::print;
 use crate::scope::Scope;
 
 /// Whether [`run`] must be given a process that can detach.
@@ -76,7 +74,7 @@ pub async fn run(mut cli: Cli, attached: Option<Attached>, scope: &Scope) -> Res
             )
             .await;
         }
-        Command::Plugin(PluginCommand::Install(args)) => plugin::install(args)?,
+        Command::Plugin(PluginCommand::Install(args)) => crate::plugin::install(args.dir, args.force)?,
         Command::SshConfig(args) => ssh_config::run(args, settings)?,
         Command::Doctor(args) => fail_if_stopped(scope, doctor::run(args, settings, scope)).await?,
         Command::Completions(args) => print(cli::completions(args.shell))?,
@@ -123,16 +121,6 @@ fn exit_on_interrupt(mut stops: StopRequests) {
         crate::report::finish();
         std::process::exit(StopRequest::INTERRUPT.exit_code().into());
     });
-}
-
-/// Unlike `print!`, this doesn't panic when stdout is closed.
-fn print(data: impl AsRef<[u8]>) -> Result<()> {
-    let _hidden = crate::report::hide_footers();
-    if os::outputs_are_joined() {
-        crate::report::flush();
-    }
-    let mut stdout = std::io::stdout().lock();
-    stdout.write_all(data.as_ref()).and_then(|()| stdout.flush()).context("can't write to stdout")
 }
 
 /// One line for each value. JSON lets the control characters from 0x7f up stand as they are, and terminals obey

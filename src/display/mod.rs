@@ -3,8 +3,8 @@
 //! Away from a terminal, the last two print nothing and set no timer.
 
 mod columns;
-mod list;
 mod live;
+mod picker;
 
 use std::convert::Infallible;
 use std::future::pending;
@@ -18,8 +18,8 @@ use tracing::level_filters::LevelFilter;
 use crate::os::{self, TerminalChanges};
 use crate::report::{Colour, Footer, Line, Span};
 pub use columns::table;
-pub use list::choose;
 pub use live::Row;
+pub use picker::pick_target;
 
 const SPINNER: &str = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const SPINNER_STEP: Duration = Duration::from_millis(100);

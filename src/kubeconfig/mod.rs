@@ -1,6 +1,7 @@
 //! kubectl's configuration files: finding the right one, and changing it with nothing else lost.
 
 mod document;
+mod entry;
 mod yaml;
 
 use std::fs::{self, File};
@@ -15,10 +16,12 @@ use url::{Host, Url};
 use crate::failure::Kind;
 use crate::os;
 use document::Document;
+pub use entry::{ClusterEntry, V1_BETA};
 use yaml::Node;
 
 const MAX_LINKS: usize = 40;
 
+/// One file, read into memory.
 pub struct Kubeconfig {
     path: PathBuf,
     document: Document,
@@ -47,19 +50,19 @@ impl Kubeconfigs {
     /// Makes other runs wait until the result is dropped, so that none undoes another's change. The lock is on
     /// the folder because the file gets replaced. Where it can't be had, the write is still atomic.
     pub fn lock(&self) -> Option<File> {
-        let file = behind_links(&self.paths[0]).ok()?;
+        let file = resolve_symlinks(&self.paths[0]).ok()?;
         fs::create_dir_all(file.parent()?).ok()?;
         os::lock_folder(file.parent()?)
     }
 
-    /// The one that has this cluster, or else the first.
+    /// Reads the file that has this cluster, or else the first.
     pub fn choose(&self, cluster: &str) -> Result<Kubeconfig> {
         let holder = self.readable().find(|config| config.has_cluster(cluster));
         holder.map_or_else(|| Kubeconfig::read(&self.paths[0]), Ok)
     }
 
     /// The clusters whose server is on this machine, each with its port.
-    pub fn local_ports(&self) -> Vec<(String, u16)> {
+    fn local_ports(&self) -> Vec<(String, u16)> {
         let local_port = |entry: &Node| {
             let server = Url::parse(entry.get("cluster")?.get("server")?.text()?).ok()?;
             let is_local = match server.host()? {
@@ -126,7 +129,7 @@ impl Kubeconfig {
 
     pub fn save(&self) -> Result<()> {
         let write = || {
-            let file = behind_links(&self.path)?;
+            let file = resolve_symlinks(&self.path)?;
             // Replacing a file takes no permission on it, and would work on a device too.
             if let Ok(old) = fs::metadata(&file) {
                 ensure!(old.is_file(), "it is not a regular file");
@@ -142,8 +145,8 @@ impl Kubeconfig {
     }
 }
 
-/// Unlike `canonicalize`, this follows a link to a file that doesn't exist yet.
-fn behind_links(path: &Path) -> Result<PathBuf> {
+/// Follows symbolic links. Unlike `canonicalize`, it accepts one to a file that doesn't exist yet.
+fn resolve_symlinks(path: &Path) -> Result<PathBuf> {
     let follow = |path: &PathBuf| Some(path.parent()?.join(fs::read_link(path).ok()?));
     let last = std::iter::successors(Some(path.to_owned()), follow).take(MAX_LINKS).last();
     last.filter(|path| !path.is_symlink()).context("its links go round in a circle")

@@ -14,26 +14,28 @@ use crate::aws::{Secret, SessionName, Settings};
 use crate::failure::{Failure, Kind};
 use crate::os::variable;
 use crate::tunnel::Route;
-use crate::{parse, shell};
+use crate::{parse, remote};
 
 const OPERATION: &str = "StartSession";
-/// The response may be in a variable whose name starts with this, to keep it out of the process list.
+/// The prefix of the variable that may hold the response, which keeps it out of the process list.
 pub const RESPONSE_VARIABLE: &str = "AWS_SSM_START_SESSION_RESPONSE";
 
+/// The plugin's arguments and variables, parsed.
 pub struct Invocation {
     pub session_id: String,
     pub stream_url: Secret,
     pub token: Secret,
     pub settings: Settings,
-    pub request: Request,
+    pub request: StartRequest,
     /// Whether the caller expects us to find credentials of our own.
     pub may_use_credentials: bool,
     /// Whether open connections hold off the idle timeout, which with AWS's plugin they don't.
     pub keepalive: bool,
 }
 
+/// What `StartSession` answered to the caller.
 #[derive(Deserialize)]
-struct Response {
+struct StartResponse {
     #[serde(rename = "sessionid")]
     session_id: String,
     #[serde(rename = "streamurl")]
@@ -42,8 +44,9 @@ struct Response {
     token_value: Secret,
 }
 
+/// What the caller sent to `StartSession`.
 #[derive(Default, Deserialize)]
-pub struct Request {
+pub struct StartRequest {
     pub target: Option<String>,
     #[serde(rename = "documentname")]
     pub document_name: Option<String>,
@@ -65,13 +68,14 @@ impl Invocation {
                 .ok_or_else(|| malformed("the variable that the first names is not set"))?,
             false => response,
         };
-        let Response { session_id, stream_url, token_value } = from_json(response)
+        let StartResponse { session_id, stream_url, token_value } = from_json(response)
             .map_err(|_| malformed("the first is not JSON with SessionId, StreamUrl and TokenValue"))?;
 
         let optional = |index: usize| rest.get(index).filter(|text| !text.is_empty());
-        let request: Request = optional(1)
-            .map_or(Ok(Request::default()), |json| from_json(json))
-            .map_err(|_| malformed("the fifth is not a StartSession request in JSON"))?;
+        let request: StartRequest =
+            optional(1)
+                .map_or(Ok(StartRequest::default()), |json| from_json(json))
+                .map_err(|_| malformed("the fifth is not a StartSession request in JSON"))?;
         let is_inherited = |profile: &&String| {
             ["AWS_PROFILE", "AWS_DEFAULT_PROFILE"].iter().any(|name| variable(name).as_ref() == Some(profile))
         };
@@ -100,7 +104,7 @@ impl Invocation {
     }
 }
 
-impl Request {
+impl StartRequest {
     fn is_for_ecs(&self) -> bool {
         self.target.as_ref().is_some_and(|target| target.starts_with("ecs:"))
     }
@@ -120,9 +124,9 @@ impl Request {
         if document == Route::SSH_DOCUMENT || self.parameter("portNumber").is_some() {
             None
         } else if document.ends_with("Command") || self.is_for_ecs() {
-            Some(shell::WAIT_IF_IT_MAY_BE_SILENT)
+            Some(remote::WAIT_IF_IT_MAY_BE_SILENT)
         } else {
-            Some(shell::WAIT_IF_IT_SPEAKS_FIRST)
+            Some(remote::WAIT_IF_IT_SPEAKS_FIRST)
         }
     }
 

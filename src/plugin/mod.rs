@@ -1,7 +1,8 @@
 //! The binary as AWS's `session-manager-plugin`, serving a session that the AWS CLI has started.
 
 mod arguments;
-mod herald;
+mod install;
+mod output;
 mod serve;
 
 use std::io::{self, Write};
@@ -15,12 +16,13 @@ use crate::os::StopRequests;
 use crate::protocol::CLIENT_VERSION;
 use crate::scope::Scope;
 use arguments::{Invocation, RESPONSE_VARIABLE};
-use herald::Herald;
+pub use install::install;
+use output::PluginOutput;
 use serve::Ending;
 
 pub const NAME: &str = "session-manager-plugin";
 
-/// Our arguments, if we were called under the plugin's name or with a response as the first of them. The rest
+/// Returns our arguments, if we were called under the plugin's name or with a response as the first of them. The rest
 /// may be wrong: the ordinary command line would then quote the token as an unknown command.
 pub fn arguments() -> Option<Vec<String>> {
     let mut words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
@@ -35,7 +37,7 @@ pub fn arguments() -> Option<Vec<String>> {
 pub async fn run(arguments: &[String], scope: &Scope) -> Result<()> {
     let invocation = match arguments {
         // `ecs execute-command` checks that this succeeds.
-        [] => return Ok(writeln!(io::stdout(), "{}", herald::INSTALLED)?),
+        [] => return Ok(writeln!(io::stdout(), "{}", output::INSTALLED)?),
         // The CLI decides by this what the plugin can do, and accepts only numbers.
         [flag] if flag == "--version" => return Ok(writeln!(io::stdout(), "{CLIENT_VERSION}")?),
         _ => Invocation::parse(arguments)?,
@@ -48,22 +50,24 @@ pub async fn run(arguments: &[String], scope: &Scope) -> Result<()> {
     Ok(())
 }
 
+/// Serves the session, and prints how it ended.
+///
 /// As with AWS's plugin, a session that opened is a success however it ends, unless that loses input. Even a second
-/// Ctrl-C, which the other commands take as leave to exit at once, waits for the session to be ended.
+/// Ctrl-C, which the other commands take as a request to exit at once, waits for the session to be ended.
 async fn run_session(invocation: Invocation, scope: &Scope) -> Result<(), Failure> {
     let mut stops = StopRequests::watch().map_err(anyhow::Error::from)?;
-    let mut herald = Herald {
+    let mut output = PluginOutput {
         session_id: invocation.session_id.clone(),
         uses_stderr: invocation.request.may_use_stdout_for_data(),
     };
-    let ending = serve::serve(invocation, &mut herald, scope, &mut stops).await;
-    let ending = ending.map_err(Failure::from).inspect_err(|failure| herald.failed(failure))?;
+    let ending = serve::serve(invocation, &mut output, scope, &mut stops).await;
+    let ending = ending.map_err(Failure::from).inspect_err(|failure| output.failed(failure))?;
     let drained = scope.drain(stops.next()).await;
     match ending {
-        Ending::Stopped => herald.signalled(),
-        Ending::Ended(reason) => herald.ended(reason.as_deref()),
+        Ending::Stopped => output.stopped(),
+        Ending::Ended(reason) => output.ended(reason.as_deref()),
         Ending::Lost(failure) => {
-            herald.ended(Some(&failure.message));
+            output.ended(Some(&failure.message));
             return Err(failure);
         }
     }

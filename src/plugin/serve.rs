@@ -7,33 +7,34 @@ use anyhow::Result;
 use tokio::sync::Notify;
 use tracing::{debug, warn};
 
-use super::arguments::{Invocation, Request};
-use super::herald::Herald;
+use super::arguments::{Invocation, StartRequest};
+use super::output::PluginOutput;
 use crate::aws::ssm::Ticket;
 use crate::aws::targets::Target;
 use crate::aws::{Aws, Settings};
 use crate::failure::{Failure, Kind};
 use crate::os::StopRequests;
 use crate::protocol::{Agent, End, Framing, Options, SessionType, StreamEnd};
+use crate::remote::{self, Mode};
 use crate::scope::Scope;
 use crate::session::{Grant, Launcher, Origin, Session};
-use crate::shell::{self, Mode};
 use crate::tunnel::{
     Bind, Destination, Forward, Listener, LocalAddress, Relayed, Route, Transport, Via, relay_stdio,
 };
 use crate::{os, parse};
 
+/// How serving a session ended.
 pub enum Ending {
     /// The session ended, with a reason unless it simply finished.
     Ended(Option<String>),
-    /// It ended with data lost, which its caller has no other way to learn.
+    /// The session ended with data lost, which its caller has no other way to learn.
     Lost(Failure),
     Stopped,
 }
 
 pub async fn serve(
     invocation: Invocation,
-    herald: &mut Herald,
+    output: &mut PluginOutput,
     scope: &Scope,
     stops: &mut StopRequests,
 ) -> Result<Ending> {
@@ -43,14 +44,14 @@ pub async fn serve(
         _ = stops.next() => return Ok(Ending::Stopped),
     };
     let agent = session.agent();
-    herald.uses_stderr = agent.session_type == SessionType::Port && !agent.is_forwarding();
-    herald.starting();
+    output.uses_stderr = agent.session_type == SessionType::Port && !agent.is_forwarding();
+    output.starting();
     if agent.session_type != SessionType::Port {
         return Ok(attach(&session, stops).await);
     }
     let carry = async {
         match agent.is_forwarding() {
-            true => forward(session, &changed, route, more, herald, scope).await,
+            true => forward(session, &changed, route, more, output, scope).await,
             false => Ok(carry_stdio(session, route, scope).await),
         }
     };
@@ -82,8 +83,8 @@ async fn open(
     Ok((session, route, (can_call_aws && request.target.is_some()).then_some(more)))
 }
 
-/// Also says whether there are credentials. The token alone may open the session, so neither their lack nor a bad
-/// profile is a failure.
+/// Loads the configuration, and says whether there are credentials. The token alone may open the session, so neither
+/// their lack nor a bad profile is a failure.
 async fn load_aws(settings: Settings, mut may_use_credentials: bool) -> Result<(Aws, bool), Failure> {
     let aws = match Aws::load(settings.clone()).await {
         Ok(aws) => aws,
@@ -104,18 +105,18 @@ async fn forward(
     changed: &Notify,
     route: Route,
     more_sessions: Option<Launcher>,
-    herald: &Herald,
+    output: &PluginOutput,
     scope: &Scope,
 ) -> Result<Ending> {
     os::raise_open_file_limit();
     let listener = listen(&session.agent())?;
-    herald.listening(listener.address());
+    output.listening(listener.address());
 
     // Without smux each connection needs a session of its own, so the CLI's is traded for a pool.
     if let Some(launcher) = more_sessions.filter(|_| session.agent().framing() == Framing::Raw) {
         drop(session);
         let forward = Forward::serve(listener, route, launcher, Duration::ZERO);
-        return announce_first_connection(&forward, herald).await;
+        return announce_first_connection(&forward, output).await;
     }
     let session = Arc::new(session);
     let forward =
@@ -130,15 +131,15 @@ async fn forward(
     };
     tokio::select! {
         biased;
-        never = announce_first_connection(&forward, herald) => never,
+        never = announce_first_connection(&forward, output) => never,
         reason = until_ended => reason,
     }
 }
 
-/// Never returns.
-async fn announce_first_connection<T>(forward: &Forward, herald: &Herald) -> T {
+/// Prints the line for the first connection, and never returns.
+async fn announce_first_connection<T>(forward: &Forward, output: &PluginOutput) -> T {
     forward.first_connection().await;
-    herald.accepted();
+    output.accepted();
     std::future::pending().await
 }
 
@@ -151,11 +152,10 @@ async fn carry_stdio(session: Session, route: Route, scope: &Scope) -> Ending {
 }
 
 async fn attach(session: &Session, stops: &mut StopRequests) -> Ending {
-    let mode = Mode { has_pty: session.agent().session_type == SessionType::Terminal, as_plugin: true };
-    Ending::Ended(match shell::attach(session, mode, stops).await {
-        Ok(shell::Ending::Stopped(_)) => return Ending::Stopped,
-        Ok(shell::Ending::Remote { end: StreamEnd::Lost(end), .. }) => reason(end),
-        Ok(shell::Ending::Remote { end: StreamEnd::Unanswered(reason), .. }) => reason,
+    Ending::Ended(match remote::attach(session, Mode::Plugin, stops).await {
+        Ok(remote::Ending::Stopped(_)) => return Ending::Stopped,
+        Ok(remote::Ending::Remote { end: StreamEnd::Lost(end), .. }) => reason(end),
+        Ok(remote::Ending::Remote { end: StreamEnd::Unanswered(reason), .. }) => reason,
         Ok(_) => None,
         Err(error) => Some(error.to_string()),
     })
@@ -166,7 +166,7 @@ fn reason(end: End) -> Option<String> {
     (!matches!(end, End::Stopped | End::Closed { reason: None, intact: true })).then(|| end.to_string())
 }
 
-fn route(target: String, request: &Request, agent: &Agent) -> Route {
+fn route(target: String, request: &StartRequest, agent: &Agent) -> Route {
     let setting = |name| request.parameter(name).or(agent.property(name));
     let port = setting("portNumber").and_then(|port| port.parse().ok()).unwrap_or_default();
     Route {

@@ -11,6 +11,7 @@ mod writer;
 use std::io::{BufRead, BufReader, IsTerminal, Write};
 use std::sync::OnceLock;
 
+use anyhow::{Context, Result};
 use tracing::Level;
 
 use crate::os;
@@ -41,6 +42,16 @@ pub fn install(level: Level, style: Style) {
     let reporter = REPORTER.get_or_init(|| Reporter::new(level, style));
     // Failing means that a reporter is installed already, which serves as well.
     let _ = tracing::subscriber::set_global_default(reporter);
+}
+
+/// Writes data to stdout, and blocks until it is taken. Unlike `print!`, this doesn't panic when stdout is closed.
+pub fn print(data: impl AsRef<[u8]>) -> Result<()> {
+    let _hidden = hide_footers();
+    if os::outputs_are_joined() {
+        flush();
+    }
+    let mut stdout = std::io::stdout().lock();
+    stdout.write_all(data.as_ref()).and_then(|()| stdout.flush()).context("can't write to stdout")
 }
 
 /// Queues text for stdout as it is. Only the plugin's status lines go there, never data, which can't be dropped.

@@ -4,11 +4,12 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use tracing::warn;
 
-use super::{V1_BETA, tunnel};
+use super::tunnel;
 use crate::aws::{Aws, Role, Settings, eks};
 use crate::cli::GetTokenArgs;
 use crate::commands::print;
 use crate::failure::Kind;
+use crate::kubeconfig::V1_BETA;
 use crate::os::Attached;
 use crate::scope::Scope;
 

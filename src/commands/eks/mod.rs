@@ -6,5 +6,3 @@ mod update_kubeconfig;
 
 pub use get_token::get_token;
 pub use update_kubeconfig::update_kubeconfig;
-
-const V1_BETA: &str = "client.authentication.k8s.io/v1beta1";

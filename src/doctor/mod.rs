@@ -1,4 +1,4 @@
-//! `ssm-tunnel doctor`: the steps of a tunnel, taken one at a time.
+//! Takes the steps of a tunnel one at a time, and prints a line for each.
 
 mod checklist;
 mod session;
@@ -8,53 +8,24 @@ use std::time::Duration;
 use anyhow::Result;
 use humantime::{format_duration, format_rfc3339_seconds};
 
-use super::plan::{DefaultPort, Plan};
 use crate::aws::targets::Target;
 use crate::aws::{Aws, Settings};
 use crate::backoff::retry;
-use crate::cli::{DoctorArgs, SavedArgs};
 use crate::failure::{Failure, Kind};
 use crate::protocol::StreamEnd;
-use crate::saved;
-use crate::scope::Scope;
 use crate::session::{Launcher, Stream};
-use crate::tunnel::{Destination, Route, Transport, Via, Wait};
+use crate::tunnel::{Route, Transport, Via, Wait};
 use checklist::{
     API, CONFIG, CREDENTIALS, DESTINATION, ENDPOINT, IDENTITY, PROXY, REGION, TARGET, WEBSOCKET,
 };
 
-/// A session must name a port, even if nothing will connect to it.
-const PLACEHOLDER_PORT: u16 = 22;
-
-pub async fn run(args: DoctorArgs, settings: Settings, scope: &Scope) -> Result<()> {
-    if let Some(name) = args.saved {
-        let file = saved::File::read(args.config.as_deref())?;
-        return check_saved(file.tunnels(&[name])?.remove(0).args, args.timeout, scope).await;
-    }
-    let DoctorArgs { session: options, remote_host, port, timeout, .. } = args;
-    let aws = check_access(settings, &options.transport()?).await?;
-    if options.node.target.is_none() {
-        return TARGET.skipped("pass --target to check one");
-    }
-    let route = options.route(Destination { host: remote_host, port: port.unwrap_or(PLACEHOLDER_PORT) })?;
-    check_route(route, options.launcher(aws, scope), options.node.wait, port.map(|_| timeout)).await
+/// Prints that there is no target to check.
+pub fn skip_route() -> Result<()> {
+    TARGET.skipped("pass --target to check one")
 }
 
-async fn check_saved(
-    SavedArgs { tunnel, global }: SavedArgs,
-    timeout: Duration,
-    scope: &Scope,
-) -> Result<()> {
-    let (plan, options) = (Plan::new(&tunnel, DefaultPort::Free)?, &tunnel.session);
-    let aws = check_access(global.settings()?, &options.transport()?).await?;
-    for (_, route) in plan.forwards {
-        check_route(route, options.launcher(aws.clone(), scope), options.node.wait, Some(timeout)).await?;
-    }
-    Ok(())
-}
-
-/// The destination is dialled only if there is a `timeout` for it.
-async fn check_route(
+/// Checks the target, the transport, and the destination if there is a `timeout` for it.
+pub async fn check_route(
     route: Route,
     launcher: Launcher,
     wait: Duration,
@@ -72,7 +43,7 @@ async fn check_route(
             if timeout.is_none() {
                 return WEBSOCKET.skipped("pass --port to check it, and the destination");
             }
-            Some(check_tunnel(Route { target: Target::id(instance), ..route.clone() }, launcher).await?)
+            Some(check_websocket(Route { target: Target::id(instance), ..route.clone() }, launcher).await?)
         }
     };
     match stream.zip(timeout) {
@@ -81,8 +52,8 @@ async fn check_route(
     }
 }
 
-/// The steps that need no target.
-async fn check_access(settings: Settings, via: &Via) -> Result<Aws> {
+/// Checks the steps that need no target, from the configuration to the API.
+pub async fn check_access(settings: Settings, via: &Via) -> Result<Aws> {
     let aws = CONFIG.require(Aws::load(settings).await)?;
     CONFIG
         .passed(aws.profile().map_or("no profile is chosen".into(), |name| format!("the profile {name}")))?;
@@ -112,7 +83,7 @@ async fn check_access(settings: Settings, via: &Via) -> Result<Aws> {
     Ok(aws)
 }
 
-/// Returns the instance's id.
+/// Checks the instance and its Instance Connect Endpoint, and returns the instance's id.
 async fn check_instance(
     aws: &Aws,
     target: &Target,
@@ -125,13 +96,13 @@ async fn check_instance(
     Ok(id)
 }
 
-async fn check_tunnel(route: Route, launcher: Launcher) -> Result<Stream> {
+async fn check_websocket(route: Route, launcher: Launcher) -> Result<Stream> {
     let stream = WEBSOCKET.require(Transport::new(route, launcher).open(&Wait::default()).await)?;
     WEBSOCKET.passed("open")?;
     Ok(stream)
 }
 
-/// Neither transport reports that a connection was made, so only a first byte proves it.
+/// Waits for a first byte, which is the only proof of a connection that either transport gives.
 async fn check_destination(stream: Stream, route: &Route, timeout: Duration) -> Result<()> {
     match tokio::time::timeout(timeout, stream.read()).await {
         Ok(Ok(_)) => DESTINATION.passed(format_args!("{route} answered")),

@@ -7,11 +7,12 @@ use anyhow::{Context, Result};
 
 use crate::aws::Settings;
 
+/// The words of a command line, unquoted.
 #[derive(Default)]
 pub struct Arguments(pub Vec<String>);
 
 impl Arguments {
-    /// Repeats `flag` for each value.
+    /// Adds `flag` once for each value.
     pub fn add(&mut self, flag: &str, values: impl IntoIterator<Item = impl ToString>) {
         for value in values.into_iter().map(|value| value.to_string()) {
             // By itself, it would be read as another flag.
@@ -23,7 +24,12 @@ impl Arguments {
         }
     }
 
-    /// `flag` is one of the two spellings of `--role-arn`.
+    /// Adds a flag that takes no value, if it is set.
+    pub fn add_switch(&mut self, flag: &str, is_set: bool) {
+        self.0.extend(is_set.then(|| flag.to_owned()));
+    }
+
+    /// Adds the chain of roles. `flag` is one of the two spellings of `--role-arn`.
     pub fn add_roles(&mut self, flag: &str, settings: &Settings) {
         self.add(flag, settings.roles.iter().map(|role| &role.arn));
         if let Some(role) = settings.roles.last() {
@@ -38,10 +44,11 @@ impl Arguments {
     }
 }
 
-/// A link on the `PATH` is preferred, because package managers keep it through an upgrade and move its target.
+/// The path by which to run this binary. A link on the `PATH` is preferred, because
+/// package managers keep it through an upgrade and move its target.
 pub fn this_binary() -> Result<String> {
     let real = real_path()?;
-    let mut links = places_on_path(env!("CARGO_BIN_NAME")).into_iter();
+    let mut links = which::which_all_global(env!("CARGO_BIN_NAME")).into_iter().flatten();
     let link = links.find(|link| link.is_absolute() && link.canonicalize().is_ok_and(|it| it == real));
     absolute(&link.unwrap_or(real))
 }
@@ -51,12 +58,7 @@ pub fn real_path() -> Result<PathBuf> {
     env::current_exe().and_then(|path| path.canonicalize()).context("can't find this binary")
 }
 
-/// Where a program called `name` is looked for, in order.
-pub fn places_on_path(name: &str) -> Vec<PathBuf> {
-    env::var_os("PATH").iter().flat_map(env::split_paths).map(|folder| folder.join(name)).collect()
-}
-
-/// The other program may run in any folder.
+/// The absolute path as text, since the other program may run in any folder.
 pub fn absolute(path: &Path) -> Result<String> {
     let text = std::path::absolute(path)?.into_os_string().into_string().ok();
     text.with_context(|| format!("{} can't go in a configuration file: it is not UTF-8", path.display()))

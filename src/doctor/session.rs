@@ -16,7 +16,7 @@ use crate::backoff::retry;
 use crate::failure::{Failure, Kind};
 use crate::session::{Grant, Launcher, Origin, Session};
 
-/// Returns the node's id.
+/// Checks that the target's agent is online, and returns the node's id.
 pub async fn check_target(aws: &Aws, target: &Target, wait: Duration) -> Result<String> {
     let finder = Finder::new(aws.clone(), target.clone());
     let id = TARGET.require(retry(wait, || finder.with_node(|id| ready(Ok(id)))).await)?;
@@ -51,7 +51,7 @@ async fn describe_agent(aws: &Aws, id: &str) -> Result<String, Failure> {
     ))
 }
 
-/// Starts a session, and then opens it.
+/// Checks that a session may be started, and then that its websocket opens.
 pub async fn check_opening(launcher: Launcher, request: SessionRequest) -> Result<Session> {
     let document = request.document.clone().unwrap_or_default();
     let ((started, starting), (opened, opening)) = (oneshot::channel(), oneshot::channel());

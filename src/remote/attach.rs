@@ -1,7 +1,5 @@
 //! Joins this process's terminal, or its streams, to a shell or a command on the target.
 
-mod keys;
-
 use std::io;
 use std::pin::pin;
 use std::time::Duration;
@@ -9,37 +7,35 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 
+use super::keys::{Escape, LineEndings};
 use crate::os::{self, RawMode, StopRequest, StopRequests, TerminalChanges};
-use crate::protocol::{Outlet, StreamEnd};
+use crate::protocol::{Outlet, SessionType, StreamEnd};
 use crate::session::{Session, Stream};
-use keys::{Escape, Lines};
 
-/// How long to wait for a first message before taking a session to have no handshake. Input sent ahead of a
-/// handshake is lost, so a session that is sure to speak first, as a shell does with its prompt, gets as long
-/// as the agent itself allows.
-pub const WAIT_IF_IT_SPEAKS_FIRST: Duration = Duration::from_secs(15);
-pub const WAIT_IF_IT_MAY_BE_SILENT: Duration = Duration::from_secs(3);
-
-/// For when there is no terminal to measure: wide, so that little is wrapped.
+/// The size to report when there is no terminal. It is wide, so that little is wrapped.
 const DEFAULT_SIZE: (u16, u16) = (300, 100);
 
 /// How many reads of the keyboard may wait to be sent: 16 MB at the most.
 const READS_AHEAD: usize = 4096;
 
-const INTERRUPT: u8 = 0x03;
+const CTRL_C: u8 = 0x03;
 const INTERRUPT_TIME: Duration = Duration::from_secs(5);
 
-const END_OF_INPUT: u8 = 0x04;
+const CTRL_D: u8 = 0x04;
 const END_OF_INPUT_INTERVAL: Duration = Duration::from_millis(500);
 
-#[derive(Debug, Clone, Copy)]
-pub struct Mode {
-    /// A command with no pty takes no input.
-    pub has_pty: bool,
-    /// AWS's plugin has no `~.`, and puts a command's stderr and exit code on stdout.
-    pub as_plugin: bool,
+/// How a session's input and output are joined to ours.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// Input is sent if the session has a pty, and `~.` leaves.
+    Interactive,
+    /// No input is sent, even if the session is taken for a terminal, as it is while its handshake is late.
+    OutputOnly,
+    /// As AWS's plugin does it: there is no `~.`, and a command's stderr and exit code go to stdout.
+    Plugin,
 }
 
+/// Why [`attach`] returned.
 pub enum Ending {
     Remote {
         end: StreamEnd,
@@ -61,7 +57,7 @@ pub async fn attach(session: &Session, mode: Mode, stops: &mut StopRequests) -> 
         ending = &mut carrying => return ending,
         stop = stops.next() => stop,
     };
-    if stop == StopRequest::INTERRUPT && stream.queue(&[INTERRUPT]) {
+    if stop == StopRequest::INTERRUPT && stream.queue(&[CTRL_C]) {
         tokio::select! {
             _ = carrying => {}
             _ = stops.next() => {}
@@ -73,12 +69,12 @@ pub async fn attach(session: &Session, mode: Mode, stops: &mut StopRequests) -> 
 
 async fn carry(session: &Session, stream: &Stream, mode: Mode) -> io::Result<Ending> {
     crate::report::flushed().await;
-    if !mode.has_pty {
+    if mode == Mode::OutputOnly || session.agent().session_type != SessionType::Terminal {
         return show_output(stream, mode).await;
     }
     let raw = RawMode::enter();
     let input = async {
-        if raw.is_some() { send_keys(stream, !mode.as_plugin).await } else { send_lines(stream).await }
+        if raw.is_some() { send_keys(stream, mode != Mode::Plugin).await } else { send_lines(stream).await }
     };
     tokio::select! {
         biased;
@@ -88,7 +84,7 @@ async fn carry(session: &Session, stream: &Stream, mode: Mode) -> io::Result<End
     }
 }
 
-/// Bytes pass through untouched, so a character split between messages comes out whole.
+/// Copies output until the stream ends. Bytes are not decoded, so a character split between messages stays whole.
 async fn show_output(stream: &Stream, mode: Mode) -> io::Result<Ending> {
     let (mut stdout, mut stderr, mut exit_code) = (tokio::io::stdout(), tokio::io::stderr(), None);
     loop {
@@ -97,7 +93,7 @@ async fn show_output(stream: &Stream, mode: Mode) -> io::Result<Ending> {
             Err(end) => return Ok(Ending::Remote { end, exit_code }),
         };
         let writer: &mut (dyn AsyncWrite + Unpin) = match chunk.outlet {
-            _ if mode.as_plugin => &mut stdout,
+            _ if mode == Mode::Plugin => &mut stdout,
             Outlet::Main => &mut stdout,
             Outlet::Stderr => &mut stderr,
             Outlet::ExitCode => {
@@ -110,7 +106,7 @@ async fn show_output(stream: &Stream, mode: Mode) -> io::Result<Ending> {
     }
 }
 
-/// One that doesn't fit a byte, such as -1 for a killed command or Windows's large ones, must not wrap to 0.
+/// Parses an exit code. One that doesn't fit a byte, such as -1 for a killed command, gives 255 and never wraps to 0.
 fn parse_exit_code(text: &[u8]) -> Option<u8> {
     let number: i64 = str::from_utf8(text).ok()?.rsplit(':').next()?.trim().parse().ok()?;
     Some(number.try_into().unwrap_or(u8::MAX))
@@ -127,7 +123,7 @@ async fn follow_size(session: &Session) -> io::Result<Ending> {
     }
 }
 
-/// Reading runs ahead of sending, because `~.` is wanted most when nothing can be sent.
+/// Sends what is typed. Reading runs ahead of sending, because `~.` is wanted most when nothing can be sent.
 async fn send_keys(stream: &Stream, has_escape: bool) -> io::Result<Ending> {
     let (queue, mut queued) = mpsc::channel::<Vec<u8>>(READS_AHEAD);
     let send = async {
@@ -154,7 +150,7 @@ async fn read_keys(queue: &mpsc::Sender<Vec<u8>>, has_escape: bool) -> io::Resul
 }
 
 async fn send_lines(stream: &Stream) -> io::Result<Ending> {
-    let (mut stdin, mut buffer, mut lines) = (tokio::io::stdin(), [0; 4096], Lines::default());
+    let (mut stdin, mut buffer, mut lines) = (tokio::io::stdin(), [0; 4096], LineEndings::default());
     while let len @ 1.. = stdin.read(&mut buffer).await? {
         stream.write(&lines.as_typed(&buffer[..len])).await;
     }
@@ -162,7 +158,7 @@ async fn send_lines(stream: &Stream) -> io::Result<Ending> {
     // A pty has no lasting end of input. Ctrl-D ends just one read, and is lost if the shell changes the
     // terminal's mode first, so it is repeated until the far end leaves.
     loop {
-        stream.write(&[END_OF_INPUT]).await;
+        stream.write(&[CTRL_D]).await;
         tokio::time::sleep(END_OF_INPUT_INTERVAL).await;
     }
 }

@@ -4,14 +4,14 @@ use std::fmt::Display;
 
 use anyhow::Result;
 
-use crate::commands::print;
 use crate::failure::Failure;
-use crate::report::printable;
+use crate::report::{print, printable};
 
+/// One check, which prints one line.
 #[derive(Clone, Copy)]
 pub struct Step {
     name: &'static str,
-    /// For a failure that brings no hint of its own.
+    /// The advice for a failure that brings no hint of its own.
     fix: &'static str,
 }
 
@@ -33,7 +33,7 @@ impl Step {
         line("ok", self.name, detail)
     }
 
-    /// Nothing is known to be wrong, and nothing was proved.
+    /// Prints that the check found no fault, but proved nothing.
     pub fn unsure(self, detail: impl Display) -> Result<()> {
         line("?", self.name, detail)
     }
@@ -42,7 +42,7 @@ impl Step {
         line("-", self.name, detail)
     }
 
-    /// Prints a failure and its fix, and leaves an error that has the same exit code.
+    /// Passes a success on. A failure is printed with its fix, and becomes an error with the same exit code.
     pub fn require<T>(self, outcome: Result<T, Failure>) -> Result<T> {
         outcome.or_else(|Failure { kind, message, hint }| {
             line("FAIL", self.name, message)?;

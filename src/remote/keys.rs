@@ -1,6 +1,6 @@
 //! The two changes that input undergoes on its way to a pty.
 
-/// ssh's escape: `~.` at the start of a line leaves, and `~~` there is one `~`.
+/// A filter for ssh's escape: `~.` at the start of a line leaves, and `~~` there is one `~`.
 #[derive(Debug, Default, Clone, Copy)]
 pub enum Escape {
     #[default]
@@ -30,14 +30,14 @@ impl Escape {
     }
 }
 
-/// Turns each line ending in piped input into the `\r` that the Enter key sends. Windows takes nothing else,
-/// and a Unix pty turns it back.
+/// A filter that turns each line ending in piped input into the `\r` that the Enter key sends. Windows takes
+/// nothing else, and a Unix pty turns it back.
 #[derive(Debug, Default)]
-pub struct Lines {
+pub struct LineEndings {
     last: Option<u8>,
 }
 
-impl Lines {
+impl LineEndings {
     pub fn as_typed(&mut self, text: &[u8]) -> Vec<u8> {
         let as_key = |&byte: &u8| match (self.last.replace(byte), byte) {
             (Some(b'\r'), b'\n') => None,

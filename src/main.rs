@@ -33,7 +33,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Context as _;
 use clap::Parser as _;
-use dialoguer::console::colors_enabled_stderr;
+use console::colors_enabled_stderr;
 use futures_util::FutureExt as _;
 use tracing::{Level, error};
 

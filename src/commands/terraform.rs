@@ -48,7 +48,7 @@ pub fn install(args: TerraformInstallArgs) -> Result<()> {
     ))
 }
 
-/// As Go spells it.
+/// This platform as Go spells it, such as `linux_amd64`.
 fn platform() -> String {
     let os = std::env::consts::OS.replace("macos", "darwin");
     format!("{os}_{}", std::env::consts::ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64"))

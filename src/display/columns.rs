@@ -1,17 +1,16 @@
 //! Text in columns.
 
-use dialoguer::console::measure_text_width;
+use console::{Alignment, measure_text_width, pad_str};
 
 use crate::report::one_line;
 
-/// Exactly one line for each row, whatever its cells hold.
+/// Aligns cells in columns, with exactly one line for each row, whatever its cells hold.
 pub fn lines<const COLUMNS: usize>(rows: impl IntoIterator<Item = [String; COLUMNS]>) -> Vec<String> {
     let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| one_line(&cell))).collect();
     let widths: [usize; COLUMNS] = std::array::from_fn(|column| {
         rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0)
     });
-    let pad =
-        |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width - measure_text_width(cell) + 2);
+    let pad = |(cell, width): (&String, usize)| pad_str(cell, width + 2, Alignment::Left, None).into_owned();
     rows.iter().map(|row| row.iter().zip(widths).map(pad).collect::<String>().trim_end().to_owned()).collect()
 }
 

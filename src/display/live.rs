@@ -3,24 +3,27 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use console::{Alignment, measure_text_width, pad_str};
+
 use super::span;
 use crate::report::{Colour, Line};
 use crate::tunnel::{Forward, PoolState};
 
+/// The live line of one forward.
 pub struct Row {
     name: Option<String>,
     forward: Arc<Forward>,
-    /// Both ways together, when the rate was last measured.
+    /// The bytes carried both ways, when the rate was last measured.
     bytes: u64,
-    bytes_a_second: u64,
+    bytes_per_second: u64,
 }
 
 impl Row {
     pub fn new(forward: Arc<Forward>) -> Self {
-        Self { name: None, bytes: forward.traffic().total(), bytes_a_second: 0, forward }
+        Self { name: None, bytes: forward.traffic().total(), bytes_per_second: 0, forward }
     }
 
-    /// Starts with the name of the forward's tunnel. Rows that are shown together all have one, or none has.
+    /// Makes a row that starts with its tunnel's name. Rows that are shown together all have one, or none has.
     pub fn named(name: String, forward: Arc<Forward>) -> Self {
         Self { name: Some(name), ..Self::new(forward) }
     }
@@ -31,14 +34,14 @@ impl Row {
 
     pub(super) fn measure(&mut self, elapsed: Duration) {
         let before = std::mem::replace(&mut self.bytes, self.forward.traffic().total());
-        self.bytes_a_second = ((self.bytes - before) as f64 / elapsed.as_secs_f64()).ceil() as u64;
+        self.bytes_per_second = ((self.bytes - before) as f64 / elapsed.as_secs_f64()).ceil() as u64;
     }
 
     pub(super) fn is_idle(&self) -> bool {
-        self.bytes_a_second == 0
+        self.bytes_per_second == 0
     }
 
-    /// The destination is last, since it is the longest and a narrow terminal cuts the end.
+    /// The row's cells. The destination is last, since it is the longest and a narrow terminal cuts the end.
     fn cells(&self) -> Line {
         let (state, colour) = match self.forward.state() {
             PoolState::Ready => ("ready", Colour::Green),
@@ -54,7 +57,7 @@ impl Row {
             span(format!("{} open", self.forward.connections().open), None),
             span(format!("↑ {:6}", size(traffic.sent())), None),
             span(format!("↓ {:6}", size(traffic.received())), None),
-            span(format!("{:>6}/s", size(self.bytes_a_second)), self.is_idle().then_some(Colour::Faint)),
+            span(format!("{:>6}/s", size(self.bytes_per_second)), self.is_idle().then_some(Colour::Faint)),
             span(self.forward.route().to_string(), Some(Colour::Faint)),
         ];
         self.name.iter().map(|name| span(name, None)).chain(cells).collect()
@@ -65,15 +68,15 @@ pub fn lines(rows: &[Row]) -> Vec<Line> {
     let mut lines: Vec<_> = rows.iter().map(Row::cells).collect();
     let padded_columns = lines.first().map_or(0, |line| line.len() - 1);
     for column in 0..padded_columns {
-        let width = lines.iter().map(|line| line[column].text.chars().count()).max().unwrap_or(0);
+        let width = lines.iter().map(|line| measure_text_width(&line[column].text)).max().unwrap_or(0);
         for line in &mut lines {
-            line[column].text = format!("{:width$}  ", line[column].text);
+            line[column].text = pad_str(&line[column].text, width + 2, Alignment::Left, None).into();
         }
     }
     lines
 }
 
-/// In six columns at most.
+/// Formats a number of bytes in six columns at most.
 fn size(bytes: u64) -> String {
     let mut amount = bytes as f64;
     for unit in ["B", "kB", "MB", "GB", "TB", "PB"] {

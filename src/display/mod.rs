@@ -44,10 +44,10 @@ pub async fn while_connecting<T>(text: &str, work: impl Future<Output = T>) -> T
     }
 }
 
-/// Never returns. Dropping it takes the lines away.
+/// Keeps a live line on the terminal for each row, until it is dropped. It never returns.
 pub async fn show<T>(mut rows: Vec<Row>) -> T {
     let Some(mut view) = View::open().filter(|_| !rows.is_empty()) else { return pending().await };
-    let Ok(mut disturbances) = TerminalChanges::watch() else {
+    let Ok(mut terminal_changes) = TerminalChanges::watch() else {
         return pending().await;
     };
     loop {
@@ -55,7 +55,7 @@ pub async fn show<T>(mut rows: Vec<Row>) -> T {
         if rows.iter().all(Row::is_idle) {
             tokio::select! {
                 _ = select_all(rows.iter().map(|row| Box::pin(row.changed()))) => {}
-                _ = disturbances.next() => view.shown.clear(),
+                _ = terminal_changes.next() => view.shown.clear(),
             }
             view.draw(live::lines(&rows));
         }
@@ -65,6 +65,7 @@ pub async fn show<T>(mut rows: Vec<Row>) -> T {
     }
 }
 
+/// A footer that is redrawn only when its lines change.
 struct View {
     footer: Footer,
     shown: Vec<Line>,
@@ -75,7 +76,7 @@ impl View {
         let is_wanted = std::io::stderr().is_terminal()
             && os::variable("TERM").is_some_and(|name| name != "dumb")
             && LevelFilter::current() >= LevelFilter::INFO;
-        is_wanted.then(|| Self { footer: Footer::new(os::room_to_draw), shown: Vec::new() })
+        is_wanted.then(|| Self { footer: Footer::new(), shown: Vec::new() })
     }
 
     fn draw(&mut self, lines: Vec<Line>) {

@@ -3,8 +3,8 @@
 use std::io::{self, ErrorKind};
 
 use anyhow::{Context, Result, bail};
+use console::{Term, truncate_str};
 use dialoguer::FuzzySelect;
-use dialoguer::console::{Term, truncate_str};
 
 use super::columns;
 use crate::aws::{Aws, Settings};

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::yaml::{Content, Node};
 
+/// A kubeconfig's text, and the tree that it reads as.
 pub struct Document {
     text: String,
     root: Node,
@@ -96,10 +97,10 @@ impl Document {
             Some(root) => (root, edited),
             None => {
                 self.was_reformatted |= !self.is_json;
-                let afresh = if self.is_json { wanted.to_json() } else { yaml.clone() };
+                let rewritten = if self.is_json { wanted.to_json() } else { yaml.clone() };
                 let root =
-                    read(&afresh).ok_or_else(|| anyhow::anyhow!("it can't be rewritten faithfully"))?;
-                (root, afresh + "\n")
+                    read(&rewritten).ok_or_else(|| anyhow::anyhow!("it can't be rewritten faithfully"))?;
+                (root, rewritten + "\n")
             }
         };
         Ok(())
@@ -112,7 +113,7 @@ impl Document {
         Some(self.without_trailing_comments(start..end))
     }
 
-    /// Those belong to whatever comes next.
+    /// Leaves out trailing comments, which describe the next entry.
     fn without_trailing_comments(&self, range: Range<usize>) -> Range<usize> {
         let lines: Vec<_> = self.text.lines().skip(range.start).take(range.len()).map(str::trim).collect();
         let last =
@@ -120,11 +121,11 @@ impl Document {
         range.start..range.start + last.map_or(0, |last| last + 1)
     }
 
-    /// The text with `new` at `place`, indented as the line `like` is.
-    fn spliced(&self, place: Range<usize>, like: usize, new: &str) -> String {
+    /// The text with `new` at `place`, indented as the line `indent_like` is.
+    fn spliced(&self, place: Range<usize>, indent_like: usize, new: &str) -> String {
         let ending = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
         let indent: String =
-            self.text.lines().nth(like).unwrap_or("").chars().take_while(|&it| it == ' ').collect();
+            self.text.lines().nth(indent_like).unwrap_or("").chars().take_while(|&it| it == ' ').collect();
         let before = self.text.lines().take(place.start).map(|line| format!("{line}{ending}"));
         let after = self.text.lines().skip(place.end).map(|line| format!("{line}{ending}"));
         before.chain(new.lines().map(|line| format!("{indent}{line}{ending}"))).chain(after).collect()

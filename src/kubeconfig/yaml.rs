@@ -8,13 +8,13 @@ use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 use serde_json::Value;
 
 const MAX_DEPTH: usize = 64;
-/// Aliases of aliases can make a small file enormous.
+/// The most nodes that aliases may expand to. Aliases of aliases can make a small file enormous.
 const MAX_NODES: usize = 1_000_000;
 
 #[derive(Debug, Clone)]
 pub struct Node {
     pub content: Content,
-    /// Where it starts in the text that it was read from, counting from 0.
+    /// The line on which the node starts in its source, counting from 0.
     pub line: usize,
     tag: Option<String>,
 }
@@ -29,7 +29,7 @@ pub enum Content {
 }
 
 impl Node {
-    /// `None` if there is nothing but comments. Aliases are replaced with what they stand for.
+    /// Parses one document and expands its aliases. Gives `None` if there is nothing but comments.
     pub fn parse(text: &str) -> Result<Option<Self>> {
         let mut reader = Reader { parser: Parser::new_from_str(text), anchors: HashMap::new(), nodes: 0 };
         let mut documents = Vec::new();
@@ -60,7 +60,7 @@ impl Node {
         matches!(&self.content, Content::Plain(text) if ["", "~", "null", "Null", "NULL"].contains(&&**text))
     }
 
-    /// In block style, laid out as kubectl does.
+    /// Writes the tree in block style, laid out as kubectl does.
     pub fn to_yaml(&self) -> String {
         let tag = self.tag.as_ref().map(|tag| format!("{tag} ")).unwrap_or_default();
         let pair = |(key, value): &(Self, Self)| {
@@ -85,7 +85,7 @@ impl Node {
         }
     }
 
-    /// Only for a tree that was read from JSON.
+    /// Writes the tree as JSON, which is valid only if it was read from JSON.
     pub fn to_json(&self) -> String {
         let enclose = |open, inside: String, close| match inside.as_str() {
             "" => format!("{open}{close}"),
@@ -122,13 +122,13 @@ impl From<Value> for Node {
 
 struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
-    /// Each with the number of nodes in it.
+    /// The anchored nodes, each with the number of nodes in it.
     anchors: HashMap<usize, (Node, usize)>,
     nodes: usize,
 }
 
 impl Reader<'_> {
-    /// `None` at the end of a list, a map or the text.
+    /// Reads the next node, or gives `None` at the end of a list, a map or the text.
     fn node(&mut self, depth: usize) -> Result<Option<Node>> {
         ensure!(depth < MAX_DEPTH, "it is nested too deeply");
         let Some((event, span)) = self.parser.next().transpose()? else { return Ok(None) };
@@ -164,7 +164,7 @@ impl Reader<'_> {
             }
         };
         self.nodes += 1;
-        let node = Node { content, line, tag: tag.as_deref().map(spelled_out) };
+        let node = Node { content, line, tag: tag.as_deref().map(verbatim_tag) };
         if anchor != 0 {
             self.anchors.insert(anchor, (node.clone(), self.nodes - nodes_before));
         }
@@ -172,11 +172,11 @@ impl Reader<'_> {
     }
 }
 
-fn spelled_out(tag: &Tag) -> String {
+fn verbatim_tag(tag: &Tag) -> String {
     format!("!<{}{}>", tag.handle, tag.suffix)
 }
 
-/// Whether it is a string, and this very one, in every version of YAML.
+/// Whether `text`, unquoted, reads as the same string in every version of YAML.
 fn needs_no_quotes(text: &str) -> bool {
     const KEYWORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
     text.strip_prefix("--")
@@ -187,7 +187,7 @@ fn needs_no_quotes(text: &str) -> bool {
         && !KEYWORDS.iter().any(|keyword| text.eq_ignore_ascii_case(keyword))
 }
 
-/// Good as both JSON and YAML, which refuses or folds some characters that JSON leaves bare.
+/// Quotes a string for both JSON and YAML, which refuses or folds some characters that JSON leaves bare.
 fn quoted(text: &str) -> String {
     let escape = |character: char| match character {
         '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {

@@ -12,18 +12,19 @@ use super::{StopRequest, StopRequests, restore_open_file_limit};
 const KEYBOARD_SIGNALS: [i32; 2] = [libc::SIGINT, libc::SIGQUIT];
 
 /// Whether the latest keyboard signal really came from the keyboard, and not from `kill`.
-static WAS_TYPED: AtomicBool = AtomicBool::new(false);
+static CAME_FROM_KEYBOARD: AtomicBool = AtomicBool::new(false);
 
-/// Returns the command's exit status, or as a shell does, 128 and the number of the signal that killed it.
-pub async fn run_child(mut command: Command, signals: &mut StopRequests) -> io::Result<u8> {
+/// Runs a command, passing requests to stop on to it, and returns its exit status. As in a shell, that is 128
+/// plus the number of the signal that killed it, if one did.
+pub async fn run_child(mut command: Command, stops: &mut StopRequests) -> io::Result<u8> {
     // On a terminal the command must stay in our group to read from it. Elsewhere it gets its own, since we
     // can't tell a signal sent to us from one sent to the whole group.
     let shares_our_group = super::terminal::open().is_ok();
     if shares_our_group {
-        note_typed_signals()?;
+        watch_keyboard_signals()?;
     } else {
         command.process_group(0);
-        die_with_us(&mut command);
+        terminate_on_parent_death(&mut command);
     }
     restore_open_file_limit(&mut command);
     let mut child = tokio::process::Command::from(command).spawn()?;
@@ -35,10 +36,10 @@ pub async fn run_child(mut command: Command, signals: &mut StopRequests) -> io::
                 let killed = status.signal().map(|signal| StopRequest(signal).exit_code());
                 return Ok(killed.unwrap_or(status.code().unwrap_or_default() as u8));
             }
-            signal = signals.next() => signal,
+            signal = stops.next() => signal,
         };
         let receiver = match (KEYBOARD_SIGNALS.contains(&signal), shares_our_group) {
-            (true, true) if WAS_TYPED.load(Ordering::Relaxed) => continue,
+            (true, true) if CAME_FROM_KEYBOARD.load(Ordering::Relaxed) => continue,
             (true, false) => -id,
             _ => id,
         };
@@ -47,20 +48,20 @@ pub async fn run_child(mut command: Command, signals: &mut StopRequests) -> io::
     }
 }
 
-fn note_typed_signals() -> io::Result<()> {
+fn watch_keyboard_signals() -> io::Result<()> {
     for signal in KEYBOARD_SIGNALS {
         // SAFETY: the handler only reads its argument and stores to an atomic, which is safe in a signal handler.
         unsafe {
             signal_hook_registry::register_sigaction(signal, |info| {
-                WAS_TYPED.store(info.si_pid() == 0, Ordering::Relaxed);
+                CAME_FROM_KEYBOARD.store(info.si_pid() == 0, Ordering::Relaxed);
             })?;
         }
     }
     Ok(())
 }
 
-/// Outside our group, the command would outlive a SIGKILL that was meant for both of us.
-fn die_with_us(#[allow(unused)] command: &mut Command) {
+/// Has the command terminated when we die. Outside our group, it would outlive a SIGKILL meant for both.
+fn terminate_on_parent_death(#[allow(unused)] command: &mut Command) {
     #[cfg(target_os = "linux")]
     // SAFETY: `prctl` is one system call, which is safe between fork and exec.
     unsafe {

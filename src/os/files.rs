@@ -49,7 +49,7 @@ pub fn lock_file(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-/// As [`lock_file`], for a folder that exists. Gives `None` where that can't be locked.
+/// Waits for the exclusive lock on a folder that exists. Gives `None` where that can't be locked.
 pub fn lock_folder(path: &Path) -> Option<File> {
     File::open(path).ok().filter(|folder| folder.lock().is_ok())
 }
@@ -66,8 +66,17 @@ pub fn own_folder(variable: &str, default: &str) -> Option<PathBuf> {
     Some(chosen.or_else(|| Some(std::env::home_dir()?.join(default)))?.join("ssm-tunnel"))
 }
 
+/// Replaces a leading `~` with the home folder, if there is one.
 pub fn expand_home(path: &str) -> PathBuf {
-    path.strip_prefix("~/")
-        .zip(std::env::home_dir())
-        .map_or_else(|| path.into(), |(rest, home)| home.join(rest))
+    let expanded =
+        Path::new(path).strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    expanded.unwrap_or_else(|| path.into())
+}
+
+/// Replaces `$NAME` and `${NAME}` where they are set, and then a leading `~`. It is for a path that no shell has
+/// seen, such as one from a kubeconfig's `env`.
+pub fn expand_path(path: &str) -> PathBuf {
+    // The library would take `$$` for an escape, which the AWS CLI doesn't.
+    let parts = path.split("$$").map(|part| shellexpand::env_with_context_no_errors(part, super::variable));
+    expand_home(&parts.collect::<Vec<_>>().join("$$"))
 }

@@ -1,12 +1,12 @@
-//! Files that say that their process is alive. The kernel drops a lock however its holder ends, and a lock,
-//! unlike a process id, never passes to a stranger.
+//! Lock files, which show that a process is alive. The kernel drops a lock however its holder ends, and a lock,
+//! unlike a process id, is never reused by another.
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-/// Removed when it is dropped.
+/// An exclusively locked file, which is removed when it is dropped.
 #[derive(Debug)]
 pub struct LockFile {
     path: PathBuf,
@@ -14,17 +14,17 @@ pub struct LockFile {
 }
 
 impl LockFile {
-    /// Gives an empty file, or `None` if another holds it.
+    /// Locks and empties the file, or gives `None` if another process holds it.
     pub fn acquire(path: &Path) -> io::Result<Option<Self>> {
         loop {
             let file = append_privately(path)?;
-            if succeeded(file.try_lock())? {
+            if got_lock(file.try_lock())? {
                 // The last holder may have removed it since it was opened.
                 if file.metadata()?.nlink() > 0 && path.exists() {
                     file.set_len(0)?;
                     return Ok(Some(Self { path: path.to_owned(), file }));
                 }
-            } else if !succeeded(file.try_lock_shared())? {
+            } else if !got_lock(file.try_lock_shared())? {
                 return Ok(None);
             }
             // Otherwise the lock was only that of `is_held`, which lasts for a moment.
@@ -47,7 +47,7 @@ impl Drop for LockFile {
     }
 }
 
-fn succeeded(attempt: Result<(), TryLockError>) -> io::Result<bool> {
+fn got_lock(attempt: Result<(), TryLockError>) -> io::Result<bool> {
     match attempt {
         Ok(()) => Ok(true),
         Err(TryLockError::WouldBlock) => Ok(false),

@@ -23,7 +23,8 @@ pub use channel::{Channel, ChannelListener, connect_channel};
 pub use child::run_child;
 pub use detach::{Attached, fork_for_background};
 pub use files::{
-    Access, expand_home, is_ours, link_atomically, lock_file, lock_folder, own_folder, write_atomically,
+    Access, expand_home, expand_path, is_ours, link_atomically, lock_file, lock_folder, own_folder,
+    write_atomically,
 };
 pub use lock_file::{LockFile, append_privately, make_private_folder};
 pub use open_files::{open_file_limit, raise_open_file_limit, restore_open_file_limit};
@@ -32,7 +33,7 @@ pub use process::{Process, ProcessId, ancestors, parent_id, process_exited};
 pub use socket::set_low_water_mark;
 pub use stop::{StopRequest, StopRequests};
 pub use terminal::{
-    RawMode, TerminalChanges, is_interactive, room_to_draw, stderr_is_raw, terminal_as_input,
+    RawMode, TerminalChanges, drawable_size, is_interactive, stderr_is_raw, terminal_as_input,
     terminal_for_prompt, terminal_size,
 };
 pub use wake::wake_ups;
@@ -50,7 +51,7 @@ pub fn map_text(argument: &OsStr, rewrite: impl Fn(&str) -> String) -> OsString 
     )
 }
 
-/// Tells apart machines and containers that share a home folder, but not their loopback addresses.
+/// An id for this network namespace. Machines and containers may share a home folder, but not their loopback.
 pub fn network_namespace() -> impl std::hash::Hash {
     (std::fs::read("/proc/sys/kernel/random/boot_id").ok(), std::fs::read_link("/proc/self/ns/net").ok())
 }

@@ -6,6 +6,7 @@ use nix::errno::Errno;
 use nix::sys::signal::kill;
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 /// The id of a process, which is stored as a number.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -13,11 +14,11 @@ pub struct ProcessId(u32);
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
+/// A running process.
 #[derive(Debug)]
 pub struct Process {
     pub id: ProcessId,
     pub name: String,
-    parent: ProcessId,
 }
 
 pub fn parent_id() -> ProcessId {
@@ -26,30 +27,20 @@ pub fn parent_id() -> ProcessId {
 
 /// Our parent, its parent, and so on.
 pub fn ancestors() -> impl Iterator<Item = Process> {
-    std::iter::successors(describe(parent_id()), |process| describe(process.parent))
-}
-
-#[cfg(target_os = "linux")]
-fn describe(id: ProcessId) -> Option<Process> {
-    // "ID (NAME) STATE PARENT ...", where the name may hold anything.
-    let stat = String::from_utf8_lossy(&std::fs::read(format!("/proc/{}/stat", id.0)).ok()?).into_owned();
-    let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
-    Some(Process { id, name: name.into(), parent: ProcessId(rest.split_whitespace().nth(1)?.parse().ok()?) })
-}
-
-#[cfg(not(target_os = "linux"))]
-fn describe(id: ProcessId) -> Option<Process> {
-    let mut ps = std::process::Command::new("/bin/ps");
-    let output = ps.args(["-c", "-o", "ppid=,comm=", "-p", &id.0.to_string()]).output().ok()?;
-    let line = String::from_utf8_lossy(&output.stdout).into_owned();
-    let (parent, name) = line.trim().split_once(' ').filter(|_| id.0 > 0)?;
-    Some(Process { id, name: name.trim().into(), parent: ProcessId(parent.parse().ok()?) })
+    let (mut system, mut next) = (System::new().ok(), Some(sysinfo::Pid::from_u32(parent_id().0)));
+    std::iter::from_fn(move || {
+        let (system, id, details) = (system.as_mut()?, next?, ProcessRefreshKind::nothing().without_tasks());
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), false, details);
+        let process = system.process(id)?;
+        next = process.parent();
+        Some(Process { id: ProcessId(id.as_u32()), name: process.name().display().to_string() })
+    })
 }
 
 /// Waits for a process to exit. It need not be a child.
 pub async fn process_exited(id: ProcessId) {
     #[cfg(target_os = "linux")]
-    if watch_descriptor(id).await.is_ok() {
+    if wait_on_pidfd(id).await.is_ok() {
         return;
     }
     while kill(Pid::from_raw(id.0.cast_signed()), None) != Err(Errno::ESRCH) {
@@ -57,9 +48,9 @@ pub async fn process_exited(id: ProcessId) {
     }
 }
 
-/// Unlike polling, this is not fooled by a zombie or by an id that is used again. It needs Linux 5.3.
+/// Waits on a pidfd, which needs Linux 5.3. Unlike polling, it is not misled by a zombie or a reused id.
 #[cfg(target_os = "linux")]
-async fn watch_descriptor(id: ProcessId) -> std::io::Result<()> {
+async fn wait_on_pidfd(id: ProcessId) -> std::io::Result<()> {
     use std::os::fd::{FromRawFd, OwnedFd};
 
     use tokio::io::{Interest, unix::AsyncFd};

@@ -2,7 +2,7 @@
 
 use std::os::fd::AsRawFd;
 
-/// Has the kernel report a socket as readable only once this many `bytes` have come. Only Linux lets a smaller
+/// Sets `SO_RCVLOWAT`, so that a socket is readable only once `bytes` have come. Only Linux lets a smaller
 /// amount be read all the same, so elsewhere this does nothing. It only saves work, so it can't fail.
 pub fn set_low_water_mark(socket: &impl AsRawFd, bytes: u16) {
     if cfg!(target_os = "linux") {

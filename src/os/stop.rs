@@ -25,7 +25,7 @@ impl StopRequests {
             .chain([libc::SIGIO, libc::SIGPWR, libc::SIGSTKFLT])
             .chain(libc::SIGRTMIN()..=libc::SIGRTMAX());
         // Under `nohup`, the user has asked for the tunnel to outlive the terminal. A shell ignores the first two
-        // for any job in the background, which is no such wish.
+        // for any job in the background, which implies no such request.
         Signals::watch([SIGINT, SIGQUIT, SIGTERM].into_iter().chain(others.filter(|&it| !is_ignored(it))))
             .map(Self)
     }
@@ -38,7 +38,7 @@ impl StopRequests {
 impl StopRequest {
     /// Ctrl-C.
     pub const INTERRUPT: Self = Self(SIGINT);
-    /// What ends most programs whose output is no longer being read.
+    /// The closing of stdout by its reader, which ends most programs.
     pub const OUTPUT_CLOSED: Self = Self(libc::SIGPIPE);
 
     /// Whether this is one of the usual ways to stop a program that runs until it is stopped.

@@ -18,9 +18,9 @@ pub(super) fn open() -> io::Result<File> {
     File::options().read(true).write(true).open("/dev/tty")
 }
 
-/// Opens the terminal for a question and its answer, if there is one and it is [ours](is_ours).
+/// Opens the terminal for a question and its answer, if there is one and it is [available](is_available).
 pub fn terminal_for_prompt() -> Option<impl Read + Write> {
-    open().ok().filter(|it| is_ours(it))
+    open().ok().filter(|it| is_available(it))
 }
 
 /// Returns the terminal as a child's stdin, or an empty stdin if there is none.
@@ -33,34 +33,34 @@ pub fn stderr_is_raw() -> bool {
     OUTPUT_IS_RAW.load(Ordering::Relaxed) && io::stderr().is_terminal()
 }
 
-/// Not if we are in the background, or if a program such as ssh has put it in raw mode for its own use.
-fn is_ours(terminal: impl AsFd) -> bool {
+/// Whether we may use the terminal: we are in the foreground, and no program such as ssh has put it in raw mode.
+fn is_available(terminal: impl AsFd) -> bool {
     tcgetpgrp(&terminal) == Ok(getpgrp())
         && tcgetattr(&terminal).is_ok_and(|settings| settings.local_flags.contains(LocalFlags::ICANON))
 }
 
-/// The columns and rows, if stderr is a terminal that is [ours](is_ours).
-pub fn room_to_draw() -> Option<(u16, u16)> {
-    is_ours(io::stderr()).then(|| terminal_size().unwrap_or((80, 24)))
+/// The columns and rows, if stderr is a terminal that is [available](is_available).
+pub fn drawable_size() -> Option<(u16, u16)> {
+    is_available(io::stderr()).then(|| terminal_size().unwrap_or((80, 24)))
 }
 
-/// Whether stdin and stderr are both a terminal that is [ours](is_ours).
+/// Whether stdin and stderr are both a terminal that is [available](is_available).
 pub fn is_interactive() -> bool {
-    is_ours(io::stdin()) && is_ours(io::stderr())
+    is_available(io::stdin()) && is_available(io::stderr())
 }
 
-/// While this lives, every key on stdin reaches us as it is typed, Ctrl-C included.
+/// A guard for raw mode, in which every key on stdin reaches us as it is typed, Ctrl-C included.
 pub struct RawMode {
     before: Termios,
 }
 
 impl RawMode {
-    /// Gives `None` if stdin is not a terminal.
+    /// Makes input and output raw, or gives `None` if stdin is not a terminal.
     pub fn enter() -> Option<Self> {
         Self::with(cfmakeraw).inspect(|_| OUTPUT_IS_RAW.store(true, Ordering::Relaxed))
     }
 
-    /// Leaves output as it is, so that a newline still returns to the first column.
+    /// Makes only input raw, so that a newline still returns to the first column.
     pub fn for_input() -> Option<Self> {
         Self::with(|raw| raw.local_flags.remove(LocalFlags::ICANON | LocalFlags::ECHO | LocalFlags::ISIG))
     }
@@ -84,13 +84,7 @@ impl Drop for RawMode {
 
 /// The columns and rows of the terminal that any of our streams is on.
 pub fn terminal_size() -> Option<(u16, u16)> {
-    [libc::STDOUT_FILENO, libc::STDERR_FILENO, libc::STDIN_FILENO].into_iter().find_map(|stream| {
-        let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
-        // SAFETY: the request writes one `winsize`, or fails.
-        let is_known =
-            unsafe { libc::ioctl(stream, libc::TIOCGWINSZ, &raw mut size) } == 0 && size.ws_col > 0;
-        is_known.then_some((size.ws_col, size.ws_row))
-    })
+    terminal_size::terminal_size().map(|(columns, rows)| (columns.0, rows.0))
 }
 
 /// A watch on the terminal being resized, or handed back to us after Ctrl-Z.

@@ -9,7 +9,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tracing::debug;
 
-/// Changes each time we wake. It may also change when the clock is set, which costs one ping.
+/// Returns a channel that changes each time we wake. Setting the clock may change it too, which costs one ping.
 pub fn wake_ups() -> watch::Receiver<()> {
     static WAKE_UPS: OnceLock<watch::Sender<()>> = OnceLock::new();
     WAKE_UPS
@@ -35,7 +35,7 @@ async fn watch_for_continue(woke: impl Fn()) -> io::Result<()> {
     Ok(())
 }
 
-/// Linux cancels a timer like this one whenever the wall clock jumps, as it does on waking.
+/// Calls `woke` whenever the wall clock jumps, as it does on waking. Linux then cancels a timer like this one.
 #[cfg(target_os = "linux")]
 async fn watch_the_clock(woke: impl Fn()) -> io::Result<()> {
     use std::os::fd::AsFd;
@@ -59,7 +59,7 @@ async fn watch_the_clock(woke: impl Fn()) -> io::Result<()> {
     }
 }
 
-/// Elsewhere, sleep shows only as the wall clock running ahead of a timer.
+/// Calls `woke` whenever the wall clock runs ahead of a timer, which off Linux is the only sign of sleep.
 #[cfg(not(target_os = "linux"))]
 async fn watch_the_clock(woke: impl Fn()) -> io::Result<()> {
     const TICK: std::time::Duration = std::time::Duration::from_secs(2);

@@ -9,26 +9,27 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::printable;
 use super::writer::Writer;
+use crate::os;
 
 const ERASE: &str = "\r\x1b[J";
-/// Wide characters make a line longer than its count, and a line that wrapped would misplace the cursor.
+/// Turns wrapping off. A terminal may draw a line wider than we measured, and a wrap would misplace the cursor.
 const NO_WRAP: &str = "\x1b[?7l";
 const WRAP: &str = "\x1b[?7h";
 
 static SCREEN: Mutex<Screen> = Mutex::new(Screen {
     footers: BTreeMap::new(),
-    room: || None,
-    interruptions: 0,
+    hidden_by: 0,
     is_drawn: false,
     has_changed: false,
     may_be_mid_line: false,
 });
 
-/// Its lines show until it is dropped, below those of any older footer.
+/// A group of lines that show until it is dropped, below those of any older footer.
 pub struct Footer(usize);
 
 pub type Line = Vec<Span>;
 
+/// A run of text in one colour.
 #[derive(Clone, PartialEq)]
 pub struct Span {
     pub text: String,
@@ -42,27 +43,23 @@ pub enum Colour {
     Yellow = 33,
 }
 
-/// The terminal's columns and rows, or `None` while it isn't ours to draw on.
-type Room = fn() -> Option<(u16, u16)>;
-
-/// See [`hide_footers`].
-pub struct Hidden(());
+/// The guard that [`hide_footers`] returns.
+pub struct HiddenFooters(());
 
 struct Screen {
     footers: BTreeMap<usize, Vec<Line>>,
-    room: Room,
-    interruptions: usize,
+    /// The number of [`HiddenFooters`] that are alive.
+    hidden_by: usize,
     is_drawn: bool,
     has_changed: bool,
     may_be_mid_line: bool,
 }
 
 impl Footer {
-    pub fn new(room: Room) -> Self {
+    pub fn new() -> Self {
         let mut screen = screen();
         let id = screen.footers.last_key_value().map_or(0, |(last, _)| last + 1);
         screen.footers.insert(id, Vec::new());
-        screen.room = room;
         Self(id)
     }
 
@@ -83,17 +80,17 @@ impl Drop for Footer {
 
 /// Leaves the terminal to a prompt, another program or stdout, from the next flush until the result is dropped.
 #[must_use]
-pub fn hide_footers() -> Hidden {
+pub fn hide_footers() -> HiddenFooters {
     let mut screen = screen();
-    screen.interruptions += 1;
+    screen.hidden_by += 1;
     redraw(screen);
-    Hidden(())
+    HiddenFooters(())
 }
 
-impl Drop for Hidden {
+impl Drop for HiddenFooters {
     fn drop(&mut self) {
         let mut screen = screen();
-        screen.interruptions -= 1;
+        screen.hidden_by -= 1;
         screen.may_be_mid_line = true;
         redraw(screen);
     }
@@ -103,8 +100,7 @@ impl Drop for Hidden {
 /// the write, so a terminal that was stopped gets only the latest footers. Those wait for `stderr`'s last line,
 /// so that they never show ahead of one that was logged before them.
 pub(super) fn around(text: &str, stderr: &Writer) -> String {
-    let mut screen = screen();
-    screen.around(text, stderr.has_more_lines())
+    screen().around(text, stderr.has_more_lines())
 }
 
 fn redraw(mut screen: MutexGuard<'_, Screen>) {
@@ -121,15 +117,16 @@ fn screen() -> MutexGuard<'static, Screen> {
 }
 
 impl Screen {
-    /// One string for one write, so that nothing flickers.
+    /// Returns the erasure, `text` and the footers as one string for one write, so that nothing flickers.
     fn around(&mut self, text: &str, more_follow: bool) -> String {
         // A line that was queued earlier may have brought the change with it.
         if !std::mem::take(&mut self.has_changed) && text.is_empty() {
             return String::new();
         }
-        let (was_drawn, room) = (std::mem::take(&mut self.is_drawn), (self.room)());
-        let mut output = if was_drawn && room.is_some() { ERASE } else { "" }.to_owned() + text;
-        if let Some((columns, rows)) = room.filter(|_| self.interruptions == 0 && !more_follow) {
+        let was_drawn = std::mem::take(&mut self.is_drawn);
+        let size = (was_drawn || !self.footers.is_empty()).then(os::drawable_size).flatten();
+        let mut output = if was_drawn && size.is_some() { ERASE } else { "" }.to_owned() + text;
+        if let Some((columns, rows)) = size.filter(|_| self.hidden_by == 0 && !more_follow) {
             output += &self.draw(columns.into(), rows.into());
         }
         output
@@ -148,18 +145,11 @@ impl Screen {
     }
 }
 
-/// A cut is marked, because half of an id or a number looks like a whole one.
+/// Colours a line and cuts it to fit. A cut is marked, because half of an id or a number looks like a whole one.
 fn render(line: &Line, columns: usize) -> String {
-    let text_of = |span: &Span| printable(&span.text).replace(['\n', '\t'], " ");
-    let is_cut = line.iter().map(|span| text_of(span).chars().count()).sum::<usize>() > columns;
-    let mut left = columns.saturating_sub(is_cut.into());
     let render_span = |span: &Span| {
-        let text: String = text_of(span).chars().take(left).collect();
-        left -= text.chars().count();
-        match span.colour {
-            Some(colour) => format!("\x1b[{}m{text}\x1b[0m", colour as u8),
-            None => text,
-        }
+        let text = printable(&span.text).replace(['\n', '\t'], " ");
+        span.colour.map(|colour| format!("\x1b[{}m{text}\x1b[0m", colour as u8)).unwrap_or(text)
     };
-    line.iter().map(render_span).collect::<String>() + if is_cut { "…" } else { "" }
+    console::truncate_str(&line.iter().map(render_span).collect::<String>(), columns, "…").into_owned()
 }

@@ -21,10 +21,11 @@ use writer::{Priority, Writer};
 
 static REPORTER: OnceLock<Reporter> = OnceLock::new();
 
+/// The format of log lines.
 #[derive(Clone, Copy)]
 pub enum Style {
     Plain,
-    /// Terraform copies a provider's stderr into its log, and reads each line's level from its start.
+    /// One line for each event, starting with its level, as Terraform reads a provider's stderr into its log.
     Terraform,
 }
 
@@ -74,7 +75,7 @@ pub fn flush() -> bool {
     writers().filter(|writer| !writer.flush()).count() == 0
 }
 
-/// As [`flush`], while the runtime goes on.
+/// Waits for a [`flush`] without blocking the runtime.
 pub async fn flushed() -> bool {
     writers().all(Writer::is_idle) || tokio::task::spawn_blocking(flush).await.unwrap_or_default()
 }
@@ -84,7 +85,7 @@ pub fn stderr_was_replaced() {
     REPORTER.get().inspect(|it| it.stderr.restart());
 }
 
-/// Says what has been left out, and flushes. Call this before the process exits.
+/// Prints the counts of suppressed lines, and flushes. Call this before the process exits.
 pub fn finish() {
     REPORTER.get().inspect(|it| it.summarise_all());
     flush();
@@ -124,7 +125,7 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
-/// As [`printable`], for text that must not break its line, or turn the rest of it around.
+/// Makes text [`printable`], and also spells out line breaks and characters that change its direction.
 pub fn one_line(text: &str) -> String {
     let moves_text = |it| matches!(it, '\n' | '\t' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let spell = |it: char| if moves_text(it) { it.escape_default().to_string() } else { it.into() };

@@ -8,10 +8,10 @@ use tracing::{Level, Metadata};
 pub const WINDOW: Duration = Duration::from_secs(10);
 
 /// How often one status line shows in a window. Some alternate, as "Lost" and "Resumed" do, so once is too few.
-const SAME_STATUS: u64 = 5;
-const SAME_WARNING: u64 = 1;
+const MAX_SAME_STATUS: u64 = 5;
+const MAX_SAME_WARNING: u64 = 1;
 /// How many different lines one statement shows in a window, such as those that name a new session each time.
-const DIFFERENT_LINES: usize = 50;
+const MAX_DIFFERENT_LINES: usize = 50;
 
 /// What each logging statement has said lately.
 #[derive(Default)]
@@ -21,21 +21,22 @@ struct Window {
     statement: &'static Metadata<'static>,
     start: Instant,
     lines: Vec<Line>,
-    /// The lines that were left out for being too many, and not for being the same.
+    /// The number of lines suppressed by [`MAX_DIFFERENT_LINES`].
     others: u64,
 }
 
 struct Line {
     text: String,
     shown: u64,
-    left_out: u64,
+    suppressed: u64,
 }
 
+/// What to do with a line.
 pub enum Verdict {
     Show,
-    /// Leave it out. It is the window's first such line, so a summary will be due at this time.
+    /// The line is the window's first to be suppressed, so a summary will be due at this time.
     SummariseAt(Instant),
-    LeaveOut,
+    Suppress,
 }
 
 impl Repeats {
@@ -45,29 +46,29 @@ impl Repeats {
             Some(index) => &mut self.0[index],
             None => self.0.push_mut(Window { statement, start: now, lines: Vec::new(), others: 0 }),
         };
-        let is_first = window.others == 0 && window.lines.iter().all(|line| line.left_out == 0);
-        let limit = if *statement.level() == Level::WARN { SAME_WARNING } else { SAME_STATUS };
-        let has_room = window.lines.len() < DIFFERENT_LINES;
+        let is_first = window.others == 0 && window.lines.iter().all(|line| line.suppressed == 0);
+        let limit = if *statement.level() == Level::WARN { MAX_SAME_WARNING } else { MAX_SAME_STATUS };
+        let has_room = window.lines.len() < MAX_DIFFERENT_LINES;
         match window.lines.iter_mut().find(|line| line.text == text) {
             Some(line) if line.shown < limit => {
                 line.shown += 1;
                 return Verdict::Show;
             }
             None if has_room => {
-                window.lines.push(Line { text: text.into(), shown: 1, left_out: 0 });
+                window.lines.push(Line { text: text.into(), shown: 1, suppressed: 0 });
                 return Verdict::Show;
             }
-            Some(line) => line.left_out += 1,
+            Some(line) => line.suppressed += 1,
             None => window.others += 1,
         }
-        if is_first { Verdict::SummariseAt(window.start + WINDOW) } else { Verdict::LeaveOut }
+        if is_first { Verdict::SummariseAt(window.start + WINDOW) } else { Verdict::Suppress }
     }
 
     /// Closes the windows that are over by `time`, and returns the lines that say what those left out.
     pub fn summarise(&mut self, time: Instant) -> Vec<(Level, String)> {
         let mut summaries = Vec::new();
         for window in self.0.extract_if(.., |window| window.start + WINDOW <= time) {
-            let same = window.lines.iter().map(|line| (line.left_out, "of this", line));
+            let same = window.lines.iter().map(|line| (line.suppressed, "of this", line));
             let others = window.lines.last().map(|line| (window.others, "like this", line));
             for (count, which, line) in same.chain(others).filter(|(count, ..)| *count > 0) {
                 let without_hint = line.text.lines().next().unwrap_or_default();

@@ -96,7 +96,7 @@ fn render(piece: Piece) -> String {
 }
 
 impl Subscriber for &'static Reporter {
-    /// Only our own events pass, at any verbosity: the libraries log headers, tokens and signed URLs.
+    /// Passes only our own events, at any verbosity: the libraries log headers, tokens and signed URLs.
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
         metadata.is_event()
             && *metadata.level() <= self.level

@@ -15,12 +15,12 @@ const ERRORS_ONLY_AFTER: Duration = Duration::from_secs(10);
 const LONGEST_FLUSH: Duration = Duration::from_secs(30);
 const PROGRESS_CHECK: Duration = Duration::from_millis(100);
 
-/// How full the queue may be before a line is dropped.
+/// A line's rank, which decides how full the queue may be before it is dropped.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Priority {
     Verbose,
     Normal,
-    /// Never dropped. Each error ends a tunnel or the process, so there are few.
+    /// An error, which is never dropped. Each ends a tunnel or the process, so there are few.
     Error,
 }
 
@@ -43,7 +43,7 @@ pub enum Piece {
 
 #[derive(Default)]
 struct Queue {
-    /// The first stays here while it is being written.
+    /// What is yet to be written. The first stays here during its write.
     entries: VecDeque<Entry>,
     bytes: usize,
     last_id: u64,
@@ -119,7 +119,7 @@ impl Writer {
         }
     }
 
-    /// If no thread can be started, the lines stay queued and the next one tries again.
+    /// Wakes the thread, starting it if need be. If it can't start, the lines stay queued and the next one tries again.
     fn wake(&'static self, mut queue: MutexGuard<'_, Queue>) {
         if queue.thread.is_none() {
             queue.thread = thread::Builder::new().spawn(|| self.run()).ok().map(|it| it.thread().id());
@@ -151,7 +151,7 @@ impl Writer {
 }
 
 impl Queue {
-    /// Once lines are being dropped, half of the room must come free, so that gaps are few and long.
+    /// Whether a line fits. Once lines are being dropped, half of the room must come free, so that gaps are few.
     fn has_room(&self, priority: Priority) -> bool {
         let limit = match priority {
             Priority::Verbose => 256 << 10,

@@ -1,7 +1,7 @@
 //! `plugin install`
 
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
 
@@ -64,8 +64,10 @@ fn replaces_a_file_or_a_link_to_one_only_with_force() {
 #[test]
 fn warns_when_the_cli_would_not_use_it() {
     let rig = Rig::start();
-    rig.write("aws/session-manager-plugin", "AWS's");
+    let other = rig.write("aws/session-manager-plugin", "AWS's");
     let warning = |path| install(&rig, "--dir bin", path).run().succeeds().stderr;
+    assert!(!warning(&["aws", "bin"]).contains("warning"), "the CLI skips a file that it can't run");
+    fs::set_permissions(other, fs::Permissions::from_mode(0o755)).unwrap();
     assert!(warning(&["aws", "bin"]).contains("aws/session-manager-plugin, which comes first on your PATH"));
     assert!(warning(&["elsewhere"]).contains("until its folder is on your PATH"));
     assert!(!warning(&["bin", "aws"]).contains("warning"));

@@ -209,3 +209,18 @@ fn external_works_with_nowhere_to_keep_state() {
     drop(run);
     rig.sim.wait_for("the session to end", |view| view.all_ended());
 }
+
+#[test]
+fn external_belongs_to_the_parent_of_the_provider_that_ran_it() {
+    let (rig, _echo) = start();
+    let query = json!({ "target": TARGET, "remote_host": "db.internal", "remote_port": "80" });
+    rig.write("query.json", query.to_string());
+    std::os::unix::fs::symlink("/bin/sh", rig.home().join("terraform-provider-external")).unwrap();
+    let script =
+        r#"./terraform-provider-external -c '"$0" terraform external <query.json; :' "$0"; echo; read _"#;
+    let mut terraform = rig.command("sh").args(["-c", script]).arg(binary()).start();
+    let [answer, _] = [(); 2].map(|()| terraform.stdout_line());
+    let result: Value = serde_json::from_str(&answer).unwrap();
+    assert_eq!(rig.status()[0]["owner_pid"], terraform.id());
+    assert_echoes(&connect(result["local_port"].as_str().unwrap().parse().unwrap()), b"hello");
+}

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use harness::{Forward, Rig, Run, assert_echoes, binary, connect, eventually};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use rlimit::{Resource, getrlimit, setrlimit};
 use ssm_sim::{Action, Fault, TARGET, servers};
 
 use crate::back_pressure::resident_bytes;
@@ -100,8 +100,8 @@ fn a_flood_of_clients_leaves_every_session_the_descriptors_to_resume() {
     let first: Vec<_> = ports.iter().map(|&port| connect(port)).collect();
     first.iter().for_each(|connection| assert_echoes(connection, b"before"));
 
-    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
-    setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(10_240)), hard).unwrap();
+    let (soft, hard) = getrlimit(Resource::NOFILE).unwrap();
+    setrlimit(Resource::NOFILE, soft.max(hard.min(10_240)), hard).unwrap();
     let _flood: Vec<_> = ports.iter().cycle().take(1100).map(|&port| connect(port)).collect();
     forward.process.wait_for_stderr("too many open files");
     rig.sim.all_sessions().cut();

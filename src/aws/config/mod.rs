@@ -204,29 +204,13 @@ fn read_all(given: &[PathBuf], variable_name: &str, usual: &str) -> Result<Vec<V
     if !given.is_empty() {
         return given.iter().map(|path| read(path)).collect();
     }
-    let path = os::expand_home(&expand_variables(variable(variable_name).as_deref().unwrap_or(usual)));
+    let path = os::expand_path(variable(variable_name).as_deref().unwrap_or(usual));
     let sections = read(&path).inspect_err(|failure| {
         if path.is_file() {
             WARNING.call_once(|| warn!("{failure}; going on without it"));
         }
     });
     Ok(vec![sections.unwrap_or_default()])
-}
-
-/// Replaces `$NAME` and `${NAME}`, where they are set. No shell has seen a path from a kubeconfig's `env`.
-fn expand_variables(path: &str) -> String {
-    let expand = |text: &str| {
-        let (name, rest) = match text.strip_prefix('{') {
-            Some(braced) => braced.split_once('}')?,
-            None => text.split_at(
-                text.find(|it: char| !it.is_ascii_alphanumeric() && it != '_').unwrap_or(text.len()),
-            ),
-        };
-        Some(variable(name)? + rest)
-    };
-    let mut pieces = path.split('$');
-    let start = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(start, |path, piece| path + &expand(piece).unwrap_or_else(|| format!("${piece}")))
 }
 
 /// The entries of the last matching section of each file, with later files adding to earlier ones.

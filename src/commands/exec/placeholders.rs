@@ -5,8 +5,8 @@ use std::ffi::{OsStr, OsString};
 use crate::os;
 use crate::tunnel::LocalAddress;
 
-/// `host` and `port` for the first forward, and `host_1`, `port_1` and so on for each. A Unix socket has its
-/// path as its host, and no port.
+/// Lists the placeholders: `host` and `port` for the first forward, and `host_1`, `port_1` and so on for each.
+/// A Unix socket has its path as its host, and no port.
 pub fn values<'a>(addresses: impl Iterator<Item = &'a LocalAddress>) -> Vec<(String, String)> {
     let mut values = Vec::new();
     for (address, number) in addresses.zip(1..) {
@@ -24,7 +24,7 @@ pub fn values<'a>(addresses: impl Iterator<Item = &'a LocalAddress>) -> Vec<(Str
     values
 }
 
-/// `${port}` is left for the shell that it was written for, and `{{port}}` gives a literal `{port}`.
+/// Fills in the placeholders in a word. `${port}` is left for a shell, and `{{port}}` gives a literal `{port}`.
 pub fn replace(word: &OsStr, values: &[(String, String)]) -> OsString {
     let rules = values.iter().flat_map(|(name, value)| {
         let (single, double) = (format!("{{{name}}}"), format!("{{{{{name}}}}}"));

@@ -1,5 +1,6 @@
 //! The built binary against the simulator.
 
+mod architecture;
 mod back_pressure;
 mod background;
 mod clean_ends;

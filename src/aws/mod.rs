@@ -33,7 +33,7 @@ use aws_credential_types::provider::SharedCredentialsProvider;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{Failure, Kind};
-use crate::net::Network;
+use crate::net::{CaBundle, Network};
 use crate::os::{self, variable};
 use crate::parse;
 use config::{ConfigFiles, Profile};
@@ -105,16 +105,19 @@ pub struct Token {
 impl Aws {
     /// Reads the configuration. Nothing is asked of AWS, or of a source of credentials, until it is needed.
     pub async fn load(settings: Settings) -> Result<Self, Failure> {
-        Self::load_with(settings, None).await
+        Self::load_with(settings, None, None).await
     }
 
-    async fn load_with(settings: Settings, handed_keys: Option<Keys>) -> Result<Self, Failure> {
+    async fn load_with(
+        settings: Settings,
+        keys: Option<Keys>,
+        ca_pem: Option<Vec<u8>>,
+    ) -> Result<Self, Failure> {
         let files = ConfigFiles::read(&settings)?;
         let profile = files.chosen_profile(&settings)?;
         let ca_bundle = profile.variable_or_key("ca_bundle")?;
-        let network = Network::from_environment(
-            settings.ca_bundle.clone().or(ca_bundle.as_deref().map(os::expand_home)),
-        );
+        let ca_bundle = settings.ca_bundle.clone().or(ca_bundle.as_deref().map(os::expand_home));
+        let network = Network::from_environment(ca_bundle.map(|path| CaBundle::new(path, ca_pem)));
 
         let config = aws_config::defaults(BehaviorVersion::latest())
             .profile_files(files.for_sdk(&profile, "")?)
@@ -131,8 +134,7 @@ impl Aws {
             .await;
 
         let services = files.linked_section(&profile, "services")?;
-        let credentials =
-            CredentialProvider::new(settings.clone(), network.clone(), config.clone(), handed_keys);
+        let credentials = CredentialProvider::new(settings.clone(), network.clone(), config.clone(), keys);
         Ok(Self { inner: Arc::new(Inner { settings, profile, services, config, network, credentials }) })
     }
 

@@ -158,7 +158,7 @@ impl Aws {
 
     /// A description of where the credentials come from.
     pub fn credentials_source(&self) -> Result<String, Failure> {
-        self.inner.credentials.describe_source()
+        Ok(self.inner.credentials.source()?.to_string())
     }
 
     pub async fn credentials(&self) -> Result<Credentials, Failure> {
@@ -174,8 +174,8 @@ impl Aws {
     /// A value that two processes share only if they call the same AWS, in the same region, as the same identity.
     pub async fn fingerprint(&self) -> Result<impl Hash + use<>, Failure> {
         let endpoints = (self.inner.settings.endpoint_url.clone(), self.endpoint("ssm").await?);
-        let identity = match self.inner.credentials.identity()? {
-            Some(identity) => identity,
+        let identity = match self.inner.credentials.source()?.identity() {
+            Some(identity) => identity.to_string(),
             None => self.credentials().await?.access_key_id().into(),
         };
         Ok((identity, self.region()?.to_owned(), endpoints))

@@ -33,10 +33,7 @@ impl Aws {
 
     /// Makes one cheap call to Systems Manager, which changes nothing.
     pub async fn probe_ssm(&self) -> Result<(), Failure> {
-        match self.ssm().await?.describe_instance_information().max_results(MIN_PAGE_SIZE).send().await {
-            Ok(_) => Ok(()),
-            Err(error) => Err(self.sdk_failure("ssm:DescribeInstanceInformation", &error).await),
-        }
+        self.page_of_nodes(MIN_PAGE_SIZE, None, None).await.map(drop)
     }
 
     /// Makes one cheap call to EC2. A filter that matches nothing is no error.

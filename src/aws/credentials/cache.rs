@@ -94,23 +94,16 @@ impl CacheSlot {
             role.session_name,
             role.duration.map(|it| it.as_secs())
         ]);
-        Self {
-            folder: private_folder(),
-            name: hex::encode(digest(&SHA256, key.to_string().as_bytes())),
-            depth: 0,
-            min_lifetime: min_lifetime(role),
-            provider_type: None,
-        }
+        let name = hex::encode(digest(&SHA256, key.to_string().as_bytes()));
+        Self { min_lifetime: min_lifetime(role), ..Self::new(private_folder(), name) }
     }
 
     fn shared(key: &str) -> Self {
-        Self {
-            folder: shared_folder(),
-            name: hex::encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, key.as_bytes())),
-            depth: 0,
-            min_lifetime: MIN_LIFETIME,
-            provider_type: None,
-        }
+        Self::new(shared_folder(), hex::encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, key.as_bytes())))
+    }
+
+    fn new(folder: Option<PathBuf>, name: String) -> Self {
+        Self { folder, name, depth: 0, min_lifetime: MIN_LIFETIME, provider_type: None }
     }
 
     /// The cached entry if it is usable and has any `name` that is asked for, and otherwise a fetched one.

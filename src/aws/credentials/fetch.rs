@@ -15,6 +15,7 @@ use aws_credential_types::provider::ProvideCredentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_runtime::env_config::file::EnvConfigFiles;
 use aws_smithy_types::error::ErrorMetadata;
+use futures_util::TryFutureExt;
 
 use super::cache::{self, CacheEntry, CacheSlot};
 use super::process;
@@ -57,13 +58,9 @@ impl Fetcher<'_> {
                 process::run(command, self.may_prompt).await.map_err(|it| it.context(source))
             }
             CredentialSource::Sso { files, cache_key, .. } => {
-                let fetch = async {
-                    Ok(CacheEntry {
-                        credentials: self.fetch_with_sdk(files).await.map_err(failed)?,
-                        user: None,
-                    })
-                };
-                Ok(CacheSlot::for_sso(cache_key).get_or_fetch(self.rejected, None, fetch).await?.credentials)
+                let fetch = self.fetch_with_sdk(files).map_err(failed);
+                let fetch = fetch.map_ok(|credentials| CacheEntry { credentials, user: None });
+                self.cached(&CacheSlot::for_sso(cache_key), fetch).await
             }
             CredentialSource::Login { files, .. } => {
                 // A refresh replaces the refresh token, so processes must not make one at the same time.
@@ -74,10 +71,7 @@ impl Fetcher<'_> {
                 let (role, token) =
                     (identity.role.with_default_name(self.pinned_name.get()), identity.token.read()?);
                 let assume = role.assume_with_web_identity(self.config, &token);
-                Ok(CacheSlot::private(&role, &[token.expose()])
-                    .get_or_fetch(self.rejected, None, assume)
-                    .await?
-                    .credentials)
+                self.cached(&CacheSlot::private(&role, &[token.expose()]), assume).await
             }
             CredentialSource::Container => {
                 let provider = EcsCredentialsProvider::builder()
@@ -99,17 +93,22 @@ impl Fetcher<'_> {
             }
             CredentialSource::Role { role, defined_in: Some(profile), caller } => {
                 let slot = CacheSlot::for_profile_role(role, profile.mfa_serial.as_deref(), source.depth());
-                Ok(self.fetch_profile_role(&slot, role, profile, caller).await?.credentials)
+                self.fetch_profile_role(&slot, role, profile, caller).await
             }
             CredentialSource::Role { role, defined_in: None, caller } => {
                 let caller = self.fetch_caller(caller).await?;
                 let slot = CacheSlot::private(role, &[caller.access_key_id(), caller.secret_access_key()]);
-                Ok(slot
-                    .get_or_fetch(self.rejected, None, role.assume(self.config, caller, None))
-                    .await?
-                    .credentials)
+                self.cached(&slot, role.assume(self.config, caller, None)).await
             }
         }
+    }
+
+    async fn cached(
+        &self,
+        slot: &CacheSlot,
+        fetch: impl Future<Output = Result<CacheEntry, Failure>>,
+    ) -> Result<Credentials, Failure> {
+        Ok(slot.get_or_fetch(self.rejected, None, fetch).await?.credentials)
     }
 
     /// The keys that a role is assumed with. They own no session, so their name need not be pinned.
@@ -124,11 +123,9 @@ impl Fetcher<'_> {
         role: &Role,
         profile: &RoleProfile,
         caller: &CredentialSource,
-    ) -> Result<CacheEntry, Failure> {
+    ) -> Result<Credentials, Failure> {
         if role.session_name.is_some() {
-            return slot
-                .get_or_fetch(self.rejected, None, self.assume_for_profile(role, profile, caller))
-                .await;
+            return self.cached(slot, self.assume_for_profile(role, profile, caller)).await;
         }
         let pinned = self.pinned_name.get();
         // A new entry takes the name of the one that it replaces, so that tunnels which keep that name can use it.
@@ -142,7 +139,7 @@ impl Fetcher<'_> {
             outcome => outcome?,
         };
         self.pinned_name.set(entry.session_name());
-        Ok(entry)
+        Ok(entry.credentials)
     }
 
     async fn assume_for_profile(

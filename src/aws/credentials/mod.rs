@@ -103,16 +103,8 @@ impl CredentialProvider {
         self.source().ok().map(|source| source.how_to_renew())
     }
 
-    pub fn describe_source(&self) -> Result<String, Failure> {
-        Ok(self.source()?.to_string())
-    }
-
-    pub fn identity(&self) -> Result<Option<String>, Failure> {
-        Ok(self.source()?.identity().map(|identity| identity.to_string()))
-    }
-
     /// Chooses the source, reading the files anew each time, since renewing credentials often means rewriting them.
-    fn source(&self) -> Result<CredentialSource, Failure> {
+    pub fn source(&self) -> Result<CredentialSource, Failure> {
         CredentialSource::choose(&self.settings, &ConfigFiles::read(&self.settings)?)
     }
 

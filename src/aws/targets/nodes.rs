@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use aws_sdk_ssm::operation::describe_instance_information::DescribeInstanceInformationOutput as Page;
 use aws_sdk_ssm::types::{InstanceInformation, InstanceInformationStringFilter, PingStatus};
 
 use super::Selector;
@@ -35,14 +36,10 @@ impl Aws {
                 return self.find_tasks(cluster, service, container.as_deref()).await;
             }
         };
-        let candidate = |node: InstanceInformation| Candidate {
-            is_online: node.ping_status() == Some(&PingStatus::Online),
-            detail: [node.ip_address(), node.computer_name()]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join("  "),
-            id: node.instance_id.unwrap_or_default(),
+        let candidate = |node: InstanceInformation| {
+            let details: Vec<_> = node.ip_address.into_iter().chain(node.computer_name).collect();
+            let is_online = node.ping_status == Some(PingStatus::Online);
+            Candidate { id: node.instance_id.unwrap_or_default(), is_online, detail: details.join("  ") }
         };
         Ok(nodes.into_iter().map(candidate).collect())
     }
@@ -52,30 +49,32 @@ impl Aws {
         &self,
         filter: Option<(&str, &str)>,
     ) -> Result<Vec<InstanceInformation>, Failure> {
-        let filters = filter.map(|(key, value)| {
-            vec![
-                InstanceInformationStringFilter::builder()
-                    .key(key)
-                    .values(value)
-                    .build()
-                    .expect("both are set"),
-            ]
-        });
         let (mut nodes, mut next_token) = (Vec::new(), None);
         loop {
-            let page = retry(Duration::ZERO, || async {
-                let call = self.ssm().await?.describe_instance_information().max_results(PAGE_SIZE);
-                match call.set_filters(filters.clone()).set_next_token(next_token.clone()).send().await {
-                    Ok(page) => Ok(page),
-                    Err(error) => Err(self.sdk_failure("ssm:DescribeInstanceInformation", &error).await),
-                }
-            });
-            let page = page.await?;
+            let page =
+                retry(Duration::ZERO, || self.page_of_nodes(PAGE_SIZE, filter, next_token.clone())).await?;
             nodes.extend(page.instance_information_list.unwrap_or_default());
             next_token = page.next_token.filter(|token| !token.is_empty());
             if next_token.is_none() {
                 return Ok(nodes);
             }
+        }
+    }
+
+    pub(in crate::aws) async fn page_of_nodes(
+        &self,
+        size: i32,
+        filter: Option<(&str, &str)>,
+        token: Option<String>,
+    ) -> Result<Page, Failure> {
+        let mut call = self.ssm().await?.describe_instance_information().max_results(size);
+        if let Some((key, value)) = filter {
+            let filter = InstanceInformationStringFilter::builder().key(key).values(value).build();
+            call = call.filters(filter.expect("both are set"));
+        }
+        match call.set_next_token(token).send().await {
+            Ok(page) => Ok(page),
+            Err(error) => Err(self.sdk_failure("ssm:DescribeInstanceInformation", &error).await),
         }
     }
 }

@@ -16,7 +16,7 @@ use super::{Peer, StreamId};
 const MIN_PROBE_INTERVAL: Duration = Duration::from_millis(250);
 const PROBES_PER_PERIOD: u32 = 8;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Linger {
     period: Duration,
     /// Streams whose input is still on its way, by the number of messages that must be acknowledged.
@@ -37,16 +37,7 @@ pub struct Linger {
 
 impl Linger {
     pub fn new(period: Duration) -> Self {
-        Self {
-            period,
-            flushing: BTreeSet::new(),
-            quiet_since: BTreeMap::new(),
-            quietest: BTreeSet::new(),
-            elapsed: Duration::ZERO,
-            runs_from: None,
-            probe: None,
-            confirmed: None,
-        }
+        Self { period, ..Self::default() }
     }
 
     /// Starts a stream's wait. All of its input is in the messages numbered below `sent_below`.

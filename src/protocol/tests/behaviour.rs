@@ -10,8 +10,7 @@ use crate::protocol::{End, Event, Framing, StreamEnd};
 #[test]
 fn an_upload_fills_the_rate_limit_at_any_distance_without_resending() {
     for round_trip in [0, 70, 200, 600] {
-        let mut pair = Pair::opened(Framing::Smux, round_trip);
-        pair.agent.echoes = false;
+        let mut pair = Pair::without_echo(Framing::Smux, round_trip);
         let id = pair.open();
         let took = pair.run_until(|pair| {
             pair.top_up(id);
@@ -62,11 +61,7 @@ fn a_stalled_destination_is_probed_and_not_flooded() {
     let id = pair.open();
     pair.ask(id, b"warm");
     pair.agent.is_stalled = true;
-    let until = pair.now + 60 * SECOND;
-    pair.run_until(|pair| {
-        pair.top_up(id);
-        pair.now >= until
-    });
+    pair.upload_for(id, 60 * SECOND);
     assert!(pair.data_messages < 100, "{} messages", pair.data_messages);
     assert!(pair.client.is_stalled(pair.now));
     assert_eq!(pair.events, [Event::Stalled(Stall::Input)], "the link is healthy, and the user is told once");
@@ -74,14 +69,9 @@ fn a_stalled_destination_is_probed_and_not_flooded() {
 
 #[test]
 fn an_upload_does_not_starve_a_query() {
-    let mut pair = Pair::opened(Framing::Smux, 70);
-    pair.agent.echoes = false;
+    let mut pair = Pair::without_echo(Framing::Smux, 70);
     let upload = pair.open();
-    let until = pair.now + SECOND;
-    pair.run_until(|pair| {
-        pair.top_up(upload);
-        pair.now >= until
-    });
+    pair.upload_for(upload, SECOND);
     pair.open();
     let took = pair.run_until(|pair| {
         pair.top_up(upload);
@@ -236,6 +226,6 @@ fn an_old_agent_is_not_assumed_to_have_a_message_that_keeps_being_lost() {
     assert_eq!(pair.end_of(id), None);
     assert!(pair.data_messages < 1000, "{} messages", pair.data_messages);
     pair.filter = Box::new(|_| false);
-    pair.run_until(|pair| pair.end_of(id).is_some());
+    pair.run_to_end(id);
     assert_eq!(pair.read_all(id), b"unlucky");
 }

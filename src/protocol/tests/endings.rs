@@ -76,8 +76,7 @@ fn a_large_input_whose_client_has_left_stays_open_while_its_destination_talks() 
         (5, StreamEnd::Lingered { awaiting_reply: false }),
         (60, StreamEnd::Delivered { still_talking: true }),
     ] {
-        let mut pair = Pair::opened(Framing::Smux, 10);
-        pair.agent.echoes = false;
+        let mut pair = Pair::without_echo(Framing::Smux, 10);
         let (id, start) = (pair.open(), pair.now);
         pair.write(id, &vec![0; 1_000_000]);
         pair.client.as_mut().close(id);
@@ -85,8 +84,7 @@ fn a_large_input_whose_client_has_left_stays_open_while_its_destination_talks() 
             pair.agent.push(Frame::Data(3, b"progress"));
             pair.run_for(ms(100));
         }
-        pair.run_until(|pair| pair.end_of(id).is_some());
-        assert_eq!(pair.end_of(id), Some(expected));
+        assert_eq!(pair.run_to_end(id), expected);
         let expected_time = (talks_for * SECOND + LINGER).min(10 * SECOND);
         assert!((pair.now - start).abs_diff(expected_time) < ms(200), "{:?}", pair.now - start);
     }
@@ -106,15 +104,13 @@ fn a_close_leaves_input_undelivered_unless_that_is_acknowledged() {
         } else {
             pair.close_channel("")
         }
-        pair.run_until(|pair| pair.end_of(id).is_some());
-        assert_eq!(pair.end_of(id), Some(StreamEnd::Closed { undelivered: 4 }));
+        assert_eq!(pair.run_to_end(id), StreamEnd::Closed { undelivered: 4 });
     }
 }
 
 #[test]
 fn a_lost_acknowledgement_is_no_loss_but_input_that_crosses_the_close_is() {
-    let mut pair = Pair::opened(Framing::Smux, 100);
-    pair.agent.echoes = false;
+    let mut pair = Pair::without_echo(Framing::Smux, 100);
     let [unacknowledged, crossing] = [pair.open(), pair.open()];
     pair.run_for(SECOND);
     pair.write(unacknowledged, b"request");
@@ -161,8 +157,7 @@ fn a_channel_that_closes_while_old_output_is_being_resent_is_not_a_clean_end() {
 
 #[test]
 fn a_host_that_does_not_resolve_is_unreachable_even_if_input_was_acknowledged() {
-    let mut pair = Pair::opened(Framing::Smux, 0);
-    pair.agent.echoes = false;
+    let mut pair = Pair::without_echo(Framing::Smux, 0);
     let (id, reason) = (pair.open(), "lookup nowhere on 10.0.0.2:53: no such host");
     pair.write(id, b"hello");
     pair.run_for(ms(70));

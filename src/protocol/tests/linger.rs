@@ -6,8 +6,7 @@ use crate::protocol::{Framing, StreamEnd, StreamId};
 
 /// A pair with one stream that has asked a question, and ended its input.
 fn asked(framing: Framing) -> (Pair, StreamId) {
-    let mut pair = Pair::opened(framing, 10);
-    pair.agent.echoes = false;
+    let mut pair = Pair::without_echo(framing, 10);
     let id = pair.open();
     pair.write(id, b"question");
     pair.client.as_mut().finish(id);
@@ -24,22 +23,18 @@ fn a_reply_restarts_the_linger_clock() {
         pair.agent.push(Frame::Data(3, b"."));
     }
     assert_eq!(pair.run_until(|pair| pair.agent.closed == [3]), LINGER);
-    pair.run_until(|pair| pair.end_of(id).is_some());
+    pair.run_to_end(id);
     assert_eq!(pair.read_all(id), b".....");
     assert_eq!(pair.end_of(id), Some(StreamEnd::Lingered { awaiting_reply: false }));
 }
 
 #[test]
 fn a_silent_link_is_not_mistaken_for_a_quiet_stream() {
-    let mut pair = Pair::opened(Framing::Smux, 10);
-    pair.agent.echoes = false;
-    let id = pair.open();
-    pair.write(id, b"question");
-    pair.client.as_mut().finish(id);
+    let (mut pair, id) = asked(Framing::Smux);
     pair.run_for(ms(1500));
     pair.is_silent = true;
     pair.agent.push(Frame::Data(3, b"answer"));
-    pair.run_until(|pair| pair.end_of(id).is_some());
+    pair.run_to_end(id);
     assert_eq!(pair.read_all(id), b"answer");
 }
 
@@ -58,8 +53,7 @@ fn a_reply_far_down_the_agents_resends_is_waited_for() {
 
 #[test]
 fn a_neighbours_upload_does_not_keep_a_quiet_stream_open() {
-    let mut pair = Pair::opened(Framing::Smux, 70);
-    pair.agent.echoes = false;
+    let mut pair = Pair::without_echo(Framing::Smux, 70);
     let [busy, quiet] = [pair.open(), pair.open()];
     pair.client.as_mut().finish(quiet);
     let took = pair.run_until(|pair| {
@@ -102,7 +96,7 @@ fn a_reply_that_is_sent_while_the_agent_is_away_is_waited_for() {
             pair.agent.push(Frame::Data(3, &[1; 30_000]));
             pair.run_for(ms(away_for));
             pair.agent_is_away = false;
-            pair.run_until(|pair| pair.end_of(id).is_some());
+            pair.run_to_end(id);
             assert_eq!(pair.read_all(id).len(), 30_000, "{framing:?}, away for {away_for} ms");
             assert_eq!(pair.end_of(id), Some(StreamEnd::Lingered { awaiting_reply: false }));
         }
@@ -115,7 +109,7 @@ fn time_in_which_we_were_not_running_does_not_close_a_stream() {
     pair.run_for(ms(100));
     pair.now += 10 * SECOND;
     pair.agent.push(Frame::Data(3, b"answer"));
-    pair.run_until(|pair| pair.end_of(id).is_some());
+    pair.run_to_end(id);
     assert_eq!(pair.read_all(id), b"answer");
 }
 
@@ -138,6 +132,5 @@ fn output_after_our_close_is_a_cut_reply() {
     pair.agent.answers_closes = false;
     pair.run_until(|pair| pair.agent.closed == [3]);
     [Frame::Data(3, b"late"), Frame::Close(3)].into_iter().for_each(|frame| pair.agent.push(frame));
-    pair.run_until(|pair| pair.end_of(id).is_some());
-    assert_eq!(pair.end_of(id), Some(StreamEnd::Cut));
+    assert_eq!(pair.run_to_end(id), StreamEnd::Cut);
 }

@@ -5,9 +5,29 @@ use std::time::Duration;
 use super::agent::frame;
 use super::pair::Pair;
 use crate::protocol::message::{MessageKind, Payload, PayloadKind};
-use crate::protocol::{Event, StreamEnd, StreamId};
+use crate::protocol::{Event, Framing, StreamEnd, StreamId};
 
 impl Pair {
+    /// An opened pair whose destination never answers.
+    pub fn without_echo(framing: Framing, round_trip_ms: u64) -> Self {
+        let mut pair = Self::opened(framing, round_trip_ms);
+        pair.agent.echoes = false;
+        pair
+    }
+
+    pub fn run_to_end(&mut self, id: StreamId) -> StreamEnd {
+        self.run_until(|pair| pair.end_of(id).is_some());
+        self.end_of(id).unwrap()
+    }
+
+    pub fn upload_for(&mut self, id: StreamId, duration: Duration) {
+        let until = self.now + duration;
+        self.run_until(|pair| {
+            pair.top_up(id);
+            pair.now >= until
+        });
+    }
+
     pub fn write(&mut self, id: StreamId, data: &[u8]) {
         self.client.as_mut().write(id, data);
     }

@@ -31,11 +31,11 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l external-id -d 'T
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -s h -l help -d 'Print help'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -s V -l version -d 'Print version'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "forward" -d 'Listen on a local port, and forward each connection through a target'
@@ -56,14 +56,14 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "doctor" -d 'C
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "completions" -d 'Print a shell\'s completion script'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l target -d 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m [default: 0]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l via -d 'What carries the connection; instance-connect is for instances with no agent [default: ssm]' -r -f -a "ssm\t''
 instance-connect\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l endpoint-id -d 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l max-tunnel-duration -d 'How long Instance Connect may keep each connection, up to 1h; some IAM policies require it' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off [default: 2s]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l port -d 'The port to reach' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l local-port -d 'The port to listen on, or 0 for a free one' -r
@@ -79,7 +79,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l extern
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
@@ -87,17 +87,17 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l json -
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l detach -d 'Go into the background once the tunnel is usable, unless the same tunnel is there already'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand forward" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l target -d 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m [default: 0]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l via -d 'What carries the connection; instance-connect is for instances with no agent [default: ssm]' -r -f -a "ssm\t''
 instance-connect\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l endpoint-id -d 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l max-tunnel-duration -d 'How long Instance Connect may keep each connection, up to 1h; some IAM policies require it' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off [default: 2s]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l port -d 'The port to reach' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l push-key -d 'First send this public key through EC2 Instance Connect, which lets it log in for 60 seconds' -r -F
@@ -109,23 +109,23 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l external
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stdio" -s h -l help -d 'Print help'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l target -d 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m [default: 0]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l via -d 'What carries the connection; instance-connect is for instances with no agent [default: ssm]' -r -f -a "ssm\t''
 instance-connect\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l endpoint-id -d 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l max-tunnel-duration -d 'How long Instance Connect may keep each connection, up to 1h; some IAM policies require it' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off [default: 2s]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l port -d 'The port to reach' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l push-key -d 'First send this public key through EC2 Instance Connect, which lets it log in for 60 seconds' -r -F
@@ -137,26 +137,26 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l external
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand proxy" -s h -l help -d 'Print help'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l tunnel -d 'Use this tunnel from ssm-tunnel.toml, with any flags in place of its keys; repeat it for more' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l config -d 'Read --tunnel from this file, which may set every key, instead of looking for one' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l rds-user -d 'Set libpq\'s variables so that psql and its kin log in to the first tunnel\'s database as this IAM user' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l target -d 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m [default: 0]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l via -d 'What carries the connection; instance-connect is for instances with no agent [default: ssm]' -r -f -a "ssm\t''
 instance-connect\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l endpoint-id -d 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l max-tunnel-duration -d 'How long Instance Connect may keep each connection, up to 1h; some IAM policies require it' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off [default: 2s]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l port -d 'The port to reach' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l local-port -d 'The port to listen on, or 0 for a free one' -r
@@ -171,7 +171,7 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l external-
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l export-credentials -d 'Give the command the keys that ssm-tunnel uses, after any --role-arn; this needs no target'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l any -d 'If the target matches several nodes, use one, and fail over to another'
@@ -179,12 +179,12 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l no-keepal
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l json -d 'Print a line of JSON for each forward once it is usable'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand exec" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l document -d 'Run this session document' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l parameter -d 'A parameter for the document; repeat it for more' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l target -d 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m [default: 0]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l region -d 'The AWS region, such as eu-west-1' -r
@@ -193,13 +193,13 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l external
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -s t -l tty -d 'Run the command on a pty, where the agent reports no exit status'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand shell" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l config -d 'Read this file, which may set every key, instead of looking for one' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l profile -d 'The AWS profile to use' -r
@@ -209,14 +209,14 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l external-id
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l all -d 'Start every tunnel in the file'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l detach -d 'Go into the background once each tunnel is usable or has failed'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l json -d 'Print a line of JSON for each forward once it is usable'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand up" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -l region -d 'The AWS region, such as eu-west-1' -r
@@ -225,12 +225,12 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -l extern
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -l json -d 'Print a line of JSON for each node'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand targets" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l region -d 'The AWS region, such as eu-west-1' -r
@@ -239,12 +239,12 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l externa
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l json -d 'Print a line of JSON for each tunnel'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand status" -s h -l help -d 'Print help'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l region -d 'The AWS region, such as eu-west-1' -r
@@ -253,12 +253,12 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l external-
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l all -d 'Stop every tunnel that `status` lists'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand stop" -s h -l help -d 'Print help'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l region -d 'The AWS region, such as eu-west-1' -r
@@ -267,11 +267,11 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fis
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -s h -l help -d 'Print help'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -f -a "get-token" -d 'Print a token for kubectl, as `aws eks get-token` does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and not __fish_seen_subcommand_from get-token update-kubeconfig help" -f -a "update-kubeconfig" -d 'Add a cluster to your kubeconfig, as `aws eks update-kubeconfig` does'
@@ -280,14 +280,14 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_se
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l cluster-id -d 'The cluster\'s id, for a local cluster on an Outpost' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l query -d 'Print only this value: in JSON, or with `--output text` bare' -r -f -a "status.token\t''
 status.expirationTimestamp\t''"
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m [default: 0]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l via -d 'What carries the connection; instance-connect is for instances with no agent [default: ssm]' -r -f -a "ssm\t''
 instance-connect\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l endpoint-id -d 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l max-tunnel-duration -d 'How long Instance Connect may keep each connection, up to 1h; some IAM policies require it' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off [default: 2s]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l remote-host -d 'The host name of the cluster\'s API server' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l port -d 'The API server\'s port' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l local-port -d 'The port that the kubeconfig\'s server has' -r
@@ -301,13 +301,13 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_se
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from get-token" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l name -d 'The cluster\'s name' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l kubeconfig -d 'The file to change [default: the one in KUBECONFIG with this cluster, or its first, or ~/.kube/config]' -r -F
@@ -328,13 +328,13 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_se
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l dry-run -d 'Print the changed kubeconfig instead of writing it'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from update-kubeconfig" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from help" -f -a "get-token" -d 'Print a token for kubectl, as `aws eks get-token` does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand eks; and __fish_seen_subcommand_from help" -f -a "update-kubeconfig" -d 'Add a cluster to your kubeconfig, as `aws eks update-kubeconfig` does'
@@ -346,11 +346,11 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fis
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -s h -l help -d 'Print help'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -f -a "token" -d 'Print a database password that is good for 15 minutes, as `aws rds generate-db-auth-token` does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and not __fish_seen_subcommand_from token help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
@@ -364,11 +364,11 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_se
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from token" -s h -l help -d 'Print help'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from help" -f -a "token" -d 'Print a database password that is good for 15 minutes, as `aws rds generate-db-auth-token` does'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand rds; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
@@ -379,11 +379,11 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -s h -l help -d 'Print help'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -f -a "install" -d 'Copy this binary to where Terraform finds it as a provider, and print the block that requires it'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and not __fish_seen_subcommand_from install external help" -f -a "external" -d 'Answer a query from the `external` data source, on stdin'
@@ -396,11 +396,11 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __f
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from install" -s h -l help -d 'Print help'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l region -d 'The AWS region, such as eu-west-1' -r
@@ -409,11 +409,11 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __f
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from external" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from help" -f -a "install" -d 'Copy this binary to where Terraform finds it as a provider, and print the block that requires it'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand terraform; and __fish_seen_subcommand_from help" -f -a "external" -d 'Answer a query from the `external` data source, on stdin'
@@ -425,11 +425,11 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -s h -l help -d 'Print help'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -f -a "install" -d 'Link this binary as session-manager-plugin, so that the AWS CLI uses it'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and not __fish_seen_subcommand_from install help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
@@ -441,12 +441,12 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l force -d 'Replace a session-manager-plugin that is there already'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from install" -s h -l help -d 'Print help'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from help" -f -a "install" -d 'Link this binary as session-manager-plugin, so that the AWS CLI uses it'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand plugin; and __fish_seen_subcommand_from help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
@@ -464,24 +464,24 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l ext
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l any -d 'If the target matches several nodes, use one'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand ssh-config" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l tunnel -d 'Check this tunnel from ssm-tunnel.toml, with any flags in place of its keys' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l config -d 'Read --tunnel from this file, which may set every key, instead of looking for one' -r -F
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l target -d 'What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l wait -d 'How long to wait for a target that is not online yet, such as 90s or 5m [default: 0]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l reason -d 'Why you are connecting, for AWS\'s audit log' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l document -d 'Use this session document, which gets the parameters portNumber and, for a remote host, host' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l via -d 'What carries the connection; instance-connect is for instances with no agent [default: ssm]' -r -f -a "ssm\t''
 instance-connect\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l endpoint-id -d 'The EC2 Instance Connect Endpoint to use [default: the nearest to the target]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l max-tunnel-duration -d 'How long Instance Connect may keep each connection, up to 1h; some IAM policies require it' -r
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off' -r
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l linger -d 'How long a reply may pause after the client has stopped sending; a slower one is cut off [default: 2s]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l remote-host -d 'The host to reach from the target [default: the target itself]' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l port -d 'The port to reach' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l timeout -d 'How long to wait for the destination to speak or refuse' -r
@@ -492,13 +492,13 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l externa
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l any -d 'If the target matches several nodes, use one, and fail over to another'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l no-keepalive -d 'Let the session reach its idle timeout although connections are open'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand doctor" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l profile -d 'The AWS profile to use' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l region -d 'The AWS region, such as eu-west-1' -r
@@ -507,11 +507,11 @@ complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l ex
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l role-session-name -d 'The session name for each --role-arn' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l endpoint-url -d 'Call Systems Manager, or for the eks commands EKS, at this URL' -r
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l ca-bundle -d 'Trust only the PEM certificates in this file' -r -F
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l output -d 'Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand' -r -f -a "json\t''
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l output -d 'The AWS CLI\'s output format, which kubeconfigs and scripts pass before or after the subcommand' -r -f -a "json\t''
 text\t''"
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s v -l verbose -d 'Say more; twice shows every message'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s q -l quiet -d 'Print only warnings and errors'
-complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l no-cli-pager -d 'They may pass this too'
+complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -l no-cli-pager -d 'A switch that is accepted and ignored, for scripts written for the AWS CLI'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand completions" -s h -l help -d 'Print help'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up targets status stop eks rds terraform plugin ssh-config doctor completions help" -f -a "forward" -d 'Listen on a local port, and forward each connection through a target'
 complete -c ssm-tunnel -n "__fish_ssm_tunnel_using_subcommand help; and not __fish_seen_subcommand_from forward stdio exec shell up targets status stop eks rds terraform plugin ssh-config doctor completions help" -f -a "stdio" -d 'Carry one connection on stdin and stdout, as ssh\'s ProxyCommand'

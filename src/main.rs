@@ -3,6 +3,7 @@
 //! `docs/architecture.md` has a map of the modules, and the order in which they may import each other.
 
 mod aws;
+mod background;
 mod backoff;
 mod cli;
 mod commands;
@@ -37,6 +38,7 @@ use console::colors_enabled_stderr;
 use futures_util::FutureExt as _;
 use tracing::{Level, error};
 
+use crate::background::worker;
 use crate::cli::Cli;
 use crate::failure::{Failure, Kind, OWN_FAILURE};
 use crate::report::Style;
@@ -47,15 +49,25 @@ static PANICKED: AtomicBool = AtomicBool::new(false);
 fn main() -> ExitCode {
     os::use_built_in_resolver();
     let _finish = FinishReporting;
-    let outcome = match plugin::arguments() {
-        Some(arguments) => run_plugin(&arguments),
-        None if terraform::started_us_as_provider() => run_provider(),
-        None => run_command(),
+    let outcome = match (worker::spawned_with_level(), plugin::arguments()) {
+        (Some(level), _) => run_worker(level),
+        (_, Some(arguments)) => run_plugin(&arguments),
+        _ if terraform::started_us_as_provider() => run_provider(),
+        _ => run_command(),
     };
+    if let Some(stop) = outcome.as_ref().err().and_then(|error| error.downcast_ref::<os::StopRequest>()) {
+        report::finish();
+        stop.obey();
+    }
     outcome.map_err(Failure::from).unwrap_or_else(|failure| {
         error!("{}", failure.explained());
         exit_code(failure.kind)
     })
+}
+
+fn run_worker(level: Level) -> anyhow::Result<ExitCode> {
+    report::install(level, Style::Plain);
+    supervise(async |scope| commands::run_until_stopped(scope, worker::run(scope)).await)
 }
 
 fn run_plugin(arguments: &[String]) -> anyhow::Result<ExitCode> {
@@ -83,10 +95,8 @@ fn run_command() -> anyhow::Result<ExitCode> {
             return Ok(exit_code(Kind::Usage));
         }
     };
-    // Reporting starts a thread, which a fork would leave behind.
-    let attached = commands::may_detach(&cli.command).then(os::fork_for_background).transpose();
     report::install(report::level(cli.global.quiet, cli.global.verbose), Style::Plain);
-    supervise(async |scope| commands::run(cli, attached?, scope).await)
+    supervise(async |scope| commands::run(cli, scope).await)
 }
 
 /// Writes what is still queued when `main` ends, even by a panic.

@@ -13,7 +13,7 @@ use tracing::info;
 
 use crate::failure::{Failure, Kind};
 
-/// Terraform kills a provider two seconds after asking it to leave, and nobody else likes waiting either.
+/// How long tasks get to end their sessions. Terraform kills a provider two seconds after asking it to leave.
 pub const CLEAN_UP_TIME: Duration = Duration::from_millis(1800);
 
 /// How long a delivery may hold up a stop in all, and with no progress.
@@ -21,6 +21,7 @@ pub const DELIVERY_TIME: Duration = Duration::from_secs(5 * 60);
 pub const DELIVERY_STALL_TIME: Duration = Duration::from_secs(30);
 const MENTION_DELIVERY_AFTER: Duration = Duration::from_millis(500);
 
+/// A handle to a group of tasks.
 #[derive(Debug, Clone)]
 pub struct Scope {
     stop: CancellationToken,
@@ -30,6 +31,7 @@ pub struct Scope {
     deliveries: Vec<watch::Sender<Deliveries>>,
 }
 
+/// How many deliveries are under way, and what they have lost.
 #[derive(Debug, Default)]
 struct Deliveries {
     pending: usize,

@@ -7,7 +7,7 @@ use crate::failure::Failure;
 
 /// What a worker needs to act as its parent, besides the same environment and working directory. Its serialised
 /// form holds secrets in the clear, so send it through a pipe, and never in arguments.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Handover {
     /// The parent's settings, with the region that it found and the role session name that it has used.
     settings: Settings,
@@ -16,7 +16,6 @@ pub struct Handover {
     ca_pem: Option<Vec<u8>>,
 }
 
-#[cfg_attr(not(test), expect(dead_code))]
 impl Aws {
     /// Resolves the region and credentials for a worker, prompting the user if need be.
     pub async fn hand_over(&self) -> Result<Handover, Failure> {

@@ -39,7 +39,6 @@ use crate::parse;
 use config::{ConfigFiles, Profile};
 use credentials::CredentialProvider;
 pub use credentials::{Keys, NO_CREDENTIALS, Role, SessionName, WebIdentity, WebToken};
-#[expect(unused_imports)]
 pub use handover::Handover;
 pub use secret::Secret;
 use sign::Signer;

@@ -7,30 +7,29 @@ mod eks;
 mod generated;
 mod rds;
 mod shell;
+mod spec;
 mod ssh;
 mod targets;
 mod terraform;
 mod tunnel;
 mod up;
-mod values;
+pub mod values;
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::parser::ValueSource;
-use clap::{ArgAction, ArgMatches, Args, CommandFactory, Parser, Subcommand};
+use clap::{ArgAction, Args, CommandFactory, Parser, Subcommand};
 
 pub use background::{StatusArgs, StopArgs};
 pub use doctor::DoctorArgs;
 pub use eks::{ClusterTunnelArgs, EksCommand, GetTokenArgs, UpdateKubeconfigArgs};
 pub use rds::{RdsCommand, RdsTokenArgs};
 pub use shell::{PluginCommand, ShellArgs};
+pub use spec::DefaultPort;
 pub use ssh::SshConfigArgs;
 pub use targets::TargetsArgs;
-pub use terraform::{TerraformCommand, TerraformInstallArgs};
+pub use terraform::TerraformCommand;
 pub use tunnel::{ExecArgs, ForwardArgs, SessionArgs, StdioArgs, TargetArgs, TunnelArgs};
-pub use up::{SavedArgs, UpArgs};
-pub use values::forward_spec;
+pub use up::UpArgs;
 
 /// Reach private AWS hosts through Session Manager, with no AWS CLI or plugin
 #[derive(Debug, Parser)]
@@ -78,7 +77,7 @@ pub enum Command {
     Completions(CompletionsArgs),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Args)]
+#[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Global options")]
 pub struct GlobalArgs {
     /// The AWS profile to use
@@ -117,11 +116,11 @@ pub struct GlobalArgs {
     #[arg(short, long, global = true)]
     pub quiet: bool,
 
-    /// Kubeconfigs and scripts written for the AWS CLI pass this, before or after the subcommand.
+    /// The AWS CLI's output format, which kubeconfigs and scripts pass before or after the subcommand.
     #[arg(long, global = true, hide = true, value_parser = ["json", "text"])]
     pub output: Option<String>,
 
-    /// They may pass this too.
+    /// A switch that is accepted and ignored, for scripts written for the AWS CLI.
     #[arg(long, global = true, hide = true)]
     pub no_cli_pager: bool,
 }
@@ -136,21 +135,6 @@ Examples:
 pub struct CompletionsArgs {
     /// The shell to complete in
     pub shell: clap_complete::Shell,
-}
-
-/// The subcommand's flags as they were typed, where a flag that was left out differs from its default.
-pub struct CommandLine(ArgMatches);
-
-impl CommandLine {
-    pub fn of_this_process() -> Self {
-        let subcommand = Cli::command().try_get_matches().ok().and_then(|mut all| all.remove_subcommand());
-        Self(subcommand.map(|(_, matches)| matches).unwrap_or_default())
-    }
-
-    pub fn values(&self, id: &str) -> Option<Vec<OsString>> {
-        let values = self.0.try_get_raw(id).ok()??;
-        (self.0.value_source(id)? == ValueSource::CommandLine).then(|| values.map(Into::into).collect())
-    }
 }
 
 pub fn completions(shell: clap_complete::Shell) -> Vec<u8> {

@@ -8,7 +8,7 @@ use clap::builder::{NonEmptyStringValueParser, Resettable};
 use clap::{Arg, ArgGroup, Args};
 
 use super::ssh::PushKeyArgs;
-use super::values::{self, ForwardSpec};
+use super::values::{self, SshForward};
 use crate::aws::instance_connect::TunnelDuration;
 use crate::aws::targets::Target;
 use crate::parse;
@@ -95,7 +95,7 @@ fn let_port_be_saved(flag: Arg) -> Arg {
     }
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Clone, Default, Args)]
 pub struct TunnelArgs {
     #[command(flatten)]
     pub session: SessionArgs,
@@ -138,7 +138,7 @@ pub struct StdioArgs {
     pub key: PushKeyArgs,
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Clone, Default, Args)]
 pub struct TargetArgs {
     /// What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE
     #[arg(long, value_parser = Target::parse)]
@@ -148,17 +148,16 @@ pub struct TargetArgs {
     #[arg(long, help_heading = "Session options")]
     pub any: bool,
 
-    /// How long to wait for a target that is not online yet, such as 90s or 5m
-    #[arg(long, value_name = "DURATION", default_value = "0", value_parser = parse::duration)]
-    #[arg(help_heading = "Session options")]
-    pub wait: Duration,
+    /// How long to wait for a target that is not online yet, such as 90s or 5m [default: 0]
+    #[arg(long, value_name = "DURATION", value_parser = parse::duration, help_heading = "Session options")]
+    pub wait: Option<Duration>,
 
     /// Why you are connecting, for AWS's audit log
     #[arg(long, value_name = "TEXT", help_heading = "Session options")]
     pub reason: Option<String>,
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Clone, Default, Args)]
 pub struct SessionArgs {
     #[command(flatten)]
     pub node: TargetArgs,
@@ -179,17 +178,16 @@ pub struct SessionArgs {
     #[arg(long, value_name = "DURATION", value_parser = TunnelDuration::parse, help_heading = "Session options")]
     pub max_tunnel_duration: Option<TunnelDuration>,
 
-    /// How long a reply may pause after the client has stopped sending; a slower one is cut off
-    #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = parse::duration)]
-    #[arg(help_heading = "Session options")]
-    pub linger: Duration,
+    /// How long a reply may pause after the client has stopped sending; a slower one is cut off [default: 2s]
+    #[arg(long, value_name = "DURATION", value_parser = parse::duration, help_heading = "Session options")]
+    pub linger: Option<Duration>,
 
     /// Let the session reach its idle timeout although connections are open
     #[arg(long, help_heading = "Session options")]
     pub no_keepalive: bool,
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Clone, Default, Args)]
 pub struct ListenArgs {
     /// The host to reach from the target [default: the target itself]
     #[arg(long, value_name = "HOST", value_parser = parse::host, requires = "port")]
@@ -212,8 +210,8 @@ pub struct ListenArgs {
     pub local_socket: Option<PathBuf>,
 
     /// A forward written as in ssh, with IPv6 addresses in brackets; repeat it for more
-    #[arg(short = 'L', value_name = "[BIND:]LOCAL:HOST:PORT", value_parser = values::forward_spec)]
-    pub forwards: Vec<ForwardSpec>,
+    #[arg(short = 'L', value_name = "[BIND:]LOCAL:HOST:PORT", value_parser = values::ssh_forward)]
+    pub forwards: Vec<SshForward>,
 }
 
 impl ListenArgs {

@@ -1,10 +1,9 @@
-//! Saved tunnels on the command line, and the flags that one stands for.
+//! The command that starts saved tunnels.
 
 use std::path::PathBuf;
 
-use clap::{ArgGroup, Args, Parser};
+use clap::{ArgGroup, Args};
 
-use super::{GlobalArgs, TunnelArgs};
 use crate::registry::Name;
 
 /// Start tunnels that are saved in ssm-tunnel.toml
@@ -41,15 +40,4 @@ pub struct UpArgs {
     /// Print a line of JSON for each forward once it is usable
     #[arg(long)]
     pub json: bool,
-}
-
-/// A saved tunnel's keys are parsed as these flags, so that the two can't come to differ.
-#[derive(Debug, Parser)]
-#[command(no_binary_name = true)]
-pub struct SavedArgs {
-    #[command(flatten)]
-    pub tunnel: TunnelArgs,
-
-    #[command(flatten)]
-    pub global: GlobalArgs,
 }

@@ -5,15 +5,15 @@ use std::net::{IpAddr, Ipv4Addr};
 use crate::parse::{host, local_port, port, unbracket};
 use crate::tunnel::{Bind, Destination};
 
-/// One `-L`.
+/// One `-L`, a forward as ssh writes it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct ForwardSpec {
+pub struct SshForward {
     pub bind: Option<Bind>,
     pub local_port: u16,
     pub destination: Destination,
 }
 
-pub fn forward_spec(text: &str) -> Result<ForwardSpec, String> {
+pub fn ssh_forward(text: &str) -> Result<SshForward, String> {
     let mut in_brackets = false;
     let is_separator = |character| {
         in_brackets = character == '[' || (in_brackets && character != ']');
@@ -24,7 +24,7 @@ pub fn forward_spec(text: &str) -> Result<ForwardSpec, String> {
         [bind, local, host, port] => (Some(bind), local, host, port),
         _ => return Err("expected [BIND:]LOCAL:HOST:PORT, with any IPv6 address in brackets".into()),
     };
-    Ok(ForwardSpec {
+    Ok(SshForward {
         bind: bind_part.map(bind).transpose()?,
         local_port: local_port(local)?,
         destination: Destination { host: Some(host(host_part)?), port: port(remote)? },

@@ -1,71 +1,58 @@
 //! `ssm-tunnel forward`
 
-use std::sync::Arc;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tracing::info;
 
-use super::plan::{DefaultPort, Plan};
 use super::print_json_lines;
 use crate::aws::{Aws, Settings};
-use crate::cli::ForwardArgs;
+use crate::background::{Background, Ensured, Job};
+use crate::cli::{DefaultPort, ForwardArgs};
 use crate::display::{self, Row};
-use crate::os::Attached;
-use crate::registry::{ForwardRecord, Joined, Place, Registration, Registry};
+use crate::registry::{self, ForwardRecord, Name, Naming, Registry};
 use crate::scope::Scope;
-use crate::tunnel::{Forward, Listener};
 
 pub async fn in_the_foreground(args: ForwardArgs, settings: Settings, scope: &Scope) -> Result<()> {
-    let plan = Plan::new(&args.tunnel, DefaultPort::SameAsRemote)?;
+    let spec = args.tunnel.spec(DefaultPort::SameAsRemote)?;
     // Before binding, because "already running" says more than "address in use".
-    let named = args.name.map(|name| anyhow::Ok(Registry::locate()?.claim(&name, scope)?)).transpose()?;
-    let plan = plan.bind()?;
-    let forwards = open(plan, &Aws::load(settings).await?, named.as_ref(), args.tunnel.json, scope).await?;
+    let registration = args.name.map(|name| Registry::locate()?.claim(&name, scope)).transpose()?;
+    let (text, bound) = (format!("Connecting to {}", spec.target), registry::bind(spec)?);
+    let aws = Aws::load(settings).await?;
+    let tunnel =
+        display::while_connecting(&text, registry::start(bound, &aws, registration.as_ref(), scope)).await?;
+    announce(&ForwardRecord::all(&tunnel.forwards), args.tunnel.json).await?;
     tokio::select! {
-        () = named.as_ref().map_or(scope, Registration::scope).stopped() => Ok(()),
-        never = display::show(forwards.into_iter().map(Row::new).collect()) => never,
+        () = tunnel.stopped() => Ok(()),
+        never = display::show(tunnel.forwards.iter().cloned().map(Row::new).collect()) => never,
     }
 }
 
-pub async fn in_the_background(
-    args: ForwardArgs,
-    settings: Settings,
-    attached: Attached,
-    scope: &Scope,
-) -> Result<()> {
-    let plan = Plan::new(&args.tunnel, DefaultPort::SameAsRemote)?;
-    let aws = Aws::load(settings).await?;
-    let registration = match plan.claim_or_join(args.name, &aws, scope).await? {
-        Place::Claimed(registration) => registration,
-        Place::Joined(Joined { record, .. }) => {
-            for forward in &record.forwards {
-                info!("Already forwarding {forward}, as the tunnel {}", record.name);
-            }
-            return if args.tunnel.json { print_json_lines(&record.forwards) } else { Ok(()) };
+pub async fn in_the_background(args: ForwardArgs, settings: Settings, scope: &Scope) -> Result<()> {
+    let spec = args.tunnel.spec(DefaultPort::SameAsRemote)?;
+    let naming = args.name.map_or_else(|| Naming::Generated(Name::for_tunnel(&spec)), Naming::Exactly);
+    let (text, job) = (format!("Connecting to {}", spec.target), Job::new(spec, naming));
+    let (aws, background) = (Aws::load(settings).await?, Background::new(scope));
+    let Ensured { record, is_new } = display::while_connecting(&text, background.ensure(&job, &aws)).await?;
+    if is_new {
+        announce(&record.forwards, args.tunnel.json).await?;
+    } else {
+        for forward in &record.forwards {
+            info!("Already forwarding {forward}, as the tunnel {}", record.name);
         }
-    };
-    open(plan.bind()?, &aws, Some(&registration), args.tunnel.json, scope).await?;
-    let log = registration.open_log()?;
-    info!("Running in the background until `ssm-tunnel stop {}`", registration.name());
-    attached.detach(Some(log)).await.context("can't go into the background")?;
-    registration.scope().stopped().await;
+        print_json_lines(record.forwards.iter().filter(|_| args.tunnel.json)).await?;
+    }
+    detach(background).await
+}
+
+/// Leaves the new tunnels running, and says how to stop them.
+pub async fn detach(background: Background) -> Result<()> {
+    let names = background.detach().await?;
+    if !names.is_empty() {
+        info!("Running in the background until `ssm-tunnel stop {}`", names.join(" "));
+    }
     Ok(())
 }
 
-async fn open(
-    plan: Plan<Listener>,
-    aws: &Aws,
-    named: Option<&Registration>,
-    json: bool,
-    scope: &Scope,
-) -> Result<Vec<Arc<Forward>>> {
-    let text = format!("Connecting to {}", plan.forwards[0].1.target);
-    let forwards = display::while_connecting(&text, plan.open(aws, named, scope)).await?;
-    for forward in &forwards {
-        info!("Forwarding {} to {}", forward.address(), forward.route());
-    }
-    if json {
-        print_json_lines(forwards.iter().map(|forward| ForwardRecord::of(forward)))?;
-    }
-    Ok(forwards)
+async fn announce(forwards: &[ForwardRecord], json: bool) -> Result<()> {
+    forwards.iter().for_each(|forward| info!("Forwarding {forward}"));
+    print_json_lines(forwards.iter().filter(|_| json)).await
 }

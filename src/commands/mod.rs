@@ -1,13 +1,10 @@
-//! A file for each command, which only wires the other modules together. `options`, `picker`
-//! and `plan` are steps that several commands share.
+//! A file for each command, which only wires the other modules together.
 
 mod doctor;
 mod eks;
 mod exec;
 mod forward;
-mod options;
 mod picker;
-mod plan;
 mod rds;
 mod shell;
 mod ssh_config;
@@ -21,69 +18,65 @@ mod up;
 use std::ops::ControlFlow;
 use std::process::{ExitCode, Termination};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::cli::{self, Cli, Command, EksCommand, PluginCommand, RdsCommand, TerraformCommand};
-use crate::os::{Attached, StopRequest, StopRequests};
-use crate::report::print;
+use crate::os::{StopRequest, StopRequests};
+use crate::report::{self, print};
 use crate::scope::Scope;
 
-/// Whether [`run`] must be given a process that can detach.
-pub fn may_detach(command: &Command) -> bool {
+pub async fn run(Cli { mut command, global }: Cli, scope: &Scope) -> Result<ExitCode> {
+    use {EksCommand::*, TerraformCommand::External};
+
+    // A command with saved tunnels takes the flags instead, since the file may complete them.
+    let settings = global.settings();
+    if let ControlFlow::Break(status) = picker::fill_in(&mut command, &global).await? {
+        return Ok(status.into());
+    }
     match command {
-        Command::Forward(args) => args.detach,
-        Command::Up(args) => args.detach,
-        Command::Eks(EksCommand::GetToken(args)) => args.tunnel.session.node.target.is_some(),
-        Command::Terraform(TerraformCommand::External) => true,
-        _ => false,
+        Command::Forward(args) if args.detach => {
+            obey_stop(scope, forward::in_the_background(args, settings?, scope)).await
+        }
+        Command::Forward(args) => {
+            run_until_stopped(scope, forward::in_the_foreground(args, settings?, scope)).await
+        }
+        Command::Up(args) if args.detach => {
+            obey_stop(scope, up::in_the_background(args, global, scope)).await
+        }
+        Command::Up(args) => run_until_stopped(scope, up::in_the_foreground(args, global, scope)).await,
+        Command::Stdio(args) => run_until_stopped(scope, stdio::run(args, settings?, scope)).await,
+        Command::Exec(args) => exec::run(args, global, scope).await,
+        Command::Shell(args) => shell::run(args, settings?, scope).await,
+        Command::Doctor(args) => fail_if_stopped(scope, doctor::run(args, global, scope)).await,
+        Command::Eks(GetToken(args)) if args.tunnel.local_port.is_some() => {
+            obey_stop(scope, eks::get_token(args, global, scope)).await
+        }
+        Command::Eks(GetToken(args)) => fail_if_stopped(scope, eks::get_token(args, global, scope)).await,
+        Command::Eks(UpdateKubeconfig(args)) => eks::update_kubeconfig(args, settings?).await.map(success),
+        Command::Terraform(External) => obey_stop(scope, terraform::external(settings?, scope)).await,
+        Command::Terraform(TerraformCommand::Install(args)) => {
+            print(crate::terraform::install(&args.dir)?).map(success)
+        }
+        Command::Plugin(PluginCommand::Install(args)) => {
+            crate::plugin::install(args.dir, args.force).map(success)
+        }
+        Command::Targets(args) => targets::run(args, settings?).await.map(success),
+        Command::Status(args) => status::run(args).await.map(success),
+        Command::Stop(args) => stop::run(args).await.map(success),
+        Command::Rds(RdsCommand::Token(args)) => rds::token(args, settings?).await.map(success),
+        Command::SshConfig(args) => ssh_config::run(args, settings?).map(success),
+        Command::Completions(args) => print(cli::completions(args.shell)).map(success),
     }
 }
 
-pub async fn run(mut cli: Cli, attached: Option<Attached>, scope: &Scope) -> Result<ExitCode> {
-    let wants_text = cli.global.output.as_deref() == Some("text");
-    let settings = cli.global.settings()?;
-    if let ControlFlow::Break(status) = picker::fill_in(&mut cli.command, &settings).await? {
-        return Ok(status.into());
-    }
-    match cli.command {
-        Command::Forward(args) => match attached {
-            Some(attached) => {
-                fail_if_stopped(scope, forward::in_the_background(args, settings, attached, scope)).await?
-            }
-            None => return run_until_stopped(scope, forward::in_the_foreground(args, settings, scope)).await,
-        },
-        Command::Stdio(args) => return run_until_stopped(scope, stdio::run(args, settings, scope)).await,
-        Command::Exec(args) => return exec::run(args, settings, scope).await,
-        Command::Shell(args) => return shell::run(args, settings, scope).await,
-        Command::Up(args) => return up::run(args, attached, scope).await,
-        Command::Targets(args) => targets::run(args, settings).await?,
-        Command::Status(args) => status::run(args).await?,
-        Command::Stop(args) => stop::run(args).await?,
-        Command::Eks(EksCommand::GetToken(args)) => {
-            fail_if_stopped(scope, eks::get_token(args, wants_text, settings, attached, scope)).await?
-        }
-        Command::Eks(EksCommand::UpdateKubeconfig(args)) => eks::update_kubeconfig(args, settings).await?,
-        Command::Rds(RdsCommand::Token(args)) => rds::token(args, settings).await?,
-        Command::Terraform(TerraformCommand::Install(args)) => terraform::install(args)?,
-        Command::Terraform(TerraformCommand::External) => {
-            return run_until_stopped(
-                scope,
-                terraform::external(settings, attached.context("can't detach")?, scope),
-            )
-            .await;
-        }
-        Command::Plugin(PluginCommand::Install(args)) => crate::plugin::install(args.dir, args.force)?,
-        Command::SshConfig(args) => ssh_config::run(args, settings)?,
-        Command::Doctor(args) => fail_if_stopped(scope, doctor::run(args, settings, scope)).await?,
-        Command::Completions(args) => print(cli::completions(args.shell))?,
-    }
-    Ok(ExitCode::SUCCESS)
+fn success((): ()) -> ExitCode {
+    ExitCode::SUCCESS
 }
 
 /// Runs a command whose usual end is a request to stop, which therefore counts as success.
-async fn run_until_stopped(
+pub async fn run_until_stopped(
     scope: &Scope,
     command: impl Future<Output = Result<impl Termination>>,
 ) -> Result<ExitCode> {
@@ -94,9 +87,18 @@ async fn run_until_stopped(
     })
 }
 
-/// Runs a command whose caller takes success to mean that there is a token, or a tunnel in the background.
-async fn fail_if_stopped<T>(scope: &Scope, command: impl Future<Output = Result<T>>) -> Result<T> {
-    run_and_drain(scope, command).await?.ok().context("stopped by a signal")
+/// Runs a command whose caller takes success to mean that it finished.
+async fn fail_if_stopped(scope: &Scope, command: impl Future<Output = Result<()>>) -> Result<ExitCode> {
+    run_and_drain(scope, command).await?.map(success).map_err(|stop| anyhow!("{stop}"))
+}
+
+/// Runs a command that leaves a tunnel in the background. A request to stop is returned as the error, for `main` to
+/// obey once that tunnel has ended.
+async fn obey_stop(
+    scope: &Scope,
+    command: impl Future<Output = Result<impl Termination>>,
+) -> Result<ExitCode> {
+    Ok(run_and_drain(scope, command).await??.report())
 }
 
 /// Runs a command until it ends or is asked to stop, and then delivers its clients' input. A further request skips that.
@@ -118,15 +120,16 @@ async fn run_and_drain<T>(
 fn exit_on_interrupt(mut stops: StopRequests) {
     tokio::spawn(async move {
         while stops.next().await != StopRequest::INTERRUPT {}
-        crate::report::finish();
+        report::finish();
         std::process::exit(StopRequest::INTERRUPT.exit_code().into());
     });
 }
 
-/// One line for each value. JSON lets the control characters from 0x7f up stand as they are, and terminals obey
-/// some of those, so they are escaped too.
-fn print_json_lines(values: impl IntoIterator<Item = impl Serialize>) -> Result<()> {
+/// Prints a line of JSON for each value, while tunnels go on. JSON lets the control characters from 0x7f up stand as
+/// they are, and terminals obey some of those, so they are escaped too.
+async fn print_json_lines(values: impl IntoIterator<Item = impl Serialize>) -> Result<()> {
     let escape = |it: char| if it.is_control() { format!("\\u{:04x}", u32::from(it)) } else { it.into() };
     let line = |value| json!(value).to_string().chars().map(escape).collect::<String>() + "\n";
-    print(values.into_iter().map(line).collect::<String>())
+    let text: String = values.into_iter().map(line).collect();
+    if text.is_empty() { Ok(()) } else { tokio::task::spawn_blocking(|| print(text)).await? }
 }

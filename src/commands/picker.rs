@@ -5,21 +5,20 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 use tracing::info;
 
-use crate::aws::Settings;
 use crate::aws::targets::Target;
-use crate::cli::{Command, ExecArgs, ForwardArgs, TargetArgs};
+use crate::cli::{Command, ExecArgs, ForwardArgs, GlobalArgs, TargetArgs};
 use crate::display;
 use crate::os::{self, StopRequest, StopRequests};
 use crate::tunnel::Via;
 
 /// Gives `command` the target that the user picks, if it lacks one. Breaks with an exit status if they give up.
-pub async fn fill_in(command: &mut Command, settings: &Settings) -> Result<ControlFlow<u8>> {
+pub async fn fill_in(command: &mut Command, global: &GlobalArgs) -> Result<ControlFlow<u8>> {
     let Some((args, via)) = needs_a_target(command).filter(|_| os::is_interactive()) else {
         return Ok(ControlFlow::Continue(()));
     };
-    let mut stops = StopRequests::watch()?;
+    let (settings, mut stops) = (global.settings()?, StopRequests::watch()?);
     let picked = tokio::select! {
-        picked = display::pick_target(settings, via) => picked?.ok_or(StopRequest::INTERRUPT),
+        picked = display::pick_target(&settings, via) => picked?.ok_or(StopRequest::INTERRUPT),
         stop = stops.next() => Err(stop),
     };
     Ok(match picked {
@@ -36,7 +35,7 @@ pub async fn fill_in(command: &mut Command, settings: &Settings) -> Result<Contr
 /// tunnels or with nothing to forward.
 fn needs_a_target(command: &mut Command) -> Option<(&mut TargetArgs, Via)> {
     let (args, via) = match command {
-        Command::Shell(args) => (&mut args.node, Via::SessionManager),
+        Command::Shell(args) => (&mut args.node, Via::SessionManager(Default::default())),
         Command::Exec(args) if !args.saved.is_empty() => return None,
         Command::Forward(ForwardArgs { tunnel, .. }) | Command::Exec(ExecArgs { tunnel, .. })
             if tunnel.listen.has_destination() =>

@@ -18,7 +18,13 @@ pub async fn run(args: ShellArgs, settings: Settings, scope: &Scope) -> Result<E
     let start = async {
         let launcher =
             Launcher { aws: Aws::load(settings).await?, options: command.options(), scope: scope.clone() };
-        launcher.start_on(&target, &command.request(&target, args.node.reason), args.node.wait).await
+        launcher
+            .start_on(
+                &target,
+                &command.request(&target, args.node.reason),
+                args.node.wait.unwrap_or_default(),
+            )
+            .await
     };
     let (mut stops, text) = (StopRequests::watch()?, format!("Connecting to {target}"));
     let status = tokio::select! {

@@ -10,10 +10,11 @@ use crate::failure::Kind;
 use crate::os;
 use crate::own_command::{Arguments, this_binary};
 use crate::ssh::Stanza;
-use crate::tunnel::Via;
+use crate::tunnel::{EndpointSpec, Via};
 
 pub fn run(args: SshConfigArgs, settings: Settings) -> Result<()> {
-    let via = Via::new(args.via.as_deref(), args.endpoint_id.clone(), args.max_tunnel_duration)
+    let endpoint = EndpointSpec { id: args.endpoint_id.clone(), max_duration: args.max_tunnel_duration };
+    let via = Via::new(args.via.as_deref(), Default::default(), endpoint)
         .map_err(|why| Kind::Usage.because(why))?;
     let mut command = Arguments(vec![this_binary()?, "stdio".into()]);
     command.add("--profile", &settings.profile);

@@ -21,7 +21,7 @@ pub async fn run(args: StatusArgs) -> Result<()> {
     let tunnels: Vec<_> =
         join_all(names.iter().map(|name| registry.status(name))).await.into_iter().flatten().collect();
     if args.json {
-        return print_json_lines(&tunnels);
+        return print_json_lines(&tunnels).await;
     }
     if tunnels.is_empty() {
         info!("No tunnels are running.");
@@ -36,7 +36,7 @@ pub async fn run(args: StatusArgs) -> Result<()> {
     Ok(())
 }
 
-/// One for each forward. What is true of the whole tunnel is on the first.
+/// Makes a row for each forward. What is true of the whole tunnel is on the first.
 fn rows(status: &Status) -> Vec<Row> {
     let route = |it: &ForwardRecord| {
         [it.local_endpoint.clone(), host_and_port(&it.remote_host, it.remote_port), it.target.clone()]

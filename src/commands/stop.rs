@@ -8,7 +8,7 @@ use crate::cli::StopArgs;
 use crate::failure::Kind;
 use crate::registry::Registry;
 
-/// One name that is wrong doesn't keep the other tunnels running.
+/// Stops the tunnels together. One name that is wrong doesn't keep the others running.
 pub async fn run(args: StopArgs) -> Result<()> {
     let registry = Registry::locate()?;
     let mut names = if args.all { registry.names()? } else { args.names };

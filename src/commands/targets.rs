@@ -15,7 +15,7 @@ pub async fn run(args: TargetsArgs, settings: Settings) -> Result<()> {
     let aws = Aws::load(settings).await?;
     let nodes = aws.inventory().await?;
     if args.json {
-        return print_json_lines(&nodes);
+        return print_json_lines(&nodes).await;
     }
     if nodes.is_empty() {
         info!("There are no managed nodes in {}.", aws.region()?);

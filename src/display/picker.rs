@@ -36,7 +36,7 @@ pub async fn pick_target(settings: &Settings, via: Via) -> Result<Option<String>
 /// Lists the targets that can be reached now.
 async fn choices(aws: &Aws, via: Via) -> Result<Vec<Row>, Failure> {
     let row = |cells: [Option<String>; 4]| cells.map(Option::unwrap_or_default);
-    if via == Via::SessionManager {
+    if via.is_session_manager() {
         let online = aws.inventory().await?.into_iter().filter(|node| node.is_online());
         return Ok(online.map(|it| row([Some(it.id), it.name, it.address, it.platform])).collect());
     }

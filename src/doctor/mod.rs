@@ -13,8 +13,9 @@ use crate::aws::{Aws, Settings};
 use crate::backoff::retry;
 use crate::failure::{Failure, Kind};
 use crate::protocol::StreamEnd;
-use crate::session::{Launcher, Stream};
-use crate::tunnel::{Route, Transport, Via, Wait};
+use crate::scope::Scope;
+use crate::session::Stream;
+use crate::tunnel::{Destination, Dialer, Route, TunnelSpec, Via, Wait};
 use checklist::{
     API, CONFIG, CREDENTIALS, DESTINATION, ENDPOINT, IDENTITY, PROXY, REGION, TARGET, WEBSOCKET,
 };
@@ -26,28 +27,33 @@ pub fn skip_route() -> Result<()> {
 
 /// Checks the target, the transport, and the destination if there is a `timeout` for it.
 pub async fn check_route(
-    route: Route,
-    launcher: Launcher,
-    wait: Duration,
+    spec: &TunnelSpec,
+    destination: Destination,
     timeout: Option<Duration>,
+    aws: &Aws,
+    scope: &Scope,
 ) -> Result<()> {
-    let aws = launcher.aws.clone();
-    let stream = match &route.via {
-        Via::SessionManager => {
-            let node = session::check_target(&aws, &route.target, wait).await?;
-            let session = session::check_opening(launcher, route.request(node)).await?;
+    let stream = match &spec.via {
+        Via::SessionManager(settings) => {
+            let request =
+                settings.request(session::check_target(aws, &spec.target, spec.wait).await?, &destination);
+            let session = session::check_opening(spec.launcher(aws, scope), request).await?;
             timeout.map(|_| session.open()).transpose()?
         }
-        Via::InstanceConnect { endpoint_id, .. } => {
-            let instance = check_instance(&aws, &route.target, endpoint_id.as_deref(), wait).await?;
+        Via::InstanceConnect(endpoint) => {
+            let instance = check_instance(aws, &spec.target, endpoint.id.as_deref(), spec.wait).await?;
             if timeout.is_none() {
                 return WEBSOCKET.skipped("pass --port to check it, and the destination");
             }
-            Some(check_websocket(Route { target: Target::id(instance), ..route.clone() }, launcher).await?)
+            let dialer =
+                Dialer::new(&TunnelSpec { target: Target::id(instance), ..spec.clone() }, aws, scope);
+            let stream = WEBSOCKET.require(dialer.open(&destination, &Wait::default()).await)?;
+            WEBSOCKET.passed("open")?;
+            Some(stream)
         }
     };
     match stream.zip(timeout) {
-        Some((stream, timeout)) => check_destination(stream, &route, timeout).await,
+        Some((stream, timeout)) => check_destination(stream, &spec.route(destination), timeout).await,
         None => DESTINATION.skipped("pass --port to check one"),
     }
 }
@@ -63,7 +69,7 @@ pub async fn check_access(settings: Settings, via: &Via) -> Result<Aws> {
     CREDENTIALS.passed(CREDENTIALS.require(aws.credentials_source())? + &until)?;
     REGION.passed(REGION.require(aws.region())?)?;
 
-    let uses_ssm = *via == Via::SessionManager;
+    let uses_ssm = via.is_session_manager();
     let (service, name) = if uses_ssm { ("ssm", "Systems Manager") } else { ("ec2", "EC2") };
     PROXY.passed(PROXY.require(aws.probe_proxy(service).await)?.as_deref().unwrap_or("none is used"))?;
 
@@ -94,12 +100,6 @@ async fn check_instance(
     TARGET.passed(format_args!("{id} is running, at {}", placement.address))?;
     ENDPOINT.passed(ENDPOINT.require(aws.find_endpoint(&placement, endpoint).await)?.id)?;
     Ok(id)
-}
-
-async fn check_websocket(route: Route, launcher: Launcher) -> Result<Stream> {
-    let stream = WEBSOCKET.require(Transport::new(route, launcher).open(&Wait::default()).await)?;
-    WEBSOCKET.passed("open")?;
-    Ok(stream)
 }
 
 /// Waits for a first byte, which is the only proof of a connection that either transport gives.

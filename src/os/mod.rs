@@ -4,7 +4,6 @@
 
 mod channel;
 mod child;
-mod detach;
 mod files;
 mod lock_file;
 mod open_files;
@@ -15,13 +14,13 @@ mod socket;
 mod stop;
 mod terminal;
 mod wake;
+mod worker;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 pub use channel::{Channel, ChannelListener, connect_channel};
 pub use child::run_child;
-pub use detach::{Attached, fork_for_background};
 pub use files::{
     Access, expand_home, expand_path, is_ours, link_atomically, lock_file, lock_folder, own_folder,
     write_atomically,
@@ -37,6 +36,7 @@ pub use terminal::{
     terminal_for_prompt, terminal_size,
 };
 pub use wake::wake_ups;
+pub use worker::{detach_worker, spawn_worker};
 
 /// An environment variable. An empty one counts as not set.
 pub fn variable(name: &str) -> Option<String> {

@@ -13,7 +13,8 @@ use super::signals::{Signals, is_ignored};
 pub struct StopRequests(Signals);
 
 /// One request to stop, which here is a signal.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("stopped by a signal")]
 pub struct StopRequest(pub(super) i32);
 
 impl StopRequests {
@@ -49,5 +50,15 @@ impl StopRequest {
     /// The status that a shell reports for a process that this has killed.
     pub fn exit_code(self) -> u8 {
         128 + self.0 as u8
+    }
+
+    /// Ends the process as the request would have if it hadn't been caught, so that a calling script stops too.
+    pub fn obey(self) -> ! {
+        // SAFETY: neither call takes a pointer.
+        unsafe {
+            libc::signal(self.0, libc::SIG_DFL);
+            libc::raise(self.0);
+        }
+        std::process::exit(self.exit_code().into())
     }
 }

@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 use crate::aws::{Secret, SessionName, Settings};
 use crate::failure::{Failure, Kind};
 use crate::os::variable;
-use crate::tunnel::Route;
+use crate::tunnel::SessionSpec;
 use crate::{parse, remote};
 
 const OPERATION: &str = "StartSession";
@@ -113,7 +113,7 @@ impl StartRequest {
     /// for a custom document, or when the caller passed no request.
     pub fn may_use_stdout_for_data(&self) -> bool {
         match self.document_name.as_deref() {
-            Some(name) => name == Route::SSH_DOCUMENT || !name.starts_with("AWS-"),
+            Some(name) => name == SessionSpec::SSH_DOCUMENT || !name.starts_with("AWS-"),
             None => self.target.is_none(),
         }
     }
@@ -121,7 +121,7 @@ impl StartRequest {
     /// How long to wait before taking the session to have no handshake. A port session always has one.
     pub fn handshake_optional_for(&self) -> Option<Duration> {
         let document = self.document_name.as_deref().unwrap_or_default();
-        if document == Route::SSH_DOCUMENT || self.parameter("portNumber").is_some() {
+        if document == SessionSpec::SSH_DOCUMENT || self.parameter("portNumber").is_some() {
             None
         } else if document.ends_with("Command") || self.is_for_ecs() {
             Some(remote::WAIT_IF_IT_MAY_BE_SILENT)

@@ -14,14 +14,15 @@ use crate::aws::targets::Target;
 use crate::aws::{Aws, Settings};
 use crate::failure::{Failure, Kind};
 use crate::os::StopRequests;
+use crate::parse;
 use crate::protocol::{Agent, End, Framing, Options, SessionType, StreamEnd};
 use crate::remote::{self, Mode};
 use crate::scope::Scope;
 use crate::session::{Grant, Launcher, Origin, Session};
 use crate::tunnel::{
-    Bind, Destination, Forward, Listener, LocalAddress, Relayed, Route, Transport, Via, relay_stdio,
+    Bind, Destination, Dialer, Forward, ForwardSpec, LocalAddress, Relayed, Route, SessionSpec, TunnelSpec,
+    Via, relay_stdio,
 };
-use crate::{os, parse};
 
 /// How serving a session ended.
 pub enum Ending {
@@ -39,7 +40,7 @@ pub async fn serve(
     stops: &mut StopRequests,
 ) -> Result<Ending> {
     let changed = Arc::new(Notify::new());
-    let (session, route, more) = tokio::select! {
+    let (session, tunnel, aws) = tokio::select! {
         opened = open(invocation, &changed, scope) => opened?,
         _ = stops.next() => return Ok(Ending::Stopped),
     };
@@ -51,8 +52,8 @@ pub async fn serve(
     }
     let carry = async {
         match agent.is_forwarding() {
-            true => forward(session, &changed, route, more, output, scope).await,
-            false => Ok(carry_stdio(session, route, scope).await),
+            true => forward(session, &changed, tunnel, aws, output, scope).await,
+            false => Ok(carry_stdio(session, tunnel.0.route(tunnel.1), scope).await),
         }
     };
     tokio::select! {
@@ -61,12 +62,12 @@ pub async fn serve(
     }
 }
 
-/// Opens the session. Also returns where it leads, and the means to start more like it if there are any.
+/// Opens the session. Also returns where it leads, and the identity that can start more like it, if there is one.
 async fn open(
     invocation: Invocation,
     changed: &Arc<Notify>,
     scope: &Scope,
-) -> Result<(Session, Route, Option<Launcher>)> {
+) -> Result<(Session, (TunnelSpec, Destination), Option<Aws>)> {
     let Invocation { session_id: id, stream_url, token, settings, request, may_use_credentials, keepalive } =
         invocation;
     let (aws, can_call_aws) = load_aws(settings, may_use_credentials).await?;
@@ -78,9 +79,8 @@ async fn open(
         Options { handshake_optional_for: request.handshake_optional_for(), keepalive, ..Options::default() };
     let launcher = Launcher { aws, options, scope: scope.clone() };
     let session = launcher.start(Origin::Granted(grant), changed.clone()).await?;
-    let route = route(target, &request, &session.agent());
-    let more = Launcher { options: Options { keepalive, ..Options::default() }, ..launcher };
-    Ok((session, route, (can_call_aws && request.target.is_some()).then_some(more)))
+    let tunnel = tunnel(target, &request, &session.agent(), keepalive);
+    Ok((session, tunnel, (can_call_aws && request.target.is_some()).then_some(launcher.aws)))
 }
 
 /// Loads the configuration, and says whether there are credentials. The token alone may open the session, so neither
@@ -103,24 +103,27 @@ async fn load_aws(settings: Settings, mut may_use_credentials: bool) -> Result<(
 async fn forward(
     session: Session,
     changed: &Notify,
-    route: Route,
-    more_sessions: Option<Launcher>,
+    (mut spec, destination): (TunnelSpec, Destination),
+    aws: Option<Aws>,
     output: &PluginOutput,
     scope: &Scope,
 ) -> Result<Ending> {
-    os::raise_open_file_limit();
-    let listener = listen(&session.agent())?;
-    output.listening(listener.address());
+    let local = local_address(&session.agent())?;
+    let is_tcp = local.tcp().is_some();
+    spec.forwards.push(ForwardSpec { local, destination });
+    let bound = spec.bind().map_err(|failure| match is_tcp {
+        true => failure.hint("choose another localPortNumber, or 0 for any free one"),
+        false => failure,
+    })?;
+    output.listening(bound.listeners[0].address());
 
     // Without smux each connection needs a session of its own, so the CLI's is traded for a pool.
-    if let Some(launcher) = more_sessions.filter(|_| session.agent().framing() == Framing::Raw) {
+    if let Some(aws) = aws.filter(|_| session.agent().framing() == Framing::Raw) {
         drop(session);
-        let forward = Forward::serve(listener, route, launcher, Duration::ZERO);
-        return announce_first_connection(&forward, output).await;
+        return announce_first_connection(&bound.serve(&aws, scope).forwards[0], output).await;
     }
     let session = Arc::new(session);
-    let forward =
-        Forward::serve_over(Transport::Given(session.clone()), listener, route, scope, Duration::ZERO);
+    let forward = bound.serve_over(Dialer::Given(session.clone()), scope).forwards.remove(0);
     let until_ended = async {
         while session.end().is_none() {
             changed.notified().await;
@@ -166,27 +169,31 @@ fn reason(end: End) -> Option<String> {
     (!matches!(end, End::Stopped | End::Closed { reason: None, intact: true })).then(|| end.to_string())
 }
 
-fn route(target: String, request: &StartRequest, agent: &Agent) -> Route {
+/// The tunnel that the caller's request describes, with no forward yet, and its destination.
+fn tunnel(
+    target: String,
+    request: &StartRequest,
+    agent: &Agent,
+    keepalive: bool,
+) -> (TunnelSpec, Destination) {
     let setting = |name| request.parameter(name).or(agent.property(name));
     let port = setting("portNumber").and_then(|port| port.parse().ok()).unwrap_or_default();
-    Route {
-        target: Target::id(target),
-        destination: Destination { host: setting("host").map(str::to_owned), port },
-        document: request.document_name.clone(),
-        reason: request.reason.clone(),
-        via: Via::SessionManager,
-        sessions: Default::default(),
-    }
+    let (document, reason) = (request.document_name.clone(), request.reason.clone());
+    let session = SessionSpec { document, reason, no_keepalive: !keepalive, ..SessionSpec::default() };
+    let spec = TunnelSpec::new(Target::id(target), Via::SessionManager(session));
+    (
+        TunnelSpec { hold: Duration::ZERO, ..spec },
+        Destination { host: setting("host").map(str::to_owned), port },
+    )
 }
 
-fn listen(agent: &Agent) -> Result<Listener, Failure> {
+fn local_address(agent: &Agent) -> Result<LocalAddress, Failure> {
     let invalid = |why: String| Kind::Usage.because(format!("the session's document is not usable: {why}"));
     if agent.property("localConnectionType") == Some("unix") {
         let path =
             agent.property("localUnixSocket").ok_or_else(|| invalid("it has no localUnixSocket".into()))?;
-        return Listener::bind(&LocalAddress::Socket(path.into()));
+        return Ok(LocalAddress::Socket(path.into()));
     }
     let port = agent.property("localPortNumber").map_or(Ok(0), parse::local_port).map_err(invalid)?;
-    Listener::bind(&LocalAddress::Tcp(Bind::Loopback, port))
-        .map_err(|failure| failure.hint("choose another localPortNumber, or 0 for any free one"))
+    Ok(LocalAddress::Tcp(Bind::Loopback, port))
 }

@@ -8,43 +8,45 @@ use tokio::time::{sleep, timeout};
 use tracing::info;
 
 use super::record::{FORMAT, Stopped};
-use super::{Name, Record, Registry, Status};
+use super::{Joined, Name, Record, Registry, Status};
 use crate::failure::{Failure, Kind};
 use crate::os;
 use crate::scope::waiting_for_delivery;
 
 pub(super) const STATUS: &str = "status";
-/// Answered once there is a session. It counts as use of the tunnel.
+/// A request that is answered once there is a session. It counts as use of the tunnel.
 pub(super) const PREPARE: &str = "prepare";
-/// Answered with [`Joined`](super::Joined), once there is a session or a reason why not.
+/// A request that is answered with [`Joined`], once there is a session or a reason why not.
 pub(super) const JOIN: &str = "join";
-/// Answered once the sessions have ended, and the ports and the name are free.
+/// A request that is answered once the sessions have ended, and the ports and the name are free.
 pub(super) const STOP: &str = "stop";
 
 const STATUS_TIME: Duration = Duration::from_secs(5);
 const DELIVERY_CHECK: Duration = Duration::from_millis(500);
 const STOP_TIME: Duration = Duration::from_secs(15);
-pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(20);
+/// The pause before asking again after a tunnel that didn't answer.
+pub const RETRY_PAUSE: Duration = Duration::from_millis(20);
 
 impl Registry {
-    /// `None` if it isn't running.
+    /// Asks a tunnel for its status, or reads what it stored. `None` means that it isn't running.
     pub async fn status(&self, name: &Name) -> Option<Status> {
         if let Ok(Some(status)) = timeout(STATUS_TIME, self.ask(name, STATUS)).await {
             return Some(status);
         }
-        let nameplate = || Record { format: FORMAT, name: name.to_string(), ..Record::default() };
-        let record = self.stored(name).map_or_else(nameplate, |stored| stored.record);
+        let name_only = || Record { format: FORMAT, name: name.to_string(), ..Record::default() };
+        let record = self.stored(name).map_or_else(name_only, |stored| stored.record);
         self.is_running(name).then(|| Status { record, ..Status::default() })
     }
 
     /// Waits until the tunnel is ready for a connection. One that can't get a session, perhaps because the
     /// keys it started with have expired, may stop instead and give `None`. The caller can then take its place.
-    pub async fn prepare(&self, name: &Name) -> Option<Status> {
-        let status = self.ask(name, PREPARE).await;
-        if status.is_none() {
-            sleep(RETRY_PAUSE).await;
-        }
-        status
+    pub async fn ensure_session(&self, name: &Name) -> Option<Status> {
+        self.ask(name, PREPARE).await
+    }
+
+    /// Waits until the tunnel has a session, or a reason why not. It keeps running either way.
+    pub async fn join(&self, name: &Name) -> Option<Joined> {
+        self.ask(name, JOIN).await
     }
 
     /// Stops a tunnel, and fails if that lost any input.
@@ -87,7 +89,7 @@ impl Registry {
             .hint(format!("if its process{pid} is suspended, resume it or kill it"))
     }
 
-    pub(super) async fn ask<T: DeserializeOwned>(&self, name: &Name, request: &str) -> Option<T> {
+    async fn ask<T: DeserializeOwned>(&self, name: &Name, request: &str) -> Option<T> {
         let mut socket = os::connect_channel(&self.socket_path(name)).await.ok()?;
         socket.write_all(format!("{request}\n").as_bytes()).await.ok()?;
         let mut answer = Vec::new();

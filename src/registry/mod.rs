@@ -16,22 +16,55 @@ use std::{fs, io};
 use anyhow::{Context, Result};
 use aws_lc_rs::digest::{SHA256, digest};
 
+use crate::aws::Aws;
 use crate::failure::{Failure, Kind};
 use crate::os::{self, LockFile};
+use crate::scope::Scope;
+use crate::tunnel::{BoundTunnel, Tunnel, TunnelSpec};
+pub use control::RETRY_PAUSE;
 pub use name::Name;
 use record::Stored;
-pub use record::{ForwardRecord, Record, State, Status};
+pub use record::{ForwardRecord, Joined, Record, State, Status};
 pub use registration::Registration;
-pub use sharing::{Joined, Naming, Place, Purpose};
+pub use sharing::{Holder, Naming, SharingKey};
 
+/// The folder in which this user's named tunnels have their files.
 #[derive(Debug, Clone)]
 pub struct Registry {
     folder: PathBuf,
 }
 
+/// Binds a tunnel's addresses. What holds a port is most often another of the user's tunnels, so the hint names that.
+pub fn bind(spec: TunnelSpec) -> Result<BoundTunnel, Failure> {
+    let ports: Vec<_> =
+        spec.forwards.iter().filter_map(|forward| Some(forward.local.tcp()?.port())).collect();
+    let holder = || ports.into_iter().find_map(|port| Registry::locate().ok()?.listening_on(port));
+    spec.bind().map_err(|failure| match holder() {
+        Some(name) => failure.hint(format!(
+            "the tunnel {name} has that port; run `ssm-tunnel stop {name}`, or choose another local port"
+        )),
+        None => failure,
+    })
+}
+
+/// Serves a tunnel, and returns once it is usable. With a `registration` it is listed, and can be stopped by its name.
+pub async fn start(
+    bound: BoundTunnel,
+    aws: &Aws,
+    registration: Option<&Registration>,
+    scope: &Scope,
+) -> Result<Tunnel, Failure> {
+    let tunnel = bound.serve(aws, registration.map_or(scope, Registration::scope));
+    match registration {
+        Some(registration) => registration.announce(&tunnel).await?,
+        None => tunnel.ready().await?,
+    }
+    Ok(tunnel)
+}
+
 impl Registry {
-    /// This user's. Nothing is written until a name is claimed.
-    pub fn locate() -> Result<Self> {
+    /// Finds the folder, and writes nothing.
+    pub fn locate() -> Result<Self, Failure> {
         let state = os::own_folder("XDG_STATE_HOME", ".local/state").ok_or_else(|| {
             Kind::Usage
                 .because("there is nowhere to keep track of tunnels")
@@ -58,7 +91,7 @@ impl Registry {
         LockFile::is_held(&self.lock_path(name))
     }
 
-    pub fn listening_on(&self, port: u16) -> Option<Name> {
+    fn listening_on(&self, port: u16) -> Option<Name> {
         let has_port = |stored: Stored| stored.record.forwards.iter().any(|it| it.local_port == Some(port));
         self.names().ok()?.into_iter().find(|name| self.stored(name).is_some_and(has_port))
     }

@@ -4,18 +4,20 @@ use std::fmt::{self, Display};
 use std::net::IpAddr;
 use std::str::FromStr;
 
-use crate::tunnel::Route;
+use serde::{Deserialize, Serialize};
+
+use crate::tunnel::TunnelSpec;
 
 const MAX_LEN: usize = 64;
-/// Leaves room for a port and a number.
+/// The longest start of a generated name, which leaves room for a port and a number.
 const MAX_SUBJECT: usize = MAX_LEN - 12;
 
-/// Safe as a file's name, and as an argument in any shell.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+/// A tunnel's name, which is safe as a file's name and as an argument in any shell.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Name(String);
 
 impl Name {
-    /// Such as `db-5432`. Whatever part of `subject` can't be in a name becomes a hyphen.
+    /// Makes a name such as `db-5432`. Whatever part of `subject` can't be in a name becomes a hyphen.
     pub fn generated(subject: &str, port: u16) -> Self {
         let words = subject.split(|it| !is_allowed(it)).filter(|word| !word.is_empty());
         let subject = words.collect::<Vec<_>>().join("-");
@@ -23,14 +25,14 @@ impl Name {
         Self(name.trim_start_matches(|it: char| !it.is_ascii_alphanumeric()).into())
     }
 
-    /// After the destination, or the target where that is the destination.
-    pub fn for_route(route: &Route) -> Self {
-        let target = route.target.to_string();
-        let host = route.destination.remote_host().unwrap_or(&target);
+    /// Names a tunnel after its first destination, or after the target where that is the destination.
+    pub fn for_tunnel(spec: &TunnelSpec) -> Self {
+        let (target, destination) = (spec.target.to_string(), &spec.forwards[0].destination);
+        let host = destination.remote_host().unwrap_or(&target);
         // The first label is what tells one of AWS's long host names from another.
         let is_address = host.parse::<IpAddr>().is_ok();
         let short = host.split_once('.').filter(|_| !is_address).map_or(host, |(label, _)| label);
-        Self::generated(short, route.destination.port)
+        Self::generated(short, destination.port)
     }
 
     /// This name, and then `NAME-2`, `NAME-3` and so on.

@@ -3,29 +3,32 @@
 
 use std::fmt::{self, Display};
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::net::host_and_port;
+use crate::failure::Failure;
+use crate::net::{host_and_port, is_loopback};
 use crate::os::ProcessId;
-use crate::tunnel::{Forward, LocalAddress};
+use crate::tunnel::{Forward, LocalAddress, Route};
 
-/// Raised only when a key changes its meaning.
+/// The version of the format, which is raised only when a key changes its meaning.
 pub(super) const FORMAT: u32 = 1;
 
+/// The lasting facts about a tunnel.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
     pub format: u32,
     pub name: String,
-    /// For people. It is never used to find or signal a tunnel.
+    /// Its process, for people to read. It is never used to find or signal a tunnel.
     pub pid: u32,
     /// The process that it lasts as long as, if there is one.
     pub owner_pid: Option<ProcessId>,
     pub started_at: String,
-    /// Only a tunnel in the background has one.
+    /// The path of its log, which only a tunnel in the background has.
     pub log: Option<String>,
-    /// Empty until the tunnel is usable.
+    /// Its forwards, which are left out until it is usable.
     pub forwards: Vec<ForwardRecord>,
 }
 
@@ -35,11 +38,12 @@ pub struct Record {
 pub(super) struct Stored {
     #[serde(flatten)]
     pub record: Record,
-    /// The digest of its [`Purpose`](super::Purpose), if others may share it.
-    pub purpose: Option<String>,
+    /// The digest of its [`SharingKey`](super::SharingKey), if others may share it.
+    #[serde(rename = "purpose")]
+    pub digest: Option<String>,
 }
 
-/// Also a line of `forward --json`.
+/// One forward of a tunnel, and also a line of `forward --json`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ForwardRecord {
@@ -64,6 +68,14 @@ pub struct Status {
     pub total_connections: Option<u64>,
 }
 
+/// The answer to a request to share a tunnel.
+#[derive(Serialize, Deserialize)]
+pub struct Joined {
+    pub record: Record,
+    /// Whether it has a session, or could get one just now.
+    pub readiness: Result<(), Failure>,
+}
+
 /// The answer to a request to stop.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -74,20 +86,30 @@ pub(super) struct Stopped {
     pub loss: Option<String>,
 }
 
+/// How far a tunnel has got.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     Starting,
     Up,
-    /// It holds its name but doesn't answer, as when it is suspended or on its way out.
+    /// The state of a tunnel that holds its name but doesn't answer, as when it is suspended or on its way out.
     #[default]
     #[serde(other)]
     Unknown,
 }
 
+impl Record {
+    pub fn with_forwards(&self, forwards: &[Arc<Forward>]) -> Self {
+        Self { forwards: ForwardRecord::all(forwards), ..self.clone() }
+    }
+}
+
 impl ForwardRecord {
-    pub fn of(forward: &Forward) -> Self {
-        let (address, route) = (forward.address(), forward.route());
+    pub fn all(forwards: &[Arc<Forward>]) -> Vec<Self> {
+        forwards.iter().map(|forward| Self::new(forward.address(), forward.route())).collect()
+    }
+
+    pub fn new(address: &LocalAddress, route: &Route) -> Self {
         Self {
             local_host: address.tcp().map(|address| address.ip()),
             local_port: address.tcp().map(|address| address.port()),
@@ -108,6 +130,11 @@ impl ForwardRecord {
 impl Display for ForwardRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { local_endpoint, target, remote_host, remote_port, .. } = self;
-        write!(f, "{local_endpoint} to {} via {target}", host_and_port(remote_host, *remote_port))
+        match is_loopback(remote_host) {
+            true => write!(f, "{local_endpoint} to port {remote_port} on {target}"),
+            false => {
+                write!(f, "{local_endpoint} to {} via {target}", host_and_port(remote_host, *remote_port))
+            }
+        }
     }
 }

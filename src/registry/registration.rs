@@ -2,38 +2,37 @@
 
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use tokio::sync::watch;
 
 use super::record::FORMAT;
-use super::server::{Tunnel, serve};
-use super::{Name, Purpose, Record, Registry};
+use super::server::{Entry, serve};
+use super::{Name, Record, Registry, SharingKey};
 use crate::failure::{Failure, Kind};
 use crate::os::{self, ChannelListener, LockFile};
 use crate::scope::Scope;
-use crate::tunnel::Forward;
+use crate::tunnel::Tunnel;
 
 /// A claimed name. Dropping it stops the tunnel, and the name is free once that has ended.
 pub struct Registration {
     scope: Scope,
     log_path: PathBuf,
-    tunnel: watch::Sender<Tunnel>,
+    entry: watch::Sender<Entry>,
 }
 
 impl Registry {
-    /// For a tunnel that is not shared.
+    /// Claims a name for a tunnel that is not shared.
     pub fn claim(&self, name: &Name, parent: &Scope) -> Result<Registration, Failure> {
-        self.try_claim(name, None, parent)?.ok_or_else(|| name_taken(name, None))
+        self.try_claim(name, None, parent)?.ok_or_else(|| name_taken(name, ""))
     }
 
-    /// `None` if the name is taken.
-    pub fn try_claim(
+    /// Claims a name, unless it is taken.
+    pub(super) fn try_claim(
         &self,
         name: &Name,
-        purpose: Option<&Purpose>,
+        key: Option<&SharingKey>,
         parent: &Scope,
     ) -> Result<Option<Registration>, Failure> {
         let unusable = |error| self.unusable(error);
@@ -44,40 +43,42 @@ impl Registry {
             format: FORMAT,
             name: name.to_string(),
             pid: std::process::id(),
-            owner_pid: purpose.and_then(|it| it.owner),
+            owner_pid: key.and_then(|it| it.owner),
             started_at: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             ..Record::default()
         };
-        let tunnel = Tunnel { record, purpose: purpose.map(|it| it.digest.clone()), forwards: Vec::new() };
-        tunnel.store(&lock);
-        let (tunnel, watched) = watch::channel(tunnel);
+        let entry = Entry { record, digest: key.map(|it| it.digest.clone()), forwards: Vec::new() };
+        entry.store(&lock);
+        let (entry, watched) = watch::channel(entry);
         let scope = parent.child();
         parent.spawn_with_clean_up(serve(lock, socket, watched, scope.clone()));
-        Ok(Some(Registration { scope, log_path: self.log_path(name), tunnel }))
+        Ok(Some(Registration { scope, log_path: self.log_path(name), entry }))
     }
 }
 
-/// `how` is what sets the running tunnel apart from the one that was asked for.
-pub(super) fn name_taken(name: &Name, how: Option<&str>) -> Failure {
-    let how = how.map(|how| format!(", {how}")).unwrap_or_default();
+/// The error for a name that is taken. `how` is what sets the running tunnel apart from the one that was asked for.
+pub(super) fn name_taken(name: &Name, how: &str) -> Failure {
     Kind::Usage
         .because(format!("a tunnel called {name} is already running{how}"))
         .hint(format!("run `ssm-tunnel stop {name}`, or choose another name"))
 }
 
 impl Registration {
-    /// The tunnel's listeners and sessions belong in this. `stop` closes it, and nothing else.
-    pub fn scope(&self) -> &Scope {
+    /// The scope of the tunnel's listeners and sessions, which is all that `stop` closes.
+    pub(super) fn scope(&self) -> &Scope {
         &self.scope
     }
 
     pub fn name(&self) -> String {
-        self.tunnel.borrow().record.name.clone()
+        self.entry.borrow().record.name.clone()
     }
 
-    /// Empty until the tunnel has [started](Self::start).
-    pub fn forwards(&self) -> Vec<Arc<Forward>> {
-        self.tunnel.borrow().forwards.clone()
+    pub fn record(&self) -> Record {
+        self.entry.borrow().record.clone()
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.scope.draining().is_cancelled()
     }
 
     /// Replaces the log of the last tunnel with this name.
@@ -89,7 +90,7 @@ impl Registration {
         Ok(log)
     }
 
-    /// For tunnels in one process, which has one stderr. Each has a link of its own to the log, so that none
+    /// Links the log of another tunnel in this process under our name. Each has a link of its own, so that none
     /// loses it when another is stopped or replaced.
     pub fn share_log(&self, opened_by: &Self) -> Result<()> {
         let path = &self.log_path;
@@ -101,22 +102,15 @@ impl Registration {
     }
 
     fn announce_log(&self) {
-        self.tunnel.send_modify(|tunnel| tunnel.record.log = Some(self.log_path.display().to_string()));
+        self.entry.send_modify(|entry| entry.record.log = Some(self.log_path.display().to_string()));
     }
 
-    /// Announces the tunnel once it is `usable`, unless it is stopped first.
-    pub async fn start(
-        &self,
-        forwards: &[Arc<Forward>],
-        usable: impl Future<Output = Result<(), Failure>>,
-    ) -> Result<()> {
-        self.tunnel.send_modify(|tunnel| tunnel.forwards = forwards.to_vec());
-        tokio::select! {
-            biased;
-            () = self.scope.draining().cancelled() => anyhow::bail!("the tunnel was stopped before it was usable"),
-            outcome = usable => outcome?,
-        }
-        self.tunnel.send_modify(|tunnel| tunnel.record = tunnel.record_with_forwards());
+    /// Lists the tunnel's forwards once it is usable, unless it is stopped first.
+    pub(super) async fn announce(&self, tunnel: &Tunnel) -> Result<(), Failure> {
+        self.entry.send_modify(|entry| entry.forwards = tunnel.forwards.clone());
+        let stopped = || Kind::Other.because("the tunnel was stopped before it was usable");
+        self.scope.draining().run_until_cancelled(tunnel.ready()).await.ok_or_else(stopped)??;
+        self.entry.send_modify(|entry| entry.record = entry.record.with_forwards(&tunnel.forwards));
         Ok(())
     }
 }

@@ -13,7 +13,7 @@ use tracing::{debug, warn};
 
 use super::control::{JOIN, PREPARE, STATUS, STOP};
 use super::record::{Stopped, Stored};
-use super::{ForwardRecord, Joined, Record, State, Status};
+use super::{Joined, Record, State, Status};
 use crate::failure::{Failure, Kind};
 use crate::os::{Channel, ChannelListener, LockFile};
 use crate::scope::Scope;
@@ -22,17 +22,18 @@ use crate::tunnel::Forward;
 const MAX_REQUEST: u64 = 256;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
+/// What a control socket answers from.
 #[derive(Clone)]
-pub struct Tunnel {
+pub struct Entry {
     pub record: Record,
-    pub purpose: Option<String>,
+    pub digest: Option<String>,
     pub forwards: Vec<Arc<Forward>>,
 }
 
-impl Tunnel {
-    /// A tunnel works without its stored record, so a full disk need not stop one.
+impl Entry {
+    /// Appends the record to the lock file. A tunnel works without it, so a full disk is no error.
     pub fn store(&self, lock: &LockFile) {
-        let stored = Stored { record: self.record.clone(), purpose: self.purpose.clone() };
+        let stored = Stored { record: self.record.clone(), digest: self.digest.clone() };
         if let Err(error) = lock.append(line(&stored).as_bytes()) {
             debug!("can't store the tunnel's record: {error}");
         }
@@ -43,20 +44,14 @@ impl Tunnel {
         try_join_all(self.forwards.iter().map(|it| it.ready(Duration::ZERO))).await.map(drop)
     }
 
-    /// Open connections may yet live through an outage, but only a new process can bring new keys.
+    /// Whether to stop so that a new tunnel can take over. Open connections may yet live through an outage, but only
+    /// a new process can bring new keys.
     fn should_make_way(&self, failure: &Failure) -> bool {
         failure.kind == Kind::Credentials || self.forwards.iter().all(|it| it.connections().open == 0)
     }
 
     fn is_up(&self) -> bool {
         !self.record.forwards.is_empty()
-    }
-
-    pub fn record_with_forwards(&self) -> Record {
-        Record {
-            forwards: self.forwards.iter().map(|it| ForwardRecord::of(it)).collect(),
-            ..self.record.clone()
-        }
     }
 
     fn status(&self, scope: &Scope) -> Status {
@@ -75,7 +70,7 @@ impl Tunnel {
 pub async fn serve(
     lock: LockFile,
     socket: ChannelListener,
-    mut tunnel: watch::Receiver<Tunnel>,
+    mut tunnel: watch::Receiver<Entry>,
     scope: Scope,
 ) {
     let (stoppers, mut waiting_for_stop) = mpsc::unbounded_channel();
@@ -112,7 +107,7 @@ pub async fn serve(
 
 async fn answer(
     mut client: Channel,
-    mut tunnel: watch::Receiver<Tunnel>,
+    mut tunnel: watch::Receiver<Entry>,
     scope: Scope,
     stoppers: mpsc::UnboundedSender<Channel>,
 ) {
@@ -123,7 +118,7 @@ async fn answer(
         // Its ports are closed, so whoever wants it has to wait for the name.
         PREPARE | JOIN if scope.draining().is_cancelled() => return,
         PREPARE => {
-            let Ok(running) = tunnel.wait_for(Tunnel::is_up).await.map(|it| it.clone()) else { return };
+            let Ok(running) = tunnel.wait_for(Entry::is_up).await.map(|it| it.clone()) else { return };
             if let Err(failure) = running.become_ready().await
                 && running.should_make_way(&failure)
             {
@@ -136,7 +131,11 @@ async fn answer(
                 return;
             };
             let readiness = running.become_ready().await;
-            return reply(client, &Joined { record: running.record_with_forwards(), readiness }).await;
+            return reply(
+                client,
+                &Joined { record: running.record.with_forwards(&running.forwards), readiness },
+            )
+            .await;
         }
         STOP => {
             let _ = stoppers.send(client);

@@ -80,11 +80,6 @@ pub async fn flushed() -> bool {
     writers().all(Writer::is_idle) || tokio::task::spawn_blocking(flush).await.unwrap_or_default()
 }
 
-/// Sends what the old stderr did not take to the one that has replaced it.
-pub fn stderr_was_replaced() {
-    REPORTER.get().inspect(|it| it.stderr.restart());
-}
-
 /// Prints the counts of suppressed lines, and flushes. Call this before the process exits.
 pub fn finish() {
     REPORTER.get().inspect(|it| it.summarise_all());

@@ -110,15 +110,6 @@ impl Writer {
         true
     }
 
-    /// Hands the queue to a new thread, for when the stream has been replaced and the old one may never return.
-    pub fn restart(&'static self) {
-        let mut queue = self.lock();
-        if !queue.entries.is_empty() {
-            queue.thread = None;
-            self.wake(queue);
-        }
-    }
-
     /// Wakes the thread, starting it if need be. If it can't start, the lines stay queued and the next one tries again.
     fn wake(&'static self, mut queue: MutexGuard<'_, Queue>) {
         if queue.thread.is_none() {

@@ -1,98 +1,122 @@
-//! What a tunnel's table may hold. A new flag becomes a key only by being listed here.
+//! The keys of a tunnel's table, each with the flag that it stands for. A flag becomes a key only by being listed here.
 
-use std::ffi::{OsStr, OsString};
+use super::source::Source;
+use crate::aws::instance_connect::TunnelDuration;
+use crate::aws::targets::Target;
+use crate::cli::{GlobalArgs, TunnelArgs, values};
+use crate::parse;
+use crate::tunnel::{Sessions, Via};
 
-pub static KEYS: [Key; 24] = [
-    Key::anywhere("target", Shape::Text),
-    Key::anywhere("remote-host", Shape::Text),
-    Key::anywhere("port", Shape::Text),
-    Key::anywhere("local-port", Shape::Text),
-    Key::anywhere(FORWARDS, Shape::List),
-    Key::anywhere("any", Shape::Switch),
-    Key::anywhere("sessions", Shape::Text),
-    Key::anywhere("profile", Shape::Text),
-    Key::anywhere("region", Shape::Text),
-    Key::if_named("bind", Shape::Text),
-    Key::if_named("local-socket", Shape::Path),
-    Key::if_named("wait", Shape::Text),
-    Key::if_named("reason", Shape::Text),
-    Key::if_named("document", Shape::Text),
-    Key::if_named("via", Shape::Text),
-    Key::if_named("endpoint-id", Shape::Text),
-    Key::if_named("max-tunnel-duration", Shape::Text),
-    Key::if_named("linger", Shape::Text),
-    Key::if_named("no-keepalive", Shape::Switch),
-    Key::if_named("role-arn", Shape::List),
-    Key::if_named("external-id", Shape::Text),
-    Key::if_named("role-session-name", Shape::Text),
-    Key::if_named("endpoint-url", Shape::Text),
-    Key::if_named("ca-bundle", Shape::Path),
+/// The keys of any file. One that was discovered may have come with a cloned repository, so it must not be able to open
+/// a port to other machines, write a file, run a document, or send credentials somewhere new.
+pub const IN_ANY_FILE: [&str; 9] =
+    ["target", "remote-host", "port", "local-port", "L", "any", "sessions", "profile", "region"];
+
+/// The keys that only a file passed with `--config` may set.
+pub const IN_TRUSTED_FILE: [&str; 15] = [
+    "bind",
+    "local-socket",
+    "wait",
+    "reason",
+    "document",
+    "via",
+    "endpoint-id",
+    "max-tunnel-duration",
+    "linger",
+    "no-keepalive",
+    "role-arn",
+    "external-id",
+    "role-session-name",
+    "endpoint-url",
+    "ca-bundle",
 ];
 
-/// The one flag with no long name.
-pub const FORWARDS: &str = "L";
+pub const LISTS: [&str; 2] = ["L", "role-arn"];
+pub const SWITCHES: [&str; 2] = ["any", "no-keepalive"];
 
-pub struct Key {
-    pub name: &'static str,
-    pub shape: Shape,
-    /// A file that was merely found may have come with a cloned repository. It must not be able to open a
-    /// port to other machines, write a file, run a document, or send credentials somewhere new.
-    pub needs_named_file: bool,
+/// The flags that a table can stand for.
+#[derive(Clone, Default)]
+pub struct Flags {
+    pub tunnel: TunnelArgs,
+    pub global: GlobalArgs,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Shape {
-    Text,
-    /// Relative to the file's folder.
-    Path,
-    Switch,
-    /// For a flag that can be repeated.
-    List,
+impl Flags {
+    /// Parses a key's value as its flag's would be. A flag that is set already stays as it is, and a list grows.
+    pub fn fill(&mut self, key: &str, text: &str, source: &Source) -> Result<(), String> {
+        let Self { tunnel: TunnelArgs { session, listen, sessions, .. }, global } = self;
+        match key {
+            "target" => fill(&mut session.node.target, Target::parse(text)?),
+            "remote-host" => fill(&mut listen.remote_host, parse::host(text)?),
+            "port" => fill(&mut listen.port, parse::port(text)?),
+            "local-port" => fill(&mut listen.local_port, parse::local_port(text)?),
+            "L" => match values::ssh_forward(text)? {
+                forward if forward.bind.is_none() || source.is_trusted => listen.forwards.push(forward),
+                _ => {
+                    return Err(
+                        "only a file that is named with --config can choose an address to listen on".into()
+                    );
+                }
+            },
+            "any" => session.node.any |= parse::boolean(text)?,
+            "sessions" => fill(sessions, Sessions::parse(text)?),
+            "profile" => fill(&mut global.profile, text),
+            "region" => fill(&mut global.region, parse::region(text)?),
+            "bind" => fill(&mut listen.bind, values::bind(text)?),
+            "local-socket" => fill(&mut listen.local_socket, source.resolve(text)),
+            "wait" => fill(&mut session.node.wait, parse::duration(text)?),
+            "reason" => fill(&mut session.node.reason, text),
+            "document" => fill(&mut session.document, text),
+            "via" => {
+                fill(&mut session.via, Via::new(Some(text), <_>::default(), <_>::default()).map(|_| text)?)
+            }
+            "endpoint-id" => fill(&mut session.endpoint_id, text),
+            "max-tunnel-duration" => fill(&mut session.max_tunnel_duration, TunnelDuration::parse(text)?),
+            "linger" => fill(&mut session.linger, parse::duration(text)?),
+            "no-keepalive" => session.no_keepalive |= parse::boolean(text)?,
+            "role-arn" => global.role_arn.push(text.into()),
+            "external-id" => fill(&mut global.external_id, text),
+            "role-session-name" => fill(&mut global.role_session_name, text),
+            "endpoint-url" => fill(&mut global.endpoint_url, values::endpoint_url(text)?),
+            "ca-bundle" => fill(&mut global.ca_bundle, source.resolve(text)),
+            _ => return Err("it is not a key".into()),
+        }
+        Ok(())
+    }
+
+    /// Whether these flags set a key aside altogether: as a list that they replace, or as one that would contradict them.
+    pub fn displace(&self, key: &str) -> bool {
+        let listen = &self.tunnel.listen;
+        match key {
+            "L" => !listen.forwards.is_empty(),
+            "role-arn" | "external-id" => !self.global.role_arn.is_empty(),
+            "local-socket" => listen.local_port.is_some() || listen.bind.is_some(),
+            "local-port" | "bind" => listen.local_socket.is_some(),
+            _ => false,
+        }
+    }
 }
 
-impl Key {
-    const fn anywhere(name: &'static str, shape: Shape) -> Self {
-        Self { name, shape, needs_named_file: false }
-    }
+fn fill<T>(flag: &mut Option<T>, value: impl Into<T>) {
+    flag.get_or_insert(value.into());
+}
 
-    const fn if_named(name: &'static str, shape: Shape) -> Self {
-        Self { name, shape, needs_named_file: true }
-    }
+pub fn all() -> impl Iterator<Item = &'static str> {
+    IN_ANY_FILE.into_iter().chain(IN_TRUSTED_FILE)
+}
 
-    pub fn find(written: &str) -> Option<&'static Self> {
-        let name = written.replace('_', "-");
-        KEYS.iter().find(|key| key.name == name)
+/// The key that is most like a mistyped one.
+pub fn nearest(written: &str) -> &'static str {
+    let written = written.to_lowercase().replace('_', "-");
+    // As Terraform and `--json` call it.
+    if written == "remote-port" {
+        return "port";
     }
-
-    pub fn nearest(written: &str) -> &'static str {
-        let written = written.to_lowercase().replace('_', "-");
-        // As Terraform and `--json` call it.
-        if written == "remote-port" {
-            return "port";
-        }
-        // Spelling alone would take `host` for `port`.
-        let likeness = |name: &str| {
-            let shares_a_word = name.split('-').any(|word| written.split('-').any(|it| it == word));
-            strsim::normalized_damerau_levenshtein(&written, &name.to_lowercase())
-                + if shares_a_word { 0.25 } else { 0.0 }
-        };
-        let names = KEYS.iter().map(|key| key.name);
-        names.max_by(|one, other| likeness(one).total_cmp(&likeness(other))).unwrap_or_default()
-    }
-
-    /// What clap calls the flag.
-    pub fn id(&self) -> String {
-        if self.name == FORWARDS { "forwards".into() } else { self.name.replace('-', "_") }
-    }
-
-    /// Always one word, so that a value is never taken for another flag. A switch that is off has none.
-    pub fn flag(&self, value: &OsStr) -> Option<OsString> {
-        let dashes = if self.name == FORWARDS { "-" } else { "--" };
-        let mut flag = OsString::from(format!("{dashes}{}", self.name));
-        if self.shape == Shape::Switch {
-            return (value == "true").then_some(flag);
-        }
-        flag.extend(["=".as_ref(), value]);
-        Some(flag)
-    }
+    // Spelling alone would take `host` for `port`.
+    let likeness = |name: &str| {
+        let shares_a_word = name.split('-').any(|word| written.split('-').any(|it| it == word));
+        strsim::normalized_damerau_levenshtein(&written, &name.to_lowercase())
+            + if shares_a_word { 0.25 } else { 0.0 }
+    };
+    all().max_by(|one, other| likeness(one).total_cmp(&likeness(other))).unwrap_or_default()
 }

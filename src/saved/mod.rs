@@ -1,31 +1,21 @@
 //! Tunnels that are saved in `ssm-tunnel.toml`. Later releases must read today's files, so a key never goes
 //! away or changes its meaning.
 
+mod document;
 mod keys;
 mod source;
-mod tables;
+mod table;
 
-use std::ffi::OsString;
 use std::path::Path;
 
-use clap::Parser;
-use clap::error::ErrorKind;
-
-use crate::cli::{self, SavedArgs};
+use crate::aws::{Aws, Settings};
+use crate::cli::DefaultPort;
 use crate::failure::{Failure, Kind};
 use crate::registry::Name;
-use keys::{KEYS, Key};
+use crate::tunnel::TunnelSpec;
+pub use keys::Flags;
 use source::Source;
-use tables::Table;
-
-/// The first of each pair, on the command line, also sets aside the second in the file.
-const DISPLACES: [(&str, &str); 5] = [
-    ("local-port", "local-socket"),
-    ("bind", "local-socket"),
-    ("local-socket", "local-port"),
-    ("local-socket", "bind"),
-    ("role-arn", "external-id"),
-];
+use table::Table;
 
 /// A file in which every key and value has been checked.
 pub struct File {
@@ -33,34 +23,38 @@ pub struct File {
     tables: Vec<Table>,
 }
 
-pub struct Tunnel {
+/// A table, with the command line's flags in place of its keys.
+pub struct SavedTunnel {
     pub name: Name,
-    pub args: SavedArgs,
+    pub settings: Settings,
+    pub spec: TunnelSpec,
 }
 
 impl File {
-    /// Looks for one, unless the user `named` it.
-    pub fn read(named: Option<&Path>) -> Result<Self, Failure> {
-        let source = named.map_or_else(Source::find, Source::named)?;
-        Ok(Self { tables: tables::parse(&source)?, source })
+    /// Reads the file that was passed with `--config`, or else the nearest.
+    pub fn read(config: Option<&Path>) -> Result<Self, Failure> {
+        let source = config.map_or_else(Source::discover, Source::trusted)?;
+        Ok(Self { tables: table::parse(&source)?, source })
     }
 
     pub fn path(&self) -> &Path {
         &self.source.path
     }
 
-    /// In the file's order.
+    /// The tunnels' names, in the file's order.
     pub fn names(&self) -> Vec<Name> {
         self.tables.iter().map(|table| table.name.clone()).collect()
     }
 
-    /// Each of `names` once, with this process's flags in place of the file's keys.
-    pub fn tunnels(&self, names: &[Name]) -> Result<Vec<Tunnel>, Failure> {
-        let command_line = cli::CommandLine::of_this_process();
-        let given: Vec<_> =
-            KEYS.iter().filter_map(|key| Some((key, command_line.values(&key.id())?))).collect();
+    /// Returns each of `names` once, with `flags` in place of its keys.
+    pub fn tunnels(
+        &self,
+        names: &[Name],
+        flags: &Flags,
+        default_port: DefaultPort,
+    ) -> Result<Vec<SavedTunnel>, Failure> {
         let distinct = names.iter().enumerate().filter(|(index, name)| !names[..*index].contains(name));
-        distinct.map(|(_, name)| self.tunnel(self.table(name)?, &given)).collect()
+        distinct.map(|(_, name)| self.tunnel(self.table(name)?, flags, default_port)).collect()
     }
 
     fn table(&self, name: &Name) -> Result<&Table, Failure> {
@@ -72,26 +66,48 @@ impl File {
         })
     }
 
-    fn tunnel(&self, table: &Table, given: &[(&'static Key, Vec<OsString>)]) -> Result<Tunnel, Failure> {
-        let is_outranked = |key: &Key| {
-            given.iter().any(|(flag, _)| flag.name == key.name || DISPLACES.contains(&(flag.name, key.name)))
-        };
-        let settings = table.settings.iter().filter(|(key, _)| !is_outranked(key)).chain(given);
-        let flags = settings.flat_map(|(key, values)| values.iter().filter_map(|value| key.flag(value)));
-
+    fn tunnel(
+        &self,
+        table: &Table,
+        flags: &Flags,
+        default_port: DefaultPort,
+    ) -> Result<SavedTunnel, Failure> {
         let mistake = |why: &str| self.source.mistake(table.offset, format_args!("{} {why}", table.name));
-        let args = SavedArgs::try_parse_from(flags).map_err(|error| match error.kind() {
-            ErrorKind::MissingRequiredArgument => mistake("has no port")
-                .hint("remote-host, local-port and local-socket go with port, and not with L"),
-            ErrorKind::ArgumentConflict => mistake("can't have both local-socket and local-port or bind"),
-            other => mistake(&format!("can't be used: {other}")),
-        })?;
-        if args.tunnel.session.node.target.is_none() {
+        let mut merged = flags.clone();
+        for (key, text) in table.values.iter().filter(|(key, _)| !flags.displace(key)) {
+            merged.fill(key, text, &self.source).map_err(|why| mistake(&why))?;
+        }
+        let (Flags { tunnel, global }, listen) = (&merged, &merged.tunnel.listen);
+        let needs_port =
+            listen.remote_host.is_some() || listen.local_port.is_some() || listen.local_socket.is_some();
+        if needs_port && listen.port.is_none() {
+            return Err(mistake("has no port")
+                .hint("remote-host, local-port and local-socket go with port, and not with L"));
+        }
+        if listen.local_socket.is_some() && (listen.local_port.is_some() || listen.bind.is_some()) {
+            return Err(mistake("can't have both local-socket and local-port or bind"));
+        }
+        if tunnel.session.node.target.is_none() {
             return Err(mistake("has no target"));
         }
-        if !args.tunnel.listen.has_destination() {
+        if !listen.has_destination() {
             return Err(mistake("has no port"));
         }
-        Ok(Tunnel { name: table.name.clone(), args })
+        let unusable = |failure: Failure| mistake(&format!("can't be used: {failure}"));
+        let (settings, spec) =
+            (global.settings().map_err(unusable)?, tunnel.spec(default_port).map_err(unusable)?);
+        Ok(SavedTunnel { name: table.name.clone(), settings, spec })
     }
+}
+
+/// Loads an identity for each tunnel. Those with the same settings share theirs, and so log in only once.
+pub async fn identities(tunnels: &[SavedTunnel]) -> Vec<Result<Aws, Failure>> {
+    let mut loaded: Vec<Result<Aws, Failure>> = Vec::new();
+    for tunnel in tunnels {
+        loaded.push(match tunnels.iter().zip(&loaded).find(|(other, _)| other.settings == tunnel.settings) {
+            Some((_, aws)) => aws.clone(),
+            None => Aws::load(tunnel.settings.clone()).await,
+        });
+    }
+    loaded
 }

@@ -11,22 +11,23 @@ use crate::{os, parse};
 const FILE_NAME: &str = "ssm-tunnel.toml";
 const MAX_SIZE: u64 = 1 << 20;
 
+/// The file's path and text.
 pub struct Source {
     pub path: PathBuf,
     pub text: String,
-    /// By `--config`, which is how the user vouches for a file.
-    pub is_named: bool,
+    /// Whether it was passed with `--config`, which is how the user vouches for a file.
+    pub is_trusted: bool,
 }
 
 impl Source {
-    pub fn named(path: &Path) -> Result<Self, Failure> {
+    pub fn trusted(path: &Path) -> Result<Self, Failure> {
         let file = fs::File::open(path).map_err(|error| unreadable(path, error))?;
-        Ok(Self { text: read(file, path)?, path: path.into(), is_named: true })
+        Ok(Self { text: read(file, path)?, path: path.into(), is_trusted: true })
     }
 
-    /// The nearest file is the only one. If it can't be used, going on to the next might start another
+    /// Reads the nearest file. If it can't be used, going on to the next might start another
     /// project's tunnel of the same name.
-    pub fn find() -> Result<Self, Failure> {
+    pub fn discover() -> Result<Self, Failure> {
         let here = env::current_dir().map_err(|error| unreadable(Path::new("the current folder"), error))?;
         let folders = here.ancestors().map(Path::to_owned).chain(config_folder());
         let mut paths = folders.map(|folder| folder.join(FILE_NAME));
@@ -48,10 +49,10 @@ impl Source {
                 .because(format!("{} belongs to another user", path.display()))
                 .hint("if you trust it, name it with --config"));
         }
-        Ok(Self { text: read(file, &path)?, path, is_named: false })
+        Ok(Self { text: read(file, &path)?, path, is_trusted: false })
     }
 
-    /// `offset` is in bytes of the text.
+    /// An error that names the line of the byte at `offset`.
     pub fn mistake(&self, offset: usize, why: impl Display) -> Failure {
         let line = self.line_at(offset);
         Kind::Usage.because(format!("{}, line {line}: {why}", self.path.display()))

@@ -1,5 +1,7 @@
 //! A stanza for ssh's configuration, and the quoting that it needs.
 
+mod push_key;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -10,6 +12,7 @@ use crate::failure::{Failure, Kind};
 use crate::own_command::{Arguments, absolute};
 use crate::parse;
 use crate::tunnel::Via;
+pub use push_key::open_with_key;
 
 /// A `Host` block whose `ProxyCommand` is this binary.
 pub struct Stanza {
@@ -54,7 +57,7 @@ impl Stanza {
                     .hint("give it one, as in `ssm-tunnel ssh-config bastion --target ...`")
             }),
             // Instance Connect knows only EC2's instances.
-            None if self.push_key.is_some() || self.via != Via::SessionManager => Ok("i-*".into()),
+            None if self.push_key.is_some() || !self.via.is_session_manager() => Ok("i-*".into()),
             None => Ok("i-* mi-*".into()),
         }
     }

@@ -7,17 +7,18 @@ use crate::failure::{Failure, Kind};
 /// What a resource adds to its configuration.
 pub type Outputs = Vec<(&'static str, Value)>;
 
+/// The values of one block, by name.
 #[derive(Debug, Clone)]
 pub struct Config {
-    /// Put in front of an attribute's name in messages, as in `assume_role[1].`.
+    /// The text before an attribute's name in messages, such as `assume_role[1].`.
     prefix: String,
     values: Vec<(Value, Value)>,
 }
 
-/// Unknown is an error of its own, so that nothing can read it as "not set" by accident.
+/// Why a value can't be read. Being unknown is an error, so that nothing takes it for "not set" by accident.
 #[derive(Debug, Clone)]
 pub enum Problem {
-    /// Holds the attribute's name.
+    /// The name of an attribute that is not known until apply.
     Unknown(String),
     Invalid(Failure),
 }
@@ -44,12 +45,13 @@ impl Config {
         msgpack
     }
 
-    /// An empty string counts as not set, as it does for the AWS provider.
+    /// Reads a string. An empty one counts as not set, as it does for the AWS provider.
     pub fn text(&self, name: &str) -> Result<Option<String>, Problem> {
         self.parse(name, |text| Ok(text.to_owned()))
     }
 
-    /// Numbers are parsed from their text too, so the `external` data source's strings read the same.
+    /// Parses a value from its text. Numbers are read so too, so that the `external` data source's strings read the
+    /// same.
     pub fn parse<T>(&self, name: &str, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>, Problem> {
         let text = match self.get(name)? {
             None => return Ok(None),

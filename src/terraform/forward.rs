@@ -2,22 +2,18 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::net::SocketAddr;
-use std::ops::Range;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::config::{Config, Outputs, Problem};
-use super::schema::Role::{Defaulted, Optional, Output, Required};
+use super::schema::Presence::{Defaulted, Optional, Output, Required};
 use super::schema::{Block, Type};
-use crate::aws::Aws;
 use crate::aws::instance_connect::TunnelDuration;
 use crate::aws::targets::Target;
-use crate::failure::Failure;
+use crate::failure::{Failure, Kind};
 use crate::parse;
-use crate::protocol::Options;
-use crate::scope::Scope;
-use crate::session::Launcher;
-use crate::tunnel::{Bind, Destination, Forward, Listener, LocalAddress, Route, Sessions, Via};
+use crate::tunnel::{
+    Bind, Destination, EndpointSpec, ForwardSpec, LocalAddress, SessionSpec, Sessions, TunnelSpec, Via,
+};
 
 pub const SCHEMA: Block = Block {
     description: "A local port that leads to a private host, for as long as the run needs it.",
@@ -51,6 +47,10 @@ pub const SCHEMA: Block = Block {
             "sessions",
             "Exactly how many sessions to open. By default, as many as needed, up to 4.",
         ),
+        Optional.of(Type::String, "reason", "Why you are connecting, for AWS's audit log."),
+        Optional.of(Type::String, "wait", "How long a connection waits for the target. By default, 5m."),
+        Optional.of(Type::String, "linger", "How long a reply may pause once the input has ended. By default, 2s."),
+        Optional.of(Type::Bool, "keepalive", "Whether open connections hold off the idle timeout, as they do by default."),
         Defaulted.of(Type::Number, "local_port", "The port to listen on. By default, a free one."),
         Output.of(Type::String, "local_host", "The address to connect to."),
         Output.of(Type::String, "local_endpoint", "local_host and local_port, joined by a colon."),
@@ -58,75 +58,49 @@ pub const SCHEMA: Block = Block {
     blocks: &[],
 };
 
-/// The target may have been created by this very run, and still be booting.
-const HOLD: Duration = Duration::from_secs(5 * 60);
+/// The default of `wait`. The target may have been created by this very run, and still be booting.
+const WAIT: Duration = Duration::from_secs(5 * 60);
 
-/// Below the ports that systems hand to outgoing connections, so that none of those takes ours between phases.
-const AUTOMATIC_PORTS: Range<u16> = 20_000..32_000;
-const AUTOMATIC_ATTEMPTS: usize = 32;
-
-#[derive(Hash)]
-pub struct Request {
-    pub route: Route,
-    local_port: Option<u16>,
+/// Reads the resource as a tunnel with one forward.
+pub fn read(config: &Config) -> Result<TunnelSpec, Problem> {
+    let destination = Destination {
+        host: config.parse("remote_host", parse::host)?,
+        port: config.required("remote_port", parse::port)?,
+    };
+    // It can't be given as 0, because Terraform won't let a result differ from what was configured.
+    let local = LocalAddress::Tcp(Bind::Loopback, config.parse("local_port", parse::port)?.unwrap_or(0));
+    let session = SessionSpec {
+        document: config.text("document")?,
+        reason: config.text("reason")?,
+        sessions: config.parse("sessions", Sessions::parse)?.unwrap_or_default(),
+        no_keepalive: config.parse("keepalive", parse::boolean)? == Some(false),
+    };
+    let max_duration = config.parse("max_tunnel_duration", TunnelDuration::parse)?;
+    let endpoint = EndpointSpec { id: config.text("endpoint_id")?, max_duration };
+    let via = Via::new(config.text("via")?.as_deref(), session, endpoint)
+        .map_err(|why| config.invalid("via", why))?;
+    let takes_any = config.parse("any_target", parse::boolean)?.unwrap_or_default();
+    let defaults = TunnelSpec::new(config.required("target", Target::parse)?.or_any(takes_any), via);
+    Ok(TunnelSpec {
+        forwards: vec![ForwardSpec { local, destination }],
+        allows_absent_target: true,
+        hold: config.parse("wait", parse::duration)?.unwrap_or(WAIT),
+        linger: config.parse("linger", parse::duration)?.unwrap_or(defaults.linger),
+        ..defaults
+    })
 }
 
-impl Request {
-    pub fn read(config: &Config) -> Result<Self, Problem> {
-        let destination = Destination {
-            host: config.parse("remote_host", parse::host)?,
-            port: config.required("remote_port", parse::port)?,
-        };
-        // Not 0, because Terraform won't let a result differ from what was configured.
-        let local_port = config.parse("local_port", parse::port)?;
-        let max_duration = config.parse("max_tunnel_duration", TunnelDuration::parse)?;
-        let via = Via::new(config.text("via")?.as_deref(), config.text("endpoint_id")?, max_duration)
-            .map_err(|why| config.invalid("via", why))?;
-        let sessions = config.parse("sessions", Sessions::parse)?.unwrap_or_default();
-        let target = config
-            .required("target", Target::parse)?
-            .or_any(config.parse("any_target", parse::boolean)?.unwrap_or_default());
-        Ok(Self {
-            route: Route {
-                target,
-                destination,
-                document: config.text("document")?,
-                reason: None,
-                via,
-                sessions,
-            },
-            local_port,
-        })
-    }
-
-    /// An automatic port follows from `identity`, so that it is the same in each phase of a run: OpenTofu
-    /// hands the plan's port to the apply when it comes from a module.
-    pub fn bind(&self, identity: impl Hash) -> Result<Listener, Failure> {
-        let bind = |port| Listener::bind(&LocalAddress::Tcp(Bind::Loopback, port));
-        if let Some(port) = self.local_port {
-            return bind(port).map_err(|failure| failure.hint("choose another local_port, or leave it out"));
-        }
-        let mut hasher = DefaultHasher::new();
-        identity.hash(&mut hasher);
-        let mut ports = fastrand::Rng::with_seed(hasher.finish());
-        (0..AUTOMATIC_ATTEMPTS)
-            .find_map(|_| bind(ports.u16(AUTOMATIC_PORTS)).ok())
-            .map_or_else(|| bind(0), Ok)
-    }
-
-    /// No session starts until something connects.
-    pub fn serve(self, listener: Listener, aws: Aws, scope: &Scope) -> Arc<Forward> {
-        Forward::serve(
-            listener,
-            self.route,
-            Launcher { aws, options: Options::default(), scope: scope.clone() },
-            HOLD,
-        )
-    }
+/// The seed that gives a resource the same free port in each phase of a run. OpenTofu hands the plan's port to the
+/// apply when it comes from a module.
+pub fn port_seed(identity: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    identity.hash(&mut hasher);
+    hasher.finish()
 }
 
-pub fn address(listener: &Listener) -> SocketAddr {
-    listener.address().tcp().expect("Terraform's forwards are on TCP")
+/// Replaces the hint for a port in use, which names a flag.
+pub fn reword(failure: Failure) -> Failure {
+    failure.hint_if(Kind::Bind, "choose another local_port, or leave it out")
 }
 
 pub fn outputs(address: SocketAddr) -> Outputs {

@@ -7,6 +7,7 @@ mod config;
 pub mod external;
 mod forward;
 mod grpc;
+mod install;
 mod provider;
 mod schema;
 mod settings;
@@ -25,18 +26,16 @@ use tracing::debug;
 
 use crate::os::{self, ChannelListener, StopRequest, StopRequests};
 use crate::scope::Scope;
+pub use install::install;
 use provider::Provider;
 use tls::MutualTls;
 
-pub const NAME: &str = "ssmtunnel";
-pub const SOURCE: &str = "ssm-tunnel.local/local/ssmtunnel";
-
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 const PROTOCOL: &str = "6";
-/// Terraform kills a provider two seconds after asking it to leave, and the sessions must be ended by then too.
+/// How long a shutdown waits for deliveries. Terraform kills a provider two seconds after asking it to leave, and the sessions must be ended by then too.
 const SHUTDOWN_DELIVERY_TIME: Duration = Duration::from_millis(500);
 
-/// The cookie alone is not enough: programs that other providers run inherit it.
+/// Whether Terraform started this process as a provider. The cookie alone is not enough: programs that other providers run inherit it.
 pub fn started_us_as_provider() -> bool {
     std::env::args_os().len() == 1 && std::env::var("TF_PLUGIN_MAGIC_COOKIE").is_ok_and(|it| it == COOKIE)
 }
@@ -49,7 +48,6 @@ pub async fn serve(scope: &Scope) -> Result<()> {
         offered.split(',').any(|version| version == PROTOCOL),
         "this provider needs Terraform 1.10 or later"
     );
-    os::raise_open_file_limit();
     let terraform = os::parent_id();
     let mut signals = StopRequests::watch()?;
     let tls = std::env::var("PLUGIN_CLIENT_CERT").ok().map(|pem| MutualTls::new(&pem)).transpose()?;

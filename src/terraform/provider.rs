@@ -15,7 +15,7 @@ use crate::aws::{Aws, NO_CREDENTIALS, Settings};
 use crate::failure::{Failure, Kind};
 use crate::os::ProcessId;
 use crate::scope::Scope;
-use crate::tunnel::{Forward, Listener};
+use crate::tunnel::{BoundTunnel, Forward, TunnelSpec};
 
 const FORWARD: &str = "ssmtunnel_forward";
 const EKS_TOKEN: &str = "ssmtunnel_eks_token";
@@ -23,22 +23,25 @@ const RDS_TOKEN: &str = "ssmtunnel_rds_token";
 const RESOURCES: [(&str, Block); 3] =
     [(FORWARD, forward::SCHEMA), (EKS_TOKEN, tokens::EKS_SCHEMA), (RDS_TOKEN, tokens::RDS_SCHEMA)];
 
+/// The state of the provider for one run of Terraform.
 pub struct Provider {
     scope: Scope,
     terraform: ProcessId,
     /// The provider block, as Terraform sent it.
     config: OnceLock<Vec<u8>>,
     aws: OnceCell<Aws>,
-    /// By the token that Terraform hands back to close them.
+    /// The open tunnels, by the token that Terraform hands back to close them.
     tunnels: Mutex<HashMap<Vec<u8>, Tunnel>>,
 }
 
+/// An open `ssmtunnel_forward`.
 struct Tunnel {
     scope: Scope,
-    /// `None` while the provider's settings are unknown.
+    /// Its forward, of which there is none while the provider's settings are unknown.
     forward: Option<Arc<Forward>>,
 }
 
+/// A gRPC method that the provider serves.
 #[derive(Debug, Clone, Copy)]
 pub enum Method {
     GetSchema,
@@ -52,8 +55,8 @@ pub enum Method {
 }
 
 enum Resource {
-    Forward(forward::Request),
-    Token(tokens::Request),
+    Forward(Box<TunnelSpec>),
+    Token(tokens::TokenRequest),
 }
 
 impl Method {
@@ -89,17 +92,17 @@ impl Provider {
             }
             Method::ValidateProvider => {
                 let config = wire::ValidateProviderRequest::decode(request)?.config;
-                wire::ValidateProviderReply { diagnostics: complaints(read_settings(&config.msgpack)) }
+                wire::ValidateProviderReply { diagnostics: errors_in(read_settings(&config.msgpack)) }
                     .encode_to_vec()
             }
             Method::Configure => {
                 let config = wire::ConfigRequest::decode(request)?.config;
                 let config = self.config.get_or_init(|| config.msgpack);
-                Diagnostics { diagnostics: complaints(read_settings(config)) }.encode_to_vec()
+                Diagnostics { diagnostics: errors_in(read_settings(config)) }.encode_to_vec()
             }
             Method::ValidateResource => {
                 let resource = Resource::read(&wire::ConfigRequest::decode(request)?);
-                Diagnostics { diagnostics: complaints(resource) }.encode_to_vec()
+                Diagnostics { diagnostics: errors_in(resource) }.encode_to_vec()
             }
             Method::Open => {
                 let request = wire::ConfigRequest::decode(request)?;
@@ -134,10 +137,11 @@ impl Provider {
                 token.mint(aws).await.map_err(|failure| reword(failure, aws))?
             }
             (Resource::Token(_), Err(_)) => tokens::placeholder(),
-            (Resource::Forward(forward), aws) => {
+            (Resource::Forward(mut spec), aws) => {
                 reply.private = uuid::Uuid::new_v4().as_bytes().to_vec();
-                let listener = forward.bind((self.terraform, self.config.get(), &request.config.msgpack))?;
-                self.open_tunnel(reply.private.clone(), forward, listener, aws).await?
+                spec.port_seed =
+                    Some(forward::port_seed((self.terraform, self.config.get(), &request.config.msgpack)));
+                self.open_tunnel(reply.private.clone(), spec.bind().map_err(forward::reword)?, aws).await?
             }
         };
         reply.result = Some(DynamicValue { msgpack: config.encode_with(outputs) });
@@ -147,17 +151,18 @@ impl Provider {
     async fn open_tunnel(
         &self,
         token: Vec<u8>,
-        request: forward::Request,
-        listener: Listener,
+        mut bound: BoundTunnel,
         aws: Result<&Aws, Failure>,
     ) -> Result<Outputs, Failure> {
-        let (outputs, scope) = (forward::outputs(forward::address(&listener)), self.scope.child());
+        let address = bound.listeners[0].address().tcp().expect("Terraform's forwards are on TCP");
+        let (outputs, scope) = (forward::outputs(address), self.scope.child());
         let forward = match aws {
             Ok(aws) => {
                 aws.require_credentials_and_region().await.map_err(|failure| reword(failure, aws))?;
-                Some(request.serve(listener, aws.clone(), &scope))
+                bound.serve(aws, &scope).forwards.pop()
             }
             Err(failure) => {
+                let listener = bound.listeners.remove(0);
                 scope.spawn(async move {
                     while listener.accept().await.is_ok() {
                         warn!("reset a connection to {}: {}", listener.address(), failure.explained());
@@ -170,7 +175,7 @@ impl Provider {
         Ok(outputs)
     }
 
-    /// Clients often still have connections open. Those are reset, once the input of finished ones is delivered.
+    /// Closes a tunnel. Connections that are still open are reset, once the input of finished ones is delivered.
     async fn close(&self, token: &[u8]) -> Diagnostics {
         let Some(Tunnel { scope, forward }) = self.tunnels.lock().await.remove(token) else {
             return Diagnostics::default();
@@ -193,9 +198,9 @@ impl Resource {
     fn read(request: &wire::ConfigRequest) -> Result<(Config, Self), Problem> {
         let config = Config::decode(&request.config.msgpack)?;
         let resource = match request.name.as_str() {
-            FORWARD => Self::Forward(forward::Request::read(&config)?),
-            EKS_TOKEN => Self::Token(tokens::Request::read_eks(&config)?),
-            RDS_TOKEN => Self::Token(tokens::Request::read_rds(&config)?),
+            FORWARD => Self::Forward(forward::read(&config)?.into()),
+            EKS_TOKEN => Self::Token(tokens::TokenRequest::read_eks(&config)?),
+            RDS_TOKEN => Self::Token(tokens::TokenRequest::read_rds(&config)?),
             other => return Err(config.invalid(other, "there is no such resource")),
         };
         Ok((config, resource))
@@ -206,7 +211,7 @@ fn read_settings(msgpack: &[u8]) -> Result<Settings, Problem> {
     settings::read(&Config::decode(msgpack)?)
 }
 
-/// The usual hints name flags, which a provider doesn't have.
+/// Replaces the hints that name flags, which a provider doesn't have.
 fn reword(failure: Failure, aws: &Aws) -> Failure {
     match failure.kind {
         Kind::Usage if aws.region().is_err() => {
@@ -219,8 +224,8 @@ fn reword(failure: Failure, aws: &Aws) -> Failure {
     }
 }
 
-/// What is unknown now is checked when it is known.
-fn complaints<T>(checked: Result<T, Problem>) -> Vec<Diagnostic> {
+/// The diagnostics for a block. What is unknown now is checked when it is known.
+fn errors_in<T>(checked: Result<T, Problem>) -> Vec<Diagnostic> {
     match checked {
         Err(Problem::Invalid(failure)) => vec![Diagnostic::error("Invalid setting", &failure)],
         Ok(_) | Err(Problem::Unknown(_)) => Vec::new(),

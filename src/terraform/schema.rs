@@ -2,26 +2,28 @@
 
 use super::wire;
 
+/// The schema of the provider, a resource or a nested block.
 pub struct Block {
     pub description: &'static str,
     pub attributes: &'static [Attribute],
-    /// Each may be repeated.
+    /// The nested blocks, each of which may be repeated.
     pub blocks: &'static [(&'static str, Block)],
 }
 
 pub struct Attribute {
     pub name: &'static str,
-    pub role: Role,
+    pub presence: Presence,
     r#type: Type,
     is_sensitive: bool,
     description: &'static str,
 }
 
+/// Who sets an attribute: the user, the provider, or either.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum Presence {
     Required,
     Optional,
-    /// Optional, and filled in by us if it is left out.
+    /// An optional attribute that the provider fills in if it is left out.
     Defaulted,
     Output,
 }
@@ -34,9 +36,9 @@ pub enum Type {
     Strings,
 }
 
-impl Role {
+impl Presence {
     pub const fn of(self, r#type: Type, name: &'static str, description: &'static str) -> Attribute {
-        Attribute { name, role: self, r#type, is_sensitive: false, description }
+        Attribute { name, presence: self, r#type, is_sensitive: false, description }
     }
 }
 
@@ -56,9 +58,9 @@ impl Attribute {
             name: self.name.into(),
             r#type: r#type.into(),
             description: self.description.into(),
-            required: self.role == Role::Required,
-            optional: matches!(self.role, Role::Optional | Role::Defaulted),
-            computed: matches!(self.role, Role::Defaulted | Role::Output),
+            required: self.presence == Presence::Required,
+            optional: matches!(self.presence, Presence::Optional | Presence::Defaulted),
+            computed: matches!(self.presence, Presence::Defaulted | Presence::Output),
             sensitive: self.is_sensitive,
         }
     }
@@ -66,7 +68,7 @@ impl Attribute {
 
 impl Block {
     pub fn inputs(&self) -> impl Iterator<Item = &Attribute> {
-        self.attributes.iter().filter(|attribute| attribute.role != Role::Output)
+        self.attributes.iter().filter(|attribute| attribute.presence != Presence::Output)
     }
 
     pub fn to_wire(&self) -> wire::Schema {

@@ -1,7 +1,7 @@
 //! The provider block. It uses the AWS provider's names, so that its settings can be copied across.
 
 use super::config::{Config, Problem};
-use super::schema::Role::Optional;
+use super::schema::Presence::Optional;
 use super::schema::{Attribute, Block, Type};
 use crate::aws::{Keys, Role, Settings, WebIdentity, WebToken};
 use crate::os::{expand_home, variable};
@@ -79,7 +79,7 @@ fn keys(config: &Config) -> Result<Option<Keys>, Problem> {
     }
 }
 
-/// A block whose `role_arn` is known to be empty assumes nothing. Modules use that to make a role optional.
+/// Reads a role. A block with an empty `role_arn` has none, which modules use to make a role optional.
 fn role(block: &Config, default_arn: Option<String>) -> Result<Option<Role>, Problem> {
     let (external_id, session_name) = (block.text("external_id")?, block.text("session_name")?);
     let duration = block.parse("duration", parse::duration)?;

@@ -16,6 +16,7 @@ use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
 use crate::os::Channel;
 
+/// A TLS acceptor that trusts only Terraform's certificate, with a new one of our own.
 #[derive(Clone)]
 pub struct MutualTls {
     acceptor: TlsAcceptor,
@@ -43,7 +44,7 @@ impl MutualTls {
         Ok(Self { acceptor: Arc::new(config).into(), certificate })
     }
 
-    /// Our certificate, for the first line of stdout. Terraform rejects padding.
+    /// Encodes our certificate for the first line of stdout. Terraform rejects padding.
     pub fn announcement(&self) -> String {
         BASE64_STANDARD_NO_PAD.encode(&self.certificate)
     }

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use super::config::{Config, Outputs, Problem};
-use super::schema::Role::{Output, Required};
+use super::schema::Presence::{Output, Required};
 use super::schema::{Attribute, Block, Type};
 use crate::aws::{Aws, Token};
 use crate::failure::Failure;
@@ -30,12 +30,13 @@ pub const RDS_SCHEMA: Block = Block {
     blocks: &[],
 };
 
-pub enum Request {
+/// The settings of a resource that makes a token.
+pub enum TokenRequest {
     Eks { cluster: String },
     Rds { host: String, port: u16, user: String },
 }
 
-impl Request {
+impl TokenRequest {
     pub fn read_eks(config: &Config) -> Result<Self, Problem> {
         Ok(Self::Eks { cluster: config.required("cluster_name", parse::word)? })
     }

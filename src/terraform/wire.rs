@@ -61,7 +61,7 @@ pub struct ValidateProviderReply {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// It has no `renew_at`: a renewal can't replace a port or a token, and sessions look after themselves.
+/// The reply to opening a resource. It has no `renew_at`, since a renewal can't replace a port or a token.
 #[derive(Message)]
 pub struct OpenReply {
     #[prost(message, repeated, tag = 1)]
@@ -106,7 +106,7 @@ pub struct Block {
 pub struct Attribute {
     #[prost(string, tag = 1)]
     pub name: String,
-    /// In JSON.
+    /// The attribute's type, in JSON.
     #[prost(bytes, tag = 2)]
     pub r#type: Vec<u8>,
     #[prost(string, tag = 3)]

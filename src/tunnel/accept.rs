@@ -15,13 +15,14 @@ use super::descriptors::{self, Descriptors};
 use super::listener::{BACKLOG, Connection, Listener};
 
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
-/// Once we are stopping, the kernel's queue counts as empty when it has given nothing for this long.
+/// How long the kernel's queue must give nothing to count as empty, once we are stopping.
 const QUEUE_EMPTY_AFTER: Duration = Duration::from_millis(2);
 
 /// How many connections may wait for a stream. Others wait in the kernel, and are refused if no place comes free soon.
 pub const MAX_WAITING: usize = 1024;
 const WAIT_FOR_A_PLACE: Duration = Duration::from_secs(1);
 
+/// A listener, with the count of its connections that wait for a stream.
 pub struct Acceptor {
     listener: Listener,
     descriptors_each: u32,

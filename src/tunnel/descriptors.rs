@@ -8,9 +8,9 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::os;
 
-/// For logs, look-ups, credentials and the runtime itself.
+/// The descriptors that are kept for logs, look-ups, credentials and the runtime itself.
 const GENERAL_USE: usize = 64;
-/// However many sessions there are, connections get this many.
+/// The descriptors that connections get, however many sessions there are.
 const LEAST_FOR_CONNECTIONS: usize = 8;
 
 static FREE: LazyLock<Semaphore> = LazyLock::new(|| {

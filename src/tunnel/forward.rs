@@ -9,24 +9,25 @@ use tracing::{debug, warn};
 
 use super::accept::{Accepted, Acceptor, MAX_WAITING};
 use super::descriptors;
+use super::dialer::Connector;
 use super::listener::{Listener, LocalAddress};
 use super::pool::{PoolState, Wait};
 use super::relay::{Relay, Relayed};
-use super::route::{Route, Via};
+use super::route::Route;
 use super::traffic::Traffic;
-use super::transport::Transport;
 use crate::failure::{Failure, Kind};
 use crate::scope::Scope;
-use crate::session::Launcher;
 
 const MAX_RECENT_FAILURES: usize = 10;
 /// The least time that a connection waits for a session, even one that is not to be retried.
 const MIN_HOLD: Duration = Duration::from_secs(60);
 
+/// A listener and its destination, with the counts that are shown for them.
 pub struct Forward {
     address: LocalAddress,
     route: Route,
-    transport: Transport,
+    connector: Connector,
+    /// How long a connection waits for a target that isn't online.
     hold: Duration,
     /// The latest distinct reasons for resetting a connection.
     failures: Mutex<VecDeque<String>>,
@@ -34,6 +35,7 @@ pub struct Forward {
     traffic: Traffic,
 }
 
+/// How many connections a forward has now, and has had in all.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Connections {
     pub open: u64,
@@ -44,19 +46,13 @@ pub struct Connections {
 struct Counted(Arc<Forward>);
 
 impl Forward {
-    /// Accepts connections until the launcher's scope drains. No session starts until one is needed. A
-    /// connection waits up to `hold` for a target that isn't online.
-    pub fn serve(listener: Listener, route: Route, launcher: Launcher, hold: Duration) -> Arc<Self> {
-        let scope = launcher.scope.clone();
-        Self::serve_over(Transport::new(route.clone(), launcher), listener, route, &scope, hold)
-    }
-
-    pub fn serve_over(
-        transport: Transport,
+    /// Accepts connections until the scope drains.
+    pub(super) fn serve(
         listener: Listener,
         route: Route,
-        scope: &Scope,
+        connector: Connector,
         hold: Duration,
+        scope: &Scope,
     ) -> Arc<Self> {
         let address = listener.address().clone();
         if address.tcp().is_some_and(|address| !address.ip().is_loopback()) {
@@ -65,17 +61,15 @@ impl Forward {
         let forward = Arc::new(Self {
             address,
             route,
-            transport,
+            connector,
             hold,
             failures: Mutex::default(),
             connections: watch::Sender::default(),
             traffic: Traffic::default(),
         });
-        // Two listeners and a connection that waits for its share, and one more than its sessions while they resume.
-        let (reserved, each) = match forward.route.via {
-            Via::SessionManager => (descriptors::reserve(4 + forward.route.sessions.most()), 1),
-            Via::InstanceConnect { .. } => (descriptors::reserve(3), 2),
-        };
+        let (for_sessions, each) = forward.connector.descriptors();
+        // Two listeners, and a connection that waits for its share.
+        let reserved = descriptors::reserve(for_sessions + 3);
         let accept = forward.clone().accept(Acceptor::new(listener, each), scope.clone());
         scope.spawn_delivery(forward.route.to_string(), async move {
             accept.await;
@@ -101,14 +95,14 @@ impl Forward {
     }
 
     pub fn state(&self) -> PoolState {
-        self.transport.status().state
+        self.connector.status().state
     }
 
-    /// Returns when the connections, traffic or state may have changed since it last did. For one watcher.
+    /// Returns when the connections, traffic or state may have changed since it last did. It serves only one caller.
     pub async fn changed(&self) {
         tokio::select! {
             () = self.traffic.changed.notified() => {}
-            () = self.transport.state_changed(self.state()) => {}
+            () = self.connector.state_changed(self.state()) => {}
         }
     }
 
@@ -127,19 +121,19 @@ impl Forward {
         }
     }
 
-    /// For when a connection is about to come.
+    /// Restarts the wait of [`Self::idle_for`], for when a connection is about to come.
     pub fn restart_idle_time(&self) {
         self.connections.send_modify(|_| {});
     }
 
     /// Returns once a session is ready for connections, allowing `wait` for the target to come online.
     pub async fn ready(&self, wait: Duration) -> Result<(), Failure> {
-        self.transport.ready(wait).await
+        self.connector.ready(wait).await
     }
 
     /// What has gone wrong for connections so far.
     pub fn recent_failures(&self) -> Vec<String> {
-        let waiting = self.transport.status().waiting_because;
+        let waiting = self.connector.status().waiting_because;
         let waiting = waiting.map(|failure| failure.context("connections were left waiting").explained());
         self.failures.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().chain(waiting).collect()
     }
@@ -172,13 +166,13 @@ impl Counted {
     }
 
     async fn carry(self, Accepted { mut connection, place, descriptors: _held }: Accepted, scope: Scope) {
-        let Forward { address, route, transport, hold, traffic, .. } = &*self.0;
+        let Forward { address, route, connector, hold, traffic, .. } = &*self.0;
         let wait = Wait { retry_for: *hold, limit: Some(MIN_HOLD.max(*hold)), ..Wait::default() };
         let opening = async {
             let too_many =
                 || Kind::Lost.because(format!("{MAX_WAITING} others are waiting to reach {route}"));
             let _place = place.ok_or_else(too_many)?;
-            transport.open(&wait).await.inspect(|_| debug!("carrying a connection from {address} to {route}"))
+            connector.open(&wait).await.inspect(|_| debug!("carrying a connection from {address} to {route}"))
         };
         let relay =
             Relay { route, client: connection.kind(), stop: scope.draining(), left_empty: &wait.left_empty };

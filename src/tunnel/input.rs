@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use crate::session::Stream;
 
 const READ_SIZE: usize = 8 * 1024;
-/// This much input at once means that the client may have more waiting in its kernel.
+/// The size of a burst after which the client may have more waiting in its kernel.
 pub const BULK: usize = 32 * 1024;
 
 /// How far one client, and all together, may be read ahead of their streams.
@@ -26,11 +26,12 @@ static READ_AHEAD: AtomicUsize = AtomicUsize::new(0);
 /// How long a pause ends a burst, and how many times to wait for one.
 const BURST_CHECKS: (Duration, u32) = (Duration::from_millis(50), 10);
 
-/// More than the kernel holds for one connection, so a client with this much to come is still sending.
+/// The most that is read from a client at a stop. Its kernel holds less, so one with more to come is still sending.
 const MAX_REST: usize = 16 << 20;
 /// Limits how many clients are being read that far at once.
 static LONG_RESTS: Semaphore = Semaphore::const_new(2);
 
+/// A client's reader, with the bytes that have been read from it but not passed on.
 pub struct Input<R> {
     reader: R,
     buffer: Buffer,
@@ -89,7 +90,7 @@ impl<R: AsyncRead + Unpin> Input<R> {
         }
     }
 
-    /// Moves input to `stream` until it ends or fails. Safe to cancel.
+    /// Moves input to `stream` until it ends or fails. It is safe to cancel.
     ///
     /// A client that closes its socket with output unread, or is sent some afterwards, has its kernel drop the input
     /// that we have yet to read. So one that is being sent output should `read_ahead` of the stream.

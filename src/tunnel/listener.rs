@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use futures_util::future::select_all;
+use serde::{Deserialize, Serialize};
 use socket2::SockRef;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_util::either::Either;
@@ -21,21 +22,24 @@ pub const BACKLOG: u32 = 4096;
 /// How often to pick another free port, when the one that IPv4 gave us is taken on IPv6.
 const FREE_PORT_ATTEMPTS: usize = 16;
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+/// Where a forward listens.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum LocalAddress {
-    /// Port 0 picks a free one.
+    /// An address and a port, where port 0 picks a free one.
     Tcp(Bind, u16),
     Socket(PathBuf),
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+/// The IP addresses that a forward listens on.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Bind {
-    /// IPv4 and IPv6, because clients differ in which of them `localhost` means.
+    /// The loopback addresses of both IPv4 and IPv6, because clients differ in which of them `localhost` means.
     #[default]
     Loopback,
     Address(IpAddr),
 }
 
+/// The bound sockets of one local address.
 #[derive(Debug)]
 pub struct Listener {
     address: LocalAddress,
@@ -48,8 +52,8 @@ enum Sockets {
     Channel(ChannelListener),
 }
 
-/// Unless it is [closed](Self::close), a TCP connection is reset: when it is dropped, and even when the
-/// process is killed. So a client never takes a broken transfer for a complete one.
+/// A local client's connection. Unless it is [closed](Self::close), one over TCP is reset: when it is dropped, and
+/// even when the process is killed. So a client never takes a broken transfer for a complete one.
 #[derive(Debug)]
 pub enum Connection {
     Tcp(TcpStream),
@@ -57,7 +61,8 @@ pub enum Connection {
 }
 
 impl Listener {
-    /// An address in use is an error, never a reason to try another: what holds it might be another database.
+    /// Listens on `address`. One in use is an error, never a reason to try another, since what holds it might be
+    /// another database.
     pub fn bind(address: &LocalAddress) -> Result<Self, Failure> {
         let bound = match address {
             LocalAddress::Tcp(bind, port) => bind_tcp(*bind, *port),
@@ -77,7 +82,7 @@ impl Listener {
         })
     }
 
-    /// With the port that was really bound.
+    /// The address, with the port that was really bound.
     pub fn address(&self) -> &LocalAddress {
         &self.address
     }

@@ -39,12 +39,13 @@ const MAX_GOODBYE: usize = 256;
 pub struct Relay<'a> {
     pub route: &'a Route,
     pub client: ClientKind,
-    /// Cancelled to have the relay deliver what the client has written, and end.
+    /// A token that the caller cancels to have the relay deliver what the client has written, and end.
     pub stop: &'a CancellationToken,
-    /// Cancelled by the relay if the client ends its input with nothing sent, while it still has no stream.
+    /// A token that the relay cancels if the client ends its input with nothing sent, while it has no stream.
     pub left_empty: &'a CancellationToken,
 }
 
+/// What a local client is connected by.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ClientKind {
     /// The only kind that can be reset, and so be told of a loss.
@@ -295,7 +296,7 @@ impl Relay<'_> {
         }
     }
 
-    /// Never returns.
+    /// Says once that the last input is taking long, and never returns.
     async fn mention_slow_delivery<T>(&self, stream: &Stream) -> T {
         no_progress_for(SLOW_DELIVERY, || stream.is_delivering().then(|| stream.progress())).await;
         if !self.stop.is_cancelled() {

@@ -8,6 +8,7 @@ use std::task::{Context, Poll, ready};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::sync::Notify;
 
+/// The bytes that a forward has carried each way.
 #[derive(Debug, Default)]
 pub struct Traffic {
     sent: AtomicU64,
@@ -15,11 +16,11 @@ pub struct Traffic {
     pub(super) changed: Notify,
 }
 
-/// Half of a local connection.
+/// A reader or writer of a local connection, which counts what passes.
 pub struct Metered<'a, T>(pub T, pub &'a Traffic);
 
 impl Traffic {
-    /// By local clients.
+    /// The bytes that local clients have sent.
     pub fn sent(&self) -> u64 {
         self.sent.load(Ordering::Relaxed)
     }

@@ -63,9 +63,7 @@ fn modules_import_only_from_the_rows_below_their_own() {
     let (rows, mut modules) = (rows(), BTreeSet::new());
     for (path, module, code) in sources().filter(|(_, module, _)| module != "main") {
         let row = |name: &str| rows.get(name).unwrap_or_else(|| panic!("the table has no `{name}`"));
-        // Detaching replaces stderr, so it has to flush the log.
-        let is_allowed = |name: &str| name == module || (path.ends_with("os/detach.rs") && name == "report");
-        for import in imports(&code).filter(|name| !is_allowed(name)) {
+        for import in imports(&code).filter(|&name| name != module) {
             assert!(row(import) > row(&module), "{} imports `{import}`", path.display());
         }
         modules.insert(module);

@@ -159,7 +159,9 @@ fn killing_the_command_before_it_returns_leaves_no_tunnel() {
         waiting.wait_for_stderr("Waiting");
         waiting.signal(signal);
         assert_eq!(waiting.wait().code, None);
-        assert!(rig.status().is_empty());
+        // Only a command that can catch the signal waits for its worker.
+        assert!(signal == Signal::SIGKILL || rig.status().is_empty());
+        eventually("the worker to go", || rig.status().is_empty().then_some(()));
     }
 }
 

@@ -199,7 +199,9 @@ fn exec_waits_for_an_upload_on_a_session_that_was_retired() {
     rig.write("input", &data);
     let script = "cat input >/dev/tcp/{host}/{port}; echo written; read
         for attempt in 1 2 3 4; do cat </dev/tcp/{host}/{port}; done; true";
-    let mut process = exec(&rig, script).start();
+    // With no spare, the refusals are on the upload's own session.
+    let mut exec = rig.tunnel(&format!("exec --target {TARGET} {TO_HOST} --sessions 1 -- bash -c"));
+    let mut process = exec.arg(script).start();
     assert_eq!(process.stdout_line(), "written");
     harness::eventually("the upload's connection", || (server.connections() == 1).then_some(()));
     drop((server, process.take_stdin()));

@@ -167,7 +167,8 @@ fn a_mistake_is_named_with_its_line_and_nothing_starts() {
         up(&rig, content, &format!("--all --config {FILE}")).exits(2, &[&format!("{FILE}, line 5: "), why]);
     }
     up(&rig, "", "--all").exits(2, &["has no tunnels"]);
-    up(&rig, b"[tunnels.db]\ntarget = 'caf\xe9'", "--all").exits(2, &["line 2: target", "UTF-8"]);
+    up(&rig, table("db", "L = [\n'1:db.internal:1',\n'2',\n]"), "--all").exits(2, &["line 7: L: "]);
+    up(&rig, b"[tunnels.db]\nremote-host = 'caf\xe9'", "--all").exits(2, &["line 2: remote-host"]);
     assert!(rig.sim.calls().is_empty());
 }
 
@@ -208,6 +209,18 @@ fn a_flag_outranks_the_file_which_outranks_the_environment() {
     assert_eq!(session.parameters["portNumber"], "81");
     // Although 0 is the flag's default.
     exec("--target i-0000000000000000f --wait 0").exits(255, &["i-0000000000000000f"]);
+}
+
+#[test]
+fn a_number_is_taken_as_it_is_written_and_a_flag_can_complete_the_files_role() {
+    let (rig, _echo) = start();
+    let id = "123456789012345678901234567890";
+    rig.write("named.toml", table("db", &format!("role-arn = '{ROLE}'\nexternal-id = {id}\nreason = 1.50")));
+    for (flag, expected) in [("", id), ("--external-id other", "other")] {
+        rig.tunnel(&format!("exec --config named.toml --tunnel db {flag} -- true")).run().succeeds();
+        assert_eq!(rig.sim.view().last(Action::AssumeRole).parameters["ExternalId"], expected);
+    }
+    assert_eq!(rig.sim.sessions()[0].reason.as_deref(), Some("1.50"));
 }
 
 #[test]

@@ -20,7 +20,7 @@ pub struct Finder {
     /// The id of the node in use. It is locked during a look-up, so
     /// that sessions that start together make one and agree.
     chosen: Mutex<Option<String>>,
-    is_in_doubt: AtomicBool,
+    is_stale: AtomicBool,
 }
 
 /// A node that a target may mean.
@@ -34,12 +34,16 @@ pub struct Candidate {
 
 impl Finder {
     pub fn new(aws: Aws, target: Target) -> Self {
-        Self { aws, target, chosen: Mutex::default(), is_in_doubt: AtomicBool::new(false) }
+        Self { aws, target, chosen: Mutex::default(), is_stale: AtomicBool::new(false) }
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.target
     }
 
     /// Makes the next attempt check that the target still means the node chosen last time.
-    pub fn doubt(&self) {
-        self.is_in_doubt.store(true, Ordering::Relaxed);
+    pub fn invalidate(&self) {
+        self.is_stale.store(true, Ordering::Relaxed);
     }
 
     /// Runs `attempt` on the node chosen last time. If there is none, or it has gone, the target is looked up
@@ -64,7 +68,7 @@ impl Finder {
     async fn choose(&self, gone: &[String]) -> Result<String, Failure> {
         let mut chosen = self.chosen.lock().await;
         if let Some(id) = chosen.as_ref().filter(|id| !gone.contains(id))
-            && !self.is_in_doubt.load(Ordering::Relaxed)
+            && !self.is_stale.load(Ordering::Relaxed)
         {
             return Ok(id.clone());
         }
@@ -78,7 +82,7 @@ impl Finder {
             Some(same) => same.id.clone(),
             None => self.target.choose(found, self.aws.region()?)?,
         };
-        self.is_in_doubt.store(false, Ordering::Relaxed);
+        self.is_stale.store(false, Ordering::Relaxed);
         debug!("{} is {id}", self.target);
         Ok(chosen.insert(id).clone())
     }

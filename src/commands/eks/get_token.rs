@@ -4,26 +4,22 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use tracing::warn;
 
-use super::tunnel;
 use crate::aws::{Aws, Role, Settings, eks};
-use crate::cli::GetTokenArgs;
+use crate::background::{Background, IfUnusable, Job, Lifetime};
+use crate::cli::{ClusterTunnelArgs, GetTokenArgs, GlobalArgs};
 use crate::commands::print;
 use crate::failure::Kind;
 use crate::kubeconfig::V1_BETA;
-use crate::os::Attached;
+use crate::registry::{Name, Naming};
 use crate::scope::Scope;
+use crate::tunnel::{Bind, Destination, ForwardSpec, LocalAddress, TunnelSpec};
 
 const V1: &str = "client.authentication.k8s.io/v1";
 const V1_ALPHA: &str = "client.authentication.k8s.io/v1alpha1";
 
-/// There is an `attached` when there is a target, and so perhaps a tunnel to start.
-pub async fn get_token(
-    args: GetTokenArgs,
-    wants_text: bool,
-    mut settings: Settings,
-    attached: Option<Attached>,
-    scope: &Scope,
-) -> Result<()> {
+/// Prints a token for kubectl. With `--target`, it first makes sure that the cluster's tunnel is running.
+pub async fn get_token(args: GetTokenArgs, global: GlobalArgs, scope: &Scope) -> Result<()> {
+    let (mut settings, wants_text) = (global.settings()?, global.output.as_deref() == Some("text"));
     if wants_text && args.query.is_none() {
         Err(Kind::Usage.because("--output text needs a --query").hint("add --query status.token"))?;
     }
@@ -44,23 +40,45 @@ pub async fn get_token(
     });
     let chosen =
         args.query.iter().flat_map(|path| path.split('.')).fold(&credential, |value, key| &value[key]);
-    let answer = || match chosen.as_str().filter(|_| wants_text) {
-        Some(text) => print(format!("{text}\n")),
-        None => print(format!("{chosen:#}\n")),
-    };
-    let Some(attached) = attached else { return answer() };
-
-    // A role that is made for a cluster seldom has any rights in Systems Manager.
-    let roles: Vec<_> = args.tunnel.tunnel_role_arn.iter().cloned().map(Role::new).collect();
-    let is_same_identity = roles.is_empty() && settings.roles.is_empty();
-    let aws = if is_same_identity { aws } else { Aws::load(Settings { roles, ..settings }).await? };
-    match tunnel::ensure(&args.tunnel, &cluster, aws, scope).await? {
-        Some(started) => started.keep(attached, answer).await,
-        None => answer(),
+    let background = Background::new(scope);
+    if let Some(port) = args.tunnel.local_port {
+        // A role that is made for a cluster seldom has any rights in Systems Manager.
+        let roles: Vec<_> = args.tunnel.tunnel_role_arn.iter().cloned().map(Role::new).collect();
+        let is_same_identity = roles.is_empty() && settings.roles.is_empty();
+        let aws = if is_same_identity { aws } else { Aws::load(Settings { roles, ..settings }).await? };
+        ensure_tunnel(&args.tunnel, &cluster, port, &aws, &background).await?;
     }
+    match chosen.as_str().filter(|_| wants_text) {
+        Some(text) => print(format!("{text}\n"))?,
+        None => print(format!("{chosen:#}\n"))?,
+    }
+    Ok(background.detach().await.map(drop)?)
 }
 
-/// kubectl rejects an answer in any version but the one that it asked for.
+async fn ensure_tunnel(
+    args: &ClusterTunnelArgs,
+    cluster: &str,
+    port: u16,
+    aws: &Aws,
+    background: &Background,
+) -> Result<()> {
+    let name = Name::generated(&format!("eks-{cluster}"), port);
+    let destination = Destination { host: args.remote_host.clone(), port: args.port };
+    let forwards = vec![ForwardSpec { local: LocalAddress::Tcp(Bind::Loopback, port), destination }];
+    let job = Job {
+        spec: TunnelSpec { forwards, ..args.session.spec()? },
+        naming: Naming::Exactly(name.clone()),
+        lifetime: Lifetime::UntilIdleFor(args.idle_timeout),
+        if_unusable: IfUnusable::Replace,
+    };
+    let hint = format!(
+        "free that port, as with `ssm-tunnel stop {name}`, or run `ssm-tunnel eks update-kubeconfig` again with \
+         another --local-port"
+    );
+    Ok(background.ensure(&job, aws).await.map(drop).map_err(|failure| failure.hint_if(Kind::Bind, hint))?)
+}
+
+/// The API version that kubectl asked for. It rejects an answer in any other.
 fn api_version() -> &'static str {
     let Some(info) = std::env::var("KUBERNETES_EXEC_INFO").ok().filter(|info| !info.is_empty()) else {
         return V1_BETA;

@@ -1,7 +1,6 @@
 //! `ssm-tunnel eks`
 
 mod get_token;
-mod tunnel;
 mod update_kubeconfig;
 
 pub use get_token::get_token;

@@ -8,10 +8,11 @@ use tracing::warn;
 use crate::aws::Aws;
 use crate::failure::{Failure, Kind};
 use crate::os;
-use crate::tunnel::{Listener, Route};
+use crate::tunnel::BoundTunnel;
 
 const VERIFIED: &str = "verify-full";
 
+/// The database behind a command's first tunnel, and the user to log in as.
 pub struct Database<'a> {
     host: String,
     port: u16,
@@ -20,8 +21,9 @@ pub struct Database<'a> {
 }
 
 impl<'a> Database<'a> {
-    pub fn behind(tunnel: Option<&(Listener, Route)>, user: &'a str) -> Result<Self, Failure> {
-        let found = tunnel.and_then(|(listener, Route { destination, .. })| {
+    pub fn behind(tunnel: Option<&BoundTunnel>, user: &'a str) -> Result<Self, Failure> {
+        let found = tunnel.and_then(|BoundTunnel { spec, listeners }| {
+            let (listener, destination) = (&listeners[0], &spec.forwards[0].destination);
             let (host, local) = (destination.remote_host()?.to_owned(), listener.address().to_dial()?);
             Some(Self { host, port: destination.port, local, user })
         });
@@ -30,7 +32,7 @@ impl<'a> Database<'a> {
         })
     }
 
-    /// libpq connects to `PGHOSTADDR` and checks the certificate against `PGHOST`, so TLS is verified as if
+    /// Sets libpq's variables. It connects to `PGHOSTADDR` and checks the certificate against `PGHOST`, so TLS is verified as if
     /// there were no tunnel.
     pub async fn configure(&self, aws: &Aws, command: &mut Command) -> Result<(), Failure> {
         let token = aws.rds_token(&self.host, self.port, self.user).await?;

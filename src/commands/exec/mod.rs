@@ -9,20 +9,20 @@ use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
 use tracing::debug;
 
-use super::plan::{DefaultPort, Plan};
-use super::{options, print_json_lines};
-use crate::aws::{Aws, Settings};
-use crate::cli::{ExecArgs, TunnelArgs};
+use super::print_json_lines;
+use crate::aws::Aws;
+use crate::cli::{DefaultPort, ExecArgs, GlobalArgs, TunnelArgs};
 use crate::os::{self, StopRequests};
-use crate::registry::ForwardRecord;
-use crate::saved;
+use crate::registry::{self, ForwardRecord};
+use crate::saved::{self, Flags, SavedTunnel};
 use crate::scope::Scope;
+use crate::tunnel::Listener;
 use database::Database;
 
-pub async fn run(args: ExecArgs, settings: Settings, scope: &Scope) -> Result<ExitCode> {
+pub async fn run(args: ExecArgs, global: GlobalArgs, scope: &Scope) -> Result<ExitCode> {
     let mut stops = StopRequests::watch().context("can't watch for signals")?;
     let command = tokio::select! {
-        prepared = prepare(&args, settings, scope) => prepared?,
+        command = start_tunnels(&args, global, scope) => command?,
         stop = stops.next() => return Ok(stop.exit_code().into()),
     };
     let name = command.get_program().display().to_string();
@@ -39,40 +39,34 @@ pub async fn run(args: ExecArgs, settings: Settings, scope: &Scope) -> Result<Ex
     }
 }
 
-async fn prepare(args: &ExecArgs, settings: Settings, scope: &Scope) -> Result<Command> {
-    let saved = saved_tunnels(args)?;
-    let TunnelArgs { session, listen, .. } = &args.tunnel;
+/// Starts the tunnels, and returns the command with all that it is to be told of them.
+async fn start_tunnels(args: &ExecArgs, global: GlobalArgs, scope: &Scope) -> Result<Command> {
+    let saved = saved_tunnels(args, &global)?;
+    let TunnelArgs { session, listen, json, .. } = &args.tunnel;
     let asks_for_a_tunnel = session.node.target.is_some() || listen.has_destination();
-    let tunnels = match &saved[..] {
+    let specs = match &saved[..] {
         [] if args.export_credentials && !asks_for_a_tunnel => Vec::new(),
-        [] => vec![&args.tunnel],
-        saved => saved.iter().map(|it| &it.args.tunnel).collect(),
+        [] => vec![args.tunnel.spec(DefaultPort::Free)?],
+        saved => saved.iter().map(|it| it.spec.clone()).collect(),
     };
-    let bind = |tunnel| anyhow::Ok(Plan::new(tunnel, DefaultPort::Free)?.bind()?);
-    let plans = tunnels.into_iter().map(bind).collect::<Result<Vec<_>>>()?;
-    let listeners: Vec<_> = plans.iter().flat_map(|plan| &plan.forwards).collect();
-    let values = placeholders::values(listeners.iter().map(|(listener, _)| listener.address()));
+    let bound = specs.into_iter().map(registry::bind).collect::<Result<Vec<_>, _>>()?;
+    let values = placeholders::values(bound.iter().flat_map(|it| &it.listeners).map(Listener::address));
     let mut words = args.command.iter().map(|word| placeholders::replace(word, &values));
     let mut command = Command::new(words.next().context("there is no command")?);
     command.args(words);
     command.envs(values.iter().map(|(name, value)| (format!("SSM_TUNNEL_{}", name.to_uppercase()), value)));
 
-    let database = args
-        .rds_user
-        .as_deref()
-        .map(|user| Database::behind(listeners.first().copied(), user))
-        .transpose()?;
+    let database = args.rds_user.as_deref().map(|user| Database::behind(bound.first(), user)).transpose()?;
 
     let identities = match &saved[..] {
-        [] => vec![Aws::load(settings).await?],
-        saved => options::identities(saved).await.into_iter().collect::<Result<_, _>>()?,
+        [] => vec![Aws::load(global.settings()?).await?],
+        saved => saved::identities(saved).await.into_iter().collect::<Result<_, _>>()?,
     };
-    let opening = plans.into_iter().zip(&identities).map(|(plan, aws)| plan.open(aws, None, scope));
-    let forwards = try_join_all(opening).await?.concat();
-    let aws = &identities[0];
-    if args.tunnel.json {
-        print_json_lines(forwards.iter().map(|forward| ForwardRecord::of(forward)))?;
-    }
+    let starts =
+        bound.into_iter().zip(&identities).map(|(bound, aws)| registry::start(bound, aws, None, scope));
+    let (tunnels, aws) = (try_join_all(starts).await?, &identities[0]);
+    print_json_lines(tunnels.iter().filter(|_| *json).flat_map(|it| ForwardRecord::all(&it.forwards)))
+        .await?;
     if let Some(database) = database {
         database.configure(aws, &mut command).await?;
     }
@@ -82,13 +76,14 @@ async fn prepare(args: &ExecArgs, settings: Settings, scope: &Scope) -> Result<C
     Ok(command)
 }
 
-fn saved_tunnels(args: &ExecArgs) -> Result<Vec<saved::Tunnel>> {
+fn saved_tunnels(args: &ExecArgs, global: &GlobalArgs) -> Result<Vec<SavedTunnel>> {
     if args.saved.is_empty() {
         return Ok(Vec::new());
     }
     let file = saved::File::read(args.config.as_deref())?;
     debug!("using {}", file.path().display());
-    Ok(file.tunnels(&args.saved)?)
+    let flags = Flags { tunnel: args.tunnel.clone(), global: global.clone() };
+    Ok(file.tunnels(&args.saved, &flags, DefaultPort::Free)?)
 }
 
 async fn export_credentials(aws: &Aws, command: &mut Command) -> Result<()> {

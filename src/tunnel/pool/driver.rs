@@ -10,28 +10,28 @@ use futures_util::stream::FuturesUnordered;
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tracing::{debug, info, warn};
 
-use super::Status;
+use super::PoolStatus;
 use super::members::SessionKey;
 use super::policy::{Action, Input, Notice, Policy, WaiterId};
-use crate::aws::targets::Finder;
+use super::set::Starter;
 use crate::failure::{Failure, Kind};
 use crate::protocol::Framing;
-use crate::session::{Launcher, Origin, Session, Stream};
+use crate::session::{Session, Stream};
 use crate::tunnel::route::Route;
 
-/// Something for the policy to know, and where a new waiter's answer goes.
+/// An input for the policy, and where a new waiter's answer goes.
 pub type Request = (Input, Option<Reply>);
 
+/// Where a waiter's answer goes, by what it waits for.
 pub enum Reply {
     Ready(oneshot::Sender<Result<(), Failure>>),
     Stream(oneshot::Sender<Result<Stream, Failure>>),
 }
 
+/// The state of a pool's task.
 pub struct Driver {
     route: Route,
-    launcher: Launcher,
-    /// Keeps the sessions on one node. Once none is left, the target is looked up again.
-    finder: Arc<Finder>,
+    starter: Arc<Starter>,
     policy: Policy,
     sessions: BTreeMap<SessionKey, Session>,
     sessions_started: u64,
@@ -42,12 +42,11 @@ pub struct Driver {
 }
 
 impl Driver {
-    pub fn new(route: Route, launcher: Launcher) -> Self {
+    pub fn new(route: Route, starter: Arc<Starter>, stays_open: bool) -> Self {
         Self {
-            policy: Policy::new(Instant::now(), route.sessions, true),
-            finder: Arc::new(Finder::new(launcher.aws.clone(), route.target.clone())),
+            policy: Policy::new(Instant::now(), starter.spec.sessions, stays_open),
             route,
-            launcher,
+            starter,
             sessions: BTreeMap::new(),
             sessions_started: 0,
             replies: BTreeMap::new(),
@@ -60,7 +59,7 @@ impl Driver {
     pub async fn run(
         mut self,
         mut requests: mpsc::UnboundedReceiver<Request>,
-        status: watch::Sender<Status>,
+        status: watch::Sender<PoolStatus>,
     ) {
         loop {
             let now = Instant::now();
@@ -117,7 +116,7 @@ impl Driver {
         match action {
             Action::Start { count, are_the_only } => {
                 if are_the_only {
-                    self.finder.doubt();
+                    self.starter.finder.invalidate();
                 }
                 (0..count).for_each(|_| self.start());
             }
@@ -138,13 +137,9 @@ impl Driver {
     }
 
     fn start(&self) {
-        let (launcher, route, finder, changed) =
-            (self.launcher.clone(), self.route.clone(), self.finder.clone(), self.changed.clone());
-        self.starting.push(Box::pin(async move {
-            finder
-                .with_node(|node| launcher.start(Origin::Request(route.request(node)), changed.clone()))
-                .await
-        }));
+        let (starter, destination, changed) =
+            (self.starter.clone(), self.route.destination.clone(), self.changed.clone());
+        self.starting.push(Box::pin(async move { starter.start(&destination, changed).await }));
     }
 
     fn warn_if_not_multiplexed(&mut self, session: &Session) {

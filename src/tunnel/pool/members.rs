@@ -6,14 +6,17 @@ use super::Sessions;
 use crate::session::{Condition, Snapshot};
 
 const SPARE_IDLE_TIME: Duration = Duration::from_secs(60);
-/// A session that fails this soon counts as a failed start. Without smux, every refusal is one.
+/// The time within which a session's failure counts as a failed start. Without smux, every refusal is one.
 const FALSE_START: Duration = Duration::from_secs(5);
-/// The agent resolves its destination once, so only a new session finds a database that has failed over.
+/// The refusals in a row that retire a session. The agent resolves its destination once, so only a new session finds a
+/// database that has failed over.
 const REFUSALS_TO_RETIRE: usize = 3;
 
+/// A session's number within its pool.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SessionKey(pub u64);
 
+/// What the policy knows of a pool's open sessions.
 #[derive(Debug)]
 pub struct Members {
     plan: Sessions,
@@ -26,6 +29,7 @@ struct Member {
     session: Snapshot,
     started: Instant,
     idle_since: Option<Instant>,
+    /// The tie-break for a fixed number of sessions. Otherwise ties go to the oldest, which lets spares fall idle.
     times_chosen: u64,
 }
 
@@ -33,7 +37,8 @@ struct Member {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Busyness {
     is_stalled: bool,
-    /// Only for a pool that grows as needed. A fixed number of sessions share connections evenly.
+    /// Whether a pool that grows as needed should steer clear of it. A fixed number of sessions share connections
+    /// evenly.
     is_avoided: bool,
     streams: usize,
     is_saturated: bool,

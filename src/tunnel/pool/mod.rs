@@ -1,4 +1,4 @@
-//! The sessions behind one route.
+//! The sessions to one destination.
 //!
 //! AWS caps each session near 1 MB/s, and a query on it waits behind a download. Sessions add up, though, so
 //! a pool gives each connection the least busy of several. `policy` makes the decisions, with no I/O or clock, and
@@ -7,26 +7,32 @@
 mod driver;
 mod members;
 mod policy;
+mod set;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::route::{NOT_DIALLED, Route};
+use super::route::{Destination, NOT_DIALLED, Route};
 use crate::failure::{Failure, Kind};
-use crate::session::{Launcher, Stream};
+use crate::session::Stream;
 use driver::{Driver, Reply, Request};
 use policy::{Input, WaiterId, Want};
+pub use set::Pools;
+use set::Starter;
 
 /// A handle to the task that keeps the sessions. Once it is dropped, they end as their streams do.
 pub struct Pool {
     requests: mpsc::UnboundedSender<Request>,
     waiters: AtomicU64,
-    pub status: watch::Receiver<Status>,
+    pub status: watch::Receiver<PoolStatus>,
+    pub most_sessions: usize,
 }
 
 /// How long a connection waits for its stream.
@@ -36,28 +42,31 @@ pub struct Wait {
     pub retry_for: Duration,
     /// How long to wait in all, even for an attempt that hangs.
     pub limit: Option<Duration>,
-    /// Cancelled once the client has ended its input with nothing sent.
+    /// A token that is cancelled once the client has ended its input with nothing sent.
     pub left_empty: CancellationToken,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+/// How many sessions a pool opens.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Sessions {
-    /// One, and another whenever all are saturated.
+    /// One session, and another whenever all are saturated.
     #[default]
     AsNeeded,
     Exactly(usize),
 }
 
+/// What a pool is doing, for display.
 #[derive(Debug, Clone, Default)]
-pub struct Status {
+pub struct PoolStatus {
     pub state: PoolState,
     /// Why no session could be started, while connections are waiting for one.
     pub waiting_because: Option<Failure>,
 }
 
+/// Whether a pool can take a connection, and if not, why.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum PoolState {
-    /// The next connection starts one.
+    /// There is no session, and the next connection starts one.
     #[default]
     NoSession,
     Connecting,
@@ -71,12 +80,13 @@ pub enum PoolState {
 struct Waiting<'a>(&'a Pool, WaiterId);
 
 impl Pool {
-    pub fn new(route: Route, launcher: Launcher) -> Self {
+    fn new(destination: &Destination, starter: &Arc<Starter>, stays_open: bool) -> Self {
+        let route = Route { target: starter.finder.target().clone(), destination: destination.clone() };
         // Each request belongs to a connection, and those are bounded.
         let ((requests, inbox), (publisher, status)) =
-            (mpsc::unbounded_channel(), watch::channel(Status::default()));
-        launcher.scope.clone().spawn(Driver::new(route, launcher).run(inbox, publisher));
-        Self { requests, waiters: AtomicU64::new(0), status }
+            (mpsc::unbounded_channel(), watch::channel(PoolStatus::default()));
+        starter.launcher.scope.spawn(Driver::new(route, starter.clone(), stays_open).run(inbox, publisher));
+        Self { requests, waiters: AtomicU64::new(0), status, most_sessions: starter.spec.sessions.most() }
     }
 
     /// Returns once a session is usable, and any others have opened or failed.

@@ -6,30 +6,31 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use super::members::{Members, SessionKey};
-use super::{PoolState, Sessions, Status};
+use super::{PoolState, PoolStatus, Sessions};
 use crate::backoff::{Backoff, is_long_wait, retry_time};
 use crate::failure::{Failure, Kind};
 use crate::session::{Condition, Snapshot};
 
-/// Most resumes take less than this. Past it, a new connection is better off with a new session.
+/// How long a new connection waits for a resume. Most take less, and past it a new session is quicker.
 const RESUME_TIME: Duration = Duration::from_secs(5);
-/// For sessions that no connection is waiting on.
+/// The pauses between starts that no connection is waiting on.
 const SPARE_BACKOFF: Backoff = Backoff::new(Duration::from_secs(4), Duration::from_secs(60));
-/// After this long with no session retired, the next refusals are a new problem.
+/// The time with no session retired after which further refusals count as a new problem.
 const RETIREMENT_RESET_AFTER: Duration = Duration::from_secs(60);
 
-/// A client that ends its input without sending a byte has usually left, though it may be waiting for a greeting. Only
-/// a few wait for a session, and only briefly: MySQL bans an address that dials it and hangs up too often.
+/// How many clients that ended their input without sending a byte may wait for a session. They have usually left,
+/// though one may expect a greeting, and MySQL bans an address that dials it and hangs up too often.
 const MAX_EMPTY_WAITERS: usize = 4;
 const EMPTY_WAIT: Duration = Duration::from_secs(2);
 
+/// The number of a caller that waits for a session. Earlier callers have lower ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct WaiterId(pub u64);
 
 /// What a waiter asks for.
 #[derive(Debug, Clone, Copy)]
 pub struct Want {
-    /// Otherwise it only waits until a session is usable, and any others have opened or failed.
+    /// Whether it wants a stream. If not, it waits until a session is usable and any others have opened or failed.
     pub needs_stream: bool,
     /// How long to go on through failed starts that may pass.
     pub retry_for: Duration,
@@ -37,6 +38,7 @@ pub struct Want {
     pub limit: Option<Duration>,
 }
 
+/// An event that the policy is told of.
 #[derive(Debug)]
 pub enum Input {
     Wanted(WaiterId, Want),
@@ -47,6 +49,7 @@ pub enum Input {
     Changed(SessionKey, Snapshot),
 }
 
+/// A step that the policy asks its driver to take.
 #[derive(Debug)]
 pub enum Action {
     /// Start this many sessions, and answer each with [`Input::Started`]. When they are the only ones, the target may
@@ -71,6 +74,7 @@ pub enum Notice {
     TooFew { open: usize, wanted: usize, failure: Failure },
 }
 
+/// The state from which a pool's decisions follow.
 #[derive(Debug)]
 pub struct Policy {
     plan: Sessions,
@@ -113,7 +117,8 @@ struct Throttle {
 }
 
 impl Policy {
-    /// Unless it `stays_open`, the pool ends even its last session once that is unused.
+    /// Makes the policy of an empty pool. Unless it `stays_open`, the pool ends even its last session once that is
+    /// unused.
     pub fn new(now: Instant, plan: Sessions, stays_open: bool) -> Self {
         let throttle = |backoff| Throttle { not_before: now, backoff };
         Self {
@@ -163,7 +168,7 @@ impl Policy {
         self.expiries().map(|(at, _)| at).chain(spare).chain(self.next_start()).min()
     }
 
-    pub fn status(&self) -> Status {
+    pub fn status(&self) -> PoolStatus {
         let waiting_because = self.last_failure.clone().filter(|_| !self.waiting.is_empty());
         let state = match &waiting_because {
             _ if self.resuming_since().is_some() => PoolState::Resuming,
@@ -172,7 +177,7 @@ impl Policy {
             Some(failure) if failure.kind == Kind::TargetAbsent => PoolState::WaitingForTarget,
             _ => PoolState::Connecting,
         };
-        Status { state, waiting_because }
+        PoolStatus { state, waiting_because }
     }
 
     fn prune(&mut self, now: Instant) {

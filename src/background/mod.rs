@@ -1,0 +1,140 @@
+//! Tunnels that outlive the command that asked for them.
+//!
+//! A command describes each as a [`Job`]. If an equal tunnel is running, the command shares it. Otherwise it hands the
+//! job to a worker: this binary again, in a process of its own. Whatever may need the user is done in the command,
+//! which sends the credentials down a pipe, so they are never in any process's arguments or environment.
+
+mod join;
+mod parent;
+pub mod worker;
+
+use std::hash::Hash;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::time::{sleep, timeout};
+use tracing::debug;
+
+use crate::aws::Aws;
+use crate::backoff::retry;
+use crate::failure::Failure;
+use crate::os::ProcessId;
+use crate::registry::{Naming, RETRY_PAUSE, Record, Registry, SharingKey};
+use crate::scope::Scope;
+use crate::tunnel::{LocalAddress, TunnelSpec};
+use parent::Worker;
+use worker::Request;
+
+/// How long another process may take to start a tunnel, beyond the time that it waits for the target.
+const START_TIME: Duration = Duration::from_secs(120);
+
+/// A tunnel that is wanted in the background.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Job {
+    pub spec: TunnelSpec,
+    pub naming: Naming,
+    pub lifetime: Lifetime,
+    pub if_unusable: IfUnusable,
+}
+
+/// When a tunnel ends, if it isn't stopped first.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Lifetime {
+    UntilStopped,
+    UntilIdleFor(Duration),
+    WhileAlive(ProcessId),
+}
+
+/// What to do about a running tunnel that has the job's name but can't serve it.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum IfUnusable {
+    Report,
+    /// Take its place if that loses no connection. This is for kubectl, which has no other port to turn to.
+    Replace,
+}
+
+/// A tunnel that is usable.
+pub struct Ensured {
+    pub record: Record,
+    /// Whether our worker started it.
+    pub is_new: bool,
+}
+
+/// A command's background tunnels. The new ones share a worker, and end with the command unless it detaches them.
+pub struct Background(Worker);
+
+impl Background {
+    /// Makes an empty set. No process starts until a job needs one.
+    pub fn new(scope: &Scope) -> Self {
+        Self(Worker::new(scope.clone()))
+    }
+
+    /// Returns once the job's tunnel is usable, whoever started it.
+    pub async fn ensure(&self, job: &Job, aws: &Aws) -> Result<Ensured, Failure> {
+        retry(job.spec.wait, || self.join_or_start(job, aws)).await
+    }
+
+    /// Lets the new tunnels outlive this process, and returns the names of those that are still running.
+    pub async fn detach(self) -> Result<Vec<String>, Failure> {
+        if self.0.is_running() { self.0.ask(Request::Detach).await } else { Ok(Vec::new()) }
+    }
+
+    /// Shares the job's tunnel, or starts it. Of several commands that run this at once, one starts it and the others
+    /// wait. If that fails, the next has its turn.
+    async fn join_or_start(&self, job: &Job, aws: &Aws) -> Result<Ensured, Failure> {
+        let key = SharingKey::new(aws, job.shared_part(), job.owner()).await?;
+        loop {
+            let found = async {
+                let registry = Registry::locate()?;
+                Ok(registry.find(&job.naming, &key).await?.map(|holder| (registry, holder)))
+            };
+            if let Some((registry, holder)) = job.if_listed(found.await)?.flatten() {
+                let joined =
+                    timeout(START_TIME.saturating_add(job.spec.wait), job.join(&registry, &holder, &key));
+                match joined.await.map_err(|_| registry.unresponsive(&holder.name))?? {
+                    Some(record) => return Ok(Ensured { record, is_new: false }),
+                    None => sleep(RETRY_PAUSE).await,
+                }
+            } else {
+                let start = Box::new((job.clone(), key.clone(), aws.hand_over().await?));
+                if let Some(record) = self.0.ask(Request::Start(start)).await? {
+                    return Ok(Ensured { record, is_new: true });
+                }
+            }
+        }
+    }
+}
+
+impl Job {
+    /// A job that lasts until it is stopped, and never displaces another.
+    pub fn new(spec: TunnelSpec, naming: Naming) -> Self {
+        Self { spec, naming, lifetime: Lifetime::UntilStopped, if_unusable: IfUnusable::Report }
+    }
+
+    fn owner(&self) -> Option<ProcessId> {
+        if let Lifetime::WhileAlive(owner) = self.lifetime { Some(owner) } else { None }
+    }
+
+    /// The part of the spec on which two commands must agree, with the folder if a path depends on it.
+    fn shared_part(&self) -> impl Hash {
+        let spec = TunnelSpec { wait: Duration::ZERO, ..self.spec.clone() };
+        let is_relative = |local: &_| matches!(local, LocalAddress::Socket(path) if path.is_relative());
+        let folder =
+            std::env::current_dir().ok().filter(|_| spec.forwards.iter().any(|it| is_relative(&it.local)));
+        // A cluster's contexts have one port between them, so they share it even if their options differ.
+        let options = matches!(self.if_unusable, IfUnusable::Report).then(|| spec.clone());
+        (spec.target.to_string(), spec.forwards, options, folder)
+    }
+
+    /// Passes on the outcome of a step in the registry. A tunnel that ends with its owner can do without that, as on a
+    /// runner with nowhere to keep state, and gets `None` in place of a failure.
+    fn if_listed<T>(&self, outcome: Result<T, Failure>) -> Result<Option<T>, Failure> {
+        match outcome {
+            Err(failure) if self.owner().is_some() => {
+                debug!("this tunnel won't be listed or shared: {failure}");
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! The process that runs background tunnels.
+//!
+//! Each line of its stdin is a numbered [`Request`] in JSON. The answers go to stderr among the lines of its log, so that
+//! the command gets both in order. It stops if stdin ends before [`Request::Detach`], as when the command is killed.
+
+use std::fs::File;
+
+use anyhow::Result;
+use futures_util::StreamExt;
+use futures_util::future::join_all;
+use futures_util::stream::FuturesUnordered;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tracing::{Level, info};
+
+use super::{Job, Lifetime};
+use crate::aws::{Aws, Handover};
+use crate::failure::Failure;
+use crate::registry::{self, Record, Registration, Registry, SharingKey};
+use crate::scope::Scope;
+use crate::tunnel::Tunnel;
+use crate::{os, report};
+
+/// The first argument of a worker. The second is the level of its log.
+pub(super) const FLAG: &str = "--background-worker";
+/// The start of an answer. No line of the log can start like this, because control characters in those are escaped.
+pub(super) const ANSWER_MARK: char = '\u{1e}';
+
+/// What a command asks of its worker.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Request {
+    /// Start a tunnel. The answer is its record, or null if another process got there first.
+    Start(Box<(Job, SharingKey, Handover)>),
+    /// Go on without the command. The answer is the names of the tunnels.
+    Detach,
+}
+
+/// A tunnel that this process runs.
+struct Running {
+    tunnel: Tunnel,
+    registration: Option<Registration>,
+    lifetime: Lifetime,
+}
+
+/// The level of the log, if this process was spawned as a worker.
+pub fn spawned_with_level() -> Option<Level> {
+    let mut arguments = std::env::args_os().skip(1);
+    arguments.next().filter(|first| first == FLAG)?;
+    arguments.next()?.to_str()?.parse().ok()
+}
+
+/// Serves the command, and then returns when the last tunnel has ended.
+pub async fn run(scope: &Scope) -> Result<()> {
+    let mut requests = BufReader::new(tokio::io::stdin()).lines();
+    let (mut identities, mut starting, mut running) = (Vec::new(), FuturesUnordered::new(), Vec::new());
+    let id = loop {
+        let request = tokio::select! {
+            request = requests.next_line() => request?,
+            Some(started) = starting.next() => {
+                running.extend::<Option<Running>>(started);
+                continue;
+            }
+        };
+        match request.as_deref().map(serde_json::from_str::<(u64, _)>).transpose()? {
+            None => return Ok(()),
+            Some((id, Request::Detach)) => break id,
+            Some((id, Request::Start(start))) => {
+                let (job, key, handover) = *start;
+                let aws = identity(handover, &mut identities).await;
+                starting.push(async move {
+                    let started = async { Running::start(job, &key, &aws?, scope).await }.await;
+                    answer(id, started.as_ref().map(|it| it.as_ref().map(Running::record)));
+                    started.ok().flatten()
+                });
+            }
+        }
+    };
+    // One may have been stopped while another was still starting.
+    let listed: Vec<_> =
+        running.iter().flat_map(|it| &it.registration).filter(|it| !it.is_stopping()).collect();
+    let log = open_log(&listed).map_err(Failure::from);
+    answer(id, log.as_ref().map(|_| listed.iter().map(|it| it.name()).collect::<Vec<_>>()));
+    let Ok(log) = log else { return Ok(()) };
+    report::flushed().await;
+    os::detach_worker(log.as_ref())?;
+    join_all(running.into_iter().map(Running::until_ended)).await;
+    Ok(())
+}
+
+fn answer(id: u64, answer: Result<impl Serialize, &Failure>) {
+    report::write_error(format!("{ANSWER_MARK}{}\n", json!((id, answer))));
+}
+
+/// Takes an identity over, unless an earlier tunnel has done so. Those that share one renew its keys only once.
+async fn identity(handover: Handover, known: &mut Vec<(Handover, Aws)>) -> Result<Aws, Failure> {
+    if let Some((_, aws)) = known.iter().find(|(earlier, _)| *earlier == handover) {
+        return Ok(aws.clone());
+    }
+    Aws::take_over(handover.clone()).await.inspect(|aws| known.push((handover, aws.clone())))
+}
+
+/// Opens one log for all the tunnels, since a process has one stderr.
+fn open_log(tunnels: &[&Registration]) -> Result<Option<File>> {
+    let Some((first, others)) = tunnels.split_first() else { return Ok(None) };
+    let log = first.open_log()?;
+    others.iter().try_for_each(|other| other.share_log(first))?;
+    Ok(Some(log))
+}
+
+impl Running {
+    /// Claims a name and starts the tunnel. `None` means that another process has claimed one for it first.
+    async fn start(job: Job, key: &SharingKey, aws: &Aws, scope: &Scope) -> Result<Option<Self>, Failure> {
+        let claim = async { Registry::locate()?.claim_shared(&job.naming, key, scope).await };
+        let registration = match job.if_listed(claim.await)? {
+            Some(None) => return Ok(None),
+            claimed => claimed.flatten(),
+        };
+        let tunnel = registry::start(registry::bind(job.spec)?, aws, registration.as_ref(), scope).await?;
+        Ok(Some(Self { tunnel, registration, lifetime: job.lifetime }))
+    }
+
+    fn record(&self) -> Record {
+        self.registration
+            .as_ref()
+            .map(Registration::record)
+            .unwrap_or_default()
+            .with_forwards(&self.tunnel.forwards)
+    }
+
+    async fn until_ended(self) {
+        let expired = async {
+            match self.lifetime {
+                Lifetime::UntilStopped => std::future::pending().await,
+                Lifetime::WhileAlive(owner) => os::process_exited(owner).await,
+                Lifetime::UntilIdleFor(time) => {
+                    self.tunnel.idle_for(time).await;
+                    info!("Stopped after {} with no connection", humantime::format_duration(time));
+                }
+            }
+        };
+        tokio::select! {
+            () = expired => {}
+            () = self.tunnel.stopped() => {}
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Turns flags into what the other modules take: AWS's settings, and a tunnel's spec.
+
+use super::{GlobalArgs, SessionArgs, TargetArgs, TunnelArgs};
+use crate::aws::targets::Target;
+use crate::aws::{Role, Settings};
+use crate::failure::{Failure, Kind};
+use crate::tunnel::{Destination, EndpointSpec, ForwardSpec, LocalAddress, SessionSpec, TunnelSpec, Via};
+
+const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
+
+/// The local port, where the user chose none.
+#[derive(Clone, Copy)]
+pub enum DefaultPort {
+    /// The remote port's number, unless only root could listen on it.
+    SameAsRemote,
+    Free,
+}
+
+impl GlobalArgs {
+    pub fn settings(&self) -> Result<Settings, Failure> {
+        let Self {
+            profile, region, role_arn, external_id, role_session_name, endpoint_url, ca_bundle, ..
+        } = self.clone();
+        let role = |arn| Role { session_name: role_session_name.clone(), ..Role::new(arn) };
+        let mut roles: Vec<_> = role_arn.into_iter().map(role).collect();
+        match roles.last_mut() {
+            Some(last) => last.external_id = external_id,
+            None if external_id.is_some() || role_session_name.is_some() => {
+                return Err(Kind::Usage.because("--external-id and --role-session-name need a --role-arn"));
+            }
+            None => {}
+        }
+        Ok(Settings { profile, region, roles, endpoint_url, ca_bundle, ..Settings::default() })
+    }
+}
+
+impl TargetArgs {
+    pub fn required(&self) -> Result<Target, Failure> {
+        let missing = || {
+            Kind::Usage.because("there is no target").hint("pass --target; `ssm-tunnel targets` lists them")
+        };
+        Ok(self.target.clone().ok_or_else(missing)?.or_any(self.any))
+    }
+}
+
+impl SessionArgs {
+    pub fn transport(&self) -> Result<Via, Failure> {
+        let Self { node: TargetArgs { reason, .. }, document, via, endpoint_id, no_keepalive, .. } =
+            self.clone();
+        let session = SessionSpec { document, reason, no_keepalive, ..SessionSpec::default() };
+        let endpoint = EndpointSpec { id: endpoint_id, max_duration: self.max_tunnel_duration };
+        Via::new(via.as_deref(), session, endpoint).map_err(|why| Kind::Usage.because(why))
+    }
+
+    /// The spec of a tunnel that has no forwards.
+    pub fn spec(&self) -> Result<TunnelSpec, Failure> {
+        let via = self.transport()?;
+        let defaults = TunnelSpec::new(self.node.required()?, via);
+        let (wait, linger) =
+            (self.node.wait.unwrap_or(defaults.wait), self.linger.unwrap_or(defaults.linger));
+        Ok(TunnelSpec { wait, linger, ..defaults })
+    }
+}
+
+impl TunnelArgs {
+    /// The spec of a tunnel with at least one forward: that of `--port`, and then each `-L`.
+    pub fn spec(&self, default_port: DefaultPort) -> Result<TunnelSpec, Failure> {
+        let listen = &self.listen;
+        if !listen.has_destination() {
+            return Err(Kind::Usage.because("there is nothing to forward").hint("pass --port, or -L"));
+        }
+        let (mut spec, bind) = (self.session.spec()?, listen.bind.unwrap_or_default());
+        if let Via::SessionManager(session) = &mut spec.via {
+            session.sessions = self.sessions.unwrap_or_default();
+        }
+        spec.forwards.extend(listen.port.map(|port| {
+            let on_port = LocalAddress::Tcp(bind, listen.local_port.unwrap_or(default_port.for_remote(port)));
+            let local = listen.local_socket.clone().map_or(on_port, LocalAddress::Socket);
+            ForwardSpec { local, destination: Destination { host: listen.remote_host.clone(), port } }
+        }));
+        spec.forwards.extend(listen.forwards.iter().map(|forward| ForwardSpec {
+            local: LocalAddress::Tcp(forward.bind.unwrap_or(bind), forward.local_port),
+            destination: forward.destination.clone(),
+        }));
+        Ok(spec)
+    }
+}
+
+impl DefaultPort {
+    fn for_remote(self, port: u16) -> u16 {
+        match self {
+            Self::SameAsRemote if port >= FIRST_UNPRIVILEGED_PORT => port,
+            _ => 0,
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Processes that outlive the command that started them.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::RawFd;
+use std::process::Stdio;
+
+use nix::unistd::{dup2_stderr, dup2_stdin, setsid};
+use tokio::process::{ChildStderr, ChildStdin, Command};
+
+/// Where descriptors are looked for on a system that doesn't list them.
+const USUAL_DESCRIPTORS: std::ops::Range<RawFd> = 0..1024;
+
+/// Starts this binary again, and returns pipes to its stdin and from its stderr. It gets neither our terminal nor
+/// any of our caller's pipes, because Terraform, kubectl and shells wait until every copy of those is closed.
+pub fn spawn_worker(arguments: &[impl AsRef<OsStr>]) -> io::Result<(ChildStdin, ChildStderr)> {
+    // A container may have no /proc.
+    let program =
+        std::env::current_exe().or_else(|error| std::env::args_os().next().map(Into::into).ok_or(error))?;
+    let inherited: Vec<RawFd> = match fs::read_dir("/dev/fd") {
+        Ok(entries) => entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect(),
+        Err(_) => USUAL_DESCRIPTORS.collect(),
+    };
+    let mut command = Command::new(program);
+    command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
+    // SAFETY: the closure only makes system calls, which is safe between fork and exec.
+    unsafe {
+        command.pre_exec(move || {
+            for &descriptor in inherited.iter().filter(|&&it| it > libc::STDERR_FILENO) {
+                libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
+            }
+            Ok(setsid().map(drop)?)
+        })
+    };
+    let child = command.spawn()?;
+    Ok(child.stdin.zip(child.stderr).expect("both are piped"))
+}
+
+/// Closes a worker's pipes. Its stderr goes to `log` from now on, or else nowhere.
+pub fn detach_worker(log: Option<&File>) -> io::Result<()> {
+    let nothing = File::options().read(true).write(true).open("/dev/null")?;
+    dup2_stdin(&nothing)?;
+    Ok(dup2_stderr(log.unwrap_or(&nothing))?)
+}

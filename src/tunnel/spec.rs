@@ -1,0 +1,142 @@
+//! A tunnel as plain data. Flags, saved tunnels, Terraform and kubectl's step each produce one.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Destination, LocalAddress, Route, Sessions};
+use crate::aws::Aws;
+use crate::aws::instance_connect::TunnelDuration;
+use crate::aws::ssm::SessionRequest;
+use crate::aws::targets::Target;
+use crate::failure::{Failure, Kind};
+use crate::protocol::Options;
+use crate::scope::Scope;
+use crate::session::Launcher;
+
+const TO_TARGET: &str = "AWS-StartPortForwardingSession";
+const TO_REMOTE_HOST: &str = "AWS-StartPortForwardingSessionToRemoteHost";
+
+/// Everything about a tunnel except the identity that it uses.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct TunnelSpec {
+    pub target: Target,
+    pub via: Via,
+    /// The ports to listen on. There are none for a caller that dials by itself, as `stdio` does.
+    pub forwards: Vec<ForwardSpec>,
+    /// Makes the free ports follow from this number, so that separate processes choose the same ones.
+    pub port_seed: Option<u64>,
+    /// How long the start waits for a target that is not online.
+    pub wait: Duration,
+    /// Whether the start succeeds although the target is not online, since it may be booting.
+    pub allows_absent_target: bool,
+    /// How long a connection waits for a target that is not online.
+    pub hold: Duration,
+    /// How long a reply may pause after the client has stopped sending.
+    pub linger: Duration,
+}
+
+/// A local address, and where its connections go.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ForwardSpec {
+    pub local: LocalAddress,
+    pub destination: Destination,
+}
+
+/// The transport, with the settings that only it has.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Via {
+    SessionManager(SessionSpec),
+    InstanceConnect(EndpointSpec),
+}
+
+/// The settings of a tunnel's sessions in Session Manager.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SessionSpec {
+    /// A document in place of the one that the destination implies. It gets the same parameters.
+    pub document: Option<String>,
+    pub reason: Option<String>,
+    pub sessions: Sessions,
+    pub no_keepalive: bool,
+}
+
+/// The settings of a tunnel through an EC2 Instance Connect Endpoint.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct EndpointSpec {
+    /// The endpoint's id. By default it is the one nearest to the target.
+    pub id: Option<String>,
+    pub max_duration: Option<TunnelDuration>,
+}
+
+impl TunnelSpec {
+    /// A tunnel with no forwards, and the default times.
+    pub fn new(target: Target, via: Via) -> Self {
+        Self {
+            target,
+            via,
+            forwards: Vec::new(),
+            port_seed: None,
+            wait: Duration::ZERO,
+            allows_absent_target: false,
+            hold: Duration::from_secs(60),
+            linger: Options::default().linger,
+        }
+    }
+
+    pub fn route(&self, destination: Destination) -> Route {
+        Route { target: self.target.clone(), destination }
+    }
+
+    pub fn launcher(&self, aws: &Aws, scope: &Scope) -> Launcher {
+        let keepalive = !matches!(self.via, Via::SessionManager(SessionSpec { no_keepalive: true, .. }));
+        let options = Options { linger: self.linger, keepalive, ..Options::default() };
+        Launcher { aws: aws.clone(), options, scope: scope.clone() }
+    }
+
+    /// Turns the outcome of a try for a session into that of the start.
+    pub fn check_start(&self, outcome: Result<(), Failure>) -> Result<(), Failure> {
+        match outcome {
+            Err(Failure { kind: Kind::TargetAbsent, .. }) if self.allows_absent_target => Ok(()),
+            outcome => outcome,
+        }
+    }
+}
+
+impl Via {
+    pub const NAMES: [&str; 2] = ["ssm", "instance-connect"];
+
+    /// Chooses the transport that `name` names. With no name, any setting of the endpoint implies Instance Connect.
+    pub fn new(name: Option<&str>, session: SessionSpec, endpoint: EndpointSpec) -> Result<Self, String> {
+        match name {
+            None | Some("ssm") if endpoint == EndpointSpec::default() => Ok(Self::SessionManager(session)),
+            None | Some("instance-connect") => Ok(Self::InstanceConnect(endpoint)),
+            Some("ssm") if endpoint.id.is_some() => {
+                Err("an endpoint's id is only for instance-connect".into())
+            }
+            Some("ssm") => Err("a tunnel's maximum duration is only for instance-connect".into()),
+            Some(other) => Err(format!("{other:?} is not ssm or instance-connect")),
+        }
+    }
+
+    pub fn is_session_manager(&self) -> bool {
+        matches!(self, Self::SessionManager(_))
+    }
+}
+
+impl SessionSpec {
+    /// The document for one raw stream to a port on the target. Many IAM policies allow no other.
+    pub const SSH_DOCUMENT: &str = "AWS-StartSSHSession";
+
+    /// The request for a session to `destination`, through the node that the target was found to be.
+    pub fn request(&self, node: String, destination: &Destination) -> SessionRequest {
+        let mut parameters = HashMap::from([("portNumber".to_owned(), vec![destination.port.to_string()])]);
+        let mut document = TO_TARGET;
+        if let Some(host) = destination.remote_host() {
+            parameters.insert("host".to_owned(), vec![host.to_owned()]);
+            document = TO_REMOTE_HOST;
+        }
+        let document = Some(self.document.as_deref().unwrap_or(document).to_owned());
+        SessionRequest { target: node, document, parameters, reason: self.reason.clone() }
+    }
+}

@@ -200,6 +200,27 @@ fn a_tunnel_whose_keys_have_expired_makes_way_for_a_new_one() {
 }
 
 #[test]
+fn another_identity_never_shares_the_tunnel_and_replaces_it_only_while_it_is_unused() {
+    let ((rig, _echo), port) = (start(), free_port());
+    let (first, second) =
+        (private(&rig, port, ""), private(&rig, port, &format!("--tunnel-role-arn {ROLE}")));
+    exec_step(&rig, &first).run().succeeds();
+    let connection = connect(port);
+    assert_echoes(&connection, b"hello");
+    let refused = exec_step(&rig, &second).run().exits(6, &["another identity", "stop eks-prod"]);
+    assert_eq!(refused.text(), "");
+    exec_step(&rig, &private(&rig, port, "--reason other")).run().succeeds();
+    assert_echoes(&connection, b"again");
+
+    drop(connection);
+    eventually("it to be unused", || rig.status().pop().filter(|it| it["open_connections"] == 0));
+    exec_step(&rig, &second).run().succeeds();
+    assert_echoes(&connect(port), b"hello");
+    assert!(rig.sim.view().last(Action::StartSession).identity.unwrap().contains("assumed-role/admin"));
+    assert!(rig.sim.sessions().len() == 2 && rig.sim.sessions()[0].terminate_call);
+}
+
+#[test]
 fn kubectl_during_an_outage_leaves_open_connections_to_be_resumed() {
     let ((rig, _echo), port) = (start(), free_port());
     let config = private(&rig, port, "");

@@ -217,3 +217,15 @@ fn the_lines_that_announce_many_forwards_are_all_shown() {
     process.stdout_line();
     assert_eq!(process.stop().succeeds().stderr.matches("Forwarding ").count(), 60);
 }
+
+#[test]
+fn a_stuck_stdout_stops_neither_the_tunnel_nor_a_signal() {
+    let (rig, echo, stdout, port) = (Rig::start(), servers::echo(), FullPipe::open(), harness::free_port());
+    let mut command =
+        rig.tunnel(&format!("forward --target {TARGET} --json --port {} --local-port {port}", echo.port()));
+    let mut process = Process::spawn(command.stdout(stdout.writer()).stderr(Stdio::piped()));
+    process.wait_for_stderr("Forwarding");
+    assert_echoes(&connect(port), b"hello");
+    process.stop().succeeds();
+    assert!(rig.sim.view().all_ended());
+}

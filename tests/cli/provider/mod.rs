@@ -3,12 +3,14 @@
 pub mod client;
 pub mod wire;
 
-use std::net::TcpStream;
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpStream};
 use std::process::Stdio;
+use std::time::Duration;
 
-use harness::{Finished, FullPipe, Rig, assert_echoes, connect, random_bytes};
+use harness::{Finished, FullPipe, Rig, assert_echoes, assert_reset, connect, random_bytes};
 use rmpv::Value;
-use ssm_sim::{Action, TARGET, servers};
+use ssm_sim::{Action, TARGET, Target, servers};
 
 use client::Client;
 use wire::{Block, CloseRequest, ConfigRequest, DynamicValue, Response};
@@ -78,4 +80,40 @@ fn a_forward_opens_carries_bytes_and_closes() {
 fn a_stuck_stderr_does_not_stop_the_provider() {
     let stuck = FullPipe::open();
     run_a_phase(stuck.writer());
+}
+
+#[test]
+fn a_forward_takes_a_reason_and_the_times_of_the_command_line() {
+    let rig = Rig::start();
+    // The default of `linger` would cut this off.
+    let slow = servers::serve(|mut stream| {
+        stream.read_exact(&mut [0])?;
+        std::thread::sleep(Duration::from_secs(3));
+        stream.write_all(b"reply")
+    });
+    rig.sim.map_target_port(80, slow.addr());
+    let client = Client::start(&rig, Stdio::piped());
+    let schema = client.schema();
+    let request = ConfigRequest { name: "1.10.0".into(), config: config(&schema.provider.block, &[]) };
+    let _: Response = client.call("tfplugin6.Provider/ConfigureProvider", request);
+    let open = |more: &[(&str, Value)]| -> Response {
+        let set = [&[("target", TARGET.into()), ("remote_port", 80.into())], more].concat();
+        let config = config(&schema.ephemeral_resources[FORWARD].block, &set);
+        client
+            .call("tfplugin6.Provider/OpenEphemeralResource", ConfigRequest { name: FORWARD.into(), config })
+    };
+    assert!(format!("{:?}", open(&[("linger", "soon".into())]).diagnostics).contains("linger: "));
+
+    let times = [("wait", "0".into()), ("linger", "1m".into()), ("keepalive", false.into())];
+    let opened = open(&[&times[..], &[("reason", "a migration".into())]].concat());
+    let result = rmpv::decode::read_value(&mut &opened.result.msgpack[..]).unwrap();
+    let port = result["local_port"].as_u64().unwrap() as u16;
+    rig.sim.remove_target(TARGET);
+    assert_reset(&connect(port));
+
+    rig.sim.add_target(Target::new(TARGET));
+    let mut connection = connect(port);
+    connection.write_all(b"?").and_then(|()| connection.shutdown(Shutdown::Write)).unwrap();
+    assert_eq!(std::io::read_to_string(connection).unwrap(), "reply");
+    assert_eq!(rig.sim.sessions()[0].reason.as_deref(), Some("a migration"));
 }

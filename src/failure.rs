@@ -61,11 +61,6 @@ impl Failure {
         Self { hint: Some(hint.into()), ..self }
     }
 
-    /// Replaces the hint of one kind of failure, for a caller whose user has other means than the usual flags.
-    pub fn hint_if(self, kind: Kind, hint: impl Into<String>) -> Self {
-        if self.kind == kind { self.hint(hint) } else { self }
-    }
-
     /// Puts what we were doing in front of what went wrong.
     pub fn context(self, context: impl std::fmt::Display) -> Self {
         Self { message: format!("{context}: {}", self.message), ..self }

@@ -77,7 +77,7 @@ pub struct Settings {
 /// - `instance_connect` and `ssh_key`: [`Self::find_endpoint`], [`Self::open_tunnel`], [`Self::push_key`]
 /// - `eks` and `rds`: [`Self::describe_cluster`], [`Self::eks_token`], [`Self::rds_token`]
 /// - `kms`: [`Self::generate_data_key`]
-/// - `probes`: [`Self::probe_proxy`], [`Self::probe_ssm`], [`Self::probe_ec2`], [`Self::caller`]
+/// - `probes`: [`Self::probe_proxy`], [`Self::probe_ssm`], [`Self::probe_ec2`], [`Self::caller`], [`Self::principal`]
 /// - `handover`: [`Self::hand_over`], [`Self::take_over`]
 #[derive(Debug, Clone)]
 pub struct Aws {

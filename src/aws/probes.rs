@@ -48,4 +48,11 @@ impl Aws {
         let arn = from_xml(&answer).map(|answer: GetCallerIdentity| answer.get_caller_identity_result.arn);
         arn.ok_or_else(|| Kind::Other.because("STS answered without an ARN"))
     }
+
+    /// Asks STS for the caller's user or role, without a role's session name, and adds the region.
+    pub async fn principal(&self) -> Result<String, Failure> {
+        let arn = self.caller().await?;
+        let role = arn.rsplit_once('/').filter(|_| arn.contains(":assumed-role/")).map(|(role, _)| role);
+        Ok(format!("{} in {}", role.unwrap_or(&arn), self.region()?))
+    }
 }

@@ -32,21 +32,23 @@ impl Job {
         key: &SharingKey,
     ) -> Result<Option<Record>, Failure> {
         let Some(status) = registry.ensure_session(name).await else { return Ok(None) };
-        if registry.holder(name).has(key) {
-            return Ok(Some(status.record));
-        }
-        let in_the_way =
-            |why: &str| Err(Kind::Bind.because(format!("the tunnel {name} is running, but {why}")));
-        let routes = self.spec.forwards.iter().map(|it| (&it.local, self.spec.route(it.destination.clone())));
-        for (local, route) in routes {
-            if !status.record.forwards.contains(&ForwardRecord::new(local, &route)) {
-                return in_the_way(&format!("doesn't lead from {local} to {route}"));
+        let in_the_way = |why: &str| {
+            let hint = format!("run `ssm-tunnel stop {name}`, and try again");
+            Err(Kind::Bind.because(format!("the tunnel {name} is running, but {why}")).hint(hint))
+        };
+        for forward in &self.spec.forwards {
+            let route = self.spec.route(forward.destination.clone());
+            if !status.record.forwards.contains(&ForwardRecord::new(&forward.local, &route)) {
+                return in_the_way(&format!("doesn't lead from {} to {route}", forward.local));
             }
         }
         // One with no log is in the foreground, or its command has yet to return.
-        if status.open_connections != Some(0) || status.record.log.is_none() {
-            return in_the_way("is in use under another identity");
+        let is_unused = status.open_connections == Some(0) && status.record.log.is_some();
+        match registry.holder(name) {
+            holder if holder.has(key) => Ok(Some(status.record)),
+            _ if is_unused => registry.stop(name).await.map(|()| None),
+            holder if holder.has_any_key() => in_the_way("is in use under another identity"),
+            _ => Ok(Some(status.record)),
         }
-        registry.stop(name).await.map(|()| None)
     }
 }

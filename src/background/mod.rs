@@ -9,6 +9,7 @@ mod parent;
 pub mod worker;
 
 use std::hash::Hash;
+use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -82,13 +83,20 @@ impl Background {
     /// Shares the job's tunnel, or starts it. Of several commands that run this at once, one starts it and the others
     /// wait. If that fails, the next has its turn.
     async fn join_or_start(&self, job: &Job, aws: &Aws) -> Result<Ensured, Failure> {
-        let key = SharingKey::new(aws, job.shared_part(), job.owner()).await?;
+        let mut key = SharingKey::new(aws, job.shared_part(), job.owner()).await?;
         loop {
             let found = async {
                 let registry = Registry::locate()?;
                 Ok(registry.find(&job.naming, &key).await?.map(|holder| (registry, holder)))
             };
-            if let Some((registry, holder)) = job.if_listed(found.await)?.flatten() {
+            let found = job.if_listed(found.await)?.flatten();
+            // Keys that have been renewed look like another identity's, and kubectl can't turn to another port.
+            if matches!(job.if_unusable, IfUnusable::Replace)
+                && !found.as_ref().is_some_and(|(_, it)| it.has(&key))
+            {
+                key.widen_to_principal(aws).await;
+            }
+            if let Some((registry, holder)) = found {
                 let joined =
                     timeout(START_TIME.saturating_add(job.spec.wait), job.join(&registry, &holder, &key));
                 match joined.await.map_err(|_| registry.unresponsive(&holder.name))?? {
@@ -118,7 +126,8 @@ impl Job {
     /// The part of the spec on which two commands must agree, with the folder if a path depends on it.
     fn shared_part(&self) -> impl Hash {
         let spec = TunnelSpec { wait: Duration::ZERO, ..self.spec.clone() };
-        let is_relative = |local: &_| matches!(local, LocalAddress::Socket(path) if path.is_relative());
+        let is_relative =
+            |local: &_| matches!(local, LocalAddress::Socket(path) if Path::new(path).is_relative());
         let folder =
             std::env::current_dir().ok().filter(|_| spec.forwards.iter().any(|it| is_relative(&it.local)));
         // A cluster's contexts have one port between them, so they share it even if their options differ.

@@ -75,7 +75,7 @@ impl TunnelArgs {
         }
         spec.forwards.extend(listen.port.map(|port| {
             let on_port = LocalAddress::Tcp(bind, listen.local_port.unwrap_or(default_port.for_remote(port)));
-            let local = listen.local_socket.clone().map_or(on_port, LocalAddress::Socket);
+            let local = listen.local_socket.clone().map_or(on_port, |path| LocalAddress::Socket(path.into()));
             ForwardSpec { local, destination: Destination { host: listen.remote_host.clone(), port } }
         }));
         spec.forwards.extend(listen.forwards.iter().map(|forward| ForwardSpec {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::cli::{DefaultPort, DoctorArgs, GlobalArgs, TunnelArgs};
 use crate::doctor::{check_access, check_route, skip_route};
-use crate::saved::{self, Flags, SavedTunnel};
+use crate::saved::{self, Flags};
 use crate::scope::Scope;
 use crate::tunnel::Destination;
 
@@ -15,9 +15,10 @@ pub async fn run(args: DoctorArgs, global: GlobalArgs, scope: &Scope) -> Result<
     let DoctorArgs { saved, config, session, remote_host, port, timeout } = args;
     if let Some(name) = saved {
         let flags = Flags { tunnel: TunnelArgs { session, ..TunnelArgs::default() }, global };
-        let tunnels = saved::File::read(config.as_deref())?.tunnels(&[name], &flags, DefaultPort::Free)?;
-        let SavedTunnel { settings, spec, .. } = &tunnels[0];
-        let aws = check_access(settings.clone(), &spec.via).await?;
+        let Flags { tunnel, global } =
+            saved::File::read(config.as_deref())?.tunnels(&[name], &flags)?.remove(0).flags;
+        let spec = &tunnel.spec(DefaultPort::Free)?;
+        let aws = check_access(global.settings()?, &spec.via).await?;
         for forward in &spec.forwards {
             check_route(spec, forward.destination.clone(), Some(timeout), &aws, scope).await?;
         }

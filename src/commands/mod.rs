@@ -125,11 +125,15 @@ fn exit_on_interrupt(mut stops: StopRequests) {
     });
 }
 
-/// Prints a line of JSON for each value, while tunnels go on. JSON lets the control characters from 0x7f up stand as
+/// Prints a line of JSON for each value. JSON lets the control characters from 0x7f up stand as
 /// they are, and terminals obey some of those, so they are escaped too.
 async fn print_json_lines(values: impl IntoIterator<Item = impl Serialize>) -> Result<()> {
     let escape = |it: char| if it.is_control() { format!("\\u{:04x}", u32::from(it)) } else { it.into() };
     let line = |value| json!(value).to_string().chars().map(escape).collect::<String>() + "\n";
-    let text: String = values.into_iter().map(line).collect();
+    print_async(values.into_iter().map(line).collect()).await
+}
+
+/// Prints on another thread, so that a reader who is stuck holds up neither a tunnel nor a request to stop.
+async fn print_async(text: String) -> Result<()> {
     if text.is_empty() { Ok(()) } else { tokio::task::spawn_blocking(|| print(text)).await? }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use tokio::io::AsyncReadExt;
 
-use super::print;
+use super::print_async;
 use crate::aws::Settings;
 use crate::background::Background;
 use crate::scope::Scope;
@@ -18,6 +18,6 @@ pub async fn external(settings: Settings, scope: &Scope) -> Result<()> {
         .read_to_end(&mut query)
         .await
         .context("can't read the query from stdin")?;
-    print(format!("{}\n", external::answer(&query, settings, &background).await?))?;
+    print_async(format!("{}\n", external::answer(&query, settings, &background).await?)).await?;
     Ok(background.detach().await.map(drop)?)
 }

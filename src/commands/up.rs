@@ -13,15 +13,15 @@ use crate::background::{Background, Job};
 use crate::cli::{DefaultPort, GlobalArgs, UpArgs};
 use crate::display::{self, Row};
 use crate::failure::Failure;
-use crate::registry::{self, ForwardRecord, Naming, Registration, Registry};
-use crate::saved::{self, Flags, SavedTunnel};
+use crate::registry::{self, ForwardRecord, Name, Naming, Registration, Registry};
+use crate::saved::{self, Flags};
 use crate::scope::Scope;
-use crate::tunnel::Tunnel;
+use crate::tunnel::{Tunnel, TunnelSpec};
 
 pub async fn in_the_foreground(args: UpArgs, global: GlobalArgs, scope: &Scope) -> Result<ExitCode> {
-    let start = async |SavedTunnel { name, spec, .. }: &SavedTunnel, aws: Aws| {
+    let start = async |name: &Name, spec: TunnelSpec, aws: Aws| {
         let registration = Registry::locate()?.claim(name, scope)?;
-        let tunnel = registry::start(registry::bind(spec.clone())?, &aws, Some(&registration), scope).await?;
+        let tunnel = registry::start(registry::bind(spec)?, &aws, Some(&registration), scope).await?;
         announce(name, "forwarding", &ForwardRecord::all(&tunnel.forwards), args.json).await?;
         Ok((registration, tunnel))
     };
@@ -37,8 +37,8 @@ pub async fn in_the_foreground(args: UpArgs, global: GlobalArgs, scope: &Scope) 
 
 pub async fn in_the_background(args: UpArgs, global: GlobalArgs, scope: &Scope) -> Result<ExitCode> {
     let background = Background::new(scope);
-    let start = async |SavedTunnel { name, spec, .. }: &SavedTunnel, aws: Aws| {
-        let ensured = background.ensure(&Job::new(spec.clone(), Naming::Exactly(name.clone())), &aws).await?;
+    let start = async |name: &Name, spec: TunnelSpec, aws: Aws| {
+        let ensured = background.ensure(&Job::new(spec, Naming::Exactly(name.clone())), &aws).await?;
         let verb = if ensured.is_new { "forwarding" } else { "already forwarding" };
         announce(name, verb, &ensured.record.forwards, args.json).await
     };
@@ -51,16 +51,20 @@ pub async fn in_the_background(args: UpArgs, global: GlobalArgs, scope: &Scope) 
 async fn start_each<T>(
     args: &UpArgs,
     global: GlobalArgs,
-    start: impl AsyncFn(&SavedTunnel, Aws) -> Result<T>,
+    start: impl AsyncFn(&Name, TunnelSpec, Aws) -> Result<T>,
 ) -> Result<(Vec<T>, ExitCode)> {
     let file = saved::File::read(args.config.as_deref())?;
     let names = if args.all { file.names() } else { args.names.clone() };
-    let tunnels = file.tunnels(&names, &Flags { global, ..Flags::default() }, DefaultPort::SameAsRemote)?;
+    let tunnels = file.tunnels(&names, &Flags { global, ..Flags::default() })?;
     info!("Using {}", file.path().display());
     let starts = tunnels.iter().zip(saved::identities(&tunnels).await).map(async |(tunnel, aws)| {
         let aws = aws.inspect(|aws| info!("{}: using {}", tunnel.name, describe(aws)));
-        let started = async { start(tunnel, aws?).await }.await.map_err(Failure::from);
-        started.inspect_err(|failure| error!("{}: {}", tunnel.name, failure.explained()))
+        let started =
+            async { start(&tunnel.name, tunnel.flags.tunnel.spec(DefaultPort::SameAsRemote)?, aws?).await };
+        started
+            .await
+            .map_err(Failure::from)
+            .inspect_err(|failure| error!("{}: {}", tunnel.name, failure.explained()))
     });
     let outcomes = display::while_connecting("Connecting", join_all(starts)).await;
     let status = outcomes.iter().find_map(|it| it.as_ref().err()).map_or(0, |first| first.kind.exit_code());
@@ -77,7 +81,7 @@ fn describe(aws: &Aws) -> String {
     }
 }
 
-async fn announce(name: &registry::Name, verb: &str, forwards: &[ForwardRecord], json: bool) -> Result<()> {
+async fn announce(name: &Name, verb: &str, forwards: &[ForwardRecord], json: bool) -> Result<()> {
     forwards.iter().for_each(|forward| info!("{name}: {verb} {forward}"));
     let line = |forward| {
         let mut line = json!(forward);

@@ -15,9 +15,12 @@ const USUAL_DESCRIPTORS: std::ops::Range<RawFd> = 0..1024;
 /// Starts this binary again, and returns pipes to its stdin and from its stderr. It gets neither our terminal nor
 /// any of our caller's pipes, because Terraform, kubectl and shells wait until every copy of those is closed.
 pub fn spawn_worker(arguments: &[impl AsRef<OsStr>]) -> io::Result<(ChildStdin, ChildStderr)> {
-    // A container may have no /proc.
-    let program =
-        std::env::current_exe().or_else(|error| std::env::args_os().next().map(Into::into).ok_or(error))?;
+    // An upgrade may have removed our file, and a container may have no /proc.
+    let program = match std::env::current_exe() {
+        Ok(path) if path.exists() => path,
+        Ok(_) => "/proc/self/exe".into(),
+        Err(error) => std::env::args_os().next().ok_or(error)?.into(),
+    };
     let inherited: Vec<RawFd> = match fs::read_dir("/dev/fd") {
         Ok(entries) => entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect(),
         Err(_) => USUAL_DESCRIPTORS.collect(),

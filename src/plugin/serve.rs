@@ -108,13 +108,9 @@ async fn forward(
     output: &PluginOutput,
     scope: &Scope,
 ) -> Result<Ending> {
-    let local = local_address(&session.agent())?;
-    let is_tcp = local.tcp().is_some();
-    spec.forwards.push(ForwardSpec { local, destination });
-    let bound = spec.bind().map_err(|failure| match is_tcp {
-        true => failure.hint("choose another localPortNumber, or 0 for any free one"),
-        false => failure,
-    })?;
+    spec.forwards.push(ForwardSpec { local: local_address(&session.agent())?, destination });
+    spec.port_hint = Some("choose another localPortNumber, or 0 for any free one".into());
+    let bound = spec.bind()?;
     output.listening(bound.listeners[0].address());
 
     // Without smux each connection needs a session of its own, so the CLI's is traded for a pool.

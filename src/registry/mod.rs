@@ -36,14 +36,11 @@ pub struct Registry {
 
 /// Binds a tunnel's addresses. What holds a port is most often another of the user's tunnels, so the hint names that.
 pub fn bind(spec: TunnelSpec) -> Result<BoundTunnel, Failure> {
-    let ports: Vec<_> =
-        spec.forwards.iter().filter_map(|forward| Some(forward.local.tcp()?.port())).collect();
-    let holder = || ports.into_iter().find_map(|port| Registry::locate().ok()?.listening_on(port));
-    spec.bind().map_err(|failure| match holder() {
-        Some(name) => failure.hint(format!(
+    spec.bind_with_hints(|port| {
+        let name = Registry::locate().ok()?.listening_on(port)?;
+        Some(format!(
             "the tunnel {name} has that port; run `ssm-tunnel stop {name}`, or choose another local port"
-        )),
-        None => failure,
+        ))
     })
 }
 

@@ -38,9 +38,17 @@ pub struct Record {
 pub(super) struct Stored {
     #[serde(flatten)]
     pub record: Record,
-    /// The digest of its [`SharingKey`](super::SharingKey), if others may share it.
+    #[serde(flatten)]
+    pub sharing: Sharing,
+}
+
+/// What a tunnel stores of its [`SharingKey`](super::SharingKey), if others may share it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Sharing {
     #[serde(rename = "purpose")]
     pub digest: Option<String>,
+    pub principal: Option<String>,
 }
 
 /// One forward of a tunnel, and also a line of `forward --json`.
@@ -116,7 +124,7 @@ impl ForwardRecord {
             local_endpoint: match address {
                 // Whoever reads this may be in another folder.
                 LocalAddress::Socket(path) => {
-                    std::path::absolute(path).as_ref().unwrap_or(path).display().to_string()
+                    std::path::absolute(path).unwrap_or(path.into()).display().to_string()
                 }
                 LocalAddress::Tcp(..) => address.to_string(),
             },

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use tokio::sync::watch;
 
-use super::record::FORMAT;
+use super::record::{FORMAT, Sharing};
 use super::server::{Entry, serve};
 use super::{Name, Record, Registry, SharingKey};
 use crate::failure::{Failure, Kind};
@@ -47,7 +47,9 @@ impl Registry {
             started_at: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             ..Record::default()
         };
-        let entry = Entry { record, digest: key.map(|it| it.digest.clone()), forwards: Vec::new() };
+        let sharing =
+            key.map(|it| Sharing { digest: Some(it.digest.clone()), principal: it.principal.clone() });
+        let entry = Entry { record, sharing: sharing.unwrap_or_default(), forwards: Vec::new() };
         entry.store(&lock);
         let (entry, watched) = watch::channel(entry);
         let scope = parent.child();

@@ -12,7 +12,7 @@ use tokio::sync::{mpsc, watch};
 use tracing::{debug, warn};
 
 use super::control::{JOIN, PREPARE, STATUS, STOP};
-use super::record::{Stopped, Stored};
+use super::record::{Sharing, Stopped, Stored};
 use super::{Joined, Record, State, Status};
 use crate::failure::{Failure, Kind};
 use crate::os::{Channel, ChannelListener, LockFile};
@@ -26,14 +26,14 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 #[derive(Clone)]
 pub struct Entry {
     pub record: Record,
-    pub digest: Option<String>,
+    pub(super) sharing: Sharing,
     pub forwards: Vec<Arc<Forward>>,
 }
 
 impl Entry {
     /// Appends the record to the lock file. A tunnel works without it, so a full disk is no error.
     pub fn store(&self, lock: &LockFile) {
-        let stored = Stored { record: self.record.clone(), digest: self.digest.clone() };
+        let stored = Stored { record: self.record.clone(), sharing: self.sharing.clone() };
         if let Err(error) = lock.append(line(&stored).as_bytes()) {
             debug!("can't store the tunnel's record: {error}");
         }

@@ -2,9 +2,12 @@
 
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
 
+use super::record::Sharing;
 use super::registration::name_taken;
 use super::{Name, Registration, Registry};
 use crate::aws::Aws;
@@ -12,11 +15,15 @@ use crate::failure::{Failure, Kind};
 use crate::os::{self, ProcessId};
 use crate::scope::Scope;
 
+const PRINCIPAL_TIME: Duration = Duration::from_secs(2);
+
 /// A digest of all that must agree before two starts share a tunnel. Sharing on less could lead a client to another
 /// account's database, or leave it on a tunnel that ends with someone else's run.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SharingKey {
     pub(super) digest: String,
+    /// Who AWS says the caller is. Where both sides have this, it can stand in for the digest.
+    pub(super) principal: Option<String>,
     pub(super) owner: Option<ProcessId>,
 }
 
@@ -32,8 +39,7 @@ pub enum Naming {
 /// A running tunnel, as its lock file describes it.
 pub struct Holder {
     pub name: Name,
-    /// The digest of its [`SharingKey`]. A tunnel in the foreground has none.
-    digest: Option<String>,
+    sharing: Sharing,
 }
 
 impl SharingKey {
@@ -43,20 +49,34 @@ impl SharingKey {
         // With the version in it, only equal versions have to understand each other's `Joined`.
         (env!("CARGO_PKG_VERSION"), os::network_namespace(), aws.fingerprint().await?, spec, owner)
             .hash(&mut hasher);
-        Ok(Self { digest: format!("{:016x}", hasher.finish()), owner })
+        Ok(Self { digest: format!("{:016x}", hasher.finish()), principal: None, owner })
+    }
+
+    /// Lets the key match any tunnel of the same user or role, even with other keys or from another version. That takes
+    /// a call to STS, and the key stays as it is if that fails.
+    pub async fn widen_to_principal(&mut self, aws: &Aws) {
+        if self.principal.is_none() {
+            self.principal = timeout(PRINCIPAL_TIME, aws.principal()).await.ok().and_then(Result::ok);
+        }
     }
 }
 
 impl Holder {
     pub fn has(&self, key: &SharingKey) -> bool {
-        self.digest.as_ref() == Some(&key.digest)
+        let Sharing { digest, principal } = &self.sharing;
+        digest.as_ref() == Some(&key.digest) || (principal.is_some() && *principal == key.principal)
+    }
+
+    /// Whether it says who may share it. One in the foreground doesn't, and nor does kubectl's from version 0.1.0.
+    pub fn has_any_key(&self) -> bool {
+        self.sharing.digest.is_some()
     }
 
     /// The error for a start that wants this tunnel's name for a different one.
     pub fn conflict(&self) -> Failure {
-        let how = match self.digest {
-            Some(_) => ", with another identity, region, destination or option",
-            None => ", in the foreground",
+        let how = match self.has_any_key() {
+            true => ", with another identity, region, destination or option",
+            false => ", in the foreground",
         };
         name_taken(&self.name, how)
     }
@@ -64,7 +84,7 @@ impl Holder {
 
 impl Registry {
     pub fn holder(&self, name: &Name) -> Holder {
-        Holder { name: name.clone(), digest: self.stored(name).and_then(|stored| stored.digest) }
+        Holder { name: name.clone(), sharing: self.stored(name).unwrap_or_default().sharing }
     }
 
     /// Finds the tunnel that has the exact name, or for a generated name the one that has the key.

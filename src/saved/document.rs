@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use toml::Spanned;
+use toml::de::{DeTable, DeValue};
 
 /// A whole file.
 #[derive(Deserialize)]
@@ -18,14 +19,31 @@ pub struct Document {
 
 pub type Map<T> = BTreeMap<Spanned<String>, T>;
 
-/// A key's value, before it is parsed as a flag's. A number is read from the file's text, since it may be an id that is
-/// too long for any integer.
+/// A key's value, before it is parsed as a flag's.
 pub enum Value {
     Text(String),
-    Number,
     Boolean(bool),
     Array(Vec<Spanned<Value>>),
     Table,
+}
+
+impl Document {
+    /// Reads a file whose syntax is good. Quotes around a number make no difference.
+    pub fn read(mut root: Spanned<DeTable>) -> Result<Self, toml::de::Error> {
+        root.get_mut().iter_mut().for_each(|(_, value)| quote_numbers(value.get_mut()));
+        Self::deserialize(toml::Deserializer::from(root))
+    }
+}
+
+/// Turns numbers into the text that was written, since one may be an id that no numeric type can hold.
+fn quote_numbers(value: &mut DeValue) {
+    match value {
+        DeValue::Integer(number) => *value = DeValue::String(number.to_string().into()),
+        DeValue::Float(number) => *value = DeValue::String(number.to_string().into()),
+        DeValue::Array(items) => items.iter_mut().for_each(|item| quote_numbers(item.get_mut())),
+        DeValue::Table(table) => table.iter_mut().for_each(|(_, item)| quote_numbers(item.get_mut())),
+        _ => {}
+    }
 }
 
 /// A map's entries in the order of the file.
@@ -44,16 +62,8 @@ impl<'de> Deserialize<'de> for Value {
 /// Reads any value. `#[serde(untagged)]` would lose the places of an array's items.
 struct ValueVisitor;
 
-macro_rules! visit_numbers {
-    ($($method:ident: $type:ty),*) => {
-        $(fn $method<E: de::Error>(self, _: $type) -> Result<Value, E> { Ok(Value::Number) })*
-    };
-}
-
 impl<'de> Visitor<'de> for ValueVisitor {
     type Value = Value;
-
-    visit_numbers!(visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128, visit_f64: f64);
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("a value")

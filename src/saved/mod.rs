@@ -8,11 +8,9 @@ mod table;
 
 use std::path::Path;
 
-use crate::aws::{Aws, Settings};
-use crate::cli::DefaultPort;
+use crate::aws::Aws;
 use crate::failure::{Failure, Kind};
 use crate::registry::Name;
-use crate::tunnel::TunnelSpec;
 pub use keys::Flags;
 use source::Source;
 use table::Table;
@@ -26,8 +24,7 @@ pub struct File {
 /// A table, with the command line's flags in place of its keys.
 pub struct SavedTunnel {
     pub name: Name,
-    pub settings: Settings,
-    pub spec: TunnelSpec,
+    pub flags: Flags,
 }
 
 impl File {
@@ -47,14 +44,9 @@ impl File {
     }
 
     /// Returns each of `names` once, with `flags` in place of its keys.
-    pub fn tunnels(
-        &self,
-        names: &[Name],
-        flags: &Flags,
-        default_port: DefaultPort,
-    ) -> Result<Vec<SavedTunnel>, Failure> {
+    pub fn tunnels(&self, names: &[Name], flags: &Flags) -> Result<Vec<SavedTunnel>, Failure> {
         let distinct = names.iter().enumerate().filter(|(index, name)| !names[..*index].contains(name));
-        distinct.map(|(_, name)| self.tunnel(self.table(name)?, flags, default_port)).collect()
+        distinct.map(|(_, name)| self.tunnel(self.table(name)?, flags)).collect()
     }
 
     fn table(&self, name: &Name) -> Result<&Table, Failure> {
@@ -66,18 +58,13 @@ impl File {
         })
     }
 
-    fn tunnel(
-        &self,
-        table: &Table,
-        flags: &Flags,
-        default_port: DefaultPort,
-    ) -> Result<SavedTunnel, Failure> {
+    fn tunnel(&self, table: &Table, flags: &Flags) -> Result<SavedTunnel, Failure> {
         let mistake = |why: &str| self.source.mistake(table.offset, format_args!("{} {why}", table.name));
         let mut merged = flags.clone();
         for (key, text) in table.values.iter().filter(|(key, _)| !flags.displace(key)) {
             merged.fill(key, text, &self.source).map_err(|why| mistake(&why))?;
         }
-        let (Flags { tunnel, global }, listen) = (&merged, &merged.tunnel.listen);
+        let (tunnel, listen) = (&merged.tunnel, &merged.tunnel.listen);
         let needs_port =
             listen.remote_host.is_some() || listen.local_port.is_some() || listen.local_socket.is_some();
         if needs_port && listen.port.is_none() {
@@ -93,20 +80,17 @@ impl File {
         if !listen.has_destination() {
             return Err(mistake("has no port"));
         }
-        let unusable = |failure: Failure| mistake(&format!("can't be used: {failure}"));
-        let (settings, spec) =
-            (global.settings().map_err(unusable)?, tunnel.spec(default_port).map_err(unusable)?);
-        Ok(SavedTunnel { name: table.name.clone(), settings, spec })
+        Ok(SavedTunnel { name: table.name.clone(), flags: merged })
     }
 }
 
 /// Loads an identity for each tunnel. Those with the same settings share theirs, and so log in only once.
 pub async fn identities(tunnels: &[SavedTunnel]) -> Vec<Result<Aws, Failure>> {
     let mut loaded: Vec<Result<Aws, Failure>> = Vec::new();
-    for tunnel in tunnels {
-        loaded.push(match tunnels.iter().zip(&loaded).find(|(other, _)| other.settings == tunnel.settings) {
+    for global in tunnels.iter().map(|tunnel| &tunnel.flags.global) {
+        loaded.push(match tunnels.iter().zip(&loaded).find(|(other, _)| other.flags.global == *global) {
             Some((_, aws)) => aws.clone(),
-            None => Aws::load(tunnel.settings.clone()).await,
+            None => async { Aws::load(global.settings()?).await }.await,
         });
     }
     loaded

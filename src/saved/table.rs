@@ -21,15 +21,14 @@ pub struct Table {
 pub fn parse(source: &Source) -> Result<Vec<Table>, Failure> {
     let mistake =
         |error: toml::de::Error| source.mistake(error.span().unwrap_or_default().start, error.message());
-    let parsed = toml::Deserializer::parse(&source.text).map_err(|error| {
+    let parsed = toml::de::DeTable::parse(&source.text).map_err(|error| {
         // The escapes show up characters that look like the right ones, as in text pasted from a web page.
         let line = source.text.lines().nth(source.line_at(error.span().unwrap_or_default().start) - 1);
         let escape = |it: char| if it.is_ascii() { it.into() } else { format!("<U+{:04X}>", u32::from(it)) };
         let line: String = line.unwrap_or_default().chars().take(200).map(escape).collect();
         mistake(error).hint(format!("the line is: {line}"))
     })?;
-    let Document { tunnels } =
-        serde::Deserialize::deserialize(parsed).map_err(|error| mistake(error).hint(LAYOUT))?;
+    let Document { tunnels } = Document::read(parsed).map_err(|error| mistake(error).hint(LAYOUT))?;
     if tunnels.is_empty() {
         return Err(Kind::Usage.because(format!("{} has no tunnels", source.path.display())).hint(LAYOUT));
     }
@@ -53,7 +52,7 @@ fn table(name: &Spanned<String>, entries: Map<Spanned<Value>>, source: &Source) 
         };
         for item in items {
             let mistake = |why| source.mistake(item.span().start, format_args!("{key}: {why}"));
-            let text = text(key, item, source).map_err(|why| mistake(why.to_owned()))?;
+            let text = text(key, item.get_ref()).map_err(|why| mistake(why.to_owned()))?;
             Flags::default().fill(key, &text, source).map_err(mistake)?;
             values.push((key, text));
         }
@@ -77,12 +76,11 @@ fn key(written: &Spanned<String>, value: &Value, source: &Source) -> Result<&'st
     Ok(key)
 }
 
-/// A value as it would be written after its flag. Quotes around a number make no difference.
-fn text(key: &str, value: &Spanned<Value>, source: &Source) -> Result<String, &'static str> {
-    match value.get_ref() {
+/// A value as it would be written after its flag.
+fn text(key: &str, value: &Value) -> Result<String, &'static str> {
+    match value {
         Value::Text(text) if text.is_empty() => Err("it is empty; leave the line out instead"),
         Value::Text(text) => Ok(text.clone()),
-        Value::Number => Ok(source.text[value.span()].replace('_', "")),
         Value::Boolean(is_on) if keys::SWITCHES.contains(&key) => Ok(is_on.to_string()),
         Value::Boolean(_) => Err("it can't be of the type boolean"),
         Value::Array(_) => Err("it can't be of the type array"),

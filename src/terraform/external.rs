@@ -33,7 +33,7 @@ async fn ensure_tunnel(mut spec: TunnelSpec, settings: Settings, background: &Ba
     spec.port_seed = Some(forward::port_seed((terraform, &spec)));
     let naming = Naming::Generated(Name::for_tunnel(&spec));
     let job = Job { lifetime: Lifetime::WhileAlive(terraform), ..Job::new(spec, naming) };
-    let record = background.ensure(&job, &Aws::load(settings).await?).await.map_err(forward::reword)?.record;
+    let record = background.ensure(&job, &Aws::load(settings).await?).await?.record;
     let address = record.forwards.first().and_then(|it| it.local_endpoint.parse().ok());
     Ok(forward::outputs(address.with_context(|| format!("the tunnel {} has no port", record.name))?))
 }

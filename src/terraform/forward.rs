@@ -9,7 +9,6 @@ use super::schema::Presence::{Defaulted, Optional, Output, Required};
 use super::schema::{Block, Type};
 use crate::aws::instance_connect::TunnelDuration;
 use crate::aws::targets::Target;
-use crate::failure::{Failure, Kind};
 use crate::parse;
 use crate::tunnel::{
     Bind, Destination, EndpointSpec, ForwardSpec, LocalAddress, SessionSpec, Sessions, TunnelSpec, Via,
@@ -83,6 +82,7 @@ pub fn read(config: &Config) -> Result<TunnelSpec, Problem> {
     let defaults = TunnelSpec::new(config.required("target", Target::parse)?.or_any(takes_any), via);
     Ok(TunnelSpec {
         forwards: vec![ForwardSpec { local, destination }],
+        port_hint: Some("choose another local_port, or leave it out".into()),
         allows_absent_target: true,
         hold: config.parse("wait", parse::duration)?.unwrap_or(WAIT),
         linger: config.parse("linger", parse::duration)?.unwrap_or(defaults.linger),
@@ -96,11 +96,6 @@ pub fn port_seed(identity: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     identity.hash(&mut hasher);
     hasher.finish()
-}
-
-/// Replaces the hint for a port in use, which names a flag.
-pub fn reword(failure: Failure) -> Failure {
-    failure.hint_if(Kind::Bind, "choose another local_port, or leave it out")
 }
 
 pub fn outputs(address: SocketAddr) -> Outputs {

@@ -141,7 +141,7 @@ impl Provider {
                 reply.private = uuid::Uuid::new_v4().as_bytes().to_vec();
                 spec.port_seed =
                     Some(forward::port_seed((self.terraform, self.config.get(), &request.config.msgpack)));
-                self.open_tunnel(reply.private.clone(), spec.bind().map_err(forward::reword)?, aws).await?
+                self.open_tunnel(reply.private.clone(), spec.bind()?, aws).await?
             }
         };
         reply.result = Some(DynamicValue { msgpack: config.encode_with(outputs) });

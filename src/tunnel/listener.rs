@@ -1,9 +1,9 @@
 //! The local end of a forward.
 
+use std::ffi::OsString;
 use std::fmt::{self, Display};
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::path::PathBuf;
 use std::time::Duration;
 
 use futures_util::future::select_all;
@@ -27,7 +27,8 @@ const FREE_PORT_ATTEMPTS: usize = 16;
 pub enum LocalAddress {
     /// An address and a port, where port 0 picks a free one.
     Tcp(Bind, u16),
-    Socket(PathBuf),
+    /// The path of a Unix socket. It is not a `PathBuf`, which can be serialised only if it is UTF-8.
+    Socket(OsString),
 }
 
 /// The IP addresses that a forward listens on.
@@ -66,7 +67,7 @@ impl Listener {
     pub fn bind(address: &LocalAddress) -> Result<Self, Failure> {
         let bound = match address {
             LocalAddress::Tcp(bind, port) => bind_tcp(*bind, *port),
-            LocalAddress::Socket(path) => ChannelListener::bind_for_other_programs(path)
+            LocalAddress::Socket(path) => ChannelListener::bind_for_other_programs(path.as_ref())
                 .map(|it| Self { address: address.clone(), sockets: Sockets::Channel(it) }),
         };
         bound.map_err(|error| {

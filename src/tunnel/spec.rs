@@ -27,6 +27,8 @@ pub struct TunnelSpec {
     pub forwards: Vec<ForwardSpec>,
     /// Makes the free ports follow from this number, so that separate processes choose the same ones.
     pub port_seed: Option<u64>,
+    /// The hint for a port in use, for a user who has no `--local-port` to pass.
+    pub port_hint: Option<String>,
     /// How long the start waits for a target that is not online.
     pub wait: Duration,
     /// Whether the start succeeds although the target is not online, since it may be booting.
@@ -77,6 +79,7 @@ impl TunnelSpec {
             via,
             forwards: Vec::new(),
             port_seed: None,
+            port_hint: None,
             wait: Duration::ZERO,
             allows_absent_target: false,
             hold: Duration::from_secs(60),

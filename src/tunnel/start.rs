@@ -34,10 +34,18 @@ pub struct Tunnel {
 
 impl TunnelSpec {
     pub fn bind(self) -> Result<BoundTunnel, Failure> {
+        self.bind_with_hints(|_| None)
+    }
+
+    /// Binds the forwards. `hint_for` may know more about a port that can't be bound.
+    pub fn bind_with_hints(self, hint_for: impl Fn(u16) -> Option<String>) -> Result<BoundTunnel, Failure> {
         os::raise_open_file_limit();
         let bind = |address: &LocalAddress| {
             let seeded = self.port_seed.filter(|_| *address == LocalAddress::Tcp(Bind::Loopback, 0));
-            seeded.and_then(bind_seeded).map_or_else(|| Listener::bind(address), Ok)
+            seeded.and_then(bind_seeded).map_or_else(|| Listener::bind(address), Ok).map_err(|failure| {
+                let hint = address.tcp().and_then(|it| hint_for(it.port()).or(self.port_hint.clone()));
+                Failure { hint: hint.or(failure.hint), ..failure }
+            })
         };
         let listeners = self.forwards.iter().map(|forward| bind(&forward.local)).collect::<Result<_, _>>()?;
         Ok(BoundTunnel { spec: self, listeners })

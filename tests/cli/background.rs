@@ -167,8 +167,10 @@ fn killing_the_command_before_it_returns_leaves_no_tunnel() {
 
 #[test]
 fn a_port_that_another_tunnel_has_is_put_down_to_it() {
-    let (rig, _echo) = start();
+    let (rig, echo) = start();
     let port = port_of(&mut detach(&rig, "--name db"));
     assert_eq!(rig.status()[0]["forwards"][0]["local_port"], port);
     detach(&rig, &format!("--local-port {port} --region eu-west-1")).run().exits(6, &["ssm-tunnel stop db"]);
+    let stranger = format!("--local-port {} -L {port}:db.internal:80", echo.port());
+    assert!(!detach(&rig, &stranger).run().exits(6, &["can't listen"]).stderr.contains("stop db"));
 }

@@ -209,7 +209,10 @@ fn another_identity_never_shares_the_tunnel_and_replaces_it_only_while_it_is_unu
     assert_echoes(&connection, b"hello");
     let refused = exec_step(&rig, &second).run().exits(6, &["another identity", "stop eks-prod"]);
     assert_eq!(refused.text(), "");
-    exec_step(&rig, &private(&rig, port, "--reason other")).run().succeeds();
+    // The same user, with renewed keys and other options.
+    rig.sim.add_key(ssm_sim::Key::user("tester", "AKIALATER", "later-secret"));
+    let keys = [("AWS_ACCESS_KEY_ID", "AKIALATER"), ("AWS_SECRET_ACCESS_KEY", "later-secret")];
+    exec_step(&rig, &private(&rig, port, "--reason other")).envs(keys).run().succeeds();
     assert_echoes(&connection, b"again");
 
     drop(connection);

@@ -51,13 +51,15 @@ fn one_that_fails_or_waits_leaves_the_others_running() {
     let (rig, echo) = start();
     let absent = |name, more| table(name, more).replace(TARGET, "i-0000000000000000f");
     let busy = table("busy", &format!("local-port = {}", echo.port()));
+    let incomplete = table("incomplete", "external-id = 'for no role'");
     let others = busy + &absent("absent", "") + &table("nobody", "profile = 'nobody'") + &table("good", "");
-    rig.write(FILE, absent("slow", "wait = '10m'") + &others);
+    rig.write(FILE, absent("slow", "wait = '10m'") + &incomplete + &others);
     let mut process = rig.tunnel(&format!("up --all --json --config {FILE}")).start();
     let good = serde_json::from_str(&process.stdout_line()).unwrap();
     for text in ["error: busy: can't listen", "error: absent: ", "error: nobody: there is no AWS profile"] {
         process.wait_for_stderr(text);
     }
+    process.wait_for_stderr("error: incomplete: ");
     assert_carries(&good);
     process.stop().succeeds();
     assert!(rig.sim.view().all_ended() && rig.status().is_empty());
@@ -214,9 +216,9 @@ fn a_flag_outranks_the_file_which_outranks_the_environment() {
 #[test]
 fn a_number_is_taken_as_it_is_written_and_a_flag_can_complete_the_files_role() {
     let (rig, _echo) = start();
-    let id = "123456789012345678901234567890";
+    let id = "1234567890".repeat(5);
     rig.write("named.toml", table("db", &format!("role-arn = '{ROLE}'\nexternal-id = {id}\nreason = 1.50")));
-    for (flag, expected) in [("", id), ("--external-id other", "other")] {
+    for (flag, expected) in [("", &*id), ("--external-id other", "other")] {
         rig.tunnel(&format!("exec --config named.toml --tunnel db {flag} -- true")).run().succeeds();
         assert_eq!(rig.sim.view().last(Action::AssumeRole).parameters["ExternalId"], expected);
     }

@@ -1,6 +1,8 @@
 //! The process that runs background tunnels.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 
 use harness::{Run, assert_echoes, connect, eventually};
 use serde_json::json;
@@ -41,4 +43,14 @@ fn a_tunnel_whose_port_could_not_be_printed_is_not_left_running() {
     let script = format!(r#""$0" forward --target {TARGET} --port 80 --detach --json >/dev/full"#);
     rig.command("sh").args(["-c", &script]).arg(harness::binary()).run().exits(1, &["can't write to stdout"]);
     assert!(rig.status().is_empty() && rig.sim.sessions().len() == 1 && rig.sim.view().all_ended());
+}
+
+#[test]
+fn a_path_need_not_be_utf8() {
+    let ((rig, _echo), name) = (start(), OsStr::from_bytes(b"caf\xe9.sock"));
+    rig.tunnel(&format!("forward --target {TARGET} --port 80 --detach --local-socket"))
+        .arg(name)
+        .run()
+        .succeeds();
+    assert!(rig.home().join(name).exists());
 }

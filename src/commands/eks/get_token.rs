@@ -7,7 +7,7 @@ use tracing::warn;
 use crate::aws::{Aws, Role, Settings, eks};
 use crate::background::{Background, IfUnusable, Job, Lifetime};
 use crate::cli::{ClusterTunnelArgs, GetTokenArgs, GlobalArgs};
-use crate::commands::print;
+use crate::commands::print_async;
 use crate::failure::Kind;
 use crate::kubeconfig::V1_BETA;
 use crate::registry::{Name, Naming};
@@ -46,36 +46,25 @@ pub async fn get_token(args: GetTokenArgs, global: GlobalArgs, scope: &Scope) ->
         let roles: Vec<_> = args.tunnel.tunnel_role_arn.iter().cloned().map(Role::new).collect();
         let is_same_identity = roles.is_empty() && settings.roles.is_empty();
         let aws = if is_same_identity { aws } else { Aws::load(Settings { roles, ..settings }).await? };
-        ensure_tunnel(&args.tunnel, &cluster, port, &aws, &background).await?;
+        background.ensure(&tunnel_job(&args.tunnel, &cluster, port)?, &aws).await?;
     }
     match chosen.as_str().filter(|_| wants_text) {
-        Some(text) => print(format!("{text}\n"))?,
-        None => print(format!("{chosen:#}\n"))?,
+        Some(text) => print_async(format!("{text}\n")).await?,
+        None => print_async(format!("{chosen:#}\n")).await?,
     }
     Ok(background.detach().await.map(drop)?)
 }
 
-async fn ensure_tunnel(
-    args: &ClusterTunnelArgs,
-    cluster: &str,
-    port: u16,
-    aws: &Aws,
-    background: &Background,
-) -> Result<()> {
-    let name = Name::generated(&format!("eks-{cluster}"), port);
+fn tunnel_job(args: &ClusterTunnelArgs, cluster: &str, port: u16) -> Result<Job> {
     let destination = Destination { host: args.remote_host.clone(), port: args.port };
     let forwards = vec![ForwardSpec { local: LocalAddress::Tcp(Bind::Loopback, port), destination }];
-    let job = Job {
-        spec: TunnelSpec { forwards, ..args.session.spec()? },
-        naming: Naming::Exactly(name.clone()),
+    let hint = "free that port, or run `ssm-tunnel eks update-kubeconfig` again with another --local-port";
+    Ok(Job {
+        spec: TunnelSpec { forwards, port_hint: Some(hint.into()), ..args.session.spec()? },
+        naming: Naming::Exactly(Name::generated(&format!("eks-{cluster}"), port)),
         lifetime: Lifetime::UntilIdleFor(args.idle_timeout),
         if_unusable: IfUnusable::Replace,
-    };
-    let hint = format!(
-        "free that port, as with `ssm-tunnel stop {name}`, or run `ssm-tunnel eks update-kubeconfig` again with \
-         another --local-port"
-    );
-    Ok(background.ensure(&job, aws).await.map(drop).map_err(|failure| failure.hint_if(Kind::Bind, hint))?)
+    })
 }
 
 /// The API version that kubectl asked for. It rejects an answer in any other.

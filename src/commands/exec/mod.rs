@@ -47,7 +47,7 @@ async fn start_tunnels(args: &ExecArgs, global: GlobalArgs, scope: &Scope) -> Re
     let specs = match &saved[..] {
         [] if args.export_credentials && !asks_for_a_tunnel => Vec::new(),
         [] => vec![args.tunnel.spec(DefaultPort::Free)?],
-        saved => saved.iter().map(|it| it.spec.clone()).collect(),
+        saved => saved.iter().map(|it| it.flags.tunnel.spec(DefaultPort::Free)).collect::<Result<_, _>>()?,
     };
     let bound = specs.into_iter().map(registry::bind).collect::<Result<Vec<_>, _>>()?;
     let values = placeholders::values(bound.iter().flat_map(|it| &it.listeners).map(Listener::address));
@@ -83,7 +83,7 @@ fn saved_tunnels(args: &ExecArgs, global: &GlobalArgs) -> Result<Vec<SavedTunnel
     let file = saved::File::read(args.config.as_deref())?;
     debug!("using {}", file.path().display());
     let flags = Flags { tunnel: args.tunnel.clone(), global: global.clone() };
-    Ok(file.tunnels(&args.saved, &flags, DefaultPort::Free)?)
+    Ok(file.tunnels(&args.saved, &flags)?)
 }
 
 async fn export_credentials(aws: &Aws, command: &mut Command) -> Result<()> {

@@ -90,10 +90,14 @@ fn a_slow_reader_holds_up_nobody_until_32_mib_and_then_only_its_own_session() {
 
     let flood = Flood::start(&slow.server);
     rig.sim.wait_for("32 MiB to be sent", |view| view.sessions[0].from_agent.bytes as usize > 32 * MIB);
-    // The client sends a no-op ten seconds after this, which is twice its patience with a busy link.
+    // Ten seconds after this, which is twice its patience with a busy link, the client sends a no-op. If the
+    // acknowledgement is stuck behind the flood, it sends the message again instead, and ten times takes as long.
     neighbour.upload(b"still sending");
-    let no_ops = rig.sim.sessions()[0].smux_noops;
-    rig.sim.wait_for("a no-op", |view| view.sessions[0].smux_noops > no_ops);
+    let before = rig.sim.sessions().remove(0);
+    rig.sim.wait_for("a no-op or ten resends", |view| {
+        let now = &view.sessions[0];
+        now.smux_noops > before.smux_noops || now.from_client.resends >= before.from_client.resends + 10
+    });
     destination.connect_through(forward.port()).converse();
     assert_eq!(rig.sim.sessions().iter().map(|session| session.dials).collect::<Vec<_>>(), [2, 1]);
     assert!(resident_bytes(&forward.process) < 64 * MIB);

@@ -51,6 +51,19 @@ fn a_signal_during_start_session_ends_the_session_that_it_returns() {
     );
 }
 
+/// Terraform kills a provider after two seconds. A busy machine can only add to the time, so one try has to show it.
+#[test]
+fn an_exit_waits_under_two_seconds_for_a_terminate_session_that_never_answers() {
+    let mut tries = (0..10).map(|_| {
+        let rig = Rig::start();
+        rig.sim.fault(Action::TerminateSession, Fault::Hang);
+        let (mut forward, start) = (rig.forward("--port 80"), std::time::Instant::now());
+        forward.process.stop().exits(0, &["warning: "]);
+        start.elapsed()
+    });
+    assert!(tries.any(|time| time.as_secs() < 2));
+}
+
 #[test]
 fn a_start_session_that_never_answers_does_not_block_the_exit_and_gets_a_warning() {
     let rig = Rig::start();

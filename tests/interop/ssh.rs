@@ -5,9 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
+use aws_lc_rs::digest::{SHA256, digest};
 use harness::{Rig, Run, binary, random_bytes};
 use nix::unistd::{Uid, User};
-use sha2::{Digest, Sha256};
 use ssm_sim::{Action, Call, SessionInfo, TARGET, View};
 
 use crate::outages::{CLOSES_AND_CUTS, inflict};
@@ -58,7 +58,7 @@ impl Host {
 }
 
 fn sha256(path: &Path) -> String {
-    hex::encode(Sha256::digest(fs::read(path).unwrap()))
+    hex::encode(digest(&SHA256, &fs::read(path).unwrap()))
 }
 
 #[test]

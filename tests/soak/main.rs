@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use aws_lc_rs::digest::{Context, SHA256};
 use fastrand::Rng;
 use harness::{Forward, Process, Rig, assert_echoes, random_bytes};
-use sha2::{Digest, Sha256};
 use ssm_sim::{Action, Fault, Loss, Options, TARGET, Target, servers};
 
 const MINUTES: u32 = 10;
@@ -102,7 +102,7 @@ fn an_outage_is_given_up_on_and_then_so_is_an_absent_target() {
 /// connection throughout, and the rest keep making new ones.
 fn converse(forward: &Forward, seed: u64, is_over: &AtomicBool) -> usize {
     let (mut rng, mut connection) = (Rng::with_seed(seed), forward.connect());
-    let (mut sent, mut received, mut total) = (Sha256::new(), Sha256::new(), 0);
+    let (mut sent, mut received, mut total) = (Context::new(&SHA256), Context::new(&SHA256), 0);
     while !is_over.load(Ordering::Relaxed) {
         let mut data = random_bytes(rng.u64(..), rng.usize(1..4096));
         sent.update(&data);
@@ -115,7 +115,7 @@ fn converse(forward: &Forward, seed: u64, is_over: &AtomicBool) -> usize {
             connection = forward.connect();
         }
     }
-    assert_eq!(sent.finalize(), received.finalize());
+    assert_eq!(sent.finish().as_ref(), received.finish().as_ref());
     total
 }
 

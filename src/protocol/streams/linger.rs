@@ -100,14 +100,20 @@ impl Linger {
     /// When the next probe is due.
     pub fn deadline(&self) -> Option<Instant> {
         let &(since, _) = self.quietest.first().filter(|_| self.probe.is_none())?;
-        let interval = (self.period / PROBES_PER_PERIOD).max(MIN_PROBE_INTERVAL);
-        let routine = since.max(self.confirmed.unwrap_or_default()) + interval;
+        let routine = since.max(self.confirmed.unwrap_or_default()) + self.probe_interval();
         let due = routine.min(since.saturating_add(self.period));
         self.runs_from?.checked_add(due.saturating_sub(self.elapsed))
     }
 
+    fn probe_interval(&self) -> Duration {
+        (self.period / PROBES_PER_PERIOD).max(MIN_PROBE_INTERVAL)
+    }
+
+    /// The clock's reading. Probes bring an update in each interval, so a longer gap means that this process was not
+    /// running, which the system may say late or never.
     fn reading(&self, now: Instant) -> Duration {
-        self.elapsed + self.runs_from.map_or(Duration::ZERO, |from| now.saturating_duration_since(from))
+        let gap = self.runs_from.map_or(Duration::ZERO, |from| now.saturating_duration_since(from));
+        self.elapsed + gap.min(2 * self.probe_interval())
     }
 
     fn start_timing(&mut self, now: Instant, id: StreamId) {

@@ -134,3 +134,14 @@ fn output_after_our_close_is_a_cut_reply() {
     [Frame::Data(3, b"late"), Frame::Close(3)].into_iter().for_each(|frame| pair.agent.push(frame));
     assert_eq!(pair.run_to_end(id), StreamEnd::Cut);
 }
+
+#[test]
+fn time_in_which_we_did_not_run_does_not_count_even_if_nothing_says_that_we_slept() {
+    let (mut pair, id) = asked(Framing::Smux);
+    pair.run_for(ms(100));
+    pair.now += 2 * LINGER;
+    pair.run_for(SECOND);
+    pair.agent.push(Frame::Data(3, b"answer"));
+    pair.run_to_end(id);
+    assert_eq!(pair.read_all(id), b"answer");
+}

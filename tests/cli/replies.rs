@@ -84,14 +84,14 @@ fn download_through_an_outage_of_the_agent(version: &str, document: &str) {
 #[test]
 fn a_reply_that_comes_while_we_are_suspended_arrives_whole() {
     for via in [Via::Forward, Via::Stdio] {
-        let Tunnel { rig, ends, process, .. } = &Tunnel::open(via, "--linger 1s");
+        let Tunnel { rig, ends, process, .. } = &Tunnel::open(via, "--linger 4s");
         (&ends.client).write_all(b"GET").unwrap();
         ends.client.shutdown(Shutdown::Write).unwrap();
         assert_receives(&ends.server, b"GET");
         process.signal(Signal::SIGSTOP);
-        rig.sim.set(|settings| settings.to_client.drop_data = 20);
+        rig.sim.set(|settings| settings.to_client.drop_data = 50);
         (&ends.server).write_all(b"reply").unwrap();
-        rig.sim.wait_for("two seconds of resends", |_| rig.sim.settings().to_client.drop_data == 0);
+        rig.sim.wait_for("five seconds of resends", |_| rig.sim.settings().to_client.drop_data == 0);
         process.signal(Signal::SIGCONT);
         assert_receives(&ends.client, b"reply");
     }

@@ -39,8 +39,13 @@ fn run_a_phase(stderr: impl Into<Stdio>) -> Finished {
     assert!(configured.diagnostics.is_empty(), "{configured:?}");
 
     let block = &schema.ephemeral_resources[FORWARD].block;
-    let set =
-        [("target", TARGET.into()), ("remote_host", "db.internal".into()), ("remote_port", 5432.into())];
+    // Equal resources under one Terraform choose the same port, so the reason sets this test's apart.
+    let set = [
+        ("target", TARGET.into()),
+        ("remote_host", "db.internal".into()),
+        ("remote_port", 5432.into()),
+        ("reason", rig.sim.endpoint().into()),
+    ];
     let request = ConfigRequest { name: FORWARD.into(), config: config(block, &set) };
     let opened: Response = client.call("tfplugin6.Provider/OpenEphemeralResource", request);
     assert!(opened.diagnostics.is_empty(), "{opened:?}");

@@ -13,7 +13,7 @@ pub mod smux;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use message::{MessageKind, Message, Payload, PayloadKind};
+use message::{Message, MessageKind, Payload, PayloadKind};
 use protocol::{Client, Options, Transmit};
 
 const HANDSHAKE: &str = r#"{"AgentVersion":"3.3.0.0","RequestedClientActions":[{"ActionType":"SessionType",
@@ -53,8 +53,15 @@ impl Victim {
         let (sequence, payload) = (self.sequence, Payload::new(kind, bytes.to_vec()));
         self.sequence += 1;
         self.frame(
-            Message { kind: MessageKind::Output, created_ms: 1, sequence, flags: 0, id: uuid::Uuid::nil(), payload }
-                .encode(),
+            Message {
+                kind: MessageKind::Output,
+                created_ms: 1,
+                sequence,
+                flags: 0,
+                id: uuid::Uuid::nil(),
+                payload,
+            }
+            .encode(),
         );
     }
 

@@ -109,7 +109,10 @@ fn a_database_that_failed_over_is_found_again_and_old_connections_live_on() {
     let old = forward.connect();
     assert_echoes(&old, b"hello");
 
+    let address = primary.addr();
     drop(primary);
+    // A child that another test has just forked keeps the listener for a moment.
+    harness::eventually("the primary to refuse", || std::net::TcpStream::connect(address).err());
     rig.sim.map_host("db.internal", standby.addr());
     for _ in 0..3 {
         assert_reset(&forward.connect());

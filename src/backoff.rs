@@ -1,14 +1,18 @@
 //! When to try again, and after what pause.
 
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use tracing::info;
+use tracing::{debug, info};
 
 use crate::failure::{Failure, Kind};
 
 /// The least times for which throttling and network faults are retried, whatever the caller asks for.
-const MIN_THROTTLED_RETRY: Duration = Duration::from_secs(30);
+pub const MIN_THROTTLED_RETRY: Duration = Duration::from_secs(30);
 const MIN_UNREACHABLE_RETRY: Duration = Duration::from_secs(1);
+
+/// How long throttling goes unmentioned. It is routine where people share an account.
+const BRIEF_THROTTLING: Duration = Duration::from_secs(5);
 
 /// The pause after a listener fails to accept, as it does at once while no file descriptor is free.
 pub const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -37,6 +41,10 @@ impl Backoff {
         pause
     }
 
+    pub fn set_limit(&mut self, limit: Duration) {
+        self.limit = limit;
+    }
+
     pub fn reset(&mut self) {
         self.next = self.first;
     }
@@ -62,17 +70,50 @@ pub async fn retry<T, Attempt>(retry_for: Duration, attempt: impl Fn() -> Attemp
 where
     Attempt: Future<Output = Result<T, Failure>>,
 {
-    let (start, mut backoff, mut is_reported) = (Instant::now(), Backoff::for_waiting_client(), false);
+    repeat(|kind| retry_time(kind, retry_for), attempt).await
+}
+
+/// Repeats `attempt` only while it is throttled.
+pub async fn retry_throttled<T, Attempt>(attempt: impl Fn() -> Attempt) -> Result<T, Failure>
+where
+    Attempt: Future<Output = Result<T, Failure>>,
+{
+    repeat(|kind| if kind == Kind::Throttled { MIN_THROTTLED_RETRY } else { Duration::ZERO }, attempt).await
+}
+
+async fn repeat<T, Attempt>(
+    patience: impl Fn(Kind) -> Duration,
+    attempt: impl Fn() -> Attempt,
+) -> Result<T, Failure>
+where
+    Attempt: Future<Output = Result<T, Failure>>,
+{
+    let start = Instant::now();
+    let mut backoff = Backoff::for_waiting_client();
+    let mut is_reported = false;
     loop {
-        match attempt().await {
-            Err(failure) if start.elapsed() < retry_time(failure.kind, retry_for) => {
-                if is_long_wait(failure.kind, retry_for) && !is_reported {
-                    is_reported = true;
-                    info!("Waiting: {failure}");
-                }
-                tokio::time::sleep(backoff.pause()).await;
-            }
+        let failure = match attempt().await {
+            Err(failure) if start.elapsed() < patience(failure.kind) => failure,
             outcome => return outcome,
+        };
+        if failure.kind == Kind::Throttled {
+            mention_throttling(&failure, start.elapsed());
+        } else if patience(failure.kind) > MIN_UNREACHABLE_RETRY && !is_reported {
+            is_reported = true;
+            info!("Waiting: {failure}");
         }
+        tokio::time::sleep(backoff.pause()).await;
+    }
+}
+
+/// Says that a call has been throttled for some time. Many are throttled together, and one line serves for all.
+fn mention_throttling(failure: &Failure, waited: Duration) {
+    static MENTIONED_AT: Mutex<Option<Instant>> = Mutex::new(None);
+    let mut mentioned_at = MENTIONED_AT.lock().unwrap_or_else(PoisonError::into_inner);
+    if waited >= BRIEF_THROTTLING && mentioned_at.is_none_or(|at| at.elapsed() >= MIN_THROTTLED_RETRY) {
+        *mentioned_at = Some(Instant::now());
+        info!("Waiting: {failure}");
+    } else {
+        debug!("retrying: {failure}");
     }
 }

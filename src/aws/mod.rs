@@ -14,6 +14,7 @@ pub mod instance_connect;
 mod kms;
 mod lock;
 mod probes;
+pub mod quota;
 pub mod rds;
 mod secret;
 mod sign;

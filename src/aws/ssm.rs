@@ -179,6 +179,11 @@ impl Aws {
     }
 }
 
+/// Whether AWS charges for each session on a node, as it does on a hybrid one.
+pub fn is_charged(node_id: &str) -> bool {
+    node_id.starts_with("mi-")
+}
+
 /// Whether an error is the one that AWS gives for a session that has ended.
 fn is_in_no_valid_state(error: &impl ProvideErrorMetadata) -> bool {
     error.code() == Some("ValidationException")

@@ -35,10 +35,10 @@ pub struct CpArgs {
     #[command(flatten)]
     pub node: TargetArgs,
 
-    /// The most sessions to split a large copy over
-    #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u8).range(1..=16))]
+    /// The most sessions to split a large copy over [default: 8, or 1 on a hybrid node, where AWS charges for each]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=16))]
     #[arg(help_heading = "Session options")]
-    pub sessions: u8,
+    pub sessions: Option<u8>,
 }
 
 impl CpArgs {
@@ -73,8 +73,8 @@ impl CpArgs {
                 .because("the target is given twice")
                 .hint("with --target, write the path as :PATH"));
         }
-        let job =
-            Job { direction, local, remote, recursive: self.recursive, max_sessions: self.sessions.into() };
+        let max_sessions = self.sessions.map(usize::from);
+        let job = Job { direction, local, remote, recursive: self.recursive, max_sessions };
         Ok((job, TargetArgs { target: target.or(self.node.target.clone()), ..self.node.clone() }))
     }
 }

@@ -78,9 +78,8 @@ impl SessionArgs {
     pub fn spec(&self) -> Result<TunnelSpec, Failure> {
         let via = self.transport()?;
         let defaults = TunnelSpec::new(self.node.required()?, via);
-        let (wait, linger) =
-            (self.node.wait.unwrap_or(defaults.wait), self.linger.unwrap_or(defaults.linger));
-        Ok(TunnelSpec { wait, linger, ..defaults })
+        let wait = self.node.wait.unwrap_or(defaults.wait);
+        Ok(TunnelSpec { wait, linger: self.linger, ..defaults })
     }
 }
 

@@ -184,7 +184,8 @@ pub struct SessionArgs {
     #[arg(long, value_name = "DURATION", value_parser = TunnelDuration::parse, help_heading = "Session options")]
     pub max_tunnel_duration: Option<TunnelDuration>,
 
-    /// How long a reply may pause after the client has stopped sending; a slower one is cut off [default: 2s]
+    /// Take a pause this long for the end of the reply, once the client has stopped sending [default: wait for
+    /// the destination to close, and fail after 60s of silence]
     #[arg(long, value_name = "DURATION", value_parser = parse::duration, help_heading = "Session options")]
     pub linger: Option<Duration>,
 

@@ -34,7 +34,7 @@ pub async fn run(
     recursive: bool,
 ) -> Result<Arc<Listing>> {
     let list = || Request::new("list").args(recursive.then_some("-r"));
-    pool.grow_for(0);
+    pool.grow_for(0).await?;
     let server = while_connecting("Connecting", pool.take()).await?;
     let listed = while_connecting("Listing the source", fetch(&server, list())).await?;
     let (listing, listing_digest) = (Arc::new(Listing::parse(&listed, recursive)?), Digest::of(&listed));
@@ -43,7 +43,7 @@ pub async fn run(
     let name = source_name(source.split('/')).map_or(Some(".".into()), |name| os::file_name(name.as_bytes()));
     let destination = Destination::resolve(destination, name, listing.is_folder())?;
 
-    pool.grow_for(listing.size());
+    pool.grow_for(listing.size()).await?;
     let hashing = pool.meanwhile(server.call(Request::new("digest")));
     let digest = Digest::parse(&while_connecting("Hashing the source", hashing).await?)?;
     pool.put_back(server);

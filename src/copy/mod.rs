@@ -39,7 +39,8 @@ pub struct Job {
     pub local: PathBuf,
     pub remote: String,
     pub recursive: bool,
-    pub max_sessions: usize,
+    /// The most sessions to use, if the user chose.
+    pub max_sessions: Option<usize>,
 }
 
 #[derive(Clone, Copy)]

@@ -21,6 +21,7 @@ use crate::display::{self, Progress};
 use crate::failure::{Failure, Kind};
 use crate::remote::Host;
 
+const DEFAULT_MAX_SESSIONS: usize = 8;
 /// The bytes that make another session worth its start.
 const BYTES_PER_SESSION: u64 = 2 << 20;
 /// How many ranges a session has on their way, so that it never waits for a round trip.
@@ -46,7 +47,7 @@ pub trait Payload: Send + Sync {
 pub struct Pool<'a> {
     host: &'a Host,
     path: &'a str,
-    max_sessions: usize,
+    max_sessions: Option<usize>,
     /// How many sessions have been asked for, not counting replacements.
     sessions: usize,
     starting: FuturesUnordered<LocalBoxFuture<'a, Result<Server, Failure>>>,
@@ -56,17 +57,29 @@ pub struct Pool<'a> {
 }
 
 impl<'a> Pool<'a> {
-    pub fn new(host: &'a Host, path: &'a str, max_sessions: usize) -> Self {
+    pub fn new(host: &'a Host, path: &'a str, max_sessions: Option<usize>) -> Self {
         let (starting, idle) = Default::default();
         Self { host, path, max_sessions, sessions: 0, starting, idle, failure: None }
     }
 
     /// Asks for as many sessions as are worth having for `size` bytes, and at least one.
-    pub fn grow_for(&mut self, size: u64) {
-        while (self.sessions as u64) < size.div_ceil(BYTES_PER_SESSION).clamp(1, self.max_sessions as u64) {
+    pub async fn grow_for(&mut self, size: u64) -> Result<(), Failure> {
+        let worthwhile = size.div_ceil(BYTES_PER_SESSION).max(1);
+        let most = match self.max_sessions {
+            Some(most) => most,
+            None if worthwhile > 1 && self.host.is_charged().await? => {
+                info!(
+                    "Using one session, since AWS charges for each on a hybrid node. `--sessions 8` would be faster."
+                );
+                1
+            }
+            None => DEFAULT_MAX_SESSIONS,
+        };
+        while (self.sessions as u64) < worthwhile.min(most as u64) {
             self.sessions += 1;
             self.starting.push(Box::pin(Server::start(self.host, self.path)));
         }
+        Ok(())
     }
 
     /// Lets sessions start while `work` is done.

@@ -27,7 +27,7 @@ struct Upload {
 /// Copies `root`, whose content is `listing`, to the pool's path.
 pub async fn run(pool: &mut Pool<'_>, root: &Path, listing: &Listing) -> Result<()> {
     let source = Arc::new(Source::new(root, listing)?);
-    pool.grow_for(source.size());
+    while_connecting("Connecting", pool.grow_for(source.size())).await?;
     let shared = source.clone();
     let preparing =
         async { tokio::try_join!(blocking(move || shared.digest()), async { Ok(pool.take().await?) }) };

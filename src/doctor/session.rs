@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
 
 use super::checklist::{DESTINATION, EXEC, RESUME, SESSION, WEBSOCKET};
 use crate::aws::Aws;
 use crate::aws::ecs::Container;
 use crate::aws::ssm::{SessionRequest, Ticket};
+use crate::backoff::retry_throttled;
 use crate::failure::{Failure, Kind};
 use crate::protocol::Options;
 use crate::session::{Launcher, Origin, Session};
@@ -17,10 +19,14 @@ use crate::session::{Launcher, Origin, Session};
 /// Checks that ECS Exec is permitted and reaches the container, with a command that does nothing.
 pub async fn check_exec(launcher: &Launcher, container: Container) -> Result<()> {
     let options = Options { handshake_optional_for: Some(Default::default()), ..launcher.options };
-    let (aws, target) = (launcher.aws.clone(), container.id.to_string());
-    let call = async move { aws.execute_command(&container, "true").await };
+    let aws = &launcher.aws;
+    let call = || {
+        let aws = aws.clone();
+        let container = container.clone();
+        async move { aws.execute_command(&container, "true").await }.boxed()
+    };
     // Only the call counts, since an image may lack even that command.
-    match start(&Launcher { options, ..launcher.clone() }, target, call).await {
+    match start(&Launcher { options, ..launcher.clone() }, &container.id.to_string(), call).await {
         Ok(_) => EXEC.passed("ecs:ExecuteCommand is permitted, and reaches the container"),
         Err(failure) if failure.kind == Kind::TargetAbsent => EXEC.require(Err(failure)),
         Err(failure) => EXEC.warned(failure),
@@ -30,8 +36,12 @@ pub async fn check_exec(launcher: &Launcher, container: Container) -> Result<()>
 /// Checks that a session may be started, that its websocket opens, and that it may be resumed.
 pub async fn check_opening(launcher: &Launcher, request: SessionRequest) -> Result<Session> {
     let document = request.document.clone().unwrap_or_default();
-    let (aws, target) = (launcher.aws.clone(), request.target.clone());
-    let started = start(launcher, target, async move { aws.start_session(&request).await }).await;
+    let call = || {
+        let aws = launcher.aws.clone();
+        let request = request.clone();
+        async move { aws.start_session(&request).await }.boxed()
+    };
+    let started = start(launcher, &request.target, call).await;
     let (id, opening) = SESSION.require(started.map_err(|failure| failure.context(&document)))?;
     SESSION.passed(format_args!("{document} is permitted"))?;
     let session = match opening {
@@ -60,13 +70,18 @@ async fn check_resuming(aws: &Aws, id: &str) -> Result<()> {
 /// Starts a session, and fails only if `call` does. Returns the session's id, and the outcome of opening it.
 async fn start(
     launcher: &Launcher,
-    target: String,
-    call: impl Future<Output = Result<(String, Ticket), Failure>> + Send + 'static,
+    target: &str,
+    call: impl Fn() -> BoxFuture<'static, Result<(String, Ticket), Failure>>,
 ) -> Result<(String, Result<Session, Failure>), Failure> {
-    let (sender, mut id) = oneshot::channel();
-    let call = call.map(|started| started.inspect(|(id, _)| drop(sender.send(id.clone()))));
-    match (launcher.start(Origin::Call { target, call: call.boxed() }, Arc::default()).await, id.try_recv()) {
-        (Err(failure), Err(_)) => Err(failure),
-        (opening, id) => Ok((id.unwrap_or_default(), opening)),
-    }
+    let attempt = || async {
+        let (sender, mut id) = oneshot::channel();
+        let call = call().map(|started| started.inspect(|(id, _)| drop(sender.send(id.clone()))));
+        let origin = Origin::Call { target: target.to_owned(), call: call.boxed() };
+        let opening = launcher.start(origin, Arc::default()).await;
+        match (opening, id.try_recv()) {
+            (Err(failure), Err(_)) => Err(failure),
+            (opening, id) => Ok((id.unwrap_or_default(), opening)),
+        }
+    };
+    retry_throttled(attempt).await
 }

@@ -9,6 +9,7 @@ mod files;
 mod listen;
 mod mode;
 mod piped_files;
+mod presence;
 mod process;
 mod size_limit;
 #[cfg(unix)]
@@ -37,6 +38,7 @@ pub use platform::files::{
 pub use platform::input::has_piped_input;
 pub use platform::lock_file::LockFile;
 pub use platform::output::{Output, outputs_are_joined};
+pub use platform::presence::split_channel;
 pub use platform::process::{parent_id, process_exited};
 pub use platform::stop::{StopRequest, StopRequests};
 pub use platform::terminal::{
@@ -49,6 +51,7 @@ pub use platform::{
     FETCHES_ROOTS_ON_DEMAND, SSH_SHARES_CONNECTIONS, open_file_limit, raise_open_file_limit,
     set_low_water_mark, use_built_in_resolver,
 };
+pub use presence::{ClientReader, Presence};
 pub use process::{Process, ProcessId, ancestors};
 pub use size_limit::SizeLimit;
 pub use wake::wake_ups;

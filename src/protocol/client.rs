@@ -58,8 +58,9 @@ pub struct Client {
 
 #[derive(Debug, Clone, Copy, Hash)]
 pub struct Options {
-    /// How long a stream must be quiet, after the end of its input, before it is closed.
-    pub linger: Duration,
+    /// How long a stream must be quiet, after the end of its input, before it is closed. By default, one whose
+    /// client still reads waits for the destination to close.
+    pub linger: Option<Duration>,
     /// Whether open streams keep the session from its idle timeout.
     pub keepalive: bool,
     /// How long to wait for a handshake. Shells and commands have one only if encrypted, and may be silent. If this
@@ -71,12 +72,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self {
-            linger: Duration::from_secs(2),
-            keepalive: true,
-            handshake_optional_for: None,
-            dial_time: None,
-        }
+        Self { linger: None, keepalive: true, handshake_optional_for: None, dial_time: None }
     }
 }
 
@@ -262,12 +258,14 @@ impl Client {
         self.end = Some(end);
     }
 
-    /// Asks the agent to end the session, if it can be asked. Wait for [`Self::is_terminated`] to know that it
-    /// has heard.
-    pub fn terminate(&mut self) {
-        if self.agent.as_ref().is_some_and(Agent::knows_terminate_flag) {
-            self.channel.send_flag(Flag::Terminate);
-        }
+    /// Asks the agent to end the session, and returns whether it will obey, as it does only for a port. Wait for
+    /// [`Self::is_terminated`] to know that it has heard.
+    pub fn terminate(&mut self) -> bool {
+        let Some(agent) = self.agent.as_ref().filter(|agent| agent.knows_terminate_flag()) else {
+            return false;
+        };
+        self.channel.send_flag(Flag::Terminate);
+        agent.session_type == SessionType::Port
     }
 
     pub fn is_terminated(&self) -> bool {

@@ -2,6 +2,9 @@
 
 use super::stall::Stall;
 
+/// Words of the reason with which the agent ends a session to a host on its deny list.
+pub const FORBIDDEN_HOST: &str = "is forbidden";
+
 /// Why a session ended.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum End {
@@ -40,6 +43,9 @@ pub enum StreamEnd {
         /// Whether nothing came back after the last input, so a slow reply may have been cut off.
         awaiting_reply: bool,
     },
+    /// Our input ended and was delivered, and the destination then neither spoke nor closed for
+    /// [`REPLY_TIME`](super::REPLY_TIME). Nothing shows that its reply is whole.
+    GaveUp,
     /// The client left, and its input was delivered.
     Delivered {
         /// Whether the destination never fell quiet, so its kernel may have dropped input that it had yet to read.

@@ -18,8 +18,9 @@ const MAX_FRAME: usize = 32 * 1024;
 const MAX_BACKLOG: usize = 256 * 1024;
 
 const PING_INTERVAL: Duration = Duration::from_secs(15);
-/// The time, or the number of bytes, after which a ping is sent to confirm input.
-const CONFIRM_AFTER: (Duration, u64) = (Duration::from_millis(250), 16 * 1024);
+/// The most input sent without a ping to confirm it. One also follows the end of each burst, in the same write, so
+/// that the endpoint answers it before the destination can have read that input and closed.
+const CONFIRM_AFTER: u64 = 16 * 1024;
 /// The amount of unconfirmed input that may be stuck behind a destination that isn't reading, and our pings behind it.
 const STUCK_INPUT: u64 = 64 * 1024;
 const MAX_SILENCE: Duration = Duration::from_secs(25);
@@ -43,7 +44,7 @@ pub struct EndpointClient {
 
 impl EndpointClient {
     /// Creates the state for a websocket that the endpoint will close after `lifetime`.
-    pub fn new(linger: Duration, lifetime: Duration, now: Instant) -> Self {
+    pub fn new(linger: Option<Duration>, lifetime: Duration, now: Instant) -> Self {
         let mut streams = Streams::new(linger, None, MAX_BACKLOG);
         streams.on_opened(Framing::Raw, false);
         Self {
@@ -83,8 +84,7 @@ impl EndpointClient {
     /// Handles the endpoint's close. An error before any output means that it could not reach the destination.
     pub fn handle_close(&mut self, now: Instant, error: Option<String>) {
         self.was_refused |= error.is_some();
-        // The last pings may have crossed the close, so only a large shortfall shows that input was lost.
-        let confirmed_below = if self.is_input_stuck() { self.confirmed_below } else { self.position };
+        let confirmed_below = self.confirmed_below;
         self.streams.end_raw(|stream| match error {
             None if now >= self.expires_from => {
                 StreamEnd::Lost(End::Failed("it reached its maximum duration".into()))
@@ -115,7 +115,9 @@ impl EndpointClient {
     }
 
     pub fn poll_transmit(&mut self, now: Instant) -> Option<Transmit> {
-        if self.next_ping <= now || self.position - self.pinged_at >= CONFIRM_AFTER.1 {
+        let unpinged = self.position - self.pinged_at;
+        let has_burst_ended = unpinged > 0 && !self.streams.has_input();
+        if self.next_ping <= now || unpinged >= CONFIRM_AFTER || has_burst_ended {
             let ping = Transmit::Ping(Bytes::copy_from_slice(&self.position.to_be_bytes()));
             self.position += 1;
             (self.pinged_at, self.next_ping) = (self.position, now + PING_INTERVAL);
@@ -126,7 +128,6 @@ impl EndpointClient {
             return None;
         };
         self.position += frame.len() as u64;
-        self.next_ping = self.next_ping.min(now + CONFIRM_AFTER.0);
         Some(Transmit::Frame(frame.into()))
     }
 

@@ -90,6 +90,11 @@ impl Agent {
         self.framing == Framing::Smux && !self.is_after([3, 1, 1511, 0])
     }
 
+    /// Whether it ends a session whose remote host is a loopback address.
+    pub fn refuses_loopback(&self) -> bool {
+        self.is_after([3, 3, 4850, u32::MAX])
+    }
+
     pub fn knows_terminate_flag(&self) -> bool {
         self.is_after([2, 3, 722, 0])
     }

@@ -34,8 +34,8 @@ mod tests;
 
 pub use cipher::DataKey;
 pub use client::{Client, Event, Options, Transmit};
-pub use end::{End, StreamEnd};
+pub use end::{End, FORBIDDEN_HOST, StreamEnd};
 pub use endpoint::EndpointClient;
 pub use handshake::{Agent, CLIENT_VERSION, Framing, KeyRequest, SessionType, opening_frame};
 pub use message::MAX_MESSAGE;
-pub use streams::{Chunk, Outlet, StreamId, Streams};
+pub use streams::{Chunk, Outlet, REPLY_TIME, StreamId, Streams};

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use crate::aws::Aws;
 use crate::aws::targets::Target;
 use crate::failure::Failure;
-use crate::net::{host_and_port, is_loopback};
+use crate::net::host_and_port;
 use crate::os::ProcessId;
-use crate::tunnel::{Forward, Front, Health, LocalAddress, PAC_PATH, Route, Routes, Share};
+use crate::tunnel::{Destination, Forward, Front, Health, LocalAddress, PAC_PATH, Route, Routes, Share};
 
 /// The version of the format, which is raised only when a key changes its meaning.
 pub(super) const FORMAT: u32 = 1;
@@ -209,7 +209,7 @@ impl Display for ForwardRecord {
         if let Some(ProxyRecord { routes, .. }) = &self.proxy {
             return write!(f, "{local_endpoint} as a SOCKS5 and HTTP proxy to {routes} via {target}");
         }
-        match is_loopback(remote_host) {
+        match Destination::is_localhost(remote_host) {
             true => write!(f, "{local_endpoint} to port {remote_port} on {target}"),
             false => {
                 write!(f, "{local_endpoint} to {} via {target}", host_and_port(remote_host, *remote_port))

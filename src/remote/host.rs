@@ -11,7 +11,7 @@ use tracing::{debug, info, warn};
 use super::{ON_A_PTY, RemoteCommand};
 use crate::aws::Aws;
 use crate::aws::ecs::{Container, ContainerId};
-use crate::aws::ssm::SessionRequest;
+use crate::aws::ssm::{SessionRequest, is_charged};
 use crate::aws::targets::{Finder, Selector, Target};
 use crate::backoff::retry;
 use crate::failure::{Failure, Kind};
@@ -57,6 +57,15 @@ impl Host {
             }
         };
         retry(self.wait, attempt).await
+    }
+
+    /// Whether AWS charges for each session on the node. That takes a look-up, which the first start then shares.
+    pub async fn is_charged(&self) -> Result<bool, Failure> {
+        if let Some(node) = self.node.get() {
+            return Ok(is_charged(node));
+        }
+        self.aws.connect_ahead_of_session().await;
+        retry(self.wait, || self.finder.with_node(async |node| Ok(is_charged(&node)))).await
     }
 
     async fn start_on(&self, node: String, command: &RemoteCommand) -> Result<Session, Failure> {

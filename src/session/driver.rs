@@ -7,16 +7,17 @@ use std::time::{Duration, Instant};
 
 use futures_util::{FutureExt, TryFutureExt};
 use tokio::sync::oneshot;
-use tokio::time::{sleep, timeout, timeout_at};
+use tokio::time::{sleep, timeout};
 use tracing::{debug, info, warn};
 use uuid::Uuid;
 
 use super::link::{Link, LinkLoss, Outcome};
 use super::resume::Outage;
 use super::shared::{Shared, SharedState};
+use super::terminate::terminate;
 use super::{Grant, Launcher, Origin, Started};
 use crate::aws::Aws;
-use crate::backoff::Backoff;
+use crate::aws::quota::{Priority, START_SESSION};
 use crate::failure::{Failure, Kind};
 use crate::os;
 use crate::protocol::{DataKey, End, Event, KeyRequest, SessionType};
@@ -24,9 +25,6 @@ use crate::scope::{CLEAN_UP_TIME, Scope};
 
 /// The time limit on the handshake. The agent itself gives up after 15 seconds.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
-/// How long the agent gets to acknowledge the terminate flag, before the API call closes the channel on it.
-const TERMINATE_FLAG_TIMEOUT: Duration = Duration::from_millis(400);
-const TERMINATE_BACKOFF: Backoff = Backoff::new(Duration::from_millis(40), Duration::from_millis(300));
 
 pub struct Driver {
     aws: Aws,
@@ -53,11 +51,13 @@ impl Driver {
         Self { aws, scope, shared, client_id: Uuid::new_v4(), link: None, opened: Some(opened) }
     }
 
-    pub async fn run(mut self, origin: Origin) {
+    pub async fn run(mut self, origin: Origin, priority: Priority) {
         let grant = match origin {
             Origin::Granted(grant) => Some(Ok(grant)),
-            Origin::Request(request) => self.start(&request.target, self.aws.start_session(&request)).await,
-            Origin::Call { target, call } => self.start(&target, call).await,
+            Origin::Request(request) => {
+                self.start(&request.target, priority, self.aws.start_session(&request)).await
+            }
+            Origin::Call { target, call } => self.start(&target, priority, call).await,
         };
         let grant = match grant {
             Some(Ok(grant)) => grant,
@@ -84,7 +84,7 @@ impl Driver {
         let is_over_at_aws = matches!(end, End::Closed { .. } | End::Expired);
         self.shared.end(end);
         if !is_over_at_aws {
-            self.terminate(&grant).await;
+            terminate(&grant, self.link.as_mut(), &self.shared, &self.aws, &self.scope).await;
         }
     }
 
@@ -92,21 +92,27 @@ impl Driver {
     async fn start(
         &self,
         target: &str,
+        priority: Priority,
         call: impl Future<Output = Started>,
     ) -> Option<Result<Grant, Failure>> {
-        // Getting credentials may involve the user, and can be abandoned at any point.
+        // Getting credentials may involve the user. That and the wait for a turn can be abandoned at any point.
+        let prepare = async {
+            self.aws.require_credentials_and_region().await?;
+            START_SESSION.take_turn(priority).await;
+            Ok(())
+        };
         let prepared = tokio::select! {
             biased;
             () = self.scope.stopped() => return None,
             () = self.shared.finished() => return None,
-            prepared = self.aws.require_credentials_and_region() => prepared,
+            prepared = prepare => prepared,
         };
         if let Err(failure) = prepared {
             return Some(Err(failure));
         }
         // Once the call is on its way, a session may exist, and only the answer tells us which one to end.
         let grant = |(id, ticket)| Grant { target: target.into(), id, ticket, can_call_aws: true };
-        let mut call = pin!(call.map_ok(grant));
+        let mut call = pin!(call.map_ok(grant).inspect_err(|failure| START_SESSION.on_failure(failure)));
         tokio::select! {
             started = &mut call => return Some(started),
             () = self.scope.stopped() => debug!("waiting for AWS to start a session, so as to end it"),
@@ -247,40 +253,6 @@ impl Driver {
         let state = self.shared.lock();
         let is_a_port = state.protocol.agent().is_some_and(|agent| agent.session_type == SessionType::Port);
         is_a_port && state.stream_signals.is_empty()
-    }
-
-    /// Ends the session in both ways: the flag needs no permission, and the call needs no link.
-    async fn terminate(&mut self, Grant { id, can_call_aws, .. }: &Grant) {
-        let deadline = Instant::now() + CLEAN_UP_TIME;
-        if *can_call_aws {
-            self.aws.connect_ahead_of_call().await;
-        }
-        if let Some(link) = &mut self.link {
-            self.shared.lock().protocol.terminate();
-            let acknowledged = async {
-                while let Outcome::Event(_) =
-                    link.drive(&self.shared, |state| state.protocol.is_terminated()).await
-                {}
-            };
-            let _ = timeout(TERMINATE_FLAG_TIMEOUT, acknowledged).await;
-        }
-        if !can_call_aws {
-            return;
-        }
-        let (mut backoff, mut failure) =
-            (TERMINATE_BACKOFF, Kind::Unreachable.because("AWS did not answer in time"));
-        while let Ok(outcome) = timeout_at(deadline.into(), self.aws.terminate_session(id)).await {
-            let Err(error) = outcome else { return debug!("ended session {id}") };
-            failure = error;
-            let pause = backoff.pause();
-            if !matches!(failure.kind, Kind::Unreachable | Kind::Throttled)
-                || Instant::now() + pause >= deadline
-            {
-                break;
-            }
-            sleep(pause).await;
-        }
-        warn!("{}", failure.context(format_args!("can't terminate session {id}")).explained());
     }
 
     fn report_opening(&mut self, outcome: Result<(), Failure>) {

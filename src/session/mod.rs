@@ -10,6 +10,7 @@ mod resume;
 mod shared;
 mod socket;
 mod stream;
+mod terminate;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -19,7 +20,8 @@ use futures_util::future::BoxFuture;
 use tokio::sync::{Notify, oneshot};
 
 use crate::aws::Aws;
-use crate::aws::ssm::{SessionRequest, Ticket};
+use crate::aws::quota::Priority;
+use crate::aws::ssm::{SessionRequest, Ticket, is_charged};
 use crate::failure::{Failure, Kind};
 use crate::protocol::{Agent, Client, End, Framing, Options};
 use crate::scope::Scope;
@@ -30,6 +32,7 @@ pub use stream::Stream;
 /// A handle to an open session. Dropping it lets the session end, once its streams have.
 pub struct Session {
     shared: Arc<Shared>,
+    is_charged: bool,
 }
 
 /// Starts sessions, with one identity and one set of options.
@@ -72,6 +75,8 @@ pub struct Snapshot {
     pub streams: usize,
     pub refusals_in_a_row: usize,
     pub is_multiplexed: bool,
+    /// Whether AWS charges for each session on its node.
+    pub is_charged: bool,
     /// About how long its output will be held up by messages that were lost.
     pub mending: Option<Duration>,
 }
@@ -100,27 +105,39 @@ impl Launcher {
     /// Starts a session and waits for its handshake. `changed` is notified whenever it loses or regains its
     /// link, becomes saturated, loses a stream, or ends.
     pub async fn start(&self, origin: Origin, changed: Arc<Notify>) -> Result<Session, Failure> {
-        self.start_holding((), origin, changed).await
+        self.start_holding((), Priority::Needed, origin, changed).await
     }
 
     /// [Starts](Self::start) a session that drops `held` only once it is over at AWS, which is after its handle is gone.
     pub async fn start_holding(
         &self,
         held: impl Send + 'static,
+        priority: Priority,
         origin: Origin,
         changed: Arc<Notify>,
     ) -> Result<Session, Failure> {
         // The handle comes first, so that dropping this future ends whatever session it got as far as.
         let unix_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
         let client = Client::new(self.options, Instant::now(), unix_ms, uuid::Uuid::new_v4().as_u64_pair().1);
-        let session = Session { shared: Shared::new(client, changed) };
+        let session =
+            Session { shared: Shared::new(client, changed), is_charged: is_charged(origin.target()) };
         let (opened, opening) = oneshot::channel();
-        let driver = Driver::new(self, session.shared.clone(), opened).run(origin).boxed();
+        let driver = Driver::new(self, session.shared.clone(), opened).run(origin, priority).boxed();
         self.scope.spawn_with_clean_up(driver.map(|()| drop(held)));
         opening
             .await
             .unwrap_or_else(|_| Err(Kind::Lost.because("stopped while the session was starting")))?;
         Ok(session)
+    }
+}
+
+impl Origin {
+    fn target(&self) -> &str {
+        match self {
+            Self::Request(SessionRequest { target, .. })
+            | Self::Call { target, .. }
+            | Self::Granted(Grant { target, .. }) => target,
+        }
     }
 }
 
@@ -149,6 +166,7 @@ impl Session {
             mending: client.mending_time(),
             refusals_in_a_row: streams.refusals_in_a_row(),
             is_multiplexed: client.agent().is_some_and(|agent| agent.framing() == Framing::Smux),
+            is_charged: self.is_charged,
         }
     }
 

@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use super::link::{Link, LinkLoss};
 use crate::aws::Aws;
+use crate::aws::quota::{Priority, RESUME_SESSION};
 use crate::backoff::Backoff;
 use crate::failure::{Failure, Kind};
 use crate::protocol::End;
@@ -92,6 +93,7 @@ impl Outage {
                 }
                 Err(failure) => failure,
             };
+            RESUME_SESSION.on_failure(&failure);
             debug!("session {session_id} is not resumed yet: {failure}");
             match failure.kind {
                 Kind::Denied => return Err(End::NotResumed(failure.explained())),
@@ -118,6 +120,7 @@ impl Outage {
         aws.connect_ahead_of_session().await;
         // Outside the time limit, because it may involve the user.
         aws.credentials().await?;
+        RESUME_SESSION.take_turn(Priority::Needed).await;
         let attempt = async {
             let Some(ticket) = aws.resume_session(session_id).await? else { return Ok(None) };
             // The gateway may turn a ticket down for many passing reasons, and it has let this caller in before.

@@ -45,7 +45,12 @@ impl Stream {
         self.until(|state| state.protocol.as_mut().has_room(self.id).then_some(())).await;
     }
 
-    /// Marks the end of input. The reply is still to come.
+    /// See [`Streams::half_close`].
+    pub fn half_close(&self) {
+        self.change(|streams| streams.half_close(self.id));
+    }
+
+    /// See [`Streams::finish`].
     pub fn finish(&self) {
         self.change(|streams| streams.finish(self.id));
     }
@@ -77,6 +82,11 @@ impl Stream {
     /// See [`Streams::is_delivering`].
     pub fn is_delivering(&self) -> bool {
         self.shared.lock().protocol.as_mut().is_delivering(self.id)
+    }
+
+    /// See [`Streams::is_awaiting_close`].
+    pub fn is_awaiting_close(&self) -> bool {
+        self.shared.lock().protocol.as_mut().is_awaiting_close(self.id)
     }
 
     /// See [`Streams::progress`].

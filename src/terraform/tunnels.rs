@@ -35,7 +35,7 @@ const WAIT: Attribute =
 const LINGER: Attribute = Optional.of(
     Type::String,
     "linger",
-    "How long a reply may pause once the input has ended. By default, 2s.",
+    "How long a pause ends a reply once the input has ended. By default, only the destination's close does.",
 );
 const KEEPALIVE: Attribute = Optional.of(
     Type::Bool,
@@ -163,7 +163,7 @@ fn read_common(config: &Config) -> Result<TunnelSpec, Problem> {
         port_hint: Some("choose another local_port, or leave it out".into()),
         allows_absent_target: true,
         hold: config.parse("wait", parse::duration)?.unwrap_or(DEFAULT_WAIT),
-        linger: config.parse("linger", parse::duration)?.unwrap_or(defaults.linger),
+        linger: config.parse("linger", parse::duration)?,
         ..defaults
     })
 }

@@ -9,10 +9,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::ready;
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, ReadBuf};
+use tokio::io::ReadBuf;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use crate::os::{ClientReader, Presence};
 use crate::session::Stream;
 
 pub const READ_SIZE: usize = 8 * 1024;
@@ -57,7 +58,7 @@ pub enum Rest {
 #[derive(Default)]
 struct Buffer(VecDeque<u8>);
 
-impl<R: AsyncRead + Unpin> Input<R> {
+impl<R: ClientReader> Input<R> {
     pub fn new(reader: R) -> Self {
         Self { reader, buffer: Buffer::default(), end: None, total: 0, burst: 0, dropped: 0 }
     }
@@ -73,6 +74,11 @@ impl<R: AsyncRead + Unpin> Input<R> {
 
     pub fn error(&self) -> Option<&io::Error> {
         self.end.as_ref()?.as_ref().err()
+    }
+
+    /// Whether the client is still there to read, once its input has ended.
+    pub fn presence(&self) -> Presence {
+        self.reader.presence()
     }
 
     /// Whether the last of the input came in bulk, with no pause after it.

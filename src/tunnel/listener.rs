@@ -149,7 +149,7 @@ impl Connection {
                 (Either::Left(reader), Either::Left(writer))
             }
             Self::Channel(socket) => {
-                let (reader, writer) = tokio::io::split(socket);
+                let (reader, writer) = os::split_channel(socket);
                 (Either::Right(reader), Either::Right(writer))
             }
         };

@@ -5,6 +5,7 @@ mod descriptors;
 mod dialer;
 mod failures;
 mod forward;
+mod half_close;
 mod health;
 mod input;
 mod instance_connect;

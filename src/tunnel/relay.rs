@@ -10,14 +10,16 @@ use std::pin::{Pin, pin};
 use std::time::Duration;
 
 use futures_util::future::{MaybeDone, maybe_done};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, info};
 
+use super::half_close::ReplyWait;
 use super::input::{BULK, Input, READ_SIZE, Rest};
 use super::route::Route;
 use crate::failure::{Failure, Kind};
+use crate::os::{ClientReader, Presence};
 use crate::protocol::{Chunk, End, StreamEnd};
 use crate::scope::DELIVERY_STALL_TIME;
 use crate::session::Stream;
@@ -83,7 +85,7 @@ enum Interruption {
 impl Relay<'_> {
     pub async fn run(
         self,
-        (reader, writer): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
+        (reader, writer): (impl ClientReader, impl AsyncWrite + Unpin),
         opening: impl Future<Output = Result<impl Borrow<Stream>, Failure>>,
     ) -> Relayed {
         let (mut input, mut opening) = (Input::new(reader), pin!(maybe_done(opening)));
@@ -107,7 +109,7 @@ impl Relay<'_> {
     async fn wind_up(
         &self,
         interruption: Interruption,
-        input: &mut Input<impl AsyncRead + Unpin>,
+        input: &mut Input<impl ClientReader>,
         mut opening: Pin<&mut MaybeDone<impl Future<Output = Result<impl Borrow<Stream>, Failure>>>>,
     ) -> Relayed {
         let opened =
@@ -120,6 +122,10 @@ impl Relay<'_> {
             Interruption::WriteFailed(error) => Some(error),
             Interruption::ReadFailed | Interruption::Stopped => None,
         };
+        // A socket's client is told of this by its reset.
+        let cuts_reply_short = self.client == ClientKind::Stdio
+            && opened.is_some_and(Stream::is_awaiting_close)
+            && input.presence() == Presence::Reading;
         let is_long_stdin = self.client == ClientKind::Stdio && input.total() > READ_SIZE as u64;
         let rest = input.read_rest(if is_long_stdin { LONG_STDIN_IDLE_AT_STOP } else { IDLE_AT_STOP }).await;
         let is_sending = input.unsent() > 0 || opened.is_some_and(Stream::is_delivering);
@@ -132,7 +138,9 @@ impl Relay<'_> {
             (Rest::StillSending, _) => {
                 return Relayed::InputLost(lost("the input was cut off on its way to"));
             }
-            _ if input.total() == 0 => return self.explain_departure(input, write_error),
+            _ if input.total() == 0 && !cuts_reply_short => {
+                return self.explain_departure(input, write_error);
+            }
             (_, ClientKind::Stdio) if opened.is_none() => {
                 return Relayed::InputLost(lost("stopped before any input was sent to"));
             }
@@ -143,13 +151,16 @@ impl Relay<'_> {
             opening.as_mut().take_output().expect("it is done")
         };
         match self.deliver(input, opening).await {
+            Ok(()) if cuts_reply_short && write_error.is_none() => {
+                Relayed::Failed(lost("stopped while waiting for the rest of the reply from"))
+            }
             Ok(()) => self.explain_departure(input, write_error),
             Err(failure) => Relayed::InputLost(failure),
         }
     }
 
     /// Returns only if a socket's client resets its connection.
-    async fn watch_waiting_client(&self, input: &mut Input<impl AsyncRead + Unpin>) {
+    async fn watch_waiting_client(&self, input: &mut Input<impl ClientReader>) {
         input.read_start().await;
         if input.error().is_some() && self.client != ClientKind::Stdio {
             return;
@@ -163,13 +174,14 @@ impl Relay<'_> {
     /// Copies in both directions. The end of the input is not the end: the reply is still to come.
     async fn copy(
         &self,
-        input: &mut Input<impl AsyncRead + Unpin>,
+        input: &mut Input<impl ClientReader>,
         writer: impl AsyncWrite + Unpin,
         stream: &Stream,
     ) -> Interruption {
+        let reply_wait = ReplyWait::default();
         let first = tokio::select! {
             biased;
-            () = self.upload(input, stream, false) => return Interruption::ReadFailed,
+            () = self.upload(input, stream, false, &reply_wait) => return Interruption::ReadFailed,
             first = stream.read() => first,
         };
         let had_output = first.is_ok();
@@ -181,10 +193,11 @@ impl Relay<'_> {
             sleep(DRAIN_OUTPUT_TIME).await;
             Some(end)
         };
+        let read_ahead = self.client == ClientKind::Tcp;
         // The upload goes first, so that it has read ahead before any output is written.
         let end = tokio::select! {
             biased;
-            () = self.upload(input, stream, self.client == ClientKind::Tcp) => return Interruption::ReadFailed,
+            () = self.upload(input, stream, read_ahead, &reply_wait) => return Interruption::ReadFailed,
             written = download(first, stream, writer) => written,
             Some(end) = lost => Ok(end),
         };
@@ -192,18 +205,26 @@ impl Relay<'_> {
     }
 
     /// Returns only if reading fails.
-    async fn upload(&self, input: &mut Input<impl AsyncRead + Unpin>, stream: &Stream, read_ahead: bool) {
+    async fn upload(
+        &self,
+        input: &mut Input<impl ClientReader>,
+        stream: &Stream,
+        read_ahead: bool,
+        reply_wait: &ReplyWait,
+    ) {
         input.copy_to(stream, read_ahead).await;
         if input.error().is_none() {
-            stream.finish();
-            self.mention_slow_delivery(stream).await
+            tokio::join!(
+                reply_wait.run::<()>(stream, self.route, || input.presence()),
+                self.mention_slow_delivery::<()>(stream),
+            );
         }
     }
 
     /// Delivers the input of a client that is no longer reading.
     async fn deliver(
         &self,
-        input: &mut Input<impl AsyncRead + Unpin>,
+        input: &mut Input<impl ClientReader>,
         opening: impl Future<Output = Result<impl Borrow<Stream>, Failure>>,
     ) -> Result<(), Failure> {
         let stream = tokio::select! {
@@ -223,16 +244,14 @@ impl Relay<'_> {
             failure = self.stalled_while_stopping(|| stream.progress()) => return Err(failure),
         };
         match self.with_unsent(end.expect("a sink takes every write"), input, true) {
-            // Nobody wanted the reply. Only a large input can have been lost with it.
-            StreamEnd::Lingered { .. } => Ok(()),
-            StreamEnd::Cut if input.total() < 2 * BULK as u64 => Ok(()),
+            end if loses_only_the_reply(&end, input) => Ok(()),
             end => self.route.check(&end),
         }
     }
 
     async fn conclude(
         &self,
-        input: &mut Input<impl AsyncRead + Unpin>,
+        input: &mut Input<impl ClientReader>,
         end: StreamEnd,
         had_output: bool,
     ) -> Relayed {
@@ -244,10 +263,22 @@ impl Relay<'_> {
             input.read_rest(IDLE_AT_STOP).await;
         }
         let end = self.with_unsent(end, input, had_output);
+        if loses_only_the_reply(&end, input) {
+            match (input.presence(), &end) {
+                (Presence::Gone, StreamEnd::Lingered { .. }) => return Relayed::Complete,
+                (Presence::Gone, _) => return Relayed::Dropped,
+                // Most likely it has closed. If not, the reset tells it.
+                (Presence::Unknown, StreamEnd::GaveUp) if self.client == ClientKind::Tcp => {
+                    debug!("reset a half-closed connection to {}, which had stayed silent", self.route);
+                    return Relayed::Dropped;
+                }
+                _ => {}
+            }
+        }
         match (self.route.check(&end), end) {
             (Ok(()), _) => Relayed::Complete,
             (Err(_), StreamEnd::Lost(End::Stopped)) if self.client != ClientKind::Stdio => Relayed::Dropped,
-            (Err(failure), StreamEnd::Cut) if input.total() < 2 * BULK as u64 => Relayed::Failed(failure),
+            (Err(failure), end) if loses_only_the_reply(&end, input) => Relayed::Failed(failure),
             (Err(failure), StreamEnd::Closed { .. }) if self.client == ClientKind::Stdio => {
                 Relayed::InputLost(failure)
             }
@@ -256,7 +287,7 @@ impl Relay<'_> {
     }
 
     /// Finds out whether the client will learn of a failure. One that has finished sending may have left.
-    async fn fail(&self, input: &mut Input<impl AsyncRead + Unpin>, failure: Failure) -> Relayed {
+    async fn fail(&self, input: &mut Input<impl ClientReader>, failure: Failure) -> Relayed {
         let has_finished =
             self.client != ClientKind::Stdio && input.read_rest(IDLE_AT_FAILURE).await == Rest::Ended;
         if input.total() > 0 && (has_finished || input.unsent() >= BULK) {
@@ -266,12 +297,7 @@ impl Relay<'_> {
     }
 
     /// Adds the input that never reached the stream to what the destination's close left undelivered.
-    fn with_unsent(
-        &self,
-        end: StreamEnd,
-        input: &Input<impl AsyncRead + Unpin>,
-        had_output: bool,
-    ) -> StreamEnd {
+    fn with_unsent(&self, end: StreamEnd, input: &Input<impl ClientReader>, had_output: bool) -> StreamEnd {
         let StreamEnd::Closed { undelivered } = end else { return end };
         let undelivered = undelivered + input.unsent();
         let is_goodbye = self.client != ClientKind::Stdio && had_output && undelivered <= MAX_GOODBYE;
@@ -279,11 +305,7 @@ impl Relay<'_> {
     }
 
     /// Says whether the way in which a client left was a failure, now that all it sent us is delivered.
-    fn explain_departure(
-        &self,
-        input: &Input<impl AsyncRead + Unpin>,
-        write_error: Option<io::Error>,
-    ) -> Relayed {
+    fn explain_departure(&self, input: &Input<impl ClientReader>, write_error: Option<io::Error>) -> Relayed {
         // Windows has a second name for a reset.
         let is_reset =
             |it: &io::Error| matches!(it.kind(), ErrorKind::ConnectionReset | ErrorKind::ConnectionAborted);
@@ -320,6 +342,16 @@ impl Relay<'_> {
         no_progress_for(DELIVERY_STALL_TIME, || Some(progress())).await;
         let (route, seconds) = (self.route, DELIVERY_STALL_TIME.as_secs());
         Kind::Lost.because(format!("input may not have reached {route}: it made no progress for {seconds} s"))
+    }
+}
+
+/// Whether we closed a stream with its input safe, and at most the rest of its reply lost. A destination that goes on
+/// talking after the close can lose a large input too.
+fn loses_only_the_reply(end: &StreamEnd, input: &Input<impl ClientReader>) -> bool {
+    match end {
+        StreamEnd::Lingered { .. } | StreamEnd::GaveUp => true,
+        StreamEnd::Cut => input.total() < 2 * BULK as u64,
+        _ => false,
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::hash::{Hash, Hasher};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use serde::{Deserialize, Serialize};
 use tracing::{debug, info, warn};
@@ -9,7 +10,7 @@ use tracing::{debug, info, warn};
 use crate::aws::targets::Target;
 use crate::failure::{Failure, Kind};
 use crate::net::{host_and_port, is_loopback};
-use crate::protocol::StreamEnd;
+use crate::protocol::{FORBIDDEN_HOST, REPLY_TIME, StreamEnd};
 
 pub(super) const NOT_DIALLED: &str = "it sent nothing, and ended while it was waiting for a session";
 
@@ -44,6 +45,15 @@ impl Route {
                 info!(
                     "Closed a connection to {self}: its input had ended, and no reply came within --linger."
                 );
+            }
+            StreamEnd::GaveUp => {
+                let seconds = REPLY_TIME.as_secs();
+                return Err(Kind::Lost
+                    .because(format!(
+                        "{self} took all the input, but then neither replied nor closed for {seconds} s, so its reply \
+                         may be incomplete"
+                    ))
+                    .hint("say how long a pause ends a reply with --linger, such as 2s or 10m"));
             }
             StreamEnd::Delivered { still_talking: false } => {
                 debug!("delivered a connection's input to {self}")
@@ -81,9 +91,13 @@ impl Route {
     }
 
     pub fn unreachable(&self, why: &str) -> Failure {
-        Kind::Destination
-            .because(format!("can't reach {self}: {why}"))
-            .hint("check that something is listening there, and that the target is allowed to connect to it")
+        let hint = if why.contains(FORBIDDEN_HOST) {
+            "the agent connects to no loopback, metadata or VPC DNS address, nor to a name for one; for a port on \
+             the target itself, give the host as localhost"
+        } else {
+            "check that something is listening there, and that the target is allowed to connect to it"
+        };
+        Kind::Destination.because(format!("can't reach {self}: {why}")).hint(hint)
     }
 }
 
@@ -98,9 +112,19 @@ impl Display for Route {
 }
 
 impl Destination {
-    /// The host, unless it is the target itself. Newer agents refuse a loopback address as a remote host.
+    /// The host, unless it is the target's `localhost`, which newer agents reach only by a document of its own.
     pub fn remote_host(&self) -> Option<&str> {
-        self.host.as_deref().filter(|host| !is_loopback(host))
+        self.host.as_deref().filter(|host| !Self::is_localhost(host))
+    }
+
+    /// Whether a host means what `localhost` does. Another loopback address, such as 127.0.0.2, can be another server.
+    pub fn is_localhost(host: &str) -> bool {
+        match host.parse::<IpAddr>().map(|address| address.to_canonical()) {
+            Ok(address) => {
+                address == Ipv4Addr::LOCALHOST || address == Ipv6Addr::LOCALHOST || address.is_unspecified()
+            }
+            Err(_) => is_loopback(host),
+        }
     }
 }
 

@@ -36,8 +36,8 @@ pub struct TunnelSpec {
     pub allows_absent_target: bool,
     /// How long a connection waits for a target that is not online.
     pub hold: Duration,
-    /// How long a reply may pause after the client has stopped sending.
-    pub linger: Duration,
+    /// How long a reply may pause after the client has stopped sending. By default only the destination ends one.
+    pub linger: Option<Duration>,
     /// How long the tunnel lasts with no connection open. By default there is no limit.
     pub idle_timeout: Option<Duration>,
 }
@@ -87,7 +87,7 @@ impl TunnelSpec {
             wait: Duration::ZERO,
             allows_absent_target: false,
             hold: Duration::from_secs(60),
-            linger: Options::default().linger,
+            linger: None,
             idle_timeout: None,
         }
     }

@@ -1,7 +1,6 @@
 //! What the forwards of one tunnel share.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
 
 use harness::Run;
 use ssm_sim::{Action, TARGET};
@@ -28,12 +27,4 @@ fn each_port_has_its_own_session_even_to_one_destination() {
     let (rig, _echo) = start();
     rig.tunnel(&format!("exec --target {TARGET} {} -- true", forwards([80, 80]))).run().succeeds();
     assert_eq!(rig.sim.sessions().len(), 2);
-}
-
-#[test]
-fn sessions_beyond_sixteen_start_no_faster_than_ten_a_second() {
-    let ((rig, _echo), began) = (start(), Instant::now());
-    rig.tunnel(&format!("exec --target {TARGET} --sessions 12 {} -- true", forwards(1..=4))).run().succeeds();
-    assert_eq!(rig.sim.sessions().len(), 48);
-    assert!(began.elapsed() >= Duration::from_millis(3200), "{:?}", began.elapsed());
 }

@@ -30,16 +30,6 @@ fn reaches_a_remote_host_and_reports_where_it_listens() {
 }
 
 #[test]
-fn no_host_or_a_loopback_one_means_the_target_itself() {
-    let (rig, echo) = (Rig::start(), servers::echo());
-    rig.sim.map_target_port(80, echo.addr());
-    for host in ["", "--remote-host localhost", "--remote-host 127.0.0.1", "--remote-host [::1]"] {
-        assert_echoes(&rig.forward(&format!("--port 80 {host}")).connect(), b"hello");
-    }
-    assert!(rig.sim.sessions().iter().all(|session| session.document == "AWS-StartPortForwardingSession"));
-}
-
-#[test]
 fn two_hundred_connections_share_one_session_with_and_without_tls() {
     for tls in [false, true] {
         let (rig, echo) = (Rig::with(Options { tls, ..Options::default() }), servers::echo());

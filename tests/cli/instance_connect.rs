@@ -1,7 +1,6 @@
 //! `--via instance-connect`: finding an endpoint, carrying connections through it, and how they end.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::Shutdown;
 use std::process::Command;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
@@ -145,15 +144,39 @@ fn exec_delivers_what_the_command_wrote_before_it_exited() {
 }
 
 #[test]
-fn a_client_that_half_closes_gets_its_reply_and_a_clean_end() {
-    let echo = servers::echo();
-    let rig = rig(&echo);
+#[cfg(target_os = "linux")]
+fn a_client_that_half_closes_gets_a_slow_reply_and_a_clean_end() {
+    let (sender, connected) = mpsc::channel();
+    let slow = servers::serve(move |stream| sender.send(stream).map_err(std::io::Error::other));
+    let rig = rig(&slow);
     let forward = rig.forward(&format!("{VIA} --port 22"));
-    let (mut stream, mut reply) = (forward.connect(), String::new());
+    let mut stream = forward.connect();
     stream.write_all(b"question").unwrap();
-    stream.shutdown(Shutdown::Write).unwrap();
-    stream.read_to_string(&mut reply).unwrap();
-    assert_eq!(reply, "question");
+    stream.shutdown(std::net::Shutdown::Write).unwrap();
+    let mut server = connected.recv_timeout(PATIENCE).unwrap();
+    server.read_exact(&mut [0; 8]).unwrap();
+    forward.process.wait_for_stderr("to reply or close");
+    server.write_all(b"answer").unwrap();
+    drop(server);
+    assert_eq!(std::io::read_to_string(stream).unwrap(), "answer");
+}
+
+#[test]
+fn an_endpoint_that_closes_without_reading_the_input_is_exit_7_however_little_that_was() {
+    for len in [1, 5_000, 60_000] {
+        let greeter = servers::serve(|mut stream| {
+            stream.write_all(b"hello\n")?;
+            std::io::copy(&mut stream, &mut std::io::sink()).map(drop)
+        });
+        let rig = rig(&greeter);
+        let mut process = stdio(&rig, "").start();
+        assert_eq!(process.stdout_line(), "hello");
+        rig.sim.spoil_tunnels(Mishap::Deafness);
+        process.take_stdin().write_all(&vec![0; len]).unwrap();
+        process.wait_for_stderr("Waiting");
+        rig.sim.spoil_tunnels(Mishap::Close(1000, ""));
+        process.wait().exits(7, &["before all of its input was sent"]);
+    }
 }
 
 #[test]

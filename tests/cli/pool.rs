@@ -119,7 +119,7 @@ fn one_session_gets_no_spare_however_busy_it_is() {
 #[test]
 fn some_of_a_fixed_number_failing_is_a_warning_and_they_are_tried_again() {
     let (rig, server) = (Rig::start(), server());
-    rig.sim.fault(Action::StartSession, Fault::Throttle(2));
+    rig.sim.fault(Action::StartSession, Fault::Flaky(2));
     let forward = rig.forward(&format!("--port {} --sessions 3", server.port()));
     forward.process.wait_for_stderr("only 1 of 3 sessions");
     assert_echoes(&forward.connect(), b"hello");

@@ -7,8 +7,11 @@ pub mod input;
 pub mod lock_file;
 mod open_files;
 pub mod output;
+pub mod presence;
 pub mod process;
 mod signals;
+#[cfg(target_os = "linux")]
+mod sock_diag;
 mod socket;
 pub mod stop;
 pub mod terminal;

@@ -6,6 +6,7 @@ pub mod files;
 pub mod input;
 pub mod lock_file;
 pub mod output;
+pub mod presence;
 pub mod process;
 mod security;
 pub mod stop;

@@ -9,7 +9,7 @@ use bytes::BytesMut;
 
 use super::stream::{Local, Phase, Stream};
 use super::{FIRST_ID, Peer, StreamId, Streams};
-use crate::protocol::end::{End, StreamEnd};
+use crate::protocol::end::{End, FORBIDDEN_HOST, StreamEnd};
 use crate::protocol::handshake::Framing;
 use crate::protocol::smux::Frame;
 
@@ -26,7 +26,12 @@ impl Streams {
     pub(in crate::protocol) fn update(&mut self, now: Instant, peer: Peer) {
         self.peer = peer;
         self.update_finishing(now);
-        self.linger.update(now, &peer);
+        for clock in self.clocks() {
+            clock.update(now, &peer);
+        }
+        while let Some(id) = self.reply_wait.expired(now) {
+            self.begin_close(now, id, StreamEnd::GaveUp);
+        }
         while let Some(id) = self.linger.expired(now) {
             let awaiting_reply = self.streams[&id].awaiting_reply;
             self.begin_close(now, id, StreamEnd::Lingered { awaiting_reply });
@@ -58,12 +63,13 @@ impl Streams {
 
     /// Whether to send a probe now. It must be numbered `next_sequence` or later.
     pub(in crate::protocol) fn poll_probe(&mut self, now: Instant, next_sequence: u64) -> bool {
-        self.linger.poll_probe(now, next_sequence)
+        self.clocks().map(|clock| clock.poll_probe(now, next_sequence)).contains(&true)
     }
 
     /// When to call [`Self::update`] and [`Self::poll_probe`].
     pub(in crate::protocol) fn deadline(&self) -> Option<Instant> {
-        self.linger.deadline().into_iter().chain(self.deadlines.first().map(|&(at, _)| at)).min()
+        let fixed = self.deadlines.first().map(|&(at, _)| at);
+        [self.linger.deadline(), self.reply_wait.deadline(), fixed].into_iter().flatten().min()
     }
 
     pub(in crate::protocol) fn on_connect_failed(&mut self) {
@@ -96,6 +102,7 @@ impl Streams {
                 return self.begin_close(now, id, StreamEnd::Delivered { still_talking: false });
             }
             Local::Gone => self.set_deadline(id, Some(read_by)),
+            Local::Waiting => return self.reply_wait.begin(id, sent_below),
             Local::Open | Local::Finished => {}
         }
         self.linger.begin(id, sent_below);
@@ -153,7 +160,7 @@ impl Streams {
         let end = match end {
             End::Closed { reason, intact: true }
                 if !stream.has_had_output
-                    && (!was_acknowledged || reason.as_deref().is_some_and(is_failed_look_up)) =>
+                    && (!was_acknowledged || reason.as_deref().is_some_and(is_about_the_host)) =>
             {
                 StreamEnd::Unanswered(reason.clone())
             }
@@ -212,6 +219,7 @@ impl Streams {
         }
         stream.input = BytesMut::new();
         self.linger.cancel(id, stream.sent_below);
+        self.reply_wait.cancel(id, stream.sent_below);
         self.settling.remove(&(stream.sent_below, id));
         match phase {
             Phase::Open | Phase::Closing(_) => {}
@@ -235,7 +243,7 @@ impl Streams {
     }
 }
 
-/// Whether a session's reason for ending is an error from Go's resolver, as in `lookup HOST: no such host`.
-fn is_failed_look_up(reason: &str) -> bool {
-    reason.contains("lookup ")
+/// Whether a session's reason for ending is that the agent can't resolve the host, or may not connect to it.
+fn is_about_the_host(reason: &str) -> bool {
+    reason.contains("lookup ") || reason.contains(FORBIDDEN_HOST)
 }

@@ -76,7 +76,10 @@ impl Streams {
     /// Notes that the agent has dialled a stream. Later ones may have been waiting for that, and not been silent.
     pub(super) fn on_dialled(&mut self, now: Instant, id: StreamId) {
         if id > self.dialled {
-            self.linger.restart_all_after(now, std::mem::replace(&mut self.dialled, id));
+            let previous = std::mem::replace(&mut self.dialled, id);
+            for clock in self.clocks() {
+                clock.restart_all_after(now, previous);
+            }
         }
     }
 
@@ -127,7 +130,9 @@ impl Streams {
             self.backlog += data.len();
             self.changed.push(id);
         }
-        self.linger.restart(now, id);
+        for clock in self.clocks() {
+            clock.restart(now, id);
+        }
         if is_first {
             self.refusals_in_a_row = 0;
             self.on_dialled(now, id);

@@ -12,8 +12,9 @@ use std::time::{Duration, Instant};
 
 use super::{Peer, StreamId};
 
-/// The shortest time between the probes that notice an outage in the middle of the period.
+/// The bounds on the time between the probes that notice an outage in the middle of the period.
 const MIN_PROBE_INTERVAL: Duration = Duration::from_millis(250);
+const MAX_PROBE_INTERVAL: Duration = Duration::from_secs(1);
 const PROBES_PER_PERIOD: u32 = 8;
 
 #[derive(Debug, Default)]
@@ -106,7 +107,7 @@ impl Linger {
     }
 
     fn probe_interval(&self) -> Duration {
-        (self.period / PROBES_PER_PERIOD).max(MIN_PROBE_INTERVAL)
+        (self.period / PROBES_PER_PERIOD).clamp(MIN_PROBE_INTERVAL, MAX_PROBE_INTERVAL)
     }
 
     /// The clock's reading. Probes bring an update in each interval, so a longer gap means that this process was not

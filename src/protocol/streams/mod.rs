@@ -28,6 +28,11 @@ const MAX_QUEUED_ALONE: usize = pacer::BURST as usize * MAX_DATA;
 /// else would bound them.
 const MAX_UNDELIVERED: usize = 256;
 
+/// How long a destination may be silent before a client that waits for its close is given up.
+pub const REPLY_TIME: Duration = Duration::from_secs(60);
+/// The linger period when the user has set none. It then applies only to clients that have left.
+const DEFAULT_LINGER: Duration = Duration::from_secs(2);
+
 /// The first stream's id, in a raw session too. Smux clients use odd ids, from 3.
 const FIRST_ID: StreamId = StreamId(3);
 
@@ -57,6 +62,10 @@ pub struct Streams {
     decoder: smux::Decoder,
     peer: Peer,
     linger: Linger,
+    /// The clock of the streams that wait for the destination to close.
+    reply_wait: Linger,
+    /// Whether the user has set a linger period, which then defines the end of every reply.
+    is_linger_chosen: bool,
     pub(super) dial_time: Option<Duration>,
     deadlines: BTreeSet<(Instant, StreamId)>,
     /// Streams that are closed, by the number of messages that must be acknowledged for them to end.
@@ -89,7 +98,7 @@ pub struct Peer {
 
 impl Streams {
     /// Creates an empty set. `max_backlog` is how much output may wait for slow readers before the transport must.
-    pub(super) fn new(linger: Duration, dial_time: Option<Duration>, max_backlog: usize) -> Self {
+    pub(super) fn new(linger: Option<Duration>, dial_time: Option<Duration>, max_backlog: usize) -> Self {
         Self {
             framing: Framing::Smux,
             is_text: false,
@@ -104,7 +113,9 @@ impl Streams {
             control: VecDeque::new(),
             decoder: smux::Decoder::default(),
             peer: Peer::default(),
-            linger: Linger::new(linger),
+            linger: Linger::new(linger.unwrap_or(DEFAULT_LINGER)),
+            reply_wait: Linger::new(REPLY_TIME),
+            is_linger_chosen: linger.is_some(),
             dial_time,
             deadlines: BTreeSet::new(),
             settling: BTreeSet::new(),
@@ -155,7 +166,8 @@ impl Streams {
 
     /// Whether new streams should wait until more of the present ones have delivered their input.
     pub fn is_full(&self) -> bool {
-        self.unannounced.max(self.finished - self.linger.timed()) >= MAX_UNDELIVERED
+        let undelivered = self.finished - self.linger.timed() - self.reply_wait.timed();
+        self.unannounced.max(undelivered) >= MAX_UNDELIVERED
     }
 
     pub fn has_room(&self, id: StreamId) -> bool {
@@ -170,6 +182,12 @@ impl Streams {
         stream.input.extend_from_slice(data);
         self.give_turn(id);
         true
+    }
+
+    /// Marks the end of input, for a client that may want the whole reply. The stream waits for the destination to
+    /// close, unless the user has set a linger period.
+    pub fn half_close(&mut self, id: StreamId) {
+        self.end_input(id, if self.is_linger_chosen { Local::Finished } else { Local::Waiting });
     }
 
     /// Marks the end of input. The stream closes once it has lingered.
@@ -207,6 +225,11 @@ impl Streams {
         })
     }
 
+    /// Whether the stream has been [half-closed](Self::half_close), and only the destination can end it well.
+    pub fn is_awaiting_close(&self, id: StreamId) -> bool {
+        self.streams.get(&id).is_some_and(|stream| stream.is_open() && stream.local == Local::Waiting)
+    }
+
     /// A number that grows whenever the stream sends input or gets output.
     pub fn progress(&self, id: StreamId) -> u64 {
         self.streams.get(&id).map_or(0, |stream| stream.bytes_moved)
@@ -230,14 +253,18 @@ impl Streams {
     }
 
     fn end_input(&mut self, id: StreamId, local: Local) {
-        let Some(stream) =
-            self.streams.get_mut(&id).filter(|it| it.end().is_none() && it.local != Local::Gone)
+        let Some(stream) = self.streams.get_mut(&id).filter(|it| it.end().is_none() && it.local < local)
         else {
             return;
         };
         self.finished += usize::from(stream.local == Local::Open);
         stream.local = local;
+        self.reply_wait.cancel(id, stream.sent_below);
         self.finishing.push(id);
+    }
+
+    fn clocks(&mut self) -> [&mut Linger; 2] {
+        [&mut self.linger, &mut self.reply_wait]
     }
 
     fn open_stream(&mut self, id: StreamId) -> Option<&mut Stream> {

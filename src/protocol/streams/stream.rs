@@ -33,12 +33,14 @@ pub struct Stream {
     pub deadline: Option<Instant>,
 }
 
-/// The local side of a stream.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+/// The local side of a stream. It only ever moves down this list.
+#[derive(Debug, Clone, Copy, Default, PartialEq, PartialOrd)]
 pub enum Local {
     #[default]
     Open,
-    /// The client has no more input, but still reads.
+    /// The client has no more input, and waits for the destination to close.
+    Waiting,
+    /// The client has no more input, and is given output until the destination has been quiet for the linger period.
     Finished,
     /// The client has no more input, and no longer reads.
     Gone,

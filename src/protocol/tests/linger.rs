@@ -2,7 +2,7 @@
 
 use super::pair::{LINGER, Pair, SECOND, ms};
 use crate::protocol::smux::Frame;
-use crate::protocol::{Framing, StreamEnd, StreamId};
+use crate::protocol::{Framing, REPLY_TIME, StreamEnd, StreamId};
 
 /// A pair with one stream that has asked a question, and ended its input.
 fn asked(framing: Framing) -> (Pair, StreamId) {
@@ -144,4 +144,49 @@ fn time_in_which_we_did_not_run_does_not_count_even_if_nothing_says_that_we_slep
     pair.agent.push(Frame::Data(3, b"answer"));
     pair.run_to_end(id);
     assert_eq!(pair.read_all(id), b"answer");
+}
+
+/// A pair with one stream that has asked a question, and whose client waits for the destination to close.
+fn half_closed(framing: Framing) -> (Pair, StreamId) {
+    let mut pair = Pair::without_echo(framing, 10);
+    let id = pair.open();
+    pair.write(id, b"question");
+    pair.client.as_mut().half_close(id);
+    (pair, id)
+}
+
+#[test]
+fn a_half_closed_stream_outlasts_every_pause_under_a_minute_and_then_gives_up() {
+    for framing in [Framing::Smux, Framing::Raw] {
+        let (mut pair, id) = half_closed(framing);
+        for _ in 0..3 {
+            pair.run_for(REPLY_TIME - SECOND);
+            pair.agent.push(Frame::Data(3, b"."));
+        }
+        let took = pair.run_until(|pair| pair.end_of(id).is_some());
+        assert!((REPLY_TIME..REPLY_TIME + SECOND).contains(&took), "{framing:?}: {took:?}");
+        assert_eq!(pair.read_all(id), b"...");
+        assert_eq!(pair.end_of(id), Some(StreamEnd::GaveUp));
+    }
+}
+
+#[test]
+fn the_agents_absence_does_not_count_towards_that_minute() {
+    let (mut pair, id) = half_closed(Framing::Smux);
+    pair.run_for(50 * SECOND);
+    pair.agent_is_away = true;
+    pair.run_for(30 * SECOND);
+    pair.agent_is_away = false;
+    pair.run_for(5 * SECOND);
+    assert_eq!(pair.end_of(id), None);
+}
+
+#[test]
+fn a_half_closed_stream_whose_client_leaves_only_lingers() {
+    let (mut pair, id) = half_closed(Framing::Smux);
+    pair.run_for(10 * SECOND);
+    pair.client.as_mut().finish(id);
+    let took = pair.run_until(|pair| pair.end_of(id).is_some());
+    assert!(took < LINGER + ms(100), "{took:?}");
+    assert_eq!(pair.end_of(id), Some(StreamEnd::Lingered { awaiting_reply: true }));
 }

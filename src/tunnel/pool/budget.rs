@@ -1,6 +1,7 @@
 //! The limit on the sessions of all of a proxy's pools. Each session costs the instance a process of about 22 MB.
 
 use std::collections::BTreeMap;
+use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -9,7 +10,7 @@ use tokio::time::timeout;
 
 use crate::failure::{Failure, Kind};
 
-/// How long a start waits for one of the sessions to fall idle.
+/// How long a start waits with no slot changing hands. AWS's quota makes a queue of them slow, but not stuck.
 const WAIT_FOR_A_SLOT: Duration = Duration::from_secs(10);
 
 /// A number of slots, each for one session. When they are all taken, the session that has been idle longest makes room.
@@ -52,8 +53,15 @@ impl Budget {
     /// Waits for a slot. `evicted` is notified if its session must later make room.
     pub async fn take(self: &Arc<Self>, evicted: Arc<Notify>) -> Result<Slot, Failure> {
         let _waiting = Waiting::new(self);
-        let permit = timeout(WAIT_FOR_A_SLOT, self.free.clone().acquire_owned()).await;
-        self.slot(permit.ok().and_then(Result::ok), evicted)
+        let mut acquiring = pin!(self.free.clone().acquire_owned());
+        loop {
+            let slots_given = self.lock().next_id;
+            match timeout(WAIT_FOR_A_SLOT, &mut acquiring).await {
+                Ok(permit) => return self.slot(permit.ok(), evicted),
+                Err(_) if self.lock().next_id == slots_given => return self.slot(None, evicted),
+                Err(_) => {}
+            }
+        }
     }
 
     /// Takes a slot for a session that would only add speed. It evicts nothing, and leaves one for a new destination.

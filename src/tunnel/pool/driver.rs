@@ -15,6 +15,7 @@ use super::members::SessionKey;
 use super::policy::{Action, Input, Notice, Policy, WaiterId};
 use super::set::Starter;
 use super::{PoolStatus, Sessions};
+use crate::aws::quota::Priority;
 use crate::failure::{Failure, Kind};
 use crate::protocol::Framing;
 use crate::session::{Session, Stream};
@@ -133,7 +134,10 @@ impl Driver {
                     Some(_) if are_the_only => self.starter.invalidate_old_look_up(),
                     _ => {}
                 }
-                (0..count).for_each(|_| self.start());
+                self.start(if self.replies.is_empty() { Priority::Extra } else { Priority::Needed });
+                for _ in 1..count {
+                    self.start(Priority::Extra);
+                }
             }
             Action::Assign(id, key) => answer(self.replies.remove(&id), Ok(&self.sessions[&key].0)),
             Action::Fail(id, failure) => answer(self.replies.remove(&id), Err(failure)),
@@ -149,9 +153,10 @@ impl Driver {
                     self.route
                 );
             }
-            Action::Notify(Notice::Crowded) => info!(
-                "Several connections to {} share a session that is at AWS's limit. `--sessions 8` would spread them.",
-                self.route
+            Action::Notify(Notice::Crowded { is_charged }) => info!(
+                "Several connections to {} share a session that is at AWS's limit. `--sessions 8` would spread them{}.",
+                self.route,
+                if is_charged { ", but AWS charges for each session on a hybrid node" } else { "" }
             ),
             Action::Notify(Notice::TooFew { open, wanted, failure }) => {
                 warn!("only {open} of {wanted} sessions are open: {}", failure.explained());
@@ -159,17 +164,19 @@ impl Driver {
         }
     }
 
-    fn start(&self) {
+    fn start(&self, priority: Priority) {
         let (starter, destination, changed) =
             (self.starter.clone(), self.route.destination.clone(), self.changed.clone());
-        let (budget, is_spare) = (self.budget.clone(), self.replies.is_empty());
+        let budget = self.budget.clone();
         self.starting.push(Box::pin(async move {
             let slot = match budget {
-                Some(budget) if is_spare => Some(Arc::new(budget.take_spare(changed.clone())?)),
+                Some(budget) if priority == Priority::Extra => {
+                    Some(Arc::new(budget.take_spare(changed.clone())?))
+                }
                 Some(budget) => Some(Arc::new(budget.take(changed.clone()).await?)),
                 None => None,
             };
-            Ok((starter.start(&destination, slot.clone(), changed).await?, slot))
+            Ok((starter.start(&destination, priority, slot.clone(), changed).await?, slot))
         }));
     }
 

@@ -6,6 +6,8 @@ use super::Sessions;
 use crate::session::{Condition, Snapshot};
 
 const SPARE_IDLE_TIME: Duration = Duration::from_secs(60);
+/// The same where its replacement would be charged for. It is AWS's longest idle timeout, so that usually comes first.
+const CHARGED_IDLE_TIME: Duration = Duration::from_secs(3600);
 /// The time within which a session's failure counts as a failed start. Without smux, every refusal is one.
 const FALSE_START: Duration = Duration::from_secs(5);
 /// The refusals in a row that retire a session. The agent resolves its destination once, so only a new session finds a
@@ -95,6 +97,11 @@ impl Members {
         !self.list.is_empty() && self.sessions().all(is_saturated)
     }
 
+    /// Whether AWS would charge for another session.
+    pub fn are_charged(&self) -> bool {
+        self.sessions().any(|session| session.is_charged)
+    }
+
     /// Whether a session that is at its limit has several connections.
     pub fn are_crowded(&self) -> bool {
         self.sessions().any(|session| is_saturated(session) && session.streams > 1)
@@ -144,11 +151,9 @@ impl Members {
 
     /// When [`Self::remove_spare`] will next have one, and its index.
     pub fn next_spare(&self, kept: usize) -> Option<(Instant, usize)> {
-        let idle = self
-            .list
-            .iter()
-            .zip(0..)
-            .filter_map(|(it, index)| Some((it.idle_since? + SPARE_IDLE_TIME, index)));
+        let idle_time = if self.are_charged() { CHARGED_IDLE_TIME } else { SPARE_IDLE_TIME };
+        let idle =
+            self.list.iter().zip(0..).filter_map(|(it, index)| Some((it.idle_since? + idle_time, index)));
         idle.min().filter(|_| self.len() > kept)
     }
 }

@@ -15,6 +15,8 @@ use crate::session::{Condition, Snapshot};
 const RESUME_TIME: Duration = Duration::from_secs(5);
 /// The pauses between starts that no connection is waiting on.
 const SPARE_BACKOFF: Backoff = Backoff::new(Duration::from_secs(4), Duration::from_secs(60));
+/// The longest pause between replacements of a session that is refused, where each is charged for.
+const CHARGED_RETIREMENT_PAUSE: Duration = Duration::from_secs(3600);
 /// The time with no session retired after which further refusals count as a new problem.
 const RETIREMENT_RESET_AFTER: Duration = Duration::from_secs(60);
 
@@ -74,7 +76,9 @@ pub enum Notice {
     Waiting(Failure),
     KeepsRefusing,
     /// Several connections share a session that is at its limit, and can't move to another.
-    Crowded,
+    Crowded {
+        is_charged: bool,
+    },
     TooFew {
         open: usize,
         wanted: usize,
@@ -213,6 +217,9 @@ impl Policy {
                 self.retirements.backoff.reset();
             }
         } else if !self.waiting.is_empty() && now >= self.retirements.not_before {
+            if self.members.are_charged() {
+                self.retirements.backoff.set_limit(CHARGED_RETIREMENT_PAUSE);
+            }
             self.actions.push_back(Action::Notify(Notice::KeepsRefusing));
             self.actions.extend(self.members.remove_refused().map(Action::Retire));
             self.retirements.pause(now);
@@ -278,7 +285,8 @@ impl Policy {
                 .then(|| resume_given_up.into_iter().fold(self.starts.not_before, Instant::max));
         }
         let is_short = self.missing() > 0 && self.is_in_demand && self.members.len() > 0;
-        let needs_spare = self.members.len() < self.plan.most() && self.members.are_saturated();
+        let may_add_spare = self.members.len() < self.plan.most() && !self.members.are_charged();
+        let needs_spare = may_add_spare && self.members.are_saturated();
         (is_short || needs_spare).then_some(self.spares.not_before)
     }
 
@@ -306,6 +314,8 @@ impl Policy {
         if !has_succeeded && !self.waiting.is_empty() {
             self.fail_expired_waiters(now, failure);
         } else if self.missing() > 0 {
+            // Throttling passes, so the rest are sought again without waiting for a connection.
+            self.is_in_demand |= failure.kind == Kind::Throttled;
             let (open, wanted) = (self.members.len(), self.plan.least());
             self.actions.push_back(Action::Notify(Notice::TooFew { open, wanted, failure }));
         }
@@ -328,7 +338,7 @@ impl Policy {
     fn suggest_more(&mut self) -> Option<Action> {
         let is_due = self.may_suggest_more && self.members.are_crowded();
         self.may_suggest_more &= !is_due;
-        is_due.then_some(Action::Notify(Notice::Crowded))
+        is_due.then_some(Action::Notify(Notice::Crowded { is_charged: self.members.are_charged() }))
     }
 
     fn missing(&self) -> usize {

@@ -5,19 +5,18 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use tokio::sync::Notify;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
 use super::budget::{Budget, Slot};
-use super::{Pool, PoolState, PoolStatus, Sessions};
+use super::{Pool, PoolState, PoolStatus};
+use crate::aws::quota::Priority;
 use crate::aws::targets::{Finder, Target};
-use crate::backoff::retry;
-use crate::failure::Failure;
+use crate::backoff::{retry, retry_throttled};
+use crate::failure::{Failure, Kind};
+use crate::net::is_loopback;
+use crate::protocol::FORBIDDEN_HOST;
 use crate::session::{Launcher, Origin, Session};
 use crate::tunnel::{Destination, SessionSpec};
-
-/// The time between calls to `StartSession`, once a burst as large as the largest pool has gone out.
-const START_INTERVAL: Duration = Duration::from_millis(100);
-const START_BURST: u32 = Sessions::MOST as u32;
 
 /// How long one look-up of the target serves the new destinations of a proxy.
 const LOOK_UP_LIFETIME: Duration = Duration::from_secs(60);
@@ -32,13 +31,11 @@ pub struct Pools {
     budget: Arc<Budget>,
 }
 
-/// Starts the sessions of all of a target's pools, on one node and at a limited rate.
+/// Starts the sessions of all of a target's pools, on one node.
 pub struct Starter {
     pub finder: Finder,
     pub spec: SessionSpec,
     pub launcher: Launcher,
-    /// When all the starts so far would have been made, at exactly one in each [`START_INTERVAL`].
-    paced_until: Mutex<Instant>,
     looked_up_at: Mutex<Instant>,
 }
 
@@ -46,8 +43,8 @@ impl Pools {
     /// Makes an empty set, whose shared pools have at most `max_shared` sessions between them.
     pub fn new(target: Target, spec: SessionSpec, launcher: Launcher, max_shared: usize) -> Self {
         let finder = Finder::new(launcher.aws.clone(), target);
-        let [paced_until, looked_up_at] = [Instant::now(); 2].map(Mutex::new);
-        let starter = Arc::new(Starter { finder, spec, launcher, paced_until, looked_up_at });
+        let looked_up_at = Mutex::new(Instant::now());
+        let starter = Arc::new(Starter { finder, spec, launcher, looked_up_at });
         Self { starter, shared: Mutex::default(), budget: Budget::new(max_shared) }
     }
 
@@ -84,22 +81,27 @@ impl Pools {
 }
 
 impl Starter {
-    /// Starts a session, which keeps any `slot` until it has been terminated.
+    /// Starts a session, which keeps any `slot` until it has been terminated. It sits out throttling.
     pub async fn start(
         &self,
         destination: &Destination,
+        priority: Priority,
         slot: Option<Arc<Slot>>,
         changed: Arc<Notify>,
     ) -> Result<Session, Failure> {
         let mut launcher = self.launcher.clone();
         launcher.options.dial_time = slot.as_ref().map(|_| DIAL_TIME);
         let start = async |node| {
-            self.take_turn().await;
             let origin = Origin::Request(self.spec.request(node, destination));
-            launcher.start_holding(slot.clone(), origin, changed.clone()).await
+            launcher.start_holding(slot.clone(), priority, origin, changed.clone()).await
         };
         self.launcher.aws.connect_ahead_of_session().await;
-        self.finder.with_node(start).await
+        let session = retry_throttled(|| self.finder.with_node(start)).await?;
+        // The agent says so itself only after its handshake, by when the tunnel would have been called ready.
+        if session.agent().refuses_loopback() && destination.remote_host().is_some_and(is_loopback) {
+            return Err(Kind::Destination.because(format!("forwarding to that address {FORBIDDEN_HOST}")));
+        }
+        Ok(session)
     }
 
     /// Makes the next start look the target up again, unless that was done lately.
@@ -108,18 +110,6 @@ impl Starter {
         if looked_up_at.elapsed() > LOOK_UP_LIFETIME {
             *looked_up_at = Instant::now();
             self.finder.invalidate();
-        }
-    }
-
-    async fn take_turn(&self) {
-        let (now, allowance) = (Instant::now(), START_INTERVAL * START_BURST);
-        let ahead = {
-            let mut paced_until = self.paced_until.lock().unwrap_or_else(PoisonError::into_inner);
-            *paced_until = now.max(*paced_until) + START_INTERVAL;
-            *paced_until - now
-        };
-        if ahead > allowance {
-            sleep_until(now + (ahead - allowance)).await;
         }
     }
 }

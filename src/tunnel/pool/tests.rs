@@ -17,6 +17,7 @@ const IDLE: Snapshot = Snapshot {
     streams: 0,
     refusals_in_a_row: 0,
     is_multiplexed: true,
+    is_charged: false,
     mending: None,
 };
 
@@ -160,6 +161,48 @@ fn only_a_pool_that_need_not_stay_open_shrinks_to_nothing() {
         pool.run_for(61 * SECOND);
         assert_eq!((pool.sessions.len(), pool.policy.deadline()), (left, None));
     }
+}
+
+#[test]
+fn a_charged_session_gets_no_spare_and_is_kept_for_an_hour_unused() {
+    let mut pool = Pool::new(Sessions::AsNeeded, false);
+    pool.aws = Aws::Opens(Snapshot { is_charged: true, ..IDLE });
+    pool.connect();
+    pool.run_for(SECOND);
+    pool.change(0, |session| session.condition = Condition::Saturated);
+    let second = pool.connect();
+    pool.run_for(600 * SECOND);
+    assert_eq!(pool.answer(second), Some(Ok(0)));
+    pool.change(0, |session| *session = Snapshot { is_charged: true, ..IDLE });
+    pool.run_for(3599 * SECOND);
+    assert_eq!(pool.open_sessions(), [0]);
+    pool.run_for(SECOND);
+    assert_eq!((pool.sessions.len(), pool.starts), (0, 1));
+}
+
+#[test]
+fn a_day_of_refusals_costs_few_charged_sessions() {
+    let mut pool = Pool::new(Sessions::AsNeeded, true);
+    pool.aws = Aws::Opens(Snapshot { refusals_in_a_row: 3, is_charged: true, ..IDLE });
+    for _ in 0..8640 {
+        pool.connect();
+        pool.run_for(10 * SECOND);
+    }
+    assert!((24..60).contains(&pool.starts), "{} starts in a day", pool.starts);
+}
+
+#[test]
+fn a_fixed_number_is_made_up_after_long_throttling_with_no_further_connection() {
+    let mut pool = Pool::new(Sessions::Exactly(8), true);
+    pool.connect();
+    pool.starting[1..].iter_mut().for_each(|answered_at| *answered_at += 30 * SECOND);
+    pool.run_for(SECOND);
+    pool.aws = Aws::Fails(Kind::Throttled);
+    pool.run_for(600 * SECOND);
+    assert_eq!(pool.sessions.len(), 1);
+    pool.aws = Aws::Opens(IDLE);
+    pool.run_for(61 * SECOND);
+    assert_eq!(pool.sessions.len(), 8);
 }
 
 #[test]

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
 use super::destinations::Entry;
+use crate::os::ClientReader;
 use crate::protocol::StreamEnd;
 use crate::session::Stream;
 use crate::tunnel::input::READ_SIZE;
@@ -20,7 +21,7 @@ use crate::tunnel::relay::{ClientKind, IDLE_AT_STOP, Relay, Relayed};
 use crate::tunnel::traffic::{Counted, Metered, Traffic};
 
 /// The two directions of a client's connection.
-pub type Client<'a> = (&'a mut (dyn AsyncRead + Send + Unpin), &'a mut (dyn AsyncWrite + Send + Unpin));
+pub type Client<'a> = (&'a mut (dyn ClientReader + Send + Sync), &'a mut (dyn AsyncWrite + Send + Unpin));
 
 /// An open connection to a destination.
 pub struct Upstream {

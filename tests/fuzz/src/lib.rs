@@ -30,7 +30,7 @@ impl Victim {
     pub fn before_handshake() -> Self {
         let now = Instant::now();
         let mut client =
-            Client::new(Options { linger: Duration::from_millis(5), ..Options::default() }, now, 1, 0);
+            Client::new(Options { linger: Some(Duration::from_millis(5)), ..Options::default() }, now, 1, 0);
         client.handle_connected(now);
         Self { client, now, sequence: 0 }
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::sync::broadcast;
+use tokio::sync::{Notify, broadcast};
 use tokio::time::{Instant, sleep_until};
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::CloseFrame;
@@ -47,6 +47,8 @@ pub enum Mishap {
     Close(u16, &'static str),
     Cut,
     Silence,
+    /// The endpoint reads nothing more from the client, pings included, though it still sends.
+    Deafness,
 }
 
 impl Endpoint {
@@ -139,7 +141,8 @@ async fn carry(
         return socket.for_each(|_| future::ready(())).await;
     };
     let ((mut sink, mut source), (mut output, mut input)) = (socket.split(), destination.into_split());
-    let up = async {
+    let deafness = Notify::new();
+    let read = async {
         while let Some(Ok(message)) = source.next().await {
             match message {
                 Message::Binary(data) if data.len() <= MAX_FRAME => drop(input.write_all(&data).await),
@@ -148,6 +151,13 @@ async fn carry(
                 }
                 _ => {}
             }
+        }
+    };
+    let up = async {
+        tokio::select! {
+            biased;
+            () = deafness.notified() => future::pending().await,
+            () = read => {}
         }
     };
     let down = async {
@@ -164,6 +174,10 @@ async fn carry(
                 Ok(mishap) = mishaps.recv() => match mishap {
                     Mishap::Text(text) => Message::text(text),
                     Mishap::Close(code, reason) => close(code, reason),
+                    Mishap::Deafness => {
+                        deafness.notify_one();
+                        continue;
+                    }
                     Mishap::Cut => break wire.reset(),
                     Mishap::Silence => break wire.silence(Duration::ZERO),
                 },

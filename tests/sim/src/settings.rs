@@ -55,6 +55,8 @@ pub struct Settings {
     pub round_trip: Duration,
     pub to_agent: Loss,
     pub to_client: Loss,
+    /// Throttle `StartSession` past 3 calls a second in a region, and `ResumeSession` and `TerminateSession` past 6.
+    pub quotas: bool,
 
     /// The gateway ends a session that has carried no new data for this long.
     pub idle_timeout: Duration,
@@ -117,6 +119,7 @@ impl Default for Settings {
             round_trip: Duration::ZERO,
             to_agent: Loss::default(),
             to_client: Loss::default(),
+            quotas: true,
             idle_timeout: Duration::from_secs(20 * 60),
             notice_silence_after: Duration::from_secs(2),
             resume_after_end: ResumeAfterEnd::EmptyToken,

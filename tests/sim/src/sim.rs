@@ -10,6 +10,7 @@ use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::runtime::{self, Runtime};
 
+use crate::api::ApiError;
 use crate::hosts::{OWN_HOST, Route};
 use crate::logins::{Grant, HOUR};
 use crate::servers::{self, Server};
@@ -17,7 +18,7 @@ use crate::tls::Tls;
 use crate::world::World;
 use crate::{
     ACCESS_KEY, Action, Call, Cluster, Control, Database, Document, Endpoint, Fault, Identity, Key, Mishap,
-    Options, SECRET_KEY, SessionInfo, Settings, Target, Task, Violation, eks, server,
+    Options, Outcome, SECRET_KEY, SessionInfo, Settings, Target, Task, Violation, eks, server,
 };
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -251,6 +252,11 @@ impl Sim {
         self.world.faults.send_modify(|faults| _ = faults.remove(&action));
     }
 
+    /// Uses up what is left of a quota, as a colleague's burst of calls would.
+    pub fn exhaust_quota(&self, action: Action) {
+        self.world.quotas.lock().exhaust(action, &self.world.options.region);
+    }
+
     /// Acts on every tunnel that is open through an Instance Connect endpoint.
     pub fn spoil_tunnels(&self, mishap: Mishap) {
         self.world.mishaps.send(mishap).expect("an open tunnel");
@@ -328,6 +334,12 @@ impl View {
     /// How many calls of `action` have arrived, whatever came of them.
     pub fn count(&self, action: Action) -> usize {
         self.calls.iter().filter(|call| call.action == action).count()
+    }
+
+    /// How many of those were throttled.
+    pub fn throttled(&self, action: Action) -> usize {
+        let throttled = Outcome::Error(ApiError::throttled(action.dialect()).code);
+        self.calls.iter().filter(|call| call.action == action && call.outcome == throttled).count()
     }
 
     /// The latest call of `action`, of which there must be one.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::{broadcast, watch};
 
-use crate::api::DataKey;
+use crate::api::{DataKey, Quotas};
 use crate::gateway::Session;
 use crate::hosts::Hosts;
 use crate::iam::Keys;
@@ -36,6 +36,7 @@ pub struct World {
     pub mishaps: broadcast::Sender<Mishap>,
     pub hosts: Lock<Hosts>,
     pub faults: watch::Sender<HashMap<Action, Fault>>,
+    pub quotas: Lock<Quotas>,
     pub calls: Lock<Vec<Call>>,
     pub connections: Lock<usize>,
     pub sessions: Lock<Vec<Arc<Session>>>,
@@ -62,6 +63,7 @@ impl World {
             mishaps: broadcast::Sender::new(16),
             hosts: Lock::default(),
             faults: watch::Sender::default(),
+            quotas: Lock::default(),
             calls: Lock::default(),
             sessions: Lock::default(),
             owners: Lock::default(),

@@ -108,7 +108,7 @@ async fn serve(channel: &Arc<Channel>, job: &Job, mut input: Input) -> Ending {
     };
     let features = Features::between(&job.target.agent_version, &client_version);
     match &port.destination.host {
-        Some(host) if features.refuses_loopback && hosts::is_loopback(host) => {
+        Some(host) if hosts::is_forbidden(host, features.refuses_loopback) => {
             Ending::Failed(format!("Forwarding to IP address {host} is forbidden."))
         }
         Some(host) if matches!(port.route, Route::Unresolved) => {

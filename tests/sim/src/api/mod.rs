@@ -10,6 +10,7 @@ mod error;
 mod imds;
 mod kms;
 mod nodes;
+mod quotas;
 mod rds;
 mod signin;
 mod ssh_keys;
@@ -30,6 +31,7 @@ pub use document::{Destination, Document, Program, Purpose};
 pub use eks::Cluster;
 pub use error::{ApiError, Dialect};
 pub use kms::DataKey;
+pub use quotas::Quotas;
 pub use rds::Database;
 pub use sso::SsoAccount;
 pub use sso_oidc::Authorizations;
@@ -114,6 +116,8 @@ pub async fn perform<T>(
     let claim = Claim::of(request).ok().flatten();
     let (access_key, region) = claim.map(|claim| (claim.access_key, claim.region)).unwrap_or_default();
     let is_revoked = world.logins.lock().revoked_keys.contains(&access_key);
+    let has_quotas = world.settings.lock().quotas;
+    let is_over_quota = has_quotas && caller.is_ok() && !world.quotas.lock().admit(action, &region);
     let call = Call {
         service: action.service(),
         action,
@@ -129,6 +133,7 @@ pub async fn perform<T>(
         calls.len() - 1
     };
     let result = match caller {
+        Ok(_) if is_over_quota => Err(ApiError::throttled(action.dialect())),
         Ok(caller) if is_revoked => Err(ApiError::revoked(action, &caller)),
         Ok(caller) => suffer_fault(world, action, &caller).await.and_then(|()| {
             // Keys can expire while a call is held.

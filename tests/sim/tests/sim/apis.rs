@@ -1,6 +1,7 @@
 //! Signatures, errors and faults of the APIs.
 
 use std::thread;
+use std::time::Instant;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -58,6 +59,17 @@ fn start_session_says_what_is_wrong() {
     assert_eq!(error(22), "AccessDeniedException");
     sim.expire_key(ACCESS_KEY);
     assert_eq!(error(22), "ExpiredTokenException");
+}
+
+#[test]
+fn a_call_past_its_quota_is_throttled() {
+    let sim = Sim::start();
+    let start = Instant::now();
+    let answers: Vec<_> = (0..20).map(|_| start_session(&sim, Document::Ssh, 22)).collect();
+    let allowed = 3 + (3.0 * start.elapsed().as_secs_f64()) as usize;
+    assert!(answers[..3].iter().all(|answer| answer["SessionId"].is_string()));
+    assert!(sim.sessions().len() <= allowed);
+    assert_eq!(sim.view().throttled(Action::StartSession), 20 - sim.sessions().len());
 }
 
 #[test]

@@ -1,0 +1,101 @@
+//! Ending a session in both ways: the in-band flag needs no permission, and the call needs no link.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, timeout};
+use tracing::{debug, warn};
+
+use super::Grant;
+use super::link::{Link, Outcome};
+use super::shared::Shared;
+use crate::aws::Aws;
+use crate::aws::quota::{Priority, TERMINATE_SESSION};
+use crate::backoff::{Backoff, MIN_THROTTLED_RETRY};
+use crate::failure::{Failure, Kind};
+use crate::protocol::{End, Event};
+use crate::scope::{CLEAN_UP_TIME, Scope};
+
+/// How long the agent gets to acknowledge the flag, before the call closes the channel on it.
+const FLAG_TIMEOUT: Duration = Duration::from_millis(400);
+const BACKOFF: Backoff = Backoff::new(Duration::from_millis(40), Duration::from_millis(300));
+
+/// Ends a session, within [`CLEAN_UP_TIME`] once the scope has stopped.
+///
+/// AWS's quota allows only about 15 calls in that time. So sessions that the flag did not end go first, and only those
+/// are worth a warning if their turn never comes.
+pub async fn terminate(grant: &Grant, link: Option<&mut Link>, shared: &Shared, aws: &Aws, scope: &Scope) {
+    let id = &grant.id;
+    let mut has_agent_heard = false;
+    let mut failure = Kind::Throttled.because("AWS's quota left no time for the call");
+    let ending = async {
+        if grant.can_call_aws {
+            aws.connect_ahead_of_call().await;
+        }
+        if let Some(link) = link {
+            has_agent_heard = send_flag(link, shared).await;
+        }
+        let priority = if has_agent_heard { Priority::Extra } else { Priority::Needed };
+        !grant.can_call_aws || call(aws, id, priority, &mut failure).await
+    };
+    let out_of_time = async {
+        scope.stopped().await;
+        sleep(CLEAN_UP_TIME).await;
+    };
+    let has_ended = tokio::select! {
+        has_ended = ending => has_ended,
+        () = out_of_time => false,
+    };
+    if has_ended {
+        debug!("ended session {id}");
+    } else if has_agent_heard && failure.kind == Kind::Throttled {
+        debug!("ended session {id} only in-band: {failure}");
+    } else {
+        warn!("{}", failure.context(format_args!("can't terminate session {id}")).explained());
+    }
+}
+
+/// Sends the flag, and returns whether the agent has acted on it.
+async fn send_flag(link: &mut Link, shared: &Shared) -> bool {
+    let will_obey = shared.lock().protocol.terminate();
+    let acknowledged = async {
+        loop {
+            match link.drive(shared, |state| state.protocol.is_terminated()).await {
+                Outcome::Done | Outcome::Event(Event::Ended(End::Closed { .. })) => return true,
+                Outcome::Lost(_) => return false,
+                Outcome::Event(_) => {}
+            }
+        }
+    };
+    timeout(FLAG_TIMEOUT, acknowledged).await == Ok(true) && will_obey
+}
+
+/// Repeats the call while its failure may pass, and returns whether it succeeded. It keeps the latest reason not to
+/// have in `failure`, for a caller that runs out of time.
+async fn call(aws: &Aws, id: &str, priority: Priority, failure: &mut Failure) -> bool {
+    let start = Instant::now();
+    let mut backoff = BACKOFF;
+    let unanswered = Kind::Unreachable.because("AWS did not answer in time");
+    loop {
+        TERMINATE_SESSION.take_turn(priority).await;
+        // A call that the quota has held back may be cut short through no fault of AWS's.
+        if start.elapsed() < CLEAN_UP_TIME / 2 {
+            *failure = unanswered.clone();
+        }
+        *failure = match timeout(CLEAN_UP_TIME, aws.terminate_session(id)).await {
+            Ok(Ok(())) => return true,
+            Ok(Err(failure)) => failure,
+            Err(_) => unanswered.clone(),
+        };
+        TERMINATE_SESSION.on_failure(failure);
+        let patience = match failure.kind {
+            Kind::Throttled => MIN_THROTTLED_RETRY,
+            Kind::Unreachable => CLEAN_UP_TIME,
+            _ => return false,
+        };
+        let pause = backoff.pause();
+        if start.elapsed() + pause >= patience {
+            return false;
+        }
+        sleep(pause).await;
+    }
+}

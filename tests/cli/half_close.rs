@@ -1,0 +1,163 @@
+//! By default, a client that has stopped sending waits for the destination to close, and one that has left does not.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpStream};
+use std::thread;
+
+use harness::{Rig, Run, assert_reset, socks};
+use ssm_sim::TARGET;
+
+use crate::ends::{Destination, Tunnel, Via, assert_receives};
+use crate::proxy::proxy;
+
+/// It comes after 3 s of silence, which is more than a client that has left is given.
+const WAITING: &str = "to reply or close";
+
+fn read_all(mut stream: impl Read) -> Vec<u8> {
+    let mut received = Vec::new();
+    stream.read_to_end(&mut received).unwrap();
+    received
+}
+
+fn ask(mut client: &TcpStream, server: &TcpStream) {
+    client.write_all(b"query").unwrap();
+    client.shutdown(Shutdown::Write).unwrap();
+    assert_receives(server, b"query");
+}
+
+fn answer(mut server: &TcpStream) {
+    server.write_all(b"reply").unwrap();
+    server.shutdown(Shutdown::Both).unwrap();
+}
+
+#[test]
+#[cfg(unix)]
+fn stdio_waits_for_a_slow_reply_and_says_so() {
+    for document in ["AWS-StartSSHSession", "AWS-StartPortForwardingSession"] {
+        let Tunnel { ends, process, .. } = &mut Tunnel::open(Via::Stdio, &format!("--document {document}"));
+        ask(&ends.client, &ends.server);
+        process.wait_for_stderr(WAITING);
+        answer(&ends.server);
+        assert_eq!(read_all(&ends.client), b"reply");
+        process.wait().succeeds();
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_half_closed_client_gets_a_reply_with_a_long_pause_in_it() {
+    let rig = Rig::start();
+    let destination = Destination::start();
+    for bind in ["127.0.0.1", "::1", "::"] {
+        let forward = rig.forward(&format!("--port {} --bind {bind}", destination.port()));
+        let host = if bind == "::1" { bind } else { "127.0.0.1" };
+        let client = TcpStream::connect((host, forward.port())).unwrap();
+        let mut server = destination.accept();
+        ask(&client, &server);
+        server.write_all(b"slow ").unwrap();
+        forward.process.wait_for_stderr(WAITING);
+        answer(&server);
+        assert_eq!(read_all(&client), b"slow reply");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn so_does_a_client_of_the_proxy() {
+    let rig = Rig::start();
+    let destination = Destination::start();
+    let proxy = proxy(&rig, "");
+    let client = socks(proxy.port(), "localhost", destination.port()).unwrap();
+    let server = destination.accept();
+    ask(&client, &server);
+    proxy.process.wait_for_stderr(WAITING);
+    answer(&server);
+    assert_eq!(read_all(&client), b"reply");
+}
+
+#[test]
+#[cfg(unix)]
+fn so_does_a_client_of_a_unix_socket() {
+    let rig = Rig::start();
+    let destination = Destination::start();
+    let arguments = format!("forward --target {TARGET} --port {} --local-socket db", destination.port());
+    let forward = harness::Forward::start(&mut rig.tunnel(&arguments));
+    let mut client = std::os::unix::net::UnixStream::connect(rig.home().join("db")).unwrap();
+    client.write_all(b"query").unwrap();
+    client.shutdown(Shutdown::Write).unwrap();
+    let server = destination.accept();
+    assert_receives(&server, b"query");
+    forward.process.wait_for_stderr(WAITING);
+    answer(&server);
+    assert_eq!(read_all(&client), b"reply");
+}
+
+#[test]
+fn a_minute_of_silence_is_a_reset_or_exit_7_but_no_warning_about_a_client_that_closed() {
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            let Tunnel { ends, process, .. } = &mut Tunnel::open(Via::Stdio, "");
+            ask(&ends.client, &ends.server);
+            process.wait().exits(7, &["neither replied nor closed for 60 s", "--linger"]);
+        });
+        scope.spawn(|| {
+            let Tunnel { ends, process, .. } = &mut Tunnel::open(Via::Forward, "");
+            ask(&ends.client, &ends.server);
+            assert_eq!(assert_reset(&ends.client), b"");
+            if cfg!(target_os = "linux") {
+                process.wait_for_stderr("neither replied nor closed for 60 s");
+            }
+        });
+        scope.spawn(|| {
+            let Tunnel { ends, mut process, rig: _rig, .. } = Tunnel::open(Via::Forward, "");
+            (&ends.client).write_all(b"goodbye").unwrap();
+            drop(ends.client);
+            assert_eq!(read_all(&ends.server), b"goodbye");
+            let stderr = process.stop().succeeds().stderr;
+            assert_eq!(stderr.lines().count(), 1, "{stderr}");
+        });
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_client_that_leaves_while_it_waits_frees_its_connection_with_no_failure() {
+    let Tunnel { ends, mut process, rig: _rig, .. } = Tunnel::open(Via::Forward, "-v");
+    ask(&ends.client, &ends.server);
+    process.wait_for_stderr(WAITING);
+    drop(ends.client);
+    assert_eq!(read_all(&ends.server), b"");
+    let stderr = process.stop().succeeds().stderr;
+    assert!(!stderr.contains("silent") && !stderr.contains("warning"), "{stderr}");
+}
+
+#[test]
+#[cfg(unix)]
+fn stdio_whose_reader_has_left_delivers_its_input_and_does_not_wait() {
+    let rig = Rig::start();
+    let destination = Destination::start();
+    let mut process = rig.tunnel(&format!("stdio --target {TARGET} --port {}", destination.port())).start();
+    drop(process.take_stdout());
+    process.take_stdin().write_all(b"upload").unwrap();
+    assert_eq!(read_all(destination.accept()), b"upload");
+    assert_eq!(process.wait().succeeds().stderr, "");
+}
+
+#[test]
+#[cfg(unix)]
+fn stopping_stdio_while_it_waits_for_the_reply_is_exit_7() {
+    let Tunnel { ends, process, .. } = &mut Tunnel::open(Via::Stdio, "");
+    ask(&ends.client, &ends.server);
+    process.wait_for_stderr(WAITING);
+    process.stop().exits(7, &["stopped while waiting for the rest of the reply"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn stopping_a_forward_resets_a_client_that_waits_for_its_reply() {
+    let Tunnel { ends, process, .. } = &mut Tunnel::open(Via::Forward, "");
+    ask(&ends.client, &ends.server);
+    process.wait_for_stderr(WAITING);
+    process.stop().succeeds();
+    assert_reset(&ends.client);
+}

@@ -47,6 +47,8 @@ fn an_eks_token_is_good_for_one_cluster_and_partition() {
 #[test]
 fn start_session_says_what_is_wrong() {
     let sim = Sim::start();
+    // These are more calls than the quota allows at once.
+    sim.set(|settings| settings.quotas = false);
     let error = |port| start_session(&sim, Document::Ssh, port)["__type"].clone();
     assert_eq!(error(0), "InvalidParameters");
     let unknown = json!({ "Target": TARGET, "DocumentName": "Unknown" });

@@ -29,7 +29,7 @@ archives:
     formats: [tar.gz]
     format_overrides:
       - { goos: windows, formats: [zip] }
-    files: [README.md, LICENSE, completions, docs, man]
+    files: [README.md, CHANGELOG.md, LICENSE, completions, docs, man]
   # With only the binary in it, a zip has the same hash in a lock file as the copy that `terraform install` makes.
   - id: provider
     ids: [provider]

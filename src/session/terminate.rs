@@ -1,7 +1,11 @@
 //! Ending a session in both ways: the in-band flag needs no permission, and the call needs no link.
 
+use std::future::pending;
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, warn};
 
@@ -25,17 +29,29 @@ const BACKOFF: Backoff = Backoff::new(Duration::from_millis(40), Duration::from_
 /// are worth a warning if their turn never comes.
 pub async fn terminate(grant: &Grant, link: Option<&mut Link>, shared: &Shared, aws: &Aws, scope: &Scope) {
     let id = &grant.id;
-    let mut has_agent_heard = false;
+    let has_agent_heard = AtomicBool::new(false);
     let mut failure = Kind::Throttled.because("AWS's quota left no time for the call");
+    let flagging = async {
+        if let Some(link) = link {
+            has_agent_heard.store(send_flag(link, shared).await, Ordering::Relaxed);
+        }
+    };
     let ending = async {
         if grant.can_call_aws {
             aws.connect_ahead_of_call().await;
         }
-        if let Some(link) = link {
-            has_agent_heard = send_flag(link, shared).await;
+        let mut flagging = pin!(flagging.fuse());
+        let _ = timeout(FLAG_TIMEOUT, &mut flagging).await;
+        if !grant.can_call_aws {
+            return true;
         }
-        let priority = if has_agent_heard { Priority::Extra } else { Priority::Needed };
-        !grant.can_call_aws || call(aws, id, priority, &mut failure).await
+        let priority =
+            if has_agent_heard.load(Ordering::Relaxed) { Priority::Extra } else { Priority::Needed };
+        // On a slow link, the agent's answer may yet come while the call waits for its turn.
+        tokio::select! {
+            has_ended = call(aws, id, priority, &mut failure) => has_ended,
+            never = flagging.then(|()| pending()) => never,
+        }
     };
     let out_of_time = async {
         scope.stopped().await;
@@ -47,7 +63,7 @@ pub async fn terminate(grant: &Grant, link: Option<&mut Link>, shared: &Shared, 
     };
     if has_ended {
         debug!("ended session {id}");
-    } else if has_agent_heard && failure.kind == Kind::Throttled {
+    } else if has_agent_heard.into_inner() && failure.kind == Kind::Throttled {
         debug!("ended session {id} only in-band: {failure}");
     } else {
         warn!("{}", failure.context(format_args!("can't terminate session {id}")).explained());
@@ -57,16 +73,13 @@ pub async fn terminate(grant: &Grant, link: Option<&mut Link>, shared: &Shared, 
 /// Sends the flag, and returns whether the agent has acted on it.
 async fn send_flag(link: &mut Link, shared: &Shared) -> bool {
     let will_obey = shared.lock().protocol.terminate();
-    let acknowledged = async {
-        loop {
-            match link.drive(shared, |state| state.protocol.is_terminated()).await {
-                Outcome::Done | Outcome::Event(Event::Ended(End::Closed { .. })) => return true,
-                Outcome::Lost(_) => return false,
-                Outcome::Event(_) => {}
-            }
+    loop {
+        match link.drive(shared, |state| state.protocol.is_terminated()).await {
+            Outcome::Done | Outcome::Event(Event::Ended(End::Closed { .. })) => return will_obey,
+            Outcome::Lost(_) => return false,
+            Outcome::Event(_) => {}
         }
-    };
-    timeout(FLAG_TIMEOUT, acknowledged).await == Ok(true) && will_obey
+    }
 }
 
 /// Repeats the call while its failure may pass, and returns whether it succeeded. It keeps the latest reason not to

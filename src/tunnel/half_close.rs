@@ -56,8 +56,8 @@ impl ReplyWait {
     fn mention(&self, route: &Route) {
         if !self.is_mentioned.swap(true, Ordering::Relaxed) {
             info!(
-                "Waiting for {route} to reply or close, for up to {} s of silence. The input has ended, but the \
-                 agent can't pass that on.",
+                "Waiting for {route} to reply or close, for up to {} s of silence. The input has ended, but a \
+                 tunnel can't pass that on.",
                 REPLY_TIME.as_secs()
             );
         }

@@ -16,7 +16,7 @@ const CONNECT: &str = "connect {host}:{port}";
 const TALKATIVE: Habits = Habits { talks: true, pause: Duration::ZERO };
 
 fn stdio(rig: &Rig) -> Command {
-    rig.tunnel(&format!("stdio --target {TARGET} {TO_HOST}"))
+    rig.tunnel(&format!("stdio --target {TARGET} {TO_HOST} --linger 2s"))
 }
 
 /// Runs the stand-in, which takes these steps.

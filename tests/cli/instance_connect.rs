@@ -89,7 +89,7 @@ fn stdio_is_byte_exact_and_prints_no_secret() {
         ("AWS_SESSION_TOKEN", token),
     ];
     let data = random_bytes(1, 1_000_000);
-    let carried = stdio(&rig, "-vv").envs(keys).feed(data.clone()).succeeds();
+    let carried = stdio(&rig, "-vv --linger 2s").envs(keys).feed(data.clone()).succeeds();
     assert!(carried.stdout == data);
 
     rig.sim.fault(Action::OpenTunnel, Fault::Deny);

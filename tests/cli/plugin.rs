@@ -1,6 +1,6 @@
 //! The binary as `session-manager-plugin`, with the test in the AWS CLI's place.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
 
@@ -32,8 +32,11 @@ impl Started {
         Self::on(Rig::start(), document, json!({}))
     }
 
-    fn on(rig: Rig, document: &str, mut parameters: Value) -> Self {
-        let echo = servers::echo();
+    fn on(rig: Rig, document: &str, parameters: Value) -> Self {
+        Self::to(servers::echo(), rig, document, parameters)
+    }
+
+    fn to(echo: Server, rig: Rig, document: &str, mut parameters: Value) -> Self {
         rig.sim.map_target_port(22, echo.addr());
         parameters["portNumber"] = json!(["22"]);
         let request = json!({ "Target": TARGET, "DocumentName": document, "Parameters": parameters });
@@ -315,8 +318,11 @@ fn a_session_that_aws_ends_is_exit_0_with_its_reason() {
 #[test]
 fn an_ssh_session_has_only_its_bytes_on_stdout() {
     let data = random_bytes(1, 200_000);
+    let len = data.len() as u64;
     for argument_count in [6, 3] {
-        let mut started = Started::new(SSH);
+        let closing_echo =
+            servers::serve(move |stream| std::io::copy(&mut (&stream).take(len), &mut &stream).map(drop));
+        let mut started = Started::to(closing_echo, Rig::start(), SSH, json!({}));
         started.arguments.truncate(argument_count);
         let starting = format!("Starting session with SessionId: {}\n", started.id);
         let finished = started.plugin().feed(data.clone()).exits(0, &[&starting, &started.exiting()]);

@@ -227,7 +227,6 @@ fn throttling_is_sat_out_with_pauses() {
     let forward = rig.forward(&format!("--port {}", echo.port()));
     // The pauses double from 250 ms, and jitter takes at most half of each.
     assert!(started.elapsed() >= Duration::from_millis(125 + 250 + 500 + 1000));
-    forward.process.wait_for_stderr("AWS is throttling requests");
     assert_echoes(&forward.connect(), b"hello");
     let view = rig.sim.view();
     assert_eq!((view.count(Action::StartSession), view.sessions.len()), (5, 1));

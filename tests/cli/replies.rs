@@ -60,9 +60,9 @@ fn download_through_an_outage_of_the_agent(version: &str, document: &str) {
     let (rig, destination, reply) =
         (Rig::start(), crate::ends::Destination::start(), random_bytes(2, 60_000));
     rig.sim.add_target(Target::new(TARGET).agent(version));
-    let mut process = rig
-        .tunnel(&format!("stdio --target {TARGET} --port {} --document {document}", destination.port()))
-        .start();
+    let port = destination.port();
+    let arguments = format!("stdio --target {TARGET} --port {port} --document {document} --linger 2s");
+    let mut process = rig.tunnel(&arguments).start();
     process.take_stdin().write_all(b"GET").unwrap();
     let mut server = destination.accept();
     assert_receives(&server, b"GET");

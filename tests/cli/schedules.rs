@@ -46,6 +46,8 @@ struct Schedule {
     requests: Vec<Request>,
     event: Event,
     event_after: Duration,
+    /// Whether `--linger` ends each reply. Otherwise the destination closes once it has replied.
+    lingers: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -87,17 +89,24 @@ impl Schedule {
         });
         let events =
             [Event::Cut, Event::AgentAway, Event::Stop, Event::Stop, Event::StopTwice, Event::EndSession];
+        let requests: Vec<_> = requests.collect();
+        let reads_but_gets_no_reply =
+            matches!(command, Command::Stdio { .. }) && requests[0].reply_len.is_none();
+        let agent = rng.choice(AGENTS).unwrap();
+        // An agent that can't multiplex tells of a destination's close only in an SSH session.
+        let hides_the_close = agent == AGENTS[2] && command != Command::Stdio { smux: false };
         Self {
             seed,
             command,
-            requests: requests.collect(),
-            agent: rng.choice(AGENTS).unwrap(),
+            requests,
+            agent,
             round_trip: Duration::from_millis(rng.choice([0, 20, 100]).unwrap()),
             loss: rng.choice([0.0, 0.0, 0.02]).unwrap(),
             pause: Duration::from_millis(rng.choice([0, 0, 30]).unwrap()),
             is_talkative: rng.bool(),
             event: rng.choice(events).unwrap(),
             event_after: Duration::from_millis(rng.u64(..3000) >> rng.u8(..5)),
+            lingers: rng.bool() || reads_but_gets_no_reply || hides_the_close,
         }
     }
 
@@ -107,9 +116,11 @@ impl Schedule {
         rig.sim.set(|it| (it.round_trip, it.to_agent, it.to_client) = (self.round_trip, loss.clone(), loss));
         rig.sim.add_target(Target::new(TARGET).agent(self.agent));
         let (server, arrived) = self.destination();
-        let arguments = format!("--target {TARGET} --port {}", server.port());
+        let linger = if self.lingers { "--linger 2s" } else { "" };
+        let options = format!("--port {} {linger}", server.port());
+        let arguments = format!("--target {TARGET} {options}");
         let (finished, replies) = match self.command {
-            Command::Forward => self.play_forward(&rig, server.port()),
+            Command::Forward => self.play_forward(&rig, &options),
             Command::Exec => {
                 rig.write("input", self.requests[0].bytes());
                 let steps = "connect {host}:{port} send-file input close say written";
@@ -137,8 +148,8 @@ impl Schedule {
     }
 
     /// Returns also each reply that ended cleanly.
-    fn play_forward(&self, rig: &Rig, port: u16) -> (Finished, Vec<Option<Vec<u8>>>) {
-        let mut forward = rig.forward(&format!("--port {port}"));
+    fn play_forward(&self, rig: &Rig, options: &str) -> (Finished, Vec<Option<Vec<u8>>>) {
+        let mut forward = rig.forward(options);
         let send = |request: &Request| {
             let mut client = forward.connect();
             client.write_all(&request.bytes()).unwrap();
@@ -208,13 +219,14 @@ impl Schedule {
         matches!(self.event, Event::Stop | Event::StopTwice)
     }
 
-    /// Starts a server that reads each request, replies, and waits for the end. Its threads each hold the list.
+    /// Starts a server that reads each request, replies, and closes or waits for the end. Its threads each hold the list.
     fn destination(&self) -> (servers::Server, Arc<Mutex<Vec<Vec<u8>>>>) {
         let (arrived, pause, is_talkative) = (Arc::<Mutex<Vec<_>>>::default(), self.pause, self.is_talkative);
         let list = arrived.clone();
+        let closes = !self.lingers;
         let server = servers::serve(move |stream| {
             let (list, mut data) = (list.clone(), Vec::new());
-            let served = serve(&stream, &mut data, pause, is_talkative);
+            let served = serve(&stream, &mut data, pause, is_talkative, closes);
             list.lock().unwrap().push(data);
             served
         });
@@ -227,6 +239,7 @@ fn serve(
     data: &mut Vec<u8>,
     pause: Duration,
     is_talkative: bool,
+    closes: bool,
 ) -> std::io::Result<()> {
     let mut buffer = [0; 16 * 1024];
     while let len @ 1.. = stream.read(&mut buffer)? {
@@ -238,6 +251,9 @@ fn serve(
         }
         if let Some(request) = request.filter(|request| request.len == data.len()) {
             let _ = stream.write_all(&request.reply());
+            if closes && request.reply_len.is_some() {
+                break;
+            }
         }
         thread::sleep(pause);
     }

@@ -30,7 +30,8 @@ fn is_byte_exact_with_only_payload_on_stdout_at_any_verbosity() {
         ("-vv", "AWS-StartSSHSession"),
         ("--remote-host db.internal", "AWS-StartPortForwardingSessionToRemoteHost"),
     ] {
-        let finished = stdio(&rig, arguments).feed(data.clone()).exits(0, &["Welcome"]);
+        let finished =
+            stdio(&rig, &format!("{arguments} --linger 2s")).feed(data.clone()).exits(0, &["Welcome"]);
         assert!(finished.stdout == data);
         let session = rig.sim.sessions().pop().unwrap();
         assert_eq!(session.document, document);

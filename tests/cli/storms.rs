@@ -122,7 +122,8 @@ fn an_upload_to_an_old_agent_goes_on_past_an_acknowledgement_that_is_never_repea
     let (rig, data) = (Rig::start(), harness::random_bytes(1, 4_500_000));
     rig.sim.add_target(ssm_sim::Target::new(TARGET).agent("3.2.985.0"));
     let sink = crate::sinks::Sink::quiet(&rig);
-    let mut process = rig.tunnel(&format!("stdio --target {TARGET} --port {}", sink.server.port())).start();
+    let arguments = format!("stdio --target {TARGET} --port {} --linger 2s", sink.server.port());
+    let mut process = rig.tunnel(&arguments).start();
     let mut stdin = process.take_stdin();
     stdin.write_all(&data[..100]).unwrap();
     rig.sim.wait_for("the first bytes", |view| view.sessions.iter().any(|it| it.from_agent.acks >= 2));

@@ -25,8 +25,8 @@ fn answer(terminal: &Terminal, keys: &str) {
 #[test]
 fn the_code_is_asked_for_once_while_stdio_carries_data() {
     let (user, terminal, echo) = (user(), Terminal::open(), servers::echo());
-    let mut process = terminal
-        .start_piped(&mut user.command(&format!("stdio {PROFILE} --target {TARGET} --port {}", echo.port())));
+    let arguments = format!("stdio {PROFILE} --target {TARGET} --port {} --linger 2s", echo.port());
+    let mut process = terminal.start_piped(&mut user.command(&arguments));
     let data = [b"000000\n", &random_bytes(1, 200_000)[..]].concat();
     let (mut stdin, input) = (process.take_stdin(), data.clone());
     std::thread::spawn(move || stdin.write_all(&input));

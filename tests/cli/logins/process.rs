@@ -24,7 +24,8 @@ fn it_prompts_on_stderr_and_reads_the_terminal_and_never_our_stdin() {
     user.rig.write("get keys.sh", script);
     let echo = servers::echo();
     for terminal in [Some(Terminal::open()), None] {
-        let mut command = user.command(&format!("stdio --target {TARGET} --port {}", echo.port()));
+        let mut command =
+            user.command(&format!("stdio --target {TARGET} --port {} --linger 2s", echo.port()));
         let mut process = match &terminal {
             Some(terminal) => terminal.start_piped(&mut command),
             None => Terminal::start_without(&mut command),

@@ -39,6 +39,10 @@ fn entries(help: &str) -> BTreeMap<String, String> {
     by_name
 }
 
+/// Flags whose default has changed on purpose. The changelog must say how to get the old one.
+const CHANGED_DEFAULTS: [&str; 1] = ["--linger"];
+const CHANGELOG: &str = include_str!("../../../CHANGELOG.md");
+
 #[test]
 fn each_flag_keeps_its_value_name_and_its_default() {
     let (rig, mut helps) = (Rig::start(), BTreeMap::new());
@@ -48,6 +52,10 @@ fn each_flag_keeps_its_value_name_and_its_default() {
         let entry = entries.get(&flag).unwrap_or_else(|| panic!("{command} has lost {flag}"));
         let value_name = entry.split(' ').next().filter(|word| word.starts_with('<'));
         assert_eq!(value_name.unwrap_or("-"), value, "{command} {flag}");
+        if CHANGED_DEFAULTS.contains(&flag.as_str()) {
+            assert!(CHANGELOG.contains(&format!("`{flag} {default}`")), "no upgrade step for {flag}");
+            continue;
+        }
         assert!(
             default == "-" || entry.contains(&format!("[default: {default}]")),
             "{command} {flag} {entry}"

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::sync::{Notify, broadcast};
+use tokio::sync::broadcast::{self, error::RecvError};
 use tokio::time::{Instant, sleep_until};
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::CloseFrame;
@@ -141,7 +141,10 @@ async fn carry(
         return socket.for_each(|_| future::ready(())).await;
     };
     let ((mut sink, mut source), (mut output, mut input)) = (socket.split(), destination.into_split());
-    let deafness = Notify::new();
+    let mut later_mishaps = mishaps.resubscribe();
+    let deafness = async {
+        while !matches!(later_mishaps.recv().await, Ok(Mishap::Deafness) | Err(RecvError::Closed)) {}
+    };
     let read = async {
         while let Some(Ok(message)) = source.next().await {
             match message {
@@ -156,7 +159,7 @@ async fn carry(
     let up = async {
         tokio::select! {
             biased;
-            () = deafness.notified() => future::pending().await,
+            () = deafness => future::pending().await,
             () = read => {}
         }
     };
@@ -174,10 +177,7 @@ async fn carry(
                 Ok(mishap) = mishaps.recv() => match mishap {
                     Mishap::Text(text) => Message::text(text),
                     Mishap::Close(code, reason) => close(code, reason),
-                    Mishap::Deafness => {
-                        deafness.notify_one();
-                        continue;
-                    }
+                    Mishap::Deafness => continue,
                     Mishap::Cut => break wire.reset(),
                     Mishap::Silence => break wire.silence(Duration::ZERO),
                 },

@@ -13,6 +13,10 @@ use super::targets::{Candidate, Selector, Target};
 use crate::failure::{Failure, Kind};
 
 const EC2_VERSION: &str = "2016-11-15";
+/// The most values that the filters of one call may have.
+pub(super) const MAX_FILTER_VALUES: usize = 200;
+/// The instances on a page. Unless it is asked for pages, EC2 sends a whole account's in one answer.
+const INSTANCES_PER_PAGE: usize = 200;
 
 #[derive(Debug, Clone)]
 pub struct Instance {
@@ -141,27 +145,30 @@ impl Aws {
 
     /// The instances that match one of EC2's filters, such as `instance-id`.
     pub async fn describe_instances(&self, filter: &str, value: &str) -> Result<Vec<Instance>, Failure> {
-        self.instances(&[(filter, value)]).await
+        self.instances(filter, &[value]).await
     }
 
-    pub(super) async fn instances(&self, filters: &[(&str, &str)]) -> Result<Vec<Instance>, Failure> {
-        let reservations: Vec<Reservation> = self.list_in_ec2("DescribeInstances", filters).await?;
+    pub(super) async fn instances(&self, filter: &str, values: &[&str]) -> Result<Vec<Instance>, Failure> {
+        let reservations: Vec<Reservation> =
+            self.list_in_ec2("DescribeInstances", INSTANCES_PER_PAGE, filter, values).await?;
         let items = reservations.into_iter().filter_map(|it| it.instances_set).flat_map(|set| set.item);
         Ok(items.map(Instance::from).collect())
     }
 
-    /// The items on every page of a `Describe` call.
+    /// The items on every page of a `Describe` call, for which `filter` has any of the `values`.
     pub(super) async fn list_in_ec2<T: DeserializeOwned>(
         &self,
         operation: &str,
-        filters: &[(&str, &str)],
+        page_size: usize,
+        filter: &str,
+        values: &[&str],
     ) -> Result<Vec<T>, Failure> {
-        let mut query = format!("Action={operation}&Version={EC2_VERSION}");
-        for ((name, value), number) in filters.iter().zip(1..) {
+        let mut query = format!("Action={operation}&Version={EC2_VERSION}&MaxResults={page_size}");
+        query += &format!("&Filter.1.Name={}", escape(filter));
+        for (value, number) in values.iter().zip(1..) {
             // EC2 takes these characters for wildcards.
             let value = value.replace('\\', r"\\").replace('*', r"\*").replace('?', r"\?");
-            query +=
-                &format!("&Filter.{number}.Name={}&Filter.{number}.Value.1={}", escape(name), escape(&value));
+            query += &format!("&Filter.1.Value.{number}={}", escape(&value));
         }
         let (action, mut items, mut form) = (&format!("ec2:{operation}"), Vec::new(), query.clone());
         loop {

@@ -18,6 +18,8 @@ use crate::parse;
 const ACTION: &str = "ec2-instance-connect:OpenTunnel";
 const URL_LIFETIME: Duration = Duration::from_secs(60);
 const MAX_MESSAGE: usize = 1 << 20;
+/// The most that EC2 allows.
+const ENDPOINTS_PER_PAGE: usize = 50;
 
 /// An Instance Connect Endpoint, as EC2 lists it.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -76,9 +78,11 @@ impl Display for TunnelDuration {
 impl Aws {
     /// The endpoint with this `id`, or else one in the instance's VPC, and if possible in its subnet.
     pub async fn find_endpoint(&self, near: &Placement, id: Option<&str>) -> Result<Endpoint, Failure> {
-        let filter = id.map_or(("vpc-id", near.vpc.as_str()), |id| ("instance-connect-endpoint-id", id));
-        let mut endpoints: Vec<Endpoint> =
-            self.list_in_ec2("DescribeInstanceConnectEndpoints", &[filter]).await?;
+        let filter = if id.is_some() { "instance-connect-endpoint-id" } else { "vpc-id" };
+        let value = id.unwrap_or(&near.vpc);
+        let mut endpoints: Vec<Endpoint> = self
+            .list_in_ec2("DescribeInstanceConnectEndpoints", ENDPOINTS_PER_PAGE, filter, &[value])
+            .await?;
         // One that is being updated still carries connections.
         endpoints.retain(|it| it.state == "create-complete" || it.state.starts_with("update-"));
         endpoints.retain(|it| !it.host(self.uses_fips()).is_empty());

@@ -8,7 +8,7 @@ use aws_sdk_ssm::error::ProvideErrorMetadata;
 use http::header::HOST;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
-use super::ecs::{ContainerId, NOT_CONNECTED_HINT};
+use super::ecs::{ContainerId, NOT_CONNECTED_HINT, permission_on_session};
 use super::errors::may_be_revoked;
 use super::{Aws, Secret};
 use crate::failure::{Failure, Kind};
@@ -115,7 +115,9 @@ impl Aws {
             Err(error) if is_in_no_valid_state(&error) => {
                 Err(Kind::Lost.because("AWS says that it has ended"))
             }
-            Err(error) => Err(self.sdk_failure(&keys, "ssm:ResumeSession", &error).await),
+            Err(error) => {
+                Err(self.sdk_failure(&keys, &permission_on_session("ssm:ResumeSession", id), &error).await)
+            }
         }
     }
 

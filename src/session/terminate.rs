@@ -9,6 +9,7 @@ use super::Grant;
 use super::link::{Link, Outcome};
 use super::shared::Shared;
 use crate::aws::Aws;
+use crate::aws::ecs::is_exec_session;
 use crate::aws::quota::{Priority, TERMINATE_SESSION};
 use crate::backoff::{Backoff, MIN_THROTTLED_RETRY};
 use crate::failure::{Failure, Kind};
@@ -49,6 +50,9 @@ pub async fn terminate(grant: &Grant, link: Option<&mut Link>, shared: &Shared, 
         debug!("ended session {id}");
     } else if has_agent_heard && failure.kind == Kind::Throttled {
         debug!("ended session {id} only in-band: {failure}");
+    } else if failure.kind == Kind::Denied && is_exec_session(id) {
+        // ECS's guide has callers go without that permission.
+        debug!("left session {id} for ECS to end: {failure}");
     } else {
         warn!("{}", failure.context(format_args!("can't terminate session {id}")).explained());
     }

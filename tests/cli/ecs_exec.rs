@@ -2,10 +2,11 @@
 
 use std::process::Command;
 
-use harness::{Rig, Run, Signal, Terminal};
+use harness::{Process, Rig, Run, Signal, Terminal};
 use ssm_sim::{Action, Fault, Target, Task, View};
 
 const CHOSEN: &str = "Using the container app of the task 1";
+const GRANT: &str = "arn:aws:ssm:*:*:session/ecs-execute-command-*";
 const FALLBACK: &str = "is denied, so ssm:StartSession is used instead";
 
 /// A task whose first container by name is a sidecar, in a cluster whose name has the id's separator.
@@ -17,6 +18,10 @@ fn service() -> Rig {
     let rig = Rig::start();
     rig.sim.add_task(task("1"));
     rig
+}
+
+fn grant_sessions(rig: &Rig) {
+    rig.sim.set(|settings| settings.grant_ecs_exec_sessions = true);
 }
 
 fn shell(rig: &Rig, arguments: &str) -> Command {
@@ -77,6 +82,7 @@ fn a_denial_falls_back_and_says_so() {
 #[test]
 fn no_other_failure_bypasses_the_log() {
     let rig = service();
+    grant_sessions(&rig);
     rig.sim.set(|settings| settings.kms_key = Some("alias/exec".into()));
     assert!(shell(&rig, "-t -- echo hi").run().succeeds().text().contains("hi"));
     for (action, fault, complaint) in [
@@ -100,7 +106,7 @@ fn a_container_that_is_unavailable_says_why_or_is_passed_over() {
     by_id("2").exits(255, &["there is no container ecs:my_prod_2_"]);
     rig.sim.add_task(task("2"));
     rig.sim.add_target(Target::new(&task("2").target("app")).offline());
-    by_id("2").exits(255, &["not connected", "the task's role"]);
+    by_id("2").exits(255, &["not connected", "the task's role", "PID namespace", "only IPv6"]);
     shell(&rig, "-t -- true").run().exits(255, &["not online", "not enabled", "the task's role"]);
     rig.sim.add_task(task("3"));
     shell(&rig, "-t -- true").run().exits(0, &["app of the task 3"]);
@@ -110,6 +116,7 @@ fn a_container_that_is_unavailable_says_why_or_is_passed_over() {
 #[test]
 fn a_session_that_starts_during_a_stop_is_ended() {
     let rig = service();
+    grant_sessions(&rig);
     rig.sim.fault(Action::ExecuteCommand, Fault::Hold);
     let mut process = shell(&rig, "-v -t -- sleep 1000").start();
     rig.sim.wait_for("the call", |view| view.count(Action::ExecuteCommand) == 1);
@@ -154,4 +161,62 @@ fn the_picker_offers_containers() {
     terminal.expect(CHOSEN);
     process.wait().succeeds();
     assert_eq!(starts(&rig), (1, 0));
+}
+
+/// Starts a command that has said something, and then runs for a long time.
+fn sleeper(rig: &Rig) -> Process {
+    let mut process = shell(rig, "-t -- sh -c 'echo ready; exec sleep 1000'").start();
+    assert!(process.stdout_line().contains("ready"));
+    process
+}
+
+#[test]
+fn a_session_that_ends_by_itself_needs_no_grant_whether_or_not_its_url_is_presigned() {
+    for is_presigned in [false, true] {
+        let rig = service();
+        rig.sim.set(|settings| settings.presign_ecs_exec = is_presigned);
+        let finished = shell(&rig, "-vv -t -- echo hi").run().succeeds();
+        assert!(finished.text().contains("hi"));
+        assert!(
+            !finished.stderr.contains("warning") && !finished.stderr.contains("X-Amz-"),
+            "{}",
+            finished.stderr
+        );
+        let opener = rig.sim.view().last(Action::OpenDataChannel).identity.unwrap();
+        assert_eq!(opener.contains("AWSServiceRoleForECS"), is_presigned);
+        assert!(rig.sim.view().all_ended());
+    }
+}
+
+#[test]
+fn a_lost_link_without_the_grant_fails_after_one_attempt_and_names_the_grant() {
+    let rig = service();
+    let mut process = sleeper(&rig);
+    rig.sim.all_sessions().cut();
+    process.wait().exits(255, &["could not be resumed", "ssm:ResumeSession", GRANT]);
+    assert_eq!(rig.sim.view().count(Action::ResumeSession), 1);
+}
+
+#[test]
+fn a_session_that_may_not_be_ended_is_mentioned_only_in_the_verbose_log() {
+    let rig = service();
+    let mut process = shell(&rig, "-v -t -- sh -c 'echo ready; exec sleep 1000'").start();
+    assert!(process.stdout_line().contains("ready"));
+    process.signal(Signal::SIGTERM);
+    let stopped = process.wait().exits(143, &["ssm:TerminateSession"]);
+    assert!(!stopped.stderr.contains("warning"), "{}", stopped.stderr);
+    assert_eq!(rig.sim.view().count(Action::TerminateSession), 1);
+}
+
+#[test]
+fn with_the_grant_a_session_is_resumed_and_ended() {
+    let rig = service();
+    grant_sessions(&rig);
+    rig.sim.set(|settings| settings.presign_ecs_exec = true);
+    let mut process = sleeper(&rig);
+    rig.sim.all_sessions().cut();
+    process.wait_for_stderr("Resumed session");
+    process.signal(Signal::SIGTERM);
+    assert!(!process.wait().exits(143, &[]).stderr.contains("warning"));
+    assert!(rig.sim.view().all_ended());
 }

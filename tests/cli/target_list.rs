@@ -1,8 +1,8 @@
 //! `targets`
 
-use harness::{Rig, Run};
+use harness::{Forward, Rig, Run, assert_echoes};
 use serde_json::{Value, json};
-use ssm_sim::{Action, Fault, Platform, Target, Task};
+use ssm_sim::{Action, Endpoint, Fault, Options, Platform, Target, Task, servers};
 
 use crate::targets::{named, rig_with};
 
@@ -134,4 +134,49 @@ fn a_filter_is_a_part_of_a_name_id_or_address_or_a_whole_tag() {
     assert_eq!(names(&rig, "tag:Team=data"), ["ecs:prod/Website/app", "-"]);
     assert_eq!(rig.tunnel("targets '.*'").run().exits(0, &["No target matches"]).text(), "");
     rig.tunnel("targets tag:Team").run().exits(2, &["tag:KEY=VALUE"]);
+}
+
+#[test]
+fn names_are_asked_for_in_small_pages_and_only_for_the_nodes_that_are_listed() {
+    let (rig, _echo) = rig_with([]);
+    for n in 1000..1450 {
+        let team = if n == 1449 { "data" } else { "web" };
+        rig.sim.add_target(named(&format!("i-{n}"), &format!("web-{n}")).tag("Team", team));
+    }
+    let expected: Vec<_> = (1000..1450).map(|n| format!("web-{n}")).collect();
+    assert_eq!(names(&rig, ""), expected);
+    for call in rig.sim.calls().iter().filter(|call| call.action == Action::DescribeInstances) {
+        let size = call.parameters["MaxResults"].as_str().expect("a page size");
+        assert!(size.parse::<u32>().unwrap() <= 200);
+    }
+
+    let before = rig.sim.view().count(Action::DescribeInstances);
+    assert_eq!(names(&rig, "tag:Team=data"), ["web-1449"]);
+    assert_eq!(rig.sim.view().count(Action::DescribeInstances), before + 1);
+
+    rig.sim.fault(Action::DescribeInstances, Fault::Fail(400, "Blocked"));
+    let nameless = rig.tunnel("targets").run().succeeds();
+    assert_eq!(nameless.text().lines().count(), 451);
+    assert_eq!(nameless.stderr.matches("names are left out").count(), 1, "{}", nameless.stderr);
+}
+
+#[test]
+fn an_instance_and_its_endpoint_are_found_behind_empty_pages() {
+    let rig = Rig::with(Options { tls: true, ..Options::default() });
+    let echo = servers::echo();
+    rig.sim.map_target_port(22, echo.addr());
+    for n in 1000..1450 {
+        rig.sim.add_target(named(&format!("i-{n}"), &format!("web-{n}")));
+    }
+    for n in 100..160 {
+        rig.sim.add_endpoint(Endpoint { vpc: "vpc-other".into(), ..Endpoint::new(&format!("eice-{n}")) });
+    }
+    rig.sim.add_endpoint(Endpoint::new("eice-999"));
+    let forward =
+        Forward::start(&mut rig.tunnel("forward --via instance-connect --target web-1449 --port 22"));
+    assert_echoes(&forward.connect(), b"hello");
+    let view = rig.sim.view();
+    for action in [Action::DescribeInstances, Action::DescribeInstanceConnectEndpoints] {
+        assert!(view.last(action).parameters["NextToken"].is_string(), "{action:?} was not paged");
+    }
 }

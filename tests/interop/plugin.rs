@@ -249,6 +249,7 @@ fn a_role_across_a_resume(cli: Cli) {
 }
 
 fn ecs_across_a_resume(cli: Cli) {
+    cli.rig.sim.set(|settings| settings.grant_ecs_exec_sessions = true);
     let terminal = Terminal::open();
     let mut group = Group(terminal.start(&mut cli.execute_command("sh")));
     assert_eq!(terminal.expect("The Session Manager plugin was installed successfully.").trim(), "");
@@ -265,6 +266,7 @@ fn ecs_across_a_resume(cli: Cli) {
 }
 
 fn ecs_failure_keeps_the_token_secret(cli: Cli) {
+    cli.rig.sim.set(|settings| settings.grant_ecs_exec_sessions = true);
     cli.rig.sim.fault(Action::OpenDataChannel, Fault::Deny);
     let finished = cli.execute_command("sh").run().exits(0, &["can't open the session on ecs:prod_abc123_"]);
     assert!(finished.text().contains("Cannot perform start session: "), "{finished:?}");

@@ -15,7 +15,11 @@ use container::{Task, name_in};
 
 /// The advice for a container that Session Manager can't reach, although ECS says that its agent is running.
 pub const NOT_CONNECTED_HINT: &str = "the task's role must allow ssmmessages:CreateControlChannel, \
-    CreateDataChannel, OpenControlChannel and OpenDataChannel, and the task needs a way to ssmmessages on port 443";
+    CreateDataChannel, OpenControlChannel and OpenDataChannel, and the task needs a way to ssmmessages on port 443. \
+    ECS Exec reaches only one container of a task with a shared PID namespace, and no task that has only IPv6";
+
+/// The start of the id of a session that ECS has started for a caller.
+const EXEC_SESSION_PREFIX: &str = "ecs-execute-command-";
 
 const API: &str = "AmazonEC2ContainerServiceV20141113";
 const MAX_DESCRIBED: usize = 100;
@@ -143,6 +147,19 @@ impl Aws {
         let (action, target) = (format!("ecs:{operation}"), format!("{API}.{operation}"));
         parse(operation, &self.call(Call::json(&action, &target, request)).await?)
     }
+}
+
+/// Whether a session is ECS Exec's. ECS owns those, so a policy for the caller's own sessions doesn't cover them.
+pub fn is_exec_session(id: &str) -> bool {
+    id.starts_with(EXEC_SESSION_PREFIX)
+}
+
+/// The permission that `action` needs on a session, in the words of a hint.
+pub(super) fn permission_on_session(action: &str, id: &str) -> String {
+    if is_exec_session(id) {
+        return format!("{action} on arn:aws:ssm:*:*:session/{EXEC_SESSION_PREFIX}*");
+    }
+    action.to_owned()
 }
 
 /// Parses an answer. The parser's errors are dropped, because they can quote a token.

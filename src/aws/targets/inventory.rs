@@ -10,13 +10,14 @@ use tracing::{debug, warn};
 
 use super::{Selector, Target};
 use crate::aws::Aws;
+use crate::aws::ec2::MAX_FILTER_VALUES;
 use crate::aws::ecs::{Container, ExecStatus};
 use crate::failure::{Failure, Kind};
 
 /// The time limit on a call that only adds to what is known. A private network may have a way to Systems Manager, and
 /// none to EC2 or ECS.
 pub const OPTIONAL_CALL_TIMEOUT: Duration = Duration::from_secs(20);
-const CLUSTERS_AT_ONCE: usize = 4;
+const CALLS_AT_ONCE: usize = 4;
 const ONLINE: &str = "online";
 
 type Tags = BTreeMap<String, String>;
@@ -114,8 +115,7 @@ impl Aws {
             Err(denial @ Failure { kind: Kind::Denied, .. }) => (Vec::new(), Some(denial)),
             managed => (managed?, None),
         };
-        let tags = async { if managed.is_empty() { HashMap::new() } else { self.instance_tags().await } };
-        let (mut tags, mut containers) = tokio::join!(tags, self.exec_containers());
+        let (mut tags, mut containers) = tokio::join!(self.instance_tags(&managed), self.exec_containers());
         match denial {
             Some(denial) if containers.is_empty() => return Err(denial),
             Some(denial) => warn!("{}", denial.context("only containers are listed").explained()),
@@ -132,31 +132,48 @@ impl Aws {
         Ok(nodes)
     }
 
-    /// The instances' tags, by id.
-    async fn instance_tags(&self) -> HashMap<String, Tags> {
-        let instances = optional("names", self.instances(&[])).await;
-        instances.into_iter().map(|instance| (instance.id, instance.tags)).collect()
+    /// The tags of those nodes that are instances, by id. After a failure, the rest go without.
+    async fn instance_tags(&self, nodes: &[InstanceInformation]) -> HashMap<String, Tags> {
+        let ids = nodes.iter().filter_map(|node| node.instance_id.as_deref());
+        let ids: Vec<_> = ids.filter(|id| id.starts_with("i-")).collect();
+        let mut calls = Vec::new();
+        for ids in ids.chunks(MAX_FILTER_VALUES) {
+            calls.push(in_time(self.instances("instance-id", ids)));
+        }
+        let mut answers = stream::iter(calls).buffered(CALLS_AT_ONCE);
+        let mut tags = HashMap::new();
+        while let Some(answer) = answers.next().await {
+            let Some(instances) = optional("names", answer) else { break };
+            tags.extend(instances.into_iter().map(|instance| (instance.id, instance.tags)));
+        }
+        tags
     }
 
     /// The containers that have ECS Exec enabled, in the clusters that the caller may look into.
     async fn exec_containers(&self) -> Vec<Container> {
         let in_cluster = |cluster: String| async move {
-            optional(&format!("the tasks of {cluster}"), self.cluster_containers(&cluster)).await
+            let containers = in_time(self.cluster_containers(&cluster)).await;
+            optional(&format!("the tasks of {cluster}"), containers).unwrap_or_default()
         };
-        let clusters = stream::iter(optional("ECS tasks", self.ecs_clusters()).await);
-        let mut containers = clusters.map(in_cluster).buffered(CLUSTERS_AT_ONCE).concat().await;
+        let clusters =
+            stream::iter(optional("ECS tasks", in_time(self.ecs_clusters()).await).unwrap_or_default());
+        let mut containers = clusters.map(in_cluster).buffered(CALLS_AT_ONCE).concat().await;
         containers.retain(|container| container.exec != ExecStatus::Disabled);
         containers
     }
 }
 
-/// Lists a part that the inventory is of use without, so that no failure is an error.
-async fn optional<T>(part: &str, list: impl Future<Output = Result<Vec<T>, Failure>>) -> Vec<T> {
-    match tokio::time::timeout(OPTIONAL_CALL_TIMEOUT, list).await {
-        Ok(Ok(items)) => return items,
-        Ok(Err(failure)) if failure.kind == Kind::Denied => debug!("{part} are left out: {failure}"),
-        Ok(Err(failure)) => warn!("{part} are left out: {failure}"),
-        Err(_) => warn!("{part} are left out: AWS did not answer in time"),
+async fn in_time<T>(call: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    let late = |_| Kind::Unreachable.because("AWS did not answer in time");
+    tokio::time::timeout(OPTIONAL_CALL_TIMEOUT, call).await.map_err(late)?
+}
+
+/// Takes a part that the inventory is of use without, so that no failure is an error.
+fn optional<T>(part: &str, outcome: Result<T, Failure>) -> Option<T> {
+    match outcome {
+        Ok(items) => return Some(items),
+        Err(failure) if failure.kind == Kind::Denied => debug!("{part} are left out: {failure}"),
+        Err(failure) => warn!("{part} are left out: {failure}"),
     }
-    Vec::new()
+    None
 }

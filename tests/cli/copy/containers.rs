@@ -79,3 +79,20 @@ fn a_command_with_input_uses_ecs_exec_unless_it_is_denied() {
     sim.fault(Action::ExecuteCommand, Fault::Deny);
     assert_eq!(run(FALLBACK), (2, 1));
 }
+
+#[test]
+fn a_copy_that_may_not_resume_recovers_through_a_new_session() {
+    both_ways(|site| {
+        let sim = &site.rig.sim;
+        sim.add_task(Task::new("prod", "api", "1"));
+        site.write("a", random_bytes(1, 1_500_000));
+        let paths = if site.is_upload() { "a ecs:prod/api:b" } else { "ecs:prod/api:a b" };
+        let mut process = site.rig.tunnel(&format!("cp {paths}")).start();
+        sim.wait_for("some of the file", |_| site.bytes_carried() > 100_000);
+        sim.all_sessions().cut();
+        process.wait().exits(0, &["Starting another session"]);
+        site.assert_copied("a", "b");
+        assert_eq!(sim.view().count(Action::ExecuteCommand), 2);
+        assert_eq!(sim.view().count(Action::StartSession), 0);
+    });
+}

@@ -96,7 +96,12 @@ pub struct Settings {
     /// Whether the agent offers a random challenge for the encryption context, as newer ones do.
     pub kms_random_challenge: bool,
 
-    /// The most items on a page of EC2's answers.
+    /// Callers have the separate grant with which to resume and terminate ECS Exec's sessions.
+    pub grant_ecs_exec_sessions: bool,
+    /// `ExecuteCommand` answers with a stream URL that ECS has signed.
+    pub presign_ecs_exec: bool,
+
+    /// The most items on a page of EC2's answers, for a client that asks for pages.
     pub ec2_page_size: usize,
     /// The same for Systems Manager, unless the client asks for fewer.
     pub ssm_page_size: usize,
@@ -140,6 +145,8 @@ impl Default for Settings {
             parameter_store: BTreeMap::new(),
             kms_key: None,
             kms_random_challenge: true,
+            grant_ecs_exec_sessions: false,
+            presign_ecs_exec: false,
             ec2_page_size: 1000,
             ssm_page_size: 50,
             ecs_page_size: 100,

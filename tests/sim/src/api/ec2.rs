@@ -1,5 +1,7 @@
 //! The Elastic Compute Cloud.
 
+use std::ops::RangeInclusive;
+
 use serde_json::Value;
 
 use super::error::elements;
@@ -9,6 +11,30 @@ use crate::world::World;
 use crate::{ACCOUNT, Action, Endpoint, InstanceState, Target};
 
 pub const VERSION: &str = "2016-11-15";
+
+/// What sets one `Describe` call apart from the others.
+struct Listing {
+    /// The element that holds the items.
+    set: &'static str,
+    /// The parameter that names items, and the filter that does.
+    id_parameter: &'static str,
+    id_filter: &'static str,
+    page_sizes: RangeInclusive<usize>,
+}
+
+const INSTANCES: Listing = Listing {
+    set: "reservationSet",
+    id_parameter: "InstanceId",
+    id_filter: "instance-id",
+    page_sizes: 5..=1000,
+};
+const ENDPOINTS: Listing = Listing {
+    set: "instanceConnectEndpointSet",
+    id_parameter: "InstanceConnectEndpointId",
+    id_filter: "instance-connect-endpoint-id",
+    page_sizes: 1..=50,
+};
+const MAX_FILTER_VALUES: usize = 200;
 
 pub async fn answer(world: &World, request: &Request, input: &Value) -> Response {
     let name = input["Action"].as_str().unwrap_or_default();
@@ -60,7 +86,7 @@ fn authorize_ingress(input: &Value) -> Result<String, ApiError> {
 fn describe_instances(world: &World, input: &Value) -> Result<String, ApiError> {
     let mut targets: Vec<_> = world.targets.lock().values().cloned().collect();
     // Other managed nodes are not EC2's.
-    targets.retain(|target| target.id.starts_with("i-") && is_listed(input, "InstanceId", &target.id));
+    targets.retain(|target| target.id.starts_with("i-"));
     let field = |target: &Target, name: &str| match name {
         "instance-id" => Ok(Some(target.id.clone())),
         "private-ip-address" => Ok(Some(target.address.to_string())),
@@ -68,7 +94,7 @@ fn describe_instances(world: &World, input: &Value) -> Result<String, ApiError> 
         "instance-state-name" => Ok(Some(state(target).1.into())),
         _ => Ok(target.tags.get(name.strip_prefix("tag:").ok_or_else(|| bad_filter(name))?).cloned()),
     };
-    page(world, input, "reservationSet", filtered(input, targets, field)?.iter().map(reservation).collect())
+    INSTANCES.answer(world, input, targets, field, reservation)
 }
 
 fn reservation(target: &Target) -> String {
@@ -113,8 +139,7 @@ fn state(target: &Target) -> (&'static str, &'static str) {
 }
 
 fn describe_endpoints(world: &World, input: &Value) -> Result<String, ApiError> {
-    let mut endpoints: Vec<_> = world.endpoints.lock().values().cloned().collect();
-    endpoints.retain(|endpoint| is_listed(input, "InstanceConnectEndpointId", &endpoint.id));
+    let endpoints: Vec<_> = world.endpoints.lock().values().cloned().collect();
     let field = |endpoint: &Endpoint, name: &str| match name {
         "instance-connect-endpoint-id" => Ok(Some(endpoint.id.clone())),
         "vpc-id" => Ok(Some(endpoint.vpc.clone())),
@@ -133,28 +158,82 @@ fn describe_endpoints(world: &World, input: &Value) -> Result<String, ApiError> 
             ("subnetId", &endpoint.subnet),
         ])
     };
-    let items = filtered(input, endpoints, field)?.iter().map(describe).collect();
-    page(world, input, "instanceConnectEndpointSet", items)
+    ENDPOINTS.answer(world, input, endpoints, field, describe)
 }
 
-/// Keeps what passes every filter. `field` gives the value that a filter of that name looks at.
-fn filtered<T>(
-    input: &Value,
-    items: Vec<T>,
-    field: impl Fn(&T, &str) -> Result<Option<String>, ApiError>,
-) -> Result<Vec<T>, ApiError> {
-    let mut kept = Vec::new();
-    for item in items {
-        let mut passes = true;
-        for (name, number) in numbered(input, "Filter", ".Name").into_iter().zip(1..) {
-            let patterns = numbered(input, &format!("Filter.{number}.Value"), "");
-            let is_wanted =
-                |value: String| patterns.iter().any(|it| matches(it.as_bytes(), value.as_bytes()));
-            passes &= field(&item, name)?.is_some_and(is_wanted);
+impl Listing {
+    /// One page of `items`. `field` gives the value that a filter of that name looks at.
+    ///
+    /// The page is cut before any filter but that on ids is applied, so it may be empty and still have a token.
+    fn answer<T>(
+        &self,
+        world: &World,
+        input: &Value,
+        items: Vec<T>,
+        field: impl Fn(&T, &str) -> Result<Option<String>, ApiError>,
+        describe: impl Fn(&T) -> String,
+    ) -> Result<String, ApiError> {
+        let filters = filters(input)?;
+        let mut named = Vec::new();
+        for it in items {
+            let id = field(&it, self.id_filter)?.unwrap_or_default();
+            let mut on_ids = filters.iter().filter(|filter| filter.name == self.id_filter);
+            if is_listed(input, self.id_parameter, &id) && on_ids.all(|filter| filter.accepts(&id)) {
+                named.push(it);
+            }
         }
-        kept.extend(passes.then_some(item));
+        let size = self.page_size(world, input)?.unwrap_or(named.len());
+        let (scanned, next) = super::page(named, &input["NextToken"], size)?;
+        let mut shown = String::new();
+        for it in scanned {
+            let mut passes = true;
+            for filter in &filters {
+                passes &= field(&it, filter.name)?.is_some_and(|value| filter.accepts(&value));
+            }
+            if passes {
+                shown += &item(&describe(&it));
+            }
+        }
+        let next = next.map(|token| elements(&[("nextToken", &token)])).unwrap_or_default();
+        Ok(format!("<{0}>{shown}</{0}>{next}", self.set))
     }
-    Ok(kept)
+
+    /// The size of a page. A caller who asks for none gets everything at once.
+    fn page_size(&self, world: &World, input: &Value) -> Result<Option<usize>, ApiError> {
+        let Some(asked) = input["MaxResults"].as_str() else { return Ok(None) };
+        if !numbered(input, self.id_parameter, "").is_empty() {
+            let message = format!("The parameter {} cannot be used with maxResults", self.id_parameter);
+            return Err(ApiError::new(400, "InvalidParameterCombination", message));
+        }
+        let Some(size) = asked.parse::<usize>().ok().filter(|size| self.page_sizes.contains(size)) else {
+            let message = format!("Value ( {asked} ) for parameter maxResults is invalid.");
+            return Err(ApiError::new(400, "InvalidParameterValue", message));
+        };
+        Ok(Some(size.min(world.settings.lock().ec2_page_size)))
+    }
+}
+
+struct Filter<'a> {
+    name: &'a str,
+    patterns: Vec<&'a str>,
+}
+
+impl Filter<'_> {
+    fn accepts(&self, value: &str) -> bool {
+        self.patterns.iter().any(|pattern| matches(pattern.as_bytes(), value.as_bytes()))
+    }
+}
+
+fn filters(input: &Value) -> Result<Vec<Filter<'_>>, ApiError> {
+    let mut filters = Vec::new();
+    for (name, number) in numbered(input, "Filter", ".Name").into_iter().zip(1..) {
+        filters.push(Filter { name, patterns: numbered(input, &format!("Filter.{number}.Value"), "") });
+    }
+    if filters.iter().map(|filter| filter.patterns.len()).sum::<usize>() > MAX_FILTER_VALUES {
+        let message = format!("The maximum number of filter values on a single call is {MAX_FILTER_VALUES}");
+        return Err(ApiError::new(400, "FilterLimitExceeded", message));
+    }
+    Ok(filters)
 }
 
 /// `*` and `?` are wildcards, unless a backslash comes first.
@@ -181,14 +260,6 @@ fn is_listed(input: &Value, list: &str, id: &str) -> bool {
 
 fn numbered<'a>(input: &'a Value, prefix: &str, suffix: &str) -> Vec<&'a str> {
     (1..).map_while(|number| input[format!("{prefix}.{number}{suffix}")].as_str()).collect()
-}
-
-fn page(world: &World, input: &Value, set: &str, items: Vec<String>) -> Result<String, ApiError> {
-    let size = world.settings.lock().ec2_page_size;
-    let (items, next) = super::page(items, &input["NextToken"], size)?;
-    let shown: String = items.iter().map(|content| item(content)).collect();
-    let next = next.map(|token| elements(&[("nextToken", &token)]));
-    Ok(format!("<{set}>{shown}</{set}>{}", next.unwrap_or_default()))
 }
 
 fn item(content: &str) -> String {

@@ -2,17 +2,24 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::SystemTime;
 
+use bytes::Bytes;
 use serde_json::{Value, json};
 
 use super::{ApiError, Dialect, Document, Program, Purpose, answer_json, page, required, ssm};
 use crate::agent::Job;
 use crate::gateway::Session;
 use crate::server::{Request, Response};
+use crate::sigv4::Claim;
 use crate::world::{World, random_hex};
-use crate::{ACCOUNT, Action, Container, SessionInfo, Target, Task};
+use crate::{ACCOUNT, Action, Container, Identity, Key, SessionInfo, Target, Task};
 
 const MOST_DESCRIBED: usize = 100;
+
+/// The identity under which ECS starts a session, so that the caller of `ExecuteCommand` doesn't own it.
+pub(super) const ROLE: &str =
+    "arn:aws:sts::123456789012:assumed-role/AWSServiceRoleForECS/ecs-execute-command";
 
 pub async fn answer(world: &Arc<World>, request: &Request, operation: &str) -> Response {
     let (action, handler): (_, fn(&Arc<World>, &Value) -> _) = match operation {
@@ -57,8 +64,13 @@ fn execute_command(world: &Arc<World>, input: &Value) -> Result<Value, ApiError>
     }
     let purpose = Document::InteractiveCommand.purpose(&info.parameters)?;
     let job = Job::new(world, target, in_container(purpose)?);
+    world.owners.lock().insert(info.id.clone(), ROLE.into());
     let session = Session::start(world, info, job);
-    let admission = ssm::admission(world, &session, &session.issue_ticket());
+    let mut ticket = session.issue_ticket();
+    if world.settings.lock().presign_ecs_exec {
+        ticket.path_and_query = presign(world, &ticket.path_and_query);
+    }
+    let admission = ssm::admission(world, &session, &ticket);
     Ok(json!({
         "clusterArn": arn(world, &format!("cluster/{}", task.cluster)),
         "taskArn": task_arn(world, &task),
@@ -70,6 +82,27 @@ fn execute_command(world: &Arc<World>, input: &Value) -> Result<Value, ApiError>
             "tokenValue": admission["TokenValue"],
         },
     }))
+}
+
+/// Adds ECS's own signature to the query of a stream URL.
+fn presign(world: &World, path_and_query: &str) -> String {
+    let key =
+        Key { identity: Identity::new(ROLE.into()), ..Key::user("ecs", "AKIDECSEXEC", &random_hex(40)) };
+    let key = world.keys.lock().get_mut(&key.access_key).cloned().unwrap_or(key);
+    world.keys.lock().add(key.clone());
+
+    let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string().replace(['-', ':'], "");
+    let scope =
+        [&key.access_key, &now[..8], &world.options.region, "ssmmessages", "aws4_request"].join("%2F");
+    let unsigned = format!(
+        "{path_and_query}&X-Amz-Algorithm=AWS4-HMAC-SHA256&X-Amz-Credential={scope}&X-Amz-Date={now}\
+         &X-Amz-Expires=300&X-Amz-SignedHeaders=host&X-Amz-Signature="
+    );
+    let host = format!("{}:{}", world.options.host, world.port);
+    let request =
+        hyper::Request::get(&unsigned).header("host", host).body(Bytes::new()).expect("it is valid");
+    let claim = Claim::of(&request).ok().flatten().expect("the query has every field");
+    unsigned + &claim.expected_signature(&request, &key.secret_key)
 }
 
 /// A container's agent splits a command into words, where an instance's gives it to a shell.

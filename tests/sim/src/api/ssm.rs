@@ -35,6 +35,7 @@ pub async fn answer(world: &Arc<World>, request: &Request, operation: &str) -> R
 /// Plays a policy that allows callers only their own sessions. A role with another session name is another caller.
 fn check_owner(world: &World, action: Action, caller: &Identity, input: &Value) -> Result<(), ApiError> {
     match input["SessionId"].as_str().and_then(|id| world.owners.lock().get(id).cloned()) {
+        Some(owner) if owner == ecs::ROLE && world.settings.lock().grant_ecs_exec_sessions => Ok(()),
         Some(owner) if owner != caller.arn => Err(ApiError::denied(action, caller)),
         _ => Ok(()),
     }

@@ -37,6 +37,8 @@ pub async fn upgrade(world: &World, wire: Wire, request: Request) -> Response {
 
 fn admit(world: &World, request: &Request, id: &str) -> Result<Arc<Session>, ApiError> {
     let dialled = request.uri().path_and_query().map_or("", |path| path.as_str());
+    // A signature in the query has been checked already.
+    let dialled = dialled.split_once("&X-Amz-Algorithm=").map_or(dialled, |(unsigned, _)| unsigned);
     match world.session(id).filter(|session| session.is_at(dialled)) {
         Some(session) => Ok(session),
         None => {

@@ -68,6 +68,12 @@ impl Database {
     }
 }
 
+/// Whether a host is an endpoint of RDS Proxy, such as `NAME.proxy-ID.REGION.rds.amazonaws.com`.
+pub fn is_proxy(host: &str) -> bool {
+    let host = host.to_ascii_lowercase();
+    host.split_once(".proxy-").is_some_and(|(_, rest)| rest.contains(".rds."))
+}
+
 impl<Endpoint> Description<Endpoint> {
     fn at(self, host: Option<String>, port: Option<u16>) -> Result<Database, Failure> {
         let Self { engine, status, allows_iam, .. } = self;
@@ -105,7 +111,7 @@ impl Aws {
             Err(_) if no_instance.kind == Kind::Denied => Err(no_instance),
             Err(_) => Err(Kind::Destination
                 .because("no instance or cluster has that identifier")
-                .hint("check the name, the region and the profile")),
+                .hint("check the name, the region and the profile. For an RDS Proxy, give its host instead")),
         }
     }
 

@@ -67,6 +67,7 @@ impl Background {
 
     /// Returns once the job's tunnel is usable, whoever started it.
     pub async fn ensure(&self, job: &Job, aws: &Aws) -> Result<Ensured, Failure> {
+        job.spec.local_addresses().for_each(|address| address.claim());
         retry(job.spec.wait, || self.join_or_start(job, aws)).await
     }
 

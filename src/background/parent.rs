@@ -12,6 +12,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::worker::{ANSWER_MARK, FLAG, Request};
 use crate::failure::{Failure, Kind};
+use crate::net::own_addresses;
 use crate::scope::Scope;
 use crate::{os, report};
 
@@ -56,7 +57,9 @@ impl Worker {
 /// Spawns the worker, sends it the questions, and relays its log until it has detached or exited. Once our scope stops,
 /// its stdin is closed, which stops it unless it has detached.
 async fn run(mut inbox: mpsc::UnboundedReceiver<Question>, scope: Scope) -> std::io::Result<()> {
-    let (stdin, stderr) = os::spawn_worker(&[FLAG, &LevelFilter::current().to_string()])?;
+    let mut arguments = vec![FLAG.to_owned(), LevelFilter::current().to_string()];
+    arguments.extend(own_addresses::all().iter().map(ToString::to_string));
+    let (stdin, stderr) = os::spawn_worker(&arguments)?;
     let (mut stdin, mut lines) = (Some(stdin), BufReader::new(stderr).split(b'\n'));
     let (mut unanswered, mut next_id) = (HashMap::new(), 0_u64);
     loop {

@@ -15,12 +15,13 @@ use tracing::Level;
 use super::Job;
 use crate::aws::{Aws, Handover};
 use crate::failure::Failure;
+use crate::net::own_addresses;
 use crate::registry::{self, Record, Registration, Registry, SharingKey};
 use crate::scope::Scope;
 use crate::tunnel::Tunnel;
 use crate::{os, report};
 
-/// The first argument of a worker. The second is the level of its log.
+/// The first argument of a worker. The second is the level of its log, and the rest are addresses that it will listen on.
 pub(super) const FLAG: &str = "--background-worker";
 /// The start of an answer. No line of the log can start like this, because control characters in those are escaped.
 pub(super) const ANSWER_MARK: char = '\u{1e}';
@@ -50,6 +51,7 @@ pub fn spawned_with_level() -> Option<Level> {
 
 /// Serves the command, and then returns when the last tunnel has ended.
 pub async fn run(scope: &Scope) -> Result<()> {
+    std::env::args().skip(3).flat_map(|word| word.parse()).for_each(own_addresses::add);
     let mut requests = BufReader::new(tokio::io::stdin()).lines();
     let (mut identities, mut starting, mut running) = (Vec::new(), FuturesUnordered::new(), Vec::new());
     let id = loop {

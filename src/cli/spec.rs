@@ -8,7 +8,8 @@ use crate::aws::targets::Target;
 use crate::aws::{Aws, Role, Settings};
 use crate::failure::{Failure, Kind};
 use crate::tunnel::{
-    Destination, EndpointSpec, ForwardSpec, LocalAddress, ProxySpec, Routes, SessionSpec, TunnelSpec, Via,
+    Bind, Destination, EndpointSpec, ForwardSpec, LocalAddress, ProxySpec, Routes, SessionSpec, TunnelSpec,
+    Via,
 };
 
 const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
@@ -126,6 +127,23 @@ impl TunnelArgs {
 }
 
 impl ListenArgs {
+    /// [Claims](LocalAddress::claim) the addresses to listen on, for the calls to AWS that come before they are bound.
+    pub fn claim_addresses(&self, default_port: DefaultPort) {
+        let claim = |bind: Option<Bind>, port| {
+            LocalAddress::Tcp(bind.or(self.bind).unwrap_or_default(), port).claim()
+        };
+        let first = self.local_port.or(self.port.map(|port| default_port.for_remote(port)));
+        if let Some(port) = first.filter(|_| self.local_socket.is_none()) {
+            claim(None, port);
+        }
+        for forward in &self.forwards {
+            claim(forward.bind, forward.local_port);
+        }
+        if let Some(proxy) = self.proxy {
+            claim(proxy.bind, proxy.port);
+        }
+    }
+
     fn proxy_spec(&self) -> Result<Option<ProxySpec>, Failure> {
         let Some(ProxyAddress { bind, port }) = self.proxy else {
             return match self.routes.is_empty() && self.max_sessions.is_none() {

@@ -26,7 +26,7 @@ use anyhow::{Context, Result, anyhow};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::cli::{self, Cli, Command, EksCommand, PluginCommand, RdsCommand, TerraformCommand};
+use crate::cli::{self, Cli, Command, DefaultPort, EksCommand, PluginCommand, RdsCommand, TerraformCommand};
 use crate::os::{ExitCode, StopRequest, StopRequests};
 use crate::report::{self, print};
 use crate::scope::Scope;
@@ -37,6 +37,11 @@ pub async fn run(Cli { mut command, global }: Cli, scope: &Scope) -> Result<Exit
 
     // A command with saved tunnels takes the flags instead, since the file may complete them.
     let settings = global.settings();
+    match &command {
+        Command::Forward(args) => args.tunnel.listen.claim_addresses(DefaultPort::SameAsRemote),
+        Command::Exec(args) => args.tunnel.listen.claim_addresses(DefaultPort::Free),
+        _ => {}
+    }
     if let ControlFlow::Break(status) = picker::fill_in(&mut command, &global).await? {
         return Ok(status.into());
     }

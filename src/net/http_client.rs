@@ -24,7 +24,7 @@ const MAX_RESPONSE: usize = 16 << 20;
 impl Network {
     pub async fn fetch(&self, request: Request<SdkBody>) -> Result<Response<Bytes>, Failure> {
         let server = Server::of(request.uri())?;
-        let proxy = self.proxy_for(&server)?;
+        let proxy = self.proxy_for(&server).await?;
         let forward_proxy = proxy.as_ref().filter(|proxy| !proxy.tunnels_to(&server));
         let response = async {
             if let Some(copy) = try_clone(&request)

@@ -2,6 +2,7 @@
 
 mod http_client;
 mod io;
+pub mod own_addresses;
 mod proxy;
 mod socks;
 mod spares;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use http::Uri;
 use rustls::pki_types::ServerName;
 use tokio::net::TcpStream;
@@ -23,6 +25,7 @@ use tokio_rustls::TlsConnector;
 use crate::failure::{Failure, Kind};
 use io::{Io, Tcp};
 use proxy::Proxy;
+pub use proxy::variables_naming_us;
 pub use spares::Purpose;
 use spares::Spares;
 pub use websocket::{Refusal, WebSocket};
@@ -53,7 +56,7 @@ impl Network {
     /// Checks the proxy on the way to `url`. Returns its address, or `None` if the way is direct.
     pub async fn probe_proxy(&self, url: &str) -> Result<Option<String>, Failure> {
         let server = Server::of(&url.parse().unwrap_or_default())?;
-        let Some(proxy) = self.proxy_for(&server)? else { return Ok(None) };
+        let Some(proxy) = self.proxy_for(&server).await? else { return Ok(None) };
         let io = self.dial_proxy(&proxy).await?;
         if proxy.tunnels_to(&server) {
             proxy.tunnel(io, &server).await?;
@@ -67,7 +70,7 @@ impl Network {
     pub fn connect_ahead(&self, url: &str, purpose: Purpose) {
         let Ok(server) = Server::of(&url.parse().unwrap_or_default()) else { return };
         let is_connected = purpose == Purpose::Calls && self.spares.is_connected_to(&server);
-        if is_connected || !matches!(self.proxy_for(&server), Ok(None)) {
+        if is_connected || !matches!(self.proxy_for(&server).now_or_never(), Some(Ok(None))) {
             return;
         }
         let network = self.clone();
@@ -83,8 +86,8 @@ impl Network {
         self.spares.drop_used();
     }
 
-    fn proxy_for(&self, server: &Server) -> Result<Option<Proxy>, Failure> {
-        if self.uses_proxies { Proxy::for_server(server) } else { Ok(None) }
+    async fn proxy_for(&self, server: &Server) -> Result<Option<Proxy>, Failure> {
+        if self.uses_proxies { Proxy::for_server(server).await } else { Ok(None) }
     }
 
     /// Connects to `server`. Without TLS, an HTTP `proxy` is not tunnelled through: it takes the requests itself.

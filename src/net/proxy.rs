@@ -10,8 +10,9 @@ use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::TokioIo;
 use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
+use tracing::debug;
 
-use super::{Io, Server, Step, socks};
+use super::{Io, Server, Step, own_addresses, socks};
 use crate::failure::{Failure, Kind};
 
 const SOCKS_PORT: u16 = 1080;
@@ -28,11 +29,13 @@ pub struct Proxy {
 
 impl Proxy {
     /// The proxy to use for `server`, if any. An unusable URL is an error, and never a reason to go around the proxy.
-    pub fn for_server(server: &Server) -> Result<Option<Self>, Failure> {
-        let Some((name, url)) = setting(if server.uses_tls { "HTTPS_PROXY" } else { "HTTP_PROXY" }) else {
+    pub async fn for_server(server: &Server) -> Result<Option<Self>, Failure> {
+        let skipped = variables_naming_us().await;
+        let wanted = if server.uses_tls { "HTTPS_PROXY" } else { "HTTP_PROXY" };
+        let Some((name, url)) = setting(wanted, &skipped) else {
             return Ok(None);
         };
-        if setting("NO_PROXY").is_some_and(|(_, list)| is_exempt(server, &list)) {
+        if setting("NO_PROXY", &[]).is_some_and(|(_, list)| is_exempt(server, &list)) {
             return Ok(None);
         }
         // The URL is never quoted, since it may hold a password.
@@ -131,15 +134,37 @@ impl Proxy {
     }
 }
 
-/// A variable's name, in any case, and its value. As in the AWS CLI, one that ends in lower case comes first even if it
-/// is empty, which turns the others off.
-fn setting(wanted: &str) -> Option<(String, String)> {
-    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-    let spellings = std::env::vars_os().filter(|(name, _)| name.eq_ignore_ascii_case(wanted));
-    spellings
-        .map(|(name, value)| (text(name), text(value)))
+/// The variables whose proxy is one of this process's own listeners. `ALL_PROXY` is for the programs that we run.
+pub async fn variables_naming_us() -> Vec<String> {
+    let mut names = Vec::new();
+    for (name, url) in ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"].map(spellings).concat() {
+        // Other programs know other versions of SOCKS.
+        let url = url.trim().replacen("socks4a:", "socks5:", 1).replacen("socks4:", "socks5:", 1);
+        if let Some(proxy) = Proxy::parse(&url)
+            && own_addresses::include(&proxy.server).await
+        {
+            debug!("{name} is skipped, since {} is this tunnel's own address", proxy.server);
+            names.push(name);
+        }
+    }
+    names
+}
+
+/// A variable's name and value, from the spellings that are not `skipped`. As in the AWS CLI, one that ends in lower
+/// case comes first even if it is empty, which turns the others off.
+fn setting(wanted: &str, skipped: &[String]) -> Option<(String, String)> {
+    spellings(wanted)
+        .into_iter()
+        .filter(|(name, _)| !skipped.contains(name))
         .max_by_key(|(name, value)| (name.ends_with("_proxy"), !value.is_empty()))
         .filter(|(_, value)| !value.is_empty())
+}
+
+/// The names and values of the variables that are `wanted` in any case.
+fn spellings(wanted: &str) -> Vec<(String, String)> {
+    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+    let matching = std::env::vars_os().filter(|(name, _)| name.eq_ignore_ascii_case(wanted));
+    matching.map(|(name, value)| (text(name), text(value))).collect()
 }
 
 /// Whether `no_proxy` lists `server`. Beyond what the matcher knows, people write `*.example.com`, ports and spaces.

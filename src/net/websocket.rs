@@ -56,7 +56,7 @@ impl Network {
 
     pub(super) async fn connect_for_websocket(&self, server: &Server) -> Result<Box<dyn Io>, Failure> {
         match server.uses_tls {
-            true => self.connect(server, self.proxy_for(server)?.as_ref()).await,
+            true => self.connect(server, self.proxy_for(server).await?.as_ref()).await,
             false => connect_loopback(server).await,
         }
     }

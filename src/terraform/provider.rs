@@ -216,6 +216,9 @@ impl Resource {
             RDS_TOKEN => Self::Token(tokens::TokenRequest::read_rds(&config)?),
             other => return Err(config.invalid(other, "there is no such resource")),
         };
+        if let Self::Tunnel(spec) = &resource {
+            spec.local_addresses().for_each(|address| address.claim());
+        }
         Ok((config, resource))
     }
 }

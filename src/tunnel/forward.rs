@@ -39,6 +39,8 @@ pub struct Fixed {
     pub(super) connector: Connector,
     /// How long a connection waits for a target that isn't online.
     pub(super) hold: Duration,
+    /// Whether its clients are a database's, and must start TLS before they log in.
+    pub(super) requires_tls: bool,
 }
 
 impl Forward {
@@ -169,7 +171,7 @@ impl Forward {
             // Boxed, so that a fixed forward's connection has no room for an HTTP server.
             (Front::Proxy(proxy), Connection::Tcp(socket)) => Box::pin(proxy.serve(socket, place)).await,
             (Front::Proxy(_), Connection::Channel(_)) => unreachable!("a proxy listens on TCP"),
-            (Front::Fixed(Fixed { route, connector, hold }), connection) => {
+            (Front::Fixed(Fixed { route, connector, hold, requires_tls }), connection) => {
                 let wait = Wait::for_connection(*hold);
                 let opening = async {
                     let _place = place?;
@@ -179,7 +181,8 @@ impl Forward {
                 };
                 let (client, stop) = (connection.kind(), scope.draining());
                 let relay = Relay { route, client, stop, left_empty: &wait.left_empty };
-                self.failures.check(connection.relay(relay, Box::pin(opening), &self.traffic).await)
+                let relayed = connection.relay(relay, Box::pin(opening), &self.traffic, *requires_tls).await;
+                self.failures.check(relayed)
             }
         };
         if ended_well {

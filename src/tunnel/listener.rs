@@ -13,8 +13,10 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio_util::either::Either;
 
 use super::relay::{ClientKind, Relay, Relayed};
+use super::tls_guard::TlsGuard;
 use super::traffic::{Metered, Traffic};
 use crate::failure::{Failure, Kind};
+use crate::net::own_addresses;
 use crate::os::{self, Channel, ChannelListener};
 use crate::session::Stream;
 
@@ -142,6 +144,7 @@ impl Connection {
         relay: Relay<'_>,
         opening: impl Future<Output = Result<Stream, Failure>>,
         traffic: &Traffic,
+        requires_tls: bool,
     ) -> Relayed {
         let (reader, writer) = match self {
             Self::Tcp(socket) => {
@@ -153,6 +156,7 @@ impl Connection {
                 (Either::Right(reader), Either::Right(writer))
             }
         };
+        let reader = TlsGuard::new(reader, requires_tls);
         relay.run((Metered(reader, traffic), Metered(writer, traffic)), opening).await
     }
 
@@ -180,6 +184,16 @@ impl LocalAddress {
             IpAddr::V6(Ipv6Addr::UNSPECIFIED) => (Ipv6Addr::LOCALHOST, address.port()).into(),
             _ => address,
         })
+    }
+
+    /// Marks it as this process's own, so that it is never taken for a proxy on the way to AWS.
+    pub fn claim(&self) {
+        if let Self::Tcp(bind, port) = *self {
+            own_addresses::add(SocketAddr::new(bind.address(), port));
+            if bind == Bind::Loopback {
+                own_addresses::add((Ipv6Addr::LOCALHOST, port).into());
+            }
+        }
     }
 
     /// The URL of a proxy that listens here.

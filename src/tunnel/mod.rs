@@ -17,6 +17,7 @@ mod route;
 mod spec;
 mod start;
 mod stdio;
+mod tls_guard;
 mod traffic;
 
 pub use dialer::Dialer;

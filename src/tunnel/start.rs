@@ -25,6 +25,8 @@ pub struct BoundTunnel {
     pub spec: TunnelSpec,
     /// A listener for each of the spec's forwards, and then any for its proxy.
     pub listeners: Vec<Listener>,
+    /// Whether the first forward leads to a database whose clients must start TLS before they log in.
+    pub first_requires_tls: bool,
 }
 
 /// A handle to a tunnel that accepts connections. The tunnel lasts as long as its scope.
@@ -53,7 +55,7 @@ impl TunnelSpec {
             })
         };
         let listeners = self.local_addresses().map(|address| bind(&address)).collect::<Result<_, _>>()?;
-        Ok(BoundTunnel { spec: self, listeners })
+        Ok(BoundTunnel { spec: self, listeners, first_requires_tls: false })
     }
 }
 
@@ -90,7 +92,8 @@ impl BoundTunnel {
         let mut forwards = Vec::new();
         for (ForwardSpec { destination, .. }, listener) in spec.forwards.iter().zip(&mut listeners) {
             let (route, connector) = (spec.route(destination.clone()), dialer.dedicated(destination));
-            let front = Front::Fixed(Fixed { route, connector, hold: spec.hold });
+            let requires_tls = self.first_requires_tls && forwards.is_empty();
+            let front = Front::Fixed(Fixed { route, connector, hold: spec.hold, requires_tls });
             forwards.push(Forward::serve(listener, scope, |_, _| front));
         }
         if let Some((proxy, listener)) = spec.proxy.clone().zip(listeners.next()) {

@@ -40,6 +40,7 @@ mod logging;
 mod logins;
 mod manual;
 mod network;
+mod own_proxy;
 #[cfg(unix)]
 mod picker;
 #[cfg(target_os = "linux")]

@@ -1,5 +1,7 @@
 //! `--rds`, `rds token` and `exec --rds-user`, checked by the simulator's own SigV4.
 
+mod leaks;
+
 use std::collections::HashMap;
 use std::path::Path;
 use std::process::Command;
@@ -82,8 +84,10 @@ fn exec_points_libpq_at_the_tunnel_under_the_databases_own_name() {
     );
     rig.sim.verify_rds_token(&given["PGPASSWORD"], ADDRESS, "app").unwrap();
 
-    assert_eq!(environment(exec.env("PGSSLMODE", "require"))["PGSSLMODE"], "require");
-    exec.run().exits(0, &["warning: PGSSLMODE is require"]);
+    for mode in ["disable", "allow", "prefer", "require", "verify-ca"] {
+        assert_eq!(environment(exec.env("PGSSLMODE", mode))["PGSSLMODE"], "verify-full");
+    }
+    exec.run().exits(0, &["warning: PGSSLMODE=verify-ca is ignored"]);
 }
 
 #[test]
@@ -204,12 +208,12 @@ fn only_a_mysql_database_gets_mysqls_settings_which_last_as_long_as_the_command(
     assert!(!environment(&mut exec(&rig, "--rds orders --rds-user app")).contains_key("MYSQL_HOME"));
     for (database, port) in [("--rds shop", 3307), (&format!("--remote-host {HOST} --port 3306"), 3306)] {
         let given = environment(&mut exec(&rig, &format!("{database} --rds-user app")));
-        rig.sim.verify_rds_token(&given["MYSQL_PWD"], &format!("{HOST}:{port}"), "app").unwrap();
+        rig.sim.verify_rds_token(&given["PGPASSWORD"], &format!("{HOST}:{port}"), "app").unwrap();
         assert_eq!(given["MYSQL_TCP_PORT"], given["SSM_TUNNEL_PORT"]);
         assert!(!Path::new(&given["MYSQL_HOME"]).exists());
     }
-    rig.write(".my.cnf", "[client]\nhost = elsewhere\n");
-    exec(&rig, "--rds shop --rds-user app").run().exits(0, &["~/.my.cnf sets host"]);
+    rig.write(".my.cnf", "[client]\nuser = other\n");
+    exec(&rig, "--rds shop --rds-user app").run().exits(0, &[".my.cnf sets user"]);
 }
 
 #[test]
@@ -224,8 +228,8 @@ fn a_login_that_is_bound_to_fail_says_why_first() {
 
     let bundle = rig.write(".config/ssm-tunnel/rds-ca-bundle.pem", "");
     assert_eq!(Path::new(&environment(&mut psql())["PGSSLROOTCERT"]), bundle);
-    rig.write(".postgresql/root.crt", "");
-    assert!(!environment(&mut psql()).contains_key("PGSSLROOTCERT"));
+    let own = rig.write(".postgresql/root.crt", "");
+    assert_eq!(Path::new(&environment(&mut psql())["PGSSLROOTCERT"]), own);
     assert_eq!(psql().run().succeeds().stderr, "");
 
     rig.sim.add_database(Database { allows_iam: false, ..Database::new("orders", "postgres", HOST, 5432) });

@@ -27,6 +27,9 @@ pub async fn run(words: &[String], may_prompt: bool) -> Result<Credentials, Fail
     let input = if may_prompt { os::terminal_as_input() } else { Stdio::null() };
     let mut command = Command::from(os::command(&words[0]));
     command.args(&words[1..]).stdin(input).stdout(Stdio::piped()).kill_on_drop(true);
+    for name in crate::net::variables_naming_us().await {
+        command.env_remove(name);
+    }
     let _hidden = crate::report::hide_footers();
     crate::report::flushed().await;
     let cannot_run = |error| failed(format!("can't be run: {error}"));

@@ -44,6 +44,9 @@ pub async fn run(args: ExecArgs, global: GlobalArgs, scope: &Scope) -> Result<Ex
 /// Starts the tunnels, and returns the command with all that it is to be told of them.
 async fn start_tunnels(args: &ExecArgs, global: GlobalArgs, scope: &Scope) -> Result<Command> {
     let mut saved = saved_tunnels(args, &global)?;
+    for tunnel in &saved {
+        tunnel.flags.tunnel.listen.claim_addresses(DefaultPort::Free);
+    }
     let identities = match &saved[..] {
         [] => vec![Aws::load(global.settings()?).await?],
         saved => identities(saved).await.into_iter().collect::<Result<_, _>>()?,
@@ -60,7 +63,7 @@ async fn start_tunnels(args: &ExecArgs, global: GlobalArgs, scope: &Scope) -> Re
         databases.push(tunnel.flags.tunnel.resolve_rds(aws).await?);
         specs.push(saved::spec(tunnel, &args.tunnel, aws)?);
     }
-    let bound = specs.into_iter().map(registry::bind).collect::<Result<Vec<_>, _>>()?;
+    let mut bound = specs.into_iter().map(registry::bind).collect::<Result<Vec<_>, _>>()?;
     let values = placeholders::values(&bound);
     let mut words = args.command.iter().map(|word| placeholders::replace(word, &values));
     let mut command = os::command(words.next().context("there is no command")?);
@@ -74,7 +77,8 @@ async fn start_tunnels(args: &ExecArgs, global: GlobalArgs, scope: &Scope) -> Re
     let saved_user =
         saved.iter().enumerate().find_map(|(index, it)| Some((index, it.flags.rds_user.as_ref()?)));
     let login = args.rds_user.as_ref().map(|user| (0, user)).or(saved_user).map(|(index, user)| {
-        Login::new(bound.get(index), databases.into_iter().nth(index).flatten(), user, &identities[index])
+        let in_rds = databases.into_iter().nth(index).flatten();
+        Login::new(bound.get_mut(index), in_rds, user, &identities[index], &command)
     });
     let login = login.transpose()?;
 

@@ -9,7 +9,8 @@ const FOR_THE_URL: [&str; 6] =
 
 /// The hosts that must stay this machine's: our other ports, and the metadata services that give the command its keys.
 /// A list that we inherited is replaced, because it tends to hold the very ranges that the proxy is for.
-const NOT_PROXIED: &str = "localhost,127.0.0.1,::1,169.254.169.254,169.254.170.2,169.254.170.23";
+const NOT_PROXIED: &str =
+    "localhost,127.0.0.1,::1,169.254.169.254,169.254.170.2,169.254.170.23,fd00:ec2::254,fd00:ec2::23";
 
 pub fn configure(url: &str, command: &mut Command) {
     command.envs(FOR_THE_URL.map(|name| (name, url)));

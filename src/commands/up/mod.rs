@@ -69,6 +69,9 @@ async fn start_each<T>(
     let tunnels = catalog.tunnels(&names, &Flags { global, idle: args.idle.clone(), ..Flags::default() })?;
     info!("Using {}", catalog.paths());
     let report = |name: &Name, failure: &Failure| error!("{name}: {}", failure.explained());
+    for tunnel in &tunnels {
+        tunnel.flags.tunnel.listen.claim_addresses(DefaultPort::SameAsRemote);
+    }
     let identities = saved::identities(&tunnels).await;
     let plans = tunnels.iter().zip(identities).map(async |(tunnel, aws)| {
         plan(tunnel, aws, args.restart).await.inspect_err(|failure| report(&tunnel.name, failure))

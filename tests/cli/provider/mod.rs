@@ -2,7 +2,7 @@
 
 pub mod client;
 mod identity;
-mod phase;
+pub mod phase;
 pub mod wire;
 
 use std::io::{Read, Write};

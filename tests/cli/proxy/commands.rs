@@ -21,6 +21,9 @@ fn exec_sets_the_variables_and_numbers_the_proxy_after_the_forwards() {
     let mut lines: Vec<_> = output.lines().collect();
     let no_proxy = lines.pop().unwrap();
     assert!(no_proxy.contains("127.0.0.1") && !no_proxy.contains(".internal"), "{no_proxy}");
+    for metadata in ["169.254.169.254", "fd00:ec2::254", "169.254.170.23", "fd00:ec2::23"] {
+        assert!(no_proxy.split(',').any(|host| host == metadata), "{no_proxy}");
+    }
     assert!(lines[0].starts_with("http://127.0.0.1:") && lines == [lines[0]; 8], "{output}");
 }
 

@@ -1,0 +1,121 @@
+//! The settings of MySQL's and MariaDB's clients.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use tracing::warn;
+
+use super::{Files, Login, authorities};
+use crate::aws::Secret;
+use crate::failure::{Failure, Kind};
+use crate::os;
+
+/// The groups of an option file that a client reads, unless `MYSQL_GROUP_SUFFIX` adds more.
+const CLIENT_GROUPS: &str = "client client-server client-mariadb mariadb-client mysql mysqladmin mariadb-admin \
+    mysqlbinlog mariadb-binlog mysqlcheck mariadb-check mysqldump mariadb-dump mysqlimport mariadb-import mysqlpump \
+    mysqlshow mariadb-show mysqlslap mariadb-slap";
+const OURS_ALONE_HINT: &str = "run the client as in sh -c 'mysql --defaults-file=\"$MYSQL_HOME/my.cnf\"'";
+
+/// Whether the command is one of MySQL's or MariaDB's own programs.
+pub fn is_client(command: &Command) -> bool {
+    let program = Path::new(command.get_program()).file_name().unwrap_or_default().to_string_lossy();
+    program.starts_with("mysql") || program.starts_with("mariadb")
+}
+
+/// Writes a `my.cnf`, and points the command at it.
+///
+/// The token is in that file and not in `MYSQL_PWD`. No variable asks for the certificate to be checked, so a client
+/// that skips the file must not find the token either.
+pub fn configure(login: &Login, token: &Secret, files: &mut Files, command: &mut Command) -> Result<()> {
+    let host = login.local.ip().to_string();
+    let port = login.local.port().to_string();
+    let user = quote(login.user);
+    let password = quote(token.expose());
+    let authorities = quote(&authorities::choose(login, None, files)?.to_string_lossy());
+    let options = format!(
+        "[client-mariadb]\nssl\n\
+         [client]\nprotocol=tcp\nhost={host}\nport={port}\nuser={user}\npassword={password}\nssl-ca={authorities}\n"
+    );
+    // MariaDB's clients complain of `ssl-mode`, so they get a file without it. `ssl-ca` makes them check the issuer.
+    // `ssl-verify-server-cert` is left alone, since before Connector/C 3.4.2 it checks the name too.
+    files.write("mariadb/my.cnf", options.as_bytes())?;
+    files.write("my.cnf", format!("{options}loose-ssl-mode=VERIFY_CA\n").as_bytes())?;
+    command.env("MYSQL_HOME", files.folder()?).env("MARIADB_HOME", files.folder()?.join("mariadb"));
+    command.env("MYSQL_HOST", host).env("MYSQL_TCP_PORT", port).env("LIBMYSQL_ENABLE_CLEARTEXT_PLUGIN", "1");
+    command.env_remove("MYSQL_PWD").env_remove("MARIADB_TLS_DISABLE_PEER_VERIFICATION");
+    Ok(())
+}
+
+/// Fails if `~/.my.cnf` would send the token to an unchecked server. It is read after ours, and so outranks it.
+pub fn check_own_options(command: &Command) -> Result<(), Failure> {
+    if command.get_args().any(|word| word.to_string_lossy().contains("--defaults-file")) {
+        return Ok(());
+    }
+    match os::in_home(Path::new(".my.cnf")) {
+        Some(path) => check_file(&path, &mut HashSet::new()),
+        None => Ok(()),
+    }
+}
+
+fn check_file(path: &Path, seen: &mut HashSet<PathBuf>) -> Result<(), Failure> {
+    if !path.canonicalize().is_ok_and(|real| seen.insert(real)) {
+        return Ok(());
+    }
+    let mut is_for_clients = false;
+    for line in String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).lines().map(str::trim) {
+        if let Some(folder) = line.strip_prefix("!includedir") {
+            for entry in fs::read_dir(folder.trim()).into_iter().flatten().flatten() {
+                if entry.path().extension().is_some_and(|extension| extension == "cnf") {
+                    check_file(&entry.path(), seen)?;
+                }
+            }
+        } else if let Some(file) = line.strip_prefix("!include") {
+            check_file(Path::new(file.trim()), seen)?;
+        } else if let Some(rest) = line.strip_prefix('[') {
+            is_for_clients = is_client_group(rest.split(']').next().unwrap_or_default().trim());
+        } else if is_for_clients {
+            check_option(path, line.split('#').next().unwrap_or_default())?;
+        }
+    }
+    Ok(())
+}
+
+fn is_client_group(name: &str) -> bool {
+    let suffix = os::variable("MYSQL_GROUP_SUFFIX").unwrap_or_default();
+    let is_group = |group: &str| name.eq_ignore_ascii_case(group);
+    CLIENT_GROUPS.split(' ').any(|group| is_group(group) || is_group(&format!("{group}{suffix}")))
+}
+
+fn check_option(path: &Path, line: &str) -> Result<(), Failure> {
+    let (written, value) = line.split_once('=').unwrap_or((line, "on"));
+    let value = value.trim().trim_matches(['"', '\'']).to_lowercase();
+    let key = written.trim().to_lowercase().replace('_', "-");
+    let key = key.trim_start_matches("loose-").trim_start_matches("enable-");
+    let sets = format!("{} sets {}", path.display(), written.trim());
+    let undoes_check = match key {
+        "user" | "password" => {
+            warn!("{sets}, which outranks the tunnel's setting\nhint: {OURS_ALONE_HINT}");
+            false
+        }
+        "host" | "port" | "ssl-capath" => true,
+        "protocol" => value != "tcp",
+        "ssl-mode" => !value.starts_with("verify"),
+        "ssl-ca" => value.is_empty(),
+        // MariaDB's clients take any start of an option's name.
+        _ if key == "ssl" || key.starts_with("ssl-v") => !["1", "on", "true"].contains(&value.as_str()),
+        _ => key.starts_with("skip-ssl") || key.starts_with("disable-ssl"),
+    };
+    if undoes_check {
+        let why = format!("{sets}, so the token could go to a server whose certificate was not checked");
+        return Err(Kind::Usage.because(why).hint(format!("remove that line, or {OURS_ALONE_HINT}")));
+    }
+    Ok(())
+}
+
+fn quote(value: &str) -> String {
+    let escaped = value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n").replace('\r', r"\r");
+    format!("\"{escaped}\"")
+}

@@ -135,6 +135,7 @@ fn supervise(job: impl AsyncFnOnce(&Scope) -> anyhow::Result<ExitCode>) -> anyho
             () = scope.stopped() => None,
         };
         scope.close().await;
+        aws::finish_renewals().await;
         outcome
     });
     // A thread may be stuck reading stdin, or looking up a name.

@@ -8,6 +8,30 @@ use aws_sdk_ssm::error::{ProvideErrorMetadata, SdkError};
 use super::Aws;
 use crate::failure::{Failure, Kind, root_cause};
 
+tokio::task_local! {
+    static ON_EXPLICIT_DENY: OnExplicitDeny;
+}
+
+/// What becomes of keys that [may have been revoked](may_be_revoked).
+#[derive(Clone, Copy, PartialEq)]
+enum OnExplicitDeny {
+    Keep,
+    /// They are replaced if that needs no prompt.
+    Replace,
+    /// They also leave the caches, so that the next command replaces them even if it has to prompt.
+    Evict,
+}
+
+/// Runs calls that the command can do without. A policy may well deny just those, so that casts no doubt on the keys.
+pub fn optional_calls<T>(calls: impl Future<Output = T>) -> impl Future<Output = T> {
+    ON_EXPLICIT_DENY.scope(OnExplicitDeny::Keep, calls)
+}
+
+/// Runs calls that are worth new keys, but not another MFA code: those with a fallback, and those that only tidy up.
+pub fn without_evicting<T>(calls: impl Future<Output = T>) -> impl Future<Output = T> {
+    ON_EXPLICIT_DENY.scope(OnExplicitDeny::Replace, calls)
+}
+
 impl Aws {
     /// Converts an error with [`classify`]. If the `keys` of the call were at fault, the next call looks for new ones.
     pub(super) async fn sdk_failure<E>(
@@ -23,16 +47,23 @@ impl Aws {
     }
 
     pub(super) async fn invalidate_if_rejected(&self, keys: &Credentials, failure: Failure) -> Failure {
-        match failure.kind {
-            Kind::Credentials => {
-                Failure { hint: self.inner.credentials.mark_rejected(keys).await, ..failure }
+        let provider = &self.inner.credentials;
+        let on_deny = ON_EXPLICIT_DENY.try_get().unwrap_or(OnExplicitDeny::Evict);
+        let is_needed = on_deny == OnExplicitDeny::Evict;
+        if failure.kind == Kind::Credentials {
+            let failure = Failure { hint: provider.mark_rejected(keys).await, ..failure };
+            if is_needed {
+                provider.record_refusal(keys, &failure);
             }
-            _ if may_be_revoked(&failure) => {
-                self.inner.credentials.mark_doubtful(keys).await;
-                failure
-            }
-            _ => failure,
+            return failure;
         }
+        if may_be_revoked(&failure) && on_deny != OnExplicitDeny::Keep {
+            if is_needed {
+                provider.evict(keys).await;
+            }
+            provider.mark_doubtful(keys);
+        }
+        failure
     }
 }
 
@@ -49,10 +80,18 @@ pub fn classify<E: ProvideErrorMetadata + Error + 'static>(action: &str, error: 
     }
     match error.raw_response() {
         Some(response) => {
-            classify_response(action, response.status().as_u16(), error.code(), error.message())
+            let description = oauth_description(error);
+            let message = description.as_deref().or(error.message());
+            classify_response(action, response.status().as_u16(), error.code(), message)
         }
         None => Kind::Usage.because(root_cause(error)).hint("check the region and any endpoint settings"),
     }
+}
+
+/// The reason in an error of Identity Center's token service, which has OAuth's shape and no `message`.
+pub fn oauth_description<E>(error: &SdkError<E>) -> Option<String> {
+    let body: serde_json::Value = serde_json::from_slice(error.raw_response()?.body().bytes()?).ok()?;
+    body["error_description"].as_str().filter(|text| !text.is_empty()).map(str::to_owned)
 }
 
 /// Converts an error response, by its code or else its HTTP status.
@@ -77,7 +116,7 @@ pub fn classify_response(action: &str, status: u16, code: Option<&str>, message:
         // AWS's own message is left out, because it quotes the request with its security token.
         "InvalidSignature" | "SignatureDoesNotMatch" | "IncompleteSignature" => Kind::Credentials
             .because("AWS rejected the signature, so the secret key or this machine's clock is wrong"),
-        "Throttling" | "TooManyRequests" | "RequestLimitExceeded" => {
+        "Throttling" | "TooManyRequests" | "RequestLimitExceeded" | "SlowDown" => {
             Kind::Throttled.because(format!("AWS is throttling requests: {said}")).hint("try again shortly")
         }
         "ClusterNotFound" | "ServiceNotFound" | "TargetNotConnected" => Kind::TargetAbsent.because(said),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Aws, Keys, Settings};
+use super::{Aws, Keys, Settings, blocking};
 use crate::failure::Failure;
 use crate::os::{self, PipedFiles};
 
@@ -25,9 +25,13 @@ impl Aws {
             session_name: self.inner.credentials.session_name(),
             ..self.inner.settings.clone()
         };
-        // The bundle may be piped, and not yet read. An unreadable one is reported by the connection that needs it.
-        let _ = self.inner.network.ca_bundle.as_deref().map(os::read_file);
-        Ok(Handover { settings, keys, piped_files: PipedFiles::read_so_far() })
+        let ca_bundle = self.inner.network.ca_bundle.clone();
+        let piped_files = blocking(move || {
+            // The bundle may be piped, and not yet read. An unreadable one is reported by the connection that needs it.
+            let _ = ca_bundle.as_deref().map(os::read_file);
+            PipedFiles::read_so_far()
+        });
+        Ok(Handover { settings, keys, piped_files: piped_files.await })
     }
 
     /// Loads the parent's configuration, starting with its keys. They are renewed without any prompt.

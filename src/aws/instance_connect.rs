@@ -116,7 +116,10 @@ impl Aws {
         let request =
             request.map_err(|_| Kind::Other.because(format!("{host} is not a usable host name")))?;
         match self.inner.network.websocket(request, MAX_MESSAGE).await? {
-            Ok(socket) => Ok(socket),
+            Ok(socket) => {
+                self.inner.credentials.forget_refusal();
+                Ok(socket)
+            }
             Err(refusal) => Err(self.invalidate_if_rejected(&keys, classify_refusal(&refusal, &url)).await),
         }
     }

@@ -16,12 +16,14 @@ mod lock;
 mod probes;
 pub mod quota;
 pub mod rds;
+mod reserved_file;
 mod secret;
 mod sign;
 pub mod ssh_key;
 pub mod ssm;
 pub mod sso;
 pub mod targets;
+mod threads;
 
 use std::ffi::OsString;
 use std::hash::Hash;
@@ -47,9 +49,12 @@ use credentials::{CredentialProvider, Metadata};
 pub use credentials::{
     Keys, NO_CREDENTIALS, Role, SessionName, SessionOptions, WebIdentity, WebToken, unattended,
 };
+pub use errors::{optional_calls, without_evicting};
 pub use handover::Handover;
 pub use secret::Secret;
 use sign::Signer;
+use threads::blocking;
+pub use threads::finish_renewals;
 
 /// The identity, region and endpoints that the user chose. The environment and AWS's config files fill in the rest.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,7 +101,7 @@ pub struct Settings {
 /// - `eks` and `rds`: [`Self::describe_cluster`], [`Self::eks_token`], [`Self::find_database`], [`Self::rds_token`]
 /// - `kms`: [`Self::generate_data_key`]
 /// - `probes`: [`Self::probe_proxy`], [`Self::probe_ssm`], [`Self::probe_ec2`], [`Self::caller`], [`Self::account`],
-///   [`Self::principal`]
+///   [`Self::principal`], [`Self::check_credentials`], [`Self::check_credentials_source`]
 /// - `handover`: [`Self::hand_over`], [`Self::take_over`]
 #[derive(Debug, Clone)]
 pub struct Aws {
@@ -108,6 +113,8 @@ struct Inner {
     settings: Settings,
     profile: Profile,
     services: Option<Profile>,
+    /// The profiles to list in a hint, if the user has some but chose none and has no default.
+    other_profiles: Option<String>,
     /// The SDK's configuration, without credentials: each call adds those that hold at the time.
     config: SdkConfig,
     network: Network,
@@ -129,9 +136,7 @@ impl Aws {
     }
 
     async fn load_with(settings: Settings, keys: Option<Keys>) -> Result<Self, Failure> {
-        let files = ConfigFiles::read(&settings)?;
-        let profile =
-            files.chosen_profile(&settings).map_err(|failure| settings.name_missing_files(failure))?;
+        let (files, profile) = settings.clone().read_profile().await?;
         let ca_bundle = profile.variable_or_key("ca_bundle")?.or_else(|| variable("REQUESTS_CA_BUNDLE"));
         let ca_bundle = ca_bundle.as_deref().map(os::expand_home);
         let network = Network::from_environment(settings.ca_bundle.clone().map(PathBuf::from).or(ca_bundle));
@@ -150,12 +155,15 @@ impl Aws {
         let config = if settings.uses_fips { loader.use_fips(true) } else { loader }.load().await;
 
         let services = files.linked_section(&profile, "services")?;
+        let other_profiles =
+            if settings.profile_name().is_none() { files.profiles_without_default() } else { None };
         let credentials = CredentialProvider::new(settings.clone(), network.clone(), config.clone(), keys);
         Ok(Self {
             inner: Arc::new(Inner {
                 settings,
                 profile,
                 services,
+                other_profiles,
                 config,
                 network,
                 credentials,
@@ -210,8 +218,8 @@ impl Aws {
     }
 
     /// A description of where the credentials come from.
-    pub fn credentials_source(&self) -> Result<String, Failure> {
-        Ok(self.inner.credentials.source()?.to_string())
+    pub async fn credentials_source(&self) -> Result<String, Failure> {
+        Ok(self.inner.credentials.source().await?.to_string())
     }
 
     pub async fn credentials(&self) -> Result<Credentials, Failure> {
@@ -223,10 +231,7 @@ impl Aws {
 
     /// Adds the names of the profiles to a hint, if the user has some but chose none and has no default.
     fn suggest_profiles(&self, mut failure: Failure) -> Failure {
-        let files = ConfigFiles::read(&self.inner.settings).ok().filter(|_| self.profile().is_none());
-        if let Some((hint, names)) =
-            failure.hint.as_mut().zip(files.and_then(|it| it.profiles_without_default()))
-        {
+        if let Some((hint, names)) = failure.hint.as_mut().zip(self.inner.other_profiles.as_ref()) {
             *hint += &format!("\nhint: there is no default profile; pass --profile with one of: {names}");
         }
         failure
@@ -248,7 +253,7 @@ impl Aws {
     /// A value that two processes share only if they call the same AWS, in the same region, as the same identity.
     pub async fn fingerprint(&self) -> Result<impl Hash + use<>, Failure> {
         let endpoints = (self.inner.settings.endpoint_url.clone(), self.endpoint("ssm").await?);
-        let identity = match self.inner.credentials.source()?.identity() {
+        let identity = match self.inner.credentials.source().await?.identity() {
             Some(identity) => identity.to_string(),
             None => self.credentials().await?.access_key_id().into(),
         };
@@ -269,6 +274,16 @@ impl Settings {
     fn profile_name(&self) -> Option<String> {
         let inherited = || variable("AWS_PROFILE").or_else(|| variable("AWS_DEFAULT_PROFILE"));
         self.profile.clone().or_else(inherited).filter(|_| !self.ignores_profiles)
+    }
+
+    /// Reads the files, and finds the chosen profile in them.
+    async fn read_profile(self) -> Result<(ConfigFiles, Profile), Failure> {
+        blocking(move || {
+            let files = ConfigFiles::read(&self)?;
+            let profile = files.chosen_profile(&self).map_err(|failure| self.name_missing_files(failure))?;
+            Ok((files, profile))
+        })
+        .await
     }
 
     /// Adds the listed files that were skipped to a failure to find a profile, which may have been in one.

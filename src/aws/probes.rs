@@ -1,13 +1,19 @@
 //! Calls that only check something: the way to a service, or who the caller is.
 
-use serde::Deserialize;
+use std::time::Duration;
 
-use super::Aws;
+use serde::Deserialize;
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout};
+
 use super::api::{Call, from_xml};
+use super::{Aws, optional_calls};
 use crate::failure::{Failure, Kind};
 
 /// The smallest page that Systems Manager gives.
 const MIN_PAGE_SIZE: i32 = 5;
+/// How long STS, which needs no permission, has to answer before another service is asked too.
+const STS_HEAD_START: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -58,14 +64,51 @@ impl Aws {
         Ok(Caller::read(&self.call_once(&Caller::call()).await?)?.arn)
     }
 
-    /// Checks that there are credentials, and that AWS doesn't turn them down. Only it knows when those from a file or
-    /// the environment expire. Other failures pass, since a private network may have no way to STS.
-    pub async fn check_credentials(&self) -> Result<(), Failure> {
-        self.credentials().await?;
-        match self.renewing_credentials(|| self.caller()).await {
-            Err(failure) if failure.kind == Kind::Credentials => Err(failure),
-            _ => Ok(()),
+    /// Checks that AWS can be reached, and doesn't turn the credentials down. Only it knows when those from a file or
+    /// the environment expire. A private network may have no way to STS, and then the service's own `probe` decides.
+    pub async fn check_credentials<Probe>(&self, probe: impl Fn() -> Probe) -> Result<(), Failure>
+    where
+        Probe: Future<Output = Result<(), Failure>>,
+    {
+        self.check_for_refusal().await?;
+        let sts_has_failed = Notify::new();
+        let ask_sts = async {
+            match self.renewing_credentials(|| self.caller()).await {
+                Err(failure) if failure.kind != Kind::Credentials => {
+                    sts_has_failed.notify_one();
+                    std::future::pending().await
+                }
+                outcome => outcome.map(drop),
+            }
+        };
+        let ask_service = async {
+            let _ = timeout(STS_HEAD_START, sts_has_failed.notified()).await;
+            match self.renewing_credentials(&probe).await {
+                // AWS checks the signature first, so these show as much as an answer.
+                Err(Failure { kind: Kind::Denied | Kind::Throttled, .. }) => Ok(()),
+                outcome => outcome,
+            }
+        };
+        tokio::select! {
+            outcome = optional_calls(ask_sts) => outcome,
+            outcome = optional_calls(ask_service) => outcome,
         }
+    }
+
+    /// Checks that the source of the credentials doesn't hang. A renewal that is under way has until `deadline`.
+    pub async fn check_credentials_source(&self, deadline: Instant) -> Result<(), Failure> {
+        self.inner.credentials.check_source(deadline).await
+    }
+
+    /// Fails if the only keys to be had are those that a needed call was refused for.
+    async fn check_for_refusal(&self) -> Result<(), Failure> {
+        let provider = &self.inner.credentials;
+        let keys = self.credentials().await?;
+        if provider.refusal_of(&keys).is_none() {
+            return Ok(());
+        }
+        provider.mark_rejected(&keys).await;
+        provider.refusal_of(&self.credentials().await?).map_or(Ok(()), Err)
     }
 
     /// The id of the caller's account. A run may depend on the answer, so faults are retried.

@@ -87,7 +87,8 @@ impl Aws {
 
     async fn find_instance_or_cluster(&self, name: &str) -> Result<Database, Failure> {
         let is_inconclusive = |failure: &Failure| matches!(failure.kind, Kind::Destination | Kind::Denied);
-        let no_instance = match self.describe_in_rds::<InstanceEndpoint>("DBInstance", name).await {
+        let instance = super::without_evicting(self.describe_in_rds::<InstanceEndpoint>("DBInstance", name));
+        let no_instance = match instance.await {
             Ok(mut instance) => {
                 let (host, port) =
                     instance.endpoint.take().map(|it| (it.address, it.port)).unwrap_or_default();

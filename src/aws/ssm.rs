@@ -9,7 +9,7 @@ use http::header::HOST;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
 use super::ecs::{ContainerId, NOT_CONNECTED_HINT};
-use super::errors::may_be_revoked;
+use super::errors::{may_be_revoked, without_evicting};
 use super::{Aws, Secret};
 use crate::failure::{Failure, Kind};
 use crate::net::WebSocket;
@@ -115,7 +115,7 @@ impl Aws {
             Err(error) if is_in_no_valid_state(&error) => {
                 Err(Kind::Lost.because("AWS says that it has ended"))
             }
-            Err(error) => Err(self.sdk_failure(&keys, "ssm:ResumeSession", &error).await),
+            Err(error) => Err(without_evicting(self.sdk_failure(&keys, "ssm:ResumeSession", &error)).await),
         }
     }
 
@@ -132,7 +132,7 @@ impl Aws {
                 _ => Ok(()),
             }
         };
-        self.renewing_credentials(call).await
+        without_evicting(self.renewing_credentials(call)).await
     }
 
     /// Opens the websocket that a ticket is for.
@@ -152,6 +152,9 @@ impl Aws {
             self.signer("ssmmessages").await?.sign(&mut request, &[("host", &host)], b"")?;
         }
         let answer = self.inner.network.websocket(request, max_message).await?;
+        if answer.is_ok() {
+            self.inner.credentials.forget_refusal();
+        }
         answer.map_err(Failure::from).map_err(|failure| match failure.kind {
             Kind::Denied => failure.hint("the caller needs permission for ssmmessages:OpenDataChannel"),
             _ => failure,

@@ -4,9 +4,10 @@ use anyhow::{Result, bail, ensure};
 use tracing::info;
 
 use crate::aws::Settings;
-use crate::aws::sso::{self, LoginOptions, NewProfiles, Portal, Sso};
+use crate::aws::sso::{self, AssignedRole, LoginOptions, NewProfiles, Portal, Sso};
 use crate::cli::{LoginArgs, LogoutArgs};
-use crate::failure::Kind;
+use crate::display::Progress;
+use crate::failure::{Failure, Kind};
 use crate::{display, os, parse};
 
 pub async fn log_in(args: LoginArgs, settings: Settings) -> Result<()> {
@@ -47,10 +48,8 @@ async fn set_up(portal: Portal, options: LoginOptions, takes_all: bool, settings
     );
     let region = parse::region(settings.region.as_ref().unwrap_or(&portal.region));
     let region = region.map_err(|why| Kind::Usage.because(why))?;
-    let sso = Sso::load(portal.clone(), settings).await?;
-    sso.log_in(options).await?;
-
-    let roles = match sso.assigned_roles().await? {
+    let mut sso = Sso::load(portal, settings).await?;
+    let roles = match log_in_and_list(&mut sso, options).await? {
         roles if roles.is_empty() => {
             bail!(Kind::Denied.because("no role is assigned to you, in any account"))
         }
@@ -58,7 +57,7 @@ async fn set_up(portal: Portal, options: LoginOptions, takes_all: bool, settings
         roles => display::pick_roles(roles).await?,
     };
     ensure!(!roles.is_empty(), "no role was chosen, so no profile was added");
-    let NewProfiles { path, profiles } = portal.add_profiles(&roles, &region, settings).await?;
+    let NewProfiles { path, profiles } = sso.portal().add_profiles(&roles, &region, settings).await?;
     for (name, is_new) in &profiles {
         match is_new {
             true => info!("Added the profile {name} to {}", path.display()),
@@ -67,4 +66,28 @@ async fn set_up(portal: Portal, options: LoginOptions, takes_all: bool, settings
     }
     info!("Try `ssm-tunnel targets --profile {}`.", os::quote_for_shell(&profiles[0].0));
     Ok(())
+}
+
+/// Lists the user's roles, after a new login unless a set-up that was cut short has left one that works.
+async fn log_in_and_list(sso: &mut Sso, options: LoginOptions) -> Result<Vec<AssignedRole>, Failure> {
+    if sso.has_unfinished_set_up().await? {
+        info!("Going on with your last login. To make a new one, run `ssm-tunnel logout` first.");
+        match list_roles(sso).await {
+            Err(Failure { kind: Kind::Credentials, .. }) => info!("That login has ended."),
+            outcome => return outcome,
+        }
+    }
+    sso.log_in(options).await?;
+    list_roles(sso).await
+}
+
+async fn list_roles(sso: &Sso) -> Result<Vec<AssignedRole>, Failure> {
+    let accounts = display::while_connecting("Listing your accounts", sso.accounts()).await;
+    let accounts = accounts.map_err(|failure| failure.context("can't list your accounts"))?;
+    if accounts.count() > 1 {
+        info!("Listing your roles in {} accounts.", accounts.count());
+    }
+    let progress = Progress::counting(accounts.count() as u64, "accounts");
+    let roles = display::with_progress(&progress, accounts.roles(|| progress.advance(1))).await;
+    roles.map_err(|failure| failure.context("can't list your roles"))
 }

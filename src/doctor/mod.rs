@@ -11,7 +11,7 @@ use humantime::{format_duration, format_rfc3339_seconds};
 
 use crate::aws::rds::Database;
 use crate::aws::targets::Target;
-use crate::aws::{Aws, Settings};
+use crate::aws::{Aws, Settings, optional_calls};
 use crate::backoff::retry;
 use crate::failure::{Failure, Kind};
 use crate::protocol::StreamEnd;
@@ -79,7 +79,7 @@ pub async fn check_access(settings: Settings, via: &Via) -> Result<Aws> {
 
     let expiry = CREDENTIALS.require(aws.credentials().await)?.expiry();
     let until = expiry.map(|time| format!(", until {}", format_rfc3339_seconds(time))).unwrap_or_default();
-    CREDENTIALS.passed(CREDENTIALS.require(aws.credentials_source())? + &until)?;
+    CREDENTIALS.passed(CREDENTIALS.require(aws.credentials_source().await)? + &until)?;
     REGION.passed(REGION.require(aws.region())?)?;
 
     let uses_ssm = via.is_session_manager();
@@ -87,7 +87,7 @@ pub async fn check_access(settings: Settings, via: &Via) -> Result<Aws> {
     PROXY.passed(PROXY.require(aws.probe_proxy(service).await)?.as_deref().unwrap_or("none is used"))?;
 
     let probe = || async { if uses_ssm { aws.probe_ssm().await } else { aws.probe_ec2().await } };
-    match retry(Duration::ZERO, probe).await {
+    match optional_calls(retry(Duration::ZERO, probe)).await {
         // AWS checks the signature first, so a denial shows as much as an answer.
         Err(Failure { kind: Kind::Denied, .. }) => {}
         outcome => API.require(outcome)?,

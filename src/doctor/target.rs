@@ -8,9 +8,9 @@ use aws_sdk_ssm::types::PingStatus;
 use tokio::time::timeout;
 
 use super::checklist::TARGET;
-use crate::aws::Aws;
 use crate::aws::ecs::{Container, ContainerId};
 use crate::aws::targets::{Finder, OPTIONAL_CALL_TIMEOUT, Selector, Target};
+use crate::aws::{Aws, optional_calls, without_evicting};
 use crate::backoff::retry;
 use crate::failure::{Failure, Kind};
 
@@ -41,7 +41,7 @@ async fn check_container(aws: &Aws, id: &ContainerId, wait: Duration) -> Result<
         let container = aws.describe_container(id).await?;
         container.require_online().map(|()| container)
     };
-    let container = match retry(wait, describe).await {
+    let container = match without_evicting(retry(wait, describe)).await {
         // A tunnel to an id never calls ECS.
         Err(failure) if failure.kind != Kind::TargetAbsent => return TARGET.unsure(failure).map(|()| None),
         outcome => TARGET.require(outcome)?,
@@ -51,7 +51,7 @@ async fn check_container(aws: &Aws, id: &ContainerId, wait: Duration) -> Result<
 }
 
 async fn check_agent(aws: &Aws, target: &Target, id: &str, wait: Duration) -> Result<()> {
-    match retry(wait, || describe_agent(aws, id)).await {
+    match optional_calls(retry(wait, || describe_agent(aws, id))).await {
         Err(Failure { kind: Kind::Denied, .. }) => TARGET.unsure(format_args!(
             "{id} can't be looked at without ssm:DescribeInstanceInformation, which a tunnel to an id doesn't need"
         )),
@@ -99,10 +99,11 @@ async fn explain<T>(aws: &Aws, target: &Target, outcome: Result<T, Failure>) -> 
 /// Tells a stopped instance and one with no agent from a wrong name. Systems Manager may list none of the three.
 async fn ask_ec2(aws: &Aws, target: &Target) -> Option<Failure> {
     let finding = |text: String| Kind::TargetAbsent.because(text);
-    let instances = match timeout(OPTIONAL_CALL_TIMEOUT, aws.find_instances(target)).await.ok()? {
-        Ok(instances) => instances,
-        Err(failure) => return Some(finding(format!("EC2 can't say whether it is stopped: {failure}"))),
-    };
+    let instances =
+        match timeout(OPTIONAL_CALL_TIMEOUT, optional_calls(aws.find_instances(target))).await.ok()? {
+            Ok(instances) => instances,
+            Err(failure) => return Some(finding(format!("EC2 can't say whether it is stopped: {failure}"))),
+        };
     let Some(instance) = instances.iter().min_by_key(|it| (it.state != "running", it.placement.is_none()))
     else {
         return Some(finding("EC2 has no such instance, running or stopped".into()));

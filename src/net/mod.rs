@@ -50,6 +50,11 @@ impl Network {
         Self { uses_proxies: false, spares: Spares::default(), ..self.clone() }
     }
 
+    /// A copy for another runtime. A connection works only while the runtime that made it does, so none is shared.
+    pub fn for_another_runtime(&self) -> Self {
+        Self { spares: Spares::default(), ..self.clone() }
+    }
+
     /// Checks the proxy on the way to `url`. Returns its address, or `None` if the way is direct.
     pub async fn probe_proxy(&self, url: &str) -> Result<Option<String>, Failure> {
         let server = Server::of(&url.parse().unwrap_or_default())?;

@@ -9,7 +9,7 @@ use rustls::{CertificateError, ClientConfig, OtherError, RootCertStore};
 use tracing::debug;
 
 use crate::failure::{Failure, Kind};
-use crate::os;
+use crate::{os, parse};
 
 /// Makes the TLS configuration. The roots are read on another thread, so that connecting can go on meanwhile.
 pub async fn client_config(ca_bundle: Option<PathBuf>) -> Result<Arc<ClientConfig>, Failure> {
@@ -61,6 +61,13 @@ pub fn explain(fault: &CertificateError, ca_bundle: Option<&Path>) -> (String, &
 fn system_roots() -> RootCertStore {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    // That library passes over a certificate that follows a byte-order mark.
+    if let Some(file) = os::variable("SSL_CERT_FILE")
+        && let Ok(in_file) = bundle_roots(Path::new(&file))
+    {
+        let missed: Vec<_> = in_file.roots.into_iter().filter(|root| !roots.roots.contains(root)).collect();
+        roots.extend(missed);
+    }
     let is_chosen = ["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter().any(|name| os::variable(name).is_some());
     if roots.is_empty() || (os::FETCHES_ROOTS_ON_DEMAND && !is_chosen) {
         debug!("this system has {} root certificates, and the built-in ones are added", roots.len());
@@ -75,8 +82,10 @@ fn bundle_roots(bundle: &Path) -> Result<RootCertStore, Failure> {
             .because(format!("can't use the CA bundle {}: {why}", bundle.display()))
             .hint("it must be a file of PEM certificates")
     };
-    let pem = os::read_file(bundle).map_err(|error| unusable(error.to_string()))?;
-    let certificates = CertificateDer::pem_slice_iter(&pem)
+    let content = os::read_file(bundle).map_err(|error| unusable(error.to_string()))?;
+    // A bundle that was joined from several files has the byte-order mark of each.
+    let pem = parse::text_file(&content).replace('\u{feff}', "\n");
+    let certificates = CertificateDer::pem_slice_iter(pem.as_bytes())
         .collect::<Result<Vec<_>, _>>()
         .map_err(|error| unusable(error.to_string()))?;
     let mut roots = RootCertStore::empty();

@@ -79,8 +79,12 @@ impl Invocation {
         let is_inherited = |profile: &&String| {
             ["AWS_PROFILE", "AWS_DEFAULT_PROFILE"].iter().any(|name| variable(name).as_ref() == Some(profile))
         };
+        let region = match region.as_str() {
+            "" => region_of_gateway(stream_url.expose()),
+            given => Some(parse::region(given).map_err(|_| malformed("the second is not a region"))?),
+        };
         let settings = Settings {
-            region: Some(parse::region(region).map_err(|_| malformed("the second is not a region"))?),
+            region,
             // Some versions of the CLI pass AWS_PROFILE on, which must not outrank keys in the environment.
             profile: optional(0).filter(|profile| !is_inherited(profile)).cloned(),
             // `ecs execute-command` passes ECS's endpoint and Packer the stream URL. Neither can resume a session.
@@ -143,6 +147,15 @@ fn from_json<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
     serde_json::from_value(object.into_iter().map(|(key, value)| (key.to_lowercase(), value)).collect())
 }
 
+/// The region in a host such as `ssmmessages.eu-west-1.amazonaws.com`, or in a VPC endpoint's.
+fn region_of_gateway(stream_url: &str) -> Option<String> {
+    let url = url::Url::parse(stream_url).ok()?;
+    let mut labels = url.domain()?.split('.');
+    labels.find(|label| matches!(*label, "ssmmessages" | "ssmmessages-fips"))?;
+    let region = labels.next().filter(|label| label.ends_with(|last: char| last.is_ascii_digit()))?;
+    parse::region(region).ok()
+}
+
 fn is_websocket(url: &str) -> bool {
     url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "ws" | "wss"))
 }
@@ -151,4 +164,24 @@ fn malformed(why: &str) -> Failure {
     Kind::Usage.because(format!("bad arguments for session-manager-plugin: {why}")).hint(
         "the AWS CLI runs this for `aws ssm start-session`; to use it yourself, run `ssm-tunnel --help`",
     )
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_empty_region_is_the_gateways_if_its_host_names_one() {
+        for (host, expected) in [
+            ("ssmmessages.eu-west-1.amazonaws.com", Some("eu-west-1")),
+            ("ssmmessages-fips.us-gov-west-1.amazonaws.com", Some("us-gov-west-1")),
+            ("vpce-0123.ssmmessages.cn-north-1.vpce.amazonaws.com.cn", Some("cn-north-1")),
+            ("ssmmessages.example.com", None),
+            ("127.0.0.1:4566", None),
+        ] {
+            let response =
+                format!(r#"{{"SessionId": "a", "StreamUrl": "wss://{host}/v1", "TokenValue": "b"}}"#);
+            let invocation =
+                super::Invocation::parse(&[response, String::new(), "StartSession".into()]).unwrap();
+            assert_eq!(invocation.settings.region.as_deref(), expected);
+        }
+    }
 }

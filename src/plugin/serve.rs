@@ -96,6 +96,7 @@ async fn load_aws(settings: Settings, mut may_use_credentials: bool) -> Result<(
         }
     };
     let has_credentials = may_use_credentials
+        && aws.region().inspect_err(|lack| debug!("going on without credentials: {lack}")).is_ok()
         && aws.credentials().await.inspect_err(|lack| debug!("going on without credentials: {lack}")).is_ok();
     Ok((aws, has_credentials))
 }

@@ -9,10 +9,10 @@ use tokio::sync::Mutex;
 use tracing::{debug, info, warn};
 
 use super::{ON_A_PTY, RemoteCommand};
-use crate::aws::Aws;
 use crate::aws::ecs::{Container, ContainerId};
 use crate::aws::ssm::{SessionRequest, is_charged};
 use crate::aws::targets::{Finder, Selector, Target};
+use crate::aws::{Aws, without_evicting};
 use crate::backoff::retry;
 use crate::failure::{Failure, Kind};
 use crate::scope::Scope;
@@ -103,8 +103,9 @@ impl Host {
         if known.as_ref().is_none_or(|container| container.id != *id) {
             *known = None;
             if !self.exec_denial.has_happened()
-                && let Some(container) =
-                    self.exec_denial.catch("ecs:DescribeTasks", self.aws.describe_container(id).await)?
+                && let Some(container) = self
+                    .exec_denial
+                    .catch("ecs:DescribeTasks", without_evicting(self.aws.describe_container(id)).await)?
             {
                 container.require_online()?;
                 *known = Some(container);
@@ -121,7 +122,8 @@ impl Host {
                 PtyProgram::Shell => container.shell(),
                 PtyProgram::Command(line) => line,
             };
-            match denial.catch("ecs:ExecuteCommand", aws.execute_command(&container, line).await)? {
+            let started = without_evicting(aws.execute_command(&container, line)).await;
+            match denial.catch("ecs:ExecuteCommand", started)? {
                 Some(started) => Ok(started),
                 None => aws.start_session(&request).await,
             }

@@ -58,6 +58,11 @@ pub fn for_tunnel<T>(name: Option<Arc<str>>, task: impl Future<Output = T>) -> i
     TUNNEL.scope(name, task)
 }
 
+/// The tunnel that this task runs for.
+pub fn current_tunnel() -> Option<Arc<str>> {
+    TUNNEL.try_get().ok().flatten()
+}
+
 /// Writes data to stdout, and blocks until it is taken. Unlike `print!`, this doesn't panic when stdout is closed.
 pub fn print(data: impl AsRef<[u8]>) -> Result<()> {
     let _hidden = hide_footers();

@@ -39,6 +39,6 @@ impl Accounts {
         }
         Err(Kind::Denied
             .because(format!("the AWS account {account} {otherwise}"))
-            .hint(format!("the credentials are from {}", aws.credentials_source()?)))
+            .hint(format!("the credentials are from {}", aws.credentials_source().await?)))
     }
 }

@@ -3,15 +3,14 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tokio::sync::oneshot;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout_at};
 
 use super::failures::Incident;
-use super::{PoolState, Tunnel};
-use crate::aws::unattended;
+use super::{Dialer, PoolState, Tunnel};
+use crate::aws::{unattended, without_evicting};
 use crate::failure::{Failure, Kind};
 
-/// How long AWS may take to answer a check. Past that, the tunnel is judged by what it already knows.
+/// How long a check may take. Past that, the tunnel is not known to be well.
 const CHECK_TIME: Duration = Duration::from_secs(3);
 
 /// Whether a connection would work now, as far as can be known without dialling the destination.
@@ -19,7 +18,7 @@ const CHECK_TIME: Duration = Duration::from_secs(3);
 #[serde(rename_all = "kebab-case")]
 pub enum Health {
     Ok,
-    /// It is getting a link or a session, or waiting for its target.
+    /// It is getting credentials, a link or a session, or waiting for its target.
     Reconnecting,
     /// It can neither start nor resume a session until the user renews its credentials.
     NeedsLogin,
@@ -31,10 +30,18 @@ impl Tunnel {
     /// Returns the tunnel's health, and the latest thing to have gone wrong. An idle tunnel calls nothing by itself, so
     /// this asks AWS. It starts no session, and never prompts.
     pub async fn health(&self) -> (Health, Option<Incident>) {
-        let ((sender, checked), tunnel) = (oneshot::channel(), self.clone());
-        // The time limit must not cut off the renewal of a login, whose old token is then spent.
-        self.scope.spawn(async move { drop(sender.send(unattended(tunnel.check()).await)) });
-        let failure = timeout(CHECK_TIME, checked).await.ok().and_then(|checked| checked.ok()?.err());
+        let deadline = Instant::now() + CHECK_TIME;
+        let checked = timeout_at(deadline, unattended(self.check())).await;
+        // The keys in hand may still work, but the tunnel will stop with them.
+        if let Err(hang) = self.aws.check_credentials_source(deadline).await {
+            return (Health::Reconnecting, Some(Incident::now(hang)));
+        }
+        let failure = match checked {
+            Ok(outcome) => outcome.err(),
+            Err(_) => {
+                Some(Kind::Unreachable.because(format!("AWS did not answer in {} s", CHECK_TIME.as_secs())))
+            }
+        };
 
         let statuses: Vec<_> = self.forwards.iter().map(|forward| forward.status()).collect();
         let is_reconnecting =
@@ -55,7 +62,13 @@ impl Tunnel {
     async fn check(&self) -> Result<(), Failure> {
         let has_sessions = self.forwards.iter().all(|forward| forward.has_session());
         let target = async { if has_sessions { Ok(()) } else { self.dialer.check_target().await } };
-        tokio::try_join!(self.aws.check_credentials(), target).map(drop)
+        let probe = || async {
+            match *self.dialer {
+                Dialer::InstanceConnect(_) => self.aws.probe_ec2().await,
+                _ => self.aws.probe_ssm().await,
+            }
+        };
+        tokio::try_join!(self.aws.check_credentials(probe), without_evicting(target)).map(drop)
     }
 }
 

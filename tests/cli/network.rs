@@ -247,6 +247,21 @@ fn roots_come_from_the_flag_the_variable_the_profile_pythons_variable_or_else_th
 }
 
 #[test]
+fn a_bundle_may_have_byte_order_marks() {
+    let site = Site::secure("localhost");
+    let stranger = Site::secure("localhost");
+    let read = |site: &Site| {
+        format!("\u{feff}{}", std::fs::read_to_string(site.rig.sim.ca_file().unwrap()).unwrap())
+    };
+    let utf_16 = read(&site).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for content in [read(&site).into_bytes(), (read(&stranger) + &read(&site)).into_bytes(), utf_16] {
+        let path = site.rig.write("marked.pem", content);
+        site.visit("--ca-bundle marked.pem").run().succeeds();
+        site.visit("").env_remove("AWS_CA_BUNDLE").env("SSL_CERT_FILE", path).run().succeeds();
+    }
+}
+
+#[test]
 fn an_unusable_bundle_is_named() {
     let site = Site::secure("localhost");
     site.rig.write("prose.pem", "not a certificate");

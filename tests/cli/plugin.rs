@@ -208,6 +208,17 @@ fn signs_and_resumes_however_few_arguments_it_is_given() {
 }
 
 #[test]
+fn an_empty_region_is_the_usual_one_and_with_none_at_all_the_token_alone_is_used() {
+    let mut started = Started::new(FORWARD);
+    started.arguments[1].clear();
+    started.assert_resumes(&mut started.plugin());
+
+    let mut started = Started::on(allowing_unsigned(), FORWARD, json!({}));
+    started.arguments[1].clear();
+    assert_eq!(started.forward_once(started.plugin().env_remove("AWS_REGION")), "");
+}
+
+#[test]
 fn reads_keys_in_any_case() {
     let spellings: [fn(&str) -> String; 3] =
         [str::to_lowercase, str::to_uppercase, |key| key.replace("Id", "ID")];

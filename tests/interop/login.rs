@@ -4,9 +4,9 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use harness::{Rig, Run, binary, browse};
+use harness::{Rig, Run, binary, browse, eventually};
 use serde_json::{Value, json};
-use ssm_sim::{Action, START_URL, SsoAccount};
+use ssm_sim::{Action, Options, REGIONAL_START_URL, START_URL, SsoAccount};
 
 use crate::programs::program;
 
@@ -93,6 +93,30 @@ fn each_refreshes_what_the_other_has_saved() {
             (Some(0), tokens)
         );
         age(&rig);
+    }
+}
+
+#[test]
+fn both_follow_a_start_url_to_its_region_and_correct_the_file_alike() {
+    // The test's browser has no TLS, so only the start URL is on the simulator that has.
+    let company = Rig::with(Options { tls: true, ..Options::default() });
+    let url = company.sim.endpoint() + "/regional-portal";
+    let config = |region| format!("[sso-session own]\nsso_start_url = {url}\nsso_region = {region}\n");
+    for (program, login) in [(program("aws"), "sso login"), (binary(), "login")] {
+        let rig = Rig::start();
+        let path = rig.write(".aws/config", config("eu-west-1"));
+        let mut login = command(&rig, &program, &format!("{login} --sso-session own --use-device-code"));
+        login.arg("--ca-bundle").arg(company.sim.ca_file().unwrap());
+        let mut login = login.env("BROWSER", "sh -c 'echo \"$0\" >new; mv new page' %s").start();
+        // The first poll is answered with an error, which must be understood.
+        rig.sim.wait_for("a poll", |view| view.count(Action::CreateToken) > 0);
+        browse(eventually("the browser", || fs::read_to_string(rig.home().join("page")).ok()).trim());
+        login.wait().succeeds();
+        assert_eq!(
+            rig.sim.view().last(Action::StartDeviceAuthorization).parameters["startUrl"],
+            REGIONAL_START_URL
+        );
+        assert_eq!(fs::read_to_string(path).unwrap(), config("us-west-2"));
     }
 }
 

@@ -13,7 +13,9 @@ pub const DEFAULT_SECTION: &str = "DEFAULT";
 
 #[derive(Debug, Clone)]
 pub struct Section {
-    pub header: String,
+    pub header: Arc<str>,
+    /// The `NAME` of a header of the form `KIND NAME`, where it may be quoted as in a shell.
+    pub name: Option<String>,
     pub location: Location,
     /// The entries, by key in lower case.
     pub entries: BTreeMap<String, Entry>,
@@ -26,12 +28,14 @@ pub struct Entry {
     /// The value. Lines indented further than the key continue it, after a line break.
     pub value: String,
     pub location: Location,
+    /// The header of its section.
+    pub section: Arc<str>,
 }
 
 #[derive(Debug, Clone)]
 pub struct Location {
-    file: Arc<Path>,
-    line: usize,
+    pub file: Arc<Path>,
+    pub line: usize,
 }
 
 /// Splits a file into sections. Errors never quote the line, which may hold a secret.
@@ -61,7 +65,7 @@ pub fn parse(file: &Path, content: &[u8]) -> Vec<Section> {
                 Section::new(rest.rsplit_once(']').map_or(rest, |(header, _)| header), &location);
             if !rest.contains(']') {
                 section.record_error(&location, "this section's name has no closing ]");
-            } else if section.header != DEFAULT_SECTION && !headers.insert(section.header.clone()) {
+            } else if &*section.header != DEFAULT_SECTION && !headers.insert(section.header.clone()) {
                 section.record_error(&location, "this section is in the file twice");
             }
             sections.push(section);
@@ -77,11 +81,9 @@ pub fn parse(file: &Path, content: &[u8]) -> Vec<Section> {
             continue;
         };
         let key = key.trim_end().to_lowercase();
-        if section
-            .entries
-            .insert(key.clone(), Entry { value: value.trim().into(), location: location.clone() })
-            .is_some()
-        {
+        let entry =
+            Entry { value: value.trim().into(), location: location.clone(), section: section.header.clone() };
+        if section.entries.insert(key.clone(), entry).is_some() {
             section.record_error(&location, "this key is in its section twice");
         }
         open_key = Some((key, indent));
@@ -91,7 +93,24 @@ pub fn parse(file: &Path, content: &[u8]) -> Vec<Section> {
 
 impl Section {
     fn new(header: &str, location: &Location) -> Self {
-        Self { header: header.into(), location: location.clone(), entries: BTreeMap::new(), error: None }
+        let name =
+            super::split_words(header).filter(|words| words.len() == 2).and_then(|mut words| words.pop());
+        Self {
+            header: header.into(),
+            name,
+            location: location.clone(),
+            entries: BTreeMap::new(),
+            error: None,
+        }
+    }
+
+    /// Whether its header is `KIND NAME`.
+    pub fn is_named(&self, kind: &str, name: &str) -> bool {
+        self.name.as_deref() == Some(name) && self.header.starts_with(kind)
+    }
+
+    pub fn has_header(&self, header: &str) -> bool {
+        *self.header == *header
     }
 
     fn record_error(&mut self, location: &Location, why: &str) {

@@ -1,5 +1,6 @@
 //! Profiles from AWS's config and credentials files, read as the AWS CLI reads them.
 
+mod edit;
 mod ini;
 mod names;
 
@@ -16,7 +17,8 @@ use super::{Settings, variable};
 use crate::failure::{Failure, Kind};
 use crate::net::is_loopback_url;
 use crate::os;
-use ini::{DEFAULT_SECTION, Entry, Section};
+pub use ini::Entry;
+use ini::{DEFAULT_SECTION, Section};
 
 /// The keys that aws-config's clients take from a profile, apart from `services`.
 const SDK_KEYS: [&str; 4] =
@@ -74,10 +76,11 @@ impl ConfigFiles {
     }
 
     pub fn profile(&self, name: &str) -> Result<Option<Profile>, Failure> {
-        let is_in_config =
-            |header: &str| is_named(header, "profile", name) || (header == name && name == "default");
+        let is_in_config = |section: &Section| {
+            section.is_named("profile", name) || (name == "default" && section.has_header(name))
+        };
         let from_config = merge_sections(&self.config, is_in_config)?;
-        let from_credentials = merge_sections(&self.credentials, |header| header == name)?;
+        let from_credentials = merge_sections(&self.credentials, |section| section.has_header(name))?;
         if from_config.is_none() && from_credentials.is_none() {
             return Ok(None);
         }
@@ -100,7 +103,7 @@ impl ConfigFiles {
 
     /// The config file's `[KIND NAME]`.
     pub fn section(&self, kind: &str, name: &str) -> Result<Option<Profile>, Failure> {
-        let entries = merge_sections(&self.config, |header| is_named(header, kind, name))?;
+        let entries = merge_sections(&self.config, |section| section.is_named(kind, name))?;
         Ok(entries.map(|entries| Profile { name: name.into(), entries, ..Profile::default() }))
     }
 
@@ -145,6 +148,10 @@ impl Profile {
     /// The variable `AWS_<KEY>` if it is set, and otherwise the value of `key`.
     pub fn variable_or_key(&self, key: &str) -> Result<Option<String>, Failure> {
         Ok(variable(&format!("AWS_{}", key.to_uppercase())).or(self.get(key)?.map(str::to_owned)))
+    }
+
+    pub fn entry(&self, key: &str) -> Option<&Entry> {
+        self.entries.get(key)
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -235,30 +242,24 @@ fn read_sections(path: &Path) -> io::Result<Vec<Section>> {
 /// The entries of the last matching section of each file, with later files adding to earlier ones.
 fn merge_sections(
     files: &[Vec<Section>],
-    matches: impl Fn(&str) -> bool,
+    matches: impl Fn(&Section) -> bool,
 ) -> Result<Option<BTreeMap<String, Entry>>, Failure> {
     let mut merged: Option<BTreeMap<_, _>> = None;
     for sections in files {
-        let Some(last) = sections.iter().rfind(|section| matches(&section.header)) else { continue };
-        let used =
-            sections.iter().filter(|section| section.header == DEFAULT_SECTION || matches(&section.header));
+        let Some(last) = sections.iter().rfind(|section| matches(section)) else { continue };
+        let used = sections.iter().filter(|section| section.has_header(DEFAULT_SECTION) || matches(section));
         if let Some((location, why)) = used.filter_map(|section| section.error.as_ref()).next() {
             return Err(Kind::Usage.because(format!("{location}: {why}")));
         }
-        for section in sections.iter().filter(|section| section.header == DEFAULT_SECTION).chain([last]) {
+        for section in sections.iter().filter(|section| section.has_header(DEFAULT_SECTION)).chain([last]) {
             merged.get_or_insert_default().extend(section.entries.clone());
         }
     }
     Ok(merged)
 }
 
-/// Whether `header` is `KIND NAME`, where the name may be quoted as in a shell.
-fn is_named(header: &str, kind: &str, name: &str) -> bool {
-    header.starts_with(kind) && split_words(header).is_some_and(|words| words.len() == 2 && words[1] == name)
-}
-
 /// Splits words as Python's `shlex.split` does: like a shell, except that `#` starts no comment.
-fn split_words(text: &str) -> Option<Vec<String>> {
+pub fn split_words(text: &str) -> Option<Vec<String>> {
     let words = shell_words::split(&text.replace('#', "\0")).ok()?;
     Some(words.iter().map(|word| word.replace('\0', "#")).collect())
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use super::ConfigFiles;
 use super::ini::{DEFAULT_SECTION, Section};
-use super::{ConfigFiles, split_words};
 use crate::failure::{Failure, Kind};
 use crate::os;
 
@@ -15,16 +15,16 @@ const LEAST_LIKENESS: f64 = 0.7;
 impl ConfigFiles {
     /// The names of the config file's `[KIND NAME]` sections, in order.
     pub fn names(&self, kind: &str) -> Vec<String> {
-        let headers = self.config.iter().flatten().map(|it| &it.header).filter(|it| it.starts_with(kind));
-        let names = headers.filter_map(|header| split_words(header).filter(|words| words.len() == 2)?.pop());
+        let sections = self.config.iter().flatten().filter(|section| section.header.starts_with(kind));
+        let names = sections.filter_map(|section| section.name.clone());
         BTreeSet::from_iter(names).into_iter().collect()
     }
 
     /// The names of the profiles in both files, in order.
     pub fn profile_names(&self) -> Vec<String> {
-        let default = self.config.iter().flatten().filter(|it| it.header == "default");
-        let with_keys = self.credentials.iter().flatten().filter(|it| it.header != DEFAULT_SECTION);
-        let plain = default.chain(with_keys).map(|section| section.header.clone());
+        let default = self.config.iter().flatten().filter(|it| it.has_header("default"));
+        let with_keys = self.credentials.iter().flatten().filter(|it| !it.has_header(DEFAULT_SECTION));
+        let plain = default.chain(with_keys).map(|section| section.header.to_string());
         BTreeSet::from_iter(plain.chain(self.names("profile"))).into_iter().collect()
     }
 

@@ -4,24 +4,20 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
-use aws_config::profile::ProfileFileCredentialsProvider;
-use aws_config::provider_config::ProviderConfig;
-use aws_config::{BehaviorVersion, SdkConfig};
+use aws_config::SdkConfig;
 use aws_credential_types::Credentials;
-use aws_credential_types::provider::ProvideCredentials;
 use aws_credential_types::provider::error::CredentialsError;
-use aws_runtime::env_config::file::EnvConfigFiles;
 use aws_smithy_types::error::ErrorMetadata;
 use futures_util::TryFutureExt;
 
 use super::cache::{self, CacheEntry, CacheSlot};
 use super::machine::{self, Metadata};
-use super::process;
+use super::renewal::Progress;
 use super::roles::{Mfa, Role};
 use super::session_name::PinnedName;
 use super::source::{CredentialSource, RoleProfile};
+use super::{console, process};
 use crate::aws::errors::may_be_revoked;
-use crate::aws::lock::Lock;
 use crate::aws::sso::{Portal, Sso, SsoRole};
 use crate::failure::{Failure, Kind, causes, root_cause};
 use crate::net::Network;
@@ -31,14 +27,13 @@ pub struct Fetcher<'a> {
     pub config: &'a SdkConfig,
     pub network: &'a Network,
     pub pinned_name: &'a PinnedName,
-    /// An access key that AWS has turned down, which a cache must not offer again.
+    /// This and the next two are those of the [`Request`](super::Request).
     pub rejected: Option<&'a str>,
-    /// Whether there are no credentials in hand that still work. Only then is anyone asked for an MFA code.
     pub lacks_usable_keys: bool,
-    /// Whether the terminal may be used, for an MFA code or by a `credential_process`.
     pub may_prompt: bool,
     /// Whether an SSO login may be offered, which is done only once.
     pub offers_login: &'a AtomicBool,
+    pub progress: &'a Progress,
 }
 
 impl Fetcher<'_> {
@@ -65,10 +60,8 @@ impl Fetcher<'_> {
                     .map_ok(|credentials| CacheEntry { credentials, user: None });
                 self.cached(&CacheSlot::for_sso(portal, role), fetch).await.map_err(in_context)
             }
-            CredentialSource::Login { files, .. } => {
-                // A refresh replaces the refresh token, so processes must not make one at the same time.
-                let _lock = Lock::take("login").await;
-                self.fetch_with_sdk(files).await.map_err(failed)
+            CredentialSource::Login { session, files, .. } => {
+                console::keys(session, files, self.config, self.network).await.map_err(failed)
             }
             CredentialSource::WebIdentity(identity) => {
                 let (role, token) =
@@ -99,7 +92,7 @@ impl Fetcher<'_> {
     }
 
     async fn fetch_sso_role(&self, portal: &Portal, role: &SsoRole) -> Result<Credentials, Failure> {
-        let sso = Sso::new(portal.clone(), self.config, self.network);
+        let mut sso = Sso::new(portal.clone(), self.config, self.network);
         let outcome = sso.role_keys(role).await;
         let needs_login = outcome.as_ref().is_err_and(|it| it.kind == Kind::Credentials);
         if !(needs_login
@@ -109,6 +102,7 @@ impl Fetcher<'_> {
         {
             return outcome;
         }
+        self.progress.on_asking_user();
         // One login may serve several profiles, so whoever is second looks again before asking.
         static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
         let (_turn, outcome) = match TURN.try_lock() {
@@ -178,6 +172,7 @@ impl Fetcher<'_> {
         let Some(serial) = &profile.mfa_serial else { return self.assume(role, caller, None).await };
         // Never through stdin or stdout, which may be carrying a connection.
         let code = if self.lacks_usable_keys && self.may_prompt {
+            self.progress.on_asking_user();
             crate::report::ask(format!("MFA code for {serial}: ")).await
         } else {
             None
@@ -194,18 +189,6 @@ impl Fetcher<'_> {
             return Err(Kind::Credentials.because("an MFA code is six digits").hint("try again"));
         }
         self.assume(role, caller, Some(Mfa { serial, code: &code })).await
-    }
-
-    async fn fetch_with_sdk(&self, files: &EnvConfigFiles) -> Result<Credentials, CredentialsError> {
-        let config = ProviderConfig::without_region()
-            .with_http_client(self.network.clone())
-            .with_behavior_version(Some(BehaviorVersion::latest()))
-            .with_region(self.config.region().cloned())
-            .with_use_fips(self.config.use_fips())
-            .with_use_dual_stack(self.config.use_dual_stack());
-        let provider =
-            ProfileFileCredentialsProvider::builder().configure(&config).profile_files(files.clone());
-        provider.profile_name("default").build().provide_credentials().await
     }
 }
 

@@ -1,41 +1,50 @@
 //! The one source of credentials behind every call and signature.
 //!
-//! `source` decides where they come from, in the AWS CLI's order, and `fetch` gets them. aws-config speaks to
-//! `aws login` and the metadata services; the rest is here because it would fall short of the CLI.
+//! `source` decides where they come from, in the AWS CLI's order, `fetch` gets them, and `renewal` decides when.
+//! aws-config speaks to `aws login` and the metadata services; the rest is here because it would fall short of the CLI.
 
 mod cache;
+mod console;
 mod fetch;
 mod keys;
 mod machine;
 mod process;
+mod renewal;
 mod roles;
 mod session_name;
 mod source;
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, SystemTime};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use aws_config::SdkConfig;
 use aws_credential_types::Credentials;
-use tokio::sync::Mutex;
+use futures_util::FutureExt;
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout};
 use tracing::debug;
 
 use super::Settings;
 use super::config::ConfigFiles;
+use super::threads::{blocking, on_own_thread};
 use crate::failure::Failure;
 use crate::net::Network;
 pub use cache::evict_sso_roles;
 use fetch::Fetcher;
 pub use keys::{Keys, format_time, parse_time};
 pub use machine::{Metadata, NO_CREDENTIALS};
+use renewal::{Progress, Renewer, Request, Standing};
 pub use roles::{Role, SessionOptions, WebIdentity, WebToken};
 use session_name::PinnedName;
 pub use session_name::SessionName;
 use source::CredentialSource;
 pub use source::MAX_CHAIN;
 
-/// How long before their expiry credentials are renewed. Short-lived ones are renewed halfway.
-const REFRESH_AHEAD: Duration = Duration::from_secs(5 * 60);
+/// How long a failed call waits for the disk, to tidy the caches or to word its hint.
+const DISK_TIME: Duration = Duration::from_secs(2);
+/// The most threads that get credentials for one identity. One that is stuck on a disk outlasts its time limit.
+const MAX_THREADS: usize = 4;
 
 tokio::task_local! {
     static UNATTENDED: ();
@@ -49,118 +58,139 @@ pub fn unattended<T>(task: impl Future<Output = T>) -> impl Future<Output = T> {
 /// Holds the credentials in use, and renews them when they near expiry or are rejected.
 #[derive(Debug)]
 pub struct CredentialProvider {
+    loader: Arc<Loader>,
+    renewer: Renewer,
+    may_prompt: bool,
+    /// The keys that AWS turned down for a call that was needed, and how, until a connection has been made.
+    refusal: Mutex<Option<(Keys, Failure)>>,
+}
+
+/// What every attempt to get credentials needs.
+#[derive(Debug)]
+struct Loader {
     settings: Settings,
     network: Network,
     config: SdkConfig,
-    current: Mutex<Option<CurrentKeys>>,
     pinned_name: PinnedName,
-    may_prompt: bool,
     offers_login: AtomicBool,
-}
-
-#[derive(Debug)]
-struct CurrentKeys {
-    credentials: Credentials,
-    refresh_at: Option<SystemTime>,
-    is_rejected: bool,
+    threads: Arc<Semaphore>,
 }
 
 impl CredentialProvider {
     /// Creates a provider. A worker's starts with the `handed_keys` of its parent, and never prompts.
     pub fn new(settings: Settings, network: Network, config: SdkConfig, handed_keys: Option<Keys>) -> Self {
-        let pinned_name = PinnedName::new(settings.session_name.clone());
-        let current = handed_keys.as_ref().map(|keys| CurrentKeys::new(keys.into(), SystemTime::now()));
-        Self {
+        let loader = Loader {
+            pinned_name: PinnedName::new(settings.session_name.clone()),
             offers_login: (settings.offers_login && handed_keys.is_none()).into(),
+            threads: Semaphore::new(MAX_THREADS).into(),
             settings,
             network,
             config,
-            current: Mutex::new(current),
-            pinned_name,
+        };
+        Self {
+            loader: loader.into(),
+            renewer: Renewer::new(handed_keys.as_ref().map(Credentials::from)),
             may_prompt: handed_keys.is_none(),
+            refusal: Mutex::default(),
         }
     }
 
     /// The role session name that renewed keys must have, if there is one yet.
     pub fn session_name(&self) -> Option<SessionName> {
-        self.pinned_name.get()
+        self.loader.pinned_name.get()
     }
 
     /// Stops asking the user to log in. Once a session is running, its resumes must not wait for a browser.
     pub fn stop_offering_login(&self) {
-        self.offers_login.store(false, Ordering::Relaxed);
+        self.loader.offers_login.store(false, Ordering::Relaxed);
     }
 
     pub async fn get(&self) -> Result<Credentials, Failure> {
-        let (mut current, now) = (self.current.lock().await, SystemTime::now());
-        let usable = current.as_ref().filter(|current| current.is_usable(now));
-        if let Some(current) = usable.filter(|current| current.refresh_at.is_none_or(|at| now < at)) {
-            return Ok(current.credentials.clone());
-        }
-        let rejected = current
-            .as_ref()
-            .filter(|current| current.is_rejected)
-            .map(|current| current.credentials.access_key_id());
-        // Boxed, so that no call's future has room for a whole login.
-        match (Box::pin(self.load(rejected, usable.is_none())).await, usable) {
-            (Ok(credentials), _) => {
-                Ok(current.insert(CurrentKeys::new(credentials, now)).credentials.clone())
-            }
-            (Err(failure), Some(current)) => {
-                debug!("keeping the credentials in hand, because they can't be refreshed yet: {failure}");
-                Ok(current.credentials.clone())
-            }
-            (Err(failure), None) => Err(failure),
-        }
+        let may_prompt = self.may_prompt && UNATTENDED.try_get().is_err();
+        self.renewer
+            .get(may_prompt, |request, progress| self.loader.clone().load(request, progress).boxed())
+            .await
+    }
+
+    pub async fn check_source(&self, deadline: Instant) -> Result<(), Failure> {
+        self.renewer.check_source(deadline).await
     }
 
     /// Records that AWS rejected `keys`. Those in a file carry no expiry, so this is how we learn to look for new ones.
     /// Returns what the user can do about it.
     pub async fn mark_rejected(&self, keys: &Credentials) -> Option<String> {
-        self.mark(keys, |current| current.is_rejected = true).await;
-        self.source().ok().map(|source| source.how_to_renew())
+        self.evict(keys).await;
+        self.renewer.demote(keys, Standing::Rejected);
+        let source = timeout(DISK_TIME, self.source()).await.ok()?.ok()?;
+        Some(source.how_to_renew())
     }
 
     /// Records that `keys` may have been revoked. They are replaced if that needs no prompt, and otherwise kept.
-    pub async fn mark_doubtful(&self, keys: &Credentials) {
-        self.mark(keys, |current| current.refresh_at = Some(SystemTime::UNIX_EPOCH)).await;
+    pub fn mark_doubtful(&self, keys: &Credentials) {
+        self.renewer.demote(keys, Standing::Doubted);
     }
 
-    /// Takes `keys` out of the caches, and changes them if they are still in use. A slow call may outlast them.
-    async fn mark(&self, keys: &Credentials, change: fn(&mut CurrentKeys)) {
-        cache::evict(keys.access_key_id());
-        let mut current = self.current.lock().await;
-        current.iter_mut().filter(|it| Keys::from(&it.credentials) == Keys::from(keys)).for_each(change);
+    /// Takes `keys` out of the caches.
+    pub async fn evict(&self, keys: &Credentials) {
+        let access_key = keys.access_key_id().to_owned();
+        let _ = timeout(DISK_TIME, blocking(move || cache::evict(&access_key))).await;
     }
 
-    /// Chooses the source, reading the files anew each time, since renewing credentials often means rewriting them.
-    pub fn source(&self) -> Result<CredentialSource, Failure> {
-        CredentialSource::choose(&self.settings, &ConfigFiles::read(&self.settings)?)
+    /// Remembers how AWS turned `keys` down, since their source may give the same ones again.
+    pub fn record_refusal(&self, keys: &Credentials, failure: &Failure) {
+        *self.refusal() = Some((keys.into(), failure.clone()));
     }
 
-    async fn load(&self, rejected: Option<&str>, lacks_usable_keys: bool) -> Result<Credentials, Failure> {
-        let source = self.source()?;
-        debug!("getting credentials from {source}");
-        let Self { config, network, pinned_name, offers_login, .. } = self;
-        let may_prompt = self.may_prompt && UNATTENDED.try_get().is_err();
-        Fetcher { config, network, pinned_name, rejected, lacks_usable_keys, may_prompt, offers_login }
-            .fetch(&source)
-            .await
+    pub fn forget_refusal(&self) {
+        *self.refusal() = None;
+    }
+
+    pub fn refusal_of(&self, keys: &Credentials) -> Option<Failure> {
+        let (refused, failure) = self.refusal().clone()?;
+        (refused == Keys::from(keys)).then_some(failure)
+    }
+
+    pub async fn source(&self) -> Result<CredentialSource, Failure> {
+        let loader = self.loader.clone();
+        blocking(move || loader.source()).await
+    }
+
+    fn refusal(&self) -> MutexGuard<'_, Option<(Keys, Failure)>> {
+        self.refusal.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl CurrentKeys {
-    fn new(credentials: Credentials, now: SystemTime) -> Self {
-        let ahead =
-            |expiry: SystemTime| REFRESH_AHEAD.min(expiry.duration_since(now).unwrap_or_default() / 2);
-        Self {
-            refresh_at: credentials.expiry().map(|expiry| expiry - ahead(expiry)),
-            credentials,
-            is_rejected: false,
-        }
+impl Loader {
+    /// Chooses the source, reading the files anew each time, since renewing credentials often means rewriting them.
+    fn source(&self) -> Result<CredentialSource, Failure> {
+        CredentialSource::choose(&self.settings, &ConfigFiles::read(&self.settings)?)
     }
 
-    fn is_usable(&self, now: SystemTime) -> bool {
-        !self.is_rejected && self.credentials.expiry().is_none_or(|expiry| now < expiry)
+    /// Makes one attempt. It has a thread of its own, so the code under it is free to block on files.
+    async fn load(
+        self: Arc<Self>,
+        request: Request,
+        progress: Arc<Progress>,
+    ) -> Result<Credentials, Failure> {
+        let permit = self.threads.clone().acquire_owned().await;
+        on_own_thread(async move || {
+            let _permit = permit;
+            let source = self.source()?;
+            debug!("getting credentials from {source}");
+            progress.source.get_or_init(|| source.to_string());
+            let network = self.network.for_another_runtime();
+            let fetcher = Fetcher {
+                config: &self.config.to_builder().http_client(network.clone()).build(),
+                network: &network,
+                pinned_name: &self.pinned_name,
+                rejected: request.rejected.as_deref(),
+                lacks_usable_keys: request.lacks_usable_keys,
+                may_prompt: request.may_prompt,
+                offers_login: &self.offers_login,
+                progress: &progress,
+            };
+            fetcher.fetch(&source).await
+        })
+        .await
     }
 }

@@ -1,16 +1,20 @@
 //! A profile's `credential_process`.
 
 use std::process::Stdio;
+use std::time::Duration;
 
 use aws_credential_types::Credentials;
 use serde::Deserialize;
 use tokio::process::Command;
+use tokio::time::timeout;
+use tracing::info;
 
 use super::keys::JsonKeys;
 use crate::failure::{Failure, Kind};
 use crate::os::{self, SizeLimit};
 
 const MAX_OUTPUT: SizeLimit = SizeLimit::mebibytes(1);
+const MENTION_AFTER: Duration = Duration::from_secs(15);
 
 #[derive(Deserialize)]
 struct ProcessOutput {
@@ -20,9 +24,19 @@ struct ProcessOutput {
     keys: JsonKeys,
 }
 
-/// Runs the command and reads its keys. It has no time limit, and keeps our stderr, because it may be waiting for
-/// the user. Its input is the terminal and never our stdin, which may be carrying a connection.
+/// Runs the command and reads its keys, and says so if that takes long.
 pub async fn run(words: &[String], may_prompt: bool) -> Result<Credentials, Failure> {
+    let mut running = std::pin::pin!(run_quietly(words, may_prompt));
+    if let Ok(outcome) = timeout(MENTION_AFTER, &mut running).await {
+        return outcome;
+    }
+    info!("Waiting for {}, the credential_process.", words[0]);
+    running.await
+}
+
+/// Runs the command, which keeps our stderr because it may prompt the user. Its input is the terminal and never our
+/// stdin, which may be carrying a connection.
+async fn run_quietly(words: &[String], may_prompt: bool) -> Result<Credentials, Failure> {
     let failed = |why: String| Kind::Credentials.because(format!("{} {why}", words[0]));
     let input = if may_prompt { os::terminal_as_input() } else { Stdio::null() };
     let mut command = Command::from(os::command(&words[0]));

@@ -121,7 +121,10 @@ fn read_code(uri: &Uri, state: &str) -> Result<Result<String, Failure>, Page> {
     }
     Ok(match (query.remove("error"), query.remove("code")) {
         (None, Some(code)) => Ok(code),
-        (error, _) => Err(refused(error.as_deref().unwrap_or("no code came back"))),
+        (error, _) => {
+            let reason = query.remove("error_description").or(error);
+            Err(refused(reason.as_deref().unwrap_or("no code came back")))
+        }
     })
 }
 

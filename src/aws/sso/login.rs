@@ -1,6 +1,5 @@
 //! The two ways to log in: an authorization code with PKCE, and a device code.
 
-use std::process::Stdio;
 use std::time::{Duration, UNIX_EPOCH};
 
 use aws_lc_rs::digest::{SHA256, digest};
@@ -11,13 +10,14 @@ use aws_sdk_ssooidc::operation::register_client::builders::RegisterClientFluentB
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 use tracing::info;
 use url::Url;
 use uuid::Uuid;
 
 use super::callback::{Callback, REDIRECT_URI};
 use super::token::Client;
-use super::{OIDC, Sso, required};
+use super::{OIDC, Sso, browser, patiently, required};
 use crate::aws::credentials::format_time;
 use crate::aws::sign::escape;
 use crate::aws::{endpoints, errors};
@@ -45,25 +45,27 @@ impl Default for LoginOptions {
 
 impl Sso {
     /// Has the user log in, and saves the result. The old login stays until then.
-    pub async fn log_in(&self, options: LoginOptions) -> Result<(), Failure> {
+    pub async fn log_in(&mut self, options: LoginOptions) -> Result<(), Failure> {
         let _hidden = report::hide_footers();
         let log_in = async {
-            let issuer = self.portal.issuer_url(&self.network).await?;
+            let issuer = self.follow_start_url().await?;
+            self.check_room()?;
             // As in the AWS CLI, a profile with no sso-session always uses the device code.
             match options.uses_device_code || self.portal.session.is_none() {
                 true => self.log_in_with_device_code(&issuer, options).await,
                 false => self.log_in_with_redirect(&issuer, options).await,
             }
         };
-        let start_url = &self.portal.start_url;
         let outcome = timeout(options.time_limit, log_in).await.unwrap_or_else(|_| Err(too_late()));
+        let start_url = &self.portal.start_url;
         outcome.map_err(|failure| failure.context(format_args!("can't log in to {start_url}")))?;
+        self.portal.save_region().await?;
         info!("Logged in to {start_url}.");
         Ok(())
     }
 
     /// Asks on the terminal whether to log in, and does so. Returns false if there is no terminal, or the answer is no.
-    pub(in crate::aws) async fn offer_login(&self, why: &Failure) -> Result<bool, Failure> {
+    pub(in crate::aws) async fn offer_login(&mut self, why: &Failure) -> Result<bool, Failure> {
         let question = format!("{}: {why}. Log in now? [Y/n] ", self.portal.start_url);
         if !report::confirm(question).await {
             return Ok(false);
@@ -94,7 +96,7 @@ impl Sso {
         .map(|(name, value)| format!("{name}={}", escape(value)));
         let url =
             format!("{}/authorize?{}", self.oidc_endpoint().await?.trim_end_matches('/'), query.join("&"));
-        show(
+        let _browser = show(
             &url,
             "If your browser is on another machine, run `ssm-tunnel login --use-device-code` instead.",
             options,
@@ -104,8 +106,10 @@ impl Sso {
             .create_token(&client, "authorization_code")
             .redirect_uri(&callback.uri)
             .code_verifier(verifier);
-        let redeem =
-            |code: String| async { self.save(client, call.code(code).send().await.map_err(classify)?).await };
+        let redeem = |code: String| async {
+            let call = call.code(code);
+            self.save(client, send(|| call.clone().send()).await?).await
+        };
         callback.receive(redeem).await
     }
 
@@ -114,9 +118,9 @@ impl Sso {
         let client = register(self.oidc_client().register_client().set_scopes(scopes)).await?;
         let call = self.oidc_client().start_device_authorization().start_url(issuer);
         let call = call.client_id(&client.client_id).client_secret(client.client_secret.expose());
-        let started = call.send().await.map_err(classify)?;
+        let started = send(|| call.clone().send()).await?;
         let check = format!("Check that it shows the code {}.", required(started.user_code)?);
-        show(&required(started.verification_uri_complete)?, &check, options);
+        let _browser = show(&required(started.verification_uri_complete)?, &check, options);
 
         let poll = self.create_token(&client, DEVICE_GRANT).set_device_code(started.device_code);
         let mut interval =
@@ -126,8 +130,10 @@ impl Sso {
             match poll.clone().send().await {
                 Ok(issued) => return self.save(client, issued).await,
                 Err(error) if error.code() == Some("AuthorizationPendingException") => {}
-                Err(error) if error.code() == Some("SlowDownException") => interval += POLL_STEP,
-                Err(error) => return Err(classify(error)),
+                Err(error) => match classify(error) {
+                    Failure { kind: Kind::Throttled, .. } => interval += POLL_STEP,
+                    failure => return Err(failure),
+                },
             }
         }
     }
@@ -155,7 +161,8 @@ impl Sso {
 }
 
 async fn register(call: RegisterClientFluentBuilder) -> Result<Client, Failure> {
-    let registered = call.client_name("ssm-tunnel").client_type("public").send().await.map_err(classify)?;
+    let call = call.client_name("ssm-tunnel").client_type("public");
+    let registered = send(|| call.clone().send()).await?;
     let seconds = u32::try_from(registered.client_secret_expires_at).unwrap_or(u32::MAX);
     Ok(Client {
         client_id: required(registered.client_id)?,
@@ -164,25 +171,34 @@ async fn register(call: RegisterClientFluentBuilder) -> Result<Client, Failure> 
     })
 }
 
-/// Prints the page at which to log in, even under `--quiet`, and tries to open it.
-fn show(url: &str, advice: &str, options: LoginOptions) {
+/// Prints the page at which to log in, even under `--quiet`, and tries to open it until the result is dropped.
+fn show(url: &str, advice: &str, options: LoginOptions) -> Option<AbortOnDropHandle<()>> {
     report::write_stderr(report::printable(&format!("To log in, open this page:\n\n{url}\n\n{advice}\n")));
     // The URL may be a server's, and the program that opens it would as readily run a file.
-    let page = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "https" | "http"));
-    if let Some(page) = page.filter(|_| options.opens_browser) {
-        let mut browser = tokio::process::Command::from(os::browser(os::variable("BROWSER")));
-        browser.arg(page.as_str()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        let _ = browser.spawn().inspect_err(|error| info!("No browser could be started ({error})."));
-    }
+    let page = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "https" | "http"))?;
+    options.opens_browser.then(|| AbortOnDropHandle::new(tokio::spawn(browser::open(page))))
+}
+
+/// Makes a call on the way to a new login, and repeats it if the token service asks us to slow down.
+async fn send<T, E, Call>(call: impl Fn() -> Call) -> Result<T, Failure>
+where
+    Call: Future<Output = Result<T, SdkError<E>>>,
+    E: ProvideErrorMetadata + std::error::Error + 'static,
+{
+    patiently(Duration::ZERO, async || call().await.map_err(classify)).await
 }
 
 /// Converts an error on the way to a new login.
 fn classify<E: ProvideErrorMetadata + std::error::Error + 'static>(error: SdkError<E>) -> Failure {
     let failure = errors::classify("IAM Identity Center", &error);
     match error.code().unwrap_or_default().trim_end_matches("Exception") {
-        "AccessDenied" => refused("access_denied"),
+        "AccessDenied" => refused(errors::oauth_description(&error).as_deref().unwrap_or("access_denied")),
         "ExpiredToken" => too_late(),
-        "InvalidRequest" | "InvalidClientMetadata" | "InvalidScope" | "InvalidRequestRegion" => {
+        "InvalidRequest"
+        | "InvalidClientMetadata"
+        | "InvalidScope"
+        | "InvalidRequestRegion"
+        | "InvalidRedirectUri" => {
             Kind::Usage.because(failure.message).hint("check the start URL, its region and any scopes")
         }
         _ => failure,

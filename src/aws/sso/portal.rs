@@ -2,11 +2,13 @@
 
 use http::Request;
 use http::header::LOCATION;
+use tracing::info;
 use url::Url;
 
 use crate::aws::Settings;
-use crate::aws::config::{ConfigFiles, Profile};
+use crate::aws::config::{ConfigFiles, Entry, Profile};
 use crate::aws::credentials::MAX_CHAIN;
+use crate::aws::lock::Lock;
 use crate::failure::{Failure, Kind};
 use crate::net::Network;
 use crate::{os, parse};
@@ -24,13 +26,21 @@ const AWS_DOMAINS: [&str; 8] = [
 ];
 
 /// An AWS access portal, from an `[sso-session]` or from an older profile's own keys.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub struct Portal {
     /// The name of the `[sso-session]`, if there is one.
     pub session: Option<String>,
     pub start_url: String,
     pub region: String,
     pub scopes: Vec<String>,
+    /// Its `sso_region` in the config file, if it is there.
+    pub(super) region_entry: Option<Entry>,
+}
+
+/// A portal as AWS knows it.
+pub(super) struct Issuer {
+    pub url: String,
+    pub region: String,
 }
 
 impl Portal {
@@ -89,7 +99,8 @@ impl Portal {
         let start_url = section.require("sso_start_url", beside)?.to_owned();
         let region = parse::region(section.require("sso_region", "sso_start_url")?);
         let region = region.map_err(|why| section.invalid("sso_region", why))?;
-        Ok(Self { session: None, start_url, region, scopes: Vec::new() })
+        let region_entry = section.entry("sso_region").cloned();
+        Ok(Self { session: None, start_url, region, scopes: Vec::new(), region_entry })
     }
 
     /// The portal of a profile, or of the nearest that its role is assumed through.
@@ -105,8 +116,27 @@ impl Portal {
         Ok(None)
     }
 
-    /// The start URL as AWS knows it. One on a company's own domain redirects to that.
-    pub(super) async fn issuer_url(&self, network: &Network) -> Result<String, Failure> {
+    /// Corrects `sso_region` in the config file, as the AWS CLI does. A login is good only in its own region.
+    pub(super) async fn save_region(&self) -> Result<(), Failure> {
+        let region = &self.region;
+        let Some(entry) = self.region_entry.as_ref().filter(|entry| entry.value != *region) else {
+            return Ok(());
+        };
+        let location = &entry.location;
+        let _lock = Lock::take("config").await;
+        entry.replace("sso_region", region).map_err(|error| {
+            Kind::Other
+                .because(format!(
+                    "the portal is in {region}, but sso_region in {location} can't be changed: {error}"
+                ))
+                .hint(format!("set it to {region} yourself; the login is saved"))
+        })?;
+        info!("Changed sso_region to {region} in {location}, since the portal is there.");
+        Ok(())
+    }
+
+    /// Finds the portal as AWS knows it. A start URL on a company's own domain redirects to that, in any region.
+    pub(super) async fn issuer(&self, network: &Network) -> Result<Issuer, Failure> {
         let unusable = |why: &str| {
             Kind::Usage.because(format!("the start URL {} {why}", self.start_url)).hint(
                 "it is the address of your AWS access portal, such as https://example.awsapps.com/start",
@@ -115,18 +145,52 @@ impl Portal {
         let url = Url::parse(&self.start_url).ok().filter(|url| url.scheme() == "https");
         let url = url.ok_or_else(|| unusable("is not an https URL"))?;
         if is_aws_portal(&url) {
-            return Ok(self.start_url.clone());
+            return Ok(Issuer { url: self.start_url.clone(), region: self.region.clone() });
         }
         let request = Request::get(url.as_str()).body("".into()).map_err(|_| unusable("is malformed"))?;
         let response = network.fetch(request).await?;
         let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
         let real = location.and_then(|it| url.join(it.to_str().ok()?).ok()).filter(is_aws_portal);
         let real = real.ok_or_else(|| unusable("is not AWS's, and doesn't redirect to one that is"))?;
-        Ok(real[..url::Position::AfterPath].trim_end_matches('/').to_owned())
+        Ok(Issuer {
+            url: real[..url::Position::AfterPath].trim_end_matches('/').to_owned(),
+            region: region_in(&real).unwrap_or(self.region.clone()),
+        })
     }
 }
 
-fn is_aws_portal(url: &Url) -> bool {
+/// The region in the host of a portal of AWS's, for the forms that have one.
+fn region_in(url: &Url) -> Option<String> {
+    let labels: Vec<_> = url.domain()?.trim_end_matches('.').split('.').collect();
+    match labels[..] {
+        [_, "portal", region, "app" | "api", ..] | [_, region, "portal", "amazonaws", ..] => {
+            parse::region(region).ok()
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn is_aws_portal(url: &Url) -> bool {
     let host = url.domain().unwrap_or_default().trim_end_matches('.');
     url.scheme() == "https" && AWS_DOMAINS.iter().any(|domain| host.ends_with(domain))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_portals_region_is_read_from_each_form_of_host_that_has_one() {
+        for (host, expected) in [
+            ("ssoins-1.portal.us-west-2.app.aws", Some("us-west-2")),
+            ("ssoins-1.eu-west-1.portal.amazonaws.com.", Some("eu-west-1")),
+            ("ssoins-1.cn-north-1.portal.amazonaws.com.cn", Some("cn-north-1")),
+            ("ssoins-1.portal.cn-north-1.app.amazonwebservices.com.cn", Some("cn-north-1")),
+            ("ssoins-1.eusc-de-east-1.portal.amazonaws.eu", Some("eusc-de-east-1")),
+            ("ssoins-1.portal.eusc-de-east-1.api.amazonwebservices.eu", Some("eusc-de-east-1")),
+            ("example.awsapps.com", None),
+            ("identitycenter.us-gov.amazonaws.com", None),
+        ] {
+            let url = format!("https://{host}/start").parse().unwrap();
+            assert_eq!(super::region_in(&url).as_deref(), expected);
+        }
+    }
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use url::Url;
 
 use super::login::DEFAULT_SCOPE;
+use super::portal::is_aws_portal;
 use super::{AssignedRole, Portal, SsoRole};
 use crate::aws::Settings;
 use crate::aws::config::{ConfigFiles, config_path};
@@ -34,11 +35,14 @@ impl Portal {
         let files = ConfigFiles::read(settings)?;
         let taken = files.names("sso-session");
         let known = |name: &str| Self::of_session(&files.section("sso-session", name).ok()??).ok();
-        let is_same =
-            |it: &Self| it.region == region && without_ending(&it.start_url) == without_ending(&start_url);
+        // A company's own URL leads to one portal, whichever region is given with it.
+        let redirects = Url::parse(&start_url).is_ok_and(|url| !is_aws_portal(&url));
+        let is_same = |it: &Self| {
+            (redirects || it.region == region) && without_ending(&it.start_url) == without_ending(&start_url)
+        };
         let mut candidates = taken.iter().filter(|it| name.is_none_or(|name| name == *it));
         if let Some(portal) = candidates.find_map(|name| known(name).filter(is_same)) {
-            return Ok(portal);
+            return Ok(Self { region, ..portal });
         }
         let is_free = |name: &String| !taken.contains(name);
         let session = match name {
@@ -52,7 +56,13 @@ impl Portal {
                 first_free(host.as_deref().and_then(|host| host.split('.').next()).unwrap_or("sso"), is_free)
             }
         };
-        Ok(Self { session: Some(session), start_url, region, scopes: vec![DEFAULT_SCOPE.into()] })
+        Ok(Self {
+            session: Some(session),
+            start_url,
+            region,
+            scopes: vec![DEFAULT_SCOPE.into()],
+            region_entry: None,
+        })
     }
 
     /// Gives each role a profile in `region`, unless it has one. The session is added too if it is new.

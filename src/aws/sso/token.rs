@@ -14,6 +14,8 @@ use tracing::{debug, warn};
 use super::{Portal, Sso, classify, expired, required};
 use crate::aws::credentials::{evict_sso_roles, format_time, parse_time};
 use crate::aws::lock::Lock;
+use crate::aws::reserved_file::ReservedFile;
+use crate::aws::threads::uninterrupted;
 use crate::aws::{Secret, Settings};
 use crate::failure::{Failure, Kind};
 use crate::{os, parse};
@@ -58,11 +60,8 @@ impl Sso {
         if token.lasts(REFRESH_AHEAD) {
             return Ok(token.access_token);
         }
-        match self.refresh(&token).await {
-            Ok(fresh) => {
-                let _ = fresh.write(&path).inspect_err(|failure| warn!("{failure}"));
-                Ok(fresh.access_token)
-            }
+        match uninterrupted(self.refresh(&token, &path)).await {
+            Ok(fresh) => Ok(fresh.access_token),
             // The token may have minutes left, or the AWS CLI, which takes no lock, may have refreshed it.
             Err(failure) => {
                 debug!("can't refresh the login: {failure}");
@@ -76,15 +75,38 @@ impl Sso {
     pub(super) async fn save(&self, client: Client, issued: CreateTokenOutput) -> Result<(), Failure> {
         let path = self.portal.token_path()?;
         let _lock = lock(&path).await;
-        Token::new(&self.portal, client, issued)?.write(&path)
+        Token::new(&self.portal, client, issued)?.write(ReservedFile::for_login(&path)?)
     }
 
-    async fn refresh(&self, old: &Token) -> Result<Token, Failure> {
+    /// Checks that a login could be saved, before the user is put to the trouble of making one.
+    pub(super) fn check_room(&self) -> Result<(), Failure> {
+        ReservedFile::for_login(&self.portal.token_path()?).map(drop)
+    }
+
+    /// Whether an earlier `login --start-url` left a good login here, and stopped before it added the portal.
+    pub async fn has_unfinished_set_up(&mut self) -> Result<bool, Failure> {
+        let Ok(token) = Token::read(&self.portal.token_path()?) else { return Ok(false) };
+        let is_new = self.portal.region_entry.is_none();
+        if !is_new || !token.lasts(REFRESH_AHEAD) || token.start_url.as_ref() != Some(&self.portal.start_url)
+        {
+            return Ok(false);
+        }
+        self.follow_start_url().await?;
+        Ok(token.region.as_ref() == Some(&self.portal.region))
+    }
+
+    /// Spends the refresh token, and saves the new login at `path`.
+    async fn refresh(&self, old: &Token, path: &Path) -> Result<Token, Failure> {
         let (client, refresh_token) =
             old.client.clone().zip(old.refresh_token.clone()).ok_or_else(expired)?;
+        let file = ReservedFile::for_login(path)?;
         let call = self.create_token(&client, "refresh_token").refresh_token(refresh_token.expose());
-        let token = Token::new(&self.portal, client, call.send().await.map_err(classify)?)?;
-        Ok(Token { refresh_token: token.refresh_token.clone().or(Some(refresh_token)), ..token })
+        let mut token = Token::new(&self.portal, client, call.send().await.map_err(classify)?)?;
+        token.refresh_token.get_or_insert(refresh_token);
+        if let Err(failure) = token.write(file) {
+            warn!("{failure}");
+        }
+        Ok(token)
     }
 }
 
@@ -109,8 +131,8 @@ pub async fn log_out(only: Option<Portal>, settings: &Settings) -> Result<usize,
         let region = only.as_ref().map(|portal| portal.region.clone()).or(token.region);
         let Some(region) = region.filter(|region| parse::region(region).is_ok()) else { continue };
         let start_url = token.start_url.unwrap_or_default();
-        let sso =
-            Sso::load(Portal { session: None, start_url, region, scopes: Vec::new() }, settings).await?;
+        let portal = Portal { session: None, start_url, region, scopes: Vec::new(), region_entry: None };
+        let sso = Sso::load(portal, settings).await?;
         let call = sso.portal_client().logout().access_token(token.access_token.expose());
         if let Err(failure) = call.send().await.map_err(classify)
             && failure.kind != Kind::Credentials
@@ -149,10 +171,8 @@ impl Token {
             .ok_or_else(|| Kind::Credentials.because(format!("the login in {} is damaged", path.display())))
     }
 
-    fn write(&self, path: &Path) -> Result<(), Failure> {
-        os::write_atomically(path, json!(self).to_string().as_bytes(), os::Access::Private).map_err(|error| {
-            Kind::Other.because(format!("can't save the login in {}: {error}", path.display()))
-        })
+    fn write(&self, file: ReservedFile) -> Result<(), Failure> {
+        file.save(json!(self).to_string().as_bytes())
     }
 
     fn lasts(&self, time: Duration) -> bool {

@@ -7,7 +7,7 @@ use tracing::debug;
 
 use super::{Selector, Target};
 use crate::aws::ecs::NOT_CONNECTED_HINT;
-use crate::aws::{Aws, Settings};
+use crate::aws::{Aws, Settings, optional_calls};
 use crate::failure::{Failure, Kind};
 use crate::os::quote_for_shell;
 use crate::report::one_line;
@@ -53,10 +53,11 @@ impl Finder {
     pub async fn check(&self) -> Result<(), Failure> {
         match &self.target.selector {
             Selector::Id(id) if id.starts_with("ecs:") => Ok(()),
-            selector => match (self.choose(&[]).await, selector) {
-                (Err(Failure { kind: Kind::Denied, .. }), Selector::Id(_)) => Ok(()),
-                (outcome, _) => outcome.map(drop),
+            Selector::Id(_) => match optional_calls(self.choose(&[])).await {
+                Err(Failure { kind: Kind::Denied, .. }) => Ok(()),
+                outcome => outcome.map(drop),
             },
+            _ => self.choose(&[]).await.map(drop),
         }
     }
 

@@ -9,8 +9,8 @@ use serde::Serialize;
 use tracing::{debug, warn};
 
 use super::{Selector, Target};
-use crate::aws::Aws;
 use crate::aws::ecs::{Container, ExecStatus};
+use crate::aws::{Aws, optional_calls};
 use crate::failure::{Failure, Kind};
 
 /// The time limit on a call that only adds to what is known. A private network may have a way to Systems Manager, and
@@ -106,18 +106,22 @@ impl Aws {
             _ => None,
         };
         // Systems Manager can filter by tags that it doesn't show.
-        let managed = match tag {
-            Some((key, value)) => self.list_nodes(Some((&format!("tag:{key}"), value))).await,
-            None => self.list_nodes(None).await,
+        let managed = async {
+            match tag {
+                Some((key, value)) => self.list_nodes(Some((&format!("tag:{key}"), value))).await,
+                None => self.list_nodes(None).await,
+            }
         };
-        let (managed, denial) = match managed {
+        let (managed, denial) = match optional_calls(managed).await {
             Err(denial @ Failure { kind: Kind::Denied, .. }) => (Vec::new(), Some(denial)),
             managed => (managed?, None),
         };
         let tags = async { if managed.is_empty() { HashMap::new() } else { self.instance_tags().await } };
         let (mut tags, mut containers) = tokio::join!(tags, self.exec_containers());
         match denial {
-            Some(denial) if containers.is_empty() => return Err(denial),
+            Some(denial) if containers.is_empty() => {
+                return Err(self.invalidate_if_rejected(&self.credentials().await?, denial).await);
+            }
             Some(denial) => warn!("{}", denial.context("only containers are listed").explained()),
             None => {}
         }
@@ -152,7 +156,7 @@ impl Aws {
 
 /// Lists a part that the inventory is of use without, so that no failure is an error.
 async fn optional<T>(part: &str, list: impl Future<Output = Result<Vec<T>, Failure>>) -> Vec<T> {
-    match tokio::time::timeout(OPTIONAL_CALL_TIMEOUT, list).await {
+    match tokio::time::timeout(OPTIONAL_CALL_TIMEOUT, optional_calls(list)).await {
         Ok(Ok(items)) => return items,
         Ok(Err(failure)) if failure.kind == Kind::Denied => debug!("{part} are left out: {failure}"),
         Ok(Err(failure)) => warn!("{part} are left out: {failure}"),

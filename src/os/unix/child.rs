@@ -14,6 +14,9 @@ use super::stop::{StopRequest, StopRequests};
 use super::terminal;
 use crate::os::ExitCode;
 
+/// The character between the items of a variable such as `PATH`.
+pub const LIST_SEPARATOR: char = ':';
+
 const KEYBOARD_SIGNALS: [i32; 2] = [libc::SIGINT, libc::SIGQUIT];
 
 /// Whether the latest keyboard signal had no process as its sender, as one from `kill` has.

@@ -17,6 +17,9 @@ use windows_sys::Win32::System::Threading::{CREATE_NO_WINDOW, GetCurrentProcess}
 use super::{check, terminal};
 use crate::os::{ExitCode, StopRequests};
 
+/// The character between the items of a variable such as `PATH`.
+pub const LIST_SEPARATOR: char = ';';
+
 /// A job that holds this process, and so all that it starts. They are killed if we die before it is dropped.
 struct Job(HANDLE);
 

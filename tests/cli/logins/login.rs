@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use harness::{Finished, Process, Rig, Run, browse, connect};
 use serde_json::{Value, json};
-use ssm_sim::{Action, Fault, Options, START_URL};
+use ssm_sim::{Action, Fault, Options, REGIONAL_START_URL, START_URL};
 
 use super::User;
 use super::sso::{HOUR, cached_tokens, log_in, user};
@@ -111,6 +111,26 @@ fn polling_goes_on_after_being_told_to_slow_down() {
 }
 
 #[test]
+fn the_start_of_a_login_is_repeated_after_being_told_to_slow_down() {
+    let user = user();
+    for action in [Action::RegisterClient, Action::StartDeviceAuthorization] {
+        user.rig.sim.fault(action, Fault::Throttle(3));
+    }
+    user.logs_in("--profile legacy");
+    assert_eq!(user.count(Action::RegisterClient), 4);
+    assert_eq!(user.count(Action::StartDeviceAuthorization), 4);
+}
+
+#[test]
+fn an_error_of_the_token_service_has_its_description() {
+    let user = User::with_config(
+        "[sso-session other]\nsso_start_url = https://other.awsapps.com/start\nsso_region = eu-west-1\n",
+    );
+    user.start_login("").wait().exits(2, &["Invalid client type or issuer URL (InvalidRequestException)"]);
+    user.start_login("--use-device-code").wait().exits(2, &["Invalid start URL (InvalidRequestException)"]);
+}
+
+#[test]
 fn a_sessions_name_and_scopes_are_taken_as_the_cli_writes_them() {
     for (header, name) in [("'Blue Team'", "Blue Team"), (r#""it's #1""#, "it's #1"), ("équipe", "équipe")]
     {
@@ -142,6 +162,33 @@ fn a_start_url_on_a_companys_own_domain_is_followed_to_the_real_one() {
     login("/portal").login_page();
     assert_eq!(rig.sim.view().last(Action::RegisterClient).parameters["issuerUrl"], START_URL);
     login("/device").wait().exits(2, &["is not AWS's"]);
+}
+
+#[test]
+fn a_start_url_that_leads_to_another_region_moves_the_login_there() {
+    // The test's browser has no TLS, so only the start URL is on the simulator that has.
+    let company = Rig::with(Options { tls: true, ..Options::default() });
+    let url = company.sim.endpoint() + "/regional-portal";
+    let config = |header: &str, region: &str| {
+        format!(
+            "# mine\r\n[profile other]\r\nsso_region = eu-west-1\r\n\
+             [{header}]\r\nsso_start_url = {url}\r\nSSO_Region:  {region} \r\nregion = eu-west-1\r\n"
+        )
+    };
+    for (header, call, field) in [
+        ("sso-session own", Action::RegisterClient, "issuerUrl"),
+        ("default", Action::StartDeviceAuthorization, "startUrl"),
+    ] {
+        let user = User::with_config(&config(header, "eu-west-1"));
+        let bundle = company.sim.ca_file().unwrap().display();
+        let stderr = user.logs_in(&format!("--ca-bundle '{bundle}'")).stderr;
+        assert_eq!(user.last(call).parameters[field], REGIONAL_START_URL);
+        let token: Value = serde_json::from_str(cached_tokens(&user).values().next().unwrap()).unwrap();
+        assert_eq!([&token["startUrl"], &token["region"]], [&url, "us-west-2"]);
+        assert!(stderr.contains("Changed sso_region to us-west-2"), "{stderr}");
+        let written = fs::read_to_string(user.rig.home().join(".aws/config")).unwrap();
+        assert_eq!(written, config(header, "us-west-2"));
+    }
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Every source of credentials, at the highest verbosity, with stderr searched for secrets.
 
+#[cfg(unix)]
+mod disks;
 mod login;
 mod machines;
 #[cfg(unix)]
@@ -8,6 +10,7 @@ mod new_machine;
 #[cfg(unix)]
 mod offer;
 mod process;
+mod renewal;
 mod roles;
 mod session_names;
 mod sso;

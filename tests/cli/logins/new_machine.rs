@@ -3,7 +3,7 @@
 use std::fs;
 
 use harness::{Run, browse};
-use ssm_sim::{Action, START_URL, SsoAccount};
+use ssm_sim::{Action, Fault, START_URL, SsoAccount};
 
 use super::User;
 
@@ -53,6 +53,64 @@ fn every_role_gets_a_profile_that_works_and_a_second_run_adds_nothing() {
         user.logs_in(&format!("--start-url {START_URL}/#/ --sso-region eu-west-1 --all").replace('#', "'#'"));
     assert_eq!(again.stderr.matches("is there already").count(), 5);
     assert_eq!(config(&user), written);
+}
+
+fn user_with_accounts(count: usize) -> User {
+    let user = user("");
+    let account = |number| SsoAccount {
+        id: format!("{number:012}").leak(),
+        name: format!("team{number}").leak(),
+        roles: &["Admin", "ReadOnly"],
+    };
+    user.rig.sim.set(|settings| {
+        settings.sso_accounts = (0..count).map(account).collect();
+        settings.sso_page_size = 100;
+    });
+    user
+}
+
+#[test]
+fn a_thousand_accounts_are_listed_within_the_portals_quota() {
+    let user = user_with_accounts(1000);
+    user.logs_in(&set_up("--all"));
+    assert_eq!(headers(&config(&user)).len(), 1 + 2000);
+    assert!(user.rig.sim.view().throttled(Action::ListAccountRoles) < 20);
+    user.gets_in_as("000000000999:assumed-role/ReadOnly/", &mut user.visit("--profile team999-readonly"));
+}
+
+#[test]
+fn a_listing_outlasts_throttling_and_faults() {
+    let user = user("");
+    user.rig.sim.fault(Action::ListAccounts, Fault::Flaky(3));
+    user.rig.sim.fault(Action::ListAccountRoles, Fault::Throttle(10));
+    user.logs_in(&set_up("--all"));
+    assert_eq!(headers(&config(&user)).len(), 1 + 5);
+}
+
+#[test]
+fn a_set_up_that_failed_after_the_login_goes_on_without_another() {
+    let user = user("");
+    user.rig.sim.fault(Action::ListAccountRoles, Fault::Fail(400, "InvalidRequestException"));
+    let mut login = user.start_login(&set_up("--all"));
+    browse(&login.login_page());
+    login.wait().exits(1, &["can't list your roles"]);
+    user.rig.sim.clear_fault(Action::ListAccountRoles);
+    user.start_login(&set_up("--all --timeout 5")).wait().exits(0, &["Going on with your last login"]);
+    assert_eq!(headers(&config(&user)).len(), 1 + 5);
+}
+
+#[test]
+#[cfg(unix)]
+fn on_a_terminal_the_listing_has_a_progress_bar() {
+    let user = user_with_accounts(40);
+    let terminal = harness::Terminal::open();
+    let mut command = user.rig.tunnel(&format!("login --no-browser {}", set_up("--all")));
+    let mut login = terminal.start(command.env("TERM", "xterm"));
+    terminal.expect("this page:\r\n\r\n");
+    browse(terminal.expect("\r\n").trim());
+    terminal.expect("━");
+    terminal.expect(" of 40 accounts");
+    assert_eq!(login.wait().code, Some(0));
 }
 
 #[test]

@@ -57,6 +57,24 @@ fn login_opens_the_browser_unless_told_not_to() {
 }
 
 #[test]
+fn the_browser_may_be_a_command_line_or_the_first_of_a_list_that_works() {
+    for (browser, before) in [
+        ("./browser --profile=work %s", "--profile=work|"),
+        ("./browser 'my profile' --url=%s &", "my profile|--url="),
+        ("./absent:false:./browser %s", ""),
+    ] {
+        let user = user();
+        let script = r#"printf '#!/bin/sh\nIFS="|"; echo "$*" >>pages\n' >browser; chmod +x browser"#;
+        user.rig.command("sh").args(["-c", script]).run().succeeds();
+        let mut login = user.command("login").env("BROWSER", browser).start();
+        let page = login.login_page();
+        assert_eq!(eventually("the browser", || pages(&user).pop()), format!("{before}{page}"));
+        browse(&page);
+        login.wait().succeeds();
+    }
+}
+
+#[test]
 fn a_command_on_a_terminal_logs_in_and_carries_on() {
     for (profile, keys) in [("modern", "\n"), ("via-legacy", "Yes\n")] {
         let (user, terminal) = (lapsed(), Terminal::open());

@@ -2,11 +2,9 @@
 
 use std::fs;
 
-#[cfg(unix)]
-use harness::Run;
-use harness::connect;
+use harness::{Run, connect};
 use serde_json::json;
-use ssm_sim::{Action, Fault, SessionInfo};
+use ssm_sim::{Action, Fault, SessionInfo, TARGET};
 
 use super::{User, role_arn, role_profile};
 
@@ -34,6 +32,36 @@ fn a_permission_that_is_merely_missing_leaves_the_role_cached() {
         user.is_stopped(&mut user.visit("--profile first"), 3, &["access denied"]);
     }
     assert_eq!([Action::AssumeRole, Action::StartSession].map(|action| user.count(action)), [1, 2]);
+}
+
+#[test]
+fn an_explicit_deny_of_an_optional_call_leaves_the_role_cached() {
+    let doctor = format!("doctor --target {TARGET}");
+    for (action, command) in [
+        (Action::ListClusters, "targets"),
+        (Action::DescribeInstances, "targets"),
+        (Action::DescribeInstanceInformation, &doctor),
+        (Action::DescribeInstanceInformation, "status --check"),
+    ] {
+        let user = User::with_config(&role_profile("first", "base"));
+        let forward = user.rig.forward("--port 80 --name db --profile first");
+        user.rig.sim.all_sessions().end("rebooting");
+        forward.process.wait_for_stderr("rebooting");
+        user.rig.sim.fault(action, Fault::DenyExplicitly);
+        user.command(command).env("AWS_PROFILE", "first").run().succeeds();
+        assert_ne!(user.count(action), 0);
+        user.gets_in_as("/first/", &mut user.visit("--profile first"));
+        assert_eq!(user.count(Action::AssumeRole), 1, "{command} without {action:?}");
+    }
+}
+
+#[test]
+fn a_listing_that_a_revoked_role_fails_takes_it_out_of_the_cache() {
+    let user = User::with_config(&role_profile("first", "base"));
+    user.gets_in_as("/first/", &mut user.visit("--profile first"));
+    user.rig.sim.revoke_key(&user.last(Action::StartSession).access_key);
+    user.command("targets --profile first").run().exits(3, &["explicit deny"]);
+    user.command("targets --profile first").run().succeeds();
 }
 
 #[test]

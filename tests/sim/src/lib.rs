@@ -45,7 +45,7 @@ pub use api::{Action, Call, Cluster, Database, Document, Fault, Outcome, SsoAcco
 pub use gateway::{Control, Ending, SessionInfo, SessionState, Traffic};
 pub use iam::{ACCESS_KEY, ACCOUNT, Identity, Key, SECRET_KEY};
 pub use instance_connect::{Endpoint, Mishap};
-pub use logins::START_URL;
+pub use logins::{REGIONAL_START_URL, START_URL};
 #[cfg(unix)]
 pub use playground::Playground;
 pub use settings::{Loss, Options, ResumeAfterEnd, Settings};

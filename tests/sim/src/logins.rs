@@ -15,6 +15,8 @@ use crate::{ACCOUNT, Identity, Key};
 
 /// The one portal. Nothing ever connects to this address.
 pub const START_URL: &str = "https://example.awsapps.com/start";
+/// The same portal's address in the form that names a region.
+pub const REGIONAL_START_URL: &str = "https://ssoins-0123456789abcdef.portal.us-west-2.app.aws";
 pub const SSO_CLIENT: (&str, &str) = ("sso-client", "sso-client-secret");
 pub const SIGN_IN_CLIENT: &str = "arn:aws:signin:::devtools/same-device";
 pub const HOUR: Duration = Duration::from_secs(3600);

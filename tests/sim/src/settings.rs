@@ -56,6 +56,7 @@ pub struct Settings {
     pub to_agent: Loss,
     pub to_client: Loss,
     /// Throttle `StartSession` past 3 calls a second in a region, and `ResumeSession` and `TerminateSession` past 6.
+    /// Throttle Identity Center's portal past 20.
     pub quotas: bool,
 
     /// The gateway ends a session that has carried no new data for this long.
@@ -110,6 +111,8 @@ pub struct Settings {
     pub metadata_is_too_far: bool,
     /// The accounts that IAM Identity Center lists.
     pub sso_accounts: Vec<SsoAccount>,
+    /// The most accounts or roles on a page, unless the client asks for fewer.
+    pub sso_page_size: usize,
     pub device_code_lifetime: Duration,
 }
 
@@ -147,6 +150,7 @@ impl Default for Settings {
             machine_expiry: None,
             metadata_is_too_far: false,
             sso_accounts: Vec::new(),
+            sso_page_size: 2,
             device_code_lifetime: Duration::from_secs(600),
         }
     }

@@ -338,7 +338,7 @@ impl View {
 
     /// How many of those were throttled.
     pub fn throttled(&self, action: Action) -> usize {
-        let throttled = Outcome::Error(ApiError::throttled(action.dialect()).code);
+        let throttled = Outcome::Error(ApiError::throttled(action).code);
         self.calls.iter().filter(|call| call.action == action && call.outcome == throttled).count()
     }
 

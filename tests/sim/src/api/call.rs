@@ -68,6 +68,8 @@ pub enum Outcome {
 pub enum Fault {
     /// Access denied.
     Deny,
+    /// Access denied by a statement in a policy, which reads as a revoked role does.
+    DenyExplicitly,
     /// Throttle this many calls, then work again.
     Throttle(u32),
     /// This many calls get an internal error.

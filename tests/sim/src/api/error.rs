@@ -33,8 +33,14 @@ impl ApiError {
         Self::new(400, "UnknownOperationException", format!("The simulator does not play '{name}'."))
     }
 
-    pub fn throttled(dialect: Dialect) -> Self {
-        Self::new(400, dialect.choose("ThrottlingException", "Throttling"), "Rate exceeded")
+    pub fn throttled(action: Action) -> Self {
+        match action.service() {
+            "sso" => Self::new(429, "TooManyRequestsException", "HTTP 429 Unknown Code"),
+            "sso-oauth" => Self::new(400, "SlowDownException", "Slow down"),
+            _ => {
+                Self::new(400, action.dialect().choose("ThrottlingException", "Throttling"), "Rate exceeded")
+            }
+        }
     }
 
     pub fn denied(action: Action, caller: &Identity) -> Self {
@@ -43,7 +49,8 @@ impl ApiError {
         Self::not_authorized(action, caller, &why)
     }
 
-    pub fn revoked(action: Action, caller: &Identity) -> Self {
+    /// An explicit deny, whether of one action or, for a revoked role, of all.
+    pub fn denied_explicitly(action: Action, caller: &Identity) -> Self {
         Self::not_authorized(action, caller, "with an explicit deny in an identity-based policy")
     }
 
@@ -76,6 +83,21 @@ impl ApiError {
             }
         };
         dialect.response(*status, body)
+    }
+
+    /// The response of Identity Center's token service, which has OAuth's fields and no message.
+    pub fn oauth_response(&self) -> Response {
+        let mut error = String::new();
+        for letter in self.code.trim_end_matches("Exception").chars() {
+            if letter.is_uppercase() && !error.is_empty() {
+                error.push('_');
+            }
+            error.push(letter.to_ascii_lowercase());
+        }
+        let body = json!({ "error": error, "error_description": self.message });
+        let mut response = Dialect::Json.response(self.status, body.to_string());
+        response.headers_mut().insert("x-amzn-errortype", self.code.parse().expect("a code is a word"));
+        response
     }
 }
 

@@ -133,8 +133,8 @@ pub async fn perform<T>(
         calls.len() - 1
     };
     let result = match caller {
-        Ok(_) if is_over_quota => Err(ApiError::throttled(action.dialect())),
-        Ok(caller) if is_revoked => Err(ApiError::revoked(action, &caller)),
+        Ok(_) if is_over_quota => Err(ApiError::throttled(action)),
+        Ok(caller) if is_revoked => Err(ApiError::denied_explicitly(action, &caller)),
         Ok(caller) => suffer_fault(world, action, &caller).await.and_then(|()| {
             // Keys can expire while a call is held.
             let expired = claim_has_expired(world, request);
@@ -185,9 +185,10 @@ async fn suffer_fault(world: &World, action: Action, caller: &Identity) -> Resul
     });
     match fault {
         None | Some(Fault::Hold | Fault::Throttle(0) | Fault::Flaky(0)) => Ok(()),
-        Some(Fault::Throttle(_)) => Err(ApiError::throttled(action.dialect())),
+        Some(Fault::Throttle(_)) => Err(ApiError::throttled(action)),
         Some(Fault::Flaky(_)) => Err(ApiError::new(500, "InternalServerError", "Try again.")),
         Some(Fault::Deny) => Err(ApiError::denied(action, caller)),
+        Some(Fault::DenyExplicitly) => Err(ApiError::denied_explicitly(action, caller)),
         Some(Fault::Hang) => future::pending().await,
         Some(Fault::Fail(status, code)) => {
             Err(ApiError::new(status, code, "The simulator was told to fail."))

@@ -1,4 +1,4 @@
-//! Session Manager's quotas, which all the users of an account share in each region.
+//! The quotas of Session Manager and of Identity Center's portal, which all the users of an account share in each region.
 
 use std::collections::HashMap;
 use std::time::Instant;
@@ -17,7 +17,10 @@ struct Bucket {
 impl Quotas {
     /// Counts a call, and says whether it is within its quota. One that is refused costs nothing.
     pub fn admit(&mut self, action: Action, region: &str) -> bool {
+        // The portal's calls share one bucket.
+        let action = if action.service() == "sso" { Action::ListAccounts } else { action };
         let per_second = match action {
+            Action::ListAccounts => 20.0,
             Action::StartSession => 3.0,
             Action::ResumeSession | Action::TerminateSession => 6.0,
             _ => return true,

@@ -10,7 +10,7 @@ use crate::logins::Grant;
 use crate::server::{Request, Response, header};
 use crate::world::World;
 
-const PAGE_SIZE: usize = 2;
+const MAX_PAGE_SIZE: usize = 100;
 
 /// An account in which the user has roles.
 #[derive(Debug, Clone)]
@@ -57,7 +57,7 @@ fn role_keys(world: &World, input: &Value) -> Result<Value, ApiError> {
 fn list_accounts(world: &World, input: &Value) -> Result<Value, ApiError> {
     let accounts = world.settings.lock().sso_accounts.clone();
     let accounts = accounts.iter().map(|it| json!({ "accountId": it.id, "accountName": it.name })).collect();
-    let (accounts, next) = page(accounts, &input["next_token"], PAGE_SIZE)?;
+    let (accounts, next) = page(accounts, &input["next_token"], page_size(world, input)?)?;
     Ok(json!({ "accountList": accounts, "nextToken": next }))
 }
 
@@ -65,6 +65,15 @@ fn list_roles(world: &World, input: &Value) -> Result<Value, ApiError> {
     let (accounts, id) = (world.settings.lock().sso_accounts.clone(), required(input, "account_id")?);
     let roles = accounts.iter().filter(|account| account.id == id).flat_map(|account| account.roles);
     let roles = roles.map(|name| json!({ "accountId": id, "roleName": name })).collect();
-    let (roles, next) = page(roles, &input["next_token"], PAGE_SIZE)?;
+    let (roles, next) = page(roles, &input["next_token"], page_size(world, input)?)?;
     Ok(json!({ "roleList": roles, "nextToken": next }))
+}
+
+fn page_size(world: &World, input: &Value) -> Result<usize, ApiError> {
+    let most = world.settings.lock().sso_page_size;
+    match input["max_result"].as_str().map(str::parse) {
+        None => Ok(most),
+        Some(Ok(asked @ 1..=MAX_PAGE_SIZE)) => Ok(most.min(asked)),
+        Some(_) => Err(ApiError::new(400, "InvalidRequestException", "max_result is out of range")),
+    }
 }

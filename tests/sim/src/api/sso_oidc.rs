@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{ApiError, json_response, perform, query_input, required};
 use crate::Action;
-use crate::logins::{Grant, HOUR, SSO_CLIENT, START_URL};
+use crate::logins::{Grant, HOUR, REGIONAL_START_URL, SSO_CLIENT, START_URL};
 use crate::server::{Request, Response, header, redirect};
 use crate::world::{World, random_hex};
 
@@ -52,14 +52,18 @@ pub async fn answer(world: &World, request: &Request) -> Option<Response> {
         "/device" => return Some(json_response(allow_device(world, &query_input(request)))),
         // A start URL on a company's own domain.
         "/portal" => return Some(redirect(format!("{START_URL}/"))),
+        "/regional-portal" => return Some(redirect(format!("{REGIONAL_START_URL}/"))),
         _ => return None,
     };
-    Some(json_response(perform(world, request, action, &input, |_| act(world, request, &input)).await))
+    Some(match perform(world, request, action, &input, |_| act(world, request, &input)).await {
+        Ok(output) => json_response(Ok(output)),
+        Err(error) => error.oauth_response(),
+    })
 }
 
 fn register(world: &World, _: &Request, input: &Value) -> Result<Value, ApiError> {
     let uses_code = has(&input["grantTypes"], "authorization_code");
-    if input["clientType"] != "public" || (uses_code && input["issuerUrl"] != START_URL) {
+    if input["clientType"] != "public" || (uses_code && !is_portal(&input["issuerUrl"])) {
         return Err(refuse("InvalidRequest", "Invalid client type or issuer URL"));
     }
     let id = format!("client-{}", random_hex(16));
@@ -95,7 +99,7 @@ fn authorize(world: &World, query: Value) -> Result<String, ApiError> {
 
 fn start_device(world: &World, request: &Request, input: &Value) -> Result<Value, ApiError> {
     authenticate(world, input)?;
-    if input["startUrl"] != START_URL {
+    if !is_portal(&input["startUrl"]) {
         return Err(refuse("InvalidRequest", "Invalid start URL"));
     }
     let (code, user_code) = (random_hex(24), random_hex(8).to_uppercase());
@@ -177,6 +181,10 @@ fn client(world: &World, id: &str) -> Result<Value, ApiError> {
     let built_in = (id == SSO_CLIENT.0).then(|| json!({ "scopes": ["sso:account:access"] }));
     let found = built_in.or_else(|| world.logins.lock().authorizations.clients.get(id).cloned());
     found.ok_or(ApiError::new(401, "InvalidClientException", "Invalid client"))
+}
+
+fn is_portal(url: &Value) -> bool {
+    url == START_URL || url == REGIONAL_START_URL
 }
 
 fn has(list: &Value, item: &str) -> bool {

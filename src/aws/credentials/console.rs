@@ -1,0 +1,83 @@
+//! The keys of an `aws login`, which aws-config reads, refreshes and saves.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use aws_config::profile::ProfileFileCredentialsProvider;
+use aws_config::provider_config::ProviderConfig;
+use aws_config::{BehaviorVersion, SdkConfig};
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::ProvideCredentials;
+use aws_credential_types::provider::error::CredentialsError;
+use aws_lc_rs::digest::{SHA256, digest};
+use aws_runtime::env_config::file::EnvConfigFiles;
+use aws_smithy_runtime_api::client::http::{
+    HttpClient, HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn,
+};
+use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
+use aws_smithy_runtime_api::client::result::ConnectorError;
+
+use crate::aws::lock::Lock;
+use crate::aws::reserved_file::{ReservedFile, cannot_save};
+use crate::aws::threads::uninterrupted;
+use crate::failure::Failure;
+use crate::net::Network;
+use crate::os;
+
+/// A connector that sends a refresh only if the login can then be saved. aws-config would spend the token regardless,
+/// and empty the file before finding that it can't write it.
+#[derive(Debug, Clone)]
+struct SaveableRefresh {
+    connector: SharedHttpConnector,
+    login: Option<PathBuf>,
+}
+
+pub async fn keys(
+    session: &str,
+    files: &EnvConfigFiles,
+    config: &SdkConfig,
+    network: &Network,
+) -> Result<Credentials, CredentialsError> {
+    let network = network.clone();
+    let login = login_path(session);
+    let client = http_client_fn(move |settings, components| {
+        let connector = network.http_connector(settings, components);
+        SharedHttpConnector::new(SaveableRefresh { connector, login: login.clone() })
+    });
+    let config = ProviderConfig::without_region()
+        .with_http_client(client)
+        .with_behavior_version(Some(BehaviorVersion::latest()))
+        .with_region(config.region().cloned())
+        .with_use_fips(config.use_fips())
+        .with_use_dual_stack(config.use_dual_stack());
+    let builder = ProfileFileCredentialsProvider::builder().configure(&config).profile_files(files.clone());
+    let provider = builder.profile_name("default").build();
+    // A refresh replaces the refresh token, so processes must not make one at the same time.
+    let _lock = Lock::take("login").await;
+    uninterrupted(provider.provide_credentials()).await
+}
+
+impl HttpConnector for SaveableRefresh {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        let Self { connector, login } = self.clone();
+        HttpConnectorFuture::new(async move {
+            let room = login.as_deref().map(reserve).transpose();
+            // The room is freed just before aws-config writes.
+            let _room = room.map_err(|failure| ConnectorError::user(failure.into()))?;
+            connector.call(request).await
+        })
+    }
+}
+
+fn reserve(login: &Path) -> Result<ReservedFile, Failure> {
+    File::options().write(true).open(login).map_err(|error| cannot_save(login, &error))?;
+    ReservedFile::for_login(login)
+}
+
+fn login_path(session: &str) -> Option<PathBuf> {
+    let folder = match os::variable("AWS_LOGIN_CACHE_DIRECTORY") {
+        Some(folder) => folder.into(),
+        None => os::in_home(Path::new(".aws/login/cache"))?,
+    };
+    Some(folder.join(hex::encode(digest(&SHA256, session.trim().as_bytes())) + ".json"))
+}

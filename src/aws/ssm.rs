@@ -9,7 +9,7 @@ use http::header::HOST;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
 use super::ecs::{ContainerId, NOT_CONNECTED_HINT, permission_on_session};
-use super::errors::may_be_revoked;
+use super::errors::{may_be_revoked, without_evicting};
 use super::{Aws, Secret};
 use crate::failure::{Failure, Kind};
 use crate::net::WebSocket;
@@ -116,7 +116,8 @@ impl Aws {
                 Err(Kind::Lost.because("AWS says that it has ended"))
             }
             Err(error) => {
-                Err(self.sdk_failure(&keys, &permission_on_session("ssm:ResumeSession", id), &error).await)
+                let permission = permission_on_session("ssm:ResumeSession", id);
+                Err(without_evicting(self.sdk_failure(&keys, &permission, &error)).await)
             }
         }
     }
@@ -134,7 +135,7 @@ impl Aws {
                 _ => Ok(()),
             }
         };
-        self.renewing_credentials(call).await
+        without_evicting(self.renewing_credentials(call)).await
     }
 
     /// Opens the websocket that a ticket is for.
@@ -154,6 +155,9 @@ impl Aws {
             self.signer("ssmmessages").await?.sign(&mut request, &[("host", &host)], b"")?;
         }
         let answer = self.inner.network.websocket(request, max_message).await?;
+        if answer.is_ok() {
+            self.inner.credentials.forget_refusal();
+        }
         answer.map_err(Failure::from).map_err(|failure| match failure.kind {
             Kind::Denied => failure.hint("the caller needs permission for ssmmessages:OpenDataChannel"),
             _ => failure,

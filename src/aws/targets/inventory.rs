@@ -9,9 +9,9 @@ use serde::Serialize;
 use tracing::{debug, warn};
 
 use super::{Selector, Target};
-use crate::aws::Aws;
 use crate::aws::ec2::MAX_FILTER_VALUES;
 use crate::aws::ecs::{Container, ExecStatus};
+use crate::aws::{Aws, optional_calls};
 use crate::failure::{Failure, Kind};
 
 /// The time limit on a call that only adds to what is known. A private network may have a way to Systems Manager, and
@@ -107,17 +107,21 @@ impl Aws {
             _ => None,
         };
         // Systems Manager can filter by tags that it doesn't show.
-        let managed = match tag {
-            Some((key, value)) => self.list_nodes(Some((&format!("tag:{key}"), value))).await,
-            None => self.list_nodes(None).await,
+        let managed = async {
+            match tag {
+                Some((key, value)) => self.list_nodes(Some((&format!("tag:{key}"), value))).await,
+                None => self.list_nodes(None).await,
+            }
         };
-        let (managed, denial) = match managed {
+        let (managed, denial) = match optional_calls(managed).await {
             Err(denial @ Failure { kind: Kind::Denied, .. }) => (Vec::new(), Some(denial)),
             managed => (managed?, None),
         };
         let (mut tags, mut containers) = tokio::join!(self.instance_tags(&managed), self.exec_containers());
         match denial {
-            Some(denial) if containers.is_empty() => return Err(denial),
+            Some(denial) if containers.is_empty() => {
+                return Err(self.invalidate_if_rejected(&self.credentials().await?, denial).await);
+            }
             Some(denial) => warn!("{}", denial.context("only containers are listed").explained()),
             None => {}
         }
@@ -163,9 +167,10 @@ impl Aws {
     }
 }
 
+/// Makes a call that the inventory can do without.
 async fn in_time<T>(call: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     let late = |_| Kind::Unreachable.because("AWS did not answer in time");
-    tokio::time::timeout(OPTIONAL_CALL_TIMEOUT, call).await.map_err(late)?
+    tokio::time::timeout(OPTIONAL_CALL_TIMEOUT, optional_calls(call)).await.map_err(late)?
 }
 
 /// Takes a part that the inventory is of use without, so that no failure is an error.

@@ -17,7 +17,6 @@ use crate::aws::ecs::is_exec_session;
 use crate::aws::quota::{Priority, TERMINATE_SESSION};
 use crate::backoff::{Backoff, MIN_THROTTLED_RETRY};
 use crate::failure::{Failure, Kind};
-use crate::protocol::{End, Event};
 use crate::scope::{CLEAN_UP_TIME, Scope};
 
 /// How long the agent gets to acknowledge the flag, before the call closes the channel on it.
@@ -77,13 +76,9 @@ pub async fn terminate(grant: &Grant, link: Option<&mut Link>, shared: &Shared, 
 /// Sends the flag, and returns whether the agent has acted on it.
 async fn send_flag(link: &mut Link, shared: &Shared) -> bool {
     let will_obey = shared.lock().protocol.terminate();
-    loop {
-        match link.drive(shared, |state| state.protocol.is_terminated()).await {
-            Outcome::Done | Outcome::Event(Event::Ended(End::Closed { .. })) => return will_obey,
-            Outcome::Lost(_) => return false,
-            Outcome::Event(_) => {}
-        }
-    }
+    while let Outcome::Event(_) = link.drive(shared, |state| state.protocol.is_terminated()).await {}
+    // The link may close right behind the acknowledgement.
+    will_obey && shared.lock().protocol.is_terminated()
 }
 
 /// Repeats the call while its failure may pass, and returns whether it succeeded. It keeps the latest reason not to

@@ -107,6 +107,15 @@ fn connections_survive_when_more_links_are_cut_than_may_be_resumed_at_once() {
 }
 
 #[test]
+fn a_session_that_the_agent_has_ended_needs_no_warning_when_the_call_stays_throttled() {
+    let (rig, _echo) = start();
+    let mut forward = rig.forward("--remote-host db.internal --port 5432");
+    rig.sim.fault(Action::TerminateSession, Fault::Throttle(u32::MAX));
+    assert_says_only_that_it_forwards(&forward.process.stop().succeeds().stderr);
+    rig.sim.wait_for("its end", View::all_ended);
+}
+
+#[test]
 fn a_session_is_ended_by_the_call_although_a_colleague_has_used_the_quota() {
     let (rig, _echo) = start();
     let mut forward = rig.forward("--remote-host db.internal --port 5432");

@@ -1,34 +1,69 @@
 //! Decides whether a running tunnel serves a job.
 
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+use tracing::{info, warn};
+
 use super::{Job, Sharing};
 use crate::failure::{Failure, Kind};
-use crate::registry::{ForwardRecord, Holder, Record, Registry, SharingKey};
+use crate::registry::{ForwardRecord, Holder, Name, Record, Registry, SharingKey};
+use crate::scope::DELIVERY_TIME;
+
+/// The pause between looks at a tunnel that is delivering its last input.
+const STOPPING_CHECK: Duration = Duration::from_millis(100);
 
 impl Job {
-    /// Waits until the holder's tunnel is usable. `None` means that it has gone, and that the caller should look again.
+    /// Waits until the holder's tunnel is usable, which it is given `patience` to become. `None` means that it has gone,
+    /// and that the caller should look again.
     pub(super) async fn join(
         &self,
         registry: &Registry,
         holder: &Holder,
         key: &SharingKey,
+        patience: Duration,
     ) -> Result<Option<Record>, Failure> {
-        match self.sharing {
-            Sharing::Lenient => self.join_or_replace(registry, holder, key).await,
-            Sharing::Strict if !holder.has(key) => Err(holder.conflict()),
-            // Its name may have passed to another tunnel since we looked.
-            Sharing::Strict => match registry.join(&holder.name).await {
-                Some(joined) if registry.holder(&holder.name).has(key) => {
-                    self.spec.check_start(joined.readiness).map(|()| Some(joined.record))
-                }
-                _ => Ok(None),
-            },
+        let name = &holder.name;
+        let unresponsive = |_| registry.unresponsive(name);
+        if self.sharing == Sharing::Strict && !holder.has(key) {
+            // One that has gone just now could not say what it was.
+            return if registry.is_running(name) { Err(holder.conflict()) } else { Ok(None) };
         }
+        let Some(status) = registry.require_status(name).await? else { return Ok(None) };
+        if status.stopping {
+            timeout(DELIVERY_TIME + patience, wait_for_delivery(registry, name))
+                .await
+                .map_err(unresponsive)??;
+            return Ok(None);
+        }
+        let joining = async {
+            match self.sharing {
+                Sharing::Lenient => self.join_or_replace(registry, name, key).await,
+                Sharing::Strict => self.join_equal(registry, name, key).await,
+            }
+        };
+        timeout(patience, joining).await.map_err(unresponsive)?
+    }
+
+    async fn join_equal(
+        &self,
+        registry: &Registry,
+        name: &Name,
+        key: &SharingKey,
+    ) -> Result<Option<Record>, Failure> {
+        let Some(joined) = registry.join(name).await else { return Ok(None) };
+        // Its name may have passed to another tunnel since we looked.
+        if !registry.holder(name).await.has(key) {
+            return Ok(None);
+        }
+        self.spec.check_start(joined.readiness)?;
+        Ok(Some(joined.record))
     }
 
     async fn join_or_replace(
         &self,
         registry: &Registry,
-        Holder { name, .. }: &Holder,
+        name: &Name,
         key: &SharingKey,
     ) -> Result<Option<Record>, Failure> {
         let Some(status) = registry.ensure_session(name).await else { return Ok(None) };
@@ -44,11 +79,41 @@ impl Job {
         }
         // One with no log is in the foreground, or its command has yet to return.
         let is_unused = status.open_connections == Some(0) && status.record.log.is_some();
-        match registry.holder(name) {
-            holder if holder.has(key) => Ok(Some(status.record)),
-            _ if is_unused => registry.stop(name).await.map(|()| None),
-            holder if holder.has_any_key() => in_the_way("is in use under another identity"),
-            _ => Ok(Some(status.record)),
+        let holder = registry.holder(name).await;
+        if holder.has(key) {
+            if holder.has_other_options(key) {
+                warn!(
+                    "the tunnel {name} is running with other options, such as --reason or --document, so these have no \
+                     effect yet\nhint: run `ssm-tunnel stop {name}` to apply them"
+                );
+            }
+            return Ok(Some(status.record));
+        }
+        if is_unused {
+            // Another command may be replacing it too.
+            if registry.is_running(name) {
+                registry.stop(name).await?;
+            }
+            return Ok(None);
+        }
+        if holder.has_any_key() {
+            return in_the_way("is in use under another identity");
+        }
+        Ok(Some(status.record))
+    }
+}
+
+/// Waits until a tunnel that is stopping has delivered its last input, and says so if that takes a while.
+async fn wait_for_delivery(registry: &Registry, name: &Name) -> Result<(), Failure> {
+    let mut has_said = false;
+    loop {
+        sleep(STOPPING_CHECK).await;
+        if !registry.require_status(name).await?.is_some_and(|status| status.stopping) {
+            return Ok(());
+        }
+        if !has_said {
+            info!("Waiting: the tunnel {name} is stopping, and is delivering its last input");
+            has_said = true;
         }
     }
 }

@@ -10,10 +10,10 @@ pub mod worker;
 
 use std::hash::Hash;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 use tracing::debug;
 
 use crate::aws::Aws;
@@ -21,7 +21,7 @@ use crate::backoff::retry;
 use crate::failure::Failure;
 use crate::os::ProcessId;
 use crate::registry::{Naming, RETRY_PAUSE, Record, Registry, SharingKey};
-use crate::scope::Scope;
+use crate::scope::{DELIVERY_TIME, Scope};
 use crate::tunnel::{LocalAddress, TunnelSpec};
 use parent::Worker;
 use worker::Request;
@@ -79,8 +79,10 @@ impl Background {
     /// Shares the job's tunnel, or starts it. Of several commands that run this at once, one starts it and the others
     /// wait. If that fails, the next has its turn.
     async fn join_or_start(&self, job: &Job, aws: &Aws) -> Result<Ensured, Failure> {
-        let mut key = SharingKey::new(aws, job.shared_part(), job.owner).await?;
+        let mut key = SharingKey::new(aws, job.shared_part(), job.options(), job.owner).await?;
         let mut may_widen = job.sharing == Sharing::Lenient;
+        let patience = START_TIME.saturating_add(job.spec.wait);
+        let started = Instant::now();
         loop {
             let found = async {
                 let registry = Registry::locate()?;
@@ -93,12 +95,13 @@ impl Background {
                 may_widen = false;
             }
             if let Some((registry, holder)) = found {
-                let joined =
-                    timeout(START_TIME.saturating_add(job.spec.wait), job.join(&registry, &holder, &key));
-                match joined.await.map_err(|_| registry.unresponsive(&holder.name))?? {
-                    Some(record) => return Ok(Ensured { record, is_new: false }),
-                    None => sleep(RETRY_PAUSE).await,
+                if let Some(record) = job.join(&registry, &holder, &key, patience).await? {
+                    return Ok(Ensured { record, is_new: false });
                 }
+                if started.elapsed() > patience.saturating_add(DELIVERY_TIME) {
+                    return Err(registry.unresponsive(&holder.name));
+                }
+                sleep(RETRY_PAUSE).await;
             } else {
                 let start = Box::new((job.clone(), key.clone(), aws.hand_over().await?));
                 if let Some(record) = self.0.ask(Request::Start(start)).await? {
@@ -126,6 +129,11 @@ impl Job {
             Sharing::Strict => (Some(spec), None, folder),
             Sharing::Lenient => (None, Some((spec.target.to_string(), spec.forwards)), folder),
         }
+    }
+
+    /// The settings that a lenient job can do without, to share a tunnel that has others.
+    fn options(&self) -> impl Hash {
+        TunnelSpec { wait: Duration::ZERO, port_hint: None, ..self.spec.clone() }
     }
 
     /// Forgives a failure of the registry, if the tunnel ends with its owner and so can do without being listed. A

@@ -5,7 +5,7 @@
 
 use anyhow::Result;
 use futures_util::StreamExt;
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 use futures_util::stream::FuturesUnordered;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -80,7 +80,7 @@ pub async fn run(scope: &Scope) -> Result<()> {
     let listed: Vec<_> =
         running.iter().flat_map(|it| &it.registration).filter(|it| !it.is_stopping()).collect();
     let names: Vec<_> = listed.iter().map(|it| it.name()).collect();
-    let logs = listed.iter().map(|it| it.open_log()).collect::<Result<Vec<_>>>().map_err(Failure::from);
+    let logs = try_join_all(listed.iter().map(|it| it.open_log())).await.map_err(Failure::from);
     answer(id, logs.as_ref().map(|_| &names));
     let Ok(logs) = logs else { return Ok(()) };
     report::switch_to_logs(names.into_iter().zip(logs.iter().map(|(path, _)| path.clone())));
@@ -111,7 +111,8 @@ impl Running {
             Ok(None) => return Ok(None),
             claimed => claimed.or_else(|failure| job.go_on_unlisted(failure))?,
         };
-        let tunnel = registry::start(registry::bind(job.spec)?, aws, registration.as_ref(), scope).await?;
+        let bound = registry::bind_beside_others(job.spec).await?;
+        let tunnel = registry::start(bound, aws, registration.as_ref(), scope).await?;
         Ok(Some(Self { tunnel, registration, owner: job.owner }))
     }
 

@@ -15,7 +15,10 @@ pub struct AwsCliArgs {
     #[arg(long, global = true, hide = true)]
     pub debug: bool,
 
-    // The rest are accepted and ignored.
+    #[arg(long, global = true, hide = true, value_parser = ["on", "off", "auto"])]
+    color: Option<String>,
+
+    // The rest change nothing.
     #[arg(long, global = true, hide = true)]
     no_cli_pager: bool,
 
@@ -24,9 +27,6 @@ pub struct AwsCliArgs {
 
     #[arg(long, global = true, hide = true)]
     no_cli_auto_prompt: bool,
-
-    #[arg(long, global = true, hide = true, value_parser = ["on", "off", "auto"])]
-    color: Option<String>,
 
     #[arg(long, global = true, hide = true, value_parser = ["base64", "raw-in-base64-out"])]
     cli_binary_format: Option<String>,
@@ -39,6 +39,13 @@ pub struct AwsCliArgs {
 
     #[arg(long, global = true, hide = true, value_name = "SECONDS")]
     cli_read_timeout: Option<u32>,
+}
+
+impl AwsCliArgs {
+    /// Whether to use colours, if `--color` decides that.
+    pub fn wants_colours(&self) -> Option<bool> {
+        self.color.as_deref().filter(|&choice| choice != "auto").map(|choice| choice == "on")
+    }
 }
 
 /// A value of `--output`.

@@ -15,6 +15,7 @@ mod ssh;
 mod targets;
 mod terraform;
 mod tunnel;
+mod unused;
 mod up;
 pub mod values;
 
@@ -39,6 +40,7 @@ pub use ssh::SshConfigArgs;
 pub use targets::TargetsArgs;
 pub use terraform::TerraformCommand;
 pub use tunnel::{ExecArgs, ForwardArgs, IdleArgs, SessionArgs, StdioArgs, TargetArgs, TunnelArgs};
+use unused::GivenFlags;
 pub use up::{TrustArgs, UpArgs};
 
 /// The variable by which a completion script asks for candidates.
@@ -64,6 +66,9 @@ pub struct Cli {
 
     #[command(flatten)]
     pub global: GlobalArgs,
+
+    #[arg(skip)]
+    pub given: GivenFlags,
 }
 
 #[derive(Debug, Subcommand)]
@@ -174,6 +179,7 @@ pub fn parse() -> Result<Cli, clap::Error> {
     if let Command::Shell(ShellArgs { positional_target: target @ Some(_), node, .. }) = &mut cli.command {
         node.target = target.take();
     }
+    cli.given = GivenFlags::of(&command, &matches);
     let global = &mut cli.global;
     global.drops_profile = global.profile.take_if(|name| name.is_empty()).is_some();
     global.region.take_if(|name| name.is_empty());

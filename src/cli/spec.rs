@@ -1,5 +1,7 @@
 //! Turns flags into what the other modules take: AWS's settings, and a tunnel's spec.
 
+use tracing::warn;
+
 use super::tunnel::ListenArgs;
 use super::values::ProxyAddress;
 use super::{GlobalArgs, SessionArgs, TargetArgs, TunnelArgs};
@@ -78,9 +80,28 @@ impl SessionArgs {
     /// The spec of a tunnel that has no forwards.
     pub fn spec(&self) -> Result<TunnelSpec, Failure> {
         let via = self.transport()?;
+        if !via.is_session_manager() {
+            self.warn_of_session_flags(&[
+                ("--document", self.document.is_some()),
+                ("--reason", self.node.reason.is_some()),
+                ("--no-keepalive", self.no_keepalive),
+            ]);
+        }
         let defaults = TunnelSpec::new(self.node.required()?, via);
         let wait = self.node.wait.unwrap_or(defaults.wait);
         Ok(TunnelSpec { wait, linger: self.linger, ..defaults })
+    }
+
+    /// Warns of each flag that is set, for a tunnel that has no sessions.
+    fn warn_of_session_flags(&self, flags: &[(&str, bool)]) {
+        let Some(target) = &self.node.target else { return };
+        for &(flag, is_set) in flags {
+            if is_set {
+                warn!(
+                    "{flag} has no effect on the tunnel through {target}, because Instance Connect has no sessions"
+                );
+            }
+        }
     }
 }
 
@@ -109,8 +130,12 @@ impl TunnelArgs {
             return Err(Kind::Usage.because("there is nothing to forward").hint("pass --port, -L or -D"));
         }
         let (mut spec, bind) = (self.session.spec()?, listen.bind.unwrap_or_default());
-        if let Via::SessionManager(session) = &mut spec.via {
-            session.sessions = self.sessions.unwrap_or_default();
+        match &mut spec.via {
+            Via::SessionManager(session) => session.sessions = self.sessions.unwrap_or_default(),
+            Via::InstanceConnect(_) => self.session.warn_of_session_flags(&[
+                ("--sessions", self.sessions.is_some()),
+                ("--max-sessions", listen.max_sessions.is_some()),
+            ]),
         }
         spec.forwards.extend(listen.port.map(|port| {
             let on_port = LocalAddress::Tcp(bind, listen.local_port.unwrap_or(default_port.for_remote(port)));
@@ -122,6 +147,9 @@ impl TunnelArgs {
             destination: forward.destination.clone(),
         }));
         spec.proxy = listen.proxy_spec()?;
+        if self.sessions.is_some() && spec.forwards.is_empty() && spec.via.is_session_manager() {
+            warn!("--sessions has no effect on a proxy, which opens them as needed, up to --max-sessions");
+        }
         Ok(spec)
     }
 }

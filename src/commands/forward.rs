@@ -16,7 +16,10 @@ pub async fn in_the_foreground(mut args: ForwardArgs, settings: Settings, scope:
     args.tunnel.resolve_rds(&aws).await?;
     let spec = args.idle.limit(args.tunnel.spec(DefaultPort::SameAsRemote)?);
     // Before binding, because "already running" says more than "address in use".
-    let registration = args.name.map(|name| Registry::locate()?.claim(&name, scope)).transpose()?;
+    let registration = match &args.name {
+        Some(name) => Some(Registry::locate()?.claim(name, scope).await?),
+        None => None,
+    };
     let (text, bound) = (format!("Connecting to {}", spec.target), registry::bind(spec)?);
     let tunnel =
         display::while_connecting(&text, registry::start(bound, &aws, registration.as_ref(), scope)).await?;

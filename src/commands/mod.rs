@@ -27,14 +27,18 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::cli::{self, Cli, Command, DefaultPort, EksCommand, PluginCommand, RdsCommand, TerraformCommand};
+use crate::display;
 use crate::os::{ExitCode, StopRequest, StopRequests};
 use crate::report::{self, print};
 use crate::scope::Scope;
 pub use completions::complete_if_asked;
 
-pub async fn run(Cli { mut command, global }: Cli, scope: &Scope) -> Result<ExitCode> {
+pub async fn run(Cli { mut command, global, given }: Cli, scope: &Scope) -> Result<ExitCode> {
     use {EksCommand::*, TerraformCommand::External};
 
+    if let Some(is_on) = global.aws_cli.wants_colours() {
+        display::choose_colours(is_on);
+    }
     // A command with saved tunnels takes the flags instead, since the file may complete them.
     let settings = global.settings();
     match &command {
@@ -45,6 +49,7 @@ pub async fn run(Cli { mut command, global }: Cli, scope: &Scope) -> Result<Exit
     if let ControlFlow::Break(status) = picker::fill_in(&mut command, &global).await? {
         return Ok(status.into());
     }
+    given.warn_of_unused(&command, &global);
     match command {
         Command::Forward(args) if args.detach => {
             obey_stop(scope, forward::in_the_background(args, settings?, scope)).await

@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::{Result, bail};
 use futures_util::future::join_all;
-use tracing::{info, warn};
+use tracing::info;
 
 use super::{print, print_json_lines};
 use crate::cli::StatusArgs;
@@ -16,13 +16,6 @@ use crate::tunnel::Health;
 pub async fn run(args: StatusArgs) -> Result<()> {
     let registry = Registry::locate()?;
     let killed = registry.forget_killed(&args.names).await?;
-    for Record { name, pid, log, .. } in &killed {
-        let hint = log.as_ref().map(|_| format!("\nhint: `ssm-tunnel logs {name}` shows its last messages"));
-        warn!(
-            "{name} was killed, or the machine went down: its process ({pid}) is gone{}",
-            hint.unwrap_or_default()
-        );
-    }
     let names = if args.names.is_empty() { registry.names()? } else { args.names.clone() };
     let answers = join_all(names.iter().map(|name| registry.health(name))).await;
     let missing = args.names.iter().zip(&answers).find(|(_, answer)| answer.is_none()).map(|(name, _)| name);

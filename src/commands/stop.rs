@@ -7,33 +7,45 @@ use futures_util::future::join_all;
 use tracing::{error, info};
 
 use crate::cli::StopArgs;
+use crate::failure::Failure;
 use crate::registry::{Name, Registry};
 use crate::saved::Catalog;
 
 /// Stops the tunnels together. One name that is wrong doesn't keep the others running.
 pub async fn run(args: StopArgs) -> Result<()> {
     let registry = Registry::locate()?;
-    let names =
-        if args.all { registry.names()?.into_iter().collect() } else { expand_groups(&args, &registry)? };
-    if names.is_empty() {
+    let wanted = if args.all { registry.names()? } else { expand_groups(&args, &registry)? };
+    let (running, absent): (Vec<_>, Vec<_>) = wanted.iter().partition(|name| registry.is_running(name));
+    let stop = async |name: &Name| registry.stop(name).await.inspect(|()| info!("Stopped {name}"));
+    let outcomes = join_all(running.iter().copied().map(stop)).await;
+
+    // The worst failure goes last, where it gives the exit code.
+    let mut failures = Vec::new();
+    for name in absent {
+        if args.names.contains(name) {
+            failures.push(name.not_running());
+        }
+    }
+    // The names for `--all` leave out the tunnels that were killed, and no names stand for every one.
+    registry.forget_killed(if args.all { &[] } else { &wanted }).await?;
+    failures.extend(outcomes.into_iter().filter_map(Result::err));
+    if running.is_empty() && failures.is_empty() {
         info!("No tunnels{} are running.", if args.all { "" } else { " of that group" });
     }
-    let stop = async |name| {
-        if !args.all && !registry.is_running(name) {
-            return Err(name.not_running());
-        }
-        registry.stop(name).await.inspect(|()| info!("Stopped {name}"))
-    };
-    let mut failures: Vec<_> =
-        join_all(names.iter().map(stop)).await.into_iter().filter_map(Result::err).collect();
-    let last = failures.pop();
-    failures.iter().for_each(|failure| error!("{}", failure.explained()));
-    last.map_or(Ok(()), |failure| Err(failure.into()))
+    Ok(report_all_but_last(failures)?)
 }
 
-/// Replaces each group with those of its tunnels that are running. A running tunnel's name is never taken for a group,
-/// so no file can get in the way of stopping it.
-fn expand_groups(args: &StopArgs, registry: &Registry) -> Result<BTreeSet<Name>> {
+fn report_all_but_last(mut failures: Vec<Failure>) -> Result<(), Failure> {
+    let Some(last) = failures.pop() else { return Ok(()) };
+    for failure in failures {
+        error!("{}", failure.explained());
+    }
+    Err(last)
+}
+
+/// Replaces each group with its tunnels. A running tunnel's name is never taken for a group, so no file can get in the
+/// way of stopping it.
+fn expand_groups(args: &StopArgs, registry: &Registry) -> Result<Vec<Name>> {
     let (mut names, others): (BTreeSet<_>, _) =
         args.names.iter().cloned().partition(|it| registry.is_running(it));
     let catalog = match &args.config {
@@ -42,9 +54,9 @@ fn expand_groups(args: &StopArgs, registry: &Registry) -> Result<BTreeSet<Name>>
     };
     for name in others {
         match catalog.as_ref().and_then(|catalog| catalog.group(&name)) {
-            Some(members) => names.extend(members.iter().filter(|it| registry.is_running(it)).cloned()),
-            None => drop(names.insert(name)),
+            Some(members) => names.extend(members.iter().cloned()),
+            None => names.extend([name]),
         }
     }
-    Ok(names)
+    Ok(names.into_iter().collect())
 }

@@ -12,6 +12,7 @@ mod status;
 use std::convert::Infallible;
 use std::future::pending;
 use std::io::IsTerminal;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use futures_util::future::select_all;
@@ -30,6 +31,13 @@ const SPINNER: &str = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const SPINNER_STEP: Duration = Duration::from_millis(100);
 /// How often a busy forward's line changes, and what its rate is measured over.
 const REFRESH: Duration = Duration::from_millis(500);
+
+static USES_COLOURS: OnceLock<bool> = OnceLock::new();
+
+/// Turns colours on or off, whatever `NO_COLOR` says. It must come before anything is drawn.
+pub fn choose_colours(is_on: bool) {
+    USES_COLOURS.get_or_init(|| is_on);
+}
 
 /// Shows a spinner and `text` until `work` is done.
 pub async fn while_connecting<T>(text: &str, work: impl Future<Output = T>) -> T {
@@ -93,5 +101,6 @@ impl View {
 }
 
 fn span(text: impl Into<String>, colour: Option<Colour>) -> Span {
-    Span { text: text.into(), colour: colour.filter(|_| os::variable("NO_COLOR").is_none()) }
+    let uses_colours = *USES_COLOURS.get_or_init(|| os::variable("NO_COLOR").is_none());
+    Span { text: text.into(), colour: colour.filter(|_| uses_colours) }
 }

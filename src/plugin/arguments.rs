@@ -3,7 +3,7 @@
 //!
 //! No error here quotes an argument, since a misplaced one may be the token.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -137,6 +137,14 @@ impl StartRequest {
     pub fn parameter(&self, name: &str) -> Option<&str> {
         let (_, values) = self.parameters.as_ref()?.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
         values[0].as_str()
+    }
+
+    pub fn all_parameters(&self) -> BTreeMap<String, Vec<String>> {
+        let mut all = BTreeMap::new();
+        for (name, values) in self.parameters.iter().flatten() {
+            all.insert(name.clone(), Vec::deserialize(values).unwrap_or_default());
+        }
+        all
     }
 }
 

@@ -180,7 +180,9 @@ fn tunnel(
     let setting = |name| request.parameter(name).or(agent.property(name));
     let port = setting("portNumber").and_then(|port| port.parse().ok()).unwrap_or_default();
     let (document, reason) = (request.document_name.clone(), request.reason.clone());
-    let session = SessionSpec { document, reason, no_keepalive: !keepalive, ..SessionSpec::default() };
+    let parameters = Some(request.all_parameters());
+    let session =
+        SessionSpec { document, parameters, reason, no_keepalive: !keepalive, ..SessionSpec::default() };
     let spec = TunnelSpec::new(Target::id(target), Via::SessionManager(session));
     (
         TunnelSpec { hold: Duration::ZERO, ..spec },

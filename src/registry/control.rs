@@ -3,15 +3,14 @@
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
-use tracing::info;
 
-use super::record::{FORMAT, Stopped};
+use super::files::REPAIR_INTERVAL;
+use super::record::{FORMAT, Stored};
 use super::{Joined, Name, Record, Registry, Status};
 use crate::failure::{Failure, Kind};
 use crate::os;
-use crate::scope::waiting_for_delivery;
 use crate::tunnel::Health;
 
 pub(super) const STATUS: &str = "status";
@@ -21,12 +20,17 @@ pub(super) const HEALTH: &str = "health";
 pub(super) const PREPARE: &str = "prepare";
 /// A request that is answered with [`Joined`], once there is a session or a reason why not.
 pub(super) const JOIN: &str = "join";
-/// A request that is answered once the sessions have ended, and the ports and the name are free.
+/// A request for what the lock file holds, or would hold if there were room on the disk.
+pub(super) const RECORD: &str = "record";
+/// A request that is answered once the last input is delivered or lost. The tunnel hangs up once the sessions have
+/// ended, and the ports and the name are free.
 pub(super) const STOP: &str = "stop";
 
-const STATUS_TIME: Duration = Duration::from_secs(5);
-const DELIVERY_CHECK: Duration = Duration::from_millis(500);
-const STOP_TIME: Duration = Duration::from_secs(15);
+pub(super) const STATUS_TIME: Duration = Duration::from_secs(5);
+/// How long a command that can't do without a tunnel's answer waits for one.
+const SILENCE_TIME: Duration = Duration::from_secs(10);
+/// How long a tunnel is given to put its socket back.
+const REPAIR_TIME: Duration = REPAIR_INTERVAL.saturating_add(Duration::from_secs(1));
 /// The pause before asking again after a tunnel that didn't answer.
 pub const RETRY_PAUSE: Duration = Duration::from_millis(20);
 
@@ -71,51 +75,70 @@ impl Registry {
         self.ask(name, JOIN).await
     }
 
-    /// Stops a tunnel, and fails if that lost any input.
-    pub async fn stop(&self, name: &Name) -> Result<(), Failure> {
-        let stop = async {
-            loop {
-                match self.ask::<Stopped>(name, STOP).await {
-                    Some(stopped) => return stopped.loss,
-                    // There is no answer from one that has yet to listen, or that is ending its sessions already.
-                    None if self.is_running(name) => sleep(RETRY_PAUSE).await,
-                    None => return None,
+    /// Asks a tunnel for what it would have stored.
+    pub(super) async fn ask_for_record(&self, name: &Name) -> Option<Stored> {
+        timeout(STATUS_TIME, self.ask(name, RECORD)).await.ok()?
+    }
+
+    /// Waits for a tunnel's own word on its status, and fails if that doesn't come. `None` means that it has gone.
+    pub async fn require_status(&self, name: &Name) -> Result<Option<Status>, Failure> {
+        let asking = async {
+            while self.is_running(name) {
+                if let Some(status) = self.ask(name, STATUS).await {
+                    return Some(status);
                 }
+                sleep(RETRY_PAUSE).await;
             }
+            None
         };
-        tokio::select! {
-            loss = stop => loss.map_or(Ok(()), |loss| Err(Kind::Lost.because(format!("{name}: {loss}")))),
-            () = self.watch_delivery(name) => Err(self.unresponsive(name)),
-        }
+        timeout(SILENCE_TIME, asking).await.map_err(|_| self.unresponsive(name))
     }
 
-    /// Says what a tunnel that is stopping waits for. Returns once it has given no sign of that for too long.
-    async fn watch_delivery(&self, name: &Name) {
-        let (mut last_sign, mut has_said) = (Instant::now(), false);
-        while last_sign.elapsed() < STOP_TIME {
-            sleep(DELIVERY_CHECK).await;
-            let status = timeout(STATUS_TIME, self.ask::<Status>(name, STATUS)).await.ok().flatten();
-            if status.is_some_and(|status| status.stopping) {
-                if !has_said {
-                    info!("{}.", waiting_for_delivery(&format!("the destination of {name}")));
-                }
-                (last_sign, has_said) = (Instant::now(), true);
-            }
-        }
-    }
-
+    /// The error for a tunnel that holds its name, and gives no answer.
     pub fn unresponsive(&self, name: &Name) -> Failure {
         let pid = self.stored(name).map(|it| format!(" ({})", it.record.pid)).unwrap_or_default();
+        let socket = self.socket_path(name);
+        if !socket.exists() {
+            return Kind::Other
+                .because(format!("the tunnel {name} doesn't answer: its socket {} is gone", socket.display()))
+                .hint(format!("end its process{pid}, as with `kill`, and then start the tunnel again"));
+        }
         Kind::Other
             .because(format!("the tunnel {name} doesn't answer"))
             .hint(format!("if its process{pid} is suspended, resume it or kill it"))
     }
 
-    async fn ask<T: DeserializeOwned>(&self, name: &Name, request: &str) -> Option<T> {
-        let mut socket = os::connect_channel(&self.socket_path(name)).await.ok()?;
-        socket.write_all(format!("{request}\n").as_bytes()).await.ok()?;
-        let mut answer = Vec::new();
-        socket.read_to_end(&mut answer).await.ok()?;
-        serde_json::from_slice(&answer).ok()
+    /// Makes a request. `None` means that there was no answer.
+    pub(super) async fn ask<T: DeserializeOwned>(&self, name: &Name, request: &str) -> Option<T> {
+        exchange(self.connect(name).await?, request).await
     }
+
+    /// Connects to a tunnel. One that is running with no socket is given the time to put that back.
+    pub(super) async fn connect(&self, name: &Name) -> Option<impl AsyncRead + AsyncWrite + Unpin + use<>> {
+        let deadline = Instant::now() + REPAIR_TIME;
+        loop {
+            let own_name = name.clone();
+            let path =
+                self.on_disk(move |it| it.is_running(&own_name).then(|| it.socket_path(&own_name))).await?;
+            if let Ok(socket) = os::connect_channel(&path).await {
+                return Some(socket);
+            }
+            if Instant::now() > deadline {
+                return None;
+            }
+            sleep(RETRY_PAUSE).await;
+        }
+    }
+}
+
+/// Sends a request, and returns its answer once the tunnel has hung up.
+pub(super) async fn exchange<T: DeserializeOwned>(
+    mut socket: impl AsyncRead + AsyncWrite + Unpin,
+    request: &str,
+) -> Option<T> {
+    socket.write_all(format!("{request}\n").as_bytes()).await.ok()?;
+    let mut answer = Vec::new();
+    // An answer that is whole counts, however the connection then ends.
+    let _ = socket.read_to_end(&mut answer).await;
+    serde_json::from_slice(&answer).ok()
 }

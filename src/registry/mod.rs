@@ -4,18 +4,21 @@
 //! control socket of its own, so that tunnels which share a process can be stopped one at a time.
 
 mod control;
+mod files;
 mod log;
 mod name;
 mod record;
 mod registration;
 mod server;
 mod sharing;
+mod stop;
 
 use std::path::PathBuf;
 use std::{fs, io};
 
 use anyhow::{Context, Result};
 use aws_lc_rs::digest::{SHA256, digest};
+use tracing::warn;
 
 use crate::aws::Aws;
 use crate::failure::{Failure, Kind};
@@ -43,6 +46,20 @@ pub fn bind(spec: TunnelSpec) -> Result<BoundTunnel, Failure> {
             "the tunnel {name} has that port; run `ssm-tunnel stop {name}`, or choose another local port"
         ))
     })
+}
+
+/// [Binds](bind) a tunnel in a process whose other tunnels may be carrying bytes, since that can take a look at the disk.
+pub async fn bind_beside_others(spec: TunnelSpec) -> Result<BoundTunnel, Failure> {
+    off_thread(move || bind(spec)).await
+}
+
+/// Does work that blocks, on another thread than the one that carries bytes.
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(outcome) => outcome,
+        // The runtime is ending, or the work has panicked, which stops the process.
+        Err(_) => std::future::pending().await,
+    }
 }
 
 /// Serves a tunnel, and returns once it is usable. With a `registration` it is listed, and can be stopped by its name.
@@ -76,8 +93,8 @@ impl Registry {
         Ok(self.names_with_files()?.into_iter().filter(|name| self.is_running(name)).collect())
     }
 
-    /// Returns the records of the tunnels that ended with no chance to remove theirs, and removes them. If any `names`
-    /// are given, it leaves the others.
+    /// Warns of the tunnels that ended with no chance to remove their records, and removes and returns those. If any
+    /// `names` are given, it leaves the others.
     pub async fn forget_killed(&self, names: &[Name]) -> Result<Vec<Record>> {
         let mut killed = self.names_with_files()?;
         killed.retain(|name| !self.is_running(name) && (names.is_empty() || names.contains(name)));
@@ -90,6 +107,7 @@ impl Registry {
             let (stored, socket) = (self.stored(name)?, self.socket_path(name));
             let _lock = LockFile::acquire(&self.lock_path(name)).ok()??;
             let _ = fs::remove_file(socket);
+            warn_of_killed(&stored.record);
             Some(stored.record)
         };
         Ok(killed.iter().filter_map(forget).collect())
@@ -98,6 +116,12 @@ impl Registry {
     /// What a running tunnel has stored of itself.
     pub fn record(&self, name: &Name) -> Option<Record> {
         self.stored(name).filter(|_| self.is_running(name)).map(|stored| stored.record)
+    }
+
+    /// Does work in the folder, which may be on a slow mount.
+    async fn on_disk<T: Send + 'static>(&self, work: impl FnOnce(&Self) -> T + Send + 'static) -> T {
+        let registry = self.clone();
+        off_thread(move || work(&registry)).await
     }
 
     fn names_with_files(&self) -> Result<Vec<Name>> {
@@ -149,4 +173,12 @@ impl Registry {
         let hash = digest(&SHA256, spelling.unwrap_or(name.to_string()).as_bytes());
         self.folder.join(hex::encode(&hash.as_ref()[..8]))
     }
+}
+
+fn warn_of_killed(Record { name, pid, log, .. }: &Record) {
+    let hint = log.as_ref().map(|_| format!("\nhint: `ssm-tunnel logs {name}` shows its last messages"));
+    warn!(
+        "{name} was killed, or the machine went down: its process ({pid}) is gone{}",
+        hint.unwrap_or_default()
+    );
 }

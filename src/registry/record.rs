@@ -54,6 +54,10 @@ pub(super) struct Sharing {
     #[serde(rename = "purpose")]
     pub digest: Option<String>,
     pub principal: Option<String>,
+    /// A digest of the options that a lenient start doesn't need to agree on.
+    pub options: Option<String>,
+    /// The version of `ssm-tunnel` that started it. Those up to 0.2.0 stored none.
+    pub version: Option<String>,
 }
 
 /// One forward of a tunnel, and also a line of `forward --json`.
@@ -140,6 +144,11 @@ pub enum State {
     #[default]
     #[serde(other)]
     Unknown,
+}
+
+/// A value as it is stored or sent: JSON, on a line of its own.
+pub(super) fn json_line(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default() + "\n"
 }
 
 impl Record {

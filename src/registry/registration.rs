@@ -7,15 +7,15 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use tokio::sync::watch;
 
-use super::record::{FORMAT, Sharing};
+use super::files::Files;
+use super::record::FORMAT;
 use super::server::{Entry, serve};
-use super::{Name, Record, Registry, SharingKey};
+use super::{Name, Record, Registry, SharingKey, off_thread};
 use crate::aws::Aws;
 use crate::failure::{Failure, Kind};
-use crate::os::{self, ChannelListener, LockFile};
-use crate::report;
 use crate::scope::Scope;
 use crate::tunnel::Tunnel;
+use crate::{os, report};
 
 /// A claimed name. Dropping it stops the tunnel, and the name is free once that has ended.
 pub struct Registration {
@@ -26,21 +26,17 @@ pub struct Registration {
 
 impl Registry {
     /// Claims a name for a tunnel that is not shared.
-    pub fn claim(&self, name: &Name, parent: &Scope) -> Result<Registration, Failure> {
-        self.try_claim(name, None, parent)?.ok_or_else(|| name_taken(name, ""))
+    pub async fn claim(&self, name: &Name, parent: &Scope) -> Result<Registration, Failure> {
+        self.try_claim(name, None, parent).await?.ok_or_else(|| name_taken(name, ""))
     }
 
     /// Claims a name, unless it is taken.
-    pub(super) fn try_claim(
+    pub(super) async fn try_claim(
         &self,
         name: &Name,
         key: Option<&SharingKey>,
         parent: &Scope,
     ) -> Result<Option<Registration>, Failure> {
-        let unusable = |error| self.unusable(error);
-        os::make_private_folder(&self.folder).map_err(unusable)?;
-        let Some(lock) = LockFile::acquire(&self.lock_path(name)).map_err(unusable)? else { return Ok(None) };
-        let socket = ChannelListener::bind(&self.socket_path(name)).map_err(unusable)?;
         let record = Record {
             format: FORMAT,
             name: name.to_string(),
@@ -49,13 +45,20 @@ impl Registry {
             started_at: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             ..Record::default()
         };
-        let sharing =
-            key.map(|it| Sharing { digest: Some(it.digest.clone()), principal: it.principal.clone() });
-        let entry = Entry { record, sharing: sharing.unwrap_or_default(), tunnel: None };
-        entry.store(&lock);
+        let entry =
+            Entry { record, sharing: key.map(SharingKey::to_store).unwrap_or_default(), tunnel: None };
+        let stored = entry.stored();
+        let own_name = name.clone();
+        let created = self.on_disk(move |registry| {
+            os::make_private_folder(&registry.folder)?;
+            Files::create(registry.lock_path(&own_name), || registry.socket_path(&own_name), stored)
+        });
+        let Some((socket, files)) = created.await.map_err(|error| self.unusable(error))? else {
+            return Ok(None);
+        };
         let (entry, watched) = watch::channel(entry);
         let scope = parent.child().named(&name.to_string());
-        parent.spawn_with_clean_up(serve(lock, socket, watched, scope.clone()));
+        parent.spawn_with_clean_up(serve(files, socket, watched, scope.clone()));
         Ok(Some(Registration { scope, log_path: self.log_path(name), entry }))
     }
 }
@@ -86,10 +89,14 @@ impl Registration {
     }
 
     /// Starts an empty log, in place of that of the last tunnel with this name.
-    pub fn open_log(&self) -> Result<(PathBuf, File)> {
+    pub async fn open_log(&self) -> Result<(PathBuf, File)> {
+        let path = self.log_path.clone();
+        let opening = off_thread(move || {
+            let _ = [&path, &report::older_half(&path)].map(fs::remove_file);
+            os::append_privately(&path)
+        });
         let path = &self.log_path;
-        let _ = [path, &report::older_half(path)].map(fs::remove_file);
-        let log = os::append_privately(path).with_context(|| format!("can't write {}", path.display()))?;
+        let log = opening.await.with_context(|| format!("can't write {}", path.display()))?;
         self.entry.send_modify(|entry| entry.record.log = Some(path.display().to_string()));
         Ok((path.clone(), log))
     }

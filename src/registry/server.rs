@@ -1,22 +1,24 @@
 //! Answering on a tunnel's control socket. `control` is the other end.
 
-use std::fs;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::StreamExt;
 use futures_util::future::try_join_all;
+use futures_util::stream::FuturesUnordered;
 use serde::Serialize;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::sync::{mpsc, watch};
-use tracing::{debug, warn};
+use tokio::sync::watch;
+use tracing::warn;
 
-use super::control::{HEALTH, JOIN, PREPARE, STATUS, STOP};
-use super::record::{Sharing, Stopped, Stored};
+use super::control::{HEALTH, JOIN, PREPARE, RECORD, STATUS, STOP};
+use super::files::{Files, Socket};
+use super::record::{Sharing, Stopped, Stored, json_line};
 use super::{Joined, Record, State, Status};
 use crate::backoff::ACCEPT_PAUSE;
 use crate::failure::{Failure, Kind};
-use crate::os::{Channel, ChannelListener, LockFile};
+use crate::os::Channel;
 use crate::scope::Scope;
 use crate::tunnel::{Forward, Health, Tunnel};
 
@@ -32,12 +34,8 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// Appends the record to the lock file. A tunnel works without it, so a full disk is no error.
-    pub fn store(&self, lock: &LockFile) {
-        let stored = Stored { record: self.record.clone(), sharing: self.sharing.clone() };
-        if let Err(error) = lock.append(line(&stored).as_bytes()) {
-            debug!("can't store the tunnel's record: {error}");
-        }
+    pub(super) fn stored(&self) -> Stored {
+        Stored { record: self.record.clone(), sharing: self.sharing.clone() }
     }
 
     fn forwards(&self) -> &[Arc<Forward>] {
@@ -88,98 +86,120 @@ impl Entry {
 }
 
 /// Keeps the lock and the socket until the tunnel has stopped.
-pub async fn serve(
-    lock: LockFile,
-    socket: ChannelListener,
-    mut tunnel: watch::Receiver<Entry>,
-    scope: Scope,
-) {
-    let (stoppers, mut waiting_for_stop) = mpsc::unbounded_channel();
-    let mut drained = pin!(async {
-        scope.draining().cancelled().await;
-        scope.drain(scope.stopped()).await
-    });
-    let loss = loop {
+pub async fn serve(files: Files, mut socket: Socket, mut tunnel: watch::Receiver<Entry>, scope: Scope) {
+    let (verdict, watched_verdict) = watch::channel(None);
+    let answerer = Answerer { tunnel: tunnel.clone(), scope, verdict: watched_verdict };
+    let mut life = pin!(answerer.run_to_the_end(&verdict));
+    let mut clients = FuturesUnordered::new();
+    loop {
         tokio::select! {
             biased;
-            drained = &mut drained => break drained.err(),
-            () = scope.stopped(), if !scope.draining().is_cancelled() => break None,
-            Ok(()) = tunnel.changed() => tunnel.borrow().store(&lock),
+            Ok(()) = tunnel.changed() => files.store(tunnel.borrow().stored()),
+            Some(()) = clients.next() => {}
+            () = &mut life => break,
             client = socket.accept() => match client {
-                Ok(client) => scope.spawn(answer(client, tunnel.clone(), scope.clone(), stoppers.clone())),
+                Ok(client) => clients.push(answerer.answer(client)),
                 Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
             },
         }
-    };
+    }
     // The name goes last, so that whoever claims it next finds the ports free.
-    scope.close().await;
-    let status = tunnel.borrow().status(&scope);
-    if status.record.log.is_some() {
-        // Whoever follows the log reads its end once the name is free.
-        crate::report::flushed().await;
-    }
-    if let Some(log) =
-        status.record.log.as_ref().filter(|log| fs::metadata(log).is_ok_and(|it| it.len() == 0))
-    {
-        let _ = fs::remove_file(log);
-    }
-    drop((socket, lock));
-    let stopped = Stopped { status, loss: loss.map(|loss| loss.message) };
-    while let Ok(client) = waiting_for_stop.try_recv() {
-        reply(client, &stopped).await;
+    drop(socket);
+    let mut removal = pin!(files.remove());
+    loop {
+        tokio::select! {
+            biased;
+            Some(()) = clients.next() => {}
+            _ = &mut removal => return,
+        }
     }
 }
 
-async fn answer(
-    mut client: Channel,
-    mut tunnel: watch::Receiver<Entry>,
+/// What the answers on one control socket are made from.
+struct Answerer {
+    tunnel: watch::Receiver<Entry>,
     scope: Scope,
-    stoppers: mpsc::UnboundedSender<Channel>,
-) {
-    let mut request = String::new();
-    let _ = BufReader::new(&mut client).take(MAX_REQUEST).read_line(&mut request).await;
-    match request.trim_end() {
-        STATUS => {}
-        HEALTH => {
-            let entry = tunnel.borrow().clone();
-            return reply(client, &entry.status_with_health(&scope).await).await;
+    /// The answer to a request to stop, from when the last input is delivered or lost.
+    verdict: watch::Receiver<Option<String>>,
+}
+
+impl Answerer {
+    /// Waits for the tunnel to be stopped, gives the verdict on its last input, and ends its sessions.
+    async fn run_to_the_end(&self, verdict: &watch::Sender<Option<String>>) {
+        let scope = &self.scope;
+        let loss = tokio::select! {
+            biased;
+            () = scope.draining().cancelled() => scope.drain(scope.stopped()).await.err().map(|loss| loss.message),
+            () = scope.stopped() => Some("it ended without waiting for its last input to be delivered".into()),
+        };
+        let status = self.tunnel.borrow().status(scope);
+        let has_log = status.record.log.is_some();
+        verdict.send_replace(Some(json_line(&Stopped { status, loss })));
+        scope.close().await;
+        if has_log {
+            // Whoever follows the log reads its end once the name is free.
+            crate::report::flushed().await;
         }
-        // Its ports are closed, so whoever wants it has to wait for the name.
-        PREPARE | JOIN if scope.draining().is_cancelled() => return,
-        PREPARE => {
-            let Ok(running) = tunnel.wait_for(Entry::is_up).await.map(|it| it.clone()) else { return };
-            if let Err(failure) = running.become_ready().await
-                && running.should_make_way(&failure)
-            {
-                warn!("{}", failure.context("stopping, to make way for a new tunnel").explained());
-                return scope.draining().cancel();
+    }
+
+    /// Answers a client. What needs no session is answered here, so that it works while the scope is closing too.
+    async fn answer(&self, mut client: Channel) {
+        let mut request = String::new();
+        let _ = BufReader::new(&mut client).take(MAX_REQUEST).read_line(&mut request).await;
+        let tunnel = self.tunnel.clone();
+        let scope = self.scope.clone();
+        match request.trim_end() {
+            STATUS => {
+                let mut status = tunnel.borrow().status(&scope);
+                status.stopping &= self.verdict.borrow().is_none();
+                reply(client, &status).await;
             }
+            RECORD => {
+                let stored = tunnel.borrow().stored();
+                reply(client, &stored).await;
+            }
+            STOP => self.stop(client).await,
+            HEALTH => self.scope.spawn(async move {
+                let entry = tunnel.borrow().clone();
+                reply(client, &entry.status_with_health(&scope).await).await;
+            }),
+            // Its ports are closed, so whoever wants it has to wait for the name.
+            PREPARE | JOIN if scope.draining().is_cancelled() => {}
+            PREPARE => self.scope.spawn(prepare(client, tunnel, scope)),
+            JOIN => self.scope.spawn(join(client, tunnel)),
+            _ => {}
         }
-        JOIN => {
-            let Ok(running) = tunnel.wait_for(|it| it.tunnel.is_some()).await.map(|it| it.clone()) else {
-                return;
-            };
-            let readiness = running.become_ready().await;
-            return reply(
-                client,
-                &Joined { record: running.record.with_forwards(running.forwards()), readiness },
-            )
-            .await;
-        }
-        STOP => {
-            let _ = stoppers.send(client);
-            return scope.draining().cancel();
-        }
-        _ => return,
+    }
+
+    /// Begins the stop, and sends the verdict as soon as there is one, since the process may not live to send it later.
+    /// It never returns: the connection is to close only once the name is free.
+    async fn stop(&self, mut client: Channel) {
+        self.scope.draining().cancel();
+        let mut verdict = self.verdict.clone();
+        let line = verdict.wait_for(Option::is_some).await.ok().and_then(|line| line.clone());
+        let _ = client.write_all(line.unwrap_or_default().as_bytes()).await;
+        std::future::pending().await
+    }
+}
+
+async fn prepare(client: Channel, mut tunnel: watch::Receiver<Entry>, scope: Scope) {
+    let Ok(running) = tunnel.wait_for(Entry::is_up).await.map(|it| it.clone()) else { return };
+    if let Err(failure) = running.become_ready().await
+        && running.should_make_way(&failure)
+    {
+        warn!("{}", failure.context("stopping, to make way for a new tunnel").explained());
+        return scope.draining().cancel();
     }
     let status = tunnel.borrow().status(&scope);
     reply(client, &status).await;
 }
 
-async fn reply(mut client: Channel, answer: &impl Serialize) {
-    let _ = client.write_all(line(answer).as_bytes()).await;
+async fn join(client: Channel, mut tunnel: watch::Receiver<Entry>) {
+    let Ok(running) = tunnel.wait_for(|it| it.tunnel.is_some()).await.map(|it| it.clone()) else { return };
+    let readiness = running.become_ready().await;
+    reply(client, &Joined { record: running.record.with_forwards(running.forwards()), readiness }).await;
 }
 
-fn line(value: &impl Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_default() + "\n"
+async fn reply(mut client: Channel, answer: &impl Serialize) {
+    let _ = client.write_all(json_line(answer).as_bytes()).await;
 }

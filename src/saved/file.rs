@@ -27,7 +27,8 @@ pub struct Entry<T> {
     pub content: T,
 }
 
-/// A key with one value, as it would be written after its flag. A list or a table gives one for each of its items.
+/// A key with one value, as it would be written after its flag. A list or a table gives one for each of its items,
+/// and an empty list gives one with no text.
 pub struct Setting {
     pub key: &'static str,
     pub text: String,
@@ -50,23 +51,33 @@ impl File {
         Ok(Self { defaults: settings(defaults, &source)?, tunnels, groups, source })
     }
 
-    /// The settings that only a trusted file may have, in the order of its lines.
-    pub fn needing_trust(&self) -> Vec<&Setting> {
-        let all = self.defaults.iter().chain(self.tunnels.iter().flat_map(|tunnel| &tunnel.content));
-        let mut needing: Vec<_> = all.filter(|it| keys::needs_trust(it.key, &it.text)).collect();
-        needing.sort_by_key(|setting| setting.offset);
-        needing
+    /// All of its settings, in the order of its lines.
+    pub fn settings(&self) -> Vec<&Setting> {
+        let mut all: Vec<_> =
+            self.defaults.iter().chain(self.tunnels.iter().flat_map(|tunnel| &tunnel.content)).collect();
+        all.sort_by_key(|setting| setting.offset);
+        all
+    }
+
+    pub fn has_default_role(&self) -> bool {
+        self.defaults.iter().any(|it| it.key == "role-arn" && !it.text.is_empty())
     }
 
     pub fn check_trust(&self) -> Result<(), Failure> {
+        let needing = self.settings().into_iter().find(|it| keys::needs_trust(it.key, &it.text));
+        let Some(&Setting { key, offset, .. }) = needing else { return Ok(()) };
+        let what = if keys::IN_TRUSTED_FILE.contains(&key) { key } else { "an address to listen on" };
+        self.require_trust(offset, &format!("{what} can't be set"))
+    }
+
+    /// Fails if it is a project's file that the user has not vouched for. `refusal` says what it can't do at `offset`.
+    pub fn require_trust(&self, offset: usize, refusal: &str) -> Result<(), Failure> {
         let how = match self.source.origin {
             Origin::Project(Trust::Never) => "was found rather than named, and that you have not trusted",
             Origin::Project(Trust::Changed) => "has changed since you trusted it",
             _ => return Ok(()),
         };
-        let Some(&Setting { key, offset, .. }) = self.needing_trust().first() else { return Ok(()) };
-        let what = if keys::IN_TRUSTED_FILE.contains(key) { key } else { "an address to listen on" };
-        Err((self.source.mistake(*offset, format_args!("{what} can't be set by a file that {how}")))
+        Err((self.source.mistake(offset, format_args!("{refusal} by a file that {how}")))
             .hint("read the file, and then run `ssm-tunnel trust` or name it with --config"))
     }
 }
@@ -107,6 +118,9 @@ fn settings(table: Map<Spanned<Value>>, source: &Source) -> Result<Vec<Setting>,
             return Err(source.mistake(written.span().start, format_args!("{key} is set twice")));
         }
         seen.push(key);
+        if keys::LISTS.contains(&key) && matches!(value.get_ref(), Value::Array(items) if items.is_empty()) {
+            settings.push(Setting { key, text: String::new(), offset: value.span().start });
+        }
         let item = |item: &Spanned<Value>| (item.span().start, text(key, item.get_ref()));
         let items = match value.get_ref() {
             Value::Array(items) if keys::LISTS.contains(&key) => items.iter().map(item).collect(),

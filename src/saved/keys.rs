@@ -55,6 +55,8 @@ pub const IN_TRUSTED_FILE: [&str; 18] = [
 pub const ENV: &str = "env";
 /// The keys that choose who a tunnel acts as.
 pub const IDENTITY: [&str; 2] = ["profile", "role-arn"];
+/// The keys that make `exec` set variables which other programs obey.
+pub const SETTING_VARIABLES: [&str; 3] = ["D", "rds-user", ENV];
 pub const LISTS: [&str; 3] = ["L", "route", "role-arn"];
 pub const SWITCHES: [&str; 2] = ["any", "no-keepalive"];
 
@@ -145,7 +147,7 @@ impl Flags {
             "profile" => self.global.profile.is_some() || self.global.drops_profile,
             "rds" => listen.remote_host.is_some(),
             "remote-host" | "port" => listen.rds.is_some(),
-            "role-arn" | "external-id" => !self.global.role_arn.is_empty(),
+            "role-arn" => !self.global.role_arn.is_empty(),
             "local-socket" => listen.local_port.is_some() || listen.bind.is_some(),
             "local-port" | "bind" => listen.local_socket.is_some(),
             _ => false,
@@ -158,7 +160,8 @@ pub fn needs_trust(key: &str, text: &str) -> bool {
     match key {
         "L" => values::ssh_forward(text).is_ok_and(|forward| forward.bind.is_some()),
         "D" => values::proxy_address(text).is_ok_and(|address| address.bind.is_some()),
-        _ => IN_TRUSTED_FILE.contains(&key),
+        // An empty list of roles assumes none.
+        _ => IN_TRUSTED_FILE.contains(&key) && !text.is_empty(),
     }
 }
 

@@ -14,26 +14,53 @@ pub struct SavedTunnel {
     pub flags: Flags,
     /// The found file that chose its profile or its role, if one did.
     pub identity_from: Option<PathBuf>,
+    /// The error for a command, if a file that is not trusted would set its variables through this tunnel.
+    pub untrusted_variables: Option<Failure>,
 }
 
 impl SavedTunnel {
     /// Merges a table of the first of `files`. The defaults of each lie beneath it, in their order.
     pub(super) fn merge(table: &Entry<Vec<Setting>>, files: &[File], flags: &Flags) -> Result<Self, Failure> {
-        let mut merged = Self { name: table.name.clone(), flags: flags.clone(), identity_from: None };
+        let mut merged = Self {
+            name: table.name.clone(),
+            flags: flags.clone(),
+            identity_from: None,
+            untrusted_variables: None,
+        };
         let layers =
             [(&table.content, &files[0])].into_iter().chain(files.iter().map(|it| (&it.defaults, it)));
         let mut keys_above = Vec::new();
-        for (settings, File { source, .. }) in layers.clone() {
+        for (settings, file) in layers.clone() {
+            let source = &file.source;
             let above = merged.flags.clone();
             // A default that only goes with another key doesn't apply to a tunnel without it.
-            let has = |key| above.has(key) || layers.clone().flat_map(|(it, _)| it).any(|it| it.key == key);
+            let nearest = |key| layers.clone().flat_map(|(it, _)| it).find(|it| it.key == key);
+            let has = |key| above.has(key) || nearest(key).is_some_and(|it| !it.text.is_empty());
             let applies =
                 |key| std::ptr::eq(settings, &table.content) || keys::goes_with(key).is_none_or(has);
+            // An external id that is beside a role is that role's, and no other's.
+            let has_lost_its_role = settings.iter().any(|it| it.key == "role-arn")
+                && (above.has("role-arn") || keys_above.contains(&"role-arn"));
             for Setting { key, text, offset } in settings {
-                if above.displace(key) || (keys_above.contains(key) && *key != keys::ENV) || !applies(key) {
+                let is_hidden = above.displace(key)
+                    || (keys_above.contains(key) && *key != keys::ENV)
+                    || (*key == "external-id" && has_lost_its_role);
+                if is_hidden || !applies(key) {
                     continue;
                 }
+                // An empty list only hides those beneath it.
+                if text.is_empty() {
+                    if *key == "role-arn" && files[1..].iter().any(File::has_default_role) {
+                        file.require_trust(*offset, "your default role-arn can't be set aside")?;
+                    }
+                    continue;
+                }
+                let had_proxy = merged.flags.has("D");
                 merged.flags.fill(key, text, source).map_err(|why| source.mistake(*offset, why))?;
+                if *key == "D" && !had_proxy {
+                    let refusal = "D gives a command its proxy variables, and those can't be set";
+                    merged.untrusted_variables = file.require_trust(*offset, refusal).err();
+                }
                 if keys::IDENTITY.contains(key) && source.origin != Origin::Named {
                     merged.identity_from.get_or_insert_with(|| source.path.clone());
                 }

@@ -98,29 +98,46 @@ impl Catalog {
     /// Returns each tunnel that `names` stand for once, with `flags` in place of its keys.
     pub fn tunnels(&self, names: &[Name], flags: &Flags) -> Result<Vec<SavedTunnel>, Failure> {
         self.0.iter().try_for_each(File::check_trust)?;
-        let (mut tables, mut seen) = (Vec::new(), BTreeSet::new());
+        let mut tunnels: Vec<SavedTunnel> = Vec::new();
+        let mut add = |tunnel: SavedTunnel| {
+            if tunnels.iter().all(|earlier| earlier.name != tunnel.name) {
+                tunnels.push(tunnel);
+            }
+        };
         for name in names {
             match self.find(name)? {
-                Found::Tunnel(table, files) => tables.push((table, files)),
-                Found::Group(group, File { source, .. }) => {
+                Found::Tunnel(table, files) => add(merge_and_check(table, files, flags)?),
+                Found::Group(group, file) => {
                     for member in &group.content {
-                        let Ok(Found::Tunnel(table, files)) = self.find(member) else {
-                            let why = format!("the group {name} has {member}, which is not a tunnel");
-                            return Err(source.mistake(group.offset, why));
-                        };
-                        tables.push((table, files));
+                        add(self.member(member, group, file, flags)?);
                     }
                 }
             }
         }
-        tables.retain(|(table, _)| seen.insert(&table.name));
-        let tunnel = |(table, files): (&Entry<_>, &[File])| {
-            let tunnel = SavedTunnel::merge(table, files, flags)?;
-            tunnel
-                .check(|why| files[0].source.mistake(table.offset, format_args!("{} {why}", table.name)))?;
-            Ok(tunnel)
+        Ok(tunnels)
+    }
+
+    /// Returns a tunnel of a group that is in `file`.
+    fn member(
+        &self,
+        name: &Name,
+        group: &Entry<Vec<Name>>,
+        file: &File,
+        flags: &Flags,
+    ) -> Result<SavedTunnel, Failure> {
+        let Ok(Found::Tunnel(table, files)) = self.find(name) else {
+            let why = format!("the group {} has {name}, which is not a tunnel", group.name);
+            return Err(file.source.mistake(group.offset, why));
         };
-        tables.into_iter().map(tunnel).collect()
+        let mut tunnel = merge_and_check(table, files, flags)?;
+        // A project's group could otherwise bring in the variables of any of the user's own tunnels.
+        let sets_variables = table.content.iter().any(|it| keys::SETTING_VARIABLES.contains(&it.key));
+        if sets_variables && !std::ptr::eq(file, &files[0]) {
+            let refusal = format!("{name} sets a command's variables, so it can't be put in a group");
+            tunnel.untrusted_variables =
+                tunnel.untrusted_variables.or(file.require_trust(group.offset, &refusal).err());
+        }
+        Ok(tunnel)
     }
 
     /// Returns the one tunnel that a name stands for.
@@ -156,6 +173,16 @@ impl Catalog {
     }
 }
 
+fn merge_and_check(
+    table: &Entry<Vec<Setting>>,
+    files: &[File],
+    flags: &Flags,
+) -> Result<SavedTunnel, Failure> {
+    let tunnel = SavedTunnel::merge(table, files, flags)?;
+    tunnel.check(|why| files[0].source.mistake(table.offset, format_args!("{} {why}", table.name)))?;
+    Ok(tunnel)
+}
+
 /// Reads the personal file. Beneath a project's, one that is faulty is passed over, unless it may have defaults that
 /// would have changed the project's tunnels.
 fn read_personal(is_the_only: bool) -> Result<Option<File>, Failure> {
@@ -182,7 +209,9 @@ pub fn trust(path: Option<&Path>) -> Result<(PathBuf, Vec<String>), Failure> {
             text.split_once('=').filter(|_| *key == keys::ENV).map_or(text.as_str(), |(name, _)| name);
         format!("line {}: {key} {shown:?}", file.source.line_at(*offset))
     };
-    Ok((path.clone(), file.needing_trust().into_iter().map(line).collect()))
+    let needs_trust =
+        |it: &&Setting| keys::needs_trust(it.key, &it.text) || keys::SETTING_VARIABLES.contains(&it.key);
+    Ok((path.clone(), file.settings().into_iter().filter(needs_trust).map(line).collect()))
 }
 
 /// Takes back the trust in a file, and returns its path.

@@ -1,6 +1,6 @@
 //! A tunnel as plain data. Flags, saved tunnels, Terraform and kubectl's step each produce one.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -61,6 +61,8 @@ pub enum Via {
 pub struct SessionSpec {
     /// A document in place of the one that the destination implies. It gets the same parameters.
     pub document: Option<String>,
+    /// Parameters in place of those that the destination implies, to repeat another program's request.
+    pub parameters: Option<BTreeMap<String, Vec<String>>>,
     pub reason: Option<String>,
     pub sessions: Sessions,
     pub no_keepalive: bool,
@@ -151,6 +153,9 @@ impl SessionSpec {
         if let Some(host) = destination.remote_host() {
             parameters.insert("host".to_owned(), vec![host.to_owned()]);
             document = TO_REMOTE_HOST;
+        }
+        if let Some(given) = self.parameters.clone() {
+            parameters = given.into_iter().collect();
         }
         let document = Some(self.document.as_deref().unwrap_or(document).to_owned());
         SessionRequest { target: node, document, parameters, reason: self.reason.clone() }

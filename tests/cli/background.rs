@@ -9,7 +9,7 @@ use serde_json::json;
 use ssm_sim::servers::{self, Server};
 use ssm_sim::{Action, Fault, SECRET_KEY, TARGET};
 
-const STATE: &str = ".local/state/ssm-tunnel/tunnels";
+pub const STATE: &str = ".local/state/ssm-tunnel/tunnels";
 
 /// Has an echo server as the host `db.internal`.
 pub fn start() -> (Rig, Server) {
@@ -22,7 +22,7 @@ pub fn names(rig: &Rig) -> Vec<String> {
     rig.status().iter().map(|it| it["name"].as_str().unwrap().to_owned()).collect()
 }
 
-fn detach(rig: &Rig, arguments: &str) -> Command {
+pub fn detach(rig: &Rig, arguments: &str) -> Command {
     rig.tunnel(&format!(
         "forward --target {TARGET} --remote-host db.internal --port 80 --detach --json {arguments}"
     ))
@@ -149,6 +149,37 @@ fn a_signal_to_a_worker_that_is_waiting_fails_its_command() {
     let pid = eventually("it to show", || rig.status().pop()?["pid"].as_i64().filter(|&pid| pid > 0));
     nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid as i32), Signal::SIGTERM).unwrap();
     waiting.wait().exits(1, &["stopped by a signal"]);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_stop_fails_if_the_tunnel_is_killed_while_it_delivers() {
+    use std::io::Write;
+
+    let table = format!("[tunnels.db]\ntarget = '{TARGET}'\nremote-host = 'db.internal'\nport = 80\n");
+    for command in ["stop db", "stop --all", "up db --restart --detach"] {
+        let (rig, _echo) = start();
+        rig.write("ssm-tunnel.toml", &table);
+        let mut forward = rig.forward("--remote-host db.internal --port 80 --name db");
+        rig.sim.set(|settings| settings.to_agent.loss = 1.0);
+        forward.connect().write_all(b"last words").unwrap();
+        let mut stop = rig.tunnel(command).start();
+        stop.wait_for_stderr("Delivering the last input");
+        forward.process.signal(Signal::SIGSTOP);
+        rig.sim.set(|settings| settings.to_agent.loss = 0.0);
+        forward.process.kill();
+        let said = stop.wait().exits(7, &["db was killed, or crashed, before its last input"]).stderr;
+        assert!(!said.contains("Stopped"), "{said}");
+    }
+}
+
+#[test]
+fn a_stop_of_all_warns_of_a_tunnel_that_was_killed_earlier() {
+    let (rig, _echo) = start();
+    let mut forward = rig.forward("--remote-host db.internal --port 80 --name db");
+    forward.process.kill();
+    forward.process.wait();
+    rig.tunnel("stop --all").run().exits(0, &["warning: db was killed", "No tunnels are running"]);
 }
 
 #[test]

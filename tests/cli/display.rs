@@ -115,6 +115,18 @@ fn an_idle_tunnel_draws_nothing_until_the_window_changes() {
 }
 
 #[test]
+fn the_color_flag_outranks_no_color() {
+    let rig = Rig::start();
+    let echo = servers::echo();
+    for (choice, no_color, is_coloured) in [("on", "1", true), ("off", "", false), ("auto", "", true)] {
+        let mut command = forward(&rig, &echo, &format!("-L 0:db.internal:1 --color {choice}"));
+        let window = Window::open(100, command.env("NO_COLOR", no_color));
+        window.port();
+        assert_eq!(window.terminal.unread().contains("\x1b[32mready"), is_coloured, "{choice}");
+    }
+}
+
+#[test]
 fn each_direction_is_counted_on_both_transports() {
     let rig = Rig::with(Options { tls: true, ..Options::default() });
     rig.sim.add_target(Target::new(TARGET).address("10.0.0.5"));

@@ -105,6 +105,17 @@ fn it_writes_privately_through_a_link_to_the_file_that_has_the_cluster() {
 }
 
 #[test]
+fn the_exec_step_says_when_the_running_tunnel_lacks_its_options() {
+    let (rig, _echo) = start();
+    let port = free_port();
+    let first = private(&rig, port, "");
+    exec_step(&rig, &first).run().succeeds();
+    assert_eq!(exec_step(&rig, &first).run().succeeds().stderr, "");
+    let second = private(&rig, port, "--reason audit");
+    exec_step(&rig, &second).run().exits(0, &["is running with other options", "ssm-tunnel stop eks-prod-"]);
+}
+
+#[test]
 fn runs_at_the_same_time_lose_nothing() {
     let (rig, _echo) = start();
     let run = |n| rig.tunnel(&format!("eks update-kubeconfig --name prod --alias context-{n}")).start();

@@ -68,11 +68,14 @@ mod sharing;
 mod shell;
 mod sinks;
 mod ssh_setup;
+#[cfg(unix)]
+mod state_folder;
 mod stdio;
 mod storms;
 mod target_list;
 mod targets;
 mod team;
 mod terraform;
+mod unused_settings;
 #[cfg(unix)]
 mod worker;

@@ -432,6 +432,17 @@ fn an_agent_with_no_smux_carries_one_connection_after_another() {
 }
 
 #[test]
+fn each_session_for_an_agent_with_no_smux_has_all_of_the_callers_parameters() {
+    let rig = Rig::start();
+    rig.sim.add_target(Target::new(TARGET).agent("2.3.1000.0"));
+    let started = Started::on(rig, FORWARD, json!({ "localConnectionType": ["tcp"] }));
+    let (_process, port) = started.listen(&mut started.plugin());
+    assert_echoes(&connect(port), b"hello");
+    let sessions = started.rig.sim.sessions();
+    assert_eq!(sessions[1].parameters, sessions[0].parameters);
+}
+
+#[test]
 fn a_local_port_in_use_is_exit_6_and_ends_the_session() {
     let taken = servers::echo();
     let parameters = json!({ "localPortNumber": [taken.port().to_string()] });

@@ -11,6 +11,7 @@ use crate::background::names;
 
 const PROJECT: &str = "ssm-tunnel.toml";
 const PERSONAL: &str = ".config/ssm-tunnel/ssm-tunnel.toml";
+const ROLE: &str = "arn:aws:iam::123456789012:role/deploy";
 const PROD_KEY: &str = "AKIAPRODUCTION";
 
 /// Has the profiles `dev` and `prod`, and a project's file with the tunnels `db` and `web`, and then `more`.
@@ -134,6 +135,66 @@ fn trust_lasts_until_the_file_changes_and_does_not_follow_a_copy() {
     exec().run().succeeds();
     rig.tunnel("trust --revoke").run().succeeds();
     exec().run().exits(255, &["have not trusted"]);
+}
+
+#[test]
+fn an_untrusted_file_cannot_give_a_command_a_proxy() {
+    let exec = |rig: &Rig, flags: &str| {
+        rig.tunnel(&format!("exec {flags} -- stand-in print-variable HTTPS_PROXY")).run()
+    };
+    for (from, to, line) in [("port = 80", "port = 80\nD = 0", 11), ("[defaults]", "[defaults]\nD = 0", 2)] {
+        let (rig, _echo) = start("");
+        edit(&rig, from, to);
+        for flags in ["--tunnel db", "--tunnel work"] {
+            let refusal = format!("line {line}: D gives a command its proxy variables");
+            assert_eq!(exec(&rig, flags).exits(255, &[&refusal, "`ssm-tunnel trust`"]).text(), "");
+        }
+        assert!(rig.sim.calls().is_empty());
+
+        let has_proxy = |flags| exec(&rig, flags).succeeds().text().starts_with("http://127.0.0.1:");
+        assert!(has_proxy("--tunnel db -D 0"));
+        assert!(has_proxy("--tunnel db --config ssm-tunnel.toml"));
+        rig.tunnel("trust").run().exits(0, &[&format!("line {line}: D")]);
+        assert!(has_proxy("--tunnel db"));
+    }
+}
+
+#[test]
+fn an_untrusted_group_cannot_bring_in_the_variables_of_a_personal_tunnel() {
+    let (rig, _echo) = start("");
+    rig.write(PERSONAL, format!("[tunnels.own]\ntarget = '{TARGET}'\nD = 0\n"));
+    edit(&rig, "'web']", "'own']");
+    rig.tunnel("exec --tunnel work -- true").run().exits(255, &["line 6: own sets a command's variables"]);
+    rig.tunnel("exec --tunnel db --tunnel own -- true").run().succeeds();
+    rig.tunnel("up work --detach").run().succeeds();
+}
+
+#[test]
+fn an_empty_list_sets_a_default_aside_though_your_role_only_with_trust() {
+    let (rig, _echo) = start("D = 0\nroute = []\nrole-arn = []");
+    rig.tunnel("up db --detach").run().succeeds();
+    assert_eq!(rig.status()[0]["forwards"][1]["proxy"]["routes"], json!([]));
+
+    rig.write(PERSONAL, format!("[defaults]\nrole-arn = '{ROLE}'\n"));
+    rig.tunnel("up db --restart --detach")
+        .run()
+        .exits(2, &["line 14: your default role-arn can't be set aside"]);
+    rig.tunnel("trust").run().succeeds();
+    rig.tunnel("up db --restart --detach").run().succeeds();
+    assert_eq!(rig.sim.view().count(Action::AssumeRole), 0);
+}
+
+#[test]
+fn a_default_external_id_reaches_a_tunnels_role_unless_it_has_a_role_of_its_own() {
+    for (beside, expected) in
+        [("", Some("acme")), ("role-arn = 'arn:aws:iam::123456789012:role/other'", None)]
+    {
+        let (rig, _echo) = start(&format!("role-arn = '{ROLE}'"));
+        edit(&rig, "[defaults]", &format!("[defaults]\nexternal-id = 'acme'\n{beside}"));
+        rig.tunnel(&format!("exec --config {PROJECT} --tunnel db -- true")).run().succeeds();
+        let call = rig.sim.view().last(Action::AssumeRole);
+        assert_eq!(call.parameters["ExternalId"].as_str(), expected);
+    }
 }
 
 #[test]

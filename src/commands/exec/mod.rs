@@ -104,7 +104,7 @@ fn saved_tunnels(args: &ExecArgs, global: &GlobalArgs) -> Result<Vec<SavedTunnel
     debug!("using {}", catalog.paths());
     let flags = Flags { tunnel: args.tunnel.clone(), global: global.clone(), ..Flags::default() };
     let tunnels = catalog.tunnels(&args.saved, &flags)?;
-    tunnels.iter().for_each(saved::name_identity);
+    saved::vet(&tunnels, args.rds_user.is_some())?;
     Ok(tunnels)
 }
 

@@ -13,8 +13,34 @@ use crate::registry::{ForwardRecord, Registry};
 use crate::saved::SavedTunnel;
 use crate::tunnel::{BoundTunnel, LocalAddress, TunnelSpec};
 
+/// Fails if a file that is not trusted would set the command's variables, and says what else the user should know.
+pub fn vet(tunnels: &[SavedTunnel], has_rds_user_flag: bool) -> Result<(), Failure> {
+    if let Some(failure) = tunnels.iter().find_map(|tunnel| tunnel.untrusted_variables.clone()) {
+        return Err(failure);
+    }
+    for tunnel in tunnels {
+        name_identity(tunnel);
+        if tunnel.flags.idle.idle_timeout.is_some_and(|time| !time.is_zero()) {
+            info!("{}: leaving out idle-timeout, which is only for `up`", tunnel.name);
+        }
+    }
+    // The flag is for the first tunnel, in place of its key.
+    let mut has_login = has_rds_user_flag;
+    for SavedTunnel { name, flags, .. } in tunnels.iter().skip(has_rds_user_flag.into()) {
+        if flags.rds_user.is_some() {
+            if has_login {
+                warn!(
+                    "the rds-user of {name} has no effect, because a command gets only one database's login"
+                );
+            }
+            has_login = true;
+        }
+    }
+    Ok(())
+}
+
 /// Says which file chose a tunnel's identity, since it may be one that the user has never opened.
-pub fn name_identity(SavedTunnel { name, flags, identity_from }: &SavedTunnel) {
+fn name_identity(SavedTunnel { name, flags, identity_from, .. }: &SavedTunnel) {
     let Some(path) = identity_from else { return };
     let profile = flags.global.profile.iter().map(|profile| format!("the profile {profile}"));
     let parts: Vec<_> =

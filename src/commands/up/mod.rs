@@ -31,8 +31,9 @@ struct Started<T> {
 
 pub async fn in_the_foreground(args: UpArgs, global: GlobalArgs, scope: &Scope) -> Result<ExitCode> {
     let start = async |name: &Name, spec: TunnelSpec, aws: Aws| {
-        let registration = Registry::locate()?.claim(name, scope)?;
-        let tunnel = registry::start(registry::bind(spec)?, &aws, Some(&registration), scope).await?;
+        let registration = Registry::locate()?.claim(name, scope).await?;
+        let bound = registry::bind_beside_others(spec).await?;
+        let tunnel = registry::start(bound, &aws, Some(&registration), scope).await?;
         announce(name, "forwarding", &ForwardRecord::all(&tunnel.forwards), args.json).await?;
         Ok((registration, tunnel))
     };
@@ -80,7 +81,7 @@ async fn start_each<T>(
 
     // All stop before any starts, since an edit may have given one another's port.
     let stops = plans.iter().flatten().filter(|_| args.restart).map(async |(name, ..)| {
-        Registry::locate()?.stop(name).await.inspect_err(|failure| error!("{}", failure.explained()))
+        make_way_for(name).await.inspect_err(|failure| error!("{}", failure.explained()))
     });
     let loss = join_all(stops).await.into_iter().find_map(Result::err);
     let starts = plans.into_iter().map(async |plan| {
@@ -94,6 +95,16 @@ async fn start_each<T>(
     Ok(Started { running: outcomes.into_iter().flatten().collect(), status, loss: loss.as_ref().map(code) })
 }
 
+/// Stops the tunnel that a restart replaces. One that was killed earlier only gets a warning, since a restart is the cure.
+async fn make_way_for(name: &Name) -> Result<(), Failure> {
+    let registry = Registry::locate()?;
+    if registry.is_running(name) {
+        return registry.stop(name).await;
+    }
+    registry.forget_killed(std::slice::from_ref(name)).await?;
+    Ok(())
+}
+
 /// Gathers what a tunnel starts from. One that is to replace another logs in first, so that a login that has expired
 /// leaves the old one running.
 async fn plan(
@@ -103,6 +114,11 @@ async fn plan(
 ) -> Result<(&Name, TunnelSpec, Aws), Failure> {
     let (aws, mut tunnel) = (aws?, flags.tunnel.clone());
     info!("{name}: using {}", describe(&aws));
+    for (key, is_set) in [("rds-user", flags.rds_user.is_some()), ("env", !flags.env.is_empty())] {
+        if is_set {
+            info!("{name}: leaving out {key}, which is only for `exec`");
+        }
+    }
     tunnel.resolve_rds(&aws).await?;
     let spec = flags.idle.limit(tunnel.spec(DefaultPort::SameAsRemote)?);
     if is_replacing {

@@ -65,6 +65,14 @@ impl ChannelListener {
         Ok(Self { file, listener: UnixListener::from_std(socket.into())? })
     }
 
+    /// Makes its path lead to a listener again, if the file has gone. Returns any that is to take this one's place.
+    pub fn restore(&self) -> io::Result<Option<Self>> {
+        if self.file.is_in_place() {
+            return Ok(None);
+        }
+        Self::bind(&self.file.path).map(Some)
+    }
+
     pub async fn accept(&self) -> io::Result<Channel> {
         Ok(self.listener.accept().await?.0)
     }
@@ -87,9 +95,15 @@ impl ParentListener {
     }
 }
 
+impl RemoveOnDrop {
+    fn is_in_place(&self) -> bool {
+        file_id(&self.path).is_ok_and(|id| id == self.id)
+    }
+}
+
 impl Drop for RemoveOnDrop {
     fn drop(&mut self) {
-        if file_id(&self.path).is_ok_and(|id| id == self.id) {
+        if self.is_in_place() {
             let _ = fs::remove_file(&self.path);
         }
     }

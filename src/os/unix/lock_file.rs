@@ -22,7 +22,7 @@ impl LockFile {
             let file = append_privately(path)?;
             if got_lock(file.try_lock())? {
                 // The last holder may have removed it since it was opened.
-                if file.metadata()?.nlink() > 0 && path.exists() {
+                if is_at(&file, path)? {
                     file.set_len(0)?;
                     return Ok(Some(Self { path: path.to_owned(), file }));
                 }
@@ -38,6 +38,11 @@ impl LockFile {
         File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
+    /// Whether others can still find it, which they can't once its file has been removed.
+    pub fn is_in_place(&self) -> bool {
+        is_at(&self.file, &self.path).unwrap_or(false)
+    }
+
     pub fn append(&self, content: &[u8]) -> io::Result<()> {
         (&self.file).write_all(content)
     }
@@ -45,8 +50,16 @@ impl LockFile {
 
 impl Drop for LockFile {
     fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
+        // Otherwise the path may be another's lock by now.
+        if self.is_in_place() {
+            let _ = fs::remove_file(&self.path);
+        }
     }
+}
+
+/// Whether a file that was opened at `path` is still there.
+fn is_at(file: &File, path: &Path) -> io::Result<bool> {
+    Ok(file.metadata()?.nlink() > 0 && path.exists())
 }
 
 fn got_lock(attempt: Result<(), TryLockError>) -> io::Result<bool> {

@@ -27,7 +27,7 @@ pub type Channel = NamedPipeServer;
 /// A listener for [`Channel`]s.
 #[derive(Debug)]
 pub struct ChannelListener {
-    _file: TempPath,
+    file: TempPath,
     id: Uuid,
     /// The instance of the pipe that the next client gets.
     next: Mutex<Channel>,
@@ -57,12 +57,21 @@ impl ChannelListener {
         let id = Uuid::new_v4();
         let next = create_instance(id)?.into();
         write_atomically(path, id.to_string().as_bytes(), Access::Private)?;
-        Ok(Self { _file: TempPath::try_from_path(path)?, id, next })
+        Ok(Self { file: TempPath::try_from_path(path)?, id, next })
     }
 
     /// Fails, because other programs would expect a Unix socket at the path.
     pub fn bind_for_other_programs(_: &Path) -> io::Result<Self> {
         Err(io::Error::new(ErrorKind::Unsupported, "Unix sockets are not supported on Windows"))
+    }
+
+    /// Makes its path lead to a listener again, if the file has gone. Here that is always this same one.
+    pub fn restore(&self) -> io::Result<Option<Self>> {
+        // A folder that has gone is not made again.
+        if !self.file.exists() && self.file.parent().is_some_and(Path::exists) {
+            write_atomically(&self.file, self.id.to_string().as_bytes(), Access::Private)?;
+        }
+        Ok(None)
     }
 
     pub async fn accept(&self) -> io::Result<Channel> {

@@ -53,6 +53,11 @@ impl LockFile {
         without_writers.is_err_and(|error| is_in_use(&error))
     }
 
+    /// Whether others can still find it. Nobody can remove the file while it is held.
+    pub fn is_in_place(&self) -> bool {
+        true
+    }
+
     pub fn append(&self, content: &[u8]) -> io::Result<()> {
         (&self.file).write_all(content)
     }

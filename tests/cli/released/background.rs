@@ -3,6 +3,7 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::thread;
@@ -14,6 +15,8 @@ use ssm_sim::TARGET;
 use super::{assert_extends, fixture};
 
 const FOLDER: &str = ".local/state/ssm-tunnel/tunnels";
+/// The fixtures' folders, for versions 0.1.0 and 0.2.0.
+const RECORDINGS: [&str; 2] = ["background", "background-0.2.0"];
 const VARYING: &[&str] = &["pid", "started_at", "purpose"];
 
 /// What the released version's tunnel `db` left on disk, and said on its socket.
@@ -27,12 +30,13 @@ struct Recording {
 }
 
 impl Recording {
-    fn read(rig: &Rig, port: u16) -> Self {
-        let control: Value = serde_json::from_str(&fixture("background/control.json", rig, port)).unwrap();
+    fn read(rig: &Rig, recording: &str, port: u16) -> Self {
+        let read = |file| fixture(&format!("{recording}/{file}"), rig, port);
+        let control: Value = serde_json::from_str(&read("control.json")).unwrap();
         let folder = rig.home().join(FOLDER);
         Self {
             lock_path: folder.join("db.lock"),
-            lock_lines: fixture("background/db.lock", rig, port),
+            lock_lines: read("db.lock"),
             socket_path: folder.join(control["socket"].as_str().unwrap()),
             answers: control["answers"].clone(),
         }
@@ -77,11 +81,16 @@ fn last_line(lines: &str) -> Value {
 
 #[test]
 fn status_and_stop_handle_a_released_tunnel() {
-    for stop in ["stop db", "stop --all"] {
+    for (recording, request, stop) in [
+        (RECORDINGS[0], "status\n", "stop db"),
+        (RECORDINGS[0], "status\n", "stop --all"),
+        (RECORDINGS[1], "health\n", "stop db"),
+        (RECORDINGS[1], "health\n", "stop --all"),
+    ] {
         let rig = Rig::start();
-        let recording = Recording::read(&rig, 15432);
+        let recording = Recording::read(&rig, recording, 15432);
         recording.play();
-        assert_extends(&rig.status().into(), &[recording.answer("status\n")].into(), &[]);
+        assert_extends(&rig.status().into(), &[recording.answer(request)].into(), &[]);
         let table = rig.tunnel("status").run().succeeds().text();
         let row: Vec<_> = table.lines().nth(1).unwrap().split_whitespace().collect();
         for cell in ["db", "up", "127.0.0.1:15432", "db.internal:5432", TARGET] {
@@ -94,9 +103,23 @@ fn status_and_stop_handle_a_released_tunnel() {
 }
 
 #[test]
+fn an_equal_start_names_a_released_tunnel_that_is_in_its_way() {
+    for recording in RECORDINGS {
+        let rig = Rig::start();
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = listener.local_addr().unwrap().port();
+        Recording::read(&rig, recording, port).play();
+        let route = format!("--target {TARGET} --remote-host db.internal --port 5432 --local-port {port}");
+        let start = |name| rig.tunnel(&format!("forward {route} --detach {name}")).run();
+        start("--name db").exits(2, &["under another version of ssm-tunnel", "`ssm-tunnel stop db`"]);
+        start("").exits(6, &["the tunnel db has that port", "`ssm-tunnel stop db`"]);
+    }
+}
+
+#[test]
 fn a_released_tunnel_that_does_not_answer_is_listed_from_its_lock_file_and_keeps_its_name() {
     let rig = Rig::start();
-    let recording = Recording::read(&rig, 15432);
+    let recording = Recording::read(&rig, RECORDINGS[0], 15432);
     let _lock = recording.hold_lock();
     let mut expected = last_line(&recording.lock_lines);
     expected.as_object_mut().unwrap().remove("purpose");
@@ -109,7 +132,7 @@ fn a_released_tunnel_that_does_not_answer_is_listed_from_its_lock_file_and_keeps
 #[test]
 fn a_new_tunnel_stores_and_answers_what_the_released_version_expects() {
     let (rig, port) = (Rig::start(), free_port());
-    let recording = Recording::read(&rig, port);
+    let recording = Recording::read(&rig, RECORDINGS[0], port);
     let route = format!("--target {TARGET} --remote-host db.internal --port 5432 --local-port {port}");
     rig.tunnel(&format!("forward {route} --detach --name db")).run().succeeds();
 

@@ -1,0 +1,190 @@
+//! Warns of flags that were given, and that the command has no use for.
+//!
+//! They are not refused, because scripts, aliases and kubeconfigs pass them. A tunnel's own settings, which a saved
+//! tunnel can have too, are checked as its spec is made.
+
+use std::collections::BTreeSet;
+
+use clap::ArgMatches;
+use clap::parser::ValueSource;
+use tracing::warn;
+
+use super::tunnel::ListenArgs;
+use super::{Command, DoctorArgs, EksCommand, ExecArgs, GlobalArgs, SessionArgs, TerraformCommand};
+use crate::net::is_loopback;
+
+const ROLE: &[&str] = &["role-arn", "external-id", "role-session-name", "source-identity"];
+const WAY_TO_AWS: &[&str] = &["region", "endpoint-url", "ca-bundle"];
+const SESSION: &[&str] = &[
+    "any",
+    "wait",
+    "reason",
+    "document",
+    "via",
+    "endpoint-id",
+    "max-tunnel-duration",
+    "linger",
+    "no-keepalive",
+];
+const NO_TARGET: &str = "without --target";
+
+/// The long names of the flags on the command line that have not been warned of.
+#[derive(Debug, Clone, Default)]
+pub struct GivenFlags(BTreeSet<String>);
+
+impl GivenFlags {
+    pub(super) fn of(mut command: &clap::Command, mut matches: &ArgMatches) -> Self {
+        // The innermost command has the global flags too.
+        while let Some((name, inner)) = matches.subcommand() {
+            command = command.find_subcommand(name).expect("it has just been parsed");
+            matches = inner;
+        }
+        let mut given = BTreeSet::new();
+        for flag in command.get_arguments() {
+            if matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine) {
+                given.extend(flag.get_long().map(String::from));
+            }
+        }
+        Self(given)
+    }
+
+    pub fn warn_of_unused(mut self, command: &Command, global: &GlobalArgs) {
+        self.check_own_flags(command);
+        self.check_identity(command);
+        self.check_endpoint(command, global);
+        self.check_output(command);
+        self.unused(
+            &["cli-connect-timeout", "cli-read-timeout"],
+            "here, where each step has its own time limit",
+        );
+        self.unused(&["cli-error-format"], "here, where errors are always plain text");
+        if global.quiet {
+            self.unused(&["verbose", "debug"], "with --quiet");
+        }
+    }
+
+    fn check_own_flags(&mut self, command: &Command) {
+        match command {
+            Command::Forward(args) => self.check_bind(&args.tunnel.listen),
+            Command::Exec(args) => self.check_exec(args),
+            Command::Doctor(args) => self.check_doctor(args),
+            Command::Stdio(args) if args.key.push_key.is_none() => {
+                self.unused(&["user"], "without --push-key")
+            }
+            Command::Shell(args) if args.document.is_some() => {
+                self.unused(&["tty"], "with --document, which decides whether there is a pty");
+            }
+            Command::Up(args) if args.list => {
+                self.unused(&[&["idle-timeout"], ROLE, WAY_TO_AWS].concat(), "with --list");
+            }
+            Command::Stop(args) if args.all => {
+                self.unused(&["config"], "with --all, which stops the tunnels of every file");
+            }
+            Command::Eks(EksCommand::GetToken(args)) if args.tunnel.session.node.target.is_none() => {
+                self.unused(SESSION, NO_TARGET);
+            }
+            Command::Eks(EksCommand::UpdateKubeconfig(args)) if args.target.is_none() => {
+                self.unused(
+                    &[SESSION, &["local-port", "tunnel-role-arn", "idle-timeout"]].concat(),
+                    NO_TARGET,
+                );
+            }
+            _ => {}
+        }
+    }
+
+    fn check_exec(&mut self, ExecArgs { saved, tunnel, export_credentials, .. }: &ExecArgs) {
+        if !saved.is_empty() {
+            return;
+        }
+        if tunnel.listen.has_destination() {
+            self.check_bind(&tunnel.listen);
+        } else if *export_credentials && tunnel.session.node.target.is_none() {
+            self.unused(
+                &[SESSION, &["bind", "route", "max-sessions", "sessions", "json"]].concat(),
+                NO_TARGET,
+            );
+        }
+    }
+
+    fn check_bind(&mut self, listen: &ListenArgs) {
+        let is_used = listen.port.is_some()
+            || listen.rds.is_some()
+            || listen.forwards.iter().any(|forward| forward.bind.is_none())
+            || listen.proxy.is_some_and(|proxy| proxy.bind.is_none());
+        if listen.has_destination() && !is_used {
+            self.unused(&["bind"], "here, where each -L and -D has an address of its own");
+        }
+    }
+
+    fn check_doctor(&mut self, args: &DoctorArgs) {
+        self.unused(&["linger", "no-keepalive"], "on `doctor`, which sends no data");
+        if args.saved.is_some() {
+            return self.unused(&["remote-host"], "with --tunnel");
+        }
+        if args.session.node.target.is_none() {
+            // That one still chooses which API is checked.
+            self.0.remove("via");
+            self.unused(SESSION, NO_TARGET);
+        }
+        if args.port.is_none() && args.rds.is_none() {
+            self.unused(&["timeout"], "without --port");
+        }
+    }
+
+    fn check_identity(&mut self, command: &Command) {
+        let all = [&["profile"], ROLE, WAY_TO_AWS].concat();
+        match command {
+            Command::Status(_) | Command::Logs(_) | Command::Stop(_) => {
+                self.unused(&all, "on this command, which covers the tunnels of every profile and region");
+            }
+            Command::Trust(_)
+            | Command::Completions(_)
+            | Command::Plugin(_)
+            | Command::Terraform(TerraformCommand::Install(_)) => {
+                self.unused(&all, "on this command, which doesn't call AWS");
+            }
+            Command::Login(args) if args.start_url.is_some() => self.unused(ROLE, "on a login"),
+            Command::Login(_) | Command::Logout(_) => {
+                self.unused(&[ROLE, &["region"]].concat(), "on a login")
+            }
+            _ => {}
+        }
+    }
+
+    fn check_endpoint(&mut self, command: &Command, global: &GlobalArgs) {
+        let uses_sessions = |args: &SessionArgs| !args.transport().is_ok_and(|via| !via.is_session_manager());
+        let calls_it = match command {
+            Command::Forward(args) => uses_sessions(&args.tunnel.session),
+            Command::Exec(args) => uses_sessions(&args.tunnel.session),
+            Command::Stdio(args) => uses_sessions(&args.session),
+            Command::Doctor(args) => uses_sessions(&args.session),
+            Command::Eks(EksCommand::GetToken(args)) => {
+                args.tunnel.session.node.target.is_some() && uses_sessions(&args.tunnel.session)
+            }
+            Command::Login(_) | Command::Logout(_) | Command::Rds(_) => false,
+            _ => true,
+        };
+        // One on loopback is taken for an emulator of every service.
+        let url = global.endpoint_url.as_deref().and_then(|url| url::Url::parse(url).ok());
+        if !calls_it && !url.is_some_and(|url| url.host_str().is_some_and(is_loopback)) {
+            self.unused(&["endpoint-url"], "here, where Systems Manager is not called");
+        }
+    }
+
+    fn check_output(&mut self, command: &Command) {
+        // The AWS CLI's own commands of these names make no more use of it than ours do.
+        if !matches!(command, Command::Eks(_) | Command::Rds(_) | Command::Login(_) | Command::Logout(_)) {
+            self.unused(&["output"], "on this command; those that can print JSON take --json");
+        }
+    }
+
+    /// Warns of each of `flags` that was given. `circumstance` ends the sentence.
+    fn unused(&mut self, flags: &[&str], circumstance: &str) {
+        for &flag in flags {
+            if self.0.remove(flag) {
+                warn!("--{flag} has no effect {circumstance}");
+            }
+        }
+    }
+}

@@ -39,7 +39,7 @@ pub use platform::input::has_piped_input;
 pub use platform::lock_file::LockFile;
 pub use platform::output::{Output, outputs_are_joined};
 pub use platform::presence::split_channel;
-pub use platform::process::{parent_id, process_exited};
+pub use platform::process::{parent_id, process_exited, stderr_of};
 pub use platform::stop::{StopRequest, StopRequests};
 pub use platform::terminal::{
     RawMode, TerminalChanges, allow_any_output, drawable_size, is_interactive, stderr_is_raw,

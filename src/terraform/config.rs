@@ -47,6 +47,17 @@ impl Config {
         msgpack
     }
 
+    /// Whether it has a value that is not empty, or will have one once that is known.
+    pub fn is_set(&self, name: &str) -> bool {
+        match self.get(name) {
+            Ok(None) => false,
+            Ok(Some(Value::Array(items))) => !items.is_empty(),
+            Ok(Some(Value::Map(pairs))) => !pairs.is_empty(),
+            Ok(Some(value)) => value.as_str() != Some(""),
+            Err(_) => true,
+        }
+    }
+
     /// Reads a string. An empty one counts as not set, as it does for the AWS provider.
     pub fn text(&self, name: &str) -> Result<Option<String>, Problem> {
         self.parse(name, |text| Ok(text.to_owned()))
@@ -116,7 +127,7 @@ impl Config {
         }
     }
 
-    fn path(&self, name: &str) -> String {
+    pub fn path(&self, name: &str) -> String {
         format!("{}{name}", self.prefix)
     }
 }

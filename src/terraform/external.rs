@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
 use super::config::{Config, Outputs};
-use super::{tokens, tunnels};
+use super::{tokens, tunnels, unused};
 use crate::aws::{Aws, Role, Settings};
 use crate::background::{Background, Job};
 use crate::failure::{Failure, Kind};
@@ -23,8 +23,19 @@ pub async fn answer(query: &[u8], mut settings: Settings, background: &Backgroun
     settings.roles.extend(config.text("role_arn")?.map(Role::new));
     Ok(as_strings(match wants_token {
         true => tokens::TokenRequest::read_eks(&config)?.mint(&Aws::load(settings).await?).await?,
-        false => ensure_tunnel(tunnels::read_forward(&config)?, settings, background).await?,
+        false => ensure_tunnel(read_tunnel(&config)?, settings, background).await?,
     }))
+}
+
+/// Reads a tunnel. A setting that would have no effect is an error, since the data source shows no warnings.
+fn read_tunnel(config: &Config) -> Result<TunnelSpec, Failure> {
+    let spec = tunnels::read_forward(config)?;
+    match unused::in_tunnel(config, &spec.via).first() {
+        Some(unused) => Err(Kind::Usage
+            .because(format!("{} has no effect. {}", unused.path, unused.why))
+            .hint("leave it out")),
+        None => Ok(spec),
+    }
 }
 
 /// Starts or shares a tunnel. It gets a session at once, because a query is our one chance to show an error.

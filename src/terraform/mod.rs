@@ -7,13 +7,16 @@ mod accounts;
 mod config;
 pub mod external;
 mod grpc;
+mod hints;
 mod install;
+mod preflight;
 mod provider;
 mod schema;
 mod settings;
 mod tls;
 mod tokens;
 mod tunnels;
+mod unused;
 mod wire;
 
 use std::io::Write;
@@ -25,7 +28,8 @@ use tokio::sync::Notify;
 use tokio_util::either::Either;
 use tracing::debug;
 
-use crate::os::{self, ParentListener, StopRequest, StopRequests};
+use crate::os::{self, ParentListener, ProcessId, StopRequest, StopRequests};
+use crate::report::printable;
 use crate::scope::Scope;
 pub use install::install;
 use provider::Provider;
@@ -72,7 +76,12 @@ pub async fn serve(scope: &Scope) -> Result<()> {
                 StopRequest::INTERRUPT => continue,
                 _ => return Ok(scope.drain(signals.next()).await?),
             },
-            () = finished.notified() => return Ok(scope.drain(tokio::time::sleep(SHUTDOWN_DELIVERY_TIME)).await?),
+            () = finished.notified() => {
+                let out_of_time = tokio::time::sleep(SHUTDOWN_DELIVERY_TIME);
+                let failures = provider.unreported_failures().await;
+                let (drained, ()) = tokio::join!(scope.drain(out_of_time), show_beside_terraform(failures, terraform));
+                return Ok(drained?);
+            }
             () = &mut terraform_exited => return Ok(scope.drain(signals.next()).await?),
         };
         let (tls, provider, finished) = (tls.clone(), provider.clone(), finished.clone());
@@ -90,4 +99,19 @@ pub async fn serve(scope: &Scope) -> Result<()> {
             finished.notify_one();
         });
     }
+}
+
+/// Writes warnings where Terraform's own errors go. Once a consumer has failed, Terraform makes no call whose answer
+/// could carry them, and it shows our stderr only in its log.
+async fn show_beside_terraform(failures: Vec<String>, terraform: ProcessId) {
+    if failures.is_empty() {
+        return;
+    }
+    let lines: Vec<_> =
+        failures.iter().map(|it| format!("ssm-tunnel: warning: {}\n", printable(it))).collect();
+    let write = move || match os::stderr_of(terraform) {
+        Some(mut stderr) => stderr.write_all(lines.concat().as_bytes()),
+        None => os::terminal_for_prompt().map_or(Ok(()), |mut it| it.write_all(lines.concat().as_bytes())),
+    };
+    let _ = tokio::time::timeout(SHUTDOWN_DELIVERY_TIME, tokio::task::spawn_blocking(write)).await;
 }

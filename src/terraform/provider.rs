@@ -9,11 +9,13 @@ use tracing::warn;
 
 use super::accounts::Accounts;
 use super::config::{Config, Outputs, Problem};
+use super::hints::reword;
 use super::schema::Block;
+use super::unused::Unused;
 use super::wire::{self, Diagnostic, Diagnostics, DynamicValue};
-use super::{settings, tokens, tunnels};
-use crate::aws::{Aws, NO_CREDENTIALS, Settings};
-use crate::failure::{Failure, Kind};
+use super::{preflight, settings, tokens, tunnels, unused};
+use crate::aws::{Aws, Settings};
+use crate::failure::Failure;
 use crate::os::ProcessId;
 use crate::scope::Scope;
 use crate::tunnel::{BoundTunnel, Forward, TunnelSpec};
@@ -104,7 +106,11 @@ impl Provider {
             Method::Configure => {
                 let config = wire::ConfigRequest::decode(request)?.config;
                 let config = self.config.get_or_init(|| config.msgpack);
-                Diagnostics { diagnostics: errors_in(read_settings(config)) }.encode_to_vec()
+                let mut diagnostics = errors_in(read_settings(config));
+                if let Ok(config) = Config::decode(config) {
+                    diagnostics.extend(unused::in_provider(&config).iter().map(Unused::warning));
+                }
+                Diagnostics { diagnostics }.encode_to_vec()
             }
             Method::ValidateResource => {
                 let resource = Resource::read(&wire::ConfigRequest::decode(request)?);
@@ -147,11 +153,12 @@ impl Provider {
                 reply.private = uuid::Uuid::new_v4().as_bytes().to_vec();
                 spec.port_seed =
                     Some(tunnels::port_seed((self.terraform, self.config.get(), &request.config.msgpack)));
-                let outputs =
-                    self.open_tunnel(reply.private.clone(), spec.clone().bind()?, aws.clone()).await?;
-                if let Ok(aws) = aws {
-                    reply.diagnostics.extend(tunnels::check_target(&spec, aws).await);
+                reply.diagnostics.extend(unused::in_tunnel(&config, &spec.via).iter().map(Unused::warning));
+                let (tunnel, outputs) = self.open_tunnel(spec.clone().bind()?, aws.clone()).await?;
+                if let (Ok(aws), Some(forward)) = (aws, &tunnel.forward) {
+                    reply.diagnostics.extend(preflight::check(*spec, forward, aws, &tunnel.scope).await);
                 }
+                self.tunnels.lock().await.insert(reply.private.clone(), tunnel);
                 outputs
             }
         };
@@ -161,10 +168,9 @@ impl Provider {
 
     async fn open_tunnel(
         &self,
-        token: Vec<u8>,
         mut bound: BoundTunnel,
         aws: Result<&Aws, Failure>,
-    ) -> Result<Outputs, Failure> {
+    ) -> Result<(Tunnel, Outputs), Failure> {
         let address = bound.listeners[0].address().tcp().expect("Terraform's forwards are on TCP");
         let (mut outputs, scope) = (tunnels::outputs(address), self.scope.child());
         outputs.extend(bound.proxy().map(|address| ("url", address.proxy_url().into())));
@@ -183,8 +189,7 @@ impl Provider {
                 None
             }
         };
-        self.tunnels.lock().await.insert(token, Tunnel { scope, forward });
-        Ok(outputs)
+        Ok((Tunnel { scope, forward }, outputs))
     }
 
     /// Closes a tunnel. Connections that are still open are reset, once the input of finished ones is delivered.
@@ -204,11 +209,25 @@ impl Provider {
         scope.close().await;
         Diagnostics { diagnostics }
     }
+
+    /// What has gone wrong in the tunnels that are still open, and that no diagnostic will therefore tell of.
+    pub async fn unreported_failures(&self) -> Vec<String> {
+        let mut failures = Vec::new();
+        for forward in self.tunnels.lock().await.values().filter_map(|tunnel| tunnel.forward.as_ref()) {
+            for text in forward.recent_failures() {
+                failures.push(format!("the tunnel to {} had trouble: {text}", forward.front()));
+            }
+        }
+        failures
+    }
 }
 
 impl Resource {
     fn read(request: &wire::ConfigRequest) -> Result<(Config, Self), Problem> {
         let config = Config::decode(&request.config.msgpack)?;
+        if let Some((_, schema)) = RESOURCES.iter().find(|(name, _)| *name == request.name) {
+            unused::refuse_results(&config, schema)?;
+        }
         let resource = match request.name.as_str() {
             FORWARD => Self::Tunnel(tunnels::read_forward(&config)?.into()),
             PROXY => Self::Tunnel(tunnels::read_proxy(&config)?.into()),
@@ -233,22 +252,6 @@ async fn load(settings: Settings, accounts: Accounts) -> Result<Aws, Failure> {
     let aws = Aws::load(settings).await?;
     accounts.check(&aws).await.map_err(|failure| reword(failure, &aws))?;
     Ok(aws)
-}
-
-/// Replaces the hints that name flags, which a provider doesn't have.
-fn reword(failure: Failure, aws: &Aws) -> Failure {
-    match failure.kind {
-        Kind::Usage if aws.region().is_err() => {
-            failure.hint("set region in the provider block, or AWS_REGION")
-        }
-        Kind::Credentials if failure.message == NO_CREDENTIALS => {
-            failure.hint("set profile in the provider block, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
-        }
-        _ => Failure {
-            hint: failure.hint.map(|hint| hint.replace("--ca-bundle", "custom_ca_bundle")),
-            ..failure
-        },
-    }
 }
 
 /// The diagnostics for a block. What is unknown now is checked when it is known.

@@ -36,7 +36,7 @@ pub const SCHEMA: Block = Block {
     blocks: &[("assume_role", ASSUME_ROLE), ("assume_role_with_web_identity", WEB_IDENTITY)],
 };
 
-const ASSUME_ROLE: Block = Block {
+pub const ASSUME_ROLE: Block = Block {
     description: "A role to assume. Several form a chain, in order.",
     attributes: &[
         ROLE_ARN,

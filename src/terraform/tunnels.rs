@@ -4,16 +4,11 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use tracing::warn;
-
 use super::config::{Config, Outputs, Problem};
 use super::schema::Presence::{Defaulted, Optional, Output, Required};
 use super::schema::{Attribute, Block, Type};
-use super::wire::Diagnostic;
-use crate::aws::Aws;
 use crate::aws::instance_connect::TunnelDuration;
 use crate::aws::targets::Target;
-use crate::failure::{Failure, Kind};
 use crate::parse;
 use crate::tunnel::{
     Bind, Destination, EndpointSpec, ForwardSpec, LocalAddress, Pattern, ProxySpec, Routes, SessionSpec,
@@ -114,9 +109,6 @@ pub const PROXY_SCHEMA: Block = Block {
 /// The default of `wait`. The target may have been created by this very run, and still be booting.
 const DEFAULT_WAIT: Duration = Duration::from_secs(5 * 60);
 
-/// The time limit on checking the target. Terraform waits for that even after an interrupt.
-const CHECK_TIMEOUT: Duration = Duration::from_secs(3);
-
 /// Reads the resource as a tunnel with one forward.
 pub fn read_forward(config: &Config) -> Result<TunnelSpec, Problem> {
     let destination = Destination {
@@ -149,6 +141,7 @@ fn local_port(config: &Config) -> Result<u16, Problem> {
 fn read_common(config: &Config) -> Result<TunnelSpec, Problem> {
     let session = SessionSpec {
         document: config.text("document")?,
+        parameters: None,
         reason: config.text("reason")?,
         sessions: config.parse("sessions", Sessions::parse)?.unwrap_or_default(),
         no_keepalive: config.parse("keepalive", parse::boolean)? == Some(false),
@@ -166,33 +159,6 @@ fn read_common(config: &Config) -> Result<TunnelSpec, Problem> {
         linger: config.parse("linger", parse::duration)?,
         ..defaults
     })
-}
-
-/// Warns of a target that matches nothing. It may be misspelt, or this run may be about to create it.
-pub async fn check_target(spec: &TunnelSpec, aws: &Aws) -> Option<Diagnostic> {
-    let TunnelSpec { target, via, hold, .. } = spec;
-    let count = async {
-        match via {
-            Via::SessionManager(_) => aws.look_up(target).await.map(|found| found.len()),
-            Via::InstanceConnect(_) => aws.find_instances(target).await.map(|found| found.len()),
-        }
-    };
-    // Any other failure is left to the first connection, which may not need the look-up.
-    let (Ok(0) | Err(Failure { kind: Kind::TargetAbsent, .. })) =
-        tokio::time::timeout(CHECK_TIMEOUT, count).await.ok()?
-    else {
-        return None;
-    };
-    let summary = format!("The target {target} matches nothing yet");
-    let detail = format!(
-        "Nothing called {target} was found in {}. A connection waits up to {} for it to appear. Unless this run \
-         creates it, check the target, the region and the profile.",
-        aws.location().ok()?,
-        humantime::format_duration(*hold)
-    );
-    // Terraform shows a diagnostic only at the end of the phase, and its log at once.
-    warn!("{detail}");
-    Some(Diagnostic::warning(&summary, &detail))
 }
 
 /// The seed that gives a resource the same free port in each phase of a run. OpenTofu hands the plan's port to the

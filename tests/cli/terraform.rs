@@ -71,6 +71,11 @@ fn a_bad_query_names_the_attribute_and_starts_nothing() {
         (r#"{"target": "i-1", "remote_port": "65536"}"#, "remote_port: \"65536\" is not a port"),
         (r#"{"target": "i-1", "remote_port": "1", "local_port": "-1"}"#, "local_port:"),
         (r#"{"target": "i-1", "remote_port": "1", "region": "a/b"}"#, "region:"),
+        (r#"{"target": "i-1", "remote_port": "1", "local_host": "::1"}"#, "local_host: unknown key"),
+        (
+            r#"{"target": "i-1", "remote_port": "1", "endpoint_id": "e", "reason": "x"}"#,
+            "reason has no effect",
+        ),
         (r#"{"remote_port": "1"}"#, "target: it is required"),
         (r#"{"cluster_name": "prod", "target": "i-1"}"#, "target: unknown key beside cluster_name"),
     ] {

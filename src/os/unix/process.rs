@@ -1,7 +1,9 @@
 //! Our parent, and waiting for another process to exit.
 
+use std::fs::{self, File};
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd};
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::time::Duration;
 
 use nix::errno::Errno;
@@ -16,6 +18,18 @@ const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 pub fn parent_id() -> ProcessId {
     ProcessId(std::os::unix::process::parent_id())
+}
+
+/// Opens another process's stderr, if that is a pipe or a terminal and the system has `/proc`. In a plain file, that
+/// process would write over our text.
+pub fn stderr_of(id: ProcessId) -> Option<File> {
+    let path = format!("/proc/{}/fd/2", id.0);
+    let kind = fs::metadata(&path).ok()?.file_type();
+    if !kind.is_fifo() && !kind.is_char_device() {
+        return None;
+    }
+    // Otherwise a pipe with no reader would never open.
+    File::options().write(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path).ok()
 }
 
 /// Waits for a process to exit. It need not be a child.

@@ -1,5 +1,6 @@
 //! Our parent, and waiting for another process to exit.
 
+use std::fs::File;
 use std::io;
 use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle};
 
@@ -16,6 +17,11 @@ const IDLE: ProcessId = ProcessId(0);
 /// Our parent, or the idle process if we have none.
 pub fn parent_id() -> ProcessId {
     ancestors().next().map_or(IDLE, |parent| parent.id)
+}
+
+/// Opens another process's stderr, which has no name to open it by here.
+pub fn stderr_of(_: ProcessId) -> Option<File> {
+    None
 }
 
 /// Waits for a process to exit. It need not be a child. One that we may not watch is taken to run for ever.

@@ -18,7 +18,7 @@ const POLICY: &str = r#"{"Statement": [{"Effect": "Allow", "Action": "ssm:*", "R
 const MANAGED: &str = "arn:aws:iam::aws:policy/ReadOnlyAccess";
 
 /// A value as Terraform sends it. The string `?` stands for one that is not known yet.
-fn encode(json: &Json) -> Value {
+pub fn encode(json: &Json) -> Value {
     match json {
         Json::String(text) if text == "?" => Value::Ext(0, vec![0]),
         Json::String(text) => text.as_str().into(),

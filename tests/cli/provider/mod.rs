@@ -1,6 +1,7 @@
 //! The binary as a Terraform provider, with the test in Terraform's place.
 
 pub mod client;
+mod diagnostics;
 mod identity;
 pub mod phase;
 pub mod wire;

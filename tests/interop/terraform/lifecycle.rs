@@ -16,6 +16,8 @@ super::on_both_tools!(
     a_later_failure_is_a_warning_at_close,
     a_plan_warns_of_a_target_that_matches_nothing,
     a_failure_that_ends_the_run_is_in_the_log,
+    a_denial_is_a_warning_although_the_consumer_fails,
+    any_other_cause_is_on_stderr_although_the_consumer_fails,
 );
 
 fn work_in_flight_finishes_after_ctrl_c(tool: Tool) {
@@ -47,7 +49,7 @@ fn a_tunnel_that_nothing_uses_starts_no_session(tool: Tool) {
     let example = Example::new(&rig, tool, "postgres");
     let report = example.module.run("plan").text();
     assert!(report.contains("ephemeral.ssmtunnel_forward.database: Opening"), "{report}");
-    assert_eq!(rig.sim.view().count(Action::StartSession), 0);
+    assert!(rig.sim.sessions().is_empty());
 }
 
 fn a_plan_warns_of_a_target_that_matches_nothing(tool: Tool) {
@@ -62,7 +64,8 @@ fn a_target_that_is_still_booting_is_waited_for(tool: Tool) {
     rig.sim.add_target(Target::new(TARGET).offline());
     let example = Example::new(&rig, tool, "postgres");
     let mut apply = example.module.command("apply -auto-approve").start();
-    rig.sim.wait_for("a second try", |view| view.count(Action::StartSession) >= 2);
+    // The plan and the apply each make one call as the tunnel opens.
+    rig.sim.wait_for("a second try", |view| view.count(Action::StartSession) >= 4);
     rig.sim.add_target(Target::new(TARGET));
 
     let report = apply.wait().succeeds().text();
@@ -98,5 +101,23 @@ fn a_failure_that_ends_the_run_is_in_the_log(tool: Tool) {
     let example = Example::new(&rig, tool, "postgres");
     let log = example.module.command("apply -auto-approve").env("TF_LOG", "warn").run().exits(1, &[]).stderr;
     assert!(log.lines().any(|line| line.contains("[WARN]") && line.contains("ssm:StartSession")), "{log}");
+    example.module.assert_nothing_is_left();
+}
+
+fn a_denial_is_a_warning_although_the_consumer_fails(tool: Tool) {
+    let rig = Rig::start();
+    rig.sim.fault(Action::StartSession, Fault::Deny);
+    let example = Example::new(&rig, tool, "postgres");
+    let report = example.module.command("apply -auto-approve").run().exits(1, &[]).text();
+    assert!(report.contains("Warning: Connections to db.internal:5432"), "{report}");
+    assert!(report.contains("ssm:StartSession"), "{report}");
+}
+
+fn any_other_cause_is_on_stderr_although_the_consumer_fails(tool: Tool) {
+    let rig = Rig::start();
+    rig.sim.fault(Action::OpenDataChannel, Fault::Deny);
+    let example = Example::new(&rig, tool, "postgres");
+    let cause = ["ssm-tunnel: warning: the tunnel to db.internal:5432", "ssmmessages:OpenDataChannel"];
+    example.module.command("apply -auto-approve").run().exits(1, &cause);
     example.module.assert_nothing_is_left();
 }

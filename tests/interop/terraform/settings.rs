@@ -229,7 +229,7 @@ fn apply_as(rig: &Rig, module: &Module, caller: &str) -> Call {
     module.run("apply -auto-approve");
     let token = fs::read_to_string(module.path.join("token")).unwrap();
     assert_eq!(rig.sim.verify_eks_token(&token, "prod").unwrap().arn, caller);
-    let call = rig.sim.calls().into_iter().find(|call| call.action == Action::StartSession).unwrap();
+    let call = rig.sim.calls().into_iter().rfind(|call| call.action == Action::StartSession).unwrap();
     assert_eq!(call.identity.as_deref(), Some(caller));
     call
 }

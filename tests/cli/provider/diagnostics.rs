@@ -1,0 +1,139 @@
+//! What the provider says of settings that would have no effect, and of tunnels that won't work.
+
+use std::process::Stdio;
+
+use harness::Rig;
+use serde_json::{Value as Json, json};
+use ssm_sim::{Action, Document, Fault, TARGET, Target};
+
+use super::client::Client;
+use super::identity::encode;
+use super::phase::{FORWARD, config};
+use super::wire::{Block, ConfigRequest, Response};
+
+const PROXY: &str = "ssmtunnel_proxy";
+
+fn call(client: &Client, method: &str, name: &str, block: &Block, set: &Json) -> Response {
+    let set: Vec<_> = set.as_object().unwrap().iter().map(|(key, it)| (key.as_str(), encode(it))).collect();
+    let request = ConfigRequest { name: name.into(), config: config(block, &set) };
+    client.call(&format!("tfplugin6.Provider/{method}"), request)
+}
+
+/// Starts a provider, and returns it with the diagnostics for its `settings`.
+fn configure(rig: &Rig, settings: Json) -> (Client, String) {
+    let client = Client::start(rig, Stdio::piped());
+    let response = call(&client, "ConfigureProvider", "1.10.0", &client.schema().provider.block, &settings);
+    (client, said(&response))
+}
+
+fn on_resource(client: &Client, method: &str, name: &str, set: Json) -> Response {
+    call(client, method, name, &client.schema().ephemeral_resources[name].block, &set)
+}
+
+/// Opens a resource, which must succeed, and returns its warnings.
+fn open(client: &Client, name: &str, set: Json) -> String {
+    let opened = on_resource(client, "OpenEphemeralResource", name, set);
+    assert!(!opened.result.msgpack.is_empty(), "{opened:?}");
+    said(&opened)
+}
+
+fn said(response: &Response) -> String {
+    let lines: Vec<_> =
+        response.diagnostics.iter().map(|it| format!("{}: {}", it.summary, it.detail)).collect();
+    lines.join("\n")
+}
+
+#[test]
+fn a_result_cannot_be_set() {
+    let rig = Rig::start();
+    let (client, _) = configure(&rig, json!({}));
+    let forward = json!({ "target": TARGET, "remote_port": "80" });
+    for (name, mut set, attribute) in [
+        (FORWARD, forward.clone(), "local_host"),
+        (FORWARD, forward, "local_endpoint"),
+        (PROXY, json!({ "target": TARGET }), "local_host"),
+        (PROXY, json!({ "target": TARGET }), "url"),
+        ("ssmtunnel_eks_token", json!({ "cluster_name": "prod" }), "expires_at"),
+    ] {
+        set[attribute] = "127.0.0.2".into();
+        for method in ["ValidateEphemeralResourceConfig", "OpenEphemeralResource"] {
+            let response = on_resource(&client, method, name, set.clone());
+            assert!(said(&response).contains(&format!("{attribute}: it is a result")), "{response:?}");
+            assert!(response.result.msgpack.is_empty());
+        }
+    }
+    assert_eq!(open(&client, PROXY, json!({ "target": TARGET, "local_host": "127.0.0.1" })), "");
+}
+
+#[test]
+fn a_setting_that_has_no_effect_is_a_warning() {
+    let rig = Rig::start();
+    let (client, warnings) =
+        configure(&rig, json!({ "assume_role": [{ "role_arn": "", "external_id": "acme" }] }));
+    assert!(warnings.starts_with("assume_role[0].external_id has no effect"), "{warnings}");
+
+    let set = json!({
+        "target": TARGET, "remote_port": "22", "via": "instance-connect",
+        "reason": "audit", "document": "Mine", "sessions": "2", "keepalive": false,
+    });
+    let warnings = open(&client, FORWARD, set);
+    for name in ["reason", "document", "sessions", "keepalive"] {
+        assert!(warnings.contains(&format!("{name} has no effect")), "{warnings}");
+    }
+}
+
+#[test]
+fn a_denial_is_named_as_a_tunnel_opens_with_no_session_started() {
+    let rig = Rig::start();
+    rig.sim.add_target(Target::new("i-1").tag("Name", "bastion"));
+    rig.sim.add_target(Target::new("i-2").tag("Name", "booting").offline());
+    let (client, _) = configure(&rig, json!({}));
+    let resources = [
+        (FORWARD, json!({ "target": TARGET, "remote_port": "80" })),
+        (FORWARD, json!({ "target": "bastion", "remote_host": "db.internal", "remote_port": "80" })),
+        (FORWARD, json!({ "target": "booting", "remote_port": "80" })),
+        (PROXY, json!({ "target": "bastion" })),
+    ];
+    for (name, set) in resources.clone() {
+        assert_eq!(open(&client, name, set), "");
+    }
+    assert!(rig.sim.sessions().is_empty());
+
+    rig.sim.fault(Action::StartSession, Fault::Deny);
+    for (name, set) in resources {
+        let warning = open(&client, name, set);
+        assert!(warning.contains("are likely to fail") && warning.contains("ssm:StartSession"), "{warning}");
+    }
+}
+
+#[test]
+fn other_obstacles_are_named_as_a_tunnel_opens() {
+    let rig = Rig::start();
+    rig.sim.add_target(Target::new("i-1").tag("Name", "twin"));
+    rig.sim.add_target(Target::new("i-2").tag("Name", "twin"));
+    let (client, _) = configure(&rig, json!({}));
+    for (attribute, value, cause) in [
+        ("document", "Absent", "Absent does not exist"),
+        ("reason", "two\nlines", "at 'reason'"),
+        ("target", "twin", "i-2"),
+    ] {
+        let mut set = json!({ "target": TARGET, "remote_port": "80" });
+        set[attribute] = value.into();
+        let warning = open(&client, FORWARD, set);
+        assert!(warning.contains("are likely to fail") && warning.contains(cause), "{warning}");
+    }
+}
+
+#[test]
+fn a_document_of_your_own_is_not_tried_on_a_hybrid_node() {
+    let rig = Rig::start();
+    let node = "mi-0123456789abcdef0";
+    rig.sim.add_target(Target::new(node));
+    rig.sim.add_document("Mine", Document::PortForwarding);
+    let (client, _) = configure(&rig, json!({}));
+    assert_eq!(
+        open(&client, FORWARD, json!({ "target": node, "remote_port": "80", "document": "Mine" })),
+        ""
+    );
+    assert_eq!(rig.sim.view().count(Action::StartSession), 0);
+}

@@ -14,6 +14,7 @@ use super::hints::reword;
 use super::wire::Diagnostic;
 use crate::aws::Aws;
 use crate::aws::quota::{Priority, START_SESSION};
+use crate::aws::ssm::is_charged;
 use crate::aws::targets::Selector;
 use crate::backoff::retry_throttled;
 use crate::failure::{Failure, Kind};
@@ -107,7 +108,7 @@ fn require_matches<T>(found: Result<Vec<T>, Failure>) -> Result<Vec<T>, Obstacle
 /// permissions and the document's name. The API has no dry run of its own, and a session may cost money.
 async fn dry_run(node: String, spec: &TunnelSpec, session: &SessionSpec, aws: &Aws) -> Result<(), Failure> {
     // The user's own document may take any port, and AWS charges for a session on a hybrid node.
-    if session.document.is_some() && node.starts_with("mi-") {
+    if session.document.is_some() && is_charged(&node) {
         return Ok(());
     }
     let destination = match spec.forwards.first() {

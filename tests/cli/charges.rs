@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use harness::{Forward, Rig, Run};
+use harness::{Forward, Rig};
 use ssm_sim::{Action, Target, servers};
 
 /// Has a hybrid node called `office`, so that only the look-up shows what it is.
@@ -39,6 +39,8 @@ fn a_number_that_the_user_chose_is_opened() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_large_copy_takes_one_session_unless_it_is_told_otherwise() {
+    use harness::Run;
+
     let content = vec![7; 5 << 20];
     for (flags, sessions) in [("", 1), ("--sessions 2", 2)] {
         for is_upload in [true, false] {

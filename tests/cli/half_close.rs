@@ -4,13 +4,18 @@ use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::thread;
 
-use harness::{Rig, Run, assert_reset, socks};
+use harness::assert_reset;
+#[cfg(unix)]
+use harness::{Rig, Run};
+#[cfg(unix)]
 use ssm_sim::TARGET;
 
-use crate::ends::{Destination, Tunnel, Via, assert_receives};
-use crate::proxy::proxy;
+#[cfg(unix)]
+use crate::ends::Destination;
+use crate::ends::{Tunnel, Via, assert_receives};
 
 /// It comes after 3 s of silence, which is more than a client that has left is given.
+#[cfg(unix)]
 const WAITING: &str = "to reply or close";
 
 fn read_all(mut stream: impl Read) -> Vec<u8> {
@@ -25,6 +30,7 @@ fn ask(mut client: &TcpStream, server: &TcpStream) {
     assert_receives(server, b"query");
 }
 
+#[cfg(unix)]
 fn answer(mut server: &TcpStream) {
     server.write_all(b"reply").unwrap();
     server.shutdown(Shutdown::Both).unwrap();
@@ -66,8 +72,8 @@ fn a_half_closed_client_gets_a_reply_with_a_long_pause_in_it() {
 fn so_does_a_client_of_the_proxy() {
     let rig = Rig::start();
     let destination = Destination::start();
-    let proxy = proxy(&rig, "");
-    let client = socks(proxy.port(), "localhost", destination.port()).unwrap();
+    let proxy = crate::proxy::proxy(&rig, "");
+    let client = harness::socks(proxy.port(), "localhost", destination.port()).unwrap();
     let server = destination.accept();
     ask(&client, &server);
     proxy.process.wait_for_stderr(WAITING);

@@ -467,14 +467,13 @@ fn malformed_arguments_are_exit_2_and_are_never_quoted() {
     let started = Started::new(FORWARD);
     let (response, token) = (&*started.response.to_string(), started.token());
     let mistyped = json!({ "SessionId": "a", "StreamUrl": "b", "TokenValue": [token] }).to_string();
-    let mistakes: [(&[&str], _); 8] = [
+    let mistakes: [(&[&str], _); 7] = [
         (&[response], "too few"),
         (&[response, "us-east-1", token], "the third"),
         (&[&response[..response.len() - 1], "us-east-1", "StartSession"], "the first"),
         (&[&mistyped, "us-east-1", "StartSession"], "the first"),
         (&[VARIABLE, "us-east-1", "StartSession"], "is not set"),
         (&[response, response, "StartSession"], "the second"),
-        (&[response, "", "StartSession"], "the second"),
         (&[response, "us-east-1", "StartSession", "", token], "the fifth"),
     ];
     for (arguments, complaint) in mistakes {

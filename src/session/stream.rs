@@ -89,6 +89,10 @@ impl Stream {
         self.shared.lock().protocol.as_mut().is_awaiting_close(self.id)
     }
 
+    pub fn has_had_output(&self) -> bool {
+        self.shared.lock().protocol.as_mut().has_had_output(self.id)
+    }
+
     /// See [`Streams::progress`].
     pub fn progress(&self) -> u64 {
         self.shared.lock().protocol.as_mut().progress(self.id)

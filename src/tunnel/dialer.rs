@@ -63,6 +63,11 @@ impl Dialer {
         if let Self::SessionManager(pools) = self { pools.shared_statuses() } else { Vec::new() }
     }
 
+    /// Whether AWS charges for each session on the node that was last found.
+    pub(super) fn is_charged(&self) -> bool {
+        matches!(self, Self::SessionManager(pools) if pools.is_charged())
+    }
+
     /// Waits until the target is found. It starts no session, since that would need a destination.
     pub(super) async fn find_target(&self, retry_for: Duration) -> Result<(), Failure> {
         match self {

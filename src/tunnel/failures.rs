@@ -73,6 +73,12 @@ impl Failures {
                 return true;
             }
             Relayed::Dropped => {}
+            // A Unix socket can't be reset, so its client takes what it got for the whole reply.
+            Relayed::Failed(failure) if failure.kind == Kind::Lost && address.tcp().is_none() => {
+                let failure = failure.context(format_args!("cut a connection to {address} short"));
+                self.scope.record_loss(&failure);
+                self.report(failure);
+            }
             Relayed::Failed(failure) => {
                 self.report(failure.context(format_args!("reset a connection to {address}")))
             }

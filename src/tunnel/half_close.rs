@@ -19,9 +19,9 @@ use crate::protocol::REPLY_TIME;
 use crate::session::Stream;
 
 /// The pauses between looks at the client. One that closes its socket may be seen between its two steps.
-const FIRST_CHECK: Duration = Duration::from_millis(10);
-const MAX_CHECK_INTERVAL: Duration = Duration::from_millis(500);
-const MENTION_AFTER: Duration = Duration::from_secs(3);
+pub const FIRST_CHECK: Duration = Duration::from_millis(10);
+pub const MAX_CHECK_INTERVAL: Duration = Duration::from_millis(500);
+pub const MENTION_AFTER: Duration = Duration::from_secs(3);
 
 /// One connection's wait for the end of its reply.
 #[derive(Default)]

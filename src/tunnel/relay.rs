@@ -122,8 +122,8 @@ impl Relay<'_> {
             Interruption::WriteFailed(error) => Some(error),
             Interruption::ReadFailed | Interruption::Stopped => None,
         };
-        // A socket's client is told of this by its reset.
-        let cuts_reply_short = self.client == ClientKind::Stdio
+        // A TCP client is told of this by its reset.
+        let cuts_reply_short = self.client != ClientKind::Tcp
             && opened.is_some_and(Stream::is_awaiting_close)
             && input.presence() == Presence::Reading;
         let is_long_stdin = self.client == ClientKind::Stdio && input.total() > READ_SIZE as u64;
@@ -243,7 +243,7 @@ impl Relay<'_> {
             end = async { download(stream.read().await, stream, tokio::io::sink()).await } => end,
             failure = self.stalled_while_stopping(|| stream.progress()) => return Err(failure),
         };
-        match self.with_unsent(end.expect("a sink takes every write"), input, true) {
+        match self.with_unsent(end.expect("a sink takes every write"), input, stream.has_had_output()) {
             end if loses_only_the_reply(&end, input) => Ok(()),
             end => self.route.check(&end),
         }

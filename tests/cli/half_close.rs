@@ -99,6 +99,66 @@ fn so_does_a_client_of_a_unix_socket() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_unix_sockets_reply_that_is_cut_short_fails_the_stop_since_there_is_no_reset() {
+    let rig = Rig::start();
+    let destination = Destination::start();
+    let arguments = format!("forward --target {TARGET} --port {} --local-socket db", destination.port());
+    let mut forward = harness::Forward::start(&mut rig.tunnel(&arguments));
+    let mut client = std::os::unix::net::UnixStream::connect(rig.home().join("db")).unwrap();
+    client.write_all(b"query").unwrap();
+    client.shutdown(Shutdown::Write).unwrap();
+    let _server = destination.accept();
+    forward.process.wait_for_stderr(WAITING);
+    forward.process.stop().exits(7, &["stopped while waiting for the rest of the reply"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_plain_http_client_that_half_closes_gets_its_response_and_one_that_leaves_frees_its_connection() {
+    let rig = Rig::start();
+    let destination = Destination::start();
+    let mut proxy = crate::proxy::proxy(&rig, "");
+    let request = |start: &str, end: &str| {
+        let mut client = harness::connect(proxy.port());
+        write!(client, "{start} http://localhost:{}/ HTTP/1.1\r\n{end}", destination.port()).unwrap();
+        client.shutdown(Shutdown::Write).unwrap();
+        let server = destination.accept();
+        crate::proxy::read_head(&server).unwrap();
+        (client, server)
+    };
+    let (client, mut server) = request("POST", "Content-Length: 5\r\n\r\nquery");
+    assert_receives(&server, b"query");
+    server.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\nslow ").unwrap();
+    proxy.process.wait_for_stderr("Waiting for the response");
+    server.write_all(b"reply").unwrap();
+    assert!(read_all(&client).ends_with(b"\r\n\r\nslow reply"));
+
+    let (client, server) = request("GET", "\r\n");
+    drop(client);
+    assert_eq!(read_all(&server), b"");
+    assert!(!proxy.process.stop().succeeds().stderr.contains("warning"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn stdio_on_a_tcp_socket_sees_that_its_client_has_closed() {
+    use std::os::fd::OwnedFd;
+
+    let rig = Rig::start();
+    let destination = Destination::start();
+    let inetd = Destination::start();
+    let crate::ends::Ends { mut client, server: socket } = inetd.connect_through(inetd.port());
+    let mut command = rig.tunnel(&format!("stdio --target {TARGET} --port {}", destination.port()));
+    command.stdin(OwnedFd::from(socket.try_clone().unwrap())).stdout(OwnedFd::from(socket));
+    let mut process = harness::Process::spawn(command.stderr(std::process::Stdio::piped()));
+    client.write_all(b"upload").unwrap();
+    drop(client);
+    assert_eq!(read_all(destination.accept()), b"upload");
+    assert_eq!(process.wait().succeeds().stderr, "");
+}
+
+#[test]
 fn a_minute_of_silence_is_a_reset_or_exit_7_but_no_warning_about_a_client_that_closed() {
     thread::scope(|scope| {
         scope.spawn(|| {

@@ -7,6 +7,7 @@ use tracing::debug;
 
 use super::{Selector, Target};
 use crate::aws::ecs::NOT_CONNECTED_HINT;
+use crate::aws::ssm::is_charged;
 use crate::aws::{Aws, Settings, optional_calls};
 use crate::failure::{Failure, Kind};
 use crate::os::quote_for_shell;
@@ -23,6 +24,7 @@ pub struct Finder {
     /// that sessions that start together make one and agree.
     chosen: Mutex<Option<String>>,
     is_stale: AtomicBool,
+    is_charged: AtomicBool,
 }
 
 /// A node that a target may mean.
@@ -36,7 +38,13 @@ pub struct Candidate {
 
 impl Finder {
     pub fn new(aws: Aws, target: Target) -> Self {
-        Self { aws, target, chosen: Mutex::default(), is_stale: AtomicBool::new(false) }
+        let is_charged = matches!(&target.selector, Selector::Id(id) if is_charged(id)).into();
+        Self { aws, target, chosen: Mutex::default(), is_stale: AtomicBool::new(false), is_charged }
+    }
+
+    /// Whether AWS charges for each session on the node that was chosen last.
+    pub fn is_charged(&self) -> bool {
+        self.is_charged.load(Ordering::Relaxed)
     }
 
     pub fn target(&self) -> &Target {
@@ -96,6 +104,7 @@ impl Finder {
             None => self.target.choose(found, &self.aws)?,
         };
         self.is_stale.store(false, Ordering::Relaxed);
+        self.is_charged.store(is_charged(&id), Ordering::Relaxed);
         debug!("{} is {id}", self.target);
         Ok(chosen.insert(id).clone())
     }

@@ -35,7 +35,7 @@ pub async fn run(args: ExecArgs, global: GlobalArgs, scope: &Scope) -> Result<Ex
     let drained = scope.drain(stops.next()).await;
     match drained.err().or(scope.first_loss()) {
         Some(loss) if status == ExitCode::SUCCESS => {
-            Err(loss.context(format_args!("not all that {name} sent was delivered")).into())
+            Err(loss.context(format_args!("not all that {name} sent or was sent was delivered")).into())
         }
         _ => Ok(status),
     }

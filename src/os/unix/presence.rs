@@ -4,6 +4,7 @@ use std::io;
 use std::os::fd::AsFd;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use socket2::{SockAddr, SockRef, Socket};
 use tokio::io::{AsyncWrite, Stdin};
 use tokio::net::{tcp, unix};
 
@@ -16,14 +17,7 @@ pub fn split_channel(channel: &mut Channel) -> (impl ClientReader, impl AsyncWri
 
 impl ClientReader for tcp::ReadHalf<'_> {
     fn presence(&self) -> Presence {
-        // A connection that has been reset has no peer.
-        match (self.peer_addr(), self.local_addr()) {
-            #[cfg(target_os = "linux")]
-            (Ok(client), Ok(ours)) => super::sock_diag::presence(client, ours).unwrap_or(Presence::Unknown),
-            #[cfg(not(target_os = "linux"))]
-            (Ok(_), Ok(_)) => Presence::Unknown,
-            _ => Presence::Gone,
-        }
+        of_tcp_peer(&SockRef::from(self.as_ref()))
     }
 }
 
@@ -36,7 +30,23 @@ impl ClientReader for unix::ReadHalf<'_> {
 /// The client of stdin is whoever reads stdout.
 impl ClientReader for Stdin {
     fn presence(&self) -> Presence {
-        of_reader(io::stdout())
+        let stdout = io::stdout();
+        let socket = SockRef::from(&stdout);
+        // As under inetd.
+        let is_tcp = socket.local_addr().is_ok_and(|address| address.as_socket().is_some());
+        if is_tcp { of_tcp_peer(&socket) } else { of_reader(&stdout) }
+    }
+}
+
+fn of_tcp_peer(socket: &Socket) -> Presence {
+    let ip = |address: io::Result<SockAddr>| address.ok()?.as_socket();
+    // A connection that has been reset has no peer.
+    match (ip(socket.peer_addr()), ip(socket.local_addr())) {
+        #[cfg(target_os = "linux")]
+        (Some(client), Some(ours)) => super::sock_diag::presence(client, ours).unwrap_or(Presence::Unknown),
+        #[cfg(not(target_os = "linux"))]
+        (Some(_), Some(_)) => Presence::Unknown,
+        _ => Presence::Gone,
     }
 }
 

@@ -230,6 +230,10 @@ impl Streams {
         self.streams.get(&id).is_some_and(|stream| stream.is_open() && stream.local == Local::Waiting)
     }
 
+    pub fn has_had_output(&self, id: StreamId) -> bool {
+        self.streams.get(&id).is_some_and(|stream| stream.has_had_output)
+    }
+
     /// A number that grows whenever the stream sends input or gets output.
     pub fn progress(&self, id: StreamId) -> u64 {
         self.streams.get(&id).map_or(0, |stream| stream.bytes_moved)

@@ -74,6 +74,10 @@ impl Pools {
         retry(retry_for, || self.starter.finder.check()).await
     }
 
+    pub fn is_charged(&self) -> bool {
+        self.starter.finder.is_charged()
+    }
+
     pub async fn check_target(&self) -> Result<(), Failure> {
         self.starter.finder.invalidate();
         self.starter.finder.check().await

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use http::header::{CONNECTION, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
-use http_body_util::{Either, Full};
+use http_body_util::{BodyExt, Either, Full};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -17,14 +17,16 @@ use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 use tracing::debug;
 
+use super::half_close::{Owed, PatientSocket};
 use super::{Cause, GREETING_TIME, PAC_PATH, Proxy, Refusal, Upstream, exchange};
-use crate::tunnel::relay::ClientKind;
+use crate::tunnel::relay::{ClientKind, Relayed};
 
 const MAX_HEAD: usize = 64 * 1024;
 const HTTP_PORT: u16 = 80;
 
 /// A body of our own, or a destination's.
 type Body = Either<Full<Bytes>, Incoming>;
+type BodyError = <Body as hyper::body::Body>::Error;
 
 /// One client's connection, over however many requests.
 struct Client {
@@ -40,18 +42,28 @@ pub async fn serve(proxy: &Arc<Proxy>, socket: &mut TcpStream) -> bool {
     let Ok(address) = socket.local_addr() else { return false };
     let address = SocketAddr::new(address.ip().to_canonical(), address.port());
     let client = Arc::new(Client { proxy: proxy.clone(), address, connected: Mutex::default() });
-    let service = service_fn(|request| client.clone().respond(request).map(Ok::<_, Infallible>).boxed());
+    let owed = Owed::default();
+    let service = service_fn(|request| {
+        let owed = owed.clone();
+        let responding = client.clone().respond(request);
+        responding.map(|response| Ok::<_, Infallible>(response.map(|body| holding(owed, body)))).boxed()
+    });
+    let mut patient_socket = PatientSocket::new(socket, &owed);
     let serving = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(GREETING_TIME)
         .max_buf_size(MAX_HEAD)
         .preserve_header_case(true)
         .auto_date_header(false)
-        .serve_connection(TokioIo::new(&mut *socket), service)
+        .serve_connection(TokioIo::new(&mut patient_socket), service)
         .without_shutdown();
     let stop = proxy.scope.draining();
-    let early_input = match stop.run_until_cancelled(serving).await {
-        Some(Ok(parts)) => parts.read_buf,
+    let served = stop.run_until_cancelled(async { Ok::<_, hyper::Error>(serving.await?.read_buf) }).await;
+    if let Some(failure) = patient_socket.failure {
+        return proxy.failures.check(Relayed::Failed(failure));
+    }
+    let early_input = match served {
+        Some(Ok(early_input)) => early_input,
         Some(Err(error)) => {
             match error.is_parse() {
                 true => {
@@ -119,6 +131,14 @@ impl Client {
             format!("This is a proxy. Its only page is {PAC_PATH}.\n"),
         )
     }
+}
+
+/// A body that keeps `owed` for as long as it lasts.
+fn holding(owed: Owed, body: Body) -> impl hyper::body::Body<Data = Bytes, Error = BodyError> {
+    body.map_err(move |error| {
+        let _held = &owed;
+        error
+    })
 }
 
 /// A response that ends the connection, since the request's body or a refused tunnel's bytes may follow.

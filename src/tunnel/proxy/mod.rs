@@ -5,6 +5,7 @@
 
 mod destinations;
 mod exchange;
+mod half_close;
 mod http;
 mod routes;
 mod socks;
@@ -201,14 +202,14 @@ impl Proxy {
 
     async fn open_through_target(&self, route: Route) -> Result<Upstream, Failure> {
         let entry = self.destinations.visit(route, &self.traffic);
-        entry.check_resolves()?;
+        entry.unresolved.check(self.dialer.is_charged())?;
         let place = entry.places.try_acquire().map_err(|_| too_many_waiting(&entry.route))?;
         let connector = self.dialer.shared(&entry.route.destination);
         let stream = connector.open(&Wait::for_connection(self.hold)).await.map_err(|failure| {
             if failure.kind != Kind::Destination {
                 return failure.context(format_args!("can't reach {}", entry.route));
             }
-            entry.set_unresolved(failure.clone());
+            entry.unresolved.record(failure.clone());
             failure
         })?;
         debug!("carrying a proxied connection to {}", entry.route);

@@ -61,7 +61,9 @@ impl Upstream {
                 if let Some(end @ StreamEnd::Unanswered(_)) = stream.ended().now_or_never()
                     && let Err(failure) = entry.route.check(&end)
                 {
-                    entry.set_unresolved(failure);
+                    entry.unresolved.record(failure);
+                } else if stream.has_had_output() {
+                    entry.unresolved.forget();
                 }
                 relayed
             }

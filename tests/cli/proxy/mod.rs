@@ -19,7 +19,7 @@ pub fn proxy(rig: &Rig, flags: &str) -> Forward {
 }
 
 /// Reads the head of a request or a response, and not a byte more.
-fn read_head(mut stream: &TcpStream) -> std::io::Result<String> {
+pub fn read_head(mut stream: &TcpStream) -> std::io::Result<String> {
     let (mut head, mut byte) = (Vec::new(), [0]);
     while !head.ends_with(b"\r\n\r\n") {
         stream.read_exact(&mut byte)?;

@@ -23,6 +23,10 @@ struct Held {
 
 impl Held {
     fn start(rig: &Rig, flags: &str, inherited: &[(&str, &str)]) -> Self {
+        Self::with_steps(rig, flags, inherited, "")
+    }
+
+    fn with_steps(rig: &Rig, flags: &str, inherited: &[(&str, &str)], more: &str) -> Self {
         let names = [
             "PGPORT",
             "PGSSLROOTCERT",
@@ -34,7 +38,7 @@ impl Held {
         ];
         let steps = names.map(|name| format!("print-variable {name}")).join(" ");
         let mut command =
-            rig.tunnel(&format!("exec --target {TARGET} {flags} -- stand-in {steps} await-file end"));
+            rig.tunnel(&format!("exec --target {TARGET} {flags} -- stand-in {steps} {more} await-file end"));
         let mut process = command.envs(inherited.iter().copied()).start();
         let variables = names.map(|name| (name, process.stdout_line().trim().to_owned())).into();
         Self { process, variables }
@@ -151,6 +155,9 @@ fn an_option_file_that_would_undo_the_check_stops_the_command_before_any_session
         ("[client]\nssl-capath=/anyone", "ssl-capath"),
         ("[client]\nhost=localhost", "host"),
         ("[client_old]\nport=1", "port"),
+        ("[client]\npor=1", "por"),
+        ("[client]\nloose-maximum-port=1", "loose-maximum-port"),
+        ("[client]\nhos=db", "hos"),
         (&include, "skip-ssl"),
         (&include_folder, "skip-ssl"),
     ] {
@@ -159,13 +166,27 @@ fn an_option_file_that_would_undo_the_check_stops_the_command_before_any_session
         assert_eq!(refused.exits(255, &[&format!(".cnf sets {key},"), "--defaults-file"]).text(), "");
     }
     assert!(rig.sim.sessions().is_empty());
-    exec(&rig, MYSQL).arg("A=mysql --defaults-file=$MYSQL_HOME/my.cnf").run().succeeds();
 
     let own = rig.home().join(".my.cnf");
     let harmless = "[client]\nssl\nssl-mode=verify_ca\nssl-ca=mine.pem\n#skip-ssl\n\
                     [mysqld]\nskip-ssl\nport=1\n[client_old]\nssl=0\n";
     rig.write(".my.cnf", format!("{harmless}!include {}\n", own.display()));
-    exec(&rig, MYSQL).run().succeeds();
+    exec(&rig, MYSQL).run().exits(0, &["sets ssl-ca, which outranks"]);
+}
+
+#[test]
+fn beside_an_unsafe_option_file_only_a_client_that_leaves_it_out_finds_the_token() {
+    let (rig, _echo) = site();
+    rig.write(".my.cnf", "[client]\nport=1");
+    exec(&rig, MYSQL).arg("A=mysql --defaults-file=$MYSQL_HOME/my.cnf").run().exits(255, &["alone.cnf"]);
+
+    // Only the command shows that this is MySQL.
+    let flags = format!("--remote-host {HOST} --port 3307 --rds-user app");
+    let held = Held::with_steps(&rig, &flags, &[], "say --defaults-file=$MYSQL_HOME/alone.cnf");
+    let folder = Path::new(&held.variables["MYSQL_HOME"]);
+    assert!(fs::read_to_string(folder.join("alone.cnf")).unwrap().contains("password="));
+    assert_eq!(fs::read_dir(folder).unwrap().count(), 1);
+    held.finish(&rig);
 }
 
 #[test]
@@ -174,13 +195,16 @@ fn a_service_of_libpq_keeps_its_settings_but_not_its_sslmode() {
     rig.write("services", "[app]\ndbname=shop\nsslmode=disable\n");
     rig.write("system/pg_service.conf", "  [reports]\nsslmode=prefer");
     let inherited = [("PGSERVICEFILE", "services"), ("PGSYSCONFDIR", "system"), ("PGSERVICE", "reports")];
-    let held = Held::start(&rig, "--rds orders --rds-user app", &inherited);
-    // Of two values, libpq takes the first.
-    assert_eq!(
-        fs::read_to_string(rig.home().join(&held.variables["PGSERVICEFILE"])).unwrap(),
-        "[app]\nsslmode=verify-full\ndbname=shop\nsslmode=disable\n  [reports]\nsslmode=verify-full\nsslmode=prefer\n"
-    );
-    held.finish(&rig);
+    // On MySQL's port, the engine is only a guess.
+    for database in ["--rds orders", &format!("--remote-host {HOST} --port 3306")] {
+        let held = Held::start(&rig, &format!("{database} --rds-user app"), &inherited);
+        // Of two values, libpq takes the first.
+        assert_eq!(
+            fs::read_to_string(rig.home().join(&held.variables["PGSERVICEFILE"])).unwrap(),
+            "[app]\nsslmode=verify-full\ndbname=shop\nsslmode=disable\n  [reports]\nsslmode=verify-full\nsslmode=prefer\n"
+        );
+        held.finish(&rig);
+    }
 
     let unknown = exec(&rig, "--rds orders --rds-user app").env("PGSERVICE", "elsewhere").run();
     assert_eq!(unknown.exits(255, &["elsewhere", "PGSYSCONFDIR"]).text(), "");

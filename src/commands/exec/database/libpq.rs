@@ -29,8 +29,8 @@ pub fn set_variables(login: &Login, token: &Secret, command: &mut Command) {
     ]);
 }
 
-/// Sees to it that libpq checks the certificate, and has authorities to check it against.
-pub fn configure(login: &Login, files: &mut Files, command: &mut Command) -> Result<()> {
+/// Sees to it that libpq has authorities to check the certificate against.
+pub fn choose_authorities(login: &Login, files: &mut Files, command: &mut Command) -> Result<()> {
     if let Some(mode) = os::variable("PGSSLMODE").filter(|mode| mode != VERIFIED) {
         warn!("PGSSLMODE={mode} is ignored, since the token must go only to {}", login.host);
     }
@@ -42,6 +42,11 @@ pub fn configure(login: &Login, files: &mut Files, command: &mut Command) -> Res
             command.env("PGSSLROOTCERT", authorities::choose(login, own, files)?);
         }
     }
+    Ok(())
+}
+
+/// Keeps the user's services from turning the certificate's check off.
+pub fn override_services(files: &mut Files, command: &mut Command) -> Result<()> {
     let services = verified_services();
     if let Some(name) = os::variable("PGSERVICE")
         && !services.lines().any(|line| line.trim().starts_with(&format!("[{name}]")))

@@ -31,7 +31,8 @@ pub struct Login<'a> {
     local: SocketAddr,
     user: &'a str,
     aws: &'a Aws,
-    is_mysql: bool,
+    /// It is `None` for another engine.
+    mysql: Option<mysql::Audience>,
 }
 
 /// A temporary folder for the files that a client's settings name, which is made when it is first needed.
@@ -66,22 +67,20 @@ impl<'a> Login<'a> {
             Some(database) => database.is_mysql(),
             None => port == MYSQL_PORT || mysql::is_client(command),
         };
-        if is_mysql {
-            mysql::check_own_options(command)?;
-        }
-        Ok(Self { host, port, local, user, aws, is_mysql })
+        let mysql = if is_mysql { Some(mysql::check_own_options(command)?) } else { None };
+        Ok(Self { host, port, local, user, aws, mysql })
     }
 
     /// Gives the command a token, and the settings to use it. Any file that those need lasts as long as `scope`.
     pub async fn configure(&self, command: &mut Command, scope: &Scope) -> Result<()> {
         let token = self.aws.rds_token(&self.host, self.port, self.user).await?.secret;
         let mut files = Files::default();
-        // These are set for any engine, since scripts may read them.
+        // These are set for any engine, since scripts may read them, and the engine may be only a guess.
         libpq::set_variables(self, &token, command);
-        if self.is_mysql {
-            mysql::configure(self, &token, &mut files, command)?;
-        } else {
-            libpq::configure(self, &mut files, command)?;
+        libpq::override_services(&mut files, command)?;
+        match self.mysql {
+            Some(audience) => mysql::configure(self, audience, &token, &mut files, command)?,
+            None => libpq::choose_authorities(self, &mut files, command)?,
         }
         scope.spawn(async move {
             let _files = files;

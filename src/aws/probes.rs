@@ -100,6 +100,12 @@ impl Aws {
         self.inner.credentials.check_source(deadline).await
     }
 
+    /// Explains a call that has run out of time, which may still be waiting for its credentials.
+    pub fn no_answer(&self) -> Failure {
+        let hold_up = self.inner.credentials.hold_up();
+        hold_up.unwrap_or_else(|| Kind::Unreachable.because("AWS did not answer in time"))
+    }
+
     /// Fails if the only keys to be had are those that a needed call was refused for.
     async fn check_for_refusal(&self) -> Result<(), Failure> {
         let provider = &self.inner.credentials;

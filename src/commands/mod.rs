@@ -23,14 +23,15 @@ mod up;
 use std::ops::ControlFlow;
 
 use anyhow::{Context, Result, anyhow};
+use futures_util::TryFutureExt;
 use serde::Serialize;
 use serde_json::json;
 
 use crate::cli::{self, Cli, Command, DefaultPort, EksCommand, PluginCommand, RdsCommand, TerraformCommand};
-use crate::display;
 use crate::os::{ExitCode, StopRequest, StopRequests};
 use crate::report::{self, print};
 use crate::scope::Scope;
+use crate::{aws, display};
 pub use completions::complete_if_asked;
 
 pub async fn run(Cli { mut command, global, given }: Cli, scope: &Scope) -> Result<ExitCode> {
@@ -71,7 +72,9 @@ pub async fn run(Cli { mut command, global, given }: Cli, scope: &Scope) -> Resu
             obey_stop(scope, eks::get_token(args, global, scope)).await
         }
         Command::Eks(GetToken(args)) => fail_if_stopped(scope, eks::get_token(args, global, scope)).await,
-        Command::Eks(UpdateKubeconfig(args)) => eks::update_kubeconfig(args, settings?).await.map(success),
+        Command::Eks(UpdateKubeconfig(args)) => {
+            obey_stop(scope, eks::update_kubeconfig(args, settings?).map_ok(success)).await
+        }
         Command::Terraform(External) => obey_stop(scope, terraform::external(settings?, scope)).await,
         Command::Terraform(TerraformCommand::Install(args)) => {
             print(crate::terraform::install(&args.dir, args.from.as_deref())?).map(success)
@@ -81,12 +84,14 @@ pub async fn run(Cli { mut command, global, given }: Cli, scope: &Scope) -> Resu
         }
         Command::Login(args) => fail_if_stopped(scope, login::log_in(args, settings?)).await,
         Command::Logout(args) => login::log_out(args, settings?).await.map(success),
-        Command::Targets(args) => targets::run(args, settings?).await.map(success),
+        Command::Targets(args) => obey_stop(scope, targets::run(args, settings?).map_ok(success)).await,
         Command::Status(args) => status::run(args).await.map(success),
         Command::Logs(args) => logs::run(args).await.map(success),
         Command::Trust(args) => trust::run(args).map(success),
         Command::Stop(args) => stop::run(args).await.map(success),
-        Command::Rds(RdsCommand::Token(args)) => rds::token(args, global).await.map(success),
+        Command::Rds(RdsCommand::Token(args)) => {
+            obey_stop(scope, rds::token(args, global).map_ok(success)).await
+        }
         Command::SshConfig(args) => ssh_config::run(args, settings?).map(success),
         Command::Completions(args) => print(cli::completions(args.shell)).map(success),
     }
@@ -113,8 +118,8 @@ async fn fail_if_stopped(scope: &Scope, command: impl Future<Output = Result<()>
     run_and_drain(scope, command).await?.map(success).map_err(|stop| anyhow!("{stop}"))
 }
 
-/// Runs a command that leaves a tunnel in the background. A request to stop is returned as the error, for `main` to
-/// obey once that tunnel has ended.
+/// Runs a command that a request to stop would simply kill, but that may have a tunnel to end or a login to save. The
+/// request is returned as the error, for `main` to obey after that.
 async fn obey_stop(
     scope: &Scope,
     command: impl Future<Output = Result<impl Into<ExitCode>>>,
@@ -137,10 +142,11 @@ async fn run_and_drain<T>(
     outcome.and_then(|outcome| Ok(drained.map(|()| outcome)?))
 }
 
-/// Makes Ctrl-C exit from now on, without waiting for any clean-up.
+/// Makes Ctrl-C exit from now on, without waiting for any clean-up but that of credentials.
 fn exit_on_interrupt(mut stops: StopRequests) {
     tokio::spawn(async move {
         while stops.next().await != StopRequest::INTERRUPT {}
+        aws::finish_renewals().await;
         report::finish();
         std::process::exit(StopRequest::INTERRUPT.exit_code().into());
     });

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::print;
+use super::print_async;
 use crate::aws::Aws;
 use crate::cli::{GlobalArgs, RdsTokenArgs};
 use crate::failure::Kind;
@@ -23,5 +23,5 @@ pub async fn token(args: RdsTokenArgs, global: GlobalArgs) -> Result<()> {
     let destination = flags.tunnel.first_destination();
     let (host, port) = (destination.and_then(|it| Some((it.host?, it.port))))
         .ok_or_else(|| missing("database").hint("pass --rds, or give it rds or remote-host"))?;
-    print(format!("{}\n", aws.rds_token(&host, port, &user).await?.secret.expose()))
+    print_async(format!("{}\n", aws.rds_token(&host, port, &user).await?.secret.expose())).await
 }

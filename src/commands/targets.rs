@@ -3,7 +3,7 @@
 use anyhow::Result;
 use tracing::info;
 
-use super::{print, print_json_lines};
+use super::{print_async, print_json_lines};
 use crate::aws::targets::Node;
 use crate::aws::{Aws, Settings};
 use crate::cli::TargetsArgs;
@@ -24,7 +24,7 @@ pub async fn run(args: TargetsArgs, settings: Settings) -> Result<()> {
         }
         return Ok(());
     }
-    print(table(HEADINGS, nodes.into_iter().map(row)))
+    print_async(table(HEADINGS, nodes.into_iter().map(row))).await
 }
 
 fn row(node: Node) -> [String; HEADINGS.len()] {

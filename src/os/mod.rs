@@ -11,6 +11,7 @@ mod mode;
 mod piped_files;
 mod presence;
 mod process;
+mod process_tree;
 mod size_limit;
 #[cfg(unix)]
 mod unix;
@@ -33,7 +34,7 @@ pub use piped_files::{PipedFiles, read_file};
 pub use platform::channel::{Channel, ChannelListener, ParentListener, connect_channel};
 pub use platform::child::{LIST_SEPARATOR, browser, command, run_child};
 pub use platform::files::{
-    ALIAS, file_name, is_alias, is_ours, lock_folder, make_alias, make_private_folder,
+    ALIAS, file_name, is_alias, is_ours, lock_folder, make_alias, make_private_folder, reserve_space,
 };
 pub use platform::input::has_piped_input;
 pub use platform::lock_file::LockFile;
@@ -53,6 +54,7 @@ pub use platform::{
 };
 pub use presence::{ClientReader, Presence};
 pub use process::{Process, ProcessId, ancestors};
+pub use process_tree::ProcessTree;
 pub use size_limit::SizeLimit;
 pub use wake::wake_ups;
 

@@ -30,7 +30,7 @@ const BACKOFF: Backoff = Backoff::new(Duration::from_millis(40), Duration::from_
 pub async fn terminate(grant: &Grant, link: Option<&mut Link>, shared: &Shared, aws: &Aws, scope: &Scope) {
     let id = &grant.id;
     let has_agent_heard = AtomicBool::new(false);
-    let mut failure = Kind::Throttled.because("AWS's quota left no time for the call");
+    let mut failure = Some(Kind::Throttled.because("AWS's quota left no time for the call"));
     let flagging = async {
         if let Some(link) = link {
             has_agent_heard.store(send_flag(link, shared).await, Ordering::Relaxed);
@@ -62,8 +62,10 @@ pub async fn terminate(grant: &Grant, link: Option<&mut Link>, shared: &Shared, 
         () = out_of_time => false,
     };
     if has_ended {
-        debug!("ended session {id}");
-    } else if has_agent_heard.into_inner() && failure.kind == Kind::Throttled {
+        return debug!("ended session {id}");
+    }
+    let failure = failure.unwrap_or_else(|| aws.no_answer());
+    if has_agent_heard.into_inner() && failure.kind == Kind::Throttled {
         debug!("ended session {id} only in-band: {failure}");
     } else if failure.kind == Kind::Denied && is_exec_session(id) {
         // ECS's guide has callers go without that permission.
@@ -82,24 +84,24 @@ async fn send_flag(link: &mut Link, shared: &Shared) -> bool {
 }
 
 /// Repeats the call while its failure may pass, and returns whether it succeeded. It keeps the latest reason not to
-/// have in `failure`, for a caller that runs out of time.
-async fn call(aws: &Aws, id: &str, priority: Priority, failure: &mut Failure) -> bool {
+/// have in `failure`, for a caller that runs out of time. That is `None` while a call is unanswered.
+async fn call(aws: &Aws, id: &str, priority: Priority, failure: &mut Option<Failure>) -> bool {
     let start = Instant::now();
     let mut backoff = BACKOFF;
-    let unanswered = Kind::Unreachable.because("AWS did not answer in time");
     loop {
         TERMINATE_SESSION.take_turn(priority).await;
         // A call that the quota has held back may be cut short through no fault of AWS's.
         if start.elapsed() < CLEAN_UP_TIME / 2 {
-            *failure = unanswered.clone();
+            *failure = None;
         }
-        *failure = match timeout(CLEAN_UP_TIME, aws.terminate_session(id)).await {
+        let latest = match timeout(CLEAN_UP_TIME, aws.terminate_session(id)).await {
             Ok(Ok(())) => return true,
             Ok(Err(failure)) => failure,
-            Err(_) => unanswered.clone(),
+            Err(_) => aws.no_answer(),
         };
-        TERMINATE_SESSION.on_failure(failure);
-        let patience = match failure.kind {
+        let latest = failure.insert(latest);
+        TERMINATE_SESSION.on_failure(latest);
+        let patience = match latest.kind {
             Kind::Throttled => MIN_THROTTLED_RETRY,
             Kind::Unreachable => CLEAN_UP_TIME,
             _ => return false,

@@ -3,12 +3,14 @@
 use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
+use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use harness::{Rig, Run, binary, browse, eventually};
 use serde_json::{Value, json};
 use ssm_sim::{Action, Options, REGIONAL_START_URL, START_URL, SsoAccount};
 
-use crate::programs::program;
+use crate::programs::{program, search_path};
 
 const PROFILES: [(&str, &str); 3] = [("modern", ""), ("modern", "--use-device-code"), ("legacy", "")];
 
@@ -129,4 +131,33 @@ fn the_cli_reads_the_profiles_that_we_add() {
     let caller =
         command(&rig, &program("aws"), "sts get-caller-identity --profile prod-admin").run().succeeds();
     assert_eq!(caller.json()["Account"], "111111111111");
+}
+
+#[test]
+fn a_login_that_is_mounted_by_itself_is_refreshed_only_if_it_can_be_written() {
+    let read_only = |path| format!("mount --bind {path} {path} && mount -o remount,bind,ro {path}");
+    let writable = "mount --bind $file $file && mount -o remount,bind,rw $file";
+    for (mounts, can_be_written) in [
+        (writable.to_owned(), true),
+        (format!("{} && {writable}", read_only(".aws/sso/cache")), true),
+        (read_only("$file"), false),
+    ] {
+        let rig = start();
+        let hash = digest(&SHA1_FOR_LEGACY_USE_ONLY, "Blue Téam".as_bytes());
+        let file = format!(".aws/sso/cache/{}.json", hex::encode(hash));
+        rig.write(&file, format!("{:#}", rig.sim.sso_login(Duration::ZERO)));
+        let script = format!(r#"file={file}; {mounts} && "$0" targets --profile modern"#);
+        let mut container = rig.command(program("unshare"));
+        container.env("PATH", search_path()).args(["--map-root-user", "--mount", "sh", "-c", &script]);
+        let finished = container.arg(binary()).run();
+        if can_be_written {
+            assert_eq!(finished.succeeds().stderr, "");
+            fs::remove_dir_all(rig.home().join(".aws/cli/cache")).unwrap();
+        } else {
+            finished.exits(1, &["can't save the login", "Read-only"]);
+            assert_eq!(rig.sim.view().count(Action::CreateToken), 0);
+        }
+        rig.tunnel("targets --profile modern").run().succeeds();
+        assert_eq!(rig.sim.view().count(Action::CreateToken), 1);
+    }
 }

@@ -1,6 +1,5 @@
 //! The keys of an `aws login`, which aws-config reads, refreshes and saves.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use aws_config::profile::ProfileFileCredentialsProvider;
@@ -18,9 +17,8 @@ use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_runtime_api::client::result::ConnectorError;
 
 use crate::aws::lock::Lock;
-use crate::aws::reserved_file::{ReservedFile, cannot_save};
+use crate::aws::reserved_file::ReservedFile;
 use crate::aws::threads::uninterrupted;
-use crate::failure::Failure;
 use crate::net::Network;
 use crate::os;
 
@@ -61,17 +59,12 @@ impl HttpConnector for SaveableRefresh {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let Self { connector, login } = self.clone();
         HttpConnectorFuture::new(async move {
-            let room = login.as_deref().map(reserve).transpose();
+            let room = login.as_deref().map(ReservedFile::for_refresh).transpose();
             // The room is freed just before aws-config writes.
             let _room = room.map_err(|failure| ConnectorError::user(failure.into()))?;
             connector.call(request).await
         })
     }
-}
-
-fn reserve(login: &Path) -> Result<ReservedFile, Failure> {
-    File::options().write(true).open(login).map_err(|error| cannot_save(login, &error))?;
-    ReservedFile::for_login(login)
 }
 
 fn login_path(session: &str) -> Option<PathBuf> {

@@ -33,6 +33,13 @@ pub struct JsonKeys {
     expiration: Value,
 }
 
+impl Keys {
+    /// Whether these are the same keys to AWS. A `credential_process` may give them a new expiry each time.
+    pub fn are(&self, other: &Credentials) -> bool {
+        *self == Self { expiration: self.expiration, ..other.into() }
+    }
+}
+
 impl JsonKeys {
     /// Converts temporary credentials, and gives `None` for those that never expire.
     pub fn new(credentials: &Credentials) -> Option<Self> {

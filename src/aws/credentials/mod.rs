@@ -116,6 +116,10 @@ impl CredentialProvider {
         self.renewer.check_source(deadline).await
     }
 
+    pub fn hold_up(&self) -> Option<Failure> {
+        self.renewer.hold_up()
+    }
+
     /// Records that AWS rejected `keys`. Those in a file carry no expiry, so this is how we learn to look for new ones.
     /// Returns what the user can do about it.
     pub async fn mark_rejected(&self, keys: &Credentials) -> Option<String> {
@@ -147,7 +151,7 @@ impl CredentialProvider {
 
     pub fn refusal_of(&self, keys: &Credentials) -> Option<Failure> {
         let (refused, failure) = self.refusal().clone()?;
-        (refused == Keys::from(keys)).then_some(failure)
+        refused.are(keys).then_some(failure)
     }
 
     pub async fn source(&self) -> Result<CredentialSource, Failure> {

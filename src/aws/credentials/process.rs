@@ -11,7 +11,7 @@ use tracing::info;
 
 use super::keys::JsonKeys;
 use crate::failure::{Failure, Kind};
-use crate::os::{self, SizeLimit};
+use crate::os::{self, ProcessTree, SizeLimit};
 
 const MAX_OUTPUT: SizeLimit = SizeLimit::mebibytes(1);
 const MENTION_AFTER: Duration = Duration::from_secs(15);
@@ -40,15 +40,15 @@ async fn run_quietly(words: &[String], may_prompt: bool) -> Result<Credentials, 
     let failed = |why: String| Kind::Credentials.because(format!("{} {why}", words[0]));
     let input = if may_prompt { os::terminal_as_input() } else { Stdio::null() };
     let mut command = Command::from(os::command(&words[0]));
-    command.args(&words[1..]).stdin(input).stdout(Stdio::piped()).kill_on_drop(true);
+    command.args(&words[1..]).stdin(input).stdout(Stdio::piped());
     for name in crate::net::variables_naming_us().await {
         command.env_remove(name);
     }
     let _hidden = crate::report::hide_footers();
     crate::report::flushed().await;
     let cannot_run = |error| failed(format!("can't be run: {error}"));
-    let mut child = command.spawn().map_err(cannot_run)?;
-    let output = MAX_OUTPUT.read_async(child.stdout.take().expect("stdout is piped")).await;
+    let mut child = ProcessTree::spawn(&mut command).map_err(cannot_run)?;
+    let output = MAX_OUTPUT.read_async(child.take_stdout().expect("stdout is piped")).await;
     let output = output.map_err(|error| failed(format!("printed what can't be read: {error}")))?;
     let status = child.wait().await.map_err(cannot_run)?;
     if !status.success() {

@@ -144,10 +144,17 @@ impl Renewer {
         if let Some(attempt) = attempt
             && timeout_at(deadline, attempt.outcome).await.is_err()
         {
-            let source = attempt.progress.describe_source();
-            return Err(Kind::Unreachable.because(format!("it is waiting for credentials from {source}")));
+            return Err(attempt.progress.still_waiting());
         }
         self.state().timeout.clone().map_or(Ok(()), Err)
+    }
+
+    /// The wait for new keys, if that is what calls are held up by.
+    pub fn hold_up(&self) -> Option<Failure> {
+        let state = self.state();
+        let attempt = state.attempt.as_ref()?;
+        let is_awaited = state.usable_keys().is_none() || attempt.started.elapsed() < state.patience();
+        is_awaited.then(|| attempt.progress.still_waiting())
     }
 
     /// Lowers the standing of `keys`, if they are still in use. A slow call may outlast them.
@@ -207,6 +214,10 @@ impl Progress {
         self.has_asked_user.store(true, Ordering::Relaxed);
     }
 
+    fn still_waiting(&self) -> Failure {
+        Kind::Unreachable.because(format!("it is waiting for credentials from {}", self.describe_source()))
+    }
+
     fn describe_source(&self) -> &str {
         self.source.get().map_or("AWS's config and credentials files", String::as_str)
     }
@@ -251,6 +262,9 @@ impl State {
             .because(format!("can't renew the credentials: nothing came from {source} in {seconds} s"));
         if self.usable_keys().is_some() {
             warn!("{failure}; the old ones are used until they expire");
+        } else {
+            // Whoever asked may have stopped waiting, and then nothing else would tell of it.
+            warn!("{failure}; the old ones no longer work");
         }
         self.attempt = None;
         self.timeout = Some(failure.clone());
@@ -295,7 +309,7 @@ impl CurrentKeys {
     }
 
     fn are(&self, keys: &Credentials) -> bool {
-        Keys::from(&self.credentials) == Keys::from(keys)
+        Keys::from(&self.credentials).are(keys)
     }
 }
 

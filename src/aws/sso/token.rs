@@ -99,12 +99,12 @@ impl Sso {
     async fn refresh(&self, old: &Token, path: &Path) -> Result<Token, Failure> {
         let (client, refresh_token) =
             old.client.clone().zip(old.refresh_token.clone()).ok_or_else(expired)?;
-        let file = ReservedFile::for_login(path)?;
+        let file = ReservedFile::for_refresh(path)?;
         let call = self.create_token(&client, "refresh_token").refresh_token(refresh_token.expose());
         let mut token = Token::new(&self.portal, client, call.send().await.map_err(classify)?)?;
         token.refresh_token.get_or_insert(refresh_token);
         if let Err(failure) = token.write(file) {
-            warn!("{failure}");
+            warn!("{failure}; you will have to log in again");
         }
         Ok(token)
     }

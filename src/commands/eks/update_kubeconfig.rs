@@ -3,6 +3,7 @@
 use anyhow::Result;
 use tracing::{info, warn};
 
+use crate::aws::eks::Cluster;
 use crate::aws::{Aws, Role, Settings};
 use crate::cli::UpdateKubeconfigArgs;
 use crate::kubeconfig::{ClusterEntry, Kubeconfigs};
@@ -22,7 +23,12 @@ pub async fn update_kubeconfig(mut args: UpdateKubeconfigArgs, settings: Setting
     let roles = args.assume_role_arn.iter().map(describer).collect();
     let aws = Aws::load(Settings { roles, ..settings.clone() }).await?;
     let cluster = aws.describe_cluster(&args.name).await?;
-    let mut entry = ClusterEntry::new(&args.name, &cluster, &settings, args.proxy_url.as_deref())?;
+    // On another thread, since a request to stop must be heard during a wait for the files' lock.
+    tokio::task::spawn_blocking(move || add_entry(args, &cluster, &settings, &aws)).await?
+}
+
+fn add_entry(args: UpdateKubeconfigArgs, cluster: &Cluster, settings: &Settings, aws: &Aws) -> Result<()> {
+    let mut entry = ClusterEntry::new(&args.name, cluster, settings, args.proxy_url.as_deref())?;
 
     let files = Kubeconfigs::locate(args.kubeconfig)?;
     let _lock = (!args.dry_run).then(|| files.lock());

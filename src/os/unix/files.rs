@@ -46,6 +46,22 @@ pub fn private_options() -> OpenOptions {
     File::options().mode(0o600).clone()
 }
 
+/// Sets aside room for the first `size` bytes of a file, without changing it. Only Linux can, and not on every disk.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub fn reserve_space(file: &File, size: usize) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    {
+        use nix::errno::Errno;
+        use nix::fcntl::{FallocateFlags, fallocate};
+
+        let reserved = fallocate(file, FallocateFlags::FALLOC_FL_KEEP_SIZE, 0, size as libc::off_t);
+        if let Err(error @ (Errno::ENOSPC | Errno::EDQUOT)) = reserved {
+            return Err(error.into());
+        }
+    }
+    Ok(())
+}
+
 /// Makes a folder if need be, and closes it to everyone but its owner.
 pub fn make_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)?;

@@ -63,6 +63,11 @@ pub fn private_options() -> OpenOptions {
     File::options()
 }
 
+/// Does nothing, because no file here is on another disk than its folder.
+pub fn reserve_space(_: &File, _: usize) -> io::Result<()> {
+    Ok(())
+}
+
 pub fn make_private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)
 }

@@ -67,3 +67,18 @@ fn nobody_is_asked_to_approve_a_login_that_cannot_be_saved() {
     with_full_disk(&user, "login --no-browser --timeout 5").run().exits(1, &["can't save the login"]);
     assert_eq!(user.count(Action::RegisterClient), 0);
 }
+
+#[test]
+fn a_login_whose_file_is_a_link_is_saved_where_that_leads() {
+    let user = user();
+    log_in(&user, Duration::ZERO);
+    for (number, path) in cached_tokens(&user).keys().enumerate() {
+        let elsewhere = user.rig.home().join(format!("login-{number}"));
+        fs::rename(path, &elsewhere).unwrap();
+        std::os::unix::fs::symlink(elsewhere, path).unwrap();
+    }
+    let before = cached_tokens(&user);
+    user.gets_in_as("/Modern/", &mut user.visit("--profile modern"));
+    assert_ne!(cached_tokens(&user), before);
+    assert!(before.keys().all(|path| path.is_symlink()));
+}

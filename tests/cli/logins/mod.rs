@@ -2,6 +2,8 @@
 
 #[cfg(unix)]
 mod disks;
+#[cfg(unix)]
+mod interruptions;
 mod login;
 mod machines;
 #[cfg(unix)]

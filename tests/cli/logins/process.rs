@@ -71,3 +71,24 @@ fn its_expiry_may_be_written_in_any_usual_way() {
         assert_eq!(harness::Run::run(&mut exec).succeeds().text().trim(), "2131-05-01T14:00:00Z", "{time}");
     }
 }
+
+#[test]
+#[cfg(unix)]
+fn all_that_it_started_is_killed_with_it() {
+    use harness::{Signal, Terminal};
+
+    let user = User::with_config("[default]\ncredential_process = sh hang.sh\n");
+    // One child has lost its parent, and the other its environment.
+    user.rig.write("hang.sh", "(sleep 150 &); env -i sleep 150 & echo Hanging >&2; wait");
+    for terminal in [Some(Terminal::open()), None] {
+        let mut command = user.command("targets");
+        let mut process = match &terminal {
+            Some(terminal) => terminal.start_piped(&mut command),
+            None => Terminal::start_without(&mut command),
+        };
+        process.wait_for_stderr("Hanging");
+        process.signal(Signal::SIGTERM);
+        // They have its stderr, whose end this waits for.
+        assert_eq!(process.wait().code, None);
+    }
+}

@@ -64,7 +64,39 @@ fn a_credential_process_that_hangs_is_not_left_behind() {
     user.rig.sim.expire_key(ACCESS_KEY);
     user.rig.tunnel("status --check").run().exits(7, &["db is reconnecting", "credential_process"]);
     // It has the tunnel's stderr, whose end this waits for.
-    forward.process.stop();
+    let stderr = forward.process.stop().stderr;
+    let warning = stderr.lines().find(|line| line.contains("can't terminate session")).unwrap();
+    assert!(warning.contains("waiting for credentials from the credential_process"), "{warning}");
+}
+
+#[test]
+fn a_renewal_that_runs_out_of_time_is_logged_when_nobody_is_waiting_for_it() {
+    let user = User::with_config("");
+    let forward = start(&user, 80, Duration::from_secs(3600));
+    user.rig.sim.expire_key(ACCESS_KEY);
+    user.rig.tunnel("status --check").run().exits(7, &["db is reconnecting"]);
+    forward.process.wait_for_stderr("Waiting for stand-in");
+    forward.process.wait_for_stderr("in 30 s; the old ones no longer work");
+}
+
+#[test]
+fn refused_keys_are_not_replaced_by_the_same_ones_with_a_later_expiry() {
+    let user = User::with_config("");
+    let forward = start(&user, 80, Duration::from_secs(3600));
+    user.rig.write("unlocked", "");
+    user.rig.sim.all_sessions().end("rebooting");
+    forward.process.wait_for_stderr("rebooting");
+    user.rig.sim.fault(Action::StartSession, Fault::Fail(400, "ExpiredTokenException"));
+    let _refused = forward.connect();
+    forward.process.wait_for_stderr("credentials have expired");
+    for hours in [2, 3] {
+        write_keys(&user, ACCESS_KEY, Duration::from_secs(hours * 3600));
+        user.rig.tunnel("status --check").run().exits(3, &["db needs a login"]);
+    }
+
+    user.rig.sim.add_key(Key::user("tester", "AKIARENEWED", SECRET_KEY));
+    write_keys(&user, "AKIARENEWED", Duration::from_secs(3600));
+    assert_ne!(user.rig.status()[0]["health"], "needs-login");
 }
 
 #[test]

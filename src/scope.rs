@@ -4,7 +4,7 @@
 //! [`Scope::close`] ends everything else.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures_util::FutureExt;
 use tokio::sync::watch;
@@ -40,8 +40,17 @@ pub struct Scope {
 #[derive(Debug, Default)]
 struct Deliveries {
     pending: usize,
-    first_loss: Option<Failure>,
+    /// The first loss of each tunnel, oldest first.
+    losses: Vec<Loss>,
     first_loss_while_draining: Option<Failure>,
+}
+
+/// Input that was lost with no client left to tell.
+#[derive(Debug)]
+struct Loss {
+    tunnel: Option<Arc<str>>,
+    failure: Failure,
+    at: SystemTime,
 }
 
 /// Counts a delivery as pending until it is dropped. If it is dropped `unfinished`, its input is lost.
@@ -117,7 +126,10 @@ impl Scope {
     /// Records that input was lost, and that its client may not know.
     pub fn record_loss(&self, loss: &Failure) {
         self.update(|deliveries| {
-            deliveries.first_loss.get_or_insert_with(|| loss.clone());
+            if deliveries.losses.iter().all(|earlier| earlier.tunnel != self.name) {
+                let tunnel = self.name.clone();
+                deliveries.losses.push(Loss { tunnel, failure: loss.clone(), at: SystemTime::now() });
+            }
             if self.drain.is_cancelled() {
                 deliveries.first_loss_while_draining.get_or_insert_with(|| loss.clone());
             }
@@ -126,7 +138,21 @@ impl Scope {
 
     /// The first loss of input in this scope, at any time.
     pub fn first_loss(&self) -> Option<Failure> {
-        self.deliveries[0].borrow().first_loss.clone()
+        self.deliveries[0].borrow().losses.first().map(|loss| loss.failure.clone())
+    }
+
+    /// The [first loss](Self::first_loss) with its time, as the error of a tunnel that may have run for long since.
+    pub fn dated_first_loss(&self) -> Option<Failure> {
+        let deliveries = self.deliveries[0].borrow();
+        let Loss { failure, at, .. } = deliveries.losses.first()?;
+        let time = humantime::format_rfc3339_seconds(*at);
+        let dated = Kind::Lost.because(format!("earlier, at {time}: {}", failure.message));
+        Some(dated.hint("check that the destination has all that clients have sent since then"))
+    }
+
+    /// Forgets what this scope's tunnel has lost, here and in the scopes around it, once another process reports that.
+    pub fn forget_losses(&self) {
+        self.update(|deliveries| deliveries.losses.retain(|loss| loss.tunnel != self.name));
     }
 
     /// The token that tells deliveries to finish. Cancelling it begins a [drain](Self::drain).

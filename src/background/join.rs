@@ -92,7 +92,7 @@ impl Job {
         if is_unused {
             // Another command may be replacing it too.
             if registry.is_running(name) {
-                registry.stop(name).await?;
+                registry.displace(name).await?;
             }
             return Ok(None);
         }

@@ -38,6 +38,6 @@ fn saved(is_wanted: fn(&Catalog, &Name) -> bool) -> Vec<String> {
 }
 
 fn running() -> Vec<String> {
-    let names = Registry::locate().ok().and_then(|registry| registry.names().ok());
+    let names = Registry::locate().ok().and_then(|registry| registry.recorded_names().ok());
     names.iter().flatten().map(Name::to_string).collect()
 }

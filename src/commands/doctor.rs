@@ -17,6 +17,8 @@ pub async fn run(args: DoctorArgs, global: GlobalArgs, scope: &Scope) -> Result<
         let flags =
             Flags { tunnel: TunnelArgs { session, ..TunnelArgs::default() }, global, ..Flags::default() };
         let Flags { mut tunnel, global, .. } = Catalog::read(config.as_deref())?.tunnel(&name, &flags)?.flags;
+        // The tunnel would pass over a proxy at one of its own addresses, and so must its check.
+        tunnel.listen.claim_addresses(DefaultPort::SameAsRemote);
         let aws = check_access(global.settings()?, &tunnel.session.transport()?).await?;
         check_database(tunnel.resolve_rds(&aws).await)?;
         let spec = &tunnel.spec(DefaultPort::Free)?;

@@ -56,13 +56,13 @@ pub async fn run(Cli { mut command, global, given }: Cli, scope: &Scope) -> Resu
             obey_stop(scope, forward::in_the_background(args, settings?, scope)).await
         }
         Command::Forward(args) => {
-            run_until_stopped(scope, forward::in_the_foreground(args, settings?, scope)).await
+            serve_until_stopped(scope, forward::in_the_foreground(args, settings?, scope)).await
         }
         Command::Up(args) if args.list => up::list(args, global).await.map(success),
         Command::Up(args) if args.detach => {
             obey_stop(scope, up::in_the_background(args, global, scope)).await
         }
-        Command::Up(args) => run_until_stopped(scope, up::in_the_foreground(args, global, scope)).await,
+        Command::Up(args) => serve_until_stopped(scope, up::in_the_foreground(args, global, scope)).await,
         Command::Stdio(args) => run_until_stopped(scope, stdio::run(args, settings?, scope)).await,
         Command::Exec(args) => exec::run(args, global, scope).await,
         Command::Shell(args) => shell::run(args, settings?, scope).await,
@@ -111,6 +111,18 @@ pub async fn run_until_stopped(
         Err(stop) if stop.is_routine() => ExitCode::SUCCESS,
         Err(stop) => stop.exit_code().into(),
     })
+}
+
+/// Runs tunnels in the foreground. A loss of input at any time is a failure, unless `stop` has reported it.
+async fn serve_until_stopped(
+    scope: &Scope,
+    command: impl Future<Output = Result<impl Into<ExitCode>>>,
+) -> Result<ExitCode> {
+    let status = run_until_stopped(scope, command).await?;
+    match scope.dated_first_loss() {
+        Some(loss) if status == ExitCode::SUCCESS => Err(loss.context("not all input was delivered").into()),
+        _ => Ok(status),
+    }
 }
 
 /// Runs a command whose caller takes success to mean that it finished.

@@ -16,7 +16,7 @@ use crate::tunnel::Health;
 pub async fn run(args: StatusArgs) -> Result<()> {
     let registry = Registry::locate()?;
     let killed = registry.forget_killed(&args.names).await?;
-    let names = if args.names.is_empty() { registry.names()? } else { args.names.clone() };
+    let names = if args.names.is_empty() { registry.names().await? } else { args.names.clone() };
     let answers = join_all(names.iter().map(|name| registry.health(name))).await;
     let missing = args.names.iter().zip(&answers).find(|(_, answer)| answer.is_none()).map(|(name, _)| name);
     let tunnels: Vec<_> = answers.into_iter().flatten().collect();

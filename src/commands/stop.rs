@@ -14,7 +14,7 @@ use crate::saved::Catalog;
 /// Stops the tunnels together. One name that is wrong doesn't keep the others running.
 pub async fn run(args: StopArgs) -> Result<()> {
     let registry = Registry::locate()?;
-    let wanted = if args.all { registry.names()? } else { expand_groups(&args, &registry)? };
+    let wanted = if args.all { registry.names().await? } else { expand_groups(&args, &registry)? };
     let (running, absent): (Vec<_>, Vec<_>) = wanted.iter().partition(|name| registry.is_running(name));
     let stop = async |name: &Name| registry.stop(name).await.inspect(|()| info!("Stopped {name}"));
     let outcomes = join_all(running.iter().copied().map(stop)).await;

@@ -31,7 +31,9 @@ pub use files::{
 pub use listen::listen;
 pub use mode::Mode;
 pub use piped_files::{PipedFiles, read_file};
-pub use platform::channel::{Channel, ChannelListener, ParentListener, connect_channel};
+pub use platform::channel::{
+    Channel, ChannelListener, ParentListener, connect_channel, has_listener, is_channel,
+};
 pub use platform::child::{LIST_SEPARATOR, browser, command, run_child};
 pub use platform::files::{
     ALIAS, file_name, is_alias, is_ours, lock_folder, make_alias, make_private_folder, reserve_space,

@@ -1,10 +1,12 @@
 //! Asking things of a running tunnel. A request is one word on a line, and the answer is a line of JSON.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
+use tracing::warn;
 
 use super::files::REPAIR_INTERVAL;
 use super::record::{FORMAT, Stored};
@@ -103,6 +105,11 @@ impl Registry {
                 .because(format!("the tunnel {name} doesn't answer: its socket {} is gone", socket.display()))
                 .hint(format!("end its process{pid}, as with `kill`, and then start the tunnel again"));
         }
+        if !os::is_channel(&socket) {
+            return Kind::Other
+                .because(format!("the tunnel {name} doesn't answer: {} is not its socket", socket.display()))
+                .hint(format!("remove that and try again, or else end its process{pid}, as with `kill`"));
+        }
         Kind::Other
             .because(format!("the tunnel {name} doesn't answer"))
             .hint(format!("if its process{pid} is suspended, resume it or kill it"))
@@ -129,6 +136,16 @@ impl Registry {
             sleep(RETRY_PAUSE).await;
         }
     }
+}
+
+/// Asks the tunnel at a control socket for its name.
+pub(super) async fn name_at(socket: &Path) -> Option<Name> {
+    let asking = async { exchange::<Status>(os::connect_channel(socket).await.ok()?, STATUS).await };
+    let Ok(status) = timeout(STATUS_TIME, asking).await else {
+        warn!("a tunnel with no lock file doesn't answer at {}, and so is left out", socket.display());
+        return None;
+    };
+    status?.record.name.parse().ok()
 }
 
 /// Sends a request, and returns its answer once the tunnel has hung up.

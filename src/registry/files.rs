@@ -2,7 +2,7 @@
 //!
 //! They are in the home folder, which may be on a slow mount, so the thread that carries bytes never touches it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
@@ -10,11 +10,11 @@ use std::time::Duration;
 use std::{fs, io};
 
 use tokio::runtime::Handle;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Notify, oneshot, watch};
 use tracing::debug;
 
 use super::record::{Stored, json_line};
-use crate::os::{Channel, ChannelListener, LockFile};
+use crate::os::{self, Channel, ChannelListener, LockFile};
 
 /// How often a tunnel puts back any of its files that have gone, as they do when a cleaner takes them for stale.
 /// Each look wakes an idle process, but `status` must not give up before the next.
@@ -26,6 +26,7 @@ pub struct Files {
     records: Option<mpsc::Sender<Stored>>,
     /// Closes when the thread has removed the files.
     removed: oneshot::Receiver<()>,
+    unlisted: Arc<Notify>,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -40,6 +41,7 @@ struct Keeper {
     record: Stored,
     /// Whether the lock file ends with the whole of `record`.
     is_stored: bool,
+    unlisted: Arc<Notify>,
 }
 
 impl Files {
@@ -51,7 +53,15 @@ impl Files {
     ) -> io::Result<Option<(Socket, Self)>> {
         let Some(lock) = LockFile::acquire(&lock_path)? else { return Ok(None) };
         let (publisher, listeners) = watch::channel(Arc::new(ChannelListener::bind(&socket_path())?));
-        let mut keeper = Keeper { lock_path, lock, listeners: publisher, record, is_stored: true };
+        let unlisted = Arc::new(Notify::new());
+        let mut keeper = Keeper {
+            lock_path,
+            lock,
+            listeners: publisher,
+            record,
+            is_stored: true,
+            unlisted: unlisted.clone(),
+        };
         keeper.store();
         let (records, inbox) = mpsc::channel();
         let (removing, removed) = oneshot::channel();
@@ -62,7 +72,10 @@ impl Files {
             keeper.run(&inbox);
             drop(removing);
         })?;
-        Ok(Some((Socket(listeners), Self { records: Some(records), removed, thread: Some(thread) })))
+        Ok(Some((
+            Socket(listeners),
+            Self { records: Some(records), removed, unlisted, thread: Some(thread) },
+        )))
     }
 
     /// Queues a record for the lock file.
@@ -70,6 +83,11 @@ impl Files {
         if let Some(records) = &self.records {
             let _ = records.send(record);
         }
+    }
+
+    /// Waits for a repair to find, for the second time in a row or later, that the files have no place to go back to.
+    pub async fn seen_unlisted(&self) {
+        self.unlisted.notified().await;
     }
 
     /// Removes the files, without blocking.
@@ -103,6 +121,7 @@ impl Drop for Files {
 
 impl Keeper {
     fn run(mut self, inbox: &mpsc::Receiver<Stored>) {
+        let mut was_unlisted = false;
         loop {
             match inbox.recv_timeout(REPAIR_INTERVAL) {
                 Ok(record) => {
@@ -110,8 +129,13 @@ impl Keeper {
                     self.store();
                 }
                 Err(RecvTimeoutError::Timeout) => {
-                    // The next try may go better, and a line for each would fill the log.
-                    let _ = self.repair();
+                    // After an error the next try may go better, and a line for each would fill the log.
+                    let is_unlisted = matches!(self.repair(), Ok(false));
+                    // A start that finds its port in use has the name for only a moment.
+                    if is_unlisted && was_unlisted {
+                        self.unlisted.notify_one();
+                    }
+                    was_unlisted = is_unlisted;
                 }
                 Err(RecvTimeoutError::Disconnected) => return self.remove(),
             }
@@ -131,10 +155,15 @@ impl Keeper {
         self.is_stored = appended.is_ok();
     }
 
-    /// Puts back whatever is missing, unless another tunnel has taken the name meanwhile.
-    fn repair(&mut self) -> io::Result<()> {
+    /// Puts back whatever is missing. Gives `false` if the folder has no place, or another tunnel has taken the name.
+    fn repair(&mut self) -> io::Result<bool> {
         if !self.lock.is_in_place() {
-            let Some(lock) = LockFile::acquire(&self.lock_path)? else { return Ok(()) };
+            let Some(folder) = self.lock_path.parent() else { return Ok(false) };
+            if !may_make_again(folder)? {
+                return Ok(false);
+            }
+            os::make_private_folder(folder)?;
+            let Some(lock) = LockFile::acquire(&self.lock_path)? else { return Ok(false) };
             // It is dropped with its file gone, so it leaves the new one alone.
             self.lock = lock;
             self.is_stored = false;
@@ -147,7 +176,7 @@ impl Keeper {
             debug!("put back the control socket, which had gone");
             self.listeners.send_replace(Arc::new(listener));
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Removes the files, and the log too if it is empty. The lock goes last, since it frees the name.
@@ -160,4 +189,11 @@ impl Keeper {
         drop(self.listeners);
         drop(self.lock);
     }
+}
+
+/// Whether what holds the registry's folder is still there. That is the home, or else `XDG_STATE_HOME`, which is two
+/// levels up. Neither is ours to bring back.
+fn may_make_again(folder: &Path) -> io::Result<bool> {
+    let home = std::env::home_dir().filter(|home| folder.starts_with(home));
+    home.as_deref().or(folder.ancestors().nth(2)).map_or(Ok(false), Path::try_exists)
 }

@@ -1,7 +1,8 @@
 //! Named tunnels, and how one process finds those of another.
 //!
 //! A tunnel exists for as long as it holds the lock on `NAME.lock`, which also has its [`Record`]. Each has a
-//! control socket of its own, so that tunnels which share a process can be stopped one at a time.
+//! control socket of its own, so that tunnels which share a process can be stopped one at a time. If the lock file is
+//! removed, the socket shows that the tunnel is running until it puts that back.
 
 mod control;
 mod files;
@@ -89,7 +90,20 @@ impl Registry {
     }
 
     /// The tunnels that are running, in order.
-    pub fn names(&self) -> Result<Vec<Name>> {
+    pub async fn names(&self) -> Result<Vec<Name>> {
+        // These come first, so that a tunnel which puts its lock file back meanwhile is in one list or the other.
+        let sockets = self.on_disk(Self::sockets_without_locks).await?;
+        let mut names = self.on_disk(Self::recorded_names).await?;
+        for socket in sockets {
+            names.extend(control::name_at(&socket).await);
+        }
+        names.sort();
+        names.dedup();
+        Ok(names)
+    }
+
+    /// The [names](Self::names) that are known without asking any tunnel.
+    pub fn recorded_names(&self) -> Result<Vec<Name>> {
         Ok(self.names_with_files()?.into_iter().filter(|name| self.is_running(name)).collect())
     }
 
@@ -124,25 +138,39 @@ impl Registry {
         off_thread(move || work(&registry)).await
     }
 
-    fn names_with_files(&self) -> Result<Vec<Name>> {
+    fn paths(&self) -> Result<Vec<PathBuf>> {
         let files = match fs::read_dir(&self.folder) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             files => files.with_context(|| format!("can't read {}", self.folder.display()))?,
         };
-        let mut names: Vec<Name> = files
-            .filter_map(|file| file.ok()?.file_name().to_str()?.strip_suffix(".lock")?.parse().ok())
+        Ok(files.flatten().map(|file| file.path()).collect())
+    }
+
+    /// The control sockets that are listening, and whose lock files have been removed.
+    fn sockets_without_locks(&self) -> Result<Vec<PathBuf>> {
+        let known: Vec<_> = self.names_with_files()?.iter().map(|name| self.socket_path(name)).collect();
+        let mut paths = self.paths()?;
+        paths.retain(|path| !known.contains(path) && os::has_listener(path));
+        Ok(paths)
+    }
+
+    fn names_with_files(&self) -> Result<Vec<Name>> {
+        let mut names: Vec<Name> = self
+            .paths()?
+            .iter()
+            .filter_map(|path| path.file_name()?.to_str()?.strip_suffix(".lock")?.parse().ok())
             .collect();
         names.sort();
         Ok(names)
     }
 
     pub fn is_running(&self, name: &Name) -> bool {
-        LockFile::is_held(&self.lock_path(name))
+        LockFile::is_held(&self.lock_path(name)) || os::has_listener(&self.socket_path(name))
     }
 
     fn listening_on(&self, port: u16) -> Option<Name> {
         let has_port = |stored: Stored| stored.record.forwards.iter().any(|it| it.local_port == Some(port));
-        self.names().ok()?.into_iter().find(|name| self.stored(name).is_some_and(has_port))
+        self.recorded_names().ok()?.into_iter().find(|name| self.stored(name).is_some_and(has_port))
     }
 
     fn unusable(&self, error: io::Error) -> Failure {

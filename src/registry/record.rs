@@ -132,6 +132,8 @@ pub(super) struct Stopped {
     pub status: Status,
     /// What was lost on the way.
     pub loss: Option<String>,
+    /// The first loss in the tunnel's life. Versions up to 0.2.0 don't tell it.
+    pub earlier_loss: Option<Failure>,
 }
 
 /// How far a tunnel has got.

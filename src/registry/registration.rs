@@ -51,6 +51,9 @@ impl Registry {
         let own_name = name.clone();
         let created = self.on_disk(move |registry| {
             os::make_private_folder(&registry.folder)?;
+            if registry.is_running(&own_name) {
+                return Ok(None);
+            }
             Files::create(registry.lock_path(&own_name), || registry.socket_path(&own_name), stored)
         });
         let Some((socket, files)) = created.await.map_err(|error| self.unusable(error))? else {

@@ -2,6 +2,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -88,7 +89,8 @@ impl Entry {
 /// Keeps the lock and the socket until the tunnel has stopped.
 pub async fn serve(files: Files, mut socket: Socket, mut tunnel: watch::Receiver<Entry>, scope: Scope) {
     let (verdict, watched_verdict) = watch::channel(None);
-    let answerer = Answerer { tunnel: tunnel.clone(), scope, verdict: watched_verdict };
+    let answerer =
+        Answerer { tunnel: tunnel.clone(), scope, verdict: watched_verdict, has_stopper: false.into() };
     let mut life = pin!(answerer.run_to_the_end(&verdict));
     let mut clients = FuturesUnordered::new();
     loop {
@@ -97,6 +99,7 @@ pub async fn serve(files: Files, mut socket: Socket, mut tunnel: watch::Receiver
             Ok(()) = tunnel.changed() => files.store(tunnel.borrow().stored()),
             Some(()) = clients.next() => {}
             () = &mut life => break,
+            () = files.seen_unlisted() => answerer.stop_if_abandoned(),
             client = socket.accept() => match client {
                 Ok(client) => clients.push(answerer.answer(client)),
                 Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
@@ -121,6 +124,8 @@ struct Answerer {
     scope: Scope,
     /// The answer to a request to stop, from when the last input is delivered or lost.
     verdict: watch::Receiver<Option<String>>,
+    /// Whether a client has asked it to stop, and so is the one to report an earlier loss.
+    has_stopper: AtomicBool,
 }
 
 impl Answerer {
@@ -134,11 +139,25 @@ impl Answerer {
         };
         let status = self.tunnel.borrow().status(scope);
         let has_log = status.record.log.is_some();
-        verdict.send_replace(Some(json_line(&Stopped { status, loss })));
+        let earlier_loss = scope.dated_first_loss();
+        if self.has_stopper.load(Ordering::Relaxed) {
+            // If this process failed too, a service manager would start it again.
+            scope.forget_losses();
+        }
+        verdict.send_replace(Some(json_line(&Stopped { status, loss, earlier_loss })));
         scope.close().await;
         if has_log {
             // Whoever follows the log reads its end once the name is free.
             crate::report::flushed().await;
+        }
+    }
+
+    /// Stops an unlisted tunnel that has no terminal or owner to end it, unless it is in use.
+    fn stop_if_abandoned(&self) {
+        let Status { record, open_connections, stopping, .. } = self.tunnel.borrow().status(&self.scope);
+        if record.log.is_some() && record.owner_pid.is_none() && open_connections == Some(0) && !stopping {
+            warn!("stopping, because the tunnel's files were removed and can't be put back");
+            self.scope.draining().cancel();
         }
     }
 
@@ -174,6 +193,7 @@ impl Answerer {
     /// Begins the stop, and sends the verdict as soon as there is one, since the process may not live to send it later.
     /// It never returns: the connection is to close only once the name is free.
     async fn stop(&self, mut client: Channel) {
+        self.has_stopper.store(true, Ordering::Relaxed);
         self.scope.draining().cancel();
         let mut verdict = self.verdict.clone();
         let line = verdict.wait_for(Option::is_some).await.ok().and_then(|line| line.clone());

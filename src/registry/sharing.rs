@@ -147,7 +147,7 @@ impl Registry {
             }
             return Ok(Some(self.holder(name).await));
         }
-        for name in self.on_disk(Self::names).await? {
+        for name in self.names().await? {
             let holder = self.holder(&name).await;
             if holder.has(key) {
                 return Ok(Some(holder));

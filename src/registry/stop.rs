@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use tokio::time::{sleep, timeout};
-use tracing::info;
+use tracing::{info, warn};
 
 use super::control::{STATUS, STATUS_TIME, STOP, exchange};
 use super::record::Stopped;
@@ -16,14 +16,29 @@ const DELIVERY_CHECK: Duration = Duration::from_millis(500);
 const STOP_TIME: Duration = Duration::from_secs(15);
 
 impl Registry {
-    /// Stops a tunnel that was seen running, and fails unless it says that its last input was delivered.
+    /// Stops a tunnel that was seen running, and fails unless it says that all of its input was delivered.
     pub async fn stop(&self, name: &Name) -> Result<(), Failure> {
+        self.stop_and_deliver(name).await?.map_or(Ok(()), Err)
+    }
+
+    /// Stops a tunnel that is in another's way. What it lost earlier is only a warning, since the caller didn't send it.
+    pub async fn displace(&self, name: &Name) -> Result<(), Failure> {
+        if let Some(loss) = self.stop_and_deliver(name).await? {
+            warn!("{}", loss.explained());
+        }
+        Ok(())
+    }
+
+    /// Stops a tunnel, and fails unless it says that its last input was delivered. Returns any earlier loss.
+    async fn stop_and_deliver(&self, name: &Name) -> Result<Option<Failure>, Failure> {
         let verdict = tokio::select! {
             verdict = self.ask_to_stop(name) => verdict,
             () = self.watch_delivery(name) => return Err(self.unresponsive(name)),
         };
         match verdict {
-            Some(Stopped { loss: None, .. }) => Ok(()),
+            Some(Stopped { loss: None, earlier_loss, .. }) => Ok(earlier_loss.map(|loss| {
+                loss.context(format_args!("{name} has stopped, but not all of its input was delivered"))
+            })),
             Some(Stopped { loss: Some(loss), .. }) => Err(Kind::Lost.because(format!("{name}: {loss}"))),
             None => Err(Kind::Lost
                 .because(format!(

@@ -55,8 +55,8 @@ pub const IN_TRUSTED_FILE: [&str; 18] = [
 pub const ENV: &str = "env";
 /// The keys that choose who a tunnel acts as.
 pub const IDENTITY: [&str; 2] = ["profile", "role-arn"];
-/// The keys that make `exec` set variables which other programs obey.
-pub const SETTING_VARIABLES: [&str; 3] = ["D", "rds-user", ENV];
+/// The keys that make `exec` set variables which other programs obey, or that decide where those lead.
+pub const SETTING_VARIABLES: [&str; 4] = ["D", "route", "rds-user", ENV];
 pub const LISTS: [&str; 3] = ["L", "route", "role-arn"];
 pub const SWITCHES: [&str; 2] = ["any", "no-keepalive"];
 

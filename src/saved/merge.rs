@@ -30,6 +30,7 @@ impl SavedTunnel {
         let layers =
             [(&table.content, &files[0])].into_iter().chain(files.iter().map(|it| (&it.defaults, it)));
         let mut keys_above = Vec::new();
+        let mut untrusted_route = None;
         for (settings, file) in layers.clone() {
             let source = &file.source;
             let above = merged.flags.clone();
@@ -47,6 +48,13 @@ impl SavedTunnel {
                     || (*key == "external-id" && has_lost_its_role);
                 if is_hidden || !applies(key) {
                     continue;
+                }
+                let has_routes_beneath =
+                    || files[1..].iter().flat_map(|it| &it.defaults).any(|it| it.key == "route");
+                if *key == "route" && has("D") && (!text.is_empty() || has_routes_beneath()) {
+                    let refusal =
+                        "route decides which of a command's requests use the tunnel, and so can't be set";
+                    untrusted_route = untrusted_route.or(file.require_trust(*offset, refusal).err());
                 }
                 // An empty list only hides those beneath it.
                 if text.is_empty() {
@@ -67,6 +75,7 @@ impl SavedTunnel {
             }
             keys_above.extend(settings.iter().map(|setting| setting.key));
         }
+        merged.untrusted_variables = merged.untrusted_variables.or(untrusted_route);
         Ok(merged)
     }
 

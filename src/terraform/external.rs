@@ -61,7 +61,7 @@ fn read_query(query: &[u8]) -> Result<(Config, bool), Failure> {
 
     let mut values = Vec::new();
     for (key, value) in query {
-        if !keys.contains(&key.as_str()) {
+        if !keys.contains(&key.as_str()) && schema.attributes.iter().all(|attribute| attribute.name != key) {
             let beside = if wants_token { " beside cluster_name" } else { "" };
             let hint = format!("the keys are {}", keys.join(", "));
             return Err(Kind::Usage.because(format!("{key}: unknown key{beside}")).hint(hint));
@@ -72,7 +72,9 @@ fn read_query(query: &[u8]) -> Result<(Config, bool), Failure> {
             _ => return Err(Kind::Usage.because(format!("{key}: expected a string"))),
         }
     }
-    Ok((Config::new(values), wants_token))
+    let config = Config::new(values);
+    unused::refuse_results(&config, &schema)?;
+    Ok((config, wants_token))
 }
 
 fn as_strings(outputs: Outputs) -> Value {

@@ -152,6 +152,52 @@ fn a_delivery_that_makes_no_progress_is_given_up_and_stop_exits_7() {
     assert!(rig.sim.view().all_ended());
 }
 
+/// Has a tunnel lose the upload of a client that has left, and returns once the tunnel knows.
+fn lose_an_upload(rig: &Rig, port: u16) {
+    rig.sim.set(|settings| settings.to_agent.drop_data = u32::MAX);
+    let sent = rig.sim.sessions()[0].from_client.bytes as usize;
+    write_and_close(port, b"last words");
+    wait_for_upload(rig, sent + 10);
+    rig.sim.all_sessions().end("The target is rebooting");
+    rig.sim.set(|settings| settings.to_agent.drop_data = 0);
+    harness::eventually("the loss", || {
+        rig.status()[0]["last_error"].as_str()?.contains("lost input").then_some(())
+    });
+}
+
+const EARLIER_LOSS: [&str; 3] =
+    ["input was delivered: earlier, at 2", "lost input", "The target is rebooting"];
+
+#[test]
+fn an_earlier_loss_fails_a_stop_and_a_restart_which_still_do_their_work() {
+    for (command, tunnels_left) in [("stop db", 0), ("stop --all", 0), ("up db --restart --detach", 1)] {
+        let rig = Rig::start();
+        let _sink = Sink::quiet(&rig);
+        let table = format!("[tunnels.db]\ntarget = '{TARGET}'\nL = '0:db.internal:5432'\nsessions = 1\n");
+        rig.write("ssm-tunnel.toml", table);
+        lose_an_upload(&rig, crate::background::port_of(&mut rig.tunnel("up db --detach --json")));
+        rig.tunnel(command).run().exits(7, &EARLIER_LOSS);
+        assert_eq!(rig.status().len(), tunnels_left);
+        rig.tunnel("stop --all").run().succeeds();
+    }
+}
+
+#[test]
+fn an_earlier_loss_fails_a_tunnel_in_the_foreground_unless_stop_reports_it() {
+    for is_signalled in [true, false] {
+        let rig = Rig::start();
+        let _sink = Sink::quiet(&rig);
+        let mut forward = rig.forward(&format!("{TO_HOST} --name db --sessions 1"));
+        lose_an_upload(&rig, forward.port());
+        if is_signalled {
+            forward.process.stop().exits(7, &EARLIER_LOSS);
+        } else {
+            rig.tunnel("stop db").run().exits(7, &EARLIER_LOSS);
+            forward.process.wait().succeeds();
+        }
+    }
+}
+
 #[test]
 fn a_client_that_is_still_sending_is_reset_and_does_not_hold_up_a_stop() {
     let rig = Rig::start();

@@ -108,6 +108,14 @@ fn saved_tunnels_skip_one_anothers_ports_in_a_worker_and_in_the_command_that_sha
 }
 
 #[test]
+fn doctor_skips_the_port_of_the_saved_tunnel_that_it_checks() {
+    let (rig, _echo) = site(Options::default());
+    let port = free_port();
+    rig.write("ssm-tunnel.toml", format!("[tunnels.vpc]\ntarget = '{TARGET}'\nD = {port}\n"));
+    rig.tunnel("doctor --tunnel vpc").env("HTTP_PROXY", format!("http://127.0.0.1:{port}")).run().succeeds();
+}
+
+#[test]
 fn a_credential_process_is_not_sent_through_the_proxy_that_waits_for_its_keys() {
     let (rig, _echo) = site(Options::default());
     let keys =

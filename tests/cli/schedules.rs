@@ -193,9 +193,7 @@ impl Schedule {
 
     fn check(&self, finished: &Finished, arrived: &[Vec<u8>], replies: &[Option<Vec<u8>>]) {
         let context = format!("{self:#?}\nexit {:?}, and stderr:\n{}", finished.code, finished.stderr);
-        // A forward that carries on after a loss can report it only on stderr.
-        let is_reported = finished.code != Some(0)
-            || (self.command == Command::Forward && finished.stderr.contains("lost input"));
+        let is_reported = finished.code != Some(0);
         // For `exec`, whose command has ended, even one signal cuts the delivery short.
         let may_lose = matches!(
             (self.event, self.command),

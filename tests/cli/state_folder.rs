@@ -1,7 +1,7 @@
 //! Named tunnels whose folder loses files, has no room, or is slow.
 
 use std::fs::{self, File};
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::PathBuf;
 
 use harness::{Rig, Run, assert_echoes, binary, connect, eventually};
@@ -38,6 +38,58 @@ fn a_tunnel_whose_lock_file_is_removed_is_listed_and_shared_again() {
     eventually("the record to be back", || fs::read_to_string(&lock).ok().filter(|it| it.ends_with('\n')));
     assert_eq!(port_of(&mut detach(&rig, "")), port);
     assert_eq!(names(&rig), ["db-80"]);
+}
+
+#[test]
+fn a_tunnel_counts_as_running_before_its_lock_file_is_back() {
+    for name in ["", "--name db-80"] {
+        let (rig, _echo) = start();
+        let port = port_of(&mut detach(&rig, name));
+        fs::remove_file(rig.home().join(STATE).join("db-80.lock")).unwrap();
+        assert_eq!(port_of(&mut detach(&rig, name)), port);
+        let foreground = format!("forward --target {TARGET} -L 0:db.internal:80 --name db-80");
+        rig.tunnel(&foreground).run().exits(2, &["already running"]);
+        assert_eq!(names(&rig), ["db-80"]);
+        rig.tunnel("stop --all").run().exits(0, &["Stopped db-80"]);
+        assert!(rig.sim.view().all_ended());
+    }
+}
+
+#[test]
+fn a_tunnel_makes_its_folder_again() {
+    for removed in [STATE, ".local"] {
+        let (rig, _echo) = start();
+        let mut forward = rig.forward("--remote-host db.internal --port 80 --name db");
+        fs::remove_dir_all(rig.home().join(removed)).unwrap();
+        eventually("it to be listed", || rig.status().pop());
+        assert_eq!(fs::metadata(rig.home().join(STATE)).unwrap().permissions().mode() & 0o777, 0o700);
+        rig.tunnel("stop --all").run().exits(0, &["Stopped db"]);
+        forward.process.wait().succeeds();
+    }
+}
+
+#[test]
+fn a_background_tunnel_whose_home_is_removed_stops_and_leaves_it_so() {
+    let (rig, _echo) = start();
+    let home = rig.home().join("other");
+    // The limit is for a tunnel that fails this test, which nothing else could stop.
+    port_of(detach(&rig, "--idle-timeout 5m").env("HOME", &home));
+    fs::remove_dir_all(&home).unwrap();
+    rig.sim.wait_for("the session to end", |view| view.all_ended());
+    assert!(!home.exists());
+}
+
+#[test]
+fn a_file_or_an_empty_folder_in_place_of_the_socket_is_replaced() {
+    for is_folder in [false, true] {
+        let (rig, _echo) = start();
+        let mut forward = rig.forward("--remote-host db.internal --port 80 --name db");
+        let path = socket(&rig);
+        fs::remove_file(&path).unwrap();
+        if is_folder { fs::create_dir(&path) } else { fs::write(&path, "") }.unwrap();
+        rig.tunnel("stop db").run().exits(0, &["Stopped db"]);
+        forward.process.wait().succeeds();
+    }
 }
 
 #[test]

@@ -152,10 +152,28 @@ fn an_untrusted_file_cannot_give_a_command_a_proxy() {
         assert!(rig.sim.calls().is_empty());
 
         let has_proxy = |flags| exec(&rig, flags).succeeds().text().starts_with("http://127.0.0.1:");
-        assert!(has_proxy("--tunnel db -D 0"));
+        assert!(has_proxy("--tunnel db -D 0 --route db.internal"));
         assert!(has_proxy("--tunnel db --config ssm-tunnel.toml"));
         rig.tunnel("trust").run().exits(0, &[&format!("line {line}: D")]);
         assert!(has_proxy("--tunnel db"));
+    }
+}
+
+#[test]
+fn an_untrusted_file_cannot_choose_the_routes_of_a_commands_proxy() {
+    for (more, personal, flags, line) in [
+        ("", "", "-D 0", 4),
+        ("route = 'other.internal'", "", "-D 0", 12),
+        ("", "[defaults]\nD = 0", "", 4),
+        ("route = []", "[defaults]\nroute = 'db.internal'", "-D 0", 12),
+    ] {
+        let (rig, _echo) = start(more);
+        rig.write(PERSONAL, personal);
+        let exec = || rig.tunnel(&format!("exec --tunnel db {flags} -- true")).run();
+        exec().exits(255, &[&format!("line {line}: route decides"), "`ssm-tunnel trust`"]);
+        assert!(rig.sim.calls().is_empty());
+        rig.tunnel("trust").run().exits(0, &[&format!("line {line}: route")]);
+        exec().succeeds();
     }
 }
 

@@ -27,7 +27,7 @@ fn an_external_tunnel_lasts_as_long_as_its_caller() {
 
     let (rig, echo) = (Rig::start(), servers::echo());
     rig.sim.map_host("db.internal", echo.addr());
-    let query = json!({ "target": TARGET, "remote_host": "db.internal", "remote_port": "5432", "region": "eu-west-1" });
+    let query = json!({ "target": TARGET, "remote_host": "db.internal", "remote_port": "5432", "region": "eu-west-1", "local_host": "127.0.0.1" });
     rig.write("query.json", query.to_string());
     let mut caller = rig
         .command("sh")
@@ -71,7 +71,7 @@ fn a_bad_query_names_the_attribute_and_starts_nothing() {
         (r#"{"target": "i-1", "remote_port": "65536"}"#, "remote_port: \"65536\" is not a port"),
         (r#"{"target": "i-1", "remote_port": "1", "local_port": "-1"}"#, "local_port:"),
         (r#"{"target": "i-1", "remote_port": "1", "region": "a/b"}"#, "region:"),
-        (r#"{"target": "i-1", "remote_port": "1", "local_host": "::1"}"#, "local_host: unknown key"),
+        (r#"{"target": "i-1", "remote_port": "1", "local_host": "::1"}"#, "a tunnel listens on 127.0.0.1"),
         (
             r#"{"target": "i-1", "remote_port": "1", "endpoint_id": "e", "reason": "x"}"#,
             "reason has no effect",

@@ -25,7 +25,7 @@ struct Started<T> {
     running: Vec<T>,
     /// The exit code of the first failure.
     status: ExitCode,
-    /// The exit code for input that was lost in stopping the tunnels that these replace.
+    /// The exit code for input that was lost by the tunnels that these replace.
     loss: Option<ExitCode>,
 }
 

@@ -39,9 +39,30 @@ pub async fn connect_channel(path: &Path) -> io::Result<Channel> {
     UnixStream::connect(address).await
 }
 
+/// Whether `path` is the kind of file that a [`ChannelListener`] makes.
+pub fn is_channel(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|metadata| metadata.file_type().is_socket())
+}
+
+/// Whether a process is known to listen at `path`, even one that is suspended.
+pub fn has_listener(path: &Path) -> bool {
+    let connect = || {
+        let (address, _link) = short_path_to(path)?;
+        let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+        // Otherwise it would wait for room in the listener's queue.
+        socket.set_nonblocking(true)?;
+        socket.connect(&SockAddr::unix(address)?)
+    };
+    is_channel(path) && connect().err().is_none_or(|error| error.kind() == io::ErrorKind::WouldBlock)
+}
+
 impl ChannelListener {
-    /// Listens at a `path` of any length, for [`connect_channel`].
+    /// Listens at a `path` of any length, for [`connect_channel`]. The path is ours alone, so a file or an empty folder
+    /// there is replaced.
     pub fn bind(path: &Path) -> io::Result<Self> {
+        if !is_channel(path) {
+            let _ = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
+        }
         let (address, _link) = short_path_to(path)?;
         Self::bind_through(&address, path)
     }
@@ -139,7 +160,7 @@ fn file_id(path: &Path) -> io::Result<FileId> {
 
 /// Whether `path` is a socket whose process was killed. Anything else there is not ours to remove.
 fn is_stale(path: &Path) -> bool {
-    fs::symlink_metadata(path).is_ok_and(|metadata| metadata.file_type().is_socket())
+    is_channel(path)
         && std::os::unix::net::UnixStream::connect(path)
             .is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
 }

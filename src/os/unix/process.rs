@@ -20,16 +20,22 @@ pub fn parent_id() -> ProcessId {
     ProcessId(std::os::unix::process::parent_id())
 }
 
-/// Opens another process's stderr, if that is a pipe or a terminal and the system has `/proc`. In a plain file, that
-/// process would write over our text.
+/// Opens another process's stderr, if the system has `/proc` and that is a pipe, a terminal or a file that it appends
+/// to. In any other file, that process would write over our text.
 pub fn stderr_of(id: ProcessId) -> Option<File> {
     let path = format!("/proc/{}/fd/2", id.0);
     let kind = fs::metadata(&path).ok()?.file_type();
-    if !kind.is_fifo() && !kind.is_char_device() {
+    if !kind.is_fifo() && !kind.is_char_device() && appends_to_stderr(id) != Some(true) {
         return None;
     }
     // Otherwise a pipe with no reader would never open.
-    File::options().write(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path).ok()
+    File::options().append(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path).ok()
+}
+
+fn appends_to_stderr(id: ProcessId) -> Option<bool> {
+    let details = fs::read_to_string(format!("/proc/{}/fdinfo/2", id.0)).ok()?;
+    let flags = details.lines().find_map(|line| line.strip_prefix("flags:"))?;
+    Some(libc::c_int::from_str_radix(flags.trim(), 8).ok()? & libc::O_APPEND != 0)
 }
 
 /// Waits for a process to exit. It need not be a child.

@@ -51,6 +51,17 @@ pub async fn connect_channel(path: &Path) -> io::Result<NamedPipeClient> {
     }
 }
 
+/// Whether `path` is the kind of file that a [`ChannelListener`] makes.
+pub fn is_channel(path: &Path) -> bool {
+    path.is_file()
+}
+
+/// Whether a process is known to listen at `path`. Here that is never looked into, since a lock file can't be removed
+/// while it is held, and so says as much.
+pub fn has_listener(_: &Path) -> bool {
+    false
+}
+
 impl ChannelListener {
     /// Listens at `path`, for [`connect_channel`].
     pub fn bind(path: &Path) -> io::Result<Self> {
@@ -67,8 +78,9 @@ impl ChannelListener {
 
     /// Makes its path lead to a listener again, if the file has gone. Here that is always this same one.
     pub fn restore(&self) -> io::Result<Option<Self>> {
+        let is_in_place = fs::read_to_string(&self.file).is_ok_and(|text| text == self.id.to_string());
         // A folder that has gone is not made again.
-        if !self.file.exists() && self.file.parent().is_some_and(Path::exists) {
+        if !is_in_place && self.file.parent().is_some_and(Path::exists) {
             write_atomically(&self.file, self.id.to_string().as_bytes(), Access::Private)?;
         }
         Ok(None)

@@ -137,3 +137,31 @@ fn a_document_of_your_own_is_not_tried_on_a_hybrid_node() {
     );
     assert_eq!(rig.sim.view().count(Action::StartSession), 0);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_denial_is_added_to_a_file_only_if_terraform_appends_to_it() {
+    for (redirection, is_named) in [("2>>", true), ("2>", false)] {
+        let rig = Rig::start();
+        rig.sim.fault(Action::StartSession, Fault::Deny);
+        // The shell stands in for Terraform, which keeps the provider's stderr to itself.
+        let script =
+            format!(r#"exec 3>&2 {redirection}out; echo before >&2; (exec "$0" 2>&3); echo after >&2"#);
+        let mut command = rig.command("sh");
+        command.args(["-c", &script]).arg(harness::binary());
+        let client = Client::of(command.env("TMPDIR", rig.home()).stderr(Stdio::piped()));
+        call(&client, "ConfigureProvider", "1.10.0", &client.schema().provider.block, &json!({}));
+        let port = harness::free_port();
+        open(
+            &client,
+            FORWARD,
+            json!({ "target": TARGET, "remote_port": "80", "local_port": port.to_string() }),
+        );
+        harness::assert_reset(&harness::connect(port));
+        client.shut_down().wait().succeeds();
+
+        let output = std::fs::read_to_string(rig.home().join("out")).unwrap();
+        assert_eq!(output.contains("ssm:StartSession"), is_named, "{output}");
+        assert!(output.starts_with("before\n") && output.ends_with("\nafter\n"), "{output}");
+    }
+}

@@ -1,6 +1,7 @@
 //! The attributes that choose a forward's way: its transport, its target and its sessions.
 
-use std::fs;
+use std::sync::{Arc, Barrier};
+use std::{fs, io};
 
 use harness::{Rig, Run};
 use ssm_sim::{Action, Endpoint, TARGET, Target, servers};
@@ -72,7 +73,20 @@ fn any_target_keeps_its_sessions_on_one_of_two_matches(tool: Tool) {
     let mut ambiguous = module.command("apply -auto-approve -var any=false");
     ambiguous.env("TF_LOG_PROVIDER", "warn").run().exits(1, &["bastion matches 2 targets"]);
 
-    assert_carries(&rig, &module);
+    // The quota spaces the sessions out, so the consumer gets its reply only once all have started.
+    let all_started = Arc::new(Barrier::new(2));
+    let gate = all_started.clone();
+    let echo = servers::serve(move |stream| {
+        gate.wait();
+        io::copy(&mut &stream, &mut &stream).map(drop)
+    });
+    rig.sim.map_target_port(22, echo.addr());
+    let mut apply = module.command("apply -auto-approve").start();
+    rig.sim.wait_for("three sessions", |view| view.sessions.len() == 3);
+    all_started.wait();
+    apply.wait().succeeds();
+    assert_eq!(fs::read_to_string(module.path.join("reply")).unwrap(), "hello");
+    module.assert_nothing_is_left();
     let sessions = rig.sim.sessions();
     assert_eq!(sessions.len(), 3);
     assert!(sessions.iter().all(|session| session.target == sessions[0].target));

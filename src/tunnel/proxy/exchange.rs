@@ -5,6 +5,7 @@
 
 use std::io;
 use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 
@@ -16,6 +17,7 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncReadExt, ReadBuf};
 use tokio::sync::oneshot;
 
+use super::sending::Sending;
 use super::{Cause, Proxy, Refusal, Upstream};
 use crate::failure::{Failure, Kind, root_cause};
 use crate::net::host_and_port;
@@ -34,9 +36,14 @@ type Answer = oneshot::Sender<hyper::Result<Response<Incoming>>>;
 #[derive(Clone, Default)]
 struct Ending(Arc<OnceLock<Failure>>);
 
-/// Reports a loss if it is dropped while it has one. A client that leaves before its response may think that its
-/// request was sent.
-struct Unanswered<'a>(&'a Proxy, Option<Failure>);
+/// A request that is reported as lost when this is dropped, unless it was settled. A client that leaves before its
+/// response may think that its request was sent.
+struct Unsettled {
+    proxy: Arc<Proxy>,
+    /// It is `None` for a method that changes nothing.
+    loss: Option<Failure>,
+    is_settled: AtomicBool,
+}
 
 /// Sends a request to its destination. The response's body goes on arriving after this returns.
 pub async fn pass_on(
@@ -47,11 +54,13 @@ pub async fn pass_on(
 ) -> Result<Response<Incoming>, Refusal> {
     let (method, destination) = (request.method(), host_and_port(unbracket(host), port));
     let loss = Kind::Lost.because(format!("a {method} to {destination} was cut off before it was answered"));
-    let mut unanswered = Unanswered(proxy, Some(loss).filter(|_| !method.is_safe()));
+    let loss = Some(loss).filter(|_| !method.is_safe());
+    let unsettled = Arc::new(Unsettled { proxy: proxy.clone(), loss, is_settled: false.into() });
     let response = async {
         let (upstream, (answer, response)) = (proxy.open(host, port).await?, oneshot::channel());
         let ending = Ending::default();
-        let exchange = exchange(proxy.clone(), upstream, for_destination(request), answer, ending.clone());
+        let exchange =
+            exchange(unsettled.clone(), upstream, for_destination(request), answer, ending.clone());
         proxy.scope.spawn_delivery(destination.clone(), exchange);
         let why = match response.await {
             Ok(Ok(response)) => return Ok(for_client(response)),
@@ -65,52 +74,70 @@ pub async fn pass_on(
         Err(proxy.refuse(Cause::HostUnreachable, failure))
     };
     let response = response.await;
-    unanswered.1 = None;
+    unsettled.settle();
     response
 }
 
 /// Speaks HTTP at one end of a pipe, whose other end is relayed like any client.
 async fn exchange(
-    proxy: Arc<Proxy>,
+    unsettled: Arc<Unsettled>,
     upstream: Upstream,
     request: Request<Incoming>,
     mut answer: Answer,
     ending: Ending,
 ) {
+    let proxy = &unsettled.proxy;
     let (near, far) = tokio::io::duplex(PIPE_SIZE);
     let converse = async {
+        let sending = Sending::default();
         let (reader, writer) = tokio::io::split(near);
-        let pipe = TokioIo::new(tokio::io::join(reader.chain(ending.clone()), writer));
+        let pipe = TokioIo::new(tokio::io::join(reader.chain(ending.clone()), sending.watch_writer(writer)));
         let Ok((mut sender, connection)) =
             http1::Builder::new().preserve_header_case(true).handshake(pipe).await
         else {
-            return;
+            return false;
         };
         let respond = async move {
-            tokio::select! {
-                response = sender.send_request(request) => drop(answer.send(response)),
-                () = answer.closed() => {}
-            }
+            let request = request.map(|body| sending.watch_body(body));
+            let abandoned = async {
+                answer.closed().await;
+                // At a stop, it is we who cut the client off.
+                let client_left = !proxy.scope.draining().is_cancelled();
+                sending.written().await;
+                client_left
+            };
+            let response = tokio::select! {
+                biased;
+                response = sender.send_request(request) => response,
+                client_left = abandoned => return client_left,
+            };
+            drop(answer.send(response));
+            false
         };
         // The connection's errors reach the response, or its body.
-        let _ = tokio::join!(respond, connection);
+        tokio::join!(respond, connection).0
     };
     let relay = async {
         let (mut reader, mut writer) = tokio::io::split(far);
         let relayed =
             upstream.relay((&mut reader, &mut writer), ClientKind::Pipe, proxy.scope.draining()).await;
+        let is_delivered = matches!(relayed, Relayed::Complete | Relayed::Dropped);
         let failure = match relayed {
-            Relayed::Complete => return,
+            Relayed::Complete => return is_delivered,
             Relayed::Dropped => Kind::Lost.because("the connection was reset"),
-            // The client is always told, by a status or a reset, and `Unanswered` covers one that has left.
+            // The client is always told, by a status or a reset, and `Unsettled` covers one that has left.
             Relayed::Failed(failure) | Relayed::InputLost(failure) => {
                 proxy.failures.check(Relayed::Failed(failure.clone()));
                 failure
             }
         };
         let _ = ending.0.set(failure);
+        is_delivered
     };
-    tokio::join!(converse, relay);
+    let (left_a_whole_request, is_delivered) = tokio::join!(converse, relay);
+    if left_a_whole_request && is_delivered {
+        unsettled.settle();
+    }
 }
 
 fn for_destination(request: Request<Incoming>) -> Request<Incoming> {
@@ -147,10 +174,19 @@ impl AsyncRead for Ending {
     }
 }
 
-impl Drop for Unanswered<'_> {
+impl Unsettled {
+    /// Records that the client has an answer, or that the destination has the whole request.
+    fn settle(&self) {
+        self.is_settled.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Drop for Unsettled {
     fn drop(&mut self) {
-        if let Some(loss) = self.1.take() {
-            self.0.failures.check(Relayed::InputLost(loss));
+        if let Some(loss) = self.loss.take()
+            && !*self.is_settled.get_mut()
+        {
+            self.proxy.failures.check(Relayed::InputLost(loss));
         }
     }
 }

@@ -8,6 +8,7 @@ mod exchange;
 mod half_close;
 mod http;
 mod routes;
+mod sending;
 mod socks;
 mod upstream;
 

@@ -122,3 +122,63 @@ fn a_post_that_is_unanswered_at_a_stop_is_a_loss() {
     arrival.recv().unwrap();
     proxy.process.stop().exits(7, &["a POST to site.internal:80 was cut off before it was answered"]);
 }
+
+/// Sends a POST, leaves once its head has arrived, and stops the proxy once the destination has seen the end. Returns
+/// how much of the body arrived, and how the proxy ended.
+#[cfg(target_os = "linux")]
+fn abandon_a_post(host: &str, framing: &str, body: &[u8]) -> (usize, harness::Finished) {
+    let (rig, (arrived, arrival)) = (Rig::start(), mpsc::channel());
+    let site = servers::serve(move |mut stream| {
+        read_head(&stream)?;
+        let _ = arrived.send(0);
+        let mut body = Vec::new();
+        let _ = stream.read_to_end(&mut body);
+        let _ = arrived.send(body.len());
+        Ok(())
+    });
+    rig.sim.map_host("site.internal", site.addr());
+    let mut proxy = proxy(&rig, "--route *.internal");
+    let mut stream = proxy.connect();
+    write!(stream, "POST http://{host}:{}/ HTTP/1.1\r\n{framing}\r\n\r\n", site.port()).unwrap();
+    stream.write_all(body).unwrap();
+    arrival.recv_timeout(harness::PATIENCE).expect("the head arrives");
+    drop(stream);
+    (arrival.recv_timeout(harness::PATIENCE).expect("the connection ends"), proxy.process.stop())
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_abandoned_post_is_delivered_quietly_and_half_of_one_never_looks_whole() {
+    for host in ["site.internal", "127.0.0.1"] {
+        for length in [0, 4, 300_000] {
+            let framing = format!("Content-Length: {length}");
+            let (arrived, finished) = abandon_a_post(host, &framing, &random_bytes(1, length));
+            assert_eq!(arrived, length);
+            assert!(!finished.succeeds().stderr.contains("warning"));
+        }
+        for (framing, body) in
+            [("Content-Length: 9", "half"), ("Transfer-Encoding: chunked", "4\r\nhalf\r\n")]
+        {
+            let (arrived, finished) = abandon_a_post(host, framing, body.as_bytes());
+            assert!(arrived <= body.len(), "the body was given an end");
+            assert!(finished.stderr.contains("warning"), "{}", finished.stderr);
+        }
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_abandoned_post_that_the_target_never_got_is_a_loss() {
+    let (rig, site) = (Rig::start(), mirror("one"));
+    rig.sim.map_host("site.internal", site.addr());
+    let mut proxy = proxy(&rig, "");
+    assert_eq!(ask(&proxy, "GET http://site.internal/ HTTP/1.1\r\n\r\n").0, 200);
+    rig.sim.set(|settings| settings.to_agent.drop_data = u32::MAX);
+    let sent = rig.sim.sessions()[0].from_client.bytes;
+    let request = "POST http://site.internal/ HTTP/1.1\r\nContent-Length: 200\r\n\r\n";
+    write!(proxy.connect(), "{request}{:200}", "").unwrap();
+    rig.sim.wait_for("the request", |view| view.sessions[0].from_client.bytes > sent + 200);
+    rig.sim.all_sessions().end("The target is rebooting");
+    proxy.process.wait_for_stderr("rebooting");
+    proxy.process.stop().exits(7, &["cut off before it was answered"]);
+}

@@ -58,7 +58,8 @@ fn named_endpoint(tls: bool) -> Rig {
 
 /// The rig's home, which starts out empty, becomes the root directory.
 fn assert_forwards_from_a_bare_root(rig: &Rig) {
-    fs::copy(release_binary(), rig.home().join("ssm-tunnel")).unwrap();
+    // If this process wrote the file, another test's child could inherit it open, and it could then not be run.
+    rig.command("cp").arg(release_binary()).arg(rig.home().join("ssm-tunnel")).run().succeeds();
     rig.write("etc/hosts", format!("127.0.0.1 {HOST}\n"));
     let mut command = rig.command(program("unshare"));
     command.env_remove("HOME").env_remove("SSL_CERT_FILE");

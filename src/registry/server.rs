@@ -143,6 +143,8 @@ impl Answerer {
         if self.has_stopper.load(Ordering::Relaxed) {
             // If this process failed too, a service manager would start it again.
             scope.forget_losses();
+        } else if has_log && let Some(loss) = &earlier_loss {
+            warn!("not all input was delivered: {loss}");
         }
         verdict.send_replace(Some(json_line(&Stopped { status, loss, earlier_loss })));
         scope.close().await;
@@ -156,7 +158,9 @@ impl Answerer {
     fn stop_if_abandoned(&self) {
         let Status { record, open_connections, stopping, .. } = self.tunnel.borrow().status(&self.scope);
         if record.log.is_some() && record.owner_pid.is_none() && open_connections == Some(0) && !stopping {
-            warn!("stopping, because the tunnel's files were removed and can't be put back");
+            // Another tunnel may have the name by now, and with it the log.
+            let pid = std::process::id();
+            warn!("process {pid} stops this tunnel, because its files were removed and can't be put back");
             self.scope.draining().cancel();
         }
     }

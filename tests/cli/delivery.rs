@@ -183,6 +183,17 @@ fn an_earlier_loss_fails_a_stop_and_a_restart_which_still_do_their_work() {
 }
 
 #[test]
+fn a_background_tunnel_that_ends_by_itself_repeats_an_earlier_loss_in_its_log() {
+    let rig = Rig::start();
+    let _sink = Sink::quiet(&rig);
+    let forward = format!("forward --target {TARGET} {TO_HOST} --local-port 0 --name db --sessions 1");
+    let mut detach = rig.tunnel(&format!("{forward} --idle-timeout 10s --detach --json"));
+    lose_an_upload(&rig, crate::background::port_of(&mut detach));
+    let log = rig.tunnel("logs db --follow").run().succeeds().text();
+    assert!(EARLIER_LOSS.iter().all(|part| log.contains(part)), "{log}");
+}
+
+#[test]
 fn an_earlier_loss_fails_a_tunnel_in_the_foreground_unless_stop_reports_it() {
     for is_signalled in [true, false] {
         let rig = Rig::start();

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Aws, Keys, Settings, blocking};
+use super::{Aws, Keys, Settings};
 use crate::failure::Failure;
 use crate::os::{self, PipedFiles};
 
@@ -26,7 +26,7 @@ impl Aws {
             ..self.inner.settings.clone()
         };
         let ca_bundle = self.inner.network.ca_bundle.clone();
-        let piped_files = blocking(move || {
+        let piped_files = os::off_thread(move || {
             // The bundle may be piped, and not yet read. An unreadable one is reported by the connection that needs it.
             let _ = ca_bundle.as_deref().map(os::read_file);
             PipedFiles::read_so_far()

@@ -53,7 +53,6 @@ pub use errors::{optional_calls, without_evicting};
 pub use handover::Handover;
 pub use secret::Secret;
 use sign::Signer;
-use threads::blocking;
 pub use threads::finish_renewals;
 
 /// The identity, region and endpoints that the user chose. The environment and AWS's config files fill in the rest.
@@ -278,7 +277,7 @@ impl Settings {
 
     /// Reads the files, and finds the chosen profile in them.
     async fn read_profile(self) -> Result<(ConfigFiles, Profile), Failure> {
-        blocking(move || {
+        os::off_thread(move || {
             let files = ConfigFiles::read(&self)?;
             let profile = files.chosen_profile(&self).map_err(|failure| self.name_missing_files(failure))?;
             Ok((files, profile))

@@ -27,14 +27,6 @@ static EXITING: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::n
 /// Shared by all [`uninterrupted`] work, and taken whole by a thread that is about to drop its own.
 static INTERRUPTION: RwLock<()> = RwLock::const_new(());
 
-/// Runs a function that blocks.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await {
-        Ok(output) => output,
-        Err(error) => std::panic::resume_unwind(error.into_panic()),
-    }
-}
-
 /// Runs async work that also blocks, as the SDK's providers do, on a thread and a runtime of its own.
 ///
 /// The work is dropped when this future is, or when the process exits. Its connections die with it.

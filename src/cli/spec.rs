@@ -161,7 +161,9 @@ impl ListenArgs {
             LocalAddress::Tcp(bind.or(self.bind).unwrap_or_default(), port).claim()
         };
         let first = self.local_port.or(self.port.map(|port| default_port.for_remote(port)));
-        if let Some(port) = first.filter(|_| self.local_socket.is_none()) {
+        if self.local_socket.is_none()
+            && let Some(port) = first
+        {
             claim(None, port);
         }
         for forward in &self.forwards {

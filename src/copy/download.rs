@@ -16,7 +16,7 @@ use super::pool::{Payload, Pool};
 use super::request::{BATCH, Request};
 use super::server::{MAX_REPLY, Server};
 use super::staging::{Destination, Staging};
-use super::{Unfinished, blocking, source_changed, source_name, wrong_digest};
+use super::{Unfinished, source_changed, source_name, wrong_digest};
 use crate::display::while_connecting;
 use crate::os::{self, SizeLimit};
 
@@ -49,14 +49,15 @@ pub async fn run(
     pool.put_back(server);
     let shared = listing.clone();
     let download =
-        Arc::new(pool.meanwhile(blocking(move || Download::open(destination, &shared, digest))).await?);
+        Arc::new(pool.meanwhile(os::off_thread(move || Download::open(destination, &shared, digest))).await?);
 
     let unfinished = Unfinished::in_folder(download.staging.folder().display());
     pool.transfer(download.clone(), &download.staging.read_journal()).await?;
 
     let (server, shared) = (pool.take().await?, download.clone());
-    let checks =
-        async { tokio::join!(server.call(list().pipe("sha256sum")), blocking(move || shared.digest())) };
+    let checks = async {
+        tokio::join!(server.call(list().pipe("sha256sum")), os::off_thread(move || shared.digest()))
+    };
     let (listed_again, arrived) = while_connecting("Verifying", checks).await;
     pool.put_back(server);
     let has_changed = Digest::parse(&listed_again?)? != listing_digest;
@@ -66,7 +67,7 @@ pub async fn run(
         bail!(if has_changed { source_changed() } else { wrong_digest() });
     }
     let shared = listing.clone();
-    blocking(move || download.staging.commit(&shared)).await?;
+    os::off_thread(move || download.staging.commit(&shared)).await?;
     unfinished.forget();
     Ok(listing)
 }

@@ -27,6 +27,7 @@ use tracing::{info, warn};
 
 use crate::display;
 use crate::failure::{Failure, Kind};
+use crate::os;
 use crate::remote::Host;
 use crate::report::one_line;
 use listing::Listing;
@@ -61,7 +62,7 @@ impl Job {
         let (pool, listing) = match self.direction {
             Direction::Upload => {
                 let source = self.local.clone();
-                let listing = blocking(move || Listing::read(&source, recursive)).await?;
+                let listing = os::off_thread(move || Listing::read(&source, recursive)).await?;
                 // A slash at the end asks for a folder, which a folder's copy is anyway.
                 let trimmed =
                     Some(remote.trim_end_matches('/')).filter(|it| listing.is_folder() && !it.is_empty());
@@ -113,11 +114,6 @@ impl Drop for Unfinished {
 /// goes straight in.
 fn source_name<'a>(parts: impl DoubleEndedIterator<Item = &'a str>) -> Option<&'a str> {
     parts.rev().find(|part| !part.is_empty()).filter(|&name| name != "." && name != "..")
-}
-
-/// Does work on another thread, so that the one that carries bytes never waits for a disk.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await?
 }
 
 fn source_changed() -> Failure {

@@ -11,7 +11,6 @@ use futures_util::future::{LocalBoxFuture, join_all};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use tracing::{debug, info};
 
-use super::blocking;
 use super::encoding::Encoding;
 use super::request::Request;
 use super::schedule::Schedule;
@@ -19,6 +18,7 @@ use super::server::Server;
 use crate::backoff::retry;
 use crate::display::{self, Progress};
 use crate::failure::{Failure, Kind};
+use crate::os;
 use crate::remote::Host;
 
 const DEFAULT_MAX_SESSIONS: usize = 8;
@@ -198,7 +198,7 @@ impl Transfer {
                 let encoding = if plain_run > 0 { Encoding::Plain } else { server.encoding };
                 plain_run = plain_run.saturating_sub(1);
                 let (payload, range) = (self.payload.clone(), claim.range.clone());
-                let request = blocking(move || payload.request(range, encoding)).await?;
+                let request = os::off_thread(move || payload.request(range, encoding)).await?;
                 server.script.has_room().await;
                 server.send(&request);
                 on_their_way.push_back((claim, encoding, request.input.len()));
@@ -209,7 +209,7 @@ impl Transfer {
                 plain_run = PLAIN_RUN;
             }
             let (payload, range) = (self.payload.clone(), claim.range.clone());
-            blocking(move || payload.accept(range, encoding, output)).await?;
+            os::off_thread(move || payload.accept(range, encoding, output)).await?;
             self.progress.advance(claim.len());
             self.losses.set(0);
             claim.complete();

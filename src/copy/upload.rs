@@ -13,8 +13,9 @@ use super::listing::{Entry, Listing, remote_path};
 use super::pool::{Payload, Pool};
 use super::request::{BATCH, Request};
 use super::source::Source;
-use super::{Unfinished, blocking, source_changed, source_name, wrong_digest};
+use super::{Unfinished, source_changed, source_name, wrong_digest};
 use crate::display::while_connecting;
+use crate::os;
 
 /// A source on its way into a staging folder on the target. The paths are the target's.
 struct Upload {
@@ -30,7 +31,7 @@ pub async fn run(pool: &mut Pool<'_>, root: &Path, listing: &Listing) -> Result<
     while_connecting("Connecting", pool.grow_for(source.size())).await?;
     let shared = source.clone();
     let preparing =
-        async { tokio::try_join!(blocking(move || shared.digest()), async { Ok(pool.take().await?) }) };
+        async { tokio::try_join!(os::off_thread(move || shared.digest()), async { Ok(pool.take().await?) }) };
     let (digest, server) = while_connecting("Connecting", preparing).await?;
 
     let has_name = source_name(root.to_string_lossy().split(path::is_separator)).is_some();
@@ -55,7 +56,10 @@ pub async fn run(pool: &mut Pool<'_>, root: &Path, listing: &Listing) -> Result<
 
     let (server, root) = (pool.take().await?, root.to_owned());
     let checks = async {
-        tokio::join!(server.call(upload.command("verify")), blocking(move || Listing::read(&root, true)))
+        tokio::join!(
+            server.call(upload.command("verify")),
+            os::off_thread(move || Listing::read(&root, true))
+        )
     };
     let (arrived, listed_again) = while_connecting("Verifying", checks).await;
     let has_changed = listed_again? != *listing;

@@ -102,5 +102,5 @@ impl View {
 
 fn span(text: impl Into<String>, colour: Option<Colour>) -> Span {
     let uses_colours = *USES_COLOURS.get_or_init(|| os::variable("NO_COLOR").is_none());
-    Span { text: text.into(), colour: colour.filter(|_| uses_colours) }
+    Span { text: text.into(), colour: if uses_colours { colour } else { None } }
 }

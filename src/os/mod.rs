@@ -8,6 +8,7 @@ mod exit_code;
 mod files;
 mod listen;
 mod mode;
+mod off_thread;
 mod piped_files;
 mod presence;
 mod process;
@@ -30,6 +31,7 @@ pub use files::{
 };
 pub use listen::listen;
 pub use mode::Mode;
+pub use off_thread::off_thread;
 pub use piped_files::{PipedFiles, read_file};
 pub use platform::channel::{
     Channel, ChannelListener, ParentListener, connect_channel, has_listener, is_channel,

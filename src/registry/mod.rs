@@ -51,16 +51,7 @@ pub fn bind(spec: TunnelSpec) -> Result<BoundTunnel, Failure> {
 
 /// [Binds](bind) a tunnel in a process whose other tunnels may be carrying bytes, since that can take a look at the disk.
 pub async fn bind_beside_others(spec: TunnelSpec) -> Result<BoundTunnel, Failure> {
-    off_thread(move || bind(spec)).await
-}
-
-/// Does work that blocks, on another thread than the one that carries bytes.
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await {
-        Ok(outcome) => outcome,
-        // The runtime is ending, or the work has panicked, which stops the process.
-        Err(_) => std::future::pending().await,
-    }
+    os::off_thread(move || bind(spec)).await
 }
 
 /// Serves a tunnel, and returns once it is usable. With a `registration` it is listed, and can be stopped by its name.
@@ -135,7 +126,7 @@ impl Registry {
     /// Does work in the folder, which may be on a slow mount.
     async fn on_disk<T: Send + 'static>(&self, work: impl FnOnce(&Self) -> T + Send + 'static) -> T {
         let registry = self.clone();
-        off_thread(move || work(&registry)).await
+        os::off_thread(move || work(&registry)).await
     }
 
     fn paths(&self) -> Result<Vec<PathBuf>> {

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use super::files::Files;
 use super::record::FORMAT;
 use super::server::{Entry, serve};
-use super::{Name, Record, Registry, SharingKey, off_thread};
+use super::{Name, Record, Registry, SharingKey};
 use crate::aws::Aws;
 use crate::failure::{Failure, Kind};
 use crate::scope::Scope;
@@ -94,7 +94,7 @@ impl Registration {
     /// Starts an empty log, in place of that of the last tunnel with this name.
     pub async fn open_log(&self) -> Result<(PathBuf, File)> {
         let path = self.log_path.clone();
-        let opening = off_thread(move || {
+        let opening = os::off_thread(move || {
             let _ = [&path, &report::older_half(&path)].map(fs::remove_file);
             os::append_privately(&path)
         });

@@ -2,6 +2,8 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
+#[cfg(unix)]
+use std::os::unix::net::UnixStream;
 use std::thread;
 
 use harness::assert_reset;
@@ -81,16 +83,22 @@ fn so_does_a_client_of_the_proxy() {
     assert_eq!(read_all(&client), b"reply");
 }
 
+#[cfg(unix)]
+fn ask_over_a_unix_socket(rig: &Rig, destination: &Destination) -> (harness::Forward, UnixStream) {
+    let arguments = format!("forward --target {TARGET} --port {} --local-socket db", destination.port());
+    let forward = harness::Forward::start(&mut rig.tunnel(&arguments));
+    let mut client = UnixStream::connect(rig.home().join("db")).unwrap();
+    client.write_all(b"query").unwrap();
+    client.shutdown(Shutdown::Write).unwrap();
+    (forward, client)
+}
+
 #[test]
 #[cfg(unix)]
 fn so_does_a_client_of_a_unix_socket() {
     let rig = Rig::start();
     let destination = Destination::start();
-    let arguments = format!("forward --target {TARGET} --port {} --local-socket db", destination.port());
-    let forward = harness::Forward::start(&mut rig.tunnel(&arguments));
-    let mut client = std::os::unix::net::UnixStream::connect(rig.home().join("db")).unwrap();
-    client.write_all(b"query").unwrap();
-    client.shutdown(Shutdown::Write).unwrap();
+    let (forward, client) = ask_over_a_unix_socket(&rig, &destination);
     let server = destination.accept();
     assert_receives(&server, b"query");
     forward.process.wait_for_stderr(WAITING);
@@ -103,11 +111,7 @@ fn so_does_a_client_of_a_unix_socket() {
 fn a_unix_sockets_reply_that_is_cut_short_fails_the_stop_since_there_is_no_reset() {
     let rig = Rig::start();
     let destination = Destination::start();
-    let arguments = format!("forward --target {TARGET} --port {} --local-socket db", destination.port());
-    let mut forward = harness::Forward::start(&mut rig.tunnel(&arguments));
-    let mut client = std::os::unix::net::UnixStream::connect(rig.home().join("db")).unwrap();
-    client.write_all(b"query").unwrap();
-    client.shutdown(Shutdown::Write).unwrap();
+    let (mut forward, _client) = ask_over_a_unix_socket(&rig, &destination);
     let _server = destination.accept();
     forward.process.wait_for_stderr(WAITING);
     forward.process.stop().exits(7, &["stopped while waiting for the rest of the reply"]);

@@ -15,7 +15,7 @@ impl Entry {
         let old =
             String::from_utf8(os::read_file(&path)?).map_err(|_| io::Error::other("it is not in UTF-8"))?;
         let sections = ini::parse(&path, old.as_bytes());
-        let section = sections.iter().rfind(|section| *section.header == *self.section);
+        let section = sections.iter().rfind(|section| section.has_header(&self.section));
         let entry = section.and_then(|section| section.entries.get(key));
         let entry = entry.ok_or_else(|| io::Error::other("it is no longer there"))?;
 

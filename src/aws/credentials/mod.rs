@@ -27,9 +27,10 @@ use tracing::debug;
 
 use super::Settings;
 use super::config::ConfigFiles;
-use super::threads::{blocking, on_own_thread};
+use super::threads::on_own_thread;
 use crate::failure::Failure;
 use crate::net::Network;
+use crate::os;
 pub use cache::evict_sso_roles;
 use fetch::Fetcher;
 pub use keys::{Keys, format_time, parse_time};
@@ -137,7 +138,7 @@ impl CredentialProvider {
     /// Takes `keys` out of the caches.
     pub async fn evict(&self, keys: &Credentials) {
         let access_key = keys.access_key_id().to_owned();
-        let _ = timeout(DISK_TIME, blocking(move || cache::evict(&access_key))).await;
+        let _ = timeout(DISK_TIME, os::off_thread(move || cache::evict(&access_key))).await;
     }
 
     /// Remembers how AWS turned `keys` down, since their source may give the same ones again.
@@ -156,7 +157,7 @@ impl CredentialProvider {
 
     pub async fn source(&self) -> Result<CredentialSource, Failure> {
         let loader = self.loader.clone();
-        blocking(move || loader.source()).await
+        os::off_thread(move || loader.source()).await
     }
 
     fn refusal(&self) -> MutexGuard<'_, Option<(Keys, Failure)>> {

@@ -115,7 +115,9 @@ impl Renewer {
             let patience;
             let attempt = {
                 let mut state = self.state();
-                if let Some(keys) = state.usable_keys().filter(|_| !state.is_due()) {
+                if !state.is_due()
+                    && let Some(keys) = state.usable_keys()
+                {
                     return Ok(keys);
                 }
                 request = state.request(may_prompt);

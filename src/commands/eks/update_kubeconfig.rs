@@ -24,7 +24,7 @@ pub async fn update_kubeconfig(mut args: UpdateKubeconfigArgs, settings: Setting
     let aws = Aws::load(Settings { roles, ..settings.clone() }).await?;
     let cluster = aws.describe_cluster(&args.name).await?;
     // On another thread, since a request to stop must be heard during a wait for the files' lock.
-    tokio::task::spawn_blocking(move || add_entry(args, &cluster, &settings, &aws)).await?
+    crate::os::off_thread(move || add_entry(args, &cluster, &settings, &aws)).await
 }
 
 fn add_entry(args: UpdateKubeconfigArgs, cluster: &Cluster, settings: &Settings, aws: &Aws) -> Result<()> {

@@ -54,7 +54,7 @@ pub async fn pass_on(
 ) -> Result<Response<Incoming>, Refusal> {
     let (method, destination) = (request.method(), host_and_port(unbracket(host), port));
     let loss = Kind::Lost.because(format!("a {method} to {destination} was cut off before it was answered"));
-    let loss = Some(loss).filter(|_| !method.is_safe());
+    let loss = if method.is_safe() { None } else { Some(loss) };
     let unsettled = Arc::new(Unsettled { proxy: proxy.clone(), loss, is_settled: false.into() });
     let response = async {
         let (upstream, (answer, response)) = (proxy.open(host, port).await?, oneshot::channel());

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use http::header::{CONNECTION, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
-use http_body_util::{BodyExt, Either, Full};
+use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -18,6 +18,7 @@ use tokio::net::TcpStream;
 use tracing::debug;
 
 use super::half_close::{Owed, PatientSocket};
+use super::sending::holding;
 use super::{Cause, GREETING_TIME, PAC_PATH, Proxy, Refusal, Upstream, exchange};
 use crate::tunnel::relay::{ClientKind, Relayed};
 
@@ -26,7 +27,6 @@ const HTTP_PORT: u16 = 80;
 
 /// A body of our own, or a destination's.
 type Body = Either<Full<Bytes>, Incoming>;
-type BodyError = <Body as hyper::body::Body>::Error;
 
 /// One client's connection, over however many requests.
 struct Client {
@@ -131,14 +131,6 @@ impl Client {
             format!("This is a proxy. Its only page is {PAC_PATH}.\n"),
         )
     }
-}
-
-/// A body that keeps `owed` for as long as it lasts.
-fn holding(owed: Owed, body: Body) -> impl hyper::body::Body<Data = Bytes, Error = BodyError> {
-    body.map_err(move |error| {
-        let _held = &owed;
-        error
-    })
 }
 
 /// A response that ends the connection, since the request's body or a refused tunnel's bytes may follow.

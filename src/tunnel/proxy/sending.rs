@@ -28,11 +28,7 @@ pub struct WatchedWriter<W> {
 
 impl Sending {
     pub fn watch_body(&self, body: Incoming) -> impl Body<Data = Bytes, Error = hyper::Error> + use<> {
-        let guard = self.body_ended.clone().drop_guard();
-        body.map_err(move |error| {
-            let _held = &guard;
-            error
-        })
+        holding(self.body_ended.clone().drop_guard(), body)
     }
 
     pub fn watch_writer<W>(&self, writer: W) -> WatchedWriter<W> {
@@ -43,6 +39,14 @@ impl Sending {
     pub async fn written(&self) {
         self.written.cancelled().await;
     }
+}
+
+/// A body that keeps `value` until hyper has done with it.
+pub fn holding<T, B: Body>(value: T, body: B) -> impl Body<Data = B::Data, Error = B::Error> {
+    body.map_err(move |error| {
+        let _held = &value;
+        error
+    })
 }
 
 impl<W: AsyncWrite + Unpin> AsyncWrite for WatchedWriter<W> {

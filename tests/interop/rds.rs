@@ -84,6 +84,29 @@ fn mysql_and_mariadb_log_in_with_a_token_and_check_the_certificates_issuer() {
     }
 }
 
+#[test]
+fn a_stored_default_login_cannot_lead_mysql_to_another_database() {
+    let rig = Rig::start();
+    rig.sim.add_database(Database::new("orders", "mysql", HOST, 3306));
+    let store = |flags: &str| {
+        let mut editor = rig.command(mysql().with_file_name("mysql_config_editor"));
+        editor.args(["set", "--skip-warn"]).args(flags.split(' ')).run().succeeds();
+    };
+    let exec = || {
+        let mut exec = rig.tunnel(&format!("exec --target {TARGET} --rds orders --rds-user app --"));
+        exec.arg(mysql()).arg("--print-defaults");
+        exec
+    };
+    store("--login-path=other --host=127.0.0.2");
+    assert!(!exec().run().succeeds().stderr.contains(".mylogin.cnf"));
+    store("--user=someone");
+    exec().run().exits(0, &[".mylogin.cnf sets user, which outranks"]);
+    store("--host=127.0.0.2");
+    exec().run().exits(255, &[".mylogin.cnf sets host", "MYSQL_TEST_LOGIN_FILE"]);
+    let options = exec().env("MYSQL_TEST_LOGIN_FILE", "none").run().succeeds().text();
+    assert!(options.contains("--host=127.0.0.1") && !options.contains("127.0.0.2"), "{options}");
+}
+
 /// A server that offers no TLS, and asks for a password in clear. It passes on all that each client sent.
 fn without_tls(opening: Vec<u8>, replies: Vec<Vec<u8>>) -> (Server, Receiver<Vec<u8>>) {
     let (sender, heard) = mpsc::channel();

@@ -6,6 +6,7 @@
 mod authorities;
 mod libpq;
 mod mysql;
+mod mysql_logins;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -67,6 +68,9 @@ impl<'a> Login<'a> {
             Some(database) => database.is_mysql(),
             None => port == MYSQL_PORT || mysql::is_client(command),
         };
+        if is_mysql {
+            mysql::check_stored_login(command)?;
+        }
         let mysql = if is_mysql { Some(mysql::check_own_options(command)?) } else { None };
         Ok(Self { host, port, local, user, aws, mysql })
     }

@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::Result;
 use tracing::warn;
 
-use super::{Files, Login, authorities};
+use super::{Files, Login, authorities, mysql_logins};
 use crate::aws::Secret;
 use crate::failure::{Failure, Kind};
 use crate::os;
@@ -20,6 +20,8 @@ const CLIENT_GROUPS: &str = "client client-server client-mariadb mariadb-client 
 /// A copy of our options that a client reads only when it is told to, and then reads no other file.
 const ALONE: &str = "alone.cnf";
 const ALONE_HINT: &str = "run the client as in sh -c 'mysql --defaults-file=\"$MYSQL_HOME/alone.cnf\"'";
+const STORED_LOGIN_HINT: &str =
+    "set MYSQL_TEST_LOGIN_FILE to a file that doesn't exist, to leave that login out";
 /// What clients take in front of an option's name, with the same effect on it.
 const NEUTRAL_PREFIXES: [&str; 4] = ["loose-", "enable-", "maximum-", "autoset-"];
 
@@ -93,13 +95,37 @@ pub fn check_own_options(command: &Command) -> Result<Audience, Failure> {
     Ok(Audience::Every)
 }
 
+/// Fails if a default login from `mysql_config_editor` would lead a client past the tunnel, to another database.
+pub fn check_stored_login(command: &Command) -> Result<(), Failure> {
+    let Some((path, text)) = mysql_logins::read() else { return Ok(()) };
+    if mentions(command, "--no-login-paths") {
+        return Ok(());
+    }
+    let mut overriding = Vec::new();
+    check_text(&path, &text, &mut HashSet::new(), &mut overriding)
+        .map_err(|failure| failure.hint(STORED_LOGIN_HINT))?;
+    for sets in overriding {
+        warn!("{sets}, which outranks the tunnel's setting\nhint: {STORED_LOGIN_HINT}");
+    }
+    Ok(())
+}
+
 /// Checks a file and those that it includes. Settings that outrank ours but keep the check are added to `overriding`.
 fn check_file(path: &Path, seen: &mut HashSet<PathBuf>, overriding: &mut Vec<String>) -> Result<(), Failure> {
     if !path.canonicalize().is_ok_and(|real| seen.insert(real)) {
         return Ok(());
     }
+    check_text(path, &fs::read(path).unwrap_or_default(), seen, overriding)
+}
+
+fn check_text(
+    path: &Path,
+    text: &[u8],
+    seen: &mut HashSet<PathBuf>,
+    overriding: &mut Vec<String>,
+) -> Result<(), Failure> {
     let mut is_for_clients = false;
-    for line in String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).lines().map(str::trim) {
+    for line in String::from_utf8_lossy(text).lines().map(str::trim) {
         if let Some(folder) = line.strip_prefix("!includedir") {
             for entry in fs::read_dir(folder.trim()).into_iter().flatten().flatten() {
                 if entry.path().extension().is_some_and(|extension| extension == "cnf") {

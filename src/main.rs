@@ -31,6 +31,7 @@ mod tunnel;
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use anyhow::Context as _;
 use console::colors_enabled_stderr;
@@ -42,6 +43,9 @@ use crate::failure::{Failure, Kind, OWN_FAILURE};
 use crate::os::ExitCode;
 use crate::report::Style;
 use crate::scope::Scope;
+
+/// How long an exit waits for idle threads to end. Under Wine, one that is ending as the process does can hang the exit.
+const THREADS_END_TIME: Duration = Duration::from_millis(20);
 
 static PANICKED: AtomicBool = AtomicBool::new(false);
 
@@ -139,6 +143,6 @@ fn supervise(job: impl AsyncFnOnce(&Scope) -> anyhow::Result<ExitCode>) -> anyho
         outcome
     });
     // A thread may be stuck reading stdin, or looking up a name.
-    runtime.shutdown_background();
+    runtime.shutdown_timeout(THREADS_END_TIME);
     outcome.filter(|_| !PANICKED.load(Ordering::Relaxed)).context("stopped by a bug in ssm-tunnel")?
 }

@@ -25,6 +25,8 @@ mod logins;
 pub mod message;
 #[cfg(unix)]
 mod playground;
+#[cfg(unix)]
+mod processes;
 mod rds;
 mod server;
 pub mod servers;
@@ -35,6 +37,8 @@ mod sim;
 mod target;
 mod task;
 mod tls;
+#[cfg(unix)]
+mod user;
 mod violation;
 #[cfg(windows)]
 mod windows;
@@ -53,4 +57,6 @@ pub use sim::{Sim, View};
 pub use target::{InstanceState, Platform, TARGET, Target};
 pub use task::{Container, Task};
 pub use tls::HOST_NAMES;
+#[cfg(unix)]
+pub use user::User;
 pub use violation::{Rule, Violation};

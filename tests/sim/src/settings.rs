@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::{Rule, SsoAccount};
+use crate::{Document, Rule, SsoAccount};
 
 /// Choices that are fixed when the simulator starts.
 #[derive(Debug, Clone)]
@@ -28,6 +28,12 @@ pub struct Options {
     pub search_path: OsString,
     /// Their `HOME`, in place of a scratch one for each session.
     pub home: Option<PathBuf>,
+    /// Who runs them, in place of this process's user. As with AWS's agent, their pty still belongs to root.
+    #[cfg(unix)]
+    pub user: Option<crate::User>,
+    /// Their umask, in place of this process's.
+    #[cfg(unix)]
+    pub umask: Option<u32>,
     pub settings: Settings,
 }
 
@@ -43,6 +49,10 @@ impl Default for Options {
             tolerate: Vec::new(),
             search_path: "/usr/bin:/bin".into(),
             home: None,
+            #[cfg(unix)]
+            user: None,
+            #[cfg(unix)]
+            umask: None,
             settings: Settings::default(),
         }
     }
@@ -58,6 +68,8 @@ pub struct Settings {
     /// Throttle `StartSession` past 3 calls a second in a region, and `ResumeSession` and `TerminateSession` past 6.
     /// Throttle Identity Center's portal past 20.
     pub quotas: bool,
+    /// `StartSession` is denied for these documents, as by a policy that lists only the others.
+    pub denied_documents: Vec<Document>,
 
     /// The gateway ends a session that has carried no new data for this long.
     pub idle_timeout: Duration,
@@ -88,6 +100,8 @@ pub struct Settings {
 
     /// How long the first output on a pty waits, though its shell or command is running. AWS's agent takes a second.
     pub pty_delay: Duration,
+    /// How long a pty and its command outlive their session. Then the top process is killed, and the pty is closed.
+    pub pty_linger: Duration,
     /// A command's exit code is never sent, as when the gateway has paused the agent.
     pub lose_exit_code: bool,
     /// What `{{ssm:NAME}}` in a command stands for.
@@ -128,6 +142,7 @@ impl Default for Settings {
             to_agent: Loss::default(),
             to_client: Loss::default(),
             quotas: true,
+            denied_documents: Vec::new(),
             idle_timeout: Duration::from_secs(20 * 60),
             notice_silence_after: Duration::from_secs(2),
             resume_after_end: ResumeAfterEnd::EmptyToken,
@@ -144,6 +159,7 @@ impl Default for Settings {
             explain_refusal: true,
             dial_time: Duration::ZERO,
             pty_delay: Duration::from_millis(20),
+            pty_linger: Duration::from_secs(3),
             lose_exit_code: false,
             parameter_store: BTreeMap::new(),
             kms_key: None,

@@ -23,11 +23,12 @@ use crate::{
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// A running simulator. Dropping it stops it, and panics if a client broke a rule.
+/// A running simulator. Dropping it stops it and all that runs on its targets, and panics if a client broke a rule.
 pub struct Sim {
     world: Arc<World>,
     tls: Option<Tls>,
-    _runtime: Runtime,
+    /// Taken when it is dropped.
+    runtime: Option<Runtime>,
 }
 
 /// Everything that has happened so far, oldest first.
@@ -58,7 +59,7 @@ impl Sim {
         let tls = options.tls.then(|| Tls::new().expect("make certificates"));
         let world = Arc::new(World::new(options, port));
         runtime.spawn(server::serve(world.clone(), listener, tls.as_ref().map(Tls::acceptor)));
-        Self { world, tls, _runtime: runtime }
+        Self { world, tls, runtime: Some(runtime) }
     }
 
     /// The variables that send an AWS client here, and nowhere else.
@@ -318,6 +319,12 @@ impl Sim {
 
 impl Drop for Sim {
     fn drop(&mut self) {
+        // First while each top process still leads to its descendants, then for any that was just starting.
+        #[cfg(unix)]
+        self.world.processes.kill_all();
+        drop(self.runtime.take());
+        #[cfg(unix)]
+        self.world.processes.kill_all();
         // Sessions point back at the world.
         self.world.sessions.lock().clear();
         let violations = self.take_violations();

@@ -43,6 +43,8 @@ pub struct World {
     /// The ARN of whoever called `StartSession`, by the session's id.
     pub owners: Lock<HashMap<String, String>>,
     pub violations: Lock<Vec<Violation>>,
+    #[cfg(unix)]
+    pub processes: crate::processes::Processes,
 }
 
 impl World {
@@ -68,6 +70,8 @@ impl World {
             sessions: Lock::default(),
             owners: Lock::default(),
             violations: Lock::default(),
+            #[cfg(unix)]
+            processes: crate::processes::Processes::new(),
             options,
         }
     }

@@ -109,6 +109,9 @@ impl Channel {
     }
 
     pub fn send(&self, payload_type: u32, payload: impl Into<Bytes>) {
+        if self.session.is_ended() {
+            return;
+        }
         let payload = match (self.cipher.get(), payload_type) {
             (Some(cipher), payload::DATA | payload::STDERR | payload::EXIT_CODE) => {
                 cipher.seal(&payload.into()).into()
@@ -122,7 +125,13 @@ impl Channel {
         state.next_sequence += 1;
         state.unacknowledged.insert(sequence, (message.clone(), Instant::now()));
         self.session.note(|info| info.unacknowledged = state.unacknowledged.len());
-        self.session.relay_to_client(message);
+        if !state.is_paused {
+            self.session.relay_to_client(message);
+        }
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.state.lock().is_paused
     }
 
     /// Sends all that `source` gives, at the agent's pace, whether or not the client is there to receive it.
@@ -153,7 +162,14 @@ impl Channel {
     }
 
     pub async fn await_room(&self) {
-        while self.session.is_backed_up() || self.state.lock().is_paused {
+        while self.session.is_backed_up() || self.is_paused() {
+            time::sleep(POLL).await;
+        }
+    }
+
+    /// Waits while the client is not reading, but not for a pause.
+    pub async fn await_reader(&self) {
+        while self.session.is_backed_up() {
             time::sleep(POLL).await;
         }
     }

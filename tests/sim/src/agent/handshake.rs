@@ -35,7 +35,7 @@ struct Processed {
 /// Returns the client's version, which is empty if there is no handshake, or the reason for ending the session.
 pub async fn perform(channel: &Channel, job: &Job, input: &mut Input) -> Result<String, String> {
     if !job.has_handshake() {
-        begin(channel, None);
+        channel.end_handshake();
         return Ok(String::new());
     }
     let session = &channel.session;
@@ -66,7 +66,7 @@ pub async fn perform(channel: &Channel, job: &Job, input: &mut Input) -> Result<
         customer_message += "This session is encrypted using AWS KMS.";
     }
 
-    begin(channel, Some(response.client_version.clone()));
+    begin(channel, response.client_version.clone());
     let complete = json!({
         "HandshakeTimeToComplete": started.elapsed().as_nanos() as u64,
         "CustomerMessage": customer_message,
@@ -82,10 +82,10 @@ async fn answer(channel: &Channel, input: &mut Input) -> Result<Message, &'stati
     )
 }
 
-fn begin(channel: &Channel, client_version: Option<String>) {
+fn begin(channel: &Channel, client_version: String) {
     channel.end_handshake();
     channel.session.note(|info| {
-        info.client_version = client_version;
+        info.client_version = Some(client_version);
         if !info.is_ended() {
             info.state = SessionState::Running;
         }

@@ -4,9 +4,9 @@ mod channel;
 mod cipher;
 mod encryption;
 mod filter;
-mod group;
 mod handshake;
 mod mux;
+mod process;
 mod program;
 #[cfg(unix)]
 mod pty;
@@ -70,7 +70,11 @@ impl Job {
     }
 
     pub fn has_handshake(&self) -> bool {
-        self.encryption.is_some() || !matches!(self.work, Work::Program(Program::Shell | Program::OnPty(_)))
+        self.encryption.is_some() || !self.has_pty()
+    }
+
+    pub fn has_pty(&self) -> bool {
+        matches!(self.work, Work::Program(Program::Shell | Program::OnPty(_)))
     }
 }
 

@@ -17,7 +17,8 @@ use tokio::process::Command;
 pub struct Pty(OwnedFd);
 
 impl Pty {
-    /// Makes a new one the controlling terminal of `command`, and all three of its streams.
+    /// Makes a new one the controlling terminal of `command`, and all three of its streams. The command must lead
+    /// a session of its own.
     pub fn attach(command: &mut Command) -> io::Result<Self> {
         // Not `openpty`, whose descriptors could leak into a child that another thread is starting.
         let master = posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC)?;
@@ -32,10 +33,9 @@ impl Pty {
         let device = File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(path)?;
         fcntl(&master, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         command.stdin(device.try_clone()?).stdout(device.try_clone()?).stderr(device);
-        // SAFETY: these are two plain system calls, which are safe between fork and exec.
+        // SAFETY: this is a plain system call, which is safe between fork and exec.
         unsafe {
             command.pre_exec(|| {
-                nix::unistd::setsid()?;
                 Ok(Errno::result(libc::ioctl(libc::STDIN_FILENO, libc::TIOCSCTTY as _, 0)).map(drop)?)
             });
         }

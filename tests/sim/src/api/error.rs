@@ -49,6 +49,12 @@ impl ApiError {
         Self::not_authorized(action, caller, &why)
     }
 
+    /// `StartSession` is allowed, but not with the document of this ARN.
+    pub fn document_denied(caller: &Identity, arn: &str) -> Self {
+        let why = "because no identity-based policy allows the ssm:StartSession action";
+        Self::not_authorized(Action::StartSession, caller, &format!("on resource: {arn} {why}"))
+    }
+
     /// An explicit deny, whether of one action or, for a revoked role, of all.
     pub fn denied_explicitly(action: Action, caller: &Identity) -> Self {
         Self::not_authorized(action, caller, "with an explicit deny in an identity-based policy")

@@ -51,6 +51,11 @@ fn start_session(world: &Arc<World>, caller: &Identity, input: &Value) -> Reply 
     let document = world.documents.lock().get(name).copied().ok_or_else(|| {
         ApiError::new(400, "InvalidDocument", format!("Document with name {name} does not exist."))
     })?;
+    if world.settings.lock().denied_documents.iter().any(|denied| denied.name() == name) {
+        let account = if name.starts_with("AWS-") { "" } else { caller.account() };
+        let arn = format!("arn:aws:ssm:{}:{account}:document/{name}", world.options.region);
+        return Err(ApiError::document_denied(caller, &arn));
+    }
     let parameters = single_values(&input["Parameters"])?;
     let purpose = document.purpose(&fill_in(world, &parameters)?)?;
     let purpose = if id.starts_with("ecs:") { ecs::in_container(purpose)? } else { purpose };

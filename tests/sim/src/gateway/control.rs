@@ -45,6 +45,7 @@ impl Control {
     }
 
     /// Pauses the agent without a word to the client. It sends no more output until a message reaches it.
+    /// A separate stream that has output meanwhile is never read again.
     pub fn pause_agent(&self) {
         self.0.iter().for_each(|session| session.pause_agent());
     }

@@ -52,7 +52,7 @@ pub struct Traffic {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum SessionState {
-    /// The handshake is not yet complete.
+    /// The client has yet to connect, or to complete the handshake.
     #[default]
     Starting,
     Running,

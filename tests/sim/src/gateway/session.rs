@@ -1,5 +1,6 @@
 //! A session at the gateway, which outlives each of its websockets.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -23,7 +24,7 @@ pub struct Session {
     pub world: Arc<World>,
     state: Lock<State>,
     agent: mpsc::UnboundedSender<Message>,
-    /// True from the first connection, which is what the agent waits for.
+    /// True from the first connection, which is what a handshake waits for.
     opened: watch::Sender<bool>,
     ended: watch::Sender<bool>,
 }
@@ -72,17 +73,32 @@ impl Session {
     }
 
     async fn run(self: Arc<Self>, job: Job, inbox: mpsc::UnboundedReceiver<Message>, rng: Rng) {
-        let agent = async {
-            until(&self.opened).await;
+        let has_pty = job.has_pty();
+        let mut agent = pin!(async {
+            if job.has_handshake() {
+                self.until_opened().await;
+            }
             agent::run(self.clone(), job, inbox, rng).await
-        };
+        });
         tokio::select! {
             // An unpaced agent can use up the task's whole turn, so it goes last.
             biased;
             () = until(&self.ended) => {}
             () = self.idle() => self.end(Ending::IdleTimeout),
-            ending = agent => self.end(ending),
+            ending = &mut agent => return self.end(ending),
         }
+        if has_pty {
+            let linger = self.world.settings.lock().pty_linger;
+            time::timeout(linger, agent).await.ok();
+        }
+    }
+
+    pub async fn until_opened(&self) {
+        until(&self.opened).await;
+    }
+
+    pub fn is_ended(&self) -> bool {
+        *self.ended.borrow()
     }
 
     async fn idle(&self) {
@@ -179,6 +195,9 @@ impl Session {
             return Ok(());
         }
         state.link = Some(link.clone());
+        if !state.ledger.in_handshake {
+            state.info.state = SessionState::Running;
+        }
         self.opened.send_replace(true);
         Ok(())
     }

@@ -23,8 +23,13 @@ pub struct Client {
 impl Client {
     /// Starts a session to `port` on the target, and completes the handshake.
     pub fn ready(sim: &Sim, document: Document, port: u16) -> Self {
+        Self::shake_hands(sim, &start_session(sim, document, port))
+    }
+
+    /// Opens a session that has a handshake, and completes that.
+    pub fn shake_hands(sim: &Sim, ticket: &Value) -> Self {
         sim.set(|settings| settings.deaf_after_handshake = Duration::ZERO);
-        let mut client = Self::open(sim, &start_session(sim, document, port)).unwrap();
+        let mut client = Self::open(sim, ticket).unwrap();
         assert_eq!(client.receive().payload_type, payload::HANDSHAKE_REQUEST);
         let actions = json!([{ "ActionType": "SessionType", "ActionStatus": 1 }]);
         let response = json!({ "ClientVersion": "1.2.764.0", "ProcessedClientActions": actions });

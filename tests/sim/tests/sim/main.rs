@@ -3,5 +3,7 @@
 mod apis;
 mod client;
 mod habits;
+#[cfg(unix)]
+mod programs;
 mod recordings;
 mod rules;

@@ -102,6 +102,8 @@ pub struct Settings {
     pub pty_delay: Duration,
     /// How long a pty and its command outlive their session. Then the top process is killed, and the pty is closed.
     pub pty_linger: Duration,
+    /// The top process is killed as soon as the session ends, while the pty still lingers. AWS's source reads so.
+    pub kill_before_linger: bool,
     /// A command's exit code is never sent, as when the gateway has paused the agent.
     pub lose_exit_code: bool,
     /// What `{{ssm:NAME}}` in a command stands for.
@@ -160,6 +162,7 @@ impl Default for Settings {
             dial_time: Duration::ZERO,
             pty_delay: Duration::from_millis(20),
             pty_linger: Duration::from_secs(3),
+            kill_before_linger: false,
             lose_exit_code: false,
             parameter_store: BTreeMap::new(),
             kms_key: None,

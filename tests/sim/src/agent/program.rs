@@ -127,8 +127,16 @@ async fn on_pty(
         let mut filter = Filter::default();
         channel.pump_through(BufReader::with_capacity(READ_SIZE, screen), |read| filter.apply(read)).await;
     };
+    let killing = async {
+        channel.session.until_ended().await;
+        if channel.session.world.settings.lock().kill_before_linger {
+            top.start_kill().ok();
+        }
+        future::pending().await
+    };
     tokio::select! {
         biased;
+        ending = killing => return ending,
         ending = typing => return Ok(ending),
         () = showing => {}
     }

@@ -83,7 +83,7 @@ impl Session {
         tokio::select! {
             // An unpaced agent can use up the task's whole turn, so it goes last.
             biased;
-            () = until(&self.ended) => {}
+            () = self.until_ended() => {}
             () = self.idle() => self.end(Ending::IdleTimeout),
             ending = &mut agent => return self.end(ending),
         }
@@ -95,6 +95,10 @@ impl Session {
 
     pub async fn until_opened(&self) {
         until(&self.opened).await;
+    }
+
+    pub async fn until_ended(&self) {
+        until(&self.ended).await;
     }
 
     pub fn is_ended(&self) -> bool {

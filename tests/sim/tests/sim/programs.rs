@@ -109,6 +109,23 @@ fn a_pty_outlives_its_session_and_then_only_its_top_process_is_killed() {
 }
 
 #[test]
+fn the_top_process_can_be_killed_while_its_pty_lingers() {
+    let host = Host::new();
+    host.sim.set(|settings| settings.kill_before_linger = true);
+    host.sim.set(|settings| settings.pty_linger = Duration::from_secs(600));
+    let script = "trap '' HUP
+        (until [ -e killed ]; do :; done; echo && : >still-open) &
+        echo $$ >top
+        wait";
+    on_pty(&host.sim, script);
+    let top = host.process("top");
+    host.sim.all_sessions().end("");
+    host.wait_for_death(top);
+    host.create("killed");
+    host.wait_for_file("still-open");
+}
+
+#[test]
 fn after_ctrl_c_nothing_is_read_until_the_top_process_exits() {
     let host = Host::new();
     let mut client = host.piped(

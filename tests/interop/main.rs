@@ -2,6 +2,7 @@
 
 mod aws_cli;
 mod busybox;
+mod differential;
 mod hosts;
 mod instance_connect;
 mod kubectl;

@@ -27,38 +27,51 @@ impl Processes {
         command.env(VARIABLE, &self.value);
     }
 
+    pub fn names(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        self.for_each(|process| names.push(process.name().to_string_lossy().into_owned()));
+        names
+    }
+
     /// Kills them all, and any that they start meanwhile.
     pub fn kill_all(&self) {
+        let mut killed = HashSet::new();
+        loop {
+            let before = killed.len();
+            self.for_each(|process| {
+                process.kill();
+                killed.insert(process.pid());
+            });
+            if killed.len() == before {
+                return;
+            }
+        }
+    }
+
+    /// Visits every live process that shares a session with a marked one, or with a descendant of one.
+    fn for_each(&self, mut visit: impl FnMut(&Process)) {
         if !self.is_used.load(Ordering::SeqCst) {
             return;
         }
-        let mark = OsString::from(format!("{VARIABLE}={}", self.value));
+        let Ok(mut system) = System::new() else { return };
         let details = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+
+        let mark = OsString::from(format!("{VARIABLE}={}", self.value));
         let mut sessions = HashSet::new();
-        let mut killed = HashSet::new();
-        loop {
-            let Ok(mut system) = System::new() else { return };
-            system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
-            let mut is_over = true;
-            for process in system.processes().values() {
-                if is_ours(&system, process, &mark) {
-                    sessions.extend(process.session_id());
-                }
+        for process in system.processes().values() {
+            if is_ours(&system, process, &mark) {
+                sessions.extend(process.session_id());
             }
-            // A child that has yet to leave this process's session must not bring the rest of it along.
-            if let Ok(own) = nix::unistd::getsid(None) {
-                sessions.remove(&Pid::from_u32(own.as_raw() as u32));
-            }
-            for process in system.processes().values() {
-                let is_alive = process.status() != ProcessStatus::Zombie;
-                let is_in_session = process.session_id().is_some_and(|id| sessions.contains(&id));
-                if is_alive && is_in_session && killed.insert(process.pid()) {
-                    process.kill();
-                    is_over = false;
-                }
-            }
-            if is_over {
-                return;
+        }
+        // Whatever else shares the test's own session is not the target's.
+        if let Ok(own) = nix::unistd::getsid(None) {
+            sessions.remove(&Pid::from_u32(own.as_raw() as u32));
+        }
+        for process in system.processes().values() {
+            let is_in_session = process.session_id().is_some_and(|id| sessions.contains(&id));
+            if is_in_session && process.status() != ProcessStatus::Zombie {
+                visit(process);
             }
         }
     }

@@ -28,6 +28,8 @@ pub struct Options {
     pub search_path: OsString,
     /// Their `HOME`, in place of a scratch one for each session.
     pub home: Option<PathBuf>,
+    /// Further variables for their environment.
+    pub variables: Vec<(String, OsString)>,
     /// Who runs them, in place of this process's user. As with AWS's agent, their pty still belongs to root.
     #[cfg(unix)]
     pub user: Option<crate::User>,
@@ -49,6 +51,7 @@ impl Default for Options {
             tolerate: Vec::new(),
             search_path: "/usr/bin:/bin".into(),
             home: None,
+            variables: Vec::new(),
             #[cfg(unix)]
             user: None,
             #[cfg(unix)]

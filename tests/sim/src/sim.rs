@@ -289,6 +289,12 @@ impl Sim {
         *self.world.connections.lock()
     }
 
+    /// The names of the processes that are running on the targets, whether or not their sessions have ended.
+    #[cfg(unix)]
+    pub fn processes(&self) -> Vec<String> {
+        self.world.processes.names()
+    }
+
     pub fn view(&self) -> View {
         View { sessions: self.sessions(), calls: self.calls() }
     }

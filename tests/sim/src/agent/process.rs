@@ -13,6 +13,7 @@ pub fn command(world: &World, home: &Path, name: &str) -> Command {
     command.kill_on_drop(true).current_dir(home);
     command.env_clear().env("HOME", home).env("PATH", &world.options.search_path);
     command.envs([("TERM", "xterm-256color"), ("LANG", "C.UTF-8"), ("PS1", "$ ")]);
+    command.envs(world.options.variables.clone());
     #[cfg(unix)]
     {
         world.processes.mark(&mut command);

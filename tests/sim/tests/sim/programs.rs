@@ -199,6 +199,7 @@ fn dropping_the_simulator_leaves_no_process() {
     on_pty(&host.sim, script);
     let ids = ["detached", "unmarked", "top"].map(|file| host.process(file));
     assert!(ids.into_iter().all(is_alive));
+    assert_eq!(host.sim.processes().len(), 3);
     drop(host);
     Sim::start().wait_for("them all to go", |_| !ids.into_iter().any(is_alive));
 }

@@ -14,6 +14,7 @@ mod presence;
 mod process;
 mod process_tree;
 mod size_limit;
+mod streams;
 #[cfg(unix)]
 mod unix;
 mod wake;
@@ -60,6 +61,7 @@ pub use presence::{ClientReader, Presence};
 pub use process::{Process, ProcessId, ancestors};
 pub use process_tree::ProcessTree;
 pub use size_limit::SizeLimit;
+pub use streams::{stderr, stdin, stdout};
 pub use wake::wake_ups;
 
 /// An environment variable. An empty one counts as not set.

@@ -90,7 +90,7 @@ async fn carry(session: &Session, stream: &Stream, mode: Mode) -> io::Result<End
 
 /// Copies output until the stream ends. Bytes are not decoded, so a character split between messages stays whole.
 async fn show_output(stream: &Stream, mode: Mode) -> io::Result<Ending> {
-    let (mut stdout, mut stderr, mut exit_code) = (tokio::io::stdout(), tokio::io::stderr(), None);
+    let (mut stdout, mut stderr, mut exit_code) = (os::stdout(), os::stderr(), None);
     loop {
         let chunk = match stream.read().await {
             Ok(chunk) => chunk,
@@ -157,7 +157,7 @@ async fn read_keys(
 }
 
 async fn send_lines(stream: &Stream) -> io::Result<Ending> {
-    let (mut stdin, mut buffer, mut lines) = (tokio::io::stdin(), [0; 4096], LineEndings::default());
+    let (mut stdin, mut buffer, mut lines) = (os::stdin(), [0; 4096], LineEndings::default());
     while let len @ 1.. = stdin.read(&mut buffer).await? {
         stream.write(&lines.as_typed(&buffer[..len])).await;
     }

@@ -55,7 +55,7 @@ impl PipedCommand {
     }
 
     async fn send_input(&self) -> io::Result<Infallible> {
-        let (mut stdin, mut block) = (tokio::io::stdin(), vec![0; MAX_BLOCK]);
+        let (mut stdin, mut block) = (os::stdin(), vec![0; MAX_BLOCK]);
         loop {
             let len = stdin.read(&mut block).await?;
             self.0.queue(format!("{len}\n").as_bytes());
@@ -68,7 +68,7 @@ impl PipedCommand {
     }
 
     async fn show_output(&self) -> Result<u8> {
-        let (mut stdout, mut stderr) = (tokio::io::stdout(), tokio::io::stderr());
+        let (mut stdout, mut stderr) = (os::stdout(), os::stderr());
         loop {
             let mut output = Output::default();
             output.add(&self.0.read_until(b"\n", MAX_LINE).await?)?;

@@ -6,6 +6,7 @@ use tokio_util::sync::CancellationToken;
 use super::relay::{ClientKind, Relay, Relayed};
 use super::route::Route;
 use crate::failure::Failure;
+use crate::os;
 use crate::scope::Scope;
 use crate::session::Stream;
 
@@ -21,7 +22,7 @@ pub async fn relay_stdio(
         // The end of stdin is never a client that has left.
         let (stop, left_empty) = (own_scope.draining(), &CancellationToken::new());
         let relay = Relay { route: &route, client: ClientKind::Stdio, stop, left_empty };
-        let relayed = relay.run((tokio::io::stdin(), tokio::io::stdout()), opening).await;
+        let relayed = relay.run((os::stdin(), os::stdout()), opening).await;
         if let Err(Relayed::Failed(failure) | Relayed::InputLost(failure)) = sender.send(relayed) {
             own_scope.record_loss(&failure);
         }

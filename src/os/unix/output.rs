@@ -21,7 +21,12 @@ impl Output {
     }
 
     /// Blocks until all is written. A closed stream is no reason to drop a tunnel, so errors are ignored.
-    pub fn write_all(self, mut bytes: &[u8]) {
+    pub fn write_all(self, bytes: &[u8]) {
+        let _ = self.try_write_all(bytes);
+    }
+
+    /// Blocks until all is written, or a write fails.
+    pub fn try_write_all(self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
             match nix::unistd::write(self.descriptor(), bytes) {
                 Ok(len @ 1..) => bytes = &bytes[len..],
@@ -31,9 +36,11 @@ impl Output {
                     let _ =
                         poll(&mut [PollFd::new(self.descriptor(), PollFlags::POLLOUT)], PollTimeout::NONE);
                 }
-                Ok(0) | Err(_) => return,
+                Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+                Err(error) => return Err(error.into()),
             }
         }
+        Ok(())
     }
 
     /// The number of bytes that the reader has yet to take, if that is known. A full pipe accepts more only a

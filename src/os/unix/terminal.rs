@@ -74,7 +74,7 @@ impl RawMode {
     /// Waits for the next keys, as the bytes that they send. There are none once the terminal has hung up.
     pub async fn read_keys(&self) -> io::Result<Vec<u8>> {
         let mut keys = [0; 4096];
-        tokio::io::stdin().read(&mut keys).await.map(|len| keys[..len].to_vec())
+        crate::os::stdin().read(&mut keys).await.map(|len| keys[..len].to_vec())
     }
 
     fn with(change: fn(&mut Termios)) -> Option<Self> {

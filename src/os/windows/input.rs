@@ -1,11 +1,16 @@
-//! Asking about stdin without reading it.
+//! Reading stdin, and asking about it without reading it.
 
-use std::io;
+use std::io::{self, Read};
 use std::os::windows::io::AsRawHandle;
 use std::ptr::null_mut;
 
 use windows_sys::Win32::Storage::FileSystem::{FILE_TYPE_DISK, FILE_TYPE_PIPE, GetFileType};
 use windows_sys::Win32::System::Pipes::PeekNamedPipe;
+
+/// Blocks until stdin has input or has ended.
+pub fn read_stdin(buffer: &mut [u8]) -> io::Result<usize> {
+    io::stdin().read(buffer)
+}
 
 /// Whether stdin is a file, or a pipe that has input or may yet get some.
 pub fn has_piped_input() -> bool {

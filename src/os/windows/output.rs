@@ -12,10 +12,15 @@ pub enum Output {
 impl Output {
     /// Blocks until all is written. A closed stream is no reason to drop a tunnel, so errors are ignored.
     pub fn write_all(self, bytes: &[u8]) {
-        let _ = match self {
+        let _ = self.try_write_all(bytes);
+    }
+
+    /// Blocks until all is written, or a write fails.
+    pub fn try_write_all(self, bytes: &[u8]) -> io::Result<()> {
+        match self {
             Self::Stdout => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
             Self::Stderr => io::stderr().write_all(bytes),
-        };
+        }
     }
 
     /// The number of bytes that the reader has yet to take, which here is never known.

@@ -42,7 +42,8 @@ pub async fn run(Cli { mut command, global, given }: Cli, scope: &Scope) -> Resu
     }
     // A command with saved tunnels takes the flags instead, since the file may complete them.
     let settings = global.settings();
-    match &command {
+    match &mut command {
+        Command::Cp(args) => args.gather_target()?,
         Command::Forward(args) => args.tunnel.listen.claim_addresses(DefaultPort::SameAsRemote),
         Command::Exec(args) => args.tunnel.listen.claim_addresses(DefaultPort::Free),
         _ => {}

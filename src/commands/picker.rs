@@ -65,7 +65,7 @@ async fn pick_container(cluster: &str, service: &str, settings: Settings) -> Res
 fn runs_commands_on(command: &mut Command) -> Option<&mut Target> {
     match command {
         Command::Shell(args) if !args.node.any => args.node.target.as_mut(),
-        Command::Cp(args) if !args.node.any => args.target_mut(),
+        Command::Cp(args) if !args.node.any => args.node.target.as_mut(),
         _ => None,
     }
 }

@@ -29,10 +29,6 @@ impl<Part> Concatenation<Part> {
         self.parts.push((self.size()..self.size().saturating_add(size), part));
     }
 
-    pub fn parts(&self) -> impl Iterator<Item = &Part> {
-        self.parts.iter().map(|(_, part)| part)
-    }
-
     pub fn slices(&self, range: Range<u64>) -> impl Iterator<Item = Slice<'_, Part>> {
         let first = self.parts.partition_point(|(place, _)| place.end <= range.start);
         let overlapping = self.parts[first..].iter().take_while(move |(place, _)| place.start < range.end);

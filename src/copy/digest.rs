@@ -2,13 +2,13 @@
 
 use std::fmt::{self, Display};
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use aws_lc_rs::digest::{self, SHA256, SHA256_OUTPUT_LEN};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Digest([u8; SHA256_OUTPUT_LEN]);
 
 pub struct Hasher(digest::Context);
@@ -20,9 +20,21 @@ impl Digest {
         hasher.finish()
     }
 
-    /// Parses the output of `sha256sum`.
-    pub fn parse(output: &[u8]) -> Result<Self> {
-        let digits = output.split(u8::is_ascii_whitespace).next().unwrap_or_default();
+    /// Reads to the end, and returns the digest and the number of bytes.
+    pub fn read(mut reader: impl Read) -> io::Result<(Self, u64)> {
+        let mut hasher = Hasher::new();
+        let len = io::copy(&mut reader, &mut hasher)?;
+        Ok((hasher.finish(), len))
+    }
+
+    /// Whether the file at `path` can be read, and has this digest.
+    pub fn is_of_file(self, path: &Path) -> bool {
+        File::open(path).and_then(Self::read).is_ok_and(|(digest, _)| digest == self)
+    }
+
+    /// Parses a line from `sha256sum`.
+    pub fn parse(line: &str) -> Result<Self> {
+        let digits = line.split(' ').next().unwrap_or_default();
         hex::FromHex::from_hex(digits).map(Self).context("the target's sha256sum printed no digest")
     }
 }
@@ -40,11 +52,6 @@ impl Hasher {
 
     pub fn add(&mut self, bytes: &[u8]) {
         self.0.update(bytes);
-    }
-
-    pub fn add_file(&mut self, path: &Path) -> Result<()> {
-        let read = File::open(path).and_then(|mut file| io::copy(&mut file, self));
-        read.map(drop).with_context(|| format!("can't read {}", path.display()))
     }
 
     pub fn finish(self) -> Digest {

@@ -10,6 +10,8 @@ use crate::parse::unbracket;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Location {
     Local(PathBuf),
+    /// `-`, which is stdin as a source and stdout as a destination.
+    Stream,
     /// A path on a target, which `:PATH` leaves to be named elsewhere.
     Remote(Option<Target>, String),
 }
@@ -22,6 +24,8 @@ impl Location {
         let first_name = text.split(path::is_separator).next().unwrap_or_default();
         if text.is_empty() {
             return Err("a path can't be empty".into());
+        } else if text == "-" {
+            return Ok(Self::Stream);
         } else if has_drive || !first_name.contains(':') {
             return Ok(Self::Local(argument.into()));
         }
@@ -43,6 +47,7 @@ impl Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Local(path) => path.display().fmt(f),
+            Self::Stream => f.write_str("-"),
             Self::Remote(Some(target), path) => write!(f, "{target}:{path}"),
             Self::Remote(None, path) => write!(f, ":{path}"),
         }

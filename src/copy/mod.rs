@@ -1,94 +1,133 @@
 //! Copying files to and from a target, over several sessions at once.
 //!
-//! The source is listed and hashed. Its bytes then travel in ranges, into a staging folder beside the destination.
-//! They take their final names only if they have the same hash there, and the source's listing is still the same.
+//! The sources are listed, and each file is hashed. Their bytes then travel in ranges, into a private staging folder.
+//! The files that have the same hash there take their places, as a [plan](plan) says.
 
 mod concatenation;
 mod digest;
 mod download;
 mod encoding;
+mod exclusion;
 mod listing;
 mod location;
+mod path;
+mod plan;
 mod pool;
 mod request;
 mod schedule;
 mod server;
-mod source;
-mod staging;
+mod skipped;
 mod upload;
+mod walk;
 
+use std::cell::Cell;
 use std::fmt::Display;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
-use tracing::{info, warn};
+use anyhow::Result;
+use tracing::info;
 
 use crate::display;
-use crate::failure::{Failure, Kind};
-use crate::os;
+use crate::os::Mode;
 use crate::remote::Host;
 use crate::report::one_line;
-use listing::Listing;
+pub use exclusion::Exclusion;
+use listing::Measured;
 pub use location::Location;
-use pool::Pool;
+use plan::Modes;
+use skipped::Skipped;
 
-/// What to copy, and which way.
+/// A copy to make.
 pub struct Job {
-    pub direction: Direction,
-    pub local: PathBuf,
-    pub remote: String,
+    paths: Paths,
+    options: Options,
+    phase: Cell<Phase>,
+    skipped: Skipped,
+}
+
+/// The sources and the destination. Those on the target are as the user wrote them.
+pub enum Paths {
+    Upload { sources: Vec<PathBuf>, destination: String },
+    FromStdin { destination: String },
+    Download { sources: Vec<String>, destination: PathBuf },
+    ToStdout { sources: Vec<String> },
+}
+
+#[derive(Clone)]
+pub struct Options {
     pub recursive: bool,
+    pub preserves_modes: bool,
+    pub exclusions: Vec<Exclusion>,
     /// The most sessions to use, if the user chose.
     pub max_sessions: Option<usize>,
 }
 
-#[derive(Clone, Copy)]
-pub enum Direction {
-    Upload,
-    Download,
+/// How far a copy has got, which decides what stopping it would leave.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    /// The destination is as it was.
+    Staging,
+    /// The target is giving files their names. It finishes the one in hand by itself.
+    CommittingOnTarget,
+    /// This process is giving files their names, and may be writing one in place.
+    CommittingHere,
+}
+
+/// How much has taken its place.
+#[derive(Default)]
+struct Copied {
+    files: usize,
+    bytes: u64,
 }
 
 /// A guard that tells the user where a copy has left its data, however it is cut short.
 struct Unfinished(Option<String>);
 
 impl Job {
-    pub async fn run(&self, host: &Host) -> Result<()> {
-        let (start, recursive) = (Instant::now(), self.recursive);
-        // The script takes a relative path to start in the home folder.
-        let remote =
-            if self.remote == "~" { "" } else { self.remote.strip_prefix("~/").unwrap_or(&self.remote) };
-        let (pool, listing) = match self.direction {
-            Direction::Upload => {
-                let source = self.local.clone();
-                let listing = os::off_thread(move || Listing::read(&source, recursive)).await?;
-                // A slash at the end asks for a folder, which a folder's copy is anyway.
-                let trimmed =
-                    Some(remote.trim_end_matches('/')).filter(|it| listing.is_folder() && !it.is_empty());
-                let mut pool = Pool::new(host, trimmed.unwrap_or(remote), self.max_sessions);
-                upload::run(&mut pool, &self.local, &listing).await?;
-                (pool, Arc::new(listing))
-            }
-            Direction::Download => {
-                let mut pool = Pool::new(host, remote, self.max_sessions);
-                let listing = download::run(&mut pool, remote, &self.local, recursive).await?;
-                (pool, listing)
-            }
-        };
-        pool.finish().await;
+    pub fn new(paths: Paths, options: Options) -> Self {
+        Self { paths, options, phase: Phase::Staging.into(), skipped: Skipped::default() }
+    }
 
-        let (count, size) = (listing.files.len(), display::size(listing.size()));
-        let files = if count == 1 { "file" } else { "files" };
-        info!("Copied {count} {files}, {size}, in {:.1} s.", start.elapsed().as_secs_f64());
-        for name in &listing.others {
-            warn!("{} is neither a regular file nor a folder", one_line(name));
+    pub fn phase(&self) -> Phase {
+        self.phase.get()
+    }
+
+    pub async fn run(&self, host: &Host) -> Result<()> {
+        let start = Instant::now();
+        let copied = match &self.paths {
+            Paths::Upload { sources, destination } => upload::files(self, host, sources, destination).await?,
+            Paths::FromStdin { destination } => upload::stdin(self, host, destination).await?,
+            Paths::Download { sources, destination } => {
+                download::files(self, host, sources, destination).await?
+            }
+            Paths::ToStdout { sources } => download::to_stdout(self, host, sources).await?,
+        };
+        let outcome = self.skipped.check();
+        if outcome.is_ok() || copied.files > 0 {
+            let noun = if copied.files == 1 { "file" } else { "files" };
+            let size = display::size(copied.bytes);
+            info!("Copied {} {noun}, {size}, in {:.1} s.", copied.files, start.elapsed().as_secs_f64());
         }
-        ensure!(
-            listing.others.is_empty(),
-            "what is named above was left out, though all the rest was copied"
-        );
-        Ok(())
+        match outcome {
+            Err(failure) if self.skipped.has_denial() => {
+                Err(failure.hint("on the target, cp acts as the session's user, usually ssm-user").into())
+            }
+            outcome => Ok(outcome?),
+        }
+    }
+}
+
+impl Options {
+    fn modes(&self, umask: Mode) -> Modes {
+        if self.preserves_modes { Modes::Preserved } else { Modes::Masked(umask) }
+    }
+}
+
+impl Copied {
+    fn add(&mut self, file: &Measured) {
+        self.files += 1;
+        self.bytes += file.entry.size;
     }
 }
 
@@ -110,22 +149,10 @@ impl Drop for Unfinished {
     }
 }
 
-/// The name under which a source goes into a folder, from the parts of its path. `folder/.` has none, so its content
-/// goes straight in.
-fn source_name<'a>(parts: impl DoubleEndedIterator<Item = &'a str>) -> Option<&'a str> {
-    parts.rev().find(|part| !part.is_empty()).filter(|&name| name != "." && name != "..")
-}
-
-fn source_changed() -> Failure {
-    Kind::Other
-        .because("the source changed meanwhile, so the destination was left as it was")
-        .hint("copy it while nothing is writing to it, or copy a snapshot")
-}
-
-fn wrong_digest() -> Failure {
-    Kind::Other
-        .because(
-            "what arrived has a different SHA-256 from the source, so the destination was left as it was",
-        )
-        .hint("run the command again, which starts afresh")
+/// A path on the target without the `~` that may start it. The script takes a relative one to start in the home folder.
+fn without_tilde(path: &str) -> &str {
+    match path.strip_prefix('~') {
+        Some(rest) if rest.is_empty() || rest.starts_with('/') => rest.trim_start_matches('/'),
+        _ => path,
+    }
 }

@@ -14,7 +14,7 @@ use tracing::{debug, info};
 use super::encoding::Encoding;
 use super::request::Request;
 use super::schedule::Schedule;
-use super::server::Server;
+use super::server::{Program, Reply, Server};
 use crate::backoff::retry;
 use crate::display::{self, Progress};
 use crate::failure::{Failure, Kind};
@@ -40,13 +40,19 @@ pub trait Payload: Send + Sync {
     /// Makes the request that copies a range.
     fn request(&self, range: Range<u64>, encoding: Encoding) -> Result<Request>;
 
-    /// Takes the output of that request.
-    fn accept(&self, range: Range<u64>, encoding: Encoding, output: Vec<u8>) -> Result<()>;
+    /// Takes the reply to that request.
+    fn accept(&self, range: Range<u64>, encoding: Encoding, reply: Reply) -> Result<Accepted>;
+}
+
+pub enum Accepted {
+    Whole,
+    /// The range must be asked for again, which the payload will do in another way.
+    Retry,
 }
 
 pub struct Pool<'a> {
     host: &'a Host,
-    path: &'a str,
+    program: &'a Program,
     max_sessions: Option<usize>,
     /// How many sessions have been asked for, not counting replacements.
     sessions: usize,
@@ -57,9 +63,9 @@ pub struct Pool<'a> {
 }
 
 impl<'a> Pool<'a> {
-    pub fn new(host: &'a Host, path: &'a str, max_sessions: Option<usize>) -> Self {
-        let (starting, idle) = Default::default();
-        Self { host, path, max_sessions, sessions: 0, starting, idle, failure: None }
+    pub fn new(host: &'a Host, program: &'a Program, max_sessions: Option<usize>) -> Self {
+        let starting = FuturesUnordered::new();
+        Self { host, program, max_sessions, sessions: 0, starting, idle: Vec::new(), failure: None }
     }
 
     /// Asks for as many sessions as are worth having for `size` bytes, and at least one.
@@ -77,7 +83,7 @@ impl<'a> Pool<'a> {
         };
         while (self.sessions as u64) < worthwhile.min(most as u64) {
             self.sessions += 1;
-            self.starting.push(Box::pin(Server::start(self.host, self.path)));
+            self.starting.push(Box::pin(Server::start(self.host, self.program)));
         }
         Ok(())
     }
@@ -149,8 +155,8 @@ impl<'a> Pool<'a> {
             return Err(loss);
         }
         info!("Starting another session, because {loss}.");
-        let (host, path) = (self.host, self.path);
-        self.starting.push(Box::pin(retry(REPLACE_WITHIN, move || Server::start(host, path))));
+        let Self { host, program, .. } = *self;
+        self.starting.push(Box::pin(retry(REPLACE_WITHIN, move || Server::start(host, program))));
         Ok(())
     }
 
@@ -179,40 +185,47 @@ struct Transfer {
 }
 
 impl Transfer {
-    /// Copies ranges until none is unclaimed. A session that loses its link is given up, and not resumed: the agent
-    /// would take minutes to resend what a new one gets in seconds.
+    /// Copies ranges until none is unclaimed.
     async fn work(&self, server: Server) -> Result<Server, Failure> {
-        tokio::select! {
-            outcome = self.copy_ranges(&server) => outcome?,
-            loss = server.script.interrupted() => return Err(loss),
-        }
-        Ok(server)
-    }
-
-    async fn copy_ranges(&self, server: &Server) -> Result<()> {
-        let (mut on_their_way, mut plain_run) = (VecDeque::new(), 0_u8);
+        let mut on_their_way = VecDeque::new();
+        let mut plain_run = 0_u8;
         loop {
             while on_their_way.len() < PIPELINE
                 && let Some(claim) = self.schedule.claim()
             {
                 let encoding = if plain_run > 0 { Encoding::Plain } else { server.encoding };
                 plain_run = plain_run.saturating_sub(1);
-                let (payload, range) = (self.payload.clone(), claim.range.clone());
+                let payload = self.payload.clone();
+                let range = claim.range.clone();
                 let request = os::off_thread(move || payload.request(range, encoding)).await?;
-                server.script.has_room().await;
+                unless_interrupted(&server, server.script.has_room()).await?;
                 server.send(&request);
                 on_their_way.push_back((claim, encoding, request.input.len()));
             }
-            let Some((claim, encoding, sent)) = on_their_way.pop_front() else { return Ok(()) };
-            let output = server.receive().await?;
-            if encoding == Encoding::Gzip && (sent + output.len()) as u64 >= claim.len() {
+            let Some((claim, encoding, sent)) = on_their_way.pop_front() else { return Ok(server) };
+            let reply = unless_interrupted(&server, server.receive()).await??;
+            if encoding == Encoding::Gzip && (sent + reply.output.len()) as u64 >= claim.len() {
                 plain_run = PLAIN_RUN;
             }
-            let (payload, range) = (self.payload.clone(), claim.range.clone());
-            os::off_thread(move || payload.accept(range, encoding, output)).await?;
-            self.progress.advance(claim.len());
-            self.losses.set(0);
-            claim.complete();
+            let payload = self.payload.clone();
+            let range = claim.range.clone();
+            if let Accepted::Whole = os::off_thread(move || payload.accept(range, encoding, reply)).await? {
+                self.progress.advance(claim.len());
+                self.losses.set(0);
+                claim.complete();
+            }
         }
+    }
+}
+
+/// Waits for the target. Only such waits count as its silence, and not those for our own disk.
+///
+/// A session that loses its link is given up, and not resumed: the agent would take minutes to resend what a new one
+/// gets in seconds.
+async fn unless_interrupted<T>(server: &Server, wait: impl Future<Output = T>) -> Result<T, Failure> {
+    tokio::select! {
+        biased;
+        loss = server.script.interrupted() => Err(loss),
+        output = wait => Ok(output),
     }
 }

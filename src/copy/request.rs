@@ -1,10 +1,10 @@
-//! Requests to `server.sh`, in which every argument stays text.
+//! Requests to the script on the target, in which every argument stays text.
 
 /// The most names in one command, and the most commands in one request. The target's limits are far higher.
 pub const BATCH: usize = 200;
 
 /// One line of shell, and the input that follows it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Request {
     pub line: Vec<u8>,
     pub input: Vec<u8>,
@@ -16,9 +16,18 @@ impl Request {
     }
 
     /// Joins commands, so that each runs if the one before it succeeded.
-    pub fn all(commands: &[Self]) -> Self {
-        let lines: Vec<_> = commands.iter().map(|command| &*command.line).collect();
-        Self { line: lines.join(&b" && "[..]), input: Vec::new() }
+    pub fn all(commands: impl IntoIterator<Item = Self>) -> Self {
+        commands.into_iter().reduce(Self::and).unwrap_or_else(|| Self::new("true"))
+    }
+
+    /// Adds a command that runs if all before it succeeded.
+    pub fn and(self, next: Self) -> Self {
+        self.join(" && { ", next)
+    }
+
+    /// Adds a command that runs if something before it failed.
+    pub fn or(self, next: Self) -> Self {
+        self.join(" || { ", next)
     }
 
     pub fn arg(mut self, word: impl AsRef<[u8]>) -> Self {
@@ -38,8 +47,13 @@ impl Request {
         words.into_iter().fold(self, Self::arg)
     }
 
-    /// Sends the output through another command.
+    /// Sends the output through another command, which doesn't hide a failure.
     pub fn pipe(self, command: &str) -> Self {
-        Self { line: [b"{ ", &*self.line, b"; } | ", command.as_bytes()].concat(), ..self }
+        Self { line: [b"{ (", &*self.line, b") || failed; } | ", command.as_bytes()].concat(), ..self }
+    }
+
+    fn join(mut self, operator: &str, next: Self) -> Self {
+        self.line.extend([operator.as_bytes(), &next.line, b"; }"].concat());
+        self
     }
 }

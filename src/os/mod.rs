@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 mod exit_code;
+mod file_status;
 mod files;
 mod listen;
 mod mode;
@@ -27,6 +28,7 @@ use unix as platform;
 use windows as platform;
 
 pub use exit_code::ExitCode;
+pub use file_status::{FileStatus, FileType, Owner};
 pub use files::{
     Access, Folder, append_privately, expand_home, expand_path, in_home, lock_all, rewrite, write_atomically,
 };
@@ -40,6 +42,7 @@ pub use platform::channel::{
 pub use platform::child::{LIST_SEPARATOR, browser, command, run_child};
 pub use platform::files::{
     ALIAS, file_name, is_alias, is_ours, lock_folder, make_alias, make_private_folder, reserve_space,
+    sync_files,
 };
 pub use platform::input::has_piped_input;
 pub use platform::lock_file::LockFile;

@@ -41,7 +41,7 @@ fn files_and_folders_are_copied_both_ways() {
             site.assert_copied("folder/filtered", "large");
 
             symlink("nowhere", site.source("folder/broken")).unwrap();
-            site.cp("-r", "folder", ".").run().exits(1, &["broken is neither"]);
+            site.cp("-r", "folder", ".").run().exits(1, &["broken: No such file"]);
             site.cp("", "absent", ".").run().exits(1, &["No such file"]);
             assert_eq!(site.arrived(), ["folder", "large", "link"]);
         });

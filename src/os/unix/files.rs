@@ -33,7 +33,41 @@ pub fn mode_bits(metadata: &Metadata) -> u32 {
 }
 
 pub fn set_mode_bits(path: &Path, bits: u32) -> io::Result<()> {
-    fs::set_permissions(path, Permissions::from_mode(bits))
+    let metadata = path.metadata()?;
+    let kept = if metadata.is_dir() { metadata.mode() & 0o7000 } else { 0 };
+    // Not changing it spares a folder's setgid bit, which only a member of its group may set.
+    if metadata.mode() & 0o7777 == bits | kept {
+        return Ok(());
+    }
+    fs::set_permissions(path, Permissions::from_mode(bits | kept))
+}
+
+/// Reads the umask, which takes setting it. A file that is made in that moment is private.
+#[allow(clippy::useless_conversion, reason = "a mode is narrower on macOS")]
+pub fn umask_bits() -> u32 {
+    use nix::sys::stat::{Mode, umask};
+
+    let usual = umask(Mode::S_IRWXG | Mode::S_IRWXO);
+    umask(usual);
+    usual.bits().into()
+}
+
+pub fn make_folder(path: &Path, bits: u32) -> io::Result<()> {
+    DirBuilder::new().mode(bits).create(path)
+}
+
+/// Waits until some files of one disk are on it. For many, syncing the whole disk is far quicker.
+pub fn sync_files(paths: &[PathBuf]) -> io::Result<()> {
+    const MANY: usize = 64;
+    if paths.len() < MANY {
+        return paths.iter().try_for_each(|path| File::open(path)?.sync_data());
+    }
+    let file = File::open(&paths[0])?;
+    #[cfg(target_os = "linux")]
+    nix::unistd::syncfs(&file)?;
+    #[cfg(not(target_os = "linux"))]
+    nix::unistd::sync();
+    file.sync_data()
 }
 
 /// Converts a name from another machine, unless it would mean anything but one entry of a folder.

@@ -5,7 +5,7 @@ use std::os::fd::AsFd;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use socket2::{SockAddr, SockRef, Socket};
-use tokio::io::{AsyncWrite, Stdin};
+use tokio::io::AsyncWrite;
 use tokio::net::{tcp, unix};
 
 use super::channel::Channel;
@@ -28,7 +28,7 @@ impl ClientReader for unix::ReadHalf<'_> {
 }
 
 /// The client of stdin is whoever reads stdout.
-impl ClientReader for Stdin {
+impl ClientReader for crate::os::streams::Stdin {
     fn presence(&self) -> Presence {
         let stdout = io::stdout();
         let socket = SockRef::from(&stdout);

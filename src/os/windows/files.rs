@@ -46,6 +46,25 @@ pub fn set_mode_bits(path: &Path, bits: u32) -> io::Result<()> {
     fs::set_permissions(path, permissions)
 }
 
+pub fn umask_bits() -> u32 {
+    0
+}
+
+pub fn make_folder(path: &Path, _: u32) -> io::Result<()> {
+    fs::create_dir(path)
+}
+
+/// Waits until some files of one disk are on it. Several are synced at once, so that they share the disk's flushes.
+pub fn sync_files(paths: &[PathBuf]) -> io::Result<()> {
+    const THREADS: usize = 16;
+    let sync = |path| File::options().write(true).open(path)?.sync_data();
+    std::thread::scope(|scope| {
+        let shares = paths.chunks(paths.len().div_ceil(THREADS).max(1));
+        let threads: Vec<_> = shares.map(|share| scope.spawn(|| share.iter().try_for_each(sync))).collect();
+        threads.into_iter().try_for_each(|thread| thread.join().expect("syncing doesn't panic"))
+    })
+}
+
 /// Converts a name from another machine, unless it would mean anything but one entry of a folder: a path, a stream of
 /// another file, a device, or a name that Windows would shorten.
 pub fn file_name(name: &[u8]) -> Option<OsString> {

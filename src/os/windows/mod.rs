@@ -2,6 +2,7 @@
 
 pub mod channel;
 pub mod child;
+pub mod file_status;
 pub mod files;
 pub mod input;
 pub mod lock_file;

@@ -1,6 +1,6 @@
 //! Asking after a client that has ended its input, of which Windows says nothing until it is written to.
 
-use tokio::io::{AsyncWrite, ReadHalf, Stdin};
+use tokio::io::{AsyncWrite, ReadHalf};
 use tokio::net::tcp;
 
 use super::channel::Channel;
@@ -23,7 +23,7 @@ impl ClientReader for ReadHalf<&mut Channel> {
     }
 }
 
-impl ClientReader for Stdin {
+impl ClientReader for crate::os::streams::Stdin {
     fn presence(&self) -> Presence {
         Presence::Unknown
     }

@@ -34,7 +34,7 @@ fn a_copy_uses_ecs_exec_for_every_session_unless_it_is_denied_and_says_each_thin
             }
             let mut process = cp(&site).start();
             site.rig.sim.wait_for("the sessions", |view| view.sessions.len() == 3);
-            fs::write(site.flag("go"), "").unwrap();
+            site.go_on();
             let said = process.wait().succeeds().stderr;
             site.assert_copied("a", "b");
             assert_eq!(
@@ -59,7 +59,7 @@ fn a_copy_never_moves_to_another_task() {
     site.rig.sim.add_target(Target::new(&first.target).offline());
     fs::write(site.flag("refusing"), "").unwrap();
     site.rig.sim.wait_for("more calls", |view| view.count(Action::ExecuteCommand) > 1);
-    fs::write(site.flag("go"), "").unwrap();
+    site.go_on();
     process.wait().succeeds();
     site.assert_copied("a", "b");
     assert!(is_on_one_container(&site.rig.sim.view()));

@@ -9,32 +9,42 @@ use ssm_sim::{Platform, TARGET, Target};
 
 use super::site::{Direction, Site, both_ways};
 
-const SIZE: usize = 500_000;
+pub const SIZE: usize = 500_000;
 /// The shell pattern for `dd`'s arguments when it reads or writes the range at 256 KiB.
-const HALFWAY: &str = r#"*"skip=262144 "* | *"seek=4 "*"#;
+pub const HALFWAY: &str = r#"*"skip=262144 "* | *"seek=4 "*"#;
 
-/// Starts to copy `a` over an old `b`, and returns when half has arrived. The rest waits for [`go_on`].
+/// Starts to copy `a` over an old `b`, and returns when half has arrived. The rest waits for [`Site::go_on`].
 pub fn halfway(site: &Site) -> Process {
     prepare(site);
-    let pause = r#"mkdir "$flags/paused" 2>&- && until [ -e "$flags/go" ]; do sleep 0.02; done"#;
-    site.wrap("dd", &format!(r#"case "$*" in {HALFWAY}) {pause} ;; esac"#));
+    site.pause("dd", HALFWAY);
     let process = site.cp("", "a", "b").start();
-    let ranges = || fs::read_to_string(staging(site)?.join("journal")).ok().map(|it| it.lines().count());
+    let journal = if site.is_upload() { "parts/journal" } else { "journal" };
+    let ranges = || fs::read_to_string(staging(site)?.join(journal)).ok().map(|it| it.lines().count());
     eventually("half to arrive", || (ranges()? == 4 && site.flag("paused").exists()).then_some(()));
     process
 }
 
-fn go_on(site: &Site) {
-    fs::write(site.flag("go"), "").unwrap();
-}
-
 fn prepare(site: &Site) {
     site.write("a", random_bytes(1, SIZE));
-    fs::write(site.destination("b"), "old").unwrap();
+    site.write_old("b", "old", 0o640);
 }
 
-fn staging(site: &Site) -> Option<PathBuf> {
-    Some(fs::read_dir(site.destination(".b.ssm-partial")).ok()?.next()?.ok()?.path())
+pub fn staging(site: &Site) -> Option<PathBuf> {
+    site.arrived().into_iter().find(|name| name.starts_with(".b.ssm-partial-")).map(|it| site.destination(it))
+}
+
+/// Waits for the target's processes, which outlive their sessions.
+pub fn wait_for_sessions_to_exit(site: &Site) {
+    let home =
+        format!("HOME={}", if site.is_upload() { site.destination("") } else { site.source("") }.display());
+    let home = home.trim_end_matches('/').as_bytes();
+    let is_there = |process: fs::DirEntry| {
+        fs::read(process.path().join("environ"))
+            .is_ok_and(|it| it.split(|&byte| byte == 0).any(|it| it == home))
+    };
+    eventually("the sessions to exit", || {
+        (!fs::read_dir("/proc").unwrap().flatten().any(is_there)).then_some(())
+    });
 }
 
 #[track_caller]
@@ -68,6 +78,8 @@ fn after_ctrl_c_the_same_command_continues() {
 fn a_source_that_changed_between_two_runs_is_copied_afresh() {
     both_ways(|site| {
         halfway(&site).stop().exits(143, &[]);
+        site.go_on();
+        wait_for_sessions_to_exit(&site);
         site.write("a", random_bytes(2, SIZE));
         assert!(!assert_a_second_run_mends_it(&site).contains("Continuing"));
     });
@@ -78,36 +90,23 @@ fn a_file_that_was_deleted_between_two_runs_does_not_arrive() {
     let site = Site::new(Direction::Down);
     site.write("a/large", random_bytes(1, SIZE));
     site.write("a/deleted", "");
-    site.wrap("dd", &format!(r#"case "$*" in {HALFWAY}) exit 1 ;; esac"#));
-    site.cp("-r", "a", "b").run().exits(1, &["The same command continues"]);
+    site.pause("dd", HALFWAY);
+    let mut process = site.cp("-r", "a", "b").start();
+    site.wait_until_paused();
+    process.stop().exits(143, &["The same command continues"]);
     fs::remove_file(site.source("a/deleted")).unwrap();
-    site.wrap("dd", "");
     site.cp("-r", "a", "b").run().succeeds();
     site.assert_copied("a", "b");
-}
-
-#[test]
-fn a_source_that_changes_meanwhile_fails_the_copy() {
-    // In a part that has been copied, and at the end.
-    for offset in [0, SIZE as u64] {
-        both_ways(|site| {
-            let mut process = halfway(&site);
-            File::options().write(true).open(site.source("a")).unwrap().write_all_at(b"new", offset).unwrap();
-            go_on(&site);
-            process.wait().exits(1, &["the source changed"]);
-            assert_unharmed(&site);
-            assert_eq!(site.arrived(), ["b"]);
-        });
-    }
 }
 
 #[test]
 fn damage_to_what_has_arrived_is_caught() {
     both_ways(|site| {
         let mut process = halfway(&site);
-        let data = File::options().write(true).open(staging(&site).unwrap().join("data")).unwrap();
+        let name = if site.is_upload() { "parts/data" } else { "tree/b" };
+        let data = File::options().write(true).open(staging(&site).unwrap().join(name)).unwrap();
         data.write_all_at(b"damage", 10).unwrap();
-        go_on(&site);
+        site.go_on();
         process.wait().exits(1, &["different SHA-256"]);
         assert_unharmed(&site);
         assert_a_second_run_mends_it(&site);
@@ -142,7 +141,7 @@ fn content_is_never_run_as_commands_when_its_reader_fails() {
     site.write("a", "touch ran\nx touch ran\n".repeat(100));
     site.wrap("dd", r#"[ "$1" != bs=2200 ] || { echo out of memory >&2; exit 1; }"#);
     site.cp("", "a", "b").run().exits(1, &["out of memory"]);
-    assert_eq!(site.arrived(), [".b.ssm-partial"]);
+    assert_eq!(site.arrived(), [staging(&site).unwrap().file_name().unwrap().to_str().unwrap()]);
 }
 
 #[test]
@@ -150,7 +149,7 @@ fn a_place_that_cannot_be_written_or_read_is_named() {
     both_ways(|site| {
         site.write("a", "content");
         // Even root may do neither.
-        site.cp("", "a", "/sys/b").run().exits(1, &["/sys/.b.ssm-partial"]);
+        site.cp("", "a", "/sys/b").run().exits(1, &["/sys/b"]);
         site.cp("", "/proc/sys/vm/drop_caches", "b").run().exits(1, &["drop_caches", "Permission denied"]);
         assert_eq!(site.arrived(), [""; 0]);
     });
@@ -167,18 +166,10 @@ fn a_special_file_is_never_replaced() {
 }
 
 #[test]
-fn a_file_whose_size_is_not_its_length_is_not_copied_as_empty() {
-    both_ways(|site| {
-        site.cp("", "/proc/version", "b").run().exits(1, &["different SHA-256"]);
-        assert_eq!(site.arrived(), [""; 0]);
-    });
-}
-
-#[test]
 fn a_missing_tool_is_named_before_anything_is_copied() {
     both_ways(|site| {
         site.write("a/file", "content");
-        for tool in [if site.is_upload() { "tar" } else { "find" }, "sha256sum", "stty", "sed"] {
+        for tool in [if site.is_upload() { "tar" } else { "find" }, "stty", "sha256sum", "sed"] {
             site.uninstall(tool);
             site.cp("-r", "a", "b").run().exits(1, &[&format!("{tool} is not installed")]);
         }

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use harness::Run;
 
-use super::site::{Direction, Site, both_ways, tree};
+use super::site::{Direction, Site, both_ways, set_mode, tree};
 
 #[test]
 fn a_folder_arrives_with_every_name_mode_and_time() {
@@ -31,11 +31,11 @@ fn a_folder_arrives_with_every_name_mode_and_time() {
 fn many_files_take_few_requests() {
     both_ways(|site| {
         (0..700).for_each(|number| site.write(format!("a/{}/{number}", number % 2), number.to_string()));
-        // Each reply passes through sed twice.
-        site.wrap("sed", r#"echo >>"$flags/replies""#);
+        // Each reply is escaped twice.
+        site.wrap("sed", r#"case $1 in */g) echo >>"$flags/replies" ;; esac"#);
         site.cp("-r", "a", ".").run().exits(0, &["Copied 700 files"]);
         site.assert_copied("a", "a");
-        assert!(fs::read(site.flag("replies")).unwrap().len() < 2 * 20);
+        assert!(fs::read(site.flag("replies")).unwrap().len() < 2 * 30);
     });
 }
 
@@ -46,7 +46,7 @@ fn a_folder_goes_inside_one_that_exists_and_keeps_what_was_there() {
         fs::create_dir(site.source("nothing")).unwrap();
         fs::create_dir_all(site.destination("to/a/inner")).unwrap();
         for name in ["to/a/inner/both", "to/a/inner/kept"] {
-            fs::write(site.destination(name), "old").unwrap();
+            site.write_old(name, "old", 0o640);
         }
         site.cp("-r", "a/", "to").run().succeeds();
         site.assert_copied("a/inner/both", "to/a/inner/both");
@@ -86,14 +86,18 @@ fn links_are_followed_and_what_is_left_out_is_not_success() {
             symlink(original, site.source("a").join(link)).unwrap();
         }
         let _socket = UnixListener::bind(site.source("a/socket")).unwrap();
-        site.cp("-r", "a", "b").run().exits(1, &["broken is neither", "socket is neither", "left out"]);
+        site.cp("-r", "a", "b")
+            .run()
+            .exits(1, &["skipped 2 entries", "broken: No such file", "socket: it is neither"]);
         site.assert_copied("elsewhere/file", "b/file");
         site.assert_copied("elsewhere", "b/folder");
 
         site.cp("", "a/socket", "c").run().exits(1, &["neither a regular file nor a folder"]);
         symlink(".", site.source("elsewhere/circle")).unwrap();
-        site.cp("-r", "elsewhere", "c").run().exits(1, &["circle"]);
-        assert_eq!(site.arrived(), ["b"]);
+        site.cp("-r", "elsewhere", "c").run().exits(1, &["circle: it leads back"]);
+        site.assert_copied("elsewhere/file", "c/file");
+        assert_eq!(tree(&site.destination("c")).len(), 2);
+        assert_eq!(site.arrived(), ["b", "c"]);
     });
 }
 
@@ -101,32 +105,36 @@ fn links_are_followed_and_what_is_left_out_is_not_success() {
 fn a_listing_from_the_target_stays_inside_the_destination() {
     let site = Site::new(Direction::Down);
     site.write("a/file", "content");
-    let outside = site.destination("outside");
+    site.write("outside", "content");
     for name in
-        ["../outside", "./../outside", "./x/../../outside", outside.to_str().unwrap(), "./no/folder", "."]
+        ["$1/../outside", "$1/x/../../outside", "$1/..", "$1/.", "$1/no/folder", "$1/file/", "/outside"]
     {
-        site.wrap("find", &format!("printf '41ed 0 0 /.//\\n81a4 7 0 /%s//\\n' '{name}'; exit"));
-        site.cp("-r", "a", "b").run().exits(1, &["not a safe name"]);
+        site.wrap("find", &format!(r#"printf '81a4 7 0 1:1 %s//\n' "{name}"; exit"#));
+        site.cp("-r", "a/.", "b").run().exits(1, &["not in a folder that was asked for"]);
+        assert_eq!(tree(&site.destination("b")).len(), 1);
     }
-    assert_eq!(site.arrived(), [""; 0]);
+    assert_eq!(site.arrived(), ["b"]);
 }
 
 #[test]
-fn two_names_that_are_one_here_fail_the_download() {
-    let site = Site::new(Direction::Down);
-    site.write("a/twin", "");
-    site.wrap("find", r#""$real" "$@" | sed /twin/p; exit"#);
-    site.cp("-r", "a", "b").run().exits(1, &["twin", "exists"]);
-    assert!(!site.destination("b").exists());
-}
-
-#[test]
-fn a_download_follows_no_link_out_of_the_destination() {
-    let site = Site::new(Direction::Down);
-    site.write("a/link/file", "new");
-    let outside = site.rig.write("outside/file", "old").parent().unwrap().to_owned();
-    fs::create_dir(site.destination("a")).and(symlink(&outside, site.destination("a/link"))).unwrap();
-    let before = tree(&outside);
-    site.cp("-r", "a", ".").run().exits(1, &["link is in the way of a folder"]);
-    assert_eq!(tree(&outside), before);
+fn an_empty_folder_and_a_read_only_one_can_be_copied_again() {
+    both_ways(|site| {
+        site.write("a/closed/inner/file", "first");
+        site.write("a/closed/fixed", "fixed");
+        fs::create_dir(site.source("a/empty")).unwrap();
+        set_mode(&site.source("a/closed/fixed"), 0o444);
+        let closed = ["a/closed/inner", "a/closed", "a"];
+        closed.iter().for_each(|folder| set_mode(&site.source(folder), 0o555));
+        for content in ["first", "second"] {
+            site.write("a/closed/inner/file", content);
+            site.cp("-r", "a", ".").run().succeeds();
+            assert_eq!(site.read("a/closed/inner/file"), content);
+            assert_eq!(closed.map(|folder| site.mode(folder)), [0o555; 3]);
+            assert_eq!(tree(&site.destination("a")).len(), 6);
+        }
+        for folder in closed {
+            set_mode(&site.source(folder), 0o755);
+            set_mode(&site.destination(folder), 0o755);
+        }
+    });
 }

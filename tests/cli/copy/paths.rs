@@ -62,7 +62,7 @@ fn paths_behave_as_in_scp() {
         site.cp("", source.to_str().unwrap(), destination.to_str().unwrap()).run().succeeds();
         site.assert_copied("from/a", "b");
 
-        fs::write(site.destination("to/real"), "old").unwrap();
+        site.write_old("to/real", "old", 0o640);
         symlink("to/real", site.destination("link")).unwrap();
         site.cp("", "from/a", "link").run().succeeds();
         site.assert_copied("from/a", "to/real");
@@ -80,7 +80,9 @@ fn the_target_takes_any_form_and_its_paths_start_in_its_home() {
     let site = Site::new(Direction::Up);
     site.rig.sim.add_target(Target::new(TARGET).tag("Name", "web").tag("Role", "db:primary").tag("a:b", "c"));
     site.write("a", "content");
-    for arguments in ["a web:", "a tag:a:b=c:~/b", "--target tag:Role=db:primary a :c:d", "a web:~"] {
+    for arguments in
+        ["a web:", "a tag:a:b=c:~/b", "--target tag:Role=db:primary a :c:d", "a web:~", "a --target web :"]
+    {
         site.rig.tunnel(&format!("cp {arguments}")).run().succeeds();
     }
     assert_eq!(site.arrived(), ["a", "b", "c:d"]);
@@ -109,6 +111,12 @@ fn a_copy_needs_one_local_side_and_one_target() {
         ("web:a db:b", "both paths are on a target"),
         ("a :b", "there is no target"),
         ("--target web a db:b", "given twice"),
+        ("web:a db:b .", "one target"),
+        ("web:a b .", "some sources are on a target"),
+        ("- a web:", "stdin must be the only source"),
+        ("- -", "neither path is on a target"),
+        ("web:a", "there is no destination"),
+        ("--exclude '[' a web:", "--exclude"),
         ("a tag:Role=db", "TARGET:PATH"),
         ("'' web:", "can't be empty"),
         ("--sessions 0 a web:", "--sessions"),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use harness::{Run, Terminal, eventually, random_bytes};
 use ssm_sim::{Action, Control, Fault, TARGET, Target, View};
 
-use super::failures::halfway;
+use super::failures::{HALFWAY, halfway};
 use super::site::{Direction, Site, both_ways};
 
 /// Enough bytes for this many sessions, in a form that takes no time to carry.
@@ -27,7 +27,7 @@ fn a_large_file_is_compressed_and_takes_up_to_eight_sessions() {
         hold(&site, "sha256sum");
         let mut process = site.cp(flags, "a", "b").start();
         site.rig.sim.wait_for("the sessions", |view| view.sessions.len() == count);
-        fs::write(site.flag("go"), "").unwrap();
+        site.go_on();
         process.wait().succeeds();
         site.assert_copied("a", "b");
         assert_eq!(site.rig.sim.wait_for("their end", View::all_ended).sessions.len(), count);
@@ -57,7 +57,7 @@ fn a_copy_makes_do_with_the_sessions_that_aws_allows() {
         let mut process = site.cp("", "a", "b").start();
         site.rig.sim.wait_for("the first session", |view| view.sessions.len() == 1);
         site.rig.sim.fault(Action::StartSession, fault);
-        fs::write(site.flag("go"), "").unwrap();
+        site.go_on();
         process.wait().succeeds();
         site.assert_copied("a", "b");
         assert_eq!(site.rig.sim.sessions().len(), 1);
@@ -118,11 +118,11 @@ fn a_copy_is_exact_when_it_is_encrypted_and_messages_go_astray() {
 fn a_terminal_shows_the_rate_and_the_time_left() {
     let (site, terminal) = (Site::new(Direction::Down), Terminal::open());
     site.write("a", random_bytes(1, 500_000));
-    site.wrap("dd", r#"[ "$2" != skip=262144 ] || until [ -e "$flags/go" ]; do sleep 0.02; done"#);
+    site.pause("dd", HALFWAY);
     let mut process = terminal.start(site.cp("", "a", "b").env("TERM", "xterm"));
     terminal.expect("52%  262 kB of 500 kB");
     assert!(terminal.expect(" left").contains("B/s"));
-    fs::write(site.flag("go"), "").unwrap();
+    site.go_on();
     process.wait().succeeds();
     eventually("the last line", || terminal.unread().contains("Copied 1 file").then_some(()));
 }

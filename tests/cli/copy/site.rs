@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, UNIX_EPOCH};
 
-use harness::{Rig, copy_program, random_bytes};
+use harness::{Rig, copy_program, eventually, random_bytes};
 use ssm_sim::{Options, TARGET};
 use tempfile::TempDir;
 
 /// All that `cp` and `shell -i` may use.
-pub const TOOLS: &str = "sh stty dd sleep setsid cat base64 sed gzip sha256sum stat find mkdir mv rm rmdir chmod touch readlink tar";
+pub const TOOLS: &str = "sh stty dd sleep setsid cat base64 sed gzip sha256sum stat find wc head id ls mkdir mv cp rm chmod chown touch readlink tar flock";
 
 pub const AWKWARD_NAMES: &[&str] = &[
     "two words",
@@ -61,7 +61,8 @@ impl Site {
         let target = TempDir::new().unwrap();
         let [home, bin] = ["home", "bin"].map(|name| target.path().join(name));
         fs::create_dir(&home).and(fs::create_dir(&bin)).unwrap();
-        let options = Options { search_path: bin.into(), home: Some(home), ..Options::default() };
+        let options =
+            Options { search_path: bin.into(), home: Some(home), umask: Some(0o022), ..Options::default() };
         let site = Self { rig: Rig::with_target_as_given(options), direction, target };
         TOOLS.split(' ').for_each(|tool| site.install(tool, &system_program(tool)));
         site
@@ -110,6 +111,13 @@ impl Site {
         stamp(&path, 0o640);
     }
 
+    /// Writes a file that is at the destination already.
+    pub fn write_old(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>, mode: u32) {
+        let path = self.destination(path);
+        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(&path, content)).unwrap();
+        set_mode(&path, mode);
+    }
+
     /// Writes a folder with every kind of name, size and mode.
     pub fn write_awkward_folder(&self, root: &str) {
         let root = Path::new(root);
@@ -122,7 +130,7 @@ impl Site {
         self.write(root.join("filtered"), filtered_bytes());
         fs::create_dir(self.source(root.join("nothing"))).unwrap();
         for (path, mode) in
-            [("large", 0o755), ("empty", 0o400), ("nothing", 0o711), ("long", 0o750), ("", 0o775)]
+            [("large", 0o755), ("empty", 0o400), ("nothing", 0o711), ("long", 0o750), ("", 0o755)]
         {
             stamp(&self.source(root.join(path)), mode);
         }
@@ -130,12 +138,42 @@ impl Site {
 
     /// `cp`, between paths that are relative to each side's home.
     pub fn cp(&self, flags: &str, source: &str, destination: &str) -> Command {
+        self.cp_all(flags, &[source], destination)
+    }
+
+    pub fn cp_all(&self, flags: &str, sources: &[&str], destination: &str) -> Command {
+        let remote = |path: &&str| format!("{TARGET}:{path}");
         let mut command = self.rig.tunnel(&format!("cp {flags} --"));
         match self.direction {
-            Direction::Up => command.args([source, &format!("{TARGET}:{destination}")]),
-            Direction::Down => command.args([&format!("{TARGET}:{source}"), destination]),
+            Direction::Up => command.args(sources).arg(remote(&destination)),
+            Direction::Down => command.args(sources.iter().map(remote)).arg(destination),
         };
         command
+    }
+
+    /// What a file at the destination holds.
+    #[track_caller]
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.destination(path)).unwrap()
+    }
+
+    #[track_caller]
+    pub fn mode(&self, path: &str) -> u32 {
+        self.destination(path).metadata().unwrap().mode() & 0o7777
+    }
+
+    /// Makes a tool wait for the flag `go` when its arguments match a shell pattern, after it has set `paused`.
+    pub fn pause(&self, tool: &str, pattern: &str) {
+        let pause = r#"mkdir "$flags/paused" 2>&- && until [ -e "$flags/go" ]; do sleep 0.02; done"#;
+        self.wrap(tool, &format!(r#"case "$*" in {pattern}) {pause} ;; esac"#));
+    }
+
+    pub fn wait_until_paused(&self) {
+        eventually("the pause", || self.flag("paused").exists().then_some(()));
+    }
+
+    pub fn go_on(&self) {
+        fs::write(self.flag("go"), "").unwrap();
     }
 
     #[track_caller]
@@ -195,6 +233,10 @@ pub fn tree(root: &Path) -> Tree {
 
 fn stamp(path: &Path, mode: u32) {
     File::open(path).unwrap().set_modified(UNIX_EPOCH + Duration::from_secs(1_500_000_000)).unwrap();
+    set_mode(path, mode);
+}
+
+pub fn set_mode(path: &Path, mode: u32) {
     fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
 }
 

@@ -1,0 +1,82 @@
+//! Finding where a download goes, and what is there.
+
+use std::collections::HashMap;
+use std::path::{self, Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::source::Match;
+use crate::copy::listing::{Entry, Listing};
+use crate::copy::path::BytePath;
+use crate::copy::plan::Survey;
+use crate::copy::skipped::Skipped;
+use crate::os::FileStatus;
+
+#[derive(Clone)]
+pub struct Destination {
+    /// The folder that the copy's entries are made in.
+    pub base: PathBuf,
+    /// What the names of its staging folders start with.
+    pub staging_prefix: String,
+    /// Whether a later run can find what this one leaves.
+    pub is_resumable: bool,
+}
+
+impl Destination {
+    /// Finds where the sources go: inside `path` if that is a folder, and otherwise at `path` itself. The listing's places
+    /// become relative to the base, and those that this system can't name are skipped.
+    pub fn locate(
+        path: &Path,
+        sources: &[Match],
+        listing: &mut Listing<BytePath>,
+        skipped: &Skipped,
+    ) -> Result<Self> {
+        let mut root = path::absolute(path)?;
+        match sources {
+            [source] if root.is_dir() => {
+                let inside = source.name.under(&root);
+                root =
+                    inside.context("its name is not allowed here, so the destination must give another")?;
+            }
+            // A slash at the end asks for a folder, which a folder's copy is anyway.
+            [_] if !listing.folders.is_empty() || !root.to_string_lossy().ends_with(path::is_separator) => {}
+            _ => ensure!(root.is_dir(), "there is no folder {}", root.display()),
+        }
+        if root.is_file() {
+            root = dunce::canonicalize(&root)?;
+        }
+        let staging_prefix = BytePath::from(&*root).staging_prefix();
+        let base = if root.is_dir() { &root } else { root.parent().unwrap_or(&root) };
+        ensure!(base.is_dir(), "there is no folder {}", base.display());
+        if !root.is_dir() {
+            listing.nest_in(&BytePath::from(&*root).name());
+        }
+
+        let is_nameable = |entry: &Entry| entry.place.under(base).is_some();
+        for (entry, _) in listing.entries().filter(|(entry, _)| entry.place.name().under(base).is_none()) {
+            skipped.add(&entry.place, "its name is not allowed here");
+        }
+        listing.folders.retain(is_nameable);
+        listing.files.retain(|(_, file)| is_nameable(file));
+        Ok(Self { base: base.to_owned(), staging_prefix, is_resumable: true })
+    }
+
+    pub fn path_of(&self, entry: &Entry) -> PathBuf {
+        local_path(&self.base, entry)
+    }
+
+    /// Reads the status of the base, and of the places of some entries.
+    pub fn survey<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Survey {
+        let mut existing = HashMap::new();
+        existing.extend(FileStatus::of(&self.base).map(|status| (BytePath::default(), status)));
+        for entry in entries {
+            existing.extend(FileStatus::of(&self.path_of(entry)).map(|status| (entry.place.clone(), status)));
+        }
+        Survey { base: BytePath::from(&*self.base), existing }
+    }
+}
+
+/// An entry's path in a tree that is at `root`.
+pub fn local_path(root: &Path, entry: &Entry) -> PathBuf {
+    entry.place.under(root).expect("places that can't be named here have been skipped")
+}

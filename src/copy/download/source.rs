@@ -1,0 +1,170 @@
+//! Listing the sources of a download. Nothing that the target says is trusted to stay inside the destination.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::{Context, Result, ensure};
+use memchr::memmem;
+
+use crate::copy::listing::Listing;
+use crate::copy::path::BytePath;
+use crate::copy::request::Request;
+use crate::copy::server::{MAX_REPLY, Reply, Server, malformed};
+use crate::copy::walk::{Folder, Found, Walk};
+use crate::copy::{Job, without_tilde};
+use crate::os::{FileType, Mode, SizeLimit};
+
+/// What ends a record from the target.
+const RECORD_END: &[u8] = b"//\n";
+
+/// A path that a source stands for.
+pub struct Match {
+    path: BytePath,
+    /// The name that its copy has in a folder. `folder/.` has none.
+    pub name: BytePath,
+}
+
+/// Expands the wildcards in `sources`.
+pub async fn expand(server: &Server, sources: &[String]) -> Result<Vec<Match>> {
+    let patterns: Vec<_> = sources.iter().map(|source| BytePath::new(without_tilde(source))).collect();
+    let replies =
+        server.call_each(patterns.iter().map(|pattern| Request::new("matches").arg(pattern))).await?;
+    let mut matches = Vec::new();
+    for (pattern, reply) in patterns.iter().zip(replies) {
+        let asked = pattern.name();
+        for path in reply.into_output()?.split(|&byte| byte == 0).filter(|path| !path.is_empty()) {
+            let path = BytePath::new(path);
+            let name = if asked.is_empty() { BytePath::default() } else { path.name() };
+            // Some shells match `.*` with the folder itself and its parent.
+            if name.is_empty() && !asked.is_empty() {
+                continue;
+            }
+            ensure!(
+                name == asked || fits(&name, &asked),
+                "the target offered {path}, which was not asked for"
+            );
+            matches.push(Match { path, name });
+        }
+    }
+    Ok(matches)
+}
+
+/// Whether a shell might match a name with a pattern. Shells differ on sets and on bytes, so those match anything.
+fn fits(name: &BytePath, pattern: &BytePath) -> bool {
+    let name = name.to_string();
+    let pattern = pattern.to_string();
+    let is_wild = |it: char| "*?[]\\".contains(it);
+    let (Some(first), Some(last)) = (pattern.find(is_wild), pattern.rfind(is_wild)) else { return false };
+    let reveals = name.starts_with('.') && !pattern.starts_with('.');
+    !reveals && name.starts_with(&pattern[..first]) && name.ends_with(&pattern[last + 1..])
+}
+
+/// Lists the matches and all that is in them. Each level of folders takes a round trip, and another if it has links.
+pub async fn list(server: &Server, matches: &[Match], job: &Job) -> Result<Listing<BytePath>> {
+    let mut walk = Walk::new(matches.len(), &job.options, &job.skipped);
+    let paths: Vec<_> = matches.iter().map(|it| it.path.clone()).collect();
+    for (source, found) in matches.iter().zip(describe(server, &paths).await?) {
+        walk.add_source(source.path.clone(), source.name.clone(), found)?;
+    }
+    let mut listed_bytes = 0;
+    while let folders @ [_, ..] = &walk.take_unread()[..] {
+        let entries = read_folders(server, folders, job, &mut listed_bytes).await?;
+        let mut links = Vec::new();
+        for folder in folders {
+            for (name, found) in entries.get(&folder.origin.join(".")).into_iter().flatten() {
+                let path = folder.origin.join(name);
+                if found.file_type == FileType::Link {
+                    links.push((folder, path));
+                } else {
+                    walk.add_entry(folder, path, name.as_ref(), Ok(found.clone()));
+                }
+            }
+        }
+        let paths: Vec<_> = links.iter().map(|(_, path)| path.clone()).collect();
+        for ((folder, path), found) in links.into_iter().zip(describe(server, &paths).await?) {
+            let name = path.name();
+            walk.add_entry(folder, path, name.as_ref(), found);
+        }
+    }
+    Ok(walk.finish())
+}
+
+/// What each path leads to, or why that is not known.
+async fn describe(server: &Server, paths: &[BytePath]) -> Result<Vec<Result<Found, String>>> {
+    let mut described = Vec::with_capacity(paths.len());
+    for (batch, reply) in server.call_in_batches(paths, |batch| Request::new("describe").args(batch)).await? {
+        let mut lines = reply.lines();
+        for _ in batch {
+            described.push(match reply.reason() {
+                Some(reason) => Err(reason.to_owned()),
+                None => Ok(lines.next().and_then(parse_status).ok_or_else(malformed)?),
+            });
+        }
+    }
+    Ok(described)
+}
+
+/// The names in each folder, and what they are. A folder's path ends in `/.`, so that a link to it is followed.
+async fn read_folders(
+    server: &Server,
+    folders: &[Folder<BytePath>],
+    job: &Job,
+    listed_bytes: &mut usize,
+) -> Result<HashMap<BytePath, Vec<(BytePath, Found)>>> {
+    let paths: BTreeSet<_> = folders.iter().map(|folder| folder.origin.join(".")).collect();
+    let paths: Vec<_> = paths.into_iter().collect();
+    let mut entries: HashMap<_, Vec<_>> = paths.iter().map(|path| (path.clone(), Vec::new())).collect();
+    let request = |batch: &[BytePath]| server.encoding.encode_reply(Request::new("entries").args(batch));
+    for (batch, reply) in server.call_in_batches(&paths, request).await? {
+        if let Some(reason) = reply.reason() {
+            job.skipped.add(batch[0].parent(), reason);
+        }
+        let records = decode(server, reply)?;
+        *listed_bytes += records.len();
+        SizeLimit::mebibytes(MAX_REPLY as u64 >> 20)
+            .check(*listed_bytes)
+            .context("can't read the list of files")?;
+        let mut rest = &records[..];
+        while !rest.is_empty() {
+            let (path, found) = take_record(&mut rest).ok_or_else(malformed)?;
+            let name = path.name();
+            let folder = path.parent();
+            let siblings = entries.get_mut(&folder);
+            match siblings {
+                Some(siblings) if !name.is_empty() && folder.join(&name) == path => {
+                    siblings.push((name, found))
+                }
+                _ => job
+                    .skipped
+                    .add(path, "the target listed it, but it is not in a folder that was asked for"),
+            }
+        }
+    }
+    entries.values_mut().for_each(|siblings| siblings.sort_by(|a, b| a.0.cmp(&b.0)));
+    Ok(entries)
+}
+
+fn decode(server: &Server, reply: Reply) -> Result<Vec<u8>> {
+    server.encoding.decode(reply.output, MAX_REPLY as u64).context("what the target sent is damaged")
+}
+
+/// Takes `STATUS /PATH//` and a line break from `records`.
+fn take_record(records: &mut &[u8]) -> Option<(BytePath, Found)> {
+    let (record, rest) = records.split_at(memmem::find(records, RECORD_END)?);
+    *records = &rest[RECORD_END.len()..];
+    let (status, path) = record.split_at(memchr::memchr(b'/', record)?);
+    Some((BytePath::new(path), parse_status(str::from_utf8(status).ok()?.trim_end())?))
+}
+
+fn parse_status(line: &str) -> Option<Found> {
+    let [bits, size, seconds, id] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+    let bits = u32::from_str_radix(bits, 16).ok()?;
+    let seconds = seconds.parse::<i64>().ok()?.try_into().unwrap_or(0);
+    Some(Found {
+        file_type: FileType::from_bits(bits),
+        size: size.parse().ok()?,
+        mode: Mode::new(bits),
+        modified: UNIX_EPOCH.checked_add(Duration::from_secs(seconds))?,
+        id: BytePath::new(id),
+    })
+}

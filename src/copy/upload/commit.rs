@@ -1,0 +1,189 @@
+//! Carrying out a plan on the target.
+
+use std::collections::BTreeMap;
+
+use super::parcel::mode_in_archive;
+use super::staging::Staging;
+use crate::copy::Copied;
+use crate::copy::listing::{Entry, Measured};
+use crate::copy::path::BytePath;
+use crate::copy::plan::{DENIED, Plan, Step};
+use crate::copy::request::{BATCH, Request};
+use crate::copy::server::{Reply, Server};
+use crate::copy::skipped::Skipped;
+use crate::failure::Failure;
+use crate::os::Mode;
+
+pub struct Commit<'a> {
+    pub server: &'a Server,
+    pub staging: &'a Staging,
+    pub plan: &'a Plan,
+    pub skipped: &'a Skipped,
+    /// Whether the files came in an archive, which gave them their modes.
+    pub is_unpacked: bool,
+}
+
+impl Commit<'_> {
+    /// Finishes a new folder in the staging folder, and gives it its name in one step.
+    pub async fn publish(&self, top: &Entry, source_name: &BytePath) -> Result<Copied, Failure> {
+        let mut copied = Copied::default();
+        let mut requests = Vec::new();
+        for (file, step) in &self.plan.files {
+            copied.add(file);
+            if let Step::Create { mode } | Step::CreateInFolder { mode } = *step {
+                requests.extend(self.set_mode(mode, &[file]));
+            }
+        }
+        for batch in self.plan.stamped_folders.chunks(BATCH) {
+            requests.push(Request::all(batch.iter().map(|folder| {
+                // Only a folder that may be written can be moved.
+                let mode =
+                    if folder.place == top.place { folder.mode.with(Mode::OWNER_ALL) } else { folder.mode };
+                stamp(&self.staging.path_of(&folder.place), mode, folder)
+            })));
+        }
+        self.server.call_all(requests).await?;
+        let places = [&top.place, &self.staging.base, source_name];
+        let publish = self.staging.command("publish").args(places);
+        self.server.call(publish.args([top.mode.symbolic(), top.unix_time().to_string()])).await?;
+        self.server.call(self.staging.discard.clone()).await?;
+        Ok(copied)
+    }
+
+    /// Gives each entry its place in a folder that exists.
+    pub async fn merge(&self) -> Result<Copied, Failure> {
+        self.make_folders().await?;
+        let copied = self.place_files().await?;
+        self.server.call(self.staging.discard.clone()).await?;
+
+        let stamp_all =
+            |batch: &[Entry]| Request::all(batch.iter().map(|it| stamp(&self.path_of(it), it.mode, it)));
+        for (batch, reply) in self.server.call_in_batches(&self.plan.stamped_folders, stamp_all).await? {
+            self.skip_if_failed(&batch[0], &reply);
+        }
+        Ok(copied)
+    }
+
+    async fn make_folders(&self) -> Result<(), Failure> {
+        let make = |batch: &[Entry]| {
+            Request::all(batch.chunk_by(|a, b| a.mode == b.mode).map(|alike| {
+                let umask = alike[0].mode.with(Mode::OWNER_ALL).complement();
+                Request::new(&format!("umask {umask} && mkdir -p"))
+                    .args(alike.iter().map(|it| self.path_of(it)))
+            }))
+        };
+        for (batch, reply) in self.server.call_in_batches(&self.plan.new_folders, make).await? {
+            self.skip_if_failed(&batch[0], &reply);
+        }
+        Ok(())
+    }
+
+    /// Renames files in batches. Those of a batch that fails are then taken one by one, with those written in place.
+    async fn place_files(&self) -> Result<Copied, Failure> {
+        let mut alike = BTreeMap::<_, Vec<_>>::new();
+        for (file, step) in &self.plan.files {
+            alike.entry((file.entry.place.parent(), *step)).or_default().push(file);
+        }
+        let mut singles = Vec::new();
+        let mut batches = Vec::new();
+        let mut requests = Vec::new();
+        for (&(_, step), files) in &alike {
+            for batch in files.chunks(BATCH) {
+                match self.rename(batch, step) {
+                    Some(request) => {
+                        batches.push((batch, step));
+                        requests.push(request);
+                    }
+                    None => singles.extend(batch.iter().map(|&file| (file, step))),
+                }
+            }
+        }
+        let mut copied = Copied::default();
+        for ((batch, step), reply) in batches.into_iter().zip(self.server.call_each(requests).await?) {
+            match reply.errors {
+                None => batch.iter().for_each(|file| copied.add(file)),
+                Some(_) => singles.extend(batch.iter().map(|&file| (file, step))),
+            }
+        }
+        let replies =
+            self.server.call_each(singles.iter().map(|&(file, step)| self.place_alone(file, step))).await?;
+        for ((file, _), reply) in singles.into_iter().zip(replies) {
+            self.skip_if_failed(&file.entry, &reply);
+            if reply.errors.is_none() {
+                copied.add(file);
+            }
+        }
+        Ok(copied)
+    }
+
+    /// The request that renames some files of one folder, if their step is a rename.
+    fn rename(&self, files: &[&Measured], step: Step) -> Option<Request> {
+        let mut requests = Vec::new();
+        match step {
+            Step::Create { mode } | Step::CreateInFolder { mode } => {
+                requests.extend(self.set_mode(mode, files))
+            }
+            Step::Replace { mode, owner } => {
+                let chown = format!("chown {}:{}", owner.user, owner.group);
+                requests.push(self.staging.in_tree(&chown, files.iter().map(|file| &file.entry)));
+                requests.extend(self.set_mode(mode, files));
+            }
+            Step::Overwrite | Step::Compare => return None,
+        }
+        let folder = files[0].entry.place.parent();
+        let function = match step {
+            _ if folder.is_empty() && self.staging.is_in_base() => "rename",
+            Step::CreateInFolder { .. } => "deliver cp",
+            _ => "deliver mv",
+        };
+        let rename =
+            Request::new(function).args([self.staging.path_of(&folder), self.staging.base.join(&folder)]);
+        requests.push(rename.args(files.iter().map(|file| file.entry.place.name().dotted())));
+        Some(Request::all(requests))
+    }
+
+    /// The request that gives one file its place, whether or not a failed batch has done so already.
+    fn place_alone(&self, file: &Measured, step: Step) -> Request {
+        let path = self.path_of(&file.entry);
+        let digest = file.digest.to_string();
+        let holds = Request::new("holds").arg(&path).arg(&digest);
+        let request = match step {
+            Step::Create { .. } | Step::CreateInFolder { .. } => {
+                return holds.or(self.rename(&[file], step).unwrap_or_default());
+            }
+            Step::Replace { .. } | Step::Overwrite => {
+                let staged = self.staging.path_of(&file.entry.place);
+                let overwrite =
+                    Request::new("overwrite").arg(staged).arg(&path).arg(&digest).arg(&self.staging.folder);
+                overwrite.and(Request::new(&format!("try_touch {}", file.entry.unix_time())).arg(&path))
+            }
+            Step::Compare => holds.or(Request::new("fail").arg(DENIED)),
+        };
+        match self.plan.modes.for_existing(&file.entry) {
+            Some(mode) => request.and(Request::new(&format!("chmod {mode}")).arg(&path)),
+            None => request,
+        }
+    }
+
+    /// The request that gives staged files a mode, unless they have it.
+    fn set_mode(&self, mode: Mode, files: &[&Measured]) -> Option<Request> {
+        let has_it =
+            |file: &&Measured| self.is_unpacked && mode_in_archive(&file.entry, self.plan.modes) == mode;
+        let entries = files.iter().map(|file| &file.entry);
+        (!files.iter().all(has_it)).then(|| self.staging.in_tree(&format!("chmod {mode}"), entries))
+    }
+
+    fn skip_if_failed(&self, entry: &Entry, reply: &Reply) {
+        if let Some(reason) = reply.reason() {
+            self.skipped.add(self.path_of(entry), reason);
+        }
+    }
+
+    fn path_of(&self, entry: &Entry) -> BytePath {
+        self.staging.base.join(&entry.place)
+    }
+}
+
+fn stamp(path: &BytePath, mode: Mode, folder: &Entry) -> Request {
+    Request::new(&format!("stamp {} {}", mode.symbolic(), folder.unix_time())).arg(path)
+}

@@ -1,0 +1,78 @@
+//! Finding where an upload goes, and what is there.
+
+use std::collections::HashMap;
+
+use crate::copy::path::BytePath;
+use crate::copy::plan::Survey;
+use crate::copy::request::Request;
+use crate::copy::server::{Server, malformed};
+use crate::failure::Failure;
+use crate::os::{FileStatus, Mode, Owner};
+
+/// The status of a link that leads nowhere, as `stat` would print it.
+const BROKEN_LINK: &str = "a1ff 0 0 0 1";
+
+pub struct Destination {
+    /// The absolute path that the only source takes, or the folder that several go into.
+    pub root: BytePath,
+    pub is_folder: bool,
+    pub umask: Mode,
+    /// The staging folder of an unfinished copy that made `root`.
+    pub maker: Option<BytePath>,
+}
+
+impl Destination {
+    /// Finds where a source called `name` goes: inside `path` if that is a folder, and otherwise at `path` itself.
+    pub async fn locate(server: &Server, path: &BytePath, name: &BytePath) -> Result<Self, Failure> {
+        let output =
+            server.call(Request::new("locate").arg(path).arg(name).arg(path.staging_prefix())).await?;
+        let [root, kind, umask, maker, _] = output.split(|&byte| byte == 0).collect::<Vec<_>>()[..] else {
+            return Err(malformed());
+        };
+        let umask = u32::from_str_radix(&String::from_utf8_lossy(umask), 8).map_err(|_| malformed())?;
+        Ok(Self {
+            root: BytePath::new(root),
+            is_folder: !kind.is_empty(),
+            umask: Mode::new(umask),
+            maker: (!maker.is_empty()).then(|| BytePath::new(maker)),
+        })
+    }
+
+    /// The folder that the copy's entries are made in.
+    pub fn base(&self) -> BytePath {
+        if self.is_folder { self.root.clone() } else { self.root.parent() }
+    }
+}
+
+/// Reads the status of places under `base`. An absolute path among them stands for itself.
+pub async fn survey(server: &Server, base: &BytePath, places: &[BytePath]) -> Result<Survey, Failure> {
+    let spell = |place: &BytePath| if place.is_absolute() { place.clone() } else { base.join(place) };
+    let request = |batch: &[BytePath]| Request::new("survey").args(batch.iter().map(spell));
+    let mut existing = HashMap::new();
+    for (batch, reply) in server.call_in_batches(places, request).await? {
+        let output = reply.into_output()?;
+        let output = String::from_utf8_lossy(&output);
+        let lines: Vec<_> = output.lines().collect();
+        let (flags, statuses) = lines.split_at_checked(batch.len()).ok_or_else(malformed)?;
+        let mut statuses = statuses.iter().copied();
+        for (place, flags) in batch.iter().zip(flags).filter(|(_, flags)| !flags.is_empty()) {
+            let line = if flags.contains('e') { statuses.next() } else { Some(BROKEN_LINK) };
+            let status = line.and_then(|line| parse_status(flags, line)).ok_or_else(malformed)?;
+            existing.insert(place.clone(), status);
+        }
+    }
+    Ok(Survey { base: base.clone(), existing })
+}
+
+fn parse_status(flags: &str, line: &str) -> Option<FileStatus> {
+    let [bits, size, user, group, hard_links] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+    Some(FileStatus {
+        bits: u32::from_str_radix(bits, 16).ok()?,
+        size: size.parse().ok()?,
+        owner: Owner { user: user.parse().ok()?, group: group.parse().ok()? },
+        hard_links: hard_links.parse().ok()?,
+        is_link: flags.contains('l'),
+        is_writable: flags.contains('w'),
+        has_acl: flags.contains('a'),
+    })
+}

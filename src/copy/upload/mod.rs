@@ -1,0 +1,211 @@
+//! A copy to the target.
+
+mod commit;
+mod content;
+mod destination;
+mod parcel;
+mod source;
+mod staging;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use anyhow::{Result, ensure};
+
+use super::listing::{Entry, Listing, Measured, identity};
+use super::path::BytePath;
+use super::plan::{Modes, Plan};
+use super::pool::Pool;
+use super::request::Request;
+use super::server::{Program, Server, malformed};
+use super::{Copied, Job, Phase, Unfinished, without_tilde};
+use crate::display::while_connecting;
+use crate::failure::Kind;
+use crate::os::{self, Mode};
+use crate::remote::Host;
+use commit::Commit;
+use content::Content;
+use destination::{Destination, survey};
+use parcel::{Parcel, Sending};
+use staging::Staging;
+
+const BODY: &str = include_str!("upload.sh");
+
+/// What is uploaded, as far as that decides where it goes.
+enum Sources {
+    /// One file or folder, with its name. `folder/.` has none.
+    One(BytePath),
+    Several,
+    Stdin,
+}
+
+struct Upload<'a> {
+    job: &'a Job,
+    pool: Pool<'a>,
+    sources: Sources,
+}
+
+pub async fn files(job: &Job, host: &Host, paths: &[PathBuf], destination: &str) -> Result<Copied> {
+    let sources = match paths {
+        [path] => Sources::One(BytePath::from(&**path).name()),
+        _ => Sources::Several,
+    };
+    let paths = paths.to_vec();
+    let options = job.options.clone();
+    let skipped = job.skipped.clone();
+    let listing = os::off_thread(move || source::list(&paths, &options, &skipped)).await?;
+    if listing.is_empty() {
+        return Ok(Copied::default());
+    }
+    run(job, host, sources, listing, destination).await
+}
+
+pub async fn stdin(job: &Job, host: &Host, destination: &str) -> Result<Copied> {
+    let (content, size) = Content::from_stdin().await?;
+    let entry =
+        Entry { place: BytePath::default(), size, mode: Mode::ALL_READ_WRITE, modified: SystemTime::now() };
+    let listing = Listing { folders: Vec::new(), files: vec![(content, entry)] };
+    run(job, host, Sources::Stdin, listing, destination).await
+}
+
+async fn run(
+    job: &Job,
+    host: &Host,
+    sources: Sources,
+    listing: Listing<Content>,
+    destination: &str,
+) -> Result<Copied> {
+    let program = Program { body: BODY, paths: vec![destination.into()] };
+    let pool = Pool::new(host, &program, job.options.max_sessions);
+    let mut upload = Upload { job, pool, sources };
+    let copied = upload.run(listing, without_tilde(destination)).await?;
+    upload.pool.finish().await;
+    Ok(copied)
+}
+
+impl Upload<'_> {
+    async fn run(&mut self, mut listing: Listing<Content>, path: &str) -> Result<Copied> {
+        while_connecting("Connecting", self.pool.grow_for(listing.size())).await?;
+        let server = while_connecting("Connecting", self.pool.take()).await?;
+        let preparing = async {
+            let destination = locate(&server, &self.sources, &mut listing, path).await?;
+            let top_level =
+                places(listing.entries().map(|(entry, _)| entry).filter(|it| it.place.is_top_level()));
+            survey(&server, &destination.base(), &top_level).await?.screen(&mut listing, &self.job.skipped);
+            let skipped = self.job.skipped.clone();
+            let unmeasured = std::mem::take(&mut listing.files);
+            let measuring = os::off_thread(move || content::measure(unmeasured, &skipped));
+            anyhow::Ok((destination, server.keeping_alive(measuring).await))
+        };
+        let prepared = while_connecting("Hashing the source", self.pool.meanwhile(preparing)).await;
+        let (destination, (contents, files)) = prepared?;
+        let folders = listing.folders;
+        if folders.is_empty() && files.is_empty() {
+            self.pool.put_back(server);
+            return Ok(Copied::default());
+        }
+
+        let modes = self.job.options.modes(destination.umask);
+        let parcel = pack(&folders, &files, contents, modes)?;
+        let is_archive = parcel.framing.is_some();
+        if is_archive {
+            self.pool.meanwhile(server.call(Request::new("need tar cp"))).await?;
+        }
+        let identity = identity(&folders, &files, parcel.framing);
+        let (staging, journal) = self.pool.meanwhile(Staging::open(&server, &destination, &identity)).await?;
+        self.pool.put_back(server);
+        let unfinished = Unfinished::in_folder(format_args!("{} on the target", staging.folder));
+        self.pool.transfer(Arc::new(Sending { parcel, staging: staging.folder.clone() }), &journal).await?;
+
+        let server = self.pool.take().await?;
+        let verifying = async {
+            let verified = match &files[..] {
+                [file] if !is_archive => {
+                    staging.verify_file(&server, file.clone(), &self.job.skipped).await?
+                }
+                _ => staging.verify_archive(&server, &folders, files, &self.job.skipped).await?,
+            };
+            self.plan(&server, &staging, &folders, verified, modes).await
+        };
+        let plan = while_connecting("Verifying", verifying).await?;
+
+        unfinished.forget();
+        self.job.phase.set(Phase::CommittingOnTarget);
+        let skipped = &self.job.skipped;
+        let commit =
+            Commit { server: &server, staging: &staging, plan: &plan, skipped, is_unpacked: is_archive };
+        let committing = async {
+            match (plan.sole_new_folder(), &self.sources) {
+                (Some(top), Sources::One(name)) if staging.is_in_base() => commit.publish(top, name).await,
+                _ => commit.merge().await,
+            }
+        };
+        let copied = while_connecting("Finishing", committing).await?;
+        self.pool.put_back(server);
+        Ok(copied)
+    }
+
+    /// Looks at the destination as it is now, which may be long after the copy began.
+    async fn plan(
+        &self,
+        server: &Server,
+        staging: &Staging,
+        folders: &[Entry],
+        files: Vec<Measured>,
+        modes: Modes,
+    ) -> Result<Plan> {
+        let entries = folders.iter().chain(files.iter().map(|file| &file.entry));
+        let (mut top_level, inner): (Vec<_>, Vec<_>) =
+            places(entries).into_iter().partition(BytePath::is_top_level);
+        top_level.push(staging.folder.clone());
+        let mut found = survey(server, &staging.base, &top_level).await?;
+        let staging_status = found.existing.remove(&staging.folder).ok_or_else(malformed)?;
+        if found.existing.keys().any(|place| !place.is_empty()) {
+            found.existing.extend(survey(server, &staging.base, &inner).await?.existing);
+        }
+        Ok(found.plan(folders, files, modes, &staging_status, &self.job.skipped))
+    }
+}
+
+/// Finds the destination, and makes the listing's places relative to its base.
+async fn locate(
+    server: &Server,
+    sources: &Sources,
+    listing: &mut Listing<Content>,
+    path: &str,
+) -> Result<Destination> {
+    // A slash at the end asks for a folder, which a folder's copy is anyway.
+    let trimmed = path.trim_end_matches('/');
+    let path = BytePath::new(if listing.folders.is_empty() || trimmed.is_empty() { path } else { trimmed });
+    let name = match sources {
+        Sources::One(name) => name.clone(),
+        Sources::Several | Sources::Stdin => BytePath::default(),
+    };
+    let destination = Destination::locate(server, &path, &name).await?;
+    let root = &destination.root;
+    match sources {
+        Sources::One(_) => {}
+        Sources::Several => ensure!(destination.is_folder, "there is no folder {root}"),
+        Sources::Stdin => ensure!(
+            !destination.is_folder,
+            Kind::Usage.because(format!("{root} is a folder")).hint("stdin has no name, so give the file's")
+        ),
+    }
+    if !destination.is_folder {
+        listing.nest_in(&root.name());
+    }
+    Ok(destination)
+}
+
+fn pack(folders: &[Entry], files: &[Measured], mut contents: Vec<Content>, modes: Modes) -> Result<Parcel> {
+    match files {
+        [file] if folders.is_empty() => Ok(Parcel::plain(contents.remove(0), file)),
+        _ => Parcel::archive(contents, files, modes),
+    }
+}
+
+/// The places of some entries, and the base.
+fn places<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<BytePath> {
+    entries.map(|entry| entry.place.clone()).chain([BytePath::default()]).collect()
+}

@@ -1,0 +1,71 @@
+//! Listing the local sources of an upload.
+
+use std::fmt::{self, Display};
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::content::Content;
+use crate::copy::Options;
+use crate::copy::listing::Listing;
+use crate::copy::path::BytePath;
+use crate::copy::skipped::Skipped;
+use crate::copy::walk::{Found, Walk};
+use crate::failure::Failure;
+use crate::os::{FileType, Mode};
+
+#[derive(Clone, PartialEq)]
+struct LocalPath(PathBuf);
+
+pub fn list(sources: &[PathBuf], options: &Options, skipped: &Skipped) -> Result<Listing<Content>, Failure> {
+    let mut walk = Walk::new(sources.len(), options, skipped);
+    for source in sources {
+        let found = examine(source).map_err(|error| error.to_string());
+        walk.add_source(LocalPath(source.clone()), BytePath::from(&**source).name(), found)?;
+    }
+    while let folders @ [_, ..] = &walk.take_unread()[..] {
+        for folder in folders {
+            let children = children(&folder.origin.0).unwrap_or_else(|error| {
+                skipped.add(&folder.origin, error);
+                Vec::new()
+            });
+            for child in children {
+                let found = examine(&child).map_err(|error| error.to_string());
+                let name = BytePath::from(&*child).name();
+                walk.add_entry(folder, LocalPath(child), name.as_ref(), found);
+            }
+        }
+    }
+    let Listing { folders, files } = walk.finish();
+    let files = files.into_iter().map(|(path, file)| (Content::Path(path.0), file)).collect();
+    Ok(Listing { folders, files })
+}
+
+fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
+}
+
+fn examine(path: &Path) -> io::Result<Found> {
+    let metadata = path.metadata()?;
+    let file_type = match metadata.file_type() {
+        it if it.is_dir() => FileType::Folder,
+        it if it.is_file() => FileType::Regular,
+        _ => FileType::Other,
+    };
+    let id = if metadata.is_dir() { BytePath::from(&*path.canonicalize()?) } else { BytePath::default() };
+    Ok(Found {
+        file_type,
+        size: metadata.len(),
+        mode: Mode::of(&metadata),
+        modified: metadata.modified()?,
+        id,
+    })
+}
+
+impl Display for LocalPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.display().fmt(f)
+    }
+}

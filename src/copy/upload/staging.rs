@@ -1,0 +1,110 @@
+//! The folder on the target where an upload is kept until it has been verified. `upload.sh` describes what is in it.
+
+use super::destination::Destination;
+use crate::copy::digest::Digest;
+use crate::copy::listing::{Entry, Measured};
+use crate::copy::path::BytePath;
+use crate::copy::request::{BATCH, Request};
+use crate::copy::server::{Server, malformed};
+use crate::copy::skipped::{CHANGED, Skipped};
+use crate::failure::Failure;
+
+pub struct Staging {
+    pub folder: BytePath,
+    /// The folder that the copy's entries are made in. The staging folder is in it, unless it is closed.
+    pub base: BytePath,
+    /// The request that removes it, along with any that earlier copies to the same place have left.
+    pub discard: Request,
+}
+
+impl Staging {
+    /// Makes the folder, and returns it with the journal of what earlier runs had sent of the same data.
+    pub async fn open(
+        server: &Server,
+        destination: &Destination,
+        identity: &str,
+    ) -> Result<(Self, Vec<u8>), Failure> {
+        let base = destination.base();
+        let prefix = destination.root.staging_prefix();
+        let output = server.call(Request::new("stage").arg(&base).arg(&prefix).arg(identity)).await?;
+        let (folder, journal) = output.split_at(memchr::memchr(0, &output).ok_or_else(malformed)?);
+        let folder = BytePath::new(folder);
+        let discard =
+            Request::new("discard").arg(folder.parent().join(prefix)).arg(&folder).args(&destination.maker);
+        Ok((Self { folder, base, discard }, journal[1..].to_vec()))
+    }
+
+    pub fn is_in_base(&self) -> bool {
+        self.folder.parent().names().eq(self.base.names())
+    }
+
+    /// Where the entry for `place` is kept.
+    pub fn path_of(&self, place: &BytePath) -> BytePath {
+        self.folder.join("tree").join(place)
+    }
+
+    /// Verifies a file that was sent as it is, and puts it in the tree. Until then, another run can continue from it.
+    pub async fn verify_file(
+        &self,
+        server: &Server,
+        file: Measured,
+        skipped: &Skipped,
+    ) -> Result<Vec<Measured>, Failure> {
+        let data = self.folder.join("sealed/data");
+        let check =
+            Request::all([self.command("seal"), self.command("isolate"), Request::new("digests").arg(&data)]);
+        if Digest::parse(String::from_utf8_lossy(&server.call(check).await?).trim())? != file.digest {
+            skipped.add(self.base.join(&file.entry.place), CHANGED);
+            return Ok(Vec::new());
+        }
+        let staged = self.path_of(&file.entry.place);
+        let touch = Request::new(&format!("touch -d @{}", file.entry.unix_time())).arg(&staged);
+        server.call(Request::new("mv").arg(&data).arg(&staged).and(touch)).await?;
+        Ok(vec![file])
+    }
+
+    /// Unpacks an archive into the tree, and returns the files there that are the same as their sources.
+    pub async fn verify_archive(
+        &self,
+        server: &Server,
+        folders: &[Entry],
+        files: Vec<Measured>,
+        skipped: &Skipped,
+    ) -> Result<Vec<Measured>, Failure> {
+        let mut requests = vec![self.command("seal")];
+        for batch in folders.chunks(BATCH) {
+            requests.push(self.in_tree("mkdir -p", batch));
+        }
+        if !files.is_empty() {
+            requests.push(self.command("unpack"));
+        }
+        server.call_all(requests).await?;
+
+        let hash = |batch: &[Measured]| self.in_tree("digests", batch.iter().map(|file| &file.entry));
+        let mut verified = Vec::with_capacity(files.len());
+        let mut removals = Vec::new();
+        for (batch, reply) in server.call_in_batches(&files, hash).await? {
+            let mut lines = reply.lines();
+            for file in batch {
+                if lines.next().is_some_and(|line| Digest::parse(line).is_ok_and(|it| it == file.digest)) {
+                    verified.push(file.clone());
+                } else {
+                    skipped.add(self.base.join(&file.entry.place), reply.reason().unwrap_or(CHANGED));
+                    removals.push(self.in_tree("rm -f", [&file.entry]));
+                }
+            }
+        }
+        server.call_all(removals).await?;
+        Ok(verified)
+    }
+
+    /// Runs a command on entries of the tree.
+    pub fn in_tree<'a>(&self, command: &str, entries: impl IntoIterator<Item = &'a Entry>) -> Request {
+        let enter = Request::new("cd").arg(self.path_of(&BytePath::default()));
+        enter.and(Request::new(command).args(entries.into_iter().map(|entry| entry.place.dotted())))
+    }
+
+    pub fn command(&self, function: &str) -> Request {
+        Request::new(function).arg(&self.folder)
+    }
+}

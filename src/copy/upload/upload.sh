@@ -1,0 +1,218 @@
+# The requests of an upload.
+#
+# Each run has a staging folder of its own, whose name ends in the id of the process that made it. It holds:
+#   parts/    the data as it arrives, the journal of its ranges, and a file writer-PID for each session
+#   sealed/   the same folder, once all has arrived
+#   tree/     the files, under the names that they will have
+#   placed    the source's name, if the copy is a new folder that may have taken its name already
+# A lost session lives on, with its requests. They name paths, so renaming a folder shuts them out of it.
+
+is_ours() {
+    [ -d "$1" ] && [ ! -L "$1" ] && [ -O "$1" ]
+}
+
+is_in_use() {
+    for sign in "$1" "$1"/*/writer-*; do
+        ! kill -0 "${sign##*-}" 2>/dev/null || return 0
+    done
+    return 1
+}
+
+# Removes a staging folder.
+retire() {
+    mv "$1" "$1-old" && { rm -rf "$1-old" 2>/dev/null || { chmod -R u+rwx "$1-old" && rm -rf "$1-old"; }; }
+}
+
+# sweep PREFIX
+# Removes the staging folders that earlier copies have abandoned.
+sweep() {
+    for old in "$1"*; do
+        if is_ours "$old" && ! is_in_use "$old"; then retire "$old"; fi
+    done 2>/dev/null
+    return 0
+}
+
+# Lets the rest of a request finish even if the session ends.
+persist() {
+    trap '' HUP INT TERM PIPE
+}
+
+# locate PATH NAME PREFIX
+# Prints where a source of this name goes, whether that is a folder, the umask, and any staging folder whose copy made
+# PATH. The source is then not put inside PATH, since this is that copy again.
+locate() {
+    rooted "$1"
+    maker=
+    for old in "${path%/*}/$3"*; do
+        if is_ours "$old" && [ "$(cat "$old/placed" 2>/dev/null && echo /)" = "$2/" ]; then maker=$old; fi
+    done
+    if [ "$2" ] && [ -d "$path" ] && [ ! "$maker" ]; then path=${path%/}/$2; fi
+    [ -d "${path%/*}/" ] || fail "there is no folder ${path%/*}"
+    if [ -L "$path" ] && [ -f "$path" ]; then
+        path=$(readlink -f "$path" && echo .) && path=${path%??} || exit
+    fi
+    kind=
+    [ ! -d "$path" ] || kind=folder
+    printf '%s\0' "$path" "$kind" "$usual_umask" "$maker"
+}
+
+# survey PATH...
+# Prints a line of flags for each path, and then a line of status for each that exists.
+survey() {
+    some_acl=
+    case $nl$(ls -dlLq "$@" 2>/dev/null) in *"$nl"??????????+*) some_acl=yes ;; esac
+    for path; do
+        shift
+        flags=
+        [ ! -L "$path" ] || flags=l
+        if [ -e "$path" ]; then
+            set -- "$@" "$path"
+            flags=${flags}e
+            if [ -w "$path" ] && { [ ! -d "$path" ] || [ -x "$path" ]; }; then flags=${flags}w; fi
+            [ ! "$some_acl" ] || case $(ls -dlLq "$path") in ??????????+*) flags=${flags}a ;; esac
+        fi
+        echo "$flags"
+    done
+    [ $# = 0 ] || stat -Lc '%f %s %u %g %h' "$@"
+}
+
+# stage FOLDER PREFIX IDENTITY
+# Makes the staging folder, takes over what has arrived of the same data, and prints the folder and the journal.
+stage() {
+    for folder in "$1" "${TMPDIR:-/var/tmp}" /tmp "$home" ''; do
+        [ "$folder" ] || fail "there is no room or no right to write in $1, or in any temporary folder"
+        staging=${folder%/}/$2-$3-$(printf %.8s "$mark")-$$
+        ! mkdir "$staging" 2>/dev/null || break
+    done
+    cd "$staging" || exit
+    for old in "${folder%/}/$2-$3"-*; do
+        if [ ! -e parts ] && is_ours "$old" && { mv "$old/parts" parts || mv "$old/sealed" parts; }; then
+            retire "$old"
+        fi
+    done 2>/dev/null
+    sweep "${folder%/}/$2"
+    [ -f parts/data ] || { rm -rf parts && mkdir parts && touch parts/data parts/journal; } || exit
+    printf '%s\0' "$staging"
+    cat parts/journal
+}
+
+# put STAGING START END LENGTH DECODER
+# Writes a range, once the line after it shows that it is whole. The data is open only while writer-PID is not empty.
+put() {
+    parts=$1/parts
+    take "$4" >"$parts/range-$$" && read -r _ && echo >"$parts/writer-$$" || exit
+    $5 <"$parts/range-$$" | dd of="$parts/data" bs=65536 seek=$(($2 / 65536)) conv=notrunc status=none
+    status=$?
+    true >"$parts/writer-$$"
+    [ $status = 0 ] && echo "$2 $3" >>"$parts/journal"
+}
+
+# seal STAGING
+seal() {
+    cd "$1" && mv parts sealed && true >"sealed/writer-$$" && mkdir tree
+}
+
+# isolate STAGING
+# Makes the data a file that no session has open, and that is on the disk.
+isolate() {
+    cd "$1/sealed" || exit
+    for writer in writer-*; do
+        [ -s "$writer" ] || continue
+        cat data >copy && mv copy data || exit
+        break
+    done
+    dd if=/dev/null of=data conv=notrunc,fsync status=none
+}
+
+# unpack STAGING
+# BusyBox's tar applies the umask even with -p.
+unpack() {
+    cd "$1/tree" && umask 0 && tar -xpof ../sealed/data && { sync -f . 2>/dev/null || :; }
+}
+
+# stamp MODE TIME PATH
+stamp() {
+    touch -c -d "@$2" "$3" && chmod "$1" "$3"
+}
+
+# try_touch TIME FILE
+# Only a file's owner may set its time.
+try_touch() {
+    touch -c -d "@$1" "$2" 2>/dev/null || :
+}
+
+# publish STAGING NAME FOLDER SOURCE MODE TIME
+# Moves a new folder into FOLDER. Naming only that keeps mv from putting it inside one that has appeared meanwhile.
+publish() {
+    persist
+    printf %s "$4" >"$1/placed" && mv "$1/tree/$2" "$3/" && stamp "$5" "$6" "$3/$2"
+}
+
+# rename FROM TO NAME...
+# Moves files between two folders of one mount.
+rename() {
+    cd "$1" && to=$2 && shift 2 && mv -f "$@" "$to/"
+}
+
+# deliver mv|cp FROM TO NAME...
+# Moves files by way of a folder inside TO, so that the last step is a rename whatever is mounted where. With cp, they
+# inherit what new files in TO do.
+deliver() {
+    persist
+    carrier=$1 from=$2 to=$3 inside=$3/.ssm-partial-$mark
+    shift 3
+    cd "$from" && mkdir "$inside" || exit
+    (umask 0 && "$carrier" "$@" "$inside/") && {
+        [ "$carrier" = mv ] || for name; do touch -r "$name" "$inside/$name"; done
+        rename "$inside" "$to" "$@" || { mv -f "$@" "$from/" 2>/dev/null; false; }
+    }
+    status=$?
+    cd / && rm -rf "$inside"
+    return $status
+}
+
+# holds FILE DIGEST
+holds() {
+    [ -f "$1" ] && [ "$(digests "$1" 2>/dev/null)" = "$2" ]
+}
+
+# pour FROM TO
+# Gives TO the content of FROM. It is cut to length last, so that its room on the disk is never given up.
+pour() {
+    size=$(stat -c %s "$1") &&
+        dd if="$1" of="$2" bs=1048576 conv=notrunc status=none &&
+        dd if=/dev/null of="$2" bs=1 seek="$size" conv=fsync status=none
+}
+
+# overwrite FROM TO DIGEST STAGING
+# Writes a file in place, and puts the old content back if that fails. flock is silent only when another has the lock.
+overwrite() {
+    ! holds "$2" "$3" || return 0
+    exec 5>>"$2"
+    tries=30
+    until said=$(flock -n 5 2>&1) || [ "$said" ]; do
+        [ $((tries -= 1)) != 0 ] || fail "another program has it locked"
+        sleep 1
+    done
+    backup=$4/backup
+    chmod u+r "$1" && rm -f "$backup" && { [ ! -r "$2" ] || cat "$2" >"$backup"; } || exit
+    persist
+    if pour "$1" "$2"; then
+        [ ! -r "$2" ] || holds "$2" "$3" || fail "something else wrote to it meanwhile"
+    else
+        [ -e "$backup" ] || fail "it is now damaged"
+        pour "$backup" "$2" || { mv "$backup" "$4.$3"; fail "it is now damaged, and its old content is in $4.$3"; }
+        return 1
+    fi
+}
+
+# discard PREFIX STAGING...
+discard() {
+    cd / && sweep "$1" && shift || exit
+    for staging; do
+        [ ! -e "$staging" ] || retire "$staging" || exit
+    done
+}
+
+need ls mkdir mv rm chmod chown touch
+serve answer

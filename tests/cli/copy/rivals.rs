@@ -1,0 +1,127 @@
+//! Copies that meet: two at once, one and the remains of another, or one and its own lost sessions.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use harness::{Run, Signal, random_bytes};
+
+use super::failures::{HALFWAY, SIZE, halfway, wait_for_sessions_to_exit};
+use super::site::{Direction, Site, both_ways, set_mode, tree};
+
+#[test]
+fn a_lost_session_that_has_the_data_open_never_touches_the_finished_file() {
+    let site = Site::new(Direction::Up);
+    site.write("a", random_bytes(1, SIZE));
+    let stall = r#"exec 7<>"${1#of=}"; mkdir "$flags/paused" 2>&- && { trap '' HUP TERM PIPE
+        until [ -e "$flags/go" ]; do sleep 0.02; done; echo stale >&7; exit; }"#;
+    site.wrap("dd", &format!(r#"case "$*" in {HALFWAY}) {stall} ;; esac"#));
+    let mut process = site.cp("", "a", "b").start();
+    site.wait_until_paused();
+    site.rig.sim.all_sessions().cut();
+    process.wait().succeeds();
+    site.go_on();
+    wait_for_sessions_to_exit(&site);
+    site.assert_copied("a", "b");
+    assert_eq!(site.arrived(), ["b"]);
+}
+
+#[test]
+fn a_copy_that_was_killed_is_continued_though_its_sessions_live() {
+    both_ways(|site| {
+        let mut process = halfway(&site);
+        process.signal(Signal::SIGKILL);
+        process.wait();
+        site.cp("", "a", "b").run().exits(0, &["Continuing from"]);
+        site.assert_copied("a", "b");
+        fs::write(site.destination("b"), "edited").unwrap();
+        site.go_on();
+        site.rig.sim.all_sessions().end("");
+        wait_for_sessions_to_exit(&site);
+        assert_eq!(site.read("b"), "edited");
+        assert_eq!(site.arrived(), ["b"]);
+    });
+}
+
+#[test]
+fn two_copies_into_one_folder_both_arrive() {
+    both_ways(|site| {
+        site.write("a/large", random_bytes(1, SIZE));
+        site.write("a/shared/one", "one");
+        site.write("b/shared/two", "two");
+        fs::create_dir(site.destination("to")).unwrap();
+        site.pause("dd", HALFWAY);
+        let mut first = site.cp("-r", "a/.", "to").start();
+        site.wait_until_paused();
+        site.cp("-r", "b/.", "to").run().succeeds();
+        site.go_on();
+        first.wait().succeeds();
+        site.assert_copied("a/large", "to/large");
+        assert_eq!(["to/shared/one", "to/shared/two"].map(|path| site.read(path)), ["one", "two"]);
+        assert_eq!(tree(&site.destination("to")).len(), 5);
+    });
+}
+
+#[test]
+fn of_two_copies_to_one_name_the_last_to_finish_is_whole() {
+    both_ways(|site| {
+        let mut first = halfway(&site);
+        site.write("other", "other");
+        site.cp("", "other", "b").run().succeeds();
+        site.assert_copied("other", "b");
+        site.go_on();
+        first.wait().succeeds();
+        site.assert_copied("a", "b");
+        assert_eq!(site.arrived(), ["b"]);
+    });
+}
+
+#[test]
+fn what_an_earlier_release_left_is_removed_and_a_link_is_never_entered() {
+    both_ways(|site| {
+        site.write("a", "content");
+        site.write_old(".b.ssm-partial/0123/data", "CONTENT", 0o600);
+        site.write_old(".b.ssm-partial/0123/journal", "0 7\n", 0o600);
+        set_mode(&site.destination(".b.ssm-partial/0123"), 0o500);
+        site.write_old("precious/file", "old", 0o600);
+        symlink("precious", site.destination(".b.ssm-partial-link")).unwrap();
+        site.cp("", "a", "b").run().succeeds();
+        site.assert_copied("a", "b");
+        assert_eq!(site.arrived(), [".b.ssm-partial-link", "b", "precious"]);
+        assert_eq!(tree(&site.destination("precious")).len(), 2);
+    });
+}
+
+/// Starts to upload `site` as the new folder `www`, and returns once that has its name.
+fn named_but_unfinished(site: &Site) -> harness::Process {
+    site.write("site/page", "page");
+    site.pause("touch", r#"*/home/www"#);
+    let process = site.cp("-r", "site", "www").start();
+    site.wait_until_paused();
+    process
+}
+
+#[test]
+fn ctrl_c_lets_a_copy_finish_once_it_has_taken_its_name() {
+    let site = Site::new(Direction::Up);
+    let mut process = named_but_unfinished(&site);
+    process.signal(Signal::SIGINT);
+    process.wait_for_stderr("Finishing");
+    site.go_on();
+    process.wait().succeeds();
+    site.assert_copied("site", "www");
+    assert_eq!(site.arrived(), ["www"]);
+}
+
+#[test]
+fn a_folder_that_took_its_name_just_before_a_kill_is_not_put_inside_itself() {
+    let site = Site::new(Direction::Up);
+    let mut process = named_but_unfinished(&site);
+    process.signal(Signal::SIGKILL);
+    process.wait();
+    site.go_on();
+    site.cp("-r", "site", "www").run().succeeds();
+    assert_eq!(tree(&site.destination("www")).len(), 2);
+    assert_eq!(site.arrived(), ["www"]);
+    site.cp("-r", "site", "www").run().succeeds();
+    site.assert_copied("site", "www/site");
+}

@@ -5,10 +5,11 @@ use std::os::fd::AsFd;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use socket2::{SockAddr, SockRef, Socket};
-use tokio::io::{AsyncWrite, Stdin};
+use tokio::io::AsyncWrite;
 use tokio::net::{tcp, unix};
 
 use super::channel::Channel;
+use crate::os::streams::Stdin;
 use crate::os::{ClientReader, Presence};
 
 pub fn split_channel(channel: &mut Channel) -> (impl ClientReader, impl AsyncWrite + Unpin) {

@@ -1,9 +1,10 @@
 //! Asking after a client that has ended its input, of which Windows says nothing until it is written to.
 
-use tokio::io::{AsyncWrite, ReadHalf, Stdin};
+use tokio::io::{AsyncWrite, ReadHalf};
 use tokio::net::tcp;
 
 use super::channel::Channel;
+use crate::os::streams::Stdin;
 use crate::os::{ClientReader, Presence};
 
 pub fn split_channel(channel: &mut Channel) -> (impl ClientReader, impl AsyncWrite + Unpin) {

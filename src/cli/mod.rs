@@ -173,11 +173,22 @@ pub fn parse() -> Result<Cli, clap::Error> {
         }
         _ => flag,
     };
-    let mut command = Cli::command().mut_args(last_counts);
-    let matches = command.try_get_matches_from_mut(std::env::args_os()).map_err(with_target_tip)?;
+    let grammar = || Cli::command().mut_args(last_counts);
+    let mut command = grammar();
+    let mut matches = command.try_get_matches_from_mut(std::env::args_os());
+    let has_bare_words =
+        matches.as_ref().is_err_and(is_stray_word) && subcommand().as_deref() == Some("shell");
+    if has_bare_words {
+        command = shell::with_bare_words(grammar());
+        matches = command.try_get_matches_from_mut(std::env::args_os());
+    }
+    let matches = matches.map_err(with_target_tip)?;
     let mut cli = Cli::from_arg_matches(&matches).map_err(|error| error.format(&mut command))?;
-    if let Command::Shell(ShellArgs { positional_target: target @ Some(_), node, .. }) = &mut cli.command {
-        node.target = target.take();
+    if let Command::Shell(args) = &mut cli.command {
+        args.is_line = has_bare_words;
+        if let Some(target) = args.positional_target.take() {
+            args.node.target = Some(target);
+        }
     }
     cli.given = GivenFlags::of(&command, &matches);
     let global = &mut cli.global;
@@ -185,6 +196,11 @@ pub fn parse() -> Result<Cli, clap::Error> {
     global.region.take_if(|name| name.is_empty());
     global.verbose = global.verbose.max(global.aws_cli.debug.into());
     Ok(cli)
+}
+
+fn is_stray_word(error: &clap::Error) -> bool {
+    let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidArg) else { return false };
+    error.kind() == ErrorKind::UnknownArgument && !word.starts_with('-')
 }
 
 /// Adds a tip to the error for a stray word that may be a target, since `shell` takes one that way.

@@ -6,31 +6,43 @@ use clap::{Args, Subcommand};
 
 use super::TargetArgs;
 use crate::aws::targets::Target;
+use crate::remote::{Command, Input};
 
 /// Open a shell on a target, or run one command there
 ///
-/// In a shell, type ~. at the start of a line to leave. A command gets its arguments exactly as given, with no
-/// shell in between, and its stdout, stderr and exit status come back as themselves. It gets input only with -i.
-/// The status is 255 if ssm-tunnel itself fails, or if no status arrives.
+/// In a shell, type ~. at the start of a line to leave. A command gets stdin, and its stdout, stderr and exit status
+/// come back exactly. After --, it gets its arguments as given, with no shell in between. Without --, the words after
+/// the target are joined and given to the target's shell, as in ssh. The status is 255 if ssm-tunnel itself fails, or
+/// if no status arrives.
 #[derive(Debug, Args)]
 #[command(after_help = "\
 Examples:
   ssm-tunnel shell bastion
   ssm-tunnel shell i-0123456789abcdef0 -- systemctl is-active nginx
+  ssm-tunnel shell bastion 'df -h | sort -k5'
   ssm-tunnel shell bastion -t -- top
-  pg_dump app | ssm-tunnel shell bastion -i -- psql app")]
+  pg_dump app | ssm-tunnel shell bastion -- psql app
+  rsync -a -e 'ssm-tunnel shell' site/ bastion:site/")]
 pub struct ShellArgs {
     /// The same as --target
     #[arg(value_name = "TARGET", value_parser = Target::parse, conflicts_with = "target")]
     pub(super) positional_target: Option<Target>,
 
-    /// Give the command stdin, and return its output exactly, even if it is binary
+    /// Leave stdin alone, and give the command an empty input
+    #[arg(short = 'n', long, conflicts_with = "stdin")]
+    pub no_stdin: bool,
+
+    /// Fail if the command can't be given stdin, even when that is a terminal
     #[arg(short = 'i', long, requires = "command", conflicts_with_all = ["tty", "document", "parameters"])]
     pub stdin: bool,
 
-    /// Run the command on a pty, where the agent reports no exit status
+    /// Run the command on a pty, where stderr joins stdout
     #[arg(short = 't', long, requires = "command")]
     pub tty: bool,
+
+    /// ssh's way to name a user, which rsync passes for user@host. It is taken only to say why it can't work.
+    #[arg(short = 'l', hide = true, value_name = "USER")]
+    pub login_name: Option<String>,
 
     /// Run this session document
     #[arg(long, value_name = "NAME")]
@@ -44,8 +56,42 @@ pub struct ShellArgs {
     #[arg(last = true)]
     pub command: Vec<String>,
 
+    /// Whether the command came with no `--` before it.
+    #[arg(skip)]
+    pub(super) is_line: bool,
+
     #[command(flatten)]
     pub node: TargetArgs,
+}
+
+impl ShellArgs {
+    pub fn remote_command(&self) -> Option<Command> {
+        if self.command.is_empty() {
+            None
+        } else if self.is_line {
+            Some(Command::Line(self.command.join(" ")))
+        } else {
+            Some(Command::Argv(self.command.clone()))
+        }
+    }
+
+    pub fn input(&self) -> Input {
+        if self.no_stdin {
+            Input::None
+        } else if self.stdin {
+            Input::Required
+        } else {
+            Input::Stdin
+        }
+    }
+}
+
+/// Changes the grammar so that a command starts at the first word after the target, as in ssh. To clap, one argument
+/// can't come both that way and after `--`.
+pub(super) fn with_bare_words(cli: clap::Command) -> clap::Command {
+    cli.mut_subcommand("shell", |shell| {
+        shell.mut_arg("command", |words| words.last(false).trailing_var_arg(true))
+    })
 }
 
 /// Stand in for AWS's session-manager-plugin

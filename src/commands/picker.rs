@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 use tracing::info;
 
+use crate::aws::ecs::own_container;
 use crate::aws::targets::{Selector, Target};
 use crate::aws::{Aws, Settings};
 use crate::cli::{Command, ExecArgs, ForwardArgs, GlobalArgs, TargetArgs};
@@ -52,8 +53,10 @@ async fn pick_container(cluster: &str, service: &str, settings: Settings) -> Res
         // The command itself waits for any other failure to pass, or reports it.
         containers => containers.unwrap_or_default(),
     };
-    let names: BTreeSet<_> = containers.into_iter().filter(|it| it.is_online()).map(|it| it.name).collect();
-    if names.len() < 2 {
+    let names: BTreeSet<_> =
+        containers.iter().filter(|it| it.is_online()).map(|it| it.name.clone()).collect();
+    let is_own = |name: &String| own_container(service, &containers) == Some(name);
+    if names.iter().all(is_own) {
         return Ok(Some(Target::service(cluster, service, None)));
     }
     let name = display::pick_container(names.into_iter().collect()).await?;

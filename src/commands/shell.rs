@@ -1,45 +1,49 @@
 //! `ssm-tunnel shell`
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use crate::aws::targets::{Selector, Target};
 use crate::aws::{Aws, Settings};
 use crate::cli::ShellArgs;
 use crate::display::while_connecting;
-use crate::failure::Failure;
+use crate::failure::{Failure, Kind};
 use crate::os::{ExitCode, StopRequests};
-use crate::remote::{Host, PipedCommand, RemoteCommand};
+use crate::remote::{Host, Job};
 use crate::scope::Scope;
 
+const USER_HINT: &str =
+    "Session Manager chooses the user, so leave the user out, and use sudo to act as another";
+
 pub async fn run(args: ShellArgs, settings: Settings, scope: &Scope) -> Result<ExitCode> {
-    let command = RemoteCommand::new(&args.command, args.tty, args.document, args.parameters)?;
+    if let Some(user) = &args.login_name {
+        return Err(Kind::Usage.because(format!("can't log in as {user}")).hint(USER_HINT).into());
+    }
+    let job = Job::new(args.remote_command(), args.tty, args.input(), args.document, args.parameters)?;
     let target = args.node.required()?;
-    let host = async {
-        let (aws, wait) = (Aws::load(settings).await?, args.node.wait.unwrap_or_default());
-        Ok::<_, Failure>(Host::new(aws, target.clone(), args.node.reason, wait, scope))
+    let start = async {
+        let aws = Aws::load(settings).await?;
+        let wait = args.node.wait.unwrap_or_default();
+        job.start(&Host::new(aws, target.clone(), args.node.reason, wait, scope)).await
     };
-    let (mut stops, text) = (StopRequests::watch()?, format!("Connecting to {target}"));
-    let status = if args.stdin {
-        let run = async {
-            let start = async { PipedCommand::start(&host.await?, &args.command).await };
-            let started = while_connecting(&text, start).await;
-            let command = started.with_context(|| format!("can't run the command on {target}"))?;
-            command.wait().await.with_context(|| format!("the command on {target} may not have finished"))
-        };
-        // Ctrl-C also ends whatever feeds stdin, and the command must not take that for the end of its input.
-        tokio::select! {
-            biased;
-            stop = stops.next() => Ok(stop.exit_code()),
-            status = run => status,
-        }
-    } else {
-        tokio::select! {
-            session = while_connecting(&text, async { host.await?.start(&command).await }) => match session {
-                Ok(session) => command.wait(&session, &target, &mut stops).await,
-                Err(failure) => Err(failure.into()),
-            },
-            stop = stops.next() => Ok(stop.exit_code()),
-        }
+    let mut stops = StopRequests::watch()?;
+    let text = format!("Connecting to {target}");
+    let status = tokio::select! {
+        started = while_connecting(&text, start) => match started {
+            Ok(started) => started.wait(&target, &mut stops).await,
+            Err(error) => Err(with_user_hint(error.into(), &target).into()),
+        },
+        stop = stops.next() => Ok(stop.exit_code()),
     };
     super::exit_on_interrupt(stops);
     status.map(ExitCode::from)
+}
+
+/// Explains a target that was not found and looks like ssh's `user@host`. It is looked up first, since a name may have an `@`.
+fn with_user_hint(failure: Failure, target: &Target) -> Failure {
+    match &target.selector {
+        Selector::Name(name) if failure.kind == Kind::TargetAbsent && name.contains('@') => {
+            failure.hint(USER_HINT)
+        }
+        _ => failure,
+    }
 }

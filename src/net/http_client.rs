@@ -21,13 +21,24 @@ use crate::failure::{Failure, Kind, root_cause};
 
 const MAX_RESPONSE: usize = 16 << 20;
 
+tokio::task_local! {
+    static FORBIDS_REPLAY: ();
+}
+
+/// Runs calls that must reach the server at most once. Each gets a new connection, since a kept one may close with
+/// the request on its way, and nothing then tells whether the server had it.
+pub fn without_replay<T>(calls: impl Future<Output = T>) -> impl Future<Output = T> {
+    FORBIDS_REPLAY.scope((), calls)
+}
+
 impl Network {
     pub async fn fetch(&self, request: Request<SdkBody>) -> Result<Response<Bytes>, Failure> {
         let server = Server::of(request.uri())?;
         let proxy = self.proxy_for(&server).await?;
         let forward_proxy = proxy.as_ref().filter(|proxy| !proxy.tunnels_to(&server));
         let response = async {
-            if let Some(copy) = try_clone(&request)
+            if FORBIDS_REPLAY.try_get().is_err()
+                && let Some(copy) = try_clone(&request)
                 && let Some(spare) = self.spares.take(&server, Purpose::Calls).await
             {
                 match exchange(spare?, copy, forward_proxy, &server).await? {

@@ -23,6 +23,7 @@ use tokio::sync::OnceCell;
 use tokio_rustls::TlsConnector;
 
 use crate::failure::{Failure, Kind};
+pub use http_client::without_replay;
 use io::{Io, Tcp};
 use proxy::Proxy;
 pub use proxy::variables_naming_us;

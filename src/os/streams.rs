@@ -7,7 +7,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, Bytes};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::task::{JoinHandle, spawn_blocking};
 
 use super::Output;
@@ -66,6 +66,14 @@ fn read_block(limit: usize) -> io::Result<Bytes> {
     let len = read_stdin(&mut block)?;
     block.truncate(len);
     Ok(block.into())
+}
+
+impl Writer {
+    /// Writes all of `bytes`, and waits until they have left this process.
+    pub async fn write_now(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.write_all(bytes).await?;
+        self.flush().await
+    }
 }
 
 impl AsyncWrite for Writer {

@@ -4,10 +4,14 @@ use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::AsyncReadExt;
 use tokio::sync::mpsc;
 
-use super::keys::{Escape, LineEndings};
+use super::Input;
+use super::keys::{CTRL_D, Escape, Reader, Typist};
+use super::stop::{CTRL_C, SIGNAL_TIME, await_interrupted};
+use super::text::TextCheck;
+use super::trailer::Trailer;
 use crate::os::{self, RawMode, StopRequest, StopRequests, TerminalChanges};
 use crate::protocol::{Outlet, SessionType, StreamEnd};
 use crate::session::{Session, Stream};
@@ -18,10 +22,6 @@ const DEFAULT_SIZE: (u16, u16) = (300, 100);
 /// How many reads of the keyboard may wait to be sent: 16 MB at the most.
 const READS_AHEAD: usize = 4096;
 
-const CTRL_C: u8 = 0x03;
-const INTERRUPT_TIME: Duration = Duration::from_secs(5);
-
-const CTRL_D: u8 = 0x04;
 const END_OF_INPUT_INTERVAL: Duration = Duration::from_millis(500);
 
 /// How a session's input and output are joined to ours.
@@ -29,10 +29,18 @@ const END_OF_INPUT_INTERVAL: Duration = Duration::from_millis(500);
 pub enum Mode {
     /// Input is sent if the session has a pty, and `~.` leaves.
     Interactive,
+    /// Stdin is left alone, and a pty is told that its input has ended.
+    EmptyInput,
     /// No input is sent, even if the session is taken for a terminal, as it is while its handshake is late.
     OutputOnly,
     /// As AWS's plugin does it: there is no `~.`, and a command's stderr and exit code go to stdout.
     Plugin,
+}
+
+impl Mode {
+    pub(super) fn for_pty(input: Input) -> Self {
+        if input == Input::None { Self::EmptyInput } else { Self::Interactive }
+    }
 }
 
 /// Why [`attach`] returned.
@@ -40,73 +48,110 @@ pub enum Ending {
     Remote {
         end: StreamEnd,
         exit_code: Option<u8>,
+        /// Whether all output was UTF-8, which is all that the agent leaves as it is.
+        is_text: bool,
     },
+    /// The trailer came, with this status.
+    Finished(u8),
     /// The user typed `~.`.
     Escaped,
     Stopped(StopRequest),
 }
 
+/// A session's one stream, and how to carry it.
+pub(super) struct Attachment<'a> {
+    pub session: &'a Session,
+    pub stream: &'a Stream,
+    pub mode: Mode,
+    pub reader: Reader,
+    /// Output that has been read from the stream already.
+    pub early_output: &'a [u8],
+    /// The mark in the trailer that ends the output, if there is to be one.
+    pub mark: Option<&'a str>,
+}
+
 /// Carries the session's one stream until it ends or we are asked to stop. The terminal is then restored.
-///
-/// Ctrl-C first interrupts the command, and waits a moment for its last output. Ending the session would kill only
-/// the top process, and give it no chance to clean up.
 pub async fn attach(session: &Session, mode: Mode, stops: &mut StopRequests) -> io::Result<Ending> {
-    let stream = session.open().map_err(io::Error::other)?;
-    let mut carrying = pin!(carry(session, &stream, mode));
-    let stop = tokio::select! {
-        ending = &mut carrying => return ending,
-        stop = stops.next() => stop,
-    };
-    if stop == StopRequest::INTERRUPT && stream.queue(&[CTRL_C]) {
+    let stream = &session.open().map_err(io::Error::other)?;
+    Attachment { session, stream, mode, reader: Reader::Unknown, early_output: b"", mark: None }
+        .carry(stops)
+        .await
+}
+
+impl Attachment<'_> {
+    /// See [`attach`].
+    ///
+    /// Ctrl-C first interrupts the command, and waits a moment for its last output. Ending the session would kill only
+    /// the top process, and give it no chance to clean up.
+    pub async fn carry(&self, stops: &mut StopRequests) -> io::Result<Ending> {
         tokio::select! {
-            _ = carrying => {}
-            _ = stops.next() => {}
-            () = tokio::time::sleep(INTERRUPT_TIME) => {}
+            _ = crate::report::flushed() => {}
+            stop = stops.next() => return Ok(Ending::Stopped(stop)),
         }
-    }
-    Ok(Ending::Stopped(stop))
-}
-
-async fn carry(session: &Session, stream: &Stream, mode: Mode) -> io::Result<Ending> {
-    crate::report::flushed().await;
-    let _any_output = os::allow_any_output();
-    if mode == Mode::OutputOnly || session.agent().session_type != SessionType::Terminal {
-        return show_output(stream, mode).await;
-    }
-    let raw = RawMode::enter();
-    let input = async {
-        match &raw {
-            Some(terminal) => send_keys(terminal, stream, mode != Mode::Plugin).await,
-            None => send_lines(stream).await,
-        }
-    };
-    tokio::select! {
-        biased;
-        ending = follow_size(session) => ending,
-        ending = show_output(stream, mode) => ending,
-        ending = input => ending,
-    }
-}
-
-/// Copies output until the stream ends. Bytes are not decoded, so a character split between messages stays whole.
-async fn show_output(stream: &Stream, mode: Mode) -> io::Result<Ending> {
-    let (mut stdout, mut stderr, mut exit_code) = (os::stdout(), os::stderr(), None);
-    loop {
-        let chunk = match stream.read().await {
-            Ok(chunk) => chunk,
-            Err(end) => return Ok(Ending::Remote { end, exit_code }),
+        let _any_output = os::allow_any_output();
+        let has_pty =
+            self.mode != Mode::OutputOnly && self.session.agent().session_type == SessionType::Terminal;
+        let raw = if has_pty && self.mode != Mode::EmptyInput { RawMode::enter() } else { None };
+        let mut output = pin!(self.show_output());
+        let stop = tokio::select! {
+            biased;
+            stop = stops.next() => stop,
+            ending = follow_size(self.session), if has_pty => return ending,
+            ending = &mut output => return ending,
+            ending = self.send_input(raw.as_ref()), if has_pty => return ending,
         };
-        let writer: &mut (dyn AsyncWrite + Unpin) = match chunk.outlet {
-            _ if mode == Mode::Plugin => &mut stdout,
-            Outlet::Main => &mut stdout,
-            Outlet::Stderr => &mut stderr,
-            Outlet::ExitCode => {
-                exit_code = parse_exit_code(&chunk.bytes);
-                continue;
+        if stop == StopRequest::INTERRUPT && self.stream.queue(&[CTRL_C]) {
+            await_interrupted(output, stops).await;
+        }
+        Ok(Ending::Stopped(stop))
+    }
+
+    /// Copies output until it ends. Bytes are not decoded, so a character split between messages stays whole.
+    async fn show_output(&self) -> io::Result<Ending> {
+        let mut trailer = Trailer::new(self.mark);
+        let mut stdout_check = TextCheck::default();
+        let mut stderr_check = TextCheck::default();
+        let mut exit_code = None;
+        os::stdout().write_now(&trailer.filter(self.early_output)).await?;
+        loop {
+            if let Some(status) = trailer.status() {
+                return Ok(Ending::Finished(status));
             }
-        };
-        writer.write_all(&chunk.bytes).await?;
-        writer.flush().await?;
+            let chunk = match self.stream.read().await {
+                Ok(chunk) => chunk,
+                Err(end) => {
+                    let is_text = stdout_check.is_text() && stderr_check.is_text();
+                    return Ok(Ending::Remote { end, exit_code, is_text });
+                }
+            };
+            match chunk.outlet {
+                _ if self.mode == Mode::Plugin => os::stdout().write_now(&chunk.bytes).await?,
+                Outlet::Main => {
+                    stdout_check.add(&chunk.bytes);
+                    os::stdout().write_now(&trailer.filter(&chunk.bytes)).await?;
+                }
+                Outlet::Stderr => {
+                    stderr_check.add(&chunk.bytes);
+                    os::stderr().write_now(&chunk.bytes).await?;
+                }
+                Outlet::ExitCode => exit_code = parse_exit_code(&chunk.bytes),
+            }
+        }
+    }
+
+    async fn send_input(&self, terminal: Option<&RawMode>) -> io::Result<Ending> {
+        if let Some(terminal) = terminal {
+            return send_keys(terminal, self.stream, self.mode != Mode::Plugin).await;
+        }
+        if self.mode != Mode::EmptyInput {
+            send_lines(self.stream, Typist::new(self.reader)).await?;
+        }
+        // A pty has no lasting end of input. Ctrl-D ends just one read, and is lost if the shell changes the
+        // terminal's mode first, so it is repeated until the far end leaves.
+        loop {
+            self.stream.write(&[CTRL_D]).await;
+            tokio::time::sleep(END_OF_INPUT_INTERVAL).await;
+        }
     }
 }
 
@@ -116,11 +161,15 @@ fn parse_exit_code(text: &[u8]) -> Option<u8> {
     Some(number.try_into().unwrap_or(u8::MAX))
 }
 
+pub(super) fn send_size(session: &Session) {
+    let (columns, rows) = os::terminal_size().unwrap_or(DEFAULT_SIZE);
+    session.set_terminal_size(columns, rows);
+}
+
 async fn follow_size(session: &Session) -> io::Result<Ending> {
     let mut resized = TerminalChanges::watch()?;
     loop {
-        let (columns, rows) = os::terminal_size().unwrap_or(DEFAULT_SIZE);
-        session.set_terminal_size(columns, rows);
+        send_size(session);
         resized.next().await;
         #[cfg(debug_assertions)]
         assert!(std::env::var_os("SSM_TUNNEL_TEST_PANIC_ON_RESIZE").is_none(), "a test asked for this panic");
@@ -156,16 +205,13 @@ async fn read_keys(
     }
 }
 
-async fn send_lines(stream: &Stream) -> io::Result<Ending> {
-    let (mut stdin, mut buffer, mut lines) = (os::stdin(), [0; 4096], LineEndings::default());
+async fn send_lines(stream: &Stream, mut typist: Typist) -> io::Result<()> {
+    let mut stdin = os::stdin();
+    let mut buffer = [0; 4096];
     while let len @ 1.. = stdin.read(&mut buffer).await? {
-        stream.write(&lines.as_typed(&buffer[..len])).await;
+        stream.write(&typist.keys_for(&buffer[..len])).await;
     }
-    stream.write(lines.finish()).await;
-    // A pty has no lasting end of input. Ctrl-D ends just one read, and is lost if the shell changes the
-    // terminal's mode first, so it is repeated until the far end leaves.
-    loop {
-        stream.write(&[CTRL_D]).await;
-        tokio::time::sleep(END_OF_INPUT_INTERVAL).await;
-    }
+    tokio::time::sleep(SIGNAL_TIME).await;
+    stream.write(typist.finish()).await;
+    Ok(())
 }

@@ -5,18 +5,21 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use tokio::sync::Mutex;
 use tracing::{debug, info, warn};
 
-use super::{ON_A_PTY, RemoteCommand};
+use super::document::{Document, ON_A_PTY};
+use super::start::StartError;
 use crate::aws::ecs::{Container, ContainerId};
 use crate::aws::ssm::{SessionRequest, is_charged};
 use crate::aws::targets::{Finder, Selector, Target};
 use crate::aws::{Aws, without_evicting};
 use crate::backoff::retry;
 use crate::failure::{Failure, Kind};
+use crate::net::without_replay;
 use crate::scope::Scope;
-use crate::session::{Launcher, Origin, Session};
+use crate::session::{Launcher, Origin, Session, Started};
 
 /// A target that commands are started on. They all run on the node that the first one did.
 ///
@@ -40,23 +43,54 @@ pub struct Host {
 #[derive(Default)]
 struct Denial(AtomicBool);
 
+/// What is known of the calls that have been made to start one session.
+#[derive(Default)]
+struct Calls {
+    was_denied: AtomicBool,
+    /// Whether AWS has started a session, or may have.
+    may_have_acted: AtomicBool,
+}
+
 impl Host {
     pub fn new(aws: Aws, target: Target, reason: Option<String>, wait: Duration, scope: &Scope) -> Self {
-        let (finder, scope) = (Finder::new(aws.clone(), target), scope.clone());
-        let (node, container, exec_denial) = Default::default();
-        Self { aws, scope, finder, reason, wait, node, container, exec_denial }
+        Self {
+            finder: Finder::for_commands(aws.clone(), target),
+            aws,
+            scope: scope.clone(),
+            reason,
+            wait,
+            node: OnceLock::new(),
+            container: Mutex::default(),
+            exec_denial: Arc::default(),
+        }
     }
 
-    /// Starts a session that runs `command`.
-    pub async fn start(&self, command: &RemoteCommand) -> Result<Session, Failure> {
+    pub(super) fn target(&self) -> &Target {
+        self.finder.target()
+    }
+
+    /// Starts a session. Unless the document waits for us, that is never tried again once AWS may have acted.
+    pub(super) async fn start(&self, document: &Document) -> Result<Session, StartError> {
+        let calls = Arc::<Calls>::default();
+        let start_on = async |node| match self.start_on(node, document, &calls).await {
+            Err(failure) if !document.waits_for_us && calls.may_have_acted.load(Ordering::Relaxed) => {
+                // Failures of this kind are never retried.
+                let message = format!("{failure}; the command may have run, so it was not started again");
+                Err(Failure { kind: Kind::Other, message, ..failure })
+            }
+            outcome => outcome,
+        };
         let attempt = || async {
             self.aws.connect_ahead_of_session().await;
             match self.node.get() {
-                Some(node) => self.start_on(node.clone(), command).await,
-                None => self.finder.with_node(|node| self.start_on(node, command)).await,
+                Some(node) => start_on(node.clone()).await,
+                None => self.finder.with_node(|node| start_on(node)).await,
             }
         };
-        retry(self.wait, attempt).await
+        match retry(self.wait, attempt).await {
+            Err(failure) if calls.was_denied.load(Ordering::Relaxed) => Err(StartError::Denied(failure)),
+            outcome => Ok(outcome?),
+        }
     }
 
     /// Whether AWS charges for each session on the node. That takes a look-up, which the first start then shares.
@@ -68,22 +102,33 @@ impl Host {
         retry(self.wait, || self.finder.with_node(async |node| Ok(is_charged(&node)))).await
     }
 
-    async fn start_on(&self, node: String, command: &RemoteCommand) -> Result<Session, Failure> {
-        let request = command.request(node.clone(), self.reason.clone());
-        let (program, is_named_by_id) =
-            (PtyProgram::of(&request), matches!(self.finder.target().selector, Selector::Id(_)));
+    async fn start_on(
+        &self,
+        node: String,
+        document: &Document,
+        calls: &Arc<Calls>,
+    ) -> Result<Session, Failure> {
+        let request = document.request(node.clone(), self.reason.clone());
+        let program = PtyProgram::of(&request);
+        let is_named_by_id = matches!(self.finder.target().selector, Selector::Id(_));
         let container = match ContainerId::parse(&node) {
             Some(id) if program.is_some() || !is_named_by_id => self.describe(&id).await?,
             _ => None,
         };
-        let exec = container.clone().zip(program).filter(|_| !self.exec_denial.has_happened());
+        let exec = if self.exec_denial.has_happened() { None } else { container.clone().zip(program) };
         let tries_exec = exec.is_some();
-        let origin = match exec {
-            Some((container, program)) => self.exec_or_request(container, program, request),
-            None => Origin::Request(request),
-        };
+        let mut call = self.call(exec, request);
+        if document.has_fallback {
+            call = without_evicting(call).boxed();
+        }
+        if !document.waits_for_us {
+            call = without_replay(call).boxed();
+        }
+        let calls = calls.clone();
+        let call = call.inspect(move |outcome| calls.record(outcome)).boxed();
+        let origin = Origin::Call { target: node.clone(), call };
         let launcher =
-            Launcher { aws: self.aws.clone(), options: command.options(), scope: self.scope.clone() };
+            Launcher { aws: self.aws.clone(), options: document.options(), scope: self.scope.clone() };
         let session = launcher.start(origin, Arc::default()).await?;
 
         if self.node.set(node).is_ok()
@@ -114,21 +159,40 @@ impl Host {
         Ok(known.clone())
     }
 
-    /// Falls back within the one call, so that a later denial, as of the session's key, never runs the command again.
-    fn exec_or_request(&self, container: Container, program: PtyProgram, request: SessionRequest) -> Origin {
-        let (aws, denial, target) = (self.aws.clone(), self.exec_denial.clone(), request.target.clone());
+    /// The call that starts a session, with ECS Exec if there is a container for that. It falls back within the one
+    /// call, so that a later denial, as of the session's key, never runs the command again.
+    fn call(
+        &self,
+        exec: Option<(Container, PtyProgram)>,
+        request: SessionRequest,
+    ) -> BoxFuture<'static, Started> {
+        let aws = self.aws.clone();
+        let denial = self.exec_denial.clone();
         let call = async move {
-            let line = match &program {
-                PtyProgram::Shell => container.shell(),
-                PtyProgram::Command(line) => line,
-            };
-            let started = without_evicting(aws.execute_command(&container, line)).await;
-            match denial.catch("ecs:ExecuteCommand", started)? {
-                Some(started) => Ok(started),
-                None => aws.start_session(&request).await,
+            if let Some((container, program)) = exec {
+                let line = match &program {
+                    PtyProgram::Shell => container.shell(),
+                    PtyProgram::Command(line) => line,
+                };
+                let started = without_evicting(aws.execute_command(&container, line)).await;
+                if let Some(started) = denial.catch("ecs:ExecuteCommand", started)? {
+                    return Ok(started);
+                }
             }
+            aws.start_session(&request).await
         };
-        Origin::Call { target, call: call.boxed() }
+        call.boxed()
+    }
+}
+
+impl Calls {
+    fn record(&self, outcome: &Started) {
+        match outcome.as_ref().map_err(|failure| failure.kind) {
+            Err(Kind::Denied) => self.was_denied.store(true, Ordering::Relaxed),
+            // An internal error or a broken connection leaves it open what AWS did.
+            Ok(_) | Err(Kind::Unreachable) => self.may_have_acted.store(true, Ordering::Relaxed),
+            Err(_) => {}
+        }
     }
 }
 

@@ -1,5 +1,11 @@
 //! The two changes that input undergoes on its way to a pty.
 
+pub const CTRL_D: u8 = 0x04;
+/// The key that makes a pty take the next one as text.
+const CTRL_V: u8 = 0x16;
+/// How much of a line a pty is left to hold. Linux's drops all after 4,095 bytes.
+const MAX_PENDING: usize = 4000;
+
 /// A filter for ssh's escape: `~.` at the start of a line leaves, and `~~` there is one `~`.
 #[derive(Debug, Default, Clone, Copy)]
 pub enum Escape {
@@ -30,21 +36,57 @@ impl Escape {
     }
 }
 
-/// A filter that turns each line ending in piped input into the `\r` that the Enter key sends. Windows takes
-/// nothing else, and a Unix pty turns it back.
-#[derive(Debug, Default)]
-pub struct LineEndings {
+/// A filter that types piped input. Each line ending becomes the `\r` that the Enter key sends: Windows takes nothing
+/// else, and a Unix pty turns it back.
+#[derive(Debug)]
+pub struct Typist {
+    reader: Reader,
     last: Option<u8>,
+    /// The number of bytes since the pty last handed a line over.
+    pending: usize,
 }
 
-impl LineEndings {
-    pub fn as_typed(&mut self, text: &[u8]) -> Vec<u8> {
-        let as_key = |&byte: &u8| match (self.last.replace(byte), byte) {
-            (Some(b'\r'), b'\n') => None,
-            (_, b'\n') => Some(b'\r'),
-            _ => Some(byte),
-        };
-        text.iter().filter_map(as_key).collect()
+/// What is known of the program that reads typed input.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reader {
+    Unknown,
+    /// A command on a Unix pty.
+    Command,
+    /// A shell that reads a script from a Unix pty, and so must get control characters as text.
+    Script,
+}
+
+impl Typist {
+    pub fn new(reader: Reader) -> Self {
+        Self { reader, last: None, pending: 0 }
+    }
+
+    pub fn keys_for(&mut self, text: &[u8]) -> Vec<u8> {
+        let mut keys = Vec::with_capacity(text.len());
+        for &byte in text {
+            match (self.last.replace(byte), byte) {
+                (Some(b'\r'), b'\n') => {}
+                (_, b'\n' | b'\r') => {
+                    keys.push(b'\r');
+                    self.pending = 0;
+                }
+                _ => self.type_within_line(byte, &mut keys),
+            }
+        }
+        keys
+    }
+
+    fn type_within_line(&mut self, byte: u8, keys: &mut Vec<u8>) {
+        if self.reader != Reader::Unknown && self.pending >= MAX_PENDING {
+            // Within a line, this hands over what there is, and ends nothing.
+            keys.push(CTRL_D);
+            self.pending = 0;
+        }
+        if self.reader == Reader::Script && byte.is_ascii_control() && byte != b'\t' {
+            keys.push(CTRL_V);
+        }
+        keys.push(byte);
+        self.pending += 1;
     }
 
     /// Ends the last line, if the input didn't. Within a line, a line editor takes Ctrl-D as Delete.

@@ -1,112 +1,94 @@
-//! A command that gets this process's stdin, and whose output and exit status come back exactly.
+//! A command whose three streams are pipes, so that its input, output and status pass exactly.
 
 use std::convert::Infallible;
 use std::future::pending;
-use std::io::{self, ErrorKind};
+use std::io;
+use std::pin::pin;
 
-use anyhow::{Context, Result, bail};
-use base64::prelude::{BASE64_STANDARD, Engine};
-use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use anyhow::{Context, Result};
+use tokio::io::AsyncReadExt;
+use tokio::sync::Semaphore;
 
-use super::{Host, Script};
-use crate::failure::Failure;
-use crate::os::{self, StopRequest};
+use super::frames::{Frames, show_output};
+use super::start::StartError;
+use super::stop::{SIGNAL_TIME, await_interrupted};
+use super::{Host, Input, Script};
+use crate::os::{self, StopRequest, StopRequests};
 
-const BODY: &str = include_str!("piped.sh");
-/// The byte that starts a frame. A tag follows it, and then the rest of the line is the frame's content.
-const FRAME: u8 = 0x1e;
-const MAX_LINE: usize = 64 << 10;
-const MAX_BLOCK: usize = 64 << 10;
+const BODY: &str = concat!(include_str!("frames.sh"), include_str!("signals.sh"), include_str!("piped.sh"));
+const MAX_BLOCK: usize = 32 << 10;
+/// How much input may be ahead of the command. It fits the script's `buffer`, so an interrupt is never stuck behind it.
+const INPUT_WINDOW: usize = 256 << 10;
 
-/// A running command whose three streams are pipes.
-pub struct PipedCommand(Script);
-
-/// Output that is yet to be written.
-#[derive(Default)]
-struct Output {
-    stdout: Vec<u8>,
-    stderr: Vec<u8>,
-    status: Option<u8>,
+/// A script that is ready to run a command. Until [`Self::run`], the command has not run.
+pub struct PipedCommand {
+    script: Script,
+    /// A permit for each byte of input that may be sent. There are none until the command is running.
+    window: Semaphore,
 }
 
 impl PipedCommand {
-    pub async fn start(host: &Host, argv: &[String]) -> Result<Self, Failure> {
-        Script::start(host, BODY, argv).await.map(Self)
+    pub async fn start(host: &Host, argv: &[String]) -> Result<Self, StartError> {
+        let document = Script::on_a_pty(BODY, argv).with_fallback();
+        Ok(Self { script: Script::launch(host, &document).await?, window: Semaphore::new(0) })
     }
 
-    /// Carries the command's streams until it has ended, and returns the status to exit with.
-    pub async fn wait(self) -> Result<u8> {
-        crate::report::flushed().await;
-        let _any_output = os::allow_any_output();
-        let status = tokio::select! {
-            status = self.show_output() => status,
-            Err(error) = self.send_input() => Err(error).context("can't read stdin"),
+    /// Runs the command, carries its streams until it has ended, and returns the status to exit with.
+    pub async fn run(self, input: Input, stops: &mut StopRequests) -> Result<u8> {
+        let outcome = self.carry(input, stops).await;
+        match outcome {
+            Ok(Ok(_)) => self.script.finish().await,
+            _ => self.script.end_with(b"stop\n").await,
+        }
+        Ok(outcome?.unwrap_or_else(StopRequest::exit_code))
+    }
+
+    async fn carry(&self, input: Input, stops: &mut StopRequests) -> Result<Result<u8, StopRequest>> {
+        let mut output = pin!(show_output(&self.script, |frames| self.on_frames(frames)));
+        // Ctrl-C also ends whatever feeds stdin, and the command must not take that for the end of its input.
+        let stop = tokio::select! {
+            biased;
+            stop = stops.next() => stop,
+            status = &mut output => return status.map(Ok),
+            Err(error) = self.send_input(input) => return Err(error).context("can't read stdin"),
         };
-        match status {
-            Ok(status) => {
-                self.0.finish().await;
-                Ok(status)
-            }
-            Err(error) if error.downcast_ref().map(io::Error::kind) == Some(ErrorKind::BrokenPipe) => {
-                Ok(StopRequest::OUTPUT_CLOSED.exit_code())
-            }
-            Err(error) => Err(error),
+        if stop == StopRequest::INTERRUPT {
+            self.script.queue(b"interrupt\n");
+            await_interrupted(output, stops).await;
         }
+        Ok(Err(stop))
     }
 
-    async fn send_input(&self) -> io::Result<Infallible> {
-        let (mut stdin, mut block) = (os::stdin(), vec![0; MAX_BLOCK]);
-        loop {
-            let len = stdin.read(&mut block).await?;
-            self.0.queue(format!("{len}\n").as_bytes());
-            if len == 0 {
-                return pending().await;
-            }
-            self.0.queue(&block[..len]);
-            self.0.has_room().await;
+    fn on_frames(&self, frames: &Frames) {
+        if let Some(leader) = frames.leader {
+            self.script.queue(format!("go {leader}\n").as_bytes());
+            self.window.add_permits(INPUT_WINDOW);
         }
+        self.window.add_permits(frames.taken);
     }
 
-    async fn show_output(&self) -> Result<u8> {
-        let (mut stdout, mut stderr) = (os::stdout(), os::stderr());
-        loop {
-            let mut output = Output::default();
-            output.add(&self.0.read_until(b"\n", MAX_LINE).await?)?;
-            while self.0.has_line() {
-                output.add(&self.0.read_until(b"\n", MAX_LINE).await?)?;
-            }
-            write(&mut stdout, &output.stdout).await.context("can't write to stdout")?;
-            write(&mut stderr, &output.stderr).await.context("can't write to stderr")?;
-            if let Some(status) = output.status {
-                return Ok(status);
-            }
+    async fn send_input(&self, input: Input) -> io::Result<Infallible> {
+        self.reserve(1).await;
+        if input != Input::None {
+            self.send_stdin().await?;
+            tokio::time::sleep(SIGNAL_TIME).await;
         }
+        self.script.queue(b"0\n");
+        pending().await
     }
-}
 
-impl Output {
-    /// Adds a line from the script. What is not in a frame was printed by its shell, and counts as stderr.
-    fn add(&mut self, line: &[u8]) -> Result<()> {
-        const DAMAGED: &str = "something else wrote to the target's terminal";
-        let (text, frame) = line.split_at(memchr::memchr(FRAME, line).unwrap_or(line.len()));
-        self.stderr.extend(text);
-        match frame {
-            [] => self.stderr.push(b'\n'),
-            [_, b'o', data @ ..] => BASE64_STANDARD.decode_vec(data, &mut self.stdout).context(DAMAGED)?,
-            [_, b'e', data @ ..] => BASE64_STANDARD.decode_vec(data, &mut self.stderr).context(DAMAGED)?,
-            [_, b'x', status @ ..] => {
-                self.status = Some(String::from_utf8_lossy(status).parse().context("no exit status came")?);
-            }
-            _ => bail!(DAMAGED),
+    async fn send_stdin(&self) -> io::Result<()> {
+        let mut stdin = os::stdin();
+        let mut block = vec![0; MAX_BLOCK];
+        while let len @ 1.. = stdin.read(&mut block).await? {
+            self.reserve(len).await;
+            self.script.queue(format!("{len}\n").as_bytes());
+            self.script.queue(&block[..len]);
         }
         Ok(())
     }
-}
 
-async fn write(writer: &mut (dyn AsyncWrite + Unpin), bytes: &[u8]) -> io::Result<()> {
-    if !bytes.is_empty() {
-        writer.write_all(bytes).await?;
-        writer.flush().await?;
+    async fn reserve(&self, bytes: usize) {
+        self.window.acquire_many(bytes as u32).await.expect("the window is never closed").forget();
     }
-    Ok(())
 }

@@ -1,40 +1,55 @@
 # Runs its arguments as a command whose three streams are pipes, and carries those over the pty.
-# If any part of that fails, `kill 0` ends the command, which must not take a cut input for a whole one.
+#
+# The client sends lines: `go PID` to run the command, a size followed by that many bytes of input, 0 for the end of
+# the input, `interrupt`, and last either `exit` or `stop`. SIGHUP tells each part here that the session is over.
 
-# Passes on blocks of input, each after a line with its size, until the size is 0.
-feed() (
-    while read -r size && [ "$size" != exit ]; do
-        [ "$size" != 0 ] || exit 0
-        take "$size" || break
+# Acts on what can't wait behind input, and passes the rest on.
+dispatch() {
+    while read -r word argument; do
+        case $word in
+            go) leader=$argument; echo "$leader" ;;
+            interrupt) signal_command INT 2>/dev/null ;;
+            exit) echo exit; return ;;
+            [0-9]*) echo "$word"; [ "$word" = 0 ] || take "$word" || break ;;
+            *) break ;;
+        esac
     done
-    exit 1
-)
-
-# Prints a frame. It is one short write, so that no other lands inside it.
-frame() {
-    printf '\036%s%s\n' "$1" "$2" >&3
+    kill -HUP 0
 }
 
-# Sends stdin as it comes, in frames of base64 with this tag.
-send() {
-    while
-        lines=$({ dd bs=65536 count=1 status=none || kill 0; } | base64 -w 500) || exit
-        [ "$lines" ]
-    do
-        for line in $lines; do frame "$1" "$line" || exit; done
-    done
+# Holds all the input that the client may send ahead, so that `dispatch` never waits for the command.
+buffer() {
+    dd bs=65536 status=none | dd bs=65536 status=none | dd bs=65536 status=none | dd bs=65536 status=none
 }
 
-# Runs the command until its output has ended, and prints its status.
-run() {
-    {
-        { (exec "$@" 2>&4 3>&- 4>&- 5>&-); echo $? >&5; } | send o || kill 0
-    } 4>&1 | send e || kill 0
-} 5>&1
+# Writes the command's stdin, and reports each block that it has taken. That pipe is closed only when the client says
+# so, or when the command is gone.
+feed() {
+    trap : HUP
+    read -r leader || return
+    input=/proc/self/fd/1
+    echo
+    while read -r size; do
+        case $size in
+            exit) return ;;
+            0) input=''; exec >/dev/null ;;
+            *) take "$size" || break; frame t "$size" ;;
+        esac
+    done
+    trap '' HUP PIPE
+    frame '!'
+    exec 2>/dev/null 3>&-
+    end_command
+}
+
+# The command's process reports its id, and becomes the command only after the line that `feed` writes on `go`.
+gate='printf "\036p%s\n" $$ >&3; read -r _ && exec "$@" 3>&-'
 
 carry() {
-    { feed || kill 0; exec >/dev/null; read -r line || kill 0; } | { frame x "$(run "$@")"; cat >/dev/null; }
+    dispatch | buffer | feed | { trap '' HUP; frame x "$(run sh -c "$gate" sh "$@")"; cat >/dev/null; }
 }
 
-need base64
+# On a target with no setsid, the command's `kill 0` reaches us too.
+trap '' INT QUIT TERM
+check_base64
 serve carry "$@"

@@ -1,4 +1,4 @@
-//! A shell script on a target's pty, which is the only way to give a command input.
+//! A shell script on a target, and the conversation with it.
 
 use std::cell::RefCell;
 use std::time::Duration;
@@ -7,18 +7,21 @@ use bytes::{Buf, BytesMut};
 use memchr::memmem;
 use tokio::time::{sleep, timeout};
 
-use super::{Host, RemoteCommand};
+use super::Host;
+use super::document::{Document, ON_A_PTY, WITHOUT_A_PTY};
+use super::quote::{code_lines, script_line};
+use super::start::StartError;
 use crate::failure::{Failure, Kind};
-use crate::protocol::StreamEnd;
+use crate::protocol::{Outlet, StreamEnd};
 use crate::session::{Session, Stream};
 
 const PRELUDE: &str = include_str!("script.sh");
 /// The command that runs a script. With no controlling terminal, a program such as sudo can't open the pty by
 /// itself, to take input from it or change its modes.
 const LAUNCHER: &str = r#"$(command -v setsid) sh -c "$@"; exit"#;
+/// The command that runs a script with no pty. The script takes its place, because the agent signals only that process.
+const EXEC_LAUNCHER: &str = r#"exec sh -c "$@""#;
 const READY: &[u8] = b"ssm-tunnel ready\n";
-/// A word in every error from PowerShell, whatever the machine's language.
-const POWERSHELL_ERROR: &str = "FullyQualifiedErrorId";
 
 const MAX_BEFORE_READY: usize = 64 << 10;
 const READY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -39,17 +42,48 @@ pub struct Script {
 impl Script {
     /// Runs `body` after the functions in `script.sh`, and waits for it to call `serve`.
     pub async fn start(host: &Host, body: &str, arguments: &[String]) -> Result<Self, Failure> {
-        let lines = PRELUDE.lines().chain(body.lines()).map(str::trim);
-        let code: Vec<_> = lines.filter(|line| !line.is_empty() && !line.starts_with('#')).collect();
-        let launcher = ["sh", "-c", LAUNCHER, "sh", &code.join("\n"), "sh"].map(String::from);
-        let command = RemoteCommand::new(&[&launcher, arguments].concat(), true, None, Vec::new())?;
-        let session = host.start(&command).await?;
-        let script = Self { stream: session.open()?, session, unread: RefCell::default() };
-        match timeout(READY_TIMEOUT, script.read_until(READY, MAX_BEFORE_READY)).await {
-            Ok(Ok(_)) => Ok(script),
-            Ok(Err(failure)) => Err(script.refusal().unwrap_or(failure)),
-            Err(_) => Err(script.refusal().unwrap_or(Kind::Lost.because("its shell did not start in time"))),
-        }
+        Ok(Self::launch(host, &Self::on_a_pty(body, arguments)).await?)
+    }
+
+    /// The document for a script on a pty, which must do nothing until it has read a line.
+    pub(super) fn on_a_pty(body: &str, arguments: &[String]) -> Document {
+        Document::for_command(ON_A_PTY, line(LAUNCHER, body, arguments)).waiting_for_us()
+    }
+
+    pub(super) fn without_a_pty(body: &str, arguments: &[String]) -> Document {
+        Document::for_command(WITHOUT_A_PTY, line(EXEC_LAUNCHER, body, arguments))
+    }
+
+    /// Starts the script in a document, and waits for it to say that it is ready.
+    pub(super) async fn launch(host: &Host, document: &Document) -> Result<Self, StartError> {
+        let script = Self::open(host, document).await?;
+        script.expect(READY).await?;
+        Ok(script)
+    }
+
+    /// Starts a session, whatever runs in it.
+    pub(super) async fn open(host: &Host, document: &Document) -> Result<Self, StartError> {
+        let session = host.start(document).await.map_err(StartError::before_output)?;
+        Ok(Self { stream: session.open()?, session, unread: RefCell::default() })
+    }
+
+    /// Reads past a mark that the target prints as it starts, and returns what came before it.
+    pub(super) async fn expect(&self, mark: &[u8]) -> Result<BytesMut, StartError> {
+        let failure = match timeout(READY_TIMEOUT, self.read_until(mark, MAX_BEFORE_READY)).await {
+            Ok(Ok(before)) => return Ok(before),
+            Ok(Err(failure)) => failure,
+            Err(_) => Kind::Lost.because("its shell did not start in time"),
+        };
+        Err(StartError::explain(failure, &self.unread.borrow()))
+    }
+
+    pub(super) fn session(&self) -> &Session {
+        &self.session
+    }
+
+    /// Gives up the session, its stream, and the output that has arrived but is yet to be read.
+    pub(super) fn into_parts(self) -> (Session, Stream, BytesMut) {
+        (self.session, self.stream, self.unread.into_inner())
     }
 
     /// Queues input. Memory stays bounded only if the caller waits for [`Self::has_room`].
@@ -78,7 +112,9 @@ impl Script {
                 return Err(Kind::Other.because("the target sent more than was expected"));
             }
             let chunk = self.stream.read().await.map_err(ended)?;
-            self.unread.borrow_mut().extend_from_slice(&chunk.bytes);
+            if chunk.outlet != Outlet::ExitCode {
+                self.unread.borrow_mut().extend_from_slice(&chunk.bytes);
+            }
         }
     }
 
@@ -103,26 +139,29 @@ impl Script {
 
     /// Lets the script exit, which ends the session even for a caller who may not terminate it.
     pub async fn finish(self) {
-        self.queue(b"exit\n");
-        let _ = timeout(EXIT_TIMEOUT, self.stream.ended()).await;
+        self.end_with(b"exit\n").await;
     }
 
-    /// The failure that the target printed in place of getting ready, if it printed anything.
-    fn refusal(&self) -> Option<Failure> {
-        match String::from_utf8_lossy(&self.unread.borrow()).trim() {
-            "" => None,
-            said if said.contains(POWERSHELL_ERROR) => Some(
-                Kind::Other
-                    .because("the target runs Windows, and this needs a POSIX shell there")
-                    .hint("use scp or ssh, which `ssm-tunnel ssh-config` sets up"),
-            ),
-            said => Some(
-                Kind::Other
-                    .because(said)
-                    .hint("the target needs a POSIX shell, with GNU's tools or BusyBox's"),
-            ),
-        }
+    /// Sends the last of the input, and waits a moment for the script to exit.
+    pub(super) async fn end_with(self, input: &[u8]) {
+        self.queue(input);
+        self.await_end().await;
     }
+
+    pub(super) async fn await_end(&self) {
+        await_end(&self.stream).await;
+    }
+}
+
+/// Waits a moment for a script that is about to exit.
+pub(super) async fn await_end(stream: &Stream) {
+    let _ = timeout(EXIT_TIMEOUT, stream.ended()).await;
+}
+
+/// The command line for a script. `launcher` is the code that runs it.
+fn line(launcher: &str, body: &str, arguments: &[String]) -> String {
+    let code: Vec<_> = code_lines(PRELUDE).chain(code_lines(body)).collect();
+    script_line(launcher, &[&[code.join("\n"), "sh".into()], arguments].concat())
 }
 
 fn ended(end: StreamEnd) -> Failure {

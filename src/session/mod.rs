@@ -57,7 +57,7 @@ pub enum Origin {
 }
 
 /// The answer to a call that starts a session: its id, and the ticket for its first websocket.
-type Started = Result<(String, Ticket), Failure>;
+pub type Started = Result<(String, Ticket), Failure>;
 
 /// A session that exists at AWS, and the ticket for its first websocket.
 pub struct Grant {

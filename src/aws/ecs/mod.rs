@@ -1,6 +1,7 @@
 //! Listing the containers of ECS tasks, and running commands in them with ECS Exec.
 
 mod container;
+mod own_container;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -12,6 +13,7 @@ use super::ssm::Ticket;
 use crate::failure::{Failure, Kind};
 pub use container::{Container, ContainerId, ExecStatus};
 use container::{Task, name_in};
+pub use own_container::own_container;
 
 /// The advice for a container that Session Manager can't reach, although ECS says that its agent is running.
 pub const NOT_CONNECTED_HINT: &str = "the task's role must allow ssmmessages:CreateControlChannel, \

@@ -25,6 +25,8 @@ pub struct Finder {
     chosen: Mutex<Option<String>>,
     is_stale: AtomicBool,
     is_charged: AtomicBool,
+    /// Whether it matters which container of a task is chosen. They share a network, so to a tunnel it doesn't.
+    runs_commands: bool,
 }
 
 /// A node that a target may mean.
@@ -39,7 +41,19 @@ pub struct Candidate {
 impl Finder {
     pub fn new(aws: Aws, target: Target) -> Self {
         let is_charged = matches!(&target.selector, Selector::Id(id) if is_charged(id)).into();
-        Self { aws, target, chosen: Mutex::default(), is_stale: AtomicBool::new(false), is_charged }
+        Self {
+            aws,
+            target,
+            chosen: Mutex::default(),
+            is_stale: AtomicBool::new(false),
+            is_charged,
+            runs_commands: false,
+        }
+    }
+
+    /// A finder that takes an ECS service to mean its own container, and never a sidecar.
+    pub fn for_commands(aws: Aws, target: Target) -> Self {
+        Self { runs_commands: true, ..Self::new(aws, target) }
     }
 
     /// Whether AWS charges for each session on the node that was chosen last.
@@ -95,7 +109,7 @@ impl Finder {
         {
             return Ok(id.clone());
         }
-        let mut found = self.aws.look_up(&self.target).await?;
+        let mut found = self.look_up().await?;
         found.iter_mut().for_each(|candidate| candidate.is_online &= !gone.contains(&candidate.id));
         // A node that has been replaced is listed beside its successor for a while. Trying it is what shows
         // that it has gone, where choosing afresh would find the name ambiguous.
@@ -108,14 +122,29 @@ impl Finder {
         debug!("{} is {id}", self.target);
         Ok(chosen.insert(id).clone())
     }
+
+    async fn look_up(&self) -> Result<Vec<Candidate>, Failure> {
+        let Self { aws, target, .. } = self;
+        match &target.selector {
+            Selector::Service { cluster, service, container: None } if self.runs_commands => {
+                let found = aws.renewing_credentials(|| aws.find_own_containers(cluster, service)).await;
+                found.map_err(|failure| aws.look_up_failure(target, failure))
+            }
+            _ => aws.look_up(target).await,
+        }
+    }
 }
 
 impl Aws {
     /// The nodes that a target may mean, online or not.
     pub async fn look_up(&self, target: &Target) -> Result<Vec<Candidate>, Failure> {
         let found = self.renewing_credentials(|| self.find_nodes(&target.selector)).await;
+        found.map_err(|failure| self.look_up_failure(target, failure))
+    }
+
+    fn look_up_failure(&self, target: &Target, failure: Failure) -> Failure {
         let location = self.location().map(|location| format!(" in {location}")).unwrap_or_default();
-        found.map_err(|failure| failure.context(format_args!("can't look up {target}{location}")))
+        failure.context(format_args!("can't look up {target}{location}"))
     }
 
     /// The advice to list the targets, with a command that looks in the same account and region.

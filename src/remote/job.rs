@@ -1,0 +1,171 @@
+//! What `shell` was asked to do, and the choice of the best way that the target and the caller's policy allow.
+
+use std::io::{self, ErrorKind, IsTerminal};
+
+use anyhow::{Context, Result};
+use tracing::{debug, warn};
+
+use super::document::{Document, ON_A_PTY, WITHOUT_A_PTY};
+use super::paced::PacedCommand;
+use super::piped::PipedCommand;
+use super::start::{Lack, StartError};
+use super::terminal::Terminal;
+use super::unwrapped::{self, Expected};
+use super::{Command, Host, Input, Mode};
+use crate::aws::targets::Target;
+use crate::failure::Failure;
+use crate::os::{StopRequest, StopRequests};
+use crate::session::Session;
+
+pub struct Job {
+    work: Work,
+    input: Input,
+}
+
+enum Work {
+    Command(Command),
+    CommandOnPty(Command),
+    /// A script on stdin, for the default shell.
+    Script,
+    Document(Document),
+}
+
+/// A job whose session has opened.
+pub struct Started {
+    way: Way,
+    input: Input,
+}
+
+enum Way {
+    Piped(PipedCommand),
+    Paced(PacedCommand),
+    Terminal(Terminal),
+    Unwrapped(Session, Document),
+}
+
+impl Job {
+    /// Describes a job. With no command and no document, it is a shell.
+    pub fn new(
+        command: Option<Command>,
+        wants_pty: bool,
+        input: Input,
+        document: Option<String>,
+        parameters: Vec<(String, String)>,
+    ) -> Result<Self, Failure> {
+        let work = match command {
+            _ if document.is_some() || !parameters.is_empty() => {
+                let default = if wants_pty { ON_A_PTY } else { WITHOUT_A_PTY };
+                let name = document.or(command.is_some().then(|| default.into()));
+                Work::Document(Document::custom(name, parameters, command.as_ref().map(Command::parameter))?)
+            }
+            Some(command) if wants_pty => Work::CommandOnPty(command),
+            Some(command) => Work::Command(command),
+            None if io::stdin().is_terminal() && input != Input::None => Work::Document(Document::shell()),
+            None => Work::Script,
+        };
+        Ok(Self { work, input })
+    }
+
+    /// Opens the job's session. A lesser way is tried only when the command is known not to have run.
+    pub async fn start(self, host: &Host) -> Result<Started> {
+        let input = self.input;
+        let failed = || format!("can't run the command on {}", host.target());
+        let way = match self.work {
+            Work::Command(command) => start_command(host, &command, input).await.with_context(failed)?,
+            Work::CommandOnPty(command) => start_on_pty(host, &command).await.with_context(failed)?,
+            Work::Script => Way::Terminal(Terminal::for_script(host).await?),
+            Work::Document(document) => {
+                if document.separates_streams().is_some() {
+                    input.require_none("that document takes no input").with_context(failed)?;
+                }
+                start_unwrapped(host, document).await?
+            }
+        };
+        Ok(Started { way, input })
+    }
+}
+
+async fn start_command(host: &Host, command: &Command, input: Input) -> Result<Way, Failure> {
+    let argv = command.argv();
+    let (lack, obstacle) = match PipedCommand::start(host, &argv).await {
+        Ok(piped) => return Ok(Way::Piped(piped)),
+        Err(StartError::Failed(failure)) => return Err(failure),
+        Err(StartError::Denied(failure)) => (None, failure),
+        Err(StartError::Unfit(lack, failure)) => (Some(lack), failure),
+    };
+    debug!("falling back to {WITHOUT_A_PTY}: {obstacle}");
+    if let Err(refusal) = input.require_none(&obstacle.message) {
+        let hints: Vec<_> = refusal.hint.iter().chain(&obstacle.hint).cloned().collect();
+        return Err(refusal.hint(hints.join("; otherwise, ")));
+    }
+    // If the lesser way is denied, what stood in the way of the better one is the thing to mend.
+    let explain = |error| match error {
+        StartError::Denied(failure) if lack.is_some() => {
+            failure.context(format_args!("{obstacle}, and {WITHOUT_A_PTY} can't be used instead"))
+        }
+        error => Failure::from(error),
+    };
+    let lack = match lack {
+        Some(lack @ (Lack::Shell | Lack::Posix)) => lack,
+        Some(Lack::Tool) | None => match PacedCommand::start(host, &argv).await {
+            Ok(paced) => return Ok(Way::Paced(paced)),
+            Err(StartError::Unfit(lack, _)) => lack,
+            Err(error) => return Err(explain(error)),
+        },
+    };
+    let document = Document::for_command(WITHOUT_A_PTY, command.bare(lack)?);
+    let session = host.start(&document).await.map_err(explain)?;
+    Ok(Way::Unwrapped(session, document))
+}
+
+async fn start_on_pty(host: &Host, command: &Command) -> Result<Way, Failure> {
+    let lack = match Terminal::for_command(host, &command.argv()).await {
+        Ok(terminal) => return Ok(Way::Terminal(terminal)),
+        Err(StartError::Unfit(lack, _)) => lack,
+        Err(error) => return Err(error.into()),
+    };
+    let line = match (command, lack) {
+        // On a pty, the agent gives PowerShell the line as it is.
+        (Command::Line(line), Lack::Posix) if !line.contains("{{") => line.clone(),
+        _ => command.bare(lack)?,
+    };
+    warn_of_missing_status(host.target());
+    start_unwrapped(host, Document::for_command(ON_A_PTY, line)).await
+}
+
+async fn start_unwrapped(host: &Host, document: Document) -> Result<Way, Failure> {
+    Ok(Way::Unwrapped(host.start(&document).await?, document))
+}
+
+fn warn_of_missing_status(target: &Target) {
+    warn!("{target} has no POSIX shell, so no exit status will come back from its terminal");
+}
+
+impl Started {
+    /// Carries the job to its end, and returns the status to exit with.
+    pub async fn wait(self, target: &Target, stops: &mut StopRequests) -> Result<u8> {
+        let unfinished =
+            || format!("the command on {target} may not have finished, and its output may be incomplete");
+        let status = match self.way {
+            Way::Piped(command) => command.run(self.input, stops).await.with_context(unfinished),
+            Way::Paced(command) => command.wait(stops).await.with_context(unfinished),
+            Way::Unwrapped(session, document) => {
+                unwrapped::wait(&session, &document, self.input, target, stops).await
+            }
+            Way::Terminal(terminal) => {
+                let expected = Expected { status: terminal.has_status(), text: false };
+                if !expected.status {
+                    warn_of_missing_status(target);
+                }
+                let ending = terminal.carry(Mode::for_pty(self.input), stops).await;
+                ending.and_then(|ending| unwrapped::conclude(ending, expected, target))
+            }
+        };
+        match status {
+            Err(error) if error.downcast_ref().map(io::Error::kind) == Some(ErrorKind::BrokenPipe) => {
+                Ok(StopRequest::OUTPUT_CLOSED.exit_code())
+            }
+            status => status,
+        }
+    }
+}

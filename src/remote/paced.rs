@@ -1,0 +1,41 @@
+//! A command with no input, whose output and status pass exactly through a session that has no pty.
+
+use std::pin::pin;
+
+use anyhow::Result;
+
+use super::frames::show_output;
+use super::start::StartError;
+use super::stop::{CTRL_C, await_interrupted};
+use super::{Host, Script};
+use crate::os::{StopRequest, StopRequests};
+
+const BODY: &str = concat!(include_str!("frames.sh"), include_str!("signals.sh"), include_str!("paced.sh"));
+
+/// A script that is running a command. It can't be sent anything, so it doesn't wait for us.
+pub struct PacedCommand(Script);
+
+impl PacedCommand {
+    pub async fn start(host: &Host, argv: &[String]) -> Result<Self, StartError> {
+        Script::launch(host, &Script::without_a_pty(BODY, argv)).await.map(Self)
+    }
+
+    /// Shows the command's output until it has ended, and returns the status to exit with.
+    pub async fn wait(self, stops: &mut StopRequests) -> Result<u8> {
+        let mut output = pin!(show_output(&self.0, |_| {}));
+        let stop = tokio::select! {
+            biased;
+            stop = stops.next() => stop,
+            status = &mut output => {
+                let status = status?;
+                self.0.await_end().await;
+                return Ok(status);
+            }
+        };
+        if stop == StopRequest::INTERRUPT {
+            self.0.queue(&[CTRL_C]);
+            await_interrupted(output, stops).await;
+        }
+        Ok(stop.exit_code())
+    }
+}

@@ -9,6 +9,7 @@ use tokio::io::AsyncWrite;
 use tokio::net::{tcp, unix};
 
 use super::channel::Channel;
+use crate::os::streams::Stdin;
 use crate::os::{ClientReader, Presence};
 
 pub fn split_channel(channel: &mut Channel) -> (impl ClientReader, impl AsyncWrite + Unpin) {

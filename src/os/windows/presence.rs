@@ -4,6 +4,7 @@ use tokio::io::{AsyncWrite, ReadHalf};
 use tokio::net::tcp;
 
 use super::channel::Channel;
+use crate::os::streams::Stdin;
 use crate::os::{ClientReader, Presence};
 
 pub fn split_channel(channel: &mut Channel) -> (impl ClientReader, impl AsyncWrite + Unpin) {

@@ -102,6 +102,12 @@ impl Host {
         retry(self.wait, || self.finder.with_node(async |node| Ok(is_charged(&node)))).await
     }
 
+    /// The version of the agent on the node that has been started on, if the caller may look that up.
+    pub async fn agent_version(&self) -> Option<String> {
+        let node = self.node.get().filter(|node| ContainerId::parse(node).is_none())?;
+        without_evicting(self.aws.list_nodes(Some(("InstanceIds", node)))).await.ok()?.pop()?.agent_version
+    }
+
     async fn start_on(
         &self,
         node: String,

@@ -1,20 +1,18 @@
 //! `cp` and `shell -i` on a target that has other tools than Debian's usual ones.
 
-#[allow(dead_code)]
-#[path = "../cli/copy/site.rs"]
-mod site;
-
 use std::fs;
 use std::os::unix::fs::symlink;
 
 use harness::{Run, random_bytes};
-use site::{Direction, Site, TOOLS, both_ways, filtered_bytes};
 use ssm_sim::TARGET;
 
 use crate::programs::program;
+use crate::site::{Direction, Site, TOOLS, both_ways, filtered_bytes};
 
-fn use_busybox(site: &Site) {
-    TOOLS.split(' ').for_each(|tool| site.install(tool, &program("busybox")));
+pub fn use_busybox(site: &Site) {
+    // Debian builds it without flock.
+    site.uninstall("flock");
+    TOOLS.split(' ').filter(|&tool| tool != "flock").for_each(|tool| site.install(tool, &program("busybox")));
 }
 
 /// As on Amazon Linux.

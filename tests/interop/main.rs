@@ -2,6 +2,7 @@
 
 mod aws_cli;
 mod busybox;
+mod copy;
 mod hosts;
 mod instance_connect;
 mod kubectl;
@@ -18,6 +19,9 @@ mod release;
 mod same_as_cli;
 mod servers;
 mod shell;
+#[allow(dead_code)]
+#[path = "../cli/copy/site.rs"]
+mod site;
 mod ssh;
 mod static_binary;
 mod terraform;

@@ -3,6 +3,7 @@
 mod commit;
 mod destination;
 mod measure;
+mod old_agent;
 mod overwrite;
 mod receiving;
 mod source;
@@ -14,6 +15,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use futures_util::future::join;
 use tokio::io::AsyncWriteExt;
 
 use super::listing::{Entry, Listing, Measured, identity};
@@ -37,6 +39,7 @@ const OUTPUT_BLOCK: u64 = 1 << 20;
 
 struct Download<'a> {
     job: &'a Job,
+    host: &'a Host,
     pool: Pool<'a>,
 }
 
@@ -50,7 +53,7 @@ struct Verified {
 
 pub async fn files(job: &Job, host: &Host, sources: &[String], path: &Path) -> Result<Copied> {
     let program = Program { body: BODY, paths: sources.to_vec() };
-    let mut download = Download { job, pool: Pool::new(host, &program, job.options.max_sessions) };
+    let mut download = Download { job, host, pool: Pool::new(host, &program, job.options.max_sessions) };
     let (server, matches, mut listing) = download.list(sources).await?;
 
     let path = path.to_owned();
@@ -86,7 +89,7 @@ pub async fn files(job: &Job, host: &Host, sources: &[String], path: &Path) -> R
 /// Writes files to stdout, in order, once they have been verified.
 pub async fn to_stdout(job: &Job, host: &Host, sources: &[String]) -> Result<Copied> {
     let program = Program { body: BODY, paths: sources.to_vec() };
-    let mut download = Download { job, pool: Pool::new(host, &program, job.options.max_sessions) };
+    let mut download = Download { job, host, pool: Pool::new(host, &program, job.options.max_sessions) };
     let (server, _, mut listing) = download.list(sources).await?;
     ensure!(listing.folders.is_empty(), Kind::Usage.because("a folder can't be written to stdout"));
     for (index, (_, file)) in listing.files.iter_mut().enumerate() {
@@ -144,8 +147,9 @@ impl Download<'_> {
         destination: &Destination,
     ) -> Result<Option<Verified>> {
         self.pool.grow_for(listing.size()).await?;
-        let hashing = self.pool.meanwhile(measure(&server, &listing.files, &self.job.skipped));
-        let mut files = while_connecting("Hashing the source", hashing).await?;
+        let warning = old_agent::warn_if_it_keeps_output(self.host, listing.size());
+        let hashing = self.pool.meanwhile(join(measure(&server, &listing.files, &self.job.skipped), warning));
+        let mut files = while_connecting("Hashing the source", hashing).await.0?;
         self.pool.put_back(server);
         let mut folders = listing.folders;
         if folders.is_empty() && files.is_empty() {

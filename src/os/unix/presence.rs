@@ -29,7 +29,7 @@ impl ClientReader for unix::ReadHalf<'_> {
 }
 
 /// The client of stdin is whoever reads stdout.
-impl ClientReader for crate::os::streams::Stdin {
+impl ClientReader for Stdin {
     fn presence(&self) -> Presence {
         let stdout = io::stdout();
         let socket = SockRef::from(&stdout);

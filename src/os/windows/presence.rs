@@ -24,7 +24,7 @@ impl ClientReader for ReadHalf<&mut Channel> {
     }
 }
 
-impl ClientReader for crate::os::streams::Stdin {
+impl ClientReader for Stdin {
     fn presence(&self) -> Presence {
         Presence::Unknown
     }

@@ -125,3 +125,24 @@ fn a_copy_needs_one_local_side_and_one_target() {
     }
     assert!(rig.sim.calls().is_empty());
 }
+
+#[test]
+fn a_home_that_the_agent_made_up_for_run_as_is_looked_up() {
+    let site = Site::new(Direction::Down);
+    let user = nix::unistd::User::from_uid(nix::unistd::geteuid()).unwrap().expect("this user has a name");
+    site.wrap("sh", &format!("HOME=/home/{}", user.name));
+    let expected = format!("skipped {}: No such file", user.dir.join("no such name").display());
+    site.cp("", "no such name", ".").run().exits(1, &[&expected]);
+}
+
+#[test]
+fn a_large_download_from_an_agent_that_keeps_it_on_disk_gets_a_warning() {
+    for (version, is_old) in [("3.3.859.0", true), ("3.3.987.0", false)] {
+        let site = Site::new(Direction::Down);
+        site.rig.sim.add_target(Target::new(TARGET).agent(version));
+        fs::File::create(site.source("a")).unwrap().set_len(100_000_000).unwrap();
+        site.wrap("sha256sum", "exit 1");
+        let said = site.cp("--sessions 1", "a", "b").run().exits(1, &[]).stderr;
+        assert_eq!(said.contains("keeps a copy of this download"), is_old, "{said}");
+    }
+}

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, UNIX_EPOCH};
 
-use harness::{Rig, copy_program, eventually, random_bytes};
-use ssm_sim::{Options, TARGET};
+use harness::{Rig, binary, copy_program, eventually, random_bytes};
+use ssm_sim::{Options, TARGET, User};
 use tempfile::TempDir;
 
 /// All that `cp` and `shell -i` may use.
@@ -41,6 +42,8 @@ pub struct Site {
     pub rig: Rig,
     direction: Direction,
     target: TempDir,
+    /// Who is at both ends, if not the user that runs the test.
+    user: Option<User>,
 }
 
 /// The mode, time and content of everything under a path. A folder has no content.
@@ -58,13 +61,29 @@ pub fn both_ways(test: impl Fn(Site) + Sync) {
 
 impl Site {
     pub fn new(direction: Direction) -> Self {
+        Self::for_user(direction, None)
+    }
+
+    pub fn for_user(direction: Direction, user: Option<User>) -> Self {
         let target = TempDir::new().unwrap();
         let [home, bin] = ["home", "bin"].map(|name| target.path().join(name));
         fs::create_dir(&home).and(fs::create_dir(&bin)).unwrap();
-        let options =
-            Options { search_path: bin.into(), home: Some(home), umask: Some(0o022), ..Options::default() };
-        let site = Self { rig: Rig::with_target_as_given(options), direction, target };
+        let options = Options {
+            search_path: bin.into(),
+            home: Some(home),
+            umask: Some(0o022),
+            user: user.clone(),
+            ..Options::default()
+        };
+        let site = Self { rig: Rig::with_target_as_given(options), direction, target, user };
         TOOLS.split(' ').for_each(|tool| site.install(tool, &system_program(tool)));
+        if let Some(user) = &site.user {
+            for folder in [site.target.path(), &site.source(""), &site.destination("")] {
+                chown(folder, Some(user.uid), Some(user.gid)).unwrap();
+            }
+            // The build folder may be closed to other users.
+            copy_program(&binary(), &site.flag("ssm-tunnel"));
+        }
         site
     }
 
@@ -144,6 +163,11 @@ impl Site {
     pub fn cp_all(&self, flags: &str, sources: &[&str], destination: &str) -> Command {
         let remote = |path: &&str| format!("{TARGET}:{path}");
         let mut command = self.rig.tunnel(&format!("cp {flags} --"));
+        if let Some(user) = &self.user {
+            let arguments: Vec<_> = command.get_args().map(ToOwned::to_owned).collect();
+            command = self.rig.command(self.flag("ssm-tunnel"));
+            command.args(arguments).uid(user.uid).gid(user.gid);
+        }
         match self.direction {
             Direction::Up => command.args(sources).arg(remote(&destination)),
             Direction::Down => command.args(sources.iter().map(remote)).arg(destination),

@@ -1,0 +1,213 @@
+//! `cp` among other users, mounts and access lists. Setting those up takes root.
+
+use std::fs;
+use std::os::unix::fs::{MetadataExt, chown};
+use std::path::Path;
+use std::process::Command;
+
+use harness::{Run, binary, random_bytes};
+use nix::sched::{CloneFlags, unshare};
+use ssm_sim::{TARGET, User};
+
+use crate::busybox::use_busybox;
+use crate::programs::program;
+use crate::site::{Direction, Site, both_ways, set_mode, tree};
+
+const PLAIN: u32 = 61_001;
+const OTHER: u32 = 61_002;
+
+/// Runs a test as a plain user: in both directions, and as an upload to BusyBox.
+fn as_plain_user(test: impl Fn(&Site)) {
+    for (direction, has_busybox) in
+        [(Direction::Down, false), (Direction::Up, false), (Direction::Down, true), (Direction::Up, true)]
+    {
+        println!("{direction:?}, with BusyBox: {has_busybox}");
+        let site = Site::for_user(direction, Some(User::new(PLAIN, PLAIN)));
+        if has_busybox {
+            use_busybox(&site);
+        }
+        test(&site);
+    }
+}
+
+fn run(tool: &str, arguments: &str, paths: &[&Path]) -> String {
+    Command::new(program(tool)).args(arguments.split(' ')).args(paths).run().succeeds().text()
+}
+
+fn give_to(user: u32, path: &Path) {
+    run("chown", &format!("-R {user}:{user}"), &[path]);
+}
+
+fn owner(path: &Path) -> (u32, u32) {
+    let metadata = path.metadata().unwrap();
+    (metadata.uid(), metadata.gid())
+}
+
+/// Gives this thread, and all that it starts, mounts of their own.
+fn enter_mount_namespace() {
+    unshare(CloneFlags::CLONE_NEWNS).expect("this test needs root");
+    run("mount", "--make-rprivate /", &[]);
+}
+
+#[test]
+fn root_keeps_the_owner_of_what_it_replaces() {
+    both_ways(|site| {
+        site.write("a/inner/secret", "new");
+        site.write("a/shared/fresh", "new");
+        site.write_old("a/inner/secret", "old", 0o640);
+        chown(site.destination("a/inner/secret"), Some(PLAIN), Some(OTHER)).unwrap();
+        fs::create_dir(site.destination("a/shared")).unwrap();
+        chown(site.destination("a/shared"), None, Some(OTHER)).unwrap();
+        set_mode(&site.destination("a/shared"), 0o2770);
+        site.cp("-r", "a", ".").run().succeeds();
+        site.cp("", "a/shared/fresh", "a/inner/secret").run().succeeds();
+        assert_eq!(owner(&site.destination("a/inner/secret")), (PLAIN, OTHER));
+        assert_eq!(owner(&site.destination("a/shared/fresh")), (0, OTHER));
+        site.assert_copied("a/shared/fresh", "a/shared/fresh");
+        assert_eq!(site.mode("a/shared"), 0o2770);
+    });
+}
+
+#[test]
+fn a_plain_user_keeps_modes_and_skips_what_is_closed() {
+    as_plain_user(|site| {
+        site.write_awkward_folder("a");
+        give_to(PLAIN, &site.source("a"));
+        site.cp("-r", "a", "b").run().succeeds();
+        site.assert_copied("a", "b");
+
+        site.write("a/unreadable", "secret");
+        site.write("a/closed/file", "secret");
+        set_mode(&site.source("a/closed"), 0o700);
+        let finished = site.cp("-r", "a", "c").run();
+        finished
+            .exits(1, &["skipped 2 entries", "unreadable: Permission denied", "closed: Permission denied"]);
+        site.assert_copied("a/long", "c/long");
+    });
+}
+
+#[test]
+fn a_plain_user_writes_in_place_where_renaming_would_change_or_fail() {
+    as_plain_user(|site| {
+        let names = ["closed/open", "theirs", "their-group", "protected", "same"];
+        for name in names {
+            site.write(format!("a/{name}"), "new");
+            site.write_old(format!("a/{name}"), if name == "same" { "new" } else { "old" }, 0o666);
+        }
+        site.write("a/closed/fresh", "new");
+        give_to(PLAIN, &site.source("a"));
+        give_to(PLAIN, &site.destination("a"));
+        give_to(OTHER, &site.destination("a/closed"));
+        give_to(OTHER, &site.destination("a/theirs"));
+        chown(site.destination("a/their-group"), None, Some(OTHER)).unwrap();
+        set_mode(&site.destination("a/protected"), 0o444);
+        set_mode(&site.destination("a/same"), 0o444);
+
+        let finished = site.cp("-r", "a", ".").run();
+        finished.exits(1, &["skipped 2 entries", "protected: Permission denied", "fresh: Permission denied"]);
+        assert_eq!(names.map(|name| site.read(&format!("a/{name}"))), ["new", "new", "new", "old", "new"]);
+        assert_eq!(owner(&site.destination("a/theirs")), (OTHER, OTHER));
+        assert_eq!(owner(&site.destination("a/their-group")), (PLAIN, OTHER));
+        assert_eq!(tree(&site.destination("a")).len(), 7);
+
+        site.write("a/theirs", "newer");
+        site.cp("", "a/theirs", "a/closed/open").run().succeeds();
+        assert_eq!(site.read("a/closed/open"), "newer");
+    });
+}
+
+#[test]
+fn another_users_staging_folder_is_never_used() {
+    both_ways(|site| {
+        site.write("a", random_bytes(1, 200_000));
+        site.pause("dd", r#"*"skip=131072 "* | *"seek=2 "*"#);
+        let mut process = site.cp("", "a", "b").start();
+        site.wait_until_paused();
+        process.stop().exits(143, &[]);
+        let [theirs] = &site.arrived()[..] else { panic!("there is no one staging folder") };
+        assert_eq!(site.mode(theirs), 0o700);
+        give_to(OTHER, &site.destination(theirs));
+        let before = tree(&site.destination(theirs));
+        assert!(!site.cp("", "a", "b").run().succeeds().stderr.contains("Continuing"));
+        site.assert_copied("a", "b");
+        assert_eq!(owner(&site.destination("b")), (0, 0));
+        assert!(tree(&site.destination(theirs)).keys().eq(before.keys()));
+    });
+}
+
+#[test]
+fn access_lists_are_kept_and_inherited() {
+    both_ways(|site| {
+        for name in ["listed", "team/plain", "team/fresh"] {
+            site.write(format!("a/{name}"), "new");
+        }
+        site.write_old("a/listed", "old", 0o600);
+        site.write_old("a/team/plain", "old", 0o640);
+        run("setfacl", &format!("-m u:{OTHER}:rw"), &[&site.destination("a/listed")]);
+        run("setfacl", &format!("-m d:u:{OTHER}:rw"), &[&site.destination("a/team")]);
+        let list = |name| run("getfacl", "-np", &[&site.destination(name)]);
+        let before = ["a/listed", "a/team/plain"].map(list);
+        site.cp("-r", "a", ".").run().succeeds();
+        assert_eq!(["a/listed", "a/team/plain"].map(list), before);
+        assert!(list("a/team/fresh").contains(&format!("user:{OTHER}:rw")));
+        assert_eq!(["a/listed", "a/team/plain", "a/team/fresh"].map(|it| site.read(it)), ["new"; 3]);
+    });
+}
+
+#[test]
+fn a_mounted_file_is_written_in_place_and_a_full_disk_leaves_every_old_file_whole() {
+    enter_mount_namespace();
+    for (direction, has_busybox) in [(Direction::Down, false), (Direction::Up, false), (Direction::Up, true)]
+    {
+        println!("{direction:?}, with BusyBox: {has_busybox}");
+        let site = Site::new(direction);
+        if has_busybox {
+            use_busybox(&site);
+        }
+        let small = site.destination("a/small");
+        let mounted = site.destination("a/mounted");
+        site.write_old("a/mounted", "", 0o600);
+        fs::create_dir(&small).unwrap();
+        run("mount", "-t tmpfs -o size=64k none", &[&small]);
+        site.write_old("a/small/original", "old", 0o600);
+        site.write_old("a/small/file", "old", 0o600);
+        run("mount", "--bind", &[&small.join("original"), &mounted]);
+
+        for name in ["a/mounted", "a/small/file", "a/small/fresh"] {
+            site.write(name, random_bytes(1, 100_000));
+        }
+        site.cp("-r", "a", ".").run().exits(1, &["skipped 3 entries", "No space left on device"]);
+        site.cp("", "a/mounted", "a/mounted").run().exits(1, &["No space left on device"]);
+        assert_eq!(["a/mounted", "a/small/file"].map(|it| site.read(it)), ["old"; 2]);
+        assert_eq!(tree(&small).len(), 3);
+
+        for name in ["a/mounted", "a/small/file", "a/small/fresh"] {
+            site.write(name, "new");
+        }
+        site.cp("-r", "a", ".").run().succeeds();
+        assert_eq!(["a/small/original", "a/small/file", "a/small/fresh"].map(|it| site.read(it)), ["new"; 3]);
+        assert_eq!(site.mode("a/small/file"), 0o600);
+        run("umount", "--lazy", &[&mounted, &small]);
+    }
+}
+
+#[test]
+fn many_small_files_come_down_with_few_syncs() {
+    let site = Site::new(Direction::Down);
+    (0..500).for_each(|number| site.write(format!("a/{number}"), number.to_string()));
+    let log = site.flag("syncs");
+    let mut traced = site.rig.command(program("strace"));
+    traced.args([
+        "-f",
+        "-qq",
+        "--seccomp-bpf",
+        "-e",
+        "trace=fsync,fdatasync,syncfs",
+        "-e",
+        "signal=none",
+        "-o",
+    ]);
+    traced.arg(&log).arg(binary()).args(["cp", "-r", &format!("{TARGET}:a"), "b"]).run().succeeds();
+    site.assert_copied("a", "b");
+    assert_eq!(fs::read_to_string(log).unwrap().matches("sync").count(), 2);
+}

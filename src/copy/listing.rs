@@ -6,6 +6,9 @@ use super::digest::{Digest, Hasher};
 use super::path::BytePath;
 use crate::os::Mode;
 
+/// The most that a file may hold if its size says nothing, as under `/proc`. Such a file is read once, into memory.
+pub const MAX_UNSIZED_MIB: u64 = 32;
+
 /// The folders and files of a copy. An `Origin` says where a file's content is.
 pub struct Listing<Origin> {
     /// The folders, with each before those inside it.

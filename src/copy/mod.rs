@@ -3,6 +3,7 @@
 //! The sources are listed, and each file is hashed. Their bytes then travel in ranges, into a private staging folder.
 //! The files that have the same hash there take their places, as a [plan](plan) says.
 
+mod claim;
 mod concatenation;
 mod digest;
 mod download;

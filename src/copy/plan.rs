@@ -20,6 +20,13 @@ pub struct Survey {
     pub existing: HashMap<BytePath, FileStatus>,
 }
 
+/// The staging folder that holds the verified files.
+pub struct StagedIn {
+    pub status: FileStatus,
+    /// Whether it is in the base, so that its files have inherited what new ones there do.
+    pub is_in_base: bool,
+}
+
 /// Which mode an entry gets.
 #[derive(Clone, Copy)]
 pub enum Modes {
@@ -83,13 +90,13 @@ impl Survey {
         refused.iter().for_each(|place| listing.remove(place));
     }
 
-    /// Plans a copy whose files are in a folder with the status `staging`.
+    /// Plans a copy. What can't take its place is skipped, with all that is in it.
     pub fn plan(
         &self,
         folders: &[Entry],
         files: Vec<Measured>,
         modes: Modes,
-        staging: &FileStatus,
+        staged_in: &StagedIn,
         skipped: &Skipped,
     ) -> Plan {
         let mut plan =
@@ -114,7 +121,7 @@ impl Survey {
         }
         plan.stamped_folders.reverse();
         for file in files.into_iter().filter(|file| admits(&file.entry, false)) {
-            let step = self.step(&file.entry, modes, staging);
+            let step = self.step(&file.entry, modes, staged_in);
             plan.files.push((file, step));
         }
         plan
@@ -135,13 +142,15 @@ impl Survey {
         }
     }
 
-    fn step(&self, file: &Entry, modes: Modes, staging: &FileStatus) -> Step {
+    fn step(&self, file: &Entry, modes: Modes, staged_in: &StagedIn) -> Step {
+        let staging = &staged_in.status;
         let folder = self.nearest_folder(&file.place).unwrap_or(staging);
         let has_acls = folder.has_acl || staging.has_acl;
         let Some(old) = self.existing.get(&file.place) else {
             let mode = modes.for_new(file);
             let is_alike = !has_acls && folder.inherited_group() == staging.inherited_group();
-            return if is_alike { Step::Create { mode } } else { Step::CreateInFolder { mode } };
+            let is_beside = staged_in.is_in_base && file.place.is_top_level();
+            return if is_alike || is_beside { Step::Create { mode } } else { Step::CreateInFolder { mode } };
         };
         if !old.is_writable {
             return Step::Compare;

@@ -18,7 +18,7 @@ const ESCAPED: &[u8] = b"\xef\xbf.";
 /// What follows a request's output, and then its errors. Each gets a line break first, for the sake of sed.
 const END: &[u8] = b"\n\xef\xbfend\n";
 
-/// The longest reply, which is a folder's listing or a file under `/proc`.
+/// The longest reply, which is a folder's listing.
 pub const MAX_REPLY: usize = 64 << 20;
 const MAX_ERROR_LINES: usize = 10;
 /// The most paths that the audit log is told of. A session's parameters have a limited length.

@@ -29,6 +29,10 @@ impl Skipped {
         Err(failure)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.lines().is_empty()
+    }
+
     pub fn has_denial(&self) -> bool {
         self.lines().iter().any(|line| line.contains("Permission denied"))
     }

@@ -207,7 +207,7 @@ fn many_small_files_come_down_with_few_syncs() {
         "signal=none",
         "-o",
     ]);
-    traced.arg(&log).arg(binary()).args(["cp", "-r", &format!("{TARGET}:a"), "b"]).run().succeeds();
-    site.assert_copied("a", "b");
+    traced.arg(&log).arg(binary()).args(["cp", "-r", &format!("{TARGET}:a"), "."]).run().succeeds();
+    site.assert_copied("a", "a");
     assert_eq!(fs::read_to_string(log).unwrap().matches("sync").count(), 2);
 }

@@ -26,15 +26,20 @@ pub struct Commit {
 impl Commit {
     pub fn run(self) -> Result<Copied> {
         self.staging.forget_ranges()?;
-        let is_in_base = self.staging.folder.parent() == Some(&self.destination.base);
-        match self.plan.sole_new_folder() {
-            Some(top) if is_in_base => {
+        let copied = match self.plan.sole_new_folder() {
+            Some(top) if self.staging.is_in(&self.destination.base) => {
                 let published = self.publish(top);
                 self.staging.discard()?;
-                published
+                published?
             }
-            _ => self.merge(),
+            _ => self.merge()?,
+        };
+        if let Some(claim) = &self.destination.claim
+            && self.skipped.is_empty()
+        {
+            claim.withdraw();
         }
+        Ok(copied)
     }
 
     /// Finishes a new folder in the staging folder, and gives it its name in one step.
@@ -50,6 +55,9 @@ impl Commit {
                 if folder.place == top.place { folder.mode.with(Mode::OWNER_ALL) } else { folder.mode };
             stamp(&self.staging.path_of(folder), mode, folder)?;
         }
+        if let Some(claim) = &self.destination.claim {
+            claim.make();
+        }
         let path = self.destination.path_of(top);
         let renamed = fs::rename(self.staging.path_of(top), &path).and_then(|()| stamp(&path, top.mode, top));
         renamed.with_context(|| format!("can't make {}", path.display()))?;
@@ -57,7 +65,7 @@ impl Commit {
     }
 
     /// Gives each entry its place in a folder that exists.
-    fn merge(self) -> Result<Copied> {
+    fn merge(&self) -> Result<Copied> {
         for folder in &self.plan.new_folders {
             let path = self.destination.path_of(folder);
             match folder.mode.with(Mode::OWNER_ALL).make_folder(&path) {

@@ -6,6 +6,7 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::source::Match;
+use crate::copy::claim::{self, Claim};
 use crate::copy::listing::{Entry, Listing};
 use crate::copy::path::BytePath;
 use crate::copy::plan::Survey;
@@ -20,6 +21,8 @@ pub struct Destination {
     pub staging_prefix: String,
     /// Whether a later run can find what this one leaves.
     pub is_resumable: bool,
+    /// The claim on the destination, if a later run would otherwise put the source inside it.
+    pub claim: Option<Claim<PathBuf>>,
 }
 
 impl Destination {
@@ -32,15 +35,30 @@ impl Destination {
         skipped: &Skipped,
     ) -> Result<Self> {
         let mut root = path::absolute(path)?;
+        let is_folder = !listing.folders.is_empty();
+        // A slash at the end asks for a folder, which a folder's copy is anyway.
+        let asks_for_folder = !is_folder && root.to_string_lossy().ends_with(path::is_separator);
+        let mut claim = None;
         match sources {
-            [source] if root.is_dir() => {
+            [source] if !asks_for_folder && !BytePath::from(path).name().is_empty() => {
+                if is_folder && !source.name.is_empty() {
+                    let file = root.with_file_name(claim::file_name(&BytePath::from(&*root)));
+                    claim = Some(Claim { file, source_name: source.name.clone() });
+                }
+            }
+            _ => ensure!(root.is_dir(), "there is no folder {}", root.display()),
+        }
+        if let [source] = sources
+            && root.is_dir()
+        {
+            if claim.as_ref().is_some_and(Claim::stands) {
+                claim::mention(&BytePath::from(path));
+            } else {
+                claim = None;
                 let inside = source.name.under(&root);
                 root =
                     inside.context("its name is not allowed here, so the destination must give another")?;
             }
-            // A slash at the end asks for a folder, which a folder's copy is anyway.
-            [_] if !listing.folders.is_empty() || !root.to_string_lossy().ends_with(path::is_separator) => {}
-            _ => ensure!(root.is_dir(), "there is no folder {}", root.display()),
         }
         if root.is_file() {
             root = dunce::canonicalize(&root)?;
@@ -58,7 +76,7 @@ impl Destination {
         }
         listing.folders.retain(is_nameable);
         listing.files.retain(|(_, file)| is_nameable(file));
-        Ok(Self { base: base.to_owned(), staging_prefix, is_resumable: true })
+        Ok(Self { base: base.to_owned(), staging_prefix, is_resumable: true, claim })
     }
 
     pub fn path_of(&self, entry: &Entry) -> PathBuf {

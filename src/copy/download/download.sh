@@ -26,7 +26,6 @@ describe() {
 # entries FOLDER...
 # Prints a record for each entry of the folders. No name holds the // that ends it.
 entries() {
-    need find
     find "$@" -mindepth 1 -maxdepth 1 -exec "$stat" -c "$format %n//" {} +
 }
 

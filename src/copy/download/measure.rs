@@ -3,10 +3,10 @@
 use anyhow::{Context, Result};
 
 use crate::copy::digest::Digest;
-use crate::copy::listing::{Entry, Measured};
+use crate::copy::listing::{Entry, MAX_UNSIZED_MIB, Measured};
 use crate::copy::path::BytePath;
 use crate::copy::request::Request;
-use crate::copy::server::{MAX_REPLY, Server, malformed};
+use crate::copy::server::{Server, malformed};
 use crate::copy::skipped::Skipped;
 use crate::os::SizeLimit;
 
@@ -76,7 +76,7 @@ async fn measure_alone(
     if size != entry.size {
         return Ok(Some(RemoteFile::new(path, entry, size, Digest::parse(digest)?, Content::Growing)));
     }
-    let limit = MAX_REPLY as u64 / 2;
+    let limit = MAX_UNSIZED_MIB << 20;
     let fetch = Request::new(&format!("head -c {}", limit + 1)).arg(path);
     let reply = server.ask(server.encoding.encode_reply(fetch)).await?;
     if let Some(reason) = reply.reason() {
@@ -84,7 +84,7 @@ async fn measure_alone(
         return Ok(None);
     }
     let bytes = server.encoding.decode(reply.output, limit).context("what the target sent is damaged")?;
-    if let Err(error) = SizeLimit::mebibytes(limit >> 20).check(bytes.len()) {
+    if let Err(error) = SizeLimit::mebibytes(MAX_UNSIZED_MIB).check(bytes.len()) {
         skipped.add(path, error);
         return Ok(None);
     }

@@ -20,6 +20,7 @@ use tokio::io::AsyncWriteExt;
 
 use super::listing::{Entry, Listing, Measured, identity};
 use super::path::BytePath;
+use super::plan::StagedIn;
 use super::pool::Pool;
 use super::server::{Program, Server};
 use super::{Copied, Job, Phase, Unfinished};
@@ -77,7 +78,11 @@ pub async fn files(job: &Job, host: &Host, sources: &[String], path: &Path) -> R
         let staged: Vec<_> = files.iter().map(|file| staging.path_of(&file.entry)).collect();
         os::sync_files(&staged).with_context(|| format!("can't write in {}", staging.folder.display()))?;
         let survey = destination.survey(folders.iter().chain(files.iter().map(|file| &file.entry)));
-        let plan = survey.plan(&folders, files, modes, &FileStatus::of(&staging.folder)?, &skipped);
+        let staged_in = StagedIn {
+            status: FileStatus::of(&staging.folder)?,
+            is_in_base: staging.is_in(&destination.base),
+        };
+        let plan = survey.plan(&folders, files, modes, &staged_in, &skipped);
         anyhow::Ok(Commit { destination, staging, plan, skipped })
     });
     let commit = while_connecting("Finishing", planning).await?;
@@ -97,8 +102,12 @@ pub async fn to_stdout(job: &Job, host: &Host, sources: &[String]) -> Result<Cop
     }
 
     let scratch = os::off_thread(tempfile::tempdir).await.context("can't make a temporary folder")?;
-    let destination =
-        Destination { base: scratch.path().into(), staging_prefix: "stdout".into(), is_resumable: false };
+    let destination = Destination {
+        base: scratch.path().into(),
+        staging_prefix: "stdout".into(),
+        is_resumable: false,
+        claim: None,
+    };
     let verified = download.fetch(server, listing, &destination).await?;
     download.pool.finish().await;
     let mut copied = Copied::default();

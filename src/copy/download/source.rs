@@ -68,6 +68,9 @@ pub async fn list(server: &Server, matches: &[Match], job: &Job) -> Result<Listi
     }
     let mut listed_bytes = 0;
     while let folders @ [_, ..] = &walk.take_unread()[..] {
+        if listed_bytes == 0 {
+            server.call(Request::new("need find")).await?;
+        }
         let entries = read_folders(server, folders, job, &mut listed_bytes).await?;
         let mut links = Vec::new();
         for folder in folders {

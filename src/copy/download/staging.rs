@@ -65,6 +65,10 @@ impl Staging {
         Ok(())
     }
 
+    pub fn is_in(&self, folder: &Path) -> bool {
+        self.folder.parent() == Some(folder)
+    }
+
     pub fn path_of(&self, entry: &Entry) -> PathBuf {
         local_path(&self.folder.join(TREE), entry)
     }

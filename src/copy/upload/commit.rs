@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::parcel::mode_in_archive;
 use super::staging::Staging;
 use crate::copy::Copied;
+use crate::copy::claim::Claim;
 use crate::copy::listing::{Entry, Measured};
 use crate::copy::path::BytePath;
 use crate::copy::plan::{DENIED, Plan, Step};
@@ -24,8 +25,22 @@ pub struct Commit<'a> {
 }
 
 impl Commit<'_> {
+    pub async fn run(&self, claim: Option<&Claim<BytePath>>) -> Result<Copied, Failure> {
+        let copied = match self.plan.sole_new_folder() {
+            Some(top) if self.staging.is_in_base() => self.publish(top, claim).await?,
+            _ => self.merge().await?,
+        };
+        if let Some(claim) = claim
+            && self.skipped.is_empty()
+        {
+            // Its name may be another user's.
+            self.server.ask(Request::new("rm -f").arg(&claim.file)).await?;
+        }
+        Ok(copied)
+    }
+
     /// Finishes a new folder in the staging folder, and gives it its name in one step.
-    pub async fn publish(&self, top: &Entry, source_name: &BytePath) -> Result<Copied, Failure> {
+    async fn publish(&self, top: &Entry, claim: Option<&Claim<BytePath>>) -> Result<Copied, Failure> {
         let mut copied = Copied::default();
         let mut requests = Vec::new();
         for (file, step) in &self.plan.files {
@@ -43,15 +58,18 @@ impl Commit<'_> {
             })));
         }
         self.server.call_all(requests).await?;
-        let places = [&top.place, &self.staging.base, source_name];
-        let publish = self.staging.command("publish").args(places);
-        self.server.call(publish.args([top.mode.symbolic(), top.unix_time().to_string()])).await?;
-        self.server.call(self.staging.discard.clone()).await?;
+        let claim = claim.map(|it| self.staging.command("claim").args([&it.file, &it.source_name]));
+        let publish = self.staging.command("publish").args([&top.place, &self.staging.base]);
+        let publish = publish.args([top.mode.symbolic(), top.unix_time().to_string()]);
+        let requests = [Request::all(claim), publish, self.staging.discard.clone()];
+        for reply in self.server.call_each(requests).await?.into_iter().skip(1) {
+            reply.into_output()?;
+        }
         Ok(copied)
     }
 
     /// Gives each entry its place in a folder that exists.
-    pub async fn merge(&self) -> Result<Copied, Failure> {
+    async fn merge(&self) -> Result<Copied, Failure> {
         self.make_folders().await?;
         let copied = self.place_files().await?;
         self.server.call(self.staging.discard.clone()).await?;

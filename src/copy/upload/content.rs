@@ -10,8 +10,7 @@ use anyhow::{Context, Result};
 use tokio::io::AsyncReadExt;
 
 use crate::copy::digest::Digest;
-use crate::copy::listing::{Entry, Measured};
-use crate::copy::server::MAX_REPLY;
+use crate::copy::listing::{Entry, MAX_UNSIZED_MIB, Measured};
 use crate::copy::skipped::Skipped;
 use crate::os::{self, SizeLimit};
 
@@ -62,7 +61,7 @@ impl Content {
             return Ok(measures);
         }
         // The size of a file under /proc or /sys says nothing, and each read of it may differ.
-        let bytes = self.with_file(|file| SizeLimit::mebibytes(MAX_REPLY as u64 >> 20).read(file))?;
+        let bytes = self.with_file(|file| SizeLimit::mebibytes(MAX_UNSIZED_MIB).read(file))?;
         let digest = Digest::of(&bytes);
         let len = bytes.len() as u64;
         *self = Self::Bytes(bytes);

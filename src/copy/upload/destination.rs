@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use crate::copy::claim::{self, Claim};
 use crate::copy::path::BytePath;
 use crate::copy::plan::Survey;
 use crate::copy::request::Request;
@@ -17,25 +18,32 @@ pub struct Destination {
     pub root: BytePath,
     pub is_folder: bool,
     pub umask: Mode,
-    /// The staging folder of an unfinished copy that made `root`.
-    pub maker: Option<BytePath>,
+    /// The claim on `root`, if a later run would otherwise put the source inside it.
+    pub claim: Option<Claim<BytePath>>,
 }
 
 impl Destination {
     /// Finds where a source called `name` goes: inside `path` if that is a folder, and otherwise at `path` itself.
-    pub async fn locate(server: &Server, path: &BytePath, name: &BytePath) -> Result<Self, Failure> {
-        let output =
-            server.call(Request::new("locate").arg(path).arg(name).arg(path.staging_prefix())).await?;
-        let [root, kind, umask, maker, _] = output.split(|&byte| byte == 0).collect::<Vec<_>>()[..] else {
+    pub async fn locate(
+        server: &Server,
+        path: &BytePath,
+        name: &BytePath,
+        is_folder: bool,
+    ) -> Result<Self, Failure> {
+        let claim_name = if is_folder { claim::file_name(path) } else { String::new() };
+        let output = server.call(Request::new("locate").arg(path).arg(name).arg(&claim_name)).await?;
+        let [root, kind, inside, umask, _] = output.split(|&byte| byte == 0).collect::<Vec<_>>()[..] else {
             return Err(malformed());
         };
         let umask = u32::from_str_radix(&String::from_utf8_lossy(umask), 8).map_err(|_| malformed())?;
-        Ok(Self {
-            root: BytePath::new(root),
-            is_folder: !kind.is_empty(),
-            umask: Mode::new(umask),
-            maker: (!maker.is_empty()).then(|| BytePath::new(maker)),
-        })
+        let root = BytePath::new(root);
+        let needs_claim = is_folder && !name.is_empty() && inside.is_empty();
+        if needs_claim && !kind.is_empty() {
+            claim::mention(&root);
+        }
+        let claim =
+            needs_claim.then(|| Claim { file: root.parent().join(claim_name), source_name: name.clone() });
+        Ok(Self { root, is_folder: !kind.is_empty(), umask: Mode::new(umask), claim })
     }
 
     /// The folder that the copy's entries are made in.

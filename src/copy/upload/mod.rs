@@ -15,7 +15,7 @@ use anyhow::{Result, ensure};
 
 use super::listing::{Entry, Listing, Measured, identity};
 use super::path::BytePath;
-use super::plan::{Modes, Plan};
+use super::plan::{Modes, Plan, StagedIn};
 use super::pool::Pool;
 use super::request::Request;
 use super::server::{Program, Server, malformed};
@@ -135,13 +135,7 @@ impl Upload<'_> {
         let skipped = &self.job.skipped;
         let commit =
             Commit { server: &server, staging: &staging, plan: &plan, skipped, is_unpacked: is_archive };
-        let committing = async {
-            match (plan.sole_new_folder(), &self.sources) {
-                (Some(top), Sources::One(name)) if staging.is_in_base() => commit.publish(top, name).await,
-                _ => commit.merge().await,
-            }
-        };
-        let copied = while_connecting("Finishing", committing).await?;
+        let copied = while_connecting("Finishing", commit.run(destination.claim.as_ref())).await?;
         self.pool.put_back(server);
         Ok(copied)
     }
@@ -160,11 +154,12 @@ impl Upload<'_> {
             places(entries).into_iter().partition(BytePath::is_top_level);
         top_level.push(staging.folder.clone());
         let mut found = survey(server, &staging.base, &top_level).await?;
-        let staging_status = found.existing.remove(&staging.folder).ok_or_else(malformed)?;
+        let status = found.existing.remove(&staging.folder).ok_or_else(malformed)?;
         if found.existing.keys().any(|place| !place.is_empty()) {
             found.existing.extend(survey(server, &staging.base, &inner).await?.existing);
         }
-        Ok(found.plan(folders, files, modes, &staging_status, &self.job.skipped))
+        let staged_in = StagedIn { status, is_in_base: staging.is_in_base() };
+        Ok(found.plan(folders, files, modes, &staged_in, &self.job.skipped))
     }
 }
 
@@ -182,7 +177,7 @@ async fn locate(
         Sources::One(name) => name.clone(),
         Sources::Several | Sources::Stdin => BytePath::default(),
     };
-    let destination = Destination::locate(server, &path, &name).await?;
+    let destination = Destination::locate(server, &path, &name, !listing.folders.is_empty()).await?;
     let root = &destination.root;
     match sources {
         Sources::One(_) => {}

@@ -29,8 +29,7 @@ impl Staging {
         let output = server.call(Request::new("stage").arg(&base).arg(&prefix).arg(identity)).await?;
         let (folder, journal) = output.split_at(memchr::memchr(0, &output).ok_or_else(malformed)?);
         let folder = BytePath::new(folder);
-        let discard =
-            Request::new("discard").arg(folder.parent().join(prefix)).arg(&folder).args(&destination.maker);
+        let discard = Request::new("discard").arg(&folder).arg(folder.parent().join(prefix));
         Ok((Self { folder, base, discard }, journal[1..].to_vec()))
     }
 

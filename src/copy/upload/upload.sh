@@ -4,7 +4,6 @@
 #   parts/    the data as it arrives, the journal of its ranges, and a file writer-PID for each session
 #   sealed/   the same folder, once all has arrived
 #   tree/     the files, under the names that they will have
-#   placed    the source's name, if the copy is a new folder that may have taken its name already
 # A lost session lives on, with its requests. They name paths, so renaming a folder shuts them out of it.
 
 is_ours() {
@@ -37,23 +36,24 @@ persist() {
     trap '' HUP INT TERM PIPE
 }
 
-# locate PATH NAME PREFIX
-# Prints where a source of this name goes, whether that is a folder, the umask, and any staging folder whose copy made
-# PATH. The source is then not put inside PATH, since this is that copy again.
+# locate PATH NAME CLAIM
+# Prints where a source of this name goes, whether that is a folder, whether it is inside PATH, and the umask.
+# It doesn't go inside if the file CLAIM, beside PATH, says that an unfinished copy of it made PATH.
 locate() {
     rooted "$1"
-    maker=
-    for old in "${path%/*}/$3"*; do
-        if is_ours "$old" && [ "$(cat "$old/placed" 2>/dev/null && echo /)" = "$2/" ]; then maker=$old; fi
-    done
-    if [ "$2" ] && [ -d "$path" ] && [ ! "$maker" ]; then path=${path%/}/$2; fi
+    claim=${path%/*}/$3
+    inside=
+    if [ "$2" ] && [ -d "$path" ]; then
+        [ -f "$claim" ] && [ ! -L "$claim" ] && [ -O "$claim" ] && [ "$(cat "$claim"; echo /)" = "$2/" ] || inside=yes
+    fi
+    [ ! "$inside" ] || path=${path%/}/$2
     [ -d "${path%/*}/" ] || fail "there is no folder ${path%/*}"
     if [ -L "$path" ] && [ -f "$path" ]; then
         path=$(readlink -f "$path" && echo .) && path=${path%??} || exit
     fi
     kind=
     [ ! -d "$path" ] || kind=folder
-    printf '%s\0' "$path" "$kind" "$usual_umask" "$maker"
+    printf '%s\0' "$path" "$kind" "$inside" "$usual_umask"
 }
 
 # survey PATH...
@@ -96,11 +96,17 @@ stage() {
     cat parts/journal
 }
 
+# still_ours STAGING
+still_ours() {
+    [ -d "$1/parts" ] || fail "another copy of the same data to the same place has taken over"
+}
+
 # put STAGING START END LENGTH DECODER
 # Writes a range, once the line after it shows that it is whole. The data is open only while writer-PID is not empty.
 put() {
+    still_ours "$1"
     parts=$1/parts
-    take "$4" >"$parts/range-$$" && read -r _ && echo >"$parts/writer-$$" || exit
+    take "$4" >"$parts/range-$$" && read -r _ && still_ours "$1" && echo >"$parts/writer-$$" || exit
     $5 <"$parts/range-$$" | dd of="$parts/data" bs=65536 seek=$(($2 / 65536)) conv=notrunc status=none
     status=$?
     true >"$parts/writer-$$"
@@ -109,6 +115,7 @@ put() {
 
 # seal STAGING
 seal() {
+    still_ours "$1"
     cd "$1" && mv parts sealed && true >"sealed/writer-$$" && mkdir tree
 }
 
@@ -141,11 +148,16 @@ try_touch() {
     touch -c -d "@$1" "$2" 2>/dev/null || :
 }
 
-# publish STAGING NAME FOLDER SOURCE MODE TIME
+# claim STAGING FILE NAME
+claim() {
+    printf %s "$3" >"$1/claim" && mv -f "$1/claim" "$2"
+}
+
+# publish STAGING NAME FOLDER MODE TIME
 # Moves a new folder into FOLDER. Naming only that keeps mv from putting it inside one that has appeared meanwhile.
 publish() {
     persist
-    printf %s "$4" >"$1/placed" && mv "$1/tree/$2" "$3/" && stamp "$5" "$6" "$3/$2"
+    mv "$1/tree/$2" "$3/" && stamp "$4" "$5" "$3/$2"
 }
 
 # rename FROM TO NAME...
@@ -206,12 +218,9 @@ overwrite() {
     fi
 }
 
-# discard PREFIX STAGING...
+# discard STAGING PREFIX
 discard() {
-    cd / && sweep "$1" && shift || exit
-    for staging; do
-        [ ! -e "$staging" ] || retire "$staging" || exit
-    done
+    cd / && sweep "$2" && { [ ! -e "$1" ] || retire "$1"; }
 }
 
 need ls mkdir mv rm chmod chown touch

@@ -69,6 +69,7 @@ fn paths_behave_as_in_scp() {
 
         site.cp("", "from/a", "missing/").run().exits(1, &["there is no folder", "missing"]);
         site.cp("", "from/a", "missing/a").run().exits(1, &["there is no folder", "missing"]);
+        site.cp("", "from/a", "missing/.").run().exits(1, &["there is no folder", "missing"]);
         site.cp("", "absent", ".").run().exits(1, &["absent", "No such file"]);
         site.cp("", "from", ".").run().exits(2, &["it is a folder", "-r"]);
         assert_eq!(site.arrived(), ["b", "link", "to"]);

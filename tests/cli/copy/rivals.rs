@@ -125,3 +125,20 @@ fn a_folder_that_took_its_name_just_before_a_kill_is_not_put_inside_itself() {
     site.cp("-r", "site", "www").run().succeeds();
     site.assert_copied("site", "www/site");
 }
+
+#[test]
+fn a_folder_that_lacked_an_entry_is_completed_by_the_same_command() {
+    both_ways(|site| {
+        site.write("site/page", "page");
+        symlink("../late", site.source("site/link")).unwrap();
+        for _ in 0..2 {
+            site.cp("-r", "site", "www").run().exits(1, &["link: No such file"]);
+        }
+        site.cp("", "site/page", "www").run().succeeds();
+        site.write("late", "late");
+        site.cp("-r", "site", "www/").run().exits(0, &["Completing"]);
+        assert_eq!(site.read("www/link"), "late");
+        assert_eq!(tree(&site.destination("www")).len(), 3);
+        assert_eq!(site.arrived(), ["www"]);
+    });
+}

@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 mod exit_code;
+mod file_status;
 mod files;
 mod listen;
 mod mode;
@@ -14,6 +15,7 @@ mod presence;
 mod process;
 mod process_tree;
 mod size_limit;
+mod streams;
 #[cfg(unix)]
 mod unix;
 mod wake;
@@ -26,6 +28,7 @@ use unix as platform;
 use windows as platform;
 
 pub use exit_code::ExitCode;
+pub use file_status::{FileStatus, FileType, Owner};
 pub use files::{
     Access, Folder, append_privately, expand_home, expand_path, in_home, lock_all, rewrite, write_atomically,
 };
@@ -39,6 +42,7 @@ pub use platform::channel::{
 pub use platform::child::{LIST_SEPARATOR, browser, command, run_child};
 pub use platform::files::{
     ALIAS, file_name, is_alias, is_ours, lock_folder, make_alias, make_private_folder, reserve_space,
+    sync_files,
 };
 pub use platform::input::has_piped_input;
 pub use platform::lock_file::LockFile;
@@ -60,6 +64,7 @@ pub use presence::{ClientReader, Presence};
 pub use process::{Process, ProcessId, ancestors};
 pub use process_tree::ProcessTree;
 pub use size_limit::SizeLimit;
+pub use streams::{stderr, stdin, stdout};
 pub use wake::wake_ups;
 
 /// An environment variable. An empty one counts as not set.

@@ -62,13 +62,14 @@ fn paths_behave_as_in_scp() {
         site.cp("", source.to_str().unwrap(), destination.to_str().unwrap()).run().succeeds();
         site.assert_copied("from/a", "b");
 
-        fs::write(site.destination("to/real"), "old").unwrap();
+        site.write_old("to/real", "old", 0o640);
         symlink("to/real", site.destination("link")).unwrap();
         site.cp("", "from/a", "link").run().succeeds();
         site.assert_copied("from/a", "to/real");
 
         site.cp("", "from/a", "missing/").run().exits(1, &["there is no folder", "missing"]);
         site.cp("", "from/a", "missing/a").run().exits(1, &["there is no folder", "missing"]);
+        site.cp("", "from/a", "missing/.").run().exits(1, &["there is no folder", "missing"]);
         site.cp("", "absent", ".").run().exits(1, &["absent", "No such file"]);
         site.cp("", "from", ".").run().exits(2, &["it is a folder", "-r"]);
         assert_eq!(site.arrived(), ["b", "link", "to"]);
@@ -80,7 +81,9 @@ fn the_target_takes_any_form_and_its_paths_start_in_its_home() {
     let site = Site::new(Direction::Up);
     site.rig.sim.add_target(Target::new(TARGET).tag("Name", "web").tag("Role", "db:primary").tag("a:b", "c"));
     site.write("a", "content");
-    for arguments in ["a web:", "a tag:a:b=c:~/b", "--target tag:Role=db:primary a :c:d", "a web:~"] {
+    for arguments in
+        ["a web:", "a tag:a:b=c:~/b", "--target tag:Role=db:primary a :c:d", "a web:~", "a --target web :"]
+    {
         site.rig.tunnel(&format!("cp {arguments}")).run().succeeds();
     }
     assert_eq!(site.arrived(), ["a", "b", "c:d"]);
@@ -109,6 +112,12 @@ fn a_copy_needs_one_local_side_and_one_target() {
         ("web:a db:b", "both paths are on a target"),
         ("a :b", "there is no target"),
         ("--target web a db:b", "given twice"),
+        ("web:a db:b .", "one target"),
+        ("web:a b .", "some sources are on a target"),
+        ("- a web:", "stdin must be the only source"),
+        ("- -", "neither path is on a target"),
+        ("web:a", "there is no destination"),
+        ("--exclude '[' a web:", "--exclude"),
         ("a tag:Role=db", "TARGET:PATH"),
         ("'' web:", "can't be empty"),
         ("--sessions 0 a web:", "--sessions"),
@@ -116,4 +125,25 @@ fn a_copy_needs_one_local_side_and_one_target() {
         rig.tunnel(&format!("cp {arguments}")).run().exits(2, &[words]);
     }
     assert!(rig.sim.calls().is_empty());
+}
+
+#[test]
+fn a_home_that_the_agent_made_up_for_run_as_is_looked_up() {
+    let site = Site::new(Direction::Down);
+    let user = nix::unistd::User::from_uid(nix::unistd::geteuid()).unwrap().expect("this user has a name");
+    site.wrap("sh", &format!("HOME=/home/{}", user.name));
+    let expected = format!("skipped {}: No such file", user.dir.join("no such name").display());
+    site.cp("", "no such name", ".").run().exits(1, &[&expected]);
+}
+
+#[test]
+fn a_large_download_from_an_agent_that_keeps_it_on_disk_gets_a_warning() {
+    for (version, is_old) in [("3.3.859.0", true), ("3.3.987.0", false)] {
+        let site = Site::new(Direction::Down);
+        site.rig.sim.add_target(Target::new(TARGET).agent(version));
+        fs::File::create(site.source("a")).unwrap().set_len(100_000_000).unwrap();
+        site.wrap("sha256sum", "exit 1");
+        let said = site.cp("--sessions 1", "a", "b").run().exits(1, &[]).stderr;
+        assert_eq!(said.contains("keeps a copy of this download"), is_old, "{said}");
+    }
 }

@@ -53,8 +53,8 @@ fn a_command_does_what_it_does_under_ssh() {
 fn expected_status(case: &Case, status: Option<i32>) -> Option<i32> {
     let script = case.argv.get(2).filter(|_| case.argv[0] == "sh");
     match script.and_then(|script| script.lines().last()) {
-        Some("kill -TERM $$" | "trap 'kill 0' EXIT") if status == Some(255) => Some(128 + 15),
         Some("kill -KILL $$") if status == Some(255) => Some(128 + 9),
+        Some(ending) if ending.contains("kill") && status == Some(255) => Some(128 + 15),
         _ => status,
     }
 }

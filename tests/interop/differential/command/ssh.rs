@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::case::Case;
+use super::case::{Case, Form};
 use super::outcome::Outcome;
 use crate::differential::tools::Tools;
 use crate::programs::program;
@@ -27,11 +27,13 @@ impl Ssh {
     pub fn run(&self, case: &Case, tools: &Tools, home: &Path) -> Outcome {
         let home = shell_words::quote(home.to_str().unwrap());
         let search_path = tools.search_path(case.setup.flavor).into_string().unwrap();
+        // After `--` there is no shell above the command.
+        let command = if case.form == Form::Exact { format!("exec {}", case.line()) } else { case.line() };
         let line = format!(
             "cd {home}; {} env -i HOME={home} PATH={} LANG=C.UTF-8 sh -c {}",
             case.setup.target.shell_prefix(),
             shell_words::quote(&search_path),
-            shell_words::quote(&format!("exec {}", case.line())),
+            shell_words::quote(&command),
         );
         let mut ssh = Command::new(program("ssh"));
         ssh.env_clear().arg("-F").arg(&self.config).args(case.leaves_stdin.then_some("-n"));

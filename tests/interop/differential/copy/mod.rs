@@ -96,6 +96,7 @@ fn a_mishap_harms_no_file_and_a_rerun_finishes_the_copy() {
                 site.settle();
                 watch.check_at_rest();
             }
+            trial.expect_rerun();
             let mut rerun = trial.cp(&site).start();
             eventually("the rerun to exit", || {
                 watch.check_running();
@@ -158,6 +159,7 @@ fn two_copies_at_once_each_give_a_whole_result_or_fail() {
 
         // A plain user may not write over a read-only file that the other copy has left, with scp either.
         if is_same_content || trial.case.writer().is_root() || !makes_read_only_files(&trial) {
+            trial.expect_rerun();
             let finished = trial.cp(&sites[0]).run();
             trial.note_run("the rerun", &finished);
             trial.assert_finished(&sites[0], &finished);

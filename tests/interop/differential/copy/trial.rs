@@ -13,7 +13,7 @@ use super::scp::Scp;
 use super::survey::names_in;
 use crate::differential::seeds::OnFailure;
 use crate::differential::site::{Site, scratch};
-use crate::differential::snapshot::Snapshot;
+use crate::differential::snapshot::{Body, Snapshot};
 use crate::differential::tools::Tools;
 
 pub struct Trial {
@@ -66,13 +66,22 @@ impl Trial {
         self.note(&format!("{which} exited with {:?} and said: {}", finished.code, finished.stderr));
     }
 
+    /// Allows for a second run, which finds the folders there, and so sets their times only with -p.
+    pub fn expect_rerun(&mut self) {
+        if !self.case.preserves {
+            let folders = self.expected.tree.0.iter().filter(|(_, entry)| entry.body == Body::Folder);
+            self.expected.any_time.extend(folders.map(|(path, _)| path.clone()));
+        }
+    }
+
     /// Checks all that a run which has finished should have done, and that it has left nothing else.
     #[track_caller]
     pub fn assert_finished(&self, site: &Site, finished: &Finished) {
         self.assert_result("when cp returned");
         assert_eq!(finished.code, Some(if self.expected.succeeds { 0 } else { 1 }), "the exit code");
         assert_eq!(finished.text(), "", "stdout");
-        assert_eq!(names_in(&site.temporary_folder()), [""; 0].map(PathBuf::from), "temporary files");
+        let leftovers = names_in(&site.temporary_folder());
+        assert!(leftovers.is_empty(), "these are left in TMPDIR: {leftovers:?}");
     }
 
     #[track_caller]

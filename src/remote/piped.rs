@@ -4,10 +4,12 @@ use std::convert::Infallible;
 use std::future::pending;
 use std::io;
 use std::pin::pin;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::io::AsyncReadExt;
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore};
+use tokio::time::timeout;
 
 use super::frames::{Frames, show_output};
 use super::start::StartError;
@@ -19,18 +21,23 @@ const BODY: &str = concat!(include_str!("frames.sh"), include_str!("signals.sh")
 const MAX_BLOCK: usize = 32 << 10;
 /// How much input may be ahead of the command. It fits the script's `buffer`, so an interrupt is never stuck behind it.
 const INPUT_WINDOW: usize = 256 << 10;
+/// The silences after which the agent is prodded. The gateway can pause it, and it then sends nothing until any message
+/// reaches it. The prods stop, so that the idle timeout still applies.
+const PROD_AFTER_SECONDS: [u64; 5] = [1, 2, 4, 8, 16];
 
 /// A script that is ready to run a command. Until [`Self::run`], the command has not run.
 pub struct PipedCommand {
     script: Script,
     /// A permit for each byte of input that may be sent. There are none until the command is running.
     window: Semaphore,
+    frames_arrived: Notify,
 }
 
 impl PipedCommand {
     pub async fn start(host: &Host, argv: &[String]) -> Result<Self, StartError> {
         let document = Script::on_a_pty(BODY, argv).with_fallback();
-        Ok(Self { script: Script::launch(host, &document).await?, window: Semaphore::new(0) })
+        let script = Script::launch(host, &document).await?;
+        Ok(Self { script, window: Semaphore::new(0), frames_arrived: Notify::new() })
     }
 
     /// Runs the command, carries its streams until it has ended, and returns the status to exit with.
@@ -51,6 +58,7 @@ impl PipedCommand {
             stop = stops.next() => stop,
             status = &mut output => return status.map(Ok),
             Err(error) = self.send_input(input) => return Err(error).context("can't read stdin"),
+            never = self.prod_when_silent() => match never {},
         };
         if stop == StopRequest::INTERRUPT {
             self.script.queue(b"interrupt\n");
@@ -65,6 +73,19 @@ impl PipedCommand {
             self.window.add_permits(INPUT_WINDOW);
         }
         self.window.add_permits(frames.taken);
+        self.frames_arrived.notify_one();
+    }
+
+    async fn prod_when_silent(&self) -> Infallible {
+        'silence: loop {
+            for seconds in PROD_AFTER_SECONDS {
+                if timeout(Duration::from_secs(seconds), self.frames_arrived.notified()).await.is_ok() {
+                    continue 'silence;
+                }
+                self.script.queue(b"\n");
+            }
+            self.frames_arrived.notified().await;
+        }
     }
 
     async fn send_input(&self, input: Input) -> io::Result<Infallible> {

@@ -1,7 +1,8 @@
 # Runs its arguments as a command whose three streams are pipes, and carries those over the pty.
 #
 # The client sends lines: `go PID` to run the command, a size followed by that many bytes of input, 0 for the end of
-# the input, `interrupt`, and last either `exit` or `stop`. SIGHUP tells each part here that the session is over.
+# the input, `interrupt`, and last either `exit` or `stop`. An empty line means nothing.
+# SIGHUP tells each part here that the session is over.
 
 # Acts on what can't wait behind input, and passes the rest on.
 dispatch() {
@@ -9,6 +10,7 @@ dispatch() {
         case $word in
             go) leader=$argument; echo "$leader" ;;
             interrupt) signal_command INT 2>/dev/null ;;
+            '') ;;
             exit) echo exit; return ;;
             [0-9]*) echo "$word"; [ "$word" = 0 ] || take "$word" || break ;;
             *) break ;;

@@ -65,7 +65,7 @@ impl Terminal {
         script.queue(format!("{words} \"${{BASH:-sh}}\"\r").as_bytes());
         script.expect(format!("{mark}:ready;").as_bytes()).await?;
         self.go().await?;
-        script.queue(format!("exec 2>&1; printf %s:reading {mark}\r").as_bytes());
+        script.queue(format!("exec >&3 2>&1 3>&-; printf %s:reading {mark}\r").as_bytes());
         script.expect(format!("{mark}:reading").as_bytes()).await?;
         Ok(())
     }

@@ -1,4 +1,5 @@
 # Becomes the shell that reads a piped script from this pty. Its name is the argument.
-# It is not interactive, so it neither edits nor completes lines. bash stays so only if its stderr is no terminal.
+# With its output hidden, it is not interactive, and so neither edits, completes nor cuts lines. The first line that it
+# reads restores the output from descriptor 3.
 
-exec "$1" +i 2>/dev/null
+exec "$1" 3>&1 >/dev/null 2>&1

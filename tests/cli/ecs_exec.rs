@@ -57,11 +57,30 @@ fn a_windows_container_gets_powershell() {
 #[test]
 fn what_ecs_exec_cannot_run_uses_start_session() {
     let rig = service();
-    shell(&rig, "-- sh -c 'exit 7'").run().exits(7, &[CHOSEN]);
+    let command = "--document AWS-StartNonInteractiveCommand -- sh -c 'exit 7'";
+    shell(&rig, command).run().exits(7, &[CHOSEN]);
     shell(&rig, "--document SSM-SessionManagerRunShell").feed("exit\n").succeeds();
     let described = rig.sim.view().count(Action::DescribeTasks);
-    rig.tunnel(&format!("shell --target {} -- true", task("1").target("app"))).run().succeeds();
+    rig.tunnel(&format!("shell --target {} {command}", task("1").target("app"))).run().exits(7, &[]);
     assert_eq!((starts(&rig), rig.sim.view().count(Action::DescribeTasks)), ((0, 3), described));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn with_no_terminal_a_service_means_its_own_container_or_none() {
+    let run = |task: Task| {
+        let rig = Rig::start();
+        let target = format!("ecs:my_prod/{}", task.service);
+        rig.sim.add_task(task.container("datadog-agent", true).container("aws-otel-collector", true));
+        let finished = rig.tunnel(&format!("shell {target} -- true")).run();
+        assert_eq!(starts(&rig), (usize::from(finished.code == Some(0)), 0));
+        finished
+    };
+    let service = |name| Task::new("my_prod", name, "1");
+    run(service("web").container("web", true)).exits(0, &["the container web of"]);
+    run(service("web")).exits(0, &[CHOSEN]);
+    run(service("web").container("app", false)).exits(255, &["not online"]);
+    run(task("1")).exits(255, &["several containers", "ecs:my_prod/api/agent", "ecs:my_prod/api/app"]);
 }
 
 #[test]
@@ -130,7 +149,7 @@ fn a_session_that_starts_during_a_stop_is_ended() {
 #[test]
 fn a_terminal_is_asked_which_container_if_there_are_several() {
     let rig = service();
-    rig.sim.add_task(Task::new("my_prod", "solo", "2").container("stopped", false));
+    rig.sim.add_task(Task::new("my_prod", "solo", "2").container("datadog-agent", true));
     let start = |terminal: &Terminal, target| {
         terminal.start(&mut rig.tunnel(&format!("shell --target {target} -t -- true")))
     };
@@ -144,7 +163,9 @@ fn a_terminal_is_asked_which_container_if_there_are_several() {
     assert_eq!(rig.sim.sessions().pop().unwrap().target, task("1").target("app"));
     assert_eq!(starts(&rig), (1, 0));
 
-    for (target, chosen) in [("ecs:my_prod/solo", "app of the task 2"), ("ecs:my_prod/api --any", "agent of")]
+    rig.sim.add_task(Task::new("my_prod", "pair", "3").container("datadog-agent", false));
+    for (target, chosen) in
+        [("ecs:my_prod/pair", "app of the task 3"), ("ecs:my_prod/solo --any", "app of the task 2")]
     {
         let terminal = Terminal::open();
         start(&terminal, target).wait().succeeds();

@@ -10,6 +10,8 @@ mod charges;
 mod clean_ends;
 #[cfg(target_os = "linux")]
 mod copy;
+#[cfg(target_os = "linux")]
+mod cut_input;
 mod delivery;
 #[cfg(unix)]
 mod demo;
@@ -26,6 +28,8 @@ mod exec;
 #[cfg(unix)]
 mod exec_signals;
 mod failures;
+#[cfg(target_os = "linux")]
+mod fallbacks;
 mod forward;
 mod global_flags;
 mod half_close;
@@ -40,11 +44,15 @@ mod logging;
 mod logins;
 mod manual;
 mod network;
+#[cfg(unix)]
+mod once;
 mod own_proxy;
 #[cfg(unix)]
 mod picker;
 #[cfg(target_os = "linux")]
 mod piped_command;
+#[cfg(target_os = "linux")]
+mod piped_script;
 mod plugin;
 mod plugin_install;
 mod pool;

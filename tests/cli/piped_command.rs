@@ -1,25 +1,27 @@
-//! `shell -i -- CMD`. The simulator's target has this machine's tools, so these tests need Linux's.
+//! `shell -- CMD`. The simulator's target has this machine's tools, so these tests need Linux's.
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use harness::{Process, Rig, Run, Signal, eventually, random_bytes};
-use ssm_sim::{Platform, TARGET, Target};
+use harness::{FullPipe, Process, Rig, Run, Signal, Terminal, binary, eventually, random_bytes};
+use ssm_sim::{Platform, TARGET, Target, servers};
 
 use crate::copy::site::{Direction, Site, filtered_bytes};
 use crate::remote_command::{AWKWARD, shell};
 
-fn script(rig: &Rig, script: &str) -> Command {
-    let mut command = shell(rig, "-i -- sh -c");
+pub fn script(rig: &Rig, script: &str) -> Command {
+    let mut command = shell(rig, "-- sh -c");
     command.arg(script);
     command
 }
 
 #[track_caller]
-fn wait_until_gone(process_id: &str) {
+pub fn wait_until_gone(process_id: &str) {
     let is_alive =
         || fs::read_to_string(format!("/proc/{process_id}/stat")).is_ok_and(|it| !it.contains(") Z "));
     eventually("the command to end", || (!is_alive()).then_some(()));
@@ -41,7 +43,7 @@ fn any_bytes_go_in_and_come_out_on_the_right_stream() {
 fn the_command_gets_its_arguments_and_no_terminal() {
     let rig = Rig::start();
     let expected: String = AWKWARD.iter().map(|word| format!("[{word}]")).collect();
-    assert_eq!(shell(&rig, "-i -- printf [%s]").args(AWKWARD).run().succeeds().text(), expected);
+    assert_eq!(shell(&rig, "-- printf [%s]").args(AWKWARD).run().succeeds().text(), expected);
     let finished =
         script(&rig, "test -t 0 || test -t 1 || test -t 2 || (: </dev/tty) 2>&- || echo $LANG$LC_ALL").run();
     assert_eq!((&*finished.text(), &*finished.stderr), ("C.UTF-8\n", ""));
@@ -51,7 +53,7 @@ fn the_command_gets_its_arguments_and_no_terminal() {
 #[test]
 fn every_status_comes_back() {
     let rig = Rig::start();
-    shell(&rig, "-i -- take").run().exits(127, &["take", "not found"]);
+    shell(&rig, "-- take").run().exits(127, &["take", "not found"]);
     script(&rig, "kill -9 $$").run().exits(137, &[]);
     assert_eq!(script(&rig, "(sleep 0.1; echo late) & exit 3").run().exits(3, &[]).text(), "late\n");
 }
@@ -59,7 +61,7 @@ fn every_status_comes_back() {
 #[test]
 fn a_reply_comes_before_the_input_ends() {
     let rig = Rig::start();
-    let mut process = shell(&rig, "-i -- cat").start();
+    let mut process = shell(&rig, "-- cat").start();
     let mut stdin = process.take_stdin();
     for line in ["one", "two"] {
         writeln!(stdin, "{line}").unwrap();
@@ -72,7 +74,7 @@ fn a_reply_comes_before_the_input_ends() {
 #[test]
 fn a_command_may_leave_before_its_input_ends() {
     let rig = Rig::start();
-    let mut process = shell(&rig, "-i -- head -n 1").start();
+    let mut process = shell(&rig, "-- head -n 1").start();
     let mut stdin = process.take_stdin();
     std::thread::spawn(move || while stdin.write_all(&b"y\n".repeat(1000)).is_ok() {});
     assert_eq!(process.wait().succeeds().text(), "y\n");
@@ -115,7 +117,7 @@ fn input_that_is_cut_short_never_looks_whole_to_the_command() {
 #[test]
 fn input_that_cannot_be_read_is_not_success() {
     let rig = Rig::start();
-    let mut command = shell(&rig, "-i -- cat");
+    let mut command = shell(&rig, "-- cat");
     command.stdin(File::open(Path::new("/")).unwrap()).stderr(Stdio::piped());
     Process::spawn(&mut command).wait().exits(255, &["can't read stdin"]);
 }
@@ -134,7 +136,7 @@ fn a_command_that_is_not_reading_ends_with_its_session() {
 #[test]
 fn a_closed_stdout_ends_it_quietly() {
     let rig = Rig::start();
-    let mut process = shell(&rig, "-i -- yes").start();
+    let mut process = shell(&rig, "-- yes").start();
     drop(process.take_stdout());
     assert_eq!(process.wait().exits(141, &[]).stderr, "");
     assert!(rig.sim.view().all_ended());
@@ -144,11 +146,103 @@ fn a_closed_stdout_ends_it_quietly() {
 fn a_failure_of_the_targets_tools_is_not_success() {
     let site = Site::new(Direction::Up);
     site.uninstall("setsid");
-    assert_eq!(shell(&site.rig, "-i -- cat").feed("whole").succeeds().text(), "whole");
-    site.wrap("base64", "exit 1");
+    assert_eq!(shell(&site.rig, "-- cat").feed("whole").succeeds().text(), "whole");
+    site.wrap("base64", r#"[ -e "$flags/checked" ] && exit 1; : >"$flags/checked""#);
     shell(&site.rig, "-i -- cat").feed("lost").exits(255, &["may not have finished"]);
     site.uninstall("base64");
     shell(&site.rig, "-i -- cat").run().exits(255, &[TARGET, "base64 is not installed"]);
     site.rig.sim.add_target(Target::new(TARGET).platform(Platform::Windows));
     shell(&site.rig, "-i -- cat").run().exits(255, &["runs Windows"]);
+}
+
+#[test]
+fn an_old_dd_of_the_rust_coreutils_is_refused_or_passed_over() {
+    let site = Site::new(Direction::Up);
+    for version in ["dd 0.0.17", "dd (uutils coreutils) 0.2.2"] {
+        site.wrap("dd", &format!("echo '{version}'; exit"));
+        shell(&site.rig, "-- cat").feed("input").exits(255, &["uutils coreutils before 0.6.0"]);
+    }
+    site.install("gnudd", Path::new("/bin/dd"));
+    assert_eq!(shell(&site.rig, "-- cat").feed("input").succeeds().text(), "input");
+    site.uninstall("gnudd");
+    site.wrap("dd", r#"[ "$1" != --version ] || { echo 'dd (uutils coreutils) 0.8.0'; exit; }"#);
+    assert_eq!(shell(&site.rig, "-- cat").feed("input").succeeds().text(), "input");
+}
+
+#[test]
+fn with_n_stdin_is_left_for_the_next_reader() {
+    let rig = Rig::start();
+    let mut caller = rig.command("sh");
+    caller.args(["-c", r#""$0" shell "$1" -n -- wc -c; cat"#]).arg(binary()).arg(TARGET);
+    assert_eq!(caller.feed("kept").succeeds().text(), "0\nkept");
+}
+
+#[test]
+fn a_command_that_signals_its_own_group_loses_no_output() {
+    let site = Site::new(Direction::Up);
+    let input = random_bytes(1, 100_000);
+    for missing in ["nothing", "setsid"] {
+        site.uninstall(missing);
+        let finished = script(&site.rig, "trap 'kill 0' EXIT; cat").feed(&*input).exits(143, &[]);
+        assert!(finished.stdout == input);
+        assert_eq!(finished.stderr, "");
+    }
+}
+
+#[test]
+fn a_nohup_job_survives_a_normal_end() {
+    let rig = Rig::start();
+    let job =
+        r#"nohup sh -c 'until [ -e "$0/go" ]; do sleep 0.02; done; : >"$0/done"' "$0" >/dev/null 2>&1 &"#;
+    // Our stdin stays open, as a terminal does.
+    script(&rig, job).arg(rig.home()).start().wait().succeeds();
+    assert!(rig.sim.view().all_ended());
+    rig.write("go", "");
+    eventually("the job to finish", || rig.home().join("done").exists().then_some(()));
+}
+
+#[test]
+fn input_goes_on_while_nobody_reads_the_output() {
+    let rig = Rig::start();
+    let input = random_bytes(1, 1 << 20);
+    let mut process = shell(&rig, "-- cat").start();
+    let mut stdin = process.take_stdin();
+    let written = input.clone();
+    let writer = std::thread::spawn(move || stdin.write_all(&written));
+    eventually("the input to be taken", || writer.is_finished().then_some(()));
+    assert!(process.wait().succeeds().stdout == input);
+}
+
+#[test]
+fn non_blocking_streams_are_waited_on() {
+    let rig = Rig::start();
+    let echo = servers::echo();
+    rig.sim.map_target_port(22, echo.addr());
+    for mut command in [shell(&rig, "-i -- cat"), rig.tunnel(&format!("stdio --target {TARGET}"))] {
+        let (mut ours, theirs) = UnixStream::pair().unwrap();
+        theirs.set_nonblocking(true).unwrap();
+        let stdout = FullPipe::open().non_blocking();
+        command.stdin(OwnedFd::from(theirs)).stdout(stdout.writer()).stderr(Stdio::piped());
+        let earlier = rig.sim.sessions().len();
+        let _process = Process::spawn(&mut command);
+        drop(command);
+        rig.sim.wait_for("the session", |view| view.sessions.len() > earlier);
+        // The echo is more than one write, so some of it meets the full pipe before all of it has been sent.
+        let text = "x".repeat(100_000);
+        writeln!(ours, "{text}end").unwrap();
+        rig.sim.wait_for("the echo", |view| view.sessions[earlier].from_agent.bytes > 100_000);
+        assert!(stdout.read_until("end") == text);
+    }
+}
+
+#[test]
+fn a_job_in_the_background_leaves_the_terminal_alone() {
+    let rig = Rig::start();
+    let terminal = Terminal::open();
+    terminal.type_in("kept\r");
+    let mut caller = rig.command("bash");
+    let line = r#"set -m; "$0" shell "$1" -i -- echo ran & wait $!; read -r word; echo "$word $?!""#;
+    let mut process = terminal.start(caller.args(["-c", line]).arg(binary()).arg(TARGET));
+    assert!(terminal.expect("kept 0!").contains("ran\r\n"));
+    process.wait().succeeds();
 }

@@ -74,7 +74,7 @@ fn every_ascii_character_arrives_wherever_it_is_in_a_word() {
 #[cfg(unix)]
 fn braces_are_not_expanded_where_sh_is_bash() {
     let rig = Rig::start();
-    shell(&rig, "-t -- echo {a,b} {1..3}").run().succeeds();
+    shell(&rig, "--document AWS-StartInteractiveCommand -- echo {a,b} {1..3}").run().succeeds();
     let line = &rig.sim.sessions()[0].parameters["command"];
     assert_eq!(rig.command("bash").args(["-c", line]).run().succeeds().text(), "{a,b} {1..3}\n");
 }
@@ -90,16 +90,21 @@ fn stdout_stderr_and_the_status_come_back_as_themselves() {
     let silent = shell(&rig, "-- true").run().succeeds();
     assert_eq!((&*silent.text(), &*silent.stderr), ("", ""));
     #[cfg(unix)]
-    shell(&rig, "-- sh -c 'kill -9 $$'").run().exits(255, &[]);
+    shell(&rig, "--document AWS-StartNonInteractiveCommand -- sh -c 'kill -9 $$'").run().exits(255, &[]);
     shell(&rig, "--document AWS-StartNonInteractiveCommand --parameter command=false").run().exits(1, &[]);
 }
 
 #[test]
-fn input_that_is_ignored_gets_a_warning() {
+fn input_that_a_document_cannot_pass_is_not_success() {
     let rig = Rig::start();
-    shell(&rig, "-- true").feed("ignored").exits(0, &["warning:", "stdin is ignored", "-i"]);
-    // Its writer may be slow to start.
-    shell(&rig, "-- true").start().wait().exits(0, &["stdin is ignored"]);
+    let document = "--document AWS-StartNonInteractiveCommand -- true";
+    shell(&rig, document).feed("input").exits(255, &["was not started", "pass -n"]);
+    assert!(rig.sim.sessions().is_empty());
+    shell(&rig, &format!("-n {document}")).feed("input").succeeds();
+
+    rig.sim.add_document("Team-Run", Document::NonInteractiveCommand);
+    let document = "--document Team-Run --parameter command=true";
+    shell(&rig, document).feed("input").exits(255, &["ran without stdin", "pass -n"]);
 }
 
 #[test]
@@ -108,7 +113,28 @@ fn the_target_may_be_positional() {
     rig.sim.add_target(Target::new(TARGET).tag("Name", "bastion"));
     assert_eq!(rig.tunnel("shell bastion -- stand-in say there").run().succeeds().text(), "there\n");
     shell(&rig, "bastion -- true").run().exits(255, &["cannot be used with"]);
-    rig.tunnel("shell bastion true").run().exits(255, &["unexpected argument"]);
+    shell(&rig, "bastion true").run().exits(255, &["cannot be used with"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn words_after_the_target_are_a_line_for_its_shell() {
+    let rig = Rig::start();
+    let text = |arguments| rig.tunnel(&format!("shell {TARGET} {arguments}")).run().succeeds().text();
+    assert_eq!(text("'echo $((6 * 7))' '|' tr 4 5"), "52\n");
+    assert_eq!(text("-n --reason why echo --help -t -- -v"), "--help -t -- -v\n");
+    assert_eq!(rig.sim.sessions()[1].reason.as_deref(), Some("why"));
+    assert_eq!(text("-t echo a ';' echo b"), "a\r\nb\r\n");
+    assert_eq!(text("-- echo '$HOME' '|'"), "$HOME |\n");
+}
+
+#[test]
+fn a_user_in_the_manner_of_ssh_is_explained() {
+    let rig = Rig::start();
+    for arguments in ["shell -l app web -- true", "shell app@web -- true"] {
+        rig.tunnel(arguments).run().exits(255, &["Session Manager chooses the user"]);
+    }
+    assert!(rig.sim.sessions().is_empty());
 }
 
 #[test]
@@ -122,7 +148,9 @@ fn long_output_is_whole_and_in_order() {
 fn a_missing_status_is_not_success() {
     let rig = Rig::start();
     rig.sim.set(|settings| settings.lose_exit_code = true);
-    let finished = shell(&rig, "-- echo some").run().exits(255, &["no exit status", "may be incomplete"]);
+    let finished = shell(&rig, "--document AWS-StartNonInteractiveCommand -- echo some")
+        .run()
+        .exits(255, &["no exit status", "may be incomplete"]);
     assert_eq!(finished.text(), "some\n");
 }
 
@@ -130,7 +158,7 @@ fn a_missing_status_is_not_success() {
 fn a_session_that_ends_under_a_command_is_not_success() {
     for reason in ["", "The target is shutting down."] {
         let rig = Rig::start();
-        let mut process = shell(&rig, "-- stand-in say begun sleep").start();
+        let mut process = shell(&rig, "-n -- stand-in say begun sleep").start();
         process.stdout_line();
         rig.sim.all_sessions().end(reason);
         process.wait().exits(255, &["may be incomplete", reason]);
@@ -140,7 +168,7 @@ fn a_session_that_ends_under_a_command_is_not_success() {
 #[test]
 fn an_interrupt_ends_the_session_and_its_command() {
     let rig = Rig::start();
-    let mut process = shell(&rig, "-- stand-in print-variable HOME sleep").start();
+    let mut process = shell(&rig, "-n -- stand-in print-variable HOME sleep").start();
     let far_home = process.stdout_line();
     process.signal(Signal::SIGINT);
     process.wait().exits(130, &[]);
@@ -151,7 +179,7 @@ fn an_interrupt_ends_the_session_and_its_command() {
 #[test]
 fn a_closed_stdout_ends_the_session_quietly() {
     let rig = Rig::start();
-    let mut process = shell(&rig, "-- stand-in chatter").start();
+    let mut process = shell(&rig, "-n -- stand-in chatter").start();
     drop((process.take_stdin(), process.take_stdout()));
     assert_eq!(process.wait().exits(141, &[]).stderr, "");
     assert!(rig.sim.view().all_ended());
@@ -159,10 +187,16 @@ fn a_closed_stdout_ends_the_session_quietly() {
 
 #[test]
 #[cfg(unix)]
-fn a_pty_is_there_only_when_asked_for_and_has_no_status() {
+fn a_pty_is_there_only_when_asked_for_and_has_a_status() {
     let rig = Rig::start();
     shell(&rig, "-- test -t 1").run().exits(1, &[]);
-    assert_eq!(shell(&rig, "-t -- sh -c 'test -t 1 && echo pty; exit 3'").run().succeeds().text(), "pty\r\n");
+    assert_eq!(
+        shell(&rig, "-t -- sh -c 'test -t 1 && echo pty; exit 3'").run().exits(3, &[]).text(),
+        "pty\r\n"
+    );
+    assert_eq!(shell(&rig, "-t -- sh -c 'kill -9 $$'").run().exits(137, &[]).text(), "");
+    shell(&rig, "-t -- no-such-program").run().exits(127, &[]);
+    shell(&rig, "-t -- sh -c 'trap \"kill 0\" EXIT'").run().exits(143, &[]);
     assert_eq!(shell(&rig, "-t -- true").run().succeeds().text(), "");
 }
 
@@ -212,7 +246,7 @@ fn our_own_failures_are_255() {
     fails("--parameter colour=red -- true", "colour");
     fails("--document Missing", "Missing");
     fails("--document AWS-StartPortForwardingSession", "forwards a port");
-    fails("-- no-such-program", "Unable to start command");
+    fails("--document AWS-StartNonInteractiveCommand -- no-such-program", "Unable to start command");
     assert!(rig.sim.view().all_ended());
     rig.sim.add_target(Target::new(TARGET).offline());
     fails("-- true", TARGET);
@@ -221,6 +255,7 @@ fn our_own_failures_are_255() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn output_that_the_gateway_has_paused_is_started_again() {
     let rig = Rig::start();
     let numbers = rig.write("numbers", (1..=5000).map(|number| format!("{number}\n")).collect::<String>());
@@ -236,7 +271,8 @@ fn output_that_the_gateway_has_paused_is_started_again() {
 #[test]
 fn a_command_whose_agent_stops_answering_says_so_and_is_given_up() {
     let rig = Rig::start();
-    let mut process = shell(&rig, "-- stand-in say first sleep").start();
+    rig.sim.set(|settings| settings.denied_documents = vec![Document::InteractiveCommand]);
+    let mut process = shell(&rig, "-n -- stand-in say first sleep").start();
     assert_eq!(process.stdout_line(), "first");
     rig.sim.set(|settings| settings.to_client.loss = 1.0);
     rig.sim.all_sessions().pause_publication();
@@ -249,7 +285,7 @@ fn a_command_whose_agent_stops_answering_says_so_and_is_given_up() {
 fn ctrl_c_interrupts_the_command_before_it_ends_the_session() {
     let rig = Rig::start();
     let script = "trap 'echo cleaned up; exit 1' INT; echo ready; while :; do sleep 0.02; done";
-    for pty in ["", "-t"] {
+    for pty in ["-n", "-t"] {
         let mut process = shell(&rig, &format!("{pty} -- sh -c")).arg(script).start();
         assert_eq!(process.stdout_line().trim(), "ready");
         process.signal(Signal::SIGINT);

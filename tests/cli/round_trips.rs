@@ -13,7 +13,7 @@ use crate::targets::{named, rig_with};
 
 /// Passes connections on to `to`, and keeps what each client sent. Given a `last_word`, it hangs up on the first client
 /// whose bytes have that in them, and passes on none of them.
-fn relay(to: SocketAddr, last_word: Option<&'static str>) -> (Server, Arc<Mutex<Vec<String>>>) {
+pub fn relay(to: SocketAddr, last_word: Option<&'static str>) -> (Server, Arc<Mutex<Vec<String>>>) {
     let (heard, last_word) = (Arc::new(Mutex::new(Vec::new())), Mutex::new(last_word));
     let kept = heard.clone();
     let server = servers::serve(move |client| {

@@ -5,11 +5,12 @@
 mod site;
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::symlink;
 
-use harness::{Run, random_bytes};
+use harness::{Run, Signal, random_bytes};
 use site::{Direction, Site, TOOLS, both_ways, filtered_bytes};
-use ssm_sim::TARGET;
+use ssm_sim::{Document, TARGET};
 
 use crate::programs::program;
 
@@ -59,5 +60,33 @@ fn a_command_gets_its_input_and_returns_its_streams_and_status() {
         let finished = command.feed(&*input).exits(7, &[]);
         assert_eq!(finished.stderr, "no\n");
         assert!(finished.stdout == input && fs::read(site.destination("a")).unwrap() == input);
+    }
+}
+
+#[test]
+fn every_way_to_run_a_command_has_a_status_and_can_be_interrupted() {
+    for equip in [use_busybox, use_bash] {
+        let site = Site::new(Direction::Up);
+        equip(&site);
+        let shell = |arguments: &str| site.rig.tunnel(&format!("shell {TARGET} {arguments}"));
+        let line = "x\t".repeat(5000);
+        shell("").feed(format!("printf %s '{line}' >line\nexit 3\n")).exits(3, &[]);
+        assert!(fs::read_to_string(site.destination("line")).unwrap() == line);
+        assert_eq!(shell("-t -- sh -c 'echo a; exit 4'").run().exits(4, &[]).text(), "a\r\n");
+
+        let mut process = shell(r#"'cat | sh -c "read -r _; echo begun; cat; : >committed"'"#).start();
+        let mut stdin = process.take_stdin();
+        writeln!(stdin, "begin").unwrap();
+        process.stdout_line();
+        process.signal(Signal::SIGINT);
+        assert_eq!(process.wait().exits(130, &[]).stderr, "");
+        assert!(!site.destination("committed").exists());
+
+        site.rig.sim.set(|settings| settings.denied_documents = vec![Document::InteractiveCommand]);
+        let content = [random_bytes(1, 200_000), filtered_bytes()].concat();
+        fs::write(site.destination("content"), &content).unwrap();
+        let finished = shell("'cat content; exit 5'").run().exits(5, &[]);
+        assert!(finished.stdout == content);
+        assert_eq!(finished.stderr, "");
     }
 }

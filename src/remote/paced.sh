@@ -8,6 +8,10 @@ pace() {
     done
 }
 
+carry() {
+    { frame x "$(run sh -c 'exec "$@" 3>&-' sh "$@")"; } 3>&1 2>&1 | pace
+}
+
 # Whether the process is running. One that the agent has killed may stay a zombie.
 is_running() {
     read -r line <"/proc/$1/stat" || { kill -0 "$1"; return; }
@@ -23,7 +27,7 @@ printf 'ssm-tunnel %s\n' ready
 
 trap '' TERM
 # The command runs in the background, because only then can this shell act on the agent's SIGINT.
-{ { frame x "$(run sh -c 'exec "$@" 3>&-' sh "$@")"; } 3>&1 2>&1 | pace; } &
+carry "$@" &
 leader=$!
 # The end of the session kills only this shell.
 { while is_running $$; do sleep 1; done; end_command; } >/dev/null 2>&1 &

@@ -51,7 +51,7 @@ carry() {
     dispatch | buffer | feed | { trap '' HUP; frame x "$(run sh -c "$gate" sh "$@")"; cat >/dev/null; }
 }
 
-# On a target with no setsid, the command's `kill 0` reaches us too.
+# On a target with no setsid, the command's `kill 0` reaches us too, and must not close its input.
 trap '' INT QUIT TERM
 check_base64
 serve carry "$@"

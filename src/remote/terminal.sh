@@ -9,7 +9,8 @@ printf '%s:ready;' "$mark"
 read -r _ || exit
 printf '%s:running;' "$mark"
 # This shell's remark on a command that was killed is not the command's output.
-{ (exec "$@" 2>&3 3>&-); } 3>&2 2>/dev/null
+exec 3>&2 2>/dev/null
+(exec "$@" 2>&3 3>&-)
 printf '\036%s:%s;' "$mark" "$?"
 # Once this has ended, the agent resends lost output for only two seconds.
 read -r _

@@ -79,7 +79,8 @@ fn a_shell_holds_its_input_for_a_late_handshake() {
 fn input_that_went_ahead_of_a_very_late_handshake_is_owned_up_to() {
     let (rig, terminal) = (encrypting(true), harness::Terminal::open());
     rig.sim.set(|settings| settings.handshake_delay = std::time::Duration::from_secs(7));
-    let mut process = terminal.start(&mut shell(&rig, "-t -- sh -c 'read word; echo got $word; stty size'"));
+    let command = "--document AWS-StartInteractiveCommand -- sh -c 'read word; echo got $word; stty size'";
+    let mut process = terminal.start(&mut shell(&rig, command));
     terminal.type_in("early\r");
     terminal.expect("was not encrypted, and was thrown away");
     terminal.expect("encrypted using AWS KMS");

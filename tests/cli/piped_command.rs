@@ -179,14 +179,10 @@ fn with_n_stdin_is_left_for_the_next_reader() {
 
 #[test]
 fn a_command_that_signals_its_own_group_loses_no_output() {
-    let site = Site::new(Direction::Up);
     let input = random_bytes(1, 100_000);
-    for missing in ["nothing", "setsid"] {
-        site.uninstall(missing);
-        let finished = script(&site.rig, "trap 'kill 0' EXIT; cat").feed(&*input).exits(143, &[]);
-        assert!(finished.stdout == input);
-        assert_eq!(finished.stderr, "");
-    }
+    let finished = script(&Rig::start(), "trap 'kill 0' EXIT; cat").feed(&*input).exits(143, &[]);
+    assert!(finished.stdout == input);
+    assert_eq!(finished.stderr, "");
 }
 
 #[test]

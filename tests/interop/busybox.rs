@@ -1,21 +1,19 @@
-//! `cp` and `shell -i` on a target that has other tools than Debian's usual ones.
-
-#[allow(dead_code)]
-#[path = "../cli/copy/site.rs"]
-mod site;
+//! `cp` and `shell` on a target that has other tools than Debian's usual ones.
 
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::symlink;
 
 use harness::{Run, Signal, random_bytes};
-use site::{Direction, Site, TOOLS, both_ways, filtered_bytes};
 use ssm_sim::{Document, TARGET};
 
 use crate::programs::program;
+use crate::site::{Direction, Site, TOOLS, both_ways, filtered_bytes};
 
-fn use_busybox(site: &Site) {
-    TOOLS.split(' ').for_each(|tool| site.install(tool, &program("busybox")));
+pub fn use_busybox(site: &Site) {
+    // Debian builds it without flock.
+    site.uninstall("flock");
+    TOOLS.split(' ').filter(|&tool| tool != "flock").for_each(|tool| site.install(tool, &program("busybox")));
 }
 
 /// As on Amazon Linux.
@@ -42,7 +40,7 @@ fn files_and_folders_are_copied_both_ways() {
             site.assert_copied("folder/filtered", "large");
 
             symlink("nowhere", site.source("folder/broken")).unwrap();
-            site.cp("-r", "folder", ".").run().exits(1, &["broken is neither"]);
+            site.cp("-r", "folder", ".").run().exits(1, &["broken: No such file"]);
             site.cp("", "absent", ".").run().exits(1, &["No such file"]);
             assert_eq!(site.arrived(), ["folder", "large", "link"]);
         });

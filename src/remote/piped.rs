@@ -1,5 +1,6 @@
 //! A command whose three streams are pipes, so that its input, output and status pass exactly.
 
+use std::cell::Cell;
 use std::convert::Infallible;
 use std::future::pending;
 use std::io;
@@ -31,13 +32,19 @@ pub struct PipedCommand {
     /// A permit for each byte of input that may be sent. There are none until the command is running.
     window: Semaphore,
     frames_arrived: Notify,
+    is_running: Cell<bool>,
 }
 
 impl PipedCommand {
     pub async fn start(host: &Host, argv: &[String]) -> Result<Self, StartError> {
         let document = Script::on_a_pty(BODY, argv).with_fallback();
         let script = Script::launch(host, &document).await?;
-        Ok(Self { script, window: Semaphore::new(0), frames_arrived: Notify::new() })
+        Ok(Self {
+            script,
+            window: Semaphore::new(0),
+            frames_arrived: Notify::new(),
+            is_running: Cell::new(false),
+        })
     }
 
     /// Runs the command, carries its streams until it has ended, and returns the status to exit with.
@@ -60,7 +67,7 @@ impl PipedCommand {
             Err(error) = self.send_input(input) => return Err(error).context("can't read stdin"),
             never = self.prod_when_silent() => match never {},
         };
-        if stop == StopRequest::INTERRUPT {
+        if stop == StopRequest::INTERRUPT && self.is_running.get() {
             self.script.queue(b"interrupt\n");
             await_interrupted(output, stops).await;
         }
@@ -70,6 +77,7 @@ impl PipedCommand {
     fn on_frames(&self, frames: &Frames) {
         if let Some(leader) = frames.leader {
             self.script.queue(format!("go {leader}\n").as_bytes());
+            self.is_running.set(true);
             self.window.add_permits(INPUT_WINDOW);
         }
         self.window.add_permits(frames.taken);

@@ -29,7 +29,7 @@ impl Terminal {
     /// Starts the wrapper for a command.
     pub async fn for_command(host: &Host, argv: &[String]) -> Result<Self, StartError> {
         let mark = new_mark();
-        let line = script_line(&wrapper(), &[std::slice::from_ref(&mark), argv].concat());
+        let line = script_line(&one_line(WRAPPER), &[std::slice::from_ref(&mark), argv].concat());
         let script = Script::open(host, &Document::for_command(ON_A_PTY, line).waiting_for_us()).await?;
         script.expect(format!("{mark}:ready;").as_bytes()).await?;
         Ok(Self { script, reader: Reader::Command, mark })
@@ -60,14 +60,21 @@ impl Terminal {
             self.reader = Reader::Unknown;
             return Ok(());
         }
-        let shell: String = code_lines(SCRIPT_SHELL).collect();
-        let words = quote(&["exec", "sh", "-c", &wrapper(), "sh", mark, "sh", "-c", &shell, "sh"]);
+        let words = quote(&[
+            "exec",
+            "sh",
+            "-c",
+            &one_line(WRAPPER),
+            "sh",
+            mark,
+            "sh",
+            "-c",
+            &one_line(SCRIPT_SHELL),
+            "sh",
+        ]);
         script.queue(format!("{words} \"${{BASH:-sh}}\"\r").as_bytes());
         script.expect(format!("{mark}:ready;").as_bytes()).await?;
-        self.go().await?;
-        script.queue(format!("exec >&3 2>&1 3>&-; printf %s:reading {mark}\r").as_bytes());
-        script.expect(format!("{mark}:reading").as_bytes()).await?;
-        Ok(())
+        self.go().await
     }
 
     /// Whether the status of what runs will come back.
@@ -110,8 +117,8 @@ impl Terminal {
     }
 }
 
-fn wrapper() -> String {
-    code_lines(WRAPPER).collect::<Vec<_>>().join("; ")
+fn one_line(script: &str) -> String {
+    code_lines(script).collect::<Vec<_>>().join("; ")
 }
 
 fn new_mark() -> String {

@@ -172,6 +172,14 @@ fn a_reader_that_cannot_be_signalled_never_sees_its_input_end() {
 }
 
 #[test]
+fn sudo_leaves_the_rest_of_a_piped_script_alone() {
+    let folder = TempDir::new().unwrap();
+    let rig = rig_with_sudo(folder.path(), "ALL");
+    let finished = rig.tunnel(&format!("shell {TARGET}")).feed("sudo id -un\nexit 3\n").exits(3, &[]);
+    assert!(finished.text().contains("root"));
+}
+
+#[test]
 fn powershell_runs_no_part_of_a_script_that_is_meant_for_sh() {
     let rig = Rig::start();
     let hostile = "'; New-Item ran; '";

@@ -84,7 +84,7 @@ impl Host {
             self.aws.connect_ahead_of_session().await;
             match self.node.get() {
                 Some(node) => start_on(node.clone()).await,
-                None => self.finder.with_node(|node| start_on(node)).await,
+                None => self.finder.with_node(&start_on).await,
             }
         };
         match retry(self.wait, attempt).await {

@@ -191,7 +191,7 @@ fn a_nohup_job_survives_a_normal_end() {
     let job =
         r#"nohup sh -c 'until [ -e "$0/go" ]; do sleep 0.02; done; : >"$0/done"' "$0" >/dev/null 2>&1 &"#;
     // Our stdin stays open, as a terminal does.
-    script(&rig, job).arg(rig.home()).start().wait().succeeds();
+    shell(&rig, "-i -- sh -c").arg(job).arg(rig.home()).start().wait().succeeds();
     assert!(rig.sim.view().all_ended());
     rig.write("go", "");
     eventually("the job to finish", || rig.home().join("done").exists().then_some(()));

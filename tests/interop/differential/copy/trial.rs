@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::case::Case;
 use super::differences::{self, Expected};
 use super::scp::Scp;
-use super::survey::names_in;
+use super::survey::{Item, names_in};
 use crate::differential::seeds::OnFailure;
 use crate::differential::site::{Site, scratch};
 use crate::differential::snapshot::{Body, Snapshot};
@@ -78,7 +78,16 @@ impl Trial {
     #[track_caller]
     pub fn assert_finished(&self, site: &Site, finished: &Finished) {
         self.assert_result("when cp returned");
-        assert_eq!(finished.code, Some(if self.expected.succeeds { 0 } else { 1 }), "the exit code");
+        // A folder without -r is a mistake in the command, which has a code of its own.
+        let is_misuse = !self.case.is_recursive && self.expected.items.iter().any(Item::is_folder);
+        let codes: &[i32] = if self.expected.succeeds {
+            &[0]
+        } else if is_misuse {
+            &[1, 2]
+        } else {
+            &[1]
+        };
+        assert!(codes.iter().any(|&code| finished.code == Some(code)), "it should exit with one of {codes:?}");
         assert_eq!(finished.text(), "", "stdout");
         let leftovers = names_in(&site.temporary_folder());
         assert!(leftovers.is_empty(), "these are left in TMPDIR: {leftovers:?}");

@@ -40,16 +40,21 @@ fn a_command_does_what_it_does_under_ssh() {
         let site = Site::new(&case.setup, &tools, scratch.path(), &home);
         let found = Outcome::of(site.tunnel().args(case.arguments()), case.input.bytes());
 
-        assert_eq!(summary(&found.stderr), summary(&expected.stderr), "stderr");
+        assert_eq!(summary(&found.stderr), summary(&expected_stderr(&case, &expected)), "stderr");
         assert_eq!(summary(&found.stdout), summary(&expected.stdout), "stdout");
         assert_eq!(found.code, expected_status(&case, expected.code), "the status");
         Snapshot::of(&home).assert_is(&Snapshot::of(&ssh_home), &BTreeSet::new(), "in the home");
     });
 }
 
-/// The status that `shell` should give, where ssh gave `status`.
-///
-/// This is the one deliberate difference: a death by a signal is 128 plus its number, where ssh gives 255.
+/// What `shell` should write to stderr. It deliberately differs from ssh's by the agent's note on encryption.
+fn expected_stderr(case: &Case, ssh: &Outcome) -> Vec<u8> {
+    let note = if case.setup.is_encrypted { "This session is encrypted using AWS KMS.\n" } else { "" };
+    [note.as_bytes(), &ssh.stderr].concat()
+}
+
+/// The status that `shell` should give, where ssh gave `status`. A death by a signal is deliberately 128 plus its
+/// number, where ssh gives 255.
 fn expected_status(case: &Case, status: Option<i32>) -> Option<i32> {
     let script = case.argv.get(2).filter(|_| case.argv[0] == "sh");
     match script.and_then(|script| script.lines().last()) {

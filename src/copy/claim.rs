@@ -1,47 +1,52 @@
 //! What keeps a second run of `cp -r site www` from making `www/site`.
 //!
-//! That command means two things, depending on whether `www` exists. So a copy that makes `www` first writes the
-//! source's name in a file beside it, and removes the file only once all has been copied.
+//! That command means two things, depending on whether `www` exists. So a copy that makes `www` puts a file with the
+//! source's name in it, and removes the file only once all has been copied. `upload.sh` does that on the target.
 
 use std::fs;
-use std::path::PathBuf;
+use std::io;
+use std::path::Path;
 
 use tracing::info;
 
+use super::listing::Listing;
 use super::path::BytePath;
-use crate::os::{self, Access, FileStatus, FileType};
+use crate::os::{FileStatus, FileType, Mode};
 use crate::report::one_line;
 
-/// The file that says which source an unfinished copy has made a folder from.
+pub const FILE_NAME: &str = ".ssm-partial-made";
+
+/// A folder that a copy makes, or that an unfinished copy of the same source has made.
 #[derive(Clone)]
-pub struct Claim<Path> {
-    pub file: Path,
+pub struct Claim<Folder> {
+    pub folder: Folder,
     pub source_name: BytePath,
 }
 
-/// A claim on this machine. `upload.sh` does the same on the target.
-impl Claim<PathBuf> {
-    pub fn stands(&self) -> bool {
-        let is_ours = |it: FileStatus| it.is_ours() && !it.is_link && it.file_type() == FileType::Regular;
-        FileStatus::of(&self.file).is_ok_and(is_ours)
-            && fs::read(&self.file).is_ok_and(|name| name == self.source_name.as_ref())
-    }
-
-    /// Writes the file, unless its name is another user's.
-    pub fn make(&self) {
-        let _ = os::write_atomically(&self.file, self.source_name.as_ref(), Access::Private);
-    }
-
-    pub fn withdraw(&self) {
-        let _ = fs::remove_file(&self.file);
-    }
-}
-
-/// The name of the claim on `folder`.
-pub fn file_name(folder: &BytePath) -> String {
-    format!("{}-made", folder.staging_prefix())
+/// Whether a listing of one source is of a folder that can be claimed. One that has such a file itself can't.
+pub fn is_possible<Origin>(listing: &Listing<Origin>, source_name: &BytePath) -> bool {
+    let has_file = listing.entries().any(|(entry, _)| entry.place.as_ref() == FILE_NAME.as_bytes());
+    !listing.folders.is_empty() && !source_name.is_empty() && !has_file
 }
 
 pub fn mention(folder: &BytePath) {
     info!("Completing {}, which an unfinished copy of this folder made.", one_line(&folder.to_string()));
+}
+
+pub fn stands(folder: &Path, source_name: &BytePath) -> bool {
+    let file = folder.join(FILE_NAME);
+    let is_ours = |it: FileStatus| it.is_ours() && !it.is_link && it.file_type() == FileType::Regular;
+    FileStatus::of(&file).is_ok_and(is_ours) && fs::read(&file).is_ok_and(|name| name == source_name.as_ref())
+}
+
+/// Removes the file, and leaves the folder's mode and time as they were.
+pub fn withdraw(folder: &Path) -> io::Result<()> {
+    let file = folder.join(FILE_NAME);
+    let before = folder.metadata()?;
+    let mode = Mode::of(&before);
+    mode.with(Mode::OWNER_ALL).apply(folder)?;
+    // Another copy may have completed the folder.
+    let _ = fs::remove_file(file);
+    filetime::set_file_mtime(folder, before.modified()?.into())?;
+    mode.apply(folder)
 }

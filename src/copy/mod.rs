@@ -69,10 +69,12 @@ pub struct Options {
 pub enum Phase {
     /// The destination is as it was.
     Staging,
-    /// The target is giving files their names. It finishes the one in hand by itself.
+    /// The target is giving files their names. It finishes the few in hand by itself.
     CommittingOnTarget,
     /// This process is giving files their names, and may be writing one in place.
     CommittingHere,
+    /// All has its place, so running the command again would be a second copy.
+    Done,
 }
 
 /// How much has taken its place.
@@ -111,9 +113,9 @@ impl Job {
             info!("Copied {} {noun}, {size}, in {:.1} s.", copied.files, start.elapsed().as_secs_f64());
         }
         match outcome {
-            Err(failure) if self.skipped.has_denial() => {
-                Err(failure.hint("on the target, cp acts as the session's user, usually ssm-user").into())
-            }
+            Err(failure) if self.skipped.has_denial() => Err(failure
+                .hint("if that is on the target, cp acts there as the session's user, usually ssm-user")
+                .into()),
             outcome => Ok(outcome?),
         }
     }

@@ -10,7 +10,9 @@ use super::path::BytePath;
 use super::skipped::Skipped;
 use crate::os::{FileStatus, FileType, Mode, Owner};
 
-pub const DENIED: &str = "Permission denied";
+pub const DENIED: &str = "Permission denied, or its disk is read-only";
+/// What comes before the reason that a file kept its own mode under `-p`.
+pub const MODE_NOT_SET: &str = "it has the new content, but its mode can't be set";
 
 /// What is at the destination.
 pub struct Survey {
@@ -40,7 +42,7 @@ pub struct Plan {
     pub modes: Modes,
     /// The folders to make, with each before those inside it, and with the modes that they end with.
     pub new_folders: Vec<Entry>,
-    /// The folders that get their modes and times at the end, innermost first.
+    /// The folders that get their modes and times at the end, innermost first. They are closed to others at the start.
     pub stamped_folders: Vec<Entry>,
     pub files: Vec<(Measured, Step)>,
 }
@@ -112,7 +114,7 @@ impl Survey {
         };
         for folder in folders.iter().filter(|folder| admits(folder, true)) {
             if !self.existing.contains_key(&folder.place) {
-                let made = Entry { mode: modes.for_new(folder), ..folder.clone() };
+                let made = Entry { mode: self.new_mode(folder, modes), ..folder.clone() };
                 plan.new_folders.push(made.clone());
                 plan.stamped_folders.push(made);
             } else if modes.for_existing(folder).is_some() {
@@ -147,7 +149,7 @@ impl Survey {
         let folder = self.nearest_folder(&file.place).unwrap_or(staging);
         let has_acls = folder.has_acl || staging.has_acl;
         let Some(old) = self.existing.get(&file.place) else {
-            let mode = modes.for_new(file);
+            let mode = self.new_mode(file, modes);
             let is_alike = !has_acls && folder.inherited_group() == staging.inherited_group();
             let is_beside = staged_in.is_in_base && file.place.is_top_level();
             return if is_alike || is_beside { Step::Create { mode } } else { Step::CreateInFolder { mode } };
@@ -163,6 +165,15 @@ impl Survey {
             return Step::Overwrite;
         }
         Step::Replace { mode: modes.for_existing(file).unwrap_or(old.mode()), owner: old.owner }
+    }
+
+    /// The mode of a new entry. A default access list narrows it as the umask does.
+    fn new_mode(&self, entry: &Entry, modes: Modes) -> Mode {
+        let mode = modes.for_new(entry);
+        match (modes, self.nearest_folder(&entry.place).and_then(|folder| folder.default_rights)) {
+            (Modes::Masked(_), Some(rights)) => mode.without(rights.complement()),
+            _ => mode,
+        }
     }
 
     /// The innermost folder around `place` that exists. New folders inherit from it.

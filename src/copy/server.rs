@@ -160,7 +160,7 @@ impl Reply {
 
     /// Why a request about one file failed, without the names of the tool and the file.
     pub fn reason(&self) -> Option<&str> {
-        self.errors.as_deref()?.rsplit(": ").next()
+        self.errors.as_deref()?.lines().next_back()?.trim_start().rsplit(": ").next()
     }
 
     pub fn lines(&self) -> impl Iterator<Item = &str> {

@@ -2,7 +2,7 @@
 //!
 //! The caller reads the folders, here or on the target, and this decides what is copied.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 use std::time::SystemTime;
 
@@ -22,6 +22,8 @@ pub struct Walk<'a, Origin> {
     /// What each place is taken by, and whether that is a folder.
     taken: HashMap<BytePath, (Origin, bool)>,
     unread: Vec<Folder<Origin>>,
+    /// The places of the folders that could not be read.
+    unreadable: HashSet<BytePath>,
 }
 
 /// What a path leads to.
@@ -53,7 +55,15 @@ impl<'a, Origin: Clone + PartialEq + Display> Walk<'a, Origin> {
     pub fn new(source_count: usize, options: &'a Options, skipped: &'a Skipped) -> Self {
         let listing = Listing { folders: Vec::new(), files: Vec::new() };
         let has_one_source = source_count == 1;
-        Self { options, skipped, has_one_source, listing, taken: HashMap::new(), unread: Vec::new() }
+        Self {
+            options,
+            skipped,
+            has_one_source,
+            listing,
+            taken: HashMap::new(),
+            unread: Vec::new(),
+            unreadable: HashSet::new(),
+        }
     }
 
     /// Adds a source. Its name is empty if only its content is copied, as for `folder/.`.
@@ -96,8 +106,23 @@ impl<'a, Origin: Clone + PartialEq + Display> Walk<'a, Origin> {
         self.add(origin, position, found);
     }
 
-    pub fn finish(self) -> Listing<Origin> {
+    /// Notes that a folder can't be read, or not all of it.
+    pub fn skip_folder(&mut self, folder: &Folder<Origin>, reason: impl Display) {
+        self.skipped.add(&folder.origin, reason);
+        self.unreadable.insert(self.place_of(&folder.position));
+    }
+
+    /// Returns the listing. An unreadable folder is left out unless something is in it, or its mode would be copied.
+    pub fn finish(mut self) -> Listing<Origin> {
+        for place in self.taken.keys().filter(|place| !place.is_empty()) {
+            self.unreadable.remove(&place.parent());
+        }
+        self.listing.folders.retain(|folder| !self.unreadable.contains(&folder.place));
         self.listing
+    }
+
+    fn place_of(&self, position: &Position) -> BytePath {
+        if self.has_one_source { position.path.clone() } else { position.source_name.join(&position.path) }
     }
 
     fn add(&mut self, origin: Origin, mut position: Position, found: Result<Found, String>) {
@@ -120,11 +145,7 @@ impl<'a, Origin: Clone + PartialEq + Display> Walk<'a, Origin> {
             }
             Ok(found) => found,
         };
-        let place = if self.has_one_source {
-            position.path.clone()
-        } else {
-            position.source_name.join(&position.path)
-        };
+        let place = self.place_of(&position);
         let entry = Entry { place, size: found.size, mode: found.mode, modified: found.modified };
         match self.taken.get(&entry.place) {
             Some((other, _)) if *other == origin => return,

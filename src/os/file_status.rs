@@ -24,6 +24,8 @@ pub struct FileStatus {
     pub is_writable: bool,
     /// Whether it has an access control list, which says more than its mode does.
     pub has_acl: bool,
+    /// The most rights that a folder's default access control list gives to what is made in it, if it has one.
+    pub default_rights: Option<Mode>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

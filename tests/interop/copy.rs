@@ -16,18 +16,21 @@ use crate::site::{Direction, Site, both_ways, set_mode, tree};
 const PLAIN: u32 = 61_001;
 const OTHER: u32 = 61_002;
 
-/// Runs a test as a plain user: in both directions, and as an upload to BusyBox.
-fn as_plain_user(test: impl Fn(&Site)) {
-    for (direction, has_busybox) in
-        [(Direction::Down, false), (Direction::Up, false), (Direction::Down, true), (Direction::Up, true)]
-    {
+/// A site for each direction, with GNU's tools and with BusyBox's.
+fn sites(user: Option<User>) -> impl Iterator<Item = Site> {
+    let kinds = [Direction::Down, Direction::Up].into_iter().flat_map(|it| [(it, false), (it, true)]);
+    kinds.map(move |(direction, has_busybox)| {
         println!("{direction:?}, with BusyBox: {has_busybox}");
-        let site = Site::for_user(direction, Some(User::new(PLAIN, PLAIN)));
+        let site = Site::for_user(direction, user.clone());
         if has_busybox {
             use_busybox(&site);
         }
-        test(&site);
-    }
+        site
+    })
+}
+
+fn as_plain_user(test: impl Fn(&Site)) {
+    sites(Some(User::new(PLAIN, PLAIN))).for_each(|site| test(&site));
 }
 
 fn run(tool: &str, arguments: &str, paths: &[&Path]) -> String {
@@ -83,6 +86,7 @@ fn a_plain_user_keeps_modes_and_skips_what_is_closed() {
         finished
             .exits(1, &["skipped 2 entries", "unreadable: Permission denied", "closed: Permission denied"]);
         site.assert_copied("a/long", "c/long");
+        assert!(!site.destination("c/closed").exists());
     });
 }
 
@@ -137,33 +141,76 @@ fn another_users_staging_folder_is_never_used() {
 
 #[test]
 fn access_lists_are_kept_and_inherited() {
-    both_ways(|site| {
-        for name in ["listed", "team/plain", "team/fresh"] {
+    for site in sites(None) {
+        for name in ["listed", "team/plain", "team/fresh", "team/inner/fresh"] {
             site.write(format!("a/{name}"), "new");
+            set_mode(&site.source(format!("a/{name}")), 0o644);
         }
         site.write_old("a/listed", "old", 0o600);
         site.write_old("a/team/plain", "old", 0o640);
         run("setfacl", &format!("-m u:{OTHER}:rw"), &[&site.destination("a/listed")]);
-        run("setfacl", &format!("-m d:u:{OTHER}:rw"), &[&site.destination("a/team")]);
+        run("setfacl", &format!("-m d:u:{OTHER}:rwx,d:o::-"), &[&site.destination("a/team")]);
         let list = |name| run("getfacl", "-np", &[&site.destination(name)]);
         let before = ["a/listed", "a/team/plain"].map(list);
         site.cp("-r", "a", ".").run().succeeds();
         assert_eq!(["a/listed", "a/team/plain"].map(list), before);
-        assert!(list("a/team/fresh").contains(&format!("user:{OTHER}:rw")));
         assert_eq!(["a/listed", "a/team/plain", "a/team/fresh"].map(|it| site.read(it)), ["new"; 3]);
-    });
+
+        site.cp("", "a/listed", "a/team/alone").run().succeeds();
+        site.cp("-r", "a/team/inner", "a/team/whole").run().succeeds();
+        for name in ["a/team/fresh", "a/team/inner/fresh", "a/team/alone", "a/team/whole/fresh"] {
+            assert!(list(name).contains(&format!("user:{OTHER}:rwx")), "{name}");
+            assert_eq!(site.mode(name), 0o640, "{name}");
+        }
+        assert_eq!(["a/team/inner", "a/team/whole"].map(|it| site.mode(it)), [0o750; 2]);
+    }
+}
+
+#[test]
+fn a_default_access_list_does_not_open_the_staging_folder() {
+    for site in sites(None) {
+        site.write("a", random_bytes(1, 200_000));
+        run("setfacl", &format!("-m d:u:{OTHER}:rwx,d:o::rx"), &[&site.destination("")]);
+        site.pause("dd", r#"*"skip=131072 "* | *"seek=2 "*"#);
+        // BusyBox's shell would run its own dd.
+        site.install("sh", &program("dash"));
+        let mut process = site.cp("", "a", "b").start();
+        site.wait_until_paused();
+        assert_eq!(site.mode(&site.arrived()[0]), 0o700);
+        site.go_on();
+        process.wait().succeeds();
+    }
+}
+
+#[test]
+fn a_nearly_full_disk_takes_what_fits_and_keeps_a_sparse_file() {
+    enter_mount_namespace();
+    for site in sites(None) {
+        let small = site.destination("a/small");
+        fs::create_dir_all(&small).unwrap();
+        run("mount", "-t tmpfs -o size=1m none", &[&small]);
+        for name in ["a/small/1", "a/small/2", "a/small/3"] {
+            site.write(name, [1; 250_000]);
+            site.write_old(name, [0; 200_000], 0o640);
+        }
+        site.cp("-r", "a", ".").run().succeeds();
+        assert!(["a/small/1", "a/small/2", "a/small/3"].iter().all(|name| site.read(name).len() == 250_000));
+
+        let sparse = small.join("sparse");
+        fs::File::create(&sparse).unwrap().set_len(3_000_000).unwrap();
+        std::os::unix::fs::symlink(&sparse, site.destination("a/link")).unwrap();
+        site.write("a/link", vec![1; 1_500_000]);
+        fs::remove_dir_all(site.source("a/small")).unwrap();
+        site.cp("-r", "a", ".").run().exits(1, &["link: No space left on device"]);
+        assert!(fs::read(&sparse).unwrap() == vec![0; 3_000_000]);
+        run("umount", "--lazy", &[&small]);
+    }
 }
 
 #[test]
 fn a_mounted_file_is_written_in_place_and_a_full_disk_leaves_every_old_file_whole() {
     enter_mount_namespace();
-    for (direction, has_busybox) in [(Direction::Down, false), (Direction::Up, false), (Direction::Up, true)]
-    {
-        println!("{direction:?}, with BusyBox: {has_busybox}");
-        let site = Site::new(direction);
-        if has_busybox {
-            use_busybox(&site);
-        }
+    for site in sites(None) {
         let small = site.destination("a/small");
         let mounted = site.destination("a/mounted");
         site.write_old("a/mounted", "", 0o600);

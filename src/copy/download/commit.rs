@@ -10,10 +10,10 @@ use anyhow::{Context, Result, ensure};
 use super::destination::Destination;
 use super::overwrite::overwrite;
 use super::staging::Staging;
-use crate::copy::Copied;
 use crate::copy::listing::{Entry, Measured};
-use crate::copy::plan::{DENIED, Plan, Step};
+use crate::copy::plan::{DENIED, MODE_NOT_SET, Plan, Step};
 use crate::copy::skipped::Skipped;
+use crate::copy::{Copied, claim};
 use crate::os::{Mode, Owner};
 
 pub struct Commit {
@@ -37,7 +37,8 @@ impl Commit {
         if let Some(claim) = &self.destination.claim
             && self.skipped.is_empty()
         {
-            claim.withdraw();
+            claim::withdraw(&claim.folder)
+                .with_context(|| format!("can't finish {}", claim.folder.display()))?;
         }
         Ok(copied)
     }
@@ -45,18 +46,20 @@ impl Commit {
     /// Finishes a new folder in the staging folder, and gives it its name in one step.
     fn publish(&self, top: &Entry) -> Result<Copied> {
         let mut copied = Copied::default();
-        for (file, _) in &self.plan.files {
-            stamp(&self.staging.path_of(&file.entry), self.plan.modes.for_new(&file.entry), &file.entry)?;
+        for (file, step) in &self.plan.files {
             copied.add(file);
+            if let Step::Create { mode } | Step::CreateInFolder { mode } = *step {
+                stamp(&self.staging.path_of(&file.entry), mode, &file.entry)?;
+            }
+        }
+        if let Some(claim) = &self.destination.claim {
+            fs::write(self.staging.path_of(top).join(claim::FILE_NAME), &claim.source_name)?;
         }
         for folder in &self.plan.stamped_folders {
             // Only a folder that may be written can be moved.
             let mode =
                 if folder.place == top.place { folder.mode.with(Mode::OWNER_ALL) } else { folder.mode };
             stamp(&self.staging.path_of(folder), mode, folder)?;
-        }
-        if let Some(claim) = &self.destination.claim {
-            claim.make();
         }
         let path = self.destination.path_of(top);
         let renamed = fs::rename(self.staging.path_of(top), &path).and_then(|()| stamp(&path, top.mode, top));
@@ -72,6 +75,10 @@ impl Commit {
                 Err(error) if !path.is_dir() => self.skipped.add(path.display(), error),
                 _ => {}
             }
+        }
+        for folder in &self.plan.stamped_folders {
+            // A failure shows again when the folder gets its final mode.
+            let _ = folder.mode.with(Mode::OWNER_ALL).apply(&self.destination.path_of(folder));
         }
         let mut copied = Copied::default();
         for (file, step) in &self.plan.files {
@@ -108,7 +115,7 @@ impl Commit {
             Step::Compare => ensure!(file.digest.is_of_file(path), DENIED),
         }
         if let Some(mode) = self.plan.modes.for_existing(entry) {
-            mode.apply(path)?;
+            mode.apply(path).context(MODE_NOT_SET)?;
         }
         Ok(())
     }

@@ -41,9 +41,8 @@ impl Destination {
         let mut claim = None;
         match sources {
             [source] if !asks_for_folder && !BytePath::from(path).name().is_empty() => {
-                if is_folder && !source.name.is_empty() {
-                    let file = root.with_file_name(claim::file_name(&BytePath::from(&*root)));
-                    claim = Some(Claim { file, source_name: source.name.clone() });
+                if claim::is_possible(listing, &source.name) {
+                    claim = Some(Claim { folder: root.clone(), source_name: source.name.clone() });
                 }
             }
             _ => ensure!(root.is_dir(), "there is no folder {}", root.display()),
@@ -51,7 +50,7 @@ impl Destination {
         if let [source] = sources
             && root.is_dir()
         {
-            if claim.as_ref().is_some_and(Claim::stands) {
+            if claim.is_some() && claim::stands(&root, &source.name) {
                 claim::mention(&BytePath::from(path));
             } else {
                 claim = None;

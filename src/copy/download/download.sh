@@ -4,17 +4,19 @@
 stat=$(command -v gnustat || echo stat)
 format='%f %s %Y %d:%i'
 
-# matches PATTERN
-# Prints the paths that match. A name that exists as written wins, and a pattern that matches nothing stays as it is.
+# matches PATTERN UNESCAPED
+# Prints the paths that match. A name that exists as written wins, then that name without its backslashes, and a
+# pattern that matches nothing stays as it is.
 matches() {
-    rooted "$1"
-    if [ -e "$path" ] || [ -L "$path" ]; then
-        set -- "$path"
-    else
-        IFS=
-        case $1 in /*) set -- $1 ;; *) set -- "${home%/}"/$1 ;; esac
-    fi
-    printf '%s\0' "$@"
+    for name; do
+        rooted "$name"
+        if [ -e "$path" ] || [ -L "$path" ]; then
+            printf '%s\0' "$path"
+            return
+        fi
+    done
+    IFS=
+    case $1 in /*) printf '%s\0' $1 ;; *) printf '%s\0' "${home%/}"/$1 ;; esac
 }
 
 # describe PATH...

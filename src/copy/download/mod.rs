@@ -23,7 +23,7 @@ use super::path::BytePath;
 use super::plan::StagedIn;
 use super::pool::Pool;
 use super::server::{Program, Server};
-use super::{Copied, Job, Phase, Unfinished};
+use super::{Copied, Job, Paths, Phase, Unfinished};
 use crate::display::while_connecting;
 use crate::failure::Kind;
 use crate::os::{self, FileStatus, Mode};
@@ -140,7 +140,10 @@ impl Download<'_> {
         self.pool.grow_for(0).await?;
         let server = while_connecting("Connecting", self.pool.take()).await?;
         let listing = async {
-            let matches = source::expand(&server, sources).await?;
+            let mut matches = source::expand(&server, sources, &self.job.skipped).await?;
+            if matches!(self.job.paths, Paths::ToStdout { .. }) {
+                source::number(&mut matches);
+            }
             let listing = source::list(&server, &matches, self.job).await?;
             anyhow::Ok((matches, listing))
         };

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use tempfile::NamedTempFile;
 
+use crate::copy::digest::Digest;
 use crate::os::Mode;
 
 /// How often to try for a lock that another copy or program has, and the pause between.
@@ -31,12 +32,24 @@ pub fn overwrite(staged: &Path, path: &Path, staging: &Path) -> Result<()> {
     let mut backup = NamedTempFile::new_in(staging)?;
     io::copy(&mut file, backup.as_file_mut())?;
     let Err(error) = pour(&mut new, &mut file) else { return Ok(()) };
-    if pour(backup.as_file_mut(), &mut file).is_err() {
+    if !restore(backup.as_file_mut(), &mut file).unwrap_or(false) {
         let rescued = staging.with_added_extension(format!("{:08x}", fastrand::u32(..)));
         backup.persist(&rescued).context("it is now damaged")?;
         bail!("it is now damaged, and its old content is in {}: {error}", rescued.display());
     }
     Err(error.into())
+}
+
+/// Puts the old content back, and says whether it is there. Filling in the holes of a sparse file may fail, and yet
+/// have put back all that had changed.
+fn restore(backup: &mut File, file: &mut File) -> io::Result<bool> {
+    if pour(backup, file).is_ok() {
+        return Ok(true);
+    }
+    file.set_len(backup.metadata()?.len())?;
+    backup.rewind()?;
+    file.rewind()?;
+    Ok(Digest::read(backup)? == Digest::read(file)?)
 }
 
 /// Keeps two copies from writing one file at once, on a disk that has locks.

@@ -10,6 +10,7 @@ use crate::copy::listing::Listing;
 use crate::copy::path::BytePath;
 use crate::copy::request::Request;
 use crate::copy::server::{MAX_REPLY, Reply, Server, malformed};
+use crate::copy::skipped::Skipped;
 use crate::copy::walk::{Folder, Found, Walk};
 use crate::copy::{Job, without_tilde};
 use crate::os::{FileType, Mode, SizeLimit};
@@ -25,13 +26,14 @@ pub struct Match {
 }
 
 /// Expands the wildcards in `sources`.
-pub async fn expand(server: &Server, sources: &[String]) -> Result<Vec<Match>> {
-    let patterns: Vec<_> = sources.iter().map(|source| BytePath::new(without_tilde(source))).collect();
-    let replies =
-        server.call_each(patterns.iter().map(|pattern| Request::new("matches").arg(pattern))).await?;
+pub async fn expand(server: &Server, sources: &[String], skipped: &Skipped) -> Result<Vec<Match>> {
+    let patterns: Vec<_> = sources.iter().map(|source| without_tilde(source)).collect();
+    let request = |pattern: &&str| Request::new("matches").arg(pattern).arg(unescape(pattern));
+    let replies = server.call_each(patterns.iter().map(request)).await?;
     let mut matches = Vec::new();
-    for (pattern, reply) in patterns.iter().zip(replies) {
-        let asked = pattern.name();
+    for (pattern, reply) in patterns.into_iter().zip(replies) {
+        let asked = BytePath::new(pattern).name();
+        let count = matches.len();
         for path in reply.into_output()?.split(|&byte| byte == 0).filter(|path| !path.is_empty()) {
             let path = BytePath::new(path);
             let name = if asked.is_empty() { BytePath::default() } else { path.name() };
@@ -45,8 +47,16 @@ pub async fn expand(server: &Server, sources: &[String]) -> Result<Vec<Match>> {
             );
             matches.push(Match { path, name });
         }
+        if matches.len() == count {
+            skipped.add(pattern, "No such file or directory");
+        }
     }
     Ok(matches)
+}
+
+/// Removes the backslashes with which scp's users escape spaces and the like.
+fn unescape(pattern: &str) -> String {
+    pattern.split(r"\\").map(|part| part.replace('\\', "")).collect::<Vec<_>>().join(r"\")
 }
 
 /// Whether a shell might match a name with a pattern. Shells differ on sets and on bytes, so those match anything.
@@ -57,6 +67,13 @@ fn fits(name: &BytePath, pattern: &BytePath) -> bool {
     let (Some(first), Some(last)) = (pattern.find(is_wild), pattern.rfind(is_wild)) else { return false };
     let reveals = name.starts_with('.') && !pattern.starts_with('.');
     !reveals && name.starts_with(&pattern[..first]) && name.ends_with(&pattern[last + 1..])
+}
+
+/// Gives each match a name of its own, for a copy that keeps none.
+pub fn number(matches: &mut [Match]) {
+    for (index, source) in matches.iter_mut().enumerate() {
+        source.name = BytePath::new(index.to_string()).join(&source.name);
+    }
 }
 
 /// Lists the matches and all that is in them. Each level of folders takes a round trip, and another if it has links.
@@ -71,9 +88,13 @@ pub async fn list(server: &Server, matches: &[Match], job: &Job) -> Result<Listi
         if listed_bytes == 0 {
             server.call(Request::new("need find")).await?;
         }
-        let entries = read_folders(server, folders, job, &mut listed_bytes).await?;
+        let mut unreadable = HashMap::new();
+        let entries = read_folders(server, folders, job, &mut listed_bytes, &mut unreadable).await?;
         let mut links = Vec::new();
         for folder in folders {
+            if let Some(reason) = unreadable.get(&folder.origin.join(".")) {
+                walk.skip_folder(folder, reason);
+            }
             for (name, found) in entries.get(&folder.origin.join(".")).into_iter().flatten() {
                 let path = folder.origin.join(name);
                 if found.file_type == FileType::Link {
@@ -113,6 +134,7 @@ async fn read_folders(
     folders: &[Folder<BytePath>],
     job: &Job,
     listed_bytes: &mut usize,
+    unreadable: &mut HashMap<BytePath, String>,
 ) -> Result<HashMap<BytePath, Vec<(BytePath, Found)>>> {
     let paths: BTreeSet<_> = folders.iter().map(|folder| folder.origin.join(".")).collect();
     let paths: Vec<_> = paths.into_iter().collect();
@@ -120,7 +142,7 @@ async fn read_folders(
     let request = |batch: &[BytePath]| server.encoding.encode_reply(Request::new("entries").args(batch));
     for (batch, reply) in server.call_in_batches(&paths, request).await? {
         if let Some(reason) = reply.reason() {
-            job.skipped.add(batch[0].parent(), reason);
+            unreadable.insert(batch[0].clone(), reason.to_owned());
         }
         let records = decode(server, reply)?;
         *listed_bytes += records.len();

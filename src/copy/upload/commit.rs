@@ -5,15 +5,19 @@ use std::collections::BTreeMap;
 use super::parcel::mode_in_archive;
 use super::staging::Staging;
 use crate::copy::Copied;
-use crate::copy::claim::Claim;
+use crate::copy::claim::{self, Claim};
 use crate::copy::listing::{Entry, Measured};
 use crate::copy::path::BytePath;
-use crate::copy::plan::{DENIED, Plan, Step};
+use crate::copy::plan::{DENIED, MODE_NOT_SET, Plan, Step};
 use crate::copy::request::{BATCH, Request};
 use crate::copy::server::{Reply, Server};
 use crate::copy::skipped::Skipped;
 use crate::failure::Failure;
 use crate::os::Mode;
+
+/// The most requests that change files, and about the most bytes, that the target is sent ahead.
+const STEP_REQUESTS: usize = 8;
+const STEP_BYTES: u64 = 4 << 20;
 
 pub struct Commit<'a> {
     pub server: &'a Server,
@@ -26,28 +30,29 @@ pub struct Commit<'a> {
 
 impl Commit<'_> {
     pub async fn run(&self, claim: Option<&Claim<BytePath>>) -> Result<Copied, Failure> {
-        let copied = match self.plan.sole_new_folder() {
-            Some(top) if self.staging.is_in_base() => self.publish(top, claim).await?,
-            _ => self.merge().await?,
-        };
-        if let Some(claim) = claim
-            && self.skipped.is_empty()
-        {
-            // Its name may be another user's.
-            self.server.ask(Request::new("rm -f").arg(&claim.file)).await?;
+        match self.plan.sole_new_folder() {
+            Some(top) if self.staging.is_in_base() => self.publish(top, claim).await,
+            _ => self.merge().await,
         }
-        Ok(copied)
     }
 
     /// Finishes a new folder in the staging folder, and gives it its name in one step.
     async fn publish(&self, top: &Entry, claim: Option<&Claim<BytePath>>) -> Result<Copied, Failure> {
         let mut copied = Copied::default();
-        let mut requests = Vec::new();
+        let mut by_mode = BTreeMap::<_, Vec<_>>::new();
         for (file, step) in &self.plan.files {
             copied.add(file);
             if let Step::Create { mode } | Step::CreateInFolder { mode } = *step {
-                requests.extend(self.set_mode(mode, &[file]));
+                by_mode.entry(mode).or_default().push(file);
             }
+        }
+        let mut requests = Vec::new();
+        if let Some(claim) = claim {
+            let file = self.staging.path_of(&top.place).join(claim::FILE_NAME);
+            requests.push(Request::new("claim").arg(file).arg(&claim.source_name));
+        }
+        for (mode, files) in by_mode {
+            requests.extend(files.chunks(BATCH).filter_map(|batch| self.set_mode(mode, batch)));
         }
         for batch in self.plan.stamped_folders.chunks(BATCH) {
             requests.push(Request::all(batch.iter().map(|folder| {
@@ -58,13 +63,9 @@ impl Commit<'_> {
             })));
         }
         self.server.call_all(requests).await?;
-        let claim = claim.map(|it| self.staging.command("claim").args([&it.file, &it.source_name]));
         let publish = self.staging.command("publish").args([&top.place, &self.staging.base]);
         let publish = publish.args([top.mode.symbolic(), top.unix_time().to_string()]);
-        let requests = [Request::all(claim), publish, self.staging.discard.clone()];
-        for reply in self.server.call_each(requests).await?.into_iter().skip(1) {
-            reply.into_output()?;
-        }
+        self.server.call_all([publish, self.staging.discard.clone()]).await?;
         Ok(copied)
     }
 
@@ -93,7 +94,33 @@ impl Commit<'_> {
         for (batch, reply) in self.server.call_in_batches(&self.plan.new_folders, make).await? {
             self.skip_if_failed(&batch[0], &reply);
         }
-        Ok(())
+        // A failure shows again when the folder gets its final mode.
+        let close = |alike: &[Entry]| {
+            let chmod = format!("chmod {}", alike[0].mode.with(Mode::OWNER_ALL).symbolic());
+            Request::new(&chmod).args(alike.iter().map(|it| self.path_of(it)))
+        };
+        let mut folders = self.plan.stamped_folders.clone();
+        folders.sort_by_key(|folder| folder.mode);
+        let alike = folders.chunk_by(|a, b| a.mode == b.mode).flat_map(|alike| alike.chunks(BATCH));
+        self.server.call_each(alike.map(close)).await.map(drop)
+    }
+
+    /// Makes requests that each write so many bytes to the destination, a few at a time. The target carries out what
+    /// it has been sent even after we have gone, when it could undo a later copy.
+    async fn call_in_steps(&self, requests: Vec<(Request, u64)>) -> Result<Vec<Reply>, Failure> {
+        let mut replies = Vec::with_capacity(requests.len());
+        let mut step = Vec::new();
+        let mut step_bytes = 0;
+        for (request, bytes) in requests {
+            step.push(request);
+            step_bytes += bytes;
+            if step.len() == STEP_REQUESTS || step_bytes >= STEP_BYTES {
+                replies.extend(self.server.call_each(step.drain(..)).await?);
+                step_bytes = 0;
+            }
+        }
+        replies.extend(self.server.call_each(step).await?);
+        Ok(replies)
     }
 
     /// Renames files in batches. Those of a batch that fails are then taken one by one, with those written in place.
@@ -110,21 +137,21 @@ impl Commit<'_> {
                 match self.rename(batch, step) {
                     Some(request) => {
                         batches.push((batch, step));
-                        requests.push(request);
+                        requests.push((request, batch.iter().map(|file| file.entry.size).sum()));
                     }
                     None => singles.extend(batch.iter().map(|&file| (file, step))),
                 }
             }
         }
         let mut copied = Copied::default();
-        for ((batch, step), reply) in batches.into_iter().zip(self.server.call_each(requests).await?) {
+        for ((batch, step), reply) in batches.into_iter().zip(self.call_in_steps(requests).await?) {
             match reply.errors {
                 None => batch.iter().for_each(|file| copied.add(file)),
                 Some(_) => singles.extend(batch.iter().map(|&file| (file, step))),
             }
         }
-        let replies =
-            self.server.call_each(singles.iter().map(|&(file, step)| self.place_alone(file, step))).await?;
+        let requests = singles.iter().map(|&(file, step)| (self.place_alone(file, step), file.entry.size));
+        let replies = self.call_in_steps(requests.collect()).await?;
         for ((file, _), reply) in singles.into_iter().zip(replies) {
             self.skip_if_failed(&file.entry, &reply);
             if reply.errors.is_none() {
@@ -178,7 +205,10 @@ impl Commit<'_> {
             Step::Compare => holds.or(Request::new("fail").arg(DENIED)),
         };
         match self.plan.modes.for_existing(&file.entry) {
-            Some(mode) => request.and(Request::new(&format!("chmod {mode}")).arg(&path)),
+            Some(mode) => {
+                let chmod = Request::new(&format!("chmod {mode}")).arg(&path);
+                request.and(chmod.or(Request::new("fail").arg(MODE_NOT_SET)))
+            }
             None => request,
         }
     }

@@ -8,7 +8,7 @@ use crate::copy::plan::Survey;
 use crate::copy::request::Request;
 use crate::copy::server::{Server, malformed};
 use crate::failure::Failure;
-use crate::os::{FileStatus, Mode, Owner};
+use crate::os::{FileStatus, FileType, Mode, Owner};
 
 /// The status of a link that leads nowhere, as `stat` would print it.
 const BROKEN_LINK: &str = "a1ff 0 0 0 1";
@@ -28,21 +28,20 @@ impl Destination {
         server: &Server,
         path: &BytePath,
         name: &BytePath,
-        is_folder: bool,
+        can_claim: bool,
     ) -> Result<Self, Failure> {
-        let claim_name = if is_folder { claim::file_name(path) } else { String::new() };
-        let output = server.call(Request::new("locate").arg(path).arg(name).arg(&claim_name)).await?;
+        let claim_name = if can_claim { claim::FILE_NAME } else { "" };
+        let output = server.call(Request::new("locate").arg(path).arg(name).arg(claim_name)).await?;
         let [root, kind, inside, umask, _] = output.split(|&byte| byte == 0).collect::<Vec<_>>()[..] else {
             return Err(malformed());
         };
         let umask = u32::from_str_radix(&String::from_utf8_lossy(umask), 8).map_err(|_| malformed())?;
         let root = BytePath::new(root);
-        let needs_claim = is_folder && !name.is_empty() && inside.is_empty();
+        let needs_claim = can_claim && inside.is_empty();
         if needs_claim && !kind.is_empty() {
             claim::mention(&root);
         }
-        let claim =
-            needs_claim.then(|| Claim { file: root.parent().join(claim_name), source_name: name.clone() });
+        let claim = needs_claim.then(|| Claim { folder: root.clone(), source_name: name.clone() });
         Ok(Self { root, is_folder: !kind.is_empty(), umask: Mode::new(umask), claim })
     }
 
@@ -52,10 +51,28 @@ impl Destination {
     }
 }
 
+/// When a survey is made.
+#[derive(Clone, Copy)]
+pub enum When {
+    /// Before the data travels, to find what is refused. It changes nothing.
+    Early,
+    /// Just before files take their places.
+    Late,
+}
+
 /// Reads the status of places under `base`. An absolute path among them stands for itself.
-pub async fn survey(server: &Server, base: &BytePath, places: &[BytePath]) -> Result<Survey, Failure> {
+pub async fn survey(
+    server: &Server,
+    when: When,
+    base: &BytePath,
+    places: &[BytePath],
+) -> Result<Survey, Failure> {
+    let function = match when {
+        When::Early => "survey early",
+        When::Late => "survey late",
+    };
     let spell = |place: &BytePath| if place.is_absolute() { place.clone() } else { base.join(place) };
-    let request = |batch: &[BytePath]| Request::new("survey").args(batch.iter().map(spell));
+    let request = |batch: &[BytePath]| Request::new(function).args(batch.iter().map(spell));
     let mut existing = HashMap::new();
     for (batch, reply) in server.call_in_batches(places, request).await? {
         let output = reply.into_output()?;
@@ -63,7 +80,7 @@ pub async fn survey(server: &Server, base: &BytePath, places: &[BytePath]) -> Re
         let lines: Vec<_> = output.lines().collect();
         let (flags, statuses) = lines.split_at_checked(batch.len()).ok_or_else(malformed)?;
         let mut statuses = statuses.iter().copied();
-        for (place, flags) in batch.iter().zip(flags).filter(|(_, flags)| !flags.is_empty()) {
+        for (place, flags) in batch.iter().zip(flags).filter(|(_, flags)| **flags != ":") {
             let line = if flags.contains('e') { statuses.next() } else { Some(BROKEN_LINK) };
             let status = line.and_then(|line| parse_status(flags, line)).ok_or_else(malformed)?;
             existing.insert(place.clone(), status);
@@ -73,14 +90,23 @@ pub async fn survey(server: &Server, base: &BytePath, places: &[BytePath]) -> Re
 }
 
 fn parse_status(flags: &str, line: &str) -> Option<FileStatus> {
+    let (flags, probed) = flags.split_once(':')?;
     let [bits, size, user, group, hard_links] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+    let bits = u32::from_str_radix(bits, 16).ok()?;
+    let default_rights =
+        u32::from_str_radix(probed, 8).ok().map(Mode::new).filter(|rights| rights.bits() != 0);
+    // Where lists can't be seen, one is assumed if it could give anyone more than others have.
+    let may_have_acl = flags.contains('u')
+        && FileType::from_bits(bits) == FileType::Regular
+        && Mode::new(bits).favours_group();
     Some(FileStatus {
-        bits: u32::from_str_radix(bits, 16).ok()?,
+        bits,
         size: size.parse().ok()?,
         owner: Owner { user: user.parse().ok()?, group: group.parse().ok()? },
         hard_links: hard_links.parse().ok()?,
         is_link: flags.contains('l'),
         is_writable: flags.contains('w'),
-        has_acl: flags.contains('a'),
+        has_acl: flags.contains('a') || may_have_acl || default_rights.is_some(),
+        default_rights,
     })
 }

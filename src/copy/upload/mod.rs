@@ -9,10 +9,13 @@ mod staging;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
+use tokio::time::timeout;
+use tracing::warn;
 
+use super::claim;
 use super::listing::{Entry, Listing, Measured, identity};
 use super::path::BytePath;
 use super::plan::{Modes, Plan, StagedIn};
@@ -26,11 +29,13 @@ use crate::os::{self, Mode};
 use crate::remote::Host;
 use commit::Commit;
 use content::Content;
-use destination::{Destination, survey};
+use destination::{Destination, When, survey};
 use parcel::{Parcel, Sending};
 use staging::Staging;
 
 const BODY: &str = include_str!("upload.sh");
+/// How long a copy that is complete waits for its claim to be removed. Nothing stops it by then.
+const WITHDRAW_TIME: Duration = Duration::from_secs(10);
 
 /// What is uploaded, as far as that decides where it goes.
 enum Sources {
@@ -92,7 +97,9 @@ impl Upload<'_> {
             let destination = locate(&server, &self.sources, &mut listing, path).await?;
             let top_level =
                 places(listing.entries().map(|(entry, _)| entry).filter(|it| it.place.is_top_level()));
-            survey(&server, &destination.base(), &top_level).await?.screen(&mut listing, &self.job.skipped);
+            survey(&server, When::Early, &destination.base(), &top_level)
+                .await?
+                .screen(&mut listing, &self.job.skipped);
             let skipped = self.job.skipped.clone();
             let unmeasured = std::mem::take(&mut listing.files);
             let measuring = os::off_thread(move || content::measure(unmeasured, &skipped));
@@ -136,6 +143,15 @@ impl Upload<'_> {
         let commit =
             Commit { server: &server, staging: &staging, plan: &plan, skipped, is_unpacked: is_archive };
         let copied = while_connecting("Finishing", commit.run(destination.claim.as_ref())).await?;
+        self.job.phase.set(Phase::Done);
+        if let Some(claim) = &destination.claim
+            && skipped.is_empty()
+        {
+            let withdraw = Request::new("withdraw").arg(&claim.folder).arg(claim::FILE_NAME);
+            if !matches!(timeout(WITHDRAW_TIME, server.call(withdraw)).await, Ok(Ok(_))) {
+                warn!("{} may be left in the copy, and can be deleted", claim::FILE_NAME);
+            }
+        }
         self.pool.put_back(server);
         Ok(copied)
     }
@@ -153,10 +169,10 @@ impl Upload<'_> {
         let (mut top_level, inner): (Vec<_>, Vec<_>) =
             places(entries).into_iter().partition(BytePath::is_top_level);
         top_level.push(staging.folder.clone());
-        let mut found = survey(server, &staging.base, &top_level).await?;
+        let mut found = survey(server, When::Late, &staging.base, &top_level).await?;
         let status = found.existing.remove(&staging.folder).ok_or_else(malformed)?;
         if found.existing.keys().any(|place| !place.is_empty()) {
-            found.existing.extend(survey(server, &staging.base, &inner).await?.existing);
+            found.existing.extend(survey(server, When::Late, &staging.base, &inner).await?.existing);
         }
         let staged_in = StagedIn { status, is_in_base: staging.is_in_base() };
         Ok(found.plan(folders, files, modes, &staged_in, &self.job.skipped))
@@ -177,7 +193,7 @@ async fn locate(
         Sources::One(name) => name.clone(),
         Sources::Several | Sources::Stdin => BytePath::default(),
     };
-    let destination = Destination::locate(server, &path, &name, !listing.folders.is_empty()).await?;
+    let destination = Destination::locate(server, &path, &name, claim::is_possible(listing, &name)).await?;
     let root = &destination.root;
     match sources {
         Sources::One(_) => {}

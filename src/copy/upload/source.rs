@@ -26,7 +26,7 @@ pub fn list(sources: &[PathBuf], options: &Options, skipped: &Skipped) -> Result
     while let folders @ [_, ..] = &walk.take_unread()[..] {
         for folder in folders {
             let children = children(&folder.origin.0).unwrap_or_else(|error| {
-                skipped.add(&folder.origin, error);
+                walk.skip_folder(folder, error);
                 Vec::new()
             });
             for child in children {
@@ -42,6 +42,8 @@ pub fn list(sources: &[PathBuf], options: &Options, skipped: &Skipped) -> Result
 }
 
 fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    // A folder that may be read but not entered gives only names.
+    folder.join(".").metadata()?;
     let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     paths.sort();
     Ok(paths)

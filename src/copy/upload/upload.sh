@@ -17,6 +17,12 @@ is_in_use() {
     return 1
 }
 
+# Makes a folder that is closed to others, which a default access list would undo. chmod may cost it its setgid bit.
+make_private() {
+    mkdir "$1" || return
+    case $(stat -c %a "$1") in *700) ;; *) chmod go-rwx "$1" || : ;; esac
+}
+
 # Removes a staging folder.
 retire() {
     mv "$1" "$1-old" && { rm -rf "$1-old" 2>/dev/null || { chmod -R u+rwx "$1-old" && rm -rf "$1-old"; }; }
@@ -38,10 +44,10 @@ persist() {
 
 # locate PATH NAME CLAIM
 # Prints where a source of this name goes, whether that is a folder, whether it is inside PATH, and the umask.
-# It doesn't go inside if the file CLAIM, beside PATH, says that an unfinished copy of it made PATH.
+# It doesn't go inside if the file CLAIM, in PATH, says that an unfinished copy of it made PATH.
 locate() {
     rooted "$1"
-    claim=${path%/*}/$3
+    claim=$path/$3
     inside=
     if [ "$2" ] && [ -d "$path" ]; then
         [ -f "$claim" ] && [ ! -L "$claim" ] && [ -O "$claim" ] && [ "$(cat "$claim"; echo /)" = "$2/" ] || inside=yes
@@ -56,22 +62,34 @@ locate() {
     printf '%s\0' "$path" "$kind" "$inside" "$usual_umask"
 }
 
-# survey PATH...
-# Prints a line of flags for each path, and then a line of status for each that exists.
+# survey early|late PATH...
+# Prints a line of flags for each path, and then a line of status for each that exists. Only GNU's ls shows access
+# lists. A late survey also finds what a folder's default list allows, by making a folder whose mode the umask would clear.
 survey() {
-    some_acl=
-    case $nl$(ls -dlLq "$@" 2>/dev/null) in *"$nl"??????????+*) some_acl=yes ;; esac
+    when=$1
+    shift
+    acls=none
+    case $nl$(ls -dlLq "$@" 2>/dev/null) in *"$nl"??????????+*) acls=some ;; esac
+    case $(ls --version 2>/dev/null) in *GNU*) ;; *) acls=unknown ;; esac
+    umask 777
     for path; do
         shift
-        flags=
+        flags= allowed=
         [ ! -L "$path" ] || flags=l
         if [ -e "$path" ]; then
             set -- "$@" "$path"
             flags=${flags}e
             if [ -w "$path" ] && { [ ! -d "$path" ] || [ -x "$path" ]; }; then flags=${flags}w; fi
-            [ ! "$some_acl" ] || case $(ls -dlLq "$path") in ??????????+*) flags=${flags}a ;; esac
+            case $acls in
+                some) case $(ls -dlLq "$path") in ??????????+*) flags=${flags}a ;; esac ;;
+                unknown) flags=${flags}u ;;
+            esac
+            probe=$path/.ssm-partial-$mark
+            case $when$flags in late*w[au])
+                if [ -d "$path" ] && mkdir "$probe" 2>/dev/null; then allowed=$(stat -c %a "$probe"; rmdir "$probe"); fi
+            esac
         fi
-        echo "$flags"
+        echo "$flags:$allowed"
     done
     [ $# = 0 ] || stat -Lc '%f %s %u %g %h' "$@"
 }
@@ -82,7 +100,7 @@ stage() {
     for folder in "$1" "${TMPDIR:-/var/tmp}" /tmp "$home" ''; do
         [ "$folder" ] || fail "there is no room or no right to write in $1, or in any temporary folder"
         staging=${folder%/}/$2-$3-$(printf %.8s "$mark")-$$
-        ! mkdir "$staging" 2>/dev/null || break
+        ! make_private "$staging" 2>/dev/null || break
     done
     cd "$staging" || exit
     for old in "${folder%/}/$2-$3"-*; do
@@ -148,9 +166,18 @@ try_touch() {
     touch -c -d "@$1" "$2" 2>/dev/null || :
 }
 
-# claim STAGING FILE NAME
+# claim FILE NAME
 claim() {
-    printf %s "$3" >"$1/claim" && mv -f "$1/claim" "$2"
+    printf %s "$2" >"$1"
+}
+
+# withdraw FOLDER CLAIM
+# Removes that file, and leaves the folder's mode and time as they were.
+withdraw() {
+    persist
+    time=$(stat -Lc %Y "$1") && mode=$(stat -Lc %a "$1") || exit
+    if [ -w "$1" ]; then rm -f "$1/$2"; else chmod u+rwx "$1" && rm -f "$1/$2" && chmod "$mode" "$1"; fi
+    try_touch "$time" "$1"
 }
 
 # publish STAGING NAME FOLDER MODE TIME
@@ -173,12 +200,16 @@ deliver() {
     persist
     carrier=$1 from=$2 to=$3 inside=$3/.ssm-partial-$mark
     shift 3
-    cd "$from" && mkdir "$inside" || exit
+    cd "$from" && make_private "$inside" || exit
     (umask 0 && "$carrier" "$@" "$inside/") && {
         [ "$carrier" = mv ] || for name; do touch -r "$name" "$inside/$name"; done
-        rename "$inside" "$to" "$@" || { mv -f "$@" "$from/" 2>/dev/null; false; }
+        (rename "$inside" "$to" "$@")
     }
     status=$?
+    # What has not arrived goes back, so that it can be tried by itself.
+    [ $status = 0 ] || for name; do
+        [ -e "$name" ] || [ ! -e "$inside/$name" ] || mv "$inside/$name" .
+    done
     cd / && rm -rf "$inside"
     return $status
 }
@@ -191,9 +222,11 @@ holds() {
 # pour FROM TO
 # Gives TO the content of FROM. It is cut to length last, so that its room on the disk is never given up.
 pour() {
-    size=$(stat -c %s "$1") &&
-        dd if="$1" of="$2" bs=1048576 conv=notrunc status=none &&
-        dd if=/dev/null of="$2" bs=1 seek="$size" conv=fsync status=none
+    size=$(stat -c %s "$1") || return
+    dd if="$1" of="$2" bs=1048576 conv=notrunc status=none
+    status=$?
+    [ $status = 0 ] || [ "$1" = "$backup" ] || return 1
+    dd if=/dev/null of="$2" bs=1 seek="$size" conv=fsync status=none && return $status
 }
 
 # overwrite FROM TO DIGEST STAGING
@@ -213,8 +246,10 @@ overwrite() {
         [ ! -r "$2" ] || holds "$2" "$3" || fail "something else wrote to it meanwhile"
     else
         [ -e "$backup" ] || fail "it is now damaged"
-        pour "$backup" "$2" || { mv "$backup" "$4.$3"; fail "it is now damaged, and its old content is in $4.$3"; }
-        return 1
+        # Filling in the holes of a sparse file may fail, and yet have put back all that had changed.
+        if pour "$backup" "$2" 2>/dev/null || holds "$2" "$(digests "$backup")"; then return 1; fi
+        mv "$backup" "$4.$3"
+        fail "it is now damaged, and its old content is in $4.$3"
     fi
 }
 
@@ -223,5 +258,5 @@ discard() {
     cd / && sweep "$2" && { [ ! -e "$1" ] || retire "$1"; }
 }
 
-need ls mkdir mv rm chmod chown touch
+need ls mkdir rmdir mv rm chmod chown touch
 serve answer

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use nix::unistd::{AccessFlags, access};
 
-use crate::os::{FileStatus, Owner};
+use crate::os::{FileStatus, Mode, Owner};
 
 pub fn read(path: &Path) -> io::Result<FileStatus> {
     let entry = path.symlink_metadata()?;
@@ -21,6 +21,7 @@ pub fn read(path: &Path) -> io::Result<FileStatus> {
         is_link,
         is_writable: access(path, needed).is_ok(),
         has_acl: has_acl(path),
+        default_rights: default_rights(path),
     })
 }
 
@@ -34,16 +35,40 @@ pub fn set_owner(path: &Path, owner: Owner) -> io::Result<()> {
 
 #[cfg(target_os = "linux")]
 fn has_acl(path: &Path) -> bool {
+    attribute(path, c"system.posix_acl_access").is_some() || default_rights(path).is_some()
+}
+
+/// Reads the kernel's form of a default list: a version, and then for each entry a tag, the rights and an id.
+#[cfg(target_os = "linux")]
+fn default_rights(path: &Path) -> Option<Mode> {
+    const OWNER: u8 = 0x01;
+    const GROUP: u8 = 0x04;
+    const MASK: u8 = 0x10;
+    const OTHERS: u8 = 0x20;
+    let list = attribute(path, c"system.posix_acl_default")?;
+    let rights = |tag| Some(u32::from(list.get(4..)?.chunks_exact(8).find(|entry| entry[0] == tag)?[2]));
+    Some(Mode::new(rights(OWNER)? << 6 | rights(MASK).or(rights(GROUP))? << 3 | rights(OTHERS)?))
+}
+
+#[cfg(target_os = "linux")]
+fn attribute(path: &Path, name: &std::ffi::CStr) -> Option<Vec<u8>> {
     use nix::NixPath;
 
-    let has_attribute = |name: &std::ffi::CStr| {
-        // SAFETY: both are C strings, and with a size of 0 nothing is written.
+    let read = |value: &mut [u8]| {
+        // SAFETY: both are C strings, and at most the slice's length is written. An empty one asks for the size.
         let size = path.with_nix_path(|path| unsafe {
-            libc::getxattr(path.as_ptr(), name.as_ptr(), std::ptr::null_mut(), 0)
+            libc::getxattr(path.as_ptr(), name.as_ptr(), value.as_mut_ptr().cast(), value.len())
         });
-        size.is_ok_and(|size| size > 0)
+        usize::try_from(size.ok()?).ok()
     };
-    has_attribute(c"system.posix_acl_access") || has_attribute(c"system.posix_acl_default")
+    let mut value = vec![0; read(&mut [])?];
+    read(&mut value).map(|_| value)
+}
+
+/// A list that is inherited doesn't change modes here.
+#[cfg(target_os = "macos")]
+fn default_rights(_: &Path) -> Option<Mode> {
+    None
 }
 
 #[cfg(target_os = "macos")]

@@ -24,6 +24,7 @@ pub fn read(path: &Path) -> io::Result<FileStatus> {
         is_writable: metadata.is_dir() || !metadata.permissions().readonly(),
         // Every file has one.
         has_acl: true,
+        default_rights: None,
     })
 }
 

@@ -60,7 +60,7 @@ fn files_that_change_their_sizes_or_go_spoil_no_others() {
             site.write(format!("a/{name}"), name);
         }
         site.pause("dd", r#"*"skip=0 "* | *"seek=0 "*"#);
-        let mut process = site.cp("-r", "a", "b").start();
+        let mut process = site.cp("-r", "a/.", "b").start();
         site.wait_until_paused();
         append(&site, "a/grows");
         site.write("a/shrinks", "s");
@@ -105,4 +105,5 @@ fn a_folder_that_cannot_be_listed_is_named_and_the_rest_is_copied() {
     site.wrap("find", r#"case "$*" in */bad/*) echo 'find: bad: Input/output error' >&2; exit 1 ;; esac"#);
     site.cp("-r", "a", "b").run().exits(1, &["a/bad: Input/output error"]);
     site.assert_copied("a/good", "b/good");
+    assert!(!site.destination("b/bad").exists());
 }

@@ -103,3 +103,17 @@ fn a_file_that_cannot_be_renamed_over_is_written_in_place() {
     }
     assert_eq!(inode(), before);
 }
+
+#[test]
+fn a_folder_that_is_to_be_private_is_closed_before_files_arrive_in_it() {
+    let site = Site::new(Direction::Up);
+    site.write("a/file", "secret");
+    set_mode(&site.source("a"), 0o700);
+    site.write_old("a/other", "old", 0o644);
+    site.pause("mv", "*./file*");
+    let mut process = site.cp("-rp", "a", ".").start();
+    site.wait_until_paused();
+    assert_eq!(site.mode("a"), 0o700);
+    site.go_on();
+    process.wait().succeeds();
+}

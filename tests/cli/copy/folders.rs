@@ -96,8 +96,8 @@ fn links_are_followed_and_what_is_left_out_is_not_success() {
         symlink(".", site.source("elsewhere/circle")).unwrap();
         site.cp("-r", "elsewhere", "c").run().exits(1, &["circle: it leads back"]);
         site.assert_copied("elsewhere/file", "c/file");
-        assert_eq!(tree(&site.destination("c")).len(), 2);
-        assert_eq!(site.arrived(), [".b.ssm-partial-made", ".c.ssm-partial-made", "b", "c"]);
+        assert!(!site.destination("c/circle").exists());
+        assert_eq!(site.arrived(), ["b", "c"]);
     });
 }
 

@@ -37,6 +37,9 @@ fn wildcards_are_expanded_on_the_target_unless_the_name_exists() {
     site.cp("", "my logs/*.txt", "renamed").run().succeeds();
     assert_eq!(site.read("renamed"), "my logs/e.txt");
     site.cp("", "my logs/*.log", "renamed").run().exits(1, &["there is no folder"]);
+    site.cp("", r"my\ logs/b\ c.log", "escaped").run().succeeds();
+    assert_eq!(site.read("escaped"), "my logs/b c.log");
+    site.cp("-r", ".*", ".").run().exits(1, &["No such file"]);
     site.cp("", "*.none", ".").run().exits(1, &["*.none: No such file"]);
     site.cp("", "$(touch ran)*", ".").run().exits(1, &["No such file"]);
     assert!(!site.source("ran").exists());
@@ -68,7 +71,7 @@ fn a_dash_is_stdin_or_stdout() {
     cp("- :empty").feed("").succeeds();
     assert!(fs::read(site.destination("file")).unwrap() == content);
     assert_eq!(site.mode("file"), 0o644);
-    assert!(cp(":file :empty :file -").run().succeeds().stdout.starts_with(&content));
+    assert!(cp(":file :empty :file -").run().succeeds().stdout == content.repeat(2));
     cp("- :").feed("nameless").exits(2, &["is a folder"]);
     cp("-r : -").run().exits(2, &["a folder can't be written to stdout"]);
     assert_eq!(cp(":absent -").run().exits(1, &["No such file"]).text(), "");

@@ -142,3 +142,36 @@ fn a_folder_that_lacked_an_entry_is_completed_by_the_same_command() {
         assert_eq!(site.arrived(), ["www"]);
     });
 }
+
+#[test]
+fn a_folder_that_was_made_again_is_not_taken_for_the_unfinished_one() {
+    both_ways(|site| {
+        site.write("site/page", "page");
+        symlink("nowhere", site.source("site/link")).unwrap();
+        site.cp("-r", "site", "www").run().exits(1, &[]);
+        fs::remove_dir_all(site.destination("www")).unwrap();
+        site.write_old("www/page", "precious", 0o600);
+        site.cp("-r", "site", "www").run().exits(1, &[]);
+        assert_eq!(["www/page", "www/site/page"].map(|path| site.read(path)), ["precious", "page"]);
+    });
+}
+
+#[test]
+fn a_killed_upload_leaves_the_target_only_a_few_files_to_replace() {
+    let site = Site::new(Direction::Up);
+    let names: Vec<_> = (10..50).map(|number| format!("a/{number}")).collect();
+    for name in &names {
+        site.write(name, "new");
+        site.write_old(name, "old", 0o600);
+        fs::hard_link(site.destination(name), site.destination(format!("{name}-twin"))).unwrap();
+    }
+    site.pause("flock", "*");
+    let mut process = site.cp("-r", "a", ".").start();
+    site.wait_until_paused();
+    process.signal(Signal::SIGKILL);
+    process.wait();
+    site.go_on();
+    site.rig.sim.all_sessions().end("");
+    wait_for_sessions_to_exit(&site);
+    assert!(names[8..].iter().all(|name| site.read(name) == "old"));
+}

@@ -13,7 +13,7 @@ use ssm_sim::{Options, TARGET, User};
 use tempfile::TempDir;
 
 /// All that `cp` and `shell -i` may use.
-pub const TOOLS: &str = "sh stty dd sleep setsid cat base64 sed gzip sha256sum stat find wc head id ls mkdir mv cp rm chmod chown touch readlink tar flock";
+pub const TOOLS: &str = "sh stty dd sleep setsid cat base64 sed gzip sha256sum stat find wc head id ls mkdir rmdir mv cp rm chmod chown touch readlink tar flock";
 
 pub const AWKWARD_NAMES: &[&str] = &[
     "two words",

@@ -87,7 +87,10 @@ impl Trial {
         } else {
             &[1]
         };
-        assert!(codes.iter().any(|&code| finished.code == Some(code)), "it should exit with one of {codes:?}");
+        assert!(
+            codes.iter().any(|&code| finished.code == Some(code)),
+            "it should exit with one of {codes:?}"
+        );
         assert_eq!(finished.text(), "", "stdout");
         let leftovers = names_in(&site.temporary_folder());
         assert!(leftovers.is_empty(), "these are left in TMPDIR: {leftovers:?}");

@@ -24,7 +24,7 @@ pub struct Setup {
     pub target: Account,
     pub flavor: Flavor,
     pub is_encrypted: bool,
-    /// As in [`Settings`]. It is the real 3 s in only a few cases, which a mishap makes slow.
+    /// As in [`Settings`]. It is the real 3 s in one case of six, because a mishap then takes that long.
     pub pty_linger: Duration,
     pub kill_before_linger: bool,
     pub simulator_seed: u64,

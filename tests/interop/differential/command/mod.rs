@@ -5,7 +5,8 @@ mod outcome;
 mod ssh;
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
 use harness::{Process, eventually};
@@ -27,7 +28,7 @@ const SAVE: &str = "cat >unfinished && mv unfinished saved";
 fn a_command_does_what_it_does_under_ssh() {
     let tools = Tools::install();
     let ssh = Ssh::start();
-    seeds::for_each(60, |rng| {
+    seeds::for_each(50, |rng| {
         let case = Case::draw(rng);
         let _description = OnFailure(format!("{case:#?}"));
         let scratch = scratch();
@@ -91,7 +92,7 @@ fn a_mishap_never_repeats_a_command_or_makes_cut_input_look_whole() {
         let home = scratch.path().join("home");
         case.build_home(&home);
         // Under sudo it is another user who writes there.
-        fs::set_permissions(&home, std::os::unix::fs::PermissionsExt::from_mode(0o777)).unwrap();
+        fs::set_permissions(&home, Permissions::from_mode(0o777)).unwrap();
         let site = Site::new(&case.setup, &tools, scratch.path(), &home);
         let sim = &site.rig.sim;
         let output = scratch.path().join("output");

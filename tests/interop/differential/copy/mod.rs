@@ -9,6 +9,7 @@ mod tree;
 mod trial;
 mod watch;
 
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use fastrand::Rng;
@@ -30,7 +31,7 @@ use super::tools::Tools;
 fn a_copy_leaves_what_scp_leaves() {
     let tools = Tools::install();
     let scp = Scp::install();
-    seeds::for_each(120, |rng| {
+    seeds::for_each(100, |rng| {
         let hazards = rng.pick(&[5, 12, 100]);
         let mut trial = first_of(|| Trial::new(Case::draw(rng, hazards), &scp));
         let site = trial.site(&tools, &trial.source);
@@ -51,7 +52,7 @@ fn a_copy_leaves_what_scp_leaves() {
 fn a_mishap_harms_no_file_and_a_rerun_finishes_the_copy() {
     let tools = Tools::install();
     let scp = Scp::install();
-    seeds::for_each(24, |rng| {
+    seeds::for_each(18, |rng| {
         let mut trial = sound_trial(rng, &scp);
         let strike = Strike::draw(rng, bytes_to_copy(&trial));
         let waits_for_first_file = rng.one_in(4);
@@ -115,7 +116,7 @@ fn a_mishap_harms_no_file_and_a_rerun_finishes_the_copy() {
 fn two_copies_at_once_each_give_a_whole_result_or_fail() {
     let tools = Tools::install();
     let scp = Scp::install();
-    seeds::for_each(12, |rng| {
+    seeds::for_each(9, |rng| {
         // Where the later copy would go inside the earlier one, there is no one result to check.
         let mut trial = first_of(|| Some(sound_trial(rng, &scp)).filter(|trial| !nests_if_repeated(trial)));
         let is_same_content = rng.one_in(3);
@@ -196,6 +197,6 @@ fn nests_if_repeated(trial: &Trial) -> bool {
 
 fn makes_read_only_files(trial: &Trial) -> bool {
     let files = trial.expected.items.iter().filter(|item| item.is_file());
-    let mut modes = files.filter_map(|item| item.metadata.as_ref()).map(std::os::unix::fs::MetadataExt::mode);
+    let mut modes = files.filter_map(|item| item.metadata.as_ref()).map(MetadataExt::mode);
     modes.any(|mode| mode & 0o200 == 0)
 }

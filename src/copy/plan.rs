@@ -79,9 +79,32 @@ impl Modes {
     }
 }
 
+/// The places to survey for [`Survey::screen`].
+pub fn top_level_places<Origin>(listing: &Listing<Origin>) -> Vec<BytePath> {
+    let places = listing.entries().map(|(entry, _)| &entry.place).filter(|place| place.is_top_level());
+    places.cloned().chain([BytePath::default()]).collect()
+}
+
+/// The places to survey for [`Survey::plan`].
+pub fn places(folders: &[Entry], files: &[Measured]) -> Vec<BytePath> {
+    let entries = folders.iter().chain(files.iter().map(|file| &file.entry));
+    let reminders = folders.iter().filter_map(reminder);
+    entries.map(|entry| entry.place.clone()).chain(reminders).chain([BytePath::default()]).collect()
+}
+
+/// The place of the file that a new folder holds while it is open to its owner, if its own mode is not. By that, a
+/// later run knows to give it its mode.
+pub fn reminder(folder: &Entry) -> Option<BytePath> {
+    (folder.mode.with(Mode::OWNER_ALL) != folder.mode).then(|| folder.place.join(".ssm-partial-open"))
+}
+
 impl Survey {
     /// Skips the top-level entries that can't be copied, which is worth knowing before their data travels.
-    pub fn screen<Origin>(&self, listing: &mut Listing<Origin>, skipped: &Skipped) {
+    pub fn screen<Origin>(&self, listing: &mut Listing<Origin>, preserves_modes: bool, skipped: &Skipped) {
+        let may_open_base = preserves_modes && listing.folders.iter().any(|folder| folder.place.is_empty());
+        if may_open_base {
+            return;
+        }
         let mut refused = Vec::new();
         for (entry, is_folder) in listing.entries().filter(|(entry, _)| entry.place.is_top_level()) {
             if let Some(reason) = self.refusal(entry, is_folder) {
@@ -94,7 +117,7 @@ impl Survey {
 
     /// Plans a copy. What can't take its place is skipped, with all that is in it.
     pub fn plan(
-        &self,
+        mut self,
         folders: &[Entry],
         files: Vec<Measured>,
         modes: Modes,
@@ -103,6 +126,9 @@ impl Survey {
     ) -> Plan {
         let mut plan =
             Plan { modes, new_folders: Vec::new(), stamped_folders: Vec::new(), files: Vec::new() };
+        if let Modes::Preserved = modes {
+            self.open_own_folders(folders, staged_in.status.owner.user);
+        }
         let mut refused = HashSet::new();
         let mut admits = |entry: &Entry, is_folder| {
             if !refused.contains(&entry.place.parent()) {
@@ -119,6 +145,8 @@ impl Survey {
                 plan.stamped_folders.push(made);
             } else if modes.for_existing(folder).is_some() {
                 plan.stamped_folders.push(folder.clone());
+            } else if reminder(folder).is_some_and(|place| self.existing.contains_key(&place)) {
+                plan.stamped_folders.push(Entry { mode: self.new_mode(folder, modes), ..folder.clone() });
             }
         }
         plan.stamped_folders.reverse();
@@ -127,6 +155,18 @@ impl Survey {
             plan.files.push((file, step));
         }
         plan
+    }
+
+    /// Takes the read-only folders of `user` to be writable, as they will be until they get their sources' modes.
+    fn open_own_folders(&mut self, folders: &[Entry], user: u32) {
+        for folder in folders {
+            if let Some(status) = self.existing.get_mut(&folder.place)
+                && status.owner.user == user
+                && status.mode().with(Mode::OWNER_SEARCH) == status.mode()
+            {
+                status.is_writable = true;
+            }
+        }
     }
 
     fn refusal(&self, entry: &Entry, is_folder: bool) -> Option<&'static str> {

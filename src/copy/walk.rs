@@ -33,8 +33,8 @@ pub struct Found {
     pub size: u64,
     pub mode: Mode,
     pub modified: SystemTime,
-    /// A value that is the same for every path to one folder.
-    pub id: BytePath,
+    /// A folder's path with no links in it. One that is not a link needs none, since that follows from its parent's.
+    pub real_path: Option<BytePath>,
 }
 
 /// A folder of a source, whose entries are to be [added](Walk::add_entry).
@@ -47,7 +47,7 @@ pub struct Folder<Origin> {
 struct Position {
     source_name: BytePath,
     path: BytePath,
-    /// The ids of the folders that lead to it.
+    /// The real paths of the folders that lead to it.
     ancestors: Vec<BytePath>,
 }
 
@@ -140,11 +140,16 @@ impl<'a, Origin: Clone + PartialEq + Display> Walk<'a, Origin> {
             Ok(found) if !is_folder && found.file_type != FileType::Regular => {
                 return self.skipped.add(origin, "it is neither a regular file nor a folder");
             }
-            Ok(found) if is_folder && position.ancestors.contains(&found.id) => {
-                return self.skipped.add(origin, "it leads back to a folder that holds it");
-            }
             Ok(found) => found,
         };
+        if is_folder {
+            let in_parent = position.ancestors.last().map(|parent| parent.join(position.path.name()));
+            let real_path = found.real_path.or(in_parent).unwrap_or_default();
+            if position.ancestors.iter().any(|ancestor| ancestor.starts_with(&real_path)) {
+                return self.skipped.add(origin, "it leads back to a folder that holds it");
+            }
+            position.ancestors.push(real_path);
+        }
         let place = self.place_of(&position);
         let entry = Entry { place, size: found.size, mode: found.mode, modified: found.modified };
         match self.taken.get(&entry.place) {
@@ -164,7 +169,6 @@ impl<'a, Origin: Clone + PartialEq + Display> Walk<'a, Origin> {
             }
         }
         if is_folder {
-            position.ancestors.push(found.id);
             self.unread.push(Folder { origin, position });
         }
     }

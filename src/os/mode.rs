@@ -13,6 +13,7 @@ pub struct Mode(u32);
 
 impl Mode {
     pub const OWNER_READ: Self = Self(0o400);
+    pub const OWNER_SEARCH: Self = Self(0o100);
     pub const OWNER_ALL: Self = Self(0o700);
     /// What a shell's `>` asks for.
     pub const ALL_READ_WRITE: Self = Self(0o666);

@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::destination::Destination;
+use super::destination::{Destination, local_path};
 use super::overwrite::overwrite;
 use super::staging::Staging;
 use crate::copy::listing::{Entry, Measured};
-use crate::copy::plan::{DENIED, MODE_NOT_SET, Plan, Step};
+use crate::copy::plan::{DENIED, MODE_NOT_SET, Plan, Step, reminder};
 use crate::copy::skipped::Skipped;
 use crate::copy::{Copied, claim};
 use crate::os::{Mode, Owner};
@@ -75,8 +75,11 @@ impl Commit {
                 Err(error) if !path.is_dir() => self.skipped.add(path.display(), error),
                 _ => {}
             }
+            if let Some(place) = reminder(folder) {
+                let _ = File::create(local_path(&self.destination.base, &place));
+            }
         }
-        for folder in &self.plan.stamped_folders {
+        for folder in self.plan.stamped_folders.iter().rev() {
             // A failure shows again when the folder gets its final mode.
             let _ = folder.mode.with(Mode::OWNER_ALL).apply(&self.destination.path_of(folder));
         }
@@ -91,6 +94,9 @@ impl Commit {
         self.staging.discard()?;
         for folder in &self.plan.stamped_folders {
             let path = self.destination.path_of(folder);
+            if let Some(place) = reminder(folder) {
+                let _ = fs::remove_file(local_path(&self.destination.base, &place));
+            }
             if let Err(error) = stamp(&path, folder.mode, folder) {
                 self.skipped.add(path.display(), error);
             }
@@ -131,6 +137,8 @@ fn rename(staged: &Path, path: &Path, mode: Mode, owner: Option<Owner>, file: &E
 
 /// Copies a file into the folder of `path` and renames it there, so it inherits what new files in that folder do.
 fn deliver(staged: &Path, path: &Path, mode: Mode, owner: Option<Owner>, file: &Entry) -> io::Result<()> {
+    // The file may have been given its final mode.
+    Mode::OWNER_ALL.apply(staged)?;
     let mut copy =
         tempfile::Builder::new().prefix(".ssm-partial-").tempfile_in(path.parent().unwrap_or(path))?;
     io::copy(&mut File::open(staged)?, copy.as_file_mut())?;

@@ -79,21 +79,20 @@ impl Destination {
     }
 
     pub fn path_of(&self, entry: &Entry) -> PathBuf {
-        local_path(&self.base, entry)
+        local_path(&self.base, &entry.place)
     }
 
-    /// Reads the status of the base, and of the places of some entries.
-    pub fn survey<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Survey {
+    /// Reads the status of some places.
+    pub fn survey(&self, places: impl IntoIterator<Item = BytePath>) -> Survey {
         let mut existing = HashMap::new();
-        existing.extend(FileStatus::of(&self.base).map(|status| (BytePath::default(), status)));
-        for entry in entries {
-            existing.extend(FileStatus::of(&self.path_of(entry)).map(|status| (entry.place.clone(), status)));
+        for place in places {
+            existing.extend(FileStatus::of(&local_path(&self.base, &place)).map(|status| (place, status)));
         }
         Survey { base: BytePath::from(&*self.base), existing }
     }
 }
 
-/// An entry's path in a tree that is at `root`.
-pub fn local_path(root: &Path, entry: &Entry) -> PathBuf {
-    entry.place.under(root).expect("places that can't be named here have been skipped")
+/// A place's path in a tree that is at `root`.
+pub fn local_path(root: &Path, place: &BytePath) -> PathBuf {
+    place.under(root).expect("places that can't be named here have been skipped")
 }

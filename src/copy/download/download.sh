@@ -2,7 +2,7 @@
 
 # Rust's stat changes names that are not UTF-8. Ubuntu, which has it, keeps GNU's under another name.
 stat=$(command -v gnustat || echo stat)
-format='%f %s %Y %d:%i'
+format='%f %s %Y'
 
 # matches PATTERN UNESCAPED
 # Prints the paths that match. A name that exists as written wins, then that name without its backslashes, and a
@@ -20,8 +20,11 @@ matches() {
 }
 
 # describe PATH...
-# Prints a line for what each path leads to.
+# Prints the real path of each that is a folder, or else nothing, and then a line for what each leads to.
 describe() {
+    for path; do
+        if [ -d "$path" ] && cd -P "$path" 2>/dev/null; then printf '%s\0' "$PWD"; else printf '\0'; fi
+    done
     "$stat" -Lc "$format" "$@"
 }
 

@@ -20,7 +20,7 @@ use tokio::io::AsyncWriteExt;
 
 use super::listing::{Entry, Listing, Measured, identity};
 use super::path::BytePath;
-use super::plan::StagedIn;
+use super::plan::{self, StagedIn};
 use super::pool::Pool;
 use super::server::{Program, Server};
 use super::{Copied, Job, Paths, Phase, Unfinished};
@@ -58,11 +58,11 @@ pub async fn files(job: &Job, host: &Host, sources: &[String], path: &Path) -> R
     let (server, matches, mut listing) = download.list(sources).await?;
 
     let path = path.to_owned();
+    let preserves_modes = job.options.preserves_modes;
     let skipped = job.skipped.clone();
     let locating = os::off_thread(move || {
         let destination = Destination::locate(&path, &matches, &mut listing, &skipped)?;
-        let top_level = listing.entries().map(|(entry, _)| entry).filter(|entry| entry.place.is_top_level());
-        destination.survey(top_level).screen(&mut listing, &skipped);
+        destination.survey(plan::top_level_places(&listing)).screen(&mut listing, preserves_modes, &skipped);
         anyhow::Ok((destination, listing))
     });
     let (destination, listing) = locating.await?;
@@ -77,7 +77,7 @@ pub async fn files(job: &Job, host: &Host, sources: &[String], path: &Path) -> R
     let planning = os::off_thread(move || {
         let staged: Vec<_> = files.iter().map(|file| staging.path_of(&file.entry)).collect();
         os::sync_files(&staged).with_context(|| format!("can't write in {}", staging.folder.display()))?;
-        let survey = destination.survey(folders.iter().chain(files.iter().map(|file| &file.entry)));
+        let survey = destination.survey(plan::places(&folders, &files));
         let staged_in = StagedIn {
             status: FileStatus::of(&staging.folder)?,
             is_in_base: staging.is_in(&destination.base),

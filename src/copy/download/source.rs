@@ -117,12 +117,18 @@ pub async fn list(server: &Server, matches: &[Match], job: &Job) -> Result<Listi
 async fn describe(server: &Server, paths: &[BytePath]) -> Result<Vec<Result<Found, String>>> {
     let mut described = Vec::with_capacity(paths.len());
     for (batch, reply) in server.call_in_batches(paths, |batch| Request::new("describe").args(batch)).await? {
-        let mut lines = reply.lines();
-        for _ in batch {
-            described.push(match reply.reason() {
-                Some(reason) => Err(reason.to_owned()),
-                None => Ok(lines.next().and_then(parse_status).ok_or_else(malformed)?),
-            });
+        if let Some(reason) = reply.reason() {
+            described.push(Err(reason.to_owned()));
+            continue;
+        }
+        let mut real_paths: Vec<_> = reply.output.split(|&byte| byte == 0).collect();
+        let statuses = String::from_utf8_lossy(real_paths.pop().unwrap_or_default());
+        ensure!(real_paths.len() == batch.len(), malformed());
+        let mut lines = statuses.lines();
+        for real_path in real_paths {
+            let found = lines.next().and_then(parse_status).ok_or_else(malformed)?;
+            let real_path = (!real_path.is_empty()).then(|| BytePath::new(real_path));
+            described.push(Ok(Found { real_path, ..found }));
         }
     }
     Ok(described)
@@ -182,7 +188,7 @@ fn take_record(records: &mut &[u8]) -> Option<(BytePath, Found)> {
 }
 
 fn parse_status(line: &str) -> Option<Found> {
-    let [bits, size, seconds, id] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+    let [bits, size, seconds] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
     let bits = u32::from_str_radix(bits, 16).ok()?;
     let seconds = seconds.parse::<i64>().ok()?.try_into().unwrap_or(0);
     Some(Found {
@@ -190,6 +196,6 @@ fn parse_status(line: &str) -> Option<Found> {
         size: size.parse().ok()?,
         mode: Mode::new(bits),
         modified: UNIX_EPOCH.checked_add(Duration::from_secs(seconds))?,
-        id: BytePath::new(id),
+        real_path: None,
     })
 }

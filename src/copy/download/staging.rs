@@ -33,6 +33,14 @@ impl Staging {
     /// Takes over the folder that an earlier run left with the same data, or makes one. Other abandoned ones are removed.
     pub fn open(destination: &Destination, identity: &str) -> Result<Self> {
         let prefix = &destination.staging_prefix;
+        // A copy that was killed just after it had made the folder has left its own beside that.
+        if let Some(parent) = destination.claim.as_ref().and_then(|claim| claim.folder.parent())
+            && parent != destination.base
+        {
+            for old in Self::abandoned_in(parent, prefix) {
+                let _ = old.remove();
+            }
+        }
         let opened = Self::open_in(&destination.base, prefix, identity).or_else(|error| {
             // Files in a closed folder can still be written in place.
             Self::open_in(&std::env::temp_dir(), prefix, identity).map_err(|_| error)
@@ -59,7 +67,7 @@ impl Staging {
         let count = folders.len() + files.len();
         let is_made =
             |entry: &Entry, made: io::Result<()>| made.map_err(|it| skipped.add(&entry.place, it)).is_ok();
-        folders.retain(|folder| is_made(folder, fs::create_dir_all(self.path_of(folder))));
+        folders.retain(|folder| is_made(folder, self.make_folder(folder)));
         files.retain(|file| is_made(&file.measured.entry, self.make_file(file)));
         self.keeps_journal = folders.len() + files.len() == count;
         Ok(())
@@ -70,7 +78,7 @@ impl Staging {
     }
 
     pub fn path_of(&self, entry: &Entry) -> PathBuf {
-        local_path(&self.folder.join(TREE), entry)
+        local_path(&self.folder.join(TREE), &entry.place)
     }
 
     pub fn read_journal(&self) -> Vec<u8> {
@@ -143,6 +151,12 @@ impl Staging {
             let lock = LockFile::acquire(&folder.join(LOCK)).ok().flatten()?;
             Some(Self { folder, lock: Some(lock).into(), keeps_journal: true })
         })
+    }
+
+    /// Two folders whose names are one here are merged.
+    fn make_folder(&self, folder: &Entry) -> io::Result<()> {
+        let path = self.path_of(folder);
+        if path.is_dir() { Ok(()) } else { folder.mode.with(Mode::OWNER_ALL).make_folder(&path) }
     }
 
     /// Fails if the name is taken. Two names on the target may be one here, if they differ only in case.

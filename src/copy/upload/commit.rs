@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::parcel::mode_in_archive;
-use super::staging::Staging;
+use super::staging::{Staging, make_folders};
 use crate::copy::Copied;
 use crate::copy::claim::{self, Claim};
 use crate::copy::listing::{Entry, Measured};
 use crate::copy::path::BytePath;
-use crate::copy::plan::{DENIED, MODE_NOT_SET, Plan, Step};
+use crate::copy::plan::{DENIED, MODE_NOT_SET, Plan, Step, reminder};
 use crate::copy::request::{BATCH, Request};
 use crate::copy::server::{Reply, Server};
 use crate::copy::skipped::Skipped;
@@ -49,7 +49,7 @@ impl Commit<'_> {
         let mut requests = Vec::new();
         if let Some(claim) = claim {
             let file = self.staging.path_of(&top.place).join(claim::FILE_NAME);
-            requests.push(Request::new("claim").arg(file).arg(&claim.source_name));
+            requests.push(Request::new("note").arg(file).arg(&claim.source_name));
         }
         for (mode, files) in by_mode {
             requests.extend(files.chunks(BATCH).filter_map(|batch| self.set_mode(mode, batch)));
@@ -64,7 +64,7 @@ impl Commit<'_> {
         }
         self.server.call_all(requests).await?;
         let publish = self.staging.command("publish").args([&top.place, &self.staging.base]);
-        let publish = publish.args([top.mode.symbolic(), top.unix_time().to_string()]);
+        let publish = publish.args([top.mode.to_string(), top.mode.symbolic(), top.unix_time().to_string()]);
         self.server.call_all([publish, self.staging.discard.clone()]).await?;
         Ok(copied)
     }
@@ -75,8 +75,12 @@ impl Commit<'_> {
         let copied = self.place_files().await?;
         self.server.call(self.staging.discard.clone()).await?;
 
-        let stamp_all =
-            |batch: &[Entry]| Request::all(batch.iter().map(|it| stamp(&self.path_of(it), it.mode, it)));
+        let finish = |folder: &Entry| {
+            let remove =
+                reminder(folder).map(|place| Request::new("rm -f").arg(self.staging.base.join(place)));
+            Request::all(remove.into_iter().chain([stamp(&self.path_of(folder), folder.mode, folder)]))
+        };
+        let stamp_all = |batch: &[Entry]| Request::new("persist").and(Request::all(batch.iter().map(finish)));
         for (batch, reply) in self.server.call_in_batches(&self.plan.stamped_folders, stamp_all).await? {
             self.skip_if_failed(&batch[0], &reply);
         }
@@ -85,24 +89,23 @@ impl Commit<'_> {
 
     async fn make_folders(&self) -> Result<(), Failure> {
         let make = |batch: &[Entry]| {
-            Request::all(batch.chunk_by(|a, b| a.mode == b.mode).map(|alike| {
-                let umask = alike[0].mode.with(Mode::OWNER_ALL).complement();
-                Request::new(&format!("umask {umask} && mkdir -p"))
-                    .args(alike.iter().map(|it| self.path_of(it)))
-            }))
+            let reminders = batch.iter().filter_map(reminder);
+            let notes = reminders.map(|place| Request::new("note").arg(self.staging.base.join(place)));
+            let folders = make_folders(&self.staging.base, batch, |folder| folder.mode);
+            Request::all([Request::new("persist"), folders].into_iter().chain(notes))
         };
         for (batch, reply) in self.server.call_in_batches(&self.plan.new_folders, make).await? {
             self.skip_if_failed(&batch[0], &reply);
         }
         // A failure shows again when the folder gets its final mode.
         let close = |alike: &[Entry]| {
-            let chmod = format!("chmod {}", alike[0].mode.with(Mode::OWNER_ALL).symbolic());
-            Request::new(&chmod).args(alike.iter().map(|it| self.path_of(it)))
+            let mode = alike[0].mode.with(Mode::OWNER_ALL);
+            Request::new(&format!("set_mode {mode} {}", mode.symbolic()))
+                .args(alike.iter().map(|it| self.path_of(it)))
         };
-        let mut folders = self.plan.stamped_folders.clone();
-        folders.sort_by_key(|folder| folder.mode);
-        let alike = folders.chunk_by(|a, b| a.mode == b.mode).flat_map(|alike| alike.chunks(BATCH));
-        self.server.call_each(alike.map(close)).await.map(drop)
+        let folders: Vec<_> = self.plan.stamped_folders.iter().rev().cloned().collect();
+        let close_all = |batch: &[Entry]| Request::all(batch.chunk_by(|a, b| a.mode == b.mode).map(close));
+        self.server.call_in_batches(&folders, close_all).await.map(drop)
     }
 
     /// Makes requests that each write so many bytes to the destination, a few at a time. The target carries out what
@@ -165,8 +168,10 @@ impl Commit<'_> {
     fn rename(&self, files: &[&Measured], step: Step) -> Option<Request> {
         let mut requests = Vec::new();
         match step {
-            Step::Create { mode } | Step::CreateInFolder { mode } => {
-                requests.extend(self.set_mode(mode, files))
+            Step::Create { mode } => requests.extend(self.set_mode(mode, files)),
+            // It must be read to be copied.
+            Step::CreateInFolder { mode } => {
+                requests.extend(self.set_mode(mode.with(Mode::OWNER_READ), files))
             }
             Step::Replace { mode, owner } => {
                 let chown = format!("chown {}:{}", owner.user, owner.group);
@@ -184,6 +189,12 @@ impl Commit<'_> {
         let rename =
             Request::new(function).args([self.staging.path_of(&folder), self.staging.base.join(&folder)]);
         requests.push(rename.args(files.iter().map(|file| file.entry.place.name().dotted())));
+        // A default access list may have narrowed the copy's mode, and under -p it must not.
+        if let Step::CreateInFolder { mode } = step {
+            requests.push(
+                Request::new(&format!("chmod {mode}")).args(files.iter().map(|it| self.path_of(&it.entry))),
+            );
+        }
         Some(Request::all(requests))
     }
 
@@ -233,5 +244,5 @@ impl Commit<'_> {
 }
 
 fn stamp(path: &BytePath, mode: Mode, folder: &Entry) -> Request {
-    Request::new(&format!("stamp {} {}", mode.symbolic(), folder.unix_time())).arg(path)
+    Request::new(&format!("stamp {mode} {} {}", mode.symbolic(), folder.unix_time())).arg(path)
 }

@@ -18,7 +18,7 @@ use tracing::warn;
 use super::claim;
 use super::listing::{Entry, Listing, Measured, identity};
 use super::path::BytePath;
-use super::plan::{Modes, Plan, StagedIn};
+use super::plan::{self, Modes, Plan, StagedIn};
 use super::pool::Pool;
 use super::request::Request;
 use super::server::{Program, Server, malformed};
@@ -95,11 +95,12 @@ impl Upload<'_> {
         let server = while_connecting("Connecting", self.pool.take()).await?;
         let preparing = async {
             let destination = locate(&server, &self.sources, &mut listing, path).await?;
-            let top_level =
-                places(listing.entries().map(|(entry, _)| entry).filter(|it| it.place.is_top_level()));
-            survey(&server, When::Early, &destination.base(), &top_level)
-                .await?
-                .screen(&mut listing, &self.job.skipped);
+            let top_level = plan::top_level_places(&listing);
+            survey(&server, When::Early, &destination.base(), &top_level).await?.screen(
+                &mut listing,
+                self.job.options.preserves_modes,
+                &self.job.skipped,
+            );
             let skipped = self.job.skipped.clone();
             let unmeasured = std::mem::take(&mut listing.files);
             let measuring = os::off_thread(move || content::measure(unmeasured, &skipped));
@@ -131,7 +132,7 @@ impl Upload<'_> {
                 [file] if !is_archive => {
                     staging.verify_file(&server, file.clone(), &self.job.skipped).await?
                 }
-                _ => staging.verify_archive(&server, &folders, files, &self.job.skipped).await?,
+                _ => staging.verify_archive(&server, &folders, files, modes, &self.job.skipped).await?,
             };
             self.plan(&server, &staging, &folders, verified, modes).await
         };
@@ -165,9 +166,8 @@ impl Upload<'_> {
         files: Vec<Measured>,
         modes: Modes,
     ) -> Result<Plan> {
-        let entries = folders.iter().chain(files.iter().map(|file| &file.entry));
         let (mut top_level, inner): (Vec<_>, Vec<_>) =
-            places(entries).into_iter().partition(BytePath::is_top_level);
+            plan::places(folders, &files).into_iter().partition(BytePath::is_top_level);
         top_level.push(staging.folder.clone());
         let mut found = survey(server, When::Late, &staging.base, &top_level).await?;
         let status = found.existing.remove(&staging.folder).ok_or_else(malformed)?;
@@ -214,9 +214,4 @@ fn pack(folders: &[Entry], files: &[Measured], mut contents: Vec<Content>, modes
         [file] if folders.is_empty() => Ok(Parcel::plain(contents.remove(0), file)),
         _ => Parcel::archive(contents, files, modes),
     }
-}
-
-/// The places of some entries, and the base.
-fn places<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<BytePath> {
-    entries.map(|entry| entry.place.clone()).chain([BytePath::default()]).collect()
 }

@@ -56,13 +56,13 @@ fn examine(path: &Path) -> io::Result<Found> {
         it if it.is_file() => FileType::Regular,
         _ => FileType::Other,
     };
-    let id = if metadata.is_dir() { BytePath::from(&*path.canonicalize()?) } else { BytePath::default() };
+    let real_path = if metadata.is_dir() { Some(BytePath::from(&*path.canonicalize()?)) } else { None };
     Ok(Found {
         file_type,
         size: metadata.len(),
         mode: Mode::of(&metadata),
         modified: metadata.modified()?,
-        id,
+        real_path,
     })
 }
 

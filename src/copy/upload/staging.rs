@@ -4,10 +4,12 @@ use super::destination::Destination;
 use crate::copy::digest::Digest;
 use crate::copy::listing::{Entry, Measured};
 use crate::copy::path::BytePath;
+use crate::copy::plan::Modes;
 use crate::copy::request::{BATCH, Request};
 use crate::copy::server::{Server, malformed};
 use crate::copy::skipped::{CHANGED, Skipped};
 use crate::failure::Failure;
+use crate::os::Mode;
 
 pub struct Staging {
     pub folder: BytePath,
@@ -68,11 +70,12 @@ impl Staging {
         server: &Server,
         folders: &[Entry],
         files: Vec<Measured>,
+        modes: Modes,
         skipped: &Skipped,
     ) -> Result<Vec<Measured>, Failure> {
         let mut requests = vec![self.command("seal")];
         for batch in folders.chunks(BATCH) {
-            requests.push(self.in_tree("mkdir -p", batch));
+            requests.push(make_folders(&self.path_of(&BytePath::default()), batch, |it| modes.for_new(it)));
         }
         if !files.is_empty() {
             requests.push(self.command("unpack"));
@@ -106,4 +109,12 @@ impl Staging {
     pub fn command(&self, function: &str) -> Request {
         Request::new(function).arg(&self.folder)
     }
+}
+
+/// The request that makes folders under `root`. Each has its mode from the start, but is open to its owner.
+pub fn make_folders(root: &BytePath, folders: &[Entry], mode_of: impl Fn(&Entry) -> Mode) -> Request {
+    Request::all(folders.chunk_by(|a, b| mode_of(a) == mode_of(b)).map(|alike| {
+        let umask = mode_of(&alike[0]).with(Mode::OWNER_ALL).complement();
+        Request::new(&format!("umask {umask} && mkdir -p")).args(alike.iter().map(|it| root.join(&it.place)))
+    }))
 }

@@ -79,7 +79,7 @@ survey() {
         if [ -e "$path" ]; then
             set -- "$@" "$path"
             flags=${flags}e
-            if [ -w "$path" ] && { [ ! -d "$path" ] || [ -x "$path" ]; }; then flags=${flags}w; fi
+            if [ -w "$path" ] && { [ ! -d "$path" ] || [ -e "$path/." ]; }; then flags=${flags}w; fi
             case $acls in
                 some) case $(ls -dlLq "$path") in ??????????+*) flags=${flags}a ;; esac ;;
                 unknown) flags=${flags}u ;;
@@ -155,9 +155,19 @@ unpack() {
     cd "$1/tree" && umask 0 && tar -xpof ../sealed/data && { sync -f . 2>/dev/null || :; }
 }
 
-# stamp MODE TIME PATH
+# set_mode NUMBER SYMBOLS FOLDER...
+# Changes only a mode that differs, because chmod costs a folder its setgid bit if we are not in its group.
+set_mode() {
+    number=$1 symbols=$2
+    shift 2
+    for folder; do
+        case 00$(stat -Lc %a "$folder") in *"$number") ;; *) chmod "$symbols" "$folder" || return ;; esac
+    done
+}
+
+# stamp NUMBER SYMBOLS TIME FOLDER
 stamp() {
-    touch -c -d "@$2" "$3" && chmod "$1" "$3"
+    touch -c -d "@$3" "$4" && set_mode "$1" "$2" "$4"
 }
 
 # try_touch TIME FILE
@@ -166,8 +176,8 @@ try_touch() {
     touch -c -d "@$1" "$2" 2>/dev/null || :
 }
 
-# claim FILE NAME
-claim() {
+# note FILE TEXT
+note() {
     printf %s "$2" >"$1"
 }
 
@@ -180,11 +190,11 @@ withdraw() {
     try_touch "$time" "$1"
 }
 
-# publish STAGING NAME FOLDER MODE TIME
+# publish STAGING NAME FOLDER NUMBER SYMBOLS TIME
 # Moves a new folder into FOLDER. Naming only that keeps mv from putting it inside one that has appeared meanwhile.
 publish() {
     persist
-    mv "$1/tree/$2" "$3/" && stamp "$4" "$5" "$3/$2"
+    mv "$1/tree/$2" "$3/" && stamp "$4" "$5" "$6" "$3/$2"
 }
 
 # rename FROM TO NAME...

@@ -94,7 +94,8 @@ fn links_are_followed_and_what_is_left_out_is_not_success() {
 
         site.cp("", "a/socket", "c").run().exits(1, &["neither a regular file nor a folder"]);
         symlink(".", site.source("elsewhere/circle")).unwrap();
-        site.cp("-r", "elsewhere", "c").run().exits(1, &["circle: it leads back"]);
+        symlink("..", site.source("elsewhere/up")).unwrap();
+        site.cp("-r", "elsewhere", "c").run().exits(1, &["circle: it leads back", "up: it leads back"]);
         site.assert_copied("elsewhere/file", "c/file");
         assert!(!site.destination("c/circle").exists());
         assert_eq!(site.arrived(), ["b", "c"]);
@@ -109,7 +110,7 @@ fn a_listing_from_the_target_stays_inside_the_destination() {
     for name in
         ["$1/../outside", "$1/x/../../outside", "$1/..", "$1/.", "$1/no/folder", "$1/file/", "/outside"]
     {
-        site.wrap("find", &format!(r#"printf '81a4 7 0 1:1 %s//\n' "{name}"; exit"#));
+        site.wrap("find", &format!(r#"printf '81a4 7 0 %s//\n' "{name}"; exit"#));
         site.cp("-r", "a/.", "b").run().exits(1, &["not in a folder that was asked for"]);
         assert_eq!(tree(&site.destination("b")).len(), 1);
     }

@@ -175,3 +175,22 @@ fn a_killed_upload_leaves_the_target_only_a_few_files_to_replace() {
     wait_for_sessions_to_exit(&site);
     assert!(names[8..].iter().all(|name| site.read(name) == "old"));
 }
+
+#[test]
+fn a_read_only_folder_that_a_killed_copy_left_open_is_closed_by_the_next() {
+    let site = Site::new(Direction::Up);
+    site.write("a/closed/file", "content");
+    set_mode(&site.source("a/closed"), 0o555);
+    site.pause("mv", "*./file*");
+    let mut process = site.cp("-r", "a/.", ".").start();
+    site.wait_until_paused();
+    process.signal(Signal::SIGKILL);
+    process.wait();
+    site.go_on();
+    site.rig.sim.all_sessions().end("");
+    wait_for_sessions_to_exit(&site);
+    site.cp("-r", "a/.", ".").run().succeeds();
+    site.assert_copied("a/closed", "closed");
+    set_mode(&site.source("a/closed"), 0o755);
+    set_mode(&site.destination("closed"), 0o755);
+}

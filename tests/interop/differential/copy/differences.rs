@@ -21,6 +21,9 @@ use crate::differential::snapshot::{Body, RECENT, Snapshot};
 /// What the name of each folder of unfinished data has in it.
 pub const PARTIAL: &str = ".ssm-partial";
 
+/// The file that a copy with skipped entries leaves in a destination folder that it has made.
+pub const CLAIM: &str = ".ssm-partial-made";
+
 const SETGID: u32 = 0o2000;
 
 pub struct Expected {
@@ -83,10 +86,13 @@ impl Judge<'_> {
         expected.any_time.extend(folders.map(|(path, _)| path.clone()));
 
         // Several sources need a folder that exists, even if they come from one wildcard.
-        let sources = survey::expand(self.case, self.source);
+        let mut sources = survey::expand(self.case, self.source);
         if sources.len() > 1 && !self.goes_inside() {
             return Some(expected);
         }
+        // A source that is given twice is copied once.
+        let mut seen = BTreeSet::new();
+        sources.retain(|source| seen.insert(source.as_os_str().to_owned()));
         let mut sources = self.open_up_dots(sources)?;
 
         self.case.source_tree.build(&self.scp_source, spell);
@@ -103,6 +109,7 @@ impl Judge<'_> {
         }
         for item in &expected.items {
             self.correct_mode(item);
+            self.restore_special_bits(item);
             self.correct_time(item, &mut expected.any_time);
         }
         expected.tree = self.read_result();
@@ -199,6 +206,14 @@ impl Judge<'_> {
         let parent = copy.parent().unwrap().metadata().unwrap();
         let inherited = if source.is_dir() { parent.mode() & SETGID } else { 0 };
         set_mode(&copy, source.mode() & 0o777 & !umask | inherited);
+    }
+
+    /// A folder that has the setgid or sticky bit keeps it, even with -p.
+    fn restore_special_bits(&self, item: &Item) {
+        let Ok(old) = self.destination.join(&item.destination).metadata() else { return };
+        if let Some(copy) = self.scp_copy(item).filter(|copy| copy.is_dir()) {
+            set_mode(&copy, copy.metadata().unwrap().mode() & 0o777 | old.mode() & 0o7000);
+        }
     }
 
     /// Files, and folders that are new, keep their times without -p too. That is only tried on someone else's file.

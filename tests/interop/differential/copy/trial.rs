@@ -98,7 +98,11 @@ impl Trial {
 
     #[track_caller]
     pub fn assert_result(&self, when: &str) {
-        Snapshot::of(&self.destination).assert_is(&self.expected.tree, &self.expected.any_time, when);
+        let mut found = Snapshot::of(&self.destination);
+        if !self.expected.succeeds {
+            found.0.remove(&Path::new(&self.case.destination).join(differences::CLAIM));
+        }
+        found.assert_is(&self.expected.tree, &self.expected.any_time, when);
         Snapshot::of(&self.source).assert_is(&self.source_before, &BTreeSet::new(), "in the source");
     }
 }

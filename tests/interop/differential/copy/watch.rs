@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::trial::Trial;
 use crate::differential::account::{Account, SEARCH, WRITE};
 use crate::differential::data::summary;
+use crate::differential::tools::Flavor;
 
 pub struct Watch(Vec<Watched>);
 
@@ -28,9 +29,9 @@ impl Watch {
             files.push(Watched {
                 old: fs::read(&place).ok(),
                 new: sources.iter().map(|source| fs::read(source.join(&item.source)).unwrap()).collect(),
-                is_in_place: place
-                    .metadata()
-                    .is_ok_and(|old| !can_replace(trial.case.writer(), &place, &old)),
+                is_in_place: place.metadata().is_ok_and(|old| {
+                    !can_replace(trial.case.writer(), &place, &old) || is_listed(trial, &place, &old)
+                }),
                 place,
             });
         }
@@ -85,4 +86,15 @@ fn can_replace(writer: Account, place: &Path, old: &Metadata) -> bool {
     let folder = place.canonicalize().unwrap().parent().unwrap().metadata().unwrap();
     let keeps_owner = writer.is_root() || (old.uid() == writer.id && writer.is_in(old.gid()));
     old.nlink() == 1 && keeps_owner && writer.may(WRITE | SEARCH, &folder)
+}
+
+/// Whether it is one of the further files that the manual says are written in place.
+fn is_listed(trial: &Trial, place: &Path, old: &Metadata) -> bool {
+    let is_link_among_others =
+        place.is_symlink() && (trial.expected.items.len() > 1 || trial.case.sources.len() > 1);
+    let favours_group = (old.mode() >> 3) & !old.mode() & 0o7 != 0;
+    let may_hide_a_list = trial.case.is_upload && trial.case.setup.flavor == Flavor::BusyBox && favours_group;
+    let is_shared_folder = place.parent().unwrap().metadata().unwrap().mode() & 0o1000 != 0;
+    let is_planted = is_shared_folder && old.uid() != trial.case.writer().id;
+    is_link_among_others || may_hide_a_list || is_planted || old.mode() & 0o7000 != 0
 }

@@ -31,6 +31,12 @@ impl BytePath {
         !self.0.contains(&b'/')
     }
 
+    /// Whether two paths differ only in `.` and in doubled slashes.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|path| path.names().filter(|&name| name != b"."));
+        self.is_absolute() == other.is_absolute() && ours.eq(theirs)
+    }
+
     pub fn starts_with(&self, folder: &Self) -> bool {
         let mut names = self.names();
         folder.names().all(|name| names.next() == Some(name))

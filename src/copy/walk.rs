@@ -51,7 +51,7 @@ struct Position {
     ancestors: Vec<BytePath>,
 }
 
-impl<'a, Origin: Clone + PartialEq + Display> Walk<'a, Origin> {
+impl<'a, Origin: Clone + Display + Into<BytePath>> Walk<'a, Origin> {
     pub fn new(source_count: usize, options: &'a Options, skipped: &'a Skipped) -> Self {
         let listing = Listing { folders: Vec::new(), files: Vec::new() };
         let has_one_source = source_count == 1;
@@ -153,7 +153,7 @@ impl<'a, Origin: Clone + PartialEq + Display> Walk<'a, Origin> {
         let place = self.place_of(&position);
         let entry = Entry { place, size: found.size, mode: found.mode, modified: found.modified };
         match self.taken.get(&entry.place) {
-            Some((other, _)) if *other == origin => return,
+            Some((other, _)) if other.clone().into().is_same_as(&origin.clone().into()) => return,
             // Two folders are merged.
             Some((_, true)) if is_folder => {}
             Some((other, _)) => {

@@ -14,7 +14,7 @@ use crate::copy::walk::{Found, Walk};
 use crate::failure::Failure;
 use crate::os::{FileType, Mode};
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 struct LocalPath(PathBuf);
 
 pub fn list(sources: &[PathBuf], options: &Options, skipped: &Skipped) -> Result<Listing<Content>, Failure> {
@@ -64,6 +64,12 @@ fn examine(path: &Path) -> io::Result<Found> {
         modified: metadata.modified()?,
         real_path,
     })
+}
+
+impl From<LocalPath> for BytePath {
+    fn from(path: LocalPath) -> Self {
+        Self::from(&*path.0)
+    }
 }
 
 impl Display for LocalPath {

@@ -99,6 +99,10 @@ impl Judge<'_> {
         self.case.destination_tree.build(&self.scp_destination, spell);
         self.drop_special_bits();
         self.omit_entries(&mut sources, &mut expected)?;
+        self.lend_setgid_bits(&expected.items);
+        if expected.items.iter().any(|item| self.is_closed_before_it_is_filled(item)) {
+            return None;
+        }
         let shielded = self.shield_dead_ends(&before);
 
         expected.succeeds = expected.skipped.is_empty();
@@ -164,6 +168,12 @@ impl Judge<'_> {
         if item.is_loop {
             return Some(Omission::Skipped);
         }
+        // A folder that may be read but not entered is skipped, where scp makes an empty one that is closed too.
+        let reader = self.case.reader();
+        let is_closed = |it: &fs::Metadata| it.is_dir() && reader.may(READ, it) && !reader.may(SEARCH, it);
+        if self.case.is_recursive && item.metadata.as_ref().is_some_and(is_closed) {
+            return Some(Omission::Skipped);
+        }
         // Of two files with one name, the first is copied.
         if item.is_file() && earlier.iter().any(|other| other.destination == item.destination) {
             return Some(Omission::Skipped);
@@ -208,11 +218,33 @@ impl Judge<'_> {
         set_mode(&copy, source.mode() & 0o777 & !umask | inherited);
     }
 
+    /// What is made in a folder with the setgid bit inherits from it, even with -p. For that, scp's source needs the bit.
+    fn lend_setgid_bits(&self, items: &[Item]) {
+        for item in items.iter().filter(|item| self.case.preserves && item.is_folder()) {
+            if self.destination.join(&item.destination).metadata().is_ok_and(|old| old.mode() & SETGID != 0) {
+                let folder = self.scp_source.join(spell(&item.source));
+                set_mode(&folder, folder.metadata().unwrap().mode() & 0o777 | SETGID);
+            }
+        }
+    }
+
+    /// With -p, a folder that exists gets its files before it becomes read-only. scp fails there, so it can't be the judge.
+    fn is_closed_before_it_is_filled(&self, item: &Item) -> bool {
+        let is_closed = item.metadata.as_ref().is_some_and(|it| it.is_dir() && it.mode() & 0o700 != 0o700);
+        self.case.preserves && is_closed && !self.is_new(item) && !self.case.writer().is_root()
+    }
+
     /// A folder that has the setgid or sticky bit keeps it, even with -p.
     fn restore_special_bits(&self, item: &Item) {
         let Ok(old) = self.destination.join(&item.destination).metadata() else { return };
         if let Some(copy) = self.scp_copy(item).filter(|copy| copy.is_dir()) {
-            set_mode(&copy, copy.metadata().unwrap().mode() & 0o777 | old.mode() & 0o7000);
+            let rights = copy.metadata().unwrap().mode() & 0o777;
+            // The kernel clears setgid when someone outside the folder's group changes its mode.
+            let writer = self.case.writer();
+            let is_changed = rights != old.mode() & 0o777 || rights & 0o700 != 0o700;
+            let is_outsider = !writer.is_root() && !writer.is_in(old.gid()) && writer.controls(&old);
+            let lost = if self.case.preserves && is_changed && is_outsider { SETGID } else { 0 };
+            set_mode(&copy, rights | old.mode() & 0o7000 & !lost);
         }
     }
 
@@ -249,7 +281,11 @@ impl Judge<'_> {
             if self.omission(&items[0], &taken) == Some(Omission::Excluded) {
                 return None;
             }
+            let mut omitted: Vec<PathBuf> = Vec::new();
             for item in items.drain(..) {
+                if omitted.iter().any(|folder| item.source.starts_with(folder)) {
+                    continue;
+                }
                 // Nor is it said what becomes of two entries with one name, unless both are files or both are folders.
                 if let Some(other) = taken.iter().find(|other| other.destination == item.destination) {
                     let are_files = item.is_file() && other.is_file();
@@ -258,7 +294,9 @@ impl Judge<'_> {
                     let are_folders = item.is_folder() && other.is_folder();
                     let is_open = other.metadata.as_ref().is_some_and(|it| it.mode() & 0o700 == 0o700);
                     let merges = are_folders && is_open && (!self.case.preserves || modes[0] == modes[1]);
-                    if !are_files && !merges {
+                    // The content of `folder/.` is listed after the sources that have names, wherever it stands.
+                    let is_in_order = !self.case.sources.iter().any(|source| source.ends_with("/."));
+                    if !is_in_order || (!are_files && !merges) {
                         return None;
                     }
                 }
@@ -267,6 +305,7 @@ impl Judge<'_> {
                     None if is_top => shown.push(source.clone()),
                     None => {}
                     Some(omission) => {
+                        omitted.push(item.source.clone());
                         if !is_top {
                             self.remove_from_scp_source(&item.source);
                         }

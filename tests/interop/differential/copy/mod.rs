@@ -38,6 +38,10 @@ fn a_copy_leaves_what_scp_leaves() {
         let finished = trial.cp(&site).run();
         trial.note_run("cp", &finished);
         trial.assert_finished(&site, &finished);
+        // With nowhere to copy to, that is the one thing to say.
+        if finished.stderr.contains("there is no folder") {
+            return;
+        }
         for skipped in &trial.expected.skipped {
             // Other names may be escaped.
             let name = skipped.file_name().unwrap().to_string_lossy();

@@ -79,7 +79,8 @@ impl Trial {
     pub fn assert_finished(&self, site: &Site, finished: &Finished) {
         self.assert_result("when cp returned");
         // A folder without -r is a mistake in the command, which has a code of its own.
-        let is_misuse = !self.case.is_recursive && self.expected.items.iter().any(Item::is_folder);
+        let is_folder = |item: &Item| self.source.join(&item.source).is_dir();
+        let is_misuse = !self.case.is_recursive && self.expected.items.iter().any(is_folder);
         let codes: &[i32] = if self.expected.succeeds {
             &[0]
         } else if is_misuse {

@@ -81,6 +81,8 @@ impl Frames {
             [_, b'p', id @ ..] => self.leader = Some(number(id).context(DAMAGED)?),
             [_, b't', size @ ..] => self.taken += number::<u16>(size).map(usize::from).context(DAMAGED)?,
             [_, b'x', status @ ..] => self.status = Some(number(status).context("no exit status came")?),
+            // That is only for the session's log.
+            [_, b'l', ..] => {}
             [_, b'!'] => bail!("a tool that carries its streams failed on the target"),
             _ => bail!(DAMAGED),
         }

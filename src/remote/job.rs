@@ -8,6 +8,7 @@ use tracing::{debug, warn};
 use super::document::{Document, ON_A_PTY, WITHOUT_A_PTY};
 use super::paced::PacedCommand;
 use super::piped::PipedCommand;
+use super::piped_script::Shell;
 use super::start::{Lack, StartError};
 use super::terminal::Terminal;
 use super::unwrapped::{self, Expected};
@@ -73,7 +74,10 @@ impl Job {
         let way = match self.work {
             Work::Command(command) => start_command(host, &command, input).await.with_context(failed)?,
             Work::CommandOnPty(command) => start_on_pty(host, &command).await.with_context(failed)?,
-            Work::Script => Way::Terminal(Terminal::for_script(host).await?),
+            Work::Script => match Shell::start(host).await? {
+                Shell::Posix(command) => Way::Piped(command),
+                Shell::Other(terminal) => Way::Terminal(terminal),
+            },
             Work::Document(document) => {
                 if document.separates_streams().is_some() {
                     input.require_none("that document takes no input").with_context(failed)?;

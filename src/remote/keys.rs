@@ -1,8 +1,6 @@
 //! The two changes that input undergoes on its way to a pty.
 
 pub const CTRL_D: u8 = 0x04;
-/// The key that makes a pty take the next one as text.
-const CTRL_V: u8 = 0x16;
 /// How much of a line a pty is left to hold. Linux's drops all after 4,095 bytes.
 const MAX_PENDING: usize = 4000;
 
@@ -52,8 +50,6 @@ pub enum Reader {
     Unknown,
     /// A command on a Unix pty.
     Command,
-    /// A shell that reads a script from a Unix pty, and so must get control characters as text.
-    Script,
 }
 
 impl Typist {
@@ -81,9 +77,6 @@ impl Typist {
             // Within a line, this hands over what there is, and ends nothing.
             keys.push(CTRL_D);
             self.pending = 0;
-        }
-        if self.reader == Reader::Script && byte.is_ascii_control() && byte != b'\t' {
-            keys.push(CTRL_V);
         }
         keys.push(byte);
         self.pending += 1;

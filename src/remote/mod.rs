@@ -9,6 +9,7 @@ mod job;
 mod keys;
 mod paced;
 mod piped;
+mod piped_script;
 mod quote;
 mod script;
 mod start;

@@ -13,6 +13,8 @@ use tokio::sync::{Notify, Semaphore};
 use tokio::time::timeout;
 
 use super::frames::{Frames, show_output};
+use super::piped_script::{LineEndings, log_lines};
+use super::script::code;
 use super::start::StartError;
 use super::stop::{SIGNAL_TIME, await_interrupted};
 use super::{Host, Input, Script};
@@ -33,18 +35,33 @@ pub struct PipedCommand {
     window: Semaphore,
     frames_arrived: Notify,
     is_running: Cell<bool>,
+    /// Whether the command is a shell, and its input a script.
+    reads_script: bool,
 }
 
 impl PipedCommand {
     pub async fn start(host: &Host, argv: &[String]) -> Result<Self, StartError> {
         let document = Script::on_a_pty(BODY, argv).with_fallback();
-        let script = Script::launch(host, &document).await?;
-        Ok(Self {
+        Ok(Self::new(Script::launch(host, &document).await?, false))
+    }
+
+    /// Takes a session that is running [`Self::code`], with a shell for its command.
+    pub fn for_script(script: Script) -> Self {
+        Self::new(script, true)
+    }
+
+    pub fn code() -> String {
+        code(BODY)
+    }
+
+    fn new(script: Script, reads_script: bool) -> Self {
+        Self {
             script,
             window: Semaphore::new(0),
             frames_arrived: Notify::new(),
             is_running: Cell::new(false),
-        })
+            reads_script,
+        }
     }
 
     /// Runs the command, carries its streams until it has ended, and returns the status to exit with.
@@ -109,12 +126,26 @@ impl PipedCommand {
     async fn send_stdin(&self) -> io::Result<()> {
         let mut stdin = os::stdin();
         let mut block = vec![0; MAX_BLOCK];
+        let mut endings = LineEndings::default();
         while let len @ 1.. = stdin.read(&mut block).await? {
-            self.reserve(len).await;
-            self.script.queue(format!("{len}\n").as_bytes());
-            self.script.queue(&block[..len]);
+            if self.reads_script {
+                self.script.queue(log_lines(&block[..len]).as_bytes());
+                self.send_block(&endings.filter(&block[..len])).await;
+            } else {
+                self.send_block(&block[..len]).await;
+            }
         }
+        self.send_block(endings.finish()).await;
         Ok(())
+    }
+
+    async fn send_block(&self, block: &[u8]) {
+        // A size of 0 would end the input.
+        if !block.is_empty() {
+            self.reserve(block.len()).await;
+            self.script.queue(format!("{}\n", block.len()).as_bytes());
+            self.script.queue(block);
+        }
     }
 
     async fn reserve(&self, bytes: usize) {

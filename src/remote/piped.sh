@@ -1,7 +1,7 @@
 # Runs its arguments as a command whose three streams are pipes, and carries those over the pty.
 #
 # The client sends lines: `go PID` to run the command, a size followed by that many bytes of input, 0 for the end of
-# the input, `interrupt`, and last either `exit` or `stop`. An empty line means nothing.
+# the input, `log TEXT`, `interrupt`, and last either `exit` or `stop`. An empty line means nothing.
 # SIGHUP tells each part here that the session is over.
 
 # Acts on what can't wait behind input, and passes the rest on.
@@ -9,10 +9,12 @@ dispatch() {
     while read -r word argument; do
         case $word in
             go) leader=$argument; echo "$leader" ;;
+            log) frame l " $argument" ;;
             interrupt) signal_command INT 2>/dev/null ;;
             '') ;;
             exit) echo exit; return ;;
-            [0-9]*) echo "$word"; [ "$word" = 0 ] || take "$word" || break ;;
+            0) echo 0; [ "$has_input" ] || guards_pipes='' ;;
+            [1-9]*) has_input=yes; echo "$word"; take "$word" || break ;;
             *) break ;;
         esac
     done
@@ -34,7 +36,7 @@ feed() {
     while read -r size; do
         case $size in
             exit) return ;;
-            0) input=''; exec >/dev/null ;;
+            0) input='' guards_pipes=''; exec >/dev/null ;;
             *) take "$size" || break; frame t "$size" ;;
         esac
     done
@@ -53,5 +55,6 @@ carry() {
 
 # On a target with no setsid, the command's `kill 0` reaches us too, and must not close its input.
 trap '' INT QUIT TERM
+has_input='' guards_pipes=yes
 check_base64
 serve carry "$@"

@@ -29,3 +29,8 @@ pub fn script_line(code: &str, arguments: &[String]) -> String {
 pub fn code_lines(script: &str) -> impl Iterator<Item = &str> {
     script.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
 }
+
+/// A script as one line, so that it can be typed into a shell.
+pub fn one_line(script: &str) -> String {
+    code_lines(script).collect::<Vec<_>>().join("; ")
+}

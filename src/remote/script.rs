@@ -57,8 +57,12 @@ impl Script {
     /// Starts the script in a document, and waits for it to say that it is ready.
     pub(super) async fn launch(host: &Host, document: &Document) -> Result<Self, StartError> {
         let script = Self::open(host, document).await?;
-        script.expect(READY).await?;
+        script.expect_ready().await?;
         Ok(script)
+    }
+
+    pub(super) async fn expect_ready(&self) -> Result<(), StartError> {
+        self.expect(READY).await.map(drop)
     }
 
     /// Starts a session, whatever runs in it.
@@ -160,8 +164,17 @@ pub(super) async fn await_end(stream: &Stream) {
 
 /// The command line for a script. `launcher` is the code that runs it.
 fn line(launcher: &str, body: &str, arguments: &[String]) -> String {
-    let code: Vec<_> = code_lines(PRELUDE).chain(code_lines(body)).collect();
-    script_line(launcher, &[&[code.join("\n"), "sh".into()], arguments].concat())
+    script_line(launcher, &[&[code(body), "sh".into()], arguments].concat())
+}
+
+/// The whole of a script, as it is sent.
+pub(super) fn code(body: &str) -> String {
+    code_lines(PRELUDE).chain(code_lines(body)).collect::<Vec<_>>().join("\n")
+}
+
+/// A random word, which tells what a script prints from any other output.
+pub(super) fn new_mark() -> String {
+    format!("{:016x}", fastrand::u64(..))
 }
 
 fn ended(end: StreamEnd) -> Failure {

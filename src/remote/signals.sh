@@ -46,6 +46,22 @@ kill_as_root() {
     sudo -n sh -c 'kill "$@"; exit 0' sh "$@" </dev/null >/dev/null || { sudo_state=refused; return 1; }
 }
 
+# Keeps open each pipe that is a member's stdin. The input may be on its way through them, and a reader that outlives the
+# signal must not see it end when the writer dies. Such a reader is killed in the end.
+hold_pipes() {
+    for pid in $members; do
+        [ -p "/proc/$pid/fd/0" ] || continue
+        {
+            (
+                trap '' HUP
+                seconds=15
+                while kill -0 "$pid" && [ $((seconds -= 1)) != 0 ]; do sleep 1; done
+                [ "$seconds" != 0 ] || kill -KILL "$pid"
+            ) </dev/null >/dev/null 3>&- &
+        } 7>>"/proc/$pid/fd/0"
+    done
+}
+
 # Sends a signal to all of the command. All of it is paused first, or one part could see its input end as another dies.
 # If some of it is out of reach, this fails: sudo is asked to pass the signal on, and the rest stays paused.
 signal_command() {
@@ -66,8 +82,11 @@ signal_command() {
     $sender -STOP $members
     find_members
     $sender -STOP $members
+    [ ! "$guards_pipes" ] || hold_pipes
     $sender "-$1" $members
     $sender -CONT $members
+    # sudo stops itself when it sees that its command has stopped, which may be only now.
+    [ ! "$relays" ] || { sleep 1; $sender -CONT $relays; }
     return 0
 }
 
@@ -88,4 +107,4 @@ end_command() {
     done
 }
 
-members='' sudos='' sudo_state='' input=''
+guards_pipes='' members='' sudos='' sudo_state='' input=''

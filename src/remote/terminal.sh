@@ -1,5 +1,5 @@
 # Runs a command on this pty, and prints its status. The arguments are a random mark, and the command.
-# Its lines are joined with semicolons, so that it can be typed into a shell.
+# Its lines are joined with semicolons.
 
 mark=$1
 shift

@@ -45,6 +45,11 @@ fn a_later_part_of_a_pipeline_commits_nothing() {
 }
 
 #[test]
+fn a_background_job_which_ignores_ctrl_c_sees_no_inner_pipe_end() {
+    assert_never_commits(r#"mkfifo pipe; sh -c "$1" "$0" <pipe & cat >pipe; wait"#);
+}
+
+#[test]
 fn a_reader_that_has_left_the_session_and_its_parent_commits_nothing() {
     assert_never_commits(r#"setsid -f sh -c "$1" "$0""#);
 }

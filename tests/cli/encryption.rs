@@ -70,7 +70,7 @@ fn a_denied_key_is_an_error_and_no_input_is_sent() {
 fn a_shell_holds_its_input_for_a_late_handshake() {
     let rig = encrypting(true);
     rig.sim.set(|settings| settings.handshake_delay = std::time::Duration::from_secs(4));
-    assert!(shell(&rig, "").feed("echo $((6 * 7))\n").succeeds().text().contains("42\r\n"));
+    assert!(shell(&rig, "").feed("echo $((6 * 7))\n").succeeds().text().contains("42\n"));
 }
 
 /// A command on a pty may never speak, so input can't wait for ever. This is the one gap in the rules.

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use harness::{Rig, Run};
+use harness::{Rig, Run, eventually};
 use ssm_sim::Document;
 
 use crate::remote_command::shell;
@@ -16,9 +16,9 @@ fn a_script_returns_its_status_through_the_default_document_alone() {
     {
         shell(&rig, "").feed(script).exits(code, &[]);
     }
-    // The session's log holds only what the pty shows.
-    let text = shell(&rig, "").feed("echo $((6 * 7)) >&2\n").succeeds().text();
-    assert_eq!(text, "echo $((6 * 7)) >&2\r\n42\r\n");
+    let finished = shell(&rig, "").feed("echo $((6 * 7)) >&2\nprintf '\\377\\n'").succeeds();
+    assert_eq!(finished.stderr, "42\n");
+    assert_eq!(finished.stdout, b"\xff\n");
     assert!(rig.sim.view().all_ended());
 }
 
@@ -41,8 +41,46 @@ fn a_script_whose_session_ends_is_not_success() {
     let rig = Rig::start();
     let mut process = shell(&rig, "").start();
     let mut stdin = process.take_stdin();
-    std::io::Write::write_all(&mut stdin, b"sleep 600\n").unwrap();
+    std::io::Write::write_all(&mut stdin, b"echo begun; sleep 600\n").unwrap();
     process.stdout_line();
     rig.sim.all_sessions().end("");
     process.wait().exits(255, &["may be incomplete"]);
+}
+
+#[test]
+fn no_command_of_a_script_sees_a_terminal_to_ask_on() {
+    let rig = Rig::start();
+    let script = "test -t 0 || test -t 1 || (: </dev/tty) 2>&- || echo none\nexit 3\n";
+    assert_eq!(shell(&rig, "").feed(script).exits(3, &[]).text(), "none\n");
+}
+
+#[test]
+fn carriage_returns_stay_unless_the_script_was_saved_on_windows() {
+    let rig = Rig::start();
+    assert_eq!(shell(&rig, "").feed("cat <<E\nx\r\ny\rz\nE\n").succeeds().text(), "x\r\ny\rz\n");
+    assert_eq!(shell(&rig, "").feed("cat <<E\r\nx\r\nE\r\nexit 3\r\n").exits(3, &[]).text(), "x\n");
+}
+
+#[test]
+fn a_script_that_is_cut_inside_a_command_does_not_run_that() {
+    let rig = Rig::start();
+    let file = rig.write("file", "old");
+    let mut process = shell(&rig, "").start();
+    let mut stdin = process.take_stdin();
+    let script = format!("echo begun\ncat >{} <<E\nnew\n", file.display());
+    std::io::Write::write_all(&mut stdin, script.as_bytes()).unwrap();
+    process.stdout_line();
+    process.stop().exits(143, &[]);
+    eventually("the shell to end", || rig.sim.processes().is_empty().then_some(()));
+    assert_eq!(fs::read_to_string(file).unwrap(), "old");
+}
+
+#[test]
+fn the_target_prints_a_script_for_the_sessions_log() {
+    let rig = Rig::start();
+    let sent = |script: &str| {
+        assert_eq!(shell(&rig, "").feed(script).succeeds().text(), "");
+        rig.sim.sessions().last().unwrap().from_agent.bytes
+    };
+    assert!(sent(&format!("# {}\n", "x".repeat(5000))) > sent("") + 4500);
 }

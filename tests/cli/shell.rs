@@ -196,8 +196,9 @@ fn a_panic_restores_the_terminal() {
 fn a_piped_script_runs_in_a_slow_shell_and_ends_with_its_input() {
     let rig = Rig::start();
     rig.sim.set(|settings| settings.pty_delay = Duration::from_secs(1));
-    let text = shell(&rig, "").feed("echo $((6 * 7))\n~.\nstty size\n").succeeds().text();
-    assert!(text.contains("42\r\n") && text.contains("100 300\r\n"), "{text}");
+    let text = shell(&rig, "").feed("cat <<E\n~.\nE\necho $((6 * 7))\n").succeeds().text();
+    assert_eq!(text, "~.\n42\n");
+    assert_eq!(shell(&rig, "-t -- stty size").run().succeeds().text(), "100 300\r\n");
 }
 
 #[test]
@@ -212,6 +213,8 @@ fn windows_gets_one_enter_for_each_line() {
     let rig = Rig::start();
     rig.sim.add_target(Target::new(TARGET).platform(Platform::Windows));
     assert_eq!(Seat::take(&mut shell(&rig, "")).ask("echo $((6 * 7))"), "42");
-    let text = shell(&rig, "").feed("read a; read b\r\none\r\ntwo\necho $a+$b\nexit\n").succeeds().text();
+    // The simulator's Windows has `sh` behind its console, which would be given the script whole.
+    let mut typed = shell(&rig, "--document SSM-SessionManagerRunShell");
+    let text = typed.feed("read a; read b\r\none\r\ntwo\necho $a+$b\nexit\n").succeeds().text();
     assert!(text.contains("one+two\r\n"), "{text}");
 }

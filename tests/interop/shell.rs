@@ -176,7 +176,7 @@ fn sudo_leaves_the_rest_of_a_piped_script_alone() {
     let folder = TempDir::new().unwrap();
     let rig = rig_with_sudo(folder.path(), "ALL");
     let finished = rig.tunnel(&format!("shell {TARGET}")).feed("sudo id -un\nexit 3\n").exits(3, &[]);
-    assert!(finished.text().contains("root"));
+    assert_eq!(finished.text(), "root\n");
 }
 
 #[test]

@@ -17,6 +17,8 @@ use crate::os::FileStatus;
 pub struct Destination {
     /// The folder that the copy's entries are made in.
     pub base: PathBuf,
+    /// The folder that holds the destination, if that is not the base.
+    pub parent: Option<PathBuf>,
     /// What the names of its staging folders start with.
     pub staging_prefix: String,
     /// Whether a later run can find what this one leaves.
@@ -75,7 +77,8 @@ impl Destination {
         }
         listing.folders.retain(is_nameable);
         listing.files.retain(|(_, file)| is_nameable(file));
-        Ok(Self { base: base.to_owned(), staging_prefix, is_resumable: true, claim })
+        let parent = root.parent().filter(|&parent| parent != base).map(Path::to_owned);
+        Ok(Self { base: base.to_owned(), parent, staging_prefix, is_resumable: true, claim })
     }
 
     pub fn path_of(&self, entry: &Entry) -> PathBuf {

@@ -104,6 +104,7 @@ pub async fn to_stdout(job: &Job, host: &Host, sources: &[String]) -> Result<Cop
     let scratch = os::off_thread(tempfile::tempdir).await.context("can't make a temporary folder")?;
     let destination = Destination {
         base: scratch.path().into(),
+        parent: None,
         staging_prefix: "stdout".into(),
         is_resumable: false,
         claim: None,

@@ -34,9 +34,7 @@ impl Staging {
     pub fn open(destination: &Destination, identity: &str) -> Result<Self> {
         let prefix = &destination.staging_prefix;
         // A copy that was killed just after it had made the folder has left its own beside that.
-        if let Some(parent) = destination.claim.as_ref().and_then(|claim| claim.folder.parent())
-            && parent != destination.base
-        {
+        if let Some(parent) = &destination.parent {
             for old in Self::abandoned_in(parent, prefix) {
                 let _ = old.remove();
             }

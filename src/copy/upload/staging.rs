@@ -31,7 +31,9 @@ impl Staging {
         let output = server.call(Request::new("stage").arg(&base).arg(&prefix).arg(identity)).await?;
         let (folder, journal) = output.split_at(memchr::memchr(0, &output).ok_or_else(malformed)?);
         let folder = BytePath::new(folder);
-        let discard = Request::new("discard").arg(&folder).arg(folder.parent().join(prefix));
+        // A copy that made the destination had its folder beside that.
+        let places = [folder.parent(), destination.root.parent()].map(|place| place.join(&prefix));
+        let discard = Request::new("discard").arg(&folder).args(places);
         Ok((Self { folder, base, discard }, journal[1..].to_vec()))
     }
 
@@ -113,8 +115,9 @@ impl Staging {
 
 /// The request that makes folders under `root`. Each has its mode from the start, but is open to its owner.
 pub fn make_folders(root: &BytePath, folders: &[Entry], mode_of: impl Fn(&Entry) -> Mode) -> Request {
-    Request::all(folders.chunk_by(|a, b| mode_of(a) == mode_of(b)).map(|alike| {
+    let enter = Request::new("cd").arg(root);
+    enter.and(Request::all(folders.chunk_by(|a, b| mode_of(a) == mode_of(b)).map(|alike| {
         let umask = mode_of(&alike[0]).with(Mode::OWNER_ALL).complement();
-        Request::new(&format!("umask {umask} && mkdir -p")).args(alike.iter().map(|it| root.join(&it.place)))
-    }))
+        Request::new(&format!("umask {umask} && mkdir -p")).args(alike.iter().map(|it| it.place.dotted()))
+    })))
 }

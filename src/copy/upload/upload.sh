@@ -23,6 +23,14 @@ make_private() {
     case $(stat -c %a "$1") in *700) ;; *) chmod go-rwx "$1" || : ;; esac
 }
 
+# remove_in FOLDER COMMAND...
+# Removes something of ours from a folder, even if that has been made read-only meanwhile, as by another copy.
+remove_in() (
+    folder=$1
+    shift
+    "$@" 2>/dev/null || { [ ! -w "$folder" ] && chmod u+w "$folder" && { "$@"; chmod u-w "$folder"; }; }
+)
+
 # Removes a staging folder.
 retire() {
     mv "$1" "$1-old" && { rm -rf "$1-old" 2>/dev/null || { chmod -R u+rwx "$1-old" && rm -rf "$1-old"; }; }
@@ -86,7 +94,7 @@ survey() {
             esac
             probe=$path/.ssm-partial-$mark
             case $when$flags in late*w[au])
-                if [ -d "$path" ] && mkdir "$probe" 2>/dev/null; then allowed=$(stat -c %a "$probe"; rmdir "$probe"); fi
+                if [ -d "$path" ] && mkdir "$probe" 2>/dev/null; then allowed=$(stat -c %a "$probe"; remove_in "$path" rmdir "$probe"); fi
             esac
         fi
         echo "$flags:$allowed"
@@ -185,8 +193,7 @@ note() {
 # Removes that file, and leaves the folder's mode and time as they were.
 withdraw() {
     persist
-    time=$(stat -Lc %Y "$1") && mode=$(stat -Lc %a "$1") || exit
-    if [ -w "$1" ]; then rm -f "$1/$2"; else chmod u+rwx "$1" && rm -f "$1/$2" && chmod "$mode" "$1"; fi
+    time=$(stat -Lc %Y "$1") && remove_in "$1" rm -f "$1/$2" || exit
     try_touch "$time" "$1"
 }
 
@@ -220,7 +227,7 @@ deliver() {
     [ $status = 0 ] || for name; do
         [ -e "$name" ] || [ ! -e "$inside/$name" ] || mv "$inside/$name" .
     done
-    cd / && rm -rf "$inside"
+    cd / && remove_in "$to" rm -rf "$inside"
     return $status
 }
 
@@ -263,9 +270,9 @@ overwrite() {
     fi
 }
 
-# discard STAGING PREFIX
+# discard STAGING PREFIX PREFIX
 discard() {
-    cd / && sweep "$2" && { [ ! -e "$1" ] || retire "$1"; }
+    cd / && sweep "$2" && sweep "$3" && { [ ! -e "$1" ] || retire "$1"; }
 }
 
 need ls mkdir rmdir mv rm chmod chown touch

@@ -180,6 +180,7 @@ fn a_killed_upload_leaves_the_target_only_a_few_files_to_replace() {
 fn a_read_only_folder_that_a_killed_copy_left_open_is_closed_by_the_next() {
     let site = Site::new(Direction::Up);
     site.write("a/closed/file", "content");
+    site.write("a/other", "content");
     set_mode(&site.source("a/closed"), 0o555);
     site.pause("mv", "*./file*");
     let mut process = site.cp("-r", "a/.", ".").start();

@@ -1,0 +1,111 @@
+//! A script on stdin, for the account's default shell.
+//!
+//! A command's document would be simpler. But it takes another permission, and skips the account's shell profile, which
+//! may change the user. Typing the script would be simpler too, but any of its commands that saw a terminal could ask a
+//! question, and take the next line for the answer.
+
+use super::document::Document;
+use super::piped::PipedCommand;
+use super::quote::{one_line, quote};
+use super::script::new_mark;
+use super::start::StartError;
+use super::terminal::Terminal;
+use super::{Host, Script};
+use crate::failure::{Failure, Kind};
+
+const BOOTSTRAP: &str = include_str!("bootstrap.sh");
+/// The most of a script that goes into one line of the session's log.
+const MAX_LOGGED: usize = 500;
+
+/// The default shell, ready for a script.
+pub enum Shell {
+    Posix(PipedCommand),
+    /// PowerShell, into which the lines can only be typed.
+    Other(Terminal),
+}
+
+/// A filter that gives a script the line endings of Unix, if its first line shows that it was saved on Windows.
+#[derive(Default)]
+pub struct LineEndings {
+    is_from_windows: Option<bool>,
+    holds_return: bool,
+}
+
+impl Shell {
+    pub async fn start(host: &Host) -> Result<Self, Failure> {
+        let script = Script::open(host, &Document::shell()).await?;
+        Self::prepare(script).await.map_err(|error| {
+            Kind::Lost
+                .because(format!("its shell did not get ready for a script: {}", Failure::from(error)))
+                .hint("--document SSM-SessionManagerRunShell types the lines as they are, with no status")
+        })
+    }
+
+    async fn prepare(script: Script) -> Result<Self, StartError> {
+        let mark = new_mark();
+        // The answer starts with a number only in a POSIX shell. The echo of the question has no `=` after the mark.
+        script.queue(format!("echo \"${{?}}{mark}$(echo =)\"\r").as_bytes());
+        let before = script.expect(format!("{mark}=").as_bytes()).await?;
+        if !before.last().is_some_and(u8::is_ascii_digit) {
+            script.expect(b"\n").await?;
+            return Ok(Self::Other(Terminal::unwrapped(script)));
+        }
+        let code = PipedCommand::code();
+        let words = quote(&["exec", "sh", "-c", &one_line(BOOTSTRAP), "sh", &mark, &code.len().to_string()]);
+        script.queue(format!("{words} \"${{BASH:-sh}}\"\r").as_bytes());
+        script.expect(format!("{mark}:ready;").as_bytes()).await?;
+        script.queue(code.as_bytes());
+        script.expect_ready().await?;
+        Ok(Self::Posix(PipedCommand::for_script(script)))
+    }
+}
+
+impl LineEndings {
+    pub fn filter(&mut self, text: &[u8]) -> Vec<u8> {
+        let mut filtered = Vec::with_capacity(text.len() + 1);
+        for &byte in text {
+            let drops_return = byte == b'\n' && *self.is_from_windows.get_or_insert(self.holds_return);
+            if self.holds_return && !drops_return {
+                filtered.push(b'\r');
+            }
+            self.holds_return = byte == b'\r';
+            if !self.holds_return {
+                filtered.push(byte);
+            }
+        }
+        filtered
+    }
+
+    /// Returns what is still held when the script ends.
+    pub fn finish(self) -> &'static [u8] {
+        if self.holds_return && self.is_from_windows != Some(true) { b"\r" } else { b"" }
+    }
+}
+
+/// The lines that have the target print a part of a script, since a session's log holds only output.
+pub fn log_lines(text: &[u8]) -> String {
+    let pieces = text.split_inclusive(|&byte| byte == b'\n').flat_map(|line| line.chunks(MAX_LOGGED));
+    let readable =
+        |piece| String::from_utf8_lossy(piece).replace(char::is_control, " ").replace('\u{fffd}', "?");
+    pieces.map(|piece| format!("log {}\n", readable(piece))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_script_whose_first_line_ends_as_on_windows_is_changed() {
+        for (script, expected) in
+            [("a\r\nb\rc\r\nd\r", "a\nb\rc\nd"), ("a\nb\r\nc\r\rd\r", "a\nb\r\nc\r\rd\r")]
+        {
+            for size in 1..script.len() {
+                let mut endings = LineEndings::default();
+                let mut text: Vec<u8> =
+                    script.as_bytes().chunks(size).flat_map(|it| endings.filter(it)).collect();
+                text.extend(endings.finish());
+                assert_eq!(text, expected.as_bytes());
+            }
+        }
+    }
+}

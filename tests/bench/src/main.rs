@@ -1,6 +1,7 @@
 //! ssm-tunnel beside AWS's CLI and plugin, through the same simulator in the same run. See docs/performance.md.
 
 mod chart;
+mod commands;
 mod contender;
 mod copies;
 #[allow(dead_code)]
@@ -36,8 +37,10 @@ fn main() {
 
     println!("| Measure | AWS's tools | ssm-tunnel | Times better |\n|---|--:|--:|--:|");
     let mut rows = Vec::new();
-    let copies = if words.is_empty() { &[] } else { copies::MEASURES };
-    let groups = [round_trips::MEASURES, MEASURES, proxies::MEASURES, copies];
+    let mut groups = vec![round_trips::MEASURES, MEASURES, proxies::MEASURES];
+    if !words.is_empty() {
+        groups.extend([commands::MEASURES, copies::MEASURES]);
+    }
     for measure in groups.into_iter().flatten().filter(|measure| is_wanted(measure.name)) {
         let row = Row::take(measure);
         let [aws, ours] = [row.aws, row.ours].map(|value| with_unit(value, measure.unit));

@@ -2,6 +2,7 @@
 
 mod background;
 mod children;
+mod remote;
 mod roles;
 mod system;
 mod tunnels;

@@ -80,26 +80,6 @@ fn ssh_uses_it_as_its_proxy_command() {
     assert_eq!(view.sessions[0].document, "AWS-StartSSHSession");
 }
 
-#[test]
-fn a_remote_command_gets_its_arguments_and_gives_its_streams_and_status() {
-    let wine = Wine::start();
-    let mut shell = wine.tunnel(&format!("shell --target {TARGET} -- sh -c"));
-    shell.args([r#"printf '[%s]\n' "$@"; echo oh >&2; exit 7"#, "sh", r#"a "b" c\"#, "é漢🦀", "%PATH%"]);
-    let finished = shell.run().exits(7, &[]);
-    assert_eq!((&*finished.text(), &*finished.stderr), ("[a \"b\" c\\]\n[é漢🦀]\n[%PATH%]\n", "oh\n"));
-    assert!(wine.rig.sim.view().all_ended());
-}
-
-#[test]
-fn a_piped_script_runs_in_a_remote_shell() {
-    let text = Wine::start()
-        .tunnel(&format!("shell --target {TARGET}"))
-        .feed("echo $((6 * 7))\r\n")
-        .succeeds()
-        .text();
-    assert!(text.contains("42\r\n"), "{text}");
-}
-
 /// Linux refuses the second bind whatever the binary asks for, so this shows the error and not Windows's own rule.
 #[test]
 fn a_port_in_use_is_exit_6_even_under_a_wildcard() {

@@ -11,9 +11,10 @@ use anyhow::{Context, Result};
 use tokio::io::AsyncReadExt;
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::timeout;
+use tracing::warn;
 
 use super::frames::{Frames, show_output};
-use super::piped_script::{LineEndings, log_lines};
+use super::piped_script::{UnixText, log_lines};
 use super::script::code;
 use super::start::StartError;
 use super::stop::{SIGNAL_TIME, await_interrupted};
@@ -27,6 +28,10 @@ const INPUT_WINDOW: usize = 256 << 10;
 /// The silences after which the agent is prodded. The gateway can pause it, and it then sends nothing until any message
 /// reaches it. The prods stop, so that the idle timeout still applies.
 const PROD_AFTER_SECONDS: [u64; 5] = [1, 2, 4, 8, 16];
+/// The frame that answers `exit`. A window's worth of a script's lines may still be logged before it.
+const RELEASED: &[u8] = b"\x1ed\n";
+const MAX_BEFORE_RELEASED: usize = 16 * INPUT_WINDOW;
+const RELEASE_TIME: Duration = Duration::from_secs(60);
 
 /// A script that is ready to run a command. Until [`Self::run`], the command has not run.
 pub struct PipedCommand {
@@ -68,10 +73,25 @@ impl PipedCommand {
     pub async fn run(self, input: Input, stops: &mut StopRequests) -> Result<u8> {
         let outcome = self.carry(input, stops).await;
         match outcome {
-            Ok(Ok(_)) => self.script.finish().await,
+            Ok(Ok(_)) => self.release(stops).await,
             _ => self.script.end_with(b"stop\n").await,
         }
         Ok(outcome?.unwrap_or_else(StopRequest::exit_code))
+    }
+
+    /// Tells the script that the command has ended by itself. If the session ended before the script had read that, it
+    /// would stop the jobs that the command has left.
+    async fn release(&self, stops: &mut StopRequests) {
+        self.script.queue(b"exit\n");
+        tokio::select! {
+            answer = timeout(RELEASE_TIME, self.script.read_until(RELEASED, MAX_BEFORE_RELEASED)) => {
+                if answer.is_err() {
+                    warn!("the target has stopped answering, so it may end any job that the command has left running");
+                }
+                self.script.await_end().await;
+            }
+            _ = stops.next() => {}
+        }
     }
 
     async fn carry(&self, input: Input, stops: &mut StopRequests) -> Result<Result<u8, StopRequest>> {
@@ -126,16 +146,16 @@ impl PipedCommand {
     async fn send_stdin(&self) -> io::Result<()> {
         let mut stdin = os::stdin();
         let mut block = vec![0; MAX_BLOCK];
-        let mut endings = LineEndings::default();
+        let mut unix = UnixText::default();
         while let len @ 1.. = stdin.read(&mut block).await? {
             if self.reads_script {
                 self.script.queue(log_lines(&block[..len]).as_bytes());
-                self.send_block(&endings.filter(&block[..len])).await;
+                self.send_block(&unix.filter(&block[..len])).await;
             } else {
                 self.send_block(&block[..len]).await;
             }
         }
-        self.send_block(endings.finish()).await;
+        self.send_block(&unix.finish()).await;
         Ok(())
     }
 

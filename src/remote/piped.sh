@@ -3,6 +3,9 @@
 # The client sends lines: `go PID` to run the command, a size followed by that many bytes of input, 0 for the end of
 # the input, `log TEXT`, `interrupt`, and last either `exit` or `stop`. An empty line means nothing.
 # SIGHUP tells each part here that the session is over.
+#
+# A stop guards all of the command's pipes if it cuts the input short. Otherwise it guards only those that are a stdin,
+# so that a shell which is waiting in $(…) can run its traps.
 
 # Acts on what can't wait behind input, and passes the rest on.
 dispatch() {
@@ -13,8 +16,8 @@ dispatch() {
             interrupt) signal_command INT 2>/dev/null ;;
             '') ;;
             exit) echo exit; return ;;
-            0) echo 0; [ "$has_input" ] || guards_pipes='' ;;
-            [1-9]*) has_input=yes; echo "$word"; take "$word" || break ;;
+            0) echo 0; if [ "$guarded" = '*' ]; then guarded=0; else guarded=''; fi ;;
+            [1-9]*) guarded='*'; echo "$word"; take "$word" || break ;;
             *) break ;;
         esac
     done
@@ -35,9 +38,9 @@ feed() {
     echo
     while read -r size; do
         case $size in
-            exit) return ;;
-            0) input='' guards_pipes=''; exec >/dev/null ;;
-            *) take "$size" || break; frame t "$size" ;;
+            exit) frame d; return ;;
+            0) input='' guarded=''; exec >/dev/null ;;
+            *) guarded='*'; take "$size" || break; frame t "$size" ;;
         esac
     done
     trap '' HUP PIPE
@@ -55,6 +58,6 @@ carry() {
 
 # On a target with no setsid, the command's `kill 0` reaches us too, and must not close its input.
 trap '' INT QUIT TERM
-has_input='' guards_pipes=yes
+guarded=0
 check_base64
 serve carry "$@"

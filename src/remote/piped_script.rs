@@ -16,6 +16,7 @@ use crate::failure::{Failure, Kind};
 const BOOTSTRAP: &str = include_str!("bootstrap.sh");
 /// The most of a script that goes into one line of the session's log.
 const MAX_LOGGED: usize = 500;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// The default shell, ready for a script.
 pub enum Shell {
@@ -24,9 +25,13 @@ pub enum Shell {
     Other(Terminal),
 }
 
-/// A filter that gives a script the line endings of Unix, if its first line shows that it was saved on Windows.
+/// A filter that undoes what an editor on Windows does to a script. It drops a byte order mark, and changes the line
+/// endings if the first is CR LF.
 #[derive(Default)]
-pub struct LineEndings {
+pub struct UnixText {
+    /// The start of the script, while it may yet be a byte order mark.
+    start: Vec<u8>,
+    is_past_start: bool,
     is_from_windows: Option<bool>,
     holds_return: bool,
 }
@@ -52,7 +57,7 @@ impl Shell {
         }
         let code = PipedCommand::code();
         let words = quote(&["exec", "sh", "-c", &one_line(BOOTSTRAP), "sh", &mark, &code.len().to_string()]);
-        script.queue(format!("{words} \"${{BASH:-sh}}\"\r").as_bytes());
+        script.queue(format!("{words}\r").as_bytes());
         script.expect(format!("{mark}:ready;").as_bytes()).await?;
         script.queue(code.as_bytes());
         script.expect_ready().await?;
@@ -60,25 +65,41 @@ impl Shell {
     }
 }
 
-impl LineEndings {
+impl UnixText {
     pub fn filter(&mut self, text: &[u8]) -> Vec<u8> {
-        let mut filtered = Vec::with_capacity(text.len() + 1);
-        for &byte in text {
-            let drops_return = byte == b'\n' && *self.is_from_windows.get_or_insert(self.holds_return);
-            if self.holds_return && !drops_return {
-                filtered.push(b'\r');
-            }
-            self.holds_return = byte == b'\r';
-            if !self.holds_return {
-                filtered.push(byte);
-            }
+        if self.is_past_start {
+            return self.change_endings(text);
         }
-        filtered
+        self.start.extend(text);
+        if BYTE_ORDER_MARK.starts_with(&self.start) {
+            return Vec::new();
+        }
+        self.is_past_start = true;
+        let start = std::mem::take(&mut self.start);
+        self.change_endings(start.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&start))
     }
 
     /// Returns what is still held when the script ends.
-    pub fn finish(self) -> &'static [u8] {
-        if self.holds_return && self.is_from_windows != Some(true) { b"\r" } else { b"" }
+    pub fn finish(self) -> Vec<u8> {
+        if self.holds_return && self.is_from_windows != Some(true) {
+            return b"\r".into();
+        }
+        self.start.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.start).into()
+    }
+
+    fn change_endings(&mut self, text: &[u8]) -> Vec<u8> {
+        let mut changed = Vec::with_capacity(text.len() + 1);
+        for &byte in text {
+            let drops_return = byte == b'\n' && *self.is_from_windows.get_or_insert(self.holds_return);
+            if self.holds_return && !drops_return {
+                changed.push(b'\r');
+            }
+            self.holds_return = byte == b'\r';
+            if !self.holds_return {
+                changed.push(byte);
+            }
+        }
+        changed
     }
 }
 
@@ -95,15 +116,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_script_whose_first_line_ends_as_on_windows_is_changed() {
-        for (script, expected) in
-            [("a\r\nb\rc\r\nd\r", "a\nb\rc\nd"), ("a\nb\r\nc\r\rd\r", "a\nb\r\nc\r\rd\r")]
-        {
-            for size in 1..script.len() {
-                let mut endings = LineEndings::default();
+    fn only_what_an_editor_on_windows_adds_is_removed() {
+        for (script, expected) in [
+            ("a\r\nb\rc\r\nd\r", "a\nb\rc\nd"),
+            ("a\nb\r\nc\r\rd\r", "a\nb\r\nc\r\rd\r"),
+            ("\u{feff}a\r\n\u{feff}", "a\n\u{feff}"),
+            ("\u{feff}", ""),
+            ("\u{fefc}", "\u{fefc}"),
+        ] {
+            for size in 1..=script.len() {
+                let mut unix = UnixText::default();
                 let mut text: Vec<u8> =
-                    script.as_bytes().chunks(size).flat_map(|it| endings.filter(it)).collect();
-                text.extend(endings.finish());
+                    script.as_bytes().chunks(size).flat_map(|it| unix.filter(it)).collect();
+                text.extend(unix.finish());
                 assert_eq!(text, expected.as_bytes());
             }
         }

@@ -40,39 +40,50 @@ has_foreign_group() {
     return 1
 }
 
-# kill, as root. sudo is asked only for a command that has used it, and never again once it has refused.
-kill_as_root() {
+# run_as self|root CODE ARGUMENT...
+# sudo is asked only for a command that has used it, and never again once it has refused.
+run_as() {
+    who=$1 text="$2; exit 0"
+    shift 2
+    [ "$who" = root ] || { sh -c "$text" sh "$@"; return; }
     [ "$sudo_state" = used ] || return
-    sudo -n sh -c 'kill "$@"; exit 0' sh "$@" </dev/null >/dev/null || { sudo_state=refused; return 1; }
+    sudo -n sh -c "$text" sh "$@" </dev/null >/dev/null || { sudo_state=refused; return 1; }
 }
 
-# Keeps open each pipe that is a member's stdin. The input may be on its way through them, and a reader that outlives the
-# signal must not see it end when the writer dies. Such a reader is killed in the end.
-hold_pipes() {
-    for pid in $members; do
-        [ -p "/proc/$pid/fd/0" ] || continue
-        {
-            (
-                trap '' HUP
-                seconds=15
-                while kill -0 "$pid" && [ $((seconds -= 1)) != 0 ]; do sleep 1; done
-                [ "$seconds" != 0 ] || kill -KILL "$pid"
-            ) </dev/null >/dev/null 3>&- &
-        } 7>>"/proc/$pid/fd/0"
-    done
+kill_as_root() {
+    run_as root 'kill "$@"' "$@"
 }
+
+# Keeps open each pipe that a process reads, on the descriptors that match $1. The input may be on its way through them,
+# and a reader that outlives the signal must not see it end when the writer dies. Such a reader is killed in the end.
+hold_pipes='trap "" HUP
+    descriptors=$1
+    shift
+    for pid; do
+        for pipe in /proc/$pid/fd/$descriptors; do
+            [ -p "$pipe" ] && { read -r _ && read -r _ flags; } <"/proc/$pid/fdinfo/${pipe##*/}" || continue
+            case $flags in *0) ;; *) continue ;; esac
+            {
+                (
+                    seconds=15
+                    while kill -0 "$pid" && [ $((seconds -= 1)) != 0 ]; do sleep 1; done
+                    [ "$seconds" != 0 ] || kill -KILL "$pid"
+                ) </dev/null >/dev/null 3>&- &
+            } 7>>"$pipe"
+        done
+    done'
 
 # Sends a signal to all of the command. All of it is paused first, or one part could see its input end as another dies.
 # If some of it is out of reach, this fails: sudo is asked to pass the signal on, and the rest stays paused.
 signal_command() {
     find_members
-    sender=kill relays='' own=''
+    sender=kill holder=self relays='' own=''
     for pid in $members; do
         case $sudos in
             *" $pid "*) relays="$relays $pid" sudo_state=${sudo_state:-used} ;;
             *) own="$own $pid" ;;
         esac
-        kill -0 "$pid" || [ ! -e "/proc/$pid" ] || sender=kill_as_root
+        kill -0 "$pid" || [ ! -e "/proc/$pid" ] || sender=kill_as_root holder=root
     done
     if [ "$sender" = kill_as_root ] && ! kill_as_root -STOP $members; then
         kill -STOP $own
@@ -82,7 +93,7 @@ signal_command() {
     $sender -STOP $members
     find_members
     $sender -STOP $members
-    [ ! "$guards_pipes" ] || hold_pipes
+    [ ! "$guarded" ] || run_as $holder "$hold_pipes" "$guarded" $members
     $sender "-$1" $members
     $sender -CONT $members
     # sudo stops itself when it sees that its command has stopped, which may be only now.
@@ -107,4 +118,4 @@ end_command() {
     done
 }
 
-guards_pipes='' members='' sudos='' sudo_state='' input=''
+guarded='' members='' sudos='' sudo_state='' input=''

@@ -50,6 +50,23 @@ fn a_background_job_which_ignores_ctrl_c_sees_no_inner_pipe_end() {
 }
 
 #[test]
+fn a_pipe_that_is_read_on_another_descriptor_does_not_end() {
+    let reader = r#"echo $$; sh -c 'exec 5<pipe; read -r _ <&5; echo $$; exec cat /dev/fd/5' && : >"$0""#;
+    assert_never_commits(&format!("mkfifo pipe; {{ {reader}; }} & cat >pipe; wait"));
+}
+
+#[test]
+fn a_shell_that_waits_for_output_runs_its_trap_if_no_input_was_cut() {
+    let rig = Rig::start();
+    let line = "trap 'echo tidied; exit 1' INT; exec 6>&1; x=$(echo begun >&6; exec sleep 600)";
+    let mut process = script(&rig, line).start();
+    let _stdin = process.take_stdin();
+    process.stdout_line();
+    process.signal(Signal::SIGINT);
+    assert_eq!(process.wait().exits(130, &[]).text(), "tidied\n");
+}
+
+#[test]
 fn a_reader_that_has_left_the_session_and_its_parent_commits_nothing() {
     assert_never_commits(r#"setsid -f sh -c "$1" "$0""#);
 }

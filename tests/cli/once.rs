@@ -1,7 +1,5 @@
 //! A command runs at most once, whatever happens to the calls that start it.
 
-use std::fs;
-
 use harness::{Rig, Run};
 use ssm_sim::{Action, Fault, TARGET, Target};
 
@@ -19,7 +17,7 @@ fn a_start_is_repeated_only_if_the_command_waits_for_us() {
         let runs = rig.home().join("runs");
         shell(&rig, &format!(r#"{flag} -- sh -c 'echo ran >>"$0"'"#)).arg(&runs).run().exits(code, &[]);
         assert_eq!(rig.sim.sessions().len(), sessions);
-        let read = || fs::read_to_string(&runs).ok().filter(|text| !text.is_empty());
+        let read = || std::fs::read_to_string(&runs).ok().filter(|text| !text.is_empty());
         assert_eq!(harness::eventually("the command to run", read), "ran\n", "with {flag:?}");
     }
 }

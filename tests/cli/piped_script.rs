@@ -84,3 +84,32 @@ fn the_target_prints_a_script_for_the_sessions_log() {
     };
     assert!(sent(&format!("# {}\n", "x".repeat(5000))) > sent("") + 4500);
 }
+
+#[test]
+fn a_command_that_reads_stdin_gets_the_next_lines_as_under_ssh() {
+    let rig = Rig::start();
+    let script = format!(
+        "read -r line\nwhole line\n{}[[ $line ]] && echo $line\ncat\nthe rest",
+        ": step\n".repeat(3000)
+    );
+    let finished = shell(&rig, "").feed(script).succeeds();
+    assert_eq!(finished.text(), "whole line\nthe rest");
+    assert_eq!(finished.stderr, "");
+}
+
+#[test]
+fn a_byte_order_mark_does_not_spoil_the_first_line() {
+    let finished = shell(&Rig::start(), "").feed("\u{feff}set -e\r\nfalse\r\necho went on\r\n").exits(1, &[]);
+    assert_eq!(finished.text(), "");
+}
+
+#[test]
+fn a_job_survives_a_script_that_exits_long_before_its_end() {
+    let rig = Rig::start();
+    let job = "until [ -e $0/go ]; do sleep 0.02; done; : >$0/survived";
+    let script = format!("nohup sh -c '{job}' {} >/dev/null 2>&1 &\nexit\n", rig.home().display());
+    shell(&rig, "").feed(script + &"\n".repeat(400_000)).succeeds();
+    eventually("the script to end", || (!rig.sim.processes().contains(&"dd".into())).then_some(()));
+    rig.write("go", "");
+    eventually("the job to go on", || rig.home().join("survived").exists().then_some(()));
+}

@@ -88,3 +88,14 @@ fn every_way_to_run_a_command_has_a_status_and_can_be_interrupted() {
         assert_eq!(finished.stderr, "");
     }
 }
+
+#[test]
+fn with_no_bash_a_command_of_a_script_takes_none_of_its_lines() {
+    for shell in ["busybox", "dash"] {
+        let site = Site::new(Direction::Up);
+        site.install("sh", &program(shell));
+        let script = format!("cat >/dev/null\n{}", "echo step\n".repeat(2000));
+        let finished = site.rig.tunnel(&format!("shell {TARGET}")).feed(script).succeeds();
+        assert!(finished.text() == "step\n".repeat(2000));
+    }
+}

@@ -127,7 +127,11 @@ const COMMIT: &str = "echo $$; sh -c 'read -r _; echo $$; exec cat >f.tmp' && mv
 
 #[test]
 fn input_that_is_cut_under_sudo_commits_nothing_and_leaves_nothing() {
-    for line in [r#"sudo sh -c "$0""#, r#"cat | sudo timeout 300 sh -c "$0""#] {
+    for line in [
+        r#"sudo sh -c "$0""#,
+        r#"cat | sudo timeout 300 sh -c "$0""#,
+        r#"cat | sudo sh -c "trap '' INT TERM; $0""#,
+    ] {
         for signal in [Some(Signal::SIGINT), None] {
             let folder = TempDir::new().unwrap();
             let rig = rig_with_sudo(folder.path(), "ALL");

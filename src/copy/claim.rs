@@ -1,7 +1,7 @@
 //! What keeps a second run of `cp -r site www` from making `www/site`.
 //!
-//! That command means two things, depending on whether `www` exists. So a copy that makes `www` puts a file with the
-//! source's name in it, and removes the file only once all has been copied. `upload.sh` does that on the target.
+//! That command means two things, depending on whether `www` exists. So a copy that makes `www` puts a file in it that
+//! identifies the source, and removes the file only once all has been copied. `upload.sh` does that on the target.
 
 use std::fs;
 use std::io;
@@ -9,6 +9,7 @@ use std::path::Path;
 
 use tracing::info;
 
+use super::digest::Digest;
 use super::listing::Listing;
 use super::path::BytePath;
 use crate::os::{FileStatus, FileType, Mode};
@@ -20,23 +21,27 @@ pub const FILE_NAME: &str = ".ssm-partial-made";
 #[derive(Clone)]
 pub struct Claim<Folder> {
     pub folder: Folder,
-    pub source_name: BytePath,
+    pub source: Digest,
 }
 
-/// Whether a listing of one source is of a folder that can be claimed. One that has such a file itself can't.
-pub fn is_possible<Origin>(listing: &Listing<Origin>, source_name: &BytePath) -> bool {
-    let has_file = listing.entries().any(|(entry, _)| entry.place.as_ref() == FILE_NAME.as_bytes());
-    !listing.folders.is_empty() && !source_name.is_empty() && !has_file
+/// What a claim holds for the listing of one source, if that is a folder. It is the same for `site` and `site/.`.
+pub fn identify<Origin>(listing: &Listing<Origin>, absolute_path: &BytePath) -> Option<Digest> {
+    if listing.folders.is_empty() {
+        return None;
+    }
+    let names: Vec<_> = absolute_path.names().filter(|&name| name != b".").collect();
+    Some(Digest::of(&names.join(&b'/')))
 }
 
 pub fn mention(folder: &BytePath) {
     info!("Completing {}, which an unfinished copy of this folder made.", one_line(&folder.to_string()));
 }
 
-pub fn stands(folder: &Path, source_name: &BytePath) -> bool {
+pub fn stands(folder: &Path, source: Digest) -> bool {
     let file = folder.join(FILE_NAME);
     let is_ours = |it: FileStatus| it.is_ours() && !it.is_link && it.file_type() == FileType::Regular;
-    FileStatus::of(&file).is_ok_and(is_ours) && fs::read(&file).is_ok_and(|name| name == source_name.as_ref())
+    FileStatus::of(&file).is_ok_and(is_ours)
+        && fs::read_to_string(&file).is_ok_and(|it| it == source.to_string())
 }
 
 /// Removes the file, and leaves the folder's mode and time as they were.

@@ -13,6 +13,8 @@ use crate::os::{FileStatus, FileType, Mode, Owner};
 pub const DENIED: &str = "Permission denied, or its disk is read-only";
 /// What comes before the reason that a file kept its own mode under `-p`.
 pub const MODE_NOT_SET: &str = "it has the new content, but its mode can't be set";
+/// The name of a [`reminder`].
+pub const REMINDER_NAME: &str = ".ssm-partial-open";
 
 /// What is at the destination.
 pub struct Survey {
@@ -42,7 +44,9 @@ pub struct Plan {
     pub modes: Modes,
     /// The folders to make, with each before those inside it, and with the modes that they end with.
     pub new_folders: Vec<Entry>,
-    /// The folders that get their modes and times at the end, innermost first. They are closed to others at the start.
+    /// The folders that exist and get another mode, outermost first. They get it at the start, but open to their owner.
+    pub changed_folders: Vec<Entry>,
+    /// Both kinds of folder, innermost first. They get their final modes and their times at the end.
     pub stamped_folders: Vec<Entry>,
     pub files: Vec<(Measured, Step)>,
 }
@@ -95,7 +99,7 @@ pub fn places(folders: &[Entry], files: &[Measured]) -> Vec<BytePath> {
 /// The place of the file that a new folder holds while it is open to its owner, if its own mode is not. By that, a
 /// later run knows to give it its mode.
 pub fn reminder(folder: &Entry) -> Option<BytePath> {
-    (folder.mode.with(Mode::OWNER_ALL) != folder.mode).then(|| folder.place.join(".ssm-partial-open"))
+    (folder.mode.with(Mode::OWNER_ALL) != folder.mode).then(|| folder.place.join(REMINDER_NAME))
 }
 
 impl Survey {
@@ -124,8 +128,13 @@ impl Survey {
         staged_in: &StagedIn,
         skipped: &Skipped,
     ) -> Plan {
-        let mut plan =
-            Plan { modes, new_folders: Vec::new(), stamped_folders: Vec::new(), files: Vec::new() };
+        let mut plan = Plan {
+            modes,
+            new_folders: Vec::new(),
+            changed_folders: Vec::new(),
+            stamped_folders: Vec::new(),
+            files: Vec::new(),
+        };
         if let Modes::Preserved = modes {
             self.open_own_folders(folders, staged_in.status.owner.user);
         }
@@ -139,15 +148,16 @@ impl Survey {
             false
         };
         for folder in folders.iter().filter(|folder| admits(folder, true)) {
+            let stamped = Entry { mode: self.new_mode(folder, modes), ..folder.clone() };
+            let was_left_open = reminder(folder).is_some_and(|place| self.existing.contains_key(&place));
             if !self.existing.contains_key(&folder.place) {
-                let made = Entry { mode: self.new_mode(folder, modes), ..folder.clone() };
-                plan.new_folders.push(made.clone());
-                plan.stamped_folders.push(made);
-            } else if modes.for_existing(folder).is_some() {
-                plan.stamped_folders.push(folder.clone());
-            } else if reminder(folder).is_some_and(|place| self.existing.contains_key(&place)) {
-                plan.stamped_folders.push(Entry { mode: self.new_mode(folder, modes), ..folder.clone() });
+                plan.new_folders.push(stamped.clone());
+            } else if was_left_open || modes.for_existing(folder).is_some() {
+                plan.changed_folders.push(stamped.clone());
+            } else {
+                continue;
             }
+            plan.stamped_folders.push(stamped);
         }
         plan.stamped_folders.reverse();
         for file in files.into_iter().filter(|file| admits(&file.entry, false)) {

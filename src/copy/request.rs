@@ -47,6 +47,11 @@ impl Request {
         words.into_iter().fold(self, Self::arg)
     }
 
+    /// Keeps an `exit` from ending more than this.
+    pub fn in_subshell(self) -> Self {
+        Self { line: [b"( ", &*self.line, b" )"].concat(), ..self }
+    }
+
     /// Sends the output through another command, which doesn't hide a failure.
     pub fn pipe(self, command: &str) -> Self {
         Self { line: [b"{ (", &*self.line, b") || failed; } | ", command.as_bytes()].concat(), ..self }

@@ -6,10 +6,11 @@ use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 use std::time::SystemTime;
 
-use super::Options;
 use super::listing::{Entry, Listing};
 use super::path::BytePath;
+use super::plan::REMINDER_NAME;
 use super::skipped::Skipped;
+use super::{Options, claim};
 use crate::failure::{Failure, Kind};
 use crate::os::{FileType, Mode};
 
@@ -98,6 +99,10 @@ impl<'a, Origin: Clone + Display + Into<BytePath>> Walk<'a, Origin> {
         name: &[u8],
         found: Result<Found, String>,
     ) {
+        // What an unfinished copy has noted in a folder is true only there.
+        if [claim::FILE_NAME, REMINDER_NAME].iter().any(|it| it.as_bytes() == name) {
+            return;
+        }
         let position = Position {
             source_name: folder.position.source_name.clone(),
             path: folder.position.path.join(name),

@@ -5,7 +5,7 @@ use std::os::unix::fs::{MetadataExt, chown};
 use std::path::Path;
 use std::process::Command;
 
-use harness::{Run, binary, random_bytes};
+use harness::{Run, Signal, binary, random_bytes};
 use nix::sched::{CloneFlags, unshare};
 use ssm_sim::{TARGET, User};
 
@@ -164,6 +164,39 @@ fn access_lists_are_kept_and_inherited() {
         }
         assert_eq!(["a/team/inner", "a/team/whole"].map(|it| site.mode(it)), [0o750; 2]);
     }
+}
+
+#[test]
+fn a_default_access_list_does_not_open_a_folder_that_a_killed_upload_made() {
+    let site = Site::new(Direction::Up);
+    site.write("a/private/key", "secret");
+    site.write("a/other", "");
+    set_mode(&site.source("a/private"), 0o700);
+    run("setfacl", &format!("-m d:u:{OTHER}:rwx,d:o::rx"), &[&site.destination("")]);
+    let pause =
+        r#"case $PWD in */home) : >"$flags/paused"; until [ -e "$flags/go" ]; do sleep 0.02; done ;; esac"#;
+    site.wrap("mkdir", &format!(r#"[ "$*" != "-p ./private" ] || {pause}"#));
+    let mut process = site.cp("-r", "a/.", ".").start();
+    site.wait_until_paused();
+    process.signal(Signal::SIGKILL);
+    process.wait();
+    site.go_on();
+    site.cp("-r", "a/.", ".").run().succeeds();
+    assert_eq!(site.mode("private"), 0o700);
+}
+
+#[test]
+fn modes_are_preserved_onto_a_read_only_folder_that_gains_another() {
+    as_plain_user(|site| {
+        site.write("a/fresh/file", "new");
+        fs::create_dir(site.destination("a")).unwrap();
+        for folder in [site.source("a"), site.destination("a")] {
+            give_to(PLAIN, &folder);
+            set_mode(&folder, 0o555);
+        }
+        site.cp("-rp", "a", ".").run().succeeds();
+        site.assert_copied("a", "a");
+    });
 }
 
 #[test]

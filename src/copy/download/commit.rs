@@ -52,8 +52,10 @@ impl Commit {
                 stamp(&self.staging.path_of(&file.entry), mode, &file.entry)?;
             }
         }
-        if let Some(claim) = &self.destination.claim {
-            fs::write(self.staging.path_of(top).join(claim::FILE_NAME), &claim.source_name)?;
+        if let Some(claim) = &self.destination.claim
+            && claim.folder != self.destination.base
+        {
+            fs::write(self.staging.path_of(top).join(claim::FILE_NAME), claim.source.to_string())?;
         }
         for folder in &self.plan.stamped_folders {
             // Only a folder that may be written can be moved.
@@ -69,6 +71,10 @@ impl Commit {
 
     /// Gives each entry its place in a folder that exists.
     fn merge(&self) -> Result<Copied> {
+        for folder in &self.plan.changed_folders {
+            // A failure shows again when the folder gets its final mode.
+            let _ = folder.mode.with(Mode::OWNER_ALL).apply(&self.destination.path_of(folder));
+        }
         for folder in &self.plan.new_folders {
             let path = self.destination.path_of(folder);
             match folder.mode.with(Mode::OWNER_ALL).make_folder(&path) {
@@ -78,10 +84,6 @@ impl Commit {
             if let Some(place) = reminder(folder) {
                 let _ = File::create(local_path(&self.destination.base, &place));
             }
-        }
-        for folder in self.plan.stamped_folders.iter().rev() {
-            // A failure shows again when the folder gets its final mode.
-            let _ = folder.mode.with(Mode::OWNER_ALL).apply(&self.destination.path_of(folder));
         }
         let mut copied = Copied::default();
         for (file, step) in &self.plan.files {

@@ -40,25 +40,21 @@ impl Destination {
         let is_folder = !listing.folders.is_empty();
         // A slash at the end asks for a folder, which a folder's copy is anyway.
         let asks_for_folder = !is_folder && root.to_string_lossy().ends_with(path::is_separator);
+        let needs_folder = sources.len() != 1 || asks_for_folder || BytePath::from(path).name().is_empty();
+        ensure!(!needs_folder || root.is_dir(), "there is no folder {}", root.display());
         let mut claim = None;
-        match sources {
-            [source] if !asks_for_folder && !BytePath::from(path).name().is_empty() => {
-                if claim::is_possible(listing, &source.name) {
-                    claim = Some(Claim { folder: root.clone(), source_name: source.name.clone() });
-                }
-            }
-            _ => ensure!(root.is_dir(), "there is no folder {}", root.display()),
-        }
-        if let [source] = sources
-            && root.is_dir()
-        {
-            if claim.is_some() && claim::stands(&root, &source.name) {
+        if let [source] = sources {
+            claim =
+                claim::identify(listing, &source.path).map(|source| Claim { folder: root.clone(), source });
+            if claim.as_ref().is_some_and(|claim| claim::stands(&root, claim.source)) {
                 claim::mention(&BytePath::from(path));
-            } else {
+            } else if root.is_dir() {
                 claim = None;
                 let inside = source.name.under(&root);
                 root =
                     inside.context("its name is not allowed here, so the destination must give another")?;
+            } else if source.name.is_empty() {
+                claim = None;
             }
         }
         if root.is_file() {

@@ -20,7 +20,7 @@ const RECORD_END: &[u8] = b"//\n";
 
 /// A path that a source stands for.
 pub struct Match {
-    path: BytePath,
+    pub path: BytePath,
     /// The name that its copy has in a folder. `folder/.` has none.
     pub name: BytePath,
 }

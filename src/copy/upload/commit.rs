@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::change::{self, Change};
 use super::parcel::mode_in_archive;
 use super::staging::{Staging, make_folders};
 use crate::copy::Copied;
@@ -14,10 +15,6 @@ use crate::copy::server::{Reply, Server};
 use crate::copy::skipped::Skipped;
 use crate::failure::Failure;
 use crate::os::Mode;
-
-/// The most requests that change files, and about the most bytes, that the target is sent ahead.
-const STEP_REQUESTS: usize = 8;
-const STEP_BYTES: u64 = 4 << 20;
 
 pub struct Commit<'a> {
     pub server: &'a Server,
@@ -47,9 +44,11 @@ impl Commit<'_> {
             }
         }
         let mut requests = Vec::new();
-        if let Some(claim) = claim {
+        if let Some(claim) = claim
+            && claim.folder != self.staging.base
+        {
             let file = self.staging.path_of(&top.place).join(claim::FILE_NAME);
-            requests.push(Request::new("note").arg(file).arg(&claim.source_name));
+            requests.push(Request::new("note").arg(file).arg(claim.source.to_string()));
         }
         for (mode, files) in by_mode {
             requests.extend(files.chunks(BATCH).filter_map(|batch| self.set_mode(mode, batch)));
@@ -88,42 +87,31 @@ impl Commit<'_> {
     }
 
     async fn make_folders(&self) -> Result<(), Failure> {
+        // A failure shows again when the folder gets its final mode.
+        self.server
+            .call_in_batches(&self.plan.changed_folders, |batch| self.set_working_modes(batch))
+            .await?;
         let make = |batch: &[Entry]| {
             let reminders = batch.iter().filter_map(reminder);
             let notes = reminders.map(|place| Request::new("note").arg(self.staging.base.join(place)));
             let folders = make_folders(&self.staging.base, batch, |folder| folder.mode);
-            Request::all([Request::new("persist"), folders].into_iter().chain(notes))
+            // A default access list overrides the umask, and a later run would keep the mode that this gave.
+            let modes = self.set_working_modes(batch);
+            Request::all([Request::new("persist"), folders].into_iter().chain(notes).chain([modes]))
         };
         for (batch, reply) in self.server.call_in_batches(&self.plan.new_folders, make).await? {
             self.skip_if_failed(&batch[0], &reply);
         }
-        // A failure shows again when the folder gets its final mode.
-        let close = |alike: &[Entry]| {
+        Ok(())
+    }
+
+    /// The request that gives folders their modes, but leaves them open to their owner.
+    fn set_working_modes(&self, folders: &[Entry]) -> Request {
+        Request::all(folders.chunk_by(|a, b| a.mode == b.mode).map(|alike| {
             let mode = alike[0].mode.with(Mode::OWNER_ALL);
             Request::new(&format!("set_mode {mode} {}", mode.symbolic()))
                 .args(alike.iter().map(|it| self.path_of(it)))
-        };
-        let folders: Vec<_> = self.plan.stamped_folders.iter().rev().cloned().collect();
-        let close_all = |batch: &[Entry]| Request::all(batch.chunk_by(|a, b| a.mode == b.mode).map(close));
-        self.server.call_in_batches(&folders, close_all).await.map(drop)
-    }
-
-    /// Makes requests that each write so many bytes to the destination, a few at a time. The target carries out what
-    /// it has been sent even after we have gone, when it could undo a later copy.
-    async fn call_in_steps(&self, requests: Vec<(Request, u64)>) -> Result<Vec<Reply>, Failure> {
-        let mut replies = Vec::with_capacity(requests.len());
-        let mut step = Vec::new();
-        let mut step_bytes = 0;
-        for (request, bytes) in requests {
-            step.push(request);
-            step_bytes += bytes;
-            if step.len() == STEP_REQUESTS || step_bytes >= STEP_BYTES {
-                replies.extend(self.server.call_each(step.drain(..)).await?);
-                step_bytes = 0;
-            }
-        }
-        replies.extend(self.server.call_each(step).await?);
-        Ok(replies)
+        }))
     }
 
     /// Renames files in batches. Those of a batch that fails are then taken one by one, with those written in place.
@@ -134,27 +122,27 @@ impl Commit<'_> {
         }
         let mut singles = Vec::new();
         let mut batches = Vec::new();
-        let mut requests = Vec::new();
+        let mut changes = Vec::new();
         for (&(_, step), files) in &alike {
             for batch in files.chunks(BATCH) {
                 match self.rename(batch, step) {
                     Some(request) => {
                         batches.push((batch, step));
-                        requests.push((request, batch.iter().map(|file| file.entry.size).sum()));
+                        changes.push(self.change(batch, request));
                     }
                     None => singles.extend(batch.iter().map(|&file| (file, step))),
                 }
             }
         }
         let mut copied = Copied::default();
-        for ((batch, step), reply) in batches.into_iter().zip(self.call_in_steps(requests).await?) {
+        for ((batch, step), reply) in batches.into_iter().zip(change::make(self.server, changes).await?) {
             match reply.errors {
                 None => batch.iter().for_each(|file| copied.add(file)),
                 Some(_) => singles.extend(batch.iter().map(|&file| (file, step))),
             }
         }
-        let requests = singles.iter().map(|&(file, step)| (self.place_alone(file, step), file.entry.size));
-        let replies = self.call_in_steps(requests.collect()).await?;
+        let changes = singles.iter().map(|&(file, step)| self.change(&[file], self.place_alone(file, step)));
+        let replies = change::make(self.server, changes.collect()).await?;
         for ((file, _), reply) in singles.into_iter().zip(replies) {
             self.skip_if_failed(&file.entry, &reply);
             if reply.errors.is_none() {
@@ -162,6 +150,16 @@ impl Commit<'_> {
             }
         }
         Ok(copied)
+    }
+
+    /// Describes a request that writes some files of one folder.
+    fn change(&self, files: &[&Measured], request: Request) -> Change {
+        Change {
+            folder: self.staging.base.join(files[0].entry.place.parent()),
+            names: files.iter().map(|file| file.entry.place.name().dotted()).collect(),
+            bytes: files.iter().map(|file| file.entry.size).sum(),
+            request,
+        }
     }
 
     /// The request that renames some files of one folder, if their step is a rename.
@@ -211,7 +209,11 @@ impl Commit<'_> {
                 let staged = self.staging.path_of(&file.entry.place);
                 let overwrite =
                     Request::new("overwrite").arg(staged).arg(&path).arg(&digest).arg(&self.staging.folder);
-                overwrite.and(Request::new(&format!("try_touch {}", file.entry.unix_time())).arg(&path))
+                let write = match self.rename(&[file], step) {
+                    Some(rename) => holds.or(rename.in_subshell()).or(overwrite),
+                    None => overwrite,
+                };
+                write.and(Request::new(&format!("try_touch {}", file.entry.unix_time())).arg(&path))
             }
             Step::Compare => holds.or(Request::new("fail").arg(DENIED)),
         };

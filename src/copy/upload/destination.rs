@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use crate::copy::claim::{self, Claim};
+use crate::copy::digest::Digest;
 use crate::copy::path::BytePath;
 use crate::copy::plan::Survey;
 use crate::copy::request::Request;
@@ -24,25 +25,31 @@ pub struct Destination {
 
 impl Destination {
     /// Finds where a source called `name` goes: inside `path` if that is a folder, and otherwise at `path` itself.
+    /// `source` is what its claim would hold, if it is a folder.
     pub async fn locate(
         server: &Server,
         path: &BytePath,
         name: &BytePath,
-        can_claim: bool,
+        source: Option<Digest>,
     ) -> Result<Self, Failure> {
-        let claim_name = if can_claim { claim::FILE_NAME } else { "" };
-        let output = server.call(Request::new("locate").arg(path).arg(name).arg(claim_name)).await?;
-        let [root, kind, inside, umask, _] = output.split(|&byte| byte == 0).collect::<Vec<_>>()[..] else {
+        let request = Request::new("locate").arg(path).arg(name).arg(claim::FILE_NAME);
+        let output = server.call(request.args(source.map(|it| it.to_string()))).await?;
+        let [root, kind, relation, umask, _] = output.split(|&byte| byte == 0).collect::<Vec<_>>()[..] else {
             return Err(malformed());
         };
         let umask = u32::from_str_radix(&String::from_utf8_lossy(umask), 8).map_err(|_| malformed())?;
         let root = BytePath::new(root);
-        let needs_claim = can_claim && inside.is_empty();
-        if needs_claim && !kind.is_empty() {
+        let is_folder = !kind.is_empty();
+        let is_claimed = relation == b"claimed";
+        if is_claimed {
             claim::mention(&root);
         }
-        let claim = needs_claim.then(|| Claim { folder: root.clone(), source_name: name.clone() });
-        Ok(Self { root, is_folder: !kind.is_empty(), umask: Mode::new(umask), claim })
+        let needs_claim = relation.is_empty() && !name.is_empty();
+        let claim = match source {
+            Some(source) if is_claimed || needs_claim => Some(Claim { folder: root.clone(), source }),
+            _ => None,
+        };
+        Ok(Self { root, is_folder, umask: Mode::new(umask), claim })
     }
 
     /// The folder that the copy's entries are made in.

@@ -1,5 +1,6 @@
 //! A copy to the target.
 
+mod change;
 mod commit;
 mod content;
 mod destination;
@@ -39,8 +40,12 @@ const WITHDRAW_TIME: Duration = Duration::from_secs(10);
 
 /// What is uploaded, as far as that decides where it goes.
 enum Sources {
-    /// One file or folder, with its name. `folder/.` has none.
-    One(BytePath),
+    /// One file or folder.
+    One {
+        /// The name that its copy has in a folder. `folder/.` has none.
+        name: BytePath,
+        absolute_path: BytePath,
+    },
     Several,
     Stdin,
 }
@@ -53,7 +58,10 @@ struct Upload<'a> {
 
 pub async fn files(job: &Job, host: &Host, paths: &[PathBuf], destination: &str) -> Result<Copied> {
     let sources = match paths {
-        [path] => Sources::One(BytePath::from(&**path).name()),
+        [path] => Sources::One {
+            name: BytePath::from(&**path).name(),
+            absolute_path: BytePath::from(&*std::path::absolute(path).unwrap_or_else(|_| path.clone())),
+        },
         _ => Sources::Several,
     };
     let paths = paths.to_vec();
@@ -189,14 +197,17 @@ async fn locate(
     // A slash at the end asks for a folder, which a folder's copy is anyway.
     let trimmed = path.trim_end_matches('/');
     let path = BytePath::new(if listing.folders.is_empty() || trimmed.is_empty() { path } else { trimmed });
-    let name = match sources {
-        Sources::One(name) => name.clone(),
-        Sources::Several | Sources::Stdin => BytePath::default(),
+    let destination = match sources {
+        Sources::One { name, absolute_path } => {
+            Destination::locate(server, &path, name, claim::identify(listing, absolute_path)).await?
+        }
+        Sources::Several | Sources::Stdin => {
+            Destination::locate(server, &path, &BytePath::default(), None).await?
+        }
     };
-    let destination = Destination::locate(server, &path, &name, claim::is_possible(listing, &name)).await?;
     let root = &destination.root;
     match sources {
-        Sources::One(_) => {}
+        Sources::One { .. } => {}
         Sources::Several => ensure!(destination.is_folder, "there is no folder {root}"),
         Sources::Stdin => ensure!(
             !destination.is_folder,

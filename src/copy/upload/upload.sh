@@ -50,24 +50,26 @@ persist() {
     trap '' HUP INT TERM PIPE
 }
 
-# locate PATH NAME CLAIM
-# Prints where a source of this name goes, whether that is a folder, whether it is inside PATH, and the umask.
-# It doesn't go inside if the file CLAIM, in PATH, says that an unfinished copy of it made PATH.
+# locate PATH NAME CLAIM SOURCE
+# Prints where a source of this name goes, whether that is a folder, whether it is inside PATH or has a claim on it, and
+# the umask. It has a claim if the file CLAIM, in PATH, holds the digest SOURCE.
 locate() {
     rooted "$1"
     claim=$path/$3
-    inside=
-    if [ "$2" ] && [ -d "$path" ]; then
-        [ -f "$claim" ] && [ ! -L "$claim" ] && [ -O "$claim" ] && [ "$(cat "$claim"; echo /)" = "$2/" ] || inside=yes
+    relation=
+    if [ "$4" ] && [ -f "$claim" ] && [ ! -L "$claim" ] && [ -O "$claim" ] && [ "$(cat "$claim")" = "$4" ]; then
+        relation=claimed
+    elif [ "$2" ] && [ -d "$path" ]; then
+        relation=inside
+        path=${path%/}/$2
     fi
-    [ ! "$inside" ] || path=${path%/}/$2
     [ -d "${path%/*}/" ] || fail "there is no folder ${path%/*}"
     if [ -L "$path" ] && [ -f "$path" ]; then
         path=$(readlink -f "$path" && echo .) && path=${path%??} || exit
     fi
     kind=
     [ ! -d "$path" ] || kind=folder
-    printf '%s\0' "$path" "$kind" "$inside" "$usual_umask"
+    printf '%s\0' "$path" "$kind" "$relation" "$usual_umask"
 }
 
 # survey early|late PATH...
@@ -204,10 +206,22 @@ publish() {
     mv "$1/tree/$2" "$3/" && stamp "$4" "$5" "$6" "$3/$2"
 }
 
+# fingerprint FOLDER NAME...
+# Prints a digest that changes when one of these files is made, replaced or written.
+fingerprint() {
+    { cd "$1" && shift && stat -Lc '%i %s %z' "$@"; } 2>/dev/null | sha256sum
+}
+
+# unchanged FOLDER NAME...
+# Ends the request unless the files have the fingerprint $seen.
+unchanged() {
+    case $(fingerprint "$@") in "$seen"*) ;; *) fail "something else wrote to it meanwhile" ;; esac
+}
+
 # rename FROM TO NAME...
 # Moves files between two folders of one mount.
 rename() {
-    cd "$1" && to=$2 && shift 2 && mv -f "$@" "$to/"
+    cd "$1" && to=$2 && shift 2 && unchanged "$to" "$@" && mv -f "$@" "$to/"
 }
 
 # deliver mv|cp FROM TO NAME...
@@ -258,6 +272,7 @@ overwrite() {
     done
     backup=$4/backup
     chmod u+r "$1" && rm -f "$backup" && { [ ! -r "$2" ] || cat "$2" >"$backup"; } || exit
+    unchanged / "$2"
     persist
     if pour "$1" "$2"; then
         [ ! -r "$2" ] || holds "$2" "$3" || fail "something else wrote to it meanwhile"

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use harness::{Run, Signal, random_bytes};
+use harness::{Run, Signal, eventually, random_bytes};
 
 use super::failures::{HALFWAY, SIZE, halfway, wait_for_sessions_to_exit};
 use super::site::{Direction, Site, both_ways, set_mode, tree};
@@ -194,4 +194,83 @@ fn a_read_only_folder_that_a_killed_copy_left_open_is_closed_by_the_next() {
     site.assert_copied("a/closed", "closed");
     set_mode(&site.source("a/closed"), 0o755);
     set_mode(&site.destination("closed"), 0o755);
+}
+
+#[test]
+fn a_killed_upload_does_not_undo_a_later_copy() {
+    for old in ["absent", "alone", "linked"] {
+        let site = Site::new(Direction::Up);
+        site.write("a/first/file", "stale");
+        site.write("a/second/file", "stale");
+        site.write("fix", "fixed");
+        for name in ["first/file", "second/file"] {
+            site.write_old(name, "old", 0o600);
+            match old {
+                "absent" => fs::remove_file(site.destination(name)).unwrap(),
+                "linked" => {
+                    fs::hard_link(site.destination(name), site.destination(format!("{name}-twin"))).unwrap()
+                }
+                _ => {}
+            }
+        }
+        site.pause(if old == "linked" { "flock" } else { "mv" }, "-n*|*./file*");
+        let mut process = site.cp("-r", "a/.", ".").start();
+        site.wait_until_paused();
+        process.signal(Signal::SIGKILL);
+        process.wait();
+        site.cp("", "fix", "second/file").run().succeeds();
+        // Each reply is escaped twice, and the first has begun.
+        site.wrap("sed", r#"case $1 in */g) echo >>"$flags/replies" ;; esac"#);
+        site.go_on();
+        let replies = || fs::read(site.flag("replies")).unwrap_or_default().len();
+        eventually("both requests to be answered", || (replies() >= 3).then_some(()));
+        assert_eq!(["first/file", "second/file"].map(|path| site.read(path)), ["stale", "fixed"], "{old}");
+    }
+}
+
+#[test]
+fn an_unfinished_folder_is_not_completed_from_another_of_the_same_name() {
+    both_ways(|site| {
+        site.write("a/site/page", "first");
+        site.write("b/site/page", "second");
+        symlink("nowhere", site.source("a/site/link")).unwrap();
+        site.cp("-r", "a/site", "www").run().exits(1, &[]);
+        site.cp("-r", "b/site", "www").run().succeeds();
+        assert_eq!(["www/page", "www/site/page"].map(|path| site.read(path)), ["first", "second"]);
+    });
+}
+
+#[test]
+fn a_folder_that_is_completed_by_its_content_is_no_longer_unfinished() {
+    both_ways(|site| {
+        site.write("site/page", "page");
+        symlink("nowhere", site.source("site/link")).unwrap();
+        site.cp("-r", "site", "www").run().exits(1, &[]);
+        fs::remove_file(site.source("site/link")).unwrap();
+        site.cp("-r", "./site/.", "www").run().succeeds();
+        assert_eq!(tree(&site.destination("www")).len(), 2);
+    });
+}
+
+#[test]
+fn the_notes_of_an_unfinished_copy_are_not_copied_on() {
+    both_ways(|site| {
+        for name in ["page", ".ssm-partial-made", "inner/.ssm-partial-open"] {
+            site.write(format!("site/{name}"), "");
+        }
+        site.cp("-r", "site", "www").run().exits(0, &["Copied 1 file"]);
+        assert_eq!(tree(&site.destination("www")).len(), 3);
+    });
+}
+
+#[test]
+fn a_rerun_that_adds_only_a_folder_leaves_no_note_in_it() {
+    both_ways(|site| {
+        fs::create_dir(site.source("site")).unwrap();
+        symlink("../late", site.source("site/link")).unwrap();
+        site.cp("-r", "site", "www").run().exits(1, &[]);
+        site.write("late/page", "page");
+        site.cp("-r", "site", "www").run().succeeds();
+        assert_eq!(tree(&site.destination("www")).len(), 3);
+    });
 }

@@ -106,10 +106,9 @@ fn a_byte_order_mark_does_not_spoil_the_first_line() {
 #[test]
 fn a_job_survives_a_script_that_exits_long_before_its_end() {
     let rig = Rig::start();
-    let job = "until [ -e $0/go ]; do sleep 0.02; done; : >$0/survived";
-    let script = format!("nohup sh -c '{job}' {} >/dev/null 2>&1 &\nexit\n", rig.home().display());
-    shell(&rig, "").feed(script + &"\n".repeat(400_000)).succeeds();
-    eventually("the script to end", || (!rig.sim.processes().contains(&"dd".into())).then_some(()));
-    rig.write("go", "");
-    eventually("the job to go on", || rig.home().join("survived").exists().then_some(()));
+    let script = format!("nohup sleep 600 >/dev/null 2>&1 & echo $!\nexit\n{}", "\n".repeat(400_000));
+    let job = shell(&rig, "").feed(script).succeeds().text();
+    eventually("every shell to end", || rig.sim.processes().iter().all(|name| name == "sleep").then_some(()));
+    let status = fs::read_to_string(format!("/proc/{}/stat", job.trim())).unwrap();
+    assert!(!status.contains(") Z "));
 }

@@ -6,7 +6,7 @@ use std::thread;
 
 use harness::{Forward, Rig, assert_echoes, eventually, socks};
 use ssm_sim::servers::{self, Server};
-use ssm_sim::{Action, View};
+use ssm_sim::{Action, Outcome, View};
 
 use super::{hosts, http_connect, proxy};
 use crate::targets::{named, rig_with};
@@ -39,6 +39,7 @@ fn leave(rig: &Rig, stream: TcpStream) {
 /// The most sessions that had been started and not yet terminated.
 fn peak(view: &View) -> i32 {
     let changes = view.calls.iter().map(|call| match call.action {
+        Action::StartSession if matches!(call.outcome, Outcome::Error(_)) => 0,
         Action::StartSession => 1,
         Action::TerminateSession => -1,
         _ => 0,

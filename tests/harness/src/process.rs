@@ -17,19 +17,18 @@ pub trait Run {
 
     /// Runs it to its end, with `input` and then the end of input on stdin.
     fn feed(&mut self, input: impl Into<Vec<u8>>) -> Finished {
-        let mut process = self.start();
-        let (mut stdin, input) = (process.take_stdin(), input.into());
+        let input = input.into();
         if input.is_empty() {
-            drop(stdin);
-        } else {
-            thread::spawn(move || stdin.write_all(&input));
+            return self.run();
         }
+        let mut process = self.start();
+        let mut stdin = process.take_stdin();
+        thread::spawn(move || stdin.write_all(&input));
         process.wait()
     }
 
-    fn run(&mut self) -> Finished {
-        self.feed([])
-    }
+    /// Runs it to its end, with a stdin that has ended before it starts.
+    fn run(&mut self) -> Finished;
 }
 
 impl Run for Command {
@@ -39,6 +38,12 @@ impl Run for Command {
 
     fn start(&mut self) -> Process {
         Process::spawn(self.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))
+    }
+
+    fn run(&mut self) -> Finished {
+        let (stdin, writer) = std::io::pipe().unwrap();
+        drop(writer);
+        Process::spawn(self.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped())).wait()
     }
 }
 

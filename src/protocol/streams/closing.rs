@@ -18,6 +18,8 @@ const MAX_ABANDONED: usize = 1024;
 const SMALL_INPUT: u64 = 16 * 1024;
 /// The time that a slow destination takes over as much input as fits in its kernel's buffer.
 const BRIEF_READ: Duration = Duration::from_millis(250);
+/// The longest that a close is held back for an acknowledgement, which may have been lost.
+const HOLD_TIME: Duration = Duration::from_secs(1);
 /// How long a stream that the agent has closed waits for acknowledgements, which may have been lost or overtaken.
 const SETTLE_TIME: Duration = Duration::from_secs(5);
 
@@ -35,6 +37,11 @@ impl Streams {
         while let Some(id) = self.linger.expired(now) {
             let awaiting_reply = self.streams[&id].awaiting_reply;
             self.begin_close(now, id, StreamEnd::Lingered { awaiting_reply });
+        }
+        while let Some(&(sent_below, id)) = self.held.first()
+            && sent_below <= peer.acknowledged_below
+        {
+            self.begin_close(now, id, StreamEnd::Delivered { still_talking: false });
         }
         while let Some(&(sent_below, id)) = self.settling.first()
             && sent_below <= peer.acknowledged_below
@@ -94,11 +101,22 @@ impl Streams {
     ///
     /// If the destination talks after the agent has closed its socket, the kernel drops the input that is still on
     /// its way there. So even when nobody wants the reply, a large input lingers until it has had time to be read.
+    ///
+    /// A stream that has had no output holds its close until its input is acknowledged. The agent's answer could
+    /// otherwise overtake that, and look like a close of the destination's own that had crossed the input.
     pub(super) fn on_all_sent(&mut self, now: Instant, id: StreamId) {
         let stream = &self.streams[&id];
         let (sent_below, read_by) = (stream.sent_below, stream.sent.map_or(now, |sent| sent.read_by));
+        let is_brief = read_by < now + BRIEF_READ;
+        let must_hold = self.framing == Framing::Smux
+            && !stream.has_had_output
+            && stream.unacknowledged(self.peer.acknowledged_below) > 0;
         match stream.local {
-            Local::Gone if read_by < now + BRIEF_READ => {
+            Local::Gone if is_brief && must_hold => {
+                self.held.insert((sent_below, id));
+                return self.set_deadline(id, Some(now + HOLD_TIME));
+            }
+            Local::Gone if is_brief => {
                 return self.begin_close(now, id, StreamEnd::Delivered { still_talking: false });
             }
             Local::Gone => self.set_deadline(id, Some(read_by)),
@@ -220,6 +238,7 @@ impl Streams {
         stream.input = BytesMut::new();
         self.linger.cancel(id, stream.sent_below);
         self.reply_wait.cancel(id, stream.sent_below);
+        self.held.remove(&(stream.sent_below, id));
         self.settling.remove(&(stream.sent_below, id));
         match phase {
             Phase::Open | Phase::Closing(_) => {}

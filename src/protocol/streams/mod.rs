@@ -70,6 +70,8 @@ pub struct Streams {
     deadlines: BTreeSet<(Instant, StreamId)>,
     /// Streams that are closed, by the number of messages that must be acknowledged for them to end.
     settling: BTreeSet<(u64, StreamId)>,
+    /// The same for those whose close is held back until then.
+    held: BTreeSet<(u64, StreamId)>,
     /// Streams whose input has ended since the last update, or that have yet to be announced.
     finishing: Vec<StreamId>,
     /// The last stream that is known to have been dialled. The agent dials one at a time, in order.
@@ -119,6 +121,7 @@ impl Streams {
             dial_time,
             deadlines: BTreeSet::new(),
             settling: BTreeSet::new(),
+            held: BTreeSet::new(),
             finishing: Vec::new(),
             dialled: StreamId(0),
             unmatched_refusals: 0,

@@ -126,6 +126,20 @@ fn a_lost_acknowledgement_is_no_loss_but_input_that_crosses_the_close_is() {
 }
 
 #[test]
+fn the_answer_to_our_close_cannot_overtake_the_acknowledgement_of_the_only_input() {
+    let mut pair = Pair::without_echo(Framing::Smux, 100);
+    pair.run_for(SECOND);
+    let id = pair.open();
+    pair.write(id, b"last words");
+    pair.client.as_mut().close(id);
+    pair.run_for(ms(99));
+    assert_eq!(pair.agent.bytes_received, 10);
+    assert!(pair.agent.closed.is_empty());
+    pair.run_for(ms(110));
+    assert_eq!(pair.end_of(id), Some(StreamEnd::Delivered { still_talking: false }));
+}
+
+#[test]
 fn a_damaged_last_message_is_missing_output_unless_it_comes_again() {
     for (is_resent, expected) in [(false, INCOMPLETE), (true, CLEAN)] {
         for damage in [|frame: &mut Vec<u8>| frame[120] ^= 1, |frame: &mut Vec<u8>| frame.truncate(50)] {

@@ -5,7 +5,7 @@ use std::os::unix::fs::{MetadataExt, chown};
 use std::path::Path;
 use std::process::Command;
 
-use harness::{Run, Signal, binary, random_bytes};
+use harness::{Run, binary, random_bytes};
 use nix::sched::{CloneFlags, unshare};
 use ssm_sim::{TARGET, User};
 
@@ -176,10 +176,7 @@ fn a_default_access_list_does_not_open_a_folder_that_a_killed_upload_made() {
     let pause =
         r#"case $PWD in */home) : >"$flags/paused"; until [ -e "$flags/go" ]; do sleep 0.02; done ;; esac"#;
     site.wrap("mkdir", &format!(r#"[ "$*" != "-p ./private" ] || {pause}"#));
-    let mut process = site.cp("-r", "a/.", ".").start();
-    site.wait_until_paused();
-    process.signal(Signal::SIGKILL);
-    process.wait();
+    site.kill_at_pause(&mut site.cp("-r", "a/.", "."));
     site.go_on();
     site.cp("-r", "a/.", ".").run().succeeds();
     assert_eq!(site.mode("private"), 0o700);

@@ -166,10 +166,7 @@ fn a_killed_upload_leaves_the_target_only_a_few_files_to_replace() {
         fs::hard_link(site.destination(name), site.destination(format!("{name}-twin"))).unwrap();
     }
     site.pause("flock", "*");
-    let mut process = site.cp("-r", "a", ".").start();
-    site.wait_until_paused();
-    process.signal(Signal::SIGKILL);
-    process.wait();
+    site.kill_at_pause(&mut site.cp("-r", "a", "."));
     site.go_on();
     site.rig.sim.all_sessions().end("");
     wait_for_sessions_to_exit(&site);
@@ -183,10 +180,7 @@ fn a_read_only_folder_that_a_killed_copy_left_open_is_closed_by_the_next() {
     site.write("a/other", "content");
     set_mode(&site.source("a/closed"), 0o555);
     site.pause("mv", "*./file*");
-    let mut process = site.cp("-r", "a/.", ".").start();
-    site.wait_until_paused();
-    process.signal(Signal::SIGKILL);
-    process.wait();
+    site.kill_at_pause(&mut site.cp("-r", "a/.", "."));
     site.go_on();
     site.rig.sim.all_sessions().end("");
     wait_for_sessions_to_exit(&site);
@@ -214,10 +208,7 @@ fn a_killed_upload_does_not_undo_a_later_copy() {
             }
         }
         site.pause(if old == "linked" { "flock" } else { "mv" }, "-n*|*./file*");
-        let mut process = site.cp("-r", "a/.", ".").start();
-        site.wait_until_paused();
-        process.signal(Signal::SIGKILL);
-        process.wait();
+        site.kill_at_pause(&mut site.cp("-r", "a/.", "."));
         site.cp("", "fix", "second/file").run().succeeds();
         // Each reply is escaped twice, and the first has begun.
         site.wrap("sed", r#"case $1 in */g) echo >>"$flags/replies" ;; esac"#);

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, UNIX_EPOCH};
 
-use harness::{Rig, binary, copy_program, eventually, random_bytes};
+use harness::{Rig, Run, Signal, binary, copy_program, eventually, random_bytes};
 use ssm_sim::{Options, TARGET, User};
 use tempfile::TempDir;
 
@@ -194,6 +194,14 @@ impl Site {
 
     pub fn wait_until_paused(&self) {
         eventually("the pause", || self.flag("paused").exists().then_some(()));
+    }
+
+    /// Starts a copy, and kills it outright once a tool on the target has paused.
+    pub fn kill_at_pause(&self, copy: &mut Command) {
+        let mut process = copy.start();
+        self.wait_until_paused();
+        process.signal(Signal::SIGKILL);
+        process.wait();
     }
 
     pub fn go_on(&self) {

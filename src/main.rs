@@ -4,28 +4,11 @@
 
 mod aws;
 mod background;
-mod backoff;
+mod base;
 mod cli;
-mod commands;
-mod copy;
-mod display;
-mod doctor;
-mod failure;
-mod kubeconfig;
-mod net;
-mod os;
-mod own_command;
-mod parse;
-mod plugin;
+mod integrations;
 mod protocol;
-mod registry;
 mod remote;
-mod report;
-mod saved;
-mod scope;
-mod session;
-mod ssh;
-mod terraform;
 mod tunnel;
 
 use std::backtrace::{Backtrace, BacktraceStatus};
@@ -39,10 +22,13 @@ use futures_util::FutureExt as _;
 use tracing::{Level, error};
 
 use crate::background::worker;
-use crate::failure::{Failure, Kind, OWN_FAILURE};
-use crate::os::ExitCode;
-use crate::report::Style;
-use crate::scope::Scope;
+use crate::base::failure::{Failure, Kind, OWN_FAILURE};
+use crate::base::os::ExitCode;
+use crate::base::report::Style;
+use crate::base::scope::Scope;
+use crate::base::{os, report};
+use crate::cli::commands;
+use crate::integrations::{plugin, terraform};
 
 /// How long an exit waits for idle threads to end. Under Wine, one that is ending as the process does can hang the exit.
 const THREADS_END_TIME: Duration = Duration::from_millis(20);

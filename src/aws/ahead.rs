@@ -1,7 +1,7 @@
 //! Connecting ahead of a session, whose start is otherwise mostly a wait for one TCP and TLS handshake after another.
 
 use super::Aws;
-use crate::net::{Purpose, is_loopback_url};
+use crate::aws::net::{Purpose, is_loopback_url};
 
 impl Aws {
     /// Starts to connect to Systems Manager and to its gateway, while credentials, the target and a ticket are got.

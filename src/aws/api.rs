@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::{Aws, Signer, errors};
-use crate::backoff::Backoff;
-use crate::failure::{Failure, Kind};
+use crate::base::backoff::Backoff;
+use crate::base::failure::{Failure, Kind};
 
 const ATTEMPTS: usize = 4;
 

@@ -10,7 +10,7 @@ use super::Aws;
 use super::api::{Call, from_xml};
 use super::sign::escape;
 use super::targets::{Candidate, Selector, Target};
-use crate::failure::{Failure, Kind};
+use crate::base::failure::{Failure, Kind};
 
 const EC2_VERSION: &str = "2016-11-15";
 /// The most values that the filters of one call may have.

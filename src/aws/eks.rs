@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::api::Call;
 use super::sign::{Signer, escape};
 use super::{Aws, Token};
-use crate::failure::{Failure, Kind};
+use crate::base::failure::{Failure, Kind};
 
 /// The session name that the AWS CLI gives a role assumed for a token. Trust policies can depend on it.
 pub const ROLE_SESSION_NAME: &str = "EKSGetTokenAuth";
@@ -72,7 +72,7 @@ impl Cluster {
 }
 
 impl Aws {
-    /// Signs a token, with no request of its own. `cluster` is a [name](crate::parse::word), or an Outpost cluster's
+    /// Signs a token, with no request of its own. `cluster` is a [name](crate::base::parse::word), or an Outpost cluster's
     /// id.
     pub async fn eks_token(&self, cluster: &str) -> Result<Token, Failure> {
         // Endpoint overrides don't apply: the cluster makes this request, and only to a public host.

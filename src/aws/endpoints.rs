@@ -5,7 +5,7 @@ use aws_sdk_sts::config::endpoint::{DefaultResolver, Params, ResolveEndpoint};
 use aws_types::service_config::ServiceConfigKey;
 
 use super::{Aws, variable};
-use crate::failure::{Failure, Kind, root_cause};
+use crate::base::failure::{Failure, Kind, root_cause};
 
 impl Aws {
     /// The override for one service alone: `AWS_ENDPOINT_URL_<ID>`, or its entry in the profile's `services`.

@@ -6,7 +6,7 @@ use aws_credential_types::Credentials;
 use aws_sdk_ssm::error::{ProvideErrorMetadata, SdkError};
 
 use super::Aws;
-use crate::failure::{Failure, Kind, root_cause};
+use crate::base::failure::{Failure, Kind, root_cause};
 
 tokio::task_local! {
     static ON_EXPLICIT_DENY: OnExplicitDeny;

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Aws, Keys, Settings};
-use crate::failure::Failure;
-use crate::os::{self, PipedFiles};
+use crate::base::failure::Failure;
+use crate::base::os::{self, PipedFiles};
 
 /// What a worker needs to act as its parent, besides the same environment and working directory. Its serialised
 /// form holds secrets in the clear, so send it through a pipe, and never in arguments.

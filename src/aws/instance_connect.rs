@@ -11,9 +11,9 @@ use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use super::ec2::Placement;
 use super::sign::{contains_secret, escape};
 use super::{Aws, Secret, errors};
-use crate::failure::{Failure, Kind};
-use crate::net::{Refusal, WebSocket};
-use crate::parse;
+use crate::aws::net::{Refusal, WebSocket};
+use crate::base::failure::{Failure, Kind};
+use crate::base::parse;
 
 const ACTION: &str = "ec2-instance-connect:OpenTunnel";
 const URL_LIFETIME: Duration = Duration::from_secs(60);

@@ -4,7 +4,7 @@ use aws_sdk_kms::Client;
 use secrecy::SecretBox;
 
 use super::Aws;
-use crate::failure::{Failure, Kind};
+use crate::base::failure::{Failure, Kind};
 
 impl Aws {
     /// Returns a new key in the clear, and the same encrypted under `key_id` and bound to `context`.

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{debug, info};
 
-use crate::os;
+use crate::base::os;
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(20);
 const TOUCH_INTERVAL: Duration = Duration::from_secs(1);

@@ -13,6 +13,7 @@ mod handover;
 pub mod instance_connect;
 mod kms;
 mod lock;
+pub mod net;
 mod probes;
 pub mod quota;
 pub mod rds;
@@ -40,10 +41,10 @@ use aws_credential_types::Credentials;
 use aws_credential_types::provider::SharedCredentialsProvider;
 use serde::{Deserialize, Serialize};
 
-use crate::failure::{Failure, Kind};
-use crate::net::Network;
-use crate::os::{self, variable};
-use crate::parse;
+use crate::aws::net::Network;
+use crate::base::failure::{Failure, Kind};
+use crate::base::os::{self, variable};
+use crate::base::parse;
 use config::{ConfigFiles, Profile};
 use credentials::{CredentialProvider, Metadata};
 pub use credentials::{

@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout};
 
 use super::api::{Call, from_xml};
 use super::{Aws, optional_calls};
-use crate::failure::{Failure, Kind};
+use crate::base::failure::{Failure, Kind};
 
 /// The smallest page that Systems Manager gives.
 const MIN_PAGE_SIZE: i32 = 5;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
-use crate::failure::{Failure, Kind};
+use crate::base::failure::{Failure, Kind};
 
 pub static START_SESSION: Quota = Quota::per_second(3);
 pub static RESUME_SESSION: Quota = Quota::per_second(6);

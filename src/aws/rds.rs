@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 use super::api::{Call, from_xml};
 use super::sign::escape;
 use super::{Aws, Token};
-use crate::failure::{Failure, Kind};
-use crate::net::host_and_port;
+use crate::aws::net::host_and_port;
+use crate::base::failure::{Failure, Kind};
 
 const LIFETIME: Duration = Duration::from_secs(15 * 60);
 

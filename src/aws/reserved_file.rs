@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use crate::failure::{Failure, Kind};
-use crate::os::{self, Access};
+use crate::base::failure::{Failure, Kind};
+use crate::base::os::{self, Access};
 
 /// Several times the size of a login.
 const SIZE: usize = 32 << 10;

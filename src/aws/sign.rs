@@ -10,7 +10,7 @@ use http::Request;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::Secret;
-use crate::failure::{Failure, Kind};
+use crate::base::failure::{Failure, Kind};
 
 /// Signs requests to one service in one region, dated when it was made.
 pub struct Signer<'a> {

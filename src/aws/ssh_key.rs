@@ -10,9 +10,9 @@ use serde_json::json;
 
 use super::Aws;
 use super::api::Call;
-use crate::failure::{Failure, Kind};
-use crate::os::SizeLimit;
-use crate::parse;
+use crate::base::failure::{Failure, Kind};
+use crate::base::os::SizeLimit;
+use crate::base::parse;
 
 /// The most bytes that are read: several times the largest key that AWS takes.
 const MAX_FILE_SIZE: SizeLimit = SizeLimit::kibibytes(16);

@@ -11,8 +11,8 @@ use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use super::ecs::{ContainerId, NOT_CONNECTED_HINT, permission_on_session};
 use super::errors::{may_be_revoked, without_evicting};
 use super::{Aws, Secret};
-use crate::failure::{Failure, Kind};
-use crate::net::WebSocket;
+use crate::aws::net::WebSocket;
+use crate::base::failure::{Failure, Kind};
 
 /// The shortest `host` that AWS's document seems to allow. It is not checked here, since another document may differ.
 const MIN_HOST_LEN: usize = 3;

@@ -9,9 +9,9 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::{info, warn};
 
-use crate::failure::{Failure, Kind};
-use crate::os::StopRequests;
-use crate::report;
+use crate::base::failure::{Failure, Kind};
+use crate::base::os::StopRequests;
+use crate::base::report;
 
 /// A main thread's stack, which a long chain of roles needs.
 const STACK_SIZE: usize = 8 << 20;

@@ -6,9 +6,9 @@ use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
 use super::{Job, Sharing};
-use crate::failure::{Failure, Kind};
-use crate::registry::{ForwardRecord, Holder, Name, Record, Registry, SharingKey};
-use crate::scope::DELIVERY_TIME;
+use crate::background::registry::{ForwardRecord, Holder, Name, Record, Registry, SharingKey};
+use crate::base::failure::{Failure, Kind};
+use crate::base::scope::DELIVERY_TIME;
 
 /// The pause between looks at a tunnel that is delivering its last input.
 const STOPPING_CHECK: Duration = Duration::from_millis(100);

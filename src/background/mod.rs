@@ -6,6 +6,7 @@
 
 mod join;
 mod parent;
+pub mod registry;
 pub mod worker;
 
 use std::hash::Hash;
@@ -17,11 +18,11 @@ use tokio::time::sleep;
 use tracing::debug;
 
 use crate::aws::Aws;
-use crate::backoff::retry;
-use crate::failure::Failure;
-use crate::os::ProcessId;
-use crate::registry::{Naming, RETRY_PAUSE, Record, Registry, SharingKey};
-use crate::scope::{DELIVERY_TIME, Scope};
+use crate::background::registry::{Naming, RETRY_PAUSE, Record, Registry, SharingKey};
+use crate::base::backoff::retry;
+use crate::base::failure::Failure;
+use crate::base::os::ProcessId;
+use crate::base::scope::{DELIVERY_TIME, Scope};
 use crate::tunnel::{LocalAddress, TunnelSpec};
 use parent::Worker;
 use worker::Request;

@@ -11,10 +11,10 @@ use tracing::error;
 use tracing::level_filters::LevelFilter;
 
 use super::worker::{ANSWER_MARK, FLAG, Request};
-use crate::failure::{Failure, Kind};
-use crate::net::own_addresses;
-use crate::scope::Scope;
-use crate::{os, report};
+use crate::aws::net::own_addresses;
+use crate::base::failure::{Failure, Kind};
+use crate::base::scope::Scope;
+use crate::base::{os, report};
 
 /// A request in JSON, and where its answer goes.
 type Question = (Value, oneshot::Sender<Result<Value, Failure>>);

@@ -13,13 +13,13 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tracing::Level;
 
 use super::Job;
+use crate::aws::net::own_addresses;
 use crate::aws::{Aws, Handover};
-use crate::failure::Failure;
-use crate::net::own_addresses;
-use crate::registry::{self, Record, Registration, Registry, SharingKey};
-use crate::scope::Scope;
+use crate::background::registry::{self, Record, Registration, Registry, SharingKey};
+use crate::base::failure::Failure;
+use crate::base::scope::Scope;
+use crate::base::{os, report};
 use crate::tunnel::Tunnel;
-use crate::{os, report};
 
 /// The first argument of a worker. The second is the level of its log, and the rest are addresses that it will listen on.
 pub(super) const FLAG: &str = "--background-worker";

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 
-use crate::registry::Name;
+use crate::background::registry::Name;
 
 /// List the tunnels that have a name or run in the background, and say how each is
 ///

@@ -4,8 +4,8 @@ use clap::Args;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use super::TargetArgs;
-use crate::copy::{Exclusion, Job, Location, Options, Paths};
-use crate::failure::{Failure, Kind};
+use crate::base::failure::{Failure, Kind};
+use crate::remote::copy::{Exclusion, Job, Location, Options, Paths};
 
 /// Copy files and folders to or from a target
 ///

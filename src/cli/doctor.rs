@@ -6,8 +6,8 @@ use std::time::Duration;
 use clap::Args;
 
 use super::SessionArgs;
-use crate::parse;
-use crate::registry::Name;
+use crate::background::registry::Name;
+use crate::base::parse;
 
 /// Check each step on the way to a destination, and say how to fix the first that fails
 ///

@@ -7,7 +7,7 @@ use clap::{ArgGroup, Args, Subcommand};
 
 use super::SessionArgs;
 use crate::aws::targets::Target;
-use crate::parse;
+use crate::base::parse;
 
 /// Log in to EKS clusters
 #[derive(Debug, Subcommand)]

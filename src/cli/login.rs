@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 
-use crate::parse;
+use crate::base::parse;
 
 /// Log in to IAM Identity Center, as `aws sso login` does
 ///

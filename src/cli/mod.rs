@@ -2,13 +2,17 @@
 
 mod aws_cli;
 mod background;
+pub mod commands;
 mod cp;
+pub mod diagnosis;
+pub mod display;
 mod doctor;
 mod eks;
 #[cfg(test)]
 mod generated;
 mod login;
 mod rds;
+pub mod saved;
 mod shell;
 mod spec;
 mod ssh;

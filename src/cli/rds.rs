@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Subcommand};
 
-use crate::parse;
-use crate::registry::Name;
+use crate::background::registry::Name;
+use crate::base::parse;
 
 /// Log in to RDS databases with IAM
 #[derive(Debug, Subcommand)]

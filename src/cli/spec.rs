@@ -8,7 +8,7 @@ use super::{GlobalArgs, SessionArgs, TargetArgs, TunnelArgs};
 use crate::aws::rds::Database;
 use crate::aws::targets::Target;
 use crate::aws::{Aws, Role, Settings};
-use crate::failure::{Failure, Kind};
+use crate::base::failure::{Failure, Kind};
 use crate::tunnel::{
     Bind, Destination, EndpointSpec, ForwardSpec, LocalAddress, ProxySpec, Routes, SessionSpec, TunnelSpec,
     Via,

@@ -6,7 +6,7 @@ use clap::Args;
 
 use crate::aws::instance_connect::TunnelDuration;
 use crate::aws::targets::Target;
-use crate::os;
+use crate::base::os;
 use crate::tunnel::Via;
 
 /// Print a stanza for ~/.ssh/config

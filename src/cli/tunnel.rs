@@ -11,8 +11,8 @@ use super::ssh::PushKeyArgs;
 use super::values::{self, ProxyAddress, SshForward};
 use crate::aws::instance_connect::TunnelDuration;
 use crate::aws::targets::Target;
-use crate::parse;
-use crate::registry::Name;
+use crate::background::registry::Name;
+use crate::base::parse;
 use crate::tunnel::{Bind, Pattern, ProxySpec, Sessions, TunnelSpec, Via};
 
 /// Listen on a local port, and forward each connection through a target

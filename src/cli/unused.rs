@@ -11,7 +11,7 @@ use tracing::warn;
 
 use super::tunnel::ListenArgs;
 use super::{Command, DoctorArgs, EksCommand, ExecArgs, GlobalArgs, SessionArgs, TerraformCommand};
-use crate::net::is_loopback;
+use crate::aws::net::is_loopback;
 
 const ROLE: &[&str] = &["role-arn", "external-id", "role-session-name", "source-identity"];
 const WAY_TO_AWS: &[&str] = &["region", "endpoint-url", "ca-bundle"];

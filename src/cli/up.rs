@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args};
 
 use super::tunnel::IdleArgs;
-use crate::registry::Name;
+use crate::background::registry::Name;
 
 /// Start tunnels that are saved in ssm-tunnel.toml
 ///

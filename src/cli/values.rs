@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
-use crate::parse::{host, local_port, port, unbracket};
+use crate::base::parse::{host, local_port, port, unbracket};
 use crate::tunnel::{Bind, Destination};
 
 /// One `-L`, a forward as ssh writes it.

@@ -12,9 +12,9 @@ use super::keys::{CTRL_D, Escape, Reader, Typist};
 use super::stop::{CTRL_C, SIGNAL_TIME, await_interrupted};
 use super::text::TextCheck;
 use super::trailer::Trailer;
-use crate::os::{self, RawMode, StopRequest, StopRequests, TerminalChanges};
+use crate::base::os::{self, RawMode, StopRequest, StopRequests, TerminalChanges};
 use crate::protocol::{Outlet, SessionType, StreamEnd};
-use crate::session::{Session, Stream};
+use crate::tunnel::transport::session::{Session, Stream};
 
 /// The size to report when there is no terminal. It is wide, so that little is wrapped.
 const DEFAULT_SIZE: (u16, u16) = (300, 100);
@@ -85,7 +85,7 @@ impl Attachment<'_> {
     /// the top process, and give it no chance to clean up.
     pub async fn carry(&self, stops: &mut StopRequests) -> io::Result<Ending> {
         tokio::select! {
-            _ = crate::report::flushed() => {}
+            _ = crate::base::report::flushed() => {}
             stop = stops.next() => return Ok(Ending::Stopped(stop)),
         }
         let _any_output = os::allow_any_output();

@@ -2,8 +2,8 @@
 
 use super::quote::quote;
 use super::start::Lack;
-use crate::failure::{Failure, Kind};
-use crate::os;
+use crate::base::failure::{Failure, Kind};
+use crate::base::os;
 
 /// The characters that mean something only to a shell.
 const SHELL_SYNTAX: &str = "|&;<>()$`*?[~#\n";

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{WAIT_IF_IT_MAY_BE_SILENT, WAIT_IF_IT_SPEAKS_FIRST};
 use crate::aws::ssm::SessionRequest;
-use crate::failure::{Failure, Kind};
+use crate::base::failure::{Failure, Kind};
 use crate::protocol::Options;
 
 pub const ON_A_PTY: &str = "AWS-StartInteractiveCommand";

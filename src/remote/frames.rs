@@ -5,7 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 
 use super::Script;
-use crate::os;
+use crate::base::os;
 
 /// The byte that starts a frame. A tag follows it, and then the rest of the line is the frame's content.
 const FRAME: u8 = 0x1e;
@@ -29,7 +29,7 @@ pub struct Frames {
 /// Writes a command's output to our own streams until it has ended, and returns its status. `on_frames` sees frames as
 /// they arrive, even while a reader is holding up the output.
 pub async fn show_output(script: &Script, on_frames: impl Fn(&Frames)) -> Result<u8> {
-    crate::report::flushed().await;
+    crate::base::report::flushed().await;
     let _any_output = os::allow_any_output();
     let room = Semaphore::new(MAX_UNWRITTEN);
     let (queue, mut queued) = mpsc::unbounded_channel::<(Frames, SemaphorePermit<'_>)>();

@@ -12,14 +12,14 @@ use tracing::{debug, info, warn};
 use super::document::{Document, ON_A_PTY};
 use super::start::StartError;
 use crate::aws::ecs::{Container, ContainerId};
+use crate::aws::net::without_replay;
 use crate::aws::ssm::{SessionRequest, is_charged};
 use crate::aws::targets::{Finder, Selector, Target};
 use crate::aws::{Aws, without_evicting};
-use crate::backoff::retry;
-use crate::failure::{Failure, Kind};
-use crate::net::without_replay;
-use crate::scope::Scope;
-use crate::session::{Launcher, Origin, Session, Started};
+use crate::base::backoff::retry;
+use crate::base::failure::{Failure, Kind};
+use crate::base::scope::Scope;
+use crate::tunnel::transport::session::{Launcher, Origin, Session, Started};
 
 /// A target that commands are started on. They all run on the node that the first one did.
 ///

@@ -14,9 +14,9 @@ use super::terminal::Terminal;
 use super::unwrapped::{self, Expected};
 use super::{Command, Host, Input, Mode};
 use crate::aws::targets::Target;
-use crate::failure::Failure;
-use crate::os::{StopRequest, StopRequests};
-use crate::session::Session;
+use crate::base::failure::Failure;
+use crate::base::os::{StopRequest, StopRequests};
+use crate::tunnel::transport::session::Session;
 
 pub struct Job {
     work: Work,

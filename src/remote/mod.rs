@@ -2,6 +2,7 @@
 
 mod attach;
 mod command;
+pub mod copy;
 mod document;
 mod frames;
 mod host;

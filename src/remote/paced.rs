@@ -8,7 +8,7 @@ use super::frames::show_output;
 use super::start::StartError;
 use super::stop::{CTRL_C, await_interrupted};
 use super::{Host, Script};
-use crate::os::{StopRequest, StopRequests};
+use crate::base::os::{StopRequest, StopRequests};
 
 const BODY: &str = concat!(include_str!("frames.sh"), include_str!("signals.sh"), include_str!("paced.sh"));
 

@@ -19,7 +19,7 @@ use super::script::code;
 use super::start::StartError;
 use super::stop::{SIGNAL_TIME, await_interrupted};
 use super::{Host, Input, Script};
-use crate::os::{self, StopRequest, StopRequests};
+use crate::base::os::{self, StopRequest, StopRequests};
 
 const BODY: &str = concat!(include_str!("frames.sh"), include_str!("signals.sh"), include_str!("piped.sh"));
 const MAX_BLOCK: usize = 32 << 10;

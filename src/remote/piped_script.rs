@@ -11,7 +11,7 @@ use super::script::new_mark;
 use super::start::StartError;
 use super::terminal::Terminal;
 use super::{Host, Script};
-use crate::failure::{Failure, Kind};
+use crate::base::failure::{Failure, Kind};
 
 const BOOTSTRAP: &str = include_str!("bootstrap.sh");
 /// The most of a script that goes into one line of the session's log.

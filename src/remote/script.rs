@@ -11,9 +11,9 @@ use super::Host;
 use super::document::{Document, ON_A_PTY, WITHOUT_A_PTY};
 use super::quote::{code_lines, script_line};
 use super::start::StartError;
-use crate::failure::{Failure, Kind};
+use crate::base::failure::{Failure, Kind};
 use crate::protocol::{Outlet, StreamEnd};
-use crate::session::{Session, Stream};
+use crate::tunnel::transport::session::{Session, Stream};
 
 const PRELUDE: &str = include_str!("script.sh");
 /// The command that runs a script. With no controlling terminal, a program such as sudo can't open the pty by

@@ -1,6 +1,6 @@
 //! Why a script did not start, which decides whether its command may be run in another way.
 
-use crate::failure::{Failure, Kind};
+use crate::base::failure::{Failure, Kind};
 
 /// A word in every error from PowerShell, whatever the machine's language.
 const POWERSHELL_ERROR: &str = "FullyQualifiedErrorId";

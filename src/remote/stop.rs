@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::os::StopRequests;
+use crate::base::os::StopRequests;
 
 pub const CTRL_C: u8 = 0x03;
 

@@ -9,8 +9,8 @@ use super::quote::{one_line, script_line};
 use super::script::{await_end, new_mark};
 use super::start::StartError;
 use super::{Host, Script};
-use crate::failure::Failure;
-use crate::os::StopRequests;
+use crate::base::failure::Failure;
+use crate::base::os::StopRequests;
 
 const WRAPPER: &str = include_str!("terminal.sh");
 /// Ends the wrapper's last `read`, whatever mode the pty is in.

@@ -7,10 +7,10 @@ use super::Input;
 use super::attach::{Ending, Mode, attach};
 use super::document::Document;
 use crate::aws::targets::Target;
-use crate::failure::{Kind, OWN_FAILURE};
-use crate::os::{self, StopRequests};
+use crate::base::failure::{Kind, OWN_FAILURE};
+use crate::base::os::{self, StopRequests};
 use crate::protocol::{SessionType, StreamEnd};
-use crate::session::Session;
+use crate::tunnel::transport::session::Session;
 
 /// What must be true of a session's end for it to be a success.
 #[derive(Clone, Copy)]

@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 
-use super::failures::Incident;
+use super::local::failures::Incident;
 use super::{Dialer, PoolState, Tunnel};
 use crate::aws::{unattended, without_evicting};
-use crate::failure::{Failure, Kind};
+use crate::base::failure::{Failure, Kind};
 
 /// How long a check may take. Past that, the tunnel is not known to be well.
 const CHECK_TIME: Duration = Duration::from_secs(3);

@@ -1,34 +1,22 @@
 //! From a local socket to the destination: a tunnel's spec, its listeners, the proxy, the dialer, and copying.
 
-mod accept;
-mod descriptors;
-mod dialer;
-mod failures;
-mod forward;
-mod half_close;
 mod health;
-mod input;
-mod instance_connect;
-mod listener;
-mod pool;
-mod proxy;
-mod relay;
+mod local;
 mod route;
 mod spec;
 mod start;
-mod stdio;
-mod tls_guard;
 mod traffic;
+pub mod transport;
 
-pub use dialer::Dialer;
-pub use forward::{Forward, Front};
 pub use health::Health;
-pub use listener::{Bind, Listener, LocalAddress};
-pub use pool::{PoolState, Sessions, Wait};
-pub use proxy::{PAC_PATH, Pattern, ProxySpec, Routes, Share};
-pub use relay::Relayed;
+pub use local::forward::{Forward, Front};
+pub use local::listener::{Bind, Listener, LocalAddress};
+pub use local::proxy::{PAC_PATH, Pattern, ProxySpec, Routes, Share};
+pub use local::relay::Relayed;
+pub use local::stdio::relay_stdio;
 pub use route::{Destination, Route};
 pub use spec::{EndpointSpec, ForwardSpec, SessionSpec, TunnelSpec, Via};
 pub use start::{BoundTunnel, Tunnel};
-pub use stdio::relay_stdio;
 pub use traffic::Traffic;
+pub use transport::dialer::Dialer;
+pub use transport::pool::{PoolState, Sessions, Wait};

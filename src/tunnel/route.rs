@@ -7,9 +7,9 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use serde::{Deserialize, Serialize};
 use tracing::{debug, info, warn};
 
+use crate::aws::net::{host_and_port, is_loopback};
 use crate::aws::targets::Target;
-use crate::failure::{Failure, Kind};
-use crate::net::{host_and_port, is_loopback};
+use crate::base::failure::{Failure, Kind};
 use crate::protocol::{FORBIDDEN_HOST, REPLY_TIME, StreamEnd};
 
 pub(super) const NOT_DIALLED: &str = "it sent nothing, and ended while it was waiting for a session";

@@ -10,10 +10,10 @@ use crate::aws::Aws;
 use crate::aws::instance_connect::TunnelDuration;
 use crate::aws::ssm::SessionRequest;
 use crate::aws::targets::Target;
-use crate::failure::{Failure, Kind};
+use crate::base::failure::{Failure, Kind};
+use crate::base::scope::Scope;
 use crate::protocol::Options;
-use crate::scope::Scope;
-use crate::session::Launcher;
+use crate::tunnel::transport::session::Launcher;
 
 const TO_TARGET: &str = "AWS-StartPortForwardingSession";
 const TO_REMOTE_HOST: &str = "AWS-StartPortForwardingSessionToRemoteHost";

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use futures_util::future::try_join_all;
 use tracing::info;
 
-use super::forward::{Fixed, Front};
-use super::proxy::Proxy;
+use super::local::forward::{Fixed, Front};
+use super::local::proxy::Proxy;
 use super::{Bind, Dialer, Forward, ForwardSpec, Listener, LocalAddress, Traffic, TunnelSpec};
 use crate::aws::Aws;
-use crate::failure::Failure;
-use crate::os;
-use crate::scope::Scope;
+use crate::base::failure::Failure;
+use crate::base::os;
+use crate::base::scope::Scope;
 
 /// The ports that follow from a seed. They are below those that systems hand to outgoing connections, so that none of
 /// those takes ours between two processes.

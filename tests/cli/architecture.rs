@@ -76,7 +76,8 @@ fn modules_import_only_from_the_rows_below_their_own() {
 
 #[test]
 fn only_os_names_anything_of_a_platform() {
-    for (path, _, code) in sources().filter(|(_, module, _)| module != "os") {
+    let os = Path::new(ROOT).join("src/base/os");
+    for (path, _, code) in sources().filter(|(path, _, _)| !path.starts_with(&os)) {
         let found: Vec<_> = PLATFORM_WORDS.iter().filter(|&word| code.contains(word)).collect();
         assert!(found.is_empty(), "{} has {found:?}", path.display());
     }

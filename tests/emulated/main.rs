@@ -8,7 +8,7 @@ mod aws_cli;
 #[path = "../interop/programs.rs"]
 mod programs;
 #[allow(dead_code)]
-#[path = "../cli/provider"]
+#[path = "../cli/integrations/provider"]
 mod provider {
     pub mod client;
     pub mod phase;

@@ -21,7 +21,7 @@ mod same_as_cli;
 mod servers;
 mod shell;
 #[allow(dead_code)]
-#[path = "../cli/copy/site.rs"]
+#[path = "../cli/remote/copy/site.rs"]
 mod site;
 mod ssh;
 mod static_binary;

@@ -3,7 +3,7 @@
 use std::{fs, io};
 
 use super::ini::{self, DEFAULT_SECTION, Entry};
-use crate::os;
+use crate::base::os;
 
 impl Entry {
     /// Gives `key` another value, in the section that this entry came from. The file may have changed since.

@@ -46,7 +46,9 @@ pub fn parse(file: &Path, content: &[u8]) -> Vec<Section> {
     // The key that a further-indented line would continue, and its own indentation.
     let mut open_key: Option<(String, usize)> = None;
 
-    for (raw, line) in crate::parse::text_file(content).replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
+    for (raw, line) in
+        crate::base::parse::text_file(content).replace("\r\n", "\n").split(['\n', '\r']).zip(1..)
+    {
         let (text, location) = (raw.trim(), Location { file: file.clone(), line });
         if text.is_empty() || text.starts_with(['#', ';']) {
             continue;

@@ -14,9 +14,9 @@ use aws_runtime::env_config::file::{EnvConfigFileKind, EnvConfigFiles};
 use tracing::warn;
 
 use super::{Settings, variable};
-use crate::failure::{Failure, Kind};
-use crate::net::is_loopback_url;
-use crate::os;
+use crate::aws::net::is_loopback_url;
+use crate::base::failure::{Failure, Kind};
+use crate::base::os;
 pub use ini::Entry;
 use ini::{DEFAULT_SECTION, Section};
 

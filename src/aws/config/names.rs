@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::ConfigFiles;
 use super::ini::{DEFAULT_SECTION, Section};
-use crate::failure::{Failure, Kind};
-use crate::os;
+use crate::base::failure::{Failure, Kind};
+use crate::base::os;
 
 /// The most profiles that a hint lists.
 const MOST_LISTED: usize = 20;

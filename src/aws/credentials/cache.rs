@@ -18,8 +18,8 @@ use super::roles::Role;
 use super::session_name::SessionName;
 use crate::aws::lock::Lock;
 use crate::aws::sso::{Portal, SsoRole};
-use crate::failure::Failure;
-use crate::os;
+use crate::base::failure::Failure;
+use crate::base::os;
 
 /// The least time that cached credentials must have left to be used, as in the CLI.
 const MIN_LIFETIME: Duration = Duration::from_secs(15 * 60);

@@ -17,10 +17,10 @@ use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_runtime_api::client::result::ConnectorError;
 
 use crate::aws::lock::Lock;
+use crate::aws::net::Network;
 use crate::aws::reserved_file::ReservedFile;
 use crate::aws::threads::uninterrupted;
-use crate::net::Network;
-use crate::os;
+use crate::base::os;
 
 /// A connector that sends a refresh only if the login can then be saved. aws-config would spend the token regardless,
 /// and empty the file before finding that it can't write it.

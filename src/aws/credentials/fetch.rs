@@ -18,9 +18,9 @@ use super::session_name::PinnedName;
 use super::source::{CredentialSource, RoleProfile};
 use super::{console, process};
 use crate::aws::errors::may_be_revoked;
+use crate::aws::net::Network;
 use crate::aws::sso::{Portal, Sso, SsoRole};
-use crate::failure::{Failure, Kind, causes, root_cause};
-use crate::net::Network;
+use crate::base::failure::{Failure, Kind, causes, root_cause};
 
 /// The context of one attempt to get credentials.
 pub struct Fetcher<'a> {
@@ -173,12 +173,12 @@ impl Fetcher<'_> {
         // Never through stdin or stdout, which may be carrying a connection.
         let code = if self.lacks_usable_keys && self.may_prompt {
             self.progress.on_asking_user();
-            crate::report::ask(format!("MFA code for {serial}: ")).await
+            crate::base::report::ask(format!("MFA code for {serial}: ")).await
         } else {
             None
         };
         let code = code.ok_or_else(|| {
-            let name = crate::os::quote_for_shell(&profile.name);
+            let name = crate::base::os::quote_for_shell(&profile.name);
             Kind::Credentials.because(format!("the profile {name} needs an MFA code, and there is no terminal to ask on")).hint(
                 format!("run `ssm-tunnel exec --profile {name} --export-credentials -- true` in a terminal, which caches the role"),
             )

@@ -21,9 +21,9 @@ use tokio::time::timeout;
 
 use super::keys::{format_time, parse_time};
 use crate::aws::config::Profile;
+use crate::aws::net::Network;
 use crate::aws::variable;
-use crate::failure::{Failure, Kind, causes};
-use crate::net::Network;
+use crate::base::failure::{Failure, Kind, causes};
 
 pub const NO_CREDENTIALS: &str = "no AWS credentials were found";
 

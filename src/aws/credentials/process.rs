@@ -10,8 +10,8 @@ use tokio::time::timeout;
 use tracing::info;
 
 use super::keys::JsonKeys;
-use crate::failure::{Failure, Kind};
-use crate::os::{self, ProcessTree, SizeLimit};
+use crate::base::failure::{Failure, Kind};
+use crate::base::os::{self, ProcessTree, SizeLimit};
 
 const MAX_OUTPUT: SizeLimit = SizeLimit::mebibytes(1);
 const MENTION_AFTER: Duration = Duration::from_secs(15);
@@ -41,11 +41,11 @@ async fn run_quietly(words: &[String], may_prompt: bool) -> Result<Credentials, 
     let input = if may_prompt { os::terminal_as_input() } else { Stdio::null() };
     let mut command = Command::from(os::command(&words[0]));
     command.args(&words[1..]).stdin(input).stdout(Stdio::piped());
-    for name in crate::net::variables_naming_us().await {
+    for name in crate::aws::net::variables_naming_us().await {
         command.env_remove(name);
     }
-    let _hidden = crate::report::hide_footers();
-    crate::report::flushed().await;
+    let _hidden = crate::base::report::hide_footers();
+    crate::base::report::flushed().await;
     let cannot_run = |error| failed(format!("can't be run: {error}"));
     let mut child = ProcessTree::spawn(&mut command).map_err(cannot_run)?;
     let output = MAX_OUTPUT.read_async(child.take_stdout().expect("stdout is piped")).await;

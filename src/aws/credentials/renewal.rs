@@ -13,9 +13,9 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tracing::{debug, warn};
 
 use super::Keys;
-use crate::backoff::Backoff;
-use crate::failure::{Failure, Kind};
-use crate::report;
+use crate::base::backoff::Backoff;
+use crate::base::failure::{Failure, Kind};
+use crate::base::report;
 
 /// How long before their expiry credentials are renewed. Short-lived ones are renewed halfway.
 const REFRESH_AHEAD: Duration = Duration::from_secs(5 * 60);

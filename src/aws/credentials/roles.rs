@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 use super::cache::{CacheEntry, RoleUser};
 use super::session_name::SessionName;
 use crate::aws::{Secret, endpoints, errors, with_credentials};
-use crate::failure::{Failure, Kind};
-use crate::{os, parse};
+use crate::base::failure::{Failure, Kind};
+use crate::base::{os, parse};
 
 /// An IAM role to assume, with the options for `AssumeRole`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -13,8 +13,8 @@ use super::roles::{Role, WebIdentity, WebToken};
 use crate::aws::config::{ConfigFiles, Profile};
 use crate::aws::sso::{Portal, SsoRole};
 use crate::aws::{Settings, variable};
-use crate::failure::{Failure, Kind};
-use crate::os;
+use crate::base::failure::{Failure, Kind};
+use crate::base::os;
 
 /// The most roles that profiles may chain.
 pub const MAX_CHAIN: usize = 16;

@@ -5,8 +5,8 @@ use std::fmt::{self, Display};
 
 use serde::Deserialize;
 
-use crate::failure::{Failure, Kind};
-use crate::os::quote_for_shell;
+use crate::base::failure::{Failure, Kind};
+use crate::base::os::quote_for_shell;
 
 const RUNNING: &str = "RUNNING";
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::Aws;
 use super::api::Call;
 use super::ssm::Ticket;
-use crate::failure::{Failure, Kind};
+use crate::base::failure::{Failure, Kind};
 pub use container::{Container, ContainerId, ExecStatus};
 use container::{Task, name_in};
 pub use own_container::own_container;

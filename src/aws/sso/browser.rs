@@ -7,7 +7,7 @@ use tracing::{debug, info};
 use url::Url;
 
 use crate::aws::config::split_words;
-use crate::os;
+use crate::base::os;
 
 /// Tries each program in `BROWSER`, and then the desktop's, until one doesn't fail.
 pub async fn open(page: Url) {

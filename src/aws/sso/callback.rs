@@ -19,9 +19,9 @@ use tracing::warn;
 use uuid::Uuid;
 
 use super::login::refused;
-use crate::backoff::ACCEPT_PAUSE;
-use crate::failure::{Failure, Kind};
-use crate::os;
+use crate::base::backoff::ACCEPT_PAUSE;
+use crate::base::failure::{Failure, Kind};
+use crate::base::os;
 
 /// The address that is registered. A portal lets a program on loopback add any port.
 pub const REDIRECT_URI: &str = "http://127.0.0.1/oauth/callback";

@@ -21,8 +21,8 @@ use super::{OIDC, Sso, browser, patiently, required};
 use crate::aws::credentials::format_time;
 use crate::aws::sign::escape;
 use crate::aws::{endpoints, errors};
-use crate::failure::{Failure, Kind, root_cause};
-use crate::{os, report};
+use crate::base::failure::{Failure, Kind, root_cause};
+use crate::base::{os, report};
 
 pub const DEFAULT_SCOPE: &str = "sso:account:access";
 const DEVICE_GRANT: &str = "urn:ietf:params:oauth:grant-type:device_code";

@@ -19,9 +19,9 @@ use tokio::time::{Instant, sleep};
 use tracing::info;
 
 use super::{Aws, Settings, endpoints, errors};
-use crate::backoff::Backoff;
-use crate::failure::{Failure, Kind};
-use crate::net::Network;
+use crate::aws::net::Network;
+use crate::base::backoff::Backoff;
+use crate::base::failure::{Failure, Kind};
 pub use login::LoginOptions;
 pub use portal::Portal;
 pub use profiles::NewProfiles;

@@ -9,9 +9,9 @@ use crate::aws::Settings;
 use crate::aws::config::{ConfigFiles, Entry, Profile};
 use crate::aws::credentials::MAX_CHAIN;
 use crate::aws::lock::Lock;
-use crate::failure::{Failure, Kind};
-use crate::net::Network;
-use crate::{os, parse};
+use crate::aws::net::Network;
+use crate::base::failure::{Failure, Kind};
+use crate::base::{os, parse};
 
 /// The domains under which AWS hosts portals.
 const AWS_DOMAINS: [&str; 8] = [

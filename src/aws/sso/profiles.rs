@@ -13,8 +13,8 @@ use super::{AssignedRole, Portal, SsoRole};
 use crate::aws::Settings;
 use crate::aws::config::{ConfigFiles, config_path};
 use crate::aws::lock::Lock;
-use crate::failure::{Failure, Kind};
-use crate::{os, parse};
+use crate::base::failure::{Failure, Kind};
+use crate::base::{os, parse};
 
 /// The outcome of adding profiles.
 pub struct NewProfiles {

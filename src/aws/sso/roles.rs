@@ -14,7 +14,7 @@ use tokio::time::{Interval, MissedTickBehavior, interval};
 
 use super::{Sso, classify, patiently, required};
 use crate::aws::Secret;
-use crate::failure::Failure;
+use crate::base::failure::Failure;
 
 /// The time between calls. The portal allows 20 a second, and they bunch up on their way.
 const CALL_INTERVAL: Duration = Duration::from_millis(55);

@@ -17,8 +17,8 @@ use crate::aws::lock::Lock;
 use crate::aws::reserved_file::ReservedFile;
 use crate::aws::threads::uninterrupted;
 use crate::aws::{Secret, Settings};
-use crate::failure::{Failure, Kind};
-use crate::{os, parse};
+use crate::base::failure::{Failure, Kind};
+use crate::base::{os, parse};
 
 /// How long before its expiry a token is refreshed, as in the CLI.
 const REFRESH_AHEAD: Duration = Duration::from_secs(15 * 60);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::finder::Candidate;
 use crate::aws::Aws;
 use crate::aws::ecs::{Container, own_container};
-use crate::failure::{Failure, Kind};
+use crate::base::failure::{Failure, Kind};
 
 impl Aws {
     /// One container from each task: the named one, or else the first by name in which ECS Exec is running.

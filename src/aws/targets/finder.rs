@@ -9,9 +9,9 @@ use super::{Selector, Target};
 use crate::aws::ecs::NOT_CONNECTED_HINT;
 use crate::aws::ssm::is_charged;
 use crate::aws::{Aws, Settings, optional_calls};
-use crate::failure::{Failure, Kind};
-use crate::os::quote_for_shell;
-use crate::report::one_line;
+use crate::base::failure::{Failure, Kind};
+use crate::base::os::quote_for_shell;
+use crate::base::report::one_line;
 
 const MOST_LISTED: usize = 20;
 

@@ -12,7 +12,7 @@ use super::{Selector, Target};
 use crate::aws::ec2::MAX_FILTER_VALUES;
 use crate::aws::ecs::{Container, ExecStatus};
 use crate::aws::{Aws, optional_calls};
-use crate::failure::{Failure, Kind};
+use crate::base::failure::{Failure, Kind};
 
 /// The time limit on a call that only adds to what is known. A private network may have a way to Systems Manager, and
 /// none to EC2 or ECS.

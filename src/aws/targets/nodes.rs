@@ -9,8 +9,8 @@ use super::Selector;
 use super::finder::Candidate;
 use crate::aws::Aws;
 use crate::aws::ecs::ContainerId;
-use crate::backoff::retry;
-use crate::failure::Failure;
+use crate::base::backoff::retry;
+use crate::base::failure::Failure;
 
 const PAGE_SIZE: i32 = 50;
 

@@ -11,7 +11,7 @@ fn quoted(text: &str, quote: char) -> BTreeSet<&str> {
 
 #[test]
 fn the_keys_of_saved_tunnels_are_those_in_the_source() {
-    let (page, source) = (read("docs/saved-tunnels.md"), read("src/saved/keys.rs"));
+    let (page, source) = (read("docs/saved-tunnels.md"), read("src/cli/saved/keys.rs"));
     let source = source.replace("    ENV,", "\"env\",");
     for (row, list) in
         [("| Any file |", "const IN_ANY_FILE"), ("| Only a trusted file |", "const IN_TRUSTED_FILE")]

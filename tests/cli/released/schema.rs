@@ -5,8 +5,8 @@ use std::process::Stdio;
 use harness::Rig;
 
 use super::frozen;
-use crate::provider::client::Client;
-use crate::provider::wire::Block;
+use crate::integrations::provider::client::Client;
+use crate::integrations::provider::wire::Block;
 
 /// A line for each attribute and nested block, as the fixture has them.
 fn describe(path: &str, block: &Block) -> Vec<String> {

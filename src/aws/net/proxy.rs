@@ -1,0 +1,206 @@
+//! HTTP and SOCKS5 proxies, chosen by `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use fast_socks5::SocksError::{AuthMethodUnacceptable, AuthenticationRejected};
+use http::header::{HOST, PROXY_AUTHORIZATION};
+use http::{HeaderValue, Request, StatusCode, Uri};
+use http_body_util::Empty;
+use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::rt::TokioIo;
+use percent_encoding::percent_decode_str;
+use secrecy::{ExposeSecret, SecretString};
+use tracing::debug;
+
+use super::{Io, Server, Step, own_addresses, socks};
+use crate::base::failure::{Failure, Kind};
+
+const SOCKS_PORT: u16 = 1080;
+const NOT_ALLOWED_HINT: &str = "the proxy must allow that host, or it must be listed in NO_PROXY";
+
+/// A proxy on the way to AWS.
+#[derive(Debug, Clone)]
+pub struct Proxy {
+    pub server: Server,
+    is_socks: bool,
+    /// The user and the password, as they are in the URL.
+    login: Option<SecretString>,
+}
+
+impl Proxy {
+    /// The proxy to use for `server`, if any. An unusable URL is an error, and never a reason to go around the proxy.
+    pub async fn for_server(server: &Server) -> Result<Option<Self>, Failure> {
+        let skipped = variables_naming_us().await;
+        let wanted = if server.uses_tls { "HTTPS_PROXY" } else { "HTTP_PROXY" };
+        let Some((name, url)) = setting(wanted, &skipped) else {
+            return Ok(None);
+        };
+        if setting("NO_PROXY", &[]).is_some_and(|(_, list)| is_exempt(server, &list)) {
+            return Ok(None);
+        }
+        // The URL is never quoted, since it may hold a password.
+        Self::parse(url.trim()).map(Some).ok_or_else(|| {
+            Kind::Usage
+                .because(format!("{name} is not the URL of an HTTP or SOCKS5 proxy"))
+                .hint("it looks like http://HOST:PORT, socks5://HOST:PORT or http://USER:PASSWORD@HOST:PORT")
+        })
+    }
+
+    /// Parses a proxy's URL. The login runs to the last `@`. A URL parser would end it at a `/` or `#` in the password,
+    /// and take what came before for the host.
+    fn parse(url: &str) -> Option<Self> {
+        let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
+        let (login, address) = rest.rsplit_once('@').unwrap_or(("", rest));
+        let is_socks = ["socks5", "socks5h"].iter().any(|name| scheme.eq_ignore_ascii_case(name));
+        let url: Uri = format!("{}://{address}", if is_socks { "http" } else { scheme }).parse().ok()?;
+        let mut server =
+            Server::of(&url).ok().filter(|_| matches!(url.scheme_str(), Some("http" | "https")))?;
+        if is_socks && url.port().is_none() {
+            server.port = SOCKS_PORT;
+        }
+        Some(Self { server, is_socks, login: (!login.is_empty()).then(|| login.into()) })
+    }
+
+    /// Whether bytes for `server` pass through the proxy. If not, it takes the requests itself.
+    pub fn tunnels_to(&self, server: &Server) -> bool {
+        self.is_socks || server.uses_tls
+    }
+
+    pub fn authorization(&self) -> Option<HeaderValue> {
+        let login = BASE64_STANDARD.encode(self.user_and_password()?.join(&b':'));
+        let mut value = HeaderValue::try_from(format!("Basic {login}")).expect("base64 is valid in a header");
+        value.set_sensitive(true);
+        Some(value)
+    }
+
+    fn user_and_password(&self) -> Option<[Vec<u8>; 2]> {
+        let login = self.login.as_ref()?.expose_secret();
+        let (user, password) = login.split_once(':').unwrap_or((login, ""));
+        Some([user, password].map(|text| percent_decode_str(text).collect()))
+    }
+
+    /// Turns a connection to the proxy into one to `destination`.
+    pub async fn tunnel(&self, io: Box<dyn Io>, destination: &Server) -> Result<Box<dyn Io>, Failure> {
+        let name = format!("reaching {destination} through the proxy");
+        let step = Step(&name, &self.server);
+        if !self.is_socks {
+            return self.tunnel_by_connect(io, destination, step).await;
+        }
+        step.limit(socks::connect(io, destination, self.user_and_password())).await?.map_err(|error| {
+            match error {
+                // The error would quote the user, which may be a token.
+                AuthMethodUnacceptable(_) | AuthenticationRejected(_) => self.refused_login("SOCKS5"),
+                _ => step.failed(error).hint(NOT_ALLOWED_HINT),
+            }
+        })
+    }
+
+    async fn tunnel_by_connect(
+        &self,
+        io: Box<dyn Io>,
+        destination: &Server,
+        step: Step<'_>,
+    ) -> Result<Box<dyn Io>, Failure> {
+        let mut request = Request::connect(destination.to_string()).header(HOST, destination.to_string());
+        if let Some(authorization) = self.authorization() {
+            request = request.header(PROXY_AUTHORIZATION, authorization);
+        }
+        let request = request.body(Empty::<bytes::Bytes>::new()).map_err(|error| step.failed(error))?;
+
+        let (mut sender, connection) =
+            step.run(hyper::client::conn::http1::handshake(TokioIo::new(io))).await?;
+        tokio::spawn(connection.with_upgrades());
+        let response = step.run(sender.send_request(request)).await?;
+        // Only the proxy can have answered, and some say 401 to a wrong password.
+        if matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::PROXY_AUTHENTICATION_REQUIRED) {
+            return Err(self.refused_login(response.status()));
+        }
+        if !response.status().is_success() {
+            let failure = step.failed(format_args!("it answered {}", response.status()));
+            return Err(failure.hint(NOT_ALLOWED_HINT));
+        }
+        let upgraded = step.run(hyper::upgrade::on(response)).await?;
+        let parts =
+            upgraded.downcast::<TokioIo<Box<dyn Io>>>().map_err(|_| step.failed("it switched protocols"))?;
+        // The client speaks first in TLS, so nothing of the destination's can have been read ahead.
+        Ok(parts.io.into_inner())
+    }
+
+    /// The failure for a refused login. Trying again won't mend a wrong password, and may lock the account.
+    pub fn refused_login(&self, answer: impl std::fmt::Display) -> Failure {
+        Kind::Usage
+            .because(format!("the proxy {} wants a valid user name and password ({answer})", self.server))
+            .hint("put them in its URL, as in http://USER:PASSWORD@HOST:PORT")
+    }
+}
+
+/// The variables whose proxy is one of this process's own listeners. `ALL_PROXY` is for the programs that we run.
+pub async fn variables_naming_us() -> Vec<String> {
+    let mut names = Vec::new();
+    for (name, url) in ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"].map(spellings).concat() {
+        // Other programs know other versions of SOCKS.
+        let url = url.trim().replacen("socks4a:", "socks5:", 1).replacen("socks4:", "socks5:", 1);
+        if let Some(proxy) = Proxy::parse(&url)
+            && own_addresses::include(&proxy.server).await
+        {
+            debug!("{name} is skipped, since {} is this tunnel's own address", proxy.server);
+            names.push(name);
+        }
+    }
+    names
+}
+
+/// A variable's name and value, from the spellings that are not `skipped`. As in the AWS CLI, one that ends in lower
+/// case comes first even if it is empty, which turns the others off.
+fn setting(wanted: &str, skipped: &[String]) -> Option<(String, String)> {
+    spellings(wanted)
+        .into_iter()
+        .filter(|(name, _)| !skipped.contains(name))
+        .max_by_key(|(name, value)| (name.ends_with("_proxy"), !value.is_empty()))
+        .filter(|(_, value)| !value.is_empty())
+}
+
+/// The names and values of the variables that are `wanted` in any case.
+fn spellings(wanted: &str) -> Vec<(String, String)> {
+    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+    let matching = std::env::vars_os().filter(|(name, _)| name.eq_ignore_ascii_case(wanted));
+    matching.map(|(name, value)| (text(name), text(value))).collect()
+}
+
+/// Whether `no_proxy` lists `server`. Beyond what the matcher knows, people write `*.example.com`, ports and spaces.
+fn is_exempt(server: &Server, no_proxy: &str) -> bool {
+    let port = format!(":{}", server.port);
+    let entries = no_proxy.split([',', ' ']).map(|entry| {
+        let is_ipv6 = entry.parse::<std::net::Ipv6Addr>().is_ok();
+        let host = entry.strip_suffix(&port).filter(|_| !is_ipv6).unwrap_or(entry);
+        crate::base::parse::unbracket(host.strip_prefix("*.").unwrap_or(host))
+    });
+    let entries: Vec<_> = entries.collect();
+    let matcher = Matcher::builder().https("http://proxy").no(entries.join(",")).build();
+    entries.contains(&"*")
+        || format!("https://{server}").parse().is_ok_and(|url| matcher.intercept(&url).is_none())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_proxy_matches_whole_labels_networks_and_ports() {
+        for (host, no_proxy, expected) in [
+            ("ssm.example.com", "example.com", true),
+            ("ssm.example.com", ".example.com", true),
+            ("ssm.example.com", "other.test, *.EXAMPLE.com:443", true),
+            ("ssm.example.com", "ample.com", false),
+            ("ssm.example.com", "example.com:8443", false),
+            ("ssm.example.com", " , ", false),
+            ("10.1.2.3", "10.0.0.0/8", true),
+            ("11.1.2.3", "10.0.0.0/8", false),
+            ("fd00::443", "fd00::443", true),
+            ("fd00::1", "[fd00::1]:443", true),
+        ] {
+            let server = Server { host: host.into(), port: 443, uses_tls: true };
+            assert_eq!(is_exempt(&server, no_proxy), expected, "{host} and {no_proxy}");
+        }
+    }
+}

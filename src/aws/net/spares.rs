@@ -1,0 +1,112 @@
+//! Connections that wait for their next use: one that a call has finished with, or one that is opened ahead of need.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio::io::AsyncReadExt;
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+
+use super::{Io, Server};
+use crate::base::failure::Failure;
+
+/// How long a connection is kept. One that has waited longer may have died with the network, and would cost a timeout.
+const KEPT_FOR: Duration = Duration::from_secs(4);
+const MAX_SPARES: usize = 32;
+
+type Dialled = Result<Box<dyn Io>, Failure>;
+
+/// The spare connections to all servers, oldest first.
+#[derive(Clone, Default)]
+pub struct Spares(Arc<Mutex<Vec<Spare>>>);
+
+/// What a connection is for. The two are kept apart even on one server, so that a call never takes a session's.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Calls,
+    WebSocket,
+}
+
+/// A handle to the task that holds one connection. Dropping it closes the connection.
+struct Spare {
+    server: Server,
+    purpose: Purpose,
+    has_been_used: bool,
+    claim: oneshot::Sender<oneshot::Sender<Dialled>>,
+}
+
+impl Spares {
+    /// Starts to connect, for whoever next needs such a connection.
+    pub fn open(
+        &self,
+        server: Server,
+        purpose: Purpose,
+        dial: impl Future<Output = Dialled> + Send + 'static,
+    ) {
+        let (claim, claimed) = oneshot::channel();
+        tokio::spawn(async move { hold(dial.await, claimed).await });
+        self.lock().push(Spare { server, purpose, has_been_used: false, claim });
+    }
+
+    /// Keeps a connection on which a call has ended.
+    pub fn keep(&self, server: Server, io: Box<dyn Io>) {
+        let (claim, claimed) = oneshot::channel();
+        tokio::spawn(hold(Ok(io), claimed));
+        self.lock().push(Spare { server, purpose: Purpose::Calls, has_been_used: true, claim });
+    }
+
+    /// Whether a call could be made at once.
+    pub fn is_connected_to(&self, server: &Server) -> bool {
+        self.lock().iter().any(|spare| spare.has_been_used && spare.server == *server)
+    }
+
+    /// Takes a connection that is ready, or else the newest, and waits for it. `None` means that the caller must dial.
+    pub async fn take(&self, server: &Server, purpose: Purpose) -> Option<Dialled> {
+        let (sender, dialled) = oneshot::channel();
+        {
+            let mut spares = self.lock();
+            let fitting =
+                spares.iter().enumerate().filter(|(_, it)| it.server == *server && it.purpose == purpose);
+            let (index, _) = fitting.max_by_key(|(_, spare)| spare.has_been_used)?;
+            spares.remove(index).claim.send(sender).ok()?;
+        }
+        dialled.await.ok()
+    }
+
+    /// Closes those that calls have finished with.
+    pub fn drop_used(&self) {
+        self.lock().retain(|spare| !spare.has_been_used);
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Vec<Spare>> {
+        let mut spares = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        spares.retain(|spare| !spare.claim.is_closed());
+        let excess = spares.len().saturating_sub(MAX_SPARES);
+        spares.drain(..excess);
+        spares
+    }
+}
+
+impl fmt::Debug for Spares {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Spares").finish_non_exhaustive()
+    }
+}
+
+/// Holds a connection until it is claimed, grows old, or is closed. A failure goes only to one who has been waiting.
+async fn hold(dialled: Dialled, mut claimed: oneshot::Receiver<oneshot::Sender<Dialled>>) {
+    let mut io = match dialled {
+        Ok(io) => io,
+        Err(failure) => return drop(claimed.try_recv().map(|claimant| claimant.send(Err(failure)))),
+    };
+    let claimant = tokio::select! {
+        biased;
+        // A server has nothing to say before a request but goodbye.
+        _ = io.read_u8() => return,
+        claimant = timeout(KEPT_FOR, claimed) => claimant,
+    };
+    if let Ok(Ok(claimant)) = claimant {
+        let _ = claimant.send(Ok(io));
+    }
+}

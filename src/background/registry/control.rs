@@ -1,0 +1,161 @@
+//! Asking things of a running tunnel. A request is one word on a line, and the answer is a line of JSON.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::time::{sleep, timeout};
+use tracing::warn;
+
+use super::files::REPAIR_INTERVAL;
+use super::record::{FORMAT, Stored};
+use super::{Joined, Name, Record, Registry, Status};
+use crate::base::failure::{Failure, Kind};
+use crate::base::os;
+use crate::tunnel::Health;
+
+pub(super) const STATUS: &str = "status";
+/// A request for the status with the health in it, which takes a call to AWS.
+pub(super) const HEALTH: &str = "health";
+/// A request that is answered once there is a session. It counts as use of the tunnel.
+pub(super) const PREPARE: &str = "prepare";
+/// A request that is answered with [`Joined`], once there is a session or a reason why not.
+pub(super) const JOIN: &str = "join";
+/// A request for what the lock file holds, or would hold if there were room on the disk.
+pub(super) const RECORD: &str = "record";
+/// A request that is answered once the last input is delivered or lost. The tunnel hangs up once the sessions have
+/// ended, and the ports and the name are free.
+pub(super) const STOP: &str = "stop";
+
+pub(super) const STATUS_TIME: Duration = Duration::from_secs(5);
+/// How long a command that can't do without a tunnel's answer waits for one.
+const SILENCE_TIME: Duration = Duration::from_secs(10);
+/// How long a tunnel is given to put its socket back.
+const REPAIR_TIME: Duration = REPAIR_INTERVAL.saturating_add(Duration::from_secs(1));
+/// The pause before asking again after a tunnel that didn't answer.
+pub const RETRY_PAUSE: Duration = Duration::from_millis(20);
+
+impl Registry {
+    /// Asks a tunnel for its status, or reads what it stored. `None` means that it isn't running.
+    pub async fn status(&self, name: &Name) -> Option<Status> {
+        if let Ok(Some(status)) = timeout(STATUS_TIME, self.ask(name, STATUS)).await {
+            return Some(status);
+        }
+        self.stored_status(name)
+    }
+
+    /// Asks a tunnel for its status and its health. One of version 0.1.0 hangs up on that, and is asked for the first alone.
+    pub async fn health(&self, name: &Name) -> Option<Status> {
+        let asking = async {
+            if let Some(status) = self.ask(name, HEALTH).await {
+                Some(status)
+            } else {
+                self.ask(name, STATUS).await
+            }
+        };
+        timeout(STATUS_TIME, asking).await.ok().flatten().or_else(|| {
+            let last_error = Some(self.unresponsive(name).explained());
+            Some(Status { health: Some(Health::Failing), last_error, ..self.stored_status(name)? })
+        })
+    }
+
+    fn stored_status(&self, name: &Name) -> Option<Status> {
+        let name_only = || Record { format: FORMAT, name: name.to_string(), ..Record::default() };
+        let record = self.stored(name).map_or_else(name_only, |stored| stored.record);
+        self.is_running(name).then(|| Status { record, ..Status::default() })
+    }
+
+    /// Waits until the tunnel is ready for a connection. One that can't get a session, perhaps because the
+    /// keys it started with have expired, may stop instead and give `None`. The caller can then take its place.
+    pub async fn ensure_session(&self, name: &Name) -> Option<Status> {
+        self.ask(name, PREPARE).await
+    }
+
+    /// Waits until the tunnel has a session, or a reason why not. It keeps running either way.
+    pub async fn join(&self, name: &Name) -> Option<Joined> {
+        self.ask(name, JOIN).await
+    }
+
+    /// Asks a tunnel for what it would have stored.
+    pub(super) async fn ask_for_record(&self, name: &Name) -> Option<Stored> {
+        timeout(STATUS_TIME, self.ask(name, RECORD)).await.ok()?
+    }
+
+    /// Waits for a tunnel's own word on its status, and fails if that doesn't come. `None` means that it has gone.
+    pub async fn require_status(&self, name: &Name) -> Result<Option<Status>, Failure> {
+        let asking = async {
+            while self.is_running(name) {
+                if let Some(status) = self.ask(name, STATUS).await {
+                    return Some(status);
+                }
+                sleep(RETRY_PAUSE).await;
+            }
+            None
+        };
+        timeout(SILENCE_TIME, asking).await.map_err(|_| self.unresponsive(name))
+    }
+
+    /// The error for a tunnel that holds its name, and gives no answer.
+    pub fn unresponsive(&self, name: &Name) -> Failure {
+        let pid = self.stored(name).map(|it| format!(" ({})", it.record.pid)).unwrap_or_default();
+        let socket = self.socket_path(name);
+        if !socket.exists() {
+            return Kind::Other
+                .because(format!("the tunnel {name} doesn't answer: its socket {} is gone", socket.display()))
+                .hint(format!("end its process{pid}, as with `kill`, and then start the tunnel again"));
+        }
+        if !os::is_channel(&socket) {
+            return Kind::Other
+                .because(format!("the tunnel {name} doesn't answer: {} is not its socket", socket.display()))
+                .hint(format!("remove that and try again, or else end its process{pid}, as with `kill`"));
+        }
+        Kind::Other
+            .because(format!("the tunnel {name} doesn't answer"))
+            .hint(format!("if its process{pid} is suspended, resume it or kill it"))
+    }
+
+    /// Makes a request. `None` means that there was no answer.
+    pub(super) async fn ask<T: DeserializeOwned>(&self, name: &Name, request: &str) -> Option<T> {
+        exchange(self.connect(name).await?, request).await
+    }
+
+    /// Connects to a tunnel. One that is running with no socket is given the time to put that back.
+    pub(super) async fn connect(&self, name: &Name) -> Option<impl AsyncRead + AsyncWrite + Unpin + use<>> {
+        let deadline = Instant::now() + REPAIR_TIME;
+        loop {
+            let own_name = name.clone();
+            let path =
+                self.on_disk(move |it| it.is_running(&own_name).then(|| it.socket_path(&own_name))).await?;
+            if let Ok(socket) = os::connect_channel(&path).await {
+                return Some(socket);
+            }
+            if Instant::now() > deadline {
+                return None;
+            }
+            sleep(RETRY_PAUSE).await;
+        }
+    }
+}
+
+/// Asks the tunnel at a control socket for its name.
+pub(super) async fn name_at(socket: &Path) -> Option<Name> {
+    let asking = async { exchange::<Status>(os::connect_channel(socket).await.ok()?, STATUS).await };
+    let Ok(status) = timeout(STATUS_TIME, asking).await else {
+        warn!("a tunnel with no lock file doesn't answer at {}, and so is left out", socket.display());
+        return None;
+    };
+    status?.record.name.parse().ok()
+}
+
+/// Sends a request, and returns its answer once the tunnel has hung up.
+pub(super) async fn exchange<T: DeserializeOwned>(
+    mut socket: impl AsyncRead + AsyncWrite + Unpin,
+    request: &str,
+) -> Option<T> {
+    socket.write_all(format!("{request}\n").as_bytes()).await.ok()?;
+    let mut answer = Vec::new();
+    // An answer that is whole counts, however the connection then ends.
+    let _ = socket.read_to_end(&mut answer).await;
+    serde_json::from_slice(&answer).ok()
+}

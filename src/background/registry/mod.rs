@@ -1,0 +1,203 @@
+//! Named tunnels, and how one process finds those of another.
+//!
+//! A tunnel exists for as long as it holds the lock on `NAME.lock`, which also has its [`Record`]. Each has a
+//! control socket of its own, so that tunnels which share a process can be stopped one at a time. If the lock file is
+//! removed, the socket shows that the tunnel is running until it puts that back.
+
+mod control;
+mod files;
+mod log;
+mod name;
+mod record;
+mod registration;
+mod server;
+mod sharing;
+mod stop;
+
+use std::path::PathBuf;
+use std::{fs, io};
+
+use anyhow::{Context, Result};
+use aws_lc_rs::digest::{SHA256, digest};
+use tracing::warn;
+
+use crate::aws::Aws;
+use crate::base::failure::{Failure, Kind};
+use crate::base::os::{self, LockFile};
+use crate::base::scope::Scope;
+use crate::tunnel::{BoundTunnel, Tunnel, TunnelSpec};
+pub use control::RETRY_PAUSE;
+pub use name::Name;
+use record::Stored;
+pub use record::{DestinationStatus, ForwardRecord, Joined, Record, State, Status};
+pub use registration::Registration;
+pub use sharing::{Holder, Naming, SharingKey};
+
+/// The folder in which this user's named tunnels have their files.
+#[derive(Debug, Clone)]
+pub struct Registry {
+    folder: PathBuf,
+}
+
+/// Binds a tunnel's addresses. What holds a port is most often another of the user's tunnels, so the hint names that.
+pub fn bind(spec: TunnelSpec) -> Result<BoundTunnel, Failure> {
+    spec.bind_with_hints(|port| {
+        let name = Registry::locate().ok()?.listening_on(port)?;
+        Some(format!(
+            "the tunnel {name} has that port; run `ssm-tunnel stop {name}`, or choose another local port"
+        ))
+    })
+}
+
+/// [Binds](bind) a tunnel in a process whose other tunnels may be carrying bytes, since that can take a look at the disk.
+pub async fn bind_beside_others(spec: TunnelSpec) -> Result<BoundTunnel, Failure> {
+    os::off_thread(move || bind(spec)).await
+}
+
+/// Serves a tunnel, and returns once it is usable. With a `registration` it is listed, and can be stopped by its name.
+pub async fn start(
+    bound: BoundTunnel,
+    aws: &Aws,
+    registration: Option<&Registration>,
+    scope: &Scope,
+) -> Result<Tunnel, Failure> {
+    let tunnel = bound.serve(aws, registration.map_or(scope, Registration::scope));
+    match registration {
+        Some(registration) => registration.announce(&tunnel, aws).await?,
+        None => tunnel.ready().await?,
+    }
+    Ok(tunnel)
+}
+
+impl Registry {
+    /// Finds the folder, and writes nothing.
+    pub fn locate() -> Result<Self, Failure> {
+        let state = os::Folder::State.ours().ok_or_else(|| {
+            Kind::Usage
+                .because("there is nowhere to keep track of tunnels")
+                .hint("set HOME or XDG_STATE_HOME")
+        })?;
+        Ok(Self { folder: state.join("tunnels") })
+    }
+
+    /// The tunnels that are running, in order.
+    pub async fn names(&self) -> Result<Vec<Name>> {
+        // These come first, so that a tunnel which puts its lock file back meanwhile is in one list or the other.
+        let sockets = self.on_disk(Self::sockets_without_locks).await?;
+        let mut names = self.on_disk(Self::recorded_names).await?;
+        for socket in sockets {
+            names.extend(control::name_at(&socket).await);
+        }
+        names.sort();
+        names.dedup();
+        Ok(names)
+    }
+
+    /// The [names](Self::names) that are known without asking any tunnel.
+    pub fn recorded_names(&self) -> Result<Vec<Name>> {
+        Ok(self.names_with_files()?.into_iter().filter(|name| self.is_running(name)).collect())
+    }
+
+    /// Warns of the tunnels that ended with no chance to remove their records, and removes and returns those. If any
+    /// `names` are given, it leaves the others.
+    pub async fn forget_killed(&self, names: &[Name]) -> Result<Vec<Record>> {
+        let mut killed = self.names_with_files()?;
+        killed.retain(|name| !self.is_running(name) && (names.is_empty() || names.contains(name)));
+        if killed.is_empty() {
+            return Ok(Vec::new());
+        }
+        let _no_claims = self.lock().await?;
+        // Taking the lock empties the file, and shows that no tunnel has claimed it meanwhile. Dropping it removes it.
+        let forget = |name: &Name| {
+            let (stored, socket) = (self.stored(name)?, self.socket_path(name));
+            let _lock = LockFile::acquire(&self.lock_path(name)).ok()??;
+            let _ = fs::remove_file(socket);
+            warn_of_killed(&stored.record);
+            Some(stored.record)
+        };
+        Ok(killed.iter().filter_map(forget).collect())
+    }
+
+    /// What a running tunnel has stored of itself.
+    pub fn record(&self, name: &Name) -> Option<Record> {
+        self.stored(name).filter(|_| self.is_running(name)).map(|stored| stored.record)
+    }
+
+    /// Does work in the folder, which may be on a slow mount.
+    async fn on_disk<T: Send + 'static>(&self, work: impl FnOnce(&Self) -> T + Send + 'static) -> T {
+        let registry = self.clone();
+        os::off_thread(move || work(&registry)).await
+    }
+
+    fn paths(&self) -> Result<Vec<PathBuf>> {
+        let files = match fs::read_dir(&self.folder) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            files => files.with_context(|| format!("can't read {}", self.folder.display()))?,
+        };
+        Ok(files.flatten().map(|file| file.path()).collect())
+    }
+
+    /// The control sockets that are listening, and whose lock files have been removed.
+    fn sockets_without_locks(&self) -> Result<Vec<PathBuf>> {
+        let known: Vec<_> = self.names_with_files()?.iter().map(|name| self.socket_path(name)).collect();
+        let mut paths = self.paths()?;
+        paths.retain(|path| !known.contains(path) && os::has_listener(path));
+        Ok(paths)
+    }
+
+    fn names_with_files(&self) -> Result<Vec<Name>> {
+        let mut names: Vec<Name> = self
+            .paths()?
+            .iter()
+            .filter_map(|path| path.file_name()?.to_str()?.strip_suffix(".lock")?.parse().ok())
+            .collect();
+        names.sort();
+        Ok(names)
+    }
+
+    pub fn is_running(&self, name: &Name) -> bool {
+        LockFile::is_held(&self.lock_path(name)) || os::has_listener(&self.socket_path(name))
+    }
+
+    fn listening_on(&self, port: u16) -> Option<Name> {
+        let has_port = |stored: Stored| stored.record.forwards.iter().any(|it| it.local_port == Some(port));
+        self.recorded_names().ok()?.into_iter().find(|name| self.stored(name).is_some_and(has_port))
+    }
+
+    fn unusable(&self, error: io::Error) -> Failure {
+        Kind::Other
+            .because(format!("can't keep track of tunnels in {}: {error}", self.folder.display()))
+            .hint("set XDG_STATE_HOME to a folder that you can write to")
+    }
+
+    /// The last line of the lock file that is whole.
+    fn stored(&self, name: &Name) -> Option<Stored> {
+        let lines = fs::read_to_string(self.lock_path(name)).ok()?;
+        lines.lines().rev().find_map(|line| serde_json::from_str(line).ok())
+    }
+
+    fn lock_path(&self, name: &Name) -> PathBuf {
+        self.folder.join(format!("{name}.lock"))
+    }
+
+    fn log_path(&self, name: &Name) -> PathBuf {
+        self.folder.join(format!("{name}.log"))
+    }
+
+    /// The control socket's path, which every version must agree on. The name is hashed to keep it short.
+    fn socket_path(&self, name: &Name) -> PathBuf {
+        // Where the file system ignores case, `DB` has the lock of `db`, and so must have its socket.
+        let lock = fs::canonicalize(self.lock_path(name)).ok();
+        let spelling = lock.and_then(|path| Some(path.file_stem()?.to_str()?.to_owned()));
+        let hash = digest(&SHA256, spelling.unwrap_or(name.to_string()).as_bytes());
+        self.folder.join(hex::encode(&hash.as_ref()[..8]))
+    }
+}
+
+fn warn_of_killed(Record { name, pid, log, .. }: &Record) {
+    let hint = log.as_ref().map(|_| format!("\nhint: `ssm-tunnel logs {name}` shows its last messages"));
+    warn!(
+        "{name} was killed, or the machine went down: its process ({pid}) is gone{}",
+        hint.unwrap_or_default()
+    );
+}

@@ -1,0 +1,230 @@
+//! What a tunnel says about itself. A tunnel can outlast an upgrade, so the reader may be of another version:
+//! unknown keys are ignored, and missing ones have defaults.
+
+use std::fmt::{self, Display};
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::aws::Aws;
+use crate::aws::net::host_and_port;
+use crate::aws::targets::Target;
+use crate::base::failure::Failure;
+use crate::base::os::ProcessId;
+use crate::tunnel::{Destination, Forward, Front, Health, LocalAddress, PAC_PATH, Route, Routes, Share};
+
+/// The version of the format, which is raised only when a key changes its meaning.
+pub(super) const FORMAT: u32 = 1;
+
+/// The lasting facts about a tunnel.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    pub format: u32,
+    pub name: String,
+    /// Its process, for people to read. It is never used to find or signal a tunnel.
+    pub pid: u32,
+    /// The process that it lasts as long as, if there is one.
+    pub owner_pid: Option<ProcessId>,
+    pub started_at: String,
+    /// The path of its log, which only a tunnel in the background has.
+    pub log: Option<String>,
+    /// The profile that it acts as, if it has one by name.
+    pub profile: Option<String>,
+    pub region: Option<String>,
+    /// Its forwards, which are left out until it is usable.
+    pub forwards: Vec<ForwardRecord>,
+}
+
+/// A line of a tunnel's lock file.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Stored {
+    #[serde(flatten)]
+    pub record: Record,
+    #[serde(flatten)]
+    pub sharing: Sharing,
+}
+
+/// What a tunnel stores of its [`SharingKey`](super::SharingKey), if others may share it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Sharing {
+    #[serde(rename = "purpose")]
+    pub digest: Option<String>,
+    pub principal: Option<String>,
+    /// A digest of the options that a lenient start doesn't need to agree on.
+    pub options: Option<String>,
+    /// The version of `ssm-tunnel` that started it. Those up to 0.2.0 stored none.
+    pub version: Option<String>,
+}
+
+/// One forward of a tunnel, and also a line of `forward --json`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ForwardRecord {
+    pub local_host: Option<IpAddr>,
+    pub local_port: Option<u16>,
+    pub local_endpoint: String,
+    pub target: String,
+    /// For a proxy it is `*`, and the port is 0.
+    pub remote_host: String,
+    pub remote_port: u16,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proxy: Option<ProxyRecord>,
+}
+
+/// What a forward that is a proxy has besides.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProxyRecord {
+    pub url: String,
+    pub pac_url: String,
+    pub routes: Routes,
+}
+
+/// One of a proxy's destinations. With no host or port, it is all that was dialled directly.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DestinationStatus {
+    pub host: Option<String>,
+    pub port: Option<u16>,
+    pub open_connections: u64,
+    pub total_connections: u64,
+    pub sent_bytes: u64,
+    pub received_bytes: u64,
+}
+
+/// The answer on a control socket, and an entry of `status --json`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    #[serde(flatten)]
+    pub record: Record,
+    pub state: State,
+    /// Its health, which a tunnel of version 0.1.0 can't tell.
+    pub health: Option<Health>,
+    /// The latest thing to have gone wrong, with any hint. It may be over.
+    pub last_error: Option<String>,
+    pub last_error_at: Option<String>,
+    /// Whether it has been asked to stop, and is delivering its last input.
+    pub stopping: bool,
+    pub open_connections: Option<u64>,
+    pub total_connections: Option<u64>,
+    /// The destinations that its proxy is using or has used lately.
+    pub destinations: Vec<DestinationStatus>,
+}
+
+/// The answer to a request to share a tunnel.
+#[derive(Serialize, Deserialize)]
+pub struct Joined {
+    pub record: Record,
+    /// Whether it has a session, or could get one just now.
+    pub readiness: Result<(), Failure>,
+}
+
+/// The answer to a request to stop.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Stopped {
+    #[serde(flatten)]
+    pub status: Status,
+    /// What was lost on the way.
+    pub loss: Option<String>,
+    /// The first loss in the tunnel's life. Versions up to 0.2.0 don't tell it.
+    pub earlier_loss: Option<Failure>,
+}
+
+/// How far a tunnel has got.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Starting,
+    Up,
+    /// The state of a tunnel that holds its name but doesn't answer, as when it is suspended or on its way out.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+/// A value as it is stored or sent: JSON, on a line of its own.
+pub(super) fn json_line(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default() + "\n"
+}
+
+impl Record {
+    /// Whether nothing in it shows another profile or region than that of `aws`. Version 0.1.0 stored neither.
+    pub fn may_be_of(&self, aws: &Aws) -> bool {
+        self.region.is_none()
+            || (self.profile.as_deref() == aws.identity_profile()
+                && self.region.as_deref() == aws.region().ok())
+    }
+
+    pub fn with_forwards(&self, forwards: &[Arc<Forward>]) -> Self {
+        Self { forwards: ForwardRecord::all(forwards), ..self.clone() }
+    }
+}
+
+impl ForwardRecord {
+    pub fn all(forwards: &[Arc<Forward>]) -> Vec<Self> {
+        let record = |forward: &Arc<Forward>| match (forward.address(), forward.front()) {
+            (address, Front::Fixed(fixed)) => Self::new(address, &fixed.route),
+            (address, Front::Proxy(proxy)) => {
+                let (url, routes) = (address.proxy_url(), proxy.spec.routes.clone());
+                let record = Some(ProxyRecord { pac_url: format!("{url}{PAC_PATH}"), url, routes });
+                Self { remote_host: "*".into(), proxy: record, ..Self::listening(address, &proxy.target) }
+            }
+        };
+        forwards.iter().map(record).collect()
+    }
+
+    pub fn new(address: &LocalAddress, Route { target, destination }: &Route) -> Self {
+        let remote_host = destination.host.as_deref().unwrap_or("localhost").to_owned();
+        Self { remote_host, remote_port: destination.port, ..Self::listening(address, target) }
+    }
+
+    fn listening(address: &LocalAddress, target: &Target) -> Self {
+        Self {
+            local_host: address.tcp().map(|address| address.ip()),
+            local_port: address.tcp().map(|address| address.port()),
+            local_endpoint: match address {
+                // Whoever reads this may be in another folder.
+                LocalAddress::Socket(path) => {
+                    std::path::absolute(path).unwrap_or(path.into()).display().to_string()
+                }
+                LocalAddress::Tcp(..) => address.to_string(),
+            },
+            target: target.to_string(),
+            ..Self::default()
+        }
+    }
+}
+
+impl From<Share> for DestinationStatus {
+    fn from(Share { destination, traffic }: Share) -> Self {
+        Self {
+            port: destination.as_ref().map(|destination| destination.port),
+            host: destination.and_then(|destination| destination.host),
+            open_connections: traffic.connections().open,
+            total_connections: traffic.connections().total,
+            sent_bytes: traffic.sent(),
+            received_bytes: traffic.received(),
+        }
+    }
+}
+
+impl Display for ForwardRecord {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { local_endpoint, target, remote_host, remote_port, .. } = self;
+        if let Some(ProxyRecord { routes, .. }) = &self.proxy {
+            return write!(f, "{local_endpoint} as a SOCKS5 and HTTP proxy to {routes} via {target}");
+        }
+        match Destination::is_localhost(remote_host) {
+            true => write!(f, "{local_endpoint} to port {remote_port} on {target}"),
+            false => {
+                write!(f, "{local_endpoint} to {} via {target}", host_and_port(remote_host, *remote_port))
+            }
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! Answering on a tunnel's control socket. `control` is the other end.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::future::try_join_all;
+use futures_util::stream::FuturesUnordered;
+use serde::Serialize;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::sync::watch;
+use tracing::warn;
+
+use super::control::{HEALTH, JOIN, PREPARE, RECORD, STATUS, STOP};
+use super::files::{Files, Socket};
+use super::record::{Sharing, Stopped, Stored, json_line};
+use super::{Joined, Record, State, Status};
+use crate::base::backoff::ACCEPT_PAUSE;
+use crate::base::failure::{Failure, Kind};
+use crate::base::os::Channel;
+use crate::base::scope::Scope;
+use crate::tunnel::{Forward, Health, Tunnel};
+
+const MAX_REQUEST: u64 = 256;
+
+/// What a control socket answers from.
+#[derive(Clone)]
+pub struct Entry {
+    pub record: Record,
+    pub(super) sharing: Sharing,
+    /// The tunnel, from when it accepts connections.
+    pub tunnel: Option<Tunnel>,
+}
+
+impl Entry {
+    pub(super) fn stored(&self) -> Stored {
+        Stored { record: self.record.clone(), sharing: self.sharing.clone() }
+    }
+
+    fn forwards(&self) -> &[Arc<Forward>] {
+        self.tunnel.as_ref().map_or(&[], |tunnel| &tunnel.forwards)
+    }
+
+    async fn become_ready(&self) -> Result<(), Failure> {
+        self.forwards().iter().for_each(|forward| forward.traffic().restart_idle_time());
+        try_join_all(self.forwards().iter().map(|it| it.ready(Duration::ZERO))).await.map(drop)
+    }
+
+    /// Whether to stop so that a new tunnel can take over. Open connections may yet live through an outage, but only
+    /// a new process can bring new keys.
+    fn should_make_way(&self, failure: &Failure) -> bool {
+        failure.kind == Kind::Credentials
+            || self.forwards().iter().all(|it| it.traffic().connections().open == 0)
+    }
+
+    fn is_up(&self) -> bool {
+        !self.record.forwards.is_empty()
+    }
+
+    fn status(&self, scope: &Scope) -> Status {
+        let connections = self.forwards().iter().map(|forward| forward.traffic().connections());
+        Status {
+            record: self.record.clone(),
+            state: if self.is_up() { State::Up } else { State::Starting },
+            stopping: scope.draining().is_cancelled(),
+            open_connections: Some(connections.clone().map(|it| it.open).sum()),
+            total_connections: Some(connections.map(|it| it.total).sum()),
+            destinations: self.forwards().iter().flat_map(|it| it.shares()).map(Into::into).collect(),
+            ..Status::default()
+        }
+    }
+
+    async fn status_with_health(&self, scope: &Scope) -> Status {
+        let (health, incident) = match &self.tunnel {
+            Some(tunnel) => tunnel.health().await,
+            None => (Health::Reconnecting, None),
+        };
+        Status {
+            health: Some(if health == Health::Ok && !self.is_up() { Health::Reconnecting } else { health }),
+            last_error_at: incident.as_ref().map(|it| humantime::format_rfc3339_seconds(it.at).to_string()),
+            last_error: incident.map(|it| it.text),
+            ..self.status(scope)
+        }
+    }
+}
+
+/// Keeps the lock and the socket until the tunnel has stopped.
+pub async fn serve(files: Files, mut socket: Socket, mut tunnel: watch::Receiver<Entry>, scope: Scope) {
+    let (verdict, watched_verdict) = watch::channel(None);
+    let answerer =
+        Answerer { tunnel: tunnel.clone(), scope, verdict: watched_verdict, has_stopper: false.into() };
+    let mut life = pin!(answerer.run_to_the_end(&verdict));
+    let mut clients = FuturesUnordered::new();
+    loop {
+        tokio::select! {
+            biased;
+            Ok(()) = tunnel.changed() => files.store(tunnel.borrow().stored()),
+            Some(()) = clients.next() => {}
+            () = &mut life => break,
+            () = files.seen_unlisted() => answerer.stop_if_abandoned(),
+            client = socket.accept() => match client {
+                Ok(client) => clients.push(answerer.answer(client)),
+                Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+            },
+        }
+    }
+    // The name goes last, so that whoever claims it next finds the ports free.
+    drop(socket);
+    let mut removal = pin!(files.remove());
+    loop {
+        tokio::select! {
+            biased;
+            Some(()) = clients.next() => {}
+            _ = &mut removal => return,
+        }
+    }
+}
+
+/// What the answers on one control socket are made from.
+struct Answerer {
+    tunnel: watch::Receiver<Entry>,
+    scope: Scope,
+    /// The answer to a request to stop, from when the last input is delivered or lost.
+    verdict: watch::Receiver<Option<String>>,
+    /// Whether a client has asked it to stop, and so is the one to report an earlier loss.
+    has_stopper: AtomicBool,
+}
+
+impl Answerer {
+    /// Waits for the tunnel to be stopped, gives the verdict on its last input, and ends its sessions.
+    async fn run_to_the_end(&self, verdict: &watch::Sender<Option<String>>) {
+        let scope = &self.scope;
+        let loss = tokio::select! {
+            biased;
+            () = scope.draining().cancelled() => scope.drain(scope.stopped()).await.err().map(|loss| loss.message),
+            () = scope.stopped() => Some("it ended without waiting for its last input to be delivered".into()),
+        };
+        let status = self.tunnel.borrow().status(scope);
+        let has_log = status.record.log.is_some();
+        let earlier_loss = scope.dated_first_loss();
+        if self.has_stopper.load(Ordering::Relaxed) {
+            // If this process failed too, a service manager would start it again.
+            scope.forget_losses();
+        } else if has_log && let Some(loss) = &earlier_loss {
+            warn!("not all input was delivered: {loss}");
+        }
+        verdict.send_replace(Some(json_line(&Stopped { status, loss, earlier_loss })));
+        scope.close().await;
+        if has_log {
+            // Whoever follows the log reads its end once the name is free.
+            crate::base::report::flushed().await;
+        }
+    }
+
+    /// Stops an unlisted tunnel that has no terminal or owner to end it, unless it is in use.
+    fn stop_if_abandoned(&self) {
+        let Status { record, open_connections, stopping, .. } = self.tunnel.borrow().status(&self.scope);
+        if record.log.is_some() && record.owner_pid.is_none() && open_connections == Some(0) && !stopping {
+            // Another tunnel may have the name by now, and with it the log.
+            let pid = std::process::id();
+            warn!("process {pid} stops this tunnel, because its files were removed and can't be put back");
+            self.scope.draining().cancel();
+        }
+    }
+
+    /// Answers a client. What needs no session is answered here, so that it works while the scope is closing too.
+    async fn answer(&self, mut client: Channel) {
+        let mut request = String::new();
+        let _ = BufReader::new(&mut client).take(MAX_REQUEST).read_line(&mut request).await;
+        let tunnel = self.tunnel.clone();
+        let scope = self.scope.clone();
+        match request.trim_end() {
+            STATUS => {
+                let mut status = tunnel.borrow().status(&scope);
+                status.stopping &= self.verdict.borrow().is_none();
+                reply(client, &status).await;
+            }
+            RECORD => {
+                let stored = tunnel.borrow().stored();
+                reply(client, &stored).await;
+            }
+            STOP => self.stop(client).await,
+            HEALTH => self.scope.spawn(async move {
+                let entry = tunnel.borrow().clone();
+                reply(client, &entry.status_with_health(&scope).await).await;
+            }),
+            // Its ports are closed, so whoever wants it has to wait for the name.
+            PREPARE | JOIN if scope.draining().is_cancelled() => {}
+            PREPARE => self.scope.spawn(prepare(client, tunnel, scope)),
+            JOIN => self.scope.spawn(join(client, tunnel)),
+            _ => {}
+        }
+    }
+
+    /// Begins the stop, and sends the verdict as soon as there is one, since the process may not live to send it later.
+    /// It never returns: the connection is to close only once the name is free.
+    async fn stop(&self, mut client: Channel) {
+        self.has_stopper.store(true, Ordering::Relaxed);
+        self.scope.draining().cancel();
+        let mut verdict = self.verdict.clone();
+        let line = verdict.wait_for(Option::is_some).await.ok().and_then(|line| line.clone());
+        let _ = client.write_all(line.unwrap_or_default().as_bytes()).await;
+        std::future::pending().await
+    }
+}
+
+async fn prepare(client: Channel, mut tunnel: watch::Receiver<Entry>, scope: Scope) {
+    let Ok(running) = tunnel.wait_for(Entry::is_up).await.map(|it| it.clone()) else { return };
+    if let Err(failure) = running.become_ready().await
+        && running.should_make_way(&failure)
+    {
+        warn!("{}", failure.context("stopping, to make way for a new tunnel").explained());
+        return scope.draining().cancel();
+    }
+    let status = tunnel.borrow().status(&scope);
+    reply(client, &status).await;
+}
+
+async fn join(client: Channel, mut tunnel: watch::Receiver<Entry>) {
+    let Ok(running) = tunnel.wait_for(|it| it.tunnel.is_some()).await.map(|it| it.clone()) else { return };
+    let readiness = running.become_ready().await;
+    reply(client, &Joined { record: running.record.with_forwards(running.forwards()), readiness }).await;
+}
+
+async fn reply(mut client: Channel, answer: &impl Serialize) {
+    let _ = client.write_all(json_line(answer).as_bytes()).await;
+}

@@ -1,0 +1,171 @@
+//! Finds the tunnel that a start can share, or claims a name for one that others can.
+
+use std::fs::File;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
+
+use super::record::Sharing;
+use super::registration::name_taken;
+use super::{Name, Registration, Registry};
+use crate::aws::Aws;
+use crate::base::failure::{Failure, Kind};
+use crate::base::os::{self, ProcessId};
+use crate::base::scope::Scope;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const PRINCIPAL_TIME: Duration = Duration::from_secs(2);
+
+/// A digest of all that must agree before two starts share a tunnel. Sharing on less could lead a client to another
+/// account's database, or leave it on a tunnel that ends with someone else's run.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SharingKey {
+    digest: String,
+    /// Who AWS says the caller is. Where both sides have this, it can stand in for the digest.
+    principal: Option<String>,
+    /// A digest of the options, which tells a start that shares on less than those whether its own are in effect.
+    options: String,
+    pub(super) owner: Option<ProcessId>,
+}
+
+/// How a shared tunnel gets its name.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Naming {
+    /// This name or none.
+    Exactly(Name),
+    /// This name, with a number added if it is taken.
+    Generated(Name),
+}
+
+/// A running tunnel, as its lock file describes it.
+pub struct Holder {
+    pub name: Name,
+    sharing: Sharing,
+}
+
+impl SharingKey {
+    /// Makes the key of a tunnel. `spec` is what must agree of where it listens, where it leads, and how.
+    pub async fn new(
+        aws: &Aws,
+        spec: impl Hash,
+        options: impl Hash,
+        owner: Option<ProcessId>,
+    ) -> Result<Self, Failure> {
+        // With the version in it, only equal versions have to understand each other's `Joined`.
+        let parts = (VERSION, os::network_namespace(), aws.fingerprint().await?, spec, owner);
+        Ok(Self { digest: digest_of(parts), principal: None, options: digest_of(options), owner })
+    }
+
+    pub(super) fn to_store(&self) -> Sharing {
+        let Self { digest, principal, options, .. } = self.clone();
+        Sharing { digest: Some(digest), principal, options: Some(options), version: Some(VERSION.into()) }
+    }
+
+    /// Lets the key match any tunnel of the same user or role, even with other keys or from another version. That takes
+    /// a call to STS, and the key stays as it is if that fails.
+    pub async fn widen_to_principal(&mut self, aws: &Aws) {
+        self.principal = timeout(PRINCIPAL_TIME, aws.principal()).await.ok().and_then(Result::ok);
+    }
+}
+
+impl Holder {
+    pub fn has(&self, key: &SharingKey) -> bool {
+        let Sharing { digest, principal, .. } = &self.sharing;
+        digest.as_ref() == Some(&key.digest) || (principal.is_some() && *principal == key.principal)
+    }
+
+    /// Whether it is known to have been started with other options than those of `key`.
+    pub fn has_other_options(&self, key: &SharingKey) -> bool {
+        self.sharing.options.as_ref().is_some_and(|options| *options != key.options)
+    }
+
+    /// Whether it says who may share it. One in the foreground doesn't, and nor does kubectl's from version 0.1.0.
+    pub fn has_any_key(&self) -> bool {
+        self.sharing.digest.is_some()
+    }
+
+    /// The error for a start that wants this tunnel's name for a different one.
+    pub fn conflict(&self) -> Failure {
+        let how = if !self.has_any_key() {
+            ", in the foreground"
+        } else if self.sharing.version.as_deref() != Some(VERSION) {
+            ", under another version of ssm-tunnel"
+        } else {
+            ", with another identity, region, destination or option"
+        };
+        name_taken(&self.name, how)
+    }
+}
+
+impl Registry {
+    /// Describes a running tunnel. One that could not store its record, as on a full disk, is asked for it.
+    pub async fn holder(&self, name: &Name) -> Holder {
+        let own_name = name.clone();
+        let stored = match self.on_disk(move |registry| registry.stored(&own_name)).await {
+            Some(stored) => stored,
+            None => self.ask_for_record(name).await.unwrap_or_default(),
+        };
+        Holder { name: name.clone(), sharing: stored.sharing }
+    }
+
+    /// Finds the tunnel that has the exact name, or for a generated name the one that has the key.
+    pub async fn find(&self, naming: &Naming, key: &SharingKey) -> Result<Option<Holder>, Failure> {
+        let _lock = self.lock().await?;
+        self.find_while_locked(naming, key).await
+    }
+
+    /// Claims a name, unless there is now a tunnel to [find](Self::find).
+    pub async fn claim_shared(
+        &self,
+        naming: &Naming,
+        key: &SharingKey,
+        scope: &Scope,
+    ) -> Result<Option<Registration>, Failure> {
+        let _lock = self.lock().await?;
+        if self.find_while_locked(naming, key).await?.is_some() {
+            return Ok(None);
+        }
+        let wanted = match naming {
+            Naming::Exactly(name) => return self.try_claim(name, Some(key), scope).await,
+            Naming::Generated(wanted) => wanted,
+        };
+        for name in wanted.numbered() {
+            if let Some(registration) = self.try_claim(&name, Some(key), scope).await? {
+                return Ok(Some(registration));
+            }
+        }
+        Err(Kind::Other.because(format!("every name like {wanted} is taken")))
+    }
+
+    async fn find_while_locked(&self, naming: &Naming, key: &SharingKey) -> Result<Option<Holder>, Failure> {
+        if let Naming::Exactly(name) = naming {
+            let own_name = name.clone();
+            if !self.on_disk(move |registry| registry.is_running(&own_name)).await {
+                return Ok(None);
+            }
+            return Ok(Some(self.holder(name).await));
+        }
+        for name in self.names().await? {
+            let holder = self.holder(&name).await;
+            if holder.has(key) {
+                return Ok(Some(holder));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Locks the folder, so that no claim is seen half made. Where that can't be done, the worst is a second tunnel.
+    pub(super) async fn lock(&self) -> Result<Option<File>, Failure> {
+        let locked = self.on_disk(|registry| {
+            os::make_private_folder(&registry.folder)?;
+            Ok(os::lock_folder(&registry.folder))
+        });
+        locked.await.map_err(|error| self.unusable(error))
+    }
+}
+
+fn digest_of(parts: impl Hash) -> String {
+    format!("{:016x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(parts))
+}

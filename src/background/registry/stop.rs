@@ -1,0 +1,89 @@
+//! Stopping a tunnel from another process.
+
+use std::time::{Duration, Instant};
+
+use tokio::time::{sleep, timeout};
+use tracing::{info, warn};
+
+use super::control::{STATUS, STATUS_TIME, STOP, exchange};
+use super::record::Stopped;
+use super::{Name, RETRY_PAUSE, Registry, Status};
+use crate::base::failure::{Failure, Kind};
+use crate::base::scope::waiting_for_delivery;
+
+const DELIVERY_CHECK: Duration = Duration::from_millis(500);
+/// How long a stop waits for a tunnel that gives no sign of stopping.
+const STOP_TIME: Duration = Duration::from_secs(15);
+
+impl Registry {
+    /// Stops a tunnel that was seen running, and fails unless it says that all of its input was delivered.
+    pub async fn stop(&self, name: &Name) -> Result<(), Failure> {
+        self.stop_and_deliver(name).await?.map_or(Ok(()), Err)
+    }
+
+    /// Stops a tunnel that is in another's way. What it lost earlier is only a warning, since the caller didn't send it.
+    pub async fn displace(&self, name: &Name) -> Result<(), Failure> {
+        if let Some(loss) = self.stop_and_deliver(name).await? {
+            warn!("{}", loss.explained());
+        }
+        Ok(())
+    }
+
+    /// Stops a tunnel, and fails unless it says that its last input was delivered. Returns any earlier loss.
+    async fn stop_and_deliver(&self, name: &Name) -> Result<Option<Failure>, Failure> {
+        let verdict = tokio::select! {
+            verdict = self.ask_to_stop(name) => verdict,
+            () = self.watch_delivery(name) => return Err(self.unresponsive(name)),
+        };
+        match verdict {
+            Some(Stopped { loss: None, earlier_loss, .. }) => Ok(earlier_loss.map(|loss| {
+                loss.context(format_args!("{name} has stopped, but not all of its input was delivered"))
+            })),
+            Some(Stopped { loss: Some(loss), .. }) => Err(Kind::Lost.because(format!("{name}: {loss}"))),
+            None => Err(Kind::Lost
+                .because(format!(
+                    "{name} was killed, or crashed, before its last input was known to be delivered"
+                ))
+                .hint("check that the destination has all that the last clients sent")),
+        }
+    }
+
+    /// Returns the tunnel's verdict, or `None` if it ended without giving one.
+    ///
+    /// It asks only once, since the next to answer might be a new tunnel of the same name.
+    async fn ask_to_stop(&self, name: &Name) -> Option<Stopped> {
+        let socket = loop {
+            match self.connect(name).await {
+                Some(socket) => break socket,
+                None if self.is_running(name) => {}
+                None if self.lock_path(name).exists() => return None,
+                // It ended by itself before it was asked. One that is killed leaves its lock file.
+                None => return Some(Stopped::default()),
+            }
+        };
+        let verdict = exchange(socket, STOP).await;
+        // A process that is killed may hang up a moment before its ports and its name are free.
+        let deadline = Instant::now() + STATUS_TIME;
+        while verdict.is_none() && self.is_running(name) && Instant::now() < deadline {
+            sleep(RETRY_PAUSE).await;
+        }
+        verdict
+    }
+
+    /// Says what a tunnel that is stopping waits for. Returns once it has given no sign of that for too long.
+    async fn watch_delivery(&self, name: &Name) {
+        let mut last_sign = Instant::now();
+        let mut has_said = false;
+        while last_sign.elapsed() < STOP_TIME {
+            sleep(DELIVERY_CHECK).await;
+            let status = timeout(STATUS_TIME, self.ask::<Status>(name, STATUS)).await.ok().flatten();
+            if status.is_some_and(|status| status.stopping) {
+                if !has_said {
+                    info!("{}.", waiting_for_delivery(&format!("the destination of {name}")));
+                }
+                last_sign = Instant::now();
+                has_said = true;
+            }
+        }
+    }
+}

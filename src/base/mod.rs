@@ -1,0 +1,8 @@
+//! What every other module stands on: the platform, errors, the log, scopes and backoff.
+
+pub mod backoff;
+pub mod failure;
+pub mod os;
+pub mod parse;
+pub mod report;
+pub mod scope;

@@ -1,0 +1,93 @@
+//! `ssm-tunnel eks get-token`
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use tracing::warn;
+
+use crate::aws::{Aws, Role, Settings, eks};
+use crate::background::registry::{Name, Naming};
+use crate::background::{Background, Job, Sharing};
+use crate::base::failure::Kind;
+use crate::base::scope::Scope;
+use crate::cli::commands::print_async;
+use crate::cli::{ClusterTunnelArgs, GetTokenArgs, GlobalArgs, OutputFormat};
+use crate::integrations::kubeconfig::V1_BETA;
+use crate::tunnel::{Bind, Destination, ForwardSpec, LocalAddress, TunnelSpec};
+
+const V1: &str = "client.authentication.k8s.io/v1";
+const V1_ALPHA: &str = "client.authentication.k8s.io/v1alpha1";
+
+/// Prints a token for kubectl. With `--target`, it first makes sure that the cluster's tunnel is running.
+pub async fn get_token(args: GetTokenArgs, global: GlobalArgs, scope: &Scope) -> Result<()> {
+    let (mut settings, format) = (global.settings()?, global.aws_cli.output.unwrap_or_default());
+    match format {
+        OutputFormat::Text if args.query.is_none() => {
+            Err(Kind::Usage.because("--output text needs a --query").hint("add --query status.token"))?
+        }
+        OutputFormat::Table | OutputFormat::YamlStream => {
+            Err(Kind::Usage.because("a token can't be printed in that format").hint("pass --output json"))?
+        }
+        _ => {}
+    }
+    for role in &mut settings.roles {
+        role.session_name.get_or_insert_with(|| eks::ROLE_SESSION_NAME.to_owned());
+    }
+    let cluster = args.cluster_name.or(args.cluster_id).unwrap_or_default();
+    let aws = Aws::load(settings.clone()).await?;
+    let token = aws.eks_token(&cluster).await?;
+    let credential = json!({
+        "kind": "ExecCredential",
+        "apiVersion": api_version(),
+        "spec": {},
+        "status": {
+            "expirationTimestamp": humantime::format_rfc3339_seconds(token.expires_at).to_string(),
+            "token": token.secret.expose(),
+        },
+    });
+    let chosen =
+        args.query.iter().flat_map(|path| path.split('.')).fold(&credential, |value, key| &value[key]);
+    let background = Background::new(scope);
+    if let Some(port) = args.tunnel.local_port {
+        // A role that is made for a cluster seldom has any rights in Systems Manager.
+        let roles: Vec<_> = args.tunnel.tunnel_role_arn.iter().cloned().map(Role::new).collect();
+        let is_same_identity = roles.is_empty() && settings.roles.is_empty();
+        let aws = if is_same_identity { aws } else { Aws::load(Settings { roles, ..settings }).await? };
+        background.ensure(&tunnel_job(&args.tunnel, &cluster, port)?, &aws).await?;
+    }
+    match (format, chosen.as_str()) {
+        (OutputFormat::Off, _) => {}
+        (OutputFormat::Text, Some(text)) => print_async(format!("{text}\n")).await?,
+        // JSON is YAML too.
+        _ => print_async(format!("{chosen:#}\n")).await?,
+    }
+    Ok(background.detach().await.map(drop)?)
+}
+
+fn tunnel_job(args: &ClusterTunnelArgs, cluster: &str, port: u16) -> Result<Job> {
+    let destination = Destination { host: args.remote_host.clone(), port: args.port };
+    let forwards = vec![ForwardSpec { local: LocalAddress::Tcp(Bind::Loopback, port), destination }];
+    let hint = "free that port, or run `ssm-tunnel eks update-kubeconfig` again with another --local-port";
+    Ok(Job {
+        spec: TunnelSpec {
+            forwards,
+            port_hint: Some(hint.into()),
+            idle_timeout: Some(args.idle_timeout),
+            ..args.session.spec()?
+        },
+        naming: Naming::Exactly(Name::generated(&format!("eks-{cluster}"), port)),
+        owner: None,
+        sharing: Sharing::Lenient,
+    })
+}
+
+/// The API version that kubectl asked for. It rejects an answer in any other.
+fn api_version() -> &'static str {
+    let Some(info) = std::env::var("KUBERNETES_EXEC_INFO").ok().filter(|info| !info.is_empty()) else {
+        return V1_BETA;
+    };
+    let info: Value = serde_json::from_str(&info).unwrap_or_default();
+    [V1, V1_BETA, V1_ALPHA].into_iter().find(|&version| info["apiVersion"] == version).unwrap_or_else(|| {
+        warn!("KUBERNETES_EXEC_INFO names no known API version, so the answer is in {V1_BETA}");
+        V1_BETA
+    })
+}

@@ -1,0 +1,46 @@
+//! `ssm-tunnel logs`
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use tracing::info;
+
+use super::print;
+use crate::background::registry::Registry;
+use crate::base::failure::Kind;
+use crate::cli::LogsArgs;
+
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
+
+pub async fn run(LogsArgs { name, follow }: LogsArgs) -> Result<()> {
+    let (registry, unreadable) = (Registry::locate()?, || format!("can't read the log of {name}"));
+    // A log may be left from an earlier tunnel of the same name.
+    if registry.status(&name).await.is_some_and(|status| status.record.log.is_none()) {
+        bail!(
+            Kind::Other
+                .because(format!("{name} is not in the background, so its messages are on its own stderr"))
+        );
+    }
+    let Some(mut log) = registry.read_log(&name).with_context(unreadable)? else {
+        bail!(
+            Kind::Other
+                .because(format!("no tunnel called {name} has a log"))
+                .hint("`ssm-tunnel status` lists them")
+        );
+    };
+    let mut is_empty = true;
+    loop {
+        let (goes_on, text) =
+            (follow && registry.is_running(&name), log.read_new().with_context(unreadable)?);
+        is_empty &= text.is_empty();
+        print(text)?;
+        if !goes_on {
+            break;
+        }
+        tokio::time::sleep(FOLLOW_INTERVAL).await;
+    }
+    if is_empty {
+        info!("{name} has logged nothing.");
+    }
+    Ok(())
+}

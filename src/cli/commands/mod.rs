@@ -1,0 +1,180 @@
+//! A file for each command, which only wires the other modules together.
+
+mod completions;
+mod cp;
+mod doctor;
+mod eks;
+mod exec;
+mod forward;
+mod login;
+mod logs;
+mod picker;
+mod rds;
+mod shell;
+mod ssh_config;
+mod status;
+mod stdio;
+mod stop;
+mod targets;
+mod terraform;
+mod trust;
+mod up;
+
+use std::ops::ControlFlow;
+
+use anyhow::{Context, Result, anyhow};
+use futures_util::TryFutureExt;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::aws;
+use crate::base::os::{ExitCode, StopRequest, StopRequests};
+use crate::base::report::{self, print};
+use crate::base::scope::Scope;
+use crate::cli::display;
+use crate::cli::{self, Cli, Command, DefaultPort, EksCommand, PluginCommand, RdsCommand, TerraformCommand};
+pub use completions::complete_if_asked;
+
+pub async fn run(Cli { mut command, global, given }: Cli, scope: &Scope) -> Result<ExitCode> {
+    use {EksCommand::*, TerraformCommand::External};
+
+    if let Some(is_on) = global.aws_cli.wants_colours() {
+        display::choose_colours(is_on);
+    }
+    // A command with saved tunnels takes the flags instead, since the file may complete them.
+    let settings = global.settings();
+    match &mut command {
+        Command::Cp(args) => args.gather_target()?,
+        Command::Forward(args) => args.tunnel.listen.claim_addresses(DefaultPort::SameAsRemote),
+        Command::Exec(args) => args.tunnel.listen.claim_addresses(DefaultPort::Free),
+        _ => {}
+    }
+    if let ControlFlow::Break(status) = picker::fill_in(&mut command, &global).await? {
+        return Ok(status.into());
+    }
+    given.warn_of_unused(&command, &global);
+    match command {
+        Command::Forward(args) if args.detach => {
+            obey_stop(scope, forward::in_the_background(args, settings?, scope)).await
+        }
+        Command::Forward(args) => {
+            serve_until_stopped(scope, forward::in_the_foreground(args, settings?, scope)).await
+        }
+        Command::Up(args) if args.list => up::list(args, global).await.map(success),
+        Command::Up(args) if args.detach => {
+            obey_stop(scope, up::in_the_background(args, global, scope)).await
+        }
+        Command::Up(args) => serve_until_stopped(scope, up::in_the_foreground(args, global, scope)).await,
+        Command::Stdio(args) => run_until_stopped(scope, stdio::run(args, settings?, scope)).await,
+        Command::Exec(args) => exec::run(args, global, scope).await,
+        Command::Shell(args) => shell::run(args, settings?, scope).await,
+        Command::Cp(args) => cp::run(args, settings?, scope).await,
+        Command::Doctor(args) => fail_if_stopped(scope, doctor::run(args, global, scope)).await,
+        Command::Eks(GetToken(args)) if args.tunnel.local_port.is_some() => {
+            obey_stop(scope, eks::get_token(args, global, scope)).await
+        }
+        Command::Eks(GetToken(args)) => fail_if_stopped(scope, eks::get_token(args, global, scope)).await,
+        Command::Eks(UpdateKubeconfig(args)) => {
+            obey_stop(scope, eks::update_kubeconfig(args, settings?).map_ok(success)).await
+        }
+        Command::Terraform(External) => obey_stop(scope, terraform::external(settings?, scope)).await,
+        Command::Terraform(TerraformCommand::Install(args)) => {
+            print(crate::integrations::terraform::install(&args.dir, args.from.as_deref())?).map(success)
+        }
+        Command::Plugin(PluginCommand::Install(args)) => {
+            crate::integrations::plugin::install(args.dir, args.force).map(success)
+        }
+        Command::Login(args) => fail_if_stopped(scope, login::log_in(args, settings?)).await,
+        Command::Logout(args) => login::log_out(args, settings?).await.map(success),
+        Command::Targets(args) => obey_stop(scope, targets::run(args, settings?).map_ok(success)).await,
+        Command::Status(args) => status::run(args).await.map(success),
+        Command::Logs(args) => logs::run(args).await.map(success),
+        Command::Trust(args) => trust::run(args).map(success),
+        Command::Stop(args) => stop::run(args).await.map(success),
+        Command::Rds(RdsCommand::Token(args)) => {
+            obey_stop(scope, rds::token(args, global).map_ok(success)).await
+        }
+        Command::SshConfig(args) => ssh_config::run(args, settings?).map(success),
+        Command::Completions(args) => print(cli::completions(args.shell)).map(success),
+    }
+}
+
+fn success((): ()) -> ExitCode {
+    ExitCode::SUCCESS
+}
+
+/// Runs a command whose usual end is a request to stop, which therefore counts as success.
+pub async fn run_until_stopped(
+    scope: &Scope,
+    command: impl Future<Output = Result<impl Into<ExitCode>>>,
+) -> Result<ExitCode> {
+    Ok(match run_and_drain(scope, command).await? {
+        Ok(output) => output.into(),
+        Err(stop) if stop.is_routine() => ExitCode::SUCCESS,
+        Err(stop) => stop.exit_code().into(),
+    })
+}
+
+/// Runs tunnels in the foreground. A loss of input at any time is a failure, unless `stop` has reported it.
+async fn serve_until_stopped(
+    scope: &Scope,
+    command: impl Future<Output = Result<impl Into<ExitCode>>>,
+) -> Result<ExitCode> {
+    let status = run_until_stopped(scope, command).await?;
+    match scope.dated_first_loss() {
+        Some(loss) if status == ExitCode::SUCCESS => Err(loss.context("not all input was delivered").into()),
+        _ => Ok(status),
+    }
+}
+
+/// Runs a command whose caller takes success to mean that it finished.
+async fn fail_if_stopped(scope: &Scope, command: impl Future<Output = Result<()>>) -> Result<ExitCode> {
+    run_and_drain(scope, command).await?.map(success).map_err(|stop| anyhow!("{stop}"))
+}
+
+/// Runs a command that a request to stop would simply kill, but that may have a tunnel to end or a login to save. The
+/// request is returned as the error, for `main` to obey after that.
+async fn obey_stop(
+    scope: &Scope,
+    command: impl Future<Output = Result<impl Into<ExitCode>>>,
+) -> Result<ExitCode> {
+    Ok(run_and_drain(scope, command).await??.into())
+}
+
+/// Runs a command until it ends or is asked to stop, and then delivers its clients' input. A further request skips that.
+async fn run_and_drain<T>(
+    scope: &Scope,
+    command: impl Future<Output = Result<T>>,
+) -> Result<Result<T, StopRequest>> {
+    let mut stops = StopRequests::watch().context("can't watch for signals")?;
+    let outcome = tokio::select! {
+        output = command => output.map(Ok),
+        stop = stops.next() => Ok(Err(stop)),
+    };
+    let drained = scope.drain(stops.next()).await;
+    exit_on_interrupt(stops);
+    outcome.and_then(|outcome| Ok(drained.map(|()| outcome)?))
+}
+
+/// Makes Ctrl-C exit from now on, without waiting for any clean-up but that of credentials.
+fn exit_on_interrupt(mut stops: StopRequests) {
+    tokio::spawn(async move {
+        while stops.next().await != StopRequest::INTERRUPT {}
+        aws::finish_renewals().await;
+        report::finish();
+        std::process::exit(StopRequest::INTERRUPT.exit_code().into());
+    });
+}
+
+/// Prints a line of JSON for each value. JSON lets the control characters from 0x7f up stand as
+/// they are, and terminals obey some of those, so they are escaped too.
+async fn print_json_lines(values: impl IntoIterator<Item = impl Serialize>) -> Result<()> {
+    let escape = |it: char| if it.is_control() { format!("\\u{:04x}", u32::from(it)) } else { it.into() };
+    let line = |value| json!(value).to_string().chars().map(escape).collect::<String>() + "\n";
+    print_async(values.into_iter().map(line).collect()).await
+}
+
+/// Prints on another thread, so that a reader who is stuck holds up neither a tunnel nor a request to stop.
+async fn print_async(text: String) -> Result<()> {
+    if text.is_empty() { Ok(()) } else { tokio::task::spawn_blocking(|| print(text)).await? }
+}

@@ -1,0 +1,91 @@
+//! Offers a list to a user at a terminal who named no target, or a service with several containers.
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+
+use anyhow::Result;
+use tracing::info;
+
+use crate::aws::ecs::own_container;
+use crate::aws::targets::{Selector, Target};
+use crate::aws::{Aws, Settings};
+use crate::base::failure::{Failure, Kind};
+use crate::base::os::{self, StopRequest, StopRequests};
+use crate::cli::display;
+use crate::cli::{Command, ExecArgs, ForwardArgs, GlobalArgs, TargetArgs};
+use crate::tunnel::Via;
+
+/// Gives `command` the target or the container that the user picks, if it lacks one. Breaks with an exit status if
+/// they give up.
+pub async fn fill_in(command: &mut Command, global: &GlobalArgs) -> Result<ControlFlow<u8>> {
+    if !os::is_interactive() {
+        return Ok(ControlFlow::Continue(()));
+    }
+    if let Some((args, via)) = needs_a_target(command) {
+        let picked = unless_stopped(display::pick_target(&global.settings()?, via)).await?;
+        return Ok(picked.map_continue(|id| {
+            info!("Using --target {id}");
+            args.target = Some(Target::id(id));
+        }));
+    }
+    if let Some(target) = runs_commands_on(command)
+        && let Selector::Service { cluster, service, container: None } = &target.selector
+    {
+        let picked = unless_stopped(pick_container(cluster, service, global.settings()?)).await?;
+        return Ok(picked.map_continue(|picked| *target = picked));
+    }
+    Ok(ControlFlow::Continue(()))
+}
+
+async fn unless_stopped<T>(pick: impl Future<Output = Result<Option<T>>>) -> Result<ControlFlow<u8, T>> {
+    let mut stops = StopRequests::watch()?;
+    let picked = tokio::select! {
+        picked = pick => picked?.ok_or(StopRequest::INTERRUPT),
+        stop = stops.next() => Err(stop),
+    };
+    Ok(picked.map_or_else(|stop| ControlFlow::Break(stop.exit_code()), ControlFlow::Continue))
+}
+
+/// Returns a target for the service that names a container if it has several, or `None` if the user gives up.
+async fn pick_container(cluster: &str, service: &str, settings: Settings) -> Result<Option<Target>> {
+    let containers = match Aws::load(settings).await?.service_containers(cluster, service).await {
+        Err(failure @ Failure { kind: Kind::Credentials, .. }) => return Err(failure.into()),
+        // The command itself waits for any other failure to pass, or reports it.
+        containers => containers.unwrap_or_default(),
+    };
+    let names: BTreeSet<_> =
+        containers.iter().filter(|it| it.is_online()).map(|it| it.name.clone()).collect();
+    let is_own = |name: &String| own_container(service, &containers) == Some(name);
+    if names.iter().all(is_own) {
+        return Ok(Some(Target::service(cluster, service, None)));
+    }
+    let name = display::pick_container(names.into_iter().collect()).await?;
+    Ok(name.map(|name| Target::service(cluster, service, Some(&name))))
+}
+
+/// Returns the target on which a command runs programs, unless any match will do. A task's containers share its
+/// network, so it makes no difference which of them carries a tunnel.
+fn runs_commands_on(command: &mut Command) -> Option<&mut Target> {
+    match command {
+        Command::Shell(args) if !args.node.any => args.node.target.as_mut(),
+        Command::Cp(args) if !args.node.any => args.node.target.as_mut(),
+        _ => None,
+    }
+}
+
+/// Returns the arguments that lack a target. It skips `stdio`, whose stdin is data, and a command with saved
+/// tunnels or with nothing to forward.
+fn needs_a_target(command: &mut Command) -> Option<(&mut TargetArgs, Via)> {
+    let (args, via) = match command {
+        Command::Shell(args) => (&mut args.node, Via::SessionManager(Default::default())),
+        Command::Exec(args) if !args.saved.is_empty() => return None,
+        Command::Forward(ForwardArgs { tunnel, .. }) | Command::Exec(ExecArgs { tunnel, .. })
+            if tunnel.listen.has_destination() =>
+        {
+            let via = tunnel.session.transport().ok()?;
+            (&mut tunnel.session.node, via)
+        }
+        _ => return None,
+    };
+    args.target.is_none().then_some((args, via))
+}

@@ -1,0 +1,62 @@
+//! `ssm-tunnel stop`
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use futures_util::future::join_all;
+use tracing::{error, info};
+
+use crate::background::registry::{Name, Registry};
+use crate::base::failure::Failure;
+use crate::cli::StopArgs;
+use crate::cli::saved::Catalog;
+
+/// Stops the tunnels together. One name that is wrong doesn't keep the others running.
+pub async fn run(args: StopArgs) -> Result<()> {
+    let registry = Registry::locate()?;
+    let wanted = if args.all { registry.names().await? } else { expand_groups(&args, &registry)? };
+    let (running, absent): (Vec<_>, Vec<_>) = wanted.iter().partition(|name| registry.is_running(name));
+    let stop = async |name: &Name| registry.stop(name).await.inspect(|()| info!("Stopped {name}"));
+    let outcomes = join_all(running.iter().copied().map(stop)).await;
+
+    // The worst failure goes last, where it gives the exit code.
+    let mut failures = Vec::new();
+    for name in absent {
+        if args.names.contains(name) {
+            failures.push(name.not_running());
+        }
+    }
+    // The names for `--all` leave out the tunnels that were killed, and no names stand for every one.
+    registry.forget_killed(if args.all { &[] } else { &wanted }).await?;
+    failures.extend(outcomes.into_iter().filter_map(Result::err));
+    if running.is_empty() && failures.is_empty() {
+        info!("No tunnels{} are running.", if args.all { "" } else { " of that group" });
+    }
+    Ok(report_all_but_last(failures)?)
+}
+
+fn report_all_but_last(mut failures: Vec<Failure>) -> Result<(), Failure> {
+    let Some(last) = failures.pop() else { return Ok(()) };
+    for failure in failures {
+        error!("{}", failure.explained());
+    }
+    Err(last)
+}
+
+/// Replaces each group with its tunnels. A running tunnel's name is never taken for a group, so no file can get in the
+/// way of stopping it.
+fn expand_groups(args: &StopArgs, registry: &Registry) -> Result<Vec<Name>> {
+    let (mut names, others): (BTreeSet<_>, _) =
+        args.names.iter().cloned().partition(|it| registry.is_running(it));
+    let catalog = match &args.config {
+        Some(path) => Some(Catalog::read(Some(path))?),
+        None => (!others.is_empty()).then(|| Catalog::read(None).ok()).flatten(),
+    };
+    for name in others {
+        match catalog.as_ref().and_then(|catalog| catalog.group(&name)) {
+            Some(members) => names.extend(members.iter().cloned()),
+            None => names.extend([name]),
+        }
+    }
+    Ok(names.into_iter().collect())
+}

@@ -1,0 +1,68 @@
+//! The steps, and the line that each one prints.
+
+use std::fmt::Display;
+
+use anyhow::Result;
+
+use crate::base::failure::Failure;
+use crate::base::report::{print, printable};
+
+/// One check, which prints one line.
+#[derive(Clone, Copy)]
+pub struct Step {
+    name: &'static str,
+    /// The advice for a failure that brings no hint of its own.
+    fix: &'static str,
+}
+
+pub const CONFIG: Step = Step { name: "config", fix: "correct that setting, or choose another --profile" };
+pub const CREDENTIALS: Step = Step { name: "credentials", fix: "log in again, or choose another --profile" };
+pub const REGION: Step = Step { name: "region", fix: "pass --region" };
+pub const PROXY: Step = Step { name: "proxy", fix: "check HTTPS_PROXY, NO_PROXY and any endpoint settings" };
+pub const API: Step = Step { name: "api", fix: "check the network, the region and any endpoint settings" };
+pub const IDENTITY: Step = Step { name: "identity", fix: "check the way to STS" };
+pub const DATABASE: Step = Step { name: "database", fix: "check the way to RDS" };
+pub const TARGET: Step = Step { name: "target", fix: "check the target, the region and the account" };
+pub const ENDPOINT: Step = Step { name: "endpoint", fix: "check the VPC's Instance Connect Endpoint" };
+pub const EXEC: Step = Step { name: "exec", fix: "check the task, and the way to ECS" };
+pub const SESSION: Step = Step { name: "session", fix: "check the document's name and its parameters" };
+pub const WEBSOCKET: Step =
+    Step { name: "websocket", fix: "check that the network allows websockets to AWS" };
+pub const RESUME: Step = Step { name: "resume", fix: "allow ssm:ResumeSession on your own sessions" };
+pub const DESTINATION: Step = Step { name: "destination", fix: "check the host and the port" };
+
+impl Step {
+    pub fn passed(self, detail: impl Display) -> Result<()> {
+        line("ok", self.name, detail)
+    }
+
+    /// Prints that the check found no fault, but proved nothing.
+    pub fn unsure(self, detail: impl Display) -> Result<()> {
+        line("?", self.name, detail)
+    }
+
+    /// Prints a fault that a tunnel can start with, and its fix.
+    pub fn warned(self, Failure { message, hint, .. }: Failure) -> Result<()> {
+        line("warn", self.name, message)?;
+        line("", "fix", hint.as_deref().unwrap_or(self.fix))
+    }
+
+    pub fn skipped(self, detail: impl Display) -> Result<()> {
+        line("-", self.name, detail)
+    }
+
+    /// Passes a success on. A failure is printed with its fix, and becomes an error with the same exit code.
+    pub fn require<T>(self, outcome: Result<T, Failure>) -> Result<T> {
+        outcome.or_else(|Failure { kind, message, hint }| {
+            line("FAIL", self.name, message)?;
+            line("", "fix", hint.as_deref().unwrap_or(self.fix))?;
+            Err(kind.because(format!("the {} check failed", self.name)).into())
+        })
+    }
+}
+
+fn line(mark: &str, name: &str, detail: impl Display) -> Result<()> {
+    let start = format!("{mark:<6}{name:<13}");
+    let detail = printable(&detail.to_string()).replace('\n', &format!("\n{}", " ".repeat(start.len())));
+    print(format!("{start}{detail}\n"))
+}

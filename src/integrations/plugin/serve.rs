@@ -1,0 +1,202 @@
+//! Opens the session, and serves it as whatever its handshake says that it is.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::sync::Notify;
+use tracing::{debug, warn};
+
+use super::arguments::{Invocation, StartRequest};
+use super::output::PluginOutput;
+use crate::aws::ssm::Ticket;
+use crate::aws::targets::Target;
+use crate::aws::{Aws, Settings};
+use crate::base::failure::{Failure, Kind};
+use crate::base::os::StopRequests;
+use crate::base::parse;
+use crate::base::scope::Scope;
+use crate::protocol::{Agent, End, Framing, Options, SessionType, StreamEnd};
+use crate::remote::{self, Mode};
+use crate::tunnel::transport::session::{Grant, Launcher, Origin, Session};
+use crate::tunnel::{
+    Bind, Destination, Dialer, Forward, ForwardSpec, LocalAddress, Relayed, Route, SessionSpec, TunnelSpec,
+    Via, relay_stdio,
+};
+
+/// How serving a session ended.
+pub enum Ending {
+    /// The session ended, with a reason unless it simply finished.
+    Ended(Option<String>),
+    /// The session ended with data lost, which its caller has no other way to learn.
+    Lost(Failure),
+    Stopped,
+}
+
+pub async fn serve(
+    invocation: Invocation,
+    output: &mut PluginOutput,
+    scope: &Scope,
+    stops: &mut StopRequests,
+) -> Result<Ending> {
+    let changed = Arc::new(Notify::new());
+    let (session, tunnel, aws) = tokio::select! {
+        opened = open(invocation, &changed, scope) => opened?,
+        _ = stops.next() => return Ok(Ending::Stopped),
+    };
+    let agent = session.agent();
+    output.uses_stderr = agent.session_type == SessionType::Port && !agent.is_forwarding();
+    output.starting();
+    if agent.session_type != SessionType::Port {
+        return Ok(attach(&session, stops).await);
+    }
+    let carry = async {
+        match agent.is_forwarding() {
+            true => forward(session, &changed, tunnel, aws, output, scope).await,
+            false => Ok(carry_stdio(session, tunnel.0.route(tunnel.1), scope).await),
+        }
+    };
+    tokio::select! {
+        ending = carry => ending,
+        _ = stops.next() => Ok(Ending::Stopped),
+    }
+}
+
+/// Opens the session. Also returns where it leads, and the identity that can start more like it, if there is one.
+async fn open(
+    invocation: Invocation,
+    changed: &Arc<Notify>,
+    scope: &Scope,
+) -> Result<(Session, (TunnelSpec, Destination), Option<Aws>)> {
+    let Invocation { session_id: id, stream_url, token, settings, request, may_use_credentials, keepalive } =
+        invocation;
+    let (aws, can_call_aws) = load_aws(settings, may_use_credentials).await?;
+    let ticket = Ticket { url: stream_url, token, needs_signature: can_call_aws };
+    let target = request.target.clone().unwrap_or_else(|| "the target".into());
+    let grant = Grant { target: target.clone(), id, ticket, can_call_aws };
+
+    let options =
+        Options { handshake_optional_for: request.handshake_optional_for(), keepalive, ..Options::default() };
+    let launcher = Launcher { aws, options, scope: scope.clone() };
+    let session = launcher.start(Origin::Granted(grant), changed.clone()).await?;
+    let tunnel = tunnel(target, &request, &session.agent(), keepalive);
+    Ok((session, tunnel, (can_call_aws && request.target.is_some()).then_some(launcher.aws)))
+}
+
+/// Loads the configuration, and says whether there are credentials. The token alone may open the session, so neither
+/// their lack nor a bad profile is a failure.
+async fn load_aws(settings: Settings, mut may_use_credentials: bool) -> Result<(Aws, bool), Failure> {
+    let aws = match Aws::load(settings.clone()).await {
+        Ok(aws) => aws,
+        Err(failure) => {
+            warn!("going on without a profile: {failure}");
+            // A profile in the arguments outranks the environment, whose keys may be someone else's.
+            may_use_credentials &= settings.profile.is_none();
+            Aws::load(Settings { ignores_profiles: true, ..settings }).await?
+        }
+    };
+    let has_credentials = may_use_credentials
+        && aws.region().inspect_err(|lack| debug!("going on without credentials: {lack}")).is_ok()
+        && aws.credentials().await.inspect_err(|lack| debug!("going on without credentials: {lack}")).is_ok();
+    Ok((aws, has_credentials))
+}
+
+async fn forward(
+    session: Session,
+    changed: &Notify,
+    (mut spec, destination): (TunnelSpec, Destination),
+    aws: Option<Aws>,
+    output: &PluginOutput,
+    scope: &Scope,
+) -> Result<Ending> {
+    spec.forwards.push(ForwardSpec { local: local_address(&session.agent())?, destination });
+    spec.port_hint = Some("choose another localPortNumber, or 0 for any free one".into());
+    let bound = spec.bind()?;
+    output.listening(bound.listeners[0].address());
+
+    // Without smux each connection needs a session of its own, so the CLI's is traded for a pool.
+    if let Some(aws) = aws.filter(|_| session.agent().framing() == Framing::Raw) {
+        drop(session);
+        return announce_first_connection(&bound.serve(&aws, scope).forwards[0], output).await;
+    }
+    let session = Arc::new(session);
+    let forward = bound.serve_over(Dialer::Given(session.clone()).into(), scope).remove(0);
+    let until_ended = async {
+        while session.end().is_none() {
+            changed.notified().await;
+        }
+        // Readers still get what had arrived for them.
+        forward.traffic().all_closed().await;
+        Ok(Ending::Ended(session.end().and_then(reason)))
+    };
+    tokio::select! {
+        biased;
+        never = announce_first_connection(&forward, output) => never,
+        reason = until_ended => reason,
+    }
+}
+
+/// Prints the line for the first connection, and never returns.
+async fn announce_first_connection<T>(forward: &Forward, output: &PluginOutput) -> T {
+    forward.traffic().first_connection().await;
+    output.accepted();
+    std::future::pending().await
+}
+
+async fn carry_stdio(session: Session, route: Route, scope: &Scope) -> Ending {
+    match relay_stdio(route, std::future::ready(session.open()), scope).await {
+        Relayed::Complete | Relayed::Dropped => Ending::Ended(None),
+        Relayed::Failed(failure) => match session.end().and_then(reason) {
+            // It was we who stopped waiting for the reply.
+            None if failure.kind == Kind::Lost => Ending::Lost(Failure { hint: None, ..failure }),
+            reason => Ending::Ended(reason.or(Some(failure.message))),
+        },
+        Relayed::InputLost(failure) => Ending::Lost(failure),
+    }
+}
+
+async fn attach(session: &Session, stops: &mut StopRequests) -> Ending {
+    Ending::Ended(match remote::attach(session, Mode::Plugin, stops).await {
+        Ok(remote::Ending::Stopped(_)) => return Ending::Stopped,
+        Ok(remote::Ending::Remote { end: StreamEnd::Lost(end), .. }) => reason(end),
+        Ok(remote::Ending::Remote { end: StreamEnd::Unanswered(reason), .. }) => reason,
+        Ok(_) => None,
+        Err(error) => Some(error.to_string()),
+    })
+}
+
+/// Why a session ended, unless it simply finished.
+fn reason(end: End) -> Option<String> {
+    (!matches!(end, End::Stopped | End::Closed { reason: None, intact: true })).then(|| end.to_string())
+}
+
+/// The tunnel that the caller's request describes, with no forward yet, and its destination.
+fn tunnel(
+    target: String,
+    request: &StartRequest,
+    agent: &Agent,
+    keepalive: bool,
+) -> (TunnelSpec, Destination) {
+    let setting = |name| request.parameter(name).or(agent.property(name));
+    let port = setting("portNumber").and_then(|port| port.parse().ok()).unwrap_or_default();
+    let (document, reason) = (request.document_name.clone(), request.reason.clone());
+    let parameters = Some(request.all_parameters());
+    let session =
+        SessionSpec { document, parameters, reason, no_keepalive: !keepalive, ..SessionSpec::default() };
+    let spec = TunnelSpec::new(Target::id(target), Via::SessionManager(session));
+    (
+        TunnelSpec { hold: Duration::ZERO, ..spec },
+        Destination { host: setting("host").map(str::to_owned), port },
+    )
+}
+
+fn local_address(agent: &Agent) -> Result<LocalAddress, Failure> {
+    let invalid = |why: String| Kind::Usage.because(format!("the session's document is not usable: {why}"));
+    if agent.property("localConnectionType") == Some("unix") {
+        let path =
+            agent.property("localUnixSocket").ok_or_else(|| invalid("it has no localUnixSocket".into()))?;
+        return Ok(LocalAddress::Socket(path.into()));
+    }
+    let port = agent.property("localPortNumber").map_or(Ok(0), parse::local_port).map_err(invalid)?;
+    Ok(LocalAddress::Tcp(Bind::Loopback, port))
+}

@@ -1,0 +1,44 @@
+//! `allowed_account_ids` and `forbidden_account_ids`, which keep a run out of the wrong account.
+
+use super::config::{Config, Problem};
+use crate::aws::Aws;
+use crate::base::failure::{Failure, Kind};
+
+pub const ALLOWED: &str = "allowed_account_ids";
+pub const FORBIDDEN: &str = "forbidden_account_ids";
+
+/// The accounts that the provider may act in.
+pub enum Accounts {
+    Any,
+    Only(Vec<String>),
+    Except(Vec<String>),
+}
+
+impl Accounts {
+    /// Reads the two lists. An empty one counts as not set, as it does for the AWS provider.
+    pub fn read(config: &Config) -> Result<Self, Problem> {
+        let (allowed, forbidden): (Vec<_>, Vec<_>) = (config.texts(ALLOWED)?, config.texts(FORBIDDEN)?);
+        match (allowed.is_empty(), forbidden.is_empty()) {
+            (true, true) => Ok(Self::Any),
+            (false, true) => Ok(Self::Only(allowed)),
+            (true, false) => Ok(Self::Except(forbidden)),
+            (false, false) => Err(config.invalid(ALLOWED, format_args!("set this or {FORBIDDEN}, not both"))),
+        }
+    }
+
+    /// Fails unless STS says that the caller is in one of these accounts. With no list, it is not asked.
+    pub async fn check(&self, aws: &Aws) -> Result<(), Failure> {
+        let (list, must_be_listed, otherwise) = match self {
+            Self::Any => return Ok(()),
+            Self::Only(list) => (list, true, format!("is not in {ALLOWED}")),
+            Self::Except(list) => (list, false, format!("is in {FORBIDDEN}")),
+        };
+        let account = aws.account().await?;
+        if list.contains(&account) == must_be_listed {
+            return Ok(());
+        }
+        Err(Kind::Denied
+            .because(format!("the AWS account {account} {otherwise}"))
+            .hint(format!("the credentials are from {}", aws.credentials_source().await?)))
+    }
+}

@@ -1,0 +1,263 @@
+//! What the provider does for each of Terraform's calls.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use prost::Message;
+use tokio::sync::{Mutex, OnceCell};
+use tracing::warn;
+
+use super::accounts::Accounts;
+use super::config::{Config, Outputs, Problem};
+use super::hints::reword;
+use super::schema::Block;
+use super::unused::Unused;
+use super::wire::{self, Diagnostic, Diagnostics, DynamicValue};
+use super::{preflight, settings, tokens, tunnels, unused};
+use crate::aws::{Aws, Settings};
+use crate::base::failure::Failure;
+use crate::base::os::ProcessId;
+use crate::base::scope::Scope;
+use crate::tunnel::{BoundTunnel, Forward, TunnelSpec};
+
+const FORWARD: &str = "ssmtunnel_forward";
+const PROXY: &str = "ssmtunnel_proxy";
+const EKS_TOKEN: &str = "ssmtunnel_eks_token";
+const RDS_TOKEN: &str = "ssmtunnel_rds_token";
+const RESOURCES: [(&str, Block); 4] = [
+    (FORWARD, tunnels::FORWARD_SCHEMA),
+    (PROXY, tunnels::PROXY_SCHEMA),
+    (EKS_TOKEN, tokens::EKS_SCHEMA),
+    (RDS_TOKEN, tokens::RDS_SCHEMA),
+];
+
+/// The state of the provider for one run of Terraform.
+pub struct Provider {
+    scope: Scope,
+    terraform: ProcessId,
+    /// The provider block, as Terraform sent it.
+    config: OnceLock<Vec<u8>>,
+    aws: OnceCell<Aws>,
+    /// The open tunnels, by the token that Terraform hands back to close them.
+    tunnels: Mutex<HashMap<Vec<u8>, Tunnel>>,
+}
+
+/// An open `ssmtunnel_forward` or `ssmtunnel_proxy`.
+struct Tunnel {
+    scope: Scope,
+    /// Its forward, of which there is none while the provider's settings are unknown.
+    forward: Option<Arc<Forward>>,
+}
+
+/// A gRPC method that the provider serves.
+#[derive(Debug, Clone, Copy)]
+pub enum Method {
+    GetSchema,
+    ValidateProvider,
+    Configure,
+    ValidateResource,
+    Open,
+    Close,
+    Stop,
+    Shutdown,
+}
+
+enum Resource {
+    Tunnel(Box<TunnelSpec>),
+    Token(tokens::TokenRequest),
+}
+
+impl Method {
+    pub fn at(path: &str) -> Option<Self> {
+        Some(match path.strip_prefix("/tfplugin6.Provider/").unwrap_or(path) {
+            "GetProviderSchema" => Self::GetSchema,
+            "ValidateProviderConfig" => Self::ValidateProvider,
+            "ConfigureProvider" => Self::Configure,
+            "ValidateEphemeralResourceConfig" => Self::ValidateResource,
+            "OpenEphemeralResource" => Self::Open,
+            "CloseEphemeralResource" => Self::Close,
+            "StopProvider" => Self::Stop,
+            "/plugin.GRPCController/Shutdown" => Self::Shutdown,
+            _ => return None,
+        })
+    }
+}
+
+impl Provider {
+    pub fn new(scope: Scope, terraform: ProcessId) -> Self {
+        Self { scope, terraform, config: OnceLock::new(), aws: OnceCell::new(), tunnels: Mutex::default() }
+    }
+
+    pub async fn call(&self, method: Method, request: &[u8]) -> Result<Vec<u8>, prost::DecodeError> {
+        Ok(match method {
+            Method::GetSchema => {
+                let resources = RESOURCES.iter().map(|(name, block)| ((*name).into(), block.to_wire()));
+                wire::SchemaReply {
+                    provider: settings::SCHEMA.to_wire(),
+                    ephemeral_resources: resources.collect(),
+                }
+                .encode_to_vec()
+            }
+            Method::ValidateProvider => {
+                let config = wire::ValidateProviderRequest::decode(request)?.config;
+                wire::ValidateProviderReply { diagnostics: errors_in(read_settings(&config.msgpack)) }
+                    .encode_to_vec()
+            }
+            Method::Configure => {
+                let config = wire::ConfigRequest::decode(request)?.config;
+                let config = self.config.get_or_init(|| config.msgpack);
+                let mut diagnostics = errors_in(read_settings(config));
+                if let Ok(config) = Config::decode(config) {
+                    diagnostics.extend(unused::in_provider(&config).iter().map(Unused::warning));
+                }
+                Diagnostics { diagnostics }.encode_to_vec()
+            }
+            Method::ValidateResource => {
+                let resource = Resource::read(&wire::ConfigRequest::decode(request)?);
+                Diagnostics { diagnostics: errors_in(resource) }.encode_to_vec()
+            }
+            Method::Open => {
+                let request = wire::ConfigRequest::decode(request)?;
+                let failed = |failure| wire::OpenReply {
+                    diagnostics: vec![Diagnostic::error(&format!("Can't open {}", request.name), &failure)],
+                    ..Default::default()
+                };
+                self.open(&request).await.unwrap_or_else(failed).encode_to_vec()
+            }
+            Method::Close => self.close(&wire::CloseRequest::decode(request)?.private).await.encode_to_vec(),
+            // An interrupt leaves tunnels working, so that operations in flight can finish and be recorded.
+            Method::Stop | Method::Shutdown => Vec::new(),
+        })
+    }
+
+    async fn open(&self, request: &wire::ConfigRequest) -> Result<wire::OpenReply, Failure> {
+        let (config, resource) = Resource::read(request)?;
+        let mut reply = wire::OpenReply::default();
+        // With unknown settings, a first plan must still pass, and must not reach AWS as anyone.
+        let aws = match read_settings(self.config.get().map_or(&[], Vec::as_slice)) {
+            Ok((settings, accounts)) => Ok(self.aws.get_or_try_init(|| load(settings, accounts)).await?),
+            Err(Problem::Invalid(failure)) => return Err(failure),
+            Err(unknown) => {
+                let failure = Failure::from(unknown).context("the provider's setting");
+                let summary = format!("{} won't work during this plan", request.name);
+                reply.diagnostics.push(Diagnostic::warning(&summary, &failure.message));
+                Err(failure)
+            }
+        };
+        let outputs = match (resource, aws) {
+            (Resource::Token(token), Ok(aws)) => {
+                token.mint(aws).await.map_err(|failure| reword(failure, aws))?
+            }
+            (Resource::Token(_), Err(_)) => tokens::placeholder(),
+            (Resource::Tunnel(mut spec), aws) => {
+                reply.private = uuid::Uuid::new_v4().as_bytes().to_vec();
+                spec.port_seed =
+                    Some(tunnels::port_seed((self.terraform, self.config.get(), &request.config.msgpack)));
+                reply.diagnostics.extend(unused::in_tunnel(&config, &spec.via).iter().map(Unused::warning));
+                let (tunnel, outputs) = self.open_tunnel(spec.clone().bind()?, aws.clone()).await?;
+                if let (Ok(aws), Some(forward)) = (aws, &tunnel.forward) {
+                    reply.diagnostics.extend(preflight::check(*spec, forward, aws, &tunnel.scope).await);
+                }
+                self.tunnels.lock().await.insert(reply.private.clone(), tunnel);
+                outputs
+            }
+        };
+        reply.result = Some(DynamicValue { msgpack: config.encode_with(outputs) });
+        Ok(reply)
+    }
+
+    async fn open_tunnel(
+        &self,
+        mut bound: BoundTunnel,
+        aws: Result<&Aws, Failure>,
+    ) -> Result<(Tunnel, Outputs), Failure> {
+        let address = bound.listeners[0].address().tcp().expect("Terraform's forwards are on TCP");
+        let (mut outputs, scope) = (tunnels::outputs(address), self.scope.child());
+        outputs.extend(bound.proxy().map(|address| ("url", address.proxy_url().into())));
+        let forward = match aws {
+            Ok(aws) => {
+                aws.require_credentials_and_region().await.map_err(|failure| reword(failure, aws))?;
+                bound.serve(aws, &scope).forwards.pop()
+            }
+            Err(failure) => {
+                let listener = bound.listeners.remove(0);
+                scope.spawn(async move {
+                    while listener.accept().await.is_ok() {
+                        warn!("reset a connection to {}: {}", listener.address(), failure.explained());
+                    }
+                });
+                None
+            }
+        };
+        Ok((Tunnel { scope, forward }, outputs))
+    }
+
+    /// Closes a tunnel. Connections that are still open are reset, once the input of finished ones is delivered.
+    async fn close(&self, token: &[u8]) -> Diagnostics {
+        let Some(Tunnel { scope, forward }) = self.tunnels.lock().await.remove(token) else {
+            return Diagnostics::default();
+        };
+        let mut diagnostics = Vec::new();
+        if let Some(forward) = forward {
+            let summary = format!("The tunnel to {} had trouble", forward.front());
+            // Waiting connections are reset by the drain, and then no longer say what they were waiting for.
+            diagnostics
+                .extend(forward.recent_failures().iter().map(|text| Diagnostic::warning(&summary, text)));
+            let drained = scope.drain(std::future::pending::<()>()).await;
+            diagnostics.extend(drained.err().map(|loss| Diagnostic::error(&summary, &loss)));
+        }
+        scope.close().await;
+        Diagnostics { diagnostics }
+    }
+
+    /// What has gone wrong in the tunnels that are still open, and that no diagnostic will therefore tell of.
+    pub async fn unreported_failures(&self) -> Vec<String> {
+        let mut failures = Vec::new();
+        for forward in self.tunnels.lock().await.values().filter_map(|tunnel| tunnel.forward.as_ref()) {
+            for text in forward.recent_failures() {
+                failures.push(format!("the tunnel to {} had trouble: {text}", forward.front()));
+            }
+        }
+        failures
+    }
+}
+
+impl Resource {
+    fn read(request: &wire::ConfigRequest) -> Result<(Config, Self), Problem> {
+        let config = Config::decode(&request.config.msgpack)?;
+        if let Some((_, schema)) = RESOURCES.iter().find(|(name, _)| *name == request.name) {
+            unused::refuse_results(&config, schema)?;
+        }
+        let resource = match request.name.as_str() {
+            FORWARD => Self::Tunnel(tunnels::read_forward(&config)?.into()),
+            PROXY => Self::Tunnel(tunnels::read_proxy(&config)?.into()),
+            EKS_TOKEN => Self::Token(tokens::TokenRequest::read_eks(&config)?),
+            RDS_TOKEN => Self::Token(tokens::TokenRequest::read_rds(&config)?),
+            other => return Err(config.invalid(other, "there is no such resource")),
+        };
+        if let Self::Tunnel(spec) = &resource {
+            spec.local_addresses().for_each(|address| address.claim());
+        }
+        Ok((config, resource))
+    }
+}
+
+fn read_settings(msgpack: &[u8]) -> Result<(Settings, Accounts), Problem> {
+    let config = Config::decode(msgpack)?;
+    Ok((settings::read(&config)?, Accounts::read(&config)?))
+}
+
+/// Loads the identity that every resource uses, if its account is allowed.
+async fn load(settings: Settings, accounts: Accounts) -> Result<Aws, Failure> {
+    let aws = Aws::load(settings).await?;
+    accounts.check(&aws).await.map_err(|failure| reword(failure, &aws))?;
+    Ok(aws)
+}
+
+/// The diagnostics for a block. What is unknown now is checked when it is known.
+fn errors_in<T>(checked: Result<T, Problem>) -> Vec<Diagnostic> {
+    match checked {
+        Err(Problem::Invalid(failure)) => vec![Diagnostic::error("Invalid setting", &failure)],
+        Ok(_) | Err(Problem::Unknown(_)) => Vec::new(),
+    }
+}

@@ -1,0 +1,169 @@
+//! Carrying out a plan on this machine.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::destination::{Destination, local_path};
+use super::overwrite::overwrite;
+use super::staging::Staging;
+use crate::base::os::{Mode, Owner};
+use crate::remote::copy::listing::{Entry, Measured};
+use crate::remote::copy::plan::{DENIED, MODE_NOT_SET, Plan, Step, reminder};
+use crate::remote::copy::skipped::Skipped;
+use crate::remote::copy::{Copied, claim};
+
+pub struct Commit {
+    pub destination: Destination,
+    pub staging: Arc<Staging>,
+    pub plan: Plan,
+    pub skipped: Skipped,
+}
+
+impl Commit {
+    pub fn run(self) -> Result<Copied> {
+        self.staging.forget_ranges()?;
+        let copied = match self.plan.sole_new_folder() {
+            Some(top) if self.staging.is_in(&self.destination.base) => {
+                let published = self.publish(top);
+                self.staging.discard()?;
+                published?
+            }
+            _ => self.merge()?,
+        };
+        if let Some(claim) = &self.destination.claim
+            && self.skipped.is_empty()
+        {
+            claim::withdraw(&claim.folder)
+                .with_context(|| format!("can't finish {}", claim.folder.display()))?;
+        }
+        Ok(copied)
+    }
+
+    /// Finishes a new folder in the staging folder, and gives it its name in one step.
+    fn publish(&self, top: &Entry) -> Result<Copied> {
+        let mut copied = Copied::default();
+        for (file, step) in &self.plan.files {
+            copied.add(file);
+            if let Step::Create { mode } | Step::CreateInFolder { mode } = *step {
+                stamp(&self.staging.path_of(&file.entry), mode, &file.entry)?;
+            }
+        }
+        if let Some(claim) = &self.destination.claim
+            && claim.folder != self.destination.base
+        {
+            fs::write(self.staging.path_of(top).join(claim::FILE_NAME), claim.source.to_string())?;
+        }
+        for folder in &self.plan.stamped_folders {
+            // Only a folder that may be written can be moved.
+            let mode =
+                if folder.place == top.place { folder.mode.with(Mode::OWNER_ALL) } else { folder.mode };
+            stamp(&self.staging.path_of(folder), mode, folder)?;
+        }
+        let path = self.destination.path_of(top);
+        let renamed = fs::rename(self.staging.path_of(top), &path).and_then(|()| stamp(&path, top.mode, top));
+        renamed.with_context(|| format!("can't make {}", path.display()))?;
+        Ok(copied)
+    }
+
+    /// Gives each entry its place in a folder that exists.
+    fn merge(&self) -> Result<Copied> {
+        for folder in &self.plan.changed_folders {
+            // A failure shows again when the folder gets its final mode.
+            let _ = folder.mode.with(Mode::OWNER_ALL).apply(&self.destination.path_of(folder));
+        }
+        for folder in &self.plan.new_folders {
+            let path = self.destination.path_of(folder);
+            match folder.mode.with(Mode::OWNER_ALL).make_folder(&path) {
+                Err(error) if !path.is_dir() => self.skipped.add(path.display(), error),
+                _ => {}
+            }
+            if let Some(place) = reminder(folder) {
+                let _ = File::create(local_path(&self.destination.base, &place));
+            }
+        }
+        let mut copied = Copied::default();
+        for (file, step) in &self.plan.files {
+            let path = self.destination.path_of(&file.entry);
+            match self.place(file, *step, &path) {
+                Ok(()) => copied.add(file),
+                Err(error) => self.skipped.add(path.display(), format_args!("{error:#}")),
+            }
+        }
+        self.staging.discard()?;
+        for folder in &self.plan.stamped_folders {
+            let path = self.destination.path_of(folder);
+            if let Some(place) = reminder(folder) {
+                let _ = fs::remove_file(local_path(&self.destination.base, &place));
+            }
+            if let Err(error) = stamp(&path, folder.mode, folder) {
+                self.skipped.add(path.display(), error);
+            }
+        }
+        Ok(copied)
+    }
+
+    fn place(&self, file: &Measured, step: Step, path: &Path) -> Result<()> {
+        let entry = &file.entry;
+        let staged = self.staging.path_of(entry);
+        match step {
+            Step::Create { mode } => return Ok(rename(&staged, path, mode, None, entry)?),
+            Step::CreateInFolder { mode } => return Ok(deliver(&staged, path, mode, None, entry)?),
+            Step::Replace { mode, owner } if rename(&staged, path, mode, Some(owner), entry).is_ok() => {
+                return Ok(());
+            }
+            Step::Replace { .. } | Step::Overwrite => {
+                overwrite(&staged, path, &self.staging.folder)?;
+                // Only a file's owner may set its time.
+                let _ = set_time(path, entry);
+            }
+            Step::Compare => ensure!(file.digest.is_of_file(path), DENIED),
+        }
+        if let Some(mode) = self.plan.modes.for_existing(entry) {
+            mode.apply(path).context(MODE_NOT_SET)?;
+        }
+        Ok(())
+    }
+}
+
+fn rename(staged: &Path, path: &Path, mode: Mode, owner: Option<Owner>, file: &Entry) -> io::Result<()> {
+    finish(staged, mode, owner, file)?;
+    match fs::rename(staged, path) {
+        Err(error) if error.kind() == ErrorKind::CrossesDevices => deliver(staged, path, mode, owner, file),
+        renamed => renamed,
+    }
+}
+
+/// Copies a file into the folder of `path` and renames it there, so it inherits what new files in that folder do.
+fn deliver(staged: &Path, path: &Path, mode: Mode, owner: Option<Owner>, file: &Entry) -> io::Result<()> {
+    // The file may have been given its final mode.
+    Mode::OWNER_ALL.apply(staged)?;
+    let mut copy =
+        tempfile::Builder::new().prefix(".ssm-partial-").tempfile_in(path.parent().unwrap_or(path))?;
+    io::copy(&mut File::open(staged)?, copy.as_file_mut())?;
+    if owner.is_some() {
+        copy.as_file().sync_data()?;
+    }
+    let copy = copy.into_temp_path();
+    finish(&copy, mode, owner, file)?;
+    Ok(copy.persist(path)?)
+}
+
+fn finish(path: &Path, mode: Mode, owner: Option<Owner>, file: &Entry) -> io::Result<()> {
+    if let Some(owner) = owner {
+        owner.apply(path)?;
+    }
+    stamp(path, mode, file)
+}
+
+fn stamp(path: &Path, mode: Mode, entry: &Entry) -> io::Result<()> {
+    set_time(path, entry)?;
+    mode.apply(path)
+}
+
+fn set_time(path: &Path, entry: &Entry) -> io::Result<()> {
+    filetime::set_file_mtime(path, entry.modified.into())
+}

@@ -1,0 +1,79 @@
+//! The two sides of a copy, as the user writes them.
+
+use std::ffi::OsString;
+use std::fmt::{self, Display};
+use std::path::{self, Component, Path, PathBuf};
+
+use crate::aws::targets::Target;
+use crate::base::parse::unbracket;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Location {
+    Local(PathBuf),
+    /// `-`, which is stdin as a source and stdout as a destination.
+    Stream,
+    /// A path on a target, which `:PATH` leaves to be named elsewhere.
+    Remote(Option<Target>, String),
+}
+
+impl Location {
+    /// Parses a path as scp does: it is remote if it has a colon before any slash, other than a drive letter's.
+    pub fn parse(argument: OsString) -> Result<Self, String> {
+        let text = argument.to_string_lossy();
+        let has_drive = matches!(Path::new(&argument).components().next(), Some(Component::Prefix(_)));
+        let first_name = text.split(path::is_separator).next().unwrap_or_default();
+        if text.is_empty() {
+            return Err("a path can't be empty".into());
+        } else if text == "-" {
+            return Ok(Self::Stream);
+        } else if has_drive || !first_name.contains(':') {
+            return Ok(Self::Local(argument.into()));
+        }
+        let text = argument.to_str().ok_or("a path on a target must be UTF-8")?;
+        // Three forms of target have colons of their own.
+        let own_colons_end = match text {
+            _ if text.starts_with('[') => text.find(']'),
+            _ if text.starts_with("tag:") => text.find('='),
+            _ => text.starts_with("ecs:").then_some("ecs:".len()),
+        };
+        let start = own_colons_end.unwrap_or(0);
+        let colon = start + text[start..].find(':').ok_or("expected TARGET:PATH")?;
+        let target = (colon > 0).then(|| Target::parse(unbracket(&text[..colon]))).transpose()?;
+        Ok(Self::Remote(target, text[colon + 1..].into()))
+    }
+}
+
+impl Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Local(path) => path.display().fmt(f),
+            Self::Stream => f.write_str("-"),
+            Self::Remote(Some(target), path) => write!(f, "{target}:{path}"),
+            Self::Remote(None, path) => write!(f, ":{path}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_of_target_ends_at_the_right_colon() {
+        for target in
+            ["web", "i-0abc", "10.0.0.1", "[fd00::1]", "tag:aws:group=a/b", "ecs:c/s/app", "ecs:c_t_r"]
+        {
+            let expected = Location::Remote(Target::parse(unbracket(target)).ok(), "/a:b=c".into());
+            assert_eq!(Location::parse(format!("{target}:/a:b=c").into()), Ok(expected));
+        }
+        assert_eq!(Location::parse(":a:b".into()), Ok(Location::Remote(None, "a:b".into())));
+    }
+
+    #[test]
+    fn a_colon_after_a_slash_or_a_drive_letter_is_local() {
+        let is_local = |text: &str| Location::parse(text.into()) == Ok(Location::Local(text.into()));
+        assert!(["a", "./a:b", "/a:b", "a/b:c"].into_iter().all(is_local));
+        let has_drives = Path::new(r"C:\").is_absolute();
+        assert_eq!([r"C:\a", "c:/a", "C:a", r".\a:b"].map(is_local), [has_drives; 4]);
+    }
+}

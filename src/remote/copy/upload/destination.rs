@@ -1,0 +1,119 @@
+//! Finding where an upload goes, and what is there.
+
+use std::collections::HashMap;
+
+use crate::base::failure::Failure;
+use crate::base::os::{FileStatus, FileType, Mode, Owner};
+use crate::remote::copy::claim::{self, Claim};
+use crate::remote::copy::digest::Digest;
+use crate::remote::copy::path::BytePath;
+use crate::remote::copy::plan::Survey;
+use crate::remote::copy::request::Request;
+use crate::remote::copy::server::{Server, malformed};
+
+/// The status of a link that leads nowhere, as `stat` would print it.
+const BROKEN_LINK: &str = "a1ff 0 0 0 1";
+
+pub struct Destination {
+    /// The absolute path that the only source takes, or the folder that several go into.
+    pub root: BytePath,
+    pub is_folder: bool,
+    pub umask: Mode,
+    /// The claim on `root`, if a later run would otherwise put the source inside it.
+    pub claim: Option<Claim<BytePath>>,
+}
+
+impl Destination {
+    /// Finds where a source called `name` goes: inside `path` if that is a folder, and otherwise at `path` itself.
+    /// `source` is what its claim would hold, if it is a folder.
+    pub async fn locate(
+        server: &Server,
+        path: &BytePath,
+        name: &BytePath,
+        source: Option<Digest>,
+    ) -> Result<Self, Failure> {
+        let request = Request::new("locate").arg(path).arg(name).arg(claim::FILE_NAME);
+        let output = server.call(request.args(source.map(|it| it.to_string()))).await?;
+        let [root, kind, relation, umask, _] = output.split(|&byte| byte == 0).collect::<Vec<_>>()[..] else {
+            return Err(malformed());
+        };
+        let umask = u32::from_str_radix(&String::from_utf8_lossy(umask), 8).map_err(|_| malformed())?;
+        let root = BytePath::new(root);
+        let is_folder = !kind.is_empty();
+        let is_claimed = relation == b"claimed";
+        if is_claimed {
+            claim::mention(&root);
+        }
+        let needs_claim = relation.is_empty() && !name.is_empty();
+        let claim = match source {
+            Some(source) if is_claimed || needs_claim => Some(Claim { folder: root.clone(), source }),
+            _ => None,
+        };
+        Ok(Self { root, is_folder, umask: Mode::new(umask), claim })
+    }
+
+    /// The folder that the copy's entries are made in.
+    pub fn base(&self) -> BytePath {
+        if self.is_folder { self.root.clone() } else { self.root.parent() }
+    }
+}
+
+/// When a survey is made.
+#[derive(Clone, Copy)]
+pub enum When {
+    /// Before the data travels, to find what is refused. It changes nothing.
+    Early,
+    /// Just before files take their places.
+    Late,
+}
+
+/// Reads the status of places under `base`. An absolute path among them stands for itself.
+pub async fn survey(
+    server: &Server,
+    when: When,
+    base: &BytePath,
+    places: &[BytePath],
+) -> Result<Survey, Failure> {
+    let function = match when {
+        When::Early => "survey early",
+        When::Late => "survey late",
+    };
+    let spell = |place: &BytePath| if place.is_absolute() { place.clone() } else { base.join(place) };
+    let request = |batch: &[BytePath]| Request::new(function).args(batch.iter().map(spell));
+    let mut existing = HashMap::new();
+    for (batch, reply) in server.call_in_batches(places, request).await? {
+        let output = reply.into_output()?;
+        let output = String::from_utf8_lossy(&output);
+        let lines: Vec<_> = output.lines().collect();
+        let (flags, statuses) = lines.split_at_checked(batch.len()).ok_or_else(malformed)?;
+        let mut statuses = statuses.iter().copied();
+        for (place, flags) in batch.iter().zip(flags).filter(|(_, flags)| **flags != ":") {
+            let line = if flags.contains('e') { statuses.next() } else { Some(BROKEN_LINK) };
+            let status = line.and_then(|line| parse_status(flags, line)).ok_or_else(malformed)?;
+            existing.insert(place.clone(), status);
+        }
+    }
+    Ok(Survey { base: base.clone(), existing })
+}
+
+fn parse_status(flags: &str, line: &str) -> Option<FileStatus> {
+    let (flags, probed) = flags.split_once(':')?;
+    let [bits, size, user, group, hard_links] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+    let bits = u32::from_str_radix(bits, 16).ok()?;
+    let default_rights =
+        u32::from_str_radix(probed, 8).ok().map(Mode::new).filter(|rights| rights.bits() != 0);
+    // Where lists can't be seen, one is assumed if it could give anyone more than others have.
+    let may_have_acl = flags.contains('u')
+        && FileType::from_bits(bits) == FileType::Regular
+        && Mode::new(bits).favours_group();
+    Some(FileStatus {
+        bits,
+        size: size.parse().ok()?,
+        owner: Owner { user: user.parse().ok()?, group: group.parse().ok()? },
+        hard_links: hard_links.parse().ok()?,
+        is_link: flags.contains('l'),
+        is_writable: flags.contains('w'),
+        has_acl: flags.contains('a') || may_have_acl || default_rights.is_some(),
+        default_rights,
+    })
+}

@@ -1,0 +1,228 @@
+//! A copy to the target.
+
+mod change;
+mod commit;
+mod content;
+mod destination;
+mod parcel;
+mod source;
+mod staging;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Result, ensure};
+use tokio::time::timeout;
+use tracing::warn;
+
+use super::claim;
+use super::listing::{Entry, Listing, Measured, identity};
+use super::path::BytePath;
+use super::plan::{self, Modes, Plan, StagedIn};
+use super::pool::Pool;
+use super::request::Request;
+use super::server::{Program, Server, malformed};
+use super::{Copied, Job, Phase, Unfinished, without_tilde};
+use crate::base::failure::Kind;
+use crate::base::os::{self, Mode};
+use crate::cli::display::while_connecting;
+use crate::remote::Host;
+use commit::Commit;
+use content::Content;
+use destination::{Destination, When, survey};
+use parcel::{Parcel, Sending};
+use staging::Staging;
+
+const BODY: &str = include_str!("upload.sh");
+/// How long a copy that is complete waits for its claim to be removed. Nothing stops it by then.
+const WITHDRAW_TIME: Duration = Duration::from_secs(10);
+
+/// What is uploaded, as far as that decides where it goes.
+enum Sources {
+    /// One file or folder.
+    One {
+        /// The name that its copy has in a folder. `folder/.` has none.
+        name: BytePath,
+        absolute_path: BytePath,
+    },
+    Several,
+    Stdin,
+}
+
+struct Upload<'a> {
+    job: &'a Job,
+    pool: Pool<'a>,
+    sources: Sources,
+}
+
+pub async fn files(job: &Job, host: &Host, paths: &[PathBuf], destination: &str) -> Result<Copied> {
+    let sources = match paths {
+        [path] => Sources::One {
+            name: BytePath::from(&**path).name(),
+            absolute_path: BytePath::from(&*std::path::absolute(path).unwrap_or_else(|_| path.clone())),
+        },
+        _ => Sources::Several,
+    };
+    let paths = paths.to_vec();
+    let options = job.options.clone();
+    let skipped = job.skipped.clone();
+    let listing = os::off_thread(move || source::list(&paths, &options, &skipped)).await?;
+    if listing.is_empty() {
+        return Ok(Copied::default());
+    }
+    run(job, host, sources, listing, destination).await
+}
+
+pub async fn stdin(job: &Job, host: &Host, destination: &str) -> Result<Copied> {
+    let (content, size) = Content::from_stdin().await?;
+    let entry =
+        Entry { place: BytePath::default(), size, mode: Mode::ALL_READ_WRITE, modified: SystemTime::now() };
+    let listing = Listing { folders: Vec::new(), files: vec![(content, entry)] };
+    run(job, host, Sources::Stdin, listing, destination).await
+}
+
+async fn run(
+    job: &Job,
+    host: &Host,
+    sources: Sources,
+    listing: Listing<Content>,
+    destination: &str,
+) -> Result<Copied> {
+    let program = Program { body: BODY, paths: vec![destination.into()] };
+    let pool = Pool::new(host, &program, job.options.max_sessions);
+    let mut upload = Upload { job, pool, sources };
+    let copied = upload.run(listing, without_tilde(destination)).await?;
+    upload.pool.finish().await;
+    Ok(copied)
+}
+
+impl Upload<'_> {
+    async fn run(&mut self, mut listing: Listing<Content>, path: &str) -> Result<Copied> {
+        while_connecting("Connecting", self.pool.grow_for(listing.size())).await?;
+        let server = while_connecting("Connecting", self.pool.take()).await?;
+        let preparing = async {
+            let destination = locate(&server, &self.sources, &mut listing, path).await?;
+            let top_level = plan::top_level_places(&listing);
+            survey(&server, When::Early, &destination.base(), &top_level).await?.screen(
+                &mut listing,
+                self.job.options.preserves_modes,
+                &self.job.skipped,
+            );
+            let skipped = self.job.skipped.clone();
+            let unmeasured = std::mem::take(&mut listing.files);
+            let measuring = os::off_thread(move || content::measure(unmeasured, &skipped));
+            anyhow::Ok((destination, server.keeping_alive(measuring).await))
+        };
+        let prepared = while_connecting("Hashing the source", self.pool.meanwhile(preparing)).await;
+        let (destination, (contents, files)) = prepared?;
+        let folders = listing.folders;
+        if folders.is_empty() && files.is_empty() {
+            self.pool.put_back(server);
+            return Ok(Copied::default());
+        }
+
+        let modes = self.job.options.modes(destination.umask);
+        let parcel = pack(&folders, &files, contents, modes)?;
+        let is_archive = parcel.framing.is_some();
+        if is_archive {
+            self.pool.meanwhile(server.call(Request::new("need tar cp"))).await?;
+        }
+        let identity = identity(&folders, &files, parcel.framing);
+        let (staging, journal) = self.pool.meanwhile(Staging::open(&server, &destination, &identity)).await?;
+        self.pool.put_back(server);
+        let unfinished = Unfinished::in_folder(format_args!("{} on the target", staging.folder));
+        self.pool.transfer(Arc::new(Sending { parcel, staging: staging.folder.clone() }), &journal).await?;
+
+        let server = self.pool.take().await?;
+        let verifying = async {
+            let verified = match &files[..] {
+                [file] if !is_archive => {
+                    staging.verify_file(&server, file.clone(), &self.job.skipped).await?
+                }
+                _ => staging.verify_archive(&server, &folders, files, modes, &self.job.skipped).await?,
+            };
+            self.plan(&server, &staging, &folders, verified, modes).await
+        };
+        let plan = while_connecting("Verifying", verifying).await?;
+
+        unfinished.forget();
+        self.job.phase.set(Phase::CommittingOnTarget);
+        let skipped = &self.job.skipped;
+        let commit =
+            Commit { server: &server, staging: &staging, plan: &plan, skipped, is_unpacked: is_archive };
+        let copied = while_connecting("Finishing", commit.run(destination.claim.as_ref())).await?;
+        self.job.phase.set(Phase::Done);
+        if let Some(claim) = &destination.claim
+            && skipped.is_empty()
+        {
+            let withdraw = Request::new("withdraw").arg(&claim.folder).arg(claim::FILE_NAME);
+            if !matches!(timeout(WITHDRAW_TIME, server.call(withdraw)).await, Ok(Ok(_))) {
+                warn!("{} may be left in the copy, and can be deleted", claim::FILE_NAME);
+            }
+        }
+        self.pool.put_back(server);
+        Ok(copied)
+    }
+
+    /// Looks at the destination as it is now, which may be long after the copy began.
+    async fn plan(
+        &self,
+        server: &Server,
+        staging: &Staging,
+        folders: &[Entry],
+        files: Vec<Measured>,
+        modes: Modes,
+    ) -> Result<Plan> {
+        let (mut top_level, inner): (Vec<_>, Vec<_>) =
+            plan::places(folders, &files).into_iter().partition(BytePath::is_top_level);
+        top_level.push(staging.folder.clone());
+        let mut found = survey(server, When::Late, &staging.base, &top_level).await?;
+        let status = found.existing.remove(&staging.folder).ok_or_else(malformed)?;
+        if found.existing.keys().any(|place| !place.is_empty()) {
+            found.existing.extend(survey(server, When::Late, &staging.base, &inner).await?.existing);
+        }
+        let staged_in = StagedIn { status, is_in_base: staging.is_in_base() };
+        Ok(found.plan(folders, files, modes, &staged_in, &self.job.skipped))
+    }
+}
+
+/// Finds the destination, and makes the listing's places relative to its base.
+async fn locate(
+    server: &Server,
+    sources: &Sources,
+    listing: &mut Listing<Content>,
+    path: &str,
+) -> Result<Destination> {
+    // A slash at the end asks for a folder, which a folder's copy is anyway.
+    let trimmed = path.trim_end_matches('/');
+    let path = BytePath::new(if listing.folders.is_empty() || trimmed.is_empty() { path } else { trimmed });
+    let destination = match sources {
+        Sources::One { name, absolute_path } => {
+            Destination::locate(server, &path, name, claim::identify(listing, absolute_path)).await?
+        }
+        Sources::Several | Sources::Stdin => {
+            Destination::locate(server, &path, &BytePath::default(), None).await?
+        }
+    };
+    let root = &destination.root;
+    match sources {
+        Sources::One { .. } => {}
+        Sources::Several => ensure!(destination.is_folder, "there is no folder {root}"),
+        Sources::Stdin => ensure!(
+            !destination.is_folder,
+            Kind::Usage.because(format!("{root} is a folder")).hint("stdin has no name, so give the file's")
+        ),
+    }
+    if !destination.is_folder {
+        listing.nest_in(&root.name());
+    }
+    Ok(destination)
+}
+
+fn pack(folders: &[Entry], files: &[Measured], mut contents: Vec<Content>, modes: Modes) -> Result<Parcel> {
+    match files {
+        [file] if folders.is_empty() => Ok(Parcel::plain(contents.remove(0), file)),
+        _ => Parcel::archive(contents, files, modes),
+    }
+}

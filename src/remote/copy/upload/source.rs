@@ -1,0 +1,79 @@
+//! Listing the local sources of an upload.
+
+use std::fmt::{self, Display};
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::content::Content;
+use crate::base::failure::Failure;
+use crate::base::os::{FileType, Mode};
+use crate::remote::copy::Options;
+use crate::remote::copy::listing::Listing;
+use crate::remote::copy::path::BytePath;
+use crate::remote::copy::skipped::Skipped;
+use crate::remote::copy::walk::{Found, Walk};
+
+#[derive(Clone)]
+struct LocalPath(PathBuf);
+
+pub fn list(sources: &[PathBuf], options: &Options, skipped: &Skipped) -> Result<Listing<Content>, Failure> {
+    let mut walk = Walk::new(sources.len(), options, skipped);
+    for source in sources {
+        let found = examine(source).map_err(|error| error.to_string());
+        walk.add_source(LocalPath(source.clone()), BytePath::from(&**source).name(), found)?;
+    }
+    while let folders @ [_, ..] = &walk.take_unread()[..] {
+        for folder in folders {
+            let children = children(&folder.origin.0).unwrap_or_else(|error| {
+                walk.skip_folder(folder, error);
+                Vec::new()
+            });
+            for child in children {
+                let found = examine(&child).map_err(|error| error.to_string());
+                let name = BytePath::from(&*child).name();
+                walk.add_entry(folder, LocalPath(child), name.as_ref(), found);
+            }
+        }
+    }
+    let Listing { folders, files } = walk.finish();
+    let files = files.into_iter().map(|(path, file)| (Content::Path(path.0), file)).collect();
+    Ok(Listing { folders, files })
+}
+
+fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    // A folder that may be read but not entered gives only names.
+    folder.join(".").metadata()?;
+    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
+}
+
+fn examine(path: &Path) -> io::Result<Found> {
+    let metadata = path.metadata()?;
+    let file_type = match metadata.file_type() {
+        it if it.is_dir() => FileType::Folder,
+        it if it.is_file() => FileType::Regular,
+        _ => FileType::Other,
+    };
+    let real_path = if metadata.is_dir() { Some(BytePath::from(&*path.canonicalize()?)) } else { None };
+    Ok(Found {
+        file_type,
+        size: metadata.len(),
+        mode: Mode::of(&metadata),
+        modified: metadata.modified()?,
+        real_path,
+    })
+}
+
+impl From<LocalPath> for BytePath {
+    fn from(path: LocalPath) -> Self {
+        Self::from(&*path.0)
+    }
+}
+
+impl Display for LocalPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.display().fmt(f)
+    }
+}

@@ -1,0 +1,107 @@
+//! Takes a forward's connections from its listener, within the limits on descriptors and on clients that wait.
+
+use std::fmt::Display;
+use std::io::ErrorKind::{ConnectionAborted, ConnectionReset, NotConnected};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tracing::warn;
+
+use super::descriptors::{self, Descriptors};
+use super::listener::{BACKLOG, Connection, Listener};
+use crate::base::backoff::ACCEPT_PAUSE;
+use crate::base::failure::{Failure, Kind};
+
+/// How long the kernel's queue must give nothing to count as empty, once we are stopping.
+const QUEUE_EMPTY_AFTER: Duration = Duration::from_millis(2);
+
+/// How many connections may wait for a stream. Others wait in the kernel, and are refused if no place comes free soon.
+pub const MAX_WAITING: usize = 1024;
+const WAIT_FOR_A_PLACE: Duration = Duration::from_secs(1);
+
+/// A listener, with the count of its connections that wait for a stream.
+pub struct Acceptor {
+    listener: Listener,
+    descriptors_each: u32,
+    places: Arc<Semaphore>,
+    is_refusing: bool,
+    has_warned: AtomicBool,
+    /// How many more connections may be taken once we are stopping: those that the kernel had queued.
+    left_when_stopping: u32,
+}
+
+/// A connection, with what it holds.
+pub struct Accepted {
+    pub connection: Connection,
+    /// Its place among those that wait for a stream. `None` if there are too many.
+    pub place: Option<OwnedSemaphorePermit>,
+    pub descriptors: Option<Descriptors>,
+}
+
+/// The failure of a connection that gets no place.
+pub fn too_many_waiting(destination: &impl Display) -> Failure {
+    Kind::Lost.because(format!("{MAX_WAITING} others are waiting to reach {destination}"))
+}
+
+impl Acceptor {
+    pub fn new(listener: Listener, descriptors_each: u32) -> Self {
+        let places = Arc::new(Semaphore::new(MAX_WAITING));
+        Self {
+            listener,
+            descriptors_each,
+            places,
+            is_refusing: false,
+            has_warned: AtomicBool::new(false),
+            left_when_stopping: 2 * BACKLOG,
+        }
+    }
+
+    /// Returns `None` after `stop`, once the clients that had already connected are all taken. They may have written
+    /// their input and left.
+    pub async fn next(&mut self, stop: &CancellationToken) -> Option<Accepted> {
+        let connection = match stop.run_until_cancelled(self.accept()).await {
+            Some(connection) => connection,
+            None => {
+                self.left_when_stopping = self.left_when_stopping.checked_sub(1)?;
+                timeout(QUEUE_EMPTY_AFTER, self.accept()).await.ok()?
+            }
+        };
+        let descriptors =
+            descriptors::acquire(self.descriptors_each, || self.warn_of_wait("too many open files")).await;
+        let place = match self.is_refusing {
+            true => self.places.clone().try_acquire_owned().ok(),
+            false => {
+                timeout(WAIT_FOR_A_PLACE, self.places.clone().acquire_owned()).await.ok().and_then(Result::ok)
+            }
+        };
+        self.is_refusing = place.is_none();
+        Some(Accepted { connection, place, descriptors })
+    }
+
+    async fn accept(&self) -> Connection {
+        loop {
+            match self.listener.accept().await {
+                Ok(connection) => return connection,
+                // The client left while it was queued, which each system reports in its own way.
+                Err(error) if matches!(error.kind(), ConnectionAborted | ConnectionReset | NotConnected) => {}
+                Err(error) => {
+                    self.warn_of_wait(error);
+                    sleep(ACCEPT_PAUSE).await;
+                }
+            }
+        }
+    }
+
+    fn warn_of_wait(&self, why: impl Display) {
+        if !self.has_warned.swap(true, Ordering::Relaxed) {
+            warn!(
+                "new connections to {} have to wait: {why}\nhint: raise `ulimit -n`",
+                self.listener.address()
+            );
+        }
+    }
+}

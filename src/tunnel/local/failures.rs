@@ -1,0 +1,112 @@
+//! Reports what goes wrong for a listener's connections, and remembers the latest of it.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+use tracing::warn;
+
+use super::listener::LocalAddress;
+use super::relay::Relayed;
+use crate::base::failure::{Failure, Kind};
+use crate::base::scope::Scope;
+use crate::tunnel::traffic::Traffic;
+
+const MAX_RECENT: usize = 10;
+
+/// The failures of the connections to one local address.
+pub struct Failures {
+    address: LocalAddress,
+    traffic: Arc<Traffic>,
+    scope: Scope,
+    history: Mutex<History>,
+}
+
+/// A failure as the user was told of it, and its time.
+#[derive(Clone)]
+pub struct Incident {
+    pub text: String,
+    pub at: SystemTime,
+}
+
+#[derive(Default)]
+struct History {
+    /// The distinct failures, latest first.
+    recent: VecDeque<Incident>,
+    /// The kind of the latest, and the bytes that had been received by then, until a connection ends well.
+    latest: Option<(Kind, u64)>,
+}
+
+impl Incident {
+    pub fn now(failure: Failure) -> Self {
+        Self { text: failure.explained(), at: SystemTime::now() }
+    }
+}
+
+impl Failures {
+    pub fn new(address: LocalAddress, traffic: Arc<Traffic>, scope: Scope) -> Self {
+        Self { address, traffic, scope, history: Mutex::default() }
+    }
+
+    pub fn recent(&self) -> Vec<String> {
+        self.history().recent.iter().map(|incident| incident.text.clone()).collect()
+    }
+
+    pub fn last(&self) -> Option<Incident> {
+        self.history().recent.front().cloned()
+    }
+
+    /// The kind of the latest failure, unless something has worked since.
+    pub fn unrelieved(&self) -> Option<Kind> {
+        self.history()
+            .latest
+            .filter(|&(_, received)| received == self.traffic.received())
+            .map(|(kind, _)| kind)
+    }
+
+    /// Says why a connection is being reset, if that is a failure. Returns whether it may be closed cleanly instead.
+    pub fn check(&self, relayed: Relayed) -> bool {
+        let address = &self.address;
+        match relayed {
+            Relayed::Complete => {
+                self.history().latest = None;
+                return true;
+            }
+            Relayed::Dropped => {}
+            // A Unix socket can't be reset, so its client takes what it got for the whole reply.
+            Relayed::Failed(failure) if failure.kind == Kind::Lost && address.tcp().is_none() => {
+                let failure = failure.context(format_args!("cut a connection to {address} short"));
+                self.scope.record_loss(&failure);
+                self.report(failure);
+            }
+            Relayed::Failed(failure) => {
+                self.report(failure.context(format_args!("reset a connection to {address}")))
+            }
+            Relayed::InputLost(failure) => {
+                let failure =
+                    failure.context(format_args!("reset a connection to {address}, and lost input"));
+                self.scope.record_loss(&failure);
+                self.report(failure);
+            }
+        }
+        false
+    }
+
+    /// Says why a proxy's client is being turned away.
+    pub fn report_refusal(&self, failure: Failure) {
+        self.report(failure.context(format_args!("refused a connection to {}", self.address)));
+    }
+
+    fn report(&self, failure: Failure) {
+        let (mut history, kind, incident) = (self.history(), failure.kind, Incident::now(failure));
+        warn!("{}", incident.text);
+        history.latest = Some((kind, self.traffic.received()));
+        history.recent.retain(|earlier| earlier.text != incident.text);
+        history.recent.truncate(MAX_RECENT - 1);
+        history.recent.push_front(incident);
+    }
+
+    fn history(&self) -> MutexGuard<'_, History> {
+        self.history.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

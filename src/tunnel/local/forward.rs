@@ -1,0 +1,201 @@
+//! A listener whose connections are carried to one destination or, by a proxy, to any.
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tracing::{debug, warn};
+
+use super::accept::{Accepted, Acceptor, too_many_waiting};
+use super::descriptors;
+use super::failures::{Failures, Incident};
+use super::listener::{Connection, Listener, LocalAddress};
+use super::proxy::{Proxy, Share};
+use super::relay::Relay;
+use crate::base::failure::{Failure, Kind};
+use crate::base::scope::Scope;
+use crate::tunnel::route::Route;
+use crate::tunnel::traffic::Traffic;
+use crate::tunnel::transport::dialer::Connector;
+use crate::tunnel::transport::pool::{PoolState, PoolStatus, Wait};
+
+/// A listener and where it leads, with the counts that are shown for them.
+pub struct Forward {
+    address: LocalAddress,
+    front: Front,
+    traffic: Arc<Traffic>,
+    failures: Arc<Failures>,
+}
+
+/// How a connection gets its destination.
+pub enum Front {
+    Fixed(Fixed),
+    Proxy(Arc<Proxy>),
+}
+
+/// The one destination of all of a listener's connections.
+pub struct Fixed {
+    pub route: Route,
+    pub(in crate::tunnel) connector: Connector,
+    /// How long a connection waits for a target that isn't online.
+    pub(in crate::tunnel) hold: Duration,
+    /// Whether its clients are a database's, and must start TLS before they log in.
+    pub(in crate::tunnel) requires_tls: bool,
+}
+
+impl Forward {
+    /// Accepts connections until the scope drains. `front` is given what it is to count and report in.
+    pub(in crate::tunnel) fn serve(
+        listener: Listener,
+        scope: &Scope,
+        front: impl FnOnce(&Arc<Traffic>, &Arc<Failures>) -> Front,
+    ) -> Arc<Self> {
+        let address = listener.address().clone();
+        let traffic = Arc::<Traffic>::default();
+        let failures = Failures::new(address.clone(), traffic.clone(), scope.clone()).into();
+        let front = front(&traffic, &failures);
+        if address.is_open_to_others() {
+            warn!("{address} is open to other machines, and whoever connects to it reaches {front}");
+        }
+        let (for_sessions, each) = match &front {
+            Front::Fixed(fixed) => fixed.connector.descriptors(),
+            Front::Proxy(proxy) => proxy.descriptors(),
+        };
+        // Two listeners, and a connection that waits for its share.
+        let reserved = descriptors::reserve(for_sessions + 3);
+        let forward = Arc::new(Self { address, front, traffic, failures });
+        let accept = forward.clone().accept(Acceptor::new(listener, each), scope.clone());
+        scope.spawn_delivery(forward.front.to_string(), async move {
+            accept.await;
+            drop(reserved);
+        });
+        forward
+    }
+
+    pub fn address(&self) -> &LocalAddress {
+        &self.address
+    }
+
+    pub fn front(&self) -> &Front {
+        &self.front
+    }
+
+    pub fn traffic(&self) -> &Traffic {
+        &self.traffic
+    }
+
+    /// The traffic of each of a proxy's destinations. A fixed forward has no such list.
+    pub fn shares(&self) -> Vec<Share> {
+        if let Front::Proxy(proxy) = &self.front { proxy.shares() } else { Vec::new() }
+    }
+
+    pub fn state(&self) -> PoolState {
+        self.status().state
+    }
+
+    /// Returns when the connections, traffic or state may have changed since it last did. It serves only one caller.
+    pub async fn changed(&self) {
+        let state_changed = async {
+            match &self.front {
+                Front::Fixed(fixed) => fixed.connector.state_changed(self.state()).await,
+                Front::Proxy(_) => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            () = self.traffic.changed.notified() => {}
+            () = state_changed => {}
+        }
+    }
+
+    /// Returns once it can take connections, allowing `wait` for the target to come online.
+    pub async fn ready(&self, wait: Duration) -> Result<(), Failure> {
+        match &self.front {
+            Front::Fixed(fixed) => fixed.connector.ready(wait).await,
+            Front::Proxy(proxy) => proxy.ready(wait).await,
+        }
+    }
+
+    /// What has gone wrong for connections so far.
+    pub fn recent_failures(&self) -> Vec<String> {
+        let waiting = self.status().waiting_because;
+        let waiting = waiting.map(|failure| failure.context("connections were left waiting").explained());
+        self.failures.recent().into_iter().chain(waiting).collect()
+    }
+
+    pub(in crate::tunnel) fn last_incident(&self) -> Option<Incident> {
+        self.failures.last()
+    }
+
+    /// Whether its last connection failed for a reason that is likely to fail the next.
+    pub(in crate::tunnel) fn is_failing(&self) -> bool {
+        match self.failures.unrelieved() {
+            Some(Kind::Denied) => true,
+            // Those of a proxy are about one destination among many.
+            Some(Kind::Destination | Kind::Usage | Kind::Other) => matches!(self.front, Front::Fixed(_)),
+            // The rest pass by themselves, or are checked afresh.
+            _ => false,
+        }
+    }
+
+    pub(in crate::tunnel) fn has_session(&self) -> bool {
+        match &self.front {
+            Front::Fixed(_) => self.state() != PoolState::NoSession,
+            Front::Proxy(_) => false,
+        }
+    }
+
+    pub(in crate::tunnel) fn status(&self) -> PoolStatus {
+        match &self.front {
+            Front::Fixed(fixed) => fixed.connector.status(),
+            Front::Proxy(proxy) => proxy.status(),
+        }
+    }
+
+    /// Returns once the scope is draining, and the last connection has ended.
+    async fn accept(self: Arc<Self>, mut acceptor: Acceptor, scope: Scope) {
+        while let Some(accepted) = acceptor.next(scope.draining()).await {
+            let (forward, counted, own_scope) =
+                (self.clone(), self.traffic.count_connection(), scope.clone());
+            scope.spawn(async move {
+                forward.carry(accepted, &own_scope).await;
+                drop(counted);
+            });
+        }
+        drop(acceptor);
+        self.traffic.all_closed().await;
+    }
+
+    async fn carry(&self, Accepted { mut connection, place, descriptors: _held }: Accepted, scope: &Scope) {
+        let place = place.ok_or_else(|| too_many_waiting(&self.front));
+        let ended_well = match (&self.front, &mut connection) {
+            // Boxed, so that a fixed forward's connection has no room for an HTTP server.
+            (Front::Proxy(proxy), Connection::Tcp(socket)) => Box::pin(proxy.serve(socket, place)).await,
+            (Front::Proxy(_), Connection::Channel(_)) => unreachable!("a proxy listens on TCP"),
+            (Front::Fixed(Fixed { route, connector, hold, requires_tls }), connection) => {
+                let wait = Wait::for_connection(*hold);
+                let opening = async {
+                    let _place = place?;
+                    let stream = connector.open(&wait).await?;
+                    debug!("carrying a connection from {} to {route}", self.address);
+                    Ok(stream)
+                };
+                let (client, stop) = (connection.kind(), scope.draining());
+                let relay = Relay { route, client, stop, left_empty: &wait.left_empty };
+                let relayed = connection.relay(relay, Box::pin(opening), &self.traffic, *requires_tls).await;
+                self.failures.check(relayed)
+            }
+        };
+        if ended_well {
+            connection.close();
+        }
+    }
+}
+
+impl Display for Front {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fixed(fixed) => fixed.route.fmt(f),
+            Self::Proxy(proxy) => write!(f, "{} via {}", proxy.spec.routes, proxy.target),
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! The local end of a forward.
+
+use std::ffi::OsString;
+use std::fmt::{self, Display};
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::Duration;
+
+use futures_util::future::select_all;
+use serde::{Deserialize, Serialize};
+use socket2::SockRef;
+use tokio::net::{TcpListener, TcpStream};
+use tokio_util::either::Either;
+
+use super::relay::{ClientKind, Relay, Relayed};
+use super::tls_guard::TlsGuard;
+use crate::aws::net::own_addresses;
+use crate::base::failure::{Failure, Kind};
+use crate::base::os::{self, Channel, ChannelListener};
+use crate::tunnel::traffic::{Metered, Traffic};
+use crate::tunnel::transport::session::Stream;
+
+pub const BACKLOG: u32 = 4096;
+/// How often to pick another free port, when the one that IPv4 gave us is taken on IPv6.
+const FREE_PORT_ATTEMPTS: usize = 16;
+
+/// Where a forward listens.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum LocalAddress {
+    /// An address and a port, where port 0 picks a free one.
+    Tcp(Bind, u16),
+    /// The path of a Unix socket. It is not a `PathBuf`, which can be serialised only if it is UTF-8.
+    Socket(OsString),
+}
+
+/// The IP addresses that a forward listens on.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Bind {
+    /// The loopback addresses of both IPv4 and IPv6, because clients differ in which of them `localhost` means.
+    #[default]
+    Loopback,
+    Address(IpAddr),
+}
+
+/// The bound sockets of one local address.
+#[derive(Debug)]
+pub struct Listener {
+    address: LocalAddress,
+    sockets: Sockets,
+}
+
+#[derive(Debug)]
+enum Sockets {
+    Tcp(Vec<TcpListener>),
+    Channel(ChannelListener),
+}
+
+/// A local client's connection. Unless it is [closed](Self::close), one over TCP is reset: when it is dropped, and
+/// even when the process is killed. So a client never takes a broken transfer for a complete one.
+#[derive(Debug)]
+pub enum Connection {
+    Tcp(TcpStream),
+    Channel(Channel),
+}
+
+impl Listener {
+    /// Listens on `address`. One in use is an error, never a reason to try another, since what holds it might be
+    /// another database.
+    pub fn bind(address: &LocalAddress) -> Result<Self, Failure> {
+        let bound = match address {
+            LocalAddress::Tcp(bind, port) => bind_tcp(*bind, *port),
+            LocalAddress::Socket(path) => ChannelListener::bind_for_other_programs(path.as_ref())
+                .map(|it| Self { address: address.clone(), sockets: Sockets::Channel(it) }),
+        };
+        bound.map_err(|error| {
+            if let (LocalAddress::Socket(_), ErrorKind::Unsupported) = (address, error.kind()) {
+                return Kind::Usage
+                    .because(format!("--local-socket: {error}"))
+                    .hint("use --local-port instead");
+            }
+            Kind::Bind.because(format!("can't listen on {address}: {error}")).hint(
+                match (address, error.kind()) {
+                    (LocalAddress::Socket(_), _) => {
+                        "choose a short path that is free, in a folder that you can write to"
+                    }
+                    (_, ErrorKind::AddrNotAvailable) => "--bind must be one of this machine's addresses",
+                    _ => "choose another port with --local-port, or 0 for any free one",
+                },
+            )
+        })
+    }
+
+    /// The address, with the port that was really bound.
+    pub fn address(&self) -> &LocalAddress {
+        &self.address
+    }
+
+    pub async fn accept(&self) -> io::Result<Connection> {
+        match &self.sockets {
+            Sockets::Channel(listener) => listener.accept().await.map(Connection::Channel),
+            Sockets::Tcp(listeners) => {
+                let (stream, _) = select_all(listeners.iter().map(|it| Box::pin(it.accept()))).await.0?;
+                // These fail only if the client has gone already, which the first read will show.
+                let _ = stream.set_nodelay(true).and(SockRef::from(&stream).set_linger(Some(Duration::ZERO)));
+                Ok(Connection::Tcp(stream))
+            }
+        }
+    }
+}
+
+fn bind_tcp(bind: Bind, port: u16) -> io::Result<Listener> {
+    let mut attempts = 0;
+    loop {
+        let mut listeners = vec![os::listen(SocketAddr::new(bind.address(), port), BACKLOG)?];
+        let bound_port = listeners[0].local_addr()?.port();
+        if bind == Bind::Loopback {
+            match os::listen((Ipv6Addr::LOCALHOST, bound_port).into(), BACKLOG) {
+                Ok(listener) => listeners.push(listener),
+                Err(error) if error.kind() == ErrorKind::AddrInUse => {
+                    attempts += 1;
+                    if port == 0 && attempts < FREE_PORT_ATTEMPTS {
+                        continue;
+                    }
+                    return Err(io::Error::new(error.kind(), format!("on [::1]: {error}")));
+                }
+                // This machine has no IPv6.
+                Err(_) => {}
+            }
+        }
+        return Ok(Listener {
+            address: LocalAddress::Tcp(bind, bound_port),
+            sockets: Sockets::Tcp(listeners),
+        });
+    }
+}
+
+impl Connection {
+    pub fn kind(&self) -> ClientKind {
+        if let Self::Tcp(_) = self { ClientKind::Tcp } else { ClientKind::Pipe }
+    }
+
+    pub async fn relay(
+        &mut self,
+        relay: Relay<'_>,
+        opening: impl Future<Output = Result<Stream, Failure>>,
+        traffic: &Traffic,
+        requires_tls: bool,
+    ) -> Relayed {
+        let (reader, writer) = match self {
+            Self::Tcp(socket) => {
+                let (reader, writer) = socket.split();
+                (Either::Left(reader), Either::Left(writer))
+            }
+            Self::Channel(socket) => {
+                let (reader, writer) = os::split_channel(socket);
+                (Either::Right(reader), Either::Right(writer))
+            }
+        };
+        let reader = TlsGuard::new(reader, requires_tls);
+        relay.run((Metered(reader, traffic), Metered(writer, traffic)), opening).await
+    }
+
+    pub fn close(self) {
+        if let Self::Tcp(socket) = self {
+            let _ = SockRef::from(&socket).set_linger(None);
+        }
+    }
+}
+
+impl Bind {
+    pub fn address(self) -> IpAddr {
+        match self {
+            Self::Loopback => Ipv4Addr::LOCALHOST.into(),
+            Self::Address(address) => address,
+        }
+    }
+}
+
+impl LocalAddress {
+    /// Where a client on this machine connects, which for a wildcard is loopback.
+    pub fn to_dial(&self) -> Option<SocketAddr> {
+        self.tcp().map(|address| match address.ip() {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => (Ipv4Addr::LOCALHOST, address.port()).into(),
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => (Ipv6Addr::LOCALHOST, address.port()).into(),
+            _ => address,
+        })
+    }
+
+    /// Marks it as this process's own, so that it is never taken for a proxy on the way to AWS.
+    pub fn claim(&self) {
+        if let Self::Tcp(bind, port) = *self {
+            own_addresses::add(SocketAddr::new(bind.address(), port));
+            if bind == Bind::Loopback {
+                own_addresses::add((Ipv6Addr::LOCALHOST, port).into());
+            }
+        }
+    }
+
+    /// The URL of a proxy that listens here.
+    pub fn proxy_url(&self) -> String {
+        self.to_dial().map(|address| format!("http://{address}")).unwrap_or_default()
+    }
+
+    /// Whether other machines can connect to it.
+    pub fn is_open_to_others(&self) -> bool {
+        self.tcp().is_some_and(|address| !address.ip().is_loopback())
+    }
+
+    pub fn tcp(&self) -> Option<SocketAddr> {
+        match self {
+            Self::Tcp(bind, port) => Some(SocketAddr::new(bind.address(), *port)),
+            Self::Socket(_) => None,
+        }
+    }
+}
+
+impl Display for LocalAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tcp(bind, port) => SocketAddr::new(bind.address(), *port).fmt(f),
+            Self::Socket(path) => path.display().fmt(f),
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! The local side of a tunnel: listeners, their fronts, and the relay that carries each connection.
+
+pub mod accept;
+pub mod descriptors;
+pub mod failures;
+pub mod forward;
+pub mod half_close;
+pub mod input;
+pub mod listener;
+pub mod proxy;
+pub mod relay;
+pub mod stdio;
+pub mod tls_guard;

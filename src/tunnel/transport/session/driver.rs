@@ -1,0 +1,263 @@
+//! The task that runs a session from the call that starts it to `TerminateSession`.
+
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::{FutureExt, TryFutureExt};
+use tokio::sync::oneshot;
+use tokio::time::{sleep, timeout};
+use tracing::{debug, info, warn};
+use uuid::Uuid;
+
+use super::link::{Link, LinkLoss, Outcome};
+use super::resume::Outage;
+use super::shared::{Shared, SharedState};
+use super::terminate::terminate;
+use super::{Grant, Launcher, Origin, Started};
+use crate::aws::Aws;
+use crate::aws::quota::{Priority, START_SESSION};
+use crate::base::failure::{Failure, Kind};
+use crate::base::os;
+use crate::base::scope::{CLEAN_UP_TIME, Scope};
+use crate::protocol::{DataKey, End, Event, KeyRequest, SessionType};
+
+/// The time limit on the handshake. The agent itself gives up after 15 seconds.
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
+
+pub struct Driver {
+    aws: Aws,
+    scope: Scope,
+    shared: Arc<Shared>,
+    client_id: Uuid,
+    link: Option<Link>,
+    /// The channel to the caller that is waiting for the handshake.
+    opened: Option<oneshot::Sender<Result<(), Failure>>>,
+}
+
+enum LinkEnd {
+    SessionEnded(End),
+    Lost(LinkLoss),
+}
+
+impl Driver {
+    pub fn new(
+        launcher: &Launcher,
+        shared: Arc<Shared>,
+        opened: oneshot::Sender<Result<(), Failure>>,
+    ) -> Self {
+        let Launcher { aws, scope, .. } = launcher.clone();
+        Self { aws, scope, shared, client_id: Uuid::new_v4(), link: None, opened: Some(opened) }
+    }
+
+    pub async fn run(mut self, origin: Origin, priority: Priority) {
+        let grant = match origin {
+            Origin::Granted(grant) => Some(Ok(grant)),
+            Origin::Request(request) => {
+                self.start(&request.target, priority, self.aws.start_session(&request)).await
+            }
+            Origin::Call { target, call } => self.start(&target, priority, call).await,
+        };
+        let grant = match grant {
+            Some(Ok(grant)) => grant,
+            Some(Err(failure)) => return self.report_opening(Err(failure)),
+            None => return,
+        };
+        let Grant { id, target, .. } = &grant;
+        debug!("started session {id} on {target}");
+
+        let scope = self.scope.clone();
+        let outcome = tokio::select! {
+            biased;
+            () = scope.stopped() => Ok(End::Stopped),
+            outcome = AssertUnwindSafe(self.serve(&grant)).catch_unwind() => outcome.unwrap_or(Ok(End::Stopped)),
+        };
+        let end = outcome.unwrap_or_else(|failure| {
+            if self.opened.is_none() {
+                return End::Failed(failure.explained());
+            }
+            self.report_opening(Err(failure.context(format_args!("can't open the session on {target}"))));
+            End::Stopped
+        });
+        self.report_end(id, target, &end);
+        let is_over_at_aws = matches!(end, End::Closed { .. } | End::Expired);
+        self.shared.end(end);
+        if !is_over_at_aws {
+            terminate(&grant, self.link.as_mut(), &self.shared, &self.aws, &self.scope).await;
+        }
+    }
+
+    /// Makes the call that starts the session. Returns `None` if we were told to stop before there was a session.
+    async fn start(
+        &self,
+        target: &str,
+        priority: Priority,
+        call: impl Future<Output = Started>,
+    ) -> Option<Result<Grant, Failure>> {
+        // Getting credentials may involve the user. That and the wait for a turn can be abandoned at any point.
+        let prepare = async {
+            self.aws.require_credentials_and_region().await?;
+            START_SESSION.take_turn(priority).await;
+            Ok(())
+        };
+        let prepared = tokio::select! {
+            biased;
+            () = self.scope.stopped() => return None,
+            () = self.shared.finished() => return None,
+            prepared = prepare => prepared,
+        };
+        if let Err(failure) = prepared {
+            return Some(Err(failure));
+        }
+        // Once the call is on its way, a session may exist, and only the answer tells us which one to end.
+        let grant = |(id, ticket)| Grant { target: target.into(), id, ticket, can_call_aws: true };
+        let mut call = pin!(call.map_ok(grant).inspect_err(|failure| START_SESSION.on_failure(failure)));
+        tokio::select! {
+            started = &mut call => return Some(started),
+            () = self.scope.stopped() => debug!("waiting for AWS to start a session, so as to end it"),
+        }
+        let started = timeout(CLEAN_UP_TIME / 2, call).await.ok();
+        if started.is_none() {
+            warn!("a session on {target} may stay open until it times out: AWS did not answer in time");
+        }
+        started
+    }
+
+    async fn serve(&mut self, grant: &Grant) -> Result<End, Failure> {
+        self.link = Some(Link::dial(&self.aws, &grant.ticket, self.client_id).await?);
+        let shared = self.shared.clone();
+        let handshake_overdue = async {
+            sleep(HANDSHAKE_TIMEOUT).await;
+            if shared.lock().protocol.agent().is_some() {
+                std::future::pending::<()>().await;
+            }
+        };
+        tokio::select! {
+            end = self.keep_connected(grant) => end,
+            () = handshake_overdue => Err(Kind::TargetAbsent
+                .because(format!("its agent did not answer in {} s", HANDSHAKE_TIMEOUT.as_secs()))
+                .hint("check that the target is running, and that its agent can reach ssmmessages")),
+        }
+    }
+
+    async fn keep_connected(&mut self, grant: &Grant) -> Result<End, Failure> {
+        let id = &grant.id;
+        let mut outage = Outage::new();
+        loop {
+            self.shared.set_link_lost(false);
+            let loss = match self.exchange(grant).await? {
+                LinkEnd::SessionEnded(end) => return Ok(end),
+                LinkEnd::Lost(loss) if !grant.can_call_aws => {
+                    self.link = None;
+                    return Ok(End::NotResumed(format!(
+                        "there are no credentials, and its link was lost ({loss})"
+                    )));
+                }
+                LinkEnd::Lost(loss) => loss,
+            };
+            self.shared.set_link_lost(true);
+            self.link = None;
+            outage.on_link_lost(id, &loss);
+            if let LinkLoss::Broken(_) = loss {
+                self.aws.drop_kept_connections();
+            }
+            let is_routine = matches!(loss, LinkLoss::Closed) || outage.is_flapping();
+            let log = |text: String| if is_routine { debug!("{text}") } else { info!("{text}") };
+
+            log(format!("Lost the connection to AWS ({loss}). Resuming session {id}."));
+            tokio::select! {
+                resumed = outage.resume(&self.aws, id, self.client_id) => match resumed {
+                    Ok(link) => self.link = Some(link),
+                    Err(end) => return Ok(end),
+                },
+                () = self.shared.finished() => return Ok(End::Stopped),
+            }
+            log(format!("Resumed session {id}."));
+        }
+    }
+
+    /// Runs the current link until the session ends, or the link does.
+    async fn exchange(&mut self, grant: &Grant) -> Result<LinkEnd, Failure> {
+        let mut wake_ups = os::wake_ups();
+        let is_done = |state: &mut SharedState| {
+            state.is_finished() && (state.protocol.is_settled() || state.protocol.is_stalled(Instant::now()))
+        };
+        loop {
+            let link = self.link.as_mut().expect("there is a link until it is lost");
+            let outcome = tokio::select! {
+                biased;
+                Ok(()) = wake_ups.changed() => {
+                    self.shared.lock().protocol.handle_wake(Instant::now());
+                    continue;
+                }
+                outcome = link.drive(&self.shared, is_done) => outcome,
+            };
+            match outcome {
+                Outcome::Event(Event::Opened { message }) => {
+                    if let Some(message) = message {
+                        info!("{message}");
+                    }
+                    self.report_opening(Ok(()));
+                    #[cfg(debug_assertions)]
+                    assert!(
+                        std::env::var_os("SSM_TUNNEL_TEST_PANIC").is_none(),
+                        "a test asked for this panic"
+                    );
+                }
+                Outcome::Event(Event::LoadChanged) => self.shared.changed.notify_one(),
+                Outcome::Event(Event::Mending(time)) => info!(
+                    "Some output from {} was lost on the way. The agent will take about {} s to send it again.",
+                    grant.target,
+                    time.as_secs()
+                ),
+                Outcome::Event(Event::Stalled(stall)) => warn!("waiting for {}: {stall}", grant.target),
+                Outcome::Event(Event::NeedsKey(request)) => self.fetch_key(grant, &request).await?,
+                Outcome::Event(Event::Ended(end)) => return Ok(LinkEnd::SessionEnded(end)),
+                Outcome::Event(Event::LinkSilent) => {
+                    return Ok(LinkEnd::Lost(LinkLoss::Broken("it went silent".into())));
+                }
+                Outcome::Lost(loss) => return Ok(LinkEnd::Lost(loss)),
+                Outcome::Done => return Ok(LinkEnd::SessionEnded(End::Stopped)),
+            }
+        }
+    }
+
+    async fn fetch_key(&self, grant: &Grant, request: &KeyRequest) -> Result<(), Failure> {
+        let mut context = vec![("aws:ssm:SessionId", &*grant.id), ("aws:ssm:TargetId", &grant.target)];
+        context.extend(request.challenge.as_deref().map(|challenge| ("aws:ssm:RandomChallenge", challenge)));
+        let key = self.aws.generate_data_key(&request.key_id, &context).await;
+        let key = key.map(|(plaintext, ciphertext)| DataKey { plaintext, ciphertext });
+        self.shared.lock().protocol.handle_key(key.as_ref().ok());
+        key.map(drop)
+    }
+
+    /// Reports why the session ended, unless its streams are about to.
+    fn report_end(&mut self, id: &str, target: &str, end: &End) {
+        if *end == End::Stopped {
+            debug!("ending session {id}");
+        } else if self.opened.is_some() {
+            let kind = if matches!(end, End::Closed { .. }) { Kind::Destination } else { Kind::Lost };
+            self.report_opening(Err(
+                kind.because(format!("the session on {target} ended as it was opening: {end}"))
+            ));
+        } else if self.has_no_stream() {
+            info!("Session {id} on {target} ended: {end}");
+        } else {
+            debug!("session {id} ended: {end}");
+        }
+    }
+
+    /// Whether no stream is left to report the end. A command's one stream may have yet to be opened.
+    fn has_no_stream(&self) -> bool {
+        let state = self.shared.lock();
+        let is_a_port = state.protocol.agent().is_some_and(|agent| agent.session_type == SessionType::Port);
+        is_a_port && state.stream_signals.is_empty()
+    }
+
+    fn report_opening(&mut self, outcome: Result<(), Failure>) {
+        if let Some(opened) = self.opened.take() {
+            let _ = opened.send(outcome);
+        }
+    }
+}

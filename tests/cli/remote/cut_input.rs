@@ -1,0 +1,99 @@
+//! A command that is interrupted, or whose session ends, before its input has.
+
+use std::io::Write;
+
+use harness::{Process, Rig, Run, Signal};
+
+use crate::remote::piped_command::{script, wait_until_gone};
+
+/// Prints the id of its reader once that has had a line, and makes the file `$0` if its input ends.
+const COMMIT: &str = r#"sh -c 'read -r _; echo $$; exec cat' && : >"$0""#;
+
+/// Cuts the input of a script in each way, and checks that it commits nothing. `$1` is [`COMMIT`].
+fn assert_never_commits(line: &str) {
+    type Cut = fn(&Rig, &mut Process);
+    let cuts: [(Cut, _); 3] = [
+        (|_, process| process.signal(Signal::SIGINT), 130),
+        (|_, process| process.signal(Signal::SIGTERM), 143),
+        (|rig, _| rig.sim.all_sessions().end(""), 255),
+    ];
+    for (cut, code) in cuts {
+        let rig = Rig::start();
+        let committed = rig.home().join("committed");
+        let mut command = crate::remote::remote_command::shell(&rig, "-i -- sh -c");
+        let mut process = command.arg(line).arg(&committed).arg(format!("echo $$; {COMMIT}")).start();
+        let mut stdin = process.take_stdin();
+        writeln!(stdin, "begin").unwrap();
+        let shell = process.stdout_line();
+        let reader = process.stdout_line();
+        cut(&rig, &mut process);
+        process.wait().exits(code, &[]);
+        wait_until_gone(&reader);
+        wait_until_gone(&shell);
+        assert!(!committed.exists(), "after exit code {code}");
+    }
+}
+
+#[test]
+fn a_command_in_another_group_commits_nothing() {
+    assert_never_commits(r#"timeout 300 sh -c "$1" "$0""#);
+}
+
+#[test]
+fn a_later_part_of_a_pipeline_commits_nothing() {
+    assert_never_commits(r#"cat | timeout 300 sh -c "$1" "$0""#);
+}
+
+#[test]
+fn a_background_job_which_ignores_ctrl_c_sees_no_inner_pipe_end() {
+    assert_never_commits(r#"mkfifo pipe; sh -c "$1" "$0" <pipe & cat >pipe; wait"#);
+}
+
+#[test]
+fn a_pipe_that_is_read_on_another_descriptor_does_not_end() {
+    let reader = r#"echo $$; sh -c 'exec 5<pipe; read -r _ <&5; echo $$; exec cat /dev/fd/5' && : >"$0""#;
+    assert_never_commits(&format!("mkfifo pipe; {{ {reader}; }} & cat >pipe; wait"));
+}
+
+#[test]
+fn a_shell_that_waits_for_output_runs_its_trap_if_no_input_was_cut() {
+    let rig = Rig::start();
+    let line = "trap 'echo tidied; exit 1' INT; exec 6>&1; x=$(echo begun >&6; exec sleep 600)";
+    let mut process = script(&rig, line).start();
+    let _stdin = process.take_stdin();
+    process.stdout_line();
+    process.signal(Signal::SIGINT);
+    assert_eq!(process.wait().exits(130, &[]).text(), "tidied\n");
+}
+
+#[test]
+fn a_reader_that_has_left_the_session_and_its_parent_commits_nothing() {
+    assert_never_commits(r#"setsid -f sh -c "$1" "$0""#);
+}
+
+#[test]
+fn a_reader_that_ignores_signals_commits_nothing_and_is_killed() {
+    let rig = Rig::start();
+    let committed = rig.home().join("committed");
+    let mut process = script(&rig, &format!("trap '' HUP INT TERM; {COMMIT}")).arg(&committed).start();
+    let mut stdin = process.take_stdin();
+    writeln!(stdin, "begin").unwrap();
+    let reader = process.stdout_line();
+    process.stop().exits(143, &[]);
+    wait_until_gone(&reader);
+    assert!(!committed.exists());
+}
+
+#[test]
+fn ctrl_c_reaches_all_of_a_command_whose_input_is_backed_up() {
+    let rig = Rig::start();
+    let inner = "trap 'echo interrupted; exit 1' INT; echo $$; while :; do sleep 0.02; done";
+    let mut process = script(&rig, r#"sh -c "$0" && echo went on"#).arg(inner).start();
+    let id = process.stdout_line();
+    let mut stdin = process.take_stdin();
+    std::thread::spawn(move || stdin.write_all(&vec![0; 8 << 20]));
+    rig.sim.wait_for("input to back up", |view| view.sessions[0].from_client.bytes > 256 << 10);
+    process.signal(Signal::SIGINT);
+    assert_eq!(process.wait().exits(130, &[]).text(), "interrupted\n");
+    wait_until_gone(&id);
+}

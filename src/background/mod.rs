@@ -69,7 +69,7 @@ impl Background {
     /// Returns once the job's tunnel is usable, whoever started it.
     pub async fn ensure(&self, job: &Job, aws: &Aws) -> Result<Ensured, Failure> {
         job.spec.local_addresses().for_each(|address| address.claim());
-        retry(job.spec.wait, || self.join_or_start(job, aws)).await
+        retry(job.spec.start_wait, || self.join_or_start(job, aws)).await
     }
 
     /// Lets the new tunnels outlive this process, and returns the names of those that are still running.
@@ -82,7 +82,7 @@ impl Background {
     async fn join_or_start(&self, job: &Job, aws: &Aws) -> Result<Ensured, Failure> {
         let mut key = SharingKey::new(aws, job.shared_part(), job.options(), job.owner).await?;
         let mut may_widen = job.sharing == Sharing::Lenient;
-        let patience = START_TIME.saturating_add(job.spec.wait);
+        let patience = START_TIME.saturating_add(job.spec.start_wait);
         let started = Instant::now();
         loop {
             let found = async {
@@ -121,7 +121,7 @@ impl Job {
 
     /// The part of the spec on which two commands must agree, with the folder if a path depends on it.
     fn shared_part(&self) -> impl Hash {
-        let spec = TunnelSpec { wait: Duration::ZERO, ..self.spec.clone() };
+        let spec = TunnelSpec { start_wait: Duration::ZERO, ..self.spec.clone() };
         let is_relative =
             |local: &_| matches!(local, LocalAddress::Socket(path) if Path::new(path).is_relative());
         let folder =
@@ -134,7 +134,7 @@ impl Job {
 
     /// The settings that a lenient job can do without, to share a tunnel that has others.
     fn options(&self) -> impl Hash {
-        TunnelSpec { wait: Duration::ZERO, port_hint: None, ..self.spec.clone() }
+        TunnelSpec { start_wait: Duration::ZERO, port_hint: None, ..self.spec.clone() }
     }
 
     /// Forgives a failure of the registry, if the tunnel ends with its owner and so can do without being listed. A

@@ -88,8 +88,8 @@ impl SessionArgs {
             ]);
         }
         let defaults = TunnelSpec::new(self.node.required()?, via);
-        let wait = self.node.wait.unwrap_or(defaults.wait);
-        Ok(TunnelSpec { wait, linger: self.linger, ..defaults })
+        let wait = self.node.wait.unwrap_or(defaults.start_wait);
+        Ok(TunnelSpec { start_wait: wait, linger: self.linger, ..defaults })
     }
 
     /// Warns of each flag that is set, for a tunnel that has no sessions.

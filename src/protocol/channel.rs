@@ -16,7 +16,7 @@ use super::pacer::Batch;
 use super::receiver::{Overflow, Receiver};
 use super::sender::Sender;
 use super::smux::Frame;
-use super::streams::Outlet;
+use super::streams::OutputKind;
 
 const ACKNOWLEDGE_FLAGS: u64 = 3;
 
@@ -55,7 +55,7 @@ enum Stage {
 pub enum Delivery {
     Opened { agent: Agent, message: Option<String> },
     NeedsKey(KeyRequest),
-    Output(Outlet, Bytes),
+    Output(OutputKind, Bytes),
     ConnectFailed,
 }
 
@@ -223,7 +223,7 @@ impl Channel {
         Payload { kind, bytes }: Payload,
     ) -> Result<Option<Delivery>, End> {
         let violation = |what: &str| End::Violation(what.into());
-        if let Some(outlet) = Outlet::of(kind) {
+        if let Some(outlet) = OutputKind::of(kind) {
             if !self.is_open() {
                 return Err(violation("it sent data before finishing the handshake"));
             }

@@ -5,7 +5,7 @@
 //! usually means a stalled destination, and whole windows of copies would only pile up in front of it.
 //!
 //! Old agents ignore a copy of a message that they have processed, so an acknowledgement that is lost never comes
-//! again. [`Witness`] tells that apart from a message that has not arrived.
+//! again. [`DuplicateProbe`] tells that apart from a message that has not arrived.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
@@ -30,7 +30,7 @@ const AWAY_MARGIN: Duration = Duration::from_millis(250);
 
 /// How many unanswered resends suggest that a message arrived long ago.
 const RESENDS_BEFORE_WITNESS: u32 = 2;
-/// How many copies of a witness must go unanswered, while later messages are answered, to rule out chance.
+/// How many copies of a probe must go unanswered, while later messages are answered, to rule out chance.
 const IGNORED_COPIES: u32 = 10;
 const PAUSE_AFTER_REAL_GAP: Duration = Duration::from_secs(1);
 
@@ -55,16 +55,16 @@ pub struct Sender {
     waiting_since: Instant,
     rtt: Rtt,
     pacer: Pacer,
-    /// The witness, or `None` for an agent that acknowledges duplicates.
-    witness: Option<Witness>,
+    /// The probe, or `None` for an agent that acknowledges duplicates.
+    probe: Option<DuplicateProbe>,
 }
 
 /// An acknowledged message that is resent to learn whether the agent has the unacknowledged ones before it.
 ///
-/// While an earlier message is missing, the agent holds the witness and acknowledges every copy. If it ignores the
-/// copies, it has processed the witness, and so everything before it.
+/// While an earlier message is missing, the agent holds the probe and acknowledges every copy. If it ignores the
+/// copies, it has processed the probe, and so everything before it.
 #[derive(Debug)]
-struct Witness {
+struct DuplicateProbe {
     sequence: Option<u64>,
     ignored_copies: u32,
     /// Whether a new message must follow the latest resends, since only its acknowledgement shows them ignored.
@@ -100,7 +100,7 @@ impl Sender {
             waiting_since: now,
             rtt: Rtt::default(),
             pacer: Pacer::new(now),
-            witness: None,
+            probe: None,
         }
     }
 
@@ -127,9 +127,9 @@ impl Sender {
         self.waiting_since().is_some_and(|since| now - since >= self.rtt.smoothed * 2 + AWAY_MARGIN)
     }
 
-    /// Whether the witness needs a new message, even one that says nothing and goes past the window.
+    /// Whether the probe needs a new message, even one that says nothing and goes past the window.
     pub fn wants_filler(&self) -> bool {
-        self.witness.as_ref().is_some_and(|it| it.needs_new_message)
+        self.probe.as_ref().is_some_and(|it| it.needs_new_message)
             && self.waiting_since().is_some()
             && self.unacknowledged.len() < 2 * MAX_WINDOW
     }
@@ -157,16 +157,16 @@ impl Sender {
         if !is_filler {
             self.awaited_below = self.next_sequence;
         }
-        if let Some(witness) = &mut self.witness {
-            witness.needs_new_message = false;
+        if let Some(probe) = &mut self.probe {
+            probe.needs_new_message = false;
         }
     }
 
     /// Notes the end of the handshake.
     pub fn on_opened(&mut self, now: Instant, agent_may_ignore_duplicates: bool) {
-        let witness =
-            Witness { sequence: None, ignored_copies: 0, needs_new_message: false, paused_until: now };
-        self.witness = agent_may_ignore_duplicates.then_some(witness);
+        let probe =
+            DuplicateProbe { sequence: None, ignored_copies: 0, needs_new_message: false, paused_until: now };
+        self.probe = agent_may_ignore_duplicates.then_some(probe);
         // The agent often ignores what arrives just after its handshake, so that is resent early.
         self.resend_early = Some(self.next_sequence);
     }
@@ -207,13 +207,13 @@ impl Sender {
         let sequence = self.by_age.pop_front()?;
         let InFlight { frame, transmission, resends, .. } = self.unacknowledged.remove(&sequence)?;
         self.transmit(now, sequence, frame.clone(), resends + 1);
-        if let Some(witness) = &mut self.witness {
-            let ends_a_round = witness.sequence.is_none_or(|witness| witness == sequence) || is_probe;
-            witness.needs_new_message |= ends_a_round && witness.paused_until <= now;
+        if let Some(probe) = &mut self.probe {
+            let ends_a_round = probe.sequence.is_none_or(|probe| probe == sequence) || is_probe;
+            probe.needs_new_message |= ends_a_round && probe.paused_until <= now;
             let was_passed_over = (self.old_link_below..self.overtaken_below).contains(&transmission);
-            witness.ignored_copies +=
-                u32::from(witness.sequence == Some(sequence) && resends > 0 && was_passed_over);
-            if witness.sequence.take_if(|_| witness.ignored_copies == IGNORED_COPIES).is_some() {
+            probe.ignored_copies +=
+                u32::from(probe.sequence == Some(sequence) && resends > 0 && was_passed_over);
+            if probe.sequence.take_if(|_| probe.ignored_copies == IGNORED_COPIES).is_some() {
                 self.unacknowledged = self.unacknowledged.split_off(&(sequence + 1));
             }
         }
@@ -245,20 +245,20 @@ impl Sender {
         Some(Due::Probe(since + (timeout * (1 << count.min(10))).min(MAX_TIMEOUT)))
     }
 
-    /// Makes the message that was just acknowledged the witness if one is needed, or drops one that is not.
+    /// Makes the message that was just acknowledged the probe if one is needed, or drops one that is not.
     fn update_witness(&mut self, now: Instant, sequence: u64, sent: InFlight) {
-        let Some(witness) = &mut self.witness else { return };
+        let Some(probe) = &mut self.probe else { return };
         let oldest = self.unacknowledged.first_key_value().map(|(&oldest, sent)| (oldest, sent.resends));
-        match (witness.sequence, oldest) {
+        match (probe.sequence, oldest) {
             (Some(current), _) if current == sequence => {
-                (witness.sequence, witness.paused_until) = (None, now + PAUSE_AFTER_REAL_GAP);
+                (probe.sequence, probe.paused_until) = (None, now + PAUSE_AFTER_REAL_GAP);
             }
             (Some(current), Some((oldest, _))) if current == oldest => {
-                witness.sequence = None;
+                probe.sequence = None;
                 self.unacknowledged.remove(&current);
             }
             (None, Some((oldest, RESENDS_BEFORE_WITNESS..))) if oldest < sequence => {
-                (witness.sequence, witness.ignored_copies) = (Some(sequence), 0);
+                (probe.sequence, probe.ignored_copies) = (Some(sequence), 0);
                 self.unacknowledged.insert(sequence, InFlight { resends: 0, ..sent });
             }
             _ => {}

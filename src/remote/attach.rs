@@ -13,7 +13,7 @@ use super::stop::{CTRL_C, SIGNAL_TIME, await_interrupted};
 use super::text::TextCheck;
 use super::trailer::Trailer;
 use crate::base::os::{self, RawMode, StopRequest, StopRequests, TerminalChanges};
-use crate::protocol::{Outlet, SessionType, StreamEnd};
+use crate::protocol::{OutputKind, SessionType, StreamEnd};
 use crate::tunnel::transport::session::{Session, Stream};
 
 /// The size to report when there is no terminal. It is wide, so that little is wrapped.
@@ -126,15 +126,15 @@ impl Attachment<'_> {
             };
             match chunk.outlet {
                 _ if self.mode == Mode::Plugin => os::stdout().write_now(&chunk.bytes).await?,
-                Outlet::Main => {
+                OutputKind::Main => {
                     stdout_check.add(&chunk.bytes);
                     os::stdout().write_now(&trailer.filter(&chunk.bytes)).await?;
                 }
-                Outlet::Stderr => {
+                OutputKind::Stderr => {
                     stderr_check.add(&chunk.bytes);
                     os::stderr().write_now(&chunk.bytes).await?;
                 }
-                Outlet::ExitCode => exit_code = parse_exit_code(&chunk.bytes),
+                OutputKind::ExitCode => exit_code = parse_exit_code(&chunk.bytes),
             }
         }
     }

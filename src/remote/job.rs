@@ -12,7 +12,7 @@ use super::piped_script::Shell;
 use super::start::{Lack, StartError};
 use super::terminal::Terminal;
 use super::unwrapped::{self, Expected};
-use super::{Command, Host, Input, Mode};
+use super::{Command, CommandLauncher, Input, Mode};
 use crate::aws::targets::Target;
 use crate::base::failure::Failure;
 use crate::base::os::{StopRequest, StopRequests};
@@ -68,7 +68,7 @@ impl Job {
     }
 
     /// Opens the job's session. A lesser way is tried only when the command is known not to have run.
-    pub async fn start(self, host: &Host) -> Result<Started> {
+    pub async fn start(self, host: &CommandLauncher) -> Result<Started> {
         let input = self.input;
         let failed = || format!("can't run the command on {}", host.target());
         let way = match self.work {
@@ -89,7 +89,7 @@ impl Job {
     }
 }
 
-async fn start_command(host: &Host, command: &Command, input: Input) -> Result<Way, Failure> {
+async fn start_command(host: &CommandLauncher, command: &Command, input: Input) -> Result<Way, Failure> {
     let argv = command.argv();
     let (lack, obstacle) = match PipedCommand::start(host, &argv).await {
         Ok(piped) => return Ok(Way::Piped(piped)),
@@ -122,7 +122,7 @@ async fn start_command(host: &Host, command: &Command, input: Input) -> Result<W
     Ok(Way::Unwrapped(session, document))
 }
 
-async fn start_on_pty(host: &Host, command: &Command) -> Result<Way, Failure> {
+async fn start_on_pty(host: &CommandLauncher, command: &Command) -> Result<Way, Failure> {
     let lack = match Terminal::for_command(host, &command.argv()).await {
         Ok(terminal) => return Ok(Way::Terminal(terminal)),
         Err(StartError::Unfit(lack, _)) => lack,
@@ -137,7 +137,7 @@ async fn start_on_pty(host: &Host, command: &Command) -> Result<Way, Failure> {
     start_unwrapped(host, Document::for_command(ON_A_PTY, line)).await
 }
 
-async fn start_unwrapped(host: &Host, document: Document) -> Result<Way, Failure> {
+async fn start_unwrapped(host: &CommandLauncher, document: Document) -> Result<Way, Failure> {
     Ok(Way::Unwrapped(host.start(&document).await?, document))
 }
 

@@ -5,9 +5,9 @@ mod command;
 pub mod copy;
 mod document;
 mod frames;
-mod host;
 mod job;
 mod keys;
+mod launcher;
 mod paced;
 mod piped;
 mod piped_script;
@@ -24,8 +24,8 @@ use std::time::Duration;
 
 pub use attach::{Ending, Mode, attach};
 pub use command::{Command, Input};
-pub use host::Host;
 pub use job::Job;
+pub use launcher::CommandLauncher;
 pub use script::Script;
 
 /// How long to wait for a first message before taking a session to have no handshake. Input sent ahead of a

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::frames::show_output;
 use super::start::StartError;
 use super::stop::{CTRL_C, await_interrupted};
-use super::{Host, Script};
+use super::{CommandLauncher, Script};
 use crate::base::os::{StopRequest, StopRequests};
 
 const BODY: &str = concat!(include_str!("frames.sh"), include_str!("signals.sh"), include_str!("paced.sh"));
@@ -16,7 +16,7 @@ const BODY: &str = concat!(include_str!("frames.sh"), include_str!("signals.sh")
 pub struct PacedCommand(Script);
 
 impl PacedCommand {
-    pub async fn start(host: &Host, argv: &[String]) -> Result<Self, StartError> {
+    pub async fn start(host: &CommandLauncher, argv: &[String]) -> Result<Self, StartError> {
         Script::launch(host, &Script::without_a_pty(BODY, argv)).await.map(Self)
     }
 

@@ -18,7 +18,7 @@ use super::piped_script::{UnixText, log_lines};
 use super::script::code;
 use super::start::StartError;
 use super::stop::{SIGNAL_TIME, await_interrupted};
-use super::{Host, Input, Script};
+use super::{CommandLauncher, Input, Script};
 use crate::base::os::{self, StopRequest, StopRequests};
 
 const BODY: &str = concat!(include_str!("frames.sh"), include_str!("signals.sh"), include_str!("piped.sh"));
@@ -45,7 +45,7 @@ pub struct PipedCommand {
 }
 
 impl PipedCommand {
-    pub async fn start(host: &Host, argv: &[String]) -> Result<Self, StartError> {
+    pub async fn start(host: &CommandLauncher, argv: &[String]) -> Result<Self, StartError> {
         let document = Script::on_a_pty(BODY, argv).with_fallback();
         Ok(Self::new(Script::launch(host, &document).await?, false))
     }

@@ -10,7 +10,7 @@ use super::quote::{one_line, quote};
 use super::script::new_mark;
 use super::start::StartError;
 use super::terminal::Terminal;
-use super::{Host, Script};
+use super::{CommandLauncher, Script};
 use crate::base::failure::{Failure, Kind};
 
 const BOOTSTRAP: &str = include_str!("bootstrap.sh");
@@ -37,7 +37,7 @@ pub struct UnixText {
 }
 
 impl Shell {
-    pub async fn start(host: &Host) -> Result<Self, Failure> {
+    pub async fn start(host: &CommandLauncher) -> Result<Self, Failure> {
         let script = Script::open(host, &Document::shell()).await?;
         Self::prepare(script).await.map_err(|error| {
             Kind::Lost

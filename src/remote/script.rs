@@ -7,12 +7,12 @@ use bytes::{Buf, BytesMut};
 use memchr::memmem;
 use tokio::time::{sleep, timeout};
 
-use super::Host;
+use super::CommandLauncher;
 use super::document::{Document, ON_A_PTY, WITHOUT_A_PTY};
 use super::quote::{code_lines, script_line};
 use super::start::StartError;
 use crate::base::failure::{Failure, Kind};
-use crate::protocol::{Outlet, StreamEnd};
+use crate::protocol::{OutputKind, StreamEnd};
 use crate::tunnel::transport::session::{Session, Stream};
 
 const PRELUDE: &str = include_str!("script.sh");
@@ -41,7 +41,7 @@ pub struct Script {
 
 impl Script {
     /// Runs `body` after the functions in `script.sh`, and waits for it to call `serve`.
-    pub async fn start(host: &Host, body: &str, arguments: &[String]) -> Result<Self, Failure> {
+    pub async fn start(host: &CommandLauncher, body: &str, arguments: &[String]) -> Result<Self, Failure> {
         Ok(Self::launch(host, &Self::on_a_pty(body, arguments)).await?)
     }
 
@@ -55,7 +55,7 @@ impl Script {
     }
 
     /// Starts the script in a document, and waits for it to say that it is ready.
-    pub(super) async fn launch(host: &Host, document: &Document) -> Result<Self, StartError> {
+    pub(super) async fn launch(host: &CommandLauncher, document: &Document) -> Result<Self, StartError> {
         let script = Self::open(host, document).await?;
         script.expect_ready().await?;
         Ok(script)
@@ -66,7 +66,7 @@ impl Script {
     }
 
     /// Starts a session, whatever runs in it.
-    pub(super) async fn open(host: &Host, document: &Document) -> Result<Self, StartError> {
+    pub(super) async fn open(host: &CommandLauncher, document: &Document) -> Result<Self, StartError> {
         let session = host.start(document).await.map_err(StartError::before_output)?;
         Ok(Self { stream: session.open()?, session, unread: RefCell::default() })
     }
@@ -116,7 +116,7 @@ impl Script {
                 return Err(Kind::Other.because("the target sent more than was expected"));
             }
             let chunk = self.stream.read().await.map_err(ended)?;
-            if chunk.outlet != Outlet::ExitCode {
+            if chunk.outlet != OutputKind::ExitCode {
                 self.unread.borrow_mut().extend_from_slice(&chunk.bytes);
             }
         }

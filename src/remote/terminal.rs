@@ -8,7 +8,7 @@ use super::keys::Reader;
 use super::quote::{one_line, script_line};
 use super::script::{await_end, new_mark};
 use super::start::StartError;
-use super::{Host, Script};
+use super::{CommandLauncher, Script};
 use crate::base::failure::Failure;
 use crate::base::os::StopRequests;
 
@@ -26,7 +26,7 @@ pub struct Terminal {
 
 impl Terminal {
     /// Starts the wrapper for a command.
-    pub async fn for_command(host: &Host, argv: &[String]) -> Result<Self, StartError> {
+    pub async fn for_command(host: &CommandLauncher, argv: &[String]) -> Result<Self, StartError> {
         let mark = new_mark();
         let line = script_line(&one_line(WRAPPER), &[std::slice::from_ref(&mark), argv].concat());
         let script = Script::open(host, &Document::for_command(ON_A_PTY, line).waiting_for_us()).await?;

@@ -9,9 +9,9 @@ mod traffic;
 pub mod transport;
 
 pub use health::Health;
-pub use local::forward::{Forward, Front};
+pub use local::forward::{Forward, ForwardKind};
 pub use local::listener::{Bind, Listener, LocalAddress};
-pub use local::proxy::{PAC_PATH, Pattern, ProxySpec, Routes, Share};
+pub use local::proxy::{DestinationTraffic, PAC_PATH, Pattern, ProxySpec, Routes};
 pub use local::relay::Relayed;
 pub use local::stdio::relay_stdio;
 pub use route::{Destination, Route};

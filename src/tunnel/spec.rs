@@ -31,11 +31,11 @@ pub struct TunnelSpec {
     /// The hint for a port in use, for a user who has no `--local-port` to pass.
     pub port_hint: Option<String>,
     /// How long the start waits for a target that is not online.
-    pub wait: Duration,
+    pub start_wait: Duration,
     /// Whether the start succeeds although the target is not online, since it may be booting.
     pub allows_absent_target: bool,
     /// How long a connection waits for a target that is not online.
-    pub hold: Duration,
+    pub connection_wait: Duration,
     /// How long a reply may pause after the client has stopped sending. By default only the destination ends one.
     pub linger: Option<Duration>,
     /// How long the tunnel lasts with no connection open. By default there is no limit.
@@ -86,9 +86,9 @@ impl TunnelSpec {
             proxy: None,
             port_seed: None,
             port_hint: None,
-            wait: Duration::ZERO,
+            start_wait: Duration::ZERO,
             allows_absent_target: false,
-            hold: Duration::from_secs(60),
+            connection_wait: Duration::from_secs(60),
             linger: None,
             idle_timeout: None,
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures_util::future::try_join_all;
 use tracing::info;
 
-use super::local::forward::{Fixed, Front};
+use super::local::forward::{Fixed, ForwardKind};
 use super::local::proxy::Proxy;
 use super::{Bind, Dialer, Forward, ForwardSpec, Listener, LocalAddress, Traffic, TunnelSpec};
 use crate::aws::Aws;
@@ -93,12 +93,13 @@ impl BoundTunnel {
         for (ForwardSpec { destination, .. }, listener) in spec.forwards.iter().zip(&mut listeners) {
             let (route, connector) = (spec.route(destination.clone()), dialer.dedicated(destination));
             let requires_tls = self.first_requires_tls && forwards.is_empty();
-            let front = Front::Fixed(Fixed { route, connector, hold: spec.hold, requires_tls });
+            let front =
+                ForwardKind::Fixed(Fixed { route, connector, hold: spec.connection_wait, requires_tls });
             forwards.push(Forward::serve(listener, scope, |_, _| front));
         }
         if let Some((proxy, listener)) = spec.proxy.clone().zip(listeners.next()) {
             forwards.push(Forward::serve(listener, scope, |traffic, failures| {
-                Front::Proxy(Proxy::new(proxy, &spec, dialer, (traffic, failures), scope).into())
+                ForwardKind::Proxy(Proxy::new(proxy, &spec, dialer, (traffic, failures), scope).into())
             }));
         }
         forwards
@@ -108,7 +109,8 @@ impl BoundTunnel {
 impl Tunnel {
     /// Waits until every forward is usable, for as long as the spec allows.
     pub async fn ready(&self) -> Result<(), Failure> {
-        let ready = try_join_all(self.forwards.iter().map(|forward| forward.ready(self.spec.wait))).await;
+        let ready =
+            try_join_all(self.forwards.iter().map(|forward| forward.ready(self.spec.start_wait))).await;
         self.spec.check_start(ready.map(drop))
     }
 

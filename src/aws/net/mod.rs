@@ -1,11 +1,11 @@
 //! How we reach a server: one setting, shared by the AWS SDK and the websocket.
 
 mod http_client;
+mod idle;
 mod io;
 pub mod own_addresses;
 mod proxy;
 mod socks;
-mod spares;
 mod tcp;
 mod trust;
 mod websocket;
@@ -24,11 +24,11 @@ use tokio_rustls::TlsConnector;
 
 use crate::base::failure::{Failure, Kind};
 pub use http_client::without_replay;
+use idle::IdleConnections;
+pub use idle::Purpose;
 use io::{Io, Tcp};
 use proxy::Proxy;
 pub use proxy::variables_naming_us;
-pub use spares::Purpose;
-use spares::Spares;
 pub use websocket::{Refusal, WebSocket};
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -40,23 +40,23 @@ pub struct Network {
     uses_proxies: bool,
     /// The TLS configuration, made on first use: reading the roots takes longer than all the rest of a start.
     tls: Arc<OnceCell<Arc<rustls::ClientConfig>>>,
-    spares: Spares,
+    spares: IdleConnections,
 }
 
 impl Network {
     /// Uses the environment's proxies. With a `ca_bundle`, only the certificates in it are trusted.
     pub fn from_environment(ca_bundle: Option<PathBuf>) -> Self {
-        Self { ca_bundle, uses_proxies: true, tls: Arc::default(), spares: Spares::default() }
+        Self { ca_bundle, uses_proxies: true, tls: Arc::default(), spares: IdleConnections::default() }
     }
 
     /// A copy for the metadata services, which are on this machine's own link and hand out keys in the clear.
     pub fn without_proxy(&self) -> Self {
-        Self { uses_proxies: false, spares: Spares::default(), ..self.clone() }
+        Self { uses_proxies: false, spares: IdleConnections::default(), ..self.clone() }
     }
 
     /// A copy for another runtime. A connection works only while the runtime that made it does, so none is shared.
     pub fn for_another_runtime(&self) -> Self {
-        Self { spares: Spares::default(), ..self.clone() }
+        Self { spares: IdleConnections::default(), ..self.clone() }
     }
 
     /// Checks the proxy on the way to `url`. Returns its address, or `None` if the way is direct.

@@ -12,7 +12,9 @@ use crate::aws::net::host_and_port;
 use crate::aws::targets::Target;
 use crate::base::failure::Failure;
 use crate::base::os::ProcessId;
-use crate::tunnel::{Destination, Forward, Front, Health, LocalAddress, PAC_PATH, Route, Routes, Share};
+use crate::tunnel::{
+    Destination, DestinationTraffic, Forward, ForwardKind, Health, LocalAddress, PAC_PATH, Route, Routes,
+};
 
 /// The version of the format, which is raised only when a key changes its meaning.
 pub(super) const FORMAT: u32 = 1;
@@ -169,8 +171,8 @@ impl Record {
 impl ForwardRecord {
     pub fn all(forwards: &[Arc<Forward>]) -> Vec<Self> {
         let record = |forward: &Arc<Forward>| match (forward.address(), forward.front()) {
-            (address, Front::Fixed(fixed)) => Self::new(address, &fixed.route),
-            (address, Front::Proxy(proxy)) => {
+            (address, ForwardKind::Fixed(fixed)) => Self::new(address, &fixed.route),
+            (address, ForwardKind::Proxy(proxy)) => {
                 let (url, routes) = (address.proxy_url(), proxy.spec.routes.clone());
                 let record = Some(ProxyRecord { pac_url: format!("{url}{PAC_PATH}"), url, routes });
                 Self { remote_host: "*".into(), proxy: record, ..Self::listening(address, &proxy.target) }
@@ -201,8 +203,8 @@ impl ForwardRecord {
     }
 }
 
-impl From<Share> for DestinationStatus {
-    fn from(Share { destination, traffic }: Share) -> Self {
+impl From<DestinationTraffic> for DestinationStatus {
+    fn from(DestinationTraffic { destination, traffic }: DestinationTraffic) -> Self {
         Self {
             port: destination.as_ref().map(|destination| destination.port),
             host: destination.and_then(|destination| destination.host),

@@ -9,7 +9,7 @@ use crate::aws::{Aws, Settings};
 use crate::base::os::{ExitCode, StopRequest, StopRequests};
 use crate::base::scope::Scope;
 use crate::cli::CpArgs;
-use crate::remote::Host;
+use crate::remote::CommandLauncher;
 use crate::remote::copy::{Job, Phase};
 
 pub async fn run(args: CpArgs, settings: Settings, scope: &Scope) -> Result<ExitCode> {
@@ -17,8 +17,13 @@ pub async fn run(args: CpArgs, settings: Settings, scope: &Scope) -> Result<Exit
     let target = args.node.required()?;
     let copy = async {
         let aws = Aws::load(settings).await?;
-        let host =
-            Host::new(aws, target, args.node.reason.clone(), args.node.wait.unwrap_or_default(), scope);
+        let host = CommandLauncher::new(
+            aws,
+            target,
+            args.node.reason.clone(),
+            args.node.wait.unwrap_or_default(),
+            scope,
+        );
         job.run(&host).await.with_context(|| format!("can't copy {}", args.describe()))
     };
     let mut stops = StopRequests::watch()?;

@@ -55,14 +55,14 @@ pub async fn run(Cli { mut command, global, given }: Cli, scope: &Scope) -> Resu
     given.warn_of_unused(&command, &global);
     match command {
         Command::Forward(args) if args.detach => {
-            obey_stop(scope, forward::in_the_background(args, settings?, scope)).await
+            reraise_signal_if_stopped(scope, forward::in_the_background(args, settings?, scope)).await
         }
         Command::Forward(args) => {
             serve_until_stopped(scope, forward::in_the_foreground(args, settings?, scope)).await
         }
         Command::Up(args) if args.list => up::list(args, global).await.map(success),
         Command::Up(args) if args.detach => {
-            obey_stop(scope, up::in_the_background(args, global, scope)).await
+            reraise_signal_if_stopped(scope, up::in_the_background(args, global, scope)).await
         }
         Command::Up(args) => serve_until_stopped(scope, up::in_the_foreground(args, global, scope)).await,
         Command::Stdio(args) => run_until_stopped(scope, stdio::run(args, settings?, scope)).await,
@@ -71,13 +71,15 @@ pub async fn run(Cli { mut command, global, given }: Cli, scope: &Scope) -> Resu
         Command::Cp(args) => cp::run(args, settings?, scope).await,
         Command::Doctor(args) => fail_if_stopped(scope, doctor::run(args, global, scope)).await,
         Command::Eks(GetToken(args)) if args.tunnel.local_port.is_some() => {
-            obey_stop(scope, eks::get_token(args, global, scope)).await
+            reraise_signal_if_stopped(scope, eks::get_token(args, global, scope)).await
         }
         Command::Eks(GetToken(args)) => fail_if_stopped(scope, eks::get_token(args, global, scope)).await,
         Command::Eks(UpdateKubeconfig(args)) => {
-            obey_stop(scope, eks::update_kubeconfig(args, settings?).map_ok(success)).await
+            reraise_signal_if_stopped(scope, eks::update_kubeconfig(args, settings?).map_ok(success)).await
         }
-        Command::Terraform(External) => obey_stop(scope, terraform::external(settings?, scope)).await,
+        Command::Terraform(External) => {
+            reraise_signal_if_stopped(scope, terraform::external(settings?, scope)).await
+        }
         Command::Terraform(TerraformCommand::Install(args)) => {
             print(crate::integrations::terraform::install(&args.dir, args.from.as_deref())?).map(success)
         }
@@ -86,13 +88,15 @@ pub async fn run(Cli { mut command, global, given }: Cli, scope: &Scope) -> Resu
         }
         Command::Login(args) => fail_if_stopped(scope, login::log_in(args, settings?)).await,
         Command::Logout(args) => login::log_out(args, settings?).await.map(success),
-        Command::Targets(args) => obey_stop(scope, targets::run(args, settings?).map_ok(success)).await,
+        Command::Targets(args) => {
+            reraise_signal_if_stopped(scope, targets::run(args, settings?).map_ok(success)).await
+        }
         Command::Status(args) => status::run(args).await.map(success),
         Command::Logs(args) => logs::run(args).await.map(success),
         Command::Trust(args) => trust::run(args).map(success),
         Command::Stop(args) => stop::run(args).await.map(success),
         Command::Rds(RdsCommand::Token(args)) => {
-            obey_stop(scope, rds::token(args, global).map_ok(success)).await
+            reraise_signal_if_stopped(scope, rds::token(args, global).map_ok(success)).await
         }
         Command::SshConfig(args) => ssh_config::run(args, settings?).map(success),
         Command::Completions(args) => print(cli::completions(args.shell)).map(success),
@@ -134,7 +138,7 @@ async fn fail_if_stopped(scope: &Scope, command: impl Future<Output = Result<()>
 
 /// Runs a command that a request to stop would simply kill, but that may have a tunnel to end or a login to save. The
 /// request is returned as the error, for `main` to obey after that.
-async fn obey_stop(
+async fn reraise_signal_if_stopped(
     scope: &Scope,
     command: impl Future<Output = Result<impl Into<ExitCode>>>,
 ) -> Result<ExitCode> {

@@ -9,7 +9,7 @@ use crate::base::os::{ExitCode, StopRequests};
 use crate::base::scope::Scope;
 use crate::cli::ShellArgs;
 use crate::cli::display::while_connecting;
-use crate::remote::{Host, Job};
+use crate::remote::{CommandLauncher, Job};
 
 const USER_HINT: &str =
     "Session Manager chooses the user, so leave the user out, and use sudo to act as another";
@@ -23,7 +23,7 @@ pub async fn run(args: ShellArgs, settings: Settings, scope: &Scope) -> Result<E
     let start = async {
         let aws = Aws::load(settings).await?;
         let wait = args.node.wait.unwrap_or_default();
-        job.start(&Host::new(aws, target.clone(), args.node.reason, wait, scope)).await
+        job.start(&CommandLauncher::new(aws, target.clone(), args.node.reason, wait, scope)).await
     };
     let mut stops = StopRequests::watch()?;
     let text = format!("Connecting to {target}");

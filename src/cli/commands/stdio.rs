@@ -22,7 +22,7 @@ pub async fn run(mut args: StdioArgs, settings: Settings, scope: &Scope) -> Resu
     let (route, aws, own_scope) =
         (spec.route(destination.clone()), Aws::load(settings).await?, scope.clone());
     let opening = async move {
-        let wait = Wait { retry_for: spec.wait, ..Wait::default() };
+        let wait = Wait { retry_for: spec.start_wait, ..Wait::default() };
         match key.zip(args.key.user) {
             Some((key, user)) => {
                 ssh::open_with_key(&spec, &destination, (&user, &key), &aws, &own_scope).await

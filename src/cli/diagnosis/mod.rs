@@ -45,7 +45,7 @@ pub async fn check_route(
     let stream = match &spec.via {
         Via::SessionManager(settings) => {
             let (node, launcher) =
-                (target::check(aws, &spec.target, spec.wait).await?, spec.launcher(aws, scope));
+                (target::check(aws, &spec.target, spec.start_wait).await?, spec.launcher(aws, scope));
             // A tunnel has no need to run anything in a container.
             if let Some(container) = node.container.filter(|_| timeout.is_none()) {
                 session::check_exec(&launcher, container).await?;
@@ -54,7 +54,7 @@ pub async fn check_route(
             timeout.map(|_| session.open()).transpose()?
         }
         Via::InstanceConnect(endpoint) => {
-            let instance = check_instance(aws, &spec.target, endpoint.id.as_deref(), spec.wait).await?;
+            let instance = check_instance(aws, &spec.target, endpoint.id.as_deref(), spec.start_wait).await?;
             if timeout.is_none() {
                 return WEBSOCKET.skipped("pass --port to check it, and the destination");
             }

@@ -8,7 +8,7 @@ use console::{Alignment, measure_text_width, pad_str};
 use super::span;
 use crate::aws::net::host_and_port;
 use crate::base::report::{Colour, Line, Span};
-use crate::tunnel::{Forward, PoolState, Share, Traffic};
+use crate::tunnel::{DestinationTraffic, Forward, PoolState, Traffic};
 
 /// How many of a proxy's destinations have a line, so that they leave room on the screen.
 const MAX_DESTINATIONS: usize = 8;
@@ -76,7 +76,7 @@ impl Row {
     fn destination_lines(&self) -> Vec<Line> {
         let mut shares = self.forward.shares();
         shares.sort_by_key(|share| share.traffic.connections().open == 0);
-        let line = |Share { destination: place, traffic }: &Share| {
+        let line = |DestinationTraffic { destination: place, traffic }: &DestinationTraffic| {
             let name = destination(place.as_ref().and_then(|it| Some((it.host.as_deref()?, it.port))));
             let blanks = |count| std::iter::repeat_n(span("", None), count);
             let before = blanks(2 + usize::from(self.name.is_some()));

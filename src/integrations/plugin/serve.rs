@@ -185,7 +185,7 @@ fn tunnel(
         SessionSpec { document, parameters, reason, no_keepalive: !keepalive, ..SessionSpec::default() };
     let spec = TunnelSpec::new(Target::id(target), Via::SessionManager(session));
     (
-        TunnelSpec { hold: Duration::ZERO, ..spec },
+        TunnelSpec { connection_wait: Duration::ZERO, ..spec },
         Destination { host: setting("host").map(str::to_owned), port },
     )
 }

@@ -29,5 +29,5 @@ pub async fn open_with_key(
             Via::InstanceConnect(_) => open(aws.find_instance(&spec.target).await?.0).await,
         }
     };
-    retry(spec.wait, attempt).await
+    retry(spec.start_wait, attempt).await
 }

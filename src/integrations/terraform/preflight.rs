@@ -53,7 +53,7 @@ pub async fn check(spec: TunnelSpec, forward: &Arc<Forward>, aws: &Aws, scope: &
                 "Nothing called {target} was found in {}. A connection waits up to {} for it to appear. Unless \
                  this run creates it, check the target, the region and the profile.",
                 aws.location().ok()?,
-                humantime::format_duration(spec.hold)
+                humantime::format_duration(spec.connection_wait)
             );
             (format!("The target {target} matches nothing yet"), detail)
         }

@@ -155,7 +155,7 @@ fn read_common(config: &Config) -> Result<TunnelSpec, Problem> {
     Ok(TunnelSpec {
         port_hint: Some("choose another local_port, or leave it out".into()),
         allows_absent_target: true,
-        hold: config.parse("wait", parse::duration)?.unwrap_or(DEFAULT_WAIT),
+        connection_wait: config.parse("wait", parse::duration)?.unwrap_or(DEFAULT_WAIT),
         linger: config.parse("linger", parse::duration)?,
         ..defaults
     })

@@ -5,7 +5,7 @@ use std::time::Instant;
 use bytes::{Buf, BytesMut};
 
 use super::stream::{Local, Phase};
-use super::{FIRST_ID, MAX_QUEUED_INPUT, Outlet, StreamId, Streams};
+use super::{FIRST_ID, MAX_QUEUED_INPUT, OutputKind, StreamId, Streams};
 use crate::protocol::end::StreamEnd;
 use crate::protocol::handshake::Framing;
 use crate::protocol::smux::{self, Frame};
@@ -39,14 +39,14 @@ impl Streams {
     pub(in crate::protocol) fn on_data(
         &mut self,
         now: Instant,
-        outlet: Outlet,
+        outlet: OutputKind,
         mut data: &[u8],
     ) -> Result<(), smux::BadHeader> {
         if self.framing == Framing::Raw {
             self.on_output(now, FIRST_ID, outlet, data);
             return Ok(());
         }
-        while outlet == Outlet::Main
+        while outlet == OutputKind::Main
             && let Some(frame) = self.decoder.next(&mut data)?
         {
             match frame {
@@ -117,7 +117,7 @@ impl Streams {
         }
     }
 
-    fn on_output(&mut self, now: Instant, id: StreamId, outlet: Outlet, data: &[u8]) {
+    fn on_output(&mut self, now: Instant, id: StreamId, outlet: OutputKind, data: &[u8]) {
         let Some(stream) = self.streams.get_mut(&id).filter(|stream| stream.end().is_none()) else { return };
         let is_first = !stream.has_had_output;
         (stream.has_had_output, stream.awaiting_reply) = (true, false);

@@ -17,7 +17,7 @@ use super::message::MAX_DATA;
 use super::pacer;
 use super::smux::{self, Frame};
 use linger::Linger;
-pub use output::{Chunk, Outlet};
+pub use output::{Chunk, OutputKind};
 use stream::{Local, Stream};
 
 /// The queued input at which a stream stops taking more.

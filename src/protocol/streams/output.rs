@@ -8,20 +8,20 @@ const CHUNK: usize = 16 * 1024;
 
 #[derive(Debug)]
 pub struct Chunk {
-    pub outlet: Outlet,
+    pub outlet: OutputKind,
     pub bytes: Vec<u8>,
 }
 
 /// The kind of a stream's output. Only a command that runs without a pty has anything but `Main`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Outlet {
+pub enum OutputKind {
     Main,
     Stderr,
     /// Text such as `EXIT_CODE: 7`.
     ExitCode,
 }
 
-impl Outlet {
+impl OutputKind {
     pub(in crate::protocol) fn of(kind: PayloadKind) -> Option<Self> {
         match kind {
             PayloadKind::DATA => Some(Self::Main),
@@ -40,7 +40,7 @@ pub struct OutputQueue {
 }
 
 impl OutputQueue {
-    pub fn push(&mut self, outlet: Outlet, data: &[u8]) {
+    pub fn push(&mut self, outlet: OutputKind, data: &[u8]) {
         let capacity = match self.chunks.back_mut().filter(|last| last.outlet == outlet) {
             Some(last) if last.bytes.len() + data.len() <= CHUNK => {
                 return last.bytes.extend_from_slice(data);

@@ -1,8 +1,8 @@
 //! One rule each, with exact times, which only a pretend clock allows.
 
 use super::pair::{Pair, SECOND, ms};
-use crate::protocol::client::MAX_BACKLOG;
 use crate::protocol::message::{Payload, PayloadKind};
+use crate::protocol::session::MAX_BACKLOG;
 use crate::protocol::smux::Frame;
 use crate::protocol::stall::Stall;
 use crate::protocol::{End, Event, Framing, StreamEnd};

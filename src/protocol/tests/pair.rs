@@ -8,7 +8,7 @@ use bytes::Bytes;
 use super::agent::Agent;
 use crate::protocol::message::{self, MAX_DATA, Message, MessageKind};
 use crate::protocol::sender::MAX_WINDOW;
-use crate::protocol::{Client, Event, Framing, Options, StreamId, Transmit};
+use crate::protocol::{Event, Framing, Options, SessionState, StreamId, Transmit};
 
 /// The default linger period, which applies to a stream that is finished and not only half-closed.
 pub const LINGER: Duration = Duration::from_secs(2);
@@ -16,7 +16,7 @@ pub const SECOND: Duration = Duration::from_secs(1);
 const MAX_PER_SECOND: usize = 950;
 
 pub struct Pair {
-    pub client: Client,
+    pub client: SessionState,
     pub agent: Agent,
     pub now: Instant,
     pub quality: LinkQuality,
@@ -62,7 +62,7 @@ enum Packet {
 impl Pair {
     pub fn new(framing: Framing, quality: LinkQuality, is_old: bool, seed: u64) -> Self {
         let now = Instant::now();
-        let mut client = Client::new(Options::default(), now, 1, seed);
+        let mut client = SessionState::new(Options::default(), now, 1, seed);
         client.handle_connected(now);
         Self {
             client,

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::protocol::cipher::Cipher;
 use crate::protocol::message::{self, Message, MessageKind, PayloadKind, Receipt};
-use crate::protocol::{Client, DataKey, Event, Framing, Options, Outlet, StreamEnd};
+use crate::protocol::{DataKey, Event, Framing, Options, OutputKind, SessionState, StreamEnd};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recordings");
 
@@ -52,17 +52,17 @@ fn our_acknowledgements_are_the_same_as_the_plugins() {
     }
 }
 
-type Output = Vec<(Outlet, Vec<u8>)>;
+type Output = Vec<(OutputKind, Vec<u8>)>;
 
 fn data_key() -> DataKey {
     DataKey { plaintext: Box::new(std::array::from_fn(|index| index as u8)).into(), ciphertext: Vec::new() }
 }
 
 /// Plays the agent's side to a client with one stream open, and returns the stream's output and its end.
-fn play(name: &str, key: Option<DataKey>) -> (Client, Output, Option<StreamEnd>) {
+fn play(name: &str, key: Option<DataKey>) -> (SessionState, Output, Option<StreamEnd>) {
     let now = Instant::now();
     let options = Options { handshake_optional_for: Some(Duration::from_secs(3)), ..Options::default() };
-    let (mut client, mut id) = (Client::new(options, now, 1, 0), None);
+    let (mut client, mut id) = (SessionState::new(options, now, 1, 0), None);
     client.handle_connected(now);
     for frame in frames(name, &["agent", "gateway"]) {
         client.handle_frame(now, frame);
@@ -85,9 +85,10 @@ fn replay(name: &str) -> (Framing, Vec<u8>, Option<StreamEnd>) {
 #[test]
 fn encrypted_recordings_decrypt() {
     let output = |name| play(name, Some(data_key())).1;
-    let command = [(Outlet::Stderr, "err\n"), (Outlet::Main, "out\n"), (Outlet::ExitCode, "EXIT_CODE: 7")];
+    let command =
+        [(OutputKind::Stderr, "err\n"), (OutputKind::Main, "out\n"), (OutputKind::ExitCode, "EXIT_CODE: 7")];
     assert_eq!(output("noninteractive-kms"), command.map(|(outlet, text)| (outlet, text.into())));
-    assert_eq!(output("shell-kms"), [(Outlet::Main, b"$ echo hi\r\nhi\r\n$ exit\r\n".to_vec())]);
+    assert_eq!(output("shell-kms"), [(OutputKind::Main, b"$ echo hi\r\nhi\r\n$ exit\r\n".to_vec())]);
     assert_eq!(output("shell-kms"), output("shell"));
 }
 

@@ -13,13 +13,13 @@ mod listing;
 mod location;
 mod path;
 mod plan;
-mod pool;
 mod request;
 mod schedule;
-mod server;
+mod shell;
 mod skipped;
 mod upload;
 mod walk;
+mod workers;
 
 use std::cell::Cell;
 use std::fmt::Display;
@@ -32,7 +32,7 @@ use tracing::info;
 use crate::base::os::Mode;
 use crate::base::report::one_line;
 use crate::cli::display;
-use crate::remote::Host;
+use crate::remote::CommandLauncher;
 pub use exclusion::Exclusion;
 use listing::Measured;
 pub use location::Location;
@@ -96,7 +96,7 @@ impl Job {
         self.phase.get()
     }
 
-    pub async fn run(&self, host: &Host) -> Result<()> {
+    pub async fn run(&self, host: &CommandLauncher) -> Result<()> {
         let start = Instant::now();
         let copied = match &self.paths {
             Paths::Upload { sources, destination } => upload::files(self, host, sources, destination).await?,

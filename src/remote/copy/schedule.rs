@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-/// What every range starts at a multiple of. It is the block size with which `server.sh` seeks.
+/// What every range starts at a multiple of. It is the block size with which `shell.sh` seeks.
 const BLOCK: u64 = 64 << 10;
 /// The longest range. Each session holds a few in memory, and each costs the target a few processes.
 const MAX_RANGE: u64 = 512 << 10;

@@ -57,7 +57,7 @@ impl Failures {
     }
 
     /// The kind of the latest failure, unless something has worked since.
-    pub fn unrelieved(&self) -> Option<Kind> {
+    pub fn current_kind(&self) -> Option<Kind> {
         self.history()
             .latest
             .filter(|&(_, received)| received == self.traffic.received())

@@ -10,7 +10,7 @@ use super::accept::{Accepted, Acceptor, too_many_waiting};
 use super::descriptors;
 use super::failures::{Failures, Incident};
 use super::listener::{Connection, Listener, LocalAddress};
-use super::proxy::{Proxy, Share};
+use super::proxy::{DestinationTraffic, Proxy};
 use super::relay::Relay;
 use crate::base::failure::{Failure, Kind};
 use crate::base::scope::Scope;
@@ -22,13 +22,13 @@ use crate::tunnel::transport::pool::{PoolState, PoolStatus, Wait};
 /// A listener and where it leads, with the counts that are shown for them.
 pub struct Forward {
     address: LocalAddress,
-    front: Front,
+    front: ForwardKind,
     traffic: Arc<Traffic>,
     failures: Arc<Failures>,
 }
 
 /// How a connection gets its destination.
-pub enum Front {
+pub enum ForwardKind {
     Fixed(Fixed),
     Proxy(Arc<Proxy>),
 }
@@ -48,7 +48,7 @@ impl Forward {
     pub(in crate::tunnel) fn serve(
         listener: Listener,
         scope: &Scope,
-        front: impl FnOnce(&Arc<Traffic>, &Arc<Failures>) -> Front,
+        front: impl FnOnce(&Arc<Traffic>, &Arc<Failures>) -> ForwardKind,
     ) -> Arc<Self> {
         let address = listener.address().clone();
         let traffic = Arc::<Traffic>::default();
@@ -58,8 +58,8 @@ impl Forward {
             warn!("{address} is open to other machines, and whoever connects to it reaches {front}");
         }
         let (for_sessions, each) = match &front {
-            Front::Fixed(fixed) => fixed.connector.descriptors(),
-            Front::Proxy(proxy) => proxy.descriptors(),
+            ForwardKind::Fixed(fixed) => fixed.connector.descriptors(),
+            ForwardKind::Proxy(proxy) => proxy.descriptors(),
         };
         // Two listeners, and a connection that waits for its share.
         let reserved = descriptors::reserve(for_sessions + 3);
@@ -76,7 +76,7 @@ impl Forward {
         &self.address
     }
 
-    pub fn front(&self) -> &Front {
+    pub fn front(&self) -> &ForwardKind {
         &self.front
     }
 
@@ -85,8 +85,8 @@ impl Forward {
     }
 
     /// The traffic of each of a proxy's destinations. A fixed forward has no such list.
-    pub fn shares(&self) -> Vec<Share> {
-        if let Front::Proxy(proxy) = &self.front { proxy.shares() } else { Vec::new() }
+    pub fn shares(&self) -> Vec<DestinationTraffic> {
+        if let ForwardKind::Proxy(proxy) = &self.front { proxy.shares() } else { Vec::new() }
     }
 
     pub fn state(&self) -> PoolState {
@@ -97,8 +97,8 @@ impl Forward {
     pub async fn changed(&self) {
         let state_changed = async {
             match &self.front {
-                Front::Fixed(fixed) => fixed.connector.state_changed(self.state()).await,
-                Front::Proxy(_) => std::future::pending().await,
+                ForwardKind::Fixed(fixed) => fixed.connector.state_changed(self.state()).await,
+                ForwardKind::Proxy(_) => std::future::pending().await,
             }
         };
         tokio::select! {
@@ -110,8 +110,8 @@ impl Forward {
     /// Returns once it can take connections, allowing `wait` for the target to come online.
     pub async fn ready(&self, wait: Duration) -> Result<(), Failure> {
         match &self.front {
-            Front::Fixed(fixed) => fixed.connector.ready(wait).await,
-            Front::Proxy(proxy) => proxy.ready(wait).await,
+            ForwardKind::Fixed(fixed) => fixed.connector.ready(wait).await,
+            ForwardKind::Proxy(proxy) => proxy.ready(wait).await,
         }
     }
 
@@ -128,10 +128,12 @@ impl Forward {
 
     /// Whether its last connection failed for a reason that is likely to fail the next.
     pub(in crate::tunnel) fn is_failing(&self) -> bool {
-        match self.failures.unrelieved() {
+        match self.failures.current_kind() {
             Some(Kind::Denied) => true,
             // Those of a proxy are about one destination among many.
-            Some(Kind::Destination | Kind::Usage | Kind::Other) => matches!(self.front, Front::Fixed(_)),
+            Some(Kind::Destination | Kind::Usage | Kind::Other) => {
+                matches!(self.front, ForwardKind::Fixed(_))
+            }
             // The rest pass by themselves, or are checked afresh.
             _ => false,
         }
@@ -139,15 +141,15 @@ impl Forward {
 
     pub(in crate::tunnel) fn has_session(&self) -> bool {
         match &self.front {
-            Front::Fixed(_) => self.state() != PoolState::NoSession,
-            Front::Proxy(_) => false,
+            ForwardKind::Fixed(_) => self.state() != PoolState::NoSession,
+            ForwardKind::Proxy(_) => false,
         }
     }
 
     pub(in crate::tunnel) fn status(&self) -> PoolStatus {
         match &self.front {
-            Front::Fixed(fixed) => fixed.connector.status(),
-            Front::Proxy(proxy) => proxy.status(),
+            ForwardKind::Fixed(fixed) => fixed.connector.status(),
+            ForwardKind::Proxy(proxy) => proxy.status(),
         }
     }
 
@@ -169,9 +171,11 @@ impl Forward {
         let place = place.ok_or_else(|| too_many_waiting(&self.front));
         let ended_well = match (&self.front, &mut connection) {
             // Boxed, so that a fixed forward's connection has no room for an HTTP server.
-            (Front::Proxy(proxy), Connection::Tcp(socket)) => Box::pin(proxy.serve(socket, place)).await,
-            (Front::Proxy(_), Connection::Channel(_)) => unreachable!("a proxy listens on TCP"),
-            (Front::Fixed(Fixed { route, connector, hold, requires_tls }), connection) => {
+            (ForwardKind::Proxy(proxy), Connection::Tcp(socket)) => {
+                Box::pin(proxy.serve(socket, place)).await
+            }
+            (ForwardKind::Proxy(_), Connection::Channel(_)) => unreachable!("a proxy listens on TCP"),
+            (ForwardKind::Fixed(Fixed { route, connector, hold, requires_tls }), connection) => {
                 let wait = Wait::for_connection(*hold);
                 let opening = async {
                     let _place = place?;
@@ -191,7 +195,7 @@ impl Forward {
     }
 }
 
-impl Display for Front {
+impl Display for ForwardKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Fixed(fixed) => fixed.route.fmt(f),

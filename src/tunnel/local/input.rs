@@ -30,7 +30,7 @@ const BURST_CHECKS: (Duration, u32) = (Duration::from_millis(50), 10);
 /// The most that is read from a client at a stop. Its kernel holds less, so one with more to come is still sending.
 const MAX_REST: usize = 16 << 20;
 /// Limits how many clients are being read that far at once.
-static LONG_RESTS: Semaphore = Semaphore::const_new(2);
+static LARGE_READ_PERMITS: Semaphore = Semaphore::const_new(2);
 
 /// A client's reader, with the bytes that have been read from it but not passed on.
 pub struct Input<R> {
@@ -48,7 +48,7 @@ pub struct Input<R> {
 
 /// What a client turned out to be doing, when the rest of its input was read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Rest {
+pub enum InputState {
     Ended,
     Idle,
     StillSending,
@@ -137,24 +137,24 @@ impl<R: ClientReader> Input<R> {
 
     /// Reads all that the client has written so far. Only that shows whether it has finished, since the end of its
     /// input waits in the kernel behind the rest. It counts as idle once no bulk has come for `idle_after`.
-    pub async fn read_rest(&mut self, idle_after: Duration) -> Rest {
+    pub async fn read_remaining(&mut self, idle_after: Duration) -> InputState {
         let (start, mut idle_at, mut permit) = (self.total, Instant::now() + idle_after, None);
         while self.end.is_none() {
             let before = self.total;
             tokio::select! {
                 biased;
                 () = self.read() => {}
-                () = sleep_until(idle_at) => return Rest::Idle,
+                () = sleep_until(idle_at) => return InputState::Idle,
             }
             match (self.total - start) as usize {
-                MAX_REST.. => return Rest::StillSending,
-                BULK.. if permit.is_none() => permit = Some(LONG_RESTS.acquire().await),
+                MAX_REST.. => return InputState::StillSending,
+                BULK.. if permit.is_none() => permit = Some(LARGE_READ_PERMITS.acquire().await),
                 _ if self.total - before < READ_SIZE as u64 => continue,
                 _ => {}
             }
             idle_at = Instant::now() + idle_after;
         }
-        Rest::Ended
+        InputState::Ended
     }
 
     fn wants_more(&self, read_ahead: bool) -> bool {

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{debug, info};
 
 use super::half_close::ReplyWait;
-use super::input::{BULK, Input, READ_SIZE, Rest};
+use super::input::{BULK, Input, InputState, READ_SIZE};
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::{ClientReader, Presence};
 use crate::base::scope::DELIVERY_STALL_TIME;
@@ -127,15 +127,16 @@ impl Relay<'_> {
             && opened.is_some_and(Stream::is_awaiting_close)
             && input.presence() == Presence::Reading;
         let is_long_stdin = self.client == ClientKind::Stdio && input.total() > READ_SIZE as u64;
-        let rest = input.read_rest(if is_long_stdin { LONG_STDIN_IDLE_AT_STOP } else { IDLE_AT_STOP }).await;
+        let rest =
+            input.read_remaining(if is_long_stdin { LONG_STDIN_IDLE_AT_STOP } else { IDLE_AT_STOP }).await;
         let is_sending = input.unsent() > 0 || opened.is_some_and(Stream::is_delivering);
         let lost = |why: &str| Kind::Lost.because(format!("{why} {}", self.route));
         match (rest, self.client) {
-            (Rest::StillSending | Rest::Idle, ClientKind::Tcp) if is_sending => {
+            (InputState::StillSending | InputState::Idle, ClientKind::Tcp) if is_sending => {
                 return Relayed::Failed(lost("it was still sending to"));
             }
-            (Rest::StillSending | Rest::Idle, ClientKind::Tcp) => return Relayed::Dropped,
-            (Rest::StillSending, _) => {
+            (InputState::StillSending | InputState::Idle, ClientKind::Tcp) => return Relayed::Dropped,
+            (InputState::StillSending, _) => {
                 return Relayed::InputLost(lost("the input was cut off on its way to"));
             }
             _ if input.total() == 0 && !cuts_reply_short => {
@@ -260,7 +261,7 @@ impl Relay<'_> {
             && matches!(end, StreamEnd::Closed { .. })
         {
             // The close may have come between two reads of a long input.
-            input.read_rest(IDLE_AT_STOP).await;
+            input.read_remaining(IDLE_AT_STOP).await;
         }
         let end = self.with_unsent(end, input, had_output);
         if loses_only_the_reply(&end, input) {
@@ -288,8 +289,8 @@ impl Relay<'_> {
 
     /// Finds out whether the client will learn of a failure. One that has finished sending may have left.
     async fn fail(&self, input: &mut Input<impl ClientReader>, failure: Failure) -> Relayed {
-        let has_finished =
-            self.client != ClientKind::Stdio && input.read_rest(IDLE_AT_FAILURE).await == Rest::Ended;
+        let has_finished = self.client != ClientKind::Stdio
+            && input.read_remaining(IDLE_AT_FAILURE).await == InputState::Ended;
         if input.total() > 0 && (has_finished || input.unsent() >= BULK) {
             return Relayed::InputLost(failure);
         }

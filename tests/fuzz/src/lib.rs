@@ -14,14 +14,14 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use message::{Message, MessageKind, Payload, PayloadKind};
-use protocol::{Client, Options, Transmit};
+use protocol::{SessionState, Options, Transmit};
 
 const HANDSHAKE: &str = r#"{"AgentVersion":"3.3.0.0","RequestedClientActions":[{"ActionType":"SessionType",
     "ActionParameters":{"SessionType":"Port","Properties":{"type":"LocalPortForwarding"}}}]}"#;
 
 /// A whole client, so that what a parser accepts is also acted on.
 pub struct Victim {
-    client: Client,
+    client: SessionState,
     now: Instant,
     sequence: u64,
 }
@@ -30,7 +30,7 @@ impl Victim {
     pub fn before_handshake() -> Self {
         let now = Instant::now();
         let mut client =
-            Client::new(Options { linger: Some(Duration::from_millis(5)), ..Options::default() }, now, 1, 0);
+            SessionState::new(Options { linger: Some(Duration::from_millis(5)), ..Options::default() }, now, 1, 0);
         client.handle_connected(now);
         Self { client, now, sequence: 0 }
     }

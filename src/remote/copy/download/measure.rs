@@ -7,7 +7,7 @@ use crate::remote::copy::digest::Digest;
 use crate::remote::copy::listing::{Entry, MAX_UNSIZED_MIB, Measured};
 use crate::remote::copy::path::BytePath;
 use crate::remote::copy::request::Request;
-use crate::remote::copy::server::{Server, malformed};
+use crate::remote::copy::shell::{RemoteShell, malformed};
 use crate::remote::copy::skipped::Skipped;
 
 /// A file on the target, as it was when it was hashed.
@@ -28,7 +28,7 @@ pub enum Content {
 
 /// Hashes each file, and keeps their order. Those that can't be read are skipped.
 pub async fn measure(
-    server: &Server,
+    server: &RemoteShell,
     files: &[(BytePath, Entry)],
     skipped: &Skipped,
 ) -> Result<Vec<RemoteFile>> {
@@ -61,7 +61,7 @@ pub async fn measure(
 
 /// Measures a file whose length is not its listed size.
 async fn measure_alone(
-    server: &Server,
+    server: &RemoteShell,
     path: &BytePath,
     entry: &Entry,
     skipped: &Skipped,

@@ -21,13 +21,13 @@ use tokio::io::AsyncWriteExt;
 use super::listing::{Entry, Listing, Measured, identity};
 use super::path::BytePath;
 use super::plan::{self, StagedIn};
-use super::pool::Pool;
-use super::server::{Program, Server};
+use super::shell::{Program, RemoteShell};
+use super::workers::Workers;
 use super::{Copied, Job, Paths, Phase, Unfinished};
 use crate::base::failure::Kind;
 use crate::base::os::{self, FileStatus, Mode};
 use crate::cli::display::while_connecting;
-use crate::remote::Host;
+use crate::remote::CommandLauncher;
 use commit::Commit;
 use destination::Destination;
 use measure::measure;
@@ -40,8 +40,8 @@ const OUTPUT_BLOCK: u64 = 1 << 20;
 
 struct Download<'a> {
     job: &'a Job,
-    host: &'a Host,
-    pool: Pool<'a>,
+    host: &'a CommandLauncher,
+    pool: Workers<'a>,
 }
 
 /// What has arrived in a staging folder, and is the same as its source.
@@ -52,9 +52,9 @@ struct Verified {
     unfinished: Option<Unfinished>,
 }
 
-pub async fn files(job: &Job, host: &Host, sources: &[String], path: &Path) -> Result<Copied> {
+pub async fn files(job: &Job, host: &CommandLauncher, sources: &[String], path: &Path) -> Result<Copied> {
     let program = Program { body: BODY, paths: sources.to_vec() };
-    let mut download = Download { job, host, pool: Pool::new(host, &program, job.options.max_sessions) };
+    let mut download = Download { job, host, pool: Workers::new(host, &program, job.options.max_sessions) };
     let (server, matches, mut listing) = download.list(sources).await?;
 
     let path = path.to_owned();
@@ -92,9 +92,9 @@ pub async fn files(job: &Job, host: &Host, sources: &[String], path: &Path) -> R
 }
 
 /// Writes files to stdout, in order, once they have been verified.
-pub async fn to_stdout(job: &Job, host: &Host, sources: &[String]) -> Result<Copied> {
+pub async fn to_stdout(job: &Job, host: &CommandLauncher, sources: &[String]) -> Result<Copied> {
     let program = Program { body: BODY, paths: sources.to_vec() };
-    let mut download = Download { job, host, pool: Pool::new(host, &program, job.options.max_sessions) };
+    let mut download = Download { job, host, pool: Workers::new(host, &program, job.options.max_sessions) };
     let (server, _, mut listing) = download.list(sources).await?;
     ensure!(listing.folders.is_empty(), Kind::Usage.because("a folder can't be written to stdout"));
     for (index, (_, file)) in listing.files.iter_mut().enumerate() {
@@ -137,7 +137,7 @@ async fn write_to_stdout(path: &Path) -> Result<()> {
 }
 
 impl Download<'_> {
-    async fn list(&mut self, sources: &[String]) -> Result<(Server, Vec<Match>, Listing<BytePath>)> {
+    async fn list(&mut self, sources: &[String]) -> Result<(RemoteShell, Vec<Match>, Listing<BytePath>)> {
         self.pool.grow_for(0).await?;
         let server = while_connecting("Connecting", self.pool.take()).await?;
         let listing = async {
@@ -155,7 +155,7 @@ impl Download<'_> {
     /// Brings the listing's entries into a staging folder, unless none is left to bring.
     async fn fetch(
         &mut self,
-        server: Server,
+        server: RemoteShell,
         listing: Listing<BytePath>,
         destination: &Destination,
     ) -> Result<Option<Verified>> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 use tracing::warn;
 
-use crate::remote::Host;
+use crate::remote::CommandLauncher;
 
 /// The first agent that, by default, keeps no output on its disk while logging is off.
 const FIRST_TO_KEEP_NOTHING: [u32; 4] = [3, 3, 987, 0];
@@ -13,7 +13,7 @@ const FIRST_TO_KEEP_NOTHING: [u32; 4] = [3, 3, 987, 0];
 const LARGE: u64 = 100_000_000;
 const LOOK_UP_TIME: Duration = Duration::from_secs(2);
 
-pub async fn warn_if_it_keeps_output(host: &Host, size: u64) {
+pub async fn warn_if_it_keeps_output(host: &CommandLauncher, size: u64) {
     if size < LARGE {
         return;
     }

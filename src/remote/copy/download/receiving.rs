@@ -13,9 +13,9 @@ use super::staging::Staging;
 use crate::remote::copy::concatenation::{Concatenation, Slice};
 use crate::remote::copy::encoding::Encoding;
 use crate::remote::copy::path::BytePath;
-use crate::remote::copy::pool::{Accepted, Payload};
 use crate::remote::copy::request::{BATCH, Request};
-use crate::remote::copy::server::Reply;
+use crate::remote::copy::shell::Reply;
+use crate::remote::copy::workers::{Accepted, Payload};
 
 /// Files on their way into the staging folder.
 pub struct Receiving {

@@ -10,7 +10,7 @@ use crate::base::os::{FileType, Mode, SizeLimit};
 use crate::remote::copy::listing::Listing;
 use crate::remote::copy::path::BytePath;
 use crate::remote::copy::request::Request;
-use crate::remote::copy::server::{MAX_REPLY, Reply, Server, malformed};
+use crate::remote::copy::shell::{MAX_REPLY, RemoteShell, Reply, malformed};
 use crate::remote::copy::skipped::Skipped;
 use crate::remote::copy::walk::{Folder, Found, Walk};
 use crate::remote::copy::{Job, without_tilde};
@@ -26,7 +26,7 @@ pub struct Match {
 }
 
 /// Expands the wildcards in `sources`.
-pub async fn expand(server: &Server, sources: &[String], skipped: &Skipped) -> Result<Vec<Match>> {
+pub async fn expand(server: &RemoteShell, sources: &[String], skipped: &Skipped) -> Result<Vec<Match>> {
     let patterns: Vec<_> = sources.iter().map(|source| without_tilde(source)).collect();
     let request = |pattern: &&str| Request::new("matches").arg(pattern).arg(unescape(pattern));
     let replies = server.call_each(patterns.iter().map(request)).await?;
@@ -77,7 +77,7 @@ pub fn number(matches: &mut [Match]) {
 }
 
 /// Lists the matches and all that is in them. Each level of folders takes a round trip, and another if it has links.
-pub async fn list(server: &Server, matches: &[Match], job: &Job) -> Result<Listing<BytePath>> {
+pub async fn list(server: &RemoteShell, matches: &[Match], job: &Job) -> Result<Listing<BytePath>> {
     let mut walk = Walk::new(matches.len(), &job.options, &job.skipped);
     let paths: Vec<_> = matches.iter().map(|it| it.path.clone()).collect();
     for (source, found) in matches.iter().zip(describe(server, &paths).await?) {
@@ -114,7 +114,7 @@ pub async fn list(server: &Server, matches: &[Match], job: &Job) -> Result<Listi
 }
 
 /// What each path leads to, or why that is not known.
-async fn describe(server: &Server, paths: &[BytePath]) -> Result<Vec<Result<Found, String>>> {
+async fn describe(server: &RemoteShell, paths: &[BytePath]) -> Result<Vec<Result<Found, String>>> {
     let mut described = Vec::with_capacity(paths.len());
     for (batch, reply) in server.call_in_batches(paths, |batch| Request::new("describe").args(batch)).await? {
         if let Some(reason) = reply.reason() {
@@ -136,7 +136,7 @@ async fn describe(server: &Server, paths: &[BytePath]) -> Result<Vec<Result<Foun
 
 /// The names in each folder, and what they are. A folder's path ends in `/.`, so that a link to it is followed.
 async fn read_folders(
-    server: &Server,
+    server: &RemoteShell,
     folders: &[Folder<BytePath>],
     job: &Job,
     listed_bytes: &mut usize,
@@ -175,7 +175,7 @@ async fn read_folders(
     Ok(entries)
 }
 
-fn decode(server: &Server, reply: Reply) -> Result<Vec<u8>> {
+fn decode(server: &RemoteShell, reply: Reply) -> Result<Vec<u8>> {
     server.encoding.decode(reply.output, MAX_REPLY as u64).context("what the target sent is damaged")
 }
 

@@ -7,7 +7,7 @@ use crate::base::failure::Failure;
 use crate::remote::copy::digest::Digest;
 use crate::remote::copy::path::BytePath;
 use crate::remote::copy::request::Request;
-use crate::remote::copy::server::{Reply, Server, malformed};
+use crate::remote::copy::shell::{RemoteShell, Reply, malformed};
 
 /// The most changes, and about the most bytes, that the target is sent ahead.
 const STEP_CHANGES: usize = 8;
@@ -22,7 +22,7 @@ pub struct Change {
 }
 
 /// Makes the changes in order, and returns a reply for each.
-pub async fn make(server: &Server, changes: Vec<Change>) -> Result<Vec<Reply>, Failure> {
+pub async fn make(server: &RemoteShell, changes: Vec<Change>) -> Result<Vec<Reply>, Failure> {
     let fingerprints = fingerprints(server, &changes).await?;
     let mut replies = Vec::with_capacity(changes.len());
     let mut step = Vec::new();
@@ -40,7 +40,7 @@ pub async fn make(server: &Server, changes: Vec<Change>) -> Result<Vec<Reply>, F
 }
 
 /// A digest of the present status of each change's files.
-async fn fingerprints(server: &Server, changes: &[Change]) -> Result<Vec<Digest>, Failure> {
+async fn fingerprints(server: &RemoteShell, changes: &[Change]) -> Result<Vec<Digest>, Failure> {
     let ask = |change: &Change| Request::new("fingerprint").arg(&change.folder).args(&change.names);
     let mut fingerprints = Vec::with_capacity(changes.len());
     for (batch, reply) in server.call_in_batches(changes, |batch| Request::all(batch.iter().map(ask))).await?

@@ -13,11 +13,11 @@ use crate::remote::copy::listing::{Entry, Measured};
 use crate::remote::copy::path::BytePath;
 use crate::remote::copy::plan::{DENIED, MODE_NOT_SET, Plan, Step, reminder};
 use crate::remote::copy::request::{BATCH, Request};
-use crate::remote::copy::server::{Reply, Server};
+use crate::remote::copy::shell::{RemoteShell, Reply};
 use crate::remote::copy::skipped::Skipped;
 
 pub struct Commit<'a> {
-    pub server: &'a Server,
+    pub server: &'a RemoteShell,
     pub staging: &'a Staging,
     pub plan: &'a Plan,
     pub skipped: &'a Skipped,

@@ -9,7 +9,7 @@ use crate::remote::copy::digest::Digest;
 use crate::remote::copy::path::BytePath;
 use crate::remote::copy::plan::Survey;
 use crate::remote::copy::request::Request;
-use crate::remote::copy::server::{Server, malformed};
+use crate::remote::copy::shell::{RemoteShell, malformed};
 
 /// The status of a link that leads nowhere, as `stat` would print it.
 const BROKEN_LINK: &str = "a1ff 0 0 0 1";
@@ -27,7 +27,7 @@ impl Destination {
     /// Finds where a source called `name` goes: inside `path` if that is a folder, and otherwise at `path` itself.
     /// `source` is what its claim would hold, if it is a folder.
     pub async fn locate(
-        server: &Server,
+        server: &RemoteShell,
         path: &BytePath,
         name: &BytePath,
         source: Option<Digest>,
@@ -69,7 +69,7 @@ pub enum When {
 
 /// Reads the status of places under `base`. An absolute path among them stands for itself.
 pub async fn survey(
-    server: &Server,
+    server: &RemoteShell,
     when: When,
     base: &BytePath,
     places: &[BytePath],

@@ -20,14 +20,14 @@ use super::claim;
 use super::listing::{Entry, Listing, Measured, identity};
 use super::path::BytePath;
 use super::plan::{self, Modes, Plan, StagedIn};
-use super::pool::Pool;
 use super::request::Request;
-use super::server::{Program, Server, malformed};
+use super::shell::{Program, RemoteShell, malformed};
+use super::workers::Workers;
 use super::{Copied, Job, Phase, Unfinished, without_tilde};
 use crate::base::failure::Kind;
 use crate::base::os::{self, Mode};
 use crate::cli::display::while_connecting;
-use crate::remote::Host;
+use crate::remote::CommandLauncher;
 use commit::Commit;
 use content::Content;
 use destination::{Destination, When, survey};
@@ -52,11 +52,16 @@ enum Sources {
 
 struct Upload<'a> {
     job: &'a Job,
-    pool: Pool<'a>,
+    pool: Workers<'a>,
     sources: Sources,
 }
 
-pub async fn files(job: &Job, host: &Host, paths: &[PathBuf], destination: &str) -> Result<Copied> {
+pub async fn files(
+    job: &Job,
+    host: &CommandLauncher,
+    paths: &[PathBuf],
+    destination: &str,
+) -> Result<Copied> {
     let sources = match paths {
         [path] => Sources::One {
             name: BytePath::from(&**path).name(),
@@ -74,7 +79,7 @@ pub async fn files(job: &Job, host: &Host, paths: &[PathBuf], destination: &str)
     run(job, host, sources, listing, destination).await
 }
 
-pub async fn stdin(job: &Job, host: &Host, destination: &str) -> Result<Copied> {
+pub async fn stdin(job: &Job, host: &CommandLauncher, destination: &str) -> Result<Copied> {
     let (content, size) = Content::from_stdin().await?;
     let entry =
         Entry { place: BytePath::default(), size, mode: Mode::ALL_READ_WRITE, modified: SystemTime::now() };
@@ -84,13 +89,13 @@ pub async fn stdin(job: &Job, host: &Host, destination: &str) -> Result<Copied> 
 
 async fn run(
     job: &Job,
-    host: &Host,
+    host: &CommandLauncher,
     sources: Sources,
     listing: Listing<Content>,
     destination: &str,
 ) -> Result<Copied> {
     let program = Program { body: BODY, paths: vec![destination.into()] };
-    let pool = Pool::new(host, &program, job.options.max_sessions);
+    let pool = Workers::new(host, &program, job.options.max_sessions);
     let mut upload = Upload { job, pool, sources };
     let copied = upload.run(listing, without_tilde(destination)).await?;
     upload.pool.finish().await;
@@ -168,7 +173,7 @@ impl Upload<'_> {
     /// Looks at the destination as it is now, which may be long after the copy began.
     async fn plan(
         &self,
-        server: &Server,
+        server: &RemoteShell,
         staging: &Staging,
         folders: &[Entry],
         files: Vec<Measured>,
@@ -189,7 +194,7 @@ impl Upload<'_> {
 
 /// Finds the destination, and makes the listing's places relative to its base.
 async fn locate(
-    server: &Server,
+    server: &RemoteShell,
     sources: &Sources,
     listing: &mut Listing<Content>,
     path: &str,

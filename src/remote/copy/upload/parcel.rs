@@ -14,9 +14,9 @@ use crate::remote::copy::encoding::Encoding;
 use crate::remote::copy::listing::{Entry, Measured};
 use crate::remote::copy::path::BytePath;
 use crate::remote::copy::plan::Modes;
-use crate::remote::copy::pool::{Accepted, Payload};
 use crate::remote::copy::request::Request;
-use crate::remote::copy::server::Reply;
+use crate::remote::copy::shell::Reply;
+use crate::remote::copy::workers::{Accepted, Payload};
 
 const TAR_BLOCK: u64 = 512;
 

@@ -8,7 +8,7 @@ use crate::remote::copy::listing::{Entry, Measured};
 use crate::remote::copy::path::BytePath;
 use crate::remote::copy::plan::Modes;
 use crate::remote::copy::request::{BATCH, Request};
-use crate::remote::copy::server::{Server, malformed};
+use crate::remote::copy::shell::{RemoteShell, malformed};
 use crate::remote::copy::skipped::{CHANGED, Skipped};
 
 pub struct Staging {
@@ -22,7 +22,7 @@ pub struct Staging {
 impl Staging {
     /// Makes the folder, and returns it with the journal of what earlier runs had sent of the same data.
     pub async fn open(
-        server: &Server,
+        server: &RemoteShell,
         destination: &Destination,
         identity: &str,
     ) -> Result<(Self, Vec<u8>), Failure> {
@@ -49,7 +49,7 @@ impl Staging {
     /// Verifies a file that was sent as it is, and puts it in the tree. Until then, another run can continue from it.
     pub async fn verify_file(
         &self,
-        server: &Server,
+        server: &RemoteShell,
         file: Measured,
         skipped: &Skipped,
     ) -> Result<Vec<Measured>, Failure> {
@@ -69,7 +69,7 @@ impl Staging {
     /// Unpacks an archive into the tree, and returns the files there that are the same as their sources.
     pub async fn verify_archive(
         &self,
-        server: &Server,
+        server: &RemoteShell,
         folders: &[Entry],
         files: Vec<Measured>,
         modes: Modes,

@@ -64,7 +64,7 @@ pub struct Proxy {
 }
 
 /// One destination's share of a proxy's traffic. With no destination, it is all that was dialled directly.
-pub struct Share {
+pub struct DestinationTraffic {
     pub destination: Option<Destination>,
     pub traffic: Arc<Traffic>,
 }
@@ -110,7 +110,7 @@ impl Proxy {
             spec,
             target: tunnel.target.clone(),
             dialer,
-            hold: tunnel.hold,
+            hold: tunnel.connection_wait,
             destinations: Destinations::default(),
             traffic: traffic.clone(),
             direct: traffic.part(),
@@ -120,8 +120,11 @@ impl Proxy {
     }
 
     /// The destinations that are in use or have been lately, the latest first, and then any direct traffic.
-    pub(in crate::tunnel) fn shares(&self) -> Vec<Share> {
-        let share = |destination, traffic: &Arc<Traffic>| Share { destination, traffic: traffic.clone() };
+    pub(in crate::tunnel) fn shares(&self) -> Vec<DestinationTraffic> {
+        let share = |destination, traffic: &Arc<Traffic>| DestinationTraffic {
+            destination,
+            traffic: traffic.clone(),
+        };
         let direct = (self.direct.connections().total > 0).then(|| share(None, &self.direct));
         let entries = self.destinations.all().into_iter();
         entries.map(|it| share(Some(it.route.destination.clone()), &it.traffic)).chain(direct).collect()

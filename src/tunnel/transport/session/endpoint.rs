@@ -15,7 +15,7 @@ use super::socket::{READ_BATCH, Socket, was_cut};
 use super::{Launcher, Stream};
 use crate::aws::net::WebSocket;
 use crate::base::failure::root_cause;
-use crate::protocol::{End, EndpointClient};
+use crate::protocol::{End, InstanceConnectState};
 
 /// How long the endpoint gets to answer our close. Hanging up sooner could destroy input that it still holds.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -28,8 +28,10 @@ impl Launcher {
         lifetime: Duration,
         on_refusal: impl FnOnce() + Send + 'static,
     ) -> Stream {
-        let shared =
-            Shared::new(EndpointClient::new(self.options.linger, lifetime, Instant::now()), Arc::default());
+        let shared = Shared::new(
+            InstanceConnectState::new(self.options.linger, lifetime, Instant::now()),
+            Arc::default(),
+        );
         let stream = Stream::open(shared.clone()).expect("a new websocket has room for a stream");
         let (scope, mut socket) = (self.scope.clone(), Socket::new(socket));
         self.scope.spawn_with_clean_up(async move {
@@ -53,7 +55,7 @@ impl Launcher {
     }
 }
 
-fn poll_exchange(cx: &mut Context<'_>, socket: &mut Socket, client: &mut EndpointClient) {
+fn poll_exchange(cx: &mut Context<'_>, socket: &mut Socket, client: &mut InstanceConnectState) {
     let now = Instant::now();
     let mut has_more = read(cx, socket, client, now);
     client.handle_timeout(now);
@@ -66,7 +68,7 @@ fn poll_exchange(cx: &mut Context<'_>, socket: &mut Socket, client: &mut Endpoin
 }
 
 /// Returns whether more may be waiting.
-fn read(cx: &mut Context<'_>, socket: &mut Socket, client: &mut EndpointClient, now: Instant) -> bool {
+fn read(cx: &mut Context<'_>, socket: &mut Socket, client: &mut InstanceConnectState, now: Instant) -> bool {
     for _ in 0..READ_BATCH {
         if !client.wants_to_read() {
             return false;

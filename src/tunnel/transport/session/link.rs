@@ -13,7 +13,7 @@ use super::socket::{READ_BATCH, Socket, was_cut};
 use crate::aws::Aws;
 use crate::aws::ssm::Ticket;
 use crate::base::failure::{Failure, Kind, root_cause};
-use crate::protocol::{self, Client, End, Event, MAX_MESSAGE};
+use crate::protocol::{self, End, Event, MAX_MESSAGE, SessionState};
 
 pub struct Link {
     socket: Socket,
@@ -73,9 +73,9 @@ impl Link {
         .await
     }
 
-    fn poll_exchange(&mut self, cx: &mut Context<'_>, client: &mut Client) -> Poll<Outcome> {
+    fn poll_exchange(&mut self, cx: &mut Context<'_>, client: &mut SessionState) -> Poll<Outcome> {
         let now = Instant::now();
-        let read = self.read(cx, client, now, Client::wants_to_read);
+        let read = self.read(cx, client, now, SessionState::wants_to_read);
         client.handle_timeout(now);
         if let Some(event) = client.poll_event() {
             return Poll::Ready(Outcome::Event(event));
@@ -120,9 +120,9 @@ impl Link {
     fn read(
         &mut self,
         cx: &mut Context<'_>,
-        client: &mut Client,
+        client: &mut SessionState,
         now: Instant,
-        wants_more: impl Fn(&Client) -> bool,
+        wants_more: impl Fn(&SessionState) -> bool,
     ) -> Result<ReadStatus, LinkLoss> {
         for count in 0..READ_BATCH {
             if !wants_more(client) {

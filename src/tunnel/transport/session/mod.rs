@@ -24,7 +24,7 @@ use crate::aws::quota::Priority;
 use crate::aws::ssm::{SessionRequest, Ticket, is_charged};
 use crate::base::failure::{Failure, Kind};
 use crate::base::scope::Scope;
-use crate::protocol::{Agent, Client, End, Framing, Options};
+use crate::protocol::{Agent, End, Framing, Options, SessionState};
 use driver::Driver;
 use shared::Shared;
 pub use stream::Stream;
@@ -118,7 +118,8 @@ impl Launcher {
     ) -> Result<Session, Failure> {
         // The handle comes first, so that dropping this future ends whatever session it got as far as.
         let unix_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
-        let client = Client::new(self.options, Instant::now(), unix_ms, uuid::Uuid::new_v4().as_u64_pair().1);
+        let client =
+            SessionState::new(self.options, Instant::now(), unix_ms, uuid::Uuid::new_v4().as_u64_pair().1);
         let session =
             Session { shared: Shared::new(client, changed), is_charged: is_charged(origin.target()) };
         let (opened, opening) = oneshot::channel();

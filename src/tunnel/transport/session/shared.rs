@@ -7,16 +7,16 @@ use std::time::Instant;
 
 use tokio::sync::Notify;
 
-use crate::protocol::{Client, End, StreamId, Streams};
+use crate::protocol::{End, SessionState, StreamId, Streams};
 
-/// The protocol's state behind a lock. `P` is a session's [`Client`], or any other owner of streams.
-pub struct Shared<P: ?Sized = Client> {
+/// The protocol's state behind a lock. `P` is a session's [`SessionState`], or any other owner of streams.
+pub struct Shared<P: ?Sized = SessionState> {
     /// The signal for the session's owner to take a new snapshot.
     pub changed: Arc<Notify>,
     state: Mutex<SharedState<P>>,
 }
 
-pub struct SharedState<P: ?Sized = Client> {
+pub struct SharedState<P: ?Sized = SessionState> {
     pub link_lost_at: Option<Instant>,
     pub stream_signals: HashMap<StreamId, Arc<Notify>>,
     pub driver: Option<Waker>,

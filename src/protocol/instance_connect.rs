@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
-use super::client::Transmit;
 use super::end::{End, StreamEnd};
 use super::handshake::Framing;
-use super::streams::{Outlet, Peer, Streams};
+use super::session::Transmit;
+use super::streams::{OutputKind, Peer, Streams};
 
 /// The most bytes sent in one frame. The endpoint allows 65,000.
 const MAX_FRAME: usize = 32 * 1024;
@@ -27,9 +27,9 @@ const MAX_SILENCE: Duration = Duration::from_secs(25);
 /// How much earlier than ours the endpoint's clock may have started.
 const EXPIRY_MARGIN: Duration = Duration::from_secs(5);
 
-/// The state of one such websocket. It is driven as a [`Client`](super::Client) is.
+/// The state of one such websocket. It is driven as a [`SessionState`](super::SessionState) is.
 #[derive(Debug)]
-pub struct EndpointClient {
+pub struct InstanceConnectState {
     streams: Streams,
     /// The next position in our half of the websocket, where each byte and each ping takes one.
     position: u64,
@@ -42,7 +42,7 @@ pub struct EndpointClient {
     was_refused: bool,
 }
 
-impl EndpointClient {
+impl InstanceConnectState {
     /// Creates the state for a websocket that the endpoint will close after `lifetime`.
     pub fn new(linger: Option<Duration>, lifetime: Duration, now: Instant) -> Self {
         let mut streams = Streams::new(linger, None, MAX_BACKLOG);
@@ -71,7 +71,7 @@ impl EndpointClient {
     pub fn handle_data(&mut self, now: Instant, data: &[u8]) {
         self.last_heard = now;
         // Only smux can be malformed.
-        let _ = self.streams.on_data(now, Outlet::Main, data);
+        let _ = self.streams.on_data(now, OutputKind::Main, data);
     }
 
     pub fn handle_pong(&mut self, now: Instant, payload: &[u8]) {
@@ -151,7 +151,7 @@ impl EndpointClient {
     }
 }
 
-impl AsMut<Streams> for EndpointClient {
+impl AsMut<Streams> for InstanceConnectState {
     fn as_mut(&mut self) -> &mut Streams {
         &mut self.streams
     }

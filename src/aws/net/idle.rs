@@ -19,7 +19,7 @@ type Dialled = Result<Box<dyn Io>, Failure>;
 
 /// The spare connections to all servers, oldest first.
 #[derive(Clone, Default)]
-pub struct Spares(Arc<Mutex<Vec<Spare>>>);
+pub struct IdleConnections(Arc<Mutex<Vec<Spare>>>);
 
 /// What a connection is for. The two are kept apart even on one server, so that a call never takes a session's.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -36,7 +36,7 @@ struct Spare {
     claim: oneshot::Sender<oneshot::Sender<Dialled>>,
 }
 
-impl Spares {
+impl IdleConnections {
     /// Starts to connect, for whoever next needs such a connection.
     pub fn open(
         &self,
@@ -88,9 +88,9 @@ impl Spares {
     }
 }
 
-impl fmt::Debug for Spares {
+impl fmt::Debug for IdleConnections {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Spares").finish_non_exhaustive()
+        f.debug_struct("IdleConnections").finish_non_exhaustive()
     }
 }
 

@@ -6,18 +6,18 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use tracing::debug;
 
-use super::activity::Activity;
 use super::channel::{Channel, Delivery};
 use super::cipher::DataKey;
 use super::end::End;
 use super::handshake::{Agent, Framing, KeyRequest, SessionType};
 use super::liveness::Liveness;
 use super::load::{Direction, Load};
-use super::mending::{Mending, Progress};
 use super::message::{Flag, Message, MessageKind};
+use super::output_timing::OutputTiming;
 use super::read_pause::ReadPause;
+use super::resend_estimate::{Progress, ResendEstimate};
 use super::stall::{Stall, StallTimer};
-use super::streams::{Outlet, Peer, Streams};
+use super::streams::{OutputKind, Peer, Streams};
 
 /// How much output may wait for slow readers before the whole session has to wait for them.
 pub const MAX_BACKLOG: usize = 32 << 20;
@@ -33,7 +33,7 @@ const STALLED_AFTER: Duration = Duration::from_secs(3);
 /// 3. [`Self::poll_event`] and [`Self::poll_transmit`], until they have no more;
 /// 4. [`Self::deadline`], to learn when to come back.
 #[derive(Debug)]
-pub struct Client {
+pub struct SessionState {
     channel: Channel,
     streams: Streams,
     /// The present link's health, or `None` between websockets.
@@ -44,9 +44,9 @@ pub struct Client {
     assume_open_at: Option<Instant>,
     last_sent: Instant,
     load: Load,
-    mending: Mending,
+    mending: ResendEstimate,
     was_full: bool,
-    activity: Activity,
+    activity: OutputTiming,
     /// Whether the gateway has sent `pause_publication` since the last output.
     was_paused: bool,
     stall: StallTimer,
@@ -82,7 +82,7 @@ pub enum Event {
     Opened {
         message: Option<String>,
     },
-    /// The agent wants a data key. Answer with [`Client::handle_key`].
+    /// The agent wants a data key. Answer with [`SessionState::handle_key`].
     NeedsKey(KeyRequest),
     /// The session has begun to move about as much as it can, or can take streams again, or its mending has got on.
     LoadChanged,
@@ -101,7 +101,7 @@ pub enum Transmit {
     Ping(Bytes),
 }
 
-impl Client {
+impl SessionState {
     /// Creates a client with no link. `unix_ms` is `now` on the wall clock, and `seed` makes the message ids.
     pub fn new(options: Options, now: Instant, unix_ms: u64, seed: u64) -> Self {
         Self {
@@ -113,9 +113,9 @@ impl Client {
             assume_open_at: None,
             last_sent: now,
             load: Load::new(now),
-            mending: Mending::default(),
+            mending: ResendEstimate::default(),
             was_full: false,
-            activity: Activity::new(now),
+            activity: OutputTiming::new(now),
             was_paused: false,
             stall: StallTimer::default(),
             listening_since: None,
@@ -348,7 +348,7 @@ impl Client {
         let is_new = !self.channel.receiver().has(message.sequence);
         self.activity.on_output(now, message, is_new);
         self.was_paused &= !is_new;
-        if message.sequence == 0 && Outlet::of(message.payload.kind).is_some() {
+        if message.sequence == 0 && OutputKind::of(message.payload.kind).is_some() {
             self.assume_open(now);
         }
     }
@@ -489,7 +489,7 @@ impl Client {
     }
 }
 
-impl AsMut<Streams> for Client {
+impl AsMut<Streams> for SessionState {
     fn as_mut(&mut self) -> &mut Streams {
         &mut self.streams
     }

@@ -25,7 +25,7 @@ use crate::tunnel::transport::session::{Launcher, Origin, Session, Started};
 ///
 /// In a container, a shell or a command on a pty is started with `ecs:ExecuteCommand`, which AWS logs. `StartSession`
 /// bypasses that log, so it is used for those only if ECS Exec is denied.
-pub struct Host {
+pub struct CommandLauncher {
     aws: Aws,
     scope: Scope,
     finder: Finder,
@@ -51,7 +51,7 @@ struct Calls {
     may_have_acted: AtomicBool,
 }
 
-impl Host {
+impl CommandLauncher {
     pub fn new(aws: Aws, target: Target, reason: Option<String>, wait: Duration, scope: &Scope) -> Self {
         Self {
             finder: Finder::for_commands(aws.clone(), target),

@@ -1,4 +1,4 @@
-//! One session of a copy, in which `server.sh` answers requests in order.
+//! One session of a copy, in which `shell.sh` answers requests in order.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -10,9 +10,9 @@ use tracing::debug;
 use super::encoding::Encoding;
 use super::request::{BATCH, Request};
 use crate::base::failure::{Failure, Kind};
-use crate::remote::{Host, Script};
+use crate::remote::{CommandLauncher, Script};
 
-const SHARED_BODY: &str = include_str!("server.sh");
+const SHARED_BODY: &str = include_str!("shell.sh");
 /// The first two bytes of U+FFFD with the dot that the script adds, so that the agent's filter leaves them alone.
 const ESCAPED: &[u8] = b"\xef\xbf.";
 /// What follows a request's output, and then its errors. Each gets a line break first, for the sake of sed.
@@ -34,7 +34,7 @@ pub struct Program {
     pub paths: Vec<String>,
 }
 
-pub struct Server {
+pub struct RemoteShell {
     pub script: Script,
     /// The best encoding that the target has the tools for.
     pub encoding: Encoding,
@@ -49,8 +49,8 @@ pub struct Reply {
     pub errors: Option<String>,
 }
 
-impl Server {
-    pub async fn start(host: &Host, program: &Program) -> Result<Self, Failure> {
+impl RemoteShell {
+    pub async fn start(host: &CommandLauncher, program: &Program) -> Result<Self, Failure> {
         let mark = uuid::Uuid::new_v4().simple().to_string();
         let mut arguments = vec![mark.clone()];
         arguments.extend(program.paths.iter().take(MAX_LOGGED_PATHS).cloned());

@@ -19,7 +19,7 @@ const QUEUE_TIME: Duration = Duration::from_millis(250);
 const GIVEN_UP_AGE: Duration = Duration::from_millis(1500);
 
 #[derive(Debug)]
-pub struct Activity {
+pub struct OutputTiming {
     /// When the least delayed message arrived, and when it was made by the agent's clock.
     least_delayed: Option<(Instant, u64)>,
     last_output: Instant,
@@ -30,7 +30,7 @@ pub struct Activity {
     final_output_unsure_until: Instant,
 }
 
-impl Activity {
+impl OutputTiming {
     pub fn new(now: Instant) -> Self {
         Self {
             least_delayed: None,

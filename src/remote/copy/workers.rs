@@ -14,12 +14,12 @@ use tracing::{debug, info};
 use super::encoding::Encoding;
 use super::request::Request;
 use super::schedule::Schedule;
-use super::server::{Program, Reply, Server};
+use super::shell::{Program, RemoteShell, Reply};
 use crate::base::backoff::retry;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os;
 use crate::cli::display::{self, Progress};
-use crate::remote::Host;
+use crate::remote::CommandLauncher;
 
 const DEFAULT_MAX_SESSIONS: usize = 8;
 /// The bytes that make another session worth its start.
@@ -50,20 +50,20 @@ pub enum Accepted {
     Retry,
 }
 
-pub struct Pool<'a> {
-    host: &'a Host,
+pub struct Workers<'a> {
+    host: &'a CommandLauncher,
     program: &'a Program,
     max_sessions: Option<usize>,
     /// How many sessions have been asked for, not counting replacements.
     sessions: usize,
-    starting: FuturesUnordered<LocalBoxFuture<'a, Result<Server, Failure>>>,
-    idle: Vec<Server>,
+    starting: FuturesUnordered<LocalBoxFuture<'a, Result<RemoteShell, Failure>>>,
+    idle: Vec<RemoteShell>,
     /// Why the latest session to fail did.
     failure: Option<Failure>,
 }
 
-impl<'a> Pool<'a> {
-    pub fn new(host: &'a Host, program: &'a Program, max_sessions: Option<usize>) -> Self {
+impl<'a> Workers<'a> {
+    pub fn new(host: &'a CommandLauncher, program: &'a Program, max_sessions: Option<usize>) -> Self {
         let starting = FuturesUnordered::new();
         Self { host, program, max_sessions, sessions: 0, starting, idle: Vec::new(), failure: None }
     }
@@ -83,7 +83,7 @@ impl<'a> Pool<'a> {
         };
         while (self.sessions as u64) < worthwhile.min(most as u64) {
             self.sessions += 1;
-            self.starting.push(Box::pin(Server::start(self.host, self.program)));
+            self.starting.push(Box::pin(RemoteShell::start(self.host, self.program)));
         }
         Ok(())
     }
@@ -100,7 +100,7 @@ impl<'a> Pool<'a> {
     }
 
     /// Takes the session that was last known to work, or else the first to start.
-    pub async fn take(&mut self) -> Result<Server, Failure> {
+    pub async fn take(&mut self) -> Result<RemoteShell, Failure> {
         loop {
             if let Some(server) = self.idle.pop() {
                 return Ok(server);
@@ -110,7 +110,7 @@ impl<'a> Pool<'a> {
         }
     }
 
-    pub fn put_back(&mut self, server: Server) {
+    pub fn put_back(&mut self, server: RemoteShell) {
         self.idle.push(server);
     }
 
@@ -156,11 +156,11 @@ impl<'a> Pool<'a> {
         }
         info!("Starting another session, because {loss}.");
         let Self { host, program, .. } = *self;
-        self.starting.push(Box::pin(retry(REPLACE_WITHIN, move || Server::start(host, program))));
+        self.starting.push(Box::pin(retry(REPLACE_WITHIN, move || RemoteShell::start(host, program))));
         Ok(())
     }
 
-    fn on_started(&mut self, started: Result<Server, Failure>) {
+    fn on_started(&mut self, started: Result<RemoteShell, Failure>) {
         match started {
             Ok(server) => self.idle.push(server),
             Err(failure) => {
@@ -186,7 +186,7 @@ struct Transfer {
 
 impl Transfer {
     /// Copies ranges until none is unclaimed.
-    async fn work(&self, server: Server) -> Result<Server, Failure> {
+    async fn work(&self, server: RemoteShell) -> Result<RemoteShell, Failure> {
         let mut on_their_way = VecDeque::new();
         let mut plain_run = 0_u8;
         loop {
@@ -222,7 +222,7 @@ impl Transfer {
 ///
 /// A session that loses its link is given up, and not resumed: the agent would take minutes to resend what a new one
 /// gets in seconds.
-async fn unless_interrupted<T>(server: &Server, wait: impl Future<Output = T>) -> Result<T, Failure> {
+async fn unless_interrupted<T>(server: &RemoteShell, wait: impl Future<Output = T>) -> Result<T, Failure> {
     tokio::select! {
         biased;
         loss = server.script.interrupted() => Err(loss),

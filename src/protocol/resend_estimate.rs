@@ -9,7 +9,7 @@ const NOTICEABLE: Duration = Duration::from_secs(2);
 
 /// The repair that is under way, if any.
 #[derive(Debug, Default)]
-pub struct Mending {
+pub struct ResendEstimate {
     seconds_left: Option<u64>,
 }
 
@@ -19,7 +19,7 @@ pub enum Progress {
     Changed,
 }
 
-impl Mending {
+impl ResendEstimate {
     pub fn time_left(&self) -> Option<Duration> {
         self.seconds_left.map(Duration::from_secs)
     }

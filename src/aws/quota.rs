@@ -3,9 +3,9 @@
 //! A quota is for an account and a region, so other people and processes may be using it too. Pacing only keeps this
 //! process from throttling itself, and callers still have to retry.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
 use crate::base::failure::{Failure, Kind};
@@ -72,14 +72,14 @@ impl Quota {
     /// Notes a call's failure. Throttling shows that AWS's own bucket is empty, so no burst should follow.
     pub fn on_failure(&self, failure: &Failure) {
         if failure.kind == Kind::Throttled {
-            *self.full_at() = Some(Instant::now() + self.interval * self.burst);
+            *self.full_at.lock() = Some(Instant::now() + self.interval * self.burst);
         }
     }
 
     /// Takes a token, or says when there will be one.
     fn take_token(&self) -> Result<(), Instant> {
         let now = Instant::now();
-        let mut full_at = self.full_at();
+        let mut full_at = self.full_at.lock();
         let missing = full_at.map_or(Duration::ZERO, |at| at - now);
         let wait = missing.saturating_sub(self.interval * (self.burst - 1));
         if !wait.is_zero() {
@@ -87,10 +87,6 @@ impl Quota {
         }
         *full_at = Some(now + missing + self.interval);
         Ok(())
-    }
-
-    fn full_at(&self) -> MutexGuard<'_, Option<Instant>> {
-        self.full_at.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

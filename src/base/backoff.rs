@@ -1,8 +1,9 @@
 //! When to try again, and after what pause.
 
-use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use parking_lot::Mutex;
+use tokio::time::Instant;
 use tracing::{debug, info};
 
 use crate::base::failure::{Failure, Kind};
@@ -109,7 +110,7 @@ where
 /// Says that a call has been throttled for some time. Many are throttled together, and one line serves for all.
 fn mention_throttling(failure: &Failure, waited: Duration) {
     static MENTIONED_AT: Mutex<Option<Instant>> = Mutex::new(None);
-    let mut mentioned_at = MENTIONED_AT.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut mentioned_at = MENTIONED_AT.lock();
     if waited >= BRIEF_THROTTLING && mentioned_at.is_none_or(|at| at.elapsed() >= MIN_THROTTLED_RETRY) {
         *mentioned_at = Some(Instant::now());
         info!("Waiting: {failure}");

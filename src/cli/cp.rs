@@ -5,7 +5,7 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use super::TargetArgs;
 use crate::base::failure::{Failure, Kind};
-use crate::remote::copy::{Exclusion, Job, Location, Options, Paths};
+use crate::remote::copy::{CopyJob, CopyOptions, Exclusion, Location, Paths};
 
 /// Copy files and folders to or from a target
 ///
@@ -65,14 +65,14 @@ impl CpArgs {
     }
 
     /// The copy that these arguments ask for.
-    pub fn job(&self) -> Result<Job, Failure> {
-        let options = Options {
+    pub fn job(&self) -> Result<CopyJob, Failure> {
+        let options = CopyOptions {
             recursive: self.recursive,
             preserves_modes: self.preserve,
             exclusions: self.exclude.clone(),
             max_sessions: self.sessions.map(usize::from),
         };
-        Ok(Job::new(self.sides()?, options))
+        Ok(CopyJob::new(self.sides()?, options))
     }
 
     /// What is copied where, in words for a message.

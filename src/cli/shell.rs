@@ -6,7 +6,7 @@ use clap::{Args, Subcommand};
 
 use super::TargetArgs;
 use crate::aws::targets::Target;
-use crate::remote::{Command, Input};
+use crate::remote::{CommandInput, RemoteCommand};
 
 /// Open a shell on a target, or run one command there
 ///
@@ -65,23 +65,23 @@ pub struct ShellArgs {
 }
 
 impl ShellArgs {
-    pub fn remote_command(&self) -> Option<Command> {
+    pub fn remote_command(&self) -> Option<RemoteCommand> {
         if self.command.is_empty() {
             None
         } else if self.is_line {
-            Some(Command::Line(self.command.join(" ")))
+            Some(RemoteCommand::Line(self.command.join(" ")))
         } else {
-            Some(Command::Argv(self.command.clone()))
+            Some(RemoteCommand::Argv(self.command.clone()))
         }
     }
 
-    pub fn input(&self) -> Input {
+    pub fn input(&self) -> CommandInput {
         if self.no_stdin {
-            Input::None
+            CommandInput::None
         } else if self.stdin {
-            Input::Required
+            CommandInput::Required
         } else {
-            Input::Stdin
+            CommandInput::Stdin
         }
     }
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use tokio::io::AsyncReadExt;
 use tokio::sync::mpsc;
 
-use super::Input;
-use super::keys::{CTRL_D, Escape, Reader, Typist};
+use super::CommandInput;
+use super::keys::{CTRL_D, Escape, PtyReader, Typist};
 use super::stop::{CTRL_C, SIGNAL_TIME, await_interrupted};
 use super::text::TextCheck;
 use super::trailer::Trailer;
@@ -26,7 +26,7 @@ const END_OF_INPUT_INTERVAL: Duration = Duration::from_millis(500);
 
 /// How a session's input and output are joined to ours.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
+pub enum AttachMode {
     /// Input is sent if the session has a pty, and `~.` leaves.
     Interactive,
     /// Stdin is left alone, and a pty is told that its input has ended.
@@ -37,14 +37,14 @@ pub enum Mode {
     Plugin,
 }
 
-impl Mode {
-    pub(super) fn for_pty(input: Input) -> Self {
-        if input == Input::None { Self::EmptyInput } else { Self::Interactive }
+impl AttachMode {
+    pub(super) fn for_pty(input: CommandInput) -> Self {
+        if input == CommandInput::None { Self::EmptyInput } else { Self::Interactive }
     }
 }
 
 /// Why [`attach`] returned.
-pub enum Ending {
+pub enum AttachEnd {
     Remote {
         end: StreamEnd,
         exit_code: Option<u8>,
@@ -62,8 +62,8 @@ pub enum Ending {
 pub(super) struct Attachment<'a> {
     pub session: &'a Session,
     pub stream: &'a Stream,
-    pub mode: Mode,
-    pub reader: Reader,
+    pub mode: AttachMode,
+    pub reader: PtyReader,
     /// Output that has been read from the stream already.
     pub early_output: &'a [u8],
     /// The mark in the trailer that ends the output, if there is to be one.
@@ -71,9 +71,9 @@ pub(super) struct Attachment<'a> {
 }
 
 /// Carries the session's one stream until it ends or we are asked to stop. The terminal is then restored.
-pub async fn attach(session: &Session, mode: Mode, stops: &mut StopRequests) -> io::Result<Ending> {
+pub async fn attach(session: &Session, mode: AttachMode, stops: &mut StopRequests) -> io::Result<AttachEnd> {
     let stream = &session.open().map_err(io::Error::other)?;
-    Attachment { session, stream, mode, reader: Reader::Unknown, early_output: b"", mark: None }
+    Attachment { session, stream, mode, reader: PtyReader::Unknown, early_output: b"", mark: None }
         .carry(stops)
         .await
 }
@@ -83,15 +83,15 @@ impl Attachment<'_> {
     ///
     /// Ctrl-C first interrupts the command, and waits a moment for its last output. Ending the session would kill only
     /// the top process, and give it no chance to clean up.
-    pub async fn carry(&self, stops: &mut StopRequests) -> io::Result<Ending> {
+    pub async fn carry(&self, stops: &mut StopRequests) -> io::Result<AttachEnd> {
         tokio::select! {
             _ = crate::base::report::flushed() => {}
-            stop = stops.next() => return Ok(Ending::Stopped(stop)),
+            stop = stops.next() => return Ok(AttachEnd::Stopped(stop)),
         }
         let _any_output = os::allow_any_output();
         let has_pty =
-            self.mode != Mode::OutputOnly && self.session.agent().session_type == SessionType::Terminal;
-        let raw = if has_pty && self.mode != Mode::EmptyInput { RawMode::enter() } else { None };
+            self.mode != AttachMode::OutputOnly && self.session.agent().session_type == SessionType::Terminal;
+        let raw = if has_pty && self.mode != AttachMode::EmptyInput { RawMode::enter() } else { None };
         let mut output = pin!(self.show_output());
         let stop = tokio::select! {
             biased;
@@ -103,11 +103,11 @@ impl Attachment<'_> {
         if stop == StopRequest::INTERRUPT && self.stream.queue(&[CTRL_C]) {
             await_interrupted(output, stops).await;
         }
-        Ok(Ending::Stopped(stop))
+        Ok(AttachEnd::Stopped(stop))
     }
 
     /// Copies output until it ends. Bytes are not decoded, so a character split between messages stays whole.
-    async fn show_output(&self) -> io::Result<Ending> {
+    async fn show_output(&self) -> io::Result<AttachEnd> {
         let mut trailer = Trailer::new(self.mark);
         let mut stdout_check = TextCheck::default();
         let mut stderr_check = TextCheck::default();
@@ -115,17 +115,17 @@ impl Attachment<'_> {
         os::stdout().write_now(&trailer.filter(self.early_output)).await?;
         loop {
             if let Some(status) = trailer.status() {
-                return Ok(Ending::Finished(status));
+                return Ok(AttachEnd::Finished(status));
             }
             let chunk = match self.stream.read().await {
                 Ok(chunk) => chunk,
                 Err(end) => {
                     let is_text = stdout_check.is_text() && stderr_check.is_text();
-                    return Ok(Ending::Remote { end, exit_code, is_text });
+                    return Ok(AttachEnd::Remote { end, exit_code, is_text });
                 }
             };
             match chunk.outlet {
-                _ if self.mode == Mode::Plugin => os::stdout().write_now(&chunk.bytes).await?,
+                _ if self.mode == AttachMode::Plugin => os::stdout().write_now(&chunk.bytes).await?,
                 OutputKind::Main => {
                     stdout_check.add(&chunk.bytes);
                     os::stdout().write_now(&trailer.filter(&chunk.bytes)).await?;
@@ -139,11 +139,11 @@ impl Attachment<'_> {
         }
     }
 
-    async fn send_input(&self, terminal: Option<&RawMode>) -> io::Result<Ending> {
+    async fn send_input(&self, terminal: Option<&RawMode>) -> io::Result<AttachEnd> {
         if let Some(terminal) = terminal {
-            return send_keys(terminal, self.stream, self.mode != Mode::Plugin).await;
+            return send_keys(terminal, self.stream, self.mode != AttachMode::Plugin).await;
         }
-        if self.mode != Mode::EmptyInput {
+        if self.mode != AttachMode::EmptyInput {
             send_lines(self.stream, Typist::new(self.reader)).await?;
         }
         // A pty has no lasting end of input. Ctrl-D ends just one read, and is lost if the shell changes the
@@ -166,7 +166,7 @@ pub(super) fn send_size(session: &Session) {
     session.set_terminal_size(columns, rows);
 }
 
-async fn follow_size(session: &Session) -> io::Result<Ending> {
+async fn follow_size(session: &Session) -> io::Result<AttachEnd> {
     let mut resized = TerminalChanges::watch()?;
     loop {
         send_size(session);
@@ -177,7 +177,7 @@ async fn follow_size(session: &Session) -> io::Result<Ending> {
 }
 
 /// Sends what is typed. Reading runs ahead of sending, because `~.` is wanted most when nothing can be sent.
-async fn send_keys(terminal: &RawMode, stream: &Stream, has_escape: bool) -> io::Result<Ending> {
+async fn send_keys(terminal: &RawMode, stream: &Stream, has_escape: bool) -> io::Result<AttachEnd> {
     let (queue, mut queued) = mpsc::channel::<Vec<u8>>(READS_AHEAD);
     let send = async {
         while let Some(keys) = queued.recv().await {
@@ -195,12 +195,12 @@ async fn read_keys(
     terminal: &RawMode,
     queue: &mpsc::Sender<Vec<u8>>,
     has_escape: bool,
-) -> io::Result<Ending> {
+) -> io::Result<AttachEnd> {
     let mut escape = Escape::default();
     loop {
         let typed = Some(terminal.read_keys().await?).filter(|typed| !typed.is_empty());
         let keys = if has_escape { typed.and_then(|typed| escape.filter(&typed)) } else { typed };
-        let Some(keys) = keys else { return Ok(Ending::Escaped) };
+        let Some(keys) = keys else { return Ok(AttachEnd::Escaped) };
         let _ = queue.send(keys).await;
     }
 }

@@ -8,7 +8,7 @@ use crate::base::os;
 /// The characters that mean something only to a shell.
 const SHELL_SYNTAX: &str = "|&;<>()$`*?[~#\n";
 
-pub enum Command {
+pub enum RemoteCommand {
     /// A program and its exact arguments.
     Argv(Vec<String>),
     /// A line for the target's shell, as ssh takes one.
@@ -17,7 +17,7 @@ pub enum Command {
 
 /// What a command gets on its stdin.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Input {
+pub enum CommandInput {
     /// Our stdin. Where no input can be passed, a terminal is taken to have none.
     Stdin,
     /// Our stdin, even if it is a terminal.
@@ -25,7 +25,7 @@ pub enum Input {
     None,
 }
 
-impl Command {
+impl RemoteCommand {
     /// The arguments on a target that has `sh`.
     pub(super) fn argv(&self) -> Vec<String> {
         match self {
@@ -58,7 +58,7 @@ impl Command {
     }
 }
 
-impl Input {
+impl CommandInput {
     /// Fails if there is input, which can't be passed for this `reason`.
     pub(super) fn require_none(self, reason: &str) -> Result<(), Failure> {
         let has_input = match self {

@@ -13,7 +13,7 @@ const COMMAND: &str = "command";
 const SEPARATE_STREAMS: &str = "separateOutputStream";
 
 /// What a session is started with.
-pub struct Document {
+pub struct SessionDocument {
     /// `None` is the account's default shell.
     name: Option<String>,
     parameters: HashMap<String, Vec<String>>,
@@ -25,7 +25,7 @@ pub struct Document {
     pub(super) has_command: bool,
 }
 
-impl Document {
+impl SessionDocument {
     pub fn shell() -> Self {
         Self::new(None, HashMap::new()).waiting_for_us()
     }

@@ -5,51 +5,51 @@ use std::io::{self, ErrorKind, IsTerminal};
 use anyhow::{Context, Result};
 use tracing::{debug, warn};
 
-use super::document::{Document, ON_A_PTY, WITHOUT_A_PTY};
+use super::document::{ON_A_PTY, SessionDocument, WITHOUT_A_PTY};
 use super::paced::PacedCommand;
 use super::piped::PipedCommand;
 use super::piped_script::Shell;
 use super::start::{Lack, StartError};
 use super::terminal::Terminal;
 use super::unwrapped::{self, Expected};
-use super::{Command, CommandLauncher, Input, Mode};
+use super::{AttachMode, CommandInput, CommandLauncher, RemoteCommand};
 use crate::aws::targets::Target;
 use crate::base::failure::Failure;
 use crate::base::os::{StopRequest, StopRequests};
 use crate::tunnel::transport::session::Session;
 
-pub struct Job {
+pub struct ShellJob {
     work: Work,
-    input: Input,
+    input: CommandInput,
 }
 
 enum Work {
-    Command(Command),
-    CommandOnPty(Command),
+    Command(RemoteCommand),
+    CommandOnPty(RemoteCommand),
     /// A script on stdin, for the default shell.
     Script,
-    Document(Document),
+    Document(SessionDocument),
 }
 
 /// A job whose session has opened.
-pub struct Started {
-    way: Way,
-    input: Input,
+pub struct StartedJob {
+    way: Runner,
+    input: CommandInput,
 }
 
-enum Way {
+enum Runner {
     Piped(PipedCommand),
     Paced(PacedCommand),
     Terminal(Terminal),
-    Unwrapped(Session, Document),
+    Unwrapped(Session, SessionDocument),
 }
 
-impl Job {
+impl ShellJob {
     /// Describes a job. With no command and no document, it is a shell.
     pub fn new(
-        command: Option<Command>,
+        command: Option<RemoteCommand>,
         wants_pty: bool,
-        input: Input,
+        input: CommandInput,
         document: Option<String>,
         parameters: Vec<(String, String)>,
     ) -> Result<Self, Failure> {
@@ -57,42 +57,52 @@ impl Job {
             _ if document.is_some() || !parameters.is_empty() => {
                 let default = if wants_pty { ON_A_PTY } else { WITHOUT_A_PTY };
                 let name = document.or(command.is_some().then(|| default.into()));
-                Work::Document(Document::custom(name, parameters, command.as_ref().map(Command::parameter))?)
+                Work::Document(SessionDocument::custom(
+                    name,
+                    parameters,
+                    command.as_ref().map(RemoteCommand::parameter),
+                )?)
             }
             Some(command) if wants_pty => Work::CommandOnPty(command),
             Some(command) => Work::Command(command),
-            None if io::stdin().is_terminal() && input != Input::None => Work::Document(Document::shell()),
+            None if io::stdin().is_terminal() && input != CommandInput::None => {
+                Work::Document(SessionDocument::shell())
+            }
             None => Work::Script,
         };
         Ok(Self { work, input })
     }
 
     /// Opens the job's session. A lesser way is tried only when the command is known not to have run.
-    pub async fn start(self, host: &CommandLauncher) -> Result<Started> {
+    pub async fn start(self, launcher: &CommandLauncher) -> Result<StartedJob> {
         let input = self.input;
-        let failed = || format!("can't run the command on {}", host.target());
+        let failed = || format!("can't run the command on {}", launcher.target());
         let way = match self.work {
-            Work::Command(command) => start_command(host, &command, input).await.with_context(failed)?,
-            Work::CommandOnPty(command) => start_on_pty(host, &command).await.with_context(failed)?,
-            Work::Script => match Shell::start(host).await? {
-                Shell::Posix(command) => Way::Piped(command),
-                Shell::Other(terminal) => Way::Terminal(terminal),
+            Work::Command(command) => start_command(launcher, &command, input).await.with_context(failed)?,
+            Work::CommandOnPty(command) => start_on_pty(launcher, &command).await.with_context(failed)?,
+            Work::Script => match Shell::start(launcher).await? {
+                Shell::Posix(command) => Runner::Piped(command),
+                Shell::Other(terminal) => Runner::Terminal(terminal),
             },
             Work::Document(document) => {
                 if document.separates_streams().is_some() {
                     input.require_none("that document takes no input").with_context(failed)?;
                 }
-                start_unwrapped(host, document).await?
+                start_unwrapped(launcher, document).await?
             }
         };
-        Ok(Started { way, input })
+        Ok(StartedJob { way, input })
     }
 }
 
-async fn start_command(host: &CommandLauncher, command: &Command, input: Input) -> Result<Way, Failure> {
+async fn start_command(
+    launcher: &CommandLauncher,
+    command: &RemoteCommand,
+    input: CommandInput,
+) -> Result<Runner, Failure> {
     let argv = command.argv();
-    let (lack, obstacle) = match PipedCommand::start(host, &argv).await {
-        Ok(piped) => return Ok(Way::Piped(piped)),
+    let (lack, obstacle) = match PipedCommand::start(launcher, &argv).await {
+        Ok(piped) => return Ok(Runner::Piped(piped)),
         Err(StartError::Failed(failure)) => return Err(failure),
         Err(StartError::Denied(failure)) => (None, failure),
         Err(StartError::Unfit(lack, failure)) => (Some(lack), failure),
@@ -111,57 +121,57 @@ async fn start_command(host: &CommandLauncher, command: &Command, input: Input) 
     };
     let lack = match lack {
         Some(lack @ (Lack::Shell | Lack::Posix)) => lack,
-        Some(Lack::Tool) | None => match PacedCommand::start(host, &argv).await {
-            Ok(paced) => return Ok(Way::Paced(paced)),
+        Some(Lack::Tool) | None => match PacedCommand::start(launcher, &argv).await {
+            Ok(paced) => return Ok(Runner::Paced(paced)),
             Err(StartError::Unfit(lack, _)) => lack,
             Err(error) => return Err(explain(error)),
         },
     };
-    let document = Document::for_command(WITHOUT_A_PTY, command.bare(lack)?);
-    let session = host.start(&document).await.map_err(explain)?;
-    Ok(Way::Unwrapped(session, document))
+    let document = SessionDocument::for_command(WITHOUT_A_PTY, command.bare(lack)?);
+    let session = launcher.start(&document).await.map_err(explain)?;
+    Ok(Runner::Unwrapped(session, document))
 }
 
-async fn start_on_pty(host: &CommandLauncher, command: &Command) -> Result<Way, Failure> {
-    let lack = match Terminal::for_command(host, &command.argv()).await {
-        Ok(terminal) => return Ok(Way::Terminal(terminal)),
+async fn start_on_pty(launcher: &CommandLauncher, command: &RemoteCommand) -> Result<Runner, Failure> {
+    let lack = match Terminal::for_command(launcher, &command.argv()).await {
+        Ok(terminal) => return Ok(Runner::Terminal(terminal)),
         Err(StartError::Unfit(lack, _)) => lack,
         Err(error) => return Err(error.into()),
     };
     let line = match (command, lack) {
         // On a pty, the agent gives PowerShell the line as it is.
-        (Command::Line(line), Lack::Posix) if !line.contains("{{") => line.clone(),
+        (RemoteCommand::Line(line), Lack::Posix) if !line.contains("{{") => line.clone(),
         _ => command.bare(lack)?,
     };
-    warn_of_missing_status(host.target());
-    start_unwrapped(host, Document::for_command(ON_A_PTY, line)).await
+    warn_of_missing_status(launcher.target());
+    start_unwrapped(launcher, SessionDocument::for_command(ON_A_PTY, line)).await
 }
 
-async fn start_unwrapped(host: &CommandLauncher, document: Document) -> Result<Way, Failure> {
-    Ok(Way::Unwrapped(host.start(&document).await?, document))
+async fn start_unwrapped(launcher: &CommandLauncher, document: SessionDocument) -> Result<Runner, Failure> {
+    Ok(Runner::Unwrapped(launcher.start(&document).await?, document))
 }
 
 fn warn_of_missing_status(target: &Target) {
     warn!("{target} has no POSIX shell, so no exit status will come back from its terminal");
 }
 
-impl Started {
+impl StartedJob {
     /// Carries the job to its end, and returns the status to exit with.
     pub async fn wait(self, target: &Target, stops: &mut StopRequests) -> Result<u8> {
         let unfinished =
             || format!("the command on {target} may not have finished, and its output may be incomplete");
         let status = match self.way {
-            Way::Piped(command) => command.run(self.input, stops).await.with_context(unfinished),
-            Way::Paced(command) => command.wait(stops).await.with_context(unfinished),
-            Way::Unwrapped(session, document) => {
+            Runner::Piped(command) => command.run(self.input, stops).await.with_context(unfinished),
+            Runner::Paced(command) => command.wait(stops).await.with_context(unfinished),
+            Runner::Unwrapped(session, document) => {
                 unwrapped::wait(&session, &document, self.input, target, stops).await
             }
-            Way::Terminal(terminal) => {
+            Runner::Terminal(terminal) => {
                 let expected = Expected { status: terminal.has_status(), text: false };
                 if !expected.status {
                     warn_of_missing_status(target);
                 }
-                let ending = terminal.carry(Mode::for_pty(self.input), stops).await;
+                let ending = terminal.carry(AttachMode::for_pty(self.input), stops).await;
                 ending.and_then(|ending| unwrapped::conclude(ending, expected, target))
             }
         };

@@ -38,7 +38,7 @@ impl Escape {
 /// else, and a Unix pty turns it back.
 #[derive(Debug)]
 pub struct Typist {
-    reader: Reader,
+    reader: PtyReader,
     last: Option<u8>,
     /// The number of bytes since the pty last handed a line over.
     pending: usize,
@@ -46,14 +46,14 @@ pub struct Typist {
 
 /// What is known of the program that reads typed input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reader {
+pub enum PtyReader {
     Unknown,
     /// A command on a Unix pty.
     Command,
 }
 
 impl Typist {
-    pub fn new(reader: Reader) -> Self {
+    pub fn new(reader: PtyReader) -> Self {
         Self { reader, last: None, pending: 0 }
     }
 
@@ -73,7 +73,7 @@ impl Typist {
     }
 
     fn type_within_line(&mut self, byte: u8, keys: &mut Vec<u8>) {
-        if self.reader != Reader::Unknown && self.pending >= MAX_PENDING {
+        if self.reader != PtyReader::Unknown && self.pending >= MAX_PENDING {
             // Within a line, this hands over what there is, and ends nothing.
             keys.push(CTRL_D);
             self.pending = 0;

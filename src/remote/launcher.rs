@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 use tokio::sync::Mutex;
 use tracing::{debug, info, warn};
 
-use super::document::{Document, ON_A_PTY};
+use super::document::{ON_A_PTY, SessionDocument};
 use super::start::StartError;
 use crate::aws::ecs::{Container, ContainerId};
 use crate::aws::net::without_replay;
@@ -70,7 +70,7 @@ impl CommandLauncher {
     }
 
     /// Starts a session. Unless the document waits for us, that is never tried again once AWS may have acted.
-    pub(super) async fn start(&self, document: &Document) -> Result<Session, StartError> {
+    pub(super) async fn start(&self, document: &SessionDocument) -> Result<Session, StartError> {
         let calls = Arc::<Calls>::default();
         let start_on = async |node| match self.start_on(node, document, &calls).await {
             Err(failure) if !document.waits_for_us && calls.may_have_acted.load(Ordering::Relaxed) => {
@@ -111,7 +111,7 @@ impl CommandLauncher {
     async fn start_on(
         &self,
         node: String,
-        document: &Document,
+        document: &SessionDocument,
         calls: &Arc<Calls>,
     ) -> Result<Session, Failure> {
         let request = document.request(node.clone(), self.reason.clone());

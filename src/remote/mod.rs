@@ -22,9 +22,9 @@ mod unwrapped;
 
 use std::time::Duration;
 
-pub use attach::{Ending, Mode, attach};
-pub use command::{Command, Input};
-pub use job::Job;
+pub use attach::{AttachEnd, AttachMode, attach};
+pub use command::{CommandInput, RemoteCommand};
+pub use job::ShellJob;
 pub use launcher::CommandLauncher;
 pub use script::Script;
 

@@ -16,8 +16,8 @@ const BODY: &str = concat!(include_str!("frames.sh"), include_str!("signals.sh")
 pub struct PacedCommand(Script);
 
 impl PacedCommand {
-    pub async fn start(host: &CommandLauncher, argv: &[String]) -> Result<Self, StartError> {
-        Script::launch(host, &Script::without_a_pty(BODY, argv)).await.map(Self)
+    pub async fn start(launcher: &CommandLauncher, argv: &[String]) -> Result<Self, StartError> {
+        Script::launch(launcher, &Script::without_a_pty(BODY, argv)).await.map(Self)
     }
 
     /// Shows the command's output until it has ended, and returns the status to exit with.

@@ -18,7 +18,7 @@ use super::piped_script::{UnixText, log_lines};
 use super::script::code;
 use super::start::StartError;
 use super::stop::{SIGNAL_TIME, await_interrupted};
-use super::{CommandLauncher, Input, Script};
+use super::{CommandInput, CommandLauncher, Script};
 use crate::base::os::{self, StopRequest, StopRequests};
 
 const BODY: &str = concat!(include_str!("frames.sh"), include_str!("signals.sh"), include_str!("piped.sh"));
@@ -45,9 +45,9 @@ pub struct PipedCommand {
 }
 
 impl PipedCommand {
-    pub async fn start(host: &CommandLauncher, argv: &[String]) -> Result<Self, StartError> {
+    pub async fn start(launcher: &CommandLauncher, argv: &[String]) -> Result<Self, StartError> {
         let document = Script::on_a_pty(BODY, argv).with_fallback();
-        Ok(Self::new(Script::launch(host, &document).await?, false))
+        Ok(Self::new(Script::launch(launcher, &document).await?, false))
     }
 
     /// Takes a session that is running [`Self::code`], with a shell for its command.
@@ -70,7 +70,7 @@ impl PipedCommand {
     }
 
     /// Runs the command, carries its streams until it has ended, and returns the status to exit with.
-    pub async fn run(self, input: Input, stops: &mut StopRequests) -> Result<u8> {
+    pub async fn run(self, input: CommandInput, stops: &mut StopRequests) -> Result<u8> {
         let outcome = self.carry(input, stops).await;
         match outcome {
             Ok(Ok(_)) => self.release(stops).await,
@@ -94,7 +94,7 @@ impl PipedCommand {
         }
     }
 
-    async fn carry(&self, input: Input, stops: &mut StopRequests) -> Result<Result<u8, StopRequest>> {
+    async fn carry(&self, input: CommandInput, stops: &mut StopRequests) -> Result<Result<u8, StopRequest>> {
         let mut output = pin!(show_output(&self.script, |frames| self.on_frames(frames)));
         // Ctrl-C also ends whatever feeds stdin, and the command must not take that for the end of its input.
         let stop = tokio::select! {
@@ -133,9 +133,9 @@ impl PipedCommand {
         }
     }
 
-    async fn send_input(&self, input: Input) -> io::Result<Infallible> {
+    async fn send_input(&self, input: CommandInput) -> io::Result<Infallible> {
         self.reserve(1).await;
-        if input != Input::None {
+        if input != CommandInput::None {
             self.send_stdin().await?;
             tokio::time::sleep(SIGNAL_TIME).await;
         }

@@ -4,7 +4,7 @@
 //! may change the user. Typing the script would be simpler too, but any of its commands that saw a terminal could ask a
 //! question, and take the next line for the answer.
 
-use super::document::Document;
+use super::document::SessionDocument;
 use super::piped::PipedCommand;
 use super::quote::{one_line, quote};
 use super::script::new_mark;
@@ -37,8 +37,8 @@ pub struct UnixText {
 }
 
 impl Shell {
-    pub async fn start(host: &CommandLauncher) -> Result<Self, Failure> {
-        let script = Script::open(host, &Document::shell()).await?;
+    pub async fn start(launcher: &CommandLauncher) -> Result<Self, Failure> {
+        let script = Script::open(launcher, &SessionDocument::shell()).await?;
         Self::prepare(script).await.map_err(|error| {
             Kind::Lost
                 .because(format!("its shell did not get ready for a script: {}", Failure::from(error)))

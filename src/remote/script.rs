@@ -8,7 +8,7 @@ use memchr::memmem;
 use tokio::time::{sleep, timeout};
 
 use super::CommandLauncher;
-use super::document::{Document, ON_A_PTY, WITHOUT_A_PTY};
+use super::document::{ON_A_PTY, SessionDocument, WITHOUT_A_PTY};
 use super::quote::{code_lines, script_line};
 use super::start::StartError;
 use crate::base::failure::{Failure, Kind};
@@ -41,22 +41,29 @@ pub struct Script {
 
 impl Script {
     /// Runs `body` after the functions in `script.sh`, and waits for it to call `serve`.
-    pub async fn start(host: &CommandLauncher, body: &str, arguments: &[String]) -> Result<Self, Failure> {
-        Ok(Self::launch(host, &Self::on_a_pty(body, arguments)).await?)
+    pub async fn start(
+        launcher: &CommandLauncher,
+        body: &str,
+        arguments: &[String],
+    ) -> Result<Self, Failure> {
+        Ok(Self::launch(launcher, &Self::on_a_pty(body, arguments)).await?)
     }
 
     /// The document for a script on a pty, which must do nothing until it has read a line.
-    pub(super) fn on_a_pty(body: &str, arguments: &[String]) -> Document {
-        Document::for_command(ON_A_PTY, line(LAUNCHER, body, arguments)).waiting_for_us()
+    pub(super) fn on_a_pty(body: &str, arguments: &[String]) -> SessionDocument {
+        SessionDocument::for_command(ON_A_PTY, line(LAUNCHER, body, arguments)).waiting_for_us()
     }
 
-    pub(super) fn without_a_pty(body: &str, arguments: &[String]) -> Document {
-        Document::for_command(WITHOUT_A_PTY, line(EXEC_LAUNCHER, body, arguments))
+    pub(super) fn without_a_pty(body: &str, arguments: &[String]) -> SessionDocument {
+        SessionDocument::for_command(WITHOUT_A_PTY, line(EXEC_LAUNCHER, body, arguments))
     }
 
     /// Starts the script in a document, and waits for it to say that it is ready.
-    pub(super) async fn launch(host: &CommandLauncher, document: &Document) -> Result<Self, StartError> {
-        let script = Self::open(host, document).await?;
+    pub(super) async fn launch(
+        launcher: &CommandLauncher,
+        document: &SessionDocument,
+    ) -> Result<Self, StartError> {
+        let script = Self::open(launcher, document).await?;
         script.expect_ready().await?;
         Ok(script)
     }
@@ -66,8 +73,11 @@ impl Script {
     }
 
     /// Starts a session, whatever runs in it.
-    pub(super) async fn open(host: &CommandLauncher, document: &Document) -> Result<Self, StartError> {
-        let session = host.start(document).await.map_err(StartError::before_output)?;
+    pub(super) async fn open(
+        launcher: &CommandLauncher,
+        document: &SessionDocument,
+    ) -> Result<Self, StartError> {
+        let session = launcher.start(document).await.map_err(StartError::before_output)?;
         Ok(Self { stream: session.open()?, session, unread: RefCell::default() })
     }
 

@@ -2,9 +2,9 @@
 
 use anyhow::Context;
 
-use super::attach::{Attachment, Ending, Mode, send_size};
-use super::document::{Document, ON_A_PTY};
-use super::keys::Reader;
+use super::attach::{AttachEnd, AttachMode, Attachment, send_size};
+use super::document::{ON_A_PTY, SessionDocument};
+use super::keys::PtyReader;
 use super::quote::{one_line, script_line};
 use super::script::{await_end, new_mark};
 use super::start::StartError;
@@ -19,37 +19,38 @@ const RELEASE: &[u8] = b"\r\n";
 /// A session on a pty in which nothing of the user's has run until [`Self::carry`].
 pub struct Terminal {
     script: Script,
-    reader: Reader,
+    reader: PtyReader,
     /// The random word in all that the wrapper prints.
     mark: String,
 }
 
 impl Terminal {
     /// Starts the wrapper for a command.
-    pub async fn for_command(host: &CommandLauncher, argv: &[String]) -> Result<Self, StartError> {
+    pub async fn for_command(launcher: &CommandLauncher, argv: &[String]) -> Result<Self, StartError> {
         let mark = new_mark();
         let line = script_line(&one_line(WRAPPER), &[std::slice::from_ref(&mark), argv].concat());
-        let script = Script::open(host, &Document::for_command(ON_A_PTY, line).waiting_for_us()).await?;
+        let script =
+            Script::open(launcher, &SessionDocument::for_command(ON_A_PTY, line).waiting_for_us()).await?;
         script.expect(format!("{mark}:ready;").as_bytes()).await?;
-        Ok(Self { script, reader: Reader::Command, mark })
+        Ok(Self { script, reader: PtyReader::Command, mark })
     }
 
     /// Takes a shell that can't run the wrapper.
     pub fn unwrapped(script: Script) -> Self {
-        Self { script, reader: Reader::Unknown, mark: String::new() }
+        Self { script, reader: PtyReader::Unknown, mark: String::new() }
     }
 
     /// Whether the status of what runs will come back.
     pub fn has_status(&self) -> bool {
-        self.reader != Reader::Unknown
+        self.reader != PtyReader::Unknown
     }
 
     /// Lets the command run, and carries the pty until it has ended.
-    pub async fn carry(self, mode: Mode, stops: &mut StopRequests) -> anyhow::Result<Ending> {
-        if self.reader == Reader::Command {
+    pub async fn carry(self, mode: AttachMode, stops: &mut StopRequests) -> anyhow::Result<AttachEnd> {
+        if self.reader == PtyReader::Command {
             tokio::select! {
                 running = self.go() => running.map_err(Failure::from)?,
-                stop = stops.next() => return Ok(Ending::Stopped(stop)),
+                stop = stops.next() => return Ok(AttachEnd::Stopped(stop)),
             }
         }
         let mark = self.has_status().then_some(&*self.mark);
@@ -63,7 +64,7 @@ impl Terminal {
             mark,
         };
         let ending = attachment.carry(stops).await;
-        if let Ok(Ending::Finished(_)) = ending {
+        if let Ok(AttachEnd::Finished(_)) = ending {
             stream.queue(RELEASE);
             await_end(&stream).await;
         }

@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, bail};
 use tracing::info;
 
-use super::Input;
-use super::attach::{Ending, Mode, attach};
-use super::document::Document;
+use super::CommandInput;
+use super::attach::{AttachEnd, AttachMode, attach};
+use super::document::SessionDocument;
 use crate::aws::targets::Target;
 use crate::base::failure::{Kind, OWN_FAILURE};
 use crate::base::os::{self, StopRequests};
@@ -23,8 +23,8 @@ pub struct Expected {
 /// Attaches to the session that runs `document`, and returns the status to exit with.
 pub async fn wait(
     session: &Session,
-    document: &Document,
-    input: Input,
+    document: &SessionDocument,
+    input: CommandInput,
     target: &Target,
     stops: &mut StopRequests,
 ) -> Result<u8> {
@@ -34,14 +34,14 @@ pub async fn wait(
     }
     let is_command = session_type == SessionType::Command;
     let separates_streams = document.separates_streams();
-    let mode = if separates_streams.is_some() { Mode::OutputOnly } else { Mode::for_pty(input) };
+    let mode = if separates_streams.is_some() { AttachMode::OutputOnly } else { AttachMode::for_pty(input) };
     let expected = Expected {
         // Another document may have no way to report a status, but a failed command must not look like success.
         status: separates_streams.unwrap_or(is_command && document.has_command),
         text: is_command || separates_streams.is_some(),
     };
     // Only the handshake shows that a document of the user's own has no pty, and by then its command is running.
-    let drops_input = is_command && input != Input::None && os::has_piped_input();
+    let drops_input = is_command && input != CommandInput::None && os::has_piped_input();
     let ending = attach(session, mode, stops).await.context("can't use the terminal")?;
     match conclude(ending, expected, target)? {
         0 if drops_input => bail!(
@@ -54,29 +54,29 @@ pub async fn wait(
 }
 
 /// The status to exit with after an attached session.
-pub fn conclude(ending: Ending, expected: Expected, target: &Target) -> Result<u8> {
+pub fn conclude(ending: AttachEnd, expected: Expected, target: &Target) -> Result<u8> {
     match ending {
-        Ending::Finished(status) => Ok(status),
-        Ending::Stopped(stop) => Ok(stop.exit_code()),
-        Ending::Escaped => {
+        AttachEnd::Finished(status) => Ok(status),
+        AttachEnd::Stopped(stop) => Ok(stop.exit_code()),
+        AttachEnd::Escaped => {
             // The far prompt is still on this line.
             info!("\nYou left the session on {target}.");
             Ok(OWN_FAILURE)
         }
-        Ending::Remote { is_text: false, .. } if expected.text => {
+        AttachEnd::Remote { is_text: false, .. } if expected.text => {
             bail!("the output from {target} is not UTF-8, so its agent may have altered it")
         }
         // Output arrives in order, so a status means that all of it has.
-        Ending::Remote { exit_code: Some(code), .. } => Ok(code),
-        Ending::Remote { end: StreamEnd::Lost(end), .. } => {
+        AttachEnd::Remote { exit_code: Some(code), .. } => Ok(code),
+        AttachEnd::Remote { end: StreamEnd::Lost(end), .. } => {
             bail!("the session on {target} ended, so its output may be incomplete: {end}")
         }
-        Ending::Remote { end: StreamEnd::Unanswered(Some(reason)), .. } => {
+        AttachEnd::Remote { end: StreamEnd::Unanswered(Some(reason)), .. } => {
             bail!("the session on {target} ended: {reason}")
         }
-        Ending::Remote { .. } if expected.status => {
+        AttachEnd::Remote { .. } if expected.status => {
             bail!("no exit status came from {target}, so the output may be incomplete")
         }
-        Ending::Remote { .. } => Ok(0),
+        AttachEnd::Remote { .. } => Ok(0),
     }
 }

@@ -10,21 +10,21 @@ use crate::base::os::{ExitCode, StopRequest, StopRequests};
 use crate::base::scope::Scope;
 use crate::cli::CpArgs;
 use crate::remote::CommandLauncher;
-use crate::remote::copy::{Job, Phase};
+use crate::remote::copy::{CopyJob, CopyPhase};
 
 pub async fn run(args: CpArgs, settings: Settings, scope: &Scope) -> Result<ExitCode> {
     let job = args.job()?;
     let target = args.node.required()?;
     let copy = async {
         let aws = Aws::load(settings).await?;
-        let host = CommandLauncher::new(
+        let launcher = CommandLauncher::new(
             aws,
             target,
             args.node.reason.clone(),
             args.node.wait.unwrap_or_default(),
             scope,
         );
-        job.run(&host).await.with_context(|| format!("can't copy {}", args.describe()))
+        job.run(&launcher).await.with_context(|| format!("can't copy {}", args.describe()))
     };
     let mut stops = StopRequests::watch()?;
     let status = tokio::select! {
@@ -38,20 +38,20 @@ pub async fn run(args: CpArgs, settings: Settings, scope: &Scope) -> Result<Exit
         },
     };
     // A copy that is done must say so, or running it again would put a folder inside its own copy.
-    if job.phase() == Phase::Staging {
+    if job.phase() == CopyPhase::Staging {
         super::exit_on_interrupt(stops);
     }
     status
 }
 
 /// Waits for a request to stop that is to be obeyed. Once files are taking their names, the copy is let finish.
-async fn stop_when_safe(job: &Job, stops: &mut StopRequests) -> StopRequest {
+async fn stop_when_safe(job: &CopyJob, stops: &mut StopRequests) -> StopRequest {
     let mut has_asked = false;
     loop {
         let stop = stops.next().await;
         match job.phase() {
-            Phase::Staging => return stop,
-            Phase::CommittingOnTarget if has_asked => {
+            CopyPhase::Staging => return stop,
+            CopyPhase::CommittingOnTarget if has_asked => {
                 warn!("the target may go on replacing files for a while, though it leaves none half written");
                 return stop;
             }

@@ -9,7 +9,7 @@ use crate::base::os::{ExitCode, StopRequests};
 use crate::base::scope::Scope;
 use crate::cli::ShellArgs;
 use crate::cli::display::while_connecting;
-use crate::remote::{CommandLauncher, Job};
+use crate::remote::{CommandLauncher, ShellJob};
 
 const USER_HINT: &str =
     "Session Manager chooses the user, so leave the user out, and use sudo to act as another";
@@ -18,7 +18,7 @@ pub async fn run(args: ShellArgs, settings: Settings, scope: &Scope) -> Result<E
     if let Some(user) = &args.login_name {
         return Err(Kind::Usage.because(format!("can't log in as {user}")).hint(USER_HINT).into());
     }
-    let job = Job::new(args.remote_command(), args.tty, args.input(), args.document, args.parameters)?;
+    let job = ShellJob::new(args.remote_command(), args.tty, args.input(), args.document, args.parameters)?;
     let target = args.node.required()?;
     let start = async {
         let aws = Aws::load(settings).await?;

@@ -17,7 +17,7 @@ use crate::base::os::StopRequests;
 use crate::base::parse;
 use crate::base::scope::Scope;
 use crate::protocol::{Agent, End, Framing, Options, SessionType, StreamEnd};
-use crate::remote::{self, Mode};
+use crate::remote::{self, AttachMode};
 use crate::tunnel::transport::session::{Grant, Launcher, Origin, Session};
 use crate::tunnel::{
     Bind, Destination, Dialer, Forward, ForwardSpec, LocalAddress, Relayed, Route, SessionSpec, TunnelSpec,
@@ -156,10 +156,10 @@ async fn carry_stdio(session: Session, route: Route, scope: &Scope) -> Ending {
 }
 
 async fn attach(session: &Session, stops: &mut StopRequests) -> Ending {
-    Ending::Ended(match remote::attach(session, Mode::Plugin, stops).await {
-        Ok(remote::Ending::Stopped(_)) => return Ending::Stopped,
-        Ok(remote::Ending::Remote { end: StreamEnd::Lost(end), .. }) => reason(end),
-        Ok(remote::Ending::Remote { end: StreamEnd::Unanswered(reason), .. }) => reason,
+    Ending::Ended(match remote::attach(session, AttachMode::Plugin, stops).await {
+        Ok(remote::AttachEnd::Stopped(_)) => return Ending::Stopped,
+        Ok(remote::AttachEnd::Remote { end: StreamEnd::Lost(end), .. }) => reason(end),
+        Ok(remote::AttachEnd::Remote { end: StreamEnd::Unanswered(reason), .. }) => reason,
         Ok(_) => None,
         Err(error) => Some(error.to_string()),
     })

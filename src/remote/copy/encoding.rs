@@ -6,7 +6,7 @@ use flate2::Compression;
 use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
 
-use super::request::Request;
+use super::request::ShellRequest;
 
 /// The level of compression. Any higher, and a small target's CPU is slower than its sessions.
 const LEVEL: u32 = 3;
@@ -42,7 +42,7 @@ impl Encoding {
     }
 
     /// Has the target encode a request's output.
-    pub fn encode_reply(self, request: Request) -> Request {
+    pub fn encode_reply(self, request: ShellRequest) -> ShellRequest {
         match self {
             Self::Plain => request,
             Self::Gzip => request.pipe(&format!("gzip -{LEVEL}")),

@@ -12,12 +12,12 @@ pub const MAX_UNSIZED_MIB: u64 = 32;
 /// The folders and files of a copy. An `Origin` says where a file's content is.
 pub struct Listing<Origin> {
     /// The folders, with each before those inside it.
-    pub folders: Vec<Entry>,
-    pub files: Vec<(Origin, Entry)>,
+    pub folders: Vec<ListedEntry>,
+    pub files: Vec<(Origin, ListedEntry)>,
 }
 
 #[derive(Debug, Clone)]
-pub struct Entry {
+pub struct ListedEntry {
     /// Where it goes, relative to the destination.
     pub place: BytePath,
     pub size: u64,
@@ -28,7 +28,7 @@ pub struct Entry {
 /// A file that has been read through. Its size is the number of bytes that were read.
 #[derive(Debug, Clone)]
 pub struct Measured {
-    pub entry: Entry,
+    pub entry: ListedEntry,
     pub digest: Digest,
 }
 
@@ -43,7 +43,7 @@ impl<Origin> Listing<Origin> {
     }
 
     /// Each entry, and whether it is a folder.
-    pub fn entries(&self) -> impl Iterator<Item = (&Entry, bool)> {
+    pub fn entries(&self) -> impl Iterator<Item = (&ListedEntry, bool)> {
         let folders = self.folders.iter().map(|folder| (folder, true));
         folders.chain(self.files.iter().map(|(_, file)| (file, false)))
     }
@@ -57,13 +57,13 @@ impl<Origin> Listing<Origin> {
 
     /// Drops the entry at `place`, and all that is in it.
     pub fn remove(&mut self, place: &BytePath) {
-        let is_outside = |entry: &Entry| !entry.place.starts_with(place);
+        let is_outside = |entry: &ListedEntry| !entry.place.starts_with(place);
         self.folders.retain(is_outside);
         self.files.retain(|(_, file)| is_outside(file));
     }
 }
 
-impl Entry {
+impl ListedEntry {
     /// Its time in seconds since 1970, which is the earliest that an archive can hold.
     pub fn unix_time(&self) -> u64 {
         self.modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
@@ -73,7 +73,7 @@ impl Entry {
 /// A short name for a copy's data. Only a copy with the same one continues from what another has left.
 /// An archive's `framing` is part of its data.
 pub fn identity<'a>(
-    folders: &[Entry],
+    folders: &[ListedEntry],
     files: impl IntoIterator<Item = &'a Measured>,
     framing: Option<Digest>,
 ) -> String {

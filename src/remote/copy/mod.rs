@@ -40,10 +40,10 @@ use plan::Modes;
 use skipped::Skipped;
 
 /// A copy to make.
-pub struct Job {
+pub struct CopyJob {
     paths: Paths,
-    options: Options,
-    phase: Cell<Phase>,
+    options: CopyOptions,
+    phase: Cell<CopyPhase>,
     skipped: Skipped,
 }
 
@@ -56,7 +56,7 @@ pub enum Paths {
 }
 
 #[derive(Clone)]
-pub struct Options {
+pub struct CopyOptions {
     pub recursive: bool,
     pub preserves_modes: bool,
     pub exclusions: Vec<Exclusion>,
@@ -66,7 +66,7 @@ pub struct Options {
 
 /// How far a copy has got, which decides what stopping it would leave.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Phase {
+pub enum CopyPhase {
     /// The destination is as it was.
     Staging,
     /// The target is giving files their names. It finishes the few in hand by itself.
@@ -87,24 +87,26 @@ struct Copied {
 /// A guard that tells the user where a copy has left its data, however it is cut short.
 struct Unfinished(Option<String>);
 
-impl Job {
-    pub fn new(paths: Paths, options: Options) -> Self {
-        Self { paths, options, phase: Phase::Staging.into(), skipped: Skipped::default() }
+impl CopyJob {
+    pub fn new(paths: Paths, options: CopyOptions) -> Self {
+        Self { paths, options, phase: CopyPhase::Staging.into(), skipped: Skipped::default() }
     }
 
-    pub fn phase(&self) -> Phase {
+    pub fn phase(&self) -> CopyPhase {
         self.phase.get()
     }
 
-    pub async fn run(&self, host: &CommandLauncher) -> Result<()> {
+    pub async fn run(&self, launcher: &CommandLauncher) -> Result<()> {
         let start = Instant::now();
         let copied = match &self.paths {
-            Paths::Upload { sources, destination } => upload::files(self, host, sources, destination).await?,
-            Paths::FromStdin { destination } => upload::stdin(self, host, destination).await?,
-            Paths::Download { sources, destination } => {
-                download::files(self, host, sources, destination).await?
+            Paths::Upload { sources, destination } => {
+                upload::files(self, launcher, sources, destination).await?
             }
-            Paths::ToStdout { sources } => download::to_stdout(self, host, sources).await?,
+            Paths::FromStdin { destination } => upload::stdin(self, launcher, destination).await?,
+            Paths::Download { sources, destination } => {
+                download::files(self, launcher, sources, destination).await?
+            }
+            Paths::ToStdout { sources } => download::to_stdout(self, launcher, sources).await?,
         };
         let outcome = self.skipped.check();
         if outcome.is_ok() || copied.files > 0 {
@@ -121,7 +123,7 @@ impl Job {
     }
 }
 
-impl Options {
+impl CopyOptions {
     fn modes(&self, umask: Mode) -> Modes {
         if self.preserves_modes { Modes::Preserved } else { Modes::Masked(umask) }
     }

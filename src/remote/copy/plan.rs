@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::listing::{Entry, Listing, Measured};
+use super::listing::{ListedEntry, Listing, Measured};
 use super::path::BytePath;
 use super::skipped::Skipped;
 use crate::base::os::{FileStatus, FileType, Mode, Owner};
@@ -43,17 +43,17 @@ pub enum Modes {
 pub struct Plan {
     pub modes: Modes,
     /// The folders to make, with each before those inside it, and with the modes that they end with.
-    pub new_folders: Vec<Entry>,
+    pub new_folders: Vec<ListedEntry>,
     /// The folders that exist and get another mode, outermost first. They get it at the start, but open to their owner.
-    pub changed_folders: Vec<Entry>,
+    pub changed_folders: Vec<ListedEntry>,
     /// Both kinds of folder, innermost first. They get their final modes and their times at the end.
-    pub stamped_folders: Vec<Entry>,
-    pub files: Vec<(Measured, Step)>,
+    pub stamped_folders: Vec<ListedEntry>,
+    pub files: Vec<(Measured, Placement)>,
 }
 
 /// How a verified file takes its place.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Step {
+pub enum Placement {
     /// Rename it to a name that is free.
     Create { mode: Mode },
     /// The same, but copy it into its folder first, because that gives new files another group or access list.
@@ -67,7 +67,7 @@ pub enum Step {
 }
 
 impl Modes {
-    pub fn for_new(self, entry: &Entry) -> Mode {
+    pub fn for_new(self, entry: &ListedEntry) -> Mode {
         match self {
             Self::Masked(umask) => entry.mode.without(umask),
             Self::Preserved => entry.mode,
@@ -75,7 +75,7 @@ impl Modes {
     }
 
     /// The mode to give what exists, unless it keeps its own.
-    pub fn for_existing(self, entry: &Entry) -> Option<Mode> {
+    pub fn for_existing(self, entry: &ListedEntry) -> Option<Mode> {
         match self {
             Self::Masked(_) => None,
             Self::Preserved => Some(entry.mode),
@@ -90,7 +90,7 @@ pub fn top_level_places<Origin>(listing: &Listing<Origin>) -> Vec<BytePath> {
 }
 
 /// The places to survey for [`Survey::plan`].
-pub fn places(folders: &[Entry], files: &[Measured]) -> Vec<BytePath> {
+pub fn places(folders: &[ListedEntry], files: &[Measured]) -> Vec<BytePath> {
     let entries = folders.iter().chain(files.iter().map(|file| &file.entry));
     let reminders = folders.iter().filter_map(reminder);
     entries.map(|entry| entry.place.clone()).chain(reminders).chain([BytePath::default()]).collect()
@@ -98,7 +98,7 @@ pub fn places(folders: &[Entry], files: &[Measured]) -> Vec<BytePath> {
 
 /// The place of the file that a new folder holds while it is open to its owner, if its own mode is not. By that, a
 /// later run knows to give it its mode.
-pub fn reminder(folder: &Entry) -> Option<BytePath> {
+pub fn reminder(folder: &ListedEntry) -> Option<BytePath> {
     (folder.mode.with(Mode::OWNER_ALL) != folder.mode).then(|| folder.place.join(REMINDER_NAME))
 }
 
@@ -122,7 +122,7 @@ impl Survey {
     /// Plans a copy. What can't take its place is skipped, with all that is in it.
     pub fn plan(
         mut self,
-        folders: &[Entry],
+        folders: &[ListedEntry],
         files: Vec<Measured>,
         modes: Modes,
         staged_in: &StagedIn,
@@ -139,7 +139,7 @@ impl Survey {
             self.open_own_folders(folders, staged_in.status.owner.user);
         }
         let mut refused = HashSet::new();
-        let mut admits = |entry: &Entry, is_folder| {
+        let mut admits = |entry: &ListedEntry, is_folder| {
             if !refused.contains(&entry.place.parent()) {
                 let Some(reason) = self.refusal(entry, is_folder) else { return true };
                 skipped.add(self.base.join(&entry.place), reason);
@@ -148,7 +148,7 @@ impl Survey {
             false
         };
         for folder in folders.iter().filter(|folder| admits(folder, true)) {
-            let stamped = Entry { mode: self.new_mode(folder, modes), ..folder.clone() };
+            let stamped = ListedEntry { mode: self.new_mode(folder, modes), ..folder.clone() };
             let was_left_open = reminder(folder).is_some_and(|place| self.existing.contains_key(&place));
             if !self.existing.contains_key(&folder.place) {
                 plan.new_folders.push(stamped.clone());
@@ -168,7 +168,7 @@ impl Survey {
     }
 
     /// Takes the read-only folders of `user` to be writable, as they will be until they get their sources' modes.
-    fn open_own_folders(&mut self, folders: &[Entry], user: u32) {
+    fn open_own_folders(&mut self, folders: &[ListedEntry], user: u32) {
         for folder in folders {
             if let Some(status) = self.existing.get_mut(&folder.place)
                 && status.owner.user == user
@@ -179,7 +179,7 @@ impl Survey {
         }
     }
 
-    fn refusal(&self, entry: &Entry, is_folder: bool) -> Option<&'static str> {
+    fn refusal(&self, entry: &ListedEntry, is_folder: bool) -> Option<&'static str> {
         let Some(old) = self.existing.get(&entry.place) else {
             let is_closed = self.existing.get(&entry.place.parent()).is_some_and(|it| !it.is_writable);
             return is_closed.then_some(DENIED);
@@ -194,7 +194,7 @@ impl Survey {
         }
     }
 
-    fn step(&self, file: &Entry, modes: Modes, staged_in: &StagedIn) -> Step {
+    fn step(&self, file: &ListedEntry, modes: Modes, staged_in: &StagedIn) -> Placement {
         let staging = &staged_in.status;
         let folder = self.nearest_folder(&file.place).unwrap_or(staging);
         let has_acls = folder.has_acl || staging.has_acl;
@@ -202,23 +202,27 @@ impl Survey {
             let mode = self.new_mode(file, modes);
             let is_alike = !has_acls && folder.inherited_group() == staging.inherited_group();
             let is_beside = staged_in.is_in_base && file.place.is_top_level();
-            return if is_alike || is_beside { Step::Create { mode } } else { Step::CreateInFolder { mode } };
+            return if is_alike || is_beside {
+                Placement::Create { mode }
+            } else {
+                Placement::CreateInFolder { mode }
+            };
         };
         if !old.is_writable {
-            return Step::Compare;
+            return Placement::Compare;
         }
         let has_other_names = old.is_link || old.hard_links > 1;
         let has_other_rights = has_acls || old.has_acl || old.has_special_bits();
         // The kernel has its own rules for writing to a file that someone else has put in a shared folder.
         let may_be_planted = folder.is_sticky() && old.owner.user != staging.owner.user;
         if has_other_names || has_other_rights || may_be_planted || !folder.is_writable {
-            return Step::Overwrite;
+            return Placement::Overwrite;
         }
-        Step::Replace { mode: modes.for_existing(file).unwrap_or(old.mode()), owner: old.owner }
+        Placement::Replace { mode: modes.for_existing(file).unwrap_or(old.mode()), owner: old.owner }
     }
 
     /// The mode of a new entry. A default access list narrows it as the umask does.
-    fn new_mode(&self, entry: &Entry, modes: Modes) -> Mode {
+    fn new_mode(&self, entry: &ListedEntry, modes: Modes) -> Mode {
         let mode = modes.for_new(entry);
         match (modes, self.nearest_folder(&entry.place).and_then(|folder| folder.default_rights)) {
             (Modes::Masked(_), Some(rights)) => mode.without(rights.complement()),
@@ -238,7 +242,7 @@ impl Survey {
 
 impl Plan {
     /// The folder that holds all the rest, if that is new. It can then take its name in one step.
-    pub fn sole_new_folder(&self) -> Option<&Entry> {
+    pub fn sole_new_folder(&self) -> Option<&ListedEntry> {
         let top = self.new_folders.first().filter(|top| top.place.is_top_level())?;
         let mut entries = self.stamped_folders.iter().chain(self.files.iter().map(|(file, _)| &file.entry));
         entries.all(|entry| entry.place.starts_with(&top.place)).then_some(top)

@@ -5,12 +5,12 @@ pub const BATCH: usize = 200;
 
 /// One line of shell, and the input that follows it.
 #[derive(Clone, Default)]
-pub struct Request {
+pub struct ShellRequest {
     pub line: Vec<u8>,
     pub input: Vec<u8>,
 }
 
-impl Request {
+impl ShellRequest {
     pub fn new(command: &str) -> Self {
         Self { line: command.into(), input: Vec::new() }
     }

@@ -17,7 +17,7 @@ pub struct Schedule {
 }
 
 /// A range that someone is copying. Unless it is completed, dropping it hands it out again.
-pub struct Claim<'a> {
+pub struct ClaimedRange<'a> {
     pub range: Range<u64>,
     schedule: &'a Schedule,
 }
@@ -47,17 +47,17 @@ impl Schedule {
     }
 
     /// Claims the next range. Ranges shrink towards the end, so that all sessions finish together.
-    pub fn claim(&self) -> Option<Claim<'_>> {
+    pub fn claim(&self) -> Option<ClaimedRange<'_>> {
         let share = (self.unclaimed() / self.concurrency / 2).clamp(BLOCK, MAX_RANGE) / BLOCK * BLOCK;
         let mut unclaimed = self.unclaimed.borrow_mut();
         let Range { start, end } = unclaimed.pop()?;
         let split = end.min(start.saturating_add(share));
         unclaimed.extend((split < end).then_some(split..end));
-        Some(Claim { range: start..split, schedule: self })
+        Some(ClaimedRange { range: start..split, schedule: self })
     }
 }
 
-impl Claim<'_> {
+impl ClaimedRange<'_> {
     pub fn len(&self) -> u64 {
         self.range.end - self.range.start
     }
@@ -67,7 +67,7 @@ impl Claim<'_> {
     }
 }
 
-impl Drop for Claim<'_> {
+impl Drop for ClaimedRange<'_> {
     fn drop(&mut self) {
         if !self.range.is_empty() {
             let mut unclaimed = self.schedule.unclaimed.borrow_mut();

@@ -8,7 +8,7 @@ use tokio::time::timeout;
 use tracing::debug;
 
 use super::encoding::Encoding;
-use super::request::{BATCH, Request};
+use super::request::{BATCH, ShellRequest};
 use crate::base::failure::{Failure, Kind};
 use crate::remote::{CommandLauncher, Script};
 
@@ -43,29 +43,29 @@ pub struct RemoteShell {
 }
 
 /// The answer to a request.
-pub struct Reply {
+pub struct ShellReply {
     pub output: Vec<u8>,
     /// What the request printed on stderr, if it failed.
     pub errors: Option<String>,
 }
 
 impl RemoteShell {
-    pub async fn start(host: &CommandLauncher, program: &Program) -> Result<Self, Failure> {
+    pub async fn start(launcher: &CommandLauncher, program: &Program) -> Result<Self, Failure> {
         let mark = uuid::Uuid::new_v4().simple().to_string();
         let mut arguments = vec![mark.clone()];
         arguments.extend(program.paths.iter().take(MAX_LOGGED_PATHS).cloned());
-        let script = Script::start(host, &[SHARED_BODY, program.body].concat(), &arguments).await?;
+        let script = Script::start(launcher, &[SHARED_BODY, program.body].concat(), &arguments).await?;
         let gzip = script.read_until(b"\n", MAX_REPLY).await?;
         Ok(Self { script, mark, encoding: if gzip.is_empty() { Encoding::Plain } else { Encoding::Gzip } })
     }
 
     /// Makes one request that must succeed, and returns its output however long that takes.
-    pub async fn call(&self, request: Request) -> Result<Vec<u8>, Failure> {
+    pub async fn call(&self, request: ShellRequest) -> Result<Vec<u8>, Failure> {
         self.ask(request).await?.into_output()
     }
 
     /// Makes one request that may fail.
-    pub async fn ask(&self, request: Request) -> Result<Reply, Failure> {
+    pub async fn ask(&self, request: ShellRequest) -> Result<ShellReply, Failure> {
         self.send(&request);
         self.keeping_alive(self.receive()).await
     }
@@ -73,8 +73,8 @@ impl RemoteShell {
     /// Makes requests in one round trip. Each runs whether or not those before it failed.
     pub async fn call_each(
         &self,
-        requests: impl IntoIterator<Item = Request>,
-    ) -> Result<Vec<Reply>, Failure> {
+        requests: impl IntoIterator<Item = ShellRequest>,
+    ) -> Result<Vec<ShellReply>, Failure> {
         let mut count = 0;
         for request in requests {
             self.send(&request);
@@ -91,7 +91,7 @@ impl RemoteShell {
     }
 
     /// Makes requests in one round trip, all of which must succeed.
-    pub async fn call_all(&self, requests: impl IntoIterator<Item = Request>) -> Result<(), Failure> {
+    pub async fn call_all(&self, requests: impl IntoIterator<Item = ShellRequest>) -> Result<(), Failure> {
         self.call_each(requests).await?.into_iter().try_for_each(|reply| reply.into_output().map(drop))
     }
 
@@ -100,8 +100,8 @@ impl RemoteShell {
     pub async fn call_in_batches<'a, T>(
         &self,
         items: &'a [T],
-        request: impl Fn(&[T]) -> Request,
-    ) -> Result<Vec<(&'a [T], Reply)>, Failure> {
+        request: impl Fn(&[T]) -> ShellRequest,
+    ) -> Result<Vec<(&'a [T], ShellReply)>, Failure> {
         let replies = self.call_each(items.chunks(BATCH).map(&request)).await?;
         let mut answered = Vec::new();
         for (batch, reply) in items.chunks(BATCH).zip(replies) {
@@ -120,19 +120,19 @@ impl RemoteShell {
         loop {
             match timeout(KEEPALIVE_INTERVAL, &mut work).await {
                 Ok(output) => return output,
-                Err(_) => self.send(&Request::default()),
+                Err(_) => self.send(&ShellRequest::default()),
             }
         }
     }
 
-    pub fn send(&self, Request { line, input }: &Request) {
+    pub fn send(&self, ShellRequest { line, input }: &ShellRequest) {
         for part in [self.mark.as_bytes(), b" ", line, b"\n", input] {
             self.script.queue(part);
         }
     }
 
     /// Returns the reply to the oldest request that has yet to be answered.
-    pub async fn receive(&self) -> Result<Reply, Failure> {
+    pub async fn receive(&self) -> Result<ShellReply, Failure> {
         let output = unescape(&self.script.read_until(END, MAX_REPLY).await?);
         let said = unescape(&self.script.read_until(END, MAX_REPLY).await?);
         let said = String::from_utf8_lossy(&said);
@@ -141,16 +141,16 @@ impl RemoteShell {
             if !said.is_empty() {
                 debug!("the target warned: {said}");
             }
-            return Ok(Reply { output, errors: None });
+            return Ok(ShellReply { output, errors: None });
         }
         let lines: Vec<_> =
             said.lines().filter(|line| !is_failure_mark(line)).take(MAX_ERROR_LINES).collect();
         let errors = if lines.is_empty() { "a command failed".into() } else { lines.join("\n  ") };
-        Ok(Reply { output, errors: Some(errors) })
+        Ok(ShellReply { output, errors: Some(errors) })
     }
 }
 
-impl Reply {
+impl ShellReply {
     pub fn into_output(self) -> Result<Vec<u8>, Failure> {
         match self.errors {
             None => Ok(self.output),

@@ -6,30 +6,30 @@ use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 use std::time::SystemTime;
 
-use super::listing::{Entry, Listing};
+use super::listing::{ListedEntry, Listing};
 use super::path::BytePath;
 use super::plan::REMINDER_NAME;
 use super::skipped::Skipped;
-use super::{Options, claim};
+use super::{CopyOptions, claim};
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::{FileType, Mode};
 
 pub struct Walk<'a, Origin> {
-    options: &'a Options,
+    options: &'a CopyOptions,
     skipped: &'a Skipped,
     /// Whether there is only one source, which then is the destination itself and not an entry of it.
     has_one_source: bool,
     listing: Listing<Origin>,
     /// What each place is taken by, and whether that is a folder.
     taken: HashMap<BytePath, (Origin, bool)>,
-    unread: Vec<Folder<Origin>>,
+    unread: Vec<SourceFolder<Origin>>,
     /// The places of the folders that could not be read.
     unreadable: HashSet<BytePath>,
 }
 
 /// What a path leads to.
 #[derive(Clone)]
-pub struct Found {
+pub struct SourceStatus {
     pub file_type: FileType,
     pub size: u64,
     pub mode: Mode,
@@ -39,7 +39,7 @@ pub struct Found {
 }
 
 /// A folder of a source, whose entries are to be [added](Walk::add_entry).
-pub struct Folder<Origin> {
+pub struct SourceFolder<Origin> {
     pub origin: Origin,
     position: Position,
 }
@@ -53,7 +53,7 @@ struct Position {
 }
 
 impl<'a, Origin: Clone + Display + Into<BytePath>> Walk<'a, Origin> {
-    pub fn new(source_count: usize, options: &'a Options, skipped: &'a Skipped) -> Self {
+    pub fn new(source_count: usize, options: &'a CopyOptions, skipped: &'a Skipped) -> Self {
         let listing = Listing { folders: Vec::new(), files: Vec::new() };
         let has_one_source = source_count == 1;
         Self {
@@ -72,9 +72,9 @@ impl<'a, Origin: Clone + Display + Into<BytePath>> Walk<'a, Origin> {
         &mut self,
         origin: Origin,
         name: BytePath,
-        found: Result<Found, String>,
+        found: Result<SourceStatus, String>,
     ) -> Result<(), Failure> {
-        let lacks_flag = !self.options.recursive && found.as_ref().is_ok_and(Found::is_folder);
+        let lacks_flag = !self.options.recursive && found.as_ref().is_ok_and(SourceStatus::is_folder);
         if lacks_flag && self.has_one_source {
             return Err(Kind::Usage.because("it is a folder").hint("pass -r to copy it"));
         }
@@ -88,16 +88,16 @@ impl<'a, Origin: Clone + Display + Into<BytePath>> Walk<'a, Origin> {
     }
 
     /// Takes the folders that have been found since the last call.
-    pub fn take_unread(&mut self) -> Vec<Folder<Origin>> {
+    pub fn take_unread(&mut self) -> Vec<SourceFolder<Origin>> {
         std::mem::take(&mut self.unread)
     }
 
     pub fn add_entry(
         &mut self,
-        folder: &Folder<Origin>,
+        folder: &SourceFolder<Origin>,
         origin: Origin,
         name: &[u8],
-        found: Result<Found, String>,
+        found: Result<SourceStatus, String>,
     ) {
         // What an unfinished copy has noted in a folder is true only there.
         if [claim::FILE_NAME, REMINDER_NAME].iter().any(|it| it.as_bytes() == name) {
@@ -112,7 +112,7 @@ impl<'a, Origin: Clone + Display + Into<BytePath>> Walk<'a, Origin> {
     }
 
     /// Notes that a folder can't be read, or not all of it.
-    pub fn skip_folder(&mut self, folder: &Folder<Origin>, reason: impl Display) {
+    pub fn skip_folder(&mut self, folder: &SourceFolder<Origin>, reason: impl Display) {
         self.skipped.add(&folder.origin, reason);
         self.unreadable.insert(self.place_of(&folder.position));
     }
@@ -130,8 +130,8 @@ impl<'a, Origin: Clone + Display + Into<BytePath>> Walk<'a, Origin> {
         if self.has_one_source { position.path.clone() } else { position.source_name.join(&position.path) }
     }
 
-    fn add(&mut self, origin: Origin, mut position: Position, found: Result<Found, String>) {
-        let is_folder = found.as_ref().is_ok_and(Found::is_folder);
+    fn add(&mut self, origin: Origin, mut position: Position, found: Result<SourceStatus, String>) {
+        let is_folder = found.as_ref().is_ok_and(SourceStatus::is_folder);
         if self
             .options
             .exclusions
@@ -156,7 +156,7 @@ impl<'a, Origin: Clone + Display + Into<BytePath>> Walk<'a, Origin> {
             position.ancestors.push(real_path);
         }
         let place = self.place_of(&position);
-        let entry = Entry { place, size: found.size, mode: found.mode, modified: found.modified };
+        let entry = ListedEntry { place, size: found.size, mode: found.mode, modified: found.modified };
         match self.taken.get(&entry.place) {
             Some((other, _)) if other.clone().into().is_same_as(&origin.clone().into()) => return,
             // Two folders are merged.
@@ -174,12 +174,12 @@ impl<'a, Origin: Clone + Display + Into<BytePath>> Walk<'a, Origin> {
             }
         }
         if is_folder {
-            self.unread.push(Folder { origin, position });
+            self.unread.push(SourceFolder { origin, position });
         }
     }
 }
 
-impl Found {
+impl SourceStatus {
     fn is_folder(&self) -> bool {
         self.file_type == FileType::Folder
     }

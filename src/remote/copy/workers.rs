@@ -12,9 +12,9 @@ use futures_util::stream::{FuturesUnordered, StreamExt};
 use tracing::{debug, info};
 
 use super::encoding::Encoding;
-use super::request::Request;
+use super::request::ShellRequest;
 use super::schedule::Schedule;
-use super::shell::{Program, RemoteShell, Reply};
+use super::shell::{Program, RemoteShell, ShellReply};
 use crate::base::backoff::retry;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os;
@@ -34,24 +34,24 @@ const MAX_LOSSES: usize = 3;
 const REPLACE_WITHIN: Duration = Duration::from_secs(60);
 
 /// The bytes of a copy, in either direction. Its methods may block.
-pub trait Payload: Send + Sync {
+pub trait CopyPayload: Send + Sync {
     fn size(&self) -> u64;
 
     /// Makes the request that copies a range.
-    fn request(&self, range: Range<u64>, encoding: Encoding) -> Result<Request>;
+    fn request(&self, range: Range<u64>, encoding: Encoding) -> Result<ShellRequest>;
 
     /// Takes the reply to that request.
-    fn accept(&self, range: Range<u64>, encoding: Encoding, reply: Reply) -> Result<Accepted>;
+    fn accept(&self, range: Range<u64>, encoding: Encoding, reply: ShellReply) -> Result<RangeOutcome>;
 }
 
-pub enum Accepted {
+pub enum RangeOutcome {
     Whole,
     /// The range must be asked for again, which the payload will do in another way.
     Retry,
 }
 
 pub struct Workers<'a> {
-    host: &'a CommandLauncher,
+    launcher: &'a CommandLauncher,
     program: &'a Program,
     max_sessions: Option<usize>,
     /// How many sessions have been asked for, not counting replacements.
@@ -63,9 +63,9 @@ pub struct Workers<'a> {
 }
 
 impl<'a> Workers<'a> {
-    pub fn new(host: &'a CommandLauncher, program: &'a Program, max_sessions: Option<usize>) -> Self {
+    pub fn new(launcher: &'a CommandLauncher, program: &'a Program, max_sessions: Option<usize>) -> Self {
         let starting = FuturesUnordered::new();
-        Self { host, program, max_sessions, sessions: 0, starting, idle: Vec::new(), failure: None }
+        Self { launcher, program, max_sessions, sessions: 0, starting, idle: Vec::new(), failure: None }
     }
 
     /// Asks for as many sessions as are worth having for `size` bytes, and at least one.
@@ -73,7 +73,7 @@ impl<'a> Workers<'a> {
         let worthwhile = size.div_ceil(BYTES_PER_SESSION).max(1);
         let most = match self.max_sessions {
             Some(most) => most,
-            None if worthwhile > 1 && self.host.is_charged().await? => {
+            None if worthwhile > 1 && self.launcher.is_charged().await? => {
                 info!(
                     "Using one session, since AWS charges for each on a hybrid node. `--sessions 8` would be faster."
                 );
@@ -83,7 +83,7 @@ impl<'a> Workers<'a> {
         };
         while (self.sessions as u64) < worthwhile.min(most as u64) {
             self.sessions += 1;
-            self.starting.push(Box::pin(RemoteShell::start(self.host, self.program)));
+            self.starting.push(Box::pin(RemoteShell::start(self.launcher, self.program)));
         }
         Ok(())
     }
@@ -102,20 +102,20 @@ impl<'a> Workers<'a> {
     /// Takes the session that was last known to work, or else the first to start.
     pub async fn take(&mut self) -> Result<RemoteShell, Failure> {
         loop {
-            if let Some(server) = self.idle.pop() {
-                return Ok(server);
+            if let Some(shell) = self.idle.pop() {
+                return Ok(shell);
             }
             let started = self.starting.next().await.ok_or_else(|| self.exhausted())?;
             self.on_started(started);
         }
     }
 
-    pub fn put_back(&mut self, server: RemoteShell) {
-        self.idle.push(server);
+    pub fn put_back(&mut self, shell: RemoteShell) {
+        self.idle.push(shell);
     }
 
     /// Copies the ranges of `payload` that `journal` lacks.
-    pub async fn transfer(&mut self, payload: Arc<dyn Payload>, journal: &[u8]) -> Result<(), Failure> {
+    pub async fn transfer(&mut self, payload: Arc<dyn CopyPayload>, journal: &[u8]) -> Result<(), Failure> {
         let schedule = Schedule::new(payload.size(), journal, self.sessions * PIPELINE);
         let progress = Progress::new(payload.size() - schedule.unclaimed(), payload.size());
         if progress.done() > 0 {
@@ -127,19 +127,19 @@ impl<'a> Workers<'a> {
 
     pub async fn finish(self) {
         drop(self.starting);
-        join_all(self.idle.into_iter().map(|server| server.script.finish())).await;
+        join_all(self.idle.into_iter().map(|shell| shell.script.finish())).await;
     }
 
     async fn share_out(&mut self, transfer: &Transfer) -> Result<(), Failure> {
         let mut busy = FuturesUnordered::new();
         while !busy.is_empty() || transfer.schedule.unclaimed() > 0 {
             if transfer.schedule.unclaimed() > 0 {
-                busy.extend(self.idle.drain(..).map(|server| transfer.work(server)));
+                busy.extend(self.idle.drain(..).map(|shell| transfer.work(shell)));
             }
             tokio::select! {
                 Some(started) = self.starting.next() => self.on_started(started),
                 Some(outcome) = busy.next() => match outcome {
-                    Ok(server) => self.idle.push(server),
+                    Ok(shell) => self.idle.push(shell),
                     Err(loss @ Failure { kind: Kind::Lost, .. }) => self.replace(loss, &transfer.losses)?,
                     Err(failure) => return Err(failure),
                 },
@@ -155,14 +155,14 @@ impl<'a> Workers<'a> {
             return Err(loss);
         }
         info!("Starting another session, because {loss}.");
-        let Self { host, program, .. } = *self;
-        self.starting.push(Box::pin(retry(REPLACE_WITHIN, move || RemoteShell::start(host, program))));
+        let Self { launcher, program, .. } = *self;
+        self.starting.push(Box::pin(retry(REPLACE_WITHIN, move || RemoteShell::start(launcher, program))));
         Ok(())
     }
 
     fn on_started(&mut self, started: Result<RemoteShell, Failure>) {
         match started {
-            Ok(server) => self.idle.push(server),
+            Ok(shell) => self.idle.push(shell),
             Err(failure) => {
                 debug!("there is one session fewer: {failure}");
                 self.failure = Some(failure);
@@ -177,7 +177,7 @@ impl<'a> Workers<'a> {
 
 /// What the sessions share while they copy.
 struct Transfer {
-    payload: Arc<dyn Payload>,
+    payload: Arc<dyn CopyPayload>,
     schedule: Schedule,
     progress: Progress,
     /// How many sessions have been lost since a range last arrived.
@@ -186,30 +186,32 @@ struct Transfer {
 
 impl Transfer {
     /// Copies ranges until none is unclaimed.
-    async fn work(&self, server: RemoteShell) -> Result<RemoteShell, Failure> {
+    async fn work(&self, shell: RemoteShell) -> Result<RemoteShell, Failure> {
         let mut on_their_way = VecDeque::new();
         let mut plain_run = 0_u8;
         loop {
             while on_their_way.len() < PIPELINE
                 && let Some(claim) = self.schedule.claim()
             {
-                let encoding = if plain_run > 0 { Encoding::Plain } else { server.encoding };
+                let encoding = if plain_run > 0 { Encoding::Plain } else { shell.encoding };
                 plain_run = plain_run.saturating_sub(1);
                 let payload = self.payload.clone();
                 let range = claim.range.clone();
                 let request = os::off_thread(move || payload.request(range, encoding)).await?;
-                unless_interrupted(&server, server.script.has_room()).await?;
-                server.send(&request);
+                unless_interrupted(&shell, shell.script.has_room()).await?;
+                shell.send(&request);
                 on_their_way.push_back((claim, encoding, request.input.len()));
             }
-            let Some((claim, encoding, sent)) = on_their_way.pop_front() else { return Ok(server) };
-            let reply = unless_interrupted(&server, server.receive()).await??;
+            let Some((claim, encoding, sent)) = on_their_way.pop_front() else { return Ok(shell) };
+            let reply = unless_interrupted(&shell, shell.receive()).await??;
             if encoding == Encoding::Gzip && (sent + reply.output.len()) as u64 >= claim.len() {
                 plain_run = PLAIN_RUN;
             }
             let payload = self.payload.clone();
             let range = claim.range.clone();
-            if let Accepted::Whole = os::off_thread(move || payload.accept(range, encoding, reply)).await? {
+            if let RangeOutcome::Whole =
+                os::off_thread(move || payload.accept(range, encoding, reply)).await?
+            {
                 self.progress.advance(claim.len());
                 self.losses.set(0);
                 claim.complete();
@@ -222,10 +224,10 @@ impl Transfer {
 ///
 /// A session that loses its link is given up, and not resumed: the agent would take minutes to resend what a new one
 /// gets in seconds.
-async fn unless_interrupted<T>(server: &RemoteShell, wait: impl Future<Output = T>) -> Result<T, Failure> {
+async fn unless_interrupted<T>(shell: &RemoteShell, wait: impl Future<Output = T>) -> Result<T, Failure> {
     tokio::select! {
         biased;
-        loss = server.script.interrupted() => Err(loss),
+        loss = shell.script.interrupted() => Err(loss),
         output = wait => Ok(output),
     }
 }

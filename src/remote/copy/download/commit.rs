@@ -7,23 +7,23 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::destination::{Destination, local_path};
+use super::destination::{LocalDestination, local_path};
 use super::overwrite::overwrite;
-use super::staging::Staging;
+use super::staging::LocalStaging;
 use crate::base::os::{Mode, Owner};
-use crate::remote::copy::listing::{Entry, Measured};
-use crate::remote::copy::plan::{DENIED, MODE_NOT_SET, Plan, Step, reminder};
+use crate::remote::copy::listing::{ListedEntry, Measured};
+use crate::remote::copy::plan::{DENIED, MODE_NOT_SET, Placement, Plan, reminder};
 use crate::remote::copy::skipped::Skipped;
 use crate::remote::copy::{Copied, claim};
 
-pub struct Commit {
-    pub destination: Destination,
-    pub staging: Arc<Staging>,
+pub struct LocalCommit {
+    pub destination: LocalDestination,
+    pub staging: Arc<LocalStaging>,
     pub plan: Plan,
     pub skipped: Skipped,
 }
 
-impl Commit {
+impl LocalCommit {
     pub fn run(self) -> Result<Copied> {
         self.staging.forget_ranges()?;
         let copied = match self.plan.sole_new_folder() {
@@ -44,11 +44,11 @@ impl Commit {
     }
 
     /// Finishes a new folder in the staging folder, and gives it its name in one step.
-    fn publish(&self, top: &Entry) -> Result<Copied> {
+    fn publish(&self, top: &ListedEntry) -> Result<Copied> {
         let mut copied = Copied::default();
         for (file, step) in &self.plan.files {
             copied.add(file);
-            if let Step::Create { mode } | Step::CreateInFolder { mode } = *step {
+            if let Placement::Create { mode } | Placement::CreateInFolder { mode } = *step {
                 stamp(&self.staging.path_of(&file.entry), mode, &file.entry)?;
             }
         }
@@ -106,21 +106,21 @@ impl Commit {
         Ok(copied)
     }
 
-    fn place(&self, file: &Measured, step: Step, path: &Path) -> Result<()> {
+    fn place(&self, file: &Measured, step: Placement, path: &Path) -> Result<()> {
         let entry = &file.entry;
         let staged = self.staging.path_of(entry);
         match step {
-            Step::Create { mode } => return Ok(rename(&staged, path, mode, None, entry)?),
-            Step::CreateInFolder { mode } => return Ok(deliver(&staged, path, mode, None, entry)?),
-            Step::Replace { mode, owner } if rename(&staged, path, mode, Some(owner), entry).is_ok() => {
+            Placement::Create { mode } => return Ok(rename(&staged, path, mode, None, entry)?),
+            Placement::CreateInFolder { mode } => return Ok(deliver(&staged, path, mode, None, entry)?),
+            Placement::Replace { mode, owner } if rename(&staged, path, mode, Some(owner), entry).is_ok() => {
                 return Ok(());
             }
-            Step::Replace { .. } | Step::Overwrite => {
+            Placement::Replace { .. } | Placement::Overwrite => {
                 overwrite(&staged, path, &self.staging.folder)?;
                 // Only a file's owner may set its time.
                 let _ = set_time(path, entry);
             }
-            Step::Compare => ensure!(file.digest.is_of_file(path), DENIED),
+            Placement::Compare => ensure!(file.digest.is_of_file(path), DENIED),
         }
         if let Some(mode) = self.plan.modes.for_existing(entry) {
             mode.apply(path).context(MODE_NOT_SET)?;
@@ -129,7 +129,13 @@ impl Commit {
     }
 }
 
-fn rename(staged: &Path, path: &Path, mode: Mode, owner: Option<Owner>, file: &Entry) -> io::Result<()> {
+fn rename(
+    staged: &Path,
+    path: &Path,
+    mode: Mode,
+    owner: Option<Owner>,
+    file: &ListedEntry,
+) -> io::Result<()> {
     finish(staged, mode, owner, file)?;
     match fs::rename(staged, path) {
         Err(error) if error.kind() == ErrorKind::CrossesDevices => deliver(staged, path, mode, owner, file),
@@ -138,7 +144,13 @@ fn rename(staged: &Path, path: &Path, mode: Mode, owner: Option<Owner>, file: &E
 }
 
 /// Copies a file into the folder of `path` and renames it there, so it inherits what new files in that folder do.
-fn deliver(staged: &Path, path: &Path, mode: Mode, owner: Option<Owner>, file: &Entry) -> io::Result<()> {
+fn deliver(
+    staged: &Path,
+    path: &Path,
+    mode: Mode,
+    owner: Option<Owner>,
+    file: &ListedEntry,
+) -> io::Result<()> {
     // The file may have been given its final mode.
     Mode::OWNER_ALL.apply(staged)?;
     let mut copy =
@@ -152,18 +164,18 @@ fn deliver(staged: &Path, path: &Path, mode: Mode, owner: Option<Owner>, file: &
     Ok(copy.persist(path)?)
 }
 
-fn finish(path: &Path, mode: Mode, owner: Option<Owner>, file: &Entry) -> io::Result<()> {
+fn finish(path: &Path, mode: Mode, owner: Option<Owner>, file: &ListedEntry) -> io::Result<()> {
     if let Some(owner) = owner {
         owner.apply(path)?;
     }
     stamp(path, mode, file)
 }
 
-fn stamp(path: &Path, mode: Mode, entry: &Entry) -> io::Result<()> {
+fn stamp(path: &Path, mode: Mode, entry: &ListedEntry) -> io::Result<()> {
     set_time(path, entry)?;
     mode.apply(path)
 }
 
-fn set_time(path: &Path, entry: &Entry) -> io::Result<()> {
+fn set_time(path: &Path, entry: &ListedEntry) -> io::Result<()> {
     filetime::set_file_mtime(path, entry.modified.into())
 }

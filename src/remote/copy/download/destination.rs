@@ -7,14 +7,14 @@ use anyhow::{Context, Result, ensure};
 
 use super::source::Match;
 use crate::base::os::FileStatus;
-use crate::remote::copy::claim::{self, Claim};
-use crate::remote::copy::listing::{Entry, Listing};
+use crate::remote::copy::claim::{self, FolderClaim};
+use crate::remote::copy::listing::{ListedEntry, Listing};
 use crate::remote::copy::path::BytePath;
 use crate::remote::copy::plan::Survey;
 use crate::remote::copy::skipped::Skipped;
 
 #[derive(Clone)]
-pub struct Destination {
+pub struct LocalDestination {
     /// The folder that the copy's entries are made in.
     pub base: PathBuf,
     /// The folder that holds the destination, if that is not the base.
@@ -24,10 +24,10 @@ pub struct Destination {
     /// Whether a later run can find what this one leaves.
     pub is_resumable: bool,
     /// The claim on the destination, if a later run would otherwise put the source inside it.
-    pub claim: Option<Claim<PathBuf>>,
+    pub claim: Option<FolderClaim<PathBuf>>,
 }
 
-impl Destination {
+impl LocalDestination {
     /// Finds where the sources go: inside `path` if that is a folder, and otherwise at `path` itself. The listing's places
     /// become relative to the base, and those that this system can't name are skipped.
     pub fn locate(
@@ -44,8 +44,8 @@ impl Destination {
         ensure!(!needs_folder || root.is_dir(), "there is no folder {}", root.display());
         let mut claim = None;
         if let [source] = sources {
-            claim =
-                claim::identify(listing, &source.path).map(|source| Claim { folder: root.clone(), source });
+            claim = claim::identify(listing, &source.path)
+                .map(|source| FolderClaim { folder: root.clone(), source });
             if claim.as_ref().is_some_and(|claim| claim::stands(&root, claim.source)) {
                 claim::mention(&BytePath::from(path));
             } else if root.is_dir() {
@@ -67,7 +67,7 @@ impl Destination {
             listing.nest_in(&BytePath::from(&*root).name());
         }
 
-        let is_nameable = |entry: &Entry| entry.place.under(base).is_some();
+        let is_nameable = |entry: &ListedEntry| entry.place.under(base).is_some();
         for (entry, _) in listing.entries().filter(|(entry, _)| entry.place.name().under(base).is_none()) {
             skipped.add(&entry.place, "its name is not allowed here");
         }
@@ -77,7 +77,7 @@ impl Destination {
         Ok(Self { base: base.to_owned(), parent, staging_prefix, is_resumable: true, claim })
     }
 
-    pub fn path_of(&self, entry: &Entry) -> PathBuf {
+    pub fn path_of(&self, entry: &ListedEntry) -> PathBuf {
         local_path(&self.base, &entry.place)
     }
 

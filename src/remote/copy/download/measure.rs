@@ -4,9 +4,9 @@ use anyhow::{Context, Result};
 
 use crate::base::os::SizeLimit;
 use crate::remote::copy::digest::Digest;
-use crate::remote::copy::listing::{Entry, MAX_UNSIZED_MIB, Measured};
+use crate::remote::copy::listing::{ListedEntry, MAX_UNSIZED_MIB, Measured};
 use crate::remote::copy::path::BytePath;
-use crate::remote::copy::request::Request;
+use crate::remote::copy::request::ShellRequest;
 use crate::remote::copy::shell::{RemoteShell, malformed};
 use crate::remote::copy::skipped::Skipped;
 
@@ -14,10 +14,10 @@ use crate::remote::copy::skipped::Skipped;
 pub struct RemoteFile {
     pub path: BytePath,
     pub measured: Measured,
-    pub content: Content,
+    pub content: RemoteContent,
 }
 
-pub enum Content {
+pub enum RemoteContent {
     /// It had its listed size.
     Steady,
     /// Its size has changed, so only its start is copied.
@@ -28,14 +28,15 @@ pub enum Content {
 
 /// Hashes each file, and keeps their order. Those that can't be read are skipped.
 pub async fn measure(
-    server: &RemoteShell,
-    files: &[(BytePath, Entry)],
+    shell: &RemoteShell,
+    files: &[(BytePath, ListedEntry)],
     skipped: &Skipped,
 ) -> Result<Vec<RemoteFile>> {
-    let request =
-        |batch: &[(BytePath, Entry)]| Request::new("measure").args(batch.iter().map(|(path, _)| path));
+    let request = |batch: &[(BytePath, ListedEntry)]| {
+        ShellRequest::new("measure").args(batch.iter().map(|(path, _)| path))
+    };
     let mut measured = Vec::with_capacity(files.len());
-    for (batch, reply) in server.call_in_batches(files, request).await? {
+    for (batch, reply) in shell.call_in_batches(files, request).await? {
         if let Some(reason) = reply.reason() {
             skipped.add(&batch[0].0, reason);
             continue;
@@ -49,10 +50,10 @@ pub async fn measure(
                     entry,
                     entry.size,
                     Digest::parse(lines[index])?,
-                    Content::Steady,
+                    RemoteContent::Steady,
                 ));
             } else {
-                measured.extend(measure_alone(server, path, entry, skipped).await?);
+                measured.extend(measure_alone(shell, path, entry, skipped).await?);
             }
         }
     }
@@ -61,12 +62,12 @@ pub async fn measure(
 
 /// Measures a file whose length is not its listed size.
 async fn measure_alone(
-    server: &RemoteShell,
+    shell: &RemoteShell,
     path: &BytePath,
-    entry: &Entry,
+    entry: &ListedEntry,
     skipped: &Skipped,
 ) -> Result<Option<RemoteFile>> {
-    let reply = server.ask(Request::new("measure_start").arg(path)).await?;
+    let reply = shell.ask(ShellRequest::new("measure_start").arg(path)).await?;
     if let Some(reason) = reply.reason() {
         skipped.add(path, reason);
         return Ok(None);
@@ -74,28 +75,34 @@ async fn measure_alone(
     let [size, digest] = reply.lines().collect::<Vec<_>>()[..] else { return Err(malformed().into()) };
     let size = size.parse().map_err(|_| malformed())?;
     if size != entry.size {
-        return Ok(Some(RemoteFile::new(path, entry, size, Digest::parse(digest)?, Content::Growing)));
+        return Ok(Some(RemoteFile::new(path, entry, size, Digest::parse(digest)?, RemoteContent::Growing)));
     }
     let limit = MAX_UNSIZED_MIB << 20;
-    let fetch = Request::new(&format!("head -c {}", limit + 1)).arg(path);
-    let reply = server.ask(server.encoding.encode_reply(fetch)).await?;
+    let fetch = ShellRequest::new(&format!("head -c {}", limit + 1)).arg(path);
+    let reply = shell.ask(shell.encoding.encode_reply(fetch)).await?;
     if let Some(reason) = reply.reason() {
         skipped.add(path, reason);
         return Ok(None);
     }
-    let bytes = server.encoding.decode(reply.output, limit).context("what the target sent is damaged")?;
+    let bytes = shell.encoding.decode(reply.output, limit).context("what the target sent is damaged")?;
     if let Err(error) = SizeLimit::mebibytes(MAX_UNSIZED_MIB).check(bytes.len()) {
         skipped.add(path, error);
         return Ok(None);
     }
-    Ok(Some(RemoteFile::new(path, entry, bytes.len() as u64, Digest::of(&bytes), Content::Fetched(bytes))))
+    Ok(Some(RemoteFile::new(
+        path,
+        entry,
+        bytes.len() as u64,
+        Digest::of(&bytes),
+        RemoteContent::Fetched(bytes),
+    )))
 }
 
 impl RemoteFile {
-    fn new(path: &BytePath, entry: &Entry, size: u64, digest: Digest, content: Content) -> Self {
+    fn new(path: &BytePath, entry: &ListedEntry, size: u64, digest: Digest, content: RemoteContent) -> Self {
         Self {
             path: path.clone(),
-            measured: Measured { entry: Entry { size, ..entry.clone() }, digest },
+            measured: Measured { entry: ListedEntry { size, ..entry.clone() }, digest },
             content,
         }
     }

@@ -13,11 +13,11 @@ const FIRST_TO_KEEP_NOTHING: [u32; 4] = [3, 3, 987, 0];
 const LARGE: u64 = 100_000_000;
 const LOOK_UP_TIME: Duration = Duration::from_secs(2);
 
-pub async fn warn_if_it_keeps_output(host: &CommandLauncher, size: u64) {
+pub async fn warn_if_it_keeps_output(launcher: &CommandLauncher, size: u64) {
     if size < LARGE {
         return;
     }
-    let Ok(Some(version)) = timeout(LOOK_UP_TIME, host.agent_version()).await else { return };
+    let Ok(Some(version)) = timeout(LOOK_UP_TIME, launcher.agent_version()).await else { return };
     let parts: Result<Vec<u32>, _> = version.split('.').map(str::parse).collect();
     if parts.is_ok_and(|parts| parts[..] < FIRST_TO_KEEP_NOTHING[..]) {
         warn!(

@@ -8,19 +8,19 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 
-use super::measure::{Content, RemoteFile};
-use super::staging::Staging;
+use super::measure::{RemoteContent, RemoteFile};
+use super::staging::LocalStaging;
 use crate::remote::copy::concatenation::{Concatenation, Slice};
 use crate::remote::copy::encoding::Encoding;
 use crate::remote::copy::path::BytePath;
-use crate::remote::copy::request::{BATCH, Request};
-use crate::remote::copy::shell::Reply;
-use crate::remote::copy::workers::{Accepted, Payload};
+use crate::remote::copy::request::{BATCH, ShellRequest};
+use crate::remote::copy::shell::ShellReply;
+use crate::remote::copy::workers::{CopyPayload, RangeOutcome};
 
 /// Files on their way into the staging folder.
-pub struct Receiving {
+pub struct DownloadPayload {
     parts: Concatenation<Part>,
-    staging: Arc<Staging>,
+    staging: Arc<LocalStaging>,
     /// The ranges that came with the wrong length, because a file in them has changed its size or gone.
     misfits: Mutex<Vec<Range<u64>>>,
 }
@@ -31,12 +31,12 @@ struct Part {
     is_growing: bool,
 }
 
-impl Receiving {
-    pub fn new(files: &[RemoteFile], staging: Arc<Staging>) -> Self {
+impl DownloadPayload {
+    pub fn new(files: &[RemoteFile], staging: Arc<LocalStaging>) -> Self {
         let mut parts = Concatenation::new();
-        for file in files.iter().filter(|file| !matches!(file.content, Content::Fetched(_))) {
+        for file in files.iter().filter(|file| !matches!(file.content, RemoteContent::Fetched(_))) {
             let entry = &file.measured.entry;
-            let is_growing = matches!(file.content, Content::Growing);
+            let is_growing = matches!(file.content, RemoteContent::Growing);
             parts.push(
                 entry.size,
                 Part { source: file.path.clone(), staged: staging.path_of(entry), is_growing },
@@ -56,25 +56,27 @@ impl Receiving {
     }
 }
 
-impl Payload for Receiving {
+impl CopyPayload for DownloadPayload {
     fn size(&self) -> u64 {
         self.parts.size()
     }
 
-    fn request(&self, range: Range<u64>, encoding: Encoding) -> Result<Request> {
+    fn request(&self, range: Range<u64>, encoding: Encoding) -> Result<ShellRequest> {
         let is_misfit = self.is_misfit(&range);
         let function = if is_misfit { "padded" } else { "slice" };
         let is_plain = |slice: &Slice<Part>| slice.is_whole && !slice.part.is_growing && !is_misfit;
         let command = |run: &[Slice<Part>]| match run {
-            [one] => Request::new(&format!("{function} {} {}", one.offset, one.len)).arg(&one.part.source),
-            whole_files => Request::new("cat").args(whole_files.iter().map(|slice| &slice.part.source)),
+            [one] => {
+                ShellRequest::new(&format!("{function} {} {}", one.offset, one.len)).arg(&one.part.source)
+            }
+            whole_files => ShellRequest::new("cat").args(whole_files.iter().map(|slice| &slice.part.source)),
         };
         let slices: Vec<_> = self.parts.slices(range).collect();
         let runs = slices.chunk_by(|a, b| is_plain(a) && is_plain(b)).flat_map(|run| run.chunks(BATCH));
-        Ok(encoding.encode_reply(Request::all(runs.map(command))))
+        Ok(encoding.encode_reply(ShellRequest::all(runs.map(command))))
     }
 
-    fn accept(&self, range: Range<u64>, encoding: Encoding, reply: Reply) -> Result<Accepted> {
+    fn accept(&self, range: Range<u64>, encoding: Encoding, reply: ShellReply) -> Result<RangeOutcome> {
         let len = range.end - range.start;
         let arrived = reply.into_output().map_err(anyhow::Error::from).and_then(|output| {
             let bytes = encoding.decode(output, len).context("what the target sent is damaged")?;
@@ -84,7 +86,7 @@ impl Payload for Receiving {
         let bytes = match arrived {
             Err(_) if !self.is_misfit(&range) => {
                 self.misfits().push(range);
-                return Ok(Accepted::Retry);
+                return Ok(RangeOutcome::Retry);
             }
             arrived => arrived?,
         };
@@ -98,6 +100,6 @@ impl Payload for Receiving {
             written.with_context(|| format!("can't write {}", part.staged.display()))?;
         }
         self.staging.record(range).context("can't record what has arrived")?;
-        Ok(Accepted::Whole)
+        Ok(RangeOutcome::Whole)
     }
 }

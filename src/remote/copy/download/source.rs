@@ -9,11 +9,11 @@ use memchr::memmem;
 use crate::base::os::{FileType, Mode, SizeLimit};
 use crate::remote::copy::listing::Listing;
 use crate::remote::copy::path::BytePath;
-use crate::remote::copy::request::Request;
-use crate::remote::copy::shell::{MAX_REPLY, RemoteShell, Reply, malformed};
+use crate::remote::copy::request::ShellRequest;
+use crate::remote::copy::shell::{MAX_REPLY, RemoteShell, ShellReply, malformed};
 use crate::remote::copy::skipped::Skipped;
-use crate::remote::copy::walk::{Folder, Found, Walk};
-use crate::remote::copy::{Job, without_tilde};
+use crate::remote::copy::walk::{SourceFolder, SourceStatus, Walk};
+use crate::remote::copy::{CopyJob, without_tilde};
 
 /// What ends a record from the target.
 const RECORD_END: &[u8] = b"//\n";
@@ -26,10 +26,10 @@ pub struct Match {
 }
 
 /// Expands the wildcards in `sources`.
-pub async fn expand(server: &RemoteShell, sources: &[String], skipped: &Skipped) -> Result<Vec<Match>> {
+pub async fn expand(shell: &RemoteShell, sources: &[String], skipped: &Skipped) -> Result<Vec<Match>> {
     let patterns: Vec<_> = sources.iter().map(|source| without_tilde(source)).collect();
-    let request = |pattern: &&str| Request::new("matches").arg(pattern).arg(unescape(pattern));
-    let replies = server.call_each(patterns.iter().map(request)).await?;
+    let request = |pattern: &&str| ShellRequest::new("matches").arg(pattern).arg(unescape(pattern));
+    let replies = shell.call_each(patterns.iter().map(request)).await?;
     let mut matches = Vec::new();
     for (pattern, reply) in patterns.into_iter().zip(replies) {
         let asked = BytePath::new(pattern).name();
@@ -77,19 +77,19 @@ pub fn number(matches: &mut [Match]) {
 }
 
 /// Lists the matches and all that is in them. Each level of folders takes a round trip, and another if it has links.
-pub async fn list(server: &RemoteShell, matches: &[Match], job: &Job) -> Result<Listing<BytePath>> {
+pub async fn list(shell: &RemoteShell, matches: &[Match], job: &CopyJob) -> Result<Listing<BytePath>> {
     let mut walk = Walk::new(matches.len(), &job.options, &job.skipped);
     let paths: Vec<_> = matches.iter().map(|it| it.path.clone()).collect();
-    for (source, found) in matches.iter().zip(describe(server, &paths).await?) {
+    for (source, found) in matches.iter().zip(describe(shell, &paths).await?) {
         walk.add_source(source.path.clone(), source.name.clone(), found)?;
     }
     let mut listed_bytes = 0;
     while let folders @ [_, ..] = &walk.take_unread()[..] {
         if listed_bytes == 0 {
-            server.call(Request::new("need find")).await?;
+            shell.call(ShellRequest::new("need find")).await?;
         }
         let mut unreadable = HashMap::new();
-        let entries = read_folders(server, folders, job, &mut listed_bytes, &mut unreadable).await?;
+        let entries = read_folders(shell, folders, job, &mut listed_bytes, &mut unreadable).await?;
         let mut links = Vec::new();
         for folder in folders {
             if let Some(reason) = unreadable.get(&folder.origin.join(".")) {
@@ -105,7 +105,7 @@ pub async fn list(server: &RemoteShell, matches: &[Match], job: &Job) -> Result<
             }
         }
         let paths: Vec<_> = links.iter().map(|(_, path)| path.clone()).collect();
-        for ((folder, path), found) in links.into_iter().zip(describe(server, &paths).await?) {
+        for ((folder, path), found) in links.into_iter().zip(describe(shell, &paths).await?) {
             let name = path.name();
             walk.add_entry(folder, path, name.as_ref(), found);
         }
@@ -114,9 +114,11 @@ pub async fn list(server: &RemoteShell, matches: &[Match], job: &Job) -> Result<
 }
 
 /// What each path leads to, or why that is not known.
-async fn describe(server: &RemoteShell, paths: &[BytePath]) -> Result<Vec<Result<Found, String>>> {
+async fn describe(shell: &RemoteShell, paths: &[BytePath]) -> Result<Vec<Result<SourceStatus, String>>> {
     let mut described = Vec::with_capacity(paths.len());
-    for (batch, reply) in server.call_in_batches(paths, |batch| Request::new("describe").args(batch)).await? {
+    for (batch, reply) in
+        shell.call_in_batches(paths, |batch| ShellRequest::new("describe").args(batch)).await?
+    {
         if let Some(reason) = reply.reason() {
             described.push(Err(reason.to_owned()));
             continue;
@@ -128,7 +130,7 @@ async fn describe(server: &RemoteShell, paths: &[BytePath]) -> Result<Vec<Result
         for real_path in real_paths {
             let found = lines.next().and_then(parse_status).ok_or_else(malformed)?;
             let real_path = (!real_path.is_empty()).then(|| BytePath::new(real_path));
-            described.push(Ok(Found { real_path, ..found }));
+            described.push(Ok(SourceStatus { real_path, ..found }));
         }
     }
     Ok(described)
@@ -136,21 +138,21 @@ async fn describe(server: &RemoteShell, paths: &[BytePath]) -> Result<Vec<Result
 
 /// The names in each folder, and what they are. A folder's path ends in `/.`, so that a link to it is followed.
 async fn read_folders(
-    server: &RemoteShell,
-    folders: &[Folder<BytePath>],
-    job: &Job,
+    shell: &RemoteShell,
+    folders: &[SourceFolder<BytePath>],
+    job: &CopyJob,
     listed_bytes: &mut usize,
     unreadable: &mut HashMap<BytePath, String>,
-) -> Result<HashMap<BytePath, Vec<(BytePath, Found)>>> {
+) -> Result<HashMap<BytePath, Vec<(BytePath, SourceStatus)>>> {
     let paths: BTreeSet<_> = folders.iter().map(|folder| folder.origin.join(".")).collect();
     let paths: Vec<_> = paths.into_iter().collect();
     let mut entries: HashMap<_, Vec<_>> = paths.iter().map(|path| (path.clone(), Vec::new())).collect();
-    let request = |batch: &[BytePath]| server.encoding.encode_reply(Request::new("entries").args(batch));
-    for (batch, reply) in server.call_in_batches(&paths, request).await? {
+    let request = |batch: &[BytePath]| shell.encoding.encode_reply(ShellRequest::new("entries").args(batch));
+    for (batch, reply) in shell.call_in_batches(&paths, request).await? {
         if let Some(reason) = reply.reason() {
             unreadable.insert(batch[0].clone(), reason.to_owned());
         }
-        let records = decode(server, reply)?;
+        let records = decode(shell, reply)?;
         *listed_bytes += records.len();
         SizeLimit::mebibytes(MAX_REPLY as u64 >> 20)
             .check(*listed_bytes)
@@ -175,23 +177,23 @@ async fn read_folders(
     Ok(entries)
 }
 
-fn decode(server: &RemoteShell, reply: Reply) -> Result<Vec<u8>> {
-    server.encoding.decode(reply.output, MAX_REPLY as u64).context("what the target sent is damaged")
+fn decode(shell: &RemoteShell, reply: ShellReply) -> Result<Vec<u8>> {
+    shell.encoding.decode(reply.output, MAX_REPLY as u64).context("what the target sent is damaged")
 }
 
 /// Takes `STATUS /PATH//` and a line break from `records`.
-fn take_record(records: &mut &[u8]) -> Option<(BytePath, Found)> {
+fn take_record(records: &mut &[u8]) -> Option<(BytePath, SourceStatus)> {
     let (record, rest) = records.split_at(memmem::find(records, RECORD_END)?);
     *records = &rest[RECORD_END.len()..];
     let (status, path) = record.split_at(memchr::memchr(b'/', record)?);
     Some((BytePath::new(path), parse_status(str::from_utf8(status).ok()?.trim_end())?))
 }
 
-fn parse_status(line: &str) -> Option<Found> {
+fn parse_status(line: &str) -> Option<SourceStatus> {
     let [bits, size, seconds] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
     let bits = u32::from_str_radix(bits, 16).ok()?;
     let seconds = seconds.parse::<i64>().ok()?.try_into().unwrap_or(0);
-    Some(Found {
+    Some(SourceStatus {
         file_type: FileType::from_bits(bits),
         size: size.parse().ok()?,
         mode: Mode::new(bits),

@@ -8,10 +8,10 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 
-use super::destination::{Destination, local_path};
-use super::measure::{Content, RemoteFile};
+use super::destination::{LocalDestination, local_path};
+use super::measure::{RemoteContent, RemoteFile};
 use crate::base::os::{self, FileStatus, FileType, LockFile, Mode};
-use crate::remote::copy::listing::{Entry, Measured};
+use crate::remote::copy::listing::{ListedEntry, Measured};
 use crate::remote::copy::skipped::{CHANGED, Skipped};
 
 const LOCK: &str = "lock";
@@ -21,7 +21,7 @@ const TREE: &str = "tree";
 const JOURNAL: &str = "journal";
 
 /// A staging folder that this process has locked. Its name has the data's identity in it.
-pub struct Staging {
+pub struct LocalStaging {
     pub folder: PathBuf,
     /// The lock, unless the disk has none or the folder has been removed.
     lock: Mutex<Option<LockFile>>,
@@ -29,9 +29,9 @@ pub struct Staging {
     keeps_journal: bool,
 }
 
-impl Staging {
+impl LocalStaging {
     /// Takes over the folder that an earlier run left with the same data, or makes one. Other abandoned ones are removed.
-    pub fn open(destination: &Destination, identity: &str) -> Result<Self> {
+    pub fn open(destination: &LocalDestination, identity: &str) -> Result<Self> {
         let prefix = &destination.staging_prefix;
         // A copy that was killed just after it had made the folder has left its own beside that.
         if let Some(parent) = &destination.parent {
@@ -49,7 +49,7 @@ impl Staging {
     /// Makes the tree, with a file of the right size for each of `files`. One that can't be made is dropped.
     pub fn prepare(
         &mut self,
-        folders: &mut Vec<Entry>,
+        folders: &mut Vec<ListedEntry>,
         files: &mut Vec<RemoteFile>,
         skipped: &Skipped,
     ) -> Result<()> {
@@ -63,8 +63,9 @@ impl Staging {
         Mode::OWNER_ALL.make_folder(&tree)?;
 
         let count = folders.len() + files.len();
-        let is_made =
-            |entry: &Entry, made: io::Result<()>| made.map_err(|it| skipped.add(&entry.place, it)).is_ok();
+        let is_made = |entry: &ListedEntry, made: io::Result<()>| {
+            made.map_err(|it| skipped.add(&entry.place, it)).is_ok()
+        };
         folders.retain(|folder| is_made(folder, self.make_folder(folder)));
         files.retain(|file| is_made(&file.measured.entry, self.make_file(file)));
         self.keeps_journal = folders.len() + files.len() == count;
@@ -75,7 +76,7 @@ impl Staging {
         self.folder.parent() == Some(folder)
     }
 
-    pub fn path_of(&self, entry: &Entry) -> PathBuf {
+    pub fn path_of(&self, entry: &ListedEntry) -> PathBuf {
         local_path(&self.folder.join(TREE), &entry.place)
     }
 
@@ -152,7 +153,7 @@ impl Staging {
     }
 
     /// Two folders whose names are one here are merged.
-    fn make_folder(&self, folder: &Entry) -> io::Result<()> {
+    fn make_folder(&self, folder: &ListedEntry) -> io::Result<()> {
         let path = self.path_of(folder);
         if path.is_dir() { Ok(()) } else { folder.mode.with(Mode::OWNER_ALL).make_folder(&path) }
     }
@@ -162,7 +163,7 @@ impl Staging {
         let path = self.path_of(&file.measured.entry);
         let mut made = File::create_new(&path)?;
         let filled = match &file.content {
-            Content::Fetched(bytes) => made.write_all(bytes),
+            RemoteContent::Fetched(bytes) => made.write_all(bytes),
             _ => made.set_len(file.measured.entry.size),
         };
         filled.or_else(|error| fs::remove_file(&path).and(Err(error)))

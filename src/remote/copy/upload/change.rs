@@ -6,8 +6,8 @@
 use crate::base::failure::Failure;
 use crate::remote::copy::digest::Digest;
 use crate::remote::copy::path::BytePath;
-use crate::remote::copy::request::Request;
-use crate::remote::copy::shell::{RemoteShell, Reply, malformed};
+use crate::remote::copy::request::ShellRequest;
+use crate::remote::copy::shell::{RemoteShell, ShellReply, malformed};
 
 /// The most changes, and about the most bytes, that the target is sent ahead.
 const STEP_CHANGES: usize = 8;
@@ -18,32 +18,33 @@ pub struct Change {
     pub folder: BytePath,
     pub names: Vec<BytePath>,
     pub bytes: u64,
-    pub request: Request,
+    pub request: ShellRequest,
 }
 
 /// Makes the changes in order, and returns a reply for each.
-pub async fn make(server: &RemoteShell, changes: Vec<Change>) -> Result<Vec<Reply>, Failure> {
-    let fingerprints = fingerprints(server, &changes).await?;
+pub async fn make(shell: &RemoteShell, changes: Vec<Change>) -> Result<Vec<ShellReply>, Failure> {
+    let fingerprints = fingerprints(shell, &changes).await?;
     let mut replies = Vec::with_capacity(changes.len());
     let mut step = Vec::new();
     let mut step_bytes = 0;
     for (change, fingerprint) in changes.into_iter().zip(fingerprints) {
-        step.push(Request::new(&format!("seen={fingerprint}")).and(change.request));
+        step.push(ShellRequest::new(&format!("seen={fingerprint}")).and(change.request));
         step_bytes += change.bytes;
         if step.len() == STEP_CHANGES || step_bytes >= STEP_BYTES {
-            replies.extend(server.call_each(step.drain(..)).await?);
+            replies.extend(shell.call_each(step.drain(..)).await?);
             step_bytes = 0;
         }
     }
-    replies.extend(server.call_each(step).await?);
+    replies.extend(shell.call_each(step).await?);
     Ok(replies)
 }
 
 /// A digest of the present status of each change's files.
-async fn fingerprints(server: &RemoteShell, changes: &[Change]) -> Result<Vec<Digest>, Failure> {
-    let ask = |change: &Change| Request::new("fingerprint").arg(&change.folder).args(&change.names);
+async fn fingerprints(shell: &RemoteShell, changes: &[Change]) -> Result<Vec<Digest>, Failure> {
+    let ask = |change: &Change| ShellRequest::new("fingerprint").arg(&change.folder).args(&change.names);
     let mut fingerprints = Vec::with_capacity(changes.len());
-    for (batch, reply) in server.call_in_batches(changes, |batch| Request::all(batch.iter().map(ask))).await?
+    for (batch, reply) in
+        shell.call_in_batches(changes, |batch| ShellRequest::all(batch.iter().map(ask))).await?
     {
         let output = reply.into_output()?;
         let output = String::from_utf8_lossy(&output);

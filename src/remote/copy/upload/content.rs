@@ -11,19 +11,19 @@ use tokio::io::AsyncReadExt;
 
 use crate::base::os::{self, SizeLimit};
 use crate::remote::copy::digest::Digest;
-use crate::remote::copy::listing::{Entry, MAX_UNSIZED_MIB, Measured};
+use crate::remote::copy::listing::{ListedEntry, MAX_UNSIZED_MIB, Measured};
 use crate::remote::copy::skipped::Skipped;
 
 const SPOOL_BLOCK: usize = 1 << 20;
 
-pub enum Content {
+pub enum LocalContent {
     Path(PathBuf),
     Bytes(Vec<u8>),
     /// A temporary file with no name, which holds what came on stdin.
     Spooled(Mutex<File>),
 }
 
-impl Content {
+impl LocalContent {
     /// Reads stdin to its end, and returns it with its size. Ranges are read in any order, and again after a loss.
     pub async fn from_stdin() -> Result<(Self, u64)> {
         let unwritable = || format!("can't keep stdin in {}", std::env::temp_dir().display());
@@ -81,7 +81,7 @@ impl Content {
     }
 }
 
-impl Display for Content {
+impl Display for LocalContent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Path(path) => path.display().fmt(f),
@@ -91,12 +91,15 @@ impl Display for Content {
 }
 
 /// Hashes each file. Those that can't be read are skipped.
-pub fn measure(files: Vec<(Content, Entry)>, skipped: &Skipped) -> (Vec<Content>, Vec<Measured>) {
+pub fn measure(
+    files: Vec<(LocalContent, ListedEntry)>,
+    skipped: &Skipped,
+) -> (Vec<LocalContent>, Vec<Measured>) {
     let mut measured = Vec::with_capacity(files.len());
     for (mut content, entry) in files {
         match content.measure() {
             Ok((digest, size)) => {
-                measured.push((content, Measured { entry: Entry { size, ..entry }, digest }))
+                measured.push((content, Measured { entry: ListedEntry { size, ..entry }, digest }))
             }
             Err(error) => skipped.add(content, error),
         }

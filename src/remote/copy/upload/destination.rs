@@ -4,36 +4,36 @@ use std::collections::HashMap;
 
 use crate::base::failure::Failure;
 use crate::base::os::{FileStatus, FileType, Mode, Owner};
-use crate::remote::copy::claim::{self, Claim};
+use crate::remote::copy::claim::{self, FolderClaim};
 use crate::remote::copy::digest::Digest;
 use crate::remote::copy::path::BytePath;
 use crate::remote::copy::plan::Survey;
-use crate::remote::copy::request::Request;
+use crate::remote::copy::request::ShellRequest;
 use crate::remote::copy::shell::{RemoteShell, malformed};
 
 /// The status of a link that leads nowhere, as `stat` would print it.
 const BROKEN_LINK: &str = "a1ff 0 0 0 1";
 
-pub struct Destination {
+pub struct RemoteDestination {
     /// The absolute path that the only source takes, or the folder that several go into.
     pub root: BytePath,
     pub is_folder: bool,
     pub umask: Mode,
     /// The claim on `root`, if a later run would otherwise put the source inside it.
-    pub claim: Option<Claim<BytePath>>,
+    pub claim: Option<FolderClaim<BytePath>>,
 }
 
-impl Destination {
+impl RemoteDestination {
     /// Finds where a source called `name` goes: inside `path` if that is a folder, and otherwise at `path` itself.
     /// `source` is what its claim would hold, if it is a folder.
     pub async fn locate(
-        server: &RemoteShell,
+        shell: &RemoteShell,
         path: &BytePath,
         name: &BytePath,
         source: Option<Digest>,
     ) -> Result<Self, Failure> {
-        let request = Request::new("locate").arg(path).arg(name).arg(claim::FILE_NAME);
-        let output = server.call(request.args(source.map(|it| it.to_string()))).await?;
+        let request = ShellRequest::new("locate").arg(path).arg(name).arg(claim::FILE_NAME);
+        let output = shell.call(request.args(source.map(|it| it.to_string()))).await?;
         let [root, kind, relation, umask, _] = output.split(|&byte| byte == 0).collect::<Vec<_>>()[..] else {
             return Err(malformed());
         };
@@ -46,7 +46,7 @@ impl Destination {
         }
         let needs_claim = relation.is_empty() && !name.is_empty();
         let claim = match source {
-            Some(source) if is_claimed || needs_claim => Some(Claim { folder: root.clone(), source }),
+            Some(source) if is_claimed || needs_claim => Some(FolderClaim { folder: root.clone(), source }),
             _ => None,
         };
         Ok(Self { root, is_folder, umask: Mode::new(umask), claim })
@@ -69,7 +69,7 @@ pub enum When {
 
 /// Reads the status of places under `base`. An absolute path among them stands for itself.
 pub async fn survey(
-    server: &RemoteShell,
+    shell: &RemoteShell,
     when: When,
     base: &BytePath,
     places: &[BytePath],
@@ -79,9 +79,9 @@ pub async fn survey(
         When::Late => "survey late",
     };
     let spell = |place: &BytePath| if place.is_absolute() { place.clone() } else { base.join(place) };
-    let request = |batch: &[BytePath]| Request::new(function).args(batch.iter().map(spell));
+    let request = |batch: &[BytePath]| ShellRequest::new(function).args(batch.iter().map(spell));
     let mut existing = HashMap::new();
-    for (batch, reply) in server.call_in_batches(places, request).await? {
+    for (batch, reply) in shell.call_in_batches(places, request).await? {
         let output = reply.into_output()?;
         let output = String::from_utf8_lossy(&output);
         let lines: Vec<_> = output.lines().collect();

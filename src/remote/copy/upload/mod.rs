@@ -17,22 +17,22 @@ use tokio::time::timeout;
 use tracing::warn;
 
 use super::claim;
-use super::listing::{Entry, Listing, Measured, identity};
+use super::listing::{ListedEntry, Listing, Measured, identity};
 use super::path::BytePath;
 use super::plan::{self, Modes, Plan, StagedIn};
-use super::request::Request;
+use super::request::ShellRequest;
 use super::shell::{Program, RemoteShell, malformed};
 use super::workers::Workers;
-use super::{Copied, Job, Phase, Unfinished, without_tilde};
+use super::{Copied, CopyJob, CopyPhase, Unfinished, without_tilde};
 use crate::base::failure::Kind;
 use crate::base::os::{self, Mode};
 use crate::cli::display::while_connecting;
 use crate::remote::CommandLauncher;
-use commit::Commit;
-use content::Content;
-use destination::{Destination, When, survey};
-use parcel::{Parcel, Sending};
-use staging::Staging;
+use commit::RemoteCommit;
+use content::LocalContent;
+use destination::{RemoteDestination, When, survey};
+use parcel::{Parcel, UploadPayload};
+use staging::RemoteStaging;
 
 const BODY: &str = include_str!("upload.sh");
 /// How long a copy that is complete waits for its claim to be removed. Nothing stops it by then.
@@ -51,14 +51,14 @@ enum Sources {
 }
 
 struct Upload<'a> {
-    job: &'a Job,
-    pool: Workers<'a>,
+    job: &'a CopyJob,
+    workers: Workers<'a>,
     sources: Sources,
 }
 
 pub async fn files(
-    job: &Job,
-    host: &CommandLauncher,
+    job: &CopyJob,
+    launcher: &CommandLauncher,
     paths: &[PathBuf],
     destination: &str,
 ) -> Result<Copied> {
@@ -76,40 +76,44 @@ pub async fn files(
     if listing.is_empty() {
         return Ok(Copied::default());
     }
-    run(job, host, sources, listing, destination).await
+    run(job, launcher, sources, listing, destination).await
 }
 
-pub async fn stdin(job: &Job, host: &CommandLauncher, destination: &str) -> Result<Copied> {
-    let (content, size) = Content::from_stdin().await?;
-    let entry =
-        Entry { place: BytePath::default(), size, mode: Mode::ALL_READ_WRITE, modified: SystemTime::now() };
+pub async fn stdin(job: &CopyJob, launcher: &CommandLauncher, destination: &str) -> Result<Copied> {
+    let (content, size) = LocalContent::from_stdin().await?;
+    let entry = ListedEntry {
+        place: BytePath::default(),
+        size,
+        mode: Mode::ALL_READ_WRITE,
+        modified: SystemTime::now(),
+    };
     let listing = Listing { folders: Vec::new(), files: vec![(content, entry)] };
-    run(job, host, Sources::Stdin, listing, destination).await
+    run(job, launcher, Sources::Stdin, listing, destination).await
 }
 
 async fn run(
-    job: &Job,
-    host: &CommandLauncher,
+    job: &CopyJob,
+    launcher: &CommandLauncher,
     sources: Sources,
-    listing: Listing<Content>,
+    listing: Listing<LocalContent>,
     destination: &str,
 ) -> Result<Copied> {
     let program = Program { body: BODY, paths: vec![destination.into()] };
-    let pool = Workers::new(host, &program, job.options.max_sessions);
-    let mut upload = Upload { job, pool, sources };
+    let workers = Workers::new(launcher, &program, job.options.max_sessions);
+    let mut upload = Upload { job, workers, sources };
     let copied = upload.run(listing, without_tilde(destination)).await?;
-    upload.pool.finish().await;
+    upload.workers.finish().await;
     Ok(copied)
 }
 
 impl Upload<'_> {
-    async fn run(&mut self, mut listing: Listing<Content>, path: &str) -> Result<Copied> {
-        while_connecting("Connecting", self.pool.grow_for(listing.size())).await?;
-        let server = while_connecting("Connecting", self.pool.take()).await?;
+    async fn run(&mut self, mut listing: Listing<LocalContent>, path: &str) -> Result<Copied> {
+        while_connecting("Connecting", self.workers.grow_for(listing.size())).await?;
+        let shell = while_connecting("Connecting", self.workers.take()).await?;
         let preparing = async {
-            let destination = locate(&server, &self.sources, &mut listing, path).await?;
+            let destination = locate(&shell, &self.sources, &mut listing, path).await?;
             let top_level = plan::top_level_places(&listing);
-            survey(&server, When::Early, &destination.base(), &top_level).await?.screen(
+            survey(&shell, When::Early, &destination.base(), &top_level).await?.screen(
                 &mut listing,
                 self.job.options.preserves_modes,
                 &self.job.skipped,
@@ -117,13 +121,13 @@ impl Upload<'_> {
             let skipped = self.job.skipped.clone();
             let unmeasured = std::mem::take(&mut listing.files);
             let measuring = os::off_thread(move || content::measure(unmeasured, &skipped));
-            anyhow::Ok((destination, server.keeping_alive(measuring).await))
+            anyhow::Ok((destination, shell.keeping_alive(measuring).await))
         };
-        let prepared = while_connecting("Hashing the source", self.pool.meanwhile(preparing)).await;
+        let prepared = while_connecting("Hashing the source", self.workers.meanwhile(preparing)).await;
         let (destination, (contents, files)) = prepared?;
         let folders = listing.folders;
         if folders.is_empty() && files.is_empty() {
-            self.pool.put_back(server);
+            self.workers.put_back(shell);
             return Ok(Copied::default());
         }
 
@@ -131,61 +135,62 @@ impl Upload<'_> {
         let parcel = pack(&folders, &files, contents, modes)?;
         let is_archive = parcel.framing.is_some();
         if is_archive {
-            self.pool.meanwhile(server.call(Request::new("need tar cp"))).await?;
+            self.workers.meanwhile(shell.call(ShellRequest::new("need tar cp"))).await?;
         }
         let identity = identity(&folders, &files, parcel.framing);
-        let (staging, journal) = self.pool.meanwhile(Staging::open(&server, &destination, &identity)).await?;
-        self.pool.put_back(server);
+        let (staging, journal) =
+            self.workers.meanwhile(RemoteStaging::open(&shell, &destination, &identity)).await?;
+        self.workers.put_back(shell);
         let unfinished = Unfinished::in_folder(format_args!("{} on the target", staging.folder));
-        self.pool.transfer(Arc::new(Sending { parcel, staging: staging.folder.clone() }), &journal).await?;
+        self.workers
+            .transfer(Arc::new(UploadPayload { parcel, staging: staging.folder.clone() }), &journal)
+            .await?;
 
-        let server = self.pool.take().await?;
+        let shell = self.workers.take().await?;
         let verifying = async {
             let verified = match &files[..] {
-                [file] if !is_archive => {
-                    staging.verify_file(&server, file.clone(), &self.job.skipped).await?
-                }
-                _ => staging.verify_archive(&server, &folders, files, modes, &self.job.skipped).await?,
+                [file] if !is_archive => staging.verify_file(&shell, file.clone(), &self.job.skipped).await?,
+                _ => staging.verify_archive(&shell, &folders, files, modes, &self.job.skipped).await?,
             };
-            self.plan(&server, &staging, &folders, verified, modes).await
+            self.plan(&shell, &staging, &folders, verified, modes).await
         };
         let plan = while_connecting("Verifying", verifying).await?;
 
         unfinished.forget();
-        self.job.phase.set(Phase::CommittingOnTarget);
+        self.job.phase.set(CopyPhase::CommittingOnTarget);
         let skipped = &self.job.skipped;
         let commit =
-            Commit { server: &server, staging: &staging, plan: &plan, skipped, is_unpacked: is_archive };
+            RemoteCommit { shell: &shell, staging: &staging, plan: &plan, skipped, is_unpacked: is_archive };
         let copied = while_connecting("Finishing", commit.run(destination.claim.as_ref())).await?;
-        self.job.phase.set(Phase::Done);
+        self.job.phase.set(CopyPhase::Done);
         if let Some(claim) = &destination.claim
             && skipped.is_empty()
         {
-            let withdraw = Request::new("withdraw").arg(&claim.folder).arg(claim::FILE_NAME);
-            if !matches!(timeout(WITHDRAW_TIME, server.call(withdraw)).await, Ok(Ok(_))) {
+            let withdraw = ShellRequest::new("withdraw").arg(&claim.folder).arg(claim::FILE_NAME);
+            if !matches!(timeout(WITHDRAW_TIME, shell.call(withdraw)).await, Ok(Ok(_))) {
                 warn!("{} may be left in the copy, and can be deleted", claim::FILE_NAME);
             }
         }
-        self.pool.put_back(server);
+        self.workers.put_back(shell);
         Ok(copied)
     }
 
     /// Looks at the destination as it is now, which may be long after the copy began.
     async fn plan(
         &self,
-        server: &RemoteShell,
-        staging: &Staging,
-        folders: &[Entry],
+        shell: &RemoteShell,
+        staging: &RemoteStaging,
+        folders: &[ListedEntry],
         files: Vec<Measured>,
         modes: Modes,
     ) -> Result<Plan> {
         let (mut top_level, inner): (Vec<_>, Vec<_>) =
             plan::places(folders, &files).into_iter().partition(BytePath::is_top_level);
         top_level.push(staging.folder.clone());
-        let mut found = survey(server, When::Late, &staging.base, &top_level).await?;
+        let mut found = survey(shell, When::Late, &staging.base, &top_level).await?;
         let status = found.existing.remove(&staging.folder).ok_or_else(malformed)?;
         if found.existing.keys().any(|place| !place.is_empty()) {
-            found.existing.extend(survey(server, When::Late, &staging.base, &inner).await?.existing);
+            found.existing.extend(survey(shell, When::Late, &staging.base, &inner).await?.existing);
         }
         let staged_in = StagedIn { status, is_in_base: staging.is_in_base() };
         Ok(found.plan(folders, files, modes, &staged_in, &self.job.skipped))
@@ -194,20 +199,20 @@ impl Upload<'_> {
 
 /// Finds the destination, and makes the listing's places relative to its base.
 async fn locate(
-    server: &RemoteShell,
+    shell: &RemoteShell,
     sources: &Sources,
-    listing: &mut Listing<Content>,
+    listing: &mut Listing<LocalContent>,
     path: &str,
-) -> Result<Destination> {
+) -> Result<RemoteDestination> {
     // A slash at the end asks for a folder, which a folder's copy is anyway.
     let trimmed = path.trim_end_matches('/');
     let path = BytePath::new(if listing.folders.is_empty() || trimmed.is_empty() { path } else { trimmed });
     let destination = match sources {
         Sources::One { name, absolute_path } => {
-            Destination::locate(server, &path, name, claim::identify(listing, absolute_path)).await?
+            RemoteDestination::locate(shell, &path, name, claim::identify(listing, absolute_path)).await?
         }
         Sources::Several | Sources::Stdin => {
-            Destination::locate(server, &path, &BytePath::default(), None).await?
+            RemoteDestination::locate(shell, &path, &BytePath::default(), None).await?
         }
     };
     let root = &destination.root;
@@ -225,7 +230,12 @@ async fn locate(
     Ok(destination)
 }
 
-fn pack(folders: &[Entry], files: &[Measured], mut contents: Vec<Content>, modes: Modes) -> Result<Parcel> {
+fn pack(
+    folders: &[ListedEntry],
+    files: &[Measured],
+    mut contents: Vec<LocalContent>,
+    modes: Modes,
+) -> Result<Parcel> {
     match files {
         [file] if folders.is_empty() => Ok(Parcel::plain(contents.remove(0), file)),
         _ => Parcel::archive(contents, files, modes),

@@ -6,45 +6,45 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::content::Content;
+use super::content::LocalContent;
 use crate::base::os::Mode;
 use crate::remote::copy::concatenation::{Concatenation, Slice};
 use crate::remote::copy::digest::{Digest, Hasher};
 use crate::remote::copy::encoding::Encoding;
-use crate::remote::copy::listing::{Entry, Measured};
+use crate::remote::copy::listing::{ListedEntry, Measured};
 use crate::remote::copy::path::BytePath;
 use crate::remote::copy::plan::Modes;
-use crate::remote::copy::request::Request;
-use crate::remote::copy::shell::Reply;
-use crate::remote::copy::workers::{Accepted, Payload};
+use crate::remote::copy::request::ShellRequest;
+use crate::remote::copy::shell::ShellReply;
+use crate::remote::copy::workers::{CopyPayload, RangeOutcome};
 
 const TAR_BLOCK: u64 = 512;
 
 pub struct Parcel {
-    parts: Concatenation<Content>,
+    parts: Concatenation<LocalContent>,
     /// The digest of the archive's own bytes, if it is one.
     pub framing: Option<Digest>,
 }
 
 /// A parcel on its way into a staging folder on the target.
-pub struct Sending {
+pub struct UploadPayload {
     pub parcel: Parcel,
     pub staging: BytePath,
 }
 
 impl Parcel {
-    pub fn plain(content: Content, file: &Measured) -> Self {
+    pub fn plain(content: LocalContent, file: &Measured) -> Self {
         let mut parts = Concatenation::new();
         parts.push(file.entry.size, content);
         Self { parts, framing: None }
     }
 
-    pub fn archive(contents: Vec<Content>, files: &[Measured], modes: Modes) -> Result<Self> {
+    pub fn archive(contents: Vec<LocalContent>, files: &[Measured], modes: Modes) -> Result<Self> {
         let mut parts = Concatenation::new();
         let mut hasher = Hasher::new();
         let mut push_framing = |parts: &mut Concatenation<_>, framing: Vec<u8>| {
             hasher.add(&framing);
-            parts.push(framing.len() as u64, Content::Bytes(framing));
+            parts.push(framing.len() as u64, LocalContent::Bytes(framing));
         };
         let mut archive = tar::Builder::new(Vec::new());
         for (content, Measured { entry, .. }) in contents.into_iter().zip(files) {
@@ -68,16 +68,16 @@ impl Parcel {
 }
 
 /// The mode that a file is unpacked with. That of a new file saves a `chmod`, but it must be read to be verified.
-pub fn mode_in_archive(file: &Entry, modes: Modes) -> Mode {
+pub fn mode_in_archive(file: &ListedEntry, modes: Modes) -> Mode {
     modes.for_new(file).with(Mode::OWNER_READ)
 }
 
-impl Payload for Sending {
+impl CopyPayload for UploadPayload {
     fn size(&self) -> u64 {
         self.parcel.parts.size()
     }
 
-    fn request(&self, range: Range<u64>, encoding: Encoding) -> Result<Request> {
+    fn request(&self, range: Range<u64>, encoding: Encoding) -> Result<ShellRequest> {
         let mut bytes = vec![0; (range.end - range.start) as usize];
         let mut rest = &mut bytes[..];
         for Slice { part, offset, len, .. } in self.parcel.parts.slices(range.clone()) {
@@ -86,11 +86,14 @@ impl Payload for Sending {
         let mut input = encoding.encode(bytes)?;
         let numbers = [range.start, range.end, input.len() as u64].map(|number| number.to_string());
         input.push(b'\n');
-        Ok(Request { input, ..Request::new("put").arg(&self.staging).args(numbers).arg(encoding.decoder()) })
+        Ok(ShellRequest {
+            input,
+            ..ShellRequest::new("put").arg(&self.staging).args(numbers).arg(encoding.decoder())
+        })
     }
 
-    fn accept(&self, _: Range<u64>, _: Encoding, reply: Reply) -> Result<Accepted> {
+    fn accept(&self, _: Range<u64>, _: Encoding, reply: ShellReply) -> Result<RangeOutcome> {
         reply.into_output()?;
-        Ok(Accepted::Whole)
+        Ok(RangeOutcome::Whole)
     }
 }

@@ -5,19 +5,23 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::content::Content;
+use super::content::LocalContent;
 use crate::base::failure::Failure;
 use crate::base::os::{FileType, Mode};
-use crate::remote::copy::Options;
+use crate::remote::copy::CopyOptions;
 use crate::remote::copy::listing::Listing;
 use crate::remote::copy::path::BytePath;
 use crate::remote::copy::skipped::Skipped;
-use crate::remote::copy::walk::{Found, Walk};
+use crate::remote::copy::walk::{SourceStatus, Walk};
 
 #[derive(Clone)]
 struct LocalPath(PathBuf);
 
-pub fn list(sources: &[PathBuf], options: &Options, skipped: &Skipped) -> Result<Listing<Content>, Failure> {
+pub fn list(
+    sources: &[PathBuf],
+    options: &CopyOptions,
+    skipped: &Skipped,
+) -> Result<Listing<LocalContent>, Failure> {
     let mut walk = Walk::new(sources.len(), options, skipped);
     for source in sources {
         let found = examine(source).map_err(|error| error.to_string());
@@ -37,7 +41,7 @@ pub fn list(sources: &[PathBuf], options: &Options, skipped: &Skipped) -> Result
         }
     }
     let Listing { folders, files } = walk.finish();
-    let files = files.into_iter().map(|(path, file)| (Content::Path(path.0), file)).collect();
+    let files = files.into_iter().map(|(path, file)| (LocalContent::Path(path.0), file)).collect();
     Ok(Listing { folders, files })
 }
 
@@ -49,7 +53,7 @@ fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-fn examine(path: &Path) -> io::Result<Found> {
+fn examine(path: &Path) -> io::Result<SourceStatus> {
     let metadata = path.metadata()?;
     let file_type = match metadata.file_type() {
         it if it.is_dir() => FileType::Folder,
@@ -57,7 +61,7 @@ fn examine(path: &Path) -> io::Result<Found> {
         _ => FileType::Other,
     };
     let real_path = if metadata.is_dir() { Some(BytePath::from(&*path.canonicalize()?)) } else { None };
-    Ok(Found {
+    Ok(SourceStatus {
         file_type,
         size: metadata.len(),
         mode: Mode::of(&metadata),

@@ -1,39 +1,39 @@
 //! The folder on the target where an upload is kept until it has been verified. `upload.sh` describes what is in it.
 
-use super::destination::Destination;
+use super::destination::RemoteDestination;
 use crate::base::failure::Failure;
 use crate::base::os::Mode;
 use crate::remote::copy::digest::Digest;
-use crate::remote::copy::listing::{Entry, Measured};
+use crate::remote::copy::listing::{ListedEntry, Measured};
 use crate::remote::copy::path::BytePath;
 use crate::remote::copy::plan::Modes;
-use crate::remote::copy::request::{BATCH, Request};
+use crate::remote::copy::request::{BATCH, ShellRequest};
 use crate::remote::copy::shell::{RemoteShell, malformed};
 use crate::remote::copy::skipped::{CHANGED, Skipped};
 
-pub struct Staging {
+pub struct RemoteStaging {
     pub folder: BytePath,
     /// The folder that the copy's entries are made in. The staging folder is in it, unless it is closed.
     pub base: BytePath,
     /// The request that removes it, along with any that earlier copies to the same place have left.
-    pub discard: Request,
+    pub discard: ShellRequest,
 }
 
-impl Staging {
+impl RemoteStaging {
     /// Makes the folder, and returns it with the journal of what earlier runs had sent of the same data.
     pub async fn open(
-        server: &RemoteShell,
-        destination: &Destination,
+        shell: &RemoteShell,
+        destination: &RemoteDestination,
         identity: &str,
     ) -> Result<(Self, Vec<u8>), Failure> {
         let base = destination.base();
         let prefix = destination.root.staging_prefix();
-        let output = server.call(Request::new("stage").arg(&base).arg(&prefix).arg(identity)).await?;
+        let output = shell.call(ShellRequest::new("stage").arg(&base).arg(&prefix).arg(identity)).await?;
         let (folder, journal) = output.split_at(memchr::memchr(0, &output).ok_or_else(malformed)?);
         let folder = BytePath::new(folder);
         // A copy that made the destination had its folder beside that.
         let places = [folder.parent(), destination.root.parent()].map(|place| place.join(&prefix));
-        let discard = Request::new("discard").arg(&folder).args(places);
+        let discard = ShellRequest::new("discard").arg(&folder).args(places);
         Ok((Self { folder, base, discard }, journal[1..].to_vec()))
     }
 
@@ -49,28 +49,31 @@ impl Staging {
     /// Verifies a file that was sent as it is, and puts it in the tree. Until then, another run can continue from it.
     pub async fn verify_file(
         &self,
-        server: &RemoteShell,
+        shell: &RemoteShell,
         file: Measured,
         skipped: &Skipped,
     ) -> Result<Vec<Measured>, Failure> {
         let data = self.folder.join("sealed/data");
-        let check =
-            Request::all([self.command("seal"), self.command("isolate"), Request::new("digests").arg(&data)]);
-        if Digest::parse(String::from_utf8_lossy(&server.call(check).await?).trim())? != file.digest {
+        let check = ShellRequest::all([
+            self.command("seal"),
+            self.command("isolate"),
+            ShellRequest::new("digests").arg(&data),
+        ]);
+        if Digest::parse(String::from_utf8_lossy(&shell.call(check).await?).trim())? != file.digest {
             skipped.add(self.base.join(&file.entry.place), CHANGED);
             return Ok(Vec::new());
         }
         let staged = self.path_of(&file.entry.place);
-        let touch = Request::new(&format!("touch -d @{}", file.entry.unix_time())).arg(&staged);
-        server.call(Request::new("mv").arg(&data).arg(&staged).and(touch)).await?;
+        let touch = ShellRequest::new(&format!("touch -d @{}", file.entry.unix_time())).arg(&staged);
+        shell.call(ShellRequest::new("mv").arg(&data).arg(&staged).and(touch)).await?;
         Ok(vec![file])
     }
 
     /// Unpacks an archive into the tree, and returns the files there that are the same as their sources.
     pub async fn verify_archive(
         &self,
-        server: &RemoteShell,
-        folders: &[Entry],
+        shell: &RemoteShell,
+        folders: &[ListedEntry],
         files: Vec<Measured>,
         modes: Modes,
         skipped: &Skipped,
@@ -82,12 +85,12 @@ impl Staging {
         if !files.is_empty() {
             requests.push(self.command("unpack"));
         }
-        server.call_all(requests).await?;
+        shell.call_all(requests).await?;
 
         let hash = |batch: &[Measured]| self.in_tree("digests", batch.iter().map(|file| &file.entry));
         let mut verified = Vec::with_capacity(files.len());
         let mut removals = Vec::new();
-        for (batch, reply) in server.call_in_batches(&files, hash).await? {
+        for (batch, reply) in shell.call_in_batches(&files, hash).await? {
             let mut lines = reply.lines();
             for file in batch {
                 if lines.next().is_some_and(|line| Digest::parse(line).is_ok_and(|it| it == file.digest)) {
@@ -98,26 +101,35 @@ impl Staging {
                 }
             }
         }
-        server.call_all(removals).await?;
+        shell.call_all(removals).await?;
         Ok(verified)
     }
 
     /// Runs a command on entries of the tree.
-    pub fn in_tree<'a>(&self, command: &str, entries: impl IntoIterator<Item = &'a Entry>) -> Request {
-        let enter = Request::new("cd").arg(self.path_of(&BytePath::default()));
-        enter.and(Request::new(command).args(entries.into_iter().map(|entry| entry.place.dotted())))
+    pub fn in_tree<'a>(
+        &self,
+        command: &str,
+        entries: impl IntoIterator<Item = &'a ListedEntry>,
+    ) -> ShellRequest {
+        let enter = ShellRequest::new("cd").arg(self.path_of(&BytePath::default()));
+        enter.and(ShellRequest::new(command).args(entries.into_iter().map(|entry| entry.place.dotted())))
     }
 
-    pub fn command(&self, function: &str) -> Request {
-        Request::new(function).arg(&self.folder)
+    pub fn command(&self, function: &str) -> ShellRequest {
+        ShellRequest::new(function).arg(&self.folder)
     }
 }
 
 /// The request that makes folders under `root`. Each has its mode from the start, but is open to its owner.
-pub fn make_folders(root: &BytePath, folders: &[Entry], mode_of: impl Fn(&Entry) -> Mode) -> Request {
-    let enter = Request::new("cd").arg(root);
-    enter.and(Request::all(folders.chunk_by(|a, b| mode_of(a) == mode_of(b)).map(|alike| {
+pub fn make_folders(
+    root: &BytePath,
+    folders: &[ListedEntry],
+    mode_of: impl Fn(&ListedEntry) -> Mode,
+) -> ShellRequest {
+    let enter = ShellRequest::new("cd").arg(root);
+    enter.and(ShellRequest::all(folders.chunk_by(|a, b| mode_of(a) == mode_of(b)).map(|alike| {
         let umask = mode_of(&alike[0]).with(Mode::OWNER_ALL).complement();
-        Request::new(&format!("umask {umask} && mkdir -p")).args(alike.iter().map(|it| it.place.dotted()))
+        ShellRequest::new(&format!("umask {umask} && mkdir -p"))
+            .args(alike.iter().map(|it| it.place.dotted()))
     })))
 }

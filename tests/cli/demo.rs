@@ -1,9 +1,5 @@
 //! The demo that `scripts/demo` runs, and the shell that it opens with `--shell`.
 
-// Cargo builds another package's program only for that package's tests, so this takes its source.
-#[path = "../sim/src/bin/ssm-sim/demo.rs"]
-mod program;
-
 use std::path::Path;
 
 use harness::{Run, assert_reset, binary, connect};
@@ -12,7 +8,7 @@ use ssm_sim::{Playground, Sim, TARGET};
 
 fn demonstrate(sim: &Sim, ssm_tunnel: &Path) -> (Result<(), String>, String) {
     let mut story = Vec::new();
-    let outcome = program::run(ssm_tunnel, sim, &mut story).map_err(|error| error.to_string());
+    let outcome = ssm_sim::demo::run(ssm_tunnel, sim, &mut story).map_err(|error| error.to_string());
     (outcome, String::from_utf8(story).unwrap())
 }
 

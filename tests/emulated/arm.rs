@@ -1,7 +1,7 @@
 //! The binary for Linux on Arm, under qemu. No libraries are offered to it, so it has to be static.
 
-use crate::programs::program;
 use crate::{assert_forwards_through_a_cut, guest, rig_with_tls};
+use harness::programs::program;
 
 #[test]
 fn a_forward_carries_on_through_a_cut_and_stops_for_ctrl_c() {

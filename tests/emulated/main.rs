@@ -2,21 +2,6 @@
 //! `tests/emulated/run`, which builds and installs what they need.
 
 mod arm;
-#[path = "../cli/aws_cli.rs"]
-mod aws_cli;
-#[allow(dead_code)]
-#[path = "../interop/programs.rs"]
-mod programs;
-#[allow(dead_code)]
-#[path = "../cli/integrations/provider"]
-mod provider {
-    pub mod client;
-    pub mod phase;
-    pub mod wire;
-}
-#[allow(dead_code)]
-#[path = "../interop/servers/sshd.rs"]
-mod sshd;
 mod windows;
 
 use std::path::{Path, PathBuf};

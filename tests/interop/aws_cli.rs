@@ -8,13 +8,12 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use harness::programs::{program, search_path};
 use harness::{Finished, Rig, Run, Signal, assert_echoes, connect, free_port, random_bytes};
 use nix::sys::signal::killpg;
 use nix::unistd::Pid;
 use serde_json::Value;
 use ssm_sim::{Options, TARGET, servers};
-
-use crate::programs::{program, search_path};
 
 fn aws(rig: &Rig, arguments: &str) -> Command {
     let mut command = rig.command(program("aws"));

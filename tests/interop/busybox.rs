@@ -4,11 +4,10 @@ use std::fs;
 use std::io::Write;
 use std::os::unix::fs::symlink;
 
+use harness::copy::{Direction, Site, TOOLS, both_ways, filtered_bytes};
+use harness::programs::program;
 use harness::{Run, Signal, random_bytes};
 use ssm_sim::{Document, TARGET};
-
-use crate::programs::program;
-use crate::site::{Direction, Site, TOOLS, both_ways, filtered_bytes};
 
 pub fn use_busybox(site: &Site) {
     // Debian builds it without flock.

@@ -5,13 +5,13 @@ use std::os::unix::fs::{MetadataExt, chown};
 use std::path::Path;
 use std::process::Command;
 
+use harness::copy::{Direction, Site, both_ways, set_mode, tree};
+use harness::programs::program;
 use harness::{Run, binary, random_bytes};
 use nix::sched::{CloneFlags, unshare};
 use ssm_sim::{TARGET, User};
 
 use crate::busybox::use_busybox;
-use crate::programs::program;
-use crate::site::{Direction, Site, both_ways, set_mode, tree};
 
 const PLAIN: u32 = 61_001;
 const OTHER: u32 = 61_002;

@@ -10,10 +10,9 @@ use std::time::Duration;
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+use harness::programs::program;
 use harness::{PATIENCE, Rig, Run};
 use ssm_sim::{TARGET, servers};
-
-use crate::programs::program;
 
 /// One or two of each partition, and one that no SDK lists.
 const REGIONS: [&str; 11] = [

@@ -4,11 +4,10 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::{fs, thread};
 
+use harness::daemons::Sshd;
+use harness::programs::program;
 use harness::{Rig, Run, binary, random_bytes};
 use ssm_sim::{Action, Endpoint, Options, TARGET, Target, servers};
-
-use crate::programs::program;
-use crate::servers::Sshd;
 
 /// An instance with no agent, and an endpoint that leads to it.
 pub fn rig() -> Rig {

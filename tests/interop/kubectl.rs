@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
+use harness::daemons::Kubernetes;
+use harness::programs::{program, search_path};
 use harness::{Rig, Run, binary, free_port};
 use serde_json::json;
 use ssm_sim::{Cluster, SECRET_KEY, TARGET};
-
-use crate::programs::{program, search_path};
-use crate::servers::Kubernetes;
 
 const ROLE: &str = "arn:aws:iam::123456789012:role/admin";
 

@@ -6,11 +6,10 @@ use std::process::Command;
 use std::time::Duration;
 
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
+use harness::programs::{program, search_path};
 use harness::{Rig, Run, binary, browse, eventually};
 use serde_json::{Value, json};
 use ssm_sim::{Action, Options, REGIONAL_START_URL, START_URL, SsoAccount};
-
-use crate::programs::{program, search_path};
 
 const PROFILES: [(&str, &str); 3] = [("modern", ""), ("modern", "--use-device-code"), ("legacy", "")];
 

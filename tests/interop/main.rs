@@ -11,18 +11,13 @@ mod login;
 mod outages;
 mod plugin;
 mod postgres;
-mod programs;
 mod proxy;
 mod proxy_clients;
 mod rds;
 mod readme;
 mod release;
 mod same_as_cli;
-mod servers;
 mod shell;
-#[allow(dead_code)]
-#[path = "../cli/remote/copy/site.rs"]
-mod site;
 mod ssh;
 mod static_binary;
 mod terraform;

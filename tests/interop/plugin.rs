@@ -3,15 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use harness::daemons::Sshd;
+use harness::programs::{aws_cli_1, program};
 use harness::{
     Finished, Process, Rig, Run, Signal, Terminal, assert_echoes, binary, connect, free_port, random_bytes,
 };
 use nix::sys::signal::killpg;
 use nix::unistd::Pid;
 use ssm_sim::{Action, Fault, Options, Rule, TARGET, View, servers};
-
-use crate::programs::{aws_cli_1, program};
-use crate::servers::Sshd;
 
 const FORWARD: &str = "--document-name AWS-StartPortForwardingSession --parameters portNumber=5432";
 const REMOTE_FORWARD: &str = "--document-name AWS-StartPortForwardingSessionToRemoteHost --parameters host=db.internal,portNumber=5432";

@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::process::Command;
 
+use harness::daemons::Postgres;
 use harness::{Forward, Rig, Run};
 
 use crate::outages::{CLOSES_AND_CUTS, inflict};
-use crate::servers::Postgres;
 
 /// A server behind the target, and a forward to it.
 struct Database {

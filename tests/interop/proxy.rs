@@ -5,10 +5,9 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use harness::daemons::Tinyproxy;
 use harness::{Forward, Rig, Run, assert_echoes, random_bytes};
 use ssm_sim::{ACCESS_KEY, Action, Key, Options, SECRET_KEY, TARGET, View, servers};
-
-use crate::servers::Tinyproxy;
 
 const SESSION_TOKEN: &str = "dummy-session-token";
 const WRONG_PASSWORD: &str = "last-years-password";

@@ -4,13 +4,12 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::sync::Arc;
 
+use harness::daemons::{Kubernetes, Sshd};
+use harness::programs::{program, search_path};
 use harness::{Forward, Rig, Run};
 use nix::unistd::Uid;
 use ssm_sim::servers::{self, Server};
 use ssm_sim::{Options, TARGET};
-
-use crate::programs::{program, search_path};
-use crate::servers::{Kubernetes, Sshd};
 
 const PAGE: &str = "Signed in at login.corp.internal";
 

@@ -4,12 +4,11 @@ use std::io::{Read, Write};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 
+use harness::daemons::{MariaDb, Postgres};
+use harness::programs::{mysql, program};
 use harness::{Rig, Run};
 use ssm_sim::servers::{self, Server};
 use ssm_sim::{Database, TARGET};
-
-use crate::programs::{mysql, program};
-use crate::servers::{MariaDb, Postgres};
 
 const HOST: &str = "db.abc.us-east-1.rds.amazonaws.com";
 const BUNDLE: &str = ".config/ssm-tunnel/rds-ca-bundle.pem";

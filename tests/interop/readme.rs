@@ -1,17 +1,13 @@
 //! The README's examples that need real clients.
 
-#[path = "../cli/manual/examples.rs"]
-mod examples;
-
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use harness::Run;
+use harness::daemons::Sshd;
+use harness::programs::{program, search_path};
+use harness::readme::{Demo, examples};
 use nix::unistd::{Uid, User};
-
-use self::examples::{Demo, examples};
-use crate::programs::{program, search_path};
-use crate::servers::Sshd;
 
 #[test]
 fn the_examples_work_as_written() {

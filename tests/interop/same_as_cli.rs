@@ -5,10 +5,9 @@ use std::process::Command;
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use harness::programs::program;
 use harness::{Rig, Run, binary, connect};
 use ssm_sim::{Action, Key, Outcome};
-
-use crate::programs::program;
 
 /// In the text of a case, `<a>` stands for the two lines with user a's keys, and `role/` for the start of an
 /// ARN. The variable `KEYS=a` puts those keys in the environment.

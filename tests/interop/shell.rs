@@ -6,11 +6,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
+use harness::programs::{program, search_path};
 use harness::{Rig, Run, Signal, Terminal, binary, copy_program, eventually, random_bytes};
 use ssm_sim::{Options, TARGET};
 use tempfile::TempDir;
-
-use crate::programs::{program, search_path};
 
 /// A rig whose target's first `sh` is this script. It is given the usual `PATH`.
 fn rig_with_sh(folder: &Path, script: &str) -> Rig {

@@ -6,13 +6,13 @@ use std::path::Path;
 use std::process::Command;
 
 use aws_lc_rs::digest::{SHA256, digest};
+use harness::daemons::Sshd;
+use harness::programs::program;
 use harness::{Rig, Run, binary, random_bytes};
 use nix::unistd::{Uid, User};
 use ssm_sim::{Action, Call, SessionInfo, TARGET, Target, View};
 
 use crate::outages::{CLOSES_AND_CUTS, inflict};
-use crate::programs::program;
-use crate::servers::Sshd;
 
 /// A target that runs sshd, and shares this machine's files.
 struct Host {

@@ -4,11 +4,10 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
+use harness::programs::program;
 use harness::{Forward, Rig, Run, assert_echoes, random_bytes};
 use nix::unistd::Uid;
 use ssm_sim::{Options, TARGET, servers};
-
-use crate::programs::program;
 
 const HOST: &str = "ssm.sim.test";
 

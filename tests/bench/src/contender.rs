@@ -7,12 +7,12 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use harness::programs::{program, search_path};
 use harness::{PATIENCE, Process, Rig, Run, Signal, free_port};
 use nix::sys::signal::killpg;
 use nix::unistd::Pid;
 use ssm_sim::{Options, Rule, TARGET};
 
-use crate::programs::{program, search_path};
 use crate::usage::Usage;
 
 const SYSTEM_ROOTS: &str = "/etc/ssl/certs/ca-certificates.crt";

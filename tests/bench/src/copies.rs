@@ -11,6 +11,8 @@ use std::sync::{LazyLock, Mutex};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use harness::daemons::Sshd;
+use harness::programs::program;
 use harness::{Rig, Run, random_bytes};
 use ssm_sim::TARGET;
 
@@ -18,8 +20,6 @@ use self::Content::{Random, RandomTimesTen, SmallFiles, Sql};
 use self::Direction::{Down, Up};
 use crate::contender::Contender;
 use crate::measures::{Measure, ROUND_TRIP_MS, lower};
-use crate::programs::program;
-use crate::sshd::Sshd;
 use crate::usage::peak_resident_kib;
 
 /// What every size is divided by, for a quick trial.

@@ -4,21 +4,9 @@ mod chart;
 mod commands;
 mod contender;
 mod copies;
-#[allow(dead_code)]
-#[path = "../../interop/servers/ldap.rs"]
-mod ldap;
 mod measures;
-#[allow(dead_code)]
-#[path = "../../interop/servers/postgres.rs"]
-mod postgres;
-#[allow(dead_code)]
-#[path = "../../interop/programs.rs"]
-mod programs;
 mod proxies;
 mod round_trips;
-#[allow(dead_code)]
-#[path = "../../interop/servers/sshd.rs"]
-mod sshd;
 mod usage;
 
 use contender::Contender;

@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
+use harness::daemons::Postgres;
 use harness::{Rig, Run, assert_echoes};
 use ssm_sim::servers::{self, Server};
 
 use crate::contender::{Contender, Tunnel};
 use crate::median;
-use crate::postgres::Postgres;
 
 pub const MIB: u64 = 1 << 20;
 /// 1,000 messages a second, of 1,024 bytes each.

@@ -3,6 +3,8 @@
 use std::thread;
 use std::time::Instant;
 
+use harness::daemons::Sshd;
+use harness::programs::{program, search_path};
 use harness::{free_port, socks};
 use ssm_sim::TARGET;
 use ssm_sim::servers::Server;
@@ -10,8 +12,6 @@ use ssm_sim::servers::Server;
 use crate::contender::{Contender, Tunnel};
 use crate::measures::{MIB, Measure, ROUND_TRIP_MS, ROUND_TRIPS, exchange, higher, lower, sized_server};
 use crate::median;
-use crate::programs::{program, search_path};
-use crate::sshd::Sshd;
 
 pub const MEASURES: &[Measure] = &[
     lower("Proxy: a request to a host in use", ROUND_TRIPS, 3, |it| requests(it, |_| 0)),

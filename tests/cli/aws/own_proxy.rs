@@ -3,13 +3,12 @@
 use std::net::TcpListener;
 use std::process::Stdio;
 
+use harness::provider::client::Client;
+use harness::provider::phase::config;
+use harness::provider::wire::{ConfigRequest, Response};
 use harness::{Forward, Rig, Run, assert_echoes, eventually, free_port, socks};
 use ssm_sim::servers::{self, Server};
 use ssm_sim::{ACCESS_KEY, Database, Options, SECRET_KEY, TARGET};
-
-use crate::integrations::provider::client::Client;
-use crate::integrations::provider::phase::config;
-use crate::integrations::provider::wire::{ConfigRequest, Response};
 
 fn site(options: Options) -> (Rig, Server) {
     let rig = Rig::with(options);

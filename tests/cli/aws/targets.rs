@@ -4,31 +4,11 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::process::Command;
 
+use harness::callers::{answered_port, caller};
+use harness::targets::{last_node, named, rig_with};
 use harness::{Forward, Rig, Run, assert_echoes, assert_reset, connect};
 use serde_json::json;
-use ssm_sim::servers::{self, Server};
-use ssm_sim::{
-    ACCESS_KEY, Action, Endpoint, Fault, InstanceState, Options, SECRET_KEY, TARGET, Target, Task,
-};
-
-use crate::callers::{answered_port, caller};
-
-pub fn named(id: &str, name: &str) -> Target {
-    Target::new(id).tag("Name", name)
-}
-
-/// Has an echo server on port 22 of every target.
-pub fn rig_with(targets: impl IntoIterator<Item = Target>) -> (Rig, Server) {
-    let (rig, echo) = (Rig::with(Options { tls: true, ..Options::default() }), servers::echo());
-    rig.sim.remove_target(TARGET);
-    targets.into_iter().for_each(|target| rig.sim.add_target(target));
-    rig.sim.map_target_port(22, echo.addr());
-    (rig, echo)
-}
-
-pub fn last_node(rig: &Rig) -> String {
-    rig.sim.sessions().pop().unwrap().target
-}
+use ssm_sim::{ACCESS_KEY, Action, Endpoint, Fault, InstanceState, SECRET_KEY, Target, Task};
 
 fn forward(rig: &Rig, target: &str) -> Command {
     rig.tunnel(&format!("forward --port 22 --local-port 0 --target {target}"))

@@ -2,11 +2,10 @@
 
 use std::io::Write;
 
+use harness::named::{names, port_of, start};
 use harness::{Rig, Run, assert_echoes, assert_reset, connect, eventually};
 use serde_json::Value;
 use ssm_sim::{ACCESS_KEY, Action, Fault, Key, SECRET_KEY, TARGET, Target, View};
-
-use crate::background::named::{names, port_of, start};
 
 fn detach(rig: &Rig, name: &str, flags: &str) -> u16 {
     port_of(&mut rig.tunnel(&format!(

@@ -1,9 +1,9 @@
 //! Named tunnels across processes.
 
-pub mod health;
-pub mod named;
-pub mod sharing;
+mod health;
+mod named;
+mod sharing;
 #[cfg(unix)]
-pub mod state_folder;
+mod state_folder;
 #[cfg(unix)]
-pub mod worker;
+mod worker;

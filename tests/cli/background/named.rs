@@ -4,33 +4,10 @@ use std::fs::{self, File};
 use std::net::TcpListener;
 use std::process::{Command, Stdio};
 
+use harness::named::{STATE, detach, port_of, start};
 use harness::{Process, Rig, Run, Signal, assert_echoes, assert_reset, connect, eventually};
 use serde_json::json;
-use ssm_sim::servers::{self, Server};
 use ssm_sim::{Action, Fault, SECRET_KEY, TARGET};
-
-pub const STATE: &str = ".local/state/ssm-tunnel/tunnels";
-
-/// Has an echo server as the host `db.internal`.
-pub fn start() -> (Rig, Server) {
-    let (rig, echo) = (Rig::start(), servers::echo());
-    rig.sim.map_host("db.internal", echo.addr());
-    (rig, echo)
-}
-
-pub fn names(rig: &Rig) -> Vec<String> {
-    rig.status().iter().map(|it| it["name"].as_str().unwrap().to_owned()).collect()
-}
-
-pub fn detach(rig: &Rig, arguments: &str) -> Command {
-    rig.tunnel(&format!(
-        "forward --target {TARGET} --remote-host db.internal --port 80 --detach --json {arguments}"
-    ))
-}
-
-pub fn port_of(command: &mut Command) -> u16 {
-    command.run().succeeds().json()["local_port"].as_u64().unwrap() as u16
-}
 
 #[test]
 fn a_detached_tunnel_is_usable_listed_and_stopped_without_its_neighbour() {

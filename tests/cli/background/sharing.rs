@@ -3,14 +3,13 @@
 use std::io::Write;
 use std::process::Command;
 
+use harness::callers::{answered_port, caller};
+use harness::named::{names, port_of, start};
 use harness::{
     Process, Rig, Run, assert_echoes, binary, connect, copy_program, eventually, program_name, stand_in,
 };
 use serde_json::{Value, json};
 use ssm_sim::{ACCESS_KEY, Action, Fault, Key, SECRET_KEY, TARGET, Target};
-
-use crate::background::named::{names, port_of, start};
-use crate::callers::{answered_port, caller};
 
 const ROLE: &str = "arn:aws:iam::123456789012:role/deploy";
 const DB: &str = "--remote-host db.internal --port 80";

@@ -4,12 +4,11 @@ use std::fs::{self, File};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::PathBuf;
 
+use harness::named::{STATE, detach, names, port_of, start};
 use harness::{Rig, Run, assert_echoes, binary, connect, eventually};
 use nix::sys::stat::Mode;
 use serde_json::Value;
 use ssm_sim::{TARGET, servers};
-
-use crate::background::named::{STATE, detach, names, port_of, start};
 
 fn socket(rig: &Rig) -> PathBuf {
     let mut files = fs::read_dir(rig.home().join(STATE)).unwrap().map(Result::unwrap);

@@ -4,12 +4,11 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 
+use harness::named::{port_of, start};
 use harness::{Rig, Run, assert_echoes, connect, eventually};
 use serde_json::json;
 use ssm_sim::{Key, Options, TARGET};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
-
-use crate::background::named::{port_of, start};
 
 const KEY: (&str, &str) = ("AKIAFROMTHEVAULT0000", "secret-from-the-vault");
 

@@ -1,6 +1,6 @@
 //! The log, limits on input, and what a run leaves behind.
 
 #[cfg(unix)]
-pub mod left_as_found;
-pub mod limits;
-pub mod logging;
+mod left_as_found;
+mod limits;
+mod logging;

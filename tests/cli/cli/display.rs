@@ -245,7 +245,7 @@ fn quiet_dumb_detached_and_piped_runs_get_plain_lines() {
 
 #[test]
 fn a_proxy_has_a_line_for_each_destination() {
-    let (rig, _echo) = crate::background::named::start();
+    let (rig, _echo) = harness::named::start();
     let window =
         Window::open(120, rig.tunnel(&format!("forward --target {TARGET} -D 0")).env("TERM", "xterm"));
     let connection = harness::socks(window.port(), "db.internal", 5432).unwrap();

@@ -1,17 +1,17 @@
 //! Commands, saved tunnels, and what is drawn on a terminal.
 
 #[cfg(unix)]
-pub mod display;
-pub mod doctor;
-pub mod eks_token;
-pub mod exec;
+mod display;
+mod doctor;
+mod eks_token;
+mod exec;
 #[cfg(unix)]
-pub mod exec_signals;
-pub mod failures;
+mod exec_signals;
+mod failures;
 #[cfg(unix)]
-pub mod picker;
-pub mod rds;
-pub mod saved;
-pub mod target_list;
-pub mod team;
-pub mod unused_settings;
+mod picker;
+mod rds;
+mod saved;
+mod target_list;
+mod team;
+mod unused_settings;

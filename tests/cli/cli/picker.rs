@@ -1,10 +1,8 @@
 //! The list that a terminal gets when `--target` is left out.
 
+use harness::targets::{fleet, last_node, named, rig_with};
 use harness::{Process, Rig, Terminal};
 use ssm_sim::{Action, Endpoint};
-
-use crate::aws::targets::{last_node, named, rig_with};
-use crate::cli::target_list::fleet;
 
 const PROMPT: &str = "type to search";
 const SHOW_CURSOR: &str = "\x1b[?25h";

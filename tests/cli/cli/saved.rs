@@ -3,11 +3,10 @@
 use std::fs;
 use std::io::Write;
 
+use harness::named::{names, start};
 use harness::{Finished, Rig, Run, assert_echoes, connect, eventually, native};
 use serde_json::Value;
 use ssm_sim::{ACCESS_KEY, Action, SECRET_KEY, TARGET, servers};
-
-use crate::background::named::{names, start};
 
 const FILE: &str = "ssm-tunnel.toml";
 const ROLE: &str = "arn:aws:iam::123456789012:role/deploy";

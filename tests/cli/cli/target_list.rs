@@ -1,20 +1,9 @@
 //! `targets`
 
+use harness::targets::{fleet, named, rig_with};
 use harness::{Forward, Rig, Run, assert_echoes};
 use serde_json::{Value, json};
-use ssm_sim::{Action, Endpoint, Fault, Options, Platform, Target, Task, servers};
-
-use crate::aws::targets::{named, rig_with};
-
-pub fn fleet() -> [Target; 5] {
-    [
-        named("i-1", "web").address("10.0.0.1"),
-        named("i-2", "asleep").address("10.0.0.2").agent("3.0.1.0").offline(),
-        named("i-3", "東京").address("10.0.0.3").platform(Platform::MacOs),
-        Target::new("mi-4").address("10.0.0.4"),
-        named("i-5", "bare").address("10.0.0.5").without_agent(),
-    ]
-}
+use ssm_sim::{Action, Endpoint, Fault, Options, Target, Task, servers};
 
 fn json_lines(rig: &Rig) -> Vec<Value> {
     let text = rig.tunnel("targets --json").run().succeeds().text();

@@ -2,12 +2,11 @@
 
 use std::fs;
 
+use harness::named::names;
 use harness::{Rig, Run, assert_echoes, connect, free_port, native};
 use serde_json::{Value, json};
 use ssm_sim::servers::Server;
 use ssm_sim::{ACCESS_KEY, Action, Key, SECRET_KEY, TARGET};
-
-use crate::background::named::names;
 
 const PROJECT: &str = "ssm-tunnel.toml";
 const PERSONAL: &str = ".config/ssm-tunnel/ssm-tunnel.toml";
@@ -16,7 +15,7 @@ const PROD_KEY: &str = "AKIAPRODUCTION";
 
 /// Has the profiles `dev` and `prod`, and a project's file with the tunnels `db` and `web`, and then `more`.
 fn start(more: &str) -> (Rig, Server) {
-    let (rig, echo) = crate::background::named::start();
+    let (rig, echo) = harness::named::start();
     rig.sim.add_key(Key::user("admin", PROD_KEY, SECRET_KEY));
     let profile =
         |name, id| format!("[{name}]\naws_access_key_id = {id}\naws_secret_access_key = {SECRET_KEY}\n");

@@ -1,9 +1,9 @@
 //! Terraform, the AWS CLI's plugin, kubectl and ssh.
 
-pub mod kubeconfig;
-pub mod kubeconfig_files;
-pub mod plugin;
-pub mod plugin_install;
-pub mod provider;
-pub mod ssh_setup;
-pub mod terraform;
+mod kubeconfig;
+mod kubeconfig_files;
+mod plugin;
+mod plugin_install;
+mod provider;
+mod ssh_setup;
+mod terraform;

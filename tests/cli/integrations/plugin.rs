@@ -4,14 +4,13 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
 
+use harness::aws_cli::start_session;
 use harness::{
     Finished, Process, Rig, Run, Signal, assert_echoes, assert_reset, binary, connect, random_bytes,
 };
 use serde_json::{Value, json};
 use ssm_sim::servers::{self, Server};
 use ssm_sim::{ACCESS_KEY, Action, Control, Fault, Options, SECRET_KEY, TARGET, Target, View};
-
-use crate::aws_cli::start_session;
 
 const VARIABLE: &str = "AWS_SSM_START_SESSION_RESPONSE";
 const FORWARD: &str = "AWS-StartPortForwardingSession";

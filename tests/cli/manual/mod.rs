@@ -1,11 +1,9 @@
 //! The README and the pages in `docs/`, held to the binary and to each other.
 
-// One example is `cp`, which needs Linux's tools on its target.
-#[cfg(target_os = "linux")]
-mod examples;
 mod links;
 #[cfg(unix)]
 mod picture;
+// One example is `cp`, which needs Linux's tools on its target.
 #[cfg(target_os = "linux")]
 mod readme;
 mod reference;

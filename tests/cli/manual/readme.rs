@@ -3,10 +3,9 @@
 use std::fs;
 use std::io::{Read, Write};
 
+use harness::readme::{Demo, examples};
 use harness::{Run, connect};
 use ssm_sim::View;
-
-use super::examples::{Demo, examples};
 
 #[test]
 fn the_first_tunnel_reaches_the_database() {

@@ -3,10 +3,10 @@
 use std::process::Stdio;
 
 use harness::Rig;
+use harness::provider::client::Client;
+use harness::provider::wire::Block;
 
 use super::frozen;
-use crate::integrations::provider::client::Client;
-use crate::integrations::provider::wire::Block;
 
 /// A line for each attribute and nested block, as the fixture has them.
 fn describe(path: &str, block: &Block) -> Vec<String> {

@@ -2,9 +2,8 @@
 
 use std::io::Write;
 
+use harness::shell::{script, wait_until_gone};
 use harness::{Process, Rig, Run, Signal};
-
-use crate::remote::piped_command::{script, wait_until_gone};
 
 /// Prints the id of its reader once that has had a line, and makes the file `$0` if its input ends.
 const COMMIT: &str = r#"sh -c 'read -r _; echo $$; exec cat' && : >"$0""#;
@@ -20,7 +19,7 @@ fn assert_never_commits(line: &str) {
     for (cut, code) in cuts {
         let rig = Rig::start();
         let committed = rig.home().join("committed");
-        let mut command = crate::remote::remote_command::shell(&rig, "-i -- sh -c");
+        let mut command = harness::shell::shell(&rig, "-i -- sh -c");
         let mut process = command.arg(line).arg(&committed).arg(format!("echo $$; {COMMIT}")).start();
         let mut stdin = process.take_stdin();
         writeln!(stdin, "begin").unwrap();

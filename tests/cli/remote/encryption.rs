@@ -1,10 +1,9 @@
 //! Sessions under a KMS key. The simulator fails any test in which input is not encrypted.
 
+use harness::shell::shell;
 use harness::{Rig, Run};
 use serde_json::json;
 use ssm_sim::{Action, Fault, TARGET};
-
-use crate::remote::remote_command::shell;
 
 const KEY: &str = "alias/sessions";
 
@@ -19,7 +18,7 @@ fn encrypting(random_challenge: bool) -> Rig {
 fn a_shell_keeps_its_key_across_a_resume() {
     for random_challenge in [true, false] {
         let rig = encrypting(random_challenge);
-        let mut seat = crate::remote::shell::Seat::take(&mut shell(&rig, ""));
+        let mut seat = harness::shell::Seat::take(&mut shell(&rig, ""));
         assert_eq!(seat.ask("stty size"), "24 80");
         seat.paste(&rig, || rig.sim.all_sessions().cut());
         seat.terminal.type_in("exit\r");

@@ -2,12 +2,10 @@
 
 use std::fs;
 
+use harness::copy::{Direction, Site, filtered_bytes};
+use harness::shell::{AWKWARD, script, shell, wait_until_gone};
 use harness::{Rig, Run, Signal, random_bytes};
 use ssm_sim::{Action, Document, Fault, Platform, TARGET, Target};
-
-use crate::remote::copy::site::{Direction, Site, filtered_bytes};
-use crate::remote::piped_command::{script, wait_until_gone};
-use crate::remote::remote_command::{AWKWARD, shell};
 
 fn deny_the_interactive_document(rig: &Rig) {
     rig.sim.set(|settings| settings.denied_documents = vec![Document::InteractiveCommand]);

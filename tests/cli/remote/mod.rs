@@ -1,20 +1,20 @@
 //! Commands, shells and copies on a target.
 
 #[cfg(target_os = "linux")]
-pub mod copy;
+mod copy;
 #[cfg(target_os = "linux")]
-pub mod cut_input;
+mod cut_input;
 #[cfg(unix)]
-pub mod ecs_exec;
-pub mod encryption;
+mod ecs_exec;
+mod encryption;
 #[cfg(target_os = "linux")]
-pub mod fallbacks;
+mod fallbacks;
 #[cfg(unix)]
-pub mod once;
+mod once;
 #[cfg(target_os = "linux")]
-pub mod piped_command;
+mod piped_command;
 #[cfg(target_os = "linux")]
-pub mod piped_script;
-pub mod remote_command;
+mod piped_script;
+mod remote_command;
 #[cfg(unix)]
-pub mod shell;
+mod shell;

@@ -1,10 +1,8 @@
 //! A command runs at most once, whatever happens to the calls that start it.
 
-use harness::{Rig, Run};
+use harness::shell::shell;
+use harness::{Rig, Run, relay};
 use ssm_sim::{Action, Fault, TARGET, Target};
-
-use crate::aws::round_trips::relay;
-use crate::remote::remote_command::shell;
 
 const OWN_DOCUMENT: &str = "--document AWS-StartInteractiveCommand";
 

@@ -5,27 +5,13 @@ use std::io::Write;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
+use harness::copy::{Direction, Site, filtered_bytes};
+use harness::shell::{AWKWARD, script, shell, wait_until_gone};
 use harness::{FullPipe, Process, Rig, Run, Signal, Terminal, binary, eventually, random_bytes};
 use ssm_sim::{Platform, TARGET, Target, servers};
-
-use crate::remote::copy::site::{Direction, Site, filtered_bytes};
-use crate::remote::remote_command::{AWKWARD, shell};
-
-pub fn script(rig: &Rig, script: &str) -> Command {
-    let mut command = shell(rig, "-- sh -c");
-    command.arg(script);
-    command
-}
-
-#[track_caller]
-pub fn wait_until_gone(process_id: &str) {
-    let is_alive =
-        || fs::read_to_string(format!("/proc/{process_id}/stat")).is_ok_and(|it| !it.contains(") Z "));
-    eventually("the command to end", || (!is_alive()).then_some(()));
-}
 
 #[test]
 fn any_bytes_go_in_and_come_out_on_the_right_stream() {

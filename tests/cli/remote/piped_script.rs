@@ -2,10 +2,9 @@
 
 use std::fs;
 
+use harness::shell::shell;
 use harness::{Rig, Run, eventually};
 use ssm_sim::Document;
-
-use crate::remote::remote_command::shell;
 
 #[test]
 fn a_script_returns_its_status_through_the_default_document_alone() {

@@ -1,46 +1,11 @@
 //! `shell -- CMD`
 
 use std::path::Path;
-use std::process::Command;
 use std::time::Duration;
 
+use harness::shell::{AWKWARD, shell};
 use harness::{Rig, Run, Signal, eventually};
 use ssm_sim::{Action, Document, Fault, TARGET, Target};
-
-pub const AWKWARD: &[&str] = &[
-    "",
-    " ",
-    "two words",
-    "it's",
-    "\"",
-    "\\",
-    "a\\'b",
-    "$HOME",
-    "`id`",
-    "$(id)",
-    "*",
-    "~",
-    "#x",
-    "a;b|c&",
-    "a\nb",
-    "\t",
-    "a\rb",
-    "\r",
-    "line\r\n",
-    "a\u{85}b\u{a0}c\u{2028}",
-    "-t",
-    "--",
-    "é漢🦀",
-    "{a,b}",
-    "{{ssm:secret}}",
-    "'{{ ssm:secret }}'",
-    "{{{command}}}",
-    "{{.Name}}",
-];
-
-pub fn shell(rig: &Rig, arguments: &str) -> Command {
-    rig.tunnel(&format!("shell --target {TARGET} {arguments}"))
-}
 
 /// Checks that a command gets exactly `words`, and on Unix that it does so on a pty too.
 #[track_caller]

@@ -7,10 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use harness::{Forward, Process, Rig, random_bytes};
+use harness::ends::{Destination, Tunnel, Via, assert_receives};
+use harness::{Forward, Rig, random_bytes, resident_bytes};
 use ssm_sim::{Action, Fault};
-
-use crate::ends::{Destination, Tunnel, Via, assert_receives};
 
 const MIB: usize = 1 << 20;
 
@@ -58,28 +57,6 @@ fn start_forward(arguments: &str) -> (Rig, Destination, Forward) {
     let (rig, destination) = (Rig::start(), Destination::start());
     let forward = rig.forward(&format!("--port {} {arguments}", destination.port()));
     (rig, destination, forward)
-}
-
-/// The peak, less pages of the program's own file, of which a debug build has several times more.
-#[cfg(target_os = "linux")]
-pub fn resident_bytes(process: &Process) -> usize {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
-    let [peak, file] = ["VmHWM:", "RssFile:"].map(|name| {
-        let value = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
-        value.trim_end_matches("kB").trim().parse::<usize>().unwrap() * 1024
-    });
-    peak - file
-}
-
-/// The size now, less that of an idle forward, since other systems tell neither the peak nor the file's share.
-#[cfg(not(target_os = "linux"))]
-pub fn resident_bytes(process: &Process) -> usize {
-    let (_rig, _destination, idle) = start_forward("");
-    let (mut system, ids) =
-        (sysinfo::System::new().unwrap(), [process, &idle.process].map(|it| sysinfo::Pid::from_u32(it.id())));
-    system.refresh_processes(sysinfo::ProcessesToUpdate::Some(&ids), false);
-    let [busy, idle] = ids.map(|id| system.process(id).unwrap().memory());
-    busy.saturating_sub(idle) as usize
 }
 
 #[test]

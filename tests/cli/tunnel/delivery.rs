@@ -4,12 +4,11 @@ use std::io::Write;
 use std::process::Command;
 use std::time::Duration;
 
+use harness::ends::{Tunnel, Via};
+use harness::sinks::{Habits, Sink};
 use harness::{Forward, Process, Rig, Run, Signal, assert_reset, connect, random_bytes};
 use ssm_sim::message::{Message, OUTPUT, payload};
 use ssm_sim::{Action, Fault, TARGET, servers};
-
-use crate::ends::{Tunnel, Via};
-use crate::sinks::{Habits, Sink};
 
 const TO_HOST: &str = "--remote-host db.internal --port 5432";
 const CONNECT: &str = "connect {host}:{port}";
@@ -175,7 +174,7 @@ fn an_earlier_loss_fails_a_stop_and_a_restart_which_still_do_their_work() {
         let _sink = Sink::quiet(&rig);
         let table = format!("[tunnels.db]\ntarget = '{TARGET}'\nL = '0:db.internal:5432'\nsessions = 1\n");
         rig.write("ssm-tunnel.toml", table);
-        lose_an_upload(&rig, crate::background::named::port_of(&mut rig.tunnel("up db --detach --json")));
+        lose_an_upload(&rig, harness::named::port_of(&mut rig.tunnel("up db --detach --json")));
         rig.tunnel(command).run().exits(7, &EARLIER_LOSS);
         assert_eq!(rig.status().len(), tunnels_left);
         rig.tunnel("stop --all").run().succeeds();
@@ -188,7 +187,7 @@ fn a_background_tunnel_that_ends_by_itself_repeats_an_earlier_loss_in_its_log() 
     let _sink = Sink::quiet(&rig);
     let forward = format!("forward --target {TARGET} {TO_HOST} --local-port 0 --name db --sessions 1");
     let mut detach = rig.tunnel(&format!("{forward} --idle-timeout 10s --detach --json"));
-    lose_an_upload(&rig, crate::background::named::port_of(&mut detach));
+    lose_an_upload(&rig, harness::named::port_of(&mut detach));
     let log = rig.tunnel("logs db --follow").run().succeeds().text();
     assert!(EARLIER_LOSS.iter().all(|part| log.contains(part)), "{log}");
 }

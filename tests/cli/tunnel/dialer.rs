@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use harness::Run;
+use harness::named::start;
+use harness::targets::{named, rig_with};
 use ssm_sim::{Action, TARGET};
-
-use crate::aws::targets::{named, rig_with};
-use crate::background::named::start;
 
 /// `-L` for each of these ports on the target.
 fn forwards(ports: impl IntoIterator<Item = u16>) -> String {

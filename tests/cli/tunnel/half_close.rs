@@ -6,15 +6,13 @@ use std::net::{Shutdown, TcpStream};
 use std::os::unix::net::UnixStream;
 use std::thread;
 
-use harness::assert_reset;
+use harness::ends::{Destination, Tunnel, Via, assert_receives};
+use harness::{Rig, Run, assert_reset};
 #[cfg(unix)]
-use harness::{Rig, Run};
 #[cfg(unix)]
 use ssm_sim::TARGET;
 
 #[cfg(unix)]
-use crate::ends::Destination;
-use crate::ends::{Tunnel, Via, assert_receives};
 
 /// It comes after 3 s of silence, which is more than a client that has left is given.
 #[cfg(unix)]
@@ -74,7 +72,7 @@ fn a_half_closed_client_gets_a_reply_with_a_long_pause_in_it() {
 fn so_does_a_client_of_the_proxy() {
     let rig = Rig::start();
     let destination = Destination::start();
-    let proxy = crate::tunnel::proxy::proxy(&rig, "");
+    let proxy = harness::proxy::proxy(&rig, "");
     let client = harness::socks(proxy.port(), "localhost", destination.port()).unwrap();
     let server = destination.accept();
     ask(&client, &server);
@@ -122,13 +120,13 @@ fn a_unix_sockets_reply_that_is_cut_short_fails_the_stop_since_there_is_no_reset
 fn a_plain_http_client_that_half_closes_gets_its_response_and_one_that_leaves_frees_its_connection() {
     let rig = Rig::start();
     let destination = Destination::start();
-    let mut proxy = crate::tunnel::proxy::proxy(&rig, "");
+    let mut proxy = harness::proxy::proxy(&rig, "");
     let request = |start: &str, end: &str| {
         let mut client = harness::connect(proxy.port());
         write!(client, "{start} http://localhost:{}/ HTTP/1.1\r\n{end}", destination.port()).unwrap();
         client.shutdown(Shutdown::Write).unwrap();
         let server = destination.accept();
-        crate::tunnel::proxy::read_head(&server).unwrap();
+        harness::proxy::read_head(&server).unwrap();
         (client, server)
     };
     let (client, mut server) = request("POST", "Content-Length: 5\r\n\r\nquery");
@@ -152,7 +150,7 @@ fn stdio_on_a_tcp_socket_sees_that_its_client_has_closed() {
     let rig = Rig::start();
     let destination = Destination::start();
     let inetd = Destination::start();
-    let crate::ends::Ends { mut client, server: socket } = inetd.connect_through(inetd.port());
+    let harness::ends::Ends { mut client, server: socket } = inetd.connect_through(inetd.port());
     let mut command = rig.tunnel(&format!("stdio --target {TARGET} --port {}", destination.port()));
     command.stdin(OwnedFd::from(socket.try_clone().unwrap())).stdout(OwnedFd::from(socket));
     let mut process = harness::Process::spawn(command.stderr(std::process::Stdio::piped()));

@@ -5,12 +5,11 @@ use std::process::Command;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
+use harness::callers::{answered_port, caller};
 use harness::{PATIENCE, Rig, Run, assert_echoes, assert_reset, connect, random_bytes};
 use serde_json::json;
 use ssm_sim::servers::{self, Server};
 use ssm_sim::{Action, Endpoint, Fault, InstanceState, Key, Mishap, Options, TARGET, Target};
-
-use crate::callers::{answered_port, caller};
 
 const VIA: &str = "--via instance-connect";
 const TOKEN: &str = "IQoJb3Jp+Z2luX2Vj/EXAMPLE+session/token0123456789=";

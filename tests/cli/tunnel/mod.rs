@@ -1,20 +1,20 @@
 //! The path of a byte, through the built binary.
 
-pub mod back_pressure;
-pub mod charges;
-pub mod clean_ends;
-pub mod delivery;
-pub mod dialer;
-pub mod forward;
-pub mod half_close;
-pub mod instance_connect;
-pub mod pool;
-pub mod proxy;
-pub mod quotas;
-pub mod remote_hosts;
-pub mod replacing;
-pub mod replies;
-pub mod resuming;
-pub mod schedules;
-pub mod stdio;
-pub mod storms;
+mod back_pressure;
+mod charges;
+mod clean_ends;
+mod delivery;
+mod dialer;
+mod forward;
+mod half_close;
+mod instance_connect;
+mod pool;
+mod proxy;
+mod quotas;
+mod remote_hosts;
+mod replacing;
+mod replies;
+mod resuming;
+mod schedules;
+mod stdio;
+mod storms;

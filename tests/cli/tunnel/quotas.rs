@@ -2,11 +2,10 @@
 
 use std::thread;
 
+use harness::named::start;
+use harness::proxy::proxy;
 use harness::{Rig, Run, assert_echoes, socks};
 use ssm_sim::{Action, Fault, TARGET, View};
-
-use crate::background::named::start;
-use crate::tunnel::proxy::proxy;
 
 const EIGHT: &str = "--remote-host db.internal --port 5432 --sessions 8";
 

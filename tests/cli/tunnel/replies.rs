@@ -5,11 +5,10 @@ use std::net::Shutdown;
 use std::thread;
 use std::time::Duration;
 
+use harness::ends::{Tunnel, Via, assert_receives};
 use harness::{Rig, Run, assert_reset, random_bytes};
 use ssm_sim::servers::{self, Server};
 use ssm_sim::{TARGET, Target};
-
-use crate::ends::{Tunnel, Via, assert_receives};
 
 /// Answers a request of three bytes with `reply`, and closes.
 fn server(reply: &[u8]) -> Server {
@@ -58,7 +57,7 @@ fn a_download_arrives_whole_although_the_agents_own_link_was_down() {
 
 fn download_through_an_outage_of_the_agent(version: &str, document: &str) {
     let (rig, destination, reply) =
-        (Rig::start(), crate::ends::Destination::start(), random_bytes(2, 60_000));
+        (Rig::start(), harness::ends::Destination::start(), random_bytes(2, 60_000));
     rig.sim.add_target(Target::new(TARGET).agent(version));
     let port = destination.port();
     let arguments = format!("stdio --target {TARGET} --port {port} --document {document} --linger 2s");

@@ -4,12 +4,11 @@ use std::io::{Read, Write};
 use std::thread;
 use std::time::Duration;
 
+use harness::ends::{Destination, Ends, Tunnel, Via, assert_receives};
 use harness::{Forward, Rig, assert_echoes, assert_reset, random_bytes};
 use ssm_sim::{
     ACCESS_KEY, Action, Control, Fault, Key, Loss, Outcome, ResumeAfterEnd, SECRET_KEY, TARGET, View, servers,
 };
-
-use crate::ends::{Destination, Ends, Tunnel, Via, assert_receives};
 
 type Break = fn(&Control);
 

@@ -4,10 +4,9 @@ use std::io::Write;
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
+use harness::ends::{Tunnel, Via};
 use harness::{Rig, Run, assert_echoes, eventually};
 use ssm_sim::{Action, Fault, TARGET, servers};
-
-use crate::ends::{Tunnel, Via};
 
 fn abort(stream: TcpStream) {
     socket2::SockRef::from(&stream).set_linger(Some(Duration::ZERO)).unwrap();
@@ -20,8 +19,8 @@ fn total_connections(rig: &Rig) -> u64 {
 #[test]
 #[cfg(target_os = "linux")] // Other systems would run out of ports for so many clients.
 fn memory_levels_off_under_clients_that_leave_input_for_a_stalled_destination() {
-    use crate::sinks::HOST;
-    use crate::tunnel::back_pressure::resident_bytes;
+    use harness::resident_bytes;
+    use harness::sinks::HOST;
 
     for leave in [abort, drop] {
         let rig = Rig::start();
@@ -121,7 +120,7 @@ fn a_flood_of_clients_leaves_every_session_the_descriptors_to_resume() {
 fn an_upload_to_an_old_agent_goes_on_past_an_acknowledgement_that_is_never_repeated() {
     let (rig, data) = (Rig::start(), harness::random_bytes(1, 4_500_000));
     rig.sim.add_target(ssm_sim::Target::new(TARGET).agent("3.2.985.0"));
-    let sink = crate::sinks::Sink::quiet(&rig);
+    let sink = harness::sinks::Sink::quiet(&rig);
     let arguments = format!("stdio --target {TARGET} --port {} --linger 2s", sink.server.port());
     let mut process = rig.tunnel(&arguments).start();
     let mut stdin = process.take_stdin();

@@ -12,12 +12,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
+use harness::programs::program;
 use harness::{Finished, Process, Rig, Run};
 use serde_json::Value;
 use ssm_sim::servers::{self, Server};
 use tempfile::NamedTempFile;
 
-use crate::programs::program;
 use crate::{guest, guests, rig_with_tls};
 
 const BINARY: &str = "ssm-tunnel.exe";

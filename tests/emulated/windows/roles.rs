@@ -2,14 +2,14 @@
 
 use std::process::Stdio;
 
+use harness::aws_cli::start_session;
+use harness::provider::client::Client;
+use harness::provider::phase::run_a_phase;
 use harness::{Rig, Run, Signal, assert_echoes, connect, random_bytes};
 use serde_json::json;
 use ssm_sim::{TARGET, servers};
 
 use super::Wine;
-use crate::aws_cli::start_session;
-use crate::provider::client::Client;
-use crate::provider::phase::run_a_phase;
 
 #[test]
 fn an_eks_token_is_signed_by_a_role_that_is_then_cached() {

@@ -4,11 +4,11 @@ use std::fs::File;
 use std::net::TcpListener;
 use std::process::Stdio;
 
+use harness::daemons::Sshd;
 use harness::{Forward, Process, Run, Signal, assert_echoes, assert_reset, random_bytes};
 use ssm_sim::{TARGET, View, servers};
 
 use super::{BINARY, TO_ECHO, Wine};
-use crate::sshd::Sshd;
 use crate::{assert_forwards_through_a_cut, guest};
 
 /// Every byte value, then what a stream in text mode would change or stop at, then noise.

@@ -1,6 +1,18 @@
 //! Runs the built binary, and other programs, against the simulator and nothing else.
+//!
+//! What nearly every test needs is at the top. Each public module holds the fixtures for one subject.
 
+pub mod aws_cli;
 mod browser;
+pub mod callers;
+#[cfg(unix)]
+pub mod copy;
+#[cfg(unix)]
+pub mod daemons;
+pub mod ends;
+pub mod logins;
+mod memory;
+pub mod named;
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows/mod.rs")]
 mod os;
@@ -8,18 +20,29 @@ mod paths;
 mod pipe;
 mod ports;
 mod process;
+pub mod programs;
+pub mod provider;
+pub mod proxy;
+#[cfg(unix)]
+pub mod readme;
+mod relay;
 mod rig;
+pub mod shell;
+pub mod sinks;
 mod socks;
+pub mod targets;
 mod traffic;
 
 use std::time::{Duration, Instant};
 
 pub use browser::browse;
+pub use memory::resident_bytes;
 pub use os::{Signal, Terminal, copy_program};
 pub use paths::{binary, native, program_name, real_path, stand_in};
 pub use pipe::FullPipe;
 pub use ports::{free_port, port_or_free};
 pub use process::{Finished, Process, Run};
+pub use relay::relay;
 pub use rig::{Forward, Rig};
 pub use socks::{socks, socks_request};
 pub use traffic::{assert_echoes, assert_reset, connect, random_bytes};

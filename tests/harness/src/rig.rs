@@ -86,7 +86,7 @@ impl Rig {
 /// A tunnel in the background is nobody's child, so nothing else would end it.
 impl Drop for Rig {
     fn drop(&mut self) {
-        if self.home().join(".local/state/ssm-tunnel/tunnels").exists() {
+        if self.home().join(crate::named::STATE).exists() {
             let _ = self.tunnel("stop --all").output();
         }
     }

@@ -6,10 +6,10 @@ use std::os::unix::fs::symlink;
 use std::process::Command;
 
 use harness::Run;
+use harness::programs::program;
 use tempfile::TempDir;
 
 use super::site::{open_folder, scratch};
-use crate::programs::program;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Flavor {

@@ -7,12 +7,12 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::{env, fs};
 
+use harness::programs::program;
 use harness::{Forward, Rig, Run, assert_echoes, random_bytes};
 use ssm_sim::TARGET;
 use ssm_sim::servers::{self, Server};
 
 use super::ROOT;
-use crate::programs::program;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 

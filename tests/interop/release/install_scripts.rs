@@ -5,12 +5,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
+use harness::programs::program;
 use harness::{Rig, Run};
 
 use super::fixture::{
     Binaries, PLATFORMS, Platform, VERSION, WINDOWS, assert_forwards, native, release, serve_files,
 };
-use crate::programs::program;
 
 fn install_sh(rig: &Rig, folder: &Path) -> Command {
     let mut command = rig.command("sh");

@@ -9,9 +9,8 @@ use std::fs;
 use std::path::Path;
 
 use fixture::{Binaries, PLATFORMS, VERSION, release};
+use harness::programs::{program, search_path};
 use harness::{Rig, Run};
-
-use crate::programs::{program, search_path};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 

@@ -4,11 +4,11 @@
 use std::fs;
 use std::path::Path;
 
+use harness::programs::{program, search_path};
 use harness::{Rig, Run};
 
 use super::ROOT;
 use super::fixture::{PLATFORMS, Platform, VERSION, WINDOWS, assert_forwards, native, release};
-use crate::programs::{program, search_path};
 
 /// Runs a shell command in the rig's home, with `$R` as the release's folder, and returns its output.
 #[track_caller]

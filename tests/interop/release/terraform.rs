@@ -3,6 +3,7 @@
 use std::fs;
 use std::process::Command;
 
+use harness::programs::program;
 use harness::{Rig, Run};
 use serde_json::{Value, json};
 use ssm_sim::servers::{self, Server};
@@ -10,7 +11,6 @@ use ssm_sim::{Options, TARGET};
 
 use super::ROOT;
 use super::fixture::{PLATFORMS, VERSION, native, release, serve_files};
-use crate::programs::program;
 
 const TOOLS: [&str; 2] = ["terraform", "tofu"];
 const SOURCE: &str = "ssm-tunnel.local/local/ssmtunnel";

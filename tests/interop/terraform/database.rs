@@ -3,13 +3,13 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use harness::daemons::Postgres;
 use harness::{Process, Rig, Run, Signal, eventually};
 use nix::sys::signal::killpg;
 use nix::unistd::Pid;
 use ssm_sim::TARGET;
 
 use super::module::{Module, Tool};
-use crate::servers::Postgres;
 
 pub struct Example<'a> {
     pub module: Module<'a>,

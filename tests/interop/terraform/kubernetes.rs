@@ -3,13 +3,13 @@
 use std::fs;
 use std::sync::Arc;
 
+use harness::daemons::Kubernetes;
+use harness::programs::program;
 use harness::{Rig, Run};
 use serde_json::json;
 use ssm_sim::{TARGET, View};
 
 use super::module::{Module, Tool};
-use crate::programs::program;
-use crate::servers::Kubernetes;
 
 /// Prints every member of a zip archive, which is what a saved plan is.
 const UNZIP: &str = "import sys, zipfile

@@ -1,11 +1,11 @@
 //! When the provider starts a session, how it reports trouble, and what is left when a run ends badly.
 
+use harness::programs::program;
 use harness::{Rig, Run};
 use ssm_sim::{Action, Fault, TARGET, Target};
 
 use super::database::Example;
 use super::module::Tool;
-use crate::programs::program;
 
 super::on_both_tools!(
     work_in_flight_finishes_after_ctrl_c,

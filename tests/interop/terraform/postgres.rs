@@ -2,13 +2,13 @@
 
 use std::fs;
 
+use harness::daemons::Postgres;
+use harness::programs::program;
 use harness::{Rig, Run};
 use ssm_sim::{Action, Key};
 
 use super::database::Example;
 use super::module::Tool;
-use crate::programs::program;
-use crate::servers::Postgres;
 
 super::on_both_tools!(
     plan_apply_and_destroy,

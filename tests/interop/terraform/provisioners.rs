@@ -3,13 +3,13 @@
 use std::fs;
 
 use harness::Rig;
+use harness::daemons::Sshd;
+use harness::programs::program;
 use nix::unistd::{Uid, User};
 use serde_json::json;
 use ssm_sim::{Action, Outcome, TARGET, View};
 
 use super::module::{Module, Tool};
-use crate::programs::program;
-use crate::servers::Sshd;
 
 super::on_both_tools!(remote_exec_reaches_sshd, local_exec_runs_the_aws_cli_as_the_role);
 

@@ -16,6 +16,8 @@
 
 mod agent;
 mod api;
+#[cfg(unix)]
+pub mod demo;
 mod eks;
 mod gateway;
 mod hosts;

@@ -5,11 +5,10 @@ use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
+use harness::logins::sso::{cached_tokens, log_in, user};
+use harness::logins::{User, role_profile};
 use harness::{Run, binary, eventually};
 use ssm_sim::{Action, TARGET};
-
-use super::sso::{cached_tokens, log_in, user};
-use super::{User, role_profile};
 
 /// The binary, unable to write a byte to any file.
 fn with_full_disk(user: &User, arguments: &str) -> Command {

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
+use harness::logins::User;
+use harness::logins::sso::{cached_tokens, log_in, user};
 use harness::{Process, Run, Signal};
 use ssm_sim::{Action, Fault, TARGET};
-
-use super::User;
-use super::sso::{cached_tokens, log_in, user};
 
 /// Starts a command with an expired login, and waits until its refresh is held up.
 fn start_refreshing(user: &User, arguments: &str, refresh: Action) -> Process {

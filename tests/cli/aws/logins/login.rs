@@ -3,29 +3,11 @@
 use std::fs;
 use std::time::Duration;
 
-use harness::{Finished, Process, Rig, Run, browse, connect};
+use harness::logins::User;
+use harness::logins::sso::{HOUR, cached_tokens, log_in, user};
+use harness::{Rig, Run, browse, connect};
 use serde_json::{Value, json};
 use ssm_sim::{Action, Fault, Options, REGIONAL_START_URL, START_URL};
-
-use super::User;
-use super::sso::{HOUR, cached_tokens, log_in, user};
-
-impl User {
-    pub(super) fn start_login(&self, arguments: &str) -> Process {
-        self.command(&format!("login --no-browser {arguments}")).start()
-    }
-
-    /// Runs a login that the user allows.
-    #[track_caller]
-    pub(super) fn logs_in(&self, arguments: &str) -> Finished {
-        let mut login = self.start_login(arguments);
-        browse(&login.login_page());
-        let finished = login.wait().exits(0, &["Logged in to"]);
-        assert!(self.rig.sim.secrets().iter().all(|it| !finished.stderr.contains(it)), "{}", finished.stderr);
-        assert_eq!(finished.text(), "");
-        finished
-    }
-}
 
 #[test]
 fn a_session_logs_in_by_a_redirect_and_an_older_profile_by_a_device_code() {

@@ -3,9 +3,8 @@
 use std::process::Command;
 
 use harness::Run;
+use harness::logins::{User, role_arn};
 use ssm_sim::{Action, Fault};
-
-use super::{User, role_arn};
 
 fn user(credential_source: &str) -> User {
     User::with_config(&format!(
@@ -57,7 +56,7 @@ fn a_disabled_or_silent_metadata_service_means_no_credentials() {
 #[test]
 fn their_expiry_may_be_written_in_any_usual_way() {
     let user = user("EcsContainer");
-    for time in super::FUTURE_TIMES {
+    for time in harness::logins::FUTURE_TIMES {
         user.rig.sim.set(|settings| settings.machine_expiry = Some(time.into()));
         user.gets_in_as("/container/", user.visit("").envs(user.rig.sim.container_env()));
         user.gets_in_as("/instance/", &mut on_instance(&user, ""));

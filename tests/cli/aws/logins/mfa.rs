@@ -2,10 +2,9 @@
 
 use std::io::Write;
 
+use harness::logins::{User, role_profile};
 use harness::{Terminal, random_bytes};
 use ssm_sim::{Action, TARGET, servers};
-
-use super::{User, role_profile};
 
 const SERIAL: &str = "arn:aws:iam::123456789012:mfa/tester";
 const CODE: &str = "493817";

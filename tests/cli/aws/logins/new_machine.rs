@@ -2,10 +2,9 @@
 
 use std::fs;
 
+use harness::logins::User;
 use harness::{Run, browse};
 use ssm_sim::{Action, Fault, START_URL, SsoAccount};
-
-use super::User;
 
 fn user(config: &str) -> User {
     let user = User::with_config(config);

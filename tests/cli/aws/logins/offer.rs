@@ -5,12 +5,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::time::Duration;
 
+use harness::logins::User;
+use harness::logins::sso::{HOUR, log_in, user};
 use harness::{Forward, Run, Terminal, assert_echoes, browse, connect, eventually};
 use serde_json::json;
 use ssm_sim::{Action, TARGET, servers};
-
-use super::User;
-use super::sso::{HOUR, log_in, user};
 
 const QUESTION: &str = "Log in now? [Y/n] ";
 const HINT: &str = "run `ssm-tunnel login --profile modern`";

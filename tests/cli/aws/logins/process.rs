@@ -1,9 +1,8 @@
 //! `credential_process`.
 
+use harness::logins::User;
 use serde_json::json;
 use ssm_sim::{ACCESS_KEY, SECRET_KEY};
-
-use super::User;
 
 fn keys(version: u32, expiration: &str) -> String {
     json!({ "Version": version, "AccessKeyId": ACCESS_KEY, "SecretAccessKey": SECRET_KEY, "Expiration": expiration })
@@ -64,7 +63,7 @@ fn a_failure_is_explained_without_what_it_printed() {
 #[test]
 fn its_expiry_may_be_written_in_any_usual_way() {
     let user = User::with_config("[default]\ncredential_process = stand-in print-file keys\n");
-    for time in super::FUTURE_TIMES {
+    for time in harness::logins::FUTURE_TIMES {
         user.rig.write("keys", keys(1, time));
         let mut exec =
             user.command("exec --export-credentials -- stand-in print-variable AWS_CREDENTIAL_EXPIRATION");

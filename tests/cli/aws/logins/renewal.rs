@@ -3,11 +3,10 @@
 use std::fs;
 use std::time::{Duration, SystemTime};
 
+use harness::logins::User;
 use harness::{Forward, Run, assert_echoes, eventually};
 use serde_json::json;
 use ssm_sim::{ACCESS_KEY, Action, Fault, Key, SECRET_KEY, TARGET, servers};
-
-use super::User;
 
 fn write_keys(user: &User, id: &str, lifetime: Duration) {
     let expiry = humantime::format_rfc3339_seconds(SystemTime::now() + lifetime).to_string();

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
+use harness::logins::{User, role_arn, role_profile};
 use ssm_sim::{Action, Outcome};
-
-use super::{User, role_arn, role_profile};
 
 const WEB_TOKEN: &str = "header.claims-of-the-build-job.seal";
 

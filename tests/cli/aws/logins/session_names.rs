@@ -4,10 +4,9 @@ use std::fs;
 use std::time::{Duration, SystemTime};
 
 use harness::Terminal;
+use harness::logins::{Tunnel, User, role_profile};
 use serde_json::{Value, json};
 use ssm_sim::{ACCOUNT, Action, Call, Key, Outcome, TARGET};
-
-use super::{Tunnel, User, role_profile};
 
 const PROFILE: &str = "--profile admin";
 const ENTRY: &str = ".aws/cli/cache/85df843ebbf3964c64e26d66d796d302b1a7a5ff.json";

@@ -1,49 +1,12 @@
 //! Logins that are cached already: to IAM Identity Center in both of its forms, and from `aws login`.
 
-use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 use harness::Run;
+use harness::logins::User;
+use harness::logins::sso::{HOUR, SIGNED_IN, cached_tokens, log_in, user};
 use ssm_sim::{Action, Fault, START_URL};
-
-use super::{User, role_profile};
-
-pub const HOUR: Duration = Duration::from_secs(3600);
-const SIGNED_IN: &str = "arn:aws:iam::123456789012:user/console";
-
-pub fn user() -> User {
-    let portal = format!("sso_start_url = {START_URL}\nsso_region = eu-west-1\n");
-    let role = |name| format!("sso_account_id = 123456789012\nsso_role_name = {name}\n");
-    let profiles = [
-        format!("[sso-session corp]\n{portal}"),
-        format!("[profile modern]\nsso_session = corp\n{}", role("Modern")),
-        format!("[profile legacy]\n{portal}{}", role("Legacy")),
-        format!("[profile console]\nlogin_session = {SIGNED_IN}\n"),
-    ];
-    let roles = ["modern", "legacy", "console"].map(|source| role_profile(&format!("via-{source}"), source));
-    User::with_config(&(profiles.concat() + &roles.concat()))
-}
-
-/// Logs in for all three profiles, and leaves the files that the AWS CLI would.
-pub fn log_in(user: &User, lifetime: Duration) {
-    let save = |folder: &str, algorithm, key: &str, login: serde_json::Value| {
-        let name = hex::encode(digest(algorithm, key.as_bytes()));
-        user.rig.write(&format!(".aws/{folder}/cache/{name}.json"), login.to_string());
-    };
-    for key in ["corp", START_URL] {
-        save("sso", &SHA1_FOR_LEGACY_USE_ONLY, key, user.rig.sim.sso_login(lifetime));
-    }
-    save("login", &SHA256, SIGNED_IN, user.rig.sim.sign_in(SIGNED_IN, lifetime));
-}
-
-/// The files of the SSO cache, with their text.
-pub fn cached_tokens(user: &User) -> BTreeMap<PathBuf, String> {
-    let paths = fs::read_dir(user.rig.home().join(".aws/sso/cache")).unwrap().map(|it| it.unwrap().path());
-    paths.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
-}
 
 #[test]
 fn each_login_works_alone_and_as_the_source_of_a_role() {
@@ -101,7 +64,7 @@ fn an_outage_during_a_refresh_is_not_blamed_on_the_login() {
 
 #[test]
 fn a_tokens_expiry_may_be_written_in_any_usual_way() {
-    for time in super::FUTURE_TIMES {
+    for time in harness::logins::FUTURE_TIMES {
         let user = user();
         log_in(&user, HOUR);
         for (path, text) in cached_tokens(&user) {
@@ -138,7 +101,7 @@ fn a_missing_or_expired_login_names_the_command_that_renews_it() {
         }
         for (profile, command) in [("modern", "ssm-tunnel"), ("legacy", "ssm-tunnel"), ("console", "aws")] {
             let hint = format!("run `{command} login --profile {profile}`");
-            let role = format!("{profile} --role-arn {}", super::role_arn("flag"));
+            let role = format!("{profile} --role-arn {}", harness::logins::role_arn("flag"));
             for arguments in [profile, &format!("via-{profile}"), &role] {
                 let finished =
                     user.is_stopped(&mut user.visit(&format!("--profile {arguments}")), 3, &[&hint]);

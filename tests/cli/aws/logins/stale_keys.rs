@@ -2,11 +2,10 @@
 
 use std::fs;
 
+use harness::logins::{User, role_arn, role_profile};
 use harness::{Run, connect};
 use serde_json::json;
 use ssm_sim::{Action, Fault, SessionInfo, TARGET};
-
-use super::{User, role_arn, role_profile};
 
 #[test]
 fn a_revoked_role_is_replaced_and_leaves_the_cache() {
@@ -68,7 +67,7 @@ fn a_listing_that_a_revoked_role_fails_takes_it_out_of_the_cache() {
 fn a_late_rejection_of_old_keys_leaves_the_new_ones_in_use() {
     let user = User::with_config(&role_profile("first", "base"));
     let tunnel = user.open_tunnel(&format!("--profile first -L 0:localhost:{}", user.greeter.port()));
-    let super::Tunnel { mut forward, ends, _destination } = tunnel;
+    let harness::logins::Tunnel { mut forward, ends, _destination } = tunnel;
     let second: serde_json::Value = serde_json::from_str(&forward.process.stdout_line()).unwrap();
     let leads_to_greeter = |it: &SessionInfo| it.parameters["portNumber"] == user.greeter.port().to_string();
     let (greeting, talking): (Vec<_>, Vec<_>) =

@@ -3,13 +3,11 @@
 use std::process::Stdio;
 
 use harness::Rig;
+use harness::provider::client::Client;
+use harness::provider::phase::{FORWARD, config, encode};
+use harness::provider::wire::{Block, ConfigRequest, Response};
 use serde_json::{Value as Json, json};
 use ssm_sim::{Action, Document, Fault, TARGET, Target};
-
-use super::client::Client;
-use super::identity::encode;
-use super::phase::{FORWARD, config};
-use super::wire::{Block, ConfigRequest, Response};
 
 const PROXY: &str = "ssmtunnel_proxy";
 

@@ -5,30 +5,15 @@ use std::process::{Command, Stdio};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use harness::Rig;
-use rmpv::Value;
+use harness::provider::client::Client;
+use harness::provider::phase::{config, encode};
+use harness::provider::wire::{ConfigRequest, Response};
 use serde_json::{Value as Json, json};
 use ssm_sim::{ACCESS_KEY, Action, Fault, Options, SECRET_KEY};
-
-use super::client::Client;
-use super::phase::config;
-use super::wire::{ConfigRequest, Response};
 
 const ROLE: &str = "arn:aws:iam::222222222222:role/deploy";
 const POLICY: &str = r#"{"Statement": [{"Effect": "Allow", "Action": "ssm:*", "Resource": "a&b=c"}]}"#;
 const MANAGED: &str = "arn:aws:iam::aws:policy/ReadOnlyAccess";
-
-/// A value as Terraform sends it. The string `?` stands for one that is not known yet.
-pub fn encode(json: &Json) -> Value {
-    match json {
-        Json::String(text) if text == "?" => Value::Ext(0, vec![0]),
-        Json::String(text) => text.as_str().into(),
-        Json::Array(items) => items.iter().map(encode).collect(),
-        Json::Object(pairs) => {
-            Value::Map(pairs.iter().map(|(key, it)| (key.as_str().into(), encode(it))).collect())
-        }
-        other => other.as_bool().map_or(Value::Nil, Value::from),
-    }
-}
 
 /// Opens an EKS token under `settings`, and returns it or else the diagnostics.
 fn token_from(command: &mut Command, settings: Json) -> Result<String, String> {

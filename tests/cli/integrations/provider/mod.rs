@@ -1,23 +1,19 @@
 //! The binary as a Terraform provider, with the test in Terraform's place.
 
-pub mod client;
 mod diagnostics;
 mod identity;
-pub mod phase;
-pub mod wire;
 
 use std::io::{Read, Write};
 use std::net::Shutdown;
 use std::process::Stdio;
 use std::time::Duration;
 
+use harness::provider::client::Client;
+use harness::provider::phase::{FORWARD, config, run_a_phase};
+use harness::provider::wire::{ConfigRequest, Response};
 use harness::{FullPipe, Rig, assert_reset, connect};
 use rmpv::Value;
 use ssm_sim::{Action, Fault, TARGET, Target, Task, servers};
-
-use client::Client;
-use phase::{FORWARD, config, run_a_phase};
-use wire::{ConfigRequest, Response};
 
 #[test]
 fn a_forward_opens_carries_bytes_and_closes() {

@@ -4,10 +4,8 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::FileExt;
 
+use harness::copy::{Direction, SIZE, Site, both_ways, halfway};
 use harness::{Run, random_bytes};
-
-use super::failures::{SIZE, halfway};
-use super::site::{Direction, Site, both_ways};
 
 fn append(site: &Site, path: &str) {
     File::options().append(true).open(site.source(path)).unwrap().write_all(b"more").unwrap();

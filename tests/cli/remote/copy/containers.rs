@@ -3,11 +3,9 @@
 use std::fs;
 use std::process::Command;
 
+use harness::copy::{Direction, Site, both_ways, enough_for, filtered_bytes, hold};
 use harness::{Run, random_bytes};
 use ssm_sim::{Action, Fault, Target, Task, View};
-
-use super::sessions::{enough_for, hold};
-use super::site::{Direction, Site, both_ways, filtered_bytes};
 
 const CHOSEN: &str = "Using the container app of the task";
 const FALLBACK: &str = "ecs:ExecuteCommand is denied";

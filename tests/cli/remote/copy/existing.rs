@@ -3,9 +3,8 @@
 use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 
+use harness::copy::{Direction, Site, both_ways, set_mode};
 use harness::{Run, random_bytes};
-
-use super::site::{Direction, Site, both_ways, set_mode};
 
 #[test]
 fn modes_are_kept_at_every_depth_unless_they_are_to_be_the_sources() {

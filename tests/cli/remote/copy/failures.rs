@@ -2,50 +2,12 @@
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
 
-use harness::{Process, Run, Signal, binary, eventually, random_bytes};
+use harness::copy::{
+    Direction, HALFWAY, SIZE, Site, both_ways, halfway, prepare, staging, wait_for_sessions_to_exit,
+};
+use harness::{Run, Signal, binary, random_bytes};
 use ssm_sim::{Platform, TARGET, Target};
-
-use super::site::{Direction, Site, both_ways};
-
-pub const SIZE: usize = 500_000;
-/// The shell pattern for `dd`'s arguments when it reads or writes the range at 256 KiB.
-pub const HALFWAY: &str = r#"*"skip=262144 "* | *"seek=4 "*"#;
-
-/// Starts to copy `a` over an old `b`, and returns when half has arrived. The rest waits for [`Site::go_on`].
-pub fn halfway(site: &Site) -> Process {
-    prepare(site);
-    site.pause("dd", HALFWAY);
-    let process = site.cp("", "a", "b").start();
-    let journal = if site.is_upload() { "parts/journal" } else { "journal" };
-    let ranges = || fs::read_to_string(staging(site)?.join(journal)).ok().map(|it| it.lines().count());
-    eventually("half to arrive", || (ranges()? == 4 && site.flag("paused").exists()).then_some(()));
-    process
-}
-
-fn prepare(site: &Site) {
-    site.write("a", random_bytes(1, SIZE));
-    site.write_old("b", "old", 0o640);
-}
-
-pub fn staging(site: &Site) -> Option<PathBuf> {
-    site.arrived().into_iter().find(|name| name.starts_with(".b.ssm-partial-")).map(|it| site.destination(it))
-}
-
-/// Waits for the target's processes, which outlive their sessions.
-pub fn wait_for_sessions_to_exit(site: &Site) {
-    let home =
-        format!("HOME={}", if site.is_upload() { site.destination("") } else { site.source("") }.display());
-    let home = home.trim_end_matches('/').as_bytes();
-    let is_there = |process: fs::DirEntry| {
-        fs::read(process.path().join("environ"))
-            .is_ok_and(|it| it.split(|&byte| byte == 0).any(|it| it == home))
-    };
-    eventually("the sessions to exit", || {
-        (!fs::read_dir("/proc").unwrap().flatten().any(is_there)).then_some(())
-    });
-}
 
 #[track_caller]
 fn assert_unharmed(site: &Site) {

@@ -8,8 +8,7 @@ use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
 
 use harness::Run;
-
-use super::site::{Direction, Site, both_ways, set_mode, tree};
+use harness::copy::{Direction, Site, both_ways, set_mode, tree};
 
 #[test]
 fn a_folder_arrives_with_every_name_mode_and_time() {

@@ -2,10 +2,9 @@
 
 use std::fs;
 
+use harness::copy::{Direction, Site, both_ways, filtered_bytes, tree};
 use harness::{Run, random_bytes};
 use ssm_sim::TARGET;
-
-use super::site::{Direction, Site, both_ways, filtered_bytes, tree};
 
 #[test]
 fn several_sources_go_into_a_folder_and_a_bad_one_stops_no_other() {

@@ -9,4 +9,3 @@ mod habits;
 mod paths;
 mod rivals;
 mod sessions;
-pub mod site;

@@ -3,10 +3,9 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use harness::copy::{AWKWARD_NAMES, Direction, Site, both_ways, filtered_bytes};
 use harness::{Rig, Run, Terminal, random_bytes};
 use ssm_sim::{Action, TARGET, Target, Task};
-
-use super::site::{AWKWARD_NAMES, Direction, Site, both_ways, filtered_bytes};
 
 #[test]
 fn a_small_file_arrives_with_its_mode_and_time_over_one_session() {

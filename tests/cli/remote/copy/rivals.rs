@@ -3,10 +3,10 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use harness::copy::{
+    Direction, HALFWAY, SIZE, Site, both_ways, halfway, set_mode, tree, wait_for_sessions_to_exit,
+};
 use harness::{Run, Signal, eventually, random_bytes};
-
-use super::failures::{HALFWAY, SIZE, halfway, wait_for_sessions_to_exit};
-use super::site::{Direction, Site, both_ways, set_mode, tree};
 
 #[test]
 fn a_lost_session_that_has_the_data_open_never_touches_the_finished_file() {

@@ -3,21 +3,9 @@
 use std::fs;
 use std::time::Duration;
 
+use harness::copy::{Direction, HALFWAY, Site, both_ways, enough_for, halfway, hold};
 use harness::{Run, Terminal, eventually, random_bytes};
 use ssm_sim::{Action, Control, Fault, TARGET, Target, View};
-
-use super::failures::{HALFWAY, halfway};
-use super::site::{Direction, Site, both_ways};
-
-/// Enough bytes for this many sessions, in a form that takes no time to carry.
-pub fn enough_for(sessions: usize) -> Vec<u8> {
-    Vec::from_iter((1..2 * sessions as u8).map(|byte| vec![byte; 1 << 20])).concat()
-}
-
-/// Makes a tool wait for the flag `go`.
-pub fn hold(site: &Site, tool: &str) {
-    site.wrap(tool, r#"until [ -e "$flags/go" ]; do sleep 0.02; done"#);
-}
 
 #[test]
 fn a_large_file_is_compressed_and_takes_up_to_eight_sessions() {

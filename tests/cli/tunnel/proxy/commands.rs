@@ -2,12 +2,12 @@
 
 use std::io::{Read, Write};
 
+use harness::named::start;
 use harness::{Forward, Rig, Run, assert_echoes, eventually, socks};
 use serde_json::json;
 use ssm_sim::{Action, Options, TARGET, servers};
 
 use super::proxy;
-use crate::background::named::start;
 
 #[test]
 fn exec_sets_the_variables_and_numbers_the_proxy_after_the_forwards() {

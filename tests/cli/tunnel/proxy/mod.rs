@@ -8,25 +8,11 @@ mod sessions;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
 
+use harness::named::start;
+use harness::proxy::{proxy, read_head};
 use harness::{Forward, Rig, Run, assert_echoes, assert_reset, random_bytes, socks};
 use ssm_sim::servers;
 use ssm_sim::{TARGET, View};
-
-use crate::background::named::start;
-
-pub fn proxy(rig: &Rig, flags: &str) -> Forward {
-    Forward::start(&mut rig.tunnel(&format!("forward --target {TARGET} -D 0 {flags}")))
-}
-
-/// Reads the head of a request or a response, and not a byte more.
-pub fn read_head(mut stream: &TcpStream) -> std::io::Result<String> {
-    let (mut head, mut byte) = (Vec::new(), [0]);
-    while !head.ends_with(b"\r\n\r\n") {
-        stream.read_exact(&mut byte)?;
-        head.push(byte[0]);
-    }
-    Ok(String::from_utf8_lossy(&head).into())
-}
 
 /// Sends a request on a new connection, and returns the status of the answer.
 fn ask(proxy: &Forward, request: &str) -> (u16, TcpStream) {

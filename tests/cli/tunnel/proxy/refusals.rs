@@ -3,11 +3,11 @@
 use std::io::{Read, Write};
 use std::net::Shutdown;
 
+use harness::named::start;
 use harness::{Rig, Run, assert_echoes, assert_reset, socks, socks_request};
 use ssm_sim::{Action, Fault, TARGET};
 
 use super::{ask, hosts, http_connect, proxy};
-use crate::background::named::start;
 
 #[test]
 fn a_destination_that_refuses_is_reset_after_the_answer() {

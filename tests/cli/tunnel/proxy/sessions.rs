@@ -4,12 +4,12 @@ use std::io::{self, Write};
 use std::net::TcpStream;
 use std::thread;
 
+use harness::targets::{named, rig_with};
 use harness::{Forward, Rig, assert_echoes, eventually, socks};
 use ssm_sim::servers::{self, Server};
 use ssm_sim::{Action, Outcome, View};
 
 use super::{hosts, http_connect, proxy};
-use crate::aws::targets::{named, rig_with};
 
 /// Has an echo server as each of the hosts `host-0` to `host-9`.
 fn start() -> (Rig, Server) {

@@ -6,8 +6,8 @@ use std::process::Command;
 use super::case::{Case, Form};
 use super::outcome::Outcome;
 use crate::differential::tools::Tools;
-use crate::programs::program;
-use crate::servers::Sshd;
+use harness::daemons::Sshd;
+use harness::programs::program;
 
 pub struct Ssh {
     sshd: Sshd,

@@ -6,13 +6,13 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use harness::programs::program;
 use harness::{Finished, Run, copy_program};
 use tempfile::TempDir;
 
 use super::case::Case;
 use super::tree::set_mode;
 use crate::differential::site::scratch;
-use crate::programs::program;
 
 /// Runs its last argument as the target's user. The plain user is only ever a client of itself, and can't set groups.
 const STAND_IN: &str = r#"#!/bin/sh

@@ -1,8 +1,6 @@
 //! The simulator as a program.
 
 #[cfg(unix)]
-mod demo;
-#[cfg(unix)]
 mod shell;
 
 use std::error::Error;
@@ -88,7 +86,7 @@ fn main() -> ExitCode {
 #[cfg(unix)]
 fn demonstrate(ssm_tunnel: &std::path::Path) -> Result {
     let sim = Sim::start();
-    let outcome = demo::run(ssm_tunnel, &sim, &mut std::io::stdout());
+    let outcome = ssm_sim::demo::run(ssm_tunnel, &sim, &mut std::io::stdout());
     check_rules(&sim).and(outcome)
 }
 

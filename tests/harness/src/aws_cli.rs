@@ -4,10 +4,11 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::SystemTime;
 
-use harness::Rig;
 use serde_json::Value;
 use ssm_sim::sigv4::Claim;
 use ssm_sim::{ACCESS_KEY, SECRET_KEY};
+
+use crate::Rig;
 
 /// Calls `StartSession` with `body`, and returns the response.
 pub fn start_session(rig: &Rig, body: String) -> Value {

@@ -2,8 +2,9 @@
 
 use std::process::Command;
 
-use harness::{Process, Rig, binary, stand_in};
 use serde_json::Value;
+
+use crate::{Process, Rig, binary, stand_in};
 
 /// A caller that makes `query` `count` times at once, and then lives until it gets a line of input.
 pub fn caller(rig: &Rig, query: &Value, count: usize) -> Command {

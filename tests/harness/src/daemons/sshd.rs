@@ -5,11 +5,11 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::process::Command;
 
-use harness::{Process, Run, free_port};
 use nix::unistd::Uid;
 use tempfile::TempDir;
 
 use crate::programs::program;
+use crate::{Process, Run, free_port};
 
 /// Lets the current user in, with keys that are made for it alone.
 pub struct Sshd {

@@ -9,13 +9,13 @@ use std::sync::{Arc, Weak};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use harness::{Finished, Process, Rig, Run, eventually, free_port};
 use serde_json::{Value, json};
 use ssm_sim::Cluster;
 use ssm_sim::servers::{self, Server};
 use tempfile::TempDir;
 
 use crate::programs::program;
+use crate::{Finished, Process, Rig, Run, eventually, free_port};
 
 const ADMIN_TOKEN: &str = "not-a-secret";
 

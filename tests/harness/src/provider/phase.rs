@@ -2,12 +2,13 @@
 
 use std::net::TcpStream;
 
-use harness::{Finished, Rig, assert_echoes, connect, random_bytes};
 use rmpv::Value;
+use serde_json::Value as Json;
 use ssm_sim::{Action, TARGET, servers};
 
 use super::client::Client;
 use super::wire::{Block, CloseRequest, ConfigRequest, DynamicValue, Response};
+use crate::{Finished, Rig, assert_echoes, connect, random_bytes};
 
 pub const FORWARD: &str = "ssmtunnel_forward";
 
@@ -20,6 +21,19 @@ pub fn config(block: &Block, set: &[(&str, Value)]) -> DynamicValue {
     let mut msgpack = Vec::new();
     rmpv::encode::write_value(&mut msgpack, &Value::Map(attributes.chain(blocks).collect())).unwrap();
     DynamicValue { msgpack }
+}
+
+/// A value as Terraform sends it. The string `?` stands for one that is not known yet.
+pub fn encode(json: &Json) -> Value {
+    match json {
+        Json::String(text) if text == "?" => Value::Ext(0, vec![0]),
+        Json::String(text) => text.as_str().into(),
+        Json::Array(items) => items.iter().map(encode).collect(),
+        Json::Object(pairs) => {
+            Value::Map(pairs.iter().map(|(key, it)| (key.as_str().into(), encode(it))).collect())
+        }
+        other => other.as_bool().map_or(Value::Nil, Value::from),
+    }
 }
 
 /// Makes the calls of one phase of a run, and uses the forward across a dropped link.

@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, UNIX_EPOCH};
 
-use harness::{Rig, Run, Signal, binary, copy_program, eventually, random_bytes};
 use ssm_sim::{Options, TARGET, User};
 use tempfile::TempDir;
+
+use crate::{Rig, Run, Signal, binary, copy_program, eventually, random_bytes};
 
 /// All that `cp` and `shell -i` may use.
 pub const TOOLS: &str = "sh stty dd sleep setsid cat base64 sed gzip sha256sum stat find wc head id ls mkdir rmdir mv cp rm chmod chown touch readlink tar flock";

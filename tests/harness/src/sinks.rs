@@ -7,8 +7,9 @@ use std::sync::{Arc, RwLock};
 use std::thread;
 use std::time::Duration;
 
-use harness::{PATIENCE, Rig};
 use ssm_sim::servers::{self, Server};
+
+use crate::{PATIENCE, Rig};
 
 pub const HOST: &str = "db.internal";
 

@@ -2,9 +2,8 @@
 
 use std::path::PathBuf;
 
-use harness::{Process, Rig, Run, eventually, free_port};
-
 use crate::programs::program;
+use crate::{Process, Rig, Run, eventually, free_port};
 
 pub struct Tinyproxy {
     port: u16,

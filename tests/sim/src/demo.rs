@@ -12,7 +12,8 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
-use ssm_sim::{Sim, TARGET, servers};
+
+use crate::{Sim, TARGET, servers};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 

@@ -1,13 +1,14 @@
-//! The README's examples, and the demo to run them in. The interop tests share this file.
+//! The README's examples, and the demo to run them in.
 
 use std::ffi::OsStr;
 use std::fs;
 use std::process::Command;
 
-use harness::{Run, binary, port_or_free};
 use ssm_sim::Playground;
 
-const README: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/README.md");
+use crate::{Run, binary, port_or_free};
+
+const README: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../README.md");
 /// The programs for which an example is left to the interop tests.
 const CLIENTS: [&str; 3] = ["curl", "psql", "ssh"];
 /// The ports that the examples and the demo's saved tunnels listen on.

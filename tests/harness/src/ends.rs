@@ -5,8 +5,9 @@ use std::net::{Shutdown, TcpStream};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
-use harness::{PATIENCE, Process, Rig, Run, connect, random_bytes};
 use ssm_sim::{TARGET, servers};
+
+use crate::{PATIENCE, Process, Rig, Run, connect, random_bytes};
 
 pub struct Ends {
     pub client: TcpStream,

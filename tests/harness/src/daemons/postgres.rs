@@ -7,12 +7,12 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use harness::{Process, Rig, Run, Signal, free_port};
 use nix::unistd::{Uid, User};
 use ssm_sim::servers::Server;
 use tempfile::TempDir;
 
 use crate::programs::program;
+use crate::{Process, Rig, Run, Signal, free_port};
 
 const USER: &str = "postgres";
 

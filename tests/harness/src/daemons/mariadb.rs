@@ -5,11 +5,11 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::process::Command;
 
-use harness::{Process, Run, free_port};
 use ssm_sim::servers::{self, Server};
 use tempfile::TempDir;
 
 use crate::programs::{program, search_path};
+use crate::{Process, Run, free_port};
 
 const SETTINGS: [&str; 3] = ["--no-defaults", "--innodb-log-file-size=4M", "--skip-name-resolve"];
 

@@ -1,0 +1,56 @@
+//! Ways to hold a copy at one stage of its work.
+
+use std::fs;
+use std::path::PathBuf;
+
+use super::Site;
+use crate::{Process, Run, eventually, random_bytes};
+
+pub const SIZE: usize = 500_000;
+/// The shell pattern for `dd`'s arguments when it reads or writes the range at 256 KiB.
+pub const HALFWAY: &str = r#"*"skip=262144 "* | *"seek=4 "*"#;
+
+/// Starts to copy `a` over an old `b`, and returns when half has arrived. The rest waits for [`Site::go_on`].
+pub fn halfway(site: &Site) -> Process {
+    prepare(site);
+    site.pause("dd", HALFWAY);
+    let process = site.cp("", "a", "b").start();
+    let journal = if site.is_upload() { "parts/journal" } else { "journal" };
+    let ranges = || fs::read_to_string(staging(site)?.join(journal)).ok().map(|it| it.lines().count());
+    eventually("half to arrive", || (ranges()? == 4 && site.flag("paused").exists()).then_some(()));
+    process
+}
+
+/// Writes a new `a` and an old `b`.
+pub fn prepare(site: &Site) {
+    site.write("a", random_bytes(1, SIZE));
+    site.write_old("b", "old", 0o640);
+}
+
+pub fn staging(site: &Site) -> Option<PathBuf> {
+    site.arrived().into_iter().find(|name| name.starts_with(".b.ssm-partial-")).map(|it| site.destination(it))
+}
+
+/// Waits for the target's processes, which outlive their sessions.
+pub fn wait_for_sessions_to_exit(site: &Site) {
+    let home =
+        format!("HOME={}", if site.is_upload() { site.destination("") } else { site.source("") }.display());
+    let home = home.trim_end_matches('/').as_bytes();
+    let is_there = |process: fs::DirEntry| {
+        fs::read(process.path().join("environ"))
+            .is_ok_and(|it| it.split(|&byte| byte == 0).any(|it| it == home))
+    };
+    eventually("the sessions to exit", || {
+        (!fs::read_dir("/proc").unwrap().flatten().any(is_there)).then_some(())
+    });
+}
+
+/// Enough bytes for this many sessions, in a form that takes no time to carry.
+pub fn enough_for(sessions: usize) -> Vec<u8> {
+    Vec::from_iter((1..2 * sessions as u8).map(|byte| vec![byte; 1 << 20])).concat()
+}
+
+/// Makes a tool wait for the flag `go`.
+pub fn hold(site: &Site, tool: &str) {
+    site.wrap(tool, r#"until [ -e "$flags/go" ]; do sleep 0.02; done"#);
+}

@@ -1,0 +1,5 @@
+//! Terraform's side of the provider protocol.
+
+pub mod client;
+pub mod phase;
+pub mod wire;

@@ -21,8 +21,10 @@ fn man_pages_and_completions_are_current() {
         expected.insert(root.join("man").join(Man::new(command.clone()).get_filename()), man_page(command));
     }
     for shell in [Shell::Bash, Shell::Zsh, Shell::Fish, Shell::PowerShell] {
-        expected
-            .insert(root.join("completions").join(shell.file_name("ssm-tunnel")), super::completions(shell));
+        expected.insert(
+            root.join("completions").join(shell.file_name("ssm-tunnel")),
+            super::commands::completions::script(shell),
+        );
     }
 
     if std::env::var_os("REGENERATE").is_some() {

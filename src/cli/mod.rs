@@ -1,54 +1,19 @@
 //! The command line, which is also the source of `man/` and `completions/`.
 
-mod aws_cli;
-mod background;
 pub mod commands;
-mod cp;
-pub mod diagnosis;
 pub mod display;
-mod doctor;
-mod eks;
+mod flags;
 #[cfg(test)]
 mod generated;
-mod login;
-mod rds;
-pub mod saved;
-mod shell;
-mod spec;
-mod ssh;
-mod targets;
-mod terraform;
-mod tunnel;
+mod saved;
 mod unused;
-mod up;
-pub mod values;
-
-use std::path::PathBuf;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
-use clap_complete::Shell;
-use clap_complete::env::Shells;
+use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser};
 
-use aws_cli::AwsCliArgs;
-pub use aws_cli::OutputFormat;
-pub use background::{LogsArgs, StatusArgs, StopArgs};
-pub use cp::CpArgs;
-pub use doctor::DoctorArgs;
-pub use eks::{ClusterTunnelArgs, EksCommand, GetTokenArgs, UpdateKubeconfigArgs};
-pub use login::{LoginArgs, LogoutArgs};
-pub use rds::{RdsCommand, RdsTokenArgs};
-pub use shell::{PluginCommand, ShellArgs};
-pub use spec::DefaultPort;
-pub use ssh::SshConfigArgs;
-pub use targets::TargetsArgs;
-pub use terraform::TerraformCommand;
-pub use tunnel::{ExecArgs, ForwardArgs, IdleArgs, SessionArgs, StdioArgs, TargetArgs, TunnelArgs};
+use commands::{Command, shell};
+use flags::GlobalArgs;
 use unused::GivenFlags;
-pub use up::{TrustArgs, UpArgs};
-
-/// The variable by which a completion script asks for candidates.
-pub const COMPLETION_VARIABLE: &str = "SSM_TUNNEL_COMPLETE";
 
 /// Reach private AWS hosts through Session Manager, with no AWS CLI or plugin
 #[derive(Debug, Parser)]
@@ -73,98 +38,6 @@ pub struct Cli {
 
     #[arg(skip)]
     pub given: GivenFlags,
-}
-
-#[derive(Debug, Subcommand)]
-pub enum Command {
-    Forward(ForwardArgs),
-    #[command(visible_alias = "proxy")]
-    Stdio(StdioArgs),
-    Exec(ExecArgs),
-    Shell(ShellArgs),
-    Cp(CpArgs),
-    Up(UpArgs),
-    Trust(TrustArgs),
-    Login(LoginArgs),
-    Logout(LogoutArgs),
-    Targets(TargetsArgs),
-    Status(StatusArgs),
-    Logs(LogsArgs),
-    Stop(StopArgs),
-    #[command(subcommand)]
-    Eks(EksCommand),
-    #[command(subcommand)]
-    Rds(RdsCommand),
-    #[command(subcommand)]
-    Terraform(TerraformCommand),
-    #[command(subcommand)]
-    Plugin(PluginCommand),
-    SshConfig(SshConfigArgs),
-    Doctor(DoctorArgs),
-    Completions(CompletionsArgs),
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Args)]
-#[command(next_help_heading = "Global options")]
-pub struct GlobalArgs {
-    /// The AWS profile to use
-    #[arg(long, global = true, value_name = "NAME")]
-    pub profile: Option<String>,
-
-    /// Whether `--profile` was given as empty, which sets a saved tunnel's profile aside.
-    #[arg(skip)]
-    pub drops_profile: bool,
-
-    /// The AWS region, such as eu-west-1
-    #[arg(long, global = true)]
-    pub region: Option<String>,
-
-    /// Assume this role first; repeat it for a chain of roles
-    #[arg(long, alias = "role", global = true, value_name = "ARN")]
-    pub role_arn: Vec<String>,
-
-    /// The external id for the last --role-arn
-    #[arg(long, global = true, value_name = "ID")]
-    pub external_id: Option<String>,
-
-    /// The session name for each --role-arn
-    #[arg(long, global = true, value_name = "NAME")]
-    pub role_session_name: Option<String>,
-
-    /// Who is behind each --role-arn, for AWS's audit log
-    #[arg(long, global = true, value_name = "NAME")]
-    pub source_identity: Option<String>,
-
-    /// Call Systems Manager, or for the eks commands EKS, at this URL
-    #[arg(long, global = true, value_name = "URL", value_parser = values::endpoint_url)]
-    pub endpoint_url: Option<String>,
-
-    /// Trust only the PEM certificates in this file
-    #[arg(long, global = true, value_name = "FILE")]
-    pub ca_bundle: Option<PathBuf>,
-
-    /// Say more; twice shows every message
-    #[arg(short, long, global = true, action = ArgAction::Count)]
-    pub verbose: u8,
-
-    /// Print only warnings and errors
-    #[arg(short, long, global = true)]
-    pub quiet: bool,
-
-    #[command(flatten)]
-    pub aws_cli: AwsCliArgs,
-}
-
-/// Print a shell's completion script
-#[derive(Debug, Args)]
-#[command(after_help = "\
-Examples:
-  ssm-tunnel completions bash \\
-      > ~/.local/share/bash-completion/completions/ssm-tunnel
-  ssm-tunnel completions fish > ~/.config/fish/completions/ssm-tunnel.fish")]
-pub struct CompletionsArgs {
-    /// The shell to complete in
-    pub shell: Shell,
 }
 
 /// Parses this process's arguments. As in the AWS CLI, the last of a repeated global flag counts, and an empty profile
@@ -219,22 +92,6 @@ fn with_target_tip(mut error: clap::Error) -> clap::Error {
         error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
     }
     error
-}
-
-/// A shell's completion script. It runs this binary for each word, so that it can offer the user's own names.
-pub fn completions(shell: Shell) -> Vec<u8> {
-    const PROGRAM: &str = "ssm-tunnel";
-    let (shells, mut script) = (Shells::builtins(), Vec::new());
-    let completer =
-        shells.completer(&shell.to_string()).expect("the library completes in each of its shells");
-    completer
-        .write_registration(COMPLETION_VARIABLE, PROGRAM, PROGRAM, PROGRAM, &mut script)
-        .expect("it is in memory");
-    if shell == Shell::Zsh {
-        // From a file in `fpath`, the script is first run by the very Tab that it has to answer.
-        script.extend(b"[[ $funcstack[1] != _ssm-tunnel ]] || $_comps[ssm-tunnel]\n");
-    }
-    script
 }
 
 /// Whether the command line, even if it is wrong, is for a command that exits with another program's status.

@@ -9,9 +9,13 @@ use clap::ArgMatches;
 use clap::parser::ValueSource;
 use tracing::warn;
 
-use super::tunnel::ListenArgs;
-use super::{Command, DoctorArgs, EksCommand, ExecArgs, GlobalArgs, SessionArgs, TerraformCommand};
+use super::commands::Command;
 use crate::aws::net::is_loopback;
+use crate::cli::commands::doctor::DoctorArgs;
+use crate::cli::commands::eks::EksCommand;
+use crate::cli::commands::exec::ExecArgs;
+use crate::cli::commands::terraform::TerraformCommand;
+use crate::cli::flags::{GlobalArgs, ListenArgs, SessionArgs};
 
 const ROLE: &[&str] = &["role-arn", "external-id", "role-session-name", "source-identity"];
 const WAY_TO_AWS: &[&str] = &["region", "endpoint-url", "ca-bundle"];

@@ -1,12 +1,28 @@
 //! Answers a shell that wants a word completed. Its script, from `ssm-tunnel completions`, runs us for each.
 
-use clap::{Arg, Command, CommandFactory};
-use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate};
+use clap::{Arg, Args, Command, CommandFactory};
+use clap_complete::env::Shells;
+use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate, Shell};
 
 use crate::aws;
 use crate::background::registry::{Name, Registry};
+use crate::cli::Cli;
 use crate::cli::saved::Catalog;
-use crate::cli::{COMPLETION_VARIABLE, Cli};
+
+/// The variable by which a completion script asks for candidates.
+pub const COMPLETION_VARIABLE: &str = "SSM_TUNNEL_COMPLETE";
+
+/// Print a shell's completion script
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  ssm-tunnel completions bash \\
+      > ~/.local/share/bash-completion/completions/ssm-tunnel
+  ssm-tunnel completions fish > ~/.config/fish/completions/ssm-tunnel.fish")]
+pub struct CompletionsArgs {
+    /// The shell to complete in
+    pub shell: Shell,
+}
 
 /// Prints the candidates and exits, if that is what this process is for.
 pub fn complete_if_asked() {
@@ -40,4 +56,20 @@ fn saved(is_wanted: fn(&Catalog, &Name) -> bool) -> Vec<String> {
 fn running() -> Vec<String> {
     let names = Registry::locate().ok().and_then(|registry| registry.recorded_names().ok());
     names.iter().flatten().map(Name::to_string).collect()
+}
+
+/// A shell's completion script. It runs this binary for each word, so that it can offer the user's own names.
+pub fn script(shell: Shell) -> Vec<u8> {
+    const PROGRAM: &str = "ssm-tunnel";
+    let (shells, mut script) = (Shells::builtins(), Vec::new());
+    let completer =
+        shells.completer(&shell.to_string()).expect("the library completes in each of its shells");
+    completer
+        .write_registration(COMPLETION_VARIABLE, PROGRAM, PROGRAM, PROGRAM, &mut script)
+        .expect("it is in memory");
+    if shell == Shell::Zsh {
+        // From a file in `fpath`, the script is first run by the very Tab that it has to answer.
+        script.extend(b"[[ $funcstack[1] != _ssm-tunnel ]] || $_comps[ssm-tunnel]\n");
+    }
+    script
 }

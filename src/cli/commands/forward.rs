@@ -1,6 +1,7 @@
 //! `ssm-tunnel forward`
 
 use anyhow::Result;
+use clap::Args;
 use tracing::info;
 
 use super::print_json_lines;
@@ -9,7 +10,39 @@ use crate::background::registry::{self, ForwardRecord, Name, Naming, Registry};
 use crate::background::{Background, Ensured, Job};
 use crate::base::scope::Scope;
 use crate::cli::display::{self, Row};
-use crate::cli::{DefaultPort, ForwardArgs};
+use crate::cli::flags::{DefaultPort, IdleArgs, TunnelArgs};
+
+/// Listen on a local port, and forward each connection through a target
+///
+/// It listens on the remote port's number unless you choose another, or on a free port if that number is under
+/// 1024. The port stays open until you stop the command. A dropped link to AWS is resumed without disturbing open
+/// connections, and a session that has ended is replaced on the next connection.
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  ssm-tunnel forward --target i-0123456789abcdef0 --remote-host db.internal \\
+      --port 5432
+  ssm-tunnel forward --target i-0123456789abcdef0 --port 80 --local-port 8080 \\
+      --detach --name web
+  ssm-tunnel forward --target i-0123456789abcdef0 -L 5432:db.internal:5432 \\
+      -L 6379:cache.internal:6379
+  ssm-tunnel forward --target i-0123456789abcdef0 -D 1080 \\
+      --route '*.corp.internal'")]
+pub struct ForwardArgs {
+    #[command(flatten)]
+    pub tunnel: TunnelArgs,
+
+    /// Go into the background once the tunnel is usable, unless the same tunnel is there already
+    #[arg(long)]
+    pub detach: bool,
+
+    /// What `status` and `stop` call this tunnel [default with --detach: after its destination, as in db-5432]
+    #[arg(long)]
+    pub name: Option<Name>,
+
+    #[command(flatten)]
+    pub idle: IdleArgs,
+}
 
 pub async fn in_the_foreground(mut args: ForwardArgs, settings: Settings, scope: &Scope) -> Result<()> {
     let aws = Aws::load(settings).await?;

@@ -3,14 +3,29 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use clap::Args;
 use tracing::info;
 
 use super::print;
-use crate::background::registry::Registry;
+use crate::background::registry::{Name, Registry};
 use crate::base::failure::Kind;
-use crate::cli::LogsArgs;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
+
+/// Print what a background tunnel has logged
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  ssm-tunnel logs db
+  ssm-tunnel logs -f db")]
+pub struct LogsArgs {
+    /// The tunnel, as `status` names it
+    pub name: Name,
+
+    /// Go on printing new lines until the tunnel stops
+    #[arg(short, long)]
+    pub follow: bool,
+}
 
 pub async fn run(LogsArgs { name, follow }: LogsArgs) -> Result<()> {
     let (registry, unreadable) = (Registry::locate()?, || format!("can't read the log of {name}"));

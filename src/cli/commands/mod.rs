@@ -1,28 +1,30 @@
 //! A file for each command, which only wires the other modules together.
 
-mod completions;
-mod cp;
-mod doctor;
-mod eks;
-mod exec;
-mod forward;
-mod login;
-mod logs;
+pub mod completions;
+pub mod cp;
+pub mod doctor;
+pub mod eks;
+pub mod exec;
+pub mod forward;
+pub mod login;
+pub mod logs;
 mod picker;
-mod rds;
-mod shell;
-mod ssh_config;
-mod status;
-mod stdio;
-mod stop;
-mod targets;
-mod terraform;
-mod trust;
-mod up;
+pub mod plugin;
+pub mod rds;
+pub mod shell;
+pub mod ssh_config;
+pub mod status;
+pub mod stdio;
+pub mod stop;
+pub mod targets;
+pub mod terraform;
+pub mod trust;
+pub mod up;
 
 use std::ops::ControlFlow;
 
 use anyhow::{Context, Result, anyhow};
+use clap::Subcommand;
 use futures_util::TryFutureExt;
 use serde::Serialize;
 use serde_json::json;
@@ -31,9 +33,57 @@ use crate::aws;
 use crate::base::os::{ExitCode, StopRequest, StopRequests};
 use crate::base::report::{self, print};
 use crate::base::scope::Scope;
-use crate::cli::display;
-use crate::cli::{self, Cli, Command, DefaultPort, EksCommand, PluginCommand, RdsCommand, TerraformCommand};
+use crate::cli::flags::DefaultPort;
+use crate::cli::{Cli, display};
+use completions::CompletionsArgs;
 pub use completions::complete_if_asked;
+use cp::CpArgs;
+use doctor::DoctorArgs;
+use eks::EksCommand;
+use exec::ExecArgs;
+use forward::ForwardArgs;
+use login::{LoginArgs, LogoutArgs};
+use logs::LogsArgs;
+use plugin::PluginCommand;
+use rds::RdsCommand;
+use shell::ShellArgs;
+use ssh_config::SshConfigArgs;
+use status::StatusArgs;
+use stdio::StdioArgs;
+use stop::StopArgs;
+use targets::TargetsArgs;
+use terraform::TerraformCommand;
+use trust::TrustArgs;
+use up::UpArgs;
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    Forward(ForwardArgs),
+    #[command(visible_alias = "proxy")]
+    Stdio(StdioArgs),
+    Exec(ExecArgs),
+    Shell(ShellArgs),
+    Cp(CpArgs),
+    Up(UpArgs),
+    Trust(TrustArgs),
+    Login(LoginArgs),
+    Logout(LogoutArgs),
+    Targets(TargetsArgs),
+    Status(StatusArgs),
+    Logs(LogsArgs),
+    Stop(StopArgs),
+    #[command(subcommand)]
+    Eks(EksCommand),
+    #[command(subcommand)]
+    Rds(RdsCommand),
+    #[command(subcommand)]
+    Terraform(TerraformCommand),
+    #[command(subcommand)]
+    Plugin(PluginCommand),
+    SshConfig(SshConfigArgs),
+    Doctor(DoctorArgs),
+    Completions(CompletionsArgs),
+}
 
 pub async fn run(Cli { mut command, global, given }: Cli, scope: &Scope) -> Result<ExitCode> {
     use {EksCommand::*, TerraformCommand::External};
@@ -99,7 +149,7 @@ pub async fn run(Cli { mut command, global, given }: Cli, scope: &Scope) -> Resu
             reraise_signal_if_stopped(scope, rds::token(args, global).map_ok(success)).await
         }
         Command::SshConfig(args) => ssh_config::run(args, settings?).map(success),
-        Command::Completions(args) => print(cli::completions(args.shell)).map(success),
+        Command::Completions(args) => print(completions::script(args.shell)).map(success),
     }
 }
 

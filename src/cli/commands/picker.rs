@@ -6,13 +6,16 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 use tracing::info;
 
+use super::Command;
 use crate::aws::ecs::own_container;
 use crate::aws::targets::{Selector, Target};
 use crate::aws::{Aws, Settings};
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::{self, StopRequest, StopRequests};
+use crate::cli::commands::exec::ExecArgs;
+use crate::cli::commands::forward::ForwardArgs;
 use crate::cli::display;
-use crate::cli::{Command, ExecArgs, ForwardArgs, GlobalArgs, TargetArgs};
+use crate::cli::flags::{GlobalArgs, TargetArgs};
 use crate::tunnel::Via;
 
 /// Gives `command` the target or the container that the user picks, if it lacks one. Breaks with an exit status if

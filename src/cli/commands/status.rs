@@ -3,15 +3,39 @@
 use std::fs;
 
 use anyhow::{Result, bail};
+use clap::Args;
 use futures_util::future::join_all;
 use tracing::info;
 
 use super::{print, print_json_lines};
-use crate::background::registry::{Record, Registry, Status};
+use crate::background::registry::{Name, Record, Registry, Status};
 use crate::base::failure::{Failure, Kind};
-use crate::cli::StatusArgs;
 use crate::cli::display;
 use crate::tunnel::Health;
+
+/// List the tunnels that have a name or run in the background, and say how each is
+///
+/// A tunnel's health is ok, reconnecting, needs-login or failing. To tell, it checks its credentials with AWS, but starts
+/// no session and doesn't dial its destination.
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  ssm-tunnel status
+  ssm-tunnel status db
+  ssm-tunnel status --check --json")]
+pub struct StatusArgs {
+    /// Give the details of only these tunnels
+    #[arg(value_name = "NAME")]
+    pub names: Vec<Name>,
+
+    /// Fail unless every one is healthy: with 3 if one needs a login, and otherwise with 7
+    #[arg(long)]
+    pub check: bool,
+
+    /// Print a line of JSON for each tunnel
+    #[arg(long)]
+    pub json: bool,
+}
 
 pub async fn run(args: StatusArgs) -> Result<()> {
     let registry = Registry::locate()?;

@@ -1,13 +1,59 @@
 //! `ssm-tunnel stdio`
 
+use std::path::PathBuf;
+
 use anyhow::Result;
+use clap::Args;
 
 use crate::aws::ssh_key::PublicKey;
 use crate::aws::{Aws, Settings};
+use crate::base::parse;
 use crate::base::scope::Scope;
-use crate::cli::StdioArgs;
+use crate::cli::flags::{self, SessionArgs};
 use crate::integrations::ssh;
 use crate::tunnel::{Destination, Dialer, SessionSpec, Via, Wait, relay_stdio};
+
+/// Carry one connection on stdin and stdout, as ssh's ProxyCommand
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  ssh -o ProxyCommand='ssm-tunnel stdio --target %h --port %p' \\
+      ec2-user@i-0123456789abcdef0
+  ssm-tunnel stdio --target bastion --push-key ~/.ssh/id_ed25519.pub \\
+      --user ec2-user
+  printf 'PING\\r\\n' | ssm-tunnel stdio --target i-0123456789abcdef0 \\
+      --remote-host cache --port 6379")]
+pub struct StdioArgs {
+    #[command(flatten)]
+    pub session: SessionArgs,
+
+    /// The host to reach from the target [default: the target itself]
+    #[arg(long, value_name = "HOST", value_parser = parse::host)]
+    pub remote_host: Option<String>,
+
+    /// The port to reach
+    #[arg(long, alias = "remote-port", default_value_t = 22, value_parser = parse::port)]
+    pub port: u16,
+
+    /// Take this off the end of the target, as a stanza from `ssh-config --suffix` asks
+    #[arg(long, value_name = "SUFFIX", value_parser = flags::ssh::suffix, requires = "target")]
+    pub strip_suffix: Option<String>,
+
+    #[command(flatten)]
+    pub key: PushKeyArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct PushKeyArgs {
+    /// First send this public key through EC2 Instance Connect, which lets it log in for 60 seconds
+    #[arg(long, value_name = "FILE", value_parser = flags::ssh::path, requires = "user")]
+    #[arg(conflicts_with = "remote_host")]
+    pub push_key: Option<PathBuf>,
+
+    /// The user on the instance that --push-key is for
+    #[arg(long, value_parser = flags::ssh::user, requires = "push_key")]
+    pub user: Option<String>,
+}
 
 pub async fn run(mut args: StdioArgs, settings: Settings, scope: &Scope) -> Result<()> {
     if let (Some(host), Some(suffix)) = (&mut args.session.node.target, &args.strip_suffix) {

@@ -1,15 +1,37 @@
 //! `ssm-tunnel stop`
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::{ArgGroup, Args};
 use futures_util::future::join_all;
 use tracing::{error, info};
 
 use crate::background::registry::{Name, Registry};
 use crate::base::failure::Failure;
-use crate::cli::StopArgs;
 use crate::cli::saved::Catalog;
+
+/// Stop tunnels, and wait until their last input is delivered and their ports are free
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  ssm-tunnel stop db
+  ssm-tunnel stop --all")]
+#[command(group = ArgGroup::new("which").required(true))]
+pub struct StopArgs {
+    /// The tunnels, as `status` names them, or groups from ssm-tunnel.toml
+    #[arg(value_name = "NAME", group = "which")]
+    pub names: Vec<Name>,
+
+    /// Stop every tunnel that `status` lists
+    #[arg(long, group = "which")]
+    pub all: bool,
+
+    /// Read groups from this file, instead of looking for one
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
 
 /// Stops the tunnels together. One name that is wrong doesn't keep the others running.
 pub async fn run(args: StopArgs) -> Result<()> {

@@ -6,7 +6,7 @@ use super::source::Source;
 use crate::aws::instance_connect::TunnelDuration;
 use crate::aws::targets::Target;
 use crate::base::parse;
-use crate::cli::{GlobalArgs, IdleArgs, TunnelArgs, values};
+use crate::cli::flags::{GlobalArgs, IdleArgs, TunnelArgs, values};
 use crate::tunnel::{Pattern, ProxySpec, Sessions, Via};
 
 /// The keys of any file. One that was discovered may have come with a cloned repository, so it must not be able to open

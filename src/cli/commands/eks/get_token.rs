@@ -1,6 +1,9 @@
 //! `ssm-tunnel eks get-token`
 
+use std::time::Duration;
+
 use anyhow::Result;
+use clap::{ArgGroup, Args};
 use serde_json::{Value, json};
 use tracing::warn;
 
@@ -8,14 +11,72 @@ use crate::aws::{Aws, Role, Settings, eks};
 use crate::background::registry::{Name, Naming};
 use crate::background::{Background, Job, Sharing};
 use crate::base::failure::Kind;
+use crate::base::parse;
 use crate::base::scope::Scope;
 use crate::cli::commands::print_async;
-use crate::cli::{ClusterTunnelArgs, GetTokenArgs, GlobalArgs, OutputFormat};
+use crate::cli::flags::{GlobalArgs, OutputFormat, SessionArgs};
 use crate::integrations::kubeconfig::V1_BETA;
 use crate::tunnel::{Bind, Destination, ForwardSpec, LocalAddress, TunnelSpec};
 
 const V1: &str = "client.authentication.k8s.io/v1";
 const V1_ALPHA: &str = "client.authentication.k8s.io/v1alpha1";
+
+/// Print a token for kubectl, as `aws eks get-token` does
+///
+/// To use it, change `command: aws` to `command: ssm-tunnel` in your kubeconfig.
+///
+/// With --target, it first makes sure that a tunnel to the cluster is running in the background.
+/// `update-kubeconfig --target` writes those arguments for you.
+#[derive(Debug, Args)]
+#[command(args_override_self = true, group = ArgGroup::new("cluster").required(true), after_help = "\
+Examples:
+  ssm-tunnel eks get-token --cluster-name prod
+  ssm-tunnel --region eu-west-1 eks get-token --cluster-name prod \\
+      --role-arn arn:aws:iam::123456789012:role/admin")]
+pub struct GetTokenArgs {
+    /// The cluster's name
+    #[arg(long, value_name = "NAME", group = "cluster", value_parser = parse::word)]
+    pub cluster_name: Option<String>,
+
+    /// The cluster's id, for a local cluster on an Outpost
+    #[arg(long, value_name = "ID", group = "cluster", value_parser = parse::word)]
+    pub cluster_id: Option<String>,
+
+    /// Print only this value: in JSON, or with `--output text` bare
+    #[arg(long, value_parser = ["status.token", "status.expirationTimestamp"])]
+    pub query: Option<String>,
+
+    #[command(flatten)]
+    pub tunnel: ClusterTunnelArgs,
+}
+
+// Users' kubeconfigs store these flags, so their names and meanings must not change.
+#[derive(Debug, Args)]
+#[command(mut_arg("target", |target| target.requires("remote_host").requires("local_port")))]
+pub struct ClusterTunnelArgs {
+    #[command(flatten)]
+    pub session: SessionArgs,
+
+    /// The host name of the cluster's API server
+    #[arg(long, value_name = "HOST", value_parser = parse::host, requires = "target")]
+    pub remote_host: Option<String>,
+
+    /// The API server's port
+    #[arg(long, default_value_t = 443, value_parser = parse::port, requires = "target")]
+    pub port: u16,
+
+    /// The port that the kubeconfig's server has
+    #[arg(long, value_name = "PORT", value_parser = parse::port, requires = "target")]
+    pub local_port: Option<u16>,
+
+    /// Assume this role for the tunnel, which doesn't use --role-arn; repeat it for a chain
+    #[arg(long, value_name = "ARN", requires = "target")]
+    pub tunnel_role_arn: Vec<String>,
+
+    /// Stop the tunnel after this long with no connection
+    #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = super::idle_timeout, requires = "target")]
+    pub idle_timeout: Duration,
+}
 
 /// Prints a token for kubectl. With `--target`, it first makes sure that the cluster's tunnel is running.
 pub async fn get_token(args: GetTokenArgs, global: GlobalArgs, scope: &Scope) -> Result<()> {

@@ -1,16 +1,94 @@
 //! `ssm-tunnel eks update-kubeconfig`
 
+use std::path::PathBuf;
+use std::time::Duration;
+
 use anyhow::Result;
+use clap::Args;
 use tracing::{info, warn};
 
 use crate::aws::eks::Cluster;
+use crate::aws::targets::Target;
 use crate::aws::{Aws, Role, Settings};
+use crate::base::parse;
 use crate::base::report::print;
-use crate::cli::UpdateKubeconfigArgs;
 use crate::integrations::kubeconfig::{ClusterEntry, Kubeconfigs};
 
 /// The role session's name for `--assume-role-arn`, as in the AWS CLI. Trust policies can depend on it.
 const DESCRIBE_SESSION_NAME: &str = "EKSDescribeClusterSession";
+
+const TUNNEL: &str = "Private clusters";
+
+/// Add a cluster to your kubeconfig, as `aws eks update-kubeconfig` does
+///
+/// With --target, kubectl reaches a private cluster by itself: it starts a tunnel in the background whenever it
+/// needs one. --role-arn is only who you are inside the cluster.
+#[derive(Debug, Args)]
+#[command(
+    args_override_self = true,
+    after_help = "\
+Examples:
+  ssm-tunnel eks update-kubeconfig --name prod
+  ssm-tunnel eks update-kubeconfig --name prod --target i-0123456789abcdef0 \\
+      --alias prod"
+)]
+pub struct UpdateKubeconfigArgs {
+    /// The cluster's name
+    #[arg(long, value_parser = parse::word)]
+    pub name: String,
+
+    /// The file to change [default: the one in KUBECONFIG with this cluster, or its first, or ~/.kube/config]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+
+    /// The context's name [default: the user's]
+    #[arg(long, value_name = "NAME")]
+    pub alias: Option<String>,
+
+    /// The user's name [default: the cluster's ARN]
+    #[arg(long, value_name = "NAME")]
+    pub user_alias: Option<String>,
+
+    /// Assume this role only to look the cluster up
+    #[arg(long, value_name = "ARN")]
+    pub assume_role_arn: Option<String>,
+
+    /// Have kubectl connect through this proxy
+    #[arg(long, value_name = "URL", conflicts_with = "target")]
+    pub proxy_url: Option<String>,
+
+    /// Print the changed kubeconfig instead of writing it
+    #[arg(long)]
+    pub dry_run: bool,
+
+    /// Reach the cluster through this managed node
+    #[arg(long, value_parser = Target::parse, help_heading = TUNNEL)]
+    pub target: Option<Target>,
+
+    /// If the target matches several nodes, use one, and fail over to another
+    #[arg(long, requires = "target", help_heading = TUNNEL)]
+    pub any: bool,
+
+    /// The port to listen on [default: the cluster's present one, or one made from its ARN]
+    #[arg(long, value_name = "PORT", value_parser = parse::port, requires = "target", help_heading = TUNNEL)]
+    pub local_port: Option<u16>,
+
+    /// Assume this role for the tunnel; repeat it for a chain
+    #[arg(long, value_name = "ARN", requires = "target", help_heading = TUNNEL)]
+    pub tunnel_role_arn: Vec<String>,
+
+    /// Stop the tunnel after this long with no connection [default: 30m]
+    #[arg(long, value_name = "DURATION", value_parser = super::idle_timeout, requires = "target", help_heading = TUNNEL)]
+    pub idle_timeout: Option<Duration>,
+
+    /// Use this session document, which gets the parameters host and portNumber
+    #[arg(long, value_name = "NAME", requires = "target", help_heading = TUNNEL)]
+    pub document: Option<String>,
+
+    /// Why you are connecting, for AWS's audit log
+    #[arg(long, value_name = "TEXT", requires = "target", help_heading = TUNNEL)]
+    pub reason: Option<String>,
+}
 
 pub async fn update_kubeconfig(mut args: UpdateKubeconfigArgs, settings: Settings) -> Result<()> {
     // The AWS CLI takes an empty one of these for none.

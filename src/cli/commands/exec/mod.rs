@@ -5,21 +5,68 @@ mod placeholders;
 mod proxy;
 mod saved;
 
+use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
 use futures_util::future::try_join_all;
 use tracing::debug;
 
 use super::print_json_lines;
 use crate::aws::Aws;
-use crate::background::registry::{self, ForwardRecord};
+use crate::background::registry::{self, ForwardRecord, Name};
 use crate::base::os::{self, ExitCode, StopRequests};
 use crate::base::scope::Scope;
+use crate::cli::flags::{DefaultPort, GlobalArgs, TunnelArgs};
 use crate::cli::saved::{Catalog, Flags, SavedTunnel, identities};
-use crate::cli::{DefaultPort, ExecArgs, GlobalArgs, TunnelArgs};
 use crate::tunnel::BoundTunnel;
 use database::Login;
+
+/// Run a command, with tunnels that last as long as it does
+///
+/// The command finds its tunnel in SSM_TUNNEL_HOST and SSM_TUNNEL_PORT, and several in SSM_TUNNEL_PORT_1,
+/// SSM_TUNNEL_PORT_2 and so on. In its arguments, {host}, {port} and {port_2} are replaced, except after a $;
+/// write {{port}} for the text itself. The local port is a free one unless you choose it. With -D, HTTPS_PROXY and
+/// its kin are set, and {proxy} is the URL.
+///
+/// Signals are passed on, and the tunnels stay up until the command ends. The exit status is the command's,
+/// or 255 if ssm-tunnel itself fails.
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  ssm-tunnel exec --target i-0123456789abcdef0 --remote-host db.internal \\
+      --port 5432 -- psql -h {host} -p {port}
+  ssm-tunnel exec --tunnel db -- psql -h {host} -p {port}
+  ssm-tunnel exec --target bastion -D 0 -- curl https://wiki.internal
+  ssm-tunnel exec --role-arn arn:aws:iam::123456789012:role/deploy \\
+      --export-credentials -- ./deploy.sh")]
+pub struct ExecArgs {
+    /// Use this tunnel or group from ssm-tunnel.toml, with any flags in place of its keys; repeat it for more
+    #[arg(long = "tunnel", value_name = "NAME", group = "destination")]
+    pub saved: Vec<Name>,
+
+    /// Read --tunnel from this file, which may set every key, instead of looking for one
+    #[arg(long, value_name = "FILE", requires = "saved")]
+    pub config: Option<PathBuf>,
+
+    /// Give the command the keys that ssm-tunnel uses, after any --role-arn; this needs no target
+    #[arg(long)]
+    pub export_credentials: bool,
+
+    /// Set the variables with which psql, mysql and their kin log in to the first tunnel's database as this IAM user
+    #[arg(long, value_name = "USER", value_parser = NonEmptyStringValueParser::new())]
+    pub rds_user: Option<String>,
+
+    /// The command and its arguments
+    #[arg(last = true, required = true)]
+    pub command: Vec<OsString>,
+
+    #[command(flatten)]
+    pub tunnel: TunnelArgs,
+}
 
 pub async fn run(args: ExecArgs, global: GlobalArgs, scope: &Scope) -> Result<ExitCode> {
     let mut stops = StopRequests::watch().context("can't watch for signals")?;

@@ -9,8 +9,8 @@ use super::placeholders;
 use crate::aws::Aws;
 use crate::background::registry::{ForwardRecord, Registry};
 use crate::base::failure::Failure;
+use crate::cli::flags::{DefaultPort, TunnelArgs};
 use crate::cli::saved::SavedTunnel;
-use crate::cli::{DefaultPort, TunnelArgs};
 use crate::tunnel::{BoundTunnel, LocalAddress, TunnelSpec};
 
 /// Fails if a file that is not trusted would set the command's variables, and says what else the user should know.

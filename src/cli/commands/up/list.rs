@@ -5,10 +5,11 @@ use serde::Serialize;
 
 use crate::aws::net::host_and_port;
 use crate::background::registry::Name;
+use crate::cli::commands::up::UpArgs;
 use crate::cli::commands::{print, print_json_lines};
 use crate::cli::display::table;
+use crate::cli::flags::GlobalArgs;
 use crate::cli::saved::{Catalog, Content, Definition, Flags};
-use crate::cli::{GlobalArgs, UpArgs};
 
 const HEADINGS: [&str; 6] = ["NAME", "REMOTE", "TARGET", "PROFILE", "DEFINED", "DESCRIPTION"];
 

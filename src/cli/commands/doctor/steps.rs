@@ -1,14 +1,14 @@
 //! Takes the steps of a tunnel one at a time, and prints a line for each.
 
-mod checklist;
-mod session;
-mod target;
-
 use std::time::Duration;
 
 use anyhow::Result;
 use humantime::{format_duration, format_rfc3339_seconds};
 
+use super::checklist::{
+    API, CONFIG, CREDENTIALS, DATABASE, DESTINATION, ENDPOINT, IDENTITY, PROXY, REGION, TARGET, WEBSOCKET,
+};
+use super::{session, target};
 use crate::aws::rds::Database;
 use crate::aws::targets::Target;
 use crate::aws::{Aws, Settings, optional_calls};
@@ -18,9 +18,6 @@ use crate::base::scope::Scope;
 use crate::protocol::StreamEnd;
 use crate::tunnel::transport::session::Stream;
 use crate::tunnel::{Destination, Dialer, Route, TunnelSpec, Via, Wait};
-use checklist::{
-    API, CONFIG, CREDENTIALS, DATABASE, DESTINATION, ENDPOINT, IDENTITY, PROXY, REGION, TARGET, WEBSOCKET,
-};
 
 /// Prints that there is no target to check.
 pub fn skip_route() -> Result<()> {

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::symlink;
+use std::process::Command;
 
 use harness::copy::{Direction, Site, TOOLS, both_ways, filtered_bytes};
 use harness::programs::program;
@@ -43,6 +44,28 @@ fn files_and_folders_are_copied_both_ways() {
             site.cp("", "absent", ".").run().exits(1, &["No such file"]);
             assert_eq!(site.arrived(), ["folder", "large", "link"]);
         });
+    }
+}
+
+/// BusyBox's `ls` doesn't show that a file has a list, and one that only denies leaves no trace in the mode.
+#[test]
+fn an_access_list_that_only_denies_is_kept() {
+    let site = Site::new(Direction::Up);
+    use_busybox(&site);
+    let names = ["alone", "folder/inner"];
+    for name in names {
+        site.write(name, "new");
+        site.write_old(name, "rather old", 0o644);
+        let mut setfacl = Command::new(program("setfacl"));
+        setfacl.args(["-m", "u:61002:-"]).arg(site.destination(name)).run().succeeds();
+    }
+    site.cp("", "alone", ".").run().succeeds();
+    site.cp("-r", "folder", ".").run().succeeds();
+    for name in names {
+        assert_eq!(site.read(name), "new");
+        assert_eq!(site.mode(name), 0o644);
+        let list = Command::new(program("getfacl")).arg("-np").arg(site.destination(name)).run().succeeds();
+        assert!(list.text().contains("user:61002:---"), "{name} has lost its list");
     }
 }
 

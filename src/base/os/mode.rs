@@ -43,11 +43,6 @@ impl Mode {
         Self(self.0 & !other.0)
     }
 
-    /// Whether the group has a right that others lack. With an access list, those bits stand for all who are named in it.
-    pub fn favours_group(self) -> bool {
-        (self.0 >> 3) & !self.0 & 0o7 != 0
-    }
-
     /// The umask that leaves only these rights.
     pub fn complement(self) -> Self {
         Self::new(!self.0)

@@ -102,10 +102,8 @@ fn parse_status(flags: &str, line: &str) -> Option<FileStatus> {
     let bits = u32::from_str_radix(bits, 16).ok()?;
     let default_rights =
         u32::from_str_radix(probed, 8).ok().map(Mode::new).filter(|rights| rights.bits() != 0);
-    // Where lists can't be seen, one is assumed if it could give anyone more than others have.
-    let may_have_acl = flags.contains('u')
-        && FileType::from_bits(bits) == FileType::Regular
-        && Mode::new(bits).favours_group();
+    // Where access lists can't be seen, any file may have one. No mode rules out a list that only denies.
+    let may_have_acl = flags.contains('u') && FileType::from_bits(bits) == FileType::Regular;
     Some(FileStatus {
         bits,
         size: size.parse().ok()?,

@@ -78,9 +78,11 @@ locate() {
 survey() {
     when=$1
     shift
+    # Ubuntu, which has Rust's ls, keeps GNU's under another name.
+    ls=$(command -v gnuls || echo ls)
     acls=none
-    case $nl$(ls -dlLq "$@" 2>/dev/null) in *"$nl"??????????+*) acls=some ;; esac
-    case $(ls --version 2>/dev/null) in *GNU*) ;; *) acls=unknown ;; esac
+    case $nl$("$ls" -dlLq "$@" 2>/dev/null) in *"$nl"??????????+*) acls=some ;; esac
+    case $("$ls" --version 2>/dev/null) in *GNU*) ;; *) acls=unknown ;; esac
     umask 777
     for path; do
         shift
@@ -91,7 +93,7 @@ survey() {
             flags=${flags}e
             if [ -w "$path" ] && { [ ! -d "$path" ] || [ -e "$path/." ]; }; then flags=${flags}w; fi
             case $acls in
-                some) case $(ls -dlLq "$path") in ??????????+*) flags=${flags}a ;; esac ;;
+                some) case $("$ls" -dlLq "$path") in ??????????+*) flags=${flags}a ;; esac ;;
                 unknown) flags=${flags}u ;;
             esac
             probe=$path/.ssm-partial-$mark

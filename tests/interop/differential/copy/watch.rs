@@ -92,8 +92,7 @@ fn can_replace(writer: Account, place: &Path, old: &Metadata) -> bool {
 fn is_listed(trial: &Trial, place: &Path, old: &Metadata) -> bool {
     let is_link_among_others =
         place.is_symlink() && (trial.expected.items.len() > 1 || trial.case.sources.len() > 1);
-    let favours_group = (old.mode() >> 3) & !old.mode() & 0o7 != 0;
-    let may_hide_a_list = trial.case.is_upload && trial.case.setup.flavor == Flavor::BusyBox && favours_group;
+    let may_hide_a_list = trial.case.is_upload && trial.case.setup.flavor == Flavor::BusyBox;
     let is_shared_folder = place.parent().unwrap().metadata().unwrap().mode() & 0o1000 != 0;
     let is_planted = is_shared_folder && old.uid() != trial.case.writer().id;
     is_link_among_others || may_hide_a_list || is_planted || old.mode() & 0o7000 != 0

@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 use tracing::info;
 
 use super::local::forward::{Fixed, ForwardKind};
-use super::local::proxy::Proxy;
+use super::local::proxy::ProxyFront;
 use super::{Bind, Dialer, Forward, ForwardSpec, Listener, LocalAddress, Traffic, TunnelSpec};
 use crate::aws::Aws;
 use crate::base::failure::Failure;
@@ -99,7 +99,7 @@ impl BoundTunnel {
         }
         if let Some((proxy, listener)) = spec.proxy.clone().zip(listeners.next()) {
             forwards.push(Forward::serve(listener, scope, |traffic, failures| {
-                ForwardKind::Proxy(Proxy::new(proxy, &spec, dialer, (traffic, failures), scope).into())
+                ForwardKind::Proxy(ProxyFront::new(proxy, &spec, dialer, traffic, failures, scope).into())
             }));
         }
         forwards

@@ -173,9 +173,13 @@ impl ForwardRecord {
         let record = |forward: &Arc<Forward>| match (forward.address(), forward.front()) {
             (address, ForwardKind::Fixed(fixed)) => Self::new(address, &fixed.route),
             (address, ForwardKind::Proxy(proxy)) => {
-                let (url, routes) = (address.proxy_url(), proxy.spec.routes.clone());
+                let (url, routes) = (address.proxy_url(), proxy.router.routes().clone());
                 let record = Some(ProxyRecord { pac_url: format!("{url}{PAC_PATH}"), url, routes });
-                Self { remote_host: "*".into(), proxy: record, ..Self::listening(address, &proxy.target) }
+                Self {
+                    remote_host: "*".into(),
+                    proxy: record,
+                    ..Self::listening(address, proxy.router.target())
+                }
             }
         };
         forwards.iter().map(record).collect()

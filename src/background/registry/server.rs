@@ -67,7 +67,12 @@ impl Entry {
             stopping: scope.draining().is_cancelled(),
             open_connections: Some(connections.clone().map(|it| it.open).sum()),
             total_connections: Some(connections.map(|it| it.total).sum()),
-            destinations: self.forwards().iter().flat_map(|it| it.shares()).map(Into::into).collect(),
+            destinations: self
+                .forwards()
+                .iter()
+                .flat_map(|it| it.destination_traffic())
+                .map(Into::into)
+                .collect(),
             ..Status::default()
         }
     }

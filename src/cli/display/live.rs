@@ -74,7 +74,7 @@ impl Row {
 
     /// The lines below a proxy's own: those of the destinations that are in use, and then of the latest others.
     fn destination_lines(&self) -> Vec<Line> {
-        let mut shares = self.forward.shares();
+        let mut shares = self.forward.destination_traffic();
         shares.sort_by_key(|share| share.traffic.connections().open == 0);
         let line = |DestinationTraffic { destination: place, traffic }: &DestinationTraffic| {
             let name = destination(place.as_ref().and_then(|it| Some((it.host.as_deref()?, it.port))));

@@ -10,8 +10,9 @@ use super::accept::{Accepted, Acceptor, too_many_waiting};
 use super::descriptors;
 use super::failures::{Failures, Incident};
 use super::listener::{Connection, Listener, LocalAddress};
-use super::proxy::{DestinationTraffic, Proxy};
+use super::proxy::ProxyFront;
 use super::relay::Relay;
+use super::router::DestinationTraffic;
 use crate::base::failure::{Failure, Kind};
 use crate::base::scope::Scope;
 use crate::tunnel::route::Route;
@@ -30,7 +31,7 @@ pub struct Forward {
 /// How a connection gets its destination.
 pub enum ForwardKind {
     Fixed(Fixed),
-    Proxy(Arc<Proxy>),
+    Proxy(Arc<ProxyFront>),
 }
 
 /// The one destination of all of a listener's connections.
@@ -85,8 +86,12 @@ impl Forward {
     }
 
     /// The traffic of each of a proxy's destinations. A fixed forward has no such list.
-    pub fn shares(&self) -> Vec<DestinationTraffic> {
-        if let ForwardKind::Proxy(proxy) = &self.front { proxy.shares() } else { Vec::new() }
+    pub fn destination_traffic(&self) -> Vec<DestinationTraffic> {
+        if let ForwardKind::Proxy(proxy) = &self.front {
+            proxy.router.destination_traffic()
+        } else {
+            Vec::new()
+        }
     }
 
     pub fn state(&self) -> PoolState {
@@ -111,7 +116,7 @@ impl Forward {
     pub async fn ready(&self, wait: Duration) -> Result<(), Failure> {
         match &self.front {
             ForwardKind::Fixed(fixed) => fixed.connector.ready(wait).await,
-            ForwardKind::Proxy(proxy) => proxy.ready(wait).await,
+            ForwardKind::Proxy(proxy) => proxy.router.ready(wait).await,
         }
     }
 
@@ -149,7 +154,7 @@ impl Forward {
     pub(in crate::tunnel) fn status(&self) -> PoolStatus {
         match &self.front {
             ForwardKind::Fixed(fixed) => fixed.connector.status(),
-            ForwardKind::Proxy(proxy) => proxy.status(),
+            ForwardKind::Proxy(proxy) => proxy.router.status(),
         }
     }
 
@@ -199,7 +204,7 @@ impl Display for ForwardKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Fixed(fixed) => fixed.route.fmt(f),
-            Self::Proxy(proxy) => write!(f, "{} via {}", proxy.spec.routes, proxy.target),
+            Self::Proxy(proxy) => proxy.router.fmt(f),
         }
     }
 }

@@ -9,5 +9,6 @@ pub mod input;
 pub mod listener;
 pub mod proxy;
 pub mod relay;
+pub mod router;
 pub mod stdio;
 pub mod tls_guard;

@@ -7,9 +7,9 @@ use std::io;
 use std::pin::Pin;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
 use tokio::time::{Instant, Sleep, sleep};
 use tracing::info;
 
@@ -17,11 +17,13 @@ use crate::base::failure::{Failure, Kind};
 use crate::base::os::{ClientReader, Presence};
 use crate::protocol::REPLY_TIME;
 use crate::tunnel::local::half_close::{FIRST_CHECK, MAX_CHECK_INTERVAL, MENTION_AFTER};
+use crate::tunnel::local::router::ClientHalves;
 
-/// A client's socket, whose input doesn't end while it waits for a response.
-pub struct PatientSocket<'a> {
-    socket: &'a mut TcpStream,
-    owed: Weak<()>,
+/// A client's connection, whose input doesn't end while it waits for a response.
+pub struct PatientClient<'a> {
+    reader: &'a mut (dyn ClientReader + Send + Sync),
+    writer: &'a mut (dyn AsyncWrite + Send + Unpin),
+    tokens: Weak<()>,
     /// When bytes last moved either way. It is `None` while a write is blocked.
     quiet_since: Option<Instant>,
     next_check: Option<Pin<Box<Sleep>>>,
@@ -32,13 +34,14 @@ pub struct PatientSocket<'a> {
 
 /// A token of which each response holds a clone, until its last byte.
 #[derive(Clone, Default)]
-pub struct Owed(Arc<()>);
+pub struct ResponseToken(Arc<()>);
 
-impl<'a> PatientSocket<'a> {
-    pub fn new(socket: &'a mut TcpStream, owed: &Owed) -> Self {
+impl<'a> PatientClient<'a> {
+    pub fn new(client: &'a mut ClientHalves<'_>, token: &ResponseToken) -> Self {
         Self {
-            socket,
-            owed: Arc::downgrade(&owed.0),
+            reader: &mut *client.reader,
+            writer: &mut *client.writer,
+            tokens: Arc::downgrade(&token.0),
             quiet_since: Some(Instant::now()),
             next_check: None,
             is_mentioned: false,
@@ -48,16 +51,16 @@ impl<'a> PatientSocket<'a> {
 
     /// Whether a response is under way, or its end has yet to be written.
     fn is_owed_a_response(&self) -> bool {
-        self.owed.strong_count() > 1 || self.quiet_since.is_none()
+        self.tokens.strong_count() > 1 || self.quiet_since.is_none()
     }
 
     /// Whether a client whose input has ended should go on waiting.
     fn should_wait(&mut self) -> bool {
-        let presence = self.socket.split().0.presence();
+        let presence = self.reader.presence();
         if presence == Presence::Gone {
             return false;
         }
-        let silence = self.quiet_since.map(|since| since.elapsed()).unwrap_or_default();
+        let silence = self.quiet_since.map_or(Duration::ZERO, |since| since.elapsed());
         let seconds = REPLY_TIME.as_secs();
         if presence == Presence::Reading && silence >= REPLY_TIME {
             let why =
@@ -73,16 +76,18 @@ impl<'a> PatientSocket<'a> {
     }
 }
 
-impl AsyncRead for PatientSocket<'_> {
+impl AsyncRead for PatientClient<'_> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let filled = buffer.filled().len();
-        ready!(Pin::new(&mut *self.socket).poll_read(cx, buffer))?;
+        ready!(Pin::new(&mut *self.reader).poll_read(cx, buffer))?;
         if buffer.filled().len() > filled {
-            self.quiet_since = self.quiet_since.and(Some(Instant::now()));
+            if let Some(quiet_since) = &mut self.quiet_since {
+                *quiet_since = Instant::now();
+            }
             return Poll::Ready(Ok(()));
         }
         if !self.is_owed_a_response() {
@@ -102,18 +107,18 @@ impl AsyncRead for PatientSocket<'_> {
     }
 }
 
-impl AsyncWrite for PatientSocket<'_> {
+impl AsyncWrite for PatientClient<'_> {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut *self.socket).poll_write(cx, bytes);
-        self.quiet_since = written.is_ready().then(Instant::now);
+        let written = Pin::new(&mut *self.writer).poll_write(cx, bytes);
+        self.quiet_since = if written.is_ready() { Some(Instant::now()) } else { None };
         written
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.socket).poll_flush(cx)
+        Pin::new(&mut *self.writer).poll_flush(cx)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.socket).poll_shutdown(cx)
+        Pin::new(&mut *self.writer).poll_shutdown(cx)
     }
 }

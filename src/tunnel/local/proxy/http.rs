@@ -2,142 +2,182 @@
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
 use http::header::{CONNECTION, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use http::uri::Authority;
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
-use tokio::net::TcpStream;
 use tracing::debug;
 
-use super::half_close::{Owed, PatientSocket};
-use super::sending::holding;
-use super::{Cause, GREETING_TIME, PAC_PATH, Proxy, Refusal, Upstream, exchange};
-use crate::tunnel::local::relay::{ClientKind, Relayed};
+use super::half_close::{PatientClient, ResponseToken};
+use super::request_progress::holding;
+use super::{GREETING_TIME, PAC_PATH, ProxyFront, exchange, pac};
+use crate::tunnel::local::relay::Relayed;
+use crate::tunnel::local::router::{ClientHalves, RefusalReason, RouteRefusal, Upstream};
 
 const MAX_HEAD: usize = 64 * 1024;
 const HTTP_PORT: u16 = 80;
+/// A port that the router refuses.
+const INVALID_PORT: u16 = 0;
 
-/// A body of our own, or a destination's.
-type Body = Either<Full<Bytes>, Incoming>;
+/// A response with a body of our own, or with a destination's.
+type ProxyResponse = Response<Either<Full<Bytes>, Incoming>>;
 
-/// One client's connection, over however many requests.
-struct Client {
-    proxy: Arc<Proxy>,
-    /// The address at which it reached us.
+/// What answers the requests on one client's connection.
+struct Responder {
+    proxy: Arc<ProxyFront>,
+    /// The address at which the client reached us.
     address: SocketAddr,
-    /// Where its bytes go once a CONNECT has been answered.
+    /// Where the client's bytes go once a CONNECT has been answered.
     connected: Mutex<Option<Upstream>>,
 }
 
-/// Serves a client to its end, and returns whether its connection may be closed cleanly.
-pub async fn serve(proxy: &Arc<Proxy>, socket: &mut TcpStream) -> bool {
-    let Ok(address) = socket.local_addr() else { return false };
-    let address = SocketAddr::new(address.ip().to_canonical(), address.port());
-    let client = Arc::new(Client { proxy: proxy.clone(), address, connected: Mutex::default() });
-    let owed = Owed::default();
+/// Serves a client that reached us at `address`, and returns whether its connection may be closed cleanly.
+pub async fn serve(proxy: &Arc<ProxyFront>, mut client: ClientHalves<'_>, address: SocketAddr) -> bool {
+    let responder = Arc::new(Responder { proxy: proxy.clone(), address, connected: Mutex::default() });
+    let token = ResponseToken::default();
+    let mut patient_client = PatientClient::new(&mut client, &token);
+    let serving = serve_requests(&responder, &mut patient_client, &token);
+    let served = proxy.scope.draining().run_until_cancelled(serving).await;
+    if let Some(failure) = patient_client.failure {
+        return proxy.failures.check(Relayed::Failed(failure));
+    }
+    let early_input = match served {
+        Some(Ok(early_input)) => early_input,
+        Some(Err(error)) => return end_after_error(proxy, &error),
+        None => return false,
+    };
+    let Some(upstream) = responder.connected.lock().take() else {
+        return true;
+    };
+    let mut reader = early_input.chain(client.reader);
+    let client = ClientHalves { reader: &mut reader, writer: client.writer, kind: client.kind };
+    proxy.relay(client, upstream).await
+}
+
+/// Answers requests until the connection ends or becomes a tunnel. Returns what was read beyond the last request.
+async fn serve_requests(
+    responder: &Arc<Responder>,
+    client: &mut PatientClient<'_>,
+    token: &ResponseToken,
+) -> hyper::Result<Bytes> {
     let service = service_fn(|request| {
-        let owed = owed.clone();
-        let responding = client.clone().respond(request);
-        responding.map(|response| Ok::<_, Infallible>(response.map(|body| holding(owed, body)))).boxed()
+        let responder = responder.clone();
+        let token = token.clone();
+        let responding = async move {
+            let response = responder.respond(request).await;
+            Ok::<_, Infallible>(response.map(|body| holding(token, body)))
+        };
+        responding.boxed()
     });
-    let mut patient_socket = PatientSocket::new(socket, &owed);
-    let serving = http1::Builder::new()
+    let parts = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(GREETING_TIME)
         .max_buf_size(MAX_HEAD)
         .preserve_header_case(true)
         .auto_date_header(false)
-        .serve_connection(TokioIo::new(&mut patient_socket), service)
-        .without_shutdown();
-    let stop = proxy.scope.draining();
-    let served = stop.run_until_cancelled(async { Ok::<_, hyper::Error>(serving.await?.read_buf) }).await;
-    if let Some(failure) = patient_socket.failure {
-        return proxy.failures.check(Relayed::Failed(failure));
-    }
-    let early_input = match served {
-        Some(Ok(early_input)) => early_input,
-        Some(Err(error)) => {
-            match error.is_parse() {
-                true => {
-                    drop(proxy.refuse_request(format!("it speaks neither SOCKS5 nor valid HTTP: {error}")))
-                }
-                false => debug!("closed a connection to the proxy: {error}"),
-            }
-            // These come between responses, and a reset would drop the end of the last.
-            return error.is_parse() || error.is_timeout();
-        }
-        None => return false,
-    };
-    let Some(upstream) = client.connected.lock().unwrap_or_else(PoisonError::into_inner).take() else {
-        return true;
-    };
-    let (reader, mut writer) = socket.split();
-    let mut reader = early_input.chain(reader);
-    proxy.failures.check(upstream.relay((&mut reader, &mut writer), ClientKind::Tcp, stop).await)
+        .serve_connection(TokioIo::new(client), service)
+        .without_shutdown()
+        .await?;
+    Ok(parts.read_buf)
 }
 
-impl Client {
-    async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Response<Body> {
-        self.try_respond(request).await.unwrap_or_else(|Refusal { cause, message }| {
-            let status = match cause {
-                Cause::BadRequest => StatusCode::BAD_REQUEST,
-                Cause::NotAllowed => StatusCode::FORBIDDEN,
-                Cause::HostUnreachable => StatusCode::BAD_GATEWAY,
-                Cause::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
-            };
-            own_response(status, "text/plain; charset=utf-8", format!("ssm-tunnel: {message}\n"))
-        })
+/// Reports the error that ended a connection, and returns whether that may be closed cleanly.
+fn end_after_error(proxy: &ProxyFront, error: &hyper::Error) -> bool {
+    if error.is_parse() {
+        proxy.refuse_request(format!("it speaks neither SOCKS5 nor valid HTTP: {error}"));
+    } else {
+        debug!("closed a connection to the proxy: {error}");
+    }
+    // These come between responses, and a reset would drop the end of the last.
+    error.is_parse() || error.is_timeout()
+}
+
+impl Responder {
+    async fn respond(&self, request: Request<Incoming>) -> ProxyResponse {
+        match self.try_respond(request).await {
+            Ok(response) => response,
+            Err(refusal) => self.refusal_page(&refusal),
+        }
     }
 
-    async fn try_respond(&self, request: Request<Incoming>) -> Result<Response<Body>, Refusal> {
-        let (proxy, url) = (&self.proxy, request.uri().clone());
+    async fn try_respond(&self, request: Request<Incoming>) -> Result<ProxyResponse, RouteRefusal> {
+        let url = request.uri().clone();
         let Some(authority) = url.authority() else {
             return Ok(self.own_page(url.path()));
         };
-        // A port that isn't a number in range reads as none, and must not become the default.
-        let has_no_port = authority.as_str().ends_with(authority.host());
-        let port = |default| authority.port_u16().unwrap_or(if has_no_port { default } else { 0 });
-        match (request.method(), url.scheme_str()) {
-            (&Method::CONNECT, None) => {
-                let upstream = proxy.open(authority.host(), port(0)).await?;
-                *self.connected.lock().unwrap_or_else(PoisonError::into_inner) = Some(upstream);
+        let is_connect = request.method() == Method::CONNECT;
+        match url.scheme_str() {
+            None if is_connect => {
+                let port = authority.port_u16().unwrap_or(INVALID_PORT);
+                let upstream = self.proxy.open(authority.host(), port).await?;
+                *self.connected.lock() = Some(upstream);
                 Ok(Response::new(Either::Left(Full::default())))
             }
-            (method, Some("http")) if method != Method::CONNECT => {
-                let response = exchange::pass_on(proxy, request, authority.host(), port(HTTP_PORT)).await?;
+            Some("http") if !is_connect => {
+                let port = http_port(authority);
+                let response = exchange::pass_on(&self.proxy, request, authority.host(), port).await?;
                 Ok(response.map(Either::Right))
             }
-            _ => Err(proxy
-                .refuse_request("only http:// URLs can be requested; anything else needs CONNECT HOST:PORT")),
+            _ => {
+                let why = "only http:// URLs can be requested; anything else needs CONNECT HOST:PORT";
+                Err(self.proxy.refuse_request(why))
+            }
         }
     }
 
-    fn own_page(&self, path: &str) -> Response<Body> {
+    fn own_page(&self, path: &str) -> ProxyResponse {
         if path == PAC_PATH {
-            let script = self.proxy.spec.routes.to_pac(self.address);
+            let script = pac::script(self.proxy.router.routes(), self.address);
             return own_response(StatusCode::OK, "application/x-ns-proxy-autoconfig", script);
         }
-        own_response(
-            StatusCode::NOT_FOUND,
-            "text/plain",
-            format!("This is a proxy. Its only page is {PAC_PATH}.\n"),
-        )
+        let text = format!("This is a proxy. Its only page is {PAC_PATH}.\n");
+        own_response(StatusCode::NOT_FOUND, "text/plain", text)
+    }
+
+    fn refusal_page(&self, refusal: &RouteRefusal) -> ProxyResponse {
+        let status = match refusal.reason {
+            RefusalReason::BadRequest => StatusCode::BAD_REQUEST,
+            RefusalReason::NotAllowed => StatusCode::FORBIDDEN,
+            RefusalReason::HostUnreachable => StatusCode::BAD_GATEWAY,
+            RefusalReason::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        // AWS's words can name accounts and roles, which are not for other machines to know.
+        let message = if self.proxy.is_open_to_others {
+            "the proxy's own log says why"
+        } else {
+            &refusal.failure.message
+        };
+        own_response(status, "text/plain; charset=utf-8", format!("ssm-tunnel: {message}\n"))
+    }
+}
+
+/// The port of an `http://` URL. One that isn't a number in range reads as none, and must not become the default.
+fn http_port(authority: &Authority) -> u16 {
+    let has_no_port = authority.as_str().ends_with(authority.host());
+    match authority.port_u16() {
+        Some(port) => port,
+        None if has_no_port => HTTP_PORT,
+        None => INVALID_PORT,
     }
 }
 
 /// A response that ends the connection, since the request's body or a refused tunnel's bytes may follow.
-fn own_response(status: StatusCode, content_type: &'static str, text: String) -> Response<Body> {
+fn own_response(status: StatusCode, content_type: &'static str, text: String) -> ProxyResponse {
     let mut response = Response::new(Either::Left(Full::from(text)));
     *response.status_mut() = status;
-    let headers = [(CONTENT_TYPE, content_type), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (CONNECTION, "close")];
-    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    let headers = response.headers_mut();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.insert(CONNECTION, HeaderValue::from_static("close"));
     response
 }

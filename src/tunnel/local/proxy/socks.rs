@@ -1,51 +1,168 @@
-//! SOCKS5, with no login and only its CONNECT command.
+//! SOCKS5 (RFC 1928), with no login and only its CONNECT command.
 
-use std::net::Ipv4Addr;
+use std::io;
+use std::net::IpAddr;
 
-use fast_socks5::server::Socks5ServerProtocol;
-use fast_socks5::{ReplyError, Socks5Command};
-use tokio::net::TcpStream;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
-use super::{Cause, GREETING_TIME, Proxy, Upstream};
-use crate::tunnel::local::relay::ClientKind;
+use super::{GREETING_TIME, ProxyFront};
+use crate::tunnel::local::router::{ClientHalves, RefusalReason, Upstream};
 
-/// The first byte of a greeting, with which no HTTP request starts.
+/// The first byte of every message, with which no HTTP request starts.
 pub const VERSION: u8 = 5;
 
+const METHOD_NO_LOGIN: u8 = 0;
+const METHOD_NONE_ACCEPTABLE: u8 = 0xff;
+
+const COMMAND_CONNECT: u8 = 1;
+const COMMAND_BIND: u8 = 2;
+const COMMAND_UDP: u8 = 3;
+
+const ADDRESS_IPV4: u8 = 1;
+const ADDRESS_NAME: u8 = 3;
+const ADDRESS_IPV6: u8 = 4;
+
+/// The code with which a request is answered.
+#[derive(Clone, Copy)]
+enum ReplyCode {
+    Succeeded = 0,
+    GeneralFailure = 1,
+    NotAllowed = 2,
+    NetworkUnreachable = 3,
+    HostUnreachable = 4,
+    CommandNotSupported = 7,
+    AddressTypeNotSupported = 8,
+}
+
+/// Why a handshake named no destination.
+#[derive(Debug, thiserror::Error)]
+enum HandshakeError {
+    #[error("its SOCKS request was not whole after {} s", GREETING_TIME.as_secs())]
+    TimedOut,
+    #[error("its SOCKS request was cut short: {0}")]
+    CutShort(#[from] io::Error),
+    #[error("its SOCKS client insists on a login, and the proxy has none")]
+    NeedsLogin,
+    #[error("its SOCKS request is not valid: its version is {0}, not 5")]
+    UnknownVersion(u8),
+    #[error("its SOCKS request is not valid: there is no address type {0}")]
+    UnknownAddressType(u8),
+    #[error("its SOCKS request is not valid: there is no command {0}")]
+    UnknownCommand(u8),
+    #[error("it asked for BIND or UDP, which a session can't carry")]
+    BindOrUdp,
+}
+
 /// Serves a client to its end, and returns whether its connection may be closed cleanly.
-pub async fn serve(proxy: &Proxy, socket: &mut TcpStream) -> bool {
-    let stop = proxy.scope.draining();
-    let Some(answered) = stop.run_until_cancelled(answer(proxy, socket)).await else { return false };
-    // A reset could overtake the refusal.
-    let Some(upstream) = answered else { return true };
-    let (mut reader, mut writer) = socket.split();
-    proxy.failures.check(upstream.relay((&mut reader, &mut writer), ClientKind::Tcp, stop).await)
+pub async fn serve(proxy: &ProxyFront, mut client: ClientHalves<'_>) -> bool {
+    let answering = answer(proxy, &mut client);
+    match proxy.scope.draining().run_until_cancelled(answering).await {
+        Some(Some(upstream)) => proxy.relay(client, upstream).await,
+        // A reset could overtake the refusal.
+        Some(None) => true,
+        None => false,
+    }
 }
 
 /// Reads the client's request, and tells it whether there is a connection.
-async fn answer(proxy: &Proxy, socket: &mut TcpStream) -> Option<Upstream> {
-    let request = async { Socks5ServerProtocol::accept_no_auth(socket).await?.read_command().await };
-    let request = match timeout(GREETING_TIME, request).await {
-        Ok(request) => request.map_err(|error| format!("its SOCKS request is not valid: {error}")),
-        Err(_) => Err(format!("its SOCKS request was not whole after {} s", GREETING_TIME.as_secs())),
-    };
-    let (client, command, address) = request.map_err(|why| proxy.refuse_request(why)).ok()?;
-    let (host, port) = address.into_string_and_port();
-    let opened = match command {
-        Socks5Command::TCPConnect => proxy.open(&host, port).await.map_err(|refusal| match refusal.cause {
-            Cause::BadRequest => ReplyError::GeneralFailure,
-            Cause::NotAllowed => ReplyError::ConnectionNotAllowed,
-            Cause::HostUnreachable => ReplyError::HostUnreachable,
-            Cause::Unavailable => ReplyError::NetworkUnreachable,
-        }),
-        Socks5Command::TCPBind | Socks5Command::UDPAssociate => {
-            proxy.refuse_request("it asked for BIND or UDP, which a session can't carry");
-            Err(ReplyError::CommandNotSupported)
+async fn answer(proxy: &ProxyFront, client: &mut ClientHalves<'_>) -> Option<Upstream> {
+    let request = timeout(GREETING_TIME, handshake(client)).await;
+    let (host, port) = match request.unwrap_or(Err(HandshakeError::TimedOut)) {
+        Ok(destination) => destination,
+        Err(error) => {
+            proxy.refuse_request(error.to_string());
+            if let Some(code) = error.reply_code() {
+                let _ = reply(client, code).await;
+            }
+            return None;
         }
     };
-    match opened {
-        Ok(upstream) => client.reply_success((Ipv4Addr::UNSPECIFIED, 0).into()).await.ok().map(|_| upstream),
-        Err(code) => client.reply_error(&code).await.ok().and(None),
+    match proxy.open(&host, port).await {
+        Ok(upstream) => {
+            reply(client, ReplyCode::Succeeded).await.ok()?;
+            Some(upstream)
+        }
+        Err(refusal) => {
+            let _ = reply(client, refusal.reason.into()).await;
+            None
+        }
+    }
+}
+
+/// Agrees on no login, and reads the host and port that the client asks for. It reads nothing beyond them, since a
+/// client may send its input without waiting for the reply.
+async fn handshake(client: &mut ClientHalves<'_>) -> Result<(String, u16), HandshakeError> {
+    let ClientHalves { reader, writer, .. } = client;
+    read_version(reader).await?;
+    let methods = read_with_length(reader).await?;
+    if !methods.contains(&METHOD_NO_LOGIN) {
+        writer.write_all(&[VERSION, METHOD_NONE_ACCEPTABLE]).await?;
+        return Err(HandshakeError::NeedsLogin);
+    }
+    writer.write_all(&[VERSION, METHOD_NO_LOGIN]).await?;
+
+    read_version(reader).await?;
+    let [command, _reserved, address_type] = read_array(reader).await?;
+    let host = match address_type {
+        ADDRESS_IPV4 => IpAddr::from(read_array::<4>(reader).await?).to_string(),
+        ADDRESS_IPV6 => IpAddr::from(read_array::<16>(reader).await?).to_string(),
+        // The router refuses a name that isn't plain ASCII.
+        ADDRESS_NAME => String::from_utf8_lossy(&read_with_length(reader).await?).into_owned(),
+        other => return Err(HandshakeError::UnknownAddressType(other)),
+    };
+    let port = reader.read_u16().await?;
+    match command {
+        COMMAND_CONNECT => Ok((host, port)),
+        COMMAND_BIND | COMMAND_UDP => Err(HandshakeError::BindOrUdp),
+        other => Err(HandshakeError::UnknownCommand(other)),
+    }
+}
+
+/// Answers a request. The reply's address and port are zero, since the agent doesn't say where it dials from.
+async fn reply(client: &mut ClientHalves<'_>, code: ReplyCode) -> io::Result<()> {
+    client.writer.write_all(&[VERSION, code as u8, 0, ADDRESS_IPV4, 0, 0, 0, 0, 0, 0]).await
+}
+
+async fn read_version(reader: &mut (impl AsyncRead + Unpin)) -> Result<(), HandshakeError> {
+    match reader.read_u8().await? {
+        VERSION => Ok(()),
+        other => Err(HandshakeError::UnknownVersion(other)),
+    }
+}
+
+/// Reads a byte that gives a length, and then that many bytes.
+async fn read_with_length(reader: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {
+    let len = reader.read_u8().await?;
+    let mut bytes = vec![0; len.into()];
+    reader.read_exact(&mut bytes).await?;
+    Ok(bytes)
+}
+
+async fn read_array<const LEN: usize>(reader: &mut (impl AsyncRead + Unpin)) -> io::Result<[u8; LEN]> {
+    let mut bytes = [0; LEN];
+    reader.read_exact(&mut bytes).await?;
+    Ok(bytes)
+}
+
+impl HandshakeError {
+    /// The code for the client, if it has got as far as waiting for one.
+    fn reply_code(&self) -> Option<ReplyCode> {
+        match self {
+            Self::TimedOut | Self::CutShort(_) | Self::NeedsLogin | Self::UnknownVersion(_) => None,
+            Self::UnknownAddressType(_) => Some(ReplyCode::AddressTypeNotSupported),
+            Self::UnknownCommand(_) | Self::BindOrUdp => Some(ReplyCode::CommandNotSupported),
+        }
+    }
+}
+
+impl From<RefusalReason> for ReplyCode {
+    fn from(reason: RefusalReason) -> Self {
+        match reason {
+            RefusalReason::BadRequest => Self::GeneralFailure,
+            RefusalReason::NotAllowed => Self::NotAllowed,
+            RefusalReason::HostUnreachable => Self::HostUnreachable,
+            RefusalReason::Unavailable => Self::NetworkUnreachable,
+        }
     }
 }

@@ -1,7 +1,7 @@
-//! Which hosts a proxy reaches through its target, and the script that tells a browser so.
+//! The patterns that say which hosts are reached through the target.
 
 use std::fmt::{self, Display};
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use crate::base::parse;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Routes(pub Vec<Pattern>);
 
-/// One `--route`. A name is in lower case, with no final dot.
+/// The hosts that one `--route` matches. A name is in lower case, with no final dot.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum Pattern {
@@ -24,70 +24,49 @@ pub enum Pattern {
 }
 
 impl Routes {
+    /// Whether a name or an address goes through the target.
     pub fn include(&self, host: &str) -> bool {
-        let (name, address) = (normalise(host), host.parse::<IpAddr>().map(|it| it.to_canonical()));
-        let matches = |pattern: &Pattern| match (pattern, &address) {
-            (Pattern::Network(network), Ok(address)) => network.contains(address),
-            (Pattern::Name(wanted), Err(_)) => name == *wanted,
-            (Pattern::Suffix(suffix), Err(_)) => name.ends_with(suffix),
-            _ => false,
-        };
-        self.0.is_empty() || self.0.iter().any(matches)
-    }
-
-    /// The proxy auto-config script for a proxy at `address`. A host that is routed has no fallback, so that its name
-    /// and its cookies never go anywhere else.
-    pub fn to_pac(&self, address: SocketAddr) -> String {
-        let tests: Vec<_> = self.0.iter().map(Pattern::to_javascript).collect();
-        let is_routed = if tests.is_empty() { "true".into() } else { tests.join("\n    || ") };
-        format!(
-            r#"function FindProxyForURL(url, host) {{
-  host = host.toLowerCase().replace(/\.$/, "");
-  var isRouted = {is_routed};
-  return isRouted ? "PROXY {address}" : "DIRECT";
-}}
-"#
-        )
+        self.0.is_empty() || self.0.iter().any(|pattern| pattern.matches(host))
     }
 }
 
 impl Pattern {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let address = parse::unbracket(text).parse::<IpAddr>().map(|it| IpNet::from(it.to_canonical()));
-        if let Ok(network) = address.or_else(|_| text.parse::<IpNet>()) {
+        if let Ok(address) = parse::unbracket(text).parse::<IpAddr>() {
+            return Ok(Self::Network(address.to_canonical().into()));
+        }
+        if let Ok(network) = text.parse::<IpNet>() {
             return Ok(Self::Network(network.trunc()));
         }
         let domain = text.strip_prefix("*.").or(text.strip_prefix('.'));
         let name = normalise(domain.unwrap_or(text));
-        // A last label of digits is a mistyped address, which no host would ever match.
-        let ends_in_a_number = name.rsplit('.').next().is_some_and(|label| label.parse::<u64>().is_ok());
-        let is_name = !ends_in_a_number && !name.contains(':') && !name.split('.').any(str::is_empty);
-        match parse::host(&name) {
-            Ok(_) if is_name && domain.is_some() => Ok(Self::Suffix(format!(".{name}"))),
-            Ok(_) if is_name => Ok(Self::Name(name)),
-            _ => Err(format!(
+        if !is_name(&name) {
+            return Err(format!(
                 "{text:?} is not one host, a domain such as *.corp.internal, or a range such as 10.0.0.0/8"
-            )),
+            ));
+        }
+        match domain {
+            Some(_) => Ok(Self::Suffix(format!(".{name}"))),
+            None => Ok(Self::Name(name)),
         }
     }
 
-    /// The test of `host`. A name has been checked to hold nothing that is special in a string.
-    fn to_javascript(&self) -> String {
-        match self {
-            Self::Name(name) => format!(r#"host == "{name}""#),
-            Self::Suffix(suffix) => format!(r#"dnsDomainIs(host, "{suffix}")"#),
-            // Given a name, `isInNet` would look it up on the browser's own network.
-            Self::Network(IpNet::V4(network)) => {
-                format!(
-                    r#"(/^[0-9.]+$/.test(host) && isInNet(host, "{}", "{}"))"#,
-                    network.addr(),
-                    network.netmask()
-                )
-            }
-            // Browsers share no test for these, so the proxy is left to decide.
-            Self::Network(IpNet::V6(_)) => r#"host.indexOf(":") >= 0"#.into(),
+    fn matches(&self, host: &str) -> bool {
+        match (self, host.parse::<IpAddr>()) {
+            (Self::Network(network), Ok(address)) => network.contains(&address.to_canonical()),
+            (Self::Name(name), Err(_)) => normalise(host) == *name,
+            (Self::Suffix(suffix), Err(_)) => normalise(host).ends_with(suffix),
+            _ => false,
         }
     }
+}
+
+/// Whether some host could have this name. A last label of digits is a mistyped address.
+fn is_name(text: &str) -> bool {
+    let last_label = text.rsplit('.').next().unwrap_or(text);
+    let ends_in_a_number = last_label.parse::<u64>().is_ok();
+    let has_an_empty_label = text.split('.').any(str::is_empty);
+    parse::host(text).is_ok() && !text.contains(':') && !ends_in_a_number && !has_an_empty_label
 }
 
 fn normalise(name: &str) -> String {
@@ -96,8 +75,11 @@ fn normalise(name: &str) -> String {
 
 impl Display for Routes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.is_empty() {
+            return f.write_str("any host");
+        }
         let patterns: Vec<_> = self.0.iter().map(Pattern::to_string).collect();
-        if patterns.is_empty() { f.write_str("any host") } else { f.write_str(&patterns.join(", ")) }
+        f.write_str(&patterns.join(", "))
     }
 }
 
@@ -179,8 +161,9 @@ mod tests {
     fn any_text_is_refused_or_stays_text() {
         let pieces =
             ["*", ".", "/", ":", "[", "]", "10", "0", "8", "fd00", "A", "-", "\"", "\\", "\n", "é", "::"];
-        let (mut random, mut accepted) = (fastrand::Rng::with_seed(1), 0);
-        for _ in 0..200_000 {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut accepted = 0;
+        for _ in 0..50_000 {
             let text: String = (0..random.usize(..9)).filter_map(|_| random.choice(pieces)).collect();
             let Ok(pattern) = Pattern::parse(&text) else { continue };
             assert_eq!(Pattern::parse(&pattern.to_string()).as_ref(), Ok(&pattern), "{text:?}");

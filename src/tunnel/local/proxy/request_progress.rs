@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 /// The progress of one request, whose body and writer must both be watched.
 #[derive(Clone, Default)]
-pub struct Sending {
+pub struct RequestProgress {
     body_ended: CancellationToken,
     written: CancellationToken,
 }
@@ -23,16 +23,16 @@ pub struct Sending {
 /// A writer whose flushes are watched.
 pub struct WatchedWriter<W> {
     writer: W,
-    sending: Sending,
+    progress: RequestProgress,
 }
 
-impl Sending {
+impl RequestProgress {
     pub fn watch_body(&self, body: Incoming) -> impl Body<Data = Bytes, Error = hyper::Error> + use<> {
         holding(self.body_ended.clone().drop_guard(), body)
     }
 
     pub fn watch_writer<W>(&self, writer: W) -> WatchedWriter<W> {
-        WatchedWriter { writer, sending: self.clone() }
+        WatchedWriter { writer, progress: self.clone() }
     }
 
     /// Waits until the request's last byte has been written. For a body that is cut short, that is never.
@@ -56,8 +56,8 @@ impl<W: AsyncWrite + Unpin> AsyncWrite for WatchedWriter<W> {
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         ready!(Pin::new(&mut self.writer).poll_flush(cx))?;
-        if self.sending.body_ended.is_cancelled() {
-            self.sending.written.cancel();
+        if self.progress.body_ended.is_cancelled() {
+            self.progress.written.cancel();
         }
         Poll::Ready(Ok(()))
     }

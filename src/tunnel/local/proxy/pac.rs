@@ -1,0 +1,41 @@
+//! The proxy auto-config script, which tells a browser a proxy's routes.
+
+use std::net::SocketAddr;
+
+use ipnet::IpNet;
+
+use crate::tunnel::local::router::{Pattern, Routes};
+
+/// The path at which a proxy serves its script.
+pub const PAC_PATH: &str = "/proxy.pac";
+
+/// The script for a proxy at `address`. A host that is routed has no fallback, so that its name and its cookies never
+/// go anywhere else.
+pub fn script(routes: &Routes, address: SocketAddr) -> String {
+    let tests: Vec<_> = routes.0.iter().map(host_test).collect();
+    let is_routed = if tests.is_empty() { "true".into() } else { tests.join("\n    || ") };
+    format!(
+        r#"function FindProxyForURL(url, host) {{
+  host = host.toLowerCase().replace(/\.$/, "");
+  var isRouted = {is_routed};
+  return isRouted ? "PROXY {address}" : "DIRECT";
+}}
+"#
+    )
+}
+
+/// The JavaScript that tests `host` against a pattern. A pattern's name holds nothing that is special in a string.
+fn host_test(pattern: &Pattern) -> String {
+    match pattern {
+        Pattern::Name(name) => format!(r#"host == "{name}""#),
+        Pattern::Suffix(suffix) => format!(r#"dnsDomainIs(host, "{suffix}")"#),
+        // Given a name, `isInNet` would look it up on the browser's own network.
+        Pattern::Network(IpNet::V4(network)) => {
+            let address = network.addr();
+            let mask = network.netmask();
+            format!(r#"(/^[0-9.]+$/.test(host) && isInNet(host, "{address}", "{mask}"))"#)
+        }
+        // Browsers share no test for these, so the proxy is left to decide.
+        Pattern::Network(IpNet::V6(_)) => r#"host.indexOf(":") >= 0"#.into(),
+    }
+}

@@ -31,9 +31,8 @@ impl Job {
         }
         let Some(status) = registry.require_status(name).await? else { return Ok(None) };
         if status.stopping {
-            timeout(DELIVERY_TIME + patience, wait_for_delivery(registry, name))
-                .await
-                .map_err(unresponsive)??;
+            let delivery = wait_for_delivery(registry, name);
+            timeout(DELIVERY_TIME + patience, delivery).await.map_err(unresponsive)??;
             return Ok(None);
         }
         let joining = async {
@@ -66,41 +65,61 @@ impl Job {
         name: &Name,
         key: &SharingKey,
     ) -> Result<Option<Record>, Failure> {
-        let Some(status) = registry.ensure_session(name).await else { return Ok(None) };
-        let in_the_way = |why: &str| {
-            let hint = format!("run `ssm-tunnel stop {name}`, and try again");
-            Err(Kind::Bind.because(format!("the tunnel {name} is running, but {why}")).hint(hint))
-        };
-        for forward in &self.spec.forwards {
-            let route = self.spec.route(forward.destination.clone());
-            if !status.record.forwards.contains(&ForwardRecord::new(&forward.local, &route)) {
-                return in_the_way(&format!("doesn't lead from {} to {route}", forward.local));
-            }
-        }
-        // One with no log is in the foreground, or its command has yet to return.
-        let is_unused = status.open_connections == Some(0) && status.record.log.is_some();
+        let joined = registry.join(name).await;
+        let Some(status) = registry.require_status(name).await? else { return Ok(None) };
         let holder = registry.holder(name).await;
-        if holder.has(key) {
+        // The name may have passed to another tunnel between those questions.
+        let is_same_tunnel = status.record.pid == holder.pid
+            && joined.as_ref().is_none_or(|joined| joined.record.pid == holder.pid);
+        if !is_same_tunnel || status.stopping {
+            return Ok(None);
+        }
+        let (record, is_usable) = match joined {
+            // Without a session, one of this version answers only if its connections may yet be resumed.
+            Some(joined) => (joined.record, joined.readiness.is_ok() || holder.is_of_this_version()),
+            None if holder.is_of_this_version() => return Ok(None),
+            None => (status.record, false),
+        };
+        self.check_routes(name, &record)?;
+        if is_usable && holder.has(key) {
             if holder.has_other_options(key) {
                 warn!(
                     "the tunnel {name} is running with other options, such as --reason or --document, so these have no \
                      effect yet\nhint: run `ssm-tunnel stop {name}` to apply them"
                 );
             }
-            return Ok(Some(status.record));
+            return Ok(Some(record));
         }
-        if is_unused {
-            // Another command may be replacing it too.
-            if registry.is_running(name) {
-                registry.displace(name).await?;
-            }
-            return Ok(None);
+        // One with no log is in the foreground, or its command has yet to return.
+        let is_unused = status.open_connections == Some(0) && record.log.is_some();
+        if !is_unused {
+            let how = holder.obstacle().unwrap_or("under another identity");
+            return Err(in_the_way(name, &format!("is in use {how}")));
         }
-        if holder.has_any_key() {
-            return in_the_way("is in use under another identity");
+        // Another command may be replacing it too.
+        if registry.is_running(name) {
+            registry.displace(name).await?;
         }
-        Ok(Some(status.record))
+        Ok(None)
     }
+
+    /// Fails unless a running tunnel has each of the job's forwards.
+    fn check_routes(&self, name: &Name, running: &Record) -> Result<(), Failure> {
+        for forward in &self.spec.forwards {
+            let route = self.spec.route(forward.destination.clone());
+            if !running.forwards.contains(&ForwardRecord::new(&forward.local, &route)) {
+                return Err(in_the_way(name, &format!("doesn't lead from {} to {route}", forward.local)));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The error for a tunnel that a lenient job can neither share nor replace.
+fn in_the_way(name: &Name, why: &str) -> Failure {
+    Kind::Bind
+        .because(format!("the tunnel {name} is running, but {why}"))
+        .hint(format!("run `ssm-tunnel stop {name}`, and try again"))
 }
 
 /// Waits until a tunnel that is stopping has delivered its last input, and says so if that takes a while.

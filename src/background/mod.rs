@@ -11,21 +11,21 @@ pub mod worker;
 
 use std::hash::Hash;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use tracing::debug;
 
 use crate::aws::Aws;
-use crate::background::registry::{Naming, RETRY_PAUSE, Record, Registry, SharingKey};
+use crate::background::registry::{Holder, Naming, RETRY_PAUSE, Record, Registry, SharingKey};
 use crate::base::backoff::retry;
 use crate::base::failure::Failure;
 use crate::base::os::ProcessId;
 use crate::base::scope::{DELIVERY_TIME, Scope};
 use crate::tunnel::{LocalAddress, TunnelSpec};
 use parent::Worker;
-use worker::Request;
+use worker::WorkerRequest;
 
 /// How long another process may take to start a tunnel, beyond the time that it waits for the target.
 const START_TIME: Duration = Duration::from_secs(120);
@@ -68,30 +68,31 @@ impl Background {
 
     /// Returns once the job's tunnel is usable, whoever started it.
     pub async fn ensure(&self, job: &Job, aws: &Aws) -> Result<Ensured, Failure> {
-        job.spec.local_addresses().for_each(|address| address.claim());
+        for address in job.spec.local_addresses() {
+            address.claim();
+        }
         retry(job.spec.start_wait, || self.join_or_start(job, aws)).await
     }
 
     /// Lets the new tunnels outlive this process, and returns the names of those that are still running.
     pub async fn detach(self) -> Result<Vec<String>, Failure> {
-        if self.0.is_running() { self.0.ask(Request::Detach).await } else { Ok(Vec::new()) }
+        if self.0.is_running() { self.0.ask(WorkerRequest::Detach).await } else { Ok(Vec::new()) }
     }
 
     /// Shares the job's tunnel, or starts it. Of several commands that run this at once, one starts it and the others
     /// wait. If that fails, the next has its turn.
     async fn join_or_start(&self, job: &Job, aws: &Aws) -> Result<Ensured, Failure> {
+        let is_lenient = job.sharing == Sharing::Lenient;
         let mut key = SharingKey::new(aws, job.shared_part(), job.options(), job.owner).await?;
-        let mut may_widen = job.sharing == Sharing::Lenient;
+        key.makes_way = is_lenient;
+        let mut may_widen = is_lenient;
         let patience = START_TIME.saturating_add(job.spec.start_wait);
         let started = Instant::now();
         loop {
-            let found = async {
-                let registry = Registry::locate()?;
-                Ok(registry.find(&job.naming, &key).await?.map(|holder| (registry, holder)))
-            };
-            let found = found.await.or_else(|failure| job.go_on_unlisted(failure))?;
+            let found = job.find(&key).await.or_else(|failure| job.go_on_unlisted(failure))?;
+            let has_key = found.as_ref().is_some_and(|(_, holder)| holder.has(&key));
             // Keys that have been renewed look like another identity's.
-            if may_widen && !found.as_ref().is_some_and(|(_, it)| it.has(&key)) {
+            if may_widen && !has_key {
                 key.widen_to_principal(aws).await;
                 may_widen = false;
             }
@@ -105,7 +106,7 @@ impl Background {
                 sleep(RETRY_PAUSE).await;
             } else {
                 let start = Box::new((job.clone(), key.clone(), aws.hand_over().await?));
-                if let Some(record) = self.0.ask(Request::Start(start)).await? {
+                if let Some(record) = self.0.ask(WorkerRequest::Start(start)).await? {
                     return Ok(Ensured { record, is_new: true });
                 }
             }
@@ -114,18 +115,23 @@ impl Background {
 }
 
 impl Job {
-    /// A job that has no owner, and never displaces another.
+    /// Makes a job that has no owner, and never displaces another.
     pub fn new(spec: TunnelSpec, naming: Naming) -> Self {
         Self { spec, naming, owner: None, sharing: Sharing::Strict }
+    }
+
+    /// Finds the running tunnel that has the job's name or its key.
+    async fn find(&self, key: &SharingKey) -> Result<Option<(Registry, Holder)>, Failure> {
+        let registry = Registry::locate()?;
+        let holder = registry.find(&self.naming, key).await?;
+        Ok(holder.map(|holder| (registry, holder)))
     }
 
     /// The part of the spec on which two commands must agree, with the folder if a path depends on it.
     fn shared_part(&self) -> impl Hash {
         let spec = TunnelSpec { start_wait: Duration::ZERO, ..self.spec.clone() };
-        let is_relative =
-            |local: &_| matches!(local, LocalAddress::Socket(path) if Path::new(path).is_relative());
-        let folder =
-            std::env::current_dir().ok().filter(|_| spec.forwards.iter().any(|it| is_relative(&it.local)));
+        let has_relative_path = spec.forwards.iter().any(|forward| is_relative(&forward.local));
+        let folder = if has_relative_path { std::env::current_dir().ok() } else { None };
         match self.sharing {
             Sharing::Strict => (Some(spec), None, folder),
             Sharing::Lenient => (None, Some((spec.target.to_string(), spec.forwards)), folder),
@@ -141,6 +147,10 @@ impl Job {
     /// runner may have nowhere to keep state.
     fn go_on_unlisted<T>(&self, failure: Failure) -> Result<Option<T>, Failure> {
         debug!("this tunnel can't be listed or shared: {failure}");
-        self.owner.map(|_| None).ok_or(failure)
+        if self.owner.is_some() { Ok(None) } else { Err(failure) }
     }
+}
+
+fn is_relative(address: &LocalAddress) -> bool {
+    matches!(address, LocalAddress::Socket(path) if Path::new(path).is_relative())
 }

@@ -10,7 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 use tracing::error;
 use tracing::level_filters::LevelFilter;
 
-use super::worker::{ANSWER_MARK, FLAG, Request};
+use super::worker::{ANSWER_MARK, FLAG, WorkerRequest};
 use crate::aws::net::own_addresses;
 use crate::base::failure::{Failure, Kind};
 use crate::base::scope::Scope;
@@ -34,23 +34,28 @@ impl Worker {
         self.questions.get().is_some()
     }
 
-    pub async fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<T, Failure> {
+    pub async fn ask<T: DeserializeOwned>(&self, request: WorkerRequest) -> Result<T, Failure> {
         // JSON has no way to write a path that is not UTF-8.
         let request = serde_json::to_value(request)
             .map_err(|why| Kind::Usage.because(format!("can't detach: {why}")))?;
-        let questions = self.questions.get_or_init(|| {
-            let ((questions, inbox), scope) = (mpsc::unbounded_channel(), self.scope.clone());
-            self.scope.spawn_with_clean_up(async move {
-                let _ = run(inbox, scope)
-                    .await
-                    .inspect_err(|why| error!("can't use a background process: {why}"));
-            });
-            questions
-        });
+        let questions = self.questions.get_or_init(|| self.spawn());
         let (sender, answer) = oneshot::channel();
         let _ = questions.send((request, sender));
         let gone = || Kind::Other.because("the background process failed, or was stopped by a signal");
-        serde_json::from_value(answer.await.map_err(|_| gone())??).map_err(|_| gone())
+        let Ok(answer) = answer.await else { return Err(gone()) };
+        serde_json::from_value(answer?).map_err(|_| gone())
+    }
+
+    /// Starts the task that talks to the worker, and returns the way to it.
+    fn spawn(&self) -> mpsc::UnboundedSender<Question> {
+        let (questions, inbox) = mpsc::unbounded_channel();
+        let scope = self.scope.clone();
+        self.scope.spawn_with_clean_up(async move {
+            if let Err(why) = run(inbox, scope).await {
+                error!("can't use a background process: {why}");
+            }
+        });
+        questions
     }
 }
 
@@ -60,8 +65,10 @@ async fn run(mut inbox: mpsc::UnboundedReceiver<Question>, scope: Scope) -> std:
     let mut arguments = vec![FLAG.to_owned(), LevelFilter::current().to_string()];
     arguments.extend(own_addresses::all().iter().map(ToString::to_string));
     let (stdin, stderr) = os::spawn_worker(&arguments)?;
-    let (mut stdin, mut lines) = (Some(stdin), BufReader::new(stderr).split(b'\n'));
-    let (mut unanswered, mut next_id) = (HashMap::new(), 0_u64);
+    let mut stdin = Some(stdin);
+    let mut lines = BufReader::new(stderr).split(b'\n');
+    let mut unanswered = HashMap::new();
+    let mut next_id = 0_u64;
     loop {
         tokio::select! {
             () = scope.stopped(), if stdin.is_some() => stdin = None,
@@ -74,9 +81,13 @@ async fn run(mut inbox: mpsc::UnboundedReceiver<Question>, scope: Scope) -> std:
             line = lines.next_segment() => {
                 let Some(line) = line? else { return Ok(()) };
                 let line = String::from_utf8_lossy(&line);
-                match line.strip_prefix(ANSWER_MARK).map(serde_json::from_str::<(u64, _)>).transpose()? {
-                    Some((id, answer)) => drop(unanswered.remove(&id).map(|sender| sender.send(answer))),
-                    None => report::write_stderr(format!("{line}\n")),
+                let Some(answer) = line.strip_prefix(ANSWER_MARK) else {
+                    report::write_stderr(format!("{line}\n"));
+                    continue;
+                };
+                let (id, answer): (u64, _) = serde_json::from_str(answer)?;
+                if let Some(sender) = unanswered.remove(&id) {
+                    let _ = sender.send(answer);
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! The process that runs background tunnels.
 //!
-//! Each line of its stdin is a numbered [`Request`] in JSON. The answers go to stderr among the lines of its log, so that
-//! the command gets both in order. It stops if stdin ends before [`Request::Detach`], as when the command is killed.
+//! Each line of its stdin is a numbered [`WorkerRequest`] in JSON. The answers go to stderr among the lines of its log, so that
+//! the command gets both in order. It stops if stdin ends before [`WorkerRequest::Detach`], as when the command is killed.
 
 use anyhow::Result;
 use futures_util::StreamExt;
@@ -28,7 +28,7 @@ pub(super) const ANSWER_MARK: char = '\u{1e}';
 
 /// What a command asks of its worker.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Request {
+pub(super) enum WorkerRequest {
     /// Start a tunnel. The answer is its record, or null if another process got there first.
     Start(Box<(Job, SharingKey, Handover)>),
     /// Go on without the command. The answer is the names of the tunnels.
@@ -45,15 +45,23 @@ struct Running {
 /// The level of the log, if this process was spawned as a worker.
 pub fn spawned_with_level() -> Option<Level> {
     let mut arguments = std::env::args_os().skip(1);
-    arguments.next().filter(|first| first == FLAG)?;
+    if arguments.next()? != FLAG {
+        return None;
+    }
     arguments.next()?.to_str()?.parse().ok()
 }
 
 /// Serves the command, and then returns when the last tunnel has ended.
 pub async fn run(scope: &Scope) -> Result<()> {
-    std::env::args().skip(3).flat_map(|word| word.parse()).for_each(own_addresses::add);
+    for word in std::env::args().skip(3) {
+        if let Ok(address) = word.parse() {
+            own_addresses::add(address);
+        }
+    }
     let mut requests = BufReader::new(tokio::io::stdin()).lines();
-    let (mut identities, mut starting, mut running) = (Vec::new(), FuturesUnordered::new(), Vec::new());
+    let mut identities = Vec::new();
+    let mut starting = FuturesUnordered::new();
+    let mut running = Vec::new();
     let id = loop {
         let request = tokio::select! {
             request = requests.next_line() => request?,
@@ -62,33 +70,53 @@ pub async fn run(scope: &Scope) -> Result<()> {
                 continue;
             }
         };
-        match request.as_deref().map(serde_json::from_str::<(u64, _)>).transpose()? {
-            None => return Ok(()),
-            Some((id, Request::Detach)) => break id,
-            Some((id, Request::Start(start))) => {
-                let (job, key, handover) = *start;
-                let aws = identity(handover, &mut identities).await;
-                starting.push(async move {
-                    let started = async { Running::start(job, &key, &aws?, scope).await }.await;
-                    answer(id, started.as_ref().map(|it| it.as_ref().map(Running::record)));
-                    started.ok().flatten()
-                });
-            }
-        }
+        let Some(request) = request else { return Ok(()) };
+        let (id, request): (u64, _) = serde_json::from_str(&request)?;
+        let WorkerRequest::Start(start) = request else { break id };
+        let (job, key, handover) = *start;
+        let aws = identity(handover, &mut identities).await;
+        starting.push(start_and_answer(id, job, key, aws, scope));
     };
+    if detach(id, &running).await? {
+        join_all(running.into_iter().map(Running::until_ended)).await;
+    }
+    Ok(())
+}
+
+/// Starts a job's tunnel, and answers the request with its record.
+async fn start_and_answer(
+    id: u64,
+    job: Job,
+    key: SharingKey,
+    aws: Result<Aws, Failure>,
+    scope: &Scope,
+) -> Option<Running> {
+    let started = match aws {
+        Ok(aws) => Running::start(job, &key, &aws, scope).await,
+        Err(failure) => Err(failure),
+    };
+    answer(id, started.as_ref().map(|running| running.as_ref().map(Running::record)));
+    started.ok().flatten()
+}
+
+/// Gives each tunnel its log, answers the request, and lets go of the command's pipes. Returns false if a log couldn't
+/// be opened, which the answer has then reported.
+async fn detach(id: u64, running: &[Running]) -> Result<bool> {
+    let mut listed: Vec<_> = running.iter().flat_map(|tunnel| &tunnel.registration).collect();
     // One may have been stopped while another was still starting.
-    let listed: Vec<_> =
-        running.iter().flat_map(|it| &it.registration).filter(|it| !it.is_stopping()).collect();
-    let names: Vec<_> = listed.iter().map(|it| it.name()).collect();
-    let logs = try_join_all(listed.iter().map(|it| it.open_log())).await.map_err(Failure::from);
+    listed.retain(|registration| !registration.is_stopping());
+    let names: Vec<_> = listed.iter().map(|registration| registration.name()).collect();
+    let opening = listed.iter().map(|registration| registration.open_log());
+    let logs = try_join_all(opening).await.map_err(Failure::from);
     answer(id, logs.as_ref().map(|_| &names));
-    let Ok(logs) = logs else { return Ok(()) };
-    report::switch_to_logs(names.into_iter().zip(logs.iter().map(|(path, _)| path.clone())));
+    let Ok(logs) = logs else { return Ok(false) };
+
+    let (paths, files): (Vec<_>, Vec<_>) = logs.into_iter().unzip();
+    report::switch_to_logs(names.into_iter().zip(paths));
     report::flushed().await;
     // Only a crash writes to stderr from now on.
-    os::detach_worker(logs.into_iter().next().map(|(_, file)| file).as_ref())?;
-    join_all(running.into_iter().map(Running::until_ended)).await;
-    Ok(())
+    os::detach_worker(files.first())?;
+    Ok(true)
 }
 
 fn answer(id: u64, answer: Result<impl Serialize, &Failure>) {
@@ -100,7 +128,9 @@ async fn identity(handover: Handover, known: &mut Vec<(Handover, Aws)>) -> Resul
     if let Some((_, aws)) = known.iter().find(|(earlier, _)| *earlier == handover) {
         return Ok(aws.clone());
     }
-    Aws::take_over(handover.clone()).await.inspect(|aws| known.push((handover, aws.clone())))
+    let aws = Aws::take_over(handover.clone()).await?;
+    known.push((handover, aws.clone()));
+    Ok(aws)
 }
 
 impl Running {
@@ -117,11 +147,8 @@ impl Running {
     }
 
     fn record(&self) -> Record {
-        self.registration
-            .as_ref()
-            .map(Registration::record)
-            .unwrap_or_default()
-            .with_forwards(&self.tunnel.forwards)
+        let record = self.registration.as_ref().map(Registration::record).unwrap_or_default();
+        record.with_forwards(&self.tunnel.forwards)
     }
 
     async fn until_ended(self) {

@@ -1,26 +1,27 @@
 //! Asking things of a running tunnel. A request is one word on a line, and the answer is a line of JSON.
+//!
+//! A tunnel of any version can be listed and stopped, so `status` and `stop` must keep their words and their answers' keys.
 
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tracing::warn;
 
 use super::files::REPAIR_INTERVAL;
-use super::record::{FORMAT, Stored};
+use super::record::{FORMAT, Stored, VERSION};
 use super::{Joined, Name, Record, Registry, Status};
 use crate::base::failure::{Failure, Kind};
 use crate::base::os;
 use crate::tunnel::Health;
 
+/// A request for what the tunnel knows without calling AWS.
 pub(super) const STATUS: &str = "status";
 /// A request for the status with the health in it, which takes a call to AWS.
 pub(super) const HEALTH: &str = "health";
-/// A request that is answered once there is a session. It counts as use of the tunnel.
-pub(super) const PREPARE: &str = "prepare";
-/// A request that is answered with [`Joined`], once there is a session or a reason why not.
+/// A request that is answered with [`Joined`], once there is a session or a reason why not. It counts as use of the tunnel.
 pub(super) const JOIN: &str = "join";
 /// A request for what the lock file holds, or would hold if there were room on the disk.
 pub(super) const RECORD: &str = "record";
@@ -45,34 +46,29 @@ impl Registry {
         self.stored_status(name)
     }
 
-    /// Asks a tunnel for its status and its health. One of version 0.1.0 hangs up on that, and is asked for the first alone.
+    /// Asks a tunnel for its status and its health. One that gives no answer is failing.
     pub async fn health(&self, name: &Name) -> Option<Status> {
-        let asking = async {
-            if let Some(status) = self.ask(name, HEALTH).await {
-                Some(status)
-            } else {
-                self.ask(name, STATUS).await
-            }
-        };
-        timeout(STATUS_TIME, asking).await.ok().flatten().or_else(|| {
-            let last_error = Some(self.unresponsive(name).explained());
-            Some(Status { health: Some(Health::Failing), last_error, ..self.stored_status(name)? })
-        })
+        if let Ok(Some(status)) = timeout(STATUS_TIME, self.ask(name, HEALTH)).await {
+            return Some(status);
+        }
+        let stored = self.stored_status(name)?;
+        let last_error = Some(self.unresponsive(name).explained());
+        Some(Status { health: Some(Health::Failing), last_error, ..stored })
     }
 
     fn stored_status(&self, name: &Name) -> Option<Status> {
-        let name_only = || Record { format: FORMAT, name: name.to_string(), ..Record::default() };
-        let record = self.stored(name).map_or_else(name_only, |stored| stored.record);
-        self.is_running(name).then(|| Status { record, ..Status::default() })
+        let record = match self.stored(name) {
+            Some(stored) => stored.record,
+            None => Record { format: FORMAT, name: name.to_string(), ..Record::default() },
+        };
+        if !self.is_running(name) {
+            return None;
+        }
+        Some(Status { record, ..Status::default() })
     }
 
-    /// Waits until the tunnel is ready for a connection. One that can't get a session, perhaps because the
-    /// keys it started with have expired, may stop instead and give `None`. The caller can then take its place.
-    pub async fn ensure_session(&self, name: &Name) -> Option<Status> {
-        self.ask(name, PREPARE).await
-    }
-
-    /// Waits until the tunnel has a session, or a reason why not. It keeps running either way.
+    /// Waits until the tunnel has a session, or a reason why not. One that [makes way](super::SharingKey::makes_way) may
+    /// stop instead and give `None`, so that the caller can take its place.
     pub async fn join(&self, name: &Name) -> Option<Joined> {
         self.ask(name, JOIN).await
     }
@@ -98,7 +94,8 @@ impl Registry {
 
     /// The error for a tunnel that holds its name, and gives no answer.
     pub fn unresponsive(&self, name: &Name) -> Failure {
-        let pid = self.stored(name).map(|it| format!(" ({})", it.record.pid)).unwrap_or_default();
+        let stored = self.stored(name);
+        let pid = stored.as_ref().map(|stored| format!(" ({})", stored.record.pid)).unwrap_or_default();
         let socket = self.socket_path(name);
         if !socket.exists() {
             return Kind::Other
@@ -109,6 +106,15 @@ impl Registry {
             return Kind::Other
                 .because(format!("the tunnel {name} doesn't answer: {} is not its socket", socket.display()))
                 .hint(format!("remove that and try again, or else end its process{pid}, as with `kill`"));
+        }
+        if stored.is_some_and(|stored| stored.version.as_deref() != Some(VERSION)) {
+            return Kind::Other
+                .because(format!(
+                    "the tunnel {name} doesn't answer, and another version of ssm-tunnel runs it"
+                ))
+                .hint(format!(
+                    "run `ssm-tunnel stop {name}`; if that fails, resume or kill its process{pid}"
+                ));
         }
         Kind::Other
             .because(format!("the tunnel {name} doesn't answer"))
@@ -124,9 +130,7 @@ impl Registry {
     pub(super) async fn connect(&self, name: &Name) -> Option<impl AsyncRead + AsyncWrite + Unpin + use<>> {
         let deadline = Instant::now() + REPAIR_TIME;
         loop {
-            let own_name = name.clone();
-            let path =
-                self.on_disk(move |it| it.is_running(&own_name).then(|| it.socket_path(&own_name))).await?;
+            let path = self.socket_if_running(name.clone()).await?;
             if let Ok(socket) = os::connect_channel(&path).await {
                 return Some(socket);
             }
@@ -135,6 +139,13 @@ impl Registry {
             }
             sleep(RETRY_PAUSE).await;
         }
+    }
+
+    async fn socket_if_running(&self, name: Name) -> Option<PathBuf> {
+        let look = move |registry: &Self| {
+            if registry.is_running(&name) { Some(registry.socket_path(&name)) } else { None }
+        };
+        self.on_disk(look).await
     }
 }
 

@@ -21,7 +21,7 @@ use crate::base::os::{self, Channel, ChannelListener, LockFile};
 pub const REPAIR_INTERVAL: Duration = Duration::from_secs(3);
 
 /// A handle to a tunnel's files. Dropping it blocks until they are removed, so that a process that exits leaves none.
-pub struct Files {
+pub struct TunnelFiles {
     /// The way to the thread, which removes the files once this is closed.
     records: Option<mpsc::Sender<Stored>>,
     /// Closes when the thread has removed the files.
@@ -30,10 +30,10 @@ pub struct Files {
     thread: Option<JoinHandle<()>>,
 }
 
-/// The control socket. It is to be dropped before the [`Files`], so that their thread is the one to remove it.
-pub struct Socket(watch::Receiver<Arc<ChannelListener>>);
+/// The control socket. It is to be dropped before the [`TunnelFiles`], so that their thread is the one to remove it.
+pub struct ControlSocket(watch::Receiver<Arc<ChannelListener>>);
 
-/// The thread's side of [`Files`].
+/// The thread's side of [`TunnelFiles`].
 struct Keeper {
     lock_path: PathBuf,
     lock: LockFile,
@@ -44,13 +44,13 @@ struct Keeper {
     unlisted: Arc<Notify>,
 }
 
-impl Files {
+impl TunnelFiles {
     /// Takes the lock, listens, and stores the first record. It blocks, and gives `None` if another has the lock.
     pub fn create(
         lock_path: PathBuf,
         socket_path: impl FnOnce() -> PathBuf,
         record: Stored,
-    ) -> io::Result<Option<(Socket, Self)>> {
+    ) -> io::Result<Option<(ControlSocket, Self)>> {
         let Some(lock) = LockFile::acquire(&lock_path)? else { return Ok(None) };
         let (publisher, listeners) = watch::channel(Arc::new(ChannelListener::bind(&socket_path())?));
         let unlisted = Arc::new(Notify::new());
@@ -72,10 +72,8 @@ impl Files {
             keeper.run(&inbox);
             drop(removing);
         })?;
-        Ok(Some((
-            Socket(listeners),
-            Self { records: Some(records), removed, unlisted, thread: Some(thread) },
-        )))
+        let files = Self { records: Some(records), removed, unlisted, thread: Some(thread) };
+        Ok(Some((ControlSocket(listeners), files)))
     }
 
     /// Queues a record for the lock file.
@@ -97,7 +95,7 @@ impl Files {
     }
 }
 
-impl Socket {
+impl ControlSocket {
     /// Waits for a client, on whichever listener has the socket's path now.
     pub async fn accept(&mut self) -> io::Result<Channel> {
         loop {
@@ -110,7 +108,7 @@ impl Socket {
     }
 }
 
-impl Drop for Files {
+impl Drop for TunnelFiles {
     fn drop(&mut self) {
         self.records = None;
         if let Some(thread) = self.thread.take() {
@@ -194,6 +192,13 @@ impl Keeper {
 /// Whether what holds the registry's folder is still there. That is the home, or else `XDG_STATE_HOME`, which is two
 /// levels up. Neither is ours to bring back.
 fn may_make_again(folder: &Path) -> io::Result<bool> {
-    let home = std::env::home_dir().filter(|home| folder.starts_with(home));
-    home.as_deref().or(folder.ancestors().nth(2)).map_or(Ok(false), Path::try_exists)
+    if let Some(home) = std::env::home_dir()
+        && folder.starts_with(&home)
+    {
+        return home.try_exists();
+    }
+    match folder.ancestors().nth(2) {
+        Some(state_home) => state_home.try_exists(),
+        None => Ok(false),
+    }
 }

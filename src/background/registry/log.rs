@@ -29,10 +29,12 @@ impl Registry {
 impl LogReader {
     /// Returns all that has been written since the last call.
     pub fn read_new(&mut self) -> io::Result<Vec<u8>> {
-        let (mut text, mut newest_start) = (Vec::new(), Vec::new());
         // This comes first, so that a half is known to be complete before its end is read.
-        let newest = open(&self.path)?;
-        newest.map(|file| file.take(START_LEN).read_to_end(&mut newest_start)).transpose()?;
+        let mut newest_start = Vec::new();
+        if let Some(newest) = open(&self.path)? {
+            newest.take(START_LEN).read_to_end(&mut newest_start)?;
+        }
+        let mut text = Vec::new();
         if let Some((file, start)) = &mut self.open {
             file.read_to_end(&mut text)?;
             start.extend(text.iter().take(START_LEN as usize - start.len()));
@@ -41,7 +43,10 @@ impl LogReader {
             }
         }
         self.open = open(&self.path)?.map(|file| (file, Vec::new()));
-        Ok(if self.open.is_some() { [text, self.read_new()?].concat() } else { text })
+        if self.open.is_some() {
+            text.extend(self.read_new()?);
+        }
+        Ok(text)
     }
 }
 

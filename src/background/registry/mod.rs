@@ -14,7 +14,7 @@ mod server;
 mod sharing;
 mod stop;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result};
@@ -107,20 +107,24 @@ impl Registry {
             return Ok(Vec::new());
         }
         let _no_claims = self.lock().await?;
+        Ok(killed.iter().filter_map(|name| self.forget(name)).collect())
+    }
+
+    /// Removes a killed tunnel's files, and returns its record. `None` means that a new tunnel has claimed the name.
+    fn forget(&self, name: &Name) -> Option<Record> {
+        let record = self.stored(name)?.record;
+        let socket = self.socket_path(name);
         // Taking the lock empties the file, and shows that no tunnel has claimed it meanwhile. Dropping it removes it.
-        let forget = |name: &Name| {
-            let (stored, socket) = (self.stored(name)?, self.socket_path(name));
-            let _lock = LockFile::acquire(&self.lock_path(name)).ok()??;
-            let _ = fs::remove_file(socket);
-            warn_of_killed(&stored.record);
-            Some(stored.record)
-        };
-        Ok(killed.iter().filter_map(forget).collect())
+        let _lock = LockFile::acquire(&self.lock_path(name)).ok()??;
+        let _ = fs::remove_file(socket);
+        warn_of_killed(&record);
+        Some(record)
     }
 
     /// What a running tunnel has stored of itself.
     pub fn record(&self, name: &Name) -> Option<Record> {
-        self.stored(name).filter(|_| self.is_running(name)).map(|stored| stored.record)
+        let stored = self.stored(name)?;
+        if self.is_running(name) { Some(stored.record) } else { None }
     }
 
     /// Does work in the folder, which may be on a slow mount.
@@ -146,11 +150,7 @@ impl Registry {
     }
 
     fn names_with_files(&self) -> Result<Vec<Name>> {
-        let mut names: Vec<Name> = self
-            .paths()?
-            .iter()
-            .filter_map(|path| path.file_name()?.to_str()?.strip_suffix(".lock")?.parse().ok())
-            .collect();
+        let mut names: Vec<Name> = self.paths()?.iter().filter_map(|path| name_of_lock(path)).collect();
         names.sort();
         Ok(names)
     }
@@ -160,8 +160,13 @@ impl Registry {
     }
 
     fn listening_on(&self, port: u16) -> Option<Name> {
-        let has_port = |stored: Stored| stored.record.forwards.iter().any(|it| it.local_port == Some(port));
-        self.recorded_names().ok()?.into_iter().find(|name| self.stored(name).is_some_and(has_port))
+        for name in self.recorded_names().ok()? {
+            let Some(Stored { record, .. }) = self.stored(&name) else { continue };
+            if record.forwards.iter().any(|forward| forward.local_port == Some(port)) {
+                return Some(name);
+            }
+        }
+        None
     }
 
     fn unusable(&self, error: io::Error) -> Failure {
@@ -194,10 +199,16 @@ impl Registry {
     }
 }
 
+/// The tunnel's name, if `path` is that of a lock file.
+fn name_of_lock(path: &Path) -> Option<Name> {
+    let file_name = path.file_name()?.to_str()?;
+    file_name.strip_suffix(".lock")?.parse().ok()
+}
+
 fn warn_of_killed(Record { name, pid, log, .. }: &Record) {
-    let hint = log.as_ref().map(|_| format!("\nhint: `ssm-tunnel logs {name}` shows its last messages"));
-    warn!(
-        "{name} was killed, or the machine went down: its process ({pid}) is gone{}",
-        hint.unwrap_or_default()
-    );
+    let mut warning = format!("{name} was killed, or the machine went down: its process ({pid}) is gone");
+    if log.is_some() {
+        warning += &format!("\nhint: `ssm-tunnel logs {name}` shows its last messages");
+    }
+    warn!("{warning}");
 }

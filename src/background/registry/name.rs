@@ -28,16 +28,17 @@ impl Name {
 
     /// Names a tunnel after its first destination, or after the target where that is the destination.
     pub fn for_tunnel(spec: &TunnelSpec) -> Self {
-        let (target, Some(ForwardSpec { destination, .. })) =
-            (spec.target.to_string(), spec.forwards.first())
-        else {
+        let Some(ForwardSpec { destination, .. }) = spec.forwards.first() else {
             return Self::generated("proxy", spec.proxy.as_ref().map_or(0, |proxy| proxy.port));
         };
+        let target = spec.target.to_string();
         let host = destination.remote_host().unwrap_or(&target);
+        if host.parse::<IpAddr>().is_ok() {
+            return Self::generated(host, destination.port);
+        }
         // The first label is what tells one of AWS's long host names from another.
-        let is_address = host.parse::<IpAddr>().is_ok();
-        let short = host.split_once('.').filter(|_| !is_address).map_or(host, |(label, _)| label);
-        Self::generated(short, destination.port)
+        let label = host.split_once('.').map_or(host, |(label, _)| label);
+        Self::generated(label, destination.port)
     }
 
     /// The error for a command that needs this tunnel to be running.
@@ -49,8 +50,8 @@ impl Name {
 
     /// This name, and then `NAME-2`, `NAME-3` and so on.
     pub fn numbered(&self) -> impl Iterator<Item = Self> {
-        std::iter::once(self.clone())
-            .chain((2..=u16::MAX).map(move |number| Self(format!("{self}-{number}"))))
+        let others = (2..=u16::MAX).map(move |number| Self(format!("{self}-{number}")));
+        std::iter::once(self.clone()).chain(others)
     }
 }
 

@@ -18,6 +18,7 @@ use crate::tunnel::{
 
 /// The version of the format, which is raised only when a key changes its meaning.
 pub(super) const FORMAT: u32 = 1;
+pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The lasting facts about a tunnel.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -46,20 +47,19 @@ pub(super) struct Stored {
     #[serde(flatten)]
     pub record: Record,
     #[serde(flatten)]
-    pub sharing: Sharing,
+    pub key: StoredKey,
+    /// The version of `ssm-tunnel` that runs it.
+    pub version: Option<String>,
 }
 
 /// What a tunnel stores of its [`SharingKey`](super::SharingKey), if others may share it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Sharing {
-    #[serde(rename = "purpose")]
+pub(super) struct StoredKey {
     pub digest: Option<String>,
     pub principal: Option<String>,
     /// A digest of the options that a lenient start doesn't need to agree on.
     pub options: Option<String>,
-    /// The version of `ssm-tunnel` that started it. Those up to 0.2.0 stored none.
-    pub version: Option<String>,
 }
 
 /// One forward of a tunnel, and also a line of `forward --json`.
@@ -105,7 +105,7 @@ pub struct Status {
     #[serde(flatten)]
     pub record: Record,
     pub state: State,
-    /// Its health, which a tunnel of version 0.1.0 can't tell.
+    /// Its health, if that was asked for.
     pub health: Option<Health>,
     /// The latest thing to have gone wrong, with any hint. It may be over.
     pub last_error: Option<String>,
@@ -130,11 +130,9 @@ pub struct Joined {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Stopped {
-    #[serde(flatten)]
-    pub status: Status,
     /// What was lost on the way.
     pub loss: Option<String>,
-    /// The first loss in the tunnel's life. Versions up to 0.2.0 don't tell it.
+    /// The first loss in the tunnel's life.
     pub earlier_loss: Option<Failure>,
 }
 
@@ -150,17 +148,15 @@ pub enum State {
     Unknown,
 }
 
-/// A value as it is stored or sent: JSON, on a line of its own.
+/// Writes a value as it is stored or sent: JSON, on a line of its own.
 pub(super) fn json_line(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default() + "\n"
 }
 
 impl Record {
-    /// Whether nothing in it shows another profile or region than that of `aws`. Version 0.1.0 stored neither.
-    pub fn may_be_of(&self, aws: &Aws) -> bool {
-        self.region.is_none()
-            || (self.profile.as_deref() == aws.identity_profile()
-                && self.region.as_deref() == aws.region().ok())
+    /// Whether the tunnel has the profile and the region of `aws`.
+    pub fn is_of(&self, aws: &Aws) -> bool {
+        self.profile.as_deref() == aws.identity_profile() && self.region.as_deref() == aws.region().ok()
     }
 
     pub fn with_forwards(&self, forwards: &[Arc<Forward>]) -> Self {
@@ -170,19 +166,24 @@ impl Record {
 
 impl ForwardRecord {
     pub fn all(forwards: &[Arc<Forward>]) -> Vec<Self> {
-        let record = |forward: &Arc<Forward>| match (forward.address(), forward.front()) {
-            (address, ForwardKind::Fixed(fixed)) => Self::new(address, &fixed.route),
-            (address, ForwardKind::Proxy(proxy)) => {
-                let (url, routes) = (address.proxy_url(), proxy.router.routes().clone());
-                let record = Some(ProxyRecord { pac_url: format!("{url}{PAC_PATH}"), url, routes });
+        forwards.iter().map(|forward| Self::of(forward)).collect()
+    }
+
+    fn of(forward: &Forward) -> Self {
+        let address = forward.address();
+        match forward.front() {
+            ForwardKind::Fixed(fixed) => Self::new(address, &fixed.route),
+            ForwardKind::Proxy(proxy) => {
+                let url = address.proxy_url();
+                let pac_url = format!("{url}{PAC_PATH}");
+                let record = ProxyRecord { url, pac_url, routes: proxy.router.routes().clone() };
                 Self {
                     remote_host: "*".into(),
-                    proxy: record,
+                    proxy: Some(record),
                     ..Self::listening(address, proxy.router.target())
                 }
             }
-        };
-        forwards.iter().map(record).collect()
+        }
     }
 
     pub fn new(address: &LocalAddress, Route { target, destination }: &Route) -> Self {
@@ -226,11 +227,9 @@ impl Display for ForwardRecord {
         if let Some(ProxyRecord { routes, .. }) = &self.proxy {
             return write!(f, "{local_endpoint} as a SOCKS5 and HTTP proxy to {routes} via {target}");
         }
-        match Destination::is_localhost(remote_host) {
-            true => write!(f, "{local_endpoint} to port {remote_port} on {target}"),
-            false => {
-                write!(f, "{local_endpoint} to {} via {target}", host_and_port(remote_host, *remote_port))
-            }
+        if Destination::is_localhost(remote_host) {
+            return write!(f, "{local_endpoint} to port {remote_port} on {target}");
         }
+        write!(f, "{local_endpoint} to {} via {target}", host_and_port(remote_host, *remote_port))
     }
 }

@@ -7,9 +7,9 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use tokio::sync::watch;
 
-use super::files::Files;
+use super::files::TunnelFiles;
 use super::record::FORMAT;
-use super::server::{Entry, serve};
+use super::server::{LiveRecord, serve};
 use super::{Name, Record, Registry, SharingKey};
 use crate::aws::Aws;
 use crate::base::failure::{Failure, Kind};
@@ -21,7 +21,7 @@ use crate::tunnel::Tunnel;
 pub struct Registration {
     scope: Scope,
     log_path: PathBuf,
-    entry: watch::Sender<Entry>,
+    live: watch::Sender<LiveRecord>,
 }
 
 impl Registry {
@@ -41,28 +41,27 @@ impl Registry {
             format: FORMAT,
             name: name.to_string(),
             pid: std::process::id(),
-            owner_pid: key.and_then(|it| it.owner),
+            owner_pid: key.and_then(|key| key.owner),
             started_at: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             ..Record::default()
         };
-        let entry =
-            Entry { record, sharing: key.map(SharingKey::to_store).unwrap_or_default(), tunnel: None };
-        let stored = entry.stored();
+        let live = LiveRecord { record, key: key.cloned(), tunnel: None };
+        let stored = live.stored();
         let own_name = name.clone();
         let created = self.on_disk(move |registry| {
             os::make_private_folder(&registry.folder)?;
             if registry.is_running(&own_name) {
                 return Ok(None);
             }
-            Files::create(registry.lock_path(&own_name), || registry.socket_path(&own_name), stored)
+            TunnelFiles::create(registry.lock_path(&own_name), || registry.socket_path(&own_name), stored)
         });
         let Some((socket, files)) = created.await.map_err(|error| self.unusable(error))? else {
             return Ok(None);
         };
-        let (entry, watched) = watch::channel(entry);
+        let (live, watched) = watch::channel(live);
         let scope = parent.child().named(&name.to_string());
         parent.spawn_with_clean_up(serve(files, socket, watched, scope.clone()));
-        Ok(Some(Registration { scope, log_path: self.log_path(name), entry }))
+        Ok(Some(Registration { scope, log_path: self.log_path(name), live }))
     }
 }
 
@@ -80,11 +79,11 @@ impl Registration {
     }
 
     pub fn name(&self) -> String {
-        self.entry.borrow().record.name.clone()
+        self.live.borrow().record.name.clone()
     }
 
     pub fn record(&self) -> Record {
-        self.entry.borrow().record.clone()
+        self.live.borrow().record.clone()
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -95,25 +94,28 @@ impl Registration {
     pub async fn open_log(&self) -> Result<(PathBuf, File)> {
         let path = self.log_path.clone();
         let opening = os::off_thread(move || {
-            let _ = [&path, &report::older_half(&path)].map(fs::remove_file);
+            let _ = fs::remove_file(&path);
+            let _ = fs::remove_file(report::older_half(&path));
             os::append_privately(&path)
         });
         let path = &self.log_path;
         let log = opening.await.with_context(|| format!("can't write {}", path.display()))?;
-        self.entry.send_modify(|entry| entry.record.log = Some(path.display().to_string()));
+        self.live.send_modify(|live| live.record.log = Some(path.display().to_string()));
         Ok((path.clone(), log))
     }
 
     /// Lists the tunnel's forwards once it is usable, unless it is stopped first.
     pub(super) async fn announce(&self, tunnel: &Tunnel, aws: &Aws) -> Result<(), Failure> {
-        self.entry.send_modify(|entry| {
-            entry.tunnel = Some(tunnel.clone());
-            entry.record.profile = aws.identity_profile().map(Into::into);
-            entry.record.region = aws.region().ok().map(Into::into);
+        self.live.send_modify(|live| {
+            live.tunnel = Some(tunnel.clone());
+            live.record.profile = aws.identity_profile().map(Into::into);
+            live.record.region = aws.region().ok().map(Into::into);
         });
-        let stopped = || Kind::Other.because("the tunnel was stopped before it was usable");
-        self.scope.draining().run_until_cancelled(tunnel.ready()).await.ok_or_else(stopped)??;
-        self.entry.send_modify(|entry| entry.record = entry.record.with_forwards(&tunnel.forwards));
+        let Some(readiness) = self.scope.draining().run_until_cancelled(tunnel.ready()).await else {
+            return Err(Kind::Other.because("the tunnel was stopped before it was usable"));
+        };
+        readiness?;
+        self.live.send_modify(|live| live.record = live.record.with_forwards(&tunnel.forwards));
         Ok(())
     }
 }

@@ -13,10 +13,10 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::watch;
 use tracing::warn;
 
-use super::control::{HEALTH, JOIN, PREPARE, RECORD, STATUS, STOP};
-use super::files::{Files, Socket};
-use super::record::{Sharing, Stopped, Stored, json_line};
-use super::{Joined, Record, State, Status};
+use super::control::{HEALTH, JOIN, RECORD, STATUS, STOP};
+use super::files::{ControlSocket, TunnelFiles};
+use super::record::{Stopped, Stored, VERSION, json_line};
+use super::{Joined, Record, SharingKey, State, Status};
 use crate::base::backoff::ACCEPT_PAUSE;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::Channel;
@@ -25,18 +25,20 @@ use crate::tunnel::{Forward, Health, Tunnel};
 
 const MAX_REQUEST: u64 = 256;
 
-/// What a control socket answers from.
+/// A running tunnel's record and state, from which its control socket answers.
 #[derive(Clone)]
-pub struct Entry {
+pub struct LiveRecord {
     pub record: Record,
-    pub(super) sharing: Sharing,
+    /// Its key, if others may share it.
+    pub key: Option<SharingKey>,
     /// The tunnel, from when it accepts connections.
     pub tunnel: Option<Tunnel>,
 }
 
-impl Entry {
+impl LiveRecord {
     pub(super) fn stored(&self) -> Stored {
-        Stored { record: self.record.clone(), sharing: self.sharing.clone() }
+        let key = self.key.as_ref().map(SharingKey::to_store).unwrap_or_default();
+        Stored { record: self.record.clone(), key, version: Some(VERSION.into()) }
     }
 
     fn forwards(&self) -> &[Arc<Forward>] {
@@ -44,15 +46,28 @@ impl Entry {
     }
 
     async fn become_ready(&self) -> Result<(), Failure> {
-        self.forwards().iter().for_each(|forward| forward.traffic().restart_idle_time());
-        try_join_all(self.forwards().iter().map(|it| it.ready(Duration::ZERO))).await.map(drop)
+        for forward in self.forwards() {
+            forward.traffic().restart_idle_time();
+        }
+        try_join_all(self.forwards().iter().map(|forward| forward.ready(Duration::ZERO))).await?;
+        Ok(())
+    }
+
+    fn may_make_way(&self) -> bool {
+        self.key.as_ref().is_some_and(|key| key.makes_way)
+    }
+
+    /// Whether a request to join can be dealt with yet. One that may make way first finishes its start, so that a failure
+    /// of that is reported to the command that started it.
+    fn is_joinable(&self) -> bool {
+        if self.may_make_way() { self.is_up() } else { self.tunnel.is_some() }
     }
 
     /// Whether to stop so that a new tunnel can take over. Open connections may yet live through an outage, but only
     /// a new process can bring new keys.
     fn should_make_way(&self, failure: &Failure) -> bool {
-        failure.kind == Kind::Credentials
-            || self.forwards().iter().all(|it| it.traffic().connections().open == 0)
+        let is_unused = self.forwards().iter().all(|forward| forward.traffic().connections().open == 0);
+        self.may_make_way() && (failure.kind == Kind::Credentials || is_unused)
     }
 
     fn is_up(&self) -> bool {
@@ -78,12 +93,15 @@ impl Entry {
     }
 
     async fn status_with_health(&self, scope: &Scope) -> Status {
-        let (health, incident) = match &self.tunnel {
+        let (mut health, incident) = match &self.tunnel {
             Some(tunnel) => tunnel.health().await,
             None => (Health::Reconnecting, None),
         };
+        if health == Health::Ok && !self.is_up() {
+            health = Health::Reconnecting;
+        }
         Status {
-            health: Some(if health == Health::Ok && !self.is_up() { Health::Reconnecting } else { health }),
+            health: Some(health),
             last_error_at: incident.as_ref().map(|it| humantime::format_rfc3339_seconds(it.at).to_string()),
             last_error: incident.map(|it| it.text),
             ..self.status(scope)
@@ -92,7 +110,12 @@ impl Entry {
 }
 
 /// Keeps the lock and the socket until the tunnel has stopped.
-pub async fn serve(files: Files, mut socket: Socket, mut tunnel: watch::Receiver<Entry>, scope: Scope) {
+pub async fn serve(
+    files: TunnelFiles,
+    mut socket: ControlSocket,
+    mut tunnel: watch::Receiver<LiveRecord>,
+    scope: Scope,
+) {
     let (verdict, watched_verdict) = watch::channel(None);
     let answerer =
         Answerer { tunnel: tunnel.clone(), scope, verdict: watched_verdict, has_stopper: false.into() };
@@ -125,7 +148,7 @@ pub async fn serve(files: Files, mut socket: Socket, mut tunnel: watch::Receiver
 
 /// What the answers on one control socket are made from.
 struct Answerer {
-    tunnel: watch::Receiver<Entry>,
+    tunnel: watch::Receiver<LiveRecord>,
     scope: Scope,
     /// The answer to a request to stop, from when the last input is delivered or lost.
     verdict: watch::Receiver<Option<String>>,
@@ -142,8 +165,7 @@ impl Answerer {
             () = scope.draining().cancelled() => scope.drain(scope.stopped()).await.err().map(|loss| loss.message),
             () = scope.stopped() => Some("it ended without waiting for its last input to be delivered".into()),
         };
-        let status = self.tunnel.borrow().status(scope);
-        let has_log = status.record.log.is_some();
+        let has_log = self.tunnel.borrow().record.log.is_some();
         let earlier_loss = scope.dated_first_loss();
         if self.has_stopper.load(Ordering::Relaxed) {
             // If this process failed too, a service manager would start it again.
@@ -151,7 +173,7 @@ impl Answerer {
         } else if has_log && let Some(loss) = &earlier_loss {
             warn!("not all input was delivered: {loss}");
         }
-        verdict.send_replace(Some(json_line(&Stopped { status, loss, earlier_loss })));
+        verdict.send_replace(Some(json_line(&Stopped { loss, earlier_loss })));
         scope.close().await;
         if has_log {
             // Whoever follows the log reads its end once the name is free.
@@ -162,7 +184,8 @@ impl Answerer {
     /// Stops an unlisted tunnel that has no terminal or owner to end it, unless it is in use.
     fn stop_if_abandoned(&self) {
         let Status { record, open_connections, stopping, .. } = self.tunnel.borrow().status(&self.scope);
-        if record.log.is_some() && record.owner_pid.is_none() && open_connections == Some(0) && !stopping {
+        let is_detached = record.log.is_some() && record.owner_pid.is_none();
+        if is_detached && open_connections == Some(0) && !stopping {
             // Another tunnel may have the name by now, and with it the log.
             let pid = std::process::id();
             warn!("process {pid} stops this tunnel, because its files were removed and can't be put back");
@@ -192,9 +215,8 @@ impl Answerer {
                 reply(client, &entry.status_with_health(&scope).await).await;
             }),
             // Its ports are closed, so whoever wants it has to wait for the name.
-            PREPARE | JOIN if scope.draining().is_cancelled() => {}
-            PREPARE => self.scope.spawn(prepare(client, tunnel, scope)),
-            JOIN => self.scope.spawn(join(client, tunnel)),
+            JOIN if scope.draining().is_cancelled() => {}
+            JOIN => self.scope.spawn(join(client, tunnel, scope)),
             _ => {}
         }
     }
@@ -211,22 +233,22 @@ impl Answerer {
     }
 }
 
-async fn prepare(client: Channel, mut tunnel: watch::Receiver<Entry>, scope: Scope) {
-    let Ok(running) = tunnel.wait_for(Entry::is_up).await.map(|it| it.clone()) else { return };
-    if let Err(failure) = running.become_ready().await
-        && running.should_make_way(&failure)
-    {
-        warn!("{}", failure.context("stopping, to make way for a new tunnel").explained());
-        return scope.draining().cancel();
-    }
-    let status = tunnel.borrow().status(&scope);
-    reply(client, &status).await;
-}
-
-async fn join(client: Channel, mut tunnel: watch::Receiver<Entry>) {
-    let Ok(running) = tunnel.wait_for(|it| it.tunnel.is_some()).await.map(|it| it.clone()) else { return };
+/// Answers once the tunnel has a session or a reason why not, unless that is a reason to make way.
+async fn join(client: Channel, mut tunnel: watch::Receiver<LiveRecord>, scope: Scope) {
+    let running = match tunnel.wait_for(LiveRecord::is_joinable).await {
+        Ok(running) => running.clone(),
+        Err(_) => return,
+    };
     let readiness = running.become_ready().await;
-    reply(client, &Joined { record: running.record.with_forwards(running.forwards()), readiness }).await;
+    if let Err(failure) = &readiness
+        && running.should_make_way(failure)
+    {
+        warn!("{}", failure.clone().context("stopping, to make way for a new tunnel").explained());
+        scope.draining().cancel();
+        return;
+    }
+    let record = running.record.with_forwards(running.forwards());
+    reply(client, &Joined { record, readiness }).await;
 }
 
 async fn reply(mut client: Channel, answer: &impl Serialize) {

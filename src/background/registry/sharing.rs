@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
-use super::record::Sharing;
+use super::record::{StoredKey, VERSION};
 use super::registration::name_taken;
 use super::{Name, Registration, Registry};
 use crate::aws::Aws;
@@ -15,7 +15,6 @@ use crate::base::failure::{Failure, Kind};
 use crate::base::os::{self, ProcessId};
 use crate::base::scope::Scope;
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
 const PRINCIPAL_TIME: Duration = Duration::from_secs(2);
 
 /// A digest of all that must agree before two starts share a tunnel. Sharing on less could lead a client to another
@@ -28,6 +27,8 @@ pub struct SharingKey {
     /// A digest of the options, which tells a start that shares on less than those whether its own are in effect.
     options: String,
     pub(super) owner: Option<ProcessId>,
+    /// Whether the tunnel stops when it is joined and can't get a session, so that a new one can take its place.
+    pub makes_way: bool,
 }
 
 /// How a shared tunnel gets its name.
@@ -42,7 +43,10 @@ pub enum Naming {
 /// A running tunnel, as its lock file describes it.
 pub struct Holder {
     pub name: Name,
-    sharing: Sharing,
+    /// Its process, or 0 if it went before it could be described.
+    pub pid: u32,
+    key: StoredKey,
+    version: Option<String>,
 }
 
 impl SharingKey {
@@ -53,49 +57,61 @@ impl SharingKey {
         options: impl Hash,
         owner: Option<ProcessId>,
     ) -> Result<Self, Failure> {
-        // With the version in it, only equal versions have to understand each other's `Joined`.
+        // Another version may mean something else by the same settings.
         let parts = (VERSION, os::network_namespace(), aws.fingerprint().await?, spec, owner);
-        Ok(Self { digest: digest_of(parts), principal: None, options: digest_of(options), owner })
+        Ok(Self {
+            digest: digest_of(parts),
+            principal: None,
+            options: digest_of(options),
+            owner,
+            makes_way: false,
+        })
     }
 
-    pub(super) fn to_store(&self) -> Sharing {
+    pub(super) fn to_store(&self) -> StoredKey {
         let Self { digest, principal, options, .. } = self.clone();
-        Sharing { digest: Some(digest), principal, options: Some(options), version: Some(VERSION.into()) }
+        StoredKey { digest: Some(digest), principal, options: Some(options) }
     }
 
     /// Lets the key match any tunnel of the same user or role, even with other keys or from another version. That takes
     /// a call to STS, and the key stays as it is if that fails.
     pub async fn widen_to_principal(&mut self, aws: &Aws) {
-        self.principal = timeout(PRINCIPAL_TIME, aws.principal()).await.ok().and_then(Result::ok);
+        if let Ok(Ok(principal)) = timeout(PRINCIPAL_TIME, aws.principal()).await {
+            self.principal = Some(principal);
+        }
     }
 }
 
 impl Holder {
     pub fn has(&self, key: &SharingKey) -> bool {
-        let Sharing { digest, principal, .. } = &self.sharing;
+        let StoredKey { digest, principal, .. } = &self.key;
         digest.as_ref() == Some(&key.digest) || (principal.is_some() && *principal == key.principal)
     }
 
     /// Whether it is known to have been started with other options than those of `key`.
     pub fn has_other_options(&self, key: &SharingKey) -> bool {
-        self.sharing.options.as_ref().is_some_and(|options| *options != key.options)
+        self.key.options.as_ref().is_some_and(|options| *options != key.options)
     }
 
-    /// Whether it says who may share it. One in the foreground doesn't, and nor does kubectl's from version 0.1.0.
-    pub fn has_any_key(&self) -> bool {
-        self.sharing.digest.is_some()
+    pub fn is_of_this_version(&self) -> bool {
+        self.version.as_deref() == Some(VERSION)
+    }
+
+    /// Says how the tunnel is running, if that alone can keep a start from sharing it.
+    pub fn obstacle(&self) -> Option<&'static str> {
+        if !self.is_of_this_version() {
+            return Some("under another version of ssm-tunnel");
+        }
+        if self.key.digest.is_none() {
+            return Some("in the foreground");
+        }
+        None
     }
 
     /// The error for a start that wants this tunnel's name for a different one.
     pub fn conflict(&self) -> Failure {
-        let how = if !self.has_any_key() {
-            ", in the foreground"
-        } else if self.sharing.version.as_deref() != Some(VERSION) {
-            ", under another version of ssm-tunnel"
-        } else {
-            ", with another identity, region, destination or option"
-        };
-        name_taken(&self.name, how)
+        let how = self.obstacle().unwrap_or("with another identity, region, destination or option");
+        name_taken(&self.name, &format!(", {how}"))
     }
 }
 
@@ -107,7 +123,7 @@ impl Registry {
             Some(stored) => stored,
             None => self.ask_for_record(name).await.unwrap_or_default(),
         };
-        Holder { name: name.clone(), sharing: stored.sharing }
+        Holder { name: name.clone(), pid: stored.record.pid, key: stored.key, version: stored.version }
     }
 
     /// Finds the tunnel that has the exact name, or for a generated name the one that has the key.

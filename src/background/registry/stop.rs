@@ -1,8 +1,8 @@
 //! Stopping a tunnel from another process.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 
 use super::control::{STATUS, STATUS_TIME, STOP, exchange};
@@ -18,7 +18,10 @@ const STOP_TIME: Duration = Duration::from_secs(15);
 impl Registry {
     /// Stops a tunnel that was seen running, and fails unless it says that all of its input was delivered.
     pub async fn stop(&self, name: &Name) -> Result<(), Failure> {
-        self.stop_and_deliver(name).await?.map_or(Ok(()), Err)
+        match self.stop_and_deliver(name).await? {
+            Some(earlier_loss) => Err(earlier_loss),
+            None => Ok(()),
+        }
     }
 
     /// Stops a tunnel that is in another's way. What it lost earlier is only a warning, since the caller didn't send it.
@@ -35,17 +38,18 @@ impl Registry {
             verdict = self.ask_to_stop(name) => verdict,
             () = self.watch_delivery(name) => return Err(self.unresponsive(name)),
         };
-        match verdict {
-            Some(Stopped { loss: None, earlier_loss, .. }) => Ok(earlier_loss.map(|loss| {
-                loss.context(format_args!("{name} has stopped, but not all of its input was delivered"))
-            })),
-            Some(Stopped { loss: Some(loss), .. }) => Err(Kind::Lost.because(format!("{name}: {loss}"))),
-            None => Err(Kind::Lost
-                .because(format!(
-                    "{name} was killed, or crashed, before its last input was known to be delivered"
-                ))
-                .hint("check that the destination has all that the last clients sent")),
+        let Some(Stopped { loss, earlier_loss }) = verdict else {
+            let why =
+                format!("{name} was killed, or crashed, before its last input was known to be delivered");
+            return Err(Kind::Lost
+                .because(why)
+                .hint("check that the destination has all that the last clients sent"));
+        };
+        if let Some(loss) = loss {
+            return Err(Kind::Lost.because(format!("{name}: {loss}")));
         }
+        let context = format!("{name} has stopped, but not all of its input was delivered");
+        Ok(earlier_loss.map(|loss| loss.context(context)))
     }
 
     /// Returns the tunnel's verdict, or `None` if it ended without giving one.

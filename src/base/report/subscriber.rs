@@ -16,7 +16,7 @@ use super::{REPORTER, Style, footer, log_file, printable};
 use crate::base::os::{self, Output};
 
 /// The module whose lines are never left out. A command says each once, for something that the user asked for.
-const UNLIMITED: &str = concat!(env!("CARGO_CRATE_NAME"), "::commands");
+const UNLIMITED: &str = concat!(env!("CARGO_CRATE_NAME"), "::cli::commands");
 
 tokio::task_local! {
     /// The name of the tunnel that a task works for.

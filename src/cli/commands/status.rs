@@ -83,12 +83,7 @@ fn check(Status { record: Record { name, .. }, health, last_error, .. }: &Status
         Some(Health::Ok) => return Ok(()),
         Some(Health::NeedsLogin) => (Kind::Credentials, "needs a login"),
         Some(Health::Reconnecting) => (Kind::Unreachable, "is reconnecting"),
-        Some(Health::Failing) => (Kind::Lost, "is failing"),
-        None => {
-            let failure =
-                Kind::Other.because(format!("{name} was started by a version that can't tell its health"));
-            return Err(failure.hint("stop it, and start it again"));
-        }
+        Some(Health::Failing) | None => (Kind::Lost, "is failing"),
     };
     let why = last_error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
     Err(kind.because(format!("{name} {how}{why}")))

@@ -55,8 +55,7 @@ fn name_identity(SavedTunnel { name, flags, identity_from, .. }: &SavedTunnel) {
 pub fn spec(tunnel: &SavedTunnel, given: &TunnelArgs, aws: &Aws) -> Result<TunnelSpec, Failure> {
     let (mut spec, name) = (tunnel.flags.tunnel.spec(DefaultPort::Free)?, &tunnel.name);
     let running = Registry::locate().ok().and_then(|registry| registry.record(name));
-    let Some(running) = running.filter(|record| record.may_be_of(aws) && !given.listen.chooses_a_port())
-    else {
+    let Some(running) = running.filter(|record| record.is_of(aws) && !given.listen.chooses_a_port()) else {
         return Ok(spec);
     };
     let mut moved = Vec::new();

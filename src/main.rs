@@ -37,6 +37,7 @@ static PANICKED: AtomicBool = AtomicBool::new(false);
 
 fn main() -> ExitCode {
     os::use_built_in_resolver();
+    base::cause::word_hints_with(cli::hints::for_command_line);
     let _finish = FinishReporting;
     let outcome = match (worker::spawned_with_level(), plugin::arguments()) {
         (Some(level), _) => run_worker(level),
@@ -66,6 +67,7 @@ fn run_plugin(arguments: &[String]) -> anyhow::Result<ExitCode> {
 
 fn run_provider() -> anyhow::Result<ExitCode> {
     report::install(Level::DEBUG, Style::Terraform);
+    base::cause::word_hints_with(terraform::hints::for_provider);
     supervise(async |scope| terraform::serve(scope).await.map(ExitCode::from))
 }
 

@@ -10,6 +10,7 @@ use super::Aws;
 use super::api::{Call, from_xml};
 use super::sign::escape;
 use super::targets::{Candidate, Selector, Target};
+use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
 
 const EC2_VERSION: &str = "2016-11-15";
@@ -117,9 +118,7 @@ impl Aws {
                 (Kind::TargetAbsent, _) => failure.message,
                 _ => return failure,
             };
-            Kind::TargetAbsent
-                .because(why)
-                .hint("check the target and the region; --wait allows it time to boot")
+            Kind::TargetAbsent.because(why).caused_by(Cause::InstanceNotRunning)
         })?;
         let placement = instances.into_iter().find(|instance| instance.id == id).and_then(|it| it.placement);
         Ok((id, placement.expect("only an instance with a placement is online")))

@@ -6,6 +6,7 @@ use aws_credential_types::Credentials;
 use aws_sdk_ssm::error::{ProvideErrorMetadata, SdkError};
 
 use super::Aws;
+use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind, root_cause};
 
 tokio::task_local! {
@@ -69,8 +70,8 @@ impl Aws {
 
 /// Whether a failure is the one for a role whose sessions were revoked. IAM does that with a policy that denies
 /// everything to older keys, which reads like any other explicit deny.
-pub fn may_be_revoked(Failure { kind, message, .. }: &Failure) -> bool {
-    *kind == Kind::Denied && message.contains("explicit deny") && !message.contains("control policy")
+pub fn may_be_revoked(failure: &Failure) -> bool {
+    failure.cause == Some(Cause::ExplicitDeny)
 }
 
 /// Converts an SDK error. `action` is the permission that the call needs, such as `ssm:StartSession`.
@@ -105,9 +106,13 @@ pub fn classify_response(action: &str, status: u16, code: Option<&str>, message:
         "AccessDenied" if said.starts_with("MultiFactorAuthentication failed") => Kind::Credentials
             .because("AWS did not accept the MFA code")
             .hint("try again with the next code, since each works once, and check mfa_serial"),
-        "AccessDenied" | "UnauthorizedOperation" | "Auth" => Kind::Denied
-            .because(format!("access denied: {said}"))
-            .hint(format!("the caller needs permission for {action}")),
+        "AccessDenied" | "UnauthorizedOperation" | "Auth" => {
+            let mut failure = Kind::Denied.because(format!("access denied: {said}"));
+            if said.contains("explicit deny") && !said.contains("control policy") {
+                failure = failure.caused_by(Cause::ExplicitDeny);
+            }
+            failure.hint(format!("the caller needs permission for {action}"))
+        }
         "ExpiredToken" | "RequestExpired" => Kind::Credentials.because("the AWS credentials have expired"),
         "InvalidIdentityToken" | "IDPRejectedClaim" => Kind::Credentials.because(said),
         "UnrecognizedClient" | "InvalidClientTokenId" | "AuthFailure" => {
@@ -125,9 +130,11 @@ pub fn classify_response(action: &str, status: u16, code: Option<&str>, message:
         }
         "DBInstanceNotFound" | "DBClusterNotFoundFault" => Kind::Destination.because(said),
         "ResourceNotFound" => Kind::Other.because(said).hint("check the name, the region and the account"),
-        "Validation" | "ValidationError" | "InvalidDocument" | "InvalidParameters" => {
-            Kind::Usage.because(said)
+        "InvalidDocument" => Kind::Usage.because(said).caused_by(Cause::InvalidDocumentOrReason),
+        "Validation" if said.contains("at 'reason'") => {
+            Kind::Usage.because(said).caused_by(Cause::InvalidDocumentOrReason)
         }
+        "Validation" | "ValidationError" | "InvalidParameters" => Kind::Usage.because(said),
         _ if status == 429 => Kind::Throttled.because(said),
         _ if status >= 500 || code.is_none() => Kind::Unreachable.because(said),
         _ => Kind::Other.because(said),

@@ -9,9 +9,11 @@ use serde::{Deserialize, Serialize};
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
 use super::ec2::Placement;
+use super::errors::may_be_revoked;
 use super::sign::{contains_secret, escape};
 use super::{Aws, Secret, errors};
 use crate::aws::net::{Refusal, WebSocket};
+use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
 use crate::base::parse;
 
@@ -91,7 +93,7 @@ impl Aws {
             let which = id.map_or_else(|| format!("in {}", near.vpc), |id| format!("called {id}"));
             Kind::Usage
                 .because(format!("there is no {usable} EC2 Instance Connect Endpoint {which}"))
-                .hint("create one in the instance's VPC, or name one with --endpoint-id")
+                .caused_by(Cause::NoInstanceConnectEndpoint)
         })
     }
 
@@ -144,11 +146,11 @@ fn classify_refusal(Refusal { status, body, .. }: &Refusal, url: &Secret) -> Fai
     };
     let failure = Failure { kind, ..failure };
     match kind {
-        Kind::Denied => failure.hint(format!(
-            "the caller needs permission for {ACTION}, for this port and address; a policy with a condition on \
-             maxTunnelDuration also needs a --max-tunnel-duration that meets it"
-        )),
-        Kind::Usage => failure.hint("check the port and the address; --via ssm reaches any port, if there is an agent"),
+        Kind::Denied if may_be_revoked(&failure) => {
+            Failure { hint: Cause::OpenTunnelDenied.hint(), ..failure }
+        }
+        Kind::Denied => failure.caused_by(Cause::OpenTunnelDenied),
+        Kind::Usage => failure.caused_by(Cause::OpenTunnelInvalid),
         _ => failure,
     }
 }

@@ -42,14 +42,13 @@ use aws_credential_types::provider::SharedCredentialsProvider;
 use serde::{Deserialize, Serialize};
 
 use crate::aws::net::Network;
+use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::{self, variable};
 use crate::base::parse;
 use config::{ConfigFiles, Profile};
 use credentials::{CredentialProvider, Metadata};
-pub use credentials::{
-    Keys, NO_CREDENTIALS, Role, SessionName, SessionOptions, WebIdentity, WebToken, unattended,
-};
+pub use credentials::{Keys, Role, SessionName, SessionOptions, WebIdentity, WebToken, unattended};
 pub use errors::{optional_calls, without_evicting};
 pub use handover::Handover;
 pub use secret::Secret;
@@ -189,8 +188,8 @@ impl Aws {
 
     pub fn region(&self) -> Result<&str, Failure> {
         self.inner.config.region().map(Region::as_ref).ok_or_else(|| {
-            let hint = "pass --region, set AWS_REGION, or give the profile a region";
-            self.suggest_profiles(Kind::Usage.because("no AWS region is set").hint(hint))
+            let profiles = self.inner.other_profiles.clone();
+            Kind::Usage.because("no AWS region is set").caused_by(Cause::NoRegion { profiles })
         })
     }
 
@@ -223,18 +222,11 @@ impl Aws {
     }
 
     pub async fn credentials(&self) -> Result<Credentials, Failure> {
-        self.inner.credentials.get().await.map_err(|failure| match failure.message == NO_CREDENTIALS {
-            true => self.suggest_profiles(failure),
-            false => failure,
-        })
-    }
-
-    /// Adds the names of the profiles to a hint, if the user has some but chose none and has no default.
-    fn suggest_profiles(&self, mut failure: Failure) -> Failure {
-        if let Some((hint, names)) = failure.hint.as_mut().zip(self.inner.other_profiles.as_ref()) {
-            *hint += &format!("\nhint: there is no default profile; pass --profile with one of: {names}");
+        let mut outcome = self.inner.credentials.get().await;
+        if let Err(Failure { cause: Some(Cause::NoCredentials { profiles }), .. }) = &mut outcome {
+            profiles.clone_from(&self.inner.other_profiles);
         }
-        failure
+        outcome
     }
 
     /// Returns the credentials, after checking for the region that every call to a regional service needs.

@@ -12,6 +12,7 @@ use super::ecs::{ContainerId, NOT_CONNECTED_HINT, permission_on_session};
 use super::errors::{may_be_revoked, without_evicting};
 use super::{Aws, Secret};
 use crate::aws::net::WebSocket;
+use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
 
 /// The shortest `host` that AWS's document seems to allow. It is not checked here, since another document may differ.
@@ -81,13 +82,11 @@ impl Aws {
             Ok(output) => output,
             Err(error) if matches!(error.code(), Some("TargetNotConnected" | "InvalidTarget")) => {
                 let why = format!("{target} is not connected to Session Manager in {location}");
-                let hint = match ContainerId::parse(&target) {
-                    Some(_) => NOT_CONNECTED_HINT,
-                    None => {
-                        "check the id and the region, and that its SSM agent is running; --wait allows it time to boot"
-                    }
-                };
-                return Err(Kind::TargetAbsent.because(why).hint(hint));
+                let failure = Kind::TargetAbsent.because(why);
+                return Err(match ContainerId::parse(&target) {
+                    Some(_) => failure.hint(NOT_CONNECTED_HINT),
+                    None => failure.caused_by(Cause::NodeNotConnected),
+                });
             }
             Err(error) => {
                 let mut failure = self

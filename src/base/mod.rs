@@ -1,6 +1,7 @@
 //! What every other module stands on: the platform, errors, the log, scopes and backoff.
 
 pub mod backoff;
+pub mod cause;
 pub mod failure;
 pub mod os;
 pub mod parse;

@@ -5,6 +5,7 @@ pub mod display;
 mod flags;
 #[cfg(test)]
 mod generated;
+pub mod hints;
 mod saved;
 mod unused;
 

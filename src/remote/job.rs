@@ -109,7 +109,7 @@ async fn start_command(
     };
     debug!("falling back to {WITHOUT_A_PTY}: {obstacle}");
     if let Err(refusal) = input.require_none(&obstacle.message) {
-        let hints: Vec<_> = refusal.hint.iter().chain(&obstacle.hint).cloned().collect();
+        let hints: Vec<_> = refusal.advice().into_iter().chain(obstacle.advice()).collect();
         return Err(refusal.hint(hints.join("; otherwise, ")));
     }
     // If the lesser way is denied, what stood in the way of the better one is the thing to mend.

@@ -9,6 +9,7 @@ use tracing::{debug, info, warn};
 
 use crate::aws::net::{host_and_port, is_loopback};
 use crate::aws::targets::Target;
+use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
 use crate::protocol::{FORBIDDEN_HOST, REPLY_TIME, StreamEnd};
 
@@ -53,7 +54,7 @@ impl Route {
                         "{self} took all the input, but then neither replied nor closed for {seconds} s, so its reply \
                          may be incomplete"
                     ))
-                    .hint("say how long a pause ends a reply with --linger, such as 2s or 10m"));
+                    .caused_by(Cause::ReplyOverdue));
             }
             StreamEnd::Delivered { still_talking: false } => {
                 debug!("delivered a connection's input to {self}")
@@ -67,7 +68,7 @@ impl Route {
                     .because(format!(
                         "{self} went on after pausing for longer than --linger, and was cut off"
                     ))
-                    .hint("allow it more time with --linger"));
+                    .caused_by(Cause::ReplyCutOff));
             }
             StreamEnd::NotDialled => return Err(Kind::Lost.because(NOT_DIALLED)),
             StreamEnd::Refused => {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::ConfigFiles;
 use super::ini::{DEFAULT_SECTION, Section};
+use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os;
 
@@ -53,7 +54,10 @@ impl ConfigFiles {
             .or_else(|| {
                 self.nearest_profile(name).map(|near| format!("did you mean {}?", os::quote_for_shell(&near)))
             });
-        failure.hint(hint.unwrap_or("check --profile, AWS_PROFILE, and the files in ~/.aws".into()))
+        match hint {
+            Some(hint) => failure.hint(hint),
+            None => failure.caused_by(Cause::UnknownProfile),
+        }
     }
 
     fn nearest_profile(&self, name: &str) -> Option<String> {

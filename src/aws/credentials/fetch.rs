@@ -39,8 +39,10 @@ pub struct Fetcher<'a> {
 impl Fetcher<'_> {
     pub async fn fetch(&self, source: &CredentialSource) -> Result<Credentials, Failure> {
         let fetched = self.fetch_unchecked(source).await.and_then(validate);
-        fetched.map_err(|failure| match (failure.kind, &failure.hint) {
-            (Kind::Credentials, None) => failure.hint(source.how_to_renew()),
+        fetched.map_err(|failure| match failure {
+            Failure { kind: Kind::Credentials, hint: None, cause: None, .. } => {
+                failure.hint(source.how_to_renew())
+            }
             _ => failure,
         })
     }

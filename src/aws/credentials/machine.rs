@@ -23,9 +23,8 @@ use super::keys::{format_time, parse_time};
 use crate::aws::config::Profile;
 use crate::aws::net::Network;
 use crate::aws::variable;
+use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind, causes};
-
-pub const NO_CREDENTIALS: &str = "no AWS credentials were found";
 
 /// The instance metadata service, of which only version 2 is used.
 pub struct Metadata {
@@ -77,8 +76,8 @@ impl Metadata {
         match self.explain_missing_token().await {
             Some(failure) => Err(failure),
             None if has_no_instance_role(&error) => Err(Kind::Credentials
-                .because(NO_CREDENTIALS)
-                .hint("pass --profile, set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or see `ssm-tunnel login --help`")),
+                .because("no AWS credentials were found")
+                .caused_by(Cause::NoCredentials { profiles: None })),
             None => Err(failed(error)),
         }
     }

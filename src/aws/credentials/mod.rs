@@ -34,7 +34,7 @@ use crate::base::os;
 pub use cache::evict_sso_roles;
 use fetch::Fetcher;
 pub use keys::{Keys, format_time, parse_time};
-pub use machine::{Metadata, NO_CREDENTIALS};
+pub use machine::Metadata;
 use renewal::{Progress, Renewer, Request, Standing};
 pub use roles::{Role, SessionOptions, WebIdentity, WebToken};
 use session_name::PinnedName;

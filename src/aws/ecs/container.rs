@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 
 use serde::Deserialize;
 
+use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::quote_for_shell;
 
@@ -121,6 +122,7 @@ impl Container {
 
     /// Fails with the reason, unless ECS Exec is running in it.
     pub fn require_online(&self) -> Result<(), Failure> {
+        let failure = Kind::TargetAbsent.because(format!("can't use {self}: {}", self.exec));
         let hint = match (&self.exec, self.service()) {
             (ExecStatus::Running, _) => return Ok(()),
             (ExecStatus::Disabled, Some(service)) => format!(
@@ -130,12 +132,12 @@ impl Container {
                 quote_for_shell(service)
             ),
             (ExecStatus::Disabled, None) => "run the task again, with --enable-execute-command".into(),
-            (ExecStatus::TaskIs(_), _) => "--wait allows a new task time to start".into(),
+            (ExecStatus::TaskIs(_), _) => return Err(failure.caused_by(Cause::TaskNotRunning)),
             (ExecStatus::AgentIs(_), _) => {
                 "the container must be running, and its root file system must be writable".into()
             }
         };
-        Err(Kind::TargetAbsent.because(format!("can't use {self}: {}", self.exec)).hint(hint))
+        Err(failure.hint(hint))
     }
 
     fn service(&self) -> Option<&str> {

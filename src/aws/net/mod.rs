@@ -22,6 +22,7 @@ use tokio::net::TcpStream;
 use tokio::sync::OnceCell;
 use tokio_rustls::TlsConnector;
 
+use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
 pub use http_client::without_replay;
 use idle::IdleConnections;
@@ -109,10 +110,7 @@ impl Network {
 
     async fn dial_proxy(&self, proxy: &Proxy) -> Result<Box<dyn Io>, Failure> {
         self.dial(&proxy.server).await.map_err(|failure| match failure.kind {
-            Kind::Unreachable if proxy.server.uses_tls => failure.hint(
-                "that is the proxy in HTTPS_PROXY or HTTP_PROXY; most proxies want an http:// URL, and one \
-                 with a private certificate needs --ca-bundle",
-            ),
+            Kind::Unreachable if proxy.server.uses_tls => failure.caused_by(Cause::TlsProxyUnreachable),
             Kind::Unreachable => failure.hint("that is the proxy in HTTPS_PROXY or HTTP_PROXY"),
             _ => failure,
         })
@@ -154,10 +152,7 @@ async fn handshake(
     match step.limit(TlsConnector::from(config).connect(name, io)).await? {
         Ok(tls) => Ok(Box::new(tls)),
         Err(error) => match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-            Some(rustls::Error::InvalidCertificate(fault)) => {
-                let (cause, hint) = trust::explain(fault, ca_bundle);
-                Err(step.failed(cause).hint(hint))
-            }
+            Some(rustls::Error::InvalidCertificate(fault)) => Err(trust::explain(fault, ca_bundle, step)),
             _ => Err(step.failed(error)),
         },
     }

@@ -8,6 +8,8 @@ use rustls::pki_types::pem::PemObject;
 use rustls::{CertificateError, ClientConfig, OtherError, RootCertStore};
 use tracing::debug;
 
+use super::Step;
+use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
 use crate::base::{os, parse};
 
@@ -23,38 +25,37 @@ pub async fn client_config(ca_bundle: Option<PathBuf>) -> Result<Arc<ClientConfi
     Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()))
 }
 
-/// Why a server's certificate was refused, and what to try. A bundle mends only an unknown issuer.
-pub fn explain(fault: &CertificateError, ca_bundle: Option<&Path>) -> (String, &'static str) {
+/// Says why a server's certificate was refused in `step`, and what to try. A bundle mends only an unknown issuer.
+pub fn explain(fault: &CertificateError, ca_bundle: Option<&Path>, step: Step<'_>) -> Failure {
     use CertificateError::*;
 
     const REISSUE: &str = "no bundle can mend that; give the server a version 3 certificate with CA:FALSE and its \
                            name as a subjectAltName, which may be self-signed";
-    let detail = if let Other(OtherError(error)) = fault { error.downcast_ref() } else { None };
-    let invalid = || format!("its certificate is not valid: {fault}");
-    match (fault, detail, ca_bundle) {
-        (_, Some(webpki::Error::CaUsedAsEndEntity), _) => (
-            "its certificate is marked as an authority's (CA:TRUE), as self-signed ones often are".into(),
-            REISSUE,
-        ),
-        (_, Some(webpki::Error::UnsupportedCertVersion), _) => {
-            ("its certificate is older than X.509 version 3".into(), REISSUE)
+    let invalid = step.failed(format_args!("its certificate is not valid: {fault}"));
+    match fault {
+        Other(OtherError(error)) if let Some(webpki::Error::CaUsedAsEndEntity) = error.downcast_ref() => step
+            .failed("its certificate is marked as an authority's (CA:TRUE), as self-signed ones often are")
+            .hint(REISSUE),
+        Other(OtherError(error))
+            if let Some(webpki::Error::UnsupportedCertVersion) = error.downcast_ref() =>
+        {
+            step.failed("its certificate is older than X.509 version 3").hint(REISSUE)
         }
-        (NotValidForName | NotValidForNameContext { .. }, ..) => (
-            invalid(),
+        NotValidForName | NotValidForNameContext { .. } => invalid.hint(
             "the URL's host must be one of the certificate's subjectAltNames; its common name doesn't count",
         ),
-        (Expired | ExpiredContext { .. } | NotValidYet | NotValidYetContext { .. }, ..) => {
-            (invalid(), "check this machine's clock, or renew the server's certificate")
+        Expired | ExpiredContext { .. } | NotValidYet | NotValidYetContext { .. } => {
+            invalid.hint("check this machine's clock, or renew the server's certificate")
         }
-        (UnknownIssuer | BadSignature, _, Some(bundle)) => (
-            format!("its certificate is not signed by any in {}", bundle.display()),
-            "only that file is trusted; add the issuer's certificate to it, or choose another with --ca-bundle",
-        ),
-        (UnknownIssuer | BadSignature, _, None) => (
-            "its certificate is not signed by a trusted authority".into(),
-            "if your network inspects TLS, pass its certificate with --ca-bundle or AWS_CA_BUNDLE",
-        ),
-        _ => (invalid(), "the server needs another certificate"),
+        UnknownIssuer | BadSignature => match ca_bundle {
+            Some(bundle) => step
+                .failed(format_args!("its certificate is not signed by any in {}", bundle.display()))
+                .caused_by(Cause::CertificateNotInBundle),
+            None => step
+                .failed("its certificate is not signed by a trusted authority")
+                .caused_by(Cause::UntrustedCertificate),
+        },
+        _ => invalid.hint("the server needs another certificate"),
     }
 }
 

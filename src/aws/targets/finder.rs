@@ -9,6 +9,7 @@ use super::{Selector, Target};
 use crate::aws::ecs::NOT_CONNECTED_HINT;
 use crate::aws::ssm::is_charged;
 use crate::aws::{Aws, Settings, optional_calls};
+use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::quote_for_shell;
 use crate::base::report::one_line;
@@ -165,32 +166,33 @@ impl Target {
     /// Picks the id of the one online candidate, or of any if the target allows that.
     pub fn choose(&self, mut found: Vec<Candidate>, aws: &Aws) -> Result<String, Failure> {
         let location = aws.location()?;
+        let is_service = matches!(self.selector, Selector::Service { .. });
+        if found.is_empty() {
+            let cause = if is_service {
+                Cause::NoSuchContainer
+            } else {
+                Cause::NoSuchNode { listing: aws.listing_hint() }
+            };
+            let why = format!("nothing called {self} was found in {location}");
+            return Err(Kind::TargetAbsent.because(why).caused_by(cause));
+        }
         found.sort_by(|a, b| a.id.cmp(&b.id));
         let online: Vec<_> = found.iter().filter(|candidate| candidate.is_online).cloned().collect();
-        match online.len() {
-            0 if found.is_empty() => Err(Kind::TargetAbsent
-                .because(format!("nothing called {self} was found in {location}"))
-                .hint(format!(
-                    "{}; --wait allows a new one time to boot",
-                    match self.selector {
-                        Selector::Service { .. } =>
-                            "check that the service has a running task with that container".into(),
-                        _ => aws.listing_hint(),
-                    }
-                ))),
-            0 => Err(Kind::TargetAbsent
-                .because(format!("{self} is not online in {location}:{}", list(&found)))
-                .hint(match self.selector {
-                    Selector::Service { .. } => format!("ECS Exec must be running; {NOT_CONNECTED_HINT}"),
-                    _ => "check that it is running, and that its SSM agent is; --wait allows it time to boot"
-                        .into(),
-                })),
-            count if count > 1 && !self.takes_any => Err(Kind::TargetAmbiguous
-                .because(format!("{self} matches {count} targets in {location}:{}", list(&online)))
-                .hint("name one by its id, or pass --any (any_target in Terraform) if any of them will do")),
-            // At random, to spread many users over the matches.
-            count => Ok(online[fastrand::usize(..count)].id.clone()),
+        if online.is_empty() {
+            let failure =
+                Kind::TargetAbsent.because(format!("{self} is not online in {location}:{}", list(&found)));
+            if is_service {
+                return Err(failure.hint(format!("ECS Exec must be running; {NOT_CONNECTED_HINT}")));
+            }
+            return Err(failure.caused_by(Cause::NodeOffline));
         }
+        let count = online.len();
+        if count > 1 && !self.takes_any {
+            let why = format!("{self} matches {count} targets in {location}:{}", list(&online));
+            return Err(Kind::TargetAmbiguous.because(why).caused_by(Cause::SeveralNodes));
+        }
+        // A random choice spreads many users over the matches.
+        Ok(online[fastrand::usize(..count)].id.clone())
     }
 }
 

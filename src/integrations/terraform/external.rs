@@ -17,6 +17,7 @@ const IDENTITY_KEYS: [&str; 3] = ["region", "profile", "role_arn"];
 
 /// Returns a token, or the address of a tunnel. The query's `region`, `profile` and `role_arn` are added to `settings`.
 pub async fn answer(query: &[u8], mut settings: Settings, background: &Background) -> Result<Value, Failure> {
+    crate::base::cause::word_hints_with(super::hints::for_query);
     let (config, wants_token) = read_query(query)?;
     settings.region = config.parse("region", parse::region)?.or(settings.region);
     settings.profile = config.text("profile")?.or(settings.profile);

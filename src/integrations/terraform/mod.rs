@@ -7,7 +7,7 @@ mod accounts;
 mod config;
 pub mod external;
 mod grpc;
-mod hints;
+pub mod hints;
 mod install;
 mod preflight;
 mod provider;

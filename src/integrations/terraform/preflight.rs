@@ -10,13 +10,13 @@ use tokio::sync::oneshot;
 use tokio::time::timeout;
 use tracing::warn;
 
-use super::hints::reword;
 use super::wire::Diagnostic;
 use crate::aws::Aws;
 use crate::aws::quota::{Priority, START_SESSION};
 use crate::aws::ssm::is_charged;
 use crate::aws::targets::Selector;
 use crate::base::backoff::retry_throttled;
+use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
 use crate::base::scope::Scope;
 use crate::tunnel::{Destination, Forward, SessionSpec, TunnelSpec, Via};
@@ -43,10 +43,9 @@ pub async fn check(spec: TunnelSpec, forward: &Arc<Forward>, aws: &Aws, scope: &
         let _ = sender.send(task.await);
     });
     let (summary, detail) = match timeout(CHECK_TIME, found).await.ok()?.ok()?? {
-        Obstacle::Failure(failure) => (
-            format!("Connections to {} are likely to fail", forward.front()),
-            reword(failure, aws).explained(),
-        ),
+        Obstacle::Failure(failure) => {
+            (format!("Connections to {} are likely to fail", forward.front()), failure.explained())
+        }
         Obstacle::NoMatch => {
             let target = &spec.target;
             let detail = format!(
@@ -133,11 +132,10 @@ async fn dry_run(node: String, spec: &TunnelSpec, session: &SessionSpec, aws: &A
     }
 }
 
-/// Whether a failure of the dry run would be that of a real call too. The last two are AWS's own words.
-fn is_about_more_than_the_port(Failure { kind, message, .. }: &Failure) -> bool {
-    matches!(kind, Kind::Denied | Kind::Credentials | Kind::Unreachable)
-        || message.contains("InvalidDocument")
-        || message.contains("at 'reason'")
+/// Whether a failure of the dry run would be that of a real call too.
+fn is_about_more_than_the_port(failure: &Failure) -> bool {
+    matches!(failure.kind, Kind::Denied | Kind::Credentials | Kind::Unreachable)
+        || failure.cause == Some(Cause::InvalidDocumentOrReason)
 }
 
 impl From<Failure> for Obstacle {

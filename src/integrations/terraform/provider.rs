@@ -9,7 +9,6 @@ use tracing::warn;
 
 use super::accounts::Accounts;
 use super::config::{Config, Outputs, Problem};
-use super::hints::reword;
 use super::schema::Block;
 use super::unused::Unused;
 use super::wire::{self, Diagnostic, Diagnostics, DynamicValue};
@@ -145,9 +144,7 @@ impl Provider {
             }
         };
         let outputs = match (resource, aws) {
-            (Resource::Token(token), Ok(aws)) => {
-                token.mint(aws).await.map_err(|failure| reword(failure, aws))?
-            }
+            (Resource::Token(token), Ok(aws)) => token.mint(aws).await?,
             (Resource::Token(_), Err(_)) => tokens::placeholder(),
             (Resource::Tunnel(mut spec), aws) => {
                 reply.private = uuid::Uuid::new_v4().as_bytes().to_vec();
@@ -176,7 +173,7 @@ impl Provider {
         outputs.extend(bound.proxy().map(|address| ("url", address.proxy_url().into())));
         let forward = match aws {
             Ok(aws) => {
-                aws.require_credentials_and_region().await.map_err(|failure| reword(failure, aws))?;
+                aws.require_credentials_and_region().await?;
                 bound.serve(aws, &scope).forwards.pop()
             }
             Err(failure) => {
@@ -250,7 +247,7 @@ fn read_settings(msgpack: &[u8]) -> Result<(Settings, Accounts), Problem> {
 /// Loads the identity that every resource uses, if its account is allowed.
 async fn load(settings: Settings, accounts: Accounts) -> Result<Aws, Failure> {
     let aws = Aws::load(settings).await?;
-    accounts.check(&aws).await.map_err(|failure| reword(failure, &aws))?;
+    accounts.check(&aws).await?;
     Ok(aws)
 }
 

@@ -42,9 +42,9 @@ impl Step {
     }
 
     /// Prints a fault that a tunnel can start with, and its fix.
-    pub fn warned(self, Failure { message, hint, .. }: Failure) -> Result<()> {
-        line("warn", self.name, message)?;
-        line("", "fix", hint.as_deref().unwrap_or(self.fix))
+    pub fn warned(self, failure: Failure) -> Result<()> {
+        line("warn", self.name, &failure)?;
+        line("", "fix", failure.advice().as_deref().unwrap_or(self.fix))
     }
 
     pub fn skipped(self, detail: impl Display) -> Result<()> {
@@ -53,10 +53,10 @@ impl Step {
 
     /// Passes a success on. A failure is printed with its fix, and becomes an error with the same exit code.
     pub fn require<T>(self, outcome: Result<T, Failure>) -> Result<T> {
-        outcome.or_else(|Failure { kind, message, hint }| {
-            line("FAIL", self.name, message)?;
-            line("", "fix", hint.as_deref().unwrap_or(self.fix))?;
-            Err(kind.because(format!("the {} check failed", self.name)).into())
+        outcome.or_else(|failure| {
+            line("FAIL", self.name, &failure)?;
+            line("", "fix", failure.advice().as_deref().unwrap_or(self.fix))?;
+            Err(failure.kind.because(format!("the {} check failed", self.name)).into())
         })
     }
 }

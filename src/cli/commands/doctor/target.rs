@@ -87,9 +87,9 @@ async fn explain<T>(aws: &Aws, target: &Target, outcome: Result<T, Failure>) -> 
         _ => ask_ec2(aws, target).await,
     };
     Err(match finding {
-        Some(Failure { message, hint, .. }) => Failure {
-            message: format!("{}\n{message}", absence.message),
-            hint: hint.or(absence.hint),
+        Some(finding) => Failure {
+            message: format!("{}\n{finding}", absence.message),
+            hint: finding.advice().or(absence.hint),
             ..absence
         },
         None => absence,

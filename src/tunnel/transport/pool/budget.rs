@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
+use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
 
 /// How long a start waits with no slot changing hands. AWS's quota makes a queue of them slow, but not stuck.
@@ -78,9 +79,7 @@ impl Budget {
         let permit = permit.ok_or_else(|| {
             Kind::Other
                 .because(format!("the proxy is at its limit of {} sessions, and none is idle", self.most))
-                .hint(
-                    "raise --max-sessions (max_sessions in Terraform), or send less through it with --route",
-                )
+                .caused_by(Cause::SessionLimit)
         })?;
         let mut state = self.lock();
         let id = state.next_id;

@@ -63,23 +63,21 @@ pub(super) struct Attachment<'a> {
     pub session: &'a Session,
     pub stream: &'a Stream,
     pub mode: AttachMode,
-    pub reader: PtyReader,
     /// Output that has been read from the stream already.
     pub early_output: &'a [u8],
-    /// The mark in the trailer that ends the output, if there is to be one.
+    /// The mark in the trailer that ends the output, if the command is wrapped in `terminal.sh`.
     pub mark: Option<&'a str>,
 }
 
 /// Carries the session's one stream until it ends or we are asked to stop. The terminal is then restored.
 pub async fn attach(session: &Session, mode: AttachMode, stops: &mut StopRequests) -> io::Result<AttachEnd> {
     let stream = &session.open().map_err(io::Error::other)?;
-    Attachment { session, stream, mode, reader: PtyReader::Unknown, early_output: b"", mark: None }
-        .carry(stops)
-        .await
+    let attachment = Attachment { session, stream, mode, early_output: b"", mark: None };
+    attachment.carry(stops).await
 }
 
 impl Attachment<'_> {
-    /// See [`attach`].
+    /// Carries the stream, as [`attach`] does.
     ///
     /// Ctrl-C first interrupts the command, and waits a moment for its last output. Ending the session would kill only
     /// the top process, and give it no chance to clean up.
@@ -144,7 +142,8 @@ impl Attachment<'_> {
             return send_keys(terminal, self.stream, self.mode != AttachMode::Plugin).await;
         }
         if self.mode != AttachMode::EmptyInput {
-            send_lines(self.stream, Typist::new(self.reader)).await?;
+            let reader = if self.mark.is_some() { PtyReader::Command } else { PtyReader::Unknown };
+            send_lines(self.stream, Typist::new(reader)).await?;
         }
         // A pty has no lasting end of input. Ctrl-D ends just one read, and is lost if the shell changes the
         // terminal's mode first, so it is repeated until the far end leaves.
@@ -157,15 +156,19 @@ impl Attachment<'_> {
 
 /// Parses an exit code. One that doesn't fit a byte, such as -1 for a killed command, gives 255 and never wraps to 0.
 fn parse_exit_code(text: &[u8]) -> Option<u8> {
-    let number: i64 = str::from_utf8(text).ok()?.rsplit(':').next()?.trim().parse().ok()?;
+    let text = str::from_utf8(text).ok()?;
+    let digits = text.rsplit(':').next()?.trim();
+    let number: i64 = digits.parse().ok()?;
     Some(number.try_into().unwrap_or(u8::MAX))
 }
 
+/// Tells the far pty the size of our terminal.
 pub(super) fn send_size(session: &Session) {
     let (columns, rows) = os::terminal_size().unwrap_or(DEFAULT_SIZE);
     session.set_terminal_size(columns, rows);
 }
 
+/// Sends the terminal's size now, and again whenever it may have changed.
 async fn follow_size(session: &Session) -> io::Result<AttachEnd> {
     let mut resized = TerminalChanges::watch()?;
     loop {
@@ -191,6 +194,7 @@ async fn send_keys(terminal: &RawMode, stream: &Stream, has_escape: bool) -> io:
     }
 }
 
+/// Queues what is typed, until the user leaves with `~.` or the terminal closes.
 async fn read_keys(
     terminal: &RawMode,
     queue: &mpsc::Sender<Vec<u8>>,
@@ -198,17 +202,27 @@ async fn read_keys(
 ) -> io::Result<AttachEnd> {
     let mut escape = Escape::default();
     loop {
-        let typed = Some(terminal.read_keys().await?).filter(|typed| !typed.is_empty());
-        let keys = if has_escape { typed.and_then(|typed| escape.filter(&typed)) } else { typed };
-        let Some(keys) = keys else { return Ok(AttachEnd::Escaped) };
+        let mut keys = terminal.read_keys().await?;
+        if keys.is_empty() {
+            return Ok(AttachEnd::Escaped);
+        }
+        if has_escape {
+            let Some(filtered) = escape.filter(&keys) else { return Ok(AttachEnd::Escaped) };
+            keys = filtered;
+        }
         let _ = queue.send(keys).await;
     }
 }
 
+/// Types stdin into the pty, until it ends.
 async fn send_lines(stream: &Stream, mut typist: Typist) -> io::Result<()> {
     let mut stdin = os::stdin();
     let mut buffer = [0; 4096];
-    while let len @ 1.. = stdin.read(&mut buffer).await? {
+    loop {
+        let len = stdin.read(&mut buffer).await?;
+        if len == 0 {
+            break;
+        }
         stream.write(&typist.keys_for(&buffer[..len])).await;
     }
     tokio::time::sleep(SIGNAL_TIME).await;

@@ -8,6 +8,7 @@ use crate::base::os;
 /// The characters that mean something only to a shell.
 const SHELL_SYNTAX: &str = "|&;<>()$`*?[~#\n";
 
+/// A command to run on the target.
 pub enum RemoteCommand {
     /// A program and its exact arguments.
     Argv(Vec<String>),
@@ -22,6 +23,7 @@ pub enum CommandInput {
     Stdin,
     /// Our stdin, even if it is a terminal.
     Required,
+    /// An empty input.
     None,
 }
 
@@ -47,7 +49,10 @@ impl RemoteCommand {
         match (self, lack) {
             (Self::Argv(_), _) | (_, Lack::Tool) => Ok(quote(&self.argv())),
             // PowerShell joins its arguments again.
-            (Self::Line(line), Lack::Posix) => Ok(quote(&line.split(' ').collect::<Vec<_>>())),
+            (Self::Line(line), Lack::Posix) => {
+                let words: Vec<_> = line.split(' ').collect();
+                Ok(quote(&words))
+            }
             (Self::Line(line), Lack::Shell) => match shell_words::split(line) {
                 Ok(words) if !line.contains(|it| SHELL_SYNTAX.contains(it)) => Ok(quote(&words)),
                 _ => Err(Kind::Usage

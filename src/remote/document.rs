@@ -7,14 +7,16 @@ use crate::aws::ssm::SessionRequest;
 use crate::base::failure::{Failure, Kind};
 use crate::protocol::Options;
 
+/// AWS's document for a command on a pty.
 pub const ON_A_PTY: &str = "AWS-StartInteractiveCommand";
+/// AWS's document for a command that has no pty, and so no input.
 pub const WITHOUT_A_PTY: &str = "AWS-StartNonInteractiveCommand";
 const COMMAND: &str = "command";
 const SEPARATE_STREAMS: &str = "separateOutputStream";
 
 /// What a session is started with.
 pub struct SessionDocument {
-    /// `None` is the account's default shell.
+    /// The document's name. `None` is the account's default shell.
     name: Option<String>,
     parameters: HashMap<String, Vec<String>>,
     /// Whether it does nothing until we send it something, so that starting it twice is harmless.
@@ -26,6 +28,7 @@ pub struct SessionDocument {
 }
 
 impl SessionDocument {
+    /// The account's default shell.
     pub fn shell() -> Self {
         Self::new(None, HashMap::new()).waiting_for_us()
     }

@@ -34,13 +34,15 @@ pub async fn show_output(script: &Script, on_frames: impl Fn(&Frames)) -> Result
     let room = Semaphore::new(MAX_UNWRITTEN);
     let (queue, mut queued) = mpsc::unbounded_channel::<(Frames, SemaphorePermit<'_>)>();
     let receive = async {
+        // The queue closes when this ends, which in turn ends `show`.
         let queue = queue;
         loop {
             let frames = Frames::read(script).await?;
             on_frames(&frames);
             let status = frames.status;
             let size = (size_of::<Frames>() + frames.stdout.len() + frames.stderr.len()).min(MAX_UNWRITTEN);
-            let _ = queue.send((frames, room.acquire_many(size as u32).await?));
+            let permit = room.acquire_many(size as u32).await?;
+            let _ = queue.send((frames, permit));
             if let Some(status) = status {
                 return anyhow::Ok(status);
             }
@@ -63,7 +65,8 @@ impl Frames {
     async fn read(script: &Script) -> Result<Self> {
         let mut frames = Self::default();
         loop {
-            frames.add(&script.read_until(b"\n", MAX_LINE).await?)?;
+            let line = script.read_until(b"\n", MAX_LINE).await?;
+            frames.add(&line)?;
             if frames.status.is_some() || !script.has_line() {
                 return Ok(frames);
             }
@@ -72,14 +75,15 @@ impl Frames {
 
     /// Adds a line from the script. What is not in a frame was printed by its shell, and counts as stderr.
     fn add(&mut self, line: &[u8]) -> Result<()> {
-        let (text, frame) = line.split_at(memchr::memchr(FRAME, line).unwrap_or(line.len()));
+        let frame_start = memchr::memchr(FRAME, line).unwrap_or(line.len());
+        let (text, frame) = line.split_at(frame_start);
         self.stderr.extend(text);
         match frame {
             [] => self.stderr.push(b'\n'),
             [_, b'o', data @ ..] => BASE64_STANDARD.decode_vec(data, &mut self.stdout).context(DAMAGED)?,
             [_, b'e', data @ ..] => BASE64_STANDARD.decode_vec(data, &mut self.stderr).context(DAMAGED)?,
             [_, b'p', id @ ..] => self.leader = Some(number(id).context(DAMAGED)?),
-            [_, b't', size @ ..] => self.taken += number::<u16>(size).map(usize::from).context(DAMAGED)?,
+            [_, b't', size @ ..] => self.taken += usize::from(number::<u16>(size).context(DAMAGED)?),
             [_, b'x', status @ ..] => self.status = Some(number(status).context("no exit status came")?),
             // That is only for the session's log.
             [_, b'l', ..] => {}

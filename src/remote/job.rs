@@ -18,11 +18,13 @@ use crate::base::failure::Failure;
 use crate::base::os::{StopRequest, StopRequests};
 use crate::tunnel::transport::session::Session;
 
+/// A shell, a command or a script that is yet to be started.
 pub struct ShellJob {
     work: Work,
     input: CommandInput,
 }
 
+/// What the user asked to run.
 enum Work {
     Command(RemoteCommand),
     CommandOnPty(RemoteCommand),
@@ -33,10 +35,11 @@ enum Work {
 
 /// A job whose session has opened.
 pub struct StartedJob {
-    way: Runner,
+    runner: Runner,
     input: CommandInput,
 }
 
+/// The session of a job, in the way that the job is run there.
 enum Runner {
     Piped(PipedCommand),
     Paced(PacedCommand),
@@ -53,16 +56,17 @@ impl ShellJob {
         document: Option<String>,
         parameters: Vec<(String, String)>,
     ) -> Result<Self, Failure> {
-        let work = match command {
-            _ if document.is_some() || !parameters.is_empty() => {
+        if document.is_some() || !parameters.is_empty() {
+            let mut name = document;
+            if name.is_none() && command.is_some() {
                 let default = if wants_pty { ON_A_PTY } else { WITHOUT_A_PTY };
-                let name = document.or(command.is_some().then(|| default.into()));
-                Work::Document(SessionDocument::custom(
-                    name,
-                    parameters,
-                    command.as_ref().map(RemoteCommand::parameter),
-                )?)
+                name = Some(default.into());
             }
+            let line = command.as_ref().map(RemoteCommand::parameter);
+            let document = SessionDocument::custom(name, parameters, line)?;
+            return Ok(Self { work: Work::Document(document), input });
+        }
+        let work = match command {
             Some(command) if wants_pty => Work::CommandOnPty(command),
             Some(command) => Work::Command(command),
             None if io::stdin().is_terminal() && input != CommandInput::None => {
@@ -77,7 +81,7 @@ impl ShellJob {
     pub async fn start(self, launcher: &CommandLauncher) -> Result<StartedJob> {
         let input = self.input;
         let failed = || format!("can't run the command on {}", launcher.target());
-        let way = match self.work {
+        let runner = match self.work {
             Work::Command(command) => start_command(launcher, &command, input).await.with_context(failed)?,
             Work::CommandOnPty(command) => start_on_pty(launcher, &command).await.with_context(failed)?,
             Work::Script => match Shell::start(launcher).await? {
@@ -91,10 +95,11 @@ impl ShellJob {
                 start_unwrapped(launcher, document).await?
             }
         };
-        Ok(StartedJob { way, input })
+        Ok(StartedJob { runner, input })
     }
 }
 
+/// Starts a command with no pty. The best way has pipes, the next has no input, and the last has no script of ours.
 async fn start_command(
     launcher: &CommandLauncher,
     command: &RemoteCommand,
@@ -132,6 +137,7 @@ async fn start_command(
     Ok(Runner::Unwrapped(session, document))
 }
 
+/// Starts a command on a pty, with a wrapper that reports its status if the target can run one.
 async fn start_on_pty(launcher: &CommandLauncher, command: &RemoteCommand) -> Result<Runner, Failure> {
     let lack = match Terminal::for_command(launcher, &command.argv()).await {
         Ok(terminal) => return Ok(Runner::Terminal(terminal)),
@@ -148,7 +154,22 @@ async fn start_on_pty(launcher: &CommandLauncher, command: &RemoteCommand) -> Re
 }
 
 async fn start_unwrapped(launcher: &CommandLauncher, document: SessionDocument) -> Result<Runner, Failure> {
-    Ok(Runner::Unwrapped(launcher.start(&document).await?, document))
+    let session = launcher.start(&document).await?;
+    Ok(Runner::Unwrapped(session, document))
+}
+
+async fn wait_on_terminal(
+    terminal: Terminal,
+    input: CommandInput,
+    target: &Target,
+    stops: &mut StopRequests,
+) -> Result<u8> {
+    let expected = Expected { status: terminal.has_status(), text: false };
+    if !expected.status {
+        warn_of_missing_status(target);
+    }
+    let ending = terminal.carry(AttachMode::for_pty(input), stops).await?;
+    unwrapped::conclude(ending, expected, target)
 }
 
 fn warn_of_missing_status(target: &Target) {
@@ -160,20 +181,13 @@ impl StartedJob {
     pub async fn wait(self, target: &Target, stops: &mut StopRequests) -> Result<u8> {
         let unfinished =
             || format!("the command on {target} may not have finished, and its output may be incomplete");
-        let status = match self.way {
+        let status = match self.runner {
             Runner::Piped(command) => command.run(self.input, stops).await.with_context(unfinished),
             Runner::Paced(command) => command.wait(stops).await.with_context(unfinished),
             Runner::Unwrapped(session, document) => {
                 unwrapped::wait(&session, &document, self.input, target, stops).await
             }
-            Runner::Terminal(terminal) => {
-                let expected = Expected { status: terminal.has_status(), text: false };
-                if !expected.status {
-                    warn_of_missing_status(target);
-                }
-                let ending = terminal.carry(AttachMode::for_pty(self.input), stops).await;
-                ending.and_then(|ending| unwrapped::conclude(ending, expected, target))
-            }
+            Runner::Terminal(terminal) => wait_on_terminal(terminal, self.input, target, stops).await,
         };
         match status {
             Err(error) if error.downcast_ref().map(io::Error::kind) == Some(ErrorKind::BrokenPipe) => {

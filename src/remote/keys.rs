@@ -57,10 +57,12 @@ impl Typist {
         Self { reader, last: None, pending: 0 }
     }
 
+    /// Returns the keys that type the next piece of the input.
     pub fn keys_for(&mut self, text: &[u8]) -> Vec<u8> {
         let mut keys = Vec::with_capacity(text.len());
         for &byte in text {
-            match (self.last.replace(byte), byte) {
+            let previous = self.last.replace(byte);
+            match (previous, byte) {
                 (Some(b'\r'), b'\n') => {}
                 (_, b'\n' | b'\r') => {
                     keys.push(b'\r');
@@ -73,7 +75,7 @@ impl Typist {
     }
 
     fn type_within_line(&mut self, byte: u8, keys: &mut Vec<u8>) {
-        if self.reader != PtyReader::Unknown && self.pending >= MAX_PENDING {
+        if self.reader == PtyReader::Command && self.pending >= MAX_PENDING {
             // Within a line, this hands over what there is, and ends nothing.
             keys.push(CTRL_D);
             self.pending = 0;

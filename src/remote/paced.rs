@@ -17,7 +17,9 @@ pub struct PacedCommand(Script);
 
 impl PacedCommand {
     pub async fn start(launcher: &CommandLauncher, argv: &[String]) -> Result<Self, StartError> {
-        Script::launch(launcher, &Script::without_a_pty(BODY, argv)).await.map(Self)
+        let document = Script::without_a_pty(BODY, argv);
+        let script = Script::launch(launcher, &document).await?;
+        Ok(Self(script))
     }
 
     /// Shows the command's output until it has ended, and returns the status to exit with.

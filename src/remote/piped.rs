@@ -44,10 +44,17 @@ pub struct PipedCommand {
     reads_script: bool,
 }
 
+/// Why the carrying of a command's streams ended, other than by a failure.
+enum CommandEnd {
+    Exited(u8),
+    Stopped(StopRequest),
+}
+
 impl PipedCommand {
     pub async fn start(launcher: &CommandLauncher, argv: &[String]) -> Result<Self, StartError> {
         let document = Script::on_a_pty(BODY, argv).with_fallback();
-        Ok(Self::new(Script::launch(launcher, &document).await?, false))
+        let script = Script::launch(launcher, &document).await?;
+        Ok(Self::new(script, false))
     }
 
     /// Takes a session that is running [`Self::code`], with a shell for its command.
@@ -55,6 +62,7 @@ impl PipedCommand {
         Self::new(script, true)
     }
 
+    /// The script's code, for a shell that is to be given it as input.
     pub fn code() -> String {
         code(BODY)
     }
@@ -72,11 +80,15 @@ impl PipedCommand {
     /// Runs the command, carries its streams until it has ended, and returns the status to exit with.
     pub async fn run(self, input: CommandInput, stops: &mut StopRequests) -> Result<u8> {
         let outcome = self.carry(input, stops).await;
-        match outcome {
-            Ok(Ok(_)) => self.release(stops).await,
-            _ => self.script.end_with(b"stop\n").await,
+        if let Ok(CommandEnd::Exited(_)) = outcome {
+            self.release(stops).await;
+        } else {
+            self.script.end_with(b"stop\n").await;
         }
-        Ok(outcome?.unwrap_or_else(StopRequest::exit_code))
+        match outcome? {
+            CommandEnd::Exited(status) => Ok(status),
+            CommandEnd::Stopped(stop) => Ok(stop.exit_code()),
+        }
     }
 
     /// Tells the script that the command has ended by itself. If the session ended before the script had read that, it
@@ -94,13 +106,13 @@ impl PipedCommand {
         }
     }
 
-    async fn carry(&self, input: CommandInput, stops: &mut StopRequests) -> Result<Result<u8, StopRequest>> {
+    async fn carry(&self, input: CommandInput, stops: &mut StopRequests) -> Result<CommandEnd> {
         let mut output = pin!(show_output(&self.script, |frames| self.on_frames(frames)));
         // Ctrl-C also ends whatever feeds stdin, and the command must not take that for the end of its input.
         let stop = tokio::select! {
             biased;
             stop = stops.next() => stop,
-            status = &mut output => return status.map(Ok),
+            status = &mut output => return status.map(CommandEnd::Exited),
             Err(error) = self.send_input(input) => return Err(error).context("can't read stdin"),
             never = self.prod_when_silent() => match never {},
         };
@@ -108,7 +120,7 @@ impl PipedCommand {
             self.script.queue(b"interrupt\n");
             await_interrupted(output, stops).await;
         }
-        Ok(Err(stop))
+        Ok(CommandEnd::Stopped(stop))
     }
 
     fn on_frames(&self, frames: &Frames) {
@@ -121,10 +133,12 @@ impl PipedCommand {
         self.frames_arrived.notify_one();
     }
 
+    /// Sends an empty line after each of the first few silences, and starts over whenever frames arrive.
     async fn prod_when_silent(&self) -> Infallible {
         'silence: loop {
             for seconds in PROD_AFTER_SECONDS {
-                if timeout(Duration::from_secs(seconds), self.frames_arrived.notified()).await.is_ok() {
+                let arrival = timeout(Duration::from_secs(seconds), self.frames_arrived.notified()).await;
+                if arrival.is_ok() {
                     continue 'silence;
                 }
                 self.script.queue(b"\n");
@@ -134,6 +148,7 @@ impl PipedCommand {
     }
 
     async fn send_input(&self, input: CommandInput) -> io::Result<Infallible> {
+        // The window opens only once the command is running.
         self.reserve(1).await;
         if input != CommandInput::None {
             self.send_stdin().await?;
@@ -147,7 +162,11 @@ impl PipedCommand {
         let mut stdin = os::stdin();
         let mut block = vec![0; MAX_BLOCK];
         let mut unix = UnixText::default();
-        while let len @ 1.. = stdin.read(&mut block).await? {
+        loop {
+            let len = stdin.read(&mut block).await?;
+            if len == 0 {
+                break;
+            }
             if self.reads_script {
                 self.script.queue(log_lines(&block[..len]).as_bytes());
                 self.send_block(&unix.filter(&block[..len])).await;
@@ -169,6 +188,8 @@ impl PipedCommand {
     }
 
     async fn reserve(&self, bytes: usize) {
-        self.window.acquire_many(bytes as u32).await.expect("the window is never closed").forget();
+        let permit = self.window.acquire_many(bytes as u32).await.expect("the window is never closed");
+        // The room comes back when the script says that the command has taken the bytes.
+        permit.forget();
     }
 }

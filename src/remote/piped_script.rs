@@ -46,6 +46,7 @@ impl Shell {
         })
     }
 
+    /// Finds what kind of shell it is, and has a POSIX one run the script that carries a command's streams.
     async fn prepare(script: Script) -> Result<Self, StartError> {
         let mark = new_mark();
         // The answer starts with a number only in a POSIX shell. The echo of the question has no `=` after the mark.
@@ -66,6 +67,7 @@ impl Shell {
 }
 
 impl UnixText {
+    /// Returns what is to be sent for the next piece of the script. A few bytes may be held back.
     pub fn filter(&mut self, text: &[u8]) -> Vec<u8> {
         if self.is_past_start {
             return self.change_endings(text);
@@ -90,7 +92,10 @@ impl UnixText {
     fn change_endings(&mut self, text: &[u8]) -> Vec<u8> {
         let mut changed = Vec::with_capacity(text.len() + 1);
         for &byte in text {
-            let drops_return = byte == b'\n' && *self.is_from_windows.get_or_insert(self.holds_return);
+            if byte == b'\n' && self.is_from_windows.is_none() {
+                self.is_from_windows = Some(self.holds_return);
+            }
+            let drops_return = byte == b'\n' && self.is_from_windows == Some(true);
             if self.holds_return && !drops_return {
                 changed.push(b'\r');
             }
@@ -105,10 +110,15 @@ impl UnixText {
 
 /// The lines that have the target print a part of a script, since a session's log holds only output.
 pub fn log_lines(text: &[u8]) -> String {
-    let pieces = text.split_inclusive(|&byte| byte == b'\n').flat_map(|line| line.chunks(MAX_LOGGED));
-    let readable =
-        |piece| String::from_utf8_lossy(piece).replace(char::is_control, " ").replace('\u{fffd}', "?");
-    pieces.map(|piece| format!("log {}\n", readable(piece))).collect()
+    let mut lines = String::new();
+    for line in text.split_inclusive(|&byte| byte == b'\n') {
+        for piece in line.chunks(MAX_LOGGED) {
+            let readable =
+                String::from_utf8_lossy(piece).replace(char::is_control, " ").replace('\u{fffd}', "?");
+            lines.push_str(&format!("log {readable}\n"));
+        }
+    }
+    lines
 }
 
 #[cfg(test)]

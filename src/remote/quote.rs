@@ -5,7 +5,8 @@
 /// The two differ in what is special, such as a carriage return or `{a,b}`, so only plain words go unquoted. The
 /// agent first fills in anything between double braces that names a parameter, so an empty quote keeps those apart.
 pub fn quote(words: &[impl AsRef<str>]) -> String {
-    words.iter().map(|word| quote_word(word.as_ref())).collect::<Vec<_>>().join(" ")
+    let quoted: Vec<_> = words.iter().map(|word| quote_word(word.as_ref())).collect();
+    quoted.join(" ")
 }
 
 fn quote_word(word: &str) -> String {

@@ -18,9 +18,9 @@ use crate::tunnel::transport::session::{Session, Stream};
 const PRELUDE: &str = include_str!("script.sh");
 /// The command that runs a script. With no controlling terminal, a program such as sudo can't open the pty by
 /// itself, to take input from it or change its modes.
-const LAUNCHER: &str = r#"$(command -v setsid) sh -c "$@"; exit"#;
+const RUNNER: &str = r#"$(command -v setsid) sh -c "$@"; exit"#;
 /// The command that runs a script with no pty. The script takes its place, because the agent signals only that process.
-const EXEC_LAUNCHER: &str = r#"exec sh -c "$@""#;
+const EXEC_RUNNER: &str = r#"exec sh -c "$@""#;
 const READY: &[u8] = b"ssm-tunnel ready\n";
 
 const MAX_BEFORE_READY: usize = 64 << 10;
@@ -46,16 +46,17 @@ impl Script {
         body: &str,
         arguments: &[String],
     ) -> Result<Self, Failure> {
-        Ok(Self::launch(launcher, &Self::on_a_pty(body, arguments)).await?)
+        let document = Self::on_a_pty(body, arguments);
+        Ok(Self::launch(launcher, &document).await?)
     }
 
     /// The document for a script on a pty, which must do nothing until it has read a line.
     pub(super) fn on_a_pty(body: &str, arguments: &[String]) -> SessionDocument {
-        SessionDocument::for_command(ON_A_PTY, line(LAUNCHER, body, arguments)).waiting_for_us()
+        SessionDocument::for_command(ON_A_PTY, line(RUNNER, body, arguments)).waiting_for_us()
     }
 
     pub(super) fn without_a_pty(body: &str, arguments: &[String]) -> SessionDocument {
-        SessionDocument::for_command(WITHOUT_A_PTY, line(EXEC_LAUNCHER, body, arguments))
+        SessionDocument::for_command(WITHOUT_A_PTY, line(EXEC_RUNNER, body, arguments))
     }
 
     /// Starts the script in a document, and waits for it to say that it is ready.
@@ -69,7 +70,8 @@ impl Script {
     }
 
     pub(super) async fn expect_ready(&self) -> Result<(), StartError> {
-        self.expect(READY).await.map(drop)
+        self.expect(READY).await?;
+        Ok(())
     }
 
     /// Starts a session, whatever runs in it.
@@ -78,7 +80,8 @@ impl Script {
         document: &SessionDocument,
     ) -> Result<Self, StartError> {
         let session = launcher.start(document).await.map_err(StartError::before_output)?;
-        Ok(Self { stream: session.open()?, session, unread: RefCell::default() })
+        let stream = session.open()?;
+        Ok(Self { session, stream, unread: RefCell::default() })
     }
 
     /// Reads past a mark that the target prints as it starts, and returns what came before it.
@@ -172,14 +175,17 @@ pub(super) async fn await_end(stream: &Stream) {
     let _ = timeout(EXIT_TIMEOUT, stream.ended()).await;
 }
 
-/// The command line for a script. `launcher` is the code that runs it.
-fn line(launcher: &str, body: &str, arguments: &[String]) -> String {
-    script_line(launcher, &[&[code(body), "sh".into()], arguments].concat())
+/// The command line for a script. `runner` is the code that runs it.
+fn line(runner: &str, body: &str, arguments: &[String]) -> String {
+    let mut words = vec![code(body), "sh".into()];
+    words.extend_from_slice(arguments);
+    script_line(runner, &words)
 }
 
 /// The whole of a script, as it is sent.
 pub(super) fn code(body: &str) -> String {
-    code_lines(PRELUDE).chain(code_lines(body)).collect::<Vec<_>>().join("\n")
+    let lines: Vec<_> = code_lines(PRELUDE).chain(code_lines(body)).collect();
+    lines.join("\n")
 }
 
 /// A random word, which tells what a script prints from any other output.
@@ -187,6 +193,7 @@ pub(super) fn new_mark() -> String {
     format!("{:016x}", fastrand::u64(..))
 }
 
+/// The failure for a stream that ended while output was still expected.
 fn ended(end: StreamEnd) -> Failure {
     Kind::Lost.because(match end {
         StreamEnd::Lost(end) => format!("the session ended: {end}"),

@@ -9,18 +9,22 @@ const AGENT_ERRORS: [&str; 2] = ["Unable to start command", "Error occurred star
 /// What `unfit` in `script.sh` says.
 const TOOL_ERRORS: [&str; 2] = [" is not installed", " is not usable"];
 
+/// The failure of a script's start.
 pub enum StartError {
     /// AWS denied the call that starts the session, so nothing ran.
     Denied(Failure),
     /// The target can't run the script, and has run none of the command.
     Unfit(Lack, Failure),
+    /// Any other failure, after which no other way is tried.
     Failed(Failure),
 }
 
 /// What keeps a target from running a script.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Lack {
+    /// A program that the script needs is missing or unusable.
     Tool,
+    /// It has no `sh`.
     Shell,
     /// It runs Windows.
     Posix,

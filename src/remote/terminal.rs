@@ -4,7 +4,6 @@ use anyhow::Context;
 
 use super::attach::{AttachEnd, AttachMode, Attachment, send_size};
 use super::document::{ON_A_PTY, SessionDocument};
-use super::keys::PtyReader;
 use super::quote::{one_line, script_line};
 use super::script::{await_end, new_mark};
 use super::start::StartError;
@@ -19,49 +18,48 @@ const RELEASE: &[u8] = b"\r\n";
 /// A session on a pty in which nothing of the user's has run until [`Self::carry`].
 pub struct Terminal {
     script: Script,
-    reader: PtyReader,
-    /// The random word in all that the wrapper prints.
-    mark: String,
+    /// The random word in all that the wrapper prints, or `None` if there is no wrapper.
+    mark: Option<String>,
 }
 
 impl Terminal {
     /// Starts the wrapper for a command.
     pub async fn for_command(launcher: &CommandLauncher, argv: &[String]) -> Result<Self, StartError> {
         let mark = new_mark();
-        let line = script_line(&one_line(WRAPPER), &[std::slice::from_ref(&mark), argv].concat());
-        let script =
-            Script::open(launcher, &SessionDocument::for_command(ON_A_PTY, line).waiting_for_us()).await?;
+        let mut arguments = vec![mark.clone()];
+        arguments.extend_from_slice(argv);
+        let line = script_line(&one_line(WRAPPER), &arguments);
+        let document = SessionDocument::for_command(ON_A_PTY, line).waiting_for_us();
+        let script = Script::open(launcher, &document).await?;
         script.expect(format!("{mark}:ready;").as_bytes()).await?;
-        Ok(Self { script, reader: PtyReader::Command, mark })
+        Ok(Self { script, mark: Some(mark) })
     }
 
     /// Takes a shell that can't run the wrapper.
     pub fn unwrapped(script: Script) -> Self {
-        Self { script, reader: PtyReader::Unknown, mark: String::new() }
+        Self { script, mark: None }
     }
 
     /// Whether the status of what runs will come back.
     pub fn has_status(&self) -> bool {
-        self.reader != PtyReader::Unknown
+        self.mark.is_some()
     }
 
     /// Lets the command run, and carries the pty until it has ended.
     pub async fn carry(self, mode: AttachMode, stops: &mut StopRequests) -> anyhow::Result<AttachEnd> {
-        if self.reader == PtyReader::Command {
+        if let Some(mark) = &self.mark {
             tokio::select! {
-                running = self.go() => running.map_err(Failure::from)?,
+                running = self.release_command(mark) => running.map_err(Failure::from)?,
                 stop = stops.next() => return Ok(AttachEnd::Stopped(stop)),
             }
         }
-        let mark = self.has_status().then_some(&*self.mark);
         let (session, stream, early_output) = self.script.into_parts();
         let attachment = Attachment {
             session: &session,
             stream: &stream,
             mode,
-            reader: self.reader,
             early_output: &early_output,
-            mark,
+            mark: self.mark.as_deref(),
         };
         let ending = attachment.carry(stops).await;
         if let Ok(AttachEnd::Finished(_)) = ending {
@@ -71,11 +69,12 @@ impl Terminal {
         ending.context("can't use the terminal")
     }
 
-    async fn go(&self) -> Result<(), StartError> {
+    /// Tells the wrapper to run the command, and waits for it to say that it has.
+    async fn release_command(&self, mark: &str) -> Result<(), StartError> {
         // The size goes first, so that the command never sees another.
         send_size(self.script.session());
         self.script.queue(b"\r");
-        self.script.expect(format!("{}:running;", self.mark).as_bytes()).await?;
+        self.script.expect(format!("{mark}:running;").as_bytes()).await?;
         Ok(())
     }
 }

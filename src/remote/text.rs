@@ -14,11 +14,15 @@ impl TextCheck {
             return;
         }
         self.partial.extend(piece);
-        let Err(error) = str::from_utf8(&self.partial) else { return self.partial.clear() };
+        let Err(error) = str::from_utf8(&self.partial) else {
+            self.partial.clear();
+            return;
+        };
         self.has_failed = error.error_len().is_some();
         self.partial.drain(..error.valid_up_to());
     }
 
+    /// Whether all that has been added is UTF-8, with no character left unfinished.
     pub fn is_text(&self) -> bool {
         self.partial.is_empty()
     }

@@ -19,19 +19,26 @@ impl Trailer {
     pub fn filter(&mut self, output: &[u8]) -> Vec<u8> {
         let Some(start) = &self.start else { return output.to_vec() };
         self.held.extend(output);
-        let whole = memmem::find(&self.held, start);
-        let last_candidate = memchr::memrchr(start[0], &self.held);
-        let partial = last_candidate.filter(|&at| start.starts_with(&self.held[at..]));
-        let end = whole.or(partial).unwrap_or(self.held.len());
+        let end = find_start(&self.held, start).unwrap_or(self.held.len());
         self.held.drain(..end).collect()
     }
 
     /// The command's status, once the whole trailer has come.
     pub fn status(&self) -> Option<u8> {
-        let rest = self.held.strip_prefix(self.start.as_deref()?)?;
+        let start = self.start.as_deref()?;
+        let rest = self.held.strip_prefix(start)?;
         let digits = &rest[..memchr::memchr(b';', rest)?];
         Some(String::from_utf8_lossy(digits).parse().unwrap_or(u8::MAX))
     }
+}
+
+/// Finds `start` in `output`, or else as much of it as the end of `output` has room for.
+fn find_start(output: &[u8], start: &[u8]) -> Option<usize> {
+    if let Some(at) = memmem::find(output, start) {
+        return Some(at);
+    }
+    let at = memchr::memrchr(start[0], output)?;
+    if start.starts_with(&output[at..]) { Some(at) } else { None }
 }
 
 #[cfg(test)]

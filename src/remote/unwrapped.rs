@@ -15,6 +15,7 @@ use crate::tunnel::transport::session::Session;
 /// What must be true of a session's end for it to be a success.
 #[derive(Clone, Copy)]
 pub struct Expected {
+    /// Whether an exit status must have come.
     pub status: bool,
     /// Whether its output must be UTF-8, because it is not for a terminal and the agent alters anything else.
     pub text: bool,
@@ -43,14 +44,12 @@ pub async fn wait(
     // Only the handshake shows that a document of the user's own has no pty, and by then its command is running.
     let drops_input = is_command && input != CommandInput::None && os::has_piped_input();
     let ending = attach(session, mode, stops).await.context("can't use the terminal")?;
-    match conclude(ending, expected, target)? {
-        0 if drops_input => bail!(
-            Kind::Usage
-                .because("the command ran without stdin, which that document can't pass")
-                .hint("pass -n if the command needs no input")
-        ),
-        status => Ok(status),
+    let status = conclude(ending, expected, target)?;
+    if status == 0 && drops_input {
+        let failure = Kind::Usage.because("the command ran without stdin, which that document can't pass");
+        bail!(failure.hint("pass -n if the command needs no input"));
     }
+    Ok(status)
 }
 
 /// The status to exit with after an attached session.

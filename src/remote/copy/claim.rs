@@ -29,19 +29,23 @@ pub fn identify<Origin>(listing: &Listing<Origin>, absolute_path: &BytePath) -> 
     if listing.folders.is_empty() {
         return None;
     }
-    let names: Vec<_> = absolute_path.names().filter(|&name| name != b".").collect();
+    let names: Vec<_> = absolute_path.names_without_dots().collect();
     Some(Digest::of(&names.join(&b'/')))
 }
 
+/// Tells the user that the copy goes on in a folder that an earlier run made.
 pub fn mention(folder: &BytePath) {
     info!("Completing {}, which an unfinished copy of this folder made.", one_line(&folder.to_string()));
 }
 
+/// Whether a local folder holds a claim that this user made for `source`.
 pub fn stands(folder: &Path, source: Digest) -> bool {
     let file = folder.join(FILE_NAME);
-    let is_ours = |it: FileStatus| it.is_ours() && !it.is_link && it.file_type() == FileType::Regular;
-    FileStatus::of(&file).is_ok_and(is_ours)
-        && fs::read_to_string(&file).is_ok_and(|it| it == source.to_string())
+    let Ok(status) = FileStatus::of(&file) else { return false };
+    if !status.is_ours() || status.is_link || status.file_type() != FileType::Regular {
+        return false;
+    }
+    fs::read_to_string(&file).is_ok_and(|content| content == source.to_string())
 }
 
 /// Removes the file, and leaves the folder's mode and time as they were.

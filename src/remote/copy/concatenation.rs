@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+/// A sequence of parts that is addressed as one run of bytes.
 pub struct Concatenation<Part> {
     /// Each part, and where it lies.
     parts: Vec<(Range<u64>, Part)>,
@@ -26,16 +27,29 @@ impl<Part> Concatenation<Part> {
     }
 
     pub fn push(&mut self, size: u64, part: Part) {
-        self.parts.push((self.size()..self.size().saturating_add(size), part));
+        let start = self.size();
+        self.parts.push((start..start.saturating_add(size), part));
     }
 
-    pub fn slices(&self, range: Range<u64>) -> impl Iterator<Item = Slice<'_, Part>> {
+    /// Returns what `range` covers of each part, in order. Empty parts are left out.
+    pub fn slices(&self, range: Range<u64>) -> Vec<Slice<'_, Part>> {
         let first = self.parts.partition_point(|(place, _)| place.end <= range.start);
-        let overlapping = self.parts[first..].iter().take_while(move |(place, _)| place.start < range.end);
-        overlapping.filter(|(place, _)| !place.is_empty()).map(move |(place, part)| {
+        let mut slices = Vec::new();
+        for (place, part) in &self.parts[first..] {
+            if place.start >= range.end {
+                break;
+            }
+            if place.is_empty() {
+                continue;
+            }
             let covered = place.start.max(range.start)..place.end.min(range.end);
-            let (offset, len) = (covered.start - place.start, (covered.end - covered.start) as usize);
-            Slice { part, offset, len, is_whole: covered == *place }
-        })
+            slices.push(Slice {
+                part,
+                offset: covered.start - place.start,
+                len: (covered.end - covered.start) as usize,
+                is_whole: covered == *place,
+            });
+        }
+        slices
     }
 }

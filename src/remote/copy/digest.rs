@@ -1,4 +1,6 @@
 //! SHA-256, as it is computed here and as the target prints it.
+//!
+//! Whole files are hashed with aws-lc, because `sha2` has no vector code for processors that lack SHA instructions.
 
 use std::fmt::{self, Display};
 use std::fs::File;
@@ -29,7 +31,8 @@ impl Digest {
 
     /// Whether the file at `path` can be read, and has this digest.
     pub fn is_of_file(self, path: &Path) -> bool {
-        File::open(path).and_then(Self::read).is_ok_and(|(digest, _)| digest == self)
+        let Ok(file) = File::open(path) else { return false };
+        Self::read(file).is_ok_and(|(digest, _)| digest == self)
     }
 
     /// Parses a line from `sha256sum`.

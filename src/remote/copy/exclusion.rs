@@ -32,9 +32,14 @@ impl Exclusion {
     /// Whether it matches the entry at `path` within a source. An anchored pattern may start with the source's name,
     /// as for rsync, or after it, as for git.
     pub fn matches(&self, source_name: &BytePath, path: &BytePath, is_folder: bool) -> bool {
-        let matches =
-            |path: &BytePath| !path.is_empty() && self.pattern.matches_with(&path.to_string(), WITHIN_A_NAME);
-        (is_folder || !self.is_for_folders) && (matches(path) || matches(&source_name.join(path)))
+        if self.is_for_folders && !is_folder {
+            return false;
+        }
+        self.matches_path(path) || self.matches_path(&source_name.join(path))
+    }
+
+    fn matches_path(&self, path: &BytePath) -> bool {
+        !path.is_empty() && self.pattern.matches_with(&path.to_string(), WITHIN_A_NAME)
     }
 }
 

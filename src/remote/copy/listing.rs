@@ -16,6 +16,7 @@ pub struct Listing<Origin> {
     pub files: Vec<(Origin, ListedEntry)>,
 }
 
+/// A file or a folder of a copy, with the status that its source has.
 #[derive(Debug, Clone)]
 pub struct ListedEntry {
     /// Where it goes, relative to the destination.
@@ -45,13 +46,17 @@ impl<Origin> Listing<Origin> {
     /// Each entry, and whether it is a folder.
     pub fn entries(&self) -> impl Iterator<Item = (&ListedEntry, bool)> {
         let folders = self.folders.iter().map(|folder| (folder, true));
-        folders.chain(self.files.iter().map(|(_, file)| (file, false)))
+        let files = self.files.iter().map(|(_, file)| (file, false));
+        folders.chain(files)
     }
 
     /// Makes the places relative to the folder that holds the destination, whose name is `name`.
     pub fn nest_in(&mut self, name: &BytePath) {
-        for entry in self.folders.iter_mut().chain(self.files.iter_mut().map(|(_, file)| file)) {
-            entry.place = name.join(&entry.place);
+        for folder in &mut self.folders {
+            folder.place = name.join(&folder.place);
+        }
+        for (_, file) in &mut self.files {
+            file.place = name.join(&file.place);
         }
     }
 

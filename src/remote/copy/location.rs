@@ -7,6 +7,7 @@ use std::path::{self, Component, Path, PathBuf};
 use crate::aws::targets::Target;
 use crate::base::parse::unbracket;
 
+/// A source or a destination of a copy.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Location {
     Local(PathBuf),
@@ -20,27 +21,40 @@ impl Location {
     /// Parses a path as scp does: it is remote if it has a colon before any slash, other than a drive letter's.
     pub fn parse(argument: OsString) -> Result<Self, String> {
         let text = argument.to_string_lossy();
-        let has_drive = matches!(Path::new(&argument).components().next(), Some(Component::Prefix(_)));
-        let first_name = text.split(path::is_separator).next().unwrap_or_default();
         if text.is_empty() {
             return Err("a path can't be empty".into());
-        } else if text == "-" {
+        }
+        if text == "-" {
             return Ok(Self::Stream);
-        } else if has_drive || !first_name.contains(':') {
+        }
+        let has_drive = matches!(Path::new(&argument).components().next(), Some(Component::Prefix(_)));
+        let first_name = text.split(path::is_separator).next().unwrap_or_default();
+        if has_drive || !first_name.contains(':') {
             return Ok(Self::Local(argument.into()));
         }
         let text = argument.to_str().ok_or("a path on a target must be UTF-8")?;
-        // Three forms of target have colons of their own.
-        let own_colons_end = match text {
-            _ if text.starts_with('[') => text.find(']'),
-            _ if text.starts_with("tag:") => text.find('='),
-            _ => text.starts_with("ecs:").then_some("ecs:".len()),
-        };
-        let start = own_colons_end.unwrap_or(0);
-        let colon = start + text[start..].find(':').ok_or("expected TARGET:PATH")?;
-        let target = (colon > 0).then(|| Target::parse(unbracket(&text[..colon]))).transpose()?;
-        Ok(Self::Remote(target, text[colon + 1..].into()))
+        let (target, path) = split_at_separator(text).ok_or("expected TARGET:PATH")?;
+        if target.is_empty() {
+            return Ok(Self::Remote(None, path.into()));
+        }
+        let target = Target::parse(unbracket(target))?;
+        Ok(Self::Remote(Some(target), path.into()))
     }
+}
+
+/// Splits `TARGET:PATH` at the first colon that is not the target's own. Three forms of target have colons.
+fn split_at_separator(text: &str) -> Option<(&str, &str)> {
+    let start = if text.starts_with('[') {
+        text.find(']').unwrap_or(0)
+    } else if text.starts_with("tag:") {
+        text.find('=').unwrap_or(0)
+    } else if text.starts_with("ecs:") {
+        "ecs:".len()
+    } else {
+        0
+    };
+    let colon = start + text[start..].find(':')?;
+    Some((&text[..colon], &text[colon + 1..]))
 }
 
 impl Display for Location {

@@ -21,12 +21,12 @@ mod upload;
 mod walk;
 mod workers;
 
+use anyhow::Result;
 use std::cell::Cell;
 use std::fmt::Display;
 use std::path::PathBuf;
-use std::time::Instant;
-
-use anyhow::Result;
+use std::time::Duration;
+use tokio::time::Instant;
 use tracing::info;
 
 use crate::base::os::Mode;
@@ -55,6 +55,7 @@ pub enum Paths {
     ToStdout { sources: Vec<String> },
 }
 
+/// What the flags of `cp` ask for.
 #[derive(Clone)]
 pub struct CopyOptions {
     pub recursive: bool,
@@ -96,6 +97,7 @@ impl CopyJob {
         self.phase.get()
     }
 
+    /// Makes the copy. It fails if any entry was skipped, even though the others have been copied.
     pub async fn run(&self, launcher: &CommandLauncher) -> Result<()> {
         let start = Instant::now();
         let copied = match &self.paths {
@@ -110,16 +112,14 @@ impl CopyJob {
         };
         let outcome = self.skipped.check();
         if outcome.is_ok() || copied.files > 0 {
-            let noun = if copied.files == 1 { "file" } else { "files" };
-            let size = display::size(copied.bytes);
-            info!("Copied {} {noun}, {size}, in {:.1} s.", copied.files, start.elapsed().as_secs_f64());
+            copied.report(start.elapsed());
         }
-        match outcome {
-            Err(failure) if self.skipped.has_denial() => Err(failure
-                .hint("if that is on the target, cp acts there as the session's user, usually ssm-user")
-                .into()),
-            outcome => Ok(outcome?),
+        let Err(mut failure) = outcome else { return Ok(()) };
+        if self.skipped.has_denial() {
+            failure = failure
+                .hint("if that is on the target, cp acts there as the session's user, usually ssm-user");
         }
+        Err(failure.into())
     }
 }
 
@@ -133,6 +133,12 @@ impl Copied {
     fn add(&mut self, file: &Measured) {
         self.files += 1;
         self.bytes += file.entry.size;
+    }
+
+    fn report(&self, elapsed: Duration) {
+        let noun = if self.files == 1 { "file" } else { "files" };
+        let size = display::size(self.bytes);
+        info!("Copied {} {noun}, {size}, in {:.1} s.", self.files, elapsed.as_secs_f64());
     }
 }
 

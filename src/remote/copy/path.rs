@@ -33,8 +33,7 @@ impl BytePath {
 
     /// Whether two paths differ only in `.` and in doubled slashes.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        let [ours, theirs] = [self, other].map(|path| path.names().filter(|&name| name != b"."));
-        self.is_absolute() == other.is_absolute() && ours.eq(theirs)
+        self.is_absolute() == other.is_absolute() && self.names_without_dots().eq(other.names_without_dots())
     }
 
     pub fn starts_with(&self, folder: &Self) -> bool {
@@ -51,8 +50,11 @@ impl BytePath {
 
     /// What comes before the last name.
     pub fn parent(&self) -> Self {
-        let end = memchr::memrchr(b'/', &self.0).map_or(0, |slash| slash.max(1));
-        Self::new(&self.0[..end])
+        match memchr::memrchr(b'/', &self.0) {
+            None => Self::default(),
+            Some(0) => Self::new("/"),
+            Some(slash) => Self::new(&self.0[..slash]),
+        }
     }
 
     /// The last name, whatever slashes follow it. It is empty if that is `.` or `..`, which name nothing.
@@ -65,6 +67,11 @@ impl BytePath {
 
     pub fn names(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
         self.0.split(|&byte| byte == b'/').filter(|name| !name.is_empty())
+    }
+
+    /// The names other than `.`, which leads nowhere else.
+    pub fn names_without_dots(&self) -> impl Iterator<Item = &[u8]> {
+        self.names().filter(|&name| name != b".")
     }
 
     /// The relative path in a form that no tool takes for an option.

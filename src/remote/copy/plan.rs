@@ -10,6 +10,7 @@ use super::path::BytePath;
 use super::skipped::Skipped;
 use crate::base::os::{FileStatus, FileType, Mode, Owner};
 
+/// Why an entry whose place may not be written is skipped.
 pub const DENIED: &str = "Permission denied, or its disk is read-only";
 /// What comes before the reason that a file kept its own mode under `-p`.
 pub const MODE_NOT_SET: &str = "it has the new content, but its mode can't be set";
@@ -40,6 +41,7 @@ pub enum Modes {
     Preserved,
 }
 
+/// What a commit does with each entry that has been verified.
 pub struct Plan {
     pub modes: Modes,
     /// The folders to make, with each before those inside it, and with the modes that they end with.
@@ -85,21 +87,34 @@ impl Modes {
 
 /// The places to survey for [`Survey::screen`].
 pub fn top_level_places<Origin>(listing: &Listing<Origin>) -> Vec<BytePath> {
-    let places = listing.entries().map(|(entry, _)| &entry.place).filter(|place| place.is_top_level());
-    places.cloned().chain([BytePath::default()]).collect()
+    let mut places = Vec::new();
+    for (entry, _) in listing.entries() {
+        if entry.place.is_top_level() {
+            places.push(entry.place.clone());
+        }
+    }
+    places.push(BytePath::default());
+    places
 }
 
 /// The places to survey for [`Survey::plan`].
 pub fn places(folders: &[ListedEntry], files: &[Measured]) -> Vec<BytePath> {
-    let entries = folders.iter().chain(files.iter().map(|file| &file.entry));
-    let reminders = folders.iter().filter_map(reminder);
-    entries.map(|entry| entry.place.clone()).chain(reminders).chain([BytePath::default()]).collect()
+    let mut places = Vec::new();
+    places.extend(folders.iter().map(|folder| folder.place.clone()));
+    places.extend(files.iter().map(|file| file.entry.place.clone()));
+    places.extend(folders.iter().filter_map(reminder));
+    places.push(BytePath::default());
+    places
 }
 
 /// The place of the file that a new folder holds while it is open to its owner, if its own mode is not. By that, a
 /// later run knows to give it its mode.
 pub fn reminder(folder: &ListedEntry) -> Option<BytePath> {
-    (folder.mode.with(Mode::OWNER_ALL) != folder.mode).then(|| folder.place.join(REMINDER_NAME))
+    let is_open_to_owner = folder.mode.with(Mode::OWNER_ALL) == folder.mode;
+    if is_open_to_owner {
+        return None;
+    }
+    Some(folder.place.join(REMINDER_NAME))
 }
 
 impl Survey {
@@ -110,13 +125,17 @@ impl Survey {
             return;
         }
         let mut refused = Vec::new();
-        for (entry, is_folder) in listing.entries().filter(|(entry, _)| entry.place.is_top_level()) {
-            if let Some(reason) = self.refusal(entry, is_folder) {
+        for (entry, is_folder) in listing.entries() {
+            if entry.place.is_top_level()
+                && let Some(reason) = self.refusal(entry, is_folder)
+            {
                 skipped.add(self.base.join(&entry.place), reason);
                 refused.push(entry.place.clone());
             }
         }
-        refused.iter().for_each(|place| listing.remove(place));
+        for place in &refused {
+            listing.remove(place);
+        }
     }
 
     /// Plans a copy. What can't take its place is skipped, with all that is in it.
@@ -139,15 +158,10 @@ impl Survey {
             self.open_own_folders(folders, staged_in.status.owner.user);
         }
         let mut refused = HashSet::new();
-        let mut admits = |entry: &ListedEntry, is_folder| {
-            if !refused.contains(&entry.place.parent()) {
-                let Some(reason) = self.refusal(entry, is_folder) else { return true };
-                skipped.add(self.base.join(&entry.place), reason);
+        for folder in folders {
+            if !self.admit(folder, true, &mut refused, skipped) {
+                continue;
             }
-            refused.insert(entry.place.clone());
-            false
-        };
-        for folder in folders.iter().filter(|folder| admits(folder, true)) {
             let stamped = ListedEntry { mode: self.new_mode(folder, modes), ..folder.clone() };
             let was_left_open = reminder(folder).is_some_and(|place| self.existing.contains_key(&place));
             if !self.existing.contains_key(&folder.place) {
@@ -160,11 +174,30 @@ impl Survey {
             plan.stamped_folders.push(stamped);
         }
         plan.stamped_folders.reverse();
-        for file in files.into_iter().filter(|file| admits(&file.entry, false)) {
-            let step = self.step(&file.entry, modes, staged_in);
-            plan.files.push((file, step));
+        for file in files {
+            if self.admit(&file.entry, false, &mut refused, skipped) {
+                let placement = self.placement(&file.entry, modes, staged_in);
+                plan.files.push((file, placement));
+            }
         }
         plan
+    }
+
+    /// Says whether an entry can take its place, and otherwise adds it to `refused`. Only the outermost of the refused
+    /// entries is reported as skipped.
+    fn admit(
+        &self,
+        entry: &ListedEntry,
+        is_folder: bool,
+        refused: &mut HashSet<BytePath>,
+        skipped: &Skipped,
+    ) -> bool {
+        if !refused.contains(&entry.place.parent()) {
+            let Some(reason) = self.refusal(entry, is_folder) else { return true };
+            skipped.add(self.base.join(&entry.place), reason);
+        }
+        refused.insert(entry.place.clone());
+        false
     }
 
     /// Takes the read-only folders of `user` to be writable, as they will be until they get their sources' modes.
@@ -179,10 +212,13 @@ impl Survey {
         }
     }
 
+    /// Why an entry can't take its place, if it can't.
     fn refusal(&self, entry: &ListedEntry, is_folder: bool) -> Option<&'static str> {
         let Some(old) = self.existing.get(&entry.place) else {
-            let is_closed = self.existing.get(&entry.place.parent()).is_some_and(|it| !it.is_writable);
-            return is_closed.then_some(DENIED);
+            return match self.existing.get(&entry.place.parent()) {
+                Some(folder) if !folder.is_writable => Some(DENIED),
+                _ => None,
+            };
         };
         match old.file_type() {
             FileType::Link => Some("it is a link that leads nowhere"),
@@ -194,7 +230,8 @@ impl Survey {
         }
     }
 
-    fn step(&self, file: &ListedEntry, modes: Modes, staged_in: &StagedIn) -> Placement {
+    /// Chooses how a file that has been admitted takes its place.
+    fn placement(&self, file: &ListedEntry, modes: Modes, staged_in: &StagedIn) -> Placement {
         let staging = &staged_in.status;
         let folder = self.nearest_folder(&file.place).unwrap_or(staging);
         let has_acls = folder.has_acl || staging.has_acl;
@@ -224,10 +261,13 @@ impl Survey {
     /// The mode of a new entry. A default access list narrows it as the umask does.
     fn new_mode(&self, entry: &ListedEntry, modes: Modes) -> Mode {
         let mode = modes.for_new(entry);
-        match (modes, self.nearest_folder(&entry.place).and_then(|folder| folder.default_rights)) {
-            (Modes::Masked(_), Some(rights)) => mode.without(rights.complement()),
-            _ => mode,
+        if let Modes::Masked(_) = modes
+            && let Some(folder) = self.nearest_folder(&entry.place)
+            && let Some(rights) = folder.default_rights
+        {
+            return mode.without(rights.complement());
         }
+        mode
     }
 
     /// The innermost folder around `place` that exists. New folders inherit from it.
@@ -243,8 +283,10 @@ impl Survey {
 impl Plan {
     /// The folder that holds all the rest, if that is new. It can then take its name in one step.
     pub fn sole_new_folder(&self) -> Option<&ListedEntry> {
-        let top = self.new_folders.first().filter(|top| top.place.is_top_level())?;
-        let mut entries = self.stamped_folders.iter().chain(self.files.iter().map(|(file, _)| &file.entry));
-        entries.all(|entry| entry.place.starts_with(&top.place)).then_some(top)
+        let top = self.new_folders.first()?;
+        let is_inside = |entry: &ListedEntry| entry.place.starts_with(&top.place);
+        let holds_all_folders = self.stamped_folders.iter().all(is_inside);
+        let holds_all_files = self.files.iter().all(|(file, _)| is_inside(&file.entry));
+        if top.place.is_top_level() && holds_all_folders && holds_all_files { Some(top) } else { None }
     }
 }

@@ -30,6 +30,7 @@ impl ShellRequest {
         self.join(" || { ", next)
     }
 
+    /// Adds an argument, quoted so that it may hold any byte but NUL.
     pub fn arg(mut self, word: impl AsRef<[u8]>) -> Self {
         self.line.extend(b" '");
         for &byte in word.as_ref() {

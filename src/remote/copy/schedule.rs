@@ -10,7 +10,7 @@ const MAX_RANGE: u64 = 512 << 10;
 
 /// The ranges that nobody is copying.
 pub struct Schedule {
-    /// They are in order, with the first at the end.
+    /// The ranges in reverse order, so that the next one is popped.
     unclaimed: RefCell<Vec<Range<u64>>>,
     /// How many ranges may be on their way at once.
     concurrency: u64,
@@ -25,17 +25,20 @@ pub struct ClaimedRange<'a> {
 impl Schedule {
     /// Schedules those of `size` bytes that `journal` lacks. Each of its lines has a range's start and end.
     pub fn new(size: u64, journal: &[u8], concurrency: usize) -> Self {
-        let is_boundary = |at: &u64| *at == size || (*at < size && at.is_multiple_of(BLOCK));
-        let boundary = |text: &str| text.parse().ok().filter(is_boundary);
-        let parse =
-            |line: &str| line.split_once(' ').and_then(|(start, end)| boundary(start).zip(boundary(end)));
-        let mut arrived: Vec<_> = String::from_utf8_lossy(journal).lines().filter_map(parse).collect();
-        arrived.sort_unstable();
+        let journal = String::from_utf8_lossy(journal);
+        let mut arrived: Vec<_> = journal.lines().filter_map(|line| parse_range(line, size)).collect();
+        arrived.sort_unstable_by_key(|range| range.start);
 
-        let (mut missing, mut next) = (Vec::new(), 0);
-        for (start, end) in arrived.into_iter().filter(|(start, end)| start < end).chain([(size, size)]) {
-            missing.extend((next < start).then_some(next..start));
-            next = next.max(end);
+        let mut missing = Vec::new();
+        let mut next = 0;
+        for range in arrived {
+            if next < range.start {
+                missing.push(next..range.start);
+            }
+            next = next.max(range.end);
+        }
+        if next < size {
+            missing.push(next..size);
         }
         missing.reverse();
         Self { unclaimed: missing.into(), concurrency: concurrency as u64 }
@@ -48,11 +51,14 @@ impl Schedule {
 
     /// Claims the next range. Ranges shrink towards the end, so that all sessions finish together.
     pub fn claim(&self) -> Option<ClaimedRange<'_>> {
-        let share = (self.unclaimed() / self.concurrency / 2).clamp(BLOCK, MAX_RANGE) / BLOCK * BLOCK;
+        let half_share = self.unclaimed() / self.concurrency / 2;
+        let blocks = half_share.clamp(BLOCK, MAX_RANGE) / BLOCK;
         let mut unclaimed = self.unclaimed.borrow_mut();
         let Range { start, end } = unclaimed.pop()?;
-        let split = end.min(start.saturating_add(share));
-        unclaimed.extend((split < end).then_some(split..end));
+        let split = end.min(start.saturating_add(blocks * BLOCK));
+        if split < end {
+            unclaimed.push(split..end);
+        }
         Some(ClaimedRange { range: start..split, schedule: self })
     }
 }
@@ -77,6 +83,15 @@ impl Drop for ClaimedRange<'_> {
     }
 }
 
+/// Parses a line of a journal. One that was cut short, or is of other data, names no range that could have been copied.
+fn parse_range(line: &str, size: u64) -> Option<Range<u64>> {
+    let (start, end) = line.split_once(' ')?;
+    let start = start.parse().ok()?;
+    let end = end.parse().ok()?;
+    let is_boundary = |at: u64| at == size || (at < size && at.is_multiple_of(BLOCK));
+    if start < end && is_boundary(start) && is_boundary(end) { Some(start..end) } else { None }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -95,7 +110,8 @@ mod tests {
     #[test]
     fn a_dropped_claim_is_handed_out_again() {
         let schedule = Schedule::new(150_000, b"", 8);
-        let [first, second] = [(); 2].map(|()| schedule.claim().unwrap());
+        let first = schedule.claim().unwrap();
+        let second = schedule.claim().unwrap();
         second.complete();
         drop(first);
         assert_eq!(claim_all(&schedule), [(0, 65_536), (131_072, 150_000)]);

@@ -34,6 +34,7 @@ pub struct Program {
     pub paths: Vec<String>,
 }
 
+/// A session whose script is ready for requests.
 pub struct RemoteShell {
     pub script: Script,
     /// The best encoding that the target has the tools for.
@@ -56,7 +57,8 @@ impl RemoteShell {
         arguments.extend(program.paths.iter().take(MAX_LOGGED_PATHS).cloned());
         let script = Script::start(launcher, &[SHARED_BODY, program.body].concat(), &arguments).await?;
         let gzip = script.read_until(b"\n", MAX_REPLY).await?;
-        Ok(Self { script, mark, encoding: if gzip.is_empty() { Encoding::Plain } else { Encoding::Gzip } })
+        let encoding = if gzip.is_empty() { Encoding::Plain } else { Encoding::Gzip };
+        Ok(Self { script, mark, encoding })
     }
 
     /// Makes one request that must succeed, and returns its output however long that takes.
@@ -92,7 +94,10 @@ impl RemoteShell {
 
     /// Makes requests in one round trip, all of which must succeed.
     pub async fn call_all(&self, requests: impl IntoIterator<Item = ShellRequest>) -> Result<(), Failure> {
-        self.call_each(requests).await?.into_iter().try_for_each(|reply| reply.into_output().map(drop))
+        for reply in self.call_each(requests).await? {
+            reply.into_output()?;
+        }
+        Ok(())
     }
 
     /// Makes a request for each batch of `items`. A batch that fails is asked for again item by item, so every failure
@@ -106,7 +111,8 @@ impl RemoteShell {
         let mut answered = Vec::new();
         for (batch, reply) in items.chunks(BATCH).zip(replies) {
             if reply.errors.is_some() && batch.len() > 1 {
-                answered.extend(batch.chunks(1).zip(self.call_each(batch.chunks(1).map(&request)).await?));
+                let single_replies = self.call_each(batch.chunks(1).map(&request)).await?;
+                answered.extend(batch.chunks(1).zip(single_replies));
             } else {
                 answered.push((batch, reply));
             }
@@ -125,6 +131,7 @@ impl RemoteShell {
         }
     }
 
+    /// Queues a request, whose reply the caller must [receive](Self::receive).
     pub fn send(&self, ShellRequest { line, input }: &ShellRequest) {
         for part in [self.mark.as_bytes(), b" ", line, b"\n", input] {
             self.script.queue(part);
@@ -135,18 +142,23 @@ impl RemoteShell {
     pub async fn receive(&self) -> Result<ShellReply, Failure> {
         let output = unescape(&self.script.read_until(END, MAX_REPLY).await?);
         let said = unescape(&self.script.read_until(END, MAX_REPLY).await?);
-        let said = String::from_utf8_lossy(&said);
-        let is_failure_mark = |line: &&str| *line == self.mark;
-        if !said.lines().any(|line| is_failure_mark(&line)) {
+        let errors = self.errors_in(&String::from_utf8_lossy(&said));
+        Ok(ShellReply { output, errors })
+    }
+
+    /// Returns what a request printed on stderr, if the mark there says that it failed. Anything else is a warning.
+    fn errors_in(&self, said: &str) -> Option<String> {
+        if !said.lines().any(|line| line == self.mark) {
             if !said.is_empty() {
                 debug!("the target warned: {said}");
             }
-            return Ok(ShellReply { output, errors: None });
+            return None;
         }
-        let lines: Vec<_> =
-            said.lines().filter(|line| !is_failure_mark(line)).take(MAX_ERROR_LINES).collect();
-        let errors = if lines.is_empty() { "a command failed".into() } else { lines.join("\n  ") };
-        Ok(ShellReply { output, errors: Some(errors) })
+        let lines: Vec<_> = said.lines().filter(|&line| line != self.mark).take(MAX_ERROR_LINES).collect();
+        if lines.is_empty() {
+            return Some("a command failed".into());
+        }
+        Some(lines.join("\n  "))
     }
 }
 
@@ -160,7 +172,8 @@ impl ShellReply {
 
     /// Why a request about one file failed, without the names of the tool and the file.
     pub fn reason(&self) -> Option<&str> {
-        self.errors.as_deref()?.lines().next_back()?.trim_start().rsplit(": ").next()
+        let last_line = self.errors.as_deref()?.lines().next_back()?;
+        last_line.trim_start().rsplit(": ").next()
     }
 
     pub fn lines(&self) -> impl Iterator<Item = &str> {
@@ -172,6 +185,7 @@ pub fn malformed() -> Failure {
     Kind::Other.because("the target's answer is malformed")
 }
 
+/// Removes the dot that the script has put after each EF BF.
 fn unescape(escaped: &[u8]) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(escaped.len());
     let mut start = 0;

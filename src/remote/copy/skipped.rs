@@ -1,7 +1,9 @@
 //! The entries that a copy leaves out, and why.
 
 use std::fmt::Display;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::base::failure::{Failure, Kind};
 use crate::base::report::one_line;
@@ -15,29 +17,25 @@ pub struct Skipped(Arc<Mutex<Vec<String>>>);
 
 impl Skipped {
     pub fn add(&self, path: impl Display, reason: impl Display) {
-        self.lines().push(one_line(&format!("{path}: {reason}")));
+        self.0.lock().push(one_line(&format!("{path}: {reason}")));
     }
 
     /// Fails with every entry's name, if there are any. They are not logged one by one, since the log limits repeats.
     pub fn check(&self) -> Result<(), Failure> {
-        let lines = self.lines();
-        let failure = Kind::Other.because(match &lines[..] {
+        let lines = self.0.lock();
+        let message = match &lines[..] {
             [] => return Ok(()),
             [line] => format!("skipped {line}"),
             _ => format!("skipped {} entries:\n  {}", lines.len(), lines.join("\n  ")),
-        });
-        Err(failure)
+        };
+        Err(Kind::Other.because(message))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.lines().is_empty()
+        self.0.lock().is_empty()
     }
 
     pub fn has_denial(&self) -> bool {
-        self.lines().iter().any(|line| line.contains("Permission denied"))
-    }
-
-    fn lines(&self) -> MutexGuard<'_, Vec<String>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().iter().any(|line| line.contains("Permission denied"))
     }
 }

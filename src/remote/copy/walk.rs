@@ -14,6 +14,7 @@ use super::{CopyOptions, claim};
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::{FileType, Mode};
 
+/// A listing that is being made.
 pub struct Walk<'a, Origin> {
     options: &'a CopyOptions,
     skipped: &'a Skipped,
@@ -54,13 +55,11 @@ struct Position {
 
 impl<'a, Origin: Clone + Display + Into<BytePath>> Walk<'a, Origin> {
     pub fn new(source_count: usize, options: &'a CopyOptions, skipped: &'a Skipped) -> Self {
-        let listing = Listing { folders: Vec::new(), files: Vec::new() };
-        let has_one_source = source_count == 1;
         Self {
             options,
             skipped,
-            has_one_source,
-            listing,
+            has_one_source: source_count == 1,
+            listing: Listing { folders: Vec::new(), files: Vec::new() },
             taken: HashMap::new(),
             unread: Vec::new(),
             unreadable: HashSet::new(),
@@ -79,11 +78,8 @@ impl<'a, Origin: Clone + Display + Into<BytePath>> Walk<'a, Origin> {
             return Err(Kind::Usage.because("it is a folder").hint("pass -r to copy it"));
         }
         let found = if lacks_flag { Err("it is a folder, which only -r copies".into()) } else { found };
-        self.add(
-            origin,
-            Position { source_name: name, path: BytePath::default(), ancestors: Vec::new() },
-            found,
-        );
+        let position = Position { source_name: name, path: BytePath::default(), ancestors: Vec::new() };
+        self.add(origin, position, found);
         Ok(())
     }
 
@@ -92,6 +88,7 @@ impl<'a, Origin: Clone + Display + Into<BytePath>> Walk<'a, Origin> {
         std::mem::take(&mut self.unread)
     }
 
+    /// Adds what has been found in a folder under this name.
     pub fn add_entry(
         &mut self,
         folder: &SourceFolder<Origin>,
@@ -132,49 +129,68 @@ impl<'a, Origin: Clone + Display + Into<BytePath>> Walk<'a, Origin> {
 
     fn add(&mut self, origin: Origin, mut position: Position, found: Result<SourceStatus, String>) {
         let is_folder = found.as_ref().is_ok_and(SourceStatus::is_folder);
-        if self
-            .options
-            .exclusions
-            .iter()
-            .any(|it| it.matches(&position.source_name, &position.path, is_folder))
-        {
+        if self.is_excluded(&position, is_folder) {
             return;
         }
         let found = match found {
-            Err(reason) => return self.skipped.add(origin, reason),
-            Ok(found) if !is_folder && found.file_type != FileType::Regular => {
-                return self.skipped.add(origin, "it is neither a regular file nor a folder");
-            }
             Ok(found) => found,
+            Err(reason) => {
+                self.skipped.add(origin, reason);
+                return;
+            }
         };
         if is_folder {
-            let in_parent = position.ancestors.last().map(|parent| parent.join(position.path.name()));
-            let real_path = found.real_path.or(in_parent).unwrap_or_default();
+            let real_path = found.real_path.unwrap_or_else(|| position.path_in_real_parent());
             if position.ancestors.iter().any(|ancestor| ancestor.starts_with(&real_path)) {
-                return self.skipped.add(origin, "it leads back to a folder that holds it");
+                self.skipped.add(origin, "it leads back to a folder that holds it");
+                return;
             }
             position.ancestors.push(real_path);
+        } else if found.file_type != FileType::Regular {
+            self.skipped.add(origin, "it is neither a regular file nor a folder");
+            return;
         }
         let place = self.place_of(&position);
         let entry = ListedEntry { place, size: found.size, mode: found.mode, modified: found.modified };
-        match self.taken.get(&entry.place) {
-            Some((other, _)) if other.clone().into().is_same_as(&origin.clone().into()) => return,
-            // Two folders are merged.
-            Some((_, true)) if is_folder => {}
-            Some((other, _)) => {
-                return self.skipped.add(origin, format_args!("{other} goes to the same place"));
-            }
-            None => {
-                self.taken.insert(entry.place.clone(), (origin.clone(), is_folder));
-                if is_folder {
-                    self.listing.folders.push(entry);
-                } else {
-                    self.listing.files.push((origin.clone(), entry));
-                }
-            }
-        }
-        if is_folder {
+        if self.take_place(&origin, entry, is_folder) && is_folder {
             self.unread.push(SourceFolder { origin, position });
+        }
+    }
+
+    fn is_excluded(&self, position: &Position, is_folder: bool) -> bool {
+        let exclusions = &self.options.exclusions;
+        exclusions.iter().any(|it| it.matches(&position.source_name, &position.path, is_folder))
+    }
+
+    /// Lists an entry unless its place is taken, and says whether it is to be copied. Two folders are merged.
+    fn take_place(&mut self, origin: &Origin, entry: ListedEntry, is_folder: bool) -> bool {
+        if let Some((other, other_is_folder)) = self.taken.get(&entry.place) {
+            let other_path: BytePath = other.clone().into();
+            if other_path.is_same_as(&origin.clone().into()) {
+                return false;
+            }
+            if is_folder && *other_is_folder {
+                return true;
+            }
+            self.skipped.add(origin, format_args!("{other} goes to the same place"));
+            return false;
+        }
+        self.taken.insert(entry.place.clone(), (origin.clone(), is_folder));
+        if is_folder {
+            self.listing.folders.push(entry);
+        } else {
+            self.listing.files.push((origin.clone(), entry));
+        }
+        true
+    }
+}
+
+impl Position {
+    /// The real path of an entry that is not a link.
+    fn path_in_real_parent(&self) -> BytePath {
+        match self.ancestors.last() {
+            Some(parent) => parent.join(self.path.name()),
+            None => BytePath::default(),
         }
     }
 }

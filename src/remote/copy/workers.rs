@@ -13,7 +13,7 @@ use tracing::{debug, info};
 
 use super::encoding::Encoding;
 use super::request::ShellRequest;
-use super::schedule::Schedule;
+use super::schedule::{ClaimedRange, Schedule};
 use super::shell::{Program, RemoteShell, ShellReply};
 use crate::base::backoff::retry;
 use crate::base::failure::{Failure, Kind};
@@ -44,12 +44,14 @@ pub trait CopyPayload: Send + Sync {
     fn accept(&self, range: Range<u64>, encoding: Encoding, reply: ShellReply) -> Result<RangeOutcome>;
 }
 
+/// What became of a range whose reply has come.
 pub enum RangeOutcome {
     Whole,
     /// The range must be asked for again, which the payload will do in another way.
     Retry,
 }
 
+/// The sessions of one copy, whether they are starting or idle. Those at work belong to the transfer.
 pub struct Workers<'a> {
     launcher: &'a CommandLauncher,
     program: &'a Program,
@@ -58,7 +60,7 @@ pub struct Workers<'a> {
     sessions: usize,
     starting: FuturesUnordered<LocalBoxFuture<'a, Result<RemoteShell, Failure>>>,
     idle: Vec<RemoteShell>,
-    /// Why the latest session to fail did.
+    /// The failure of the latest session that did not start.
     failure: Option<Failure>,
 }
 
@@ -125,11 +127,13 @@ impl<'a> Workers<'a> {
         display::with_progress(&transfer.progress, self.share_out(&transfer)).await
     }
 
+    /// Gives up the sessions that are still starting, and lets the others exit.
     pub async fn finish(self) {
         drop(self.starting);
         join_all(self.idle.into_iter().map(|shell| shell.script.finish())).await;
     }
 
+    /// Puts each session to work as it comes free, until every range has been copied.
     async fn share_out(&mut self, transfer: &Transfer) -> Result<(), Failure> {
         let mut busy = FuturesUnordered::new();
         while !busy.is_empty() || transfer.schedule.unclaimed() > 0 {
@@ -155,8 +159,10 @@ impl<'a> Workers<'a> {
             return Err(loss);
         }
         info!("Starting another session, because {loss}.");
-        let Self { launcher, program, .. } = *self;
-        self.starting.push(Box::pin(retry(REPLACE_WITHIN, move || RemoteShell::start(launcher, program))));
+        let launcher = self.launcher;
+        let program = self.program;
+        let replacement = retry(REPLACE_WITHIN, move || RemoteShell::start(launcher, program));
+        self.starting.push(Box::pin(replacement));
         Ok(())
     }
 
@@ -184,6 +190,14 @@ struct Transfer {
     losses: Cell<usize>,
 }
 
+/// A range whose request has been sent, and whose reply is awaited.
+struct RequestedRange<'a> {
+    claim: ClaimedRange<'a>,
+    encoding: Encoding,
+    /// The number of bytes of input that went with the request.
+    sent: usize,
+}
+
 impl Transfer {
     /// Copies ranges until none is unclaimed.
     async fn work(&self, shell: RemoteShell) -> Result<RemoteShell, Failure> {
@@ -195,28 +209,45 @@ impl Transfer {
             {
                 let encoding = if plain_run > 0 { Encoding::Plain } else { shell.encoding };
                 plain_run = plain_run.saturating_sub(1);
-                let payload = self.payload.clone();
-                let range = claim.range.clone();
-                let request = os::off_thread(move || payload.request(range, encoding)).await?;
-                unless_interrupted(&shell, shell.script.has_room()).await?;
-                shell.send(&request);
-                on_their_way.push_back((claim, encoding, request.input.len()));
+                on_their_way.push_back(self.request(&shell, claim, encoding).await?);
             }
-            let Some((claim, encoding, sent)) = on_their_way.pop_front() else { return Ok(shell) };
+            let Some(requested) = on_their_way.pop_front() else { return Ok(shell) };
             let reply = unless_interrupted(&shell, shell.receive()).await??;
-            if encoding == Encoding::Gzip && (sent + reply.output.len()) as u64 >= claim.len() {
+            let carried = (requested.sent + reply.output.len()) as u64;
+            if requested.encoding == Encoding::Gzip && carried >= requested.claim.len() {
                 plain_run = PLAIN_RUN;
             }
-            let payload = self.payload.clone();
-            let range = claim.range.clone();
-            if let RangeOutcome::Whole =
-                os::off_thread(move || payload.accept(range, encoding, reply)).await?
-            {
-                self.progress.advance(claim.len());
-                self.losses.set(0);
-                claim.complete();
-            }
+            self.accept(requested, reply).await?;
         }
+    }
+
+    /// Sends the request for a range, once the session has room for it.
+    async fn request<'a>(
+        &self,
+        shell: &RemoteShell,
+        claim: ClaimedRange<'a>,
+        encoding: Encoding,
+    ) -> Result<RequestedRange<'a>, Failure> {
+        let payload = self.payload.clone();
+        let range = claim.range.clone();
+        let request = os::off_thread(move || payload.request(range, encoding)).await?;
+        unless_interrupted(shell, shell.script.has_room()).await?;
+        shell.send(&request);
+        Ok(RequestedRange { claim, encoding, sent: request.input.len() })
+    }
+
+    /// Gives the payload a range's reply. Unless the range is whole, it goes back to the schedule.
+    async fn accept(&self, requested: RequestedRange<'_>, reply: ShellReply) -> Result<(), Failure> {
+        let RequestedRange { claim, encoding, .. } = requested;
+        let payload = self.payload.clone();
+        let range = claim.range.clone();
+        let outcome = os::off_thread(move || payload.accept(range, encoding, reply)).await?;
+        if let RangeOutcome::Whole = outcome {
+            self.progress.advance(claim.len());
+            self.losses.set(0);
+            claim.complete();
+        }
+        Ok(())
     }
 }
 

@@ -16,6 +16,7 @@ use crate::remote::copy::plan::{DENIED, MODE_NOT_SET, Placement, Plan, reminder}
 use crate::remote::copy::skipped::Skipped;
 use crate::remote::copy::{Copied, claim};
 
+/// The last stage of a download, in which the verified files take their places.
 pub struct LocalCommit {
     pub destination: LocalDestination,
     pub staging: Arc<LocalStaging>,
@@ -46,9 +47,9 @@ impl LocalCommit {
     /// Finishes a new folder in the staging folder, and gives it its name in one step.
     fn publish(&self, top: &ListedEntry) -> Result<Copied> {
         let mut copied = Copied::default();
-        for (file, step) in &self.plan.files {
+        for (file, placement) in &self.plan.files {
             copied.add(file);
-            if let Placement::Create { mode } | Placement::CreateInFolder { mode } = *step {
+            if let Placement::Create { mode } | Placement::CreateInFolder { mode } = *placement {
                 stamp(&self.staging.path_of(&file.entry), mode, &file.entry)?;
             }
         }
@@ -64,36 +65,54 @@ impl LocalCommit {
             stamp(&self.staging.path_of(folder), mode, folder)?;
         }
         let path = self.destination.path_of(top);
-        let renamed = fs::rename(self.staging.path_of(top), &path).and_then(|()| stamp(&path, top.mode, top));
-        renamed.with_context(|| format!("can't make {}", path.display()))?;
+        let unmade = || format!("can't make {}", path.display());
+        fs::rename(self.staging.path_of(top), &path).with_context(unmade)?;
+        stamp(&path, top.mode, top).with_context(unmade)?;
         Ok(copied)
     }
 
     /// Gives each entry its place in a folder that exists.
     fn merge(&self) -> Result<Copied> {
+        self.make_folders();
+        let copied = self.place_files();
+        self.staging.discard()?;
+        self.finish_folders();
+        Ok(copied)
+    }
+
+    /// Opens the folders whose modes change, and makes the new ones.
+    fn make_folders(&self) {
         for folder in &self.plan.changed_folders {
             // A failure shows again when the folder gets its final mode.
             let _ = folder.mode.with(Mode::OWNER_ALL).apply(&self.destination.path_of(folder));
         }
         for folder in &self.plan.new_folders {
             let path = self.destination.path_of(folder);
-            match folder.mode.with(Mode::OWNER_ALL).make_folder(&path) {
-                Err(error) if !path.is_dir() => self.skipped.add(path.display(), error),
-                _ => {}
+            if let Err(error) = folder.mode.with(Mode::OWNER_ALL).make_folder(&path)
+                && !path.is_dir()
+            {
+                self.skipped.add(path.display(), error);
             }
             if let Some(place) = reminder(folder) {
                 let _ = File::create(local_path(&self.destination.base, &place));
             }
         }
+    }
+
+    fn place_files(&self) -> Copied {
         let mut copied = Copied::default();
-        for (file, step) in &self.plan.files {
+        for (file, placement) in &self.plan.files {
             let path = self.destination.path_of(&file.entry);
-            match self.place(file, *step, &path) {
+            match self.place(file, *placement, &path) {
                 Ok(()) => copied.add(file),
                 Err(error) => self.skipped.add(path.display(), format_args!("{error:#}")),
             }
         }
-        self.staging.discard()?;
+        copied
+    }
+
+    /// Removes the folders' reminders, and gives them their final modes and times.
+    fn finish_folders(&self) {
         for folder in &self.plan.stamped_folders {
             let path = self.destination.path_of(folder);
             if let Some(place) = reminder(folder) {
@@ -103,23 +122,21 @@ impl LocalCommit {
                 self.skipped.add(path.display(), error);
             }
         }
-        Ok(copied)
     }
 
-    fn place(&self, file: &Measured, step: Placement, path: &Path) -> Result<()> {
+    fn place(&self, file: &Measured, placement: Placement, path: &Path) -> Result<()> {
         let entry = &file.entry;
         let staged = self.staging.path_of(entry);
-        match step {
+        match placement {
             Placement::Create { mode } => return Ok(rename(&staged, path, mode, None, entry)?),
             Placement::CreateInFolder { mode } => return Ok(deliver(&staged, path, mode, None, entry)?),
-            Placement::Replace { mode, owner } if rename(&staged, path, mode, Some(owner), entry).is_ok() => {
-                return Ok(());
+            Placement::Replace { mode, owner } => {
+                if rename(&staged, path, mode, Some(owner), entry).is_ok() {
+                    return Ok(());
+                }
+                self.write_in_place(&staged, path, entry)?;
             }
-            Placement::Replace { .. } | Placement::Overwrite => {
-                overwrite(&staged, path, &self.staging.folder)?;
-                // Only a file's owner may set its time.
-                let _ = set_time(path, entry);
-            }
+            Placement::Overwrite => self.write_in_place(&staged, path, entry)?,
             Placement::Compare => ensure!(file.digest.is_of_file(path), DENIED),
         }
         if let Some(mode) = self.plan.modes.for_existing(entry) {
@@ -127,8 +144,16 @@ impl LocalCommit {
         }
         Ok(())
     }
+
+    fn write_in_place(&self, staged: &Path, path: &Path, file: &ListedEntry) -> Result<()> {
+        overwrite(staged, path, &self.staging.folder)?;
+        // Only a file's owner may set its time.
+        let _ = set_time(path, file);
+        Ok(())
+    }
 }
 
+/// Gives a staged file its status and then its name, by way of a copy if that is on another disk.
 fn rename(
     staged: &Path,
     path: &Path,

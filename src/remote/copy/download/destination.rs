@@ -13,6 +13,7 @@ use crate::remote::copy::path::BytePath;
 use crate::remote::copy::plan::Survey;
 use crate::remote::copy::skipped::Skipped;
 
+/// The place on this machine that a download goes to.
 #[derive(Clone)]
 pub struct LocalDestination {
     /// The folder that the copy's entries are made in.
@@ -44,17 +45,17 @@ impl LocalDestination {
         ensure!(!needs_folder || root.is_dir(), "there is no folder {}", root.display());
         let mut claim = None;
         if let [source] = sources {
-            claim = claim::identify(listing, &source.path)
-                .map(|source| FolderClaim { folder: root.clone(), source });
-            if claim.as_ref().is_some_and(|claim| claim::stands(&root, claim.source)) {
+            let identity = claim::identify(listing, &source.path);
+            let is_claimed = identity.is_some_and(|identity| claim::stands(&root, identity));
+            if is_claimed {
                 claim::mention(&BytePath::from(path));
-            } else if root.is_dir() {
-                claim = None;
+            }
+            if root.is_dir() && !is_claimed {
                 let inside = source.name.under(&root);
                 root =
                     inside.context("its name is not allowed here, so the destination must give another")?;
-            } else if source.name.is_empty() {
-                claim = None;
+            } else if is_claimed || !source.name.is_empty() {
+                claim = identity.map(|source| FolderClaim { folder: root.clone(), source });
             }
         }
         if root.is_file() {
@@ -67,13 +68,11 @@ impl LocalDestination {
             listing.nest_in(&BytePath::from(&*root).name());
         }
 
-        let is_nameable = |entry: &ListedEntry| entry.place.under(base).is_some();
-        for (entry, _) in listing.entries().filter(|(entry, _)| entry.place.name().under(base).is_none()) {
-            skipped.add(&entry.place, "its name is not allowed here");
-        }
-        listing.folders.retain(is_nameable);
-        listing.files.retain(|(_, file)| is_nameable(file));
-        let parent = root.parent().filter(|&parent| parent != base).map(Path::to_owned);
+        skip_unnameable(listing, base, skipped);
+        let parent = match root.parent() {
+            Some(parent) if parent != base => Some(parent.to_owned()),
+            _ => None,
+        };
         Ok(Self { base: base.to_owned(), parent, staging_prefix, is_resumable: true, claim })
     }
 
@@ -85,10 +84,24 @@ impl LocalDestination {
     pub fn survey(&self, places: impl IntoIterator<Item = BytePath>) -> Survey {
         let mut existing = HashMap::new();
         for place in places {
-            existing.extend(FileStatus::of(&local_path(&self.base, &place)).map(|status| (place, status)));
+            if let Ok(status) = FileStatus::of(&local_path(&self.base, &place)) {
+                existing.insert(place, status);
+            }
         }
         Survey { base: BytePath::from(&*self.base), existing }
     }
+}
+
+/// Drops the entries that this system can't name. What is inside such a folder goes with it, unreported.
+fn skip_unnameable(listing: &mut Listing<BytePath>, base: &Path, skipped: &Skipped) {
+    for (entry, _) in listing.entries() {
+        if entry.place.name().under(base).is_none() {
+            skipped.add(&entry.place, "its name is not allowed here");
+        }
+    }
+    let is_nameable = |entry: &ListedEntry| entry.place.under(base).is_some();
+    listing.folders.retain(is_nameable);
+    listing.files.retain(|(_, file)| is_nameable(file));
 }
 
 /// A place's path in a tree that is at `root`.

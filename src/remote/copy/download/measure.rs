@@ -17,6 +17,7 @@ pub struct RemoteFile {
     pub content: RemoteContent,
 }
 
+/// How a file's length compared with its listed size, which decides how it is read.
 pub enum RemoteContent {
     /// It had its listed size.
     Steady,
@@ -43,17 +44,14 @@ pub async fn measure(
         }
         let lines: Vec<_> = reply.lines().collect();
         for (index, (path, entry)) in batch.iter().enumerate() {
-            let length = lines.get(batch.len() + index).and_then(|line| line.parse::<u64>().ok());
-            if length.ok_or_else(malformed)? == entry.size {
-                measured.push(RemoteFile::new(
-                    path,
-                    entry,
-                    entry.size,
-                    Digest::parse(lines[index])?,
-                    RemoteContent::Steady,
-                ));
-            } else {
-                measured.extend(measure_alone(shell, path, entry, skipped).await?);
+            // All the digests come first, and then all the lengths.
+            let length = lines.get(batch.len() + index).ok_or_else(malformed)?;
+            let length: u64 = length.parse().map_err(|_| malformed())?;
+            if length == entry.size {
+                let digest = Digest::parse(lines[index])?;
+                measured.push(RemoteFile::new(path, entry, length, digest, RemoteContent::Steady));
+            } else if let Some(file) = measure_alone(shell, path, entry, skipped).await? {
+                measured.push(file);
             }
         }
     }
@@ -72,11 +70,23 @@ async fn measure_alone(
         skipped.add(path, reason);
         return Ok(None);
     }
-    let [size, digest] = reply.lines().collect::<Vec<_>>()[..] else { return Err(malformed().into()) };
+    let lines: Vec<_> = reply.lines().collect();
+    let [size, digest] = lines[..] else { return Err(malformed().into()) };
     let size = size.parse().map_err(|_| malformed())?;
-    if size != entry.size {
-        return Ok(Some(RemoteFile::new(path, entry, size, Digest::parse(digest)?, RemoteContent::Growing)));
+    if size == entry.size {
+        return fetch_unsized(shell, path, entry, skipped).await;
     }
+    let digest = Digest::parse(digest)?;
+    Ok(Some(RemoteFile::new(path, entry, size, digest, RemoteContent::Growing)))
+}
+
+/// Reads all of a file whose size says nothing of its length.
+async fn fetch_unsized(
+    shell: &RemoteShell,
+    path: &BytePath,
+    entry: &ListedEntry,
+    skipped: &Skipped,
+) -> Result<Option<RemoteFile>> {
     let limit = MAX_UNSIZED_MIB << 20;
     let fetch = ShellRequest::new(&format!("head -c {}", limit + 1)).arg(path);
     let reply = shell.ask(shell.encoding.encode_reply(fetch)).await?;
@@ -89,13 +99,9 @@ async fn measure_alone(
         skipped.add(path, error);
         return Ok(None);
     }
-    Ok(Some(RemoteFile::new(
-        path,
-        entry,
-        bytes.len() as u64,
-        Digest::of(&bytes),
-        RemoteContent::Fetched(bytes),
-    )))
+    let size = bytes.len() as u64;
+    let digest = Digest::of(&bytes);
+    Ok(Some(RemoteFile::new(path, entry, size, digest, RemoteContent::Fetched(bytes))))
 }
 
 impl RemoteFile {

@@ -10,7 +10,7 @@ mod source;
 mod staging;
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -38,6 +38,7 @@ use staging::LocalStaging;
 const BODY: &str = include_str!("download.sh");
 const OUTPUT_BLOCK: u64 = 1 << 20;
 
+/// A download, up to the point where its files have been verified.
 struct Download<'a> {
     job: &'a CopyJob,
     launcher: &'a CommandLauncher,
@@ -52,6 +53,7 @@ struct Verified {
     unfinished: Option<Unfinished>,
 }
 
+/// Downloads files and folders to a local path.
 pub async fn files(
     job: &CopyJob,
     launcher: &CommandLauncher,
@@ -59,8 +61,7 @@ pub async fn files(
     path: &Path,
 ) -> Result<Copied> {
     let program = Program { body: BODY, paths: sources.to_vec() };
-    let mut download =
-        Download { job, launcher, workers: Workers::new(launcher, &program, job.options.max_sessions) };
+    let mut download = Download::new(job, launcher, &program);
     let (shell, matches, mut listing) = download.list(sources).await?;
 
     let path = path.to_owned();
@@ -68,7 +69,8 @@ pub async fn files(
     let skipped = job.skipped.clone();
     let locating = os::off_thread(move || {
         let destination = LocalDestination::locate(&path, &matches, &mut listing, &skipped)?;
-        destination.survey(plan::top_level_places(&listing)).screen(&mut listing, preserves_modes, &skipped);
+        let survey = destination.survey(plan::top_level_places(&listing));
+        survey.screen(&mut listing, preserves_modes, &skipped);
         anyhow::Ok((destination, listing))
     });
     let (destination, listing) = locating.await?;
@@ -92,7 +94,9 @@ pub async fn files(
         anyhow::Ok(LocalCommit { destination, staging, plan, skipped })
     });
     let commit = while_connecting("Finishing", planning).await?;
-    unfinished.into_iter().for_each(Unfinished::forget);
+    if let Some(unfinished) = unfinished {
+        unfinished.forget();
+    }
     job.phase.set(CopyPhase::CommittingHere);
     while_connecting("Finishing", os::off_thread(|| commit.run())).await
 }
@@ -100,8 +104,7 @@ pub async fn files(
 /// Writes files to stdout, in order, once they have been verified.
 pub async fn to_stdout(job: &CopyJob, launcher: &CommandLauncher, sources: &[String]) -> Result<Copied> {
     let program = Program { body: BODY, paths: sources.to_vec() };
-    let mut download =
-        Download { job, launcher, workers: Workers::new(launcher, &program, job.options.max_sessions) };
+    let mut download = Download::new(job, launcher, &program);
     let (shell, _, mut listing) = download.list(sources).await?;
     ensure!(listing.folders.is_empty(), Kind::Usage.because("a folder can't be written to stdout"));
     for (index, (_, file)) in listing.files.iter_mut().enumerate() {
@@ -133,9 +136,7 @@ async fn write_to_stdout(path: &Path) -> Result<()> {
     let mut stdout = os::stdout();
     loop {
         let file = file.clone();
-        let mut block = Vec::new();
-        let block =
-            os::off_thread(move || file.take(OUTPUT_BLOCK).read_to_end(&mut block).map(|_| block)).await?;
+        let block = os::off_thread(move || read_block(&file)).await?;
         if block.is_empty() {
             return stdout.flush().await.context("can't write to stdout");
         }
@@ -143,7 +144,19 @@ async fn write_to_stdout(path: &Path) -> Result<()> {
     }
 }
 
-impl Download<'_> {
+fn read_block(file: &File) -> io::Result<Vec<u8>> {
+    let mut block = Vec::new();
+    file.take(OUTPUT_BLOCK).read_to_end(&mut block)?;
+    Ok(block)
+}
+
+impl<'a> Download<'a> {
+    fn new(job: &'a CopyJob, launcher: &'a CommandLauncher, program: &'a Program) -> Self {
+        let workers = Workers::new(launcher, program, job.options.max_sessions);
+        Self { job, launcher, workers }
+    }
+
+    /// Starts the first session, and lists the sources through it.
     async fn list(&mut self, sources: &[String]) -> Result<(RemoteShell, Vec<Match>, Listing<BytePath>)> {
         self.workers.grow_for(0).await?;
         let shell = while_connecting("Connecting", self.workers.take()).await?;
@@ -168,9 +181,10 @@ impl Download<'_> {
     ) -> Result<Option<Verified>> {
         self.workers.grow_for(listing.size()).await?;
         let warning = old_agent::warn_if_it_keeps_output(self.launcher, listing.size());
-        let hashing =
-            self.workers.meanwhile(join(measure(&shell, &listing.files, &self.job.skipped), warning));
-        let mut files = while_connecting("Hashing the source", hashing).await.0?;
+        let measuring = measure(&shell, &listing.files, &self.job.skipped);
+        let hashing = self.workers.meanwhile(join(measuring, warning));
+        let (measured, ()) = while_connecting("Hashing the source", hashing).await;
+        let mut files = measured?;
         self.workers.put_back(shell);
         let mut folders = listing.folders;
         if folders.is_empty() && files.is_empty() {
@@ -188,13 +202,15 @@ impl Download<'_> {
             anyhow::Ok((staging.read_journal(), Arc::new(staging), folders, files))
         });
         let (journal, staging, folders, files) = self.workers.meanwhile(opening).await?;
-        let unfinished = is_resumable.then(|| Unfinished::in_folder(staging.folder.display()));
-        self.workers.transfer(Arc::new(DownloadPayload::new(&files, staging.clone())), &journal).await?;
+        let unfinished =
+            if is_resumable { Some(Unfinished::in_folder(staging.folder.display())) } else { None };
+        let payload = DownloadPayload::new(&files, staging.clone());
+        self.workers.transfer(Arc::new(payload), &journal).await?;
 
         let shared = staging.clone();
         let skipped = self.job.skipped.clone();
-        let files =
-            while_connecting("Verifying", os::off_thread(move || shared.verify(files, &skipped))).await?;
+        let verifying = os::off_thread(move || shared.verify(files, &skipped));
+        let files = while_connecting("Verifying", verifying).await?;
         Ok(Some(Verified { staging, folders, files, unfinished }))
     }
 }

@@ -13,6 +13,7 @@ const FIRST_TO_KEEP_NOTHING: [u32; 4] = [3, 3, 987, 0];
 const LARGE: u64 = 100_000_000;
 const LOOK_UP_TIME: Duration = Duration::from_secs(2);
 
+/// Warns before a download of `size` bytes, if that is large and the agent is known to be old.
 pub async fn warn_if_it_keeps_output(launcher: &CommandLauncher, size: u64) {
     if size < LARGE {
         return;

@@ -11,8 +11,8 @@ use tempfile::NamedTempFile;
 use crate::base::os::Mode;
 use crate::remote::copy::digest::Digest;
 
-/// How often to try for a lock that another copy or program has, and the pause between.
-const LOCK_ATTEMPTS: usize = 300;
+/// How long to wait for a lock that another copy or program has, and the pause between tries.
+const LOCK_WAIT: Duration = Duration::from_secs(30);
 const LOCK_PAUSE: Duration = Duration::from_millis(100);
 
 /// Gives `path` the content of `staged`. The old content is kept in `staging` meanwhile, and put back after a failure.
@@ -54,13 +54,15 @@ fn restore(backup: &mut File, file: &mut File) -> io::Result<bool> {
 
 /// Keeps two copies from writing one file at once, on a disk that has locks.
 fn lock(file: &File) -> Result<()> {
-    for _ in 0..LOCK_ATTEMPTS {
-        if !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
-            return Ok(());
+    let mut waited = Duration::ZERO;
+    while let Err(TryLockError::WouldBlock) = file.try_lock() {
+        if waited >= LOCK_WAIT {
+            bail!("another program has it locked");
         }
         std::thread::sleep(LOCK_PAUSE);
+        waited += LOCK_PAUSE;
     }
-    bail!("another program has it locked")
+    Ok(())
 }
 
 /// Gives `to` the content of `from`. It is cut to length last, so that its room on the disk is never given up.

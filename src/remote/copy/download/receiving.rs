@@ -1,12 +1,13 @@
 //! The bytes of a download: its files, laid end to end.
 
 use std::fs::File;
-use std::io::{Seek, SeekFrom, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
 
 use super::measure::{RemoteContent, RemoteFile};
 use super::staging::LocalStaging;
@@ -25,6 +26,7 @@ pub struct DownloadPayload {
     misfits: Mutex<Vec<Range<u64>>>,
 }
 
+/// One file of the payload.
 struct Part {
     source: BytePath,
     staged: PathBuf,
@@ -34,13 +36,15 @@ struct Part {
 impl DownloadPayload {
     pub fn new(files: &[RemoteFile], staging: Arc<LocalStaging>) -> Self {
         let mut parts = Concatenation::new();
-        for file in files.iter().filter(|file| !matches!(file.content, RemoteContent::Fetched(_))) {
+        for file in files {
+            let is_growing = match file.content {
+                RemoteContent::Steady => false,
+                RemoteContent::Growing => true,
+                RemoteContent::Fetched(_) => continue,
+            };
             let entry = &file.measured.entry;
-            let is_growing = matches!(file.content, RemoteContent::Growing);
-            parts.push(
-                entry.size,
-                Part { source: file.path.clone(), staged: staging.path_of(entry), is_growing },
-            );
+            let part = Part { source: file.path.clone(), staged: staging.path_of(entry), is_growing };
+            parts.push(entry.size, part);
         }
         Self { parts, staging, misfits: Mutex::default() }
     }
@@ -48,11 +52,7 @@ impl DownloadPayload {
     /// Whether a range has been a misfit. Each of its files is then read by itself, and padded to the length that is
     /// expected, so that only the one that changed has the wrong digest.
     fn is_misfit(&self, range: &Range<u64>) -> bool {
-        self.misfits().iter().any(|misfit| misfit.contains(&range.start))
-    }
-
-    fn misfits(&self) -> MutexGuard<'_, Vec<Range<u64>>> {
-        self.misfits.lock().unwrap_or_else(PoisonError::into_inner)
+        self.misfits.lock().iter().any(|misfit| misfit.contains(&range.start))
     }
 }
 
@@ -65,27 +65,20 @@ impl CopyPayload for DownloadPayload {
         let is_misfit = self.is_misfit(&range);
         let function = if is_misfit { "padded" } else { "slice" };
         let is_plain = |slice: &Slice<Part>| slice.is_whole && !slice.part.is_growing && !is_misfit;
-        let command = |run: &[Slice<Part>]| match run {
-            [one] => {
-                ShellRequest::new(&format!("{function} {} {}", one.offset, one.len)).arg(&one.part.source)
+        let slices = self.parts.slices(range);
+        let mut commands = Vec::new();
+        for run in slices.chunk_by(|a, b| is_plain(a) && is_plain(b)) {
+            for batch in run.chunks(BATCH) {
+                commands.push(read_command(function, batch));
             }
-            whole_files => ShellRequest::new("cat").args(whole_files.iter().map(|slice| &slice.part.source)),
-        };
-        let slices: Vec<_> = self.parts.slices(range).collect();
-        let runs = slices.chunk_by(|a, b| is_plain(a) && is_plain(b)).flat_map(|run| run.chunks(BATCH));
-        Ok(encoding.encode_reply(ShellRequest::all(runs.map(command))))
+        }
+        Ok(encoding.encode_reply(ShellRequest::all(commands)))
     }
 
     fn accept(&self, range: Range<u64>, encoding: Encoding, reply: ShellReply) -> Result<RangeOutcome> {
-        let len = range.end - range.start;
-        let arrived = reply.into_output().map_err(anyhow::Error::from).and_then(|output| {
-            let bytes = encoding.decode(output, len).context("what the target sent is damaged")?;
-            ensure!(bytes.len() as u64 == len, "the target sent {} bytes in place of {len}", bytes.len());
-            Ok(bytes)
-        });
-        let bytes = match arrived {
+        let bytes = match decode_range(reply, encoding, range.end - range.start) {
             Err(_) if !self.is_misfit(&range) => {
-                self.misfits().push(range);
+                self.misfits.lock().push(range);
                 return Ok(RangeOutcome::Retry);
             }
             arrived => arrived?,
@@ -93,13 +86,32 @@ impl CopyPayload for DownloadPayload {
         let mut rest = &bytes[..];
         for Slice { part, offset, len, .. } in self.parts.slices(range.clone()) {
             let content = rest.split_off(..len).unwrap_or_default();
-            let written = File::options().write(true).open(&part.staged).and_then(|mut file| {
-                file.seek(SeekFrom::Start(offset))?;
-                file.write_all(content)
-            });
+            let written = write_at(&part.staged, offset, content);
             written.with_context(|| format!("can't write {}", part.staged.display()))?;
         }
         self.staging.record(range).context("can't record what has arrived")?;
         Ok(RangeOutcome::Whole)
     }
+}
+
+/// The command that prints one slice with the script's `function`, or else several files that are whole.
+fn read_command(function: &str, slices: &[Slice<Part>]) -> ShellRequest {
+    match slices {
+        [one] => ShellRequest::new(&format!("{function} {} {}", one.offset, one.len)).arg(&one.part.source),
+        whole_files => ShellRequest::new("cat").args(whole_files.iter().map(|slice| &slice.part.source)),
+    }
+}
+
+/// Returns the bytes in a reply, which must be exactly `len` of them.
+fn decode_range(reply: ShellReply, encoding: Encoding, len: u64) -> Result<Vec<u8>> {
+    let output = reply.into_output()?;
+    let bytes = encoding.decode(output, len).context("what the target sent is damaged")?;
+    ensure!(bytes.len() as u64 == len, "the target sent {} bytes in place of {len}", bytes.len());
+    Ok(bytes)
+}
+
+fn write_at(path: &Path, offset: u64, content: &[u8]) -> io::Result<()> {
+    let mut file = File::options().write(true).open(path)?;
+    file.seek(SeekFrom::Start(offset))?;
+    file.write_all(content)
 }

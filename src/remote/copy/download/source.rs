@@ -25,6 +25,14 @@ pub struct Match {
     pub name: BytePath,
 }
 
+/// What the target said of the folders at one depth. Each key ends in `/.`, so that a link to a folder is followed.
+struct FolderLevel {
+    /// The names in each folder, in order, and what they are.
+    entries: HashMap<BytePath, Vec<(BytePath, SourceStatus)>>,
+    /// The reason for each folder that could not be read, or not all of it.
+    unreadable: HashMap<BytePath, String>,
+}
+
 /// Expands the wildcards in `sources`.
 pub async fn expand(shell: &RemoteShell, sources: &[String], skipped: &Skipped) -> Result<Vec<Match>> {
     let patterns: Vec<_> = sources.iter().map(|source| without_tilde(source)).collect();
@@ -34,7 +42,8 @@ pub async fn expand(shell: &RemoteShell, sources: &[String], skipped: &Skipped) 
     for (pattern, reply) in patterns.into_iter().zip(replies) {
         let asked = BytePath::new(pattern).name();
         let count = matches.len();
-        for path in reply.into_output()?.split(|&byte| byte == 0).filter(|path| !path.is_empty()) {
+        let output = reply.into_output()?;
+        for path in output.split(|&byte| byte == 0).filter(|path| !path.is_empty()) {
             let path = BytePath::new(path);
             let name = if asked.is_empty() { BytePath::default() } else { path.name() };
             // Some shells match `.*` with the folder itself and its parent.
@@ -56,7 +65,8 @@ pub async fn expand(shell: &RemoteShell, sources: &[String], skipped: &Skipped) 
 
 /// Removes the backslashes with which scp's users escape spaces and the like.
 fn unescape(pattern: &str) -> String {
-    pattern.split(r"\\").map(|part| part.replace('\\', "")).collect::<Vec<_>>().join(r"\")
+    let parts: Vec<_> = pattern.split(r"\\").map(|part| part.replace('\\', "")).collect();
+    parts.join(r"\")
 }
 
 /// Whether a shell might match a name with a pattern. Shells differ on sets and on bytes, so those match anything.
@@ -64,7 +74,8 @@ fn fits(name: &BytePath, pattern: &BytePath) -> bool {
     let name = name.to_string();
     let pattern = pattern.to_string();
     let is_wild = |it: char| "*?[]\\".contains(it);
-    let (Some(first), Some(last)) = (pattern.find(is_wild), pattern.rfind(is_wild)) else { return false };
+    let Some(first) = pattern.find(is_wild) else { return false };
+    let last = pattern.rfind(is_wild).unwrap_or(first);
     let reveals = name.starts_with('.') && !pattern.starts_with('.');
     !reveals && name.starts_with(&pattern[..first]) && name.ends_with(&pattern[last + 1..])
 }
@@ -84,41 +95,54 @@ pub async fn list(shell: &RemoteShell, matches: &[Match], job: &CopyJob) -> Resu
         walk.add_source(source.path.clone(), source.name.clone(), found)?;
     }
     let mut listed_bytes = 0;
-    while let folders @ [_, ..] = &walk.take_unread()[..] {
-        if listed_bytes == 0 {
-            shell.call(ShellRequest::new("need find")).await?;
-        }
-        let mut unreadable = HashMap::new();
-        let entries = read_folders(shell, folders, job, &mut listed_bytes, &mut unreadable).await?;
-        let mut links = Vec::new();
-        for folder in folders {
-            if let Some(reason) = unreadable.get(&folder.origin.join(".")) {
-                walk.skip_folder(folder, reason);
-            }
-            for (name, found) in entries.get(&folder.origin.join(".")).into_iter().flatten() {
-                let path = folder.origin.join(name);
-                if found.file_type == FileType::Link {
-                    links.push((folder, path));
-                } else {
-                    walk.add_entry(folder, path, name.as_ref(), Ok(found.clone()));
-                }
-            }
-        }
-        let paths: Vec<_> = links.iter().map(|(_, path)| path.clone()).collect();
-        for ((folder, path), found) in links.into_iter().zip(describe(shell, &paths).await?) {
-            let name = path.name();
-            walk.add_entry(folder, path, name.as_ref(), found);
-        }
+    let mut folders = walk.take_unread();
+    if !folders.is_empty() {
+        shell.call(ShellRequest::new("need find")).await?;
+    }
+    while !folders.is_empty() {
+        let level = read_folders(shell, &folders, job, &mut listed_bytes).await?;
+        add_level(shell, &mut walk, &folders, &level).await?;
+        folders = walk.take_unread();
     }
     Ok(walk.finish())
+}
+
+/// Adds what one level of folders holds to the walk, and follows the links among it.
+async fn add_level(
+    shell: &RemoteShell,
+    walk: &mut Walk<'_, BytePath>,
+    folders: &[SourceFolder<BytePath>],
+    level: &FolderLevel,
+) -> Result<()> {
+    let mut links = Vec::new();
+    for folder in folders {
+        let key = folder.origin.join(".");
+        if let Some(reason) = level.unreadable.get(&key) {
+            walk.skip_folder(folder, reason);
+        }
+        for (name, found) in &level.entries[&key] {
+            let path = folder.origin.join(name);
+            if found.file_type == FileType::Link {
+                links.push((folder, path));
+            } else {
+                walk.add_entry(folder, path, name.as_ref(), Ok(found.clone()));
+            }
+        }
+    }
+    let paths: Vec<_> = links.iter().map(|(_, path)| path.clone()).collect();
+    let described = describe(shell, &paths).await?;
+    for ((folder, path), found) in links.into_iter().zip(described) {
+        let name = path.name();
+        walk.add_entry(folder, path, name.as_ref(), found);
+    }
+    Ok(())
 }
 
 /// What each path leads to, or why that is not known.
 async fn describe(shell: &RemoteShell, paths: &[BytePath]) -> Result<Vec<Result<SourceStatus, String>>> {
     let mut described = Vec::with_capacity(paths.len());
-    for (batch, reply) in
-        shell.call_in_batches(paths, |batch| ShellRequest::new("describe").args(batch)).await?
-    {
+    let request = |batch: &[BytePath]| ShellRequest::new("describe").args(batch);
+    for (batch, reply) in shell.call_in_batches(paths, request).await? {
         if let Some(reason) = reply.reason() {
             described.push(Err(reason.to_owned()));
             continue;
@@ -128,22 +152,24 @@ async fn describe(shell: &RemoteShell, paths: &[BytePath]) -> Result<Vec<Result<
         ensure!(real_paths.len() == batch.len(), malformed());
         let mut lines = statuses.lines();
         for real_path in real_paths {
-            let found = lines.next().and_then(parse_status).ok_or_else(malformed)?;
-            let real_path = (!real_path.is_empty()).then(|| BytePath::new(real_path));
-            described.push(Ok(SourceStatus { real_path, ..found }));
+            let mut found = lines.next().and_then(parse_status).ok_or_else(malformed)?;
+            if !real_path.is_empty() {
+                found.real_path = Some(BytePath::new(real_path));
+            }
+            described.push(Ok(found));
         }
     }
     Ok(described)
 }
 
-/// The names in each folder, and what they are. A folder's path ends in `/.`, so that a link to it is followed.
+/// Reads one level of folders. `listed_bytes` adds up the size of the whole listing, which is limited.
 async fn read_folders(
     shell: &RemoteShell,
     folders: &[SourceFolder<BytePath>],
     job: &CopyJob,
     listed_bytes: &mut usize,
-    unreadable: &mut HashMap<BytePath, String>,
-) -> Result<HashMap<BytePath, Vec<(BytePath, SourceStatus)>>> {
+) -> Result<FolderLevel> {
+    let mut unreadable = HashMap::new();
     let paths: BTreeSet<_> = folders.iter().map(|folder| folder.origin.join(".")).collect();
     let paths: Vec<_> = paths.into_iter().collect();
     let mut entries: HashMap<_, Vec<_>> = paths.iter().map(|path| (path.clone(), Vec::new())).collect();
@@ -162,19 +188,18 @@ async fn read_folders(
             let (path, found) = take_record(&mut rest).ok_or_else(malformed)?;
             let name = path.name();
             let folder = path.parent();
-            let siblings = entries.get_mut(&folder);
-            match siblings {
-                Some(siblings) if !name.is_empty() && folder.join(&name) == path => {
-                    siblings.push((name, found))
-                }
-                _ => job
-                    .skipped
-                    .add(path, "the target listed it, but it is not in a folder that was asked for"),
+            let is_plain_name = !name.is_empty() && folder.join(&name) == path;
+            if is_plain_name && let Some(siblings) = entries.get_mut(&folder) {
+                siblings.push((name, found));
+            } else {
+                job.skipped.add(path, "the target listed it, but it is not in a folder that was asked for");
             }
         }
     }
-    entries.values_mut().for_each(|siblings| siblings.sort_by(|a, b| a.0.cmp(&b.0)));
-    Ok(entries)
+    for siblings in entries.values_mut() {
+        siblings.sort_by(|a, b| a.0.cmp(&b.0));
+    }
+    Ok(FolderLevel { entries, unreadable })
 }
 
 fn decode(shell: &RemoteShell, reply: ShellReply) -> Result<Vec<u8>> {
@@ -183,16 +208,21 @@ fn decode(shell: &RemoteShell, reply: ShellReply) -> Result<Vec<u8>> {
 
 /// Takes `STATUS /PATH//` and a line break from `records`.
 fn take_record(records: &mut &[u8]) -> Option<(BytePath, SourceStatus)> {
-    let (record, rest) = records.split_at(memmem::find(records, RECORD_END)?);
-    *records = &rest[RECORD_END.len()..];
+    let end = memmem::find(records, RECORD_END)?;
+    let record = &records[..end];
+    *records = &records[end + RECORD_END.len()..];
     let (status, path) = record.split_at(memchr::memchr(b'/', record)?);
-    Some((BytePath::new(path), parse_status(str::from_utf8(status).ok()?.trim_end())?))
+    let status = parse_status(str::from_utf8(status).ok()?.trim_end())?;
+    Some((BytePath::new(path), status))
 }
 
 fn parse_status(line: &str) -> Option<SourceStatus> {
-    let [bits, size, seconds] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+    let fields: Vec<_> = line.split(' ').collect();
+    let [bits, size, seconds] = fields[..] else { return None };
     let bits = u32::from_str_radix(bits, 16).ok()?;
-    let seconds = seconds.parse::<i64>().ok()?.try_into().unwrap_or(0);
+    let seconds: i64 = seconds.parse().ok()?;
+    // A time before 1970 is taken for that year's start.
+    let seconds = u64::try_from(seconds).unwrap_or(0);
     Some(SourceStatus {
         file_type: FileType::from_bits(bits),
         size: size.parse().ok()?,

@@ -1,12 +1,11 @@
 //! The private folder where a download is kept until it has been verified.
 
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
-
-use anyhow::{Context, Result};
 
 use super::destination::{LocalDestination, local_path};
 use super::measure::{RemoteContent, RemoteFile};
@@ -39,11 +38,15 @@ impl LocalStaging {
                 let _ = old.remove();
             }
         }
-        let opened = Self::open_in(&destination.base, prefix, identity).or_else(|error| {
-            // Files in a closed folder can still be written in place.
-            Self::open_in(&std::env::temp_dir(), prefix, identity).map_err(|_| error)
-        });
-        opened.with_context(|| format!("can't write in {}", destination.base.display()))
+        let error = match Self::open_in(&destination.base, prefix, identity) {
+            Ok(staging) => return Ok(staging),
+            Err(error) => error,
+        };
+        // Files in a closed folder can still be written in place.
+        if let Ok(staging) = Self::open_in(&std::env::temp_dir(), prefix, identity) {
+            return Ok(staging);
+        }
+        Err(error).with_context(|| format!("can't write in {}", destination.base.display()))
     }
 
     /// Makes the tree, with a file of the right size for each of `files`. One that can't be made is dropped.
@@ -64,7 +67,9 @@ impl LocalStaging {
 
         let count = folders.len() + files.len();
         let is_made = |entry: &ListedEntry, made: io::Result<()>| {
-            made.map_err(|it| skipped.add(&entry.place, it)).is_ok()
+            let Err(error) = made else { return true };
+            skipped.add(&entry.place, error);
+            false
         };
         folders.retain(|folder| is_made(folder, self.make_folder(folder)));
         files.retain(|file| is_made(&file.measured.entry, self.make_file(file)));
@@ -84,16 +89,19 @@ impl LocalStaging {
         fs::read(self.folder.join(JOURNAL)).unwrap_or_default()
     }
 
+    /// Notes in the journal that a range has arrived.
     pub fn record(&self, Range { start, end }: Range<u64>) -> io::Result<()> {
         if !self.keeps_journal {
             return Ok(());
         }
-        os::append_privately(&self.folder.join(JOURNAL))?.write_all(format!("{start} {end}\n").as_bytes())
+        let mut journal = os::append_privately(&self.folder.join(JOURNAL))?;
+        journal.write_all(format!("{start} {end}\n").as_bytes())
     }
 
     /// Empties the journal, which must not claim files that have left the tree.
     pub fn forget_ranges(&self) -> io::Result<()> {
-        File::create(self.folder.join(JOURNAL)).map(drop)
+        File::create(self.folder.join(JOURNAL))?;
+        Ok(())
     }
 
     /// Returns the files that are the same as their sources, and removes the others.
@@ -132,33 +140,44 @@ impl LocalStaging {
         loop {
             let folder = parent.join(format!("{own_prefix}{:08x}", fastrand::u32(..)));
             Mode::OWNER_ALL.make_folder(&folder)?;
-            match LockFile::acquire(&folder.join(LOCK)) {
-                Ok(None) => {}
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                lock => return Ok(Self { folder, lock: lock.ok().flatten().into(), keeps_journal: true }),
-            }
+            let lock = match LockFile::acquire(&folder.join(LOCK)) {
+                Ok(Some(lock)) => Some(lock),
+                Ok(None) => continue,
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                // Not every disk has locks.
+                Err(_) => None,
+            };
+            return Ok(Self::new(folder, lock));
         }
     }
 
-    /// Locks each staging folder in `parent` that is ours, and that no process is using.
-    fn abandoned_in(parent: &Path, prefix: &str) -> impl Iterator<Item = Self> {
-        let is_ours = |it: FileStatus| it.is_ours() && !it.is_link && it.file_type() == FileType::Folder;
-        let paths = fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path());
-        let ours = paths
-            .filter(move |path| name_starts_with(path, prefix) && FileStatus::of(path).is_ok_and(is_ours));
-        ours.filter_map(|folder| {
-            let lock = LockFile::acquire(&folder.join(LOCK)).ok().flatten()?;
-            Some(Self { folder, lock: Some(lock).into(), keeps_journal: true })
-        })
+    fn new(folder: PathBuf, lock: Option<LockFile>) -> Self {
+        Self { folder, lock: Mutex::new(lock), keeps_journal: true }
     }
 
-    /// Two folders whose names are one here are merged.
+    /// Locks each staging folder in `parent` that is ours, and that no process is using.
+    fn abandoned_in(parent: &Path, prefix: &str) -> Vec<Self> {
+        let mut abandoned = Vec::new();
+        let Ok(entries) = fs::read_dir(parent) else { return abandoned };
+        for entry in entries.flatten() {
+            let folder = entry.path();
+            if name_starts_with(&folder, prefix)
+                && is_own_folder(&folder)
+                && let Ok(Some(lock)) = LockFile::acquire(&folder.join(LOCK))
+            {
+                abandoned.push(Self::new(folder, Some(lock)));
+            }
+        }
+        abandoned
+    }
+
+    /// Makes a folder in the tree. Two folders whose names are one here are merged.
     fn make_folder(&self, folder: &ListedEntry) -> io::Result<()> {
         let path = self.path_of(folder);
         if path.is_dir() { Ok(()) } else { folder.mode.with(Mode::OWNER_ALL).make_folder(&path) }
     }
 
-    /// Fails if the name is taken. Two names on the target may be one here, if they differ only in case.
+    /// Makes a file in the tree, unless its name is taken. Two names that differ only in case may be one here.
     fn make_file(&self, file: &RemoteFile) -> io::Result<()> {
         let path = self.path_of(&file.measured.entry);
         let mut made = File::create_new(&path)?;
@@ -166,7 +185,10 @@ impl LocalStaging {
             RemoteContent::Fetched(bytes) => made.write_all(bytes),
             _ => made.set_len(file.measured.entry.size),
         };
-        filled.or_else(|error| fs::remove_file(&path).and(Err(error)))
+        if filled.is_err() {
+            fs::remove_file(&path)?;
+        }
+        filled
     }
 
     fn remove(&self) -> io::Result<()> {
@@ -176,11 +198,17 @@ impl LocalStaging {
                 remove_tree(&entry.path())?;
             }
         }
-        *self.lock.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        *self.lock.lock() = None;
         // Another copy may have locked it since, and then removes it.
         let _ = fs::remove_dir(&self.folder);
         Ok(())
     }
+}
+
+/// Whether `path` is a folder of this user's, and not a link to one.
+fn is_own_folder(path: &Path) -> bool {
+    let Ok(status) = FileStatus::of(path) else { return false };
+    status.is_ours() && !status.is_link && status.file_type() == FileType::Folder
 }
 
 fn name_starts_with(path: &Path, prefix: &str) -> bool {
@@ -195,6 +223,8 @@ fn remove_tree(path: &Path) -> io::Result<()> {
     }
     // Not every disk has modes.
     let _ = Mode::OWNER_ALL.apply(path);
-    fs::read_dir(path)?.try_for_each(|entry| remove_tree(&entry?.path()))?;
+    for entry in fs::read_dir(path)? {
+        remove_tree(&entry?.path())?;
+    }
     fs::remove_dir(path)
 }

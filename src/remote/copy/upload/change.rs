@@ -43,14 +43,15 @@ pub async fn make(shell: &RemoteShell, changes: Vec<Change>) -> Result<Vec<Shell
 async fn fingerprints(shell: &RemoteShell, changes: &[Change]) -> Result<Vec<Digest>, Failure> {
     let ask = |change: &Change| ShellRequest::new("fingerprint").arg(&change.folder).args(&change.names);
     let mut fingerprints = Vec::with_capacity(changes.len());
-    for (batch, reply) in
-        shell.call_in_batches(changes, |batch| ShellRequest::all(batch.iter().map(ask))).await?
-    {
+    let ask_all = |batch: &[Change]| ShellRequest::all(batch.iter().map(ask));
+    for (batch, reply) in shell.call_in_batches(changes, ask_all).await? {
         let output = reply.into_output()?;
         let output = String::from_utf8_lossy(&output);
         let mut lines = output.lines();
         for _ in batch {
-            fingerprints.push(lines.next().and_then(|line| Digest::parse(line).ok()).ok_or_else(malformed)?);
+            let line = lines.next().ok_or_else(malformed)?;
+            let fingerprint = Digest::parse(line).map_err(|_| malformed())?;
+            fingerprints.push(fingerprint);
         }
     }
     Ok(fingerprints)

@@ -16,6 +16,7 @@ use crate::remote::copy::request::{BATCH, ShellRequest};
 use crate::remote::copy::shell::{RemoteShell, ShellReply};
 use crate::remote::copy::skipped::Skipped;
 
+/// The last stage of an upload, in which the verified files take their places.
 pub struct RemoteCommit<'a> {
     pub shell: &'a RemoteShell,
     pub staging: &'a RemoteStaging,
@@ -41,9 +42,9 @@ impl RemoteCommit<'_> {
     ) -> Result<Copied, Failure> {
         let mut copied = Copied::default();
         let mut by_mode = BTreeMap::<_, Vec<_>>::new();
-        for (file, step) in &self.plan.files {
+        for (file, placement) in &self.plan.files {
             copied.add(file);
-            if let Placement::Create { mode } | Placement::CreateInFolder { mode } = *step {
+            if let Placement::Create { mode } | Placement::CreateInFolder { mode } = *placement {
                 by_mode.entry(mode).or_default().push(file);
             }
         }
@@ -58,18 +59,26 @@ impl RemoteCommit<'_> {
             requests.extend(files.chunks(BATCH).filter_map(|batch| self.set_mode(mode, batch)));
         }
         for batch in self.plan.stamped_folders.chunks(BATCH) {
-            requests.push(ShellRequest::all(batch.iter().map(|folder| {
-                // Only a folder that may be written can be moved.
-                let mode =
-                    if folder.place == top.place { folder.mode.with(Mode::OWNER_ALL) } else { folder.mode };
-                stamp(&self.staging.path_of(&folder.place), mode, folder)
-            })));
+            let stamps = batch.iter().map(|folder| self.stamp_staged(folder, top));
+            requests.push(ShellRequest::all(stamps));
         }
         self.shell.call_all(requests).await?;
-        let publish = self.staging.command("publish").args([&top.place, &self.staging.base]);
-        let publish = publish.args([top.mode.to_string(), top.mode.symbolic(), top.unix_time().to_string()]);
+        let publish = self
+            .staging
+            .command("publish")
+            .arg(&top.place)
+            .arg(&self.staging.base)
+            .arg(top.mode.to_string())
+            .arg(top.mode.symbolic())
+            .arg(top.unix_time().to_string());
         self.shell.call_all([publish, self.staging.discard.clone()]).await?;
         Ok(copied)
+    }
+
+    /// The request that gives a staged folder its mode and time. The top one stays open, or it could not be moved.
+    fn stamp_staged(&self, folder: &ListedEntry, top: &ListedEntry) -> ShellRequest {
+        let mode = if folder.place == top.place { folder.mode.with(Mode::OWNER_ALL) } else { folder.mode };
+        stamp(&self.staging.path_of(&folder.place), mode, folder)
     }
 
     /// Gives each entry its place in a folder that exists.
@@ -78,75 +87,97 @@ impl RemoteCommit<'_> {
         let copied = self.place_files().await?;
         self.shell.call(self.staging.discard.clone()).await?;
 
-        let finish = |folder: &ListedEntry| {
-            let remove =
-                reminder(folder).map(|place| ShellRequest::new("rm -f").arg(self.staging.base.join(place)));
-            ShellRequest::all(remove.into_iter().chain([stamp(&self.path_of(folder), folder.mode, folder)]))
-        };
-        let stamp_all = |batch: &[ListedEntry]| {
-            ShellRequest::new("persist").and(ShellRequest::all(batch.iter().map(finish)))
-        };
-        for (batch, reply) in self.shell.call_in_batches(&self.plan.stamped_folders, stamp_all).await? {
+        let finish = |batch: &[ListedEntry]| self.finish_folders(batch);
+        for (batch, reply) in self.shell.call_in_batches(&self.plan.stamped_folders, finish).await? {
             self.skip_if_failed(&batch[0], &reply);
         }
         Ok(copied)
     }
 
+    /// Opens the folders whose modes change, and makes the new ones.
     async fn make_folders(&self) -> Result<(), Failure> {
         // A failure shows again when the folder gets its final mode.
-        self.shell.call_in_batches(&self.plan.changed_folders, |batch| self.set_working_modes(batch)).await?;
-        let make = |batch: &[ListedEntry]| {
-            let reminders = batch.iter().filter_map(reminder);
-            let notes = reminders.map(|place| ShellRequest::new("note").arg(self.staging.base.join(place)));
-            let folders = make_folders(&self.staging.base, batch, |folder| folder.mode);
-            // A default access list overrides the umask, and a later run would keep the mode that this gave.
-            let modes = self.set_working_modes(batch);
-            ShellRequest::all([ShellRequest::new("persist"), folders].into_iter().chain(notes).chain([modes]))
-        };
+        let open = |batch: &[ListedEntry]| self.set_working_modes(batch);
+        self.shell.call_in_batches(&self.plan.changed_folders, open).await?;
+        let make = |batch: &[ListedEntry]| self.make_new_folders(batch);
         for (batch, reply) in self.shell.call_in_batches(&self.plan.new_folders, make).await? {
             self.skip_if_failed(&batch[0], &reply);
         }
         Ok(())
     }
 
+    /// The request that makes folders, with a reminder in each that is to be closed later.
+    fn make_new_folders(&self, folders: &[ListedEntry]) -> ShellRequest {
+        let mut requests = vec![ShellRequest::new("persist")];
+        requests.push(make_folders(&self.staging.base, folders, |folder| folder.mode));
+        for place in folders.iter().filter_map(reminder) {
+            requests.push(ShellRequest::new("note").arg(self.staging.base.join(place)));
+        }
+        // A default access list overrides the umask, and a later run would keep the mode that this gave.
+        requests.push(self.set_working_modes(folders));
+        ShellRequest::all(requests)
+    }
+
+    /// The request that removes folders' reminders, and gives them their final modes and times.
+    fn finish_folders(&self, folders: &[ListedEntry]) -> ShellRequest {
+        let mut requests = vec![ShellRequest::new("persist")];
+        for folder in folders {
+            if let Some(place) = reminder(folder) {
+                requests.push(ShellRequest::new("rm -f").arg(self.staging.base.join(place)));
+            }
+            requests.push(stamp(&self.path_of(folder), folder.mode, folder));
+        }
+        ShellRequest::all(requests)
+    }
+
     /// The request that gives folders their modes, but leaves them open to their owner.
     fn set_working_modes(&self, folders: &[ListedEntry]) -> ShellRequest {
-        ShellRequest::all(folders.chunk_by(|a, b| a.mode == b.mode).map(|alike| {
+        let mut requests = Vec::new();
+        for alike in folders.chunk_by(|a, b| a.mode == b.mode) {
             let mode = alike[0].mode.with(Mode::OWNER_ALL);
-            ShellRequest::new(&format!("set_mode {mode} {}", mode.symbolic()))
-                .args(alike.iter().map(|it| self.path_of(it)))
-        }))
+            let paths = alike.iter().map(|folder| self.path_of(folder));
+            requests.push(ShellRequest::new(&format!("set_mode {mode} {}", mode.symbolic())).args(paths));
+        }
+        ShellRequest::all(requests)
     }
 
     /// Renames files in batches. Those of a batch that fails are then taken one by one, with those written in place.
     async fn place_files(&self) -> Result<Copied, Failure> {
         let mut alike = BTreeMap::<_, Vec<_>>::new();
-        for (file, step) in &self.plan.files {
-            alike.entry((file.entry.place.parent(), *step)).or_default().push(file);
+        for (file, placement) in &self.plan.files {
+            alike.entry((file.entry.place.parent(), *placement)).or_default().push(file);
         }
         let mut singles = Vec::new();
         let mut batches = Vec::new();
         let mut changes = Vec::new();
-        for (&(_, step), files) in &alike {
+        for (&(_, placement), files) in &alike {
             for batch in files.chunks(BATCH) {
-                match self.rename(batch, step) {
+                match self.rename(batch, placement) {
                     Some(request) => {
-                        batches.push((batch, step));
+                        batches.push((batch, placement));
                         changes.push(self.change(batch, request));
                     }
-                    None => singles.extend(batch.iter().map(|&file| (file, step))),
+                    None => singles.extend(batch.iter().map(|&file| (file, placement))),
                 }
             }
         }
         let mut copied = Copied::default();
-        for ((batch, step), reply) in batches.into_iter().zip(change::make(self.shell, changes).await?) {
-            match reply.errors {
-                None => batch.iter().for_each(|file| copied.add(file)),
-                Some(_) => singles.extend(batch.iter().map(|&file| (file, step))),
+        let replies = change::make(self.shell, changes).await?;
+        for ((batch, placement), reply) in batches.into_iter().zip(replies) {
+            for &file in batch {
+                if reply.errors.is_none() {
+                    copied.add(file);
+                } else {
+                    singles.push((file, placement));
+                }
             }
         }
-        let changes = singles.iter().map(|&(file, step)| self.change(&[file], self.place_alone(file, step)));
-        let replies = change::make(self.shell, changes.collect()).await?;
+
+        let mut changes = Vec::with_capacity(singles.len());
+        for &(file, placement) in &singles {
+            changes.push(self.change(&[file], self.place_alone(file, placement)));
+        }
+        let replies = change::make(self.shell, changes).await?;
         for ((file, _), reply) in singles.into_iter().zip(replies) {
             self.skip_if_failed(&file.entry, &reply);
             if reply.errors.is_none() {
@@ -166,10 +197,10 @@ impl RemoteCommit<'_> {
         }
     }
 
-    /// The request that renames some files of one folder, if their step is a rename.
-    fn rename(&self, files: &[&Measured], step: Placement) -> Option<ShellRequest> {
+    /// The request that renames some files of one folder, if that is how they take their places.
+    fn rename(&self, files: &[&Measured], placement: Placement) -> Option<ShellRequest> {
         let mut requests = Vec::new();
-        match step {
+        match placement {
             Placement::Create { mode } => requests.extend(self.set_mode(mode, files)),
             // It must be read to be copied.
             Placement::CreateInFolder { mode } => {
@@ -183,32 +214,31 @@ impl RemoteCommit<'_> {
             Placement::Overwrite | Placement::Compare => return None,
         }
         let folder = files[0].entry.place.parent();
-        let function = match step {
+        let function = match placement {
             _ if folder.is_empty() && self.staging.is_in_base() => "rename",
             Placement::CreateInFolder { .. } => "deliver cp",
             _ => "deliver mv",
         };
-        let rename = ShellRequest::new(function)
-            .args([self.staging.path_of(&folder), self.staging.base.join(&folder)]);
-        requests.push(rename.args(files.iter().map(|file| file.entry.place.name().dotted())));
+        let from = self.staging.path_of(&folder);
+        let to = self.staging.base.join(&folder);
+        let names = files.iter().map(|file| file.entry.place.name().dotted());
+        requests.push(ShellRequest::new(function).arg(from).arg(to).args(names));
         // A default access list may have narrowed the copy's mode, and under -p it must not.
-        if let Placement::CreateInFolder { mode } = step {
-            requests.push(
-                ShellRequest::new(&format!("chmod {mode}"))
-                    .args(files.iter().map(|it| self.path_of(&it.entry))),
-            );
+        if let Placement::CreateInFolder { mode } = placement {
+            let paths = files.iter().map(|file| self.path_of(&file.entry));
+            requests.push(ShellRequest::new(&format!("chmod {mode}")).args(paths));
         }
         Some(ShellRequest::all(requests))
     }
 
     /// The request that gives one file its place, whether or not a failed batch has done so already.
-    fn place_alone(&self, file: &Measured, step: Placement) -> ShellRequest {
+    fn place_alone(&self, file: &Measured, placement: Placement) -> ShellRequest {
         let path = self.path_of(&file.entry);
         let digest = file.digest.to_string();
         let holds = ShellRequest::new("holds").arg(&path).arg(&digest);
-        let request = match step {
+        let request = match placement {
             Placement::Create { .. } | Placement::CreateInFolder { .. } => {
-                return holds.or(self.rename(&[file], step).unwrap_or_default());
+                return holds.or(self.rename(&[file], placement).unwrap_or_default());
             }
             Placement::Replace { .. } | Placement::Overwrite => {
                 let staged = self.staging.path_of(&file.entry.place);
@@ -217,7 +247,7 @@ impl RemoteCommit<'_> {
                     .arg(&path)
                     .arg(&digest)
                     .arg(&self.staging.folder);
-                let write = match self.rename(&[file], step) {
+                let write = match self.rename(&[file], placement) {
                     Some(rename) => holds.or(rename.in_subshell()).or(overwrite),
                     None => overwrite,
                 };
@@ -236,10 +266,12 @@ impl RemoteCommit<'_> {
 
     /// The request that gives staged files a mode, unless they have it.
     fn set_mode(&self, mode: Mode, files: &[&Measured]) -> Option<ShellRequest> {
-        let has_it =
-            |file: &&Measured| self.is_unpacked && mode_in_archive(&file.entry, self.plan.modes) == mode;
+        let has_it = |file: &&Measured| mode_in_archive(&file.entry, self.plan.modes) == mode;
+        if self.is_unpacked && files.iter().all(has_it) {
+            return None;
+        }
         let entries = files.iter().map(|file| &file.entry);
-        (!files.iter().all(has_it)).then(|| self.staging.in_tree(&format!("chmod {mode}"), entries))
+        Some(self.staging.in_tree(&format!("chmod {mode}"), entries))
     }
 
     fn skip_if_failed(&self, entry: &ListedEntry, reply: &ShellReply) {
@@ -253,6 +285,7 @@ impl RemoteCommit<'_> {
     }
 }
 
+/// The request that gives the folder at `path` this mode, and its source's time.
 fn stamp(path: &BytePath, mode: Mode, folder: &ListedEntry) -> ShellRequest {
     ShellRequest::new(&format!("stamp {mode} {} {}", mode.symbolic(), folder.unix_time())).arg(path)
 }

@@ -1,12 +1,11 @@
 //! The bytes of the files in an upload.
 
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use std::fmt::{self, Display};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
-
-use anyhow::{Context, Result};
 use tokio::io::AsyncReadExt;
 
 use crate::base::os::{self, SizeLimit};
@@ -16,6 +15,7 @@ use crate::remote::copy::skipped::Skipped;
 
 const SPOOL_BLOCK: usize = 1 << 20;
 
+/// Where the bytes of a file are read from.
 pub enum LocalContent {
     Path(PathBuf),
     Bytes(Vec<u8>),
@@ -32,10 +32,11 @@ impl LocalContent {
         let mut size = 0;
         loop {
             let mut block = Vec::with_capacity(SPOOL_BLOCK);
-            match stdin.read_buf(&mut block).await.context("can't read stdin")? {
-                0 => return Ok((Self::Spooled(file.into()), size)),
-                len => size += len as u64,
+            let len = stdin.read_buf(&mut block).await.context("can't read stdin")?;
+            if len == 0 {
+                return Ok((Self::Spooled(Mutex::new(file)), size));
             }
+            size += len as u64;
             let written = os::off_thread(move || file.write_all(&block).map(|()| file)).await;
             file = written.with_context(unwritable)?;
         }
@@ -43,22 +44,25 @@ impl LocalContent {
 
     /// Reads as much as it can into `room`. A file that has shrunk or gone is caught by its digest, and spoils no other.
     pub fn read_at(&self, offset: u64, mut room: &mut [u8]) {
-        let _ = match self {
-            Self::Bytes(bytes) => room.write(&bytes[offset as usize..]).map(drop),
-            _ => self
-                .with_file(|mut file| file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(room))),
-        };
+        if let Self::Bytes(bytes) = self {
+            let _ = room.write(&bytes[offset as usize..]);
+            return;
+        }
+        let _ = self.with_file(|mut file| {
+            file.seek(SeekFrom::Start(offset))?;
+            file.read_exact(room)
+        });
     }
 
     /// Hashes the file as far as it goes when it is opened, so a log that grows is copied up to there.
     fn measure(&mut self) -> io::Result<(Digest, u64)> {
-        let measures = self.with_file(|file| {
+        let (size, digest, len) = self.with_file(|file| {
             let size = file.metadata()?.len();
             let (digest, len) = Digest::read(file.take(size))?;
-            Ok((len == size && size > 0).then_some((digest, len)))
+            Ok((size, digest, len))
         })?;
-        if let Some(measures) = measures {
-            return Ok(measures);
+        if size > 0 && len == size {
+            return Ok((digest, len));
         }
         // The size of a file under /proc or /sys says nothing, and each read of it may differ.
         let bytes = self.with_file(|file| SizeLimit::mebibytes(MAX_UNSIZED_MIB).read(file))?;
@@ -72,7 +76,7 @@ impl LocalContent {
         match self {
             Self::Path(path) => read(&File::open(path)?),
             Self::Spooled(file) => {
-                let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut file = file.lock();
                 file.rewind()?;
                 read(&file)
             }
@@ -95,14 +99,16 @@ pub fn measure(
     files: Vec<(LocalContent, ListedEntry)>,
     skipped: &Skipped,
 ) -> (Vec<LocalContent>, Vec<Measured>) {
+    let mut contents = Vec::with_capacity(files.len());
     let mut measured = Vec::with_capacity(files.len());
     for (mut content, entry) in files {
         match content.measure() {
             Ok((digest, size)) => {
-                measured.push((content, Measured { entry: ListedEntry { size, ..entry }, digest }))
+                contents.push(content);
+                measured.push(Measured { entry: ListedEntry { size, ..entry }, digest });
             }
             Err(error) => skipped.add(content, error),
         }
     }
-    measured.into_iter().unzip()
+    (contents, measured)
 }

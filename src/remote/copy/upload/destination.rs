@@ -11,9 +11,12 @@ use crate::remote::copy::plan::Survey;
 use crate::remote::copy::request::ShellRequest;
 use crate::remote::copy::shell::{RemoteShell, malformed};
 
+/// The line of flags for a place that is free.
+const ABSENT: &str = ":";
 /// The status of a link that leads nowhere, as `stat` would print it.
 const BROKEN_LINK: &str = "a1ff 0 0 0 1";
 
+/// The place on the target that an upload goes to.
 pub struct RemoteDestination {
     /// The absolute path that the only source takes, or the folder that several go into.
     pub root: BytePath,
@@ -34,9 +37,8 @@ impl RemoteDestination {
     ) -> Result<Self, Failure> {
         let request = ShellRequest::new("locate").arg(path).arg(name).arg(claim::FILE_NAME);
         let output = shell.call(request.args(source.map(|it| it.to_string()))).await?;
-        let [root, kind, relation, umask, _] = output.split(|&byte| byte == 0).collect::<Vec<_>>()[..] else {
-            return Err(malformed());
-        };
+        let fields: Vec<_> = output.split(|&byte| byte == 0).collect();
+        let [root, kind, relation, umask, _] = fields[..] else { return Err(malformed()) };
         let umask = u32::from_str_radix(&String::from_utf8_lossy(umask), 8).map_err(|_| malformed())?;
         let root = BytePath::new(root);
         let is_folder = !kind.is_empty();
@@ -87,21 +89,29 @@ pub async fn survey(
         let lines: Vec<_> = output.lines().collect();
         let (flags, statuses) = lines.split_at_checked(batch.len()).ok_or_else(malformed)?;
         let mut statuses = statuses.iter().copied();
-        for (place, flags) in batch.iter().zip(flags).filter(|(_, flags)| **flags != ":") {
-            let line = if flags.contains('e') { statuses.next() } else { Some(BROKEN_LINK) };
-            let status = line.and_then(|line| parse_status(flags, line)).ok_or_else(malformed)?;
+        for (place, &flags) in batch.iter().zip(flags) {
+            if flags == ABSENT {
+                continue;
+            }
+            let line = if flags.contains('e') { statuses.next().ok_or_else(malformed)? } else { BROKEN_LINK };
+            let status = parse_status(flags, line).ok_or_else(malformed)?;
             existing.insert(place.clone(), status);
         }
     }
     Ok(Survey { base: base.clone(), existing })
 }
 
+/// Parses the two lines that `survey` in `upload.sh` prints for a path. The flags say whether it is a link (`l`),
+/// exists (`e`), may be written (`w`), and has an access list (`a`) or is on a target that can't tell (`u`).
 fn parse_status(flags: &str, line: &str) -> Option<FileStatus> {
     let (flags, probed) = flags.split_once(':')?;
-    let [bits, size, user, group, hard_links] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+    let fields: Vec<_> = line.split(' ').collect();
+    let [bits, size, user, group, hard_links] = fields[..] else { return None };
     let bits = u32::from_str_radix(bits, 16).ok()?;
-    let default_rights =
-        u32::from_str_radix(probed, 8).ok().map(Mode::new).filter(|rights| rights.bits() != 0);
+    let default_rights = match u32::from_str_radix(probed, 8).map(Mode::new) {
+        Ok(rights) if rights.bits() != 0 => Some(rights),
+        _ => None,
+    };
     // Where access lists can't be seen, any file may have one. No mode rules out a list that only denies.
     let may_have_acl = flags.contains('u') && FileType::from_bits(bits) == FileType::Regular;
     Some(FileStatus {

@@ -50,12 +50,23 @@ enum Sources {
     Stdin,
 }
 
+/// An upload whose sources have been listed.
 struct Upload<'a> {
     job: &'a CopyJob,
     workers: Workers<'a>,
     sources: Sources,
 }
 
+/// The entries that are to be sent, and where they go.
+struct Prepared {
+    destination: RemoteDestination,
+    folders: Vec<ListedEntry>,
+    files: Vec<Measured>,
+    /// The content of each of `files`.
+    contents: Vec<LocalContent>,
+}
+
+/// Uploads local files and folders.
 pub async fn files(
     job: &CopyJob,
     launcher: &CommandLauncher,
@@ -63,10 +74,13 @@ pub async fn files(
     destination: &str,
 ) -> Result<Copied> {
     let sources = match paths {
-        [path] => Sources::One {
-            name: BytePath::from(&**path).name(),
-            absolute_path: BytePath::from(&*std::path::absolute(path).unwrap_or_else(|_| path.clone())),
-        },
+        [path] => {
+            let absolute_path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
+            Sources::One {
+                name: BytePath::from(path.as_path()).name(),
+                absolute_path: BytePath::from(absolute_path.as_path()),
+            }
+        }
         _ => Sources::Several,
     };
     let paths = paths.to_vec();
@@ -79,6 +93,7 @@ pub async fn files(
     run(job, launcher, sources, listing, destination).await
 }
 
+/// Uploads stdin as one file.
 pub async fn stdin(job: &CopyJob, launcher: &CommandLauncher, destination: &str) -> Result<Copied> {
     let (content, size) = LocalContent::from_stdin().await?;
     let entry = ListedEntry {
@@ -107,25 +122,12 @@ async fn run(
 }
 
 impl Upload<'_> {
-    async fn run(&mut self, mut listing: Listing<LocalContent>, path: &str) -> Result<Copied> {
+    async fn run(&mut self, listing: Listing<LocalContent>, path: &str) -> Result<Copied> {
         while_connecting("Connecting", self.workers.grow_for(listing.size())).await?;
         let shell = while_connecting("Connecting", self.workers.take()).await?;
-        let preparing = async {
-            let destination = locate(&shell, &self.sources, &mut listing, path).await?;
-            let top_level = plan::top_level_places(&listing);
-            survey(&shell, When::Early, &destination.base(), &top_level).await?.screen(
-                &mut listing,
-                self.job.options.preserves_modes,
-                &self.job.skipped,
-            );
-            let skipped = self.job.skipped.clone();
-            let unmeasured = std::mem::take(&mut listing.files);
-            let measuring = os::off_thread(move || content::measure(unmeasured, &skipped));
-            anyhow::Ok((destination, shell.keeping_alive(measuring).await))
-        };
-        let prepared = while_connecting("Hashing the source", self.workers.meanwhile(preparing)).await;
-        let (destination, (contents, files)) = prepared?;
-        let folders = listing.folders;
+        let preparing = self.workers.meanwhile(prepare(self.job, &shell, &self.sources, listing, path));
+        let Prepared { destination, folders, files, contents } =
+            while_connecting("Hashing the source", preparing).await?;
         if folders.is_empty() && files.is_empty() {
             self.workers.put_back(shell);
             return Ok(Copied::default());
@@ -138,13 +140,12 @@ impl Upload<'_> {
             self.workers.meanwhile(shell.call(ShellRequest::new("need tar cp"))).await?;
         }
         let identity = identity(&folders, &files, parcel.framing);
-        let (staging, journal) =
-            self.workers.meanwhile(RemoteStaging::open(&shell, &destination, &identity)).await?;
+        let opening = RemoteStaging::open(&shell, &destination, &identity);
+        let (staging, journal) = self.workers.meanwhile(opening).await?;
         self.workers.put_back(shell);
         let unfinished = Unfinished::in_folder(format_args!("{} on the target", staging.folder));
-        self.workers
-            .transfer(Arc::new(UploadPayload { parcel, staging: staging.folder.clone() }), &journal)
-            .await?;
+        let payload = UploadPayload { parcel, staging: staging.folder.clone() };
+        self.workers.transfer(Arc::new(payload), &journal).await?;
 
         let shell = self.workers.take().await?;
         let verifying = async {
@@ -166,10 +167,7 @@ impl Upload<'_> {
         if let Some(claim) = &destination.claim
             && skipped.is_empty()
         {
-            let withdraw = ShellRequest::new("withdraw").arg(&claim.folder).arg(claim::FILE_NAME);
-            if !matches!(timeout(WITHDRAW_TIME, shell.call(withdraw)).await, Ok(Ok(_))) {
-                warn!("{} may be left in the copy, and can be deleted", claim::FILE_NAME);
-            }
+            withdraw_claim(&shell, &claim.folder).await;
         }
         self.workers.put_back(shell);
         Ok(copied)
@@ -197,6 +195,35 @@ impl Upload<'_> {
     }
 }
 
+/// Finds the destination, skips what it is sure to refuse, and hashes the other files.
+async fn prepare(
+    job: &CopyJob,
+    shell: &RemoteShell,
+    sources: &Sources,
+    mut listing: Listing<LocalContent>,
+    path: &str,
+) -> Result<Prepared> {
+    let destination = locate(shell, sources, &mut listing, path).await?;
+    let top_level = plan::top_level_places(&listing);
+    let found = survey(shell, When::Early, &destination.base(), &top_level).await?;
+    found.screen(&mut listing, job.options.preserves_modes, &job.skipped);
+
+    let Listing { folders, files } = listing;
+    let skipped = job.skipped.clone();
+    let measuring = os::off_thread(move || content::measure(files, &skipped));
+    let (contents, files) = shell.keeping_alive(measuring).await;
+    Ok(Prepared { destination, folders, files, contents })
+}
+
+/// Removes the claim from a folder that is complete. The copy has succeeded even if that fails.
+async fn withdraw_claim(shell: &RemoteShell, folder: &BytePath) {
+    let request = ShellRequest::new("withdraw").arg(folder).arg(claim::FILE_NAME);
+    let outcome = timeout(WITHDRAW_TIME, shell.call(request)).await;
+    if !matches!(outcome, Ok(Ok(_))) {
+        warn!("{} may be left in the copy, and can be deleted", claim::FILE_NAME);
+    }
+}
+
 /// Finds the destination, and makes the listing's places relative to its base.
 async fn locate(
     shell: &RemoteShell,
@@ -209,7 +236,8 @@ async fn locate(
     let path = BytePath::new(if listing.folders.is_empty() || trimmed.is_empty() { path } else { trimmed });
     let destination = match sources {
         Sources::One { name, absolute_path } => {
-            RemoteDestination::locate(shell, &path, name, claim::identify(listing, absolute_path)).await?
+            let source = claim::identify(listing, absolute_path);
+            RemoteDestination::locate(shell, &path, name, source).await?
         }
         Sources::Several | Sources::Stdin => {
             RemoteDestination::locate(shell, &path, &BytePath::default(), None).await?
@@ -230,6 +258,7 @@ async fn locate(
     Ok(destination)
 }
 
+/// Makes the parcel, which is an archive unless it is a lone file.
 fn pack(
     folders: &[ListedEntry],
     files: &[Measured],

@@ -20,6 +20,7 @@ use crate::remote::copy::workers::{CopyPayload, RangeOutcome};
 
 const TAR_BLOCK: u64 = 512;
 
+/// The bytes that an upload sends.
 pub struct Parcel {
     parts: Concatenation<LocalContent>,
     /// The digest of the archive's own bytes, if it is one.
@@ -48,23 +49,30 @@ impl Parcel {
         };
         let mut archive = tar::Builder::new(Vec::new());
         for (content, Measured { entry, .. }) in contents.into_iter().zip(files) {
-            let mut header = tar::Header::new_gnu();
-            header.set_entry_type(tar::EntryType::Regular);
-            header.set_size(entry.size);
-            header.set_mode(mode_in_archive(entry, modes).bits());
-            header.set_mtime(entry.unix_time());
-            header.set_uid(0);
-            header.set_gid(0);
+            let mut header = header_for(entry, modes);
             let path = entry.place.under(Path::new(""));
             let path = path.with_context(|| format!("{} can't be named in an archive here", entry.place))?;
             archive.append_data(&mut header, path, io::empty())?;
             let padding = vec![0; (entry.size.next_multiple_of(TAR_BLOCK) - entry.size) as usize];
-            push_framing(&mut parts, std::mem::replace(archive.get_mut(), padding));
+            // The builder holds the padding of the file before, and this file's header.
+            let framing = std::mem::replace(archive.get_mut(), padding);
+            push_framing(&mut parts, framing);
             parts.push(entry.size, content);
         }
         push_framing(&mut parts, archive.into_inner()?);
         Ok(Self { parts, framing: Some(hasher.finish()) })
     }
+}
+
+fn header_for(file: &ListedEntry, modes: Modes) -> tar::Header {
+    let mut header = tar::Header::new_gnu();
+    header.set_entry_type(tar::EntryType::Regular);
+    header.set_size(file.size);
+    header.set_mode(mode_in_archive(file, modes).bits());
+    header.set_mtime(file.unix_time());
+    header.set_uid(0);
+    header.set_gid(0);
+    header
 }
 
 /// The mode that a file is unpacked with. That of a new file saves a `chmod`, but it must be read to be verified.
@@ -84,12 +92,15 @@ impl CopyPayload for UploadPayload {
             part.read_at(offset, rest.split_off_mut(..len).unwrap_or_default());
         }
         let mut input = encoding.encode(bytes)?;
-        let numbers = [range.start, range.end, input.len() as u64].map(|number| number.to_string());
+        let put = ShellRequest::new("put")
+            .arg(&self.staging)
+            .arg(range.start.to_string())
+            .arg(range.end.to_string())
+            .arg(input.len().to_string())
+            .arg(encoding.decoder());
+        // The line break shows the script that the range is whole.
         input.push(b'\n');
-        Ok(ShellRequest {
-            input,
-            ..ShellRequest::new("put").arg(&self.staging).args(numbers).arg(encoding.decoder())
-        })
+        Ok(ShellRequest { input, ..put })
     }
 
     fn accept(&self, _: Range<u64>, _: Encoding, reply: ShellReply) -> Result<RangeOutcome> {

@@ -12,11 +12,12 @@ use crate::remote::copy::CopyOptions;
 use crate::remote::copy::listing::Listing;
 use crate::remote::copy::path::BytePath;
 use crate::remote::copy::skipped::Skipped;
-use crate::remote::copy::walk::{SourceStatus, Walk};
+use crate::remote::copy::walk::{SourceFolder, SourceStatus, Walk};
 
 #[derive(Clone)]
 struct LocalPath(PathBuf);
 
+/// Lists the sources and all that is in them.
 pub fn list(
     sources: &[PathBuf],
     options: &CopyOptions,
@@ -27,17 +28,13 @@ pub fn list(
         let found = examine(source).map_err(|error| error.to_string());
         walk.add_source(LocalPath(source.clone()), BytePath::from(&**source).name(), found)?;
     }
-    while let folders @ [_, ..] = &walk.take_unread()[..] {
-        for folder in folders {
-            let children = children(&folder.origin.0).unwrap_or_else(|error| {
-                walk.skip_folder(folder, error);
-                Vec::new()
-            });
-            for child in children {
-                let found = examine(&child).map_err(|error| error.to_string());
-                let name = BytePath::from(&*child).name();
-                walk.add_entry(folder, LocalPath(child), name.as_ref(), found);
-            }
+    loop {
+        let folders = walk.take_unread();
+        if folders.is_empty() {
+            break;
+        }
+        for folder in &folders {
+            read_folder(&mut walk, folder);
         }
     }
     let Listing { folders, files } = walk.finish();
@@ -45,20 +42,40 @@ pub fn list(
     Ok(Listing { folders, files })
 }
 
+fn read_folder(walk: &mut Walk<LocalPath>, folder: &SourceFolder<LocalPath>) {
+    let children = match children(&folder.origin.0) {
+        Ok(children) => children,
+        Err(error) => {
+            walk.skip_folder(folder, error);
+            return;
+        }
+    };
+    for child in children {
+        let found = examine(&child).map_err(|error| error.to_string());
+        let name = BytePath::from(child.as_path()).name();
+        walk.add_entry(folder, LocalPath(child), name.as_ref(), found);
+    }
+}
+
 fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
     // A folder that may be read but not entered gives only names.
     folder.join(".").metadata()?;
-    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        paths.push(entry?.path());
+    }
     paths.sort();
     Ok(paths)
 }
 
 fn examine(path: &Path) -> io::Result<SourceStatus> {
     let metadata = path.metadata()?;
-    let file_type = match metadata.file_type() {
-        it if it.is_dir() => FileType::Folder,
-        it if it.is_file() => FileType::Regular,
-        _ => FileType::Other,
+    let file_type = if metadata.is_dir() {
+        FileType::Folder
+    } else if metadata.is_file() {
+        FileType::Regular
+    } else {
+        FileType::Other
     };
     let real_path = if metadata.is_dir() { Some(BytePath::from(&*path.canonicalize()?)) } else { None };
     Ok(SourceStatus {

@@ -11,6 +11,7 @@ use crate::remote::copy::request::{BATCH, ShellRequest};
 use crate::remote::copy::shell::{RemoteShell, malformed};
 use crate::remote::copy::skipped::{CHANGED, Skipped};
 
+/// A staging folder that this run has made on the target.
 pub struct RemoteStaging {
     pub folder: BytePath,
     /// The folder that the copy's entries are made in. The staging folder is in it, unless it is closed.
@@ -29,12 +30,14 @@ impl RemoteStaging {
         let base = destination.base();
         let prefix = destination.root.staging_prefix();
         let output = shell.call(ShellRequest::new("stage").arg(&base).arg(&prefix).arg(identity)).await?;
-        let (folder, journal) = output.split_at(memchr::memchr(0, &output).ok_or_else(malformed)?);
-        let folder = BytePath::new(folder);
+        let end = memchr::memchr(0, &output).ok_or_else(malformed)?;
+        let folder = BytePath::new(&output[..end]);
+        let journal = output[end + 1..].to_vec();
+        let beside_own = folder.parent().join(&prefix);
         // A copy that made the destination had its folder beside that.
-        let places = [folder.parent(), destination.root.parent()].map(|place| place.join(&prefix));
-        let discard = ShellRequest::new("discard").arg(&folder).args(places);
-        Ok((Self { folder, base, discard }, journal[1..].to_vec()))
+        let beside_destination = destination.root.parent().join(&prefix);
+        let discard = ShellRequest::new("discard").arg(&folder).arg(beside_own).arg(beside_destination);
+        Ok((Self { folder, base, discard }, journal))
     }
 
     pub fn is_in_base(&self) -> bool {
@@ -54,12 +57,11 @@ impl RemoteStaging {
         skipped: &Skipped,
     ) -> Result<Vec<Measured>, Failure> {
         let data = self.folder.join("sealed/data");
-        let check = ShellRequest::all([
-            self.command("seal"),
-            self.command("isolate"),
-            ShellRequest::new("digests").arg(&data),
-        ]);
-        if Digest::parse(String::from_utf8_lossy(&shell.call(check).await?).trim())? != file.digest {
+        let hash = ShellRequest::new("digests").arg(&data);
+        let output =
+            shell.call(ShellRequest::all([self.command("seal"), self.command("isolate"), hash])).await?;
+        let digest = Digest::parse(String::from_utf8_lossy(&output).trim())?;
+        if digest != file.digest {
             skipped.add(self.base.join(&file.entry.place), CHANGED);
             return Ok(Vec::new());
         }
@@ -79,8 +81,9 @@ impl RemoteStaging {
         skipped: &Skipped,
     ) -> Result<Vec<Measured>, Failure> {
         let mut requests = vec![self.command("seal")];
+        let tree = self.path_of(&BytePath::default());
         for batch in folders.chunks(BATCH) {
-            requests.push(make_folders(&self.path_of(&BytePath::default()), batch, |it| modes.for_new(it)));
+            requests.push(make_folders(&tree, batch, |folder| modes.for_new(folder)));
         }
         if !files.is_empty() {
             requests.push(self.command("unpack"));
@@ -93,7 +96,8 @@ impl RemoteStaging {
         for (batch, reply) in shell.call_in_batches(&files, hash).await? {
             let mut lines = reply.lines();
             for file in batch {
-                if lines.next().is_some_and(|line| Digest::parse(line).is_ok_and(|it| it == file.digest)) {
+                let digest = lines.next().and_then(|line| Digest::parse(line).ok());
+                if digest == Some(file.digest) {
                     verified.push(file.clone());
                 } else {
                     skipped.add(self.base.join(&file.entry.place), reply.reason().unwrap_or(CHANGED));
@@ -112,9 +116,11 @@ impl RemoteStaging {
         entries: impl IntoIterator<Item = &'a ListedEntry>,
     ) -> ShellRequest {
         let enter = ShellRequest::new("cd").arg(self.path_of(&BytePath::default()));
-        enter.and(ShellRequest::new(command).args(entries.into_iter().map(|entry| entry.place.dotted())))
+        let places = entries.into_iter().map(|entry| entry.place.dotted());
+        enter.and(ShellRequest::new(command).args(places))
     }
 
+    /// The request that calls a function of the script with the folder as its first argument.
     pub fn command(&self, function: &str) -> ShellRequest {
         ShellRequest::new(function).arg(&self.folder)
     }
@@ -126,10 +132,11 @@ pub fn make_folders(
     folders: &[ListedEntry],
     mode_of: impl Fn(&ListedEntry) -> Mode,
 ) -> ShellRequest {
-    let enter = ShellRequest::new("cd").arg(root);
-    enter.and(ShellRequest::all(folders.chunk_by(|a, b| mode_of(a) == mode_of(b)).map(|alike| {
+    let mut requests = vec![ShellRequest::new("cd").arg(root)];
+    for alike in folders.chunk_by(|a, b| mode_of(a) == mode_of(b)) {
         let umask = mode_of(&alike[0]).with(Mode::OWNER_ALL).complement();
-        ShellRequest::new(&format!("umask {umask} && mkdir -p"))
-            .args(alike.iter().map(|it| it.place.dotted()))
-    })))
+        let places = alike.iter().map(|folder| folder.place.dotted());
+        requests.push(ShellRequest::new(&format!("umask {umask} && mkdir -p")).args(places));
+    }
+    ShellRequest::all(requests)
 }

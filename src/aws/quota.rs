@@ -10,12 +10,18 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::base::failure::{Failure, Kind};
 
-pub static START_SESSION: Quota = Quota::per_second(3);
-pub static RESUME_SESSION: Quota = Quota::per_second(6);
-pub static TERMINATE_SESSION: Quota = Quota::per_second(6);
+/// The one queue for each call, which all of this process's tunnels share.
+pub static OF_THIS_PROCESS: Quotas = Quotas::new();
 
 /// The time over which a second's calls are spread. It is a little more, since calls bunch up on their way.
 const PERIOD_MS: u64 = 1020;
+
+/// The quota of each call that has one.
+pub struct Quotas {
+    pub start_session: Quota,
+    pub resume_session: Quota,
+    pub terminate_session: Quota,
+}
 
 /// A token bucket that holds one second's calls, and the queue for it.
 pub struct Quota {
@@ -34,6 +40,16 @@ pub enum Priority {
     Needed,
     /// A call that the work could do without, such as the start of a session that only adds speed.
     Extra,
+}
+
+impl Quotas {
+    pub const fn new() -> Self {
+        Self {
+            start_session: Quota::per_second(3),
+            resume_session: Quota::per_second(6),
+            terminate_session: Quota::per_second(6),
+        }
+    }
 }
 
 impl Quota {

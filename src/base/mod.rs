@@ -2,6 +2,7 @@
 
 pub mod backoff;
 pub mod cause;
+pub mod clock;
 pub mod failure;
 pub mod os;
 pub mod parse;

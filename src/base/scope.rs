@@ -61,8 +61,13 @@ struct Pending {
 
 impl Default for Scope {
     fn default() -> Self {
-        let (stop, drain, tasks) = Default::default();
-        Self { stop, drain, tasks, name: None, deliveries: vec![watch::Sender::default()] }
+        Self {
+            stop: CancellationToken::new(),
+            drain: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            name: None,
+            deliveries: vec![watch::Sender::default()],
+        }
     }
 }
 
@@ -190,13 +195,17 @@ impl Scope {
     }
 
     fn update(&self, change: impl Fn(&mut Deliveries)) {
-        self.deliveries.iter().for_each(|deliveries| deliveries.send_modify(&change));
+        for deliveries in &self.deliveries {
+            deliveries.send_modify(&change);
+        }
     }
 }
 
 impl Drop for Pending {
     fn drop(&mut self) {
-        if let Some(loss) = self.unfinished.as_ref().filter(|_| self.scope.drain.is_cancelled()) {
+        if let Some(loss) = &self.unfinished
+            && self.scope.drain.is_cancelled()
+        {
             self.scope.record_loss(loss);
         }
         self.scope.update(|deliveries| deliveries.pending -= 1);
@@ -205,7 +214,8 @@ impl Drop for Pending {
 
 /// The line that says what a stop is waiting for, and for how long.
 pub fn waiting_for_delivery(destination: &str) -> String {
-    let (minutes, seconds) = (DELIVERY_TIME.as_secs() / 60, DELIVERY_STALL_TIME.as_secs());
+    let minutes = DELIVERY_TIME.as_secs() / 60;
+    let seconds = DELIVERY_STALL_TIME.as_secs();
     format!(
         "Delivering the last input to {destination}, for up to {minutes} minutes, or {seconds} s with no progress"
     )

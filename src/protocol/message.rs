@@ -15,9 +15,9 @@
 //!    120        payload
 //! ```
 
-use aws_lc_rs::digest::{SHA256, digest};
 use bytes::{Buf, BufMut, Bytes};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 /// The largest message accepted from the network.
@@ -121,7 +121,7 @@ impl Message {
         let is_checked = matches!(kind, MessageKind::Input | MessageKind::Output | MessageKind::Acknowledge);
         if is_checked
             && (declared_len != rest.len()
-                || (!rest.is_empty() && digest(&SHA256, rest).as_ref() != declared_digest))
+                || (!rest.is_empty() && Sha256::digest(rest).as_slice() != declared_digest))
         {
             return Err(DecodeError::Payload { kind, sequence });
         }
@@ -140,7 +140,7 @@ impl Message {
         for field in [self.created_ms, self.sequence, self.flags, low, high] {
             frame.put_u64(field);
         }
-        frame.put_slice(digest(&SHA256, payload).as_ref());
+        frame.put_slice(&Sha256::digest(payload));
         frame.put_u32(self.payload.kind.0);
         frame.put_u32(payload.len() as u32);
         frame.put_slice(payload);

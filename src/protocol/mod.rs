@@ -38,4 +38,5 @@ pub use handshake::{Agent, CLIENT_VERSION, Framing, KeyRequest, SessionType, ope
 pub use instance_connect::InstanceConnectState;
 pub use message::MAX_MESSAGE;
 pub use session::{Event, Options, SessionState, Transmit};
+pub use stall::Stall;
 pub use streams::{Chunk, OutputKind, REPLY_TIME, StreamId, Streams};

@@ -19,15 +19,15 @@ pub struct ReadPause {
 
 impl ReadPause {
     /// The pause when nothing says how much is to come. It delays the end of a transfer, so it is short.
-    pub(super) const BLIND: Self = Self { bytes: 32 * 1024, time: Duration::from_millis(8) };
+    pub(super) const UNKNOWN_LENGTH: Self = Self { bytes: 32 * 1024, time: Duration::from_millis(8) };
 
     /// The pause in an upload that has its session to itself. It outlasts the wait for the next batch of messages, so
     /// that one wake-up serves both.
-    pub(super) const LONE_UPLOAD: Self = Self { time: Duration::from_millis(25), ..Self::BLIND };
+    pub(super) const LONE_UPLOAD: Self = Self { time: Duration::from_millis(25), ..Self::UNKNOWN_LENGTH };
 
     /// The pause until the end of an smux frame. Nothing can overtake the frame, so this delays nothing's last byte.
     pub(super) fn for_rest_of_frame(data_left: usize) -> Option<Self> {
-        let data_left = data_left.min(Self::BLIND.bytes.into());
+        let data_left = data_left.min(Self::UNKNOWN_LENGTH.bytes.into());
         let messages = data_left.div_ceil(MAX_DATA);
         let (bytes, time) = (data_left + messages * MESSAGE_OVERHEAD, MESSAGE_TIME * (messages as u32 + 1));
         (messages > 1).then_some(Self { bytes: bytes as u16, time })

@@ -123,7 +123,7 @@ impl Sender {
     }
 
     /// Whether acknowledgements are overdue by more than a lost message would explain.
-    pub fn is_unanswered(&self, now: Instant) -> bool {
+    pub fn is_overdue(&self, now: Instant) -> bool {
         self.waiting_since().is_some_and(|since| now - since >= self.rtt.smoothed * 2 + AWAY_MARGIN)
     }
 
@@ -140,7 +140,7 @@ impl Sender {
         let window = (MIN_WINDOW + (round_trip * 1.25) as usize).min(MAX_WINDOW);
         (self.unacknowledged.len() < window || self.waiting_since().is_none())
             && self.next_sequence - self.acknowledged_below() < MAX_LEAD
-            && !self.is_unanswered(now)
+            && !self.is_overdue(now)
     }
 
     pub fn pacer(&self) -> &Pacer {

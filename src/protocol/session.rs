@@ -49,7 +49,7 @@ pub struct SessionState {
     activity: OutputTiming,
     /// Whether the gateway has sent `pause_publication` since the last output.
     was_paused: bool,
-    stall: StallTimer,
+    stall_timer: StallTimer,
     /// When the present link was made, or we last began to read it again.
     listening_since: Option<Instant>,
     events: VecDeque<Event>,
@@ -117,7 +117,7 @@ impl SessionState {
             was_full: false,
             activity: OutputTiming::new(now),
             was_paused: false,
-            stall: StallTimer::default(),
+            stall_timer: StallTimer::default(),
             listening_since: None,
             events: VecDeque::new(),
             end: None,
@@ -142,11 +142,10 @@ impl SessionState {
         self.channel.is_settled() && !self.streams.has_input()
     }
 
-    /// Whether a slow reader here, or a stalled destination there, is holding up every stream.
-    pub fn is_stalled(&self, now: Instant) -> bool {
-        let unanswered =
-            self.channel.sender().waiting_since().is_some_and(|since| now - since >= STALLED_AFTER);
-        self.is_backed_up() || (self.link.is_some() && unanswered)
+    /// What the session is waiting for, if it is stuck. This is the only test of that: the pool, the warnings, the
+    /// probes and a command's time limit all follow it.
+    pub fn stall(&self, now: Instant) -> Option<Stall> {
+        self.stall_since(now).map(|(stall, _)| stall)
     }
 
     pub fn is_saturated(&self, now: Instant) -> bool {
@@ -166,7 +165,7 @@ impl SessionState {
         }
         let has_more = self.activity.last_was_full() || self.streams.has_input();
         let is_lone_upload = self.streams.has_input() && self.streams.live() == 1;
-        let pause = if is_lone_upload { ReadPause::LONE_UPLOAD } else { ReadPause::BLIND };
+        let pause = if is_lone_upload { ReadPause::LONE_UPLOAD } else { ReadPause::UNKNOWN_LENGTH };
         (has_more && self.is_saturated(now)).then_some(pause)
     }
 
@@ -192,7 +191,7 @@ impl SessionState {
     }
 
     pub fn handle_frame(&mut self, now: Instant, frame: Bytes) {
-        if self.channel.sender().is_unanswered(now) {
+        if self.channel.sender().is_overdue(now) {
             self.activity.expect_resends(now);
         }
         let message = match Message::decode(frame) {
@@ -280,12 +279,12 @@ impl SessionState {
             self.assume_open(now);
         }
         self.update(now);
-        if self.stall.poll_probe(now) || self.keepalive_deadline().is_some_and(|at| at <= now) {
+        if self.stall_timer.poll_probe(now) || self.keepalive_deadline().is_some_and(|at| at <= now) {
             self.channel.send_probe();
             self.last_sent = now;
         }
         self.events
-            .extend(self.stall.poll_report(now).filter(|&it| self.is_reported(it)).map(Event::Stalled));
+            .extend(self.stall_timer.poll_report(now).filter(|&it| self.is_reported(it)).map(Event::Stalled));
         if let Some((stall, _)) = self.stall_limit().filter(|&(_, at)| at <= now) {
             self.handle_end(now, End::Stalled(stall));
         }
@@ -333,7 +332,7 @@ impl SessionState {
         let waiting = if self.end.is_none() { self.streams.waiting() } else { 0 };
         let send = self.channel.send_deadline(now, waiting).filter(|_| can_write);
         let limit = self.stall_limit().map(|(_, at)| at);
-        let timers = [self.streams.deadline(), self.stall.deadline(), limit, self.keepalive_deadline()];
+        let timers = [self.streams.deadline(), self.stall_timer.deadline(), limit, self.keepalive_deadline()];
         timers.into_iter().chain([Some(link.deadline()), send, self.assume_open_at]).flatten().min()
     }
 
@@ -424,7 +423,13 @@ impl SessionState {
         if self.streams.poll_probe(now, self.channel.sender().next_sequence()) {
             self.channel.send_probe();
         }
-        self.stall.update(self.present_stall());
+        let stall = match self.stall_since(now) {
+            // A reader may take as long as it likes, and with no stream nobody is waiting.
+            Some((Stall::SlowReader, _)) => None,
+            _ if self.streams.live() == 0 => None,
+            stall => stall,
+        };
+        self.stall_timer.update(stall);
         match self.mending.update(self.channel.receiver().missing(), self.channel.sender().least_round_trip())
         {
             Some(Progress::Began(time)) => self.events.extend([Event::Mending(time), Event::LoadChanged]),
@@ -439,7 +444,7 @@ impl SessionState {
     fn peer(&self, now: Instant) -> Peer {
         let sender = self.channel.sender();
         // While we aren't reading, acknowledgements are overdue through no fault of the agent's.
-        let is_away = self.link.is_none() || (sender.is_unanswered(now) && self.wants_to_read());
+        let is_away = self.link.is_none() || (sender.is_overdue(now) && self.wants_to_read());
         let has_output_pending =
             self.is_backed_up() || self.channel.receiver().has_gap() || self.streams.is_mid_frame();
         Peer {
@@ -450,20 +455,27 @@ impl SessionState {
         }
     }
 
-    /// What the streams are waiting for, and since when.
-    fn present_stall(&self) -> Option<(Stall, Instant)> {
-        let listening_since = self.listening_since.filter(|_| self.streams.live() > 0)?;
-        let last_output = self.activity.last_output();
-        let (stall, since) = match self.channel.sender().waiting_since() {
-            Some(since) if since + STALLED_AFTER <= self.last_sent => (Stall::Input, since),
-            _ if self.channel.receiver().has_gap() || self.streams.is_mid_frame() => {
-                (Stall::MissingOutput, last_output)
+    /// The stall, and when it began. Time in which we had no link, or were not reading it, doesn't count.
+    fn stall_since(&self, now: Instant) -> Option<(Stall, Instant)> {
+        if self.is_backed_up() {
+            return Some((Stall::SlowReader, now));
+        }
+        let listening_since = self.listening_since?;
+        if let Some(waiting_since) = self.channel.sender().waiting_since() {
+            let since = waiting_since.max(listening_since);
+            if since + STALLED_AFTER <= now {
+                return Some((Stall::Input, since));
             }
-            // Only a command with no pty is unpaced, so any burst of its output may be over the gateway's limit.
-            _ if self.was_paused || self.is_command() => (Stall::Paused, last_output),
-            _ => return None,
-        };
-        Some((stall, since.max(listening_since)))
+        }
+        let since = self.activity.last_output().max(listening_since);
+        if self.channel.receiver().has_gap() || self.streams.is_mid_frame() {
+            return Some((Stall::MissingOutput, since));
+        }
+        // Only a command with no pty is unpaced, so any burst of its output may be over the gateway's limit.
+        if self.was_paused || self.is_command() {
+            return Some((Stall::Paused, since));
+        }
+        None
     }
 
     /// Whether a stall is worth reporting. A probe ends any pause, so silence after it is normal, unless a command's
@@ -474,7 +486,7 @@ impl SessionState {
 
     /// When to give up on a command's stall. Nothing on its side blocks, unlike a port's destination.
     fn stall_limit(&self) -> Option<(Stall, Instant)> {
-        self.stall.limit().filter(|_| self.is_command())
+        self.stall_timer.limit().filter(|_| self.is_command())
     }
 
     fn is_command(&self) -> bool {

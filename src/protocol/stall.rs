@@ -13,6 +13,8 @@ const MAX_PROBES: u32 = 6;
 /// What a session with a healthy link is waiting for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Stall {
+    #[error("a local client is not reading its output")]
+    SlowReader,
     #[error("the agent is taking no input: the destination has stopped reading, or the target is offline")]
     Input,
     #[error("the agent has stopped resending output that was lost")]
@@ -27,6 +29,13 @@ pub struct StallTimer {
     current: Option<(Stall, Instant)>,
     is_reported: bool,
     probes: u32,
+}
+
+impl Stall {
+    /// Whether a stream that was opened now would be stuck too. Missing output is resent, and a pause is probed away.
+    pub fn holds_up_new_streams(self) -> bool {
+        matches!(self, Self::SlowReader | Self::Input)
+    }
 }
 
 impl StallTimer {

@@ -1,7 +1,7 @@
 //! The node on which shells and commands are run, and the call that starts them there.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -14,12 +14,12 @@ use super::start::StartError;
 use crate::aws::ecs::{Container, ContainerId};
 use crate::aws::net::without_replay;
 use crate::aws::ssm::{SessionRequest, is_charged};
-use crate::aws::targets::{Finder, Selector, Target};
+use crate::aws::targets::{ContainerChoice, Selector, Target};
 use crate::aws::{Aws, without_evicting};
-use crate::base::backoff::retry;
 use crate::base::failure::{Failure, Kind};
 use crate::base::scope::Scope;
-use crate::tunnel::transport::session::{Launcher, Origin, Session, Started};
+use crate::tunnel::transport::session::{Launch, Launcher, Session, SessionOrigin, StartAnswer};
+use crate::tunnel::transport::starter::{Retry, Starter};
 
 /// A target that commands are started on. They all run on the node that the first one did.
 ///
@@ -27,13 +27,9 @@ use crate::tunnel::transport::session::{Launcher, Origin, Session, Started};
 /// bypasses that log, so it is used for those only if ECS Exec is denied.
 pub struct CommandLauncher {
     aws: Aws,
-    scope: Scope,
-    finder: Finder,
+    starter: Starter,
     reason: Option<String>,
-    /// How long a start waits for a target that is not online.
-    wait: Duration,
-    /// The node's id, once a session has opened on it.
-    node: OnceLock<String>,
+    retry: Retry,
     /// The container that was last described. It is locked meanwhile, so that sessions that start together make one call.
     container: Mutex<Option<Container>>,
     exec_denial: Arc<Denial>,
@@ -43,86 +39,70 @@ pub struct CommandLauncher {
 #[derive(Default)]
 struct Denial(AtomicBool);
 
-/// What is known of the calls that have been made to start one session.
-#[derive(Default)]
-struct Calls {
-    was_denied: AtomicBool,
-    /// Whether AWS has started a session, or may have.
-    may_have_acted: AtomicBool,
-}
-
 impl CommandLauncher {
+    /// Makes a launcher whose starts allow `wait` for a target that is not online.
     pub fn new(aws: Aws, target: Target, reason: Option<String>, wait: Duration, scope: &Scope) -> Self {
         Self {
-            finder: Finder::for_commands(aws.clone(), target),
+            starter: Starter::new(Launcher::new(&aws, scope), target, ContainerChoice::Own),
             aws,
-            scope: scope.clone(),
             reason,
-            wait,
-            node: OnceLock::new(),
+            retry: Retry::For(wait),
             container: Mutex::default(),
             exec_denial: Arc::default(),
         }
     }
 
     pub(super) fn target(&self) -> &Target {
-        self.finder.target()
+        self.starter.finder().target()
     }
 
     /// Starts a session. Unless the document waits for us, that is never tried again once AWS may have acted.
     pub(super) async fn start(&self, document: &SessionDocument) -> Result<Session, StartError> {
-        let calls = Arc::<Calls>::default();
-        let start_on = async |node| match self.start_on(node, document, &calls).await {
-            Err(failure) if !document.waits_for_us && calls.may_have_acted.load(Ordering::Relaxed) => {
-                // Failures of this kind are never retried.
-                let message = format!("{failure}; the command may have run, so it was not started again");
-                Err(Failure { kind: Kind::Other, message, ..failure })
+        let was_call_denied = Arc::<AtomicBool>::default();
+        let plan = |node| self.plan(node, document, was_call_denied.clone());
+        let session = match self.starter.start(self.retry, plan).await {
+            Ok(session) => session,
+            Err(failure) if was_call_denied.load(Ordering::Relaxed) => {
+                return Err(StartError::Denied(failure));
             }
-            outcome => outcome,
+            Err(failure) => return Err(failure.into()),
         };
-        let attempt = || async {
-            self.aws.connect_ahead_of_session().await;
-            match self.node.get() {
-                Some(node) => start_on(node.clone()).await,
-                None => self.finder.with_node(&start_on).await,
-            }
-        };
-        match retry(self.wait, attempt).await {
-            Err(failure) if calls.was_denied.load(Ordering::Relaxed) => Err(StartError::Denied(failure)),
-            outcome => Ok(outcome?),
+        if self.starter.pin(session.node()) {
+            self.mention_container(session.node(), document).await;
         }
+        Ok(session)
     }
 
     /// Whether AWS charges for each session on the node. That takes a look-up, which the first start then shares.
     pub async fn is_charged(&self) -> Result<bool, Failure> {
-        if let Some(node) = self.node.get() {
-            return Ok(is_charged(node));
-        }
-        self.aws.connect_ahead_of_session().await;
-        retry(self.wait, || self.finder.with_node(async |node| Ok(is_charged(&node)))).await
+        Ok(is_charged(&self.starter.find_node(self.retry).await?))
     }
 
     /// The version of the agent on the node that has been started on, if the caller may look that up.
     pub async fn agent_version(&self) -> Option<String> {
-        let node = self.node.get().filter(|node| ContainerId::parse(node).is_none())?;
-        without_evicting(self.aws.list_nodes(Some(("InstanceIds", node)))).await.ok()?.pop()?.agent_version
+        let node = self.starter.pinned_node()?;
+        if ContainerId::parse(node).is_some() {
+            return None;
+        }
+        let mut nodes = without_evicting(self.aws.list_nodes(Some(("InstanceIds", node)))).await.ok()?;
+        nodes.pop()?.agent_version
     }
 
-    async fn start_on(
+    /// Prepares one attempt to start a session on `node`.
+    async fn plan(
         &self,
         node: String,
         document: &SessionDocument,
-        calls: &Arc<Calls>,
-    ) -> Result<Session, Failure> {
+        was_call_denied: Arc<AtomicBool>,
+    ) -> Result<Launch, Failure> {
         let request = document.request(node.clone(), self.reason.clone());
         let program = PtyProgram::of(&request);
-        let is_named_by_id = matches!(self.finder.target().selector, Selector::Id(_));
+        let is_named_by_id = matches!(self.target().selector, Selector::Id(_));
         let container = match ContainerId::parse(&node) {
             Some(id) if program.is_some() || !is_named_by_id => self.describe(&id).await?,
             _ => None,
         };
-        let exec = if self.exec_denial.has_happened() { None } else { container.clone().zip(program) };
-        let tries_exec = exec.is_some();
+        let exec = if self.exec_denial.has_happened() { None } else { container.zip(program) };
         let mut call = self.call(exec, request);
         if document.has_fallback {
             call = without_evicting(call).boxed();
@@ -130,22 +110,23 @@ impl CommandLauncher {
         if !document.waits_for_us {
             call = without_replay(call).boxed();
         }
-        let calls = calls.clone();
-        let call = call.inspect(move |outcome| calls.record(outcome)).boxed();
-        let origin = Origin::Call { target: node.clone(), call };
-        let launcher =
-            Launcher { aws: self.aws.clone(), options: document.options(), scope: self.scope.clone() };
-        let session = launcher.start(origin, Arc::default()).await?;
-
-        if self.node.set(node).is_ok()
-            && let Some(container) = container
-        {
-            info!("Using {container}");
-            if self.reason.is_some() && tries_exec && !self.exec_denial.has_happened() {
-                warn!("--reason was not recorded, because ecs:ExecuteCommand takes none");
+        let call = call.inspect(move |answer| {
+            if let Err(Failure { kind: Kind::Denied, .. }) = answer {
+                was_call_denied.store(true, Ordering::Relaxed);
             }
+        });
+        let origin = SessionOrigin::Call { target: node, call: call.boxed() };
+        Ok(Launch { is_repeatable: document.waits_for_us, ..Launch::new(origin, document.options()) })
+    }
+
+    /// Says which container the first session is in, if it is in one that was described.
+    async fn mention_container(&self, node: &str, document: &SessionDocument) {
+        let Some(container) = &*self.container.lock().await else { return };
+        info!("Using {container}");
+        let has_pty_program = PtyProgram::of(&document.request(node.to_owned(), None)).is_some();
+        if self.reason.is_some() && has_pty_program && !self.exec_denial.has_happened() {
+            warn!("--reason was not recorded, because ecs:ExecuteCommand takes none");
         }
-        Ok(session)
     }
 
     /// Describes a container that is online, unless the caller may not. ECS Exec needs its name, which its id lacks.
@@ -171,7 +152,7 @@ impl CommandLauncher {
         &self,
         exec: Option<(Container, PtyProgram)>,
         request: SessionRequest,
-    ) -> BoxFuture<'static, Started> {
+    ) -> BoxFuture<'static, StartAnswer> {
         let aws = self.aws.clone();
         let denial = self.exec_denial.clone();
         let call = async move {
@@ -188,17 +169,6 @@ impl CommandLauncher {
             aws.start_session(&request).await
         };
         call.boxed()
-    }
-}
-
-impl Calls {
-    fn record(&self, outcome: &Started) {
-        match outcome.as_ref().map_err(|failure| failure.kind) {
-            Err(Kind::Denied) => self.was_denied.store(true, Ordering::Relaxed),
-            // An internal error or a broken connection leaves it open what AWS did.
-            Ok(_) | Err(Kind::Unreachable) => self.may_have_acted.store(true, Ordering::Relaxed),
-            Err(_) => {}
-        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
 use memchr::memmem;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use super::CommandLauncher;
 use super::document::{ON_A_PTY, SessionDocument, WITHOUT_A_PTY};
@@ -14,6 +14,7 @@ use super::start::StartError;
 use crate::base::failure::{Failure, Kind};
 use crate::protocol::{OutputKind, StreamEnd};
 use crate::tunnel::transport::session::{Session, Stream};
+use crate::tunnel::transport::stream::stalled_for;
 
 const PRELUDE: &str = include_str!("script.sh");
 /// The command that runs a script. With no controlling terminal, a program such as sudo can't open the pty by
@@ -25,7 +26,7 @@ const READY: &[u8] = b"ssm-tunnel ready\n";
 
 const MAX_BEFORE_READY: usize = 64 << 10;
 const READY_TIMEOUT: Duration = Duration::from_secs(30);
-const STALL_TIMEOUT: Duration = Duration::from_secs(30);
+const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A running script, which receives every byte exactly as it is sent.
@@ -142,12 +143,7 @@ impl Script {
 
     /// Waits until the session loses its link, or has moved nothing for a long time.
     pub async fn interrupted(&self) -> Failure {
-        let stalled = async {
-            let mut before = None;
-            while before.replace(self.stream.progress()) != before {
-                sleep(STALL_TIMEOUT).await;
-            }
-        };
+        let stalled = stalled_for(&self.stream, STALL_TIMEOUT, |_| true);
         tokio::select! {
             () = self.session.link_lost() => Kind::Lost.because("the connection to AWS was lost"),
             () = stalled => Kind::Lost.because("the target stopped answering"),

@@ -5,7 +5,6 @@ use std::hash::{Hash, Hasher};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use serde::{Deserialize, Serialize};
-use tracing::{debug, info, warn};
 
 use crate::aws::net::{host_and_port, is_loopback};
 use crate::aws::targets::Target;
@@ -31,64 +30,38 @@ pub struct Destination {
 }
 
 impl Route {
-    /// Decides whether a stream ended well, and logs what is worth knowing if it did.
+    /// Decides whether a stream ended well, and words its failure for the user if not.
     pub fn check(&self, end: &StreamEnd) -> Result<(), Failure> {
-        match end {
-            StreamEnd::Closed { undelivered: 0 } => debug!("{self} closed a connection"),
+        let failure = match end {
+            StreamEnd::Closed { undelivered: 0 } | StreamEnd::Lingered { .. } | StreamEnd::Delivered { .. } => return Ok(()),
             StreamEnd::Closed { .. } => {
-                return Err(Kind::Lost
-                    .because(format!("{self} closed the connection before all of its input was sent")));
+                Kind::Lost.because(format!("{self} closed the connection before all of its input was sent"))
             }
-            StreamEnd::Lingered { awaiting_reply: false } => {
-                debug!("closed a quiet connection to {self} after --linger")
-            }
-            StreamEnd::Lingered { awaiting_reply: true } => {
-                info!(
-                    "Closed a connection to {self}: its input had ended, and no reply came within --linger."
-                );
-            }
-            StreamEnd::GaveUp => {
-                let seconds = REPLY_TIME.as_secs();
-                return Err(Kind::Lost
-                    .because(format!(
-                        "{self} took all the input, but then neither replied nor closed for {seconds} s, so its reply \
-                         may be incomplete"
-                    ))
-                    .caused_by(Cause::ReplyOverdue));
-            }
-            StreamEnd::Delivered { still_talking: false } => {
-                debug!("delivered a connection's input to {self}")
-            }
-            StreamEnd::Delivered { still_talking: true } => warn!(
-                "closed a connection whose client had left, while {self} was still talking; if it was also still \
-                 reading, it lost the end of the input"
-            ),
-            StreamEnd::Cut => {
-                return Err(Kind::Lost
-                    .because(format!(
-                        "{self} went on after pausing for longer than --linger, and was cut off"
-                    ))
-                    .caused_by(Cause::ReplyCutOff));
-            }
-            StreamEnd::NotDialled => return Err(Kind::Lost.because(NOT_DIALLED)),
-            StreamEnd::Refused => {
-                return Err(self.unreachable("the connection was refused, or the name is unknown"));
-            }
+            StreamEnd::GaveUp => Kind::Lost
+                .because(format!(
+                    "{self} took all the input, but then neither replied nor closed for {} s, so its reply may be \
+                     incomplete",
+                    REPLY_TIME.as_secs()
+                ))
+                .caused_by(Cause::ReplyOverdue),
+            StreamEnd::Cut => Kind::Lost
+                .because(format!("{self} went on after pausing for longer than --linger, and was cut off"))
+                .caused_by(Cause::ReplyCutOff),
+            StreamEnd::NotDialled => Kind::Lost.because(NOT_DIALLED),
+            StreamEnd::Refused => self.unreachable("the connection was refused, or the name is unknown"),
             StreamEnd::DialTimedOut => {
-                return Err(
-                    self.unreachable("it neither accepted nor refused, as when a firewall is in the way")
-                );
+                self.unreachable("it neither accepted nor refused, as when a firewall is in the way")
             }
-            StreamEnd::Unanswered(reason) => {
-                return Err(
-                    self.unreachable(reason.as_deref().unwrap_or("the session ended before it answered"))
-                );
-            }
-            StreamEnd::Lost(end) => {
-                return Err(Kind::Lost.because(format!("the session to {self} ended: {end}")));
-            }
-        }
-        Ok(())
+            StreamEnd::Unanswered(Some(reason)) => self.unreachable(reason),
+            StreamEnd::Unanswered(None) => self.unreachable("the session ended before it answered"),
+            StreamEnd::Lost(end) => Kind::Lost.because(format!("the session to {self} ended: {end}")),
+        };
+        Err(failure)
+    }
+
+    /// Names the destination in the failure of a session's start, if it was the cause.
+    pub fn explain_start(&self, failure: Failure) -> Failure {
+        if failure.kind == Kind::Destination { self.unreachable(&failure.message) } else { failure }
     }
 
     pub fn unreachable(&self, why: &str) -> Failure {

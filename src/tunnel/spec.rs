@@ -6,14 +6,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Destination, LocalAddress, ProxySpec, Route, Sessions};
-use crate::aws::Aws;
 use crate::aws::instance_connect::TunnelDuration;
 use crate::aws::ssm::SessionRequest;
 use crate::aws::targets::Target;
 use crate::base::failure::{Failure, Kind};
-use crate::base::scope::Scope;
 use crate::protocol::Options;
-use crate::tunnel::transport::session::Launcher;
 
 const TO_TARGET: &str = "AWS-StartPortForwardingSession";
 const TO_REMOTE_HOST: &str = "AWS-StartPortForwardingSessionToRemoteHost";
@@ -106,10 +103,10 @@ impl TunnelSpec {
         Route { target: self.target.clone(), destination }
     }
 
-    pub fn launcher(&self, aws: &Aws, scope: &Scope) -> Launcher {
+    /// The options of each of its sessions.
+    pub fn session_options(&self) -> Options {
         let keepalive = !matches!(self.via, Via::SessionManager(SessionSpec { no_keepalive: true, .. }));
-        let options = Options { linger: self.linger, keepalive, ..Options::default() };
-        Launcher { aws: aws.clone(), options, scope: scope.clone() }
+        Options { linger: self.linger, keepalive, ..Options::default() }
     }
 
     /// Turns the outcome of a try for a session into that of the start.

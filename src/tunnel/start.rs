@@ -47,15 +47,29 @@ impl TunnelSpec {
     /// Binds the forwards. `hint_for` may know more about a port that can't be bound.
     pub fn bind_with_hints(self, hint_for: impl Fn(u16) -> Option<String>) -> Result<BoundTunnel, Failure> {
         os::raise_open_file_limit();
-        let bind = |address: &LocalAddress| {
-            let seeded = self.port_seed.filter(|_| *address == LocalAddress::Tcp(Bind::Loopback, 0));
-            seeded.and_then(bind_seeded).map_or_else(|| Listener::bind(address), Ok).map_err(|failure| {
-                let hint = address.tcp().and_then(|it| hint_for(it.port()).or(self.port_hint.clone()));
-                Failure { hint: hint.or(failure.hint), ..failure }
-            })
-        };
-        let listeners = self.local_addresses().map(|address| bind(&address)).collect::<Result<_, _>>()?;
+        let mut listeners = Vec::new();
+        for address in self.local_addresses() {
+            match self.bind_one(&address) {
+                Ok(listener) => listeners.push(listener),
+                Err(failure) => {
+                    let hint = address.tcp().and_then(|tcp| hint_for(tcp.port()).or(self.port_hint.clone()));
+                    return Err(match hint {
+                        Some(hint) => failure.hint(hint),
+                        None => failure,
+                    });
+                }
+            }
+        }
         Ok(BoundTunnel { spec: self, listeners, first_requires_tls: false })
+    }
+
+    fn bind_one(&self, address: &LocalAddress) -> Result<Listener, Failure> {
+        if *address == LocalAddress::Tcp(Bind::Loopback, 0)
+            && let Some(listener) = self.port_seed.and_then(bind_seeded)
+        {
+            return Ok(listener);
+        }
+        Listener::bind(address)
     }
 }
 
@@ -88,13 +102,19 @@ impl BoundTunnel {
     }
 
     pub fn serve_over(self, dialer: Arc<Dialer>, scope: &Scope) -> Vec<Arc<Forward>> {
-        let (spec, mut listeners) = (self.spec, self.listeners.into_iter());
+        let spec = self.spec;
+        let mut listeners = self.listeners.into_iter();
         let mut forwards = Vec::new();
         for (ForwardSpec { destination, .. }, listener) in spec.forwards.iter().zip(&mut listeners) {
-            let (route, connector) = (spec.route(destination.clone()), dialer.dedicated(destination));
+            let route = spec.route(destination.clone());
+            let connector = dialer.dedicated(destination);
             let requires_tls = self.first_requires_tls && forwards.is_empty();
-            let front =
-                ForwardKind::Fixed(Fixed { route, connector, hold: spec.connection_wait, requires_tls });
+            let front = ForwardKind::Fixed(Fixed {
+                route,
+                connector,
+                connection_wait: spec.connection_wait,
+                requires_tls,
+            });
             forwards.push(Forward::serve(listener, scope, |_, _| front));
         }
         if let Some((proxy, listener)) = spec.proxy.clone().zip(listeners.next()) {

@@ -1,7 +1,9 @@
 //! Choosing one node among those that match, and staying with it.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use futures_util::future::BoxFuture;
 use tokio::sync::Mutex;
 use tracing::debug;
 
@@ -16,18 +18,41 @@ use crate::base::report::one_line;
 
 const MOST_LISTED: usize = 20;
 
+/// The place where targets are looked up.
+pub trait Directory: Send + Sync {
+    /// The nodes that a target may mean, online or not.
+    fn candidates<'a>(
+        &'a self,
+        target: &'a Target,
+        containers: ContainerChoice,
+    ) -> BoxFuture<'a, Result<Vec<Candidate>, Failure>>;
+
+    /// The region and profile, as an error names them.
+    fn location(&self) -> Result<String, Failure>;
+
+    /// The advice to list what is there.
+    fn listing_hint(&self) -> String;
+}
+
+/// Which of a task's containers an ECS service stands for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ContainerChoice {
+    /// Any of them. They share a network, so to a tunnel it makes no difference.
+    Any,
+    /// The service's own, and never a sidecar.
+    Own,
+}
+
 /// Resolves a target to a node id, and remembers the answer.
-#[derive(Debug)]
 pub struct Finder {
-    aws: Aws,
+    directory: Arc<dyn Directory>,
     target: Target,
     /// The id of the node in use. It is locked during a look-up, so
     /// that sessions that start together make one and agree.
     chosen: Mutex<Option<String>>,
     is_stale: AtomicBool,
     is_charged: AtomicBool,
-    /// Whether it matters which container of a task is chosen. They share a network, so to a tunnel it doesn't.
-    runs_commands: bool,
+    containers: ContainerChoice,
 }
 
 /// A node that a target may mean.
@@ -41,20 +66,19 @@ pub struct Candidate {
 
 impl Finder {
     pub fn new(aws: Aws, target: Target) -> Self {
+        Self::in_directory(Arc::new(aws), target, ContainerChoice::Any)
+    }
+
+    pub fn in_directory(directory: Arc<dyn Directory>, target: Target, containers: ContainerChoice) -> Self {
         let is_charged = matches!(&target.selector, Selector::Id(id) if is_charged(id)).into();
         Self {
-            aws,
+            directory,
             target,
             chosen: Mutex::default(),
             is_stale: AtomicBool::new(false),
             is_charged,
-            runs_commands: false,
+            containers,
         }
-    }
-
-    /// A finder that takes an ECS service to mean its own container, and never a sidecar.
-    pub fn for_commands(aws: Aws, target: Target) -> Self {
-        Self { runs_commands: true, ..Self::new(aws, target) }
     }
 
     /// Whether AWS charges for each session on the node that was chosen last.
@@ -110,29 +134,47 @@ impl Finder {
         {
             return Ok(id.clone());
         }
-        let mut found = self.look_up().await?;
+        let mut found = self.directory.candidates(&self.target, self.containers).await?;
         found.iter_mut().for_each(|candidate| candidate.is_online &= !gone.contains(&candidate.id));
         // A node that has been replaced is listed beside its successor for a while. Trying it is what shows
         // that it has gone, where choosing afresh would find the name ambiguous.
         let id = match found.iter().find(|it| it.is_online && chosen.as_ref() == Some(&it.id)) {
             Some(same) => same.id.clone(),
-            None => self.target.choose(found, &self.aws)?,
+            None => self.target.choose(found, &*self.directory)?,
         };
         self.is_stale.store(false, Ordering::Relaxed);
         self.is_charged.store(is_charged(&id), Ordering::Relaxed);
         debug!("{} is {id}", self.target);
         Ok(chosen.insert(id).clone())
     }
+}
 
-    async fn look_up(&self) -> Result<Vec<Candidate>, Failure> {
-        let Self { aws, target, .. } = self;
-        match &target.selector {
-            Selector::Service { cluster, service, container: None } if self.runs_commands => {
-                let found = aws.renewing_credentials(|| aws.find_own_containers(cluster, service)).await;
-                found.map_err(|failure| aws.look_up_failure(target, failure))
+impl Directory for Aws {
+    fn candidates<'a>(
+        &'a self,
+        target: &'a Target,
+        containers: ContainerChoice,
+    ) -> BoxFuture<'a, Result<Vec<Candidate>, Failure>> {
+        Box::pin(async move {
+            match &target.selector {
+                Selector::Service { cluster, service, container: None }
+                    if containers == ContainerChoice::Own =>
+                {
+                    let found =
+                        self.renewing_credentials(|| self.find_own_containers(cluster, service)).await;
+                    found.map_err(|failure| self.look_up_failure(target, failure))
+                }
+                _ => self.look_up(target).await,
             }
-            _ => aws.look_up(target).await,
-        }
+        })
+    }
+
+    fn location(&self) -> Result<String, Failure> {
+        Aws::location(self)
+    }
+
+    fn listing_hint(&self) -> String {
+        Aws::listing_hint(self)
     }
 }
 
@@ -164,14 +206,14 @@ impl Aws {
 
 impl Target {
     /// Picks the id of the one online candidate, or of any if the target allows that.
-    pub fn choose(&self, mut found: Vec<Candidate>, aws: &Aws) -> Result<String, Failure> {
-        let location = aws.location()?;
+    pub fn choose(&self, mut found: Vec<Candidate>, directory: &dyn Directory) -> Result<String, Failure> {
+        let location = directory.location()?;
         let is_service = matches!(self.selector, Selector::Service { .. });
         if found.is_empty() {
             let cause = if is_service {
                 Cause::NoSuchContainer
             } else {
-                Cause::NoSuchNode { listing: aws.listing_hint() }
+                Cause::NoSuchNode { listing: directory.listing_hint() }
             };
             let why = format!("nothing called {self} was found in {location}");
             return Err(Kind::TargetAbsent.because(why).caused_by(cause));

@@ -10,7 +10,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-pub use finder::{Candidate, Finder};
+pub use finder::{Candidate, ContainerChoice, Directory, Finder};
 pub use inventory::{Filter, Node, OPTIONAL_CALL_TIMEOUT};
 
 /// A target as the user wrote it, and how to look it up.

@@ -18,7 +18,7 @@ use crate::base::parse;
 use crate::base::scope::Scope;
 use crate::protocol::{Agent, End, Framing, Options, SessionType, StreamEnd};
 use crate::remote::{self, AttachMode};
-use crate::tunnel::transport::session::{Grant, Launcher, Origin, Session};
+use crate::tunnel::transport::session::{Grant, Launch, Launcher, Session, SessionOrigin};
 use crate::tunnel::{
     Bind, Destination, Dialer, Forward, ForwardSpec, LocalAddress, Relayed, Route, SessionSpec, TunnelSpec,
     Via, relay_stdio,
@@ -77,10 +77,10 @@ async fn open(
 
     let options =
         Options { handshake_optional_for: request.handshake_optional_for(), keepalive, ..Options::default() };
-    let launcher = Launcher { aws, options, scope: scope.clone() };
-    let session = launcher.start(Origin::Granted(grant), changed.clone()).await?;
+    let launch = Launch { changed: changed.clone(), ..Launch::new(SessionOrigin::Granted(grant), options) };
+    let session = Launcher::new(&aws, scope).launch(launch).await?;
     let tunnel = tunnel(target, &request, &session.agent(), keepalive);
-    Ok((session, tunnel, (can_call_aws && request.target.is_some()).then_some(launcher.aws)))
+    Ok((session, tunnel, (can_call_aws && request.target.is_some()).then_some(aws)))
 }
 
 /// Loads the configuration, and says whether there are credentials. The token alone may open the session, so neither

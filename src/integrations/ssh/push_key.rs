@@ -2,11 +2,12 @@
 
 use crate::aws::Aws;
 use crate::aws::ssh_key::PublicKey;
-use crate::aws::targets::{Finder, Target};
+use crate::aws::targets::{ContainerChoice, Target};
 use crate::base::backoff::retry;
 use crate::base::failure::Failure;
 use crate::base::scope::Scope;
-use crate::tunnel::transport::session::Stream;
+use crate::tunnel::transport::session::{Launch, Launcher, SessionOrigin, Stream};
+use crate::tunnel::transport::starter::{Retry, Starter};
 use crate::tunnel::{Destination, Dialer, TunnelSpec, Via, Wait};
 
 /// Sends a user's key to the target and connects to it, with one look-up for both. Each attempt sends the key again,
@@ -18,16 +19,21 @@ pub async fn open_with_key(
     aws: &Aws,
     scope: &Scope,
 ) -> Result<Stream, Failure> {
-    let open = |id: String| async move {
-        aws.push_key(&id, user, key).await?;
-        let spec = TunnelSpec { target: Target::id(id), ..spec.clone() };
-        Dialer::new(&spec, aws, scope).open(destination, &Wait::default()).await
+    let Via::SessionManager(sessions) = &spec.via else {
+        let attempt = || async {
+            let (instance, _) = aws.find_instance(&spec.target).await?;
+            aws.push_key(&instance, user, key).await?;
+            let spec = TunnelSpec { target: Target::id(instance), ..spec.clone() };
+            Dialer::new(&spec, aws, scope).open(destination, &Wait::default()).await
+        };
+        return retry(spec.start_wait, attempt).await;
     };
-    let attempt = || async {
-        match spec.via {
-            Via::SessionManager(_) => Finder::new(aws.clone(), spec.target.clone()).with_node(open).await,
-            Via::InstanceConnect(_) => open(aws.find_instance(&spec.target).await?.0).await,
-        }
+    let plan = async |node: String| {
+        aws.push_key(&node, user, key).await?;
+        let origin = SessionOrigin::Request(sessions.request(node, destination));
+        Ok(Launch::new(origin, spec.session_options()))
     };
-    retry(spec.start_wait, attempt).await
+    let starter = Starter::new(Launcher::new(aws, scope), spec.target.clone(), ContainerChoice::Any);
+    let route = spec.route(destination.clone());
+    starter.start_to_port(&route, Retry::For(spec.start_wait), plan).await?.open()
 }

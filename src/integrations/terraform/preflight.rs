@@ -12,7 +12,7 @@ use tracing::warn;
 
 use super::wire::Diagnostic;
 use crate::aws::Aws;
-use crate::aws::quota::{Priority, START_SESSION};
+use crate::aws::quota::{self, Priority};
 use crate::aws::ssm::is_charged;
 use crate::aws::targets::Selector;
 use crate::base::backoff::retry_throttled;
@@ -117,8 +117,10 @@ async fn dry_run(node: String, spec: &TunnelSpec, session: &SessionSpec, aws: &A
     let mut request = session.request(node, &destination);
     request.parameters.insert("portNumber".into(), vec![DRY_RUN.into()]);
     let call = || async {
-        START_SESSION.take_turn(Priority::Extra).await;
-        aws.start_session(&request).await.inspect_err(|failure| START_SESSION.on_failure(failure))
+        quota::OF_THIS_PROCESS.start_session.take_turn(Priority::Extra).await;
+        aws.start_session(&request)
+            .await
+            .inspect_err(|failure| quota::OF_THIS_PROCESS.start_session.on_failure(failure))
     };
     match retry_throttled(call).await {
         Ok((id, _)) => {

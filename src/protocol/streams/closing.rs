@@ -3,6 +3,7 @@
 //! An acknowledgement shows only that input has reached the agent, which holds megabytes of it. With smux, the proof
 //! of delivery is the agent's answer to our close. Without, the agent writes to the destination before it acknowledges.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
@@ -85,8 +86,10 @@ impl Streams {
     }
 
     pub(in crate::protocol) fn on_session_end(&mut self, end: &End) {
-        let opened: Vec<_> = self.streams.keys().copied().filter(|&id| id < self.next_id).collect();
-        opened.into_iter().for_each(|id| self.end_with_session(id, end));
+        let opened: BTreeSet<_> = self.streams.keys().copied().filter(|&id| id < self.next_id).collect();
+        for id in opened {
+            self.end_with_session(id, end);
+        }
         self.session_end = Some(end.clone());
     }
 

@@ -79,7 +79,7 @@ fn a_stalled_destination_is_probed_and_not_flooded() {
     pair.agent.is_stalled = true;
     pair.upload_for(id, 60 * SECOND);
     assert!(pair.data_messages < 100, "{} messages", pair.data_messages);
-    assert!(pair.client.is_stalled(pair.now));
+    assert_eq!(pair.client.stall(pair.now), Some(Stall::Input));
     assert_eq!(pair.events, [Event::Stalled(Stall::Input)], "the link is healthy, and the user is told once");
 }
 
@@ -170,7 +170,8 @@ fn a_slow_reader_stops_reading_without_the_link_being_taken_for_dead() {
     // Its copies of so large a message would fill the pretend socket.
     pair.agent.forget_unacknowledged();
     pair.run_for(120 * SECOND);
-    assert!(!pair.client.wants_to_read() && pair.client.is_stalled(pair.now));
+    assert!(!pair.client.wants_to_read());
+    assert_eq!(pair.client.stall(pair.now), Some(Stall::SlowReader));
     assert_eq!(pair.events, []);
     assert_eq!(pair.read_all(id).len(), MAX_BACKLOG);
     pair.run_for(ms(1));

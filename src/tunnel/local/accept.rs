@@ -11,23 +11,24 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
+use super::connection::Connection;
 use super::descriptors::{self, Descriptors};
-use super::listener::{BACKLOG, Connection, Listener};
+use super::listener::{BACKLOG, Listener};
 use crate::base::backoff::ACCEPT_PAUSE;
 use crate::base::failure::{Failure, Kind};
 
 /// How long the kernel's queue must give nothing to count as empty, once we are stopping.
 const QUEUE_EMPTY_AFTER: Duration = Duration::from_millis(2);
 
-/// How many connections may wait for a stream. Others wait in the kernel, and are refused if no place comes free soon.
+/// How many connections may wait for a stream. Others wait in the kernel, and are refused if no permit comes free soon.
 pub const MAX_WAITING: usize = 1024;
-const WAIT_FOR_A_PLACE: Duration = Duration::from_secs(1);
+const PERMIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A listener, with the count of its connections that wait for a stream.
 pub struct Acceptor {
     listener: Listener,
     descriptors_each: u32,
-    places: Arc<Semaphore>,
+    wait_permits: Arc<Semaphore>,
     is_refusing: bool,
     has_warned: AtomicBool,
     /// How many more connections may be taken once we are stopping: those that the kernel had queued.
@@ -35,25 +36,25 @@ pub struct Acceptor {
 }
 
 /// A connection, with what it holds.
-pub struct Accepted {
-    pub connection: Connection,
-    /// Its place among those that wait for a stream. `None` if there are too many.
-    pub place: Option<OwnedSemaphorePermit>,
+pub struct AcceptedConnection {
+    pub connection: Box<dyn Connection>,
+    /// Its permit to wait for a stream, unless too many are waiting.
+    pub wait_permit: Option<OwnedSemaphorePermit>,
     pub descriptors: Option<Descriptors>,
 }
 
-/// The failure of a connection that gets no place.
+/// The failure of a connection that gets no permit.
 pub fn too_many_waiting(destination: &impl Display) -> Failure {
     Kind::Lost.because(format!("{MAX_WAITING} others are waiting to reach {destination}"))
 }
 
 impl Acceptor {
     pub fn new(listener: Listener, descriptors_each: u32) -> Self {
-        let places = Arc::new(Semaphore::new(MAX_WAITING));
+        let wait_permits = Arc::new(Semaphore::new(MAX_WAITING));
         Self {
             listener,
             descriptors_each,
-            places,
+            wait_permits,
             is_refusing: false,
             has_warned: AtomicBool::new(false),
             left_when_stopping: 2 * BACKLOG,
@@ -62,7 +63,7 @@ impl Acceptor {
 
     /// Returns `None` after `stop`, once the clients that had already connected are all taken. They may have written
     /// their input and left.
-    pub async fn next(&mut self, stop: &CancellationToken) -> Option<Accepted> {
+    pub async fn next(&mut self, stop: &CancellationToken) -> Option<AcceptedConnection> {
         let connection = match stop.run_until_cancelled(self.accept()).await {
             Some(connection) => connection,
             None => {
@@ -72,17 +73,17 @@ impl Acceptor {
         };
         let descriptors =
             descriptors::acquire(self.descriptors_each, || self.warn_of_wait("too many open files")).await;
-        let place = match self.is_refusing {
-            true => self.places.clone().try_acquire_owned().ok(),
-            false => {
-                timeout(WAIT_FOR_A_PLACE, self.places.clone().acquire_owned()).await.ok().and_then(Result::ok)
-            }
+        let permits = self.wait_permits.clone();
+        let wait_permit = if self.is_refusing {
+            permits.try_acquire_owned().ok()
+        } else {
+            timeout(PERMIT_TIMEOUT, permits.acquire_owned()).await.ok().and_then(Result::ok)
         };
-        self.is_refusing = place.is_none();
-        Some(Accepted { connection, place, descriptors })
+        self.is_refusing = wait_permit.is_none();
+        Some(AcceptedConnection { connection, wait_permit, descriptors })
     }
 
-    async fn accept(&self) -> Connection {
+    async fn accept(&self) -> Box<dyn Connection> {
         loop {
             match self.listener.accept().await {
                 Ok(connection) => return connection,

@@ -1,9 +1,10 @@
 //! Reports what goes wrong for a listener's connections, and remembers the latest of it.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::SystemTime;
 
+use parking_lot::Mutex;
 use tracing::warn;
 
 use super::listener::LocalAddress;
@@ -29,6 +30,14 @@ pub struct Incident {
     pub at: SystemTime,
 }
 
+/// How a local connection is to end.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Hangup {
+    /// Cleanly, which tells its client that nothing is missing.
+    Close,
+    Reset,
+}
+
 #[derive(Default)]
 struct History {
     /// The distinct failures, latest first.
@@ -49,28 +58,26 @@ impl Failures {
     }
 
     pub fn recent(&self) -> Vec<String> {
-        self.history().recent.iter().map(|incident| incident.text.clone()).collect()
+        self.history.lock().recent.iter().map(|incident| incident.text.clone()).collect()
     }
 
     pub fn last(&self) -> Option<Incident> {
-        self.history().recent.front().cloned()
+        self.history.lock().recent.front().cloned()
     }
 
     /// The kind of the latest failure, unless something has worked since.
     pub fn current_kind(&self) -> Option<Kind> {
-        self.history()
-            .latest
-            .filter(|&(_, received)| received == self.traffic.received())
-            .map(|(kind, _)| kind)
+        let (kind, received) = self.history.lock().latest?;
+        if received == self.traffic.received() { Some(kind) } else { None }
     }
 
-    /// Says why a connection is being reset, if that is a failure. Returns whether it may be closed cleanly instead.
-    pub fn check(&self, relayed: Relayed) -> bool {
+    /// Records how a connection ended, and says why if that is a failure.
+    pub fn record(&self, relayed: Relayed) -> Hangup {
         let address = &self.address;
         match relayed {
             Relayed::Complete => {
-                self.history().latest = None;
-                return true;
+                self.history.lock().latest = None;
+                return Hangup::Close;
             }
             Relayed::Dropped => {}
             // A Unix socket can't be reset, so its client takes what it got for the whole reply.
@@ -89,7 +96,7 @@ impl Failures {
                 self.report(failure);
             }
         }
-        false
+        Hangup::Reset
     }
 
     /// Says why a proxy's client is being turned away.
@@ -98,15 +105,13 @@ impl Failures {
     }
 
     fn report(&self, failure: Failure) {
-        let (mut history, kind, incident) = (self.history(), failure.kind, Incident::now(failure));
+        let kind = failure.kind;
+        let incident = Incident::now(failure);
         warn!("{}", incident.text);
+        let mut history = self.history.lock();
         history.latest = Some((kind, self.traffic.received()));
         history.recent.retain(|earlier| earlier.text != incident.text);
         history.recent.truncate(MAX_RECENT - 1);
         history.recent.push_front(incident);
-    }
-
-    fn history(&self) -> MutexGuard<'_, History> {
-        self.history.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

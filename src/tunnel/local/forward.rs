@@ -4,21 +4,25 @@ use std::fmt::{self, Display};
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::OwnedSemaphorePermit;
 use tracing::{debug, warn};
 
-use super::accept::{Accepted, Acceptor, too_many_waiting};
+use super::accept::{AcceptedConnection, Acceptor, too_many_waiting};
+use super::connection::Connection;
 use super::descriptors;
-use super::failures::{Failures, Incident};
-use super::listener::{Connection, Listener, LocalAddress};
+use super::failures::{Failures, Hangup, Incident};
+use super::listener::{Listener, LocalAddress};
 use super::proxy::ProxyFront;
-use super::relay::Relay;
+use super::relay::{Relay, Relayed};
 use super::router::DestinationTraffic;
+use super::tls_guard::TlsGuard;
 use crate::base::failure::{Failure, Kind};
 use crate::base::scope::Scope;
 use crate::tunnel::route::Route;
-use crate::tunnel::traffic::Traffic;
+use crate::tunnel::traffic::{Metered, Traffic};
 use crate::tunnel::transport::dialer::Connector;
 use crate::tunnel::transport::pool::{PoolState, PoolStatus, Wait};
+use crate::tunnel::transport::session::Stream;
 
 /// A listener and where it leads, with the counts that are shown for them.
 pub struct Forward {
@@ -39,7 +43,7 @@ pub struct Fixed {
     pub route: Route,
     pub(in crate::tunnel) connector: Connector,
     /// How long a connection waits for a target that isn't online.
-    pub(in crate::tunnel) hold: Duration,
+    pub(in crate::tunnel) connection_wait: Duration,
     /// Whether its clients are a database's, and must start TLS before they log in.
     pub(in crate::tunnel) requires_tls: bool,
 }
@@ -107,6 +111,7 @@ impl Forward {
             }
         };
         tokio::select! {
+            biased;
             () = self.traffic.changed.notified() => {}
             () = state_changed => {}
         }
@@ -161,8 +166,9 @@ impl Forward {
     /// Returns once the scope is draining, and the last connection has ended.
     async fn accept(self: Arc<Self>, mut acceptor: Acceptor, scope: Scope) {
         while let Some(accepted) = acceptor.next(scope.draining()).await {
-            let (forward, counted, own_scope) =
-                (self.clone(), self.traffic.count_connection(), scope.clone());
+            let forward = self.clone();
+            let counted = self.traffic.count_connection();
+            let own_scope = scope.clone();
             scope.spawn(async move {
                 forward.carry(accepted, &own_scope).await;
                 drop(counted);
@@ -172,31 +178,42 @@ impl Forward {
         self.traffic.all_closed().await;
     }
 
-    async fn carry(&self, Accepted { mut connection, place, descriptors: _held }: Accepted, scope: &Scope) {
-        let place = place.ok_or_else(|| too_many_waiting(&self.front));
-        let ended_well = match (&self.front, &mut connection) {
-            // Boxed, so that a fixed forward's connection has no room for an HTTP server.
-            (ForwardKind::Proxy(proxy), Connection::Tcp(socket)) => {
-                Box::pin(proxy.serve(socket, place)).await
+    async fn carry(&self, accepted: AcceptedConnection, scope: &Scope) {
+        let AcceptedConnection { mut connection, wait_permit, descriptors: _held } = accepted;
+        let wait_permit = wait_permit.ok_or_else(|| too_many_waiting(&self.front));
+        let hangup = match &self.front {
+            ForwardKind::Fixed(fixed) => {
+                self.failures.record(self.relay(fixed, &mut *connection, wait_permit, scope).await)
             }
-            (ForwardKind::Proxy(_), Connection::Channel(_)) => unreachable!("a proxy listens on TCP"),
-            (ForwardKind::Fixed(Fixed { route, connector, hold, requires_tls }), connection) => {
-                let wait = Wait::for_connection(*hold);
-                let opening = async {
-                    let _place = place?;
-                    let stream = connector.open(&wait).await?;
-                    debug!("carrying a connection from {} to {route}", self.address);
-                    Ok(stream)
-                };
-                let (client, stop) = (connection.kind(), scope.draining());
-                let relay = Relay { route, client, stop, left_empty: &wait.left_empty };
-                let relayed = connection.relay(relay, Box::pin(opening), &self.traffic, *requires_tls).await;
-                self.failures.check(relayed)
+            // Boxed, so that a fixed forward's connection has no room for an HTTP server.
+            ForwardKind::Proxy(proxy) => {
+                let socket = connection.as_tcp().expect("a proxy listens on TCP");
+                if Box::pin(proxy.serve(socket, wait_permit)).await { Hangup::Close } else { Hangup::Reset }
             }
         };
-        if ended_well {
+        if hangup == Hangup::Close {
             connection.close();
         }
+    }
+
+    async fn relay(
+        &self,
+        fixed: &Fixed,
+        connection: &mut dyn Connection,
+        wait_permit: Result<OwnedSemaphorePermit, Failure>,
+        scope: &Scope,
+    ) -> Relayed {
+        let opening = Box::pin(async {
+            let _wait_permit = wait_permit?;
+            let stream = fixed.connector.open(&Wait::for_connection(fixed.connection_wait)).await?;
+            debug!("carrying a connection from {} to {}", self.address, fixed.route);
+            Ok(stream)
+        });
+        let relay = Relay { route: &fixed.route, client: connection.kind(), stop: scope.draining() };
+        let (reader, writer) = connection.split();
+        let reader = Metered(TlsGuard::new(reader, fixed.requires_tls), &self.traffic);
+        let writer = Metered(writer, &self.traffic);
+        relay.run::<Stream>((reader, writer), opening).await
     }
 }
 

@@ -3,20 +3,18 @@
 //! The agent can't pass a half-close on, so the destination never learns of one. A client that is still there waits
 //! for the destination to close, and only for one that has left does a short silence end the connection.
 
-use std::future::pending;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, Chain, DuplexStream, ReadHalf};
 use tokio::time::{Instant, sleep};
-use tokio_util::either::Either;
 use tracing::info;
 
 use crate::base::os::{ClientReader, Presence};
 use crate::protocol::REPLY_TIME;
 use crate::tunnel::route::Route;
 use crate::tunnel::traffic::Metered;
-use crate::tunnel::transport::session::Stream;
+use crate::tunnel::transport::stream::RemoteStream;
 
 /// The pauses between looks at the client. One that closes its socket may be seen between its two steps.
 pub const FIRST_CHECK: Duration = Duration::from_millis(10);
@@ -31,26 +29,27 @@ pub struct ReplyWait {
 
 impl ReplyWait {
     /// Ends the stream's input, and watches the client for as long as that matters. It is safe to cancel and repeat.
-    pub async fn run<T>(&self, stream: &Stream, route: &Route, presence: impl Fn() -> Presence) -> T {
-        let mut interval = FIRST_CHECK;
-        let mut progress = stream.progress();
-        let mut quiet_since = Instant::now();
+    pub async fn run<S: RemoteStream>(&self, stream: &S, route: &Route, presence: impl Fn() -> Presence) {
         stream.half_close();
-        while stream.is_awaiting_close() {
+        let mut status = stream.status();
+        let mut interval = FIRST_CHECK;
+        let mut quiet_since = Instant::now();
+        while status.is_awaiting_close {
             match presence() {
                 Presence::Gone => stream.finish(),
-                Presence::Reading if quiet_since.elapsed() >= MENTION_AFTER => self.mention(route),
+                Presence::Reading if !S::HAS_HALF_CLOSE && quiet_since.elapsed() >= MENTION_AFTER => {
+                    self.mention(route)
+                }
                 // A client that can't be seen has most likely closed, as nearly all do.
                 Presence::Reading | Presence::Unknown => {}
             }
             sleep(interval).await;
             interval = (interval * 2).min(MAX_CHECK_INTERVAL);
-            if stream.progress() != progress || stream.is_delivering() {
-                progress = stream.progress();
+            let before = std::mem::replace(&mut status, stream.status());
+            if status.progress != before.progress || status.is_delivering {
                 quiet_since = Instant::now();
             }
         }
-        pending().await
     }
 
     fn mention(&self, route: &Route) {
@@ -76,12 +75,9 @@ impl<Early: AsyncRead + Unpin, R: ClientReader> ClientReader for Chain<Early, R>
     }
 }
 
-impl<L: ClientReader, R: ClientReader> ClientReader for Either<L, R> {
+impl<R: ClientReader + ?Sized> ClientReader for Box<R> {
     fn presence(&self) -> Presence {
-        match self {
-            Self::Left(reader) => reader.presence(),
-            Self::Right(reader) => reader.presence(),
-        }
+        (**self).presence()
     }
 }
 

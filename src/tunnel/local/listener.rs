@@ -4,21 +4,15 @@ use std::ffi::OsString;
 use std::fmt::{self, Display};
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::time::Duration;
 
-use futures_util::future::select_all;
+use futures_util::future::{BoxFuture, select_all};
 use serde::{Deserialize, Serialize};
-use socket2::SockRef;
-use tokio::net::{TcpListener, TcpStream};
-use tokio_util::either::Either;
+use tokio::net::TcpListener;
 
-use super::relay::{ClientKind, Relay, Relayed};
-use super::tls_guard::TlsGuard;
+use super::connection::{Connection, Incoming, TcpConnection};
 use crate::aws::net::own_addresses;
 use crate::base::failure::{Failure, Kind};
-use crate::base::os::{self, Channel, ChannelListener};
-use crate::tunnel::traffic::{Metered, Traffic};
-use crate::tunnel::transport::session::Stream;
+use crate::base::os::{self, ChannelListener};
 
 pub const BACKLOG: u32 = 4096;
 /// How often to pick another free port, when the one that IPv4 gave us is taken on IPv6.
@@ -42,52 +36,29 @@ pub enum Bind {
     Address(IpAddr),
 }
 
-/// The bound sockets of one local address.
-#[derive(Debug)]
+/// A local address that is bound, and its connections.
 pub struct Listener {
     address: LocalAddress,
-    sockets: Sockets,
+    incoming: Box<dyn Incoming>,
 }
 
-#[derive(Debug)]
-enum Sockets {
-    Tcp(Vec<TcpListener>),
-    Channel(ChannelListener),
-}
-
-/// A local client's connection. Unless it is [closed](Self::close), one over TCP is reset: when it is dropped, and
-/// even when the process is killed. So a client never takes a broken transfer for a complete one.
-#[derive(Debug)]
-pub enum Connection {
-    Tcp(TcpStream),
-    Channel(Channel),
-}
+/// The listening sockets of one port.
+struct TcpListeners(Vec<TcpListener>);
 
 impl Listener {
+    pub fn new(address: LocalAddress, incoming: impl Incoming + 'static) -> Self {
+        Self { address, incoming: Box::new(incoming) }
+    }
+
     /// Listens on `address`. One in use is an error, never a reason to try another, since what holds it might be
     /// another database.
     pub fn bind(address: &LocalAddress) -> Result<Self, Failure> {
         let bound = match address {
             LocalAddress::Tcp(bind, port) => bind_tcp(*bind, *port),
             LocalAddress::Socket(path) => ChannelListener::bind_for_other_programs(path.as_ref())
-                .map(|it| Self { address: address.clone(), sockets: Sockets::Channel(it) }),
+                .map(|listener| Self::new(address.clone(), listener)),
         };
-        bound.map_err(|error| {
-            if let (LocalAddress::Socket(_), ErrorKind::Unsupported) = (address, error.kind()) {
-                return Kind::Usage
-                    .because(format!("--local-socket: {error}"))
-                    .hint("use --local-port instead");
-            }
-            Kind::Bind.because(format!("can't listen on {address}: {error}")).hint(
-                match (address, error.kind()) {
-                    (LocalAddress::Socket(_), _) => {
-                        "choose a short path that is free, in a folder that you can write to"
-                    }
-                    (_, ErrorKind::AddrNotAvailable) => "--bind must be one of this machine's addresses",
-                    _ => "choose another port with --local-port, or 0 for any free one",
-                },
-            )
-        })
+        bound.map_err(|error| bind_failure(address, &error))
     }
 
     /// The address, with the port that was really bound.
@@ -95,16 +66,28 @@ impl Listener {
         &self.address
     }
 
-    pub async fn accept(&self) -> io::Result<Connection> {
-        match &self.sockets {
-            Sockets::Channel(listener) => listener.accept().await.map(Connection::Channel),
-            Sockets::Tcp(listeners) => {
-                let (stream, _) = select_all(listeners.iter().map(|it| Box::pin(it.accept()))).await.0?;
-                // These fail only if the client has gone already, which the first read will show.
-                let _ = stream.set_nodelay(true).and(SockRef::from(&stream).set_linger(Some(Duration::ZERO)));
-                Ok(Connection::Tcp(stream))
-            }
-        }
+    pub async fn accept(&self) -> io::Result<Box<dyn Connection>> {
+        self.incoming.accept().await
+    }
+}
+
+impl Incoming for TcpListeners {
+    fn accept(&self) -> BoxFuture<'_, io::Result<Box<dyn Connection>>> {
+        Box::pin(async {
+            let accepts = self.0.iter().map(|listener| Box::pin(listener.accept()));
+            let (accepted, ..) = select_all(accepts).await;
+            let (socket, _) = accepted?;
+            Ok(Box::new(TcpConnection::new(socket)) as Box<dyn Connection>)
+        })
+    }
+}
+
+impl Incoming for ChannelListener {
+    fn accept(&self) -> BoxFuture<'_, io::Result<Box<dyn Connection>>> {
+        Box::pin(async {
+            let channel = Self::accept(self).await?;
+            Ok(Box::new(channel) as Box<dyn Connection>)
+        })
     }
 }
 
@@ -127,44 +110,20 @@ fn bind_tcp(bind: Bind, port: u16) -> io::Result<Listener> {
                 Err(_) => {}
             }
         }
-        return Ok(Listener {
-            address: LocalAddress::Tcp(bind, bound_port),
-            sockets: Sockets::Tcp(listeners),
-        });
+        return Ok(Listener::new(LocalAddress::Tcp(bind, bound_port), TcpListeners(listeners)));
     }
 }
 
-impl Connection {
-    pub fn kind(&self) -> ClientKind {
-        if let Self::Tcp(_) = self { ClientKind::Tcp } else { ClientKind::Pipe }
-    }
-
-    pub async fn relay(
-        &mut self,
-        relay: Relay<'_>,
-        opening: impl Future<Output = Result<Stream, Failure>>,
-        traffic: &Traffic,
-        requires_tls: bool,
-    ) -> Relayed {
-        let (reader, writer) = match self {
-            Self::Tcp(socket) => {
-                let (reader, writer) = socket.split();
-                (Either::Left(reader), Either::Left(writer))
-            }
-            Self::Channel(socket) => {
-                let (reader, writer) = os::split_channel(socket);
-                (Either::Right(reader), Either::Right(writer))
-            }
-        };
-        let reader = TlsGuard::new(reader, requires_tls);
-        relay.run((Metered(reader, traffic), Metered(writer, traffic)), opening).await
-    }
-
-    pub fn close(self) {
-        if let Self::Tcp(socket) = self {
-            let _ = SockRef::from(&socket).set_linger(None);
+fn bind_failure(address: &LocalAddress, error: &io::Error) -> Failure {
+    let hint = match (address, error.kind()) {
+        (LocalAddress::Socket(_), ErrorKind::Unsupported) => {
+            return Kind::Usage.because(format!("--local-socket: {error}")).hint("use --local-port instead");
         }
-    }
+        (LocalAddress::Socket(_), _) => "choose a short path that is free, in a folder that you can write to",
+        (_, ErrorKind::AddrNotAvailable) => "--bind must be one of this machine's addresses",
+        _ => "choose another port with --local-port, or 0 for any free one",
+    };
+    Kind::Bind.because(format!("can't listen on {address}: {error}")).hint(hint)
 }
 
 impl Bind {

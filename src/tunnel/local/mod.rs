@@ -1,11 +1,11 @@
 //! The local side of a tunnel: listeners, their fronts, and the relay that carries each connection.
 
 pub mod accept;
+pub mod connection;
 pub mod descriptors;
 pub mod failures;
 pub mod forward;
 pub mod half_close;
-pub mod input;
 pub mod listener;
 pub mod proxy;
 pub mod relay;

@@ -1,11 +1,12 @@
 //! One connection on this process's stdin and stdout.
 
+use tokio::io::AsyncWrite;
 use tokio::sync::oneshot;
-use tokio_util::sync::CancellationToken;
 
-use super::relay::{ClientKind, Relay, Relayed};
+use super::connection::ClientKind;
+use super::relay::{Relay, Relayed};
 use crate::base::failure::Failure;
-use crate::base::os;
+use crate::base::os::{self, ClientReader};
 use crate::base::scope::Scope;
 use crate::tunnel::route::Route;
 use crate::tunnel::transport::session::Stream;
@@ -17,12 +18,21 @@ pub async fn relay_stdio(
     opening: impl Future<Output = Result<Stream, Failure>> + Send + 'static,
     scope: &Scope,
 ) -> Relayed {
-    let ((sender, outcome), own_scope) = (oneshot::channel(), scope.clone());
+    relay_as_stdio((os::stdin(), os::stdout()), route, opening, scope).await
+}
+
+/// The same for any pair that stands for stdin and stdout.
+pub async fn relay_as_stdio(
+    pair: (impl ClientReader + Send + Sync + 'static, impl AsyncWrite + Send + Unpin + 'static),
+    route: Route,
+    opening: impl Future<Output = Result<Stream, Failure>> + Send + 'static,
+    scope: &Scope,
+) -> Relayed {
+    let (sender, outcome) = oneshot::channel();
+    let own_scope = scope.clone();
     scope.spawn_delivery(route.to_string(), async move {
-        // The end of stdin is never a client that has left.
-        let (stop, left_empty) = (own_scope.draining(), &CancellationToken::new());
-        let relay = Relay { route: &route, client: ClientKind::Stdio, stop, left_empty };
-        let relayed = relay.run((os::stdin(), os::stdout()), opening).await;
+        let relay = Relay { route: &route, client: ClientKind::Stdio, stop: own_scope.draining() };
+        let relayed = relay.run::<Stream>(pair, opening).await;
         if let Err(Relayed::Failed(failure) | Relayed::InputLost(failure)) = sender.send(relayed) {
             own_scope.record_loss(&failure);
         }

@@ -33,7 +33,7 @@ struct Opening {
     rest: usize,
 }
 
-enum Verdict {
+enum Finding {
     Undecided,
     Safe,
     InClear,
@@ -54,9 +54,9 @@ impl<R: AsyncRead + Unpin> AsyncRead for TlsGuard<R> {
         let start = buffer.filled().len();
         ready!(Pin::new(&mut self.reader).poll_read(cx, buffer))?;
         match self.opening.as_mut().map(|opening| opening.check(&buffer.filled()[start..])) {
-            None | Some(Verdict::Undecided) => {}
-            Some(Verdict::Safe) => self.opening = None,
-            Some(Verdict::InClear) => {
+            None | Some(Finding::Undecided) => {}
+            Some(Finding::Safe) => self.opening = None,
+            Some(Finding::InClear) => {
                 warn!(
                     "reset a connection that began to log in without TLS, which would expose the token\n\
                      hint: the database must offer TLS, and the client must not turn it off"
@@ -76,7 +76,7 @@ impl<R: ClientReader> ClientReader for TlsGuard<R> {
 }
 
 impl Opening {
-    fn check(&mut self, bytes: &[u8]) -> Verdict {
+    fn check(&mut self, bytes: &[u8]) -> Finding {
         for &byte in bytes {
             if self.rest > 0 {
                 self.rest -= 1;
@@ -88,18 +88,18 @@ impl Opening {
             }
             match self.header[..] {
                 // TLS's ClientHello.
-                [0x16, 3, 1..=3, _, _, 1, ..] => return Verdict::Safe,
+                [0x16, 3, 1..=3, _, _, 1, ..] => return Finding::Safe,
                 // PostgreSQL's CancelRequest, which no login follows.
-                [0, 0, _, _, 0x04, 0xd2, 0x16, 0x2e] => return Verdict::Safe,
+                [0, 0, _, _, 0x04, 0xd2, 0x16, 0x2e] => return Finding::Safe,
                 // PostgreSQL's SSLRequest. The server may decline, so what follows is checked too.
                 [0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f] => {}
                 [32, 0, 0, 1, _, capabilities, ..] if capabilities & MYSQL_CLIENT_SSL != 0 => {
                     self.rest = MYSQL_REQUEST_LEN - HEADER_LEN;
                 }
-                _ => return Verdict::InClear,
+                _ => return Finding::InClear,
             }
             self.header.clear();
         }
-        Verdict::Undecided
+        Finding::Undecided
     }
 }

@@ -7,10 +7,10 @@ use futures_util::FutureExt;
 
 use super::instance_connect::InstanceConnect;
 use super::pool::{Pool, PoolState, PoolStatus, Pools, Wait};
+use super::session::{Launcher, Session, Stream};
 use crate::aws::Aws;
 use crate::base::failure::Failure;
 use crate::base::scope::Scope;
-use crate::tunnel::transport::session::{Session, Stream};
 use crate::tunnel::{Destination, TunnelSpec, Via};
 
 /// The way through one target. All of its destinations share one look-up of that target.
@@ -31,14 +31,12 @@ pub(in crate::tunnel) enum Connector {
 impl Dialer {
     /// Makes a dialer, which asks nothing of AWS until a connection or a session is wanted.
     pub fn new(spec: &TunnelSpec, aws: &Aws, scope: &Scope) -> Self {
-        let (target, launcher) = (spec.target.clone(), spec.launcher(aws, scope));
         match spec.via.clone() {
             Via::SessionManager(sessions) => {
-                let max_shared = spec.proxy.as_ref().map_or(0, |proxy| proxy.max_sessions);
-                Self::SessionManager(Pools::new(target, sessions, launcher, max_shared))
+                Self::SessionManager(Pools::new(spec, sessions, Launcher::new(aws, scope)))
             }
-            Via::InstanceConnect(spec) => {
-                Self::InstanceConnect(InstanceConnect::new(target, spec, launcher).into())
+            Via::InstanceConnect(endpoint) => {
+                Self::InstanceConnect(Arc::new(InstanceConnect::new(spec, endpoint, aws, scope)))
             }
         }
     }

@@ -7,7 +7,9 @@ use super::channel::Channel;
 use crate::base::os::streams::Stdin;
 use crate::base::os::{ClientReader, Presence};
 
-pub fn split_channel(channel: &mut Channel) -> (impl ClientReader, impl AsyncWrite + Unpin) {
+pub fn split_channel(
+    channel: &mut Channel,
+) -> (impl ClientReader + Send + Sync, impl AsyncWrite + Send + Unpin) {
     tokio::io::split(channel)
 }
 

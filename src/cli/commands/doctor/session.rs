@@ -1,7 +1,5 @@
 //! The steps that start a session.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -13,20 +11,20 @@ use crate::aws::ecs::Container;
 use crate::aws::ssm::{SessionRequest, Ticket};
 use crate::base::backoff::retry_throttled;
 use crate::base::failure::{Failure, Kind};
+use crate::base::scope::Scope;
 use crate::protocol::Options;
-use crate::tunnel::transport::session::{Launcher, Origin, Session};
+use crate::tunnel::transport::session::{Launch, Launcher, Session, SessionOrigin};
 
 /// Checks that ECS Exec is permitted and reaches the container, with a command that does nothing.
-pub async fn check_exec(launcher: &Launcher, container: Container) -> Result<()> {
-    let options = Options { handshake_optional_for: Some(Default::default()), ..launcher.options };
-    let aws = &launcher.aws;
+pub async fn check_exec(aws: &Aws, scope: &Scope, container: Container) -> Result<()> {
+    let options = Options { handshake_optional_for: Some(Default::default()), ..Options::default() };
     let call = || {
         let aws = aws.clone();
         let container = container.clone();
         async move { aws.execute_command(&container, "true").await }.boxed()
     };
     // Only the call counts, since an image may lack even that command.
-    match start(&Launcher { options, ..launcher.clone() }, &container.id.to_string(), call).await {
+    match start(&Launcher::new(aws, scope), options, &container.id.to_string(), call).await {
         Ok(_) => EXEC.passed("ecs:ExecuteCommand is permitted, and reaches the container"),
         Err(failure) if failure.kind == Kind::TargetAbsent => EXEC.require(Err(failure)),
         Err(failure) => EXEC.warned(failure),
@@ -34,14 +32,19 @@ pub async fn check_exec(launcher: &Launcher, container: Container) -> Result<()>
 }
 
 /// Checks that a session may be started, that its websocket opens, and that it may be resumed.
-pub async fn check_opening(launcher: &Launcher, request: SessionRequest) -> Result<Session> {
+pub async fn check_opening(
+    aws: &Aws,
+    scope: &Scope,
+    request: SessionRequest,
+    options: Options,
+) -> Result<Session> {
     let document = request.document.clone().unwrap_or_default();
     let call = || {
-        let aws = launcher.aws.clone();
+        let aws = aws.clone();
         let request = request.clone();
         async move { aws.start_session(&request).await }.boxed()
     };
-    let started = start(launcher, &request.target, call).await;
+    let started = start(&Launcher::new(aws, scope), options, &request.target, call).await;
     let (id, opening) = SESSION.require(started.map_err(|failure| failure.context(&document)))?;
     SESSION.passed(format_args!("{document} is permitted"))?;
     let session = match opening {
@@ -50,7 +53,7 @@ pub async fn check_opening(launcher: &Launcher, request: SessionRequest) -> Resu
         outcome => WEBSOCKET.require(outcome)?,
     };
     WEBSOCKET.passed(format_args!("open, and agent {} answered", session.agent().version))?;
-    check_resuming(&launcher.aws, &id).await?;
+    check_resuming(aws, &id).await?;
     Ok(session)
 }
 
@@ -70,14 +73,15 @@ async fn check_resuming(aws: &Aws, id: &str) -> Result<()> {
 /// Starts a session, and fails only if `call` does. Returns the session's id, and the outcome of opening it.
 async fn start(
     launcher: &Launcher,
+    options: Options,
     target: &str,
     call: impl Fn() -> BoxFuture<'static, Result<(String, Ticket), Failure>>,
 ) -> Result<(String, Result<Session, Failure>), Failure> {
     let attempt = || async {
         let (sender, mut id) = oneshot::channel();
         let call = call().map(|started| started.inspect(|(id, _)| drop(sender.send(id.clone()))));
-        let origin = Origin::Call { target: target.to_owned(), call: call.boxed() };
-        let opening = launcher.start(origin, Arc::default()).await;
+        let origin = SessionOrigin::Call { target: target.to_owned(), call: call.boxed() };
+        let opening = launcher.launch(Launch::new(origin, options)).await;
         match (opening, id.try_recv()) {
             (Err(failure), Err(_)) => Err(failure),
             (opening, id) => Ok((id.unwrap_or_default(), opening)),

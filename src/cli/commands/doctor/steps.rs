@@ -41,13 +41,13 @@ pub async fn check_route(
 ) -> Result<()> {
     let stream = match &spec.via {
         Via::SessionManager(settings) => {
-            let (node, launcher) =
-                (target::check(aws, &spec.target, spec.start_wait).await?, spec.launcher(aws, scope));
+            let node = target::check(aws, &spec.target, spec.start_wait).await?;
             // A tunnel has no need to run anything in a container.
             if let Some(container) = node.container.filter(|_| timeout.is_none()) {
-                session::check_exec(&launcher, container).await?;
+                session::check_exec(aws, scope, container).await?;
             }
-            let session = session::check_opening(&launcher, settings.request(node.id, &destination)).await?;
+            let request = settings.request(node.id, &destination);
+            let session = session::check_opening(aws, scope, request, spec.session_options()).await?;
             timeout.map(|_| session.open()).transpose()?
         }
         Via::InstanceConnect(endpoint) => {

@@ -21,7 +21,8 @@ use super::{ProxyFront, headers};
 use crate::aws::net::host_and_port;
 use crate::base::failure::{Failure, Kind, root_cause};
 use crate::base::parse::unbracket;
-use crate::tunnel::local::relay::{ClientKind, Relayed};
+use crate::tunnel::local::connection::ClientKind;
+use crate::tunnel::local::relay::Relayed;
 use crate::tunnel::local::router::{ClientHalves, RefusalReason, RouteRefusal, Upstream};
 
 const PIPE_SIZE: usize = 32 * 1024;
@@ -175,7 +176,7 @@ impl Exchange {
             // A client that is still there is told, by a status or a reset. For one that has left, the exchange stays
             // unsettled.
             Relayed::Failed(failure) | Relayed::InputLost(failure) => {
-                self.proxy.failures.check(Relayed::Failed(failure.clone()));
+                self.proxy.failures.record(Relayed::Failed(failure.clone()));
                 self.response_end.fail(failure);
                 false
             }
@@ -193,7 +194,7 @@ impl Drop for Exchange {
         if let Some(loss) = self.loss.take()
             && !*self.is_settled.get_mut()
         {
-            self.proxy.failures.check(Relayed::InputLost(loss));
+            self.proxy.failures.record(Relayed::InputLost(loss));
         }
     }
 }

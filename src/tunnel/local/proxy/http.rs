@@ -49,7 +49,8 @@ pub async fn serve(proxy: &Arc<ProxyFront>, mut client: ClientHalves<'_>, addres
     let serving = serve_requests(&responder, &mut patient_client, &token);
     let served = proxy.scope.draining().run_until_cancelled(serving).await;
     if let Some(failure) = patient_client.failure {
-        return proxy.failures.check(Relayed::Failed(failure));
+        proxy.failures.record(Relayed::Failed(failure));
+        return false;
     }
     let early_input = match served {
         Some(Ok(early_input)) => early_input,

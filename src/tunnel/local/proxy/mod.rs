@@ -22,9 +22,9 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 use tracing::debug;
 
+use super::connection::ClientKind;
 use super::failures::Failures;
-use super::input::READ_SIZE;
-use super::relay::ClientKind;
+use super::relay::READ_SIZE;
 use super::router::{ClientHalves, RouteRefusal, Router, RouterSpec, Routes, Upstream};
 use crate::base::failure::Failure;
 use crate::base::parse;
@@ -153,7 +153,7 @@ impl ProxyFront {
     /// Carries a client that has been told of its connection, and returns whether that may be closed cleanly.
     async fn relay(&self, client: ClientHalves<'_>, upstream: Upstream) -> bool {
         let relayed = upstream.relay(client, self.scope.draining()).await;
-        self.failures.check(relayed)
+        self.failures.record(relayed) == super::failures::Hangup::Close
     }
 
     /// Says on stderr why a request is not valid, and returns its refusal.

@@ -12,8 +12,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
-use crate::tunnel::local::input::READ_SIZE;
-use crate::tunnel::local::relay::{IDLE_AT_STOP, Relayed};
+use crate::tunnel::local::relay::{IDLE_AT_STOP, READ_SIZE, Relayed};
 
 /// Copies both ways between a client and a server. After `stop`, it delivers what the client has written.
 pub async fn relay(

@@ -3,7 +3,6 @@
 use std::future::ready;
 use std::sync::Arc;
 
-use futures_util::FutureExt;
 use tokio::io::AsyncWrite;
 use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
@@ -12,9 +11,11 @@ use super::destinations::KnownDestination;
 use super::direct;
 use crate::base::os::ClientReader;
 use crate::protocol::StreamEnd;
-use crate::tunnel::local::relay::{ClientKind, Relay, Relayed};
+use crate::tunnel::local::connection::ClientKind;
+use crate::tunnel::local::relay::{Relay, Relayed};
 use crate::tunnel::traffic::{Counted, Metered, Traffic};
 use crate::tunnel::transport::session::Stream;
+use crate::tunnel::transport::stream::RemoteStream;
 
 /// An open connection to a destination, which counts in that destination's traffic until it is dropped.
 pub struct Upstream {
@@ -52,9 +53,8 @@ impl Upstream {
         let writer = Metered(client.writer, traffic);
         match self.path {
             UpstreamPath::ThroughTarget(stream, known) => {
-                let left_empty = &CancellationToken::new();
-                let relay = Relay { route: &known.route, client: client.kind, stop, left_empty };
-                let relayed = relay.run((reader, writer), ready(Ok(&stream))).await;
+                let relay = Relay { route: &known.route, client: client.kind, stop };
+                let relayed = relay.run::<Stream>((reader, writer), ready(Ok(&stream))).await;
                 record_whether_resolved(&known, &stream);
                 relayed
             }
@@ -66,11 +66,11 @@ impl Upstream {
 /// Records what a finished stream has shown of its host. A name that doesn't resolve ends the session itself, whereas
 /// a port that refuses leaves it open.
 fn record_whether_resolved(known: &KnownDestination, stream: &Stream) {
-    if let Some(end @ StreamEnd::Unanswered(_)) = stream.ended().now_or_never()
+    if let Some(end @ StreamEnd::Unanswered(_)) = stream.end()
         && let Err(failure) = known.route.check(&end)
     {
         known.unresolved.record(failure);
-    } else if stream.has_had_output() {
+    } else if stream.status().has_had_output {
         known.unresolved.forget();
     }
 }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
@@ -18,7 +19,7 @@ const WAIT_FOR_A_SLOT: Duration = Duration::from_secs(10);
 pub struct Budget {
     most: usize,
     free: Arc<Semaphore>,
-    state: Mutex<State>,
+    state: Mutex<Slots>,
 }
 
 /// The right to have one session, from before it is started until it has been terminated.
@@ -29,11 +30,17 @@ pub struct Slot {
 }
 
 #[derive(Default)]
-struct State {
+struct Slots {
     waiting: usize,
     next_id: u64,
-    /// How each slot's session is used, and the signal that wakes its pool.
-    slots: BTreeMap<u64, (Use, Arc<Notify>)>,
+    slots: BTreeMap<u64, Tenant>,
+}
+
+/// The session in a slot.
+struct Tenant {
+    usage: Use,
+    /// The signal that wakes its pool.
+    evicted: Arc<Notify>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,7 +51,7 @@ enum Use {
 }
 
 /// Counts a start as waiting until it is dropped.
-struct Waiting<'a>(&'a Budget);
+struct WaitingStart<'a>(&'a Budget);
 
 impl Budget {
     pub fn new(most: usize) -> Arc<Self> {
@@ -53,13 +60,13 @@ impl Budget {
 
     /// Waits for a slot. `evicted` is notified if its session must later make room.
     pub async fn take(self: &Arc<Self>, evicted: Arc<Notify>) -> Result<Slot, Failure> {
-        let _waiting = Waiting::new(self);
+        let _waiting = WaitingStart::new(self);
         let mut acquiring = pin!(self.free.clone().acquire_owned());
         loop {
-            let slots_given = self.lock().next_id;
+            let slots_given = self.state.lock().next_id;
             match timeout(WAIT_FOR_A_SLOT, &mut acquiring).await {
-                Ok(permit) => return self.slot(permit.ok(), evicted),
-                Err(_) if self.lock().next_id == slots_given => return self.slot(None, evicted),
+                Ok(permit) => return Ok(self.slot(permit.expect("it is never closed"), evicted)),
+                Err(_) if self.state.lock().next_id == slots_given => return Err(self.exhausted()),
                 Err(_) => {}
             }
         }
@@ -67,52 +74,53 @@ impl Budget {
 
     /// Takes a slot for a session that would only add speed. It evicts nothing, and leaves one for a new destination.
     pub fn take_spare(self: &Arc<Self>, evicted: Arc<Notify>) -> Result<Slot, Failure> {
-        let permit = self.free.clone().try_acquire_owned().ok();
-        self.slot(permit.filter(|_| self.free.available_permits() > 0), evicted)
+        match self.free.clone().try_acquire_owned() {
+            Ok(permit) if self.free.available_permits() > 0 => Ok(self.slot(permit, evicted)),
+            _ => Err(self.exhausted()),
+        }
     }
 
-    fn slot(
-        self: &Arc<Self>,
-        permit: Option<OwnedSemaphorePermit>,
-        evicted: Arc<Notify>,
-    ) -> Result<Slot, Failure> {
-        let permit = permit.ok_or_else(|| {
-            Kind::Other
-                .because(format!("the proxy is at its limit of {} sessions, and none is idle", self.most))
-                .caused_by(Cause::SessionLimit)
-        })?;
-        let mut state = self.lock();
+    fn slot(self: &Arc<Self>, permit: OwnedSemaphorePermit, evicted: Arc<Notify>) -> Slot {
+        let mut state = self.state.lock();
         let id = state.next_id;
         state.next_id += 1;
-        state.slots.insert(id, (Use::Busy, evicted));
-        Ok(Slot { budget: self.clone(), id, _permit: permit })
+        state.slots.insert(id, Tenant { usage: Use::Busy, evicted });
+        Slot { budget: self.clone(), id, _permit: permit }
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    fn exhausted(&self) -> Failure {
+        Kind::Other
+            .because(format!("the proxy is at its limit of {} sessions, and none is idle", self.most))
+            .caused_by(Cause::SessionLimit)
     }
 }
 
-impl State {
+impl Slots {
     /// Evicts idle sessions until each waiting start has a slot coming.
     fn make_room(&mut self, most: usize) {
-        let staying = self.slots.values().filter(|(usage, _)| *usage != Use::Ending).count();
-        for _ in most..staying + self.waiting {
-            let idle = self.slots.values_mut().filter_map(|slot| match slot.0 {
-                Use::IdleSince(since) => Some((since, slot)),
-                _ => None,
-            });
-            let Some((_, (usage, evicted))) = idle.min_by_key(|(since, _)| *since) else { return };
-            *usage = Use::Ending;
-            evicted.notify_one();
+        let staying = self.slots.values().filter(|tenant| tenant.usage != Use::Ending).count();
+        let excess = (staying + self.waiting).saturating_sub(most);
+        for _ in 0..excess {
+            let Some(tenant) = self.longest_idle() else { return };
+            tenant.usage = Use::Ending;
+            tenant.evicted.notify_one();
         }
+    }
+
+    fn longest_idle(&mut self) -> Option<&mut Tenant> {
+        let idle = self.slots.values_mut().filter_map(|tenant| match tenant.usage {
+            Use::IdleSince(since) => Some((since, tenant)),
+            Use::Busy | Use::Ending => None,
+        });
+        let (_, tenant) = idle.min_by_key(|(since, _)| *since)?;
+        Some(tenant)
     }
 }
 
 impl Slot {
     /// Whether its session has to end, to make room for another.
     pub fn is_evicted(&self) -> bool {
-        self.budget.lock().slots[&self.id].0 == Use::Ending
+        self.budget.state.lock().slots[&self.id].usage == Use::Ending
     }
 
     pub fn set_idle(&self, is_idle: bool, now: Instant) {
@@ -129,29 +137,31 @@ impl Slot {
     }
 
     fn change(&self, change: impl FnOnce(Use) -> Use) {
-        let mut state = self.budget.lock();
-        state.slots.entry(self.id).and_modify(|(usage, _)| *usage = change(*usage));
+        let mut state = self.budget.state.lock();
+        if let Some(tenant) = state.slots.get_mut(&self.id) {
+            tenant.usage = change(tenant.usage);
+        }
         state.make_room(self.budget.most);
     }
 }
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        self.budget.lock().slots.remove(&self.id);
+        self.budget.state.lock().slots.remove(&self.id);
     }
 }
 
-impl<'a> Waiting<'a> {
+impl<'a> WaitingStart<'a> {
     fn new(budget: &'a Budget) -> Self {
-        let mut state = budget.lock();
+        let mut state = budget.state.lock();
         state.waiting += 1;
         state.make_room(budget.most);
         Self(budget)
     }
 }
 
-impl Drop for Waiting<'_> {
+impl Drop for WaitingStart<'_> {
     fn drop(&mut self) {
-        self.0.lock().waiting -= 1;
+        self.0.state.lock().waiting -= 1;
     }
 }

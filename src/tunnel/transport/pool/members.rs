@@ -66,16 +66,22 @@ impl Members {
     }
 
     pub fn update(&mut self, key: SessionKey, session: Snapshot) {
-        self.list.iter_mut().filter(|member| member.key == key).for_each(|member| member.session = session);
+        if let Some(member) = self.list.iter_mut().find(|member| member.key == key) {
+            member.session = session;
+        }
     }
 
-    pub fn remove(&mut self, key: SessionKey) -> Option<SessionKey> {
-        self.list.extract_if(.., |member| member.key == key).next().map(|member| member.key)
+    /// Removes a session, and returns whether it was a member.
+    pub fn remove(&mut self, key: SessionKey) -> bool {
+        let before = self.len();
+        self.list.retain(|member| member.key != key);
+        self.len() < before
     }
 
     /// The least busy session that can take a stream. A stalled one is chosen only when no more may be started.
     pub fn choose(&mut self) -> Option<SessionKey> {
-        let (is_fixed, can_grow) = (self.plan != Sessions::AsNeeded, self.len() < self.plan.most());
+        let is_fixed = self.plan != Sessions::AsNeeded;
+        let can_grow = self.len() < self.plan.most();
         let usable = self.list.iter_mut().filter(|member| match member.session.condition {
             Condition::Ready | Condition::Saturated => true,
             Condition::Stalled => !can_grow,
@@ -88,7 +94,8 @@ impl Members {
             is_saturated: session.condition == Condition::Saturated,
             times_chosen: if is_fixed { *times_chosen } else { 0 },
         })?;
-        (member.idle_since, member.times_chosen) = (None, member.times_chosen + 1);
+        member.idle_since = None;
+        member.times_chosen += 1;
         Some(member.key)
     }
 
@@ -137,9 +144,15 @@ impl Members {
     /// Removes a session beyond the first `kept` that has gone unused for long enough.
     pub fn remove_spare(&mut self, now: Instant, kept: usize) -> Option<SessionKey> {
         for member in &mut self.list {
-            member.idle_since = (member.session.streams == 0).then(|| member.idle_since.unwrap_or(now));
+            if member.session.streams == 0 {
+                member.idle_since.get_or_insert(now);
+            } else {
+                member.idle_since = None;
+            }
         }
-        while let Some((_, index)) = self.next_spare(kept).filter(|&(at, _)| at <= now) {
+        while let Some((at, index)) = self.next_spare(kept)
+            && at <= now
+        {
             // Beside saturated sessions, the only one with room would be started again at once.
             if self.len() == 1 || self.sessions().filter(|session| !is_saturated(session)).count() > 1 {
                 return Some(self.list.remove(index).key);
@@ -151,10 +164,12 @@ impl Members {
 
     /// When [`Self::remove_spare`] will next have one, and its index.
     pub fn next_spare(&self, kept: usize) -> Option<(Instant, usize)> {
+        if self.len() <= kept {
+            return None;
+        }
         let idle_time = if self.are_charged() { CHARGED_IDLE_TIME } else { SPARE_IDLE_TIME };
-        let idle =
-            self.list.iter().zip(0..).filter_map(|(it, index)| Some((it.idle_since? + idle_time, index)));
-        idle.min().filter(|_| self.len() > kept)
+        let expiry = |(index, member): (usize, &Member)| Some((member.idle_since? + idle_time, index));
+        self.list.iter().enumerate().filter_map(expiry).min()
     }
 }
 

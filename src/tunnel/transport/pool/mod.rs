@@ -18,24 +18,23 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot, watch};
-use tokio_util::sync::CancellationToken;
 
 use crate::base::failure::{Failure, Kind};
 use crate::base::parse;
-use crate::tunnel::route::{Destination, NOT_DIALLED, Route};
+use crate::tunnel::route::{Destination, Route};
 use crate::tunnel::transport::session::Stream;
 use budget::Budget;
-use driver::{Driver, Reply, Request};
-use policy::{Input, WaiterId, Want};
+use driver::{PoolDriver, PoolRequest, WaiterReply};
+use policy::{WaiterId, Want};
 pub use set::Pools;
-use set::Starter;
+use set::SessionSource;
 
 /// The least time that a connection waits for a session, even one that is not to be retried.
-const MIN_HOLD: Duration = Duration::from_secs(60);
+const MIN_CONNECTION_WAIT: Duration = Duration::from_secs(60);
 
 /// A handle to the task that keeps the sessions. Once it is dropped, they end as their streams do.
 pub struct Pool {
-    requests: mpsc::UnboundedSender<Request>,
+    requests: mpsc::UnboundedSender<PoolRequest>,
     waiters: AtomicU64,
     pub status: watch::Receiver<PoolStatus>,
     pub most_sessions: usize,
@@ -48,8 +47,6 @@ pub struct Wait {
     pub retry_for: Duration,
     /// How long to wait in all, even for an attempt that hangs.
     pub limit: Option<Duration>,
-    /// A token that is cancelled once the client has ended its input with nothing sent.
-    pub left_empty: CancellationToken,
 }
 
 /// How many sessions a pool opens.
@@ -85,64 +82,63 @@ pub enum PoolState {
 }
 
 /// Withdraws a waiter when it is dropped, so that a client that has left is never given a stream.
-struct Waiting<'a>(&'a Pool, WaiterId);
+struct Withdrawal<'a> {
+    pool: &'a Pool,
+    waiter: WaiterId,
+}
 
 impl Pool {
     /// Makes a pool. One that shares a `budget` keeps no session that is unused.
-    fn new(destination: &Destination, starter: &Arc<Starter>, budget: Option<Arc<Budget>>) -> Self {
-        let route = Route { target: starter.finder.target().clone(), destination: destination.clone() };
+    fn new(destination: &Destination, source: &Arc<SessionSource>, budget: Option<Arc<Budget>>) -> Self {
+        let target = source.starter.finder().target().clone();
+        let route = Route { target, destination: destination.clone() };
         // Each request belongs to a connection, and those are bounded.
-        let ((requests, inbox), (publisher, status)) =
-            (mpsc::unbounded_channel(), watch::channel(PoolStatus::default()));
-        starter.launcher.scope.spawn(Driver::new(route, starter.clone(), budget).run(inbox, publisher));
-        Self { requests, waiters: AtomicU64::new(0), status, most_sessions: starter.spec.sessions.most() }
+        let (requests, inbox) = mpsc::unbounded_channel();
+        let (publisher, status) = watch::channel(PoolStatus::default());
+        let driver = PoolDriver::new(route, source.clone(), budget);
+        source.starter.launcher().scope.spawn(driver.run(inbox, publisher));
+        Self { requests, waiters: AtomicU64::new(0), status, most_sessions: source.spec.sessions.most() }
     }
 
     /// Returns once a session is usable, and any others have opened or failed.
     pub async fn ready(&self, retry_for: Duration) -> Result<(), Failure> {
-        self.ask(&Wait { retry_for, ..Wait::default() }, Reply::Ready).await
+        self.ask(&Wait { retry_for, limit: None }, WaiterReply::Ready).await
     }
 
     /// Opens a stream on the least busy session, and waits for a new one only if none is usable.
     pub async fn open(&self, wait: &Wait) -> Result<Stream, Failure> {
-        self.ask(wait, Reply::Stream).await
+        self.ask(wait, WaiterReply::Stream).await
     }
 
     async fn ask<T>(
         &self,
         wait: &Wait,
-        wrap: fn(oneshot::Sender<Result<T, Failure>>) -> Reply,
+        wrap: fn(oneshot::Sender<Result<T, Failure>>) -> WaiterReply,
     ) -> Result<T, Failure> {
-        let ((reply, mut answer), id) =
-            (oneshot::channel(), WaiterId(self.waiters.fetch_add(1, Ordering::Relaxed)));
-        let (reply, _waiting) = (wrap(reply), Waiting(self, id));
+        let waiter = WaiterId(self.waiters.fetch_add(1, Ordering::Relaxed));
+        let _withdrawal = Withdrawal { pool: self, waiter };
+        let (reply, answer) = oneshot::channel();
+        let reply = wrap(reply);
         let want = Want {
-            needs_stream: matches!(reply, Reply::Stream(_)),
+            needs_stream: matches!(reply, WaiterReply::Stream(_)),
             retry_for: wait.retry_for,
             limit: wait.limit,
         };
-        let _ = self.requests.send((Input::Wanted(id, want), Some(reply)));
-        let answer = match wait.left_empty.run_until_cancelled(&mut answer).await {
-            Some(answer) => answer,
-            None => {
-                let _ = self.requests.send((Input::Emptied(id), None));
-                answer.await
-            }
-        };
-        answer.unwrap_or_else(|_| Err(Kind::Lost.because("the tunnel is closing")))
+        let _ = self.requests.send(PoolRequest::Wait(waiter, want, reply));
+        answer.await.unwrap_or_else(|_| Err(Kind::Lost.because("the tunnel is closing")))
     }
 }
 
 impl Wait {
-    /// The wait of a listener's connection, which allows `hold` for a target that isn't online.
-    pub fn for_connection(hold: Duration) -> Self {
-        Self { retry_for: hold, limit: Some(MIN_HOLD.max(hold)), ..Self::default() }
+    /// The wait of a listener's connection, which allows `retry_for` for a target that isn't online.
+    pub fn for_connection(retry_for: Duration) -> Self {
+        Self { retry_for, limit: Some(MIN_CONNECTION_WAIT.max(retry_for)) }
     }
 }
 
-impl Drop for Waiting<'_> {
+impl Drop for Withdrawal<'_> {
     fn drop(&mut self) {
-        let _ = self.0.requests.send((Input::Cancelled(self.1), None));
+        let _ = self.pool.requests.send(PoolRequest::Withdraw(self.waiter));
     }
 }
 

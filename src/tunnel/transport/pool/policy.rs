@@ -20,11 +20,6 @@ const CHARGED_RETIREMENT_PAUSE: Duration = Duration::from_secs(3600);
 /// The time with no session retired after which further refusals count as a new problem.
 const RETIREMENT_RESET_AFTER: Duration = Duration::from_secs(60);
 
-/// How many clients that ended their input without sending a byte may wait for a session. They have usually left,
-/// though one may expect a greeting, and MySQL bans an address that dials it and hangs up too often.
-const MAX_EMPTY_WAITERS: usize = 4;
-const EMPTY_WAIT: Duration = Duration::from_secs(2);
-
 /// The number of a caller that waits for a session. Earlier callers have lower ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct WaiterId(pub u64);
@@ -42,10 +37,8 @@ pub struct Want {
 
 /// An event that the policy is told of.
 #[derive(Debug)]
-pub enum Input {
+pub enum PoolEvent {
     Wanted(WaiterId, Want),
-    /// The waiter's client has ended its input, and sent nothing.
-    Emptied(WaiterId),
     Cancelled(WaiterId),
     Started(Result<(SessionKey, Snapshot), Failure>),
     Changed(SessionKey, Snapshot),
@@ -55,14 +48,14 @@ pub enum Input {
 
 /// A step that the policy asks its driver to take.
 #[derive(Debug)]
-pub enum Action {
-    /// Start this many sessions, and answer each with [`Input::Started`]. When they are the only ones, the target may
+pub enum PoolAction {
+    /// Start this many sessions, and answer each with [`PoolEvent::Started`]. When they are the only ones, the target may
     /// have been replaced.
     Start {
         count: usize,
         are_the_only: bool,
     },
-    /// Send [`Input::Changed`] for the session before asking for the next action.
+    /// Send [`PoolEvent::Changed`] for the session before asking for the next action.
     Assign(WaiterId, SessionKey),
     Fail(WaiterId, Failure),
     /// Forget the session, which ends once its streams have.
@@ -95,7 +88,7 @@ pub struct Policy {
     members: Members,
     waiting: BTreeMap<WaiterId, Waiter>,
     /// The sessions that are being started. There is one batch at a time.
-    batch: Option<Batch>,
+    batch: Option<StartBatch>,
     /// Whether anything has been asked of us since the last batch. An unused pool replaces nothing.
     is_in_demand: bool,
     starts: Throttle,
@@ -106,18 +99,17 @@ pub struct Policy {
     may_suggest_more: bool,
     /// When connections were last waiting only for their turn, which doesn't count towards their limit.
     last_turn: Instant,
-    actions: VecDeque<Action>,
+    actions: VecDeque<PoolAction>,
 }
 
 #[derive(Debug)]
 struct Waiter {
     want: Want,
     since: Instant,
-    is_empty: bool,
 }
 
 #[derive(Debug)]
-struct Batch {
+struct StartBatch {
     left: usize,
     has_succeeded: bool,
     failure: Option<Failure>,
@@ -152,49 +144,61 @@ impl Policy {
         }
     }
 
-    pub fn handle(&mut self, now: Instant, input: Input) {
+    pub fn handle(&mut self, now: Instant, event: PoolEvent) {
         if self.members.are_taking_turns() {
             self.last_turn = now;
         }
-        match input {
-            Input::Wanted(id, want) => {
-                self.waiting.insert(id, Waiter { want, since: now, is_empty: false });
+        match event {
+            PoolEvent::Wanted(id, want) => {
+                self.waiting.insert(id, Waiter { want, since: now });
                 self.is_in_demand = true;
             }
-            Input::Emptied(id) => drop(self.waiting.entry(id).and_modify(|waiter| waiter.is_empty = true)),
-            Input::Cancelled(id) => drop(self.waiting.remove(&id)),
-            Input::Started(started) => self.on_started(now, started),
-            Input::Changed(key, session) => self.members.update(key, session),
-            Input::Evicted(key) => self.actions.extend(self.members.remove(key).map(Action::Retire)),
+            PoolEvent::Cancelled(id) => {
+                self.waiting.remove(&id);
+            }
+            PoolEvent::Started(started) => self.on_started(now, started),
+            PoolEvent::Changed(key, session) => self.members.update(key, session),
+            PoolEvent::Evicted(key) => {
+                if self.members.remove(key) {
+                    self.actions.push_back(PoolAction::Retire(key));
+                }
+            }
         }
     }
 
-    pub fn poll_action(&mut self, now: Instant) -> Option<Action> {
+    pub fn poll_action(&mut self, now: Instant) -> Option<PoolAction> {
         self.prune(now);
-        (self.actions.pop_front())
-            .or_else(|| self.assign())
-            .or_else(|| self.expire(now))
-            .or_else(|| self.members.remove_spare(now, self.kept).map(Action::Retire))
-            .or_else(|| self.start(now))
-            .or_else(|| self.suggest_more())
+        if let Some(action) = self.actions.pop_front() {
+            return Some(action);
+        }
+        if let Some(action) = self.assign() {
+            return Some(action);
+        }
+        if let Some(action) = self.expire(now) {
+            return Some(action);
+        }
+        if let Some(key) = self.members.remove_spare(now, self.kept) {
+            return Some(PoolAction::Retire(key));
+        }
+        if let Some(action) = self.start(now) {
+            return Some(action);
+        }
+        self.suggest_more()
     }
 
     /// When [`Self::poll_action`] will next have something, if nothing happens meanwhile.
     pub fn deadline(&self) -> Option<Instant> {
         let spare = self.members.next_spare(self.kept).map(|(at, _)| at);
-        self.expiries().map(|(at, _)| at).chain(spare).chain(self.next_start()).min()
+        let expiry = self.first_expiry().map(|(at, _)| at);
+        [spare, expiry, self.next_start()].into_iter().flatten().min()
     }
 
     pub fn status(&self) -> PoolStatus {
-        let waiting_because = self.last_failure.clone().filter(|_| !self.waiting.is_empty());
+        let waiting_because = if self.waiting.is_empty() { None } else { self.last_failure.clone() };
+        let mending = self.members.sessions().filter_map(|session| session.mending).max();
         let state = match &waiting_because {
             _ if self.resuming_since().is_some() => PoolState::Resuming,
-            _ if self.members.len() > 0 => self
-                .members
-                .sessions()
-                .filter_map(|it| it.mending)
-                .max()
-                .map_or(PoolState::Ready, PoolState::Mending),
+            _ if self.members.len() > 0 => mending.map_or(PoolState::Ready, PoolState::Mending),
             _ if self.waiting.is_empty() => PoolState::NoSession,
             Some(failure) if failure.kind == Kind::TargetAbsent => PoolState::WaitingForTarget,
             _ => PoolState::Connecting,
@@ -204,7 +208,7 @@ impl Policy {
 
     fn prune(&mut self, now: Instant) {
         while let Some((key, was_false_start)) = self.members.remove_ended(now) {
-            self.actions.push_back(Action::Retire(key));
+            self.actions.push_back(PoolAction::Retire(key));
             if was_false_start {
                 self.starts.pause(now);
                 self.spares.pause(now);
@@ -220,24 +224,26 @@ impl Policy {
             if self.members.are_charged() {
                 self.retirements.backoff.set_limit(CHARGED_RETIREMENT_PAUSE);
             }
-            self.actions.push_back(Action::Notify(Notice::KeepsRefusing));
-            self.actions.extend(self.members.remove_refused().map(Action::Retire));
+            self.actions.push_back(PoolAction::Notify(Notice::KeepsRefusing));
+            self.actions.extend(self.members.remove_refused().map(PoolAction::Retire));
             self.retirements.pause(now);
         }
     }
 
-    fn assign(&mut self) -> Option<Action> {
+    fn assign(&mut self) -> Option<PoolAction> {
         let (&id, _) = self.waiting.iter().find(|(_, it)| it.want.needs_stream || self.batch.is_none())?;
         let key = self.members.choose()?;
         self.waiting.remove(&id);
-        Some(Action::Assign(id, key))
+        Some(PoolAction::Assign(id, key))
     }
 
-    fn expire(&mut self, now: Instant) -> Option<Action> {
-        let (_, id) = self.expiries().find(|&(at, _)| at <= now)?;
+    fn expire(&mut self, now: Instant) -> Option<PoolAction> {
+        let (at, id) = self.first_expiry()?;
+        if now < at {
+            return None;
+        }
         let waiter = self.waiting.remove(&id)?;
         let failure = match &self.last_failure {
-            _ if waiter.is_empty => Kind::Lost.because(super::NOT_DIALLED),
             _ if self.members.are_full() => {
                 Kind::Lost.because("its destination is not taking the input of earlier ones")
             }
@@ -246,31 +252,35 @@ impl Policy {
                 .because(format!("no session could be started in {} s", (now - waiter.since).as_secs()))
                 .hint("AWS or the source of credentials is not answering; `ssm-tunnel doctor` shows which"),
         };
-        Some(Action::Fail(id, failure))
+        Some(PoolAction::Fail(id, failure))
     }
 
-    /// When each waiter's time runs out. A turn may take as long as the connections before it.
-    fn expiries(&self) -> impl Iterator<Item = (Instant, WaiterId)> {
-        let is_outage = self.last_failure.is_some() || self.resuming_since().is_some();
-        let mut places = if is_outage { 0..0 } else { 0..MAX_EMPTY_WAITERS };
-        let timed = self.waiting.iter().take(if self.members.are_taking_turns() { 0 } else { usize::MAX });
-        timed.filter_map(move |(&id, waiter)| {
-            let limit = match waiter.is_empty {
-                true => places.next().map_or(Duration::ZERO, |_| EMPTY_WAIT),
-                false => waiter.want.limit?,
-            };
-            Some((waiter.since.max(self.last_turn).checked_add(limit)?, id))
-        })
+    /// The waiter whose time runs out first, and when. A turn may take as long as the connections before it.
+    fn first_expiry(&self) -> Option<(Instant, WaiterId)> {
+        if self.members.are_taking_turns() {
+            return None;
+        }
+        let expiry = |(&id, waiter): (&WaiterId, &Waiter)| {
+            let since = waiter.since.max(self.last_turn);
+            Some((since.checked_add(waiter.want.limit?)?, id))
+        };
+        self.waiting.iter().filter_map(expiry).min()
     }
 
-    fn start(&mut self, now: Instant) -> Option<Action> {
-        let not_before = self.next_start();
-        self.is_in_demand &= not_before.is_some() || self.batch.is_some();
-        not_before.filter(|&at| at <= now)?;
+    fn start(&mut self, now: Instant) -> Option<PoolAction> {
+        let Some(not_before) = self.next_start() else {
+            if self.batch.is_none() {
+                self.is_in_demand = false;
+            }
+            return None;
+        };
+        if now < not_before {
+            return None;
+        }
         let count = self.missing().max(1);
-        (self.batch, self.is_in_demand) =
-            (Some(Batch { left: count, has_succeeded: false, failure: None }), false);
-        Some(Action::Start { count, are_the_only: self.members.len() == 0 })
+        self.batch = Some(StartBatch { left: count, has_succeeded: false, failure: None });
+        self.is_in_demand = false;
+        Some(PoolAction::Start { count, are_the_only: self.members.len() == 0 })
     }
 
     /// When the next batch may start, if one is needed.
@@ -279,15 +289,18 @@ impl Policy {
             return None;
         }
         if !self.waiting.is_empty() {
-            let resume_given_up = self.resuming_since().map(|since| since + RESUME_TIME);
-            let would_help = !self.members.are_taking_turns() && !self.members.are_full();
-            return would_help
-                .then(|| resume_given_up.into_iter().fold(self.starts.not_before, Instant::max));
+            if self.members.are_taking_turns() || self.members.are_full() {
+                return None;
+            }
+            return Some(match self.resuming_since() {
+                Some(since) => self.starts.not_before.max(since + RESUME_TIME),
+                None => self.starts.not_before,
+            });
         }
         let is_short = self.missing() > 0 && self.is_in_demand && self.members.len() > 0;
         let may_add_spare = self.members.len() < self.plan.most() && !self.members.are_charged();
         let needs_spare = may_add_spare && self.members.are_saturated();
-        (is_short || needs_spare).then_some(self.spares.not_before)
+        if is_short || needs_spare { Some(self.spares.not_before) } else { None }
     }
 
     fn on_started(&mut self, now: Instant, started: Result<(SessionKey, Snapshot), Failure>) {
@@ -296,16 +309,19 @@ impl Policy {
         match started {
             Err(failure) => batch.failure = Some(failure),
             Ok((key, session)) => {
-                (batch.has_succeeded, self.last_failure) = (true, None);
+                batch.has_succeeded = true;
+                self.last_failure = None;
                 self.members.add(now, key, session);
                 // The first in line gets a session that has ended already. Its stream says why, which starting one
                 // session after another would not.
-                if matches!(session.condition, Condition::Ended { .. }) {
-                    self.actions.extend(self.waiting.pop_first().map(|(id, _)| Action::Assign(id, key)));
+                if matches!(session.condition, Condition::Ended { .. })
+                    && let Some((id, _)) = self.waiting.pop_first()
+                {
+                    self.actions.push_back(PoolAction::Assign(id, key));
                 }
             }
         }
-        let Some(Batch { has_succeeded, failure: Some(failure), .. }) =
+        let Some(StartBatch { has_succeeded, failure: Some(failure), .. }) =
             self.batch.take_if(|batch| batch.left == 0)
         else {
             return;
@@ -316,8 +332,8 @@ impl Policy {
         } else if self.missing() > 0 {
             // Throttling passes, so the rest are sought again without waiting for a connection.
             self.is_in_demand |= failure.kind == Kind::Throttled;
-            let (open, wanted) = (self.members.len(), self.plan.least());
-            self.actions.push_back(Action::Notify(Notice::TooFew { open, wanted, failure }));
+            let notice = Notice::TooFew { open: self.members.len(), wanted: self.plan.least(), failure };
+            self.actions.push_back(PoolAction::Notify(notice));
         }
     }
 
@@ -326,19 +342,21 @@ impl Policy {
         self.starts.pause(now);
         let has_expired =
             |_: &_, it: &mut Waiter| now - it.since >= retry_time(failure.kind, it.want.retry_for);
-        self.actions.extend(
-            self.waiting.extract_if(.., has_expired).map(|(id, _)| Action::Fail(id, failure.clone())),
-        );
+        for (id, _) in self.waiting.extract_if(.., has_expired) {
+            self.actions.push_back(PoolAction::Fail(id, failure.clone()));
+        }
         let is_long = self.waiting.values().any(|waiter| is_long_wait(failure.kind, waiter.want.retry_for));
         if is_long && self.last_failure.replace(failure.clone()).is_none() {
-            self.actions.push_back(Action::Notify(Notice::Waiting(failure)));
+            self.actions.push_back(PoolAction::Notify(Notice::Waiting(failure)));
         }
     }
 
-    fn suggest_more(&mut self) -> Option<Action> {
-        let is_due = self.may_suggest_more && self.members.are_crowded();
-        self.may_suggest_more &= !is_due;
-        is_due.then_some(Action::Notify(Notice::Crowded { is_charged: self.members.are_charged() }))
+    fn suggest_more(&mut self) -> Option<PoolAction> {
+        if !self.may_suggest_more || !self.members.are_crowded() {
+            return None;
+        }
+        self.may_suggest_more = false;
+        Some(PoolAction::Notify(Notice::Crowded { is_charged: self.members.are_charged() }))
     }
 
     fn missing(&self) -> usize {

@@ -1,22 +1,23 @@
 //! The pools of one target, and what they share.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::budget::{Budget, Slot};
 use super::{Pool, PoolState, PoolStatus};
-use crate::aws::net::is_loopback;
 use crate::aws::quota::Priority;
-use crate::aws::targets::{Finder, Target};
-use crate::base::backoff::{retry, retry_throttled};
-use crate::base::failure::{Failure, Kind};
-use crate::protocol::FORBIDDEN_HOST;
-use crate::tunnel::transport::session::{Launcher, Origin, Session};
-use crate::tunnel::{Destination, SessionSpec};
+use crate::aws::targets::ContainerChoice;
+use crate::base::backoff::retry;
+use crate::base::failure::Failure;
+use crate::protocol::Options;
+use crate::tunnel::transport::session::{Launch, Launcher, Session, SessionOrigin};
+use crate::tunnel::transport::starter::{Retry, Starter};
+use crate::tunnel::{Destination, Route, SessionSpec, TunnelSpec};
 
 /// How long one look-up of the target serves the new destinations of a proxy.
 const LOOK_UP_LIFETIME: Duration = Duration::from_secs(60);
@@ -26,94 +27,97 @@ const DIAL_TIME: Duration = Duration::from_secs(10);
 
 /// The source of a target's pools. A session leads to only one destination, so each needs a pool of its own.
 pub struct Pools {
-    starter: Arc<Starter>,
+    source: Arc<SessionSource>,
     shared: Mutex<HashMap<Destination, Arc<Pool>>>,
     budget: Arc<Budget>,
 }
 
-/// Starts the sessions of all of a target's pools, on one node.
-pub struct Starter {
-    pub finder: Finder,
+/// Where all of a target's pools get their sessions, which are on one node.
+pub struct SessionSource {
+    pub starter: Starter,
     pub spec: SessionSpec,
-    pub launcher: Launcher,
+    options: Options,
     looked_up_at: Mutex<Instant>,
 }
 
 impl Pools {
-    /// Makes an empty set, whose shared pools have at most `max_shared` sessions between them.
-    pub fn new(target: Target, spec: SessionSpec, launcher: Launcher, max_shared: usize) -> Self {
-        let finder = Finder::new(launcher.aws.clone(), target);
-        let looked_up_at = Mutex::new(Instant::now());
-        let starter = Arc::new(Starter { finder, spec, launcher, looked_up_at });
-        Self { starter, shared: Mutex::default(), budget: Budget::new(max_shared) }
+    pub fn new(tunnel: &TunnelSpec, spec: SessionSpec, launcher: Launcher) -> Self {
+        let source = SessionSource {
+            starter: Starter::new(launcher, tunnel.target.clone(), ContainerChoice::Any),
+            spec,
+            options: tunnel.session_options(),
+            looked_up_at: Mutex::new(Instant::now()),
+        };
+        let max_shared = tunnel.proxy.as_ref().map_or(0, |proxy| proxy.max_sessions);
+        Self { source: Arc::new(source), shared: Mutex::default(), budget: Budget::new(max_shared) }
     }
 
     /// Makes a pool that keeps its sessions open while they are unused.
     pub fn dedicated(&self, destination: &Destination) -> Arc<Pool> {
-        Pool::new(destination, &self.starter, None).into()
+        Pool::new(destination, &self.source, None).into()
     }
 
     /// Returns the destination's pool for occasional use, which shrinks to nothing and is then forgotten.
     pub fn shared(&self, destination: &Destination) -> Arc<Pool> {
-        let mut pools = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pools = self.shared.lock();
         pools.retain(|_, pool| {
             Arc::strong_count(pool) > 1 || pool.status.borrow().state != PoolState::NoSession
         });
-        let new = || Pool::new(destination, &self.starter, Some(self.budget.clone())).into();
+        let new = || Pool::new(destination, &self.source, Some(self.budget.clone())).into();
         pools.entry(destination.clone()).or_insert_with(new).clone()
     }
 
     pub fn shared_statuses(&self) -> Vec<PoolStatus> {
-        let pools = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
-        pools.values().map(|pool| pool.status.borrow().clone()).collect()
+        self.shared.lock().values().map(|pool| pool.status.borrow().clone()).collect()
     }
 
     /// Waits until there are credentials and the target is online. It starts no session.
     pub async fn find_target(&self, retry_for: Duration) -> Result<(), Failure> {
-        self.starter.launcher.aws.require_credentials_and_region().await?;
-        retry(retry_for, || self.starter.finder.check()).await
+        let starter = &self.source.starter;
+        starter.launcher().api.authenticate().await?;
+        retry(retry_for, || starter.finder().check()).await
     }
 
     pub fn is_charged(&self) -> bool {
-        self.starter.finder.is_charged()
+        self.source.starter.finder().is_charged()
     }
 
     pub async fn check_target(&self) -> Result<(), Failure> {
-        self.starter.finder.invalidate();
-        self.starter.finder.check().await
+        let finder = self.source.starter.finder();
+        finder.invalidate();
+        finder.check().await
     }
 }
 
-impl Starter {
+impl SessionSource {
     /// Starts a session, which keeps any `slot` until it has been terminated. It sits out throttling.
     pub async fn start(
         &self,
-        destination: &Destination,
+        route: &Route,
         priority: Priority,
         slot: Option<Arc<Slot>>,
         changed: Arc<Notify>,
     ) -> Result<Session, Failure> {
-        let mut launcher = self.launcher.clone();
-        launcher.options.dial_time = slot.as_ref().map(|_| DIAL_TIME);
-        let start = async |node| {
-            let origin = Origin::Request(self.spec.request(node, destination));
-            launcher.start_holding(slot.clone(), priority, origin, changed.clone()).await
+        let plan = async |node| {
+            let origin = SessionOrigin::Request(self.spec.request(node, &route.destination));
+            let mut launch = Launch::new(origin, self.options);
+            launch.priority = priority;
+            launch.changed = changed.clone();
+            if let Some(slot) = &slot {
+                launch.options.dial_time = Some(DIAL_TIME);
+                launch.held = Some(slot.clone());
+            }
+            Ok(launch)
         };
-        self.launcher.aws.connect_ahead_of_session().await;
-        let session = retry_throttled(|| self.finder.with_node(start)).await?;
-        // The agent says so itself only after its handshake, by when the tunnel would have been called ready.
-        if session.agent().refuses_loopback() && destination.remote_host().is_some_and(is_loopback) {
-            return Err(Kind::Destination.because(format!("forwarding to that address {FORBIDDEN_HOST}")));
-        }
-        Ok(session)
+        self.starter.start_to_port(route, Retry::WhileThrottled, plan).await
     }
 
     /// Makes the next start look the target up again, unless that was done lately.
     pub fn invalidate_old_look_up(&self) {
-        let mut looked_up_at = self.looked_up_at.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut looked_up_at = self.looked_up_at.lock();
         if looked_up_at.elapsed() > LOOK_UP_LIFETIME {
             *looked_up_at = Instant::now();
-            self.finder.invalidate();
+            self.starter.finder().invalidate();
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Sessions;
 use super::members::SessionKey;
-use super::policy::{Action, Input, Policy, WaiterId, Want};
+use super::policy::{Policy, PoolAction, PoolEvent, WaiterId, Want};
 use crate::base::failure::Kind;
 use crate::tunnel::transport::session::{Condition, Snapshot};
 
@@ -23,16 +23,16 @@ const IDLE: Snapshot = Snapshot {
 
 /// How the pretend AWS answers a start.
 #[derive(Clone, Copy)]
-enum Aws {
+enum StartOutcome {
     Opens(Snapshot),
     Fails(Kind),
     Hangs,
 }
 
-struct Pool {
+struct DrivenPolicy {
     policy: Policy,
     now: Instant,
-    aws: Aws,
+    aws: StartOutcome,
     /// When each start in progress is answered.
     starting: Vec<Instant>,
     starts: u64,
@@ -41,10 +41,10 @@ struct Pool {
     answers: BTreeMap<WaiterId, Result<SessionKey, Kind>>,
 }
 
-impl Pool {
+impl DrivenPolicy {
     fn new(plan: Sessions, stays_open: bool) -> Self {
         let now = Instant::now();
-        let (policy, aws) = (Policy::new(now, plan, stays_open), Aws::Opens(IDLE));
+        let (policy, aws) = (Policy::new(now, plan, stays_open), StartOutcome::Opens(IDLE));
         let (starting, sessions, answers) = Default::default();
         Self { policy, now, aws, starting, starts: 0, sessions, waiters: 0, answers }
     }
@@ -61,27 +61,29 @@ impl Pool {
         self.waiters += 1;
         let (id, want) =
             (WaiterId(self.waiters), Want { needs_stream: true, retry_for: HOLD, limit: Some(HOLD) });
-        self.tell(Input::Wanted(id, want));
+        self.tell(PoolEvent::Wanted(id, want));
         id
     }
 
-    fn tell(&mut self, input: Input) {
+    fn tell(&mut self, input: PoolEvent) {
         self.policy.handle(self.now, input);
         while let Some(action) = self.policy.poll_action(self.now) {
             match action {
-                Action::Start { count, .. } => self.starting.extend(vec![self.now + START_TIME; count]),
-                Action::Assign(id, key) => {
+                PoolAction::Start { count, .. } => self.starting.extend(vec![self.now + START_TIME; count]),
+                PoolAction::Assign(id, key) => {
                     assert!(self.answers.insert(id, Ok(key)).is_none(), "{id:?} was answered twice");
                     let session = self.sessions.get_mut(&key).expect("an open session");
                     session.streams += 1;
                     if !session.is_multiplexed {
                         session.condition = Condition::Spent;
                     }
-                    self.policy.handle(self.now, Input::Changed(key, *session));
+                    self.policy.handle(self.now, PoolEvent::Changed(key, *session));
                 }
-                Action::Fail(id, failure) => assert!(self.answers.insert(id, Err(failure.kind)).is_none()),
-                Action::Retire(key) => assert!(self.sessions.remove(&key).is_some()),
-                Action::Notify(_) => {}
+                PoolAction::Fail(id, failure) => {
+                    assert!(self.answers.insert(id, Err(failure.kind)).is_none())
+                }
+                PoolAction::Retire(key) => assert!(self.sessions.remove(&key).is_some()),
+                PoolAction::Notify(_) => {}
             }
         }
         assert!(self.policy.deadline().is_none_or(|at| at > self.now), "the pool would spin");
@@ -90,26 +92,27 @@ impl Pool {
     fn change(&mut self, key: u64, change: impl FnOnce(&mut Snapshot)) {
         let session = self.sessions.get_mut(&SessionKey(key)).expect("an open session");
         change(session);
-        let input = Input::Changed(SessionKey(key), *session);
+        let input = PoolEvent::Changed(SessionKey(key), *session);
         self.tell(input);
     }
 
     fn run_for(&mut self, time: Duration) {
         let end = self.now + time;
         while self.now < end {
-            let answer_at = self.starting.first().copied().filter(|_| !matches!(self.aws, Aws::Hangs));
+            let answer_at =
+                self.starting.first().copied().filter(|_| !matches!(self.aws, StartOutcome::Hangs));
             self.now =
                 answer_at.into_iter().chain(self.policy.deadline()).fold(end, Instant::min).max(self.now);
             let input = match self.aws {
-                _ if answer_at.is_none_or(|at| at > self.now) => Input::Cancelled(WaiterId(0)),
-                Aws::Opens(session) => {
+                _ if answer_at.is_none_or(|at| at > self.now) => PoolEvent::Cancelled(WaiterId(0)),
+                StartOutcome::Opens(session) => {
                     self.sessions.insert(SessionKey(self.starts), session);
-                    Input::Started(Ok((SessionKey(self.starts), session)))
+                    PoolEvent::Started(Ok((SessionKey(self.starts), session)))
                 }
-                Aws::Fails(kind) => Input::Started(Err(kind.because("it was told to"))),
-                Aws::Hangs => unreachable!("it gives no answer"),
+                StartOutcome::Fails(kind) => PoolEvent::Started(Err(kind.because("it was told to"))),
+                StartOutcome::Hangs => unreachable!("it gives no answer"),
             };
-            if matches!(input, Input::Started(_)) {
+            if matches!(input, PoolEvent::Started(_)) {
                 self.starting.remove(0);
                 self.starts += 1;
             }
@@ -128,7 +131,7 @@ impl Pool {
 
 #[test]
 fn connections_that_arrive_together_start_one_session() {
-    let mut pool = Pool::new(Sessions::AsNeeded, true);
+    let mut pool = DrivenPolicy::new(Sessions::AsNeeded, true);
     let ids = [(); 20].map(|()| pool.connect());
     pool.run_for(SECOND);
     assert_eq!((ids.map(|id| pool.answer(id)), pool.starts), ([Some(Ok(0)); 20], 1));
@@ -136,7 +139,7 @@ fn connections_that_arrive_together_start_one_session() {
 
 #[test]
 fn a_query_goes_to_the_spare_which_ends_after_a_minute_unused() {
-    let mut pool = Pool::open(Sessions::AsNeeded);
+    let mut pool = DrivenPolicy::open(Sessions::AsNeeded);
     pool.change(0, |session| session.condition = Condition::Saturated);
     pool.run_for(SECOND);
     let query = pool.connect();
@@ -154,7 +157,7 @@ fn a_query_goes_to_the_spare_which_ends_after_a_minute_unused() {
 #[test]
 fn only_a_pool_that_need_not_stay_open_shrinks_to_nothing() {
     for (stays_open, left) in [(true, 1), (false, 0)] {
-        let mut pool = Pool::new(Sessions::AsNeeded, stays_open);
+        let mut pool = DrivenPolicy::new(Sessions::AsNeeded, stays_open);
         pool.connect();
         pool.run_for(600 * SECOND);
         pool.change(0, |session| session.streams = 0);
@@ -165,8 +168,8 @@ fn only_a_pool_that_need_not_stay_open_shrinks_to_nothing() {
 
 #[test]
 fn a_charged_session_gets_no_spare_and_is_kept_for_an_hour_unused() {
-    let mut pool = Pool::new(Sessions::AsNeeded, false);
-    pool.aws = Aws::Opens(Snapshot { is_charged: true, ..IDLE });
+    let mut pool = DrivenPolicy::new(Sessions::AsNeeded, false);
+    pool.aws = StartOutcome::Opens(Snapshot { is_charged: true, ..IDLE });
     pool.connect();
     pool.run_for(SECOND);
     pool.change(0, |session| session.condition = Condition::Saturated);
@@ -182,8 +185,8 @@ fn a_charged_session_gets_no_spare_and_is_kept_for_an_hour_unused() {
 
 #[test]
 fn a_day_of_refusals_costs_few_charged_sessions() {
-    let mut pool = Pool::new(Sessions::AsNeeded, true);
-    pool.aws = Aws::Opens(Snapshot { refusals_in_a_row: 3, is_charged: true, ..IDLE });
+    let mut pool = DrivenPolicy::new(Sessions::AsNeeded, true);
+    pool.aws = StartOutcome::Opens(Snapshot { refusals_in_a_row: 3, is_charged: true, ..IDLE });
     for _ in 0..8640 {
         pool.connect();
         pool.run_for(10 * SECOND);
@@ -193,23 +196,25 @@ fn a_day_of_refusals_costs_few_charged_sessions() {
 
 #[test]
 fn a_fixed_number_is_made_up_after_long_throttling_with_no_further_connection() {
-    let mut pool = Pool::new(Sessions::Exactly(8), true);
+    let mut pool = DrivenPolicy::new(Sessions::Exactly(8), true);
     pool.connect();
     pool.starting[1..].iter_mut().for_each(|answered_at| *answered_at += 30 * SECOND);
     pool.run_for(SECOND);
-    pool.aws = Aws::Fails(Kind::Throttled);
+    pool.aws = StartOutcome::Fails(Kind::Throttled);
     pool.run_for(600 * SECOND);
     assert_eq!(pool.sessions.len(), 1);
-    pool.aws = Aws::Opens(IDLE);
+    pool.aws = StartOutcome::Opens(IDLE);
     pool.run_for(61 * SECOND);
     assert_eq!(pool.sessions.len(), 8);
 }
 
 #[test]
 fn a_connection_is_held_for_a_minute_whether_starts_fail_or_hang() {
-    for (aws, kind) in [(Aws::Fails(Kind::TargetAbsent), Kind::TargetAbsent), (Aws::Hangs, Kind::Unreachable)]
-    {
-        let mut pool = Pool::new(Sessions::AsNeeded, true);
+    for (aws, kind) in [
+        (StartOutcome::Fails(Kind::TargetAbsent), Kind::TargetAbsent),
+        (StartOutcome::Hangs, Kind::Unreachable),
+    ] {
+        let mut pool = DrivenPolicy::new(Sessions::AsNeeded, true);
         pool.aws = aws;
         let id = pool.connect();
         pool.run_for(HOLD - Duration::from_millis(1));
@@ -222,8 +227,8 @@ fn a_connection_is_held_for_a_minute_whether_starts_fail_or_hang() {
 
 #[test]
 fn a_denial_is_not_retried() {
-    let mut pool = Pool::new(Sessions::AsNeeded, true);
-    pool.aws = Aws::Fails(Kind::Denied);
+    let mut pool = DrivenPolicy::new(Sessions::AsNeeded, true);
+    pool.aws = StartOutcome::Fails(Kind::Denied);
     let id = pool.connect();
     pool.run_for(600 * SECOND);
     assert_eq!((pool.answer(id), pool.starts), (Some(Err(Kind::Denied)), 1));
@@ -231,7 +236,7 @@ fn a_denial_is_not_retried() {
 
 #[test]
 fn one_session_gets_a_second_only_after_five_seconds_of_resuming_or_three_refusals() {
-    let mut pool = Pool::open(Sessions::Exactly(1));
+    let mut pool = DrivenPolicy::open(Sessions::Exactly(1));
     for condition in [Condition::Saturated, Condition::Stalled] {
         pool.change(0, |session| session.condition = condition);
         let id = pool.connect();
@@ -247,7 +252,7 @@ fn one_session_gets_a_second_only_after_five_seconds_of_resuming_or_three_refusa
     pool.run_for(START_TIME);
     assert_eq!(pool.answer(id), Some(Ok(1)));
 
-    let mut pool = Pool::open(Sessions::Exactly(1));
+    let mut pool = DrivenPolicy::open(Sessions::Exactly(1));
     pool.change(0, |session| session.refusals_in_a_row = 3);
     let id = pool.connect();
     pool.run_for(SECOND);
@@ -256,8 +261,8 @@ fn one_session_gets_a_second_only_after_five_seconds_of_resuming_or_three_refusa
 
 #[test]
 fn endless_refusals_replace_the_session_about_once_a_minute() {
-    let mut pool = Pool::new(Sessions::AsNeeded, true);
-    pool.aws = Aws::Opens(Snapshot { refusals_in_a_row: 3, ..IDLE });
+    let mut pool = DrivenPolicy::new(Sessions::AsNeeded, true);
+    pool.aws = StartOutcome::Opens(Snapshot { refusals_in_a_row: 3, ..IDLE });
     for _ in 0..3600 {
         pool.connect();
         pool.run_for(SECOND);
@@ -266,25 +271,9 @@ fn endless_refusals_replace_the_session_about_once_a_minute() {
 }
 
 #[test]
-fn clients_that_leave_empty_are_dropped_in_an_outage_and_only_a_few_wait_for_a_start() {
-    for (is_outage, expected) in [(true, 0), (false, 4)] {
-        let mut pool =
-            if is_outage { Pool::open(Sessions::AsNeeded) } else { Pool::new(Sessions::AsNeeded, true) };
-        if is_outage {
-            let since = pool.now;
-            pool.change(0, |session| session.condition = Condition::Resuming { since });
-        }
-        let ids = [(); 150].map(|()| pool.connect());
-        ids.into_iter().for_each(|id| pool.tell(Input::Emptied(id)));
-        pool.run_for(10 * SECOND);
-        assert_eq!(ids.into_iter().filter(|&id| pool.answer(id).unwrap().is_ok()).count(), expected);
-    }
-}
-
-#[test]
 fn full_sessions_take_no_connections_and_are_added_to_only_up_to_the_limit() {
-    let mut pool = Pool::new(Sessions::AsNeeded, true);
-    pool.aws = Aws::Opens(Snapshot { condition: Condition::Full, streams: 512, ..IDLE });
+    let mut pool = DrivenPolicy::new(Sessions::AsNeeded, true);
+    pool.aws = StartOutcome::Opens(Snapshot { condition: Condition::Full, streams: 512, ..IDLE });
     let id = pool.connect();
     pool.run_for(30 * SECOND);
     assert_eq!((pool.answer(id), pool.starts), (None, 4));
@@ -294,8 +283,8 @@ fn full_sessions_take_no_connections_and_are_added_to_only_up_to_the_limit() {
 
 #[test]
 fn without_smux_connections_take_turns_for_as_long_as_it_takes() {
-    let mut pool = Pool::new(Sessions::AsNeeded, true);
-    pool.aws = Aws::Opens(Snapshot { is_multiplexed: false, ..IDLE });
+    let mut pool = DrivenPolicy::new(Sessions::AsNeeded, true);
+    pool.aws = StartOutcome::Opens(Snapshot { is_multiplexed: false, ..IDLE });
     let [first, second] = [pool.connect(), pool.connect()];
     pool.run_for(600 * SECOND);
     assert_eq!([first, second].map(|id| pool.answer(id)), [Some(Ok(0)), None]);
@@ -309,7 +298,7 @@ fn in_seeded_schedules_every_connection_is_answered_once_within_its_minute() {
     for seed in 0..300 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let plan = if rng.bool() { Sessions::AsNeeded } else { Sessions::Exactly(rng.usize(1..5)) };
-        let mut pool = Pool::new(plan, rng.bool());
+        let mut pool = DrivenPolicy::new(plan, rng.bool());
         for _ in 0..200 {
             let conditions = [
                 Condition::Ready,
@@ -319,8 +308,12 @@ fn in_seeded_schedules_every_connection_is_answered_once_within_its_minute() {
                 Condition::Resuming { since: pool.now },
                 Condition::Ended { failed: rng.bool() },
             ];
-            let answers =
-                [Aws::Opens(IDLE), Aws::Fails(Kind::Unreachable), Aws::Fails(Kind::Denied), Aws::Hangs];
+            let answers = [
+                StartOutcome::Opens(IDLE),
+                StartOutcome::Fails(Kind::Unreachable),
+                StartOutcome::Fails(Kind::Denied),
+                StartOutcome::Hangs,
+            ];
             match (rng.u8(..4), rng.choice(pool.open_sessions())) {
                 (0, _) => pool.aws = rng.choice(answers).unwrap(),
                 (1, Some(key)) => pool.change(key, |session| {

@@ -1,10 +1,11 @@
 //! One SSM session: a task that owns its websocket, and handles through which others use it.
 //!
 //! The protocol's state sits behind one lock. Handles change it and wake the task, and the task changes it
-//! and wakes them. No bytes queue anywhere else, so the protocol's bounds are the only ones.
+//! and wakes them.
 
 mod driver;
-mod endpoint;
+mod instance_connect;
+mod launch;
 mod link;
 mod resume;
 mod shared;
@@ -13,59 +14,20 @@ mod stream;
 mod terminate;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
-use tokio::sync::{Notify, oneshot};
-
-use crate::aws::Aws;
-use crate::aws::quota::Priority;
-use crate::aws::ssm::{SessionRequest, Ticket, is_charged};
+use crate::aws::ssm::is_charged;
 use crate::base::failure::{Failure, Kind};
-use crate::base::scope::Scope;
-use crate::protocol::{Agent, End, Framing, Options, SessionState};
-use driver::Driver;
+use crate::protocol::{Agent, End, Framing, Stall};
+pub use instance_connect::stream_over_endpoint;
+pub use launch::{Grant, Launch, Launcher, SessionOrigin, StartAnswer};
 use shared::Shared;
 pub use stream::Stream;
 
 /// A handle to an open session. Dropping it lets the session end, once its streams have.
 pub struct Session {
     shared: Arc<Shared>,
-    is_charged: bool,
-}
-
-/// Starts sessions, with one identity and one set of options.
-#[derive(Debug, Clone)]
-pub struct Launcher {
-    pub aws: Aws,
-    pub options: Options,
-    /// The scope of the sessions' tasks. Stopping it ends them, streams or no streams.
-    pub scope: Scope,
-}
-
-/// Where a session comes from.
-pub enum Origin {
-    Request(SessionRequest),
-    /// A session that any other call starts. Once begun, the call is awaited even through a stop.
-    Call {
-        target: String,
-        call: BoxFuture<'static, Started>,
-    },
-    /// A session that another program has started.
-    Granted(Grant),
-}
-
-/// The answer to a call that starts a session: its id, and the ticket for its first websocket.
-pub type Started = Result<(String, Ticket), Failure>;
-
-/// A session that exists at AWS, and the ticket for its first websocket.
-pub struct Grant {
-    pub target: String,
-    pub id: String,
-    pub ticket: Ticket,
-    /// Whether there are credentials. With none, the session can't be resumed, and is ended only in-band.
-    pub can_call_aws: bool,
+    node: String,
 }
 
 /// A session's state at one moment, for whoever decides where connections go.
@@ -101,48 +63,12 @@ pub enum Condition {
     },
 }
 
-impl Launcher {
-    /// Starts a session and waits for its handshake. `changed` is notified whenever it loses or regains its
-    /// link, becomes saturated, loses a stream, or ends.
-    pub async fn start(&self, origin: Origin, changed: Arc<Notify>) -> Result<Session, Failure> {
-        self.start_holding((), Priority::Needed, origin, changed).await
-    }
-
-    /// [Starts](Self::start) a session that drops `held` only once it is over at AWS, which is after its handle is gone.
-    pub async fn start_holding(
-        &self,
-        held: impl Send + 'static,
-        priority: Priority,
-        origin: Origin,
-        changed: Arc<Notify>,
-    ) -> Result<Session, Failure> {
-        // The handle comes first, so that dropping this future ends whatever session it got as far as.
-        let unix_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
-        let client =
-            SessionState::new(self.options, Instant::now(), unix_ms, uuid::Uuid::new_v4().as_u64_pair().1);
-        let session =
-            Session { shared: Shared::new(client, changed), is_charged: is_charged(origin.target()) };
-        let (opened, opening) = oneshot::channel();
-        let driver = Driver::new(self, session.shared.clone(), opened).run(origin, priority).boxed();
-        self.scope.spawn_with_clean_up(driver.map(|()| drop(held)));
-        opening
-            .await
-            .unwrap_or_else(|_| Err(Kind::Lost.because("stopped while the session was starting")))?;
-        Ok(session)
-    }
-}
-
-impl Origin {
-    fn target(&self) -> &str {
-        match self {
-            Self::Request(SessionRequest { target, .. })
-            | Self::Call { target, .. }
-            | Self::Granted(Grant { target, .. }) => target,
-        }
-    }
-}
-
 impl Session {
+    /// The id of the node that the session is on.
+    pub fn node(&self) -> &str {
+        &self.node
+    }
+
     pub fn open(&self) -> Result<Stream, Failure> {
         let is_full = self.shared.lock().protocol.streams().is_full();
         let stream = if is_full { None } else { Stream::open(self.shared.clone()) };
@@ -151,23 +77,24 @@ impl Session {
 
     pub fn snapshot(&self, now: Instant) -> Snapshot {
         let state = self.shared.lock();
-        let (client, streams) = (&state.protocol, state.protocol.streams());
-        let condition = match (client.end(), state.link_lost_at) {
+        let protocol = &state.protocol;
+        let streams = protocol.streams();
+        let condition = match (protocol.end(), state.link_lost_at) {
             (Some(end), _) => Condition::Ended { failed: *end != End::Stopped },
             _ if streams.is_spent() => Condition::Spent,
             (_, Some(since)) => Condition::Resuming { since },
             _ if streams.is_full() => Condition::Full,
-            _ if client.is_stalled(now) => Condition::Stalled,
-            _ if client.is_saturated(now) => Condition::Saturated,
+            _ if protocol.stall(now).is_some_and(Stall::holds_up_new_streams) => Condition::Stalled,
+            _ if protocol.is_saturated(now) => Condition::Saturated,
             _ => Condition::Ready,
         };
         Snapshot {
             condition,
             streams: streams.live(),
-            mending: client.mending_time(),
+            mending: protocol.mending_time(),
             refusals_in_a_row: streams.refusals_in_a_row(),
-            is_multiplexed: client.agent().is_some_and(|agent| agent.framing() == Framing::Smux),
-            is_charged: self.is_charged,
+            is_multiplexed: protocol.agent().is_some_and(|agent| agent.framing() == Framing::Smux),
+            is_charged: is_charged(&self.node),
         }
     }
 

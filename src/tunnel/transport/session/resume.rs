@@ -1,17 +1,17 @@
 //! Getting a new websocket for a session that has lost its own.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, warn};
 use uuid::Uuid;
 
 use super::link::{Link, LinkLoss};
-use crate::aws::Aws;
-use crate::aws::quota::{Priority, RESUME_SESSION};
+use crate::aws::quota::Priority;
 use crate::base::backoff::Backoff;
 use crate::base::failure::{Failure, Kind};
 use crate::protocol::End;
+use crate::tunnel::transport::api::{Advice, SessionApi};
 
 const GIVE_UP_AFTER: Duration = Duration::from_secs(5 * 60);
 
@@ -78,22 +78,27 @@ impl Outage {
         self.short_links > MAX_SHORT_LINKS
     }
 
-    pub async fn resume(&mut self, aws: &Aws, session_id: &str, client_id: Uuid) -> Result<Link, End> {
-        let (mut problem, mut must_pause) =
-            ("each new connection was closed at once".to_owned(), self.is_flapping());
+    pub async fn resume(
+        &mut self,
+        api: &dyn SessionApi,
+        session_id: &str,
+        client_id: Uuid,
+    ) -> Result<Link, End> {
+        let mut problem = "each new connection was closed at once".to_owned();
+        let mut must_pause = self.is_flapping();
         while self.since.elapsed() < GIVE_UP_AFTER {
             if must_pause {
                 sleep(self.backoff.pause()).await;
             }
             must_pause = true;
-            let failure = match self.attempt(aws, session_id, client_id).await {
+            let failure = match self.attempt(api, session_id, client_id).await {
                 Ok(link) => {
                     self.connected_at = Instant::now();
                     return link.ok_or(End::Expired);
                 }
                 Err(failure) => failure,
             };
-            RESUME_SESSION.on_failure(&failure);
+            api.quotas().resume_session.on_failure(&failure);
             debug!("session {session_id} is not resumed yet: {failure}");
             match failure.kind {
                 Kind::Denied => return Err(End::NotResumed(failure.explained())),
@@ -113,18 +118,18 @@ impl Outage {
 
     async fn attempt(
         &mut self,
-        aws: &Aws,
+        api: &dyn SessionApi,
         session_id: &str,
         client_id: Uuid,
     ) -> Result<Option<Link>, Failure> {
-        aws.connect_ahead_of_session().await;
+        api.advise(Advice::ExpectLink).await;
         // Outside the time limit, because it may involve the user.
-        aws.credentials().await?;
-        RESUME_SESSION.take_turn(Priority::Needed).await;
+        api.authenticate().await?;
+        api.quotas().resume_session.take_turn(Priority::Needed).await;
         let attempt = async {
-            let Some(ticket) = aws.resume_session(session_id).await? else { return Ok(None) };
+            let Some(ticket) = api.resume(session_id).await? else { return Ok(None) };
             // The gateway may turn a ticket down for many passing reasons, and it has let this caller in before.
-            let link = Link::dial(aws, &ticket, client_id).await;
+            let link = Link::dial(api, &ticket, client_id).await;
             link.map(Some).map_err(|failure| Failure { kind: Kind::Unreachable, ..failure })
         };
         timeout(self.attempt_timeout, attempt).await.unwrap_or_else(|_| {

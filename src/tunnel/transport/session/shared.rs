@@ -1,12 +1,14 @@
 //! The state that a websocket's task shares with its handles.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Instant;
 
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
+use crate::base::clock;
 use crate::protocol::{End, SessionState, StreamId, Streams};
 
 /// The protocol's state behind a lock. `P` is a session's [`SessionState`], or any other owner of streams.
@@ -16,6 +18,7 @@ pub struct Shared<P: ?Sized = SessionState> {
     state: Mutex<SharedState<P>>,
 }
 
+/// What is behind the lock.
 pub struct SharedState<P: ?Sized = SessionState> {
     pub link_lost_at: Option<Instant>,
     pub stream_signals: HashMap<StreamId, Arc<Notify>>,
@@ -39,9 +42,8 @@ impl<P> Shared<P> {
 }
 
 impl<P: ?Sized> Shared<P> {
-    /// Locks the state. Poisoning is ignored, because the session has to be ended after a panic too.
     pub fn lock(&self) -> MutexGuard<'_, SharedState<P>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 }
 
@@ -53,11 +55,13 @@ impl Shared {
     }
 
     pub fn set_link_lost(&self, lost: bool) {
-        let (mut state, now) = (self.lock(), Instant::now());
-        state.link_lost_at = lost.then_some(now);
+        let now = clock::now();
+        let mut state = self.lock();
         if lost {
+            state.link_lost_at = Some(now);
             state.protocol.handle_disconnected(now);
         } else {
+            state.link_lost_at = None;
             state.protocol.handle_connected(now);
         }
         self.changed.notify_one();
@@ -65,7 +69,7 @@ impl Shared {
 
     pub fn end(&self, end: End) {
         let mut state = self.lock();
-        state.protocol.handle_end(Instant::now(), end);
+        state.protocol.handle_end(clock::now(), end);
         state.wake_streams();
         self.changed.notify_one();
     }
@@ -75,7 +79,7 @@ impl Shared {
         std::future::poll_fn(|cx| {
             let mut state = self.lock();
             state.driver = Some(cx.waker().clone());
-            state.protocol.handle_disconnected(Instant::now());
+            state.protocol.handle_disconnected(clock::now());
             state.wake_streams();
             if state.is_finished() { Poll::Ready(()) } else { Poll::Pending }
         })

@@ -3,21 +3,22 @@
 use std::io::ErrorKind;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::SinkExt;
-use tokio::time::{Sleep, sleep_until};
+use tokio::time::{Sleep, sleep};
 use tokio_tungstenite::tungstenite::error::ProtocolError;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
-use crate::aws::net::WebSocket;
 use crate::protocol::Transmit;
+use crate::tunnel::transport::api::MessageSocket;
 
 /// How many frames are read before writing and local readers get their turn.
 pub const READ_BATCH: usize = 64;
 
-pub struct Socket {
-    pub inner: WebSocket,
+/// A websocket, and a timer for the protocol that runs over it.
+pub struct TimedSocket {
+    pub inner: Box<dyn MessageSocket>,
     timer: Pin<Box<Sleep>>,
     has_unflushed: bool,
 }
@@ -33,9 +34,9 @@ pub fn was_cut(error: &Error) -> bool {
     }
 }
 
-impl Socket {
-    pub fn new(inner: WebSocket) -> Self {
-        Self { inner, timer: Box::pin(sleep_until(Instant::now().into())), has_unflushed: false }
+impl TimedSocket {
+    pub fn new(inner: Box<dyn MessageSocket>) -> Self {
+        Self { inner, timer: Box::pin(sleep(Duration::ZERO)), has_unflushed: false }
     }
 
     /// Writes all that `next` gives, and flushes it.

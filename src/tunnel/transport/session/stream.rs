@@ -1,18 +1,17 @@
-//! One connection to the destination, as the code that copies bytes sees it.
+//! A stream of a session, or of an Instance Connect Endpoint.
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use tokio::sync::Notify;
 
 use super::shared::{Shared, SharedState};
 use crate::protocol::{Chunk, StreamEnd, StreamId, Streams};
+use crate::tunnel::transport::stream::{RemoteStream, StreamStatus};
 
 type AnyProtocol = dyn AsMut<Streams> + Send;
 
-/// A connection to the destination, over either transport.
-///
-/// Dropping it closes the connection and drops any queued input. To deliver that, call [`Self::finish`] or
-/// [`Self::close`], and wait until it has [ended](Self::ended).
+/// A handle to one stream in a protocol's state. It is a port's connection, or a command's input and output.
 pub struct Stream {
     shared: Arc<Shared<AnyProtocol>>,
     id: StreamId,
@@ -45,21 +44,6 @@ impl Stream {
         self.until(|state| state.protocol.as_mut().has_room(self.id).then_some(())).await;
     }
 
-    /// See [`Streams::half_close`].
-    pub fn half_close(&self) {
-        self.change(|streams| streams.half_close(self.id));
-    }
-
-    /// See [`Streams::finish`].
-    pub fn finish(&self) {
-        self.change(|streams| streams.finish(self.id));
-    }
-
-    /// Marks the end of input, and of all interest in the output.
-    pub fn close(&self) {
-        self.change(|streams| streams.close(self.id));
-    }
-
     /// The next output, and after the last of it, how the stream ended.
     pub async fn read(&self) -> Result<Chunk, StreamEnd> {
         self.until(|state| {
@@ -79,25 +63,6 @@ impl Stream {
         self.until(|state| state.protocol.as_mut().end_of(self.id).cloned()).await
     }
 
-    /// See [`Streams::is_delivering`].
-    pub fn is_delivering(&self) -> bool {
-        self.shared.lock().protocol.as_mut().is_delivering(self.id)
-    }
-
-    /// See [`Streams::is_awaiting_close`].
-    pub fn is_awaiting_close(&self) -> bool {
-        self.shared.lock().protocol.as_mut().is_awaiting_close(self.id)
-    }
-
-    pub fn has_had_output(&self) -> bool {
-        self.shared.lock().protocol.as_mut().has_had_output(self.id)
-    }
-
-    /// See [`Streams::progress`].
-    pub fn progress(&self) -> u64 {
-        self.shared.lock().protocol.as_mut().progress(self.id)
-    }
-
     fn change<T>(&self, change: impl FnOnce(&mut Streams) -> T) -> T {
         let mut state = self.shared.lock();
         state.wake_driver();
@@ -111,6 +76,54 @@ impl Stream {
                 return outcome;
             }
             signalled.await;
+        }
+    }
+}
+
+impl RemoteStream for Stream {
+    const HAS_HALF_CLOSE: bool = false;
+
+    fn queue(&self, data: &[u8]) -> bool {
+        Self::queue(self, data)
+    }
+
+    async fn has_room(&self) {
+        Self::has_room(self).await;
+    }
+
+    fn half_close(&self) {
+        self.change(|streams| streams.half_close(self.id));
+    }
+
+    fn finish(&self) {
+        self.change(|streams| streams.finish(self.id));
+    }
+
+    fn close(&self) {
+        self.change(|streams| streams.close(self.id));
+    }
+
+    async fn next_output(&self) -> Option<Bytes> {
+        let chunk = self.read().await.ok()?;
+        Some(chunk.bytes.into())
+    }
+
+    fn end(&self) -> Option<StreamEnd> {
+        self.shared.lock().protocol.as_mut().end_of(self.id).cloned()
+    }
+
+    async fn ended(&self) -> StreamEnd {
+        Self::ended(self).await
+    }
+
+    fn status(&self) -> StreamStatus {
+        let mut state = self.shared.lock();
+        let streams = state.protocol.as_mut();
+        StreamStatus {
+            progress: streams.progress(self.id),
+            has_had_output: streams.has_had_output(self.id),
+            is_delivering: streams.is_delivering(self.id),
+            is_awaiting_close: streams.is_awaiting_close(self.id),
         }
     }
 }

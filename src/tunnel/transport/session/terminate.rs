@@ -10,14 +10,14 @@ use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, warn};
 
 use super::Grant;
-use super::link::{Link, Outcome};
+use super::link::{Link, LinkOutcome};
 use super::shared::Shared;
-use crate::aws::Aws;
 use crate::aws::ecs::is_exec_session;
-use crate::aws::quota::{Priority, TERMINATE_SESSION};
+use crate::aws::quota::Priority;
 use crate::base::backoff::{Backoff, MIN_THROTTLED_RETRY};
 use crate::base::failure::{Failure, Kind};
 use crate::base::scope::{CLEAN_UP_TIME, Scope};
+use crate::tunnel::transport::api::{Advice, SessionApi};
 
 /// How long the agent gets to acknowledge the flag, before the call closes the channel on it.
 const FLAG_TIMEOUT: Duration = Duration::from_millis(400);
@@ -27,7 +27,13 @@ const BACKOFF: Backoff = Backoff::new(Duration::from_millis(40), Duration::from_
 ///
 /// AWS's quota allows only about 15 calls in that time. So sessions that the flag did not end go first, and only those
 /// are worth a warning if their turn never comes.
-pub async fn terminate(grant: &Grant, link: Option<&mut Link>, shared: &Shared, aws: &Aws, scope: &Scope) {
+pub async fn terminate(
+    grant: &Grant,
+    link: Option<&mut Link>,
+    shared: &Shared,
+    api: &dyn SessionApi,
+    scope: &Scope,
+) {
     let id = &grant.id;
     let has_agent_heard = AtomicBool::new(false);
     let mut failure = Some(Kind::Throttled.because("AWS's quota left no time for the call"));
@@ -38,7 +44,7 @@ pub async fn terminate(grant: &Grant, link: Option<&mut Link>, shared: &Shared, 
     };
     let ending = async {
         if grant.can_call_aws {
-            aws.connect_ahead_of_call().await;
+            api.advise(Advice::ExpectCall).await;
         }
         let mut flagging = pin!(flagging.fuse());
         let _ = timeout(FLAG_TIMEOUT, &mut flagging).await;
@@ -49,7 +55,8 @@ pub async fn terminate(grant: &Grant, link: Option<&mut Link>, shared: &Shared, 
             if has_agent_heard.load(Ordering::Relaxed) { Priority::Extra } else { Priority::Needed };
         // On a slow link, the agent's answer may yet come while the call waits for its turn.
         tokio::select! {
-            has_ended = call(aws, id, priority, &mut failure) => has_ended,
+            biased;
+            has_ended = call(api, id, priority, &mut failure) => has_ended,
             never = flagging.then(|()| pending()) => never,
         }
     };
@@ -58,13 +65,14 @@ pub async fn terminate(grant: &Grant, link: Option<&mut Link>, shared: &Shared, 
         sleep(CLEAN_UP_TIME).await;
     };
     let has_ended = tokio::select! {
+        biased;
         has_ended = ending => has_ended,
         () = out_of_time => false,
     };
     if has_ended {
         return debug!("ended session {id}");
     }
-    let failure = failure.unwrap_or_else(|| aws.no_answer());
+    let failure = failure.unwrap_or_else(|| api.no_answer());
     if has_agent_heard.into_inner() && failure.kind == Kind::Throttled {
         debug!("ended session {id} only in-band: {failure}");
     } else if failure.kind == Kind::Denied && is_exec_session(id) {
@@ -78,29 +86,29 @@ pub async fn terminate(grant: &Grant, link: Option<&mut Link>, shared: &Shared, 
 /// Sends the flag, and returns whether the agent has acted on it.
 async fn send_flag(link: &mut Link, shared: &Shared) -> bool {
     let will_obey = shared.lock().protocol.terminate();
-    while let Outcome::Event(_) = link.drive(shared, |state| state.protocol.is_terminated()).await {}
+    while let LinkOutcome::Event(_) = link.drive(shared, |state| state.protocol.is_terminated()).await {}
     // The link may close right behind the acknowledgement.
     will_obey && shared.lock().protocol.is_terminated()
 }
 
 /// Repeats the call while its failure may pass, and returns whether it succeeded. It keeps the latest reason not to
 /// have in `failure`, for a caller that runs out of time. That is `None` while a call is unanswered.
-async fn call(aws: &Aws, id: &str, priority: Priority, failure: &mut Option<Failure>) -> bool {
+async fn call(api: &dyn SessionApi, id: &str, priority: Priority, failure: &mut Option<Failure>) -> bool {
     let start = Instant::now();
     let mut backoff = BACKOFF;
     loop {
-        TERMINATE_SESSION.take_turn(priority).await;
+        api.quotas().terminate_session.take_turn(priority).await;
         // A call that the quota has held back may be cut short through no fault of AWS's.
         if start.elapsed() < CLEAN_UP_TIME / 2 {
             *failure = None;
         }
-        let latest = match timeout(CLEAN_UP_TIME, aws.terminate_session(id)).await {
+        let latest = match timeout(CLEAN_UP_TIME, api.terminate(id)).await {
             Ok(Ok(())) => return true,
             Ok(Err(failure)) => failure,
-            Err(_) => aws.no_answer(),
+            Err(_) => api.no_answer(),
         };
         let latest = failure.insert(latest);
-        TERMINATE_SESSION.on_failure(latest);
+        api.quotas().terminate_session.on_failure(latest);
         let patience = match latest.kind {
             Kind::Throttled => MIN_THROTTLED_RETRY,
             Kind::Unreachable => CLEAN_UP_TIME,

@@ -1,11 +1,12 @@
 //! What a local client has sent, on its way to a stream.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::future::{pending, poll_fn};
 use std::io;
 use std::mem::MaybeUninit;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Arc;
 use std::task::ready;
 use std::time::Duration;
 
@@ -13,37 +14,56 @@ use tokio::io::ReadBuf;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::verdict::ClientError;
 use crate::base::os::{ClientReader, Presence};
-use crate::tunnel::transport::session::Stream;
+use crate::tunnel::transport::stream::RemoteStream;
 
 pub const READ_SIZE: usize = 8 * 1024;
 /// The size of a burst after which the client may have more waiting in its kernel.
 pub const BULK: usize = 32 * 1024;
 
 /// How far one client, and all together, may be read ahead of their streams.
-const MAX_READ_AHEAD: (usize, usize) = (8 << 20, 16 << 20);
-static READ_AHEAD: AtomicUsize = AtomicUsize::new(0);
+const MAX_READ_AHEAD: usize = 8 << 20;
+const MAX_TOTAL_READ_AHEAD: usize = 16 << 20;
 
 /// How long a pause ends a burst, and how many times to wait for one.
-const BURST_CHECKS: (Duration, u32) = (Duration::from_millis(50), 10);
+const BURST_PAUSE: Duration = Duration::from_millis(50);
+const MAX_BURST_CHECKS: u32 = 10;
 
 /// The most that is read from a client at a stop. Its kernel holds less, so one with more to come is still sending.
-const MAX_REST: usize = 16 << 20;
-/// Limits how many clients are being read that far at once.
-static LARGE_READ_PERMITS: Semaphore = Semaphore::const_new(2);
+const MAX_REMAINING: usize = 16 << 20;
+
+// One thread carries all of a process's connections.
+thread_local! {
+    static TOTAL_READ_AHEAD: Cell<usize> = const { Cell::new(0) };
+    /// The limit on how many clients are being read as far as [`MAX_REMAINING`] at once.
+    static LARGE_READ_PERMITS: Arc<Semaphore> = Arc::new(Semaphore::new(2));
+}
 
 /// A client's reader, with the bytes that have been read from it but not passed on.
-pub struct Input<R> {
+pub struct ClientInput<R> {
     reader: R,
     buffer: Buffer,
     /// How it ended, once it has.
-    end: Option<io::Result<()>>,
+    end: Option<Result<(), ClientError>>,
     /// Bytes read in all.
     total: u64,
     /// Bytes read since the client last had nothing more to give.
     burst: usize,
     /// Bytes that came after the stream had closed.
     dropped: usize,
+}
+
+/// How much a client has sent, and how that ended.
+#[derive(Debug, Clone)]
+pub struct InputSummary {
+    /// The bytes read in all.
+    pub total: u64,
+    /// How many of those no stream has taken.
+    pub unsent: usize,
+    /// Whether the last of them came in bulk, with no pause after it.
+    pub ended_in_bulk: bool,
+    pub error: Option<ClientError>,
 }
 
 /// What a client turned out to be doing, when the rest of its input was read.
@@ -54,36 +74,36 @@ pub enum InputState {
     StillSending,
 }
 
-/// Bytes that count towards [`READ_AHEAD`].
+/// Bytes that count towards [`TOTAL_READ_AHEAD`].
 #[derive(Default)]
 struct Buffer(VecDeque<u8>);
 
-impl<R: ClientReader> Input<R> {
+impl<R: ClientReader> ClientInput<R> {
     pub fn new(reader: R) -> Self {
         Self { reader, buffer: Buffer::default(), end: None, total: 0, burst: 0, dropped: 0 }
     }
 
-    pub fn total(&self) -> u64 {
-        self.total
+    pub fn summary(&self) -> InputSummary {
+        InputSummary {
+            total: self.total,
+            unsent: self.buffer.0.len() + self.dropped,
+            ended_in_bulk: self.burst >= BULK,
+            error: self.end.clone().and_then(Result::err),
+        }
     }
 
-    /// How many of the bytes that were read no stream has taken.
-    pub fn unsent(&self) -> usize {
-        self.buffer.0.len() + self.dropped
+    /// Whether the input has come to its end, with no error.
+    pub fn has_ended(&self) -> bool {
+        matches!(self.end, Some(Ok(())))
     }
 
-    pub fn error(&self) -> Option<&io::Error> {
-        self.end.as_ref()?.as_ref().err()
+    pub fn has_failed(&self) -> bool {
+        matches!(self.end, Some(Err(_)))
     }
 
     /// Whether the client is still there to read, once its input has ended.
     pub fn presence(&self) -> Presence {
         self.reader.presence()
-    }
-
-    /// Whether the last of the input came in bulk, with no pause after it.
-    pub fn ended_in_bulk(&self) -> bool {
-        self.burst >= BULK
     }
 
     /// Reads the start of the input, for a client that has no stream yet. Returns only if the input ends.
@@ -100,9 +120,10 @@ impl<R: ClientReader> Input<R> {
     ///
     /// A client that closes its socket with output unread, or is sent some afterwards, has its kernel drop the input
     /// that we have yet to read. So one that is being sent output should `read_ahead` of the stream.
-    pub async fn copy_to(&mut self, stream: &Stream, read_ahead: bool) {
-        while self.error().is_none() {
-            let (has_some, wants_more) = (!self.buffer.0.is_empty(), self.wants_more(read_ahead));
+    pub async fn copy_to(&mut self, stream: &impl RemoteStream, read_ahead: bool) {
+        while !self.has_failed() {
+            let has_some = !self.buffer.0.is_empty();
+            let wants_more = self.wants_more(read_ahead);
             tokio::select! {
                 biased;
                 () = stream.has_room(), if has_some => self.pass_on(stream),
@@ -114,13 +135,13 @@ impl<R: ClientReader> Input<R> {
 
     /// Reads ahead for a moment if the client is in the middle of a burst. One that is about to close its socket
     /// then does so with no output unread, and with nothing left in its kernel.
-    pub async fn let_burst_end(&mut self, stream: &Stream) {
-        for _ in 0..BURST_CHECKS.1 {
+    pub async fn let_burst_end(&mut self, stream: &impl RemoteStream) {
+        for _ in 0..MAX_BURST_CHECKS {
             if self.buffer.0.is_empty() || !self.wants_more(true) {
                 return;
             }
             let before = self.total;
-            let _ = timeout(BURST_CHECKS.0, self.copy_to(stream, true)).await;
+            let _ = timeout(BURST_PAUSE, self.copy_to(stream, true)).await;
             if self.total == before {
                 return;
             }
@@ -128,7 +149,7 @@ impl<R: ClientReader> Input<R> {
     }
 
     /// Moves to `stream` what has been read, and reads no more.
-    pub async fn flush_to(&mut self, stream: &Stream) {
+    pub async fn flush_to(&mut self, stream: &impl RemoteStream) {
         while !self.buffer.0.is_empty() {
             stream.has_room().await;
             self.pass_on(stream);
@@ -138,7 +159,9 @@ impl<R: ClientReader> Input<R> {
     /// Reads all that the client has written so far. Only that shows whether it has finished, since the end of its
     /// input waits in the kernel behind the rest. It counts as idle once no bulk has come for `idle_after`.
     pub async fn read_remaining(&mut self, idle_after: Duration) -> InputState {
-        let (start, mut idle_at, mut permit) = (self.total, Instant::now() + idle_after, None);
+        let start = self.total;
+        let mut idle_at = Instant::now() + idle_after;
+        let mut permit = None;
         while self.end.is_none() {
             let before = self.total;
             tokio::select! {
@@ -146,21 +169,24 @@ impl<R: ClientReader> Input<R> {
                 () = self.read() => {}
                 () = sleep_until(idle_at) => return InputState::Idle,
             }
-            match (self.total - start) as usize {
-                MAX_REST.. => return InputState::StillSending,
-                BULK.. if permit.is_none() => permit = Some(LARGE_READ_PERMITS.acquire().await),
-                _ if self.total - before < READ_SIZE as u64 => continue,
-                _ => {}
+            let read_so_far = (self.total - start) as usize;
+            if read_so_far >= MAX_REMAINING {
+                return InputState::StillSending;
             }
-            idle_at = Instant::now() + idle_after;
+            let needs_permit = read_so_far >= BULK && permit.is_none();
+            if needs_permit {
+                permit = Some(LARGE_READ_PERMITS.with(Arc::clone).acquire_owned().await);
+            }
+            if needs_permit || self.total - before >= READ_SIZE as u64 {
+                idle_at = Instant::now() + idle_after;
+            }
         }
         InputState::Ended
     }
 
     fn wants_more(&self, read_ahead: bool) -> bool {
         let len = self.buffer.0.len();
-        let has_room =
-            len + READ_SIZE <= MAX_READ_AHEAD.0 && READ_AHEAD.load(Ordering::Relaxed) < MAX_READ_AHEAD.1;
+        let has_room = len + READ_SIZE <= MAX_READ_AHEAD && TOTAL_READ_AHEAD.get() < MAX_TOTAL_READ_AHEAD;
         self.end.is_none() && (len <= READ_SIZE || (read_ahead && has_room))
     }
 
@@ -186,12 +212,16 @@ impl<R: ClientReader> Input<R> {
             io::Result::Ok(space.filled().len()).into()
         });
         match read.await {
-            Ok(len @ 1..) => (self.total, self.burst) = (self.total + len as u64, self.burst + len),
-            end => self.end = Some(end.map(drop)),
+            Ok(0) => self.end = Some(Ok(())),
+            Ok(len) => {
+                self.total += len as u64;
+                self.burst += len;
+            }
+            Err(error) => self.end = Some(Err(error.into())),
         }
     }
 
-    fn pass_on(&mut self, stream: &Stream) {
+    fn pass_on(&mut self, stream: &impl RemoteStream) {
         let (front, _) = self.buffer.0.as_slices();
         let len = front.len().min(READ_SIZE);
         if !stream.queue(&front[..len]) {
@@ -203,13 +233,17 @@ impl<R: ClientReader> Input<R> {
 
 impl Buffer {
     fn push(&mut self, data: &[u8]) {
-        READ_AHEAD.fetch_add(data.len(), Ordering::Relaxed);
+        TOTAL_READ_AHEAD.set(TOTAL_READ_AHEAD.get() + data.len());
         self.0.extend(data);
     }
 
     fn consume(&mut self, len: usize) {
-        READ_AHEAD.fetch_sub(len, Ordering::Relaxed);
-        if len == self.0.len() { self.0 = VecDeque::new() } else { drop(self.0.drain(..len)) }
+        TOTAL_READ_AHEAD.set(TOTAL_READ_AHEAD.get() - len);
+        self.0.drain(..len);
+        // An idle connection keeps no buffer.
+        if self.0.is_empty() {
+            self.0 = VecDeque::new();
+        }
     }
 }
 

@@ -1,0 +1,91 @@
+//! A local client's connection, whatever it is made of.
+
+use std::io;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use socket2::SockRef;
+use tokio::io::AsyncWrite;
+use tokio::net::TcpStream;
+
+use crate::base::os::{self, Channel, ClientReader};
+
+/// A source of connections, such as a listening socket.
+pub trait Incoming: Send + Sync {
+    fn accept(&self) -> BoxFuture<'_, io::Result<Box<dyn Connection>>>;
+}
+
+/// A local client's connection. Unless it is [closed](Self::close), one that can be reset is: when it is dropped, and
+/// even when the process is killed. So a client never takes a broken transfer for a complete one.
+pub trait Connection: Send {
+    fn kind(&self) -> ClientKind;
+
+    fn split(&mut self) -> (BoxedReader<'_>, BoxedWriter<'_>);
+
+    /// Ends the connection cleanly.
+    fn close(self: Box<Self>);
+
+    /// The socket, for the proxy.
+    fn as_tcp(&mut self) -> Option<&mut TcpStream> {
+        None
+    }
+}
+
+/// The side of a [`Connection`] from which the client's input is read.
+pub type BoxedReader<'a> = Box<dyn ClientReader + Send + Sync + 'a>;
+/// The side of a [`Connection`] to which the client's output is written.
+pub type BoxedWriter<'a> = Box<dyn AsyncWrite + Send + Unpin + 'a>;
+
+/// What a local client is connected by.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ClientKind {
+    /// The only kind that can be reset, and so be told of a loss.
+    Tcp,
+    /// A Unix socket, or a pipe within this process.
+    Pipe,
+    Stdio,
+}
+
+/// A TCP socket that is reset unless it is closed.
+pub struct TcpConnection(TcpStream);
+
+impl TcpConnection {
+    pub fn new(socket: TcpStream) -> Self {
+        // These fail only if the client has gone already, which the first read will show.
+        let _ = socket.set_nodelay(true);
+        let _ = SockRef::from(&socket).set_linger(Some(Duration::ZERO));
+        Self(socket)
+    }
+}
+
+impl Connection for TcpConnection {
+    fn kind(&self) -> ClientKind {
+        ClientKind::Tcp
+    }
+
+    fn split(&mut self) -> (BoxedReader<'_>, BoxedWriter<'_>) {
+        let (reader, writer) = self.0.split();
+        (Box::new(reader), Box::new(writer))
+    }
+
+    fn close(self: Box<Self>) {
+        let _ = SockRef::from(&self.0).set_linger(None);
+    }
+
+    fn as_tcp(&mut self) -> Option<&mut TcpStream> {
+        Some(&mut self.0)
+    }
+}
+
+impl Connection for Channel {
+    fn kind(&self) -> ClientKind {
+        ClientKind::Pipe
+    }
+
+    fn split(&mut self) -> (BoxedReader<'_>, BoxedWriter<'_>) {
+        let (reader, writer) = os::split_channel(self);
+        (Box::new(reader), Box::new(writer))
+    }
+
+    fn close(self: Box<Self>) {}
+}

@@ -1,0 +1,268 @@
+//! The one copy loop: it carries a local client's bytes to and from its stream, and accounts for all of them.
+//!
+//! A relay lasts until its input is known to be delivered or lost, even after the client has left. So a tunnel that
+//! is stopping only has to wait for its relays. This file moves bytes and gathers facts, and `verdict` judges them.
+
+mod input;
+mod verdict;
+mod waiting;
+
+use std::borrow::Borrow;
+use std::future::pending;
+use std::io;
+use std::pin::{Pin, pin};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::future::{MaybeDone, maybe_done};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use tracing::{debug, info, warn};
+
+use super::connection::ClientKind;
+use super::half_close::ReplyWait;
+use crate::base::failure::{Failure, Kind};
+use crate::base::os::{ClientReader, Presence};
+use crate::base::scope::DELIVERY_STALL_TIME;
+use crate::protocol::StreamEnd;
+use crate::tunnel::route::Route;
+use crate::tunnel::transport::stream::{RemoteStream, stalled_for};
+use input::ClientInput;
+pub use input::READ_SIZE;
+use verdict::{Facts, Interruption, Judgement, Remark, judge};
+pub use verdict::{IDLE_AT_STOP, Relayed};
+
+/// How long the last input may stand still before the user is told.
+const SLOW_DELIVERY: Duration = Duration::from_secs(3);
+
+/// How long a reader gets to take what arrived before its session was lost. It is going to be reset either
+/// way, and a stalled one must not hold on to a dead session's memory.
+const DRAIN_OUTPUT_TIME: Duration = Duration::from_secs(1);
+
+/// One local connection's relay.
+pub struct Relay<'a> {
+    pub route: &'a Route,
+    pub client: ClientKind,
+    /// A token that the caller cancels to have the relay deliver what the client has written, and end.
+    pub stop: &'a CancellationToken,
+}
+
+impl Relay<'_> {
+    /// Relays a client to the stream that `opening` gives.
+    pub async fn run<S: RemoteStream>(
+        self,
+        (reader, writer): (impl ClientReader, impl AsyncWrite + Unpin),
+        opening: impl Future<Output = Result<impl Borrow<S>, Failure>>,
+    ) -> Relayed {
+        let mut input = ClientInput::new(reader);
+        let mut opening = pin!(maybe_done(opening));
+        let copy = async {
+            tokio::select! {
+                biased;
+                () = &mut opening => {}
+                interruption = waiting::watch(&mut input, self.client) => return interruption,
+            }
+            match opening.as_mut().output_mut().expect("it is done") {
+                Ok(stream) => self.copy::<S>(&mut input, writer, (*stream).borrow()).await,
+                Err(failure) => Interruption::NoStream(failure.clone()),
+            }
+        };
+        let interruption = self.stop.run_until_cancelled(pin!(copy)).await.unwrap_or(Interruption::Stopped);
+        // Boxed, so that an open connection's task has no room for what comes after.
+        Box::pin(self.wind_up::<S>(interruption, &mut input, opening)).await
+    }
+
+    /// Copies in both directions. The end of the input is not the end: the reply is still to come.
+    async fn copy<S: RemoteStream>(
+        &self,
+        input: &mut ClientInput<impl ClientReader>,
+        writer: impl AsyncWrite + Unpin,
+        stream: &S,
+    ) -> Interruption {
+        let reply_wait = ReplyWait::default();
+        let first = tokio::select! {
+            biased;
+            () = self.upload(input, stream, false, &reply_wait) => return Interruption::ReadFailed,
+            first = stream.next_output() => first,
+        };
+        let reads_ahead = self.client == ClientKind::Tcp;
+        if first.is_some() && reads_ahead {
+            input.let_burst_end(stream).await;
+        }
+        // The upload goes first, so that it has read ahead before any output is written.
+        tokio::select! {
+            biased;
+            () = self.upload(input, stream, reads_ahead, &reply_wait) => Interruption::ReadFailed,
+            written = download(first, stream, writer) => match written {
+                Ok(end) => Interruption::Ended(end),
+                Err(error) => Interruption::WriteFailed(error.into()),
+            },
+            end = lost(stream) => Interruption::Ended(end),
+        }
+    }
+
+    /// Returns only if reading fails.
+    async fn upload(
+        &self,
+        input: &mut ClientInput<impl ClientReader>,
+        stream: &impl RemoteStream,
+        reads_ahead: bool,
+        reply_wait: &ReplyWait,
+    ) {
+        input.copy_to(stream, reads_ahead).await;
+        if input.has_failed() {
+            return;
+        }
+        tokio::join!(
+            reply_wait.run(stream, self.route, || input.presence()),
+            self.mention_slow_delivery(stream)
+        );
+        pending().await
+    }
+
+    /// Gathers whatever facts the verdict needs, once copying has stopped.
+    async fn wind_up<S: RemoteStream>(
+        &self,
+        interruption: Interruption,
+        input: &mut ClientInput<impl ClientReader>,
+        mut opening: Pin<&mut MaybeDone<impl Future<Output = Result<impl Borrow<S>, Failure>>>>,
+    ) -> Relayed {
+        let stream = opened::<S, _, _>(opening.as_mut()).map(RemoteStream::status);
+        let mut facts = Facts {
+            client: self.client,
+            interruption,
+            presence: if input.has_ended() { input.presence() } else { Presence::Unknown },
+            was_awaiting_close: stream.is_some_and(|stream| stream.is_awaiting_close),
+            stream,
+            input: input.summary(),
+            remaining: None,
+            delivery: None,
+        };
+        loop {
+            match judge(&facts, self.route) {
+                Judgement::ReadRemaining { idle_after } => {
+                    facts.remaining = Some(input.read_remaining(idle_after).await);
+                }
+                Judgement::Deliver => facts.delivery = Some(self.deliver::<S>(input, opening.as_mut()).await),
+                Judgement::Verdict(relayed, remark) => {
+                    self.report(&relayed, remark);
+                    return relayed;
+                }
+            }
+            facts.input = input.summary();
+            facts.stream = opened::<S, _, _>(opening.as_mut()).map(RemoteStream::status);
+        }
+    }
+
+    /// Delivers the input of a client that is no longer reading, and returns how its stream ended.
+    async fn deliver<S: RemoteStream>(
+        &self,
+        input: &mut ClientInput<impl ClientReader>,
+        mut opening: Pin<&mut MaybeDone<impl Future<Output = Result<impl Borrow<S>, Failure>>>>,
+    ) -> Result<StreamEnd, Failure> {
+        tokio::select! {
+            biased;
+            () = &mut opening => {}
+            failure = self.stalled_while_stopping(sleep_when_polled(DELIVERY_STALL_TIME)) => return Err(failure),
+        }
+        let stream: &S = match opening.output_mut().expect("it is done") {
+            Ok(stream) => (*stream).borrow(),
+            Err(failure) => return Err(failure.clone()),
+        };
+        let flush = async {
+            input.flush_to(stream).await;
+            stream.close();
+            self.mention_slow_delivery(stream).await;
+            pending().await
+        };
+        let discard_output = async {
+            while stream.next_output().await.is_some() {}
+            stream.ended().await
+        };
+        tokio::select! {
+            biased;
+            never = flush => never,
+            end = discard_output => Ok(end),
+            failure = self.stalled_while_stopping(stalled_for(stream, DELIVERY_STALL_TIME, |_| true)) => Err(failure),
+        }
+    }
+
+    /// Says once that the last input is taking long.
+    async fn mention_slow_delivery(&self, stream: &impl RemoteStream) {
+        stalled_for(stream, SLOW_DELIVERY, |status| status.is_delivering).await;
+        if !self.stop.is_cancelled() {
+            info!("Waiting for {} to take the last of the input.", self.route);
+        }
+    }
+
+    /// Waits for a stop, and then for `stalled`.
+    async fn stalled_while_stopping(&self, stalled: impl Future) -> Failure {
+        self.stop.cancelled().await;
+        stalled.await;
+        let route = self.route;
+        let seconds = DELIVERY_STALL_TIME.as_secs();
+        Kind::Lost.because(format!("input may not have reached {route}: it made no progress for {seconds} s"))
+    }
+
+    /// Logs an ending that is no failure. The caller reports the others.
+    fn report(&self, relayed: &Relayed, remark: Option<Remark>) {
+        let route = self.route;
+        match (remark, relayed) {
+            (Some(Remark::NoReplyWithinLinger), _) => {
+                info!(
+                    "Closed a connection to {route}: its input had ended, and no reply came within --linger."
+                );
+            }
+            (Some(Remark::ClosedWhileTalking), _) => warn!(
+                "closed a connection whose client had left, while {route} was still talking; if it was also still \
+                 reading, it lost the end of the input"
+            ),
+            (None, Relayed::Complete) => debug!("closed a connection to {route}"),
+            (None, Relayed::Dropped) => debug!("dropped a connection to {route}"),
+            (None, Relayed::Failed(_) | Relayed::InputLost(_)) => {}
+        }
+    }
+}
+
+/// The stream, if it has opened.
+fn opened<'a, S, B, F>(opening: Pin<&'a mut MaybeDone<F>>) -> Option<&'a S>
+where
+    B: Borrow<S> + 'a,
+    F: Future<Output = Result<B, Failure>>,
+{
+    match opening.output_mut() {
+        Some(Ok(stream)) => Some((*stream).borrow()),
+        Some(Err(_)) | None => None,
+    }
+}
+
+/// Writes a stream's output, from `first` on, and returns how the stream ended.
+async fn download(
+    first: Option<Bytes>,
+    stream: &impl RemoteStream,
+    mut writer: impl AsyncWrite + Unpin,
+) -> io::Result<StreamEnd> {
+    let mut next = first;
+    while let Some(output) = next {
+        writer.write_all(&output).await?;
+        writer.flush().await?;
+        next = stream.next_output().await;
+    }
+    if stream.end().is_none() {
+        writer.shutdown().await?;
+    }
+    Ok(stream.ended().await)
+}
+
+/// Returns a moment after the stream's session is lost, and never for any other end.
+async fn lost(stream: &impl RemoteStream) -> StreamEnd {
+    let end @ StreamEnd::Lost(_) = stream.ended().await else { return pending().await };
+    sleep(DRAIN_OUTPUT_TIME).await;
+    end
+}
+
+/// A sleep whose time counts from when it is first awaited.
+async fn sleep_when_polled(time: Duration) {
+    sleep(time).await;
+}

@@ -1,6 +1,7 @@
 //! A local client's connection, whatever it is made of.
 
 use std::io;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -25,8 +26,8 @@ pub trait Connection: Send {
     /// Ends the connection cleanly.
     fn close(self: Box<Self>);
 
-    /// The socket, for the proxy.
-    fn as_tcp(&mut self) -> Option<&mut TcpStream> {
+    /// The IP address and port at which the client reached us, if it came by IP.
+    fn local_address(&self) -> Option<SocketAddr> {
         None
     }
 }
@@ -72,8 +73,9 @@ impl Connection for TcpConnection {
         let _ = SockRef::from(&self.0).set_linger(None);
     }
 
-    fn as_tcp(&mut self) -> Option<&mut TcpStream> {
-        Some(&mut self.0)
+    fn local_address(&self) -> Option<SocketAddr> {
+        let address = self.0.local_addr().ok()?;
+        Some(SocketAddr::new(address.ip().to_canonical(), address.port()))
     }
 }
 

@@ -186,10 +186,7 @@ impl Forward {
                 self.failures.record(self.relay(fixed, &mut *connection, wait_permit, scope).await)
             }
             // Boxed, so that a fixed forward's connection has no room for an HTTP server.
-            ForwardKind::Proxy(proxy) => {
-                let socket = connection.as_tcp().expect("a proxy listens on TCP");
-                if Box::pin(proxy.serve(socket, wait_permit)).await { Hangup::Close } else { Hangup::Reset }
-            }
+            ForwardKind::Proxy(proxy) => Box::pin(proxy.serve(&mut *connection, wait_permit)).await,
         };
         if hangup == Hangup::Close {
             connection.close();

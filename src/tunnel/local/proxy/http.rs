@@ -21,6 +21,7 @@ use tracing::debug;
 use super::half_close::{PatientClient, ResponseToken};
 use super::request_progress::holding;
 use super::{GREETING_TIME, PAC_PATH, ProxyFront, exchange, pac};
+use crate::tunnel::local::failures::Hangup;
 use crate::tunnel::local::relay::Relayed;
 use crate::tunnel::local::router::{ClientHalves, RefusalReason, RouteRefusal, Upstream};
 
@@ -35,30 +36,33 @@ type ProxyResponse = Response<Either<Full<Bytes>, Incoming>>;
 /// What answers the requests on one client's connection.
 struct Responder {
     proxy: Arc<ProxyFront>,
-    /// The address at which the client reached us.
-    address: SocketAddr,
+    /// The address at which the client reached us. Without one, there is no script to serve.
+    address: Option<SocketAddr>,
     /// Where the client's bytes go once a CONNECT has been answered.
     connected: Mutex<Option<Upstream>>,
 }
 
-/// Serves a client that reached us at `address`, and returns whether its connection may be closed cleanly.
-pub async fn serve(proxy: &Arc<ProxyFront>, mut client: ClientHalves<'_>, address: SocketAddr) -> bool {
+/// Serves a client, which reached us at `address`, to its end.
+pub async fn serve(
+    proxy: &Arc<ProxyFront>,
+    mut client: ClientHalves<'_>,
+    address: Option<SocketAddr>,
+) -> Hangup {
     let responder = Arc::new(Responder { proxy: proxy.clone(), address, connected: Mutex::default() });
     let token = ResponseToken::default();
     let mut patient_client = PatientClient::new(&mut client, &token);
     let serving = serve_requests(&responder, &mut patient_client, &token);
     let served = proxy.scope.draining().run_until_cancelled(serving).await;
     if let Some(failure) = patient_client.failure {
-        proxy.failures.record(Relayed::Failed(failure));
-        return false;
+        return proxy.failures.record(Relayed::Failed(failure));
     }
     let early_input = match served {
         Some(Ok(early_input)) => early_input,
         Some(Err(error)) => return end_after_error(proxy, &error),
-        None => return false,
+        None => return Hangup::Reset,
     };
     let Some(upstream) = responder.connected.lock().take() else {
-        return true;
+        return Hangup::Close;
     };
     let mut reader = early_input.chain(client.reader);
     let client = ClientHalves { reader: &mut reader, writer: client.writer, kind: client.kind };
@@ -92,15 +96,15 @@ async fn serve_requests(
     Ok(parts.read_buf)
 }
 
-/// Reports the error that ended a connection, and returns whether that may be closed cleanly.
-fn end_after_error(proxy: &ProxyFront, error: &hyper::Error) -> bool {
+/// Reports the error that ended a connection.
+fn end_after_error(proxy: &ProxyFront, error: &hyper::Error) -> Hangup {
     if error.is_parse() {
         proxy.refuse_request(format!("it speaks neither SOCKS5 nor valid HTTP: {error}"));
     } else {
         debug!("closed a connection to the proxy: {error}");
     }
     // These come between responses, and a reset would drop the end of the last.
-    error.is_parse() || error.is_timeout()
+    if error.is_parse() || error.is_timeout() { Hangup::Close } else { Hangup::Reset }
 }
 
 impl Responder {
@@ -137,8 +141,10 @@ impl Responder {
     }
 
     fn own_page(&self, path: &str) -> ProxyResponse {
-        if path == PAC_PATH {
-            let script = pac::script(self.proxy.router.routes(), self.address);
+        if path == PAC_PATH
+            && let Some(address) = self.address
+        {
+            let script = pac::script(self.proxy.router.routes(), address);
             return own_response(StatusCode::OK, "application/x-ns-proxy-autoconfig", script);
         }
         let text = format!("This is a proxy. Its only page is {PAC_PATH}.\n");

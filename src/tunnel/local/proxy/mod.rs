@@ -11,19 +11,17 @@ mod pac;
 mod request_progress;
 mod socks;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 use tracing::debug;
 
-use super::connection::ClientKind;
-use super::failures::Failures;
+use super::connection::Connection;
+use super::failures::{Failures, Hangup};
 use super::relay::READ_SIZE;
 use super::router::{ClientHalves, RouteRefusal, Router, RouterSpec, Routes, Upstream};
 use crate::base::failure::Failure;
@@ -100,32 +98,31 @@ impl ProxyFront {
         (self.router.session_descriptors(), Self::CONNECTION_DESCRIPTORS)
     }
 
-    /// Serves a client to its end, and returns whether its connection may be closed cleanly. The client keeps its
-    /// `wait_permit` until it has spoken.
+    /// Serves a client to its end. The client keeps its `wait_permit` until it has spoken.
     pub(in crate::tunnel) async fn serve(
         self: &Arc<Self>,
-        socket: &mut TcpStream,
+        connection: &mut dyn Connection,
         wait_permit: Result<OwnedSemaphorePermit, Failure>,
-    ) -> bool {
+    ) -> Hangup {
         let wait_permit = match wait_permit {
             Ok(wait_permit) => wait_permit,
             Err(failure) => {
                 self.failures.report_refusal(failure);
-                return false;
+                return Hangup::Reset;
             }
         };
-        let Ok(address) = socket.local_addr() else { return false };
-        let address = SocketAddr::new(address.ip().to_canonical(), address.port());
-        let (mut reader, mut writer) = socket.split();
+        let kind = connection.kind();
+        let address = connection.local_address();
+        let (mut reader, mut writer) = connection.split();
         let Some(first_input) = self.read_first_input(&mut reader).await else {
             // Browsers connect ahead of need, so this is no cause for a warning.
             debug!("closed a connection to the proxy that had sent nothing");
-            return true;
+            return Hangup::Close;
         };
         drop(wait_permit);
 
         let mut reader = first_input.as_slice().chain(reader);
-        let client = ClientHalves { reader: &mut reader, writer: &mut writer, kind: ClientKind::Tcp };
+        let client = ClientHalves { reader: &mut reader, writer: &mut writer, kind };
         if first_input.starts_with(&[socks::VERSION]) {
             socks::serve(self, client).await
         } else {
@@ -150,10 +147,10 @@ impl ProxyFront {
         self.router.open(host, port).await.map_err(|refusal| self.report(refusal))
     }
 
-    /// Carries a client that has been told of its connection, and returns whether that may be closed cleanly.
-    async fn relay(&self, client: ClientHalves<'_>, upstream: Upstream) -> bool {
+    /// Carries a client that has been told of its connection.
+    async fn relay(&self, client: ClientHalves<'_>, upstream: Upstream) -> Hangup {
         let relayed = upstream.relay(client, self.scope.draining()).await;
-        self.failures.record(relayed) == super::failures::Hangup::Close
+        self.failures.record(relayed)
     }
 
     /// Says on stderr why a request is not valid, and returns its refusal.

@@ -7,6 +7,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
 use super::{GREETING_TIME, ProxyFront};
+use crate::tunnel::local::failures::Hangup;
 use crate::tunnel::local::router::{ClientHalves, RefusalReason, Upstream};
 
 /// The first byte of every message, with which no HTTP request starts.
@@ -54,14 +55,14 @@ enum HandshakeError {
     BindOrUdp,
 }
 
-/// Serves a client to its end, and returns whether its connection may be closed cleanly.
-pub async fn serve(proxy: &ProxyFront, mut client: ClientHalves<'_>) -> bool {
+/// Serves a client to its end.
+pub async fn serve(proxy: &ProxyFront, mut client: ClientHalves<'_>) -> Hangup {
     let answering = answer(proxy, &mut client);
     match proxy.scope.draining().run_until_cancelled(answering).await {
         Some(Some(upstream)) => proxy.relay(client, upstream).await,
         // A reset could overtake the refusal.
-        Some(None) => true,
-        None => false,
+        Some(None) => Hangup::Close,
+        None => Hangup::Reset,
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 
 use super::instance_connect::InstanceConnect;
-use super::pool::{Pool, PoolState, PoolStatus, Pools, Wait};
+use super::pool::{Budget, Pool, PoolState, PoolStatus, Pools, Wait};
 use super::session::{Launcher, Session, Stream};
 use crate::aws::Aws;
 use crate::base::failure::Failure;
@@ -23,7 +23,7 @@ pub enum Dialer {
 
 /// The part of a dialer that leads to one destination.
 pub(in crate::tunnel) enum Connector {
-    Pool(Arc<Pool>),
+    Pool(Pool),
     InstanceConnect(Arc<InstanceConnect>, Destination),
     Given(Arc<Session>),
 }
@@ -48,17 +48,17 @@ impl Dialer {
 
     /// Makes a forward's connector. Its sessions are its own, and stay open while they are unused.
     pub(in crate::tunnel) fn dedicated(&self, destination: &Destination) -> Connector {
-        self.connector(destination, Pools::dedicated)
+        self.connector(destination, None)
     }
 
-    /// Returns a proxy's connector. Connections to one destination share its sessions, which end once they are unused.
-    pub(in crate::tunnel) fn shared(&self, destination: &Destination) -> Connector {
-        self.connector(destination, Pools::shared)
-    }
-
-    /// What the pool of each of a proxy's destinations is doing.
-    pub(in crate::tunnel) fn shared_statuses(&self) -> Vec<PoolStatus> {
-        if let Self::SessionManager(pools) = self { pools.shared_statuses() } else { Vec::new() }
+    /// Makes a connector for one of a router's destinations. Its sessions count in `budget`, and end once they are
+    /// unused.
+    pub(in crate::tunnel) fn within_budget(
+        &self,
+        destination: &Destination,
+        budget: &Arc<Budget>,
+    ) -> Connector {
+        self.connector(destination, Some(budget.clone()))
     }
 
     /// Whether AWS charges for each session on the node that was last found.
@@ -82,9 +82,9 @@ impl Dialer {
         if let Self::SessionManager(pools) = self { pools.check_target().await } else { Ok(()) }
     }
 
-    fn connector(&self, destination: &Destination, pool: fn(&Pools, &Destination) -> Arc<Pool>) -> Connector {
+    fn connector(&self, destination: &Destination, budget: Option<Arc<Budget>>) -> Connector {
         match self {
-            Self::SessionManager(pools) => Connector::Pool(pool(pools, destination)),
+            Self::SessionManager(pools) => Connector::Pool(pools.pool(destination, budget)),
             Self::InstanceConnect(endpoint) => {
                 Connector::InstanceConnect(endpoint.clone(), destination.clone())
             }
@@ -117,6 +117,11 @@ impl Connector {
             Self::Pool(pool) => pool.status.borrow().clone(),
             _ => PoolStatus { state: PoolState::Ready, waiting_because: None },
         }
+    }
+
+    /// Whether it has a session, or is getting one, that dropping it would end.
+    pub fn owns_a_session(&self) -> bool {
+        matches!(self, Self::Pool(pool) if pool.status.borrow().state != PoolState::NoSession)
     }
 
     /// Waits until the state is other than `known`.

@@ -8,18 +8,20 @@ use tokio::sync::Semaphore;
 
 use super::unresolved::Unresolved;
 use crate::tunnel::local::accept::MAX_WAITING;
+use crate::tunnel::transport::dialer::Connector;
 use crate::tunnel::{Destination, Route, Traffic};
 
-/// How many destinations are remembered although they are not in use.
+/// How many destinations are remembered although they have neither a connection nor a session.
 const MAX_UNUSED: usize = 32;
 
 /// The destinations that are in use or have been lately, the latest first.
 #[derive(Default)]
 pub struct Destinations(Mutex<VecDeque<Arc<KnownDestination>>>);
 
-/// One destination behind the target.
+/// One destination behind the target, with the sessions that lead to it.
 pub struct KnownDestination {
     pub route: Route,
+    pub(in crate::tunnel) connector: Connector,
     pub traffic: Arc<Traffic>,
     /// The permits of the clients that wait for a session. Each destination has its own, so none can crowd out another.
     pub wait_permits: Semaphore,
@@ -62,12 +64,18 @@ fn forget_oldest_unused(table: &mut VecDeque<Arc<KnownDestination>>) {
 }
 
 impl KnownDestination {
-    pub fn new(route: Route, traffic: Arc<Traffic>) -> Self {
-        Self { route, traffic, wait_permits: Semaphore::new(MAX_WAITING), unresolved: Unresolved::default() }
+    pub(in crate::tunnel) fn new(route: Route, connector: Connector, traffic: Arc<Traffic>) -> Self {
+        Self {
+            route,
+            connector,
+            traffic,
+            wait_permits: Semaphore::new(MAX_WAITING),
+            unresolved: Unresolved::default(),
+        }
     }
 
-    /// Whether a connection holds it.
+    /// Whether a connection holds it, or it has a session that the next could use.
     fn is_in_use(self: &Arc<Self>) -> bool {
-        Arc::strong_count(self) > 1
+        Arc::strong_count(self) > 1 || self.connector.owns_a_session()
     }
 }

@@ -20,7 +20,7 @@ use crate::aws::net;
 use crate::aws::targets::Target;
 use crate::base::failure::{Failure, Kind};
 use crate::base::parse;
-use crate::tunnel::transport::pool::{PoolState, PoolStatus, Wait};
+use crate::tunnel::transport::pool::{Budget, PoolState, PoolStatus, Wait};
 use crate::tunnel::{Destination, Dialer, Route, Traffic};
 use destinations::{Destinations, KnownDestination};
 pub use routes::{Pattern, Routes};
@@ -34,6 +34,7 @@ pub struct Router {
     spec: RouterSpec,
     dialer: Arc<Dialer>,
     destinations: Destinations,
+    budget: Arc<Budget>,
     traffic: Arc<Traffic>,
     /// The part of the traffic that doesn't go through the target. Its destinations are not recorded.
     direct_traffic: Arc<Traffic>,
@@ -78,6 +79,7 @@ impl Router {
     /// Makes a router whose connections count their bytes in `traffic`.
     pub fn new(spec: RouterSpec, dialer: Arc<Dialer>, traffic: &Arc<Traffic>) -> Self {
         Self {
+            budget: Budget::new(spec.max_sessions),
             spec,
             dialer,
             destinations: Destinations::default(),
@@ -119,7 +121,8 @@ impl Router {
 
     /// The status of a destination that is in trouble, if there is one. Having no session is a router's usual state.
     pub fn status(&self) -> PoolStatus {
-        for status in self.dialer.shared_statuses() {
+        for known in self.destinations.all() {
+            let status = known.connector.status();
             let is_recovering = matches!(status.state, PoolState::Resuming | PoolState::Mending(_));
             if is_recovering || status.waiting_because.is_some() {
                 return status;
@@ -167,9 +170,8 @@ impl Router {
         let Ok(wait_permit) = known.wait_permits.try_acquire() else {
             return Err(too_many_waiting(&known.route));
         };
-        let connector = self.dialer.shared(&destination);
         let wait = Wait::for_connection(self.spec.connection_wait);
-        let stream = match connector.open(&wait).await {
+        let stream = match known.connector.open(&wait).await {
             Ok(stream) => stream,
             Err(failure) if failure.kind == Kind::Destination => {
                 known.unresolved.record(failure.clone());
@@ -184,7 +186,8 @@ impl Router {
 
     fn new_destination(&self, destination: &Destination) -> KnownDestination {
         let route = Route { target: self.spec.target.clone(), destination: destination.clone() };
-        KnownDestination::new(route, self.traffic.part())
+        let connector = self.dialer.within_budget(destination, &self.budget);
+        KnownDestination::new(route, connector, self.traffic.part())
     }
 }
 

@@ -23,7 +23,7 @@ use crate::base::failure::{Failure, Kind};
 use crate::base::parse;
 use crate::tunnel::route::{Destination, Route};
 use crate::tunnel::transport::session::Stream;
-use budget::Budget;
+pub use budget::Budget;
 use driver::{PoolDriver, PoolRequest, WaiterReply};
 use policy::{WaiterId, Want};
 pub use set::Pools;

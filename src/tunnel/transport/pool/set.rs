@@ -1,6 +1,5 @@
 //! The pools of one target, and what they share.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,8 +7,8 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::Pool;
 use super::budget::{Budget, Slot};
-use super::{Pool, PoolState, PoolStatus};
 use crate::aws::quota::Priority;
 use crate::aws::targets::ContainerChoice;
 use crate::base::backoff::retry;
@@ -28,8 +27,6 @@ const DIAL_TIME: Duration = Duration::from_secs(10);
 /// The source of a target's pools. A session leads to only one destination, so each needs a pool of its own.
 pub struct Pools {
     source: Arc<SessionSource>,
-    shared: Mutex<HashMap<Destination, Arc<Pool>>>,
-    budget: Arc<Budget>,
 }
 
 /// Where all of a target's pools get their sessions, which are on one node.
@@ -48,27 +45,12 @@ impl Pools {
             options: tunnel.session_options(),
             looked_up_at: Mutex::new(Instant::now()),
         };
-        let max_shared = tunnel.proxy.as_ref().map_or(0, |proxy| proxy.max_sessions);
-        Self { source: Arc::new(source), shared: Mutex::default(), budget: Budget::new(max_shared) }
+        Self { source: Arc::new(source) }
     }
 
-    /// Makes a pool that keeps its sessions open while they are unused.
-    pub fn dedicated(&self, destination: &Destination) -> Arc<Pool> {
-        Pool::new(destination, &self.source, None).into()
-    }
-
-    /// Returns the destination's pool for occasional use, which shrinks to nothing and is then forgotten.
-    pub fn shared(&self, destination: &Destination) -> Arc<Pool> {
-        let mut pools = self.shared.lock();
-        pools.retain(|_, pool| {
-            Arc::strong_count(pool) > 1 || pool.status.borrow().state != PoolState::NoSession
-        });
-        let new = || Pool::new(destination, &self.source, Some(self.budget.clone())).into();
-        pools.entry(destination.clone()).or_insert_with(new).clone()
-    }
-
-    pub fn shared_statuses(&self) -> Vec<PoolStatus> {
-        self.shared.lock().values().map(|pool| pool.status.borrow().clone()).collect()
+    /// Makes a pool. With a `budget`, it shrinks to nothing when it is unused, and without one it stays open.
+    pub fn pool(&self, destination: &Destination, budget: Option<Arc<Budget>>) -> Pool {
+        Pool::new(destination, &self.source, budget)
     }
 
     /// Waits until there are credentials and the target is online. It starts no session.

@@ -9,9 +9,9 @@ impl Aws {
     /// Only the ticket names the gateway, so its host is a guess. A wrong one is never waited for, and is sent nothing.
     pub async fn connect_ahead_of_session(&self) {
         let api = self.connect_ahead_of_call().await;
-        let last = self.inner.last_gateway.lock().ok().and_then(|last| last.clone());
-        if let Some(gateway) = last.or(self.service_override("ssmmessages")).or_else(|| gateway_beside(&api?))
-        {
+        let last = self.inner.last_gateway.lock().clone();
+        let beside_api = api.as_deref().and_then(gateway_beside);
+        if let Some(gateway) = last.or(self.service_override("ssmmessages")).or(beside_api) {
             self.inner.network.connect_ahead(&gateway, Purpose::WebSocket);
         }
     }
@@ -31,10 +31,12 @@ impl Aws {
 
 /// The gateway that goes with an API's URL. An emulator is its own, and nothing can be told from a VPC endpoint's.
 fn gateway_beside(api: &str) -> Option<String> {
-    match api.strip_prefix("https://ssm").filter(|rest| rest.starts_with('.') || rest.starts_with("-fips.")) {
-        Some(rest) => Some(format!("https://ssmmessages{rest}")),
-        None => is_loopback_url(api).then(|| api.into()),
+    if let Some(rest) = api.strip_prefix("https://ssm")
+        && (rest.starts_with('.') || rest.starts_with("-fips."))
+    {
+        return Some(format!("https://ssmmessages{rest}"));
     }
+    if is_loopback_url(api) { Some(api.into()) } else { None }
 }
 
 #[cfg(test)]

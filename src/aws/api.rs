@@ -1,18 +1,23 @@
-//! Calls to services that we need too little of to be worth their SDK, which would add minutes to a build.
+//! Requests to services that we need too little of to be worth their SDK, which would add minutes to a build.
 
+use aws_credential_types::Credentials;
+use aws_smithy_types::body::SdkBody;
 use bytes::Bytes;
-use http::{Method, Request, Response};
-use serde::Deserialize;
+use http::header::USER_AGENT;
+use http::{HeaderValue, Method, Request};
 use serde::de::DeserializeOwned;
 
-use super::{Aws, Signer, errors};
-use crate::base::backoff::Backoff;
+use super::Aws;
+use super::call::Repeat;
+use super::errors::ErrorAnswer;
+use super::net::Network;
+use super::sign::Signer;
 use crate::base::failure::{Failure, Kind};
 
-const ATTEMPTS: usize = 4;
+const PRODUCT: &str = concat!("ssm-tunnel/", env!("CARGO_PKG_VERSION"));
 
 /// One request to an AWS service, before it is signed.
-pub struct Call<'a> {
+pub struct ApiRequest<'a> {
     /// The action as IAM names it: the service, a colon, and the operation.
     action: &'a str,
     /// An endpoint that overrides every other setting.
@@ -23,27 +28,7 @@ pub struct Call<'a> {
     body: Option<String>,
 }
 
-/// An error in AWS's XML protocols. Each service nests it at a different depth.
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct XmlError {
-    code: Option<String>,
-    message: Option<String>,
-    #[serde(default, rename = "Error", alias = "Errors")]
-    nested: Vec<XmlError>,
-}
-
-/// An error in AWS's JSON protocols, which spell the message's key in two ways.
-#[derive(Default, Deserialize)]
-struct JsonError {
-    #[serde(rename = "__type")]
-    code: Option<String>,
-    message: Option<String>,
-    #[serde(rename = "Message")]
-    capitalised_message: Option<String>,
-}
-
-impl<'a> Call<'a> {
+impl<'a> ApiRequest<'a> {
     /// A GET in the REST protocol, as EKS speaks it.
     pub fn get(action: &'a str, endpoint: Option<&'a str>, path: &'a str) -> Self {
         Self { action, endpoint, path, headers: Vec::new(), body: None }
@@ -60,74 +45,63 @@ impl<'a> Call<'a> {
         let headers = vec![("content-type", "application/x-amz-json-1.1"), ("x-amz-target", target)];
         Self { action, endpoint: None, path: "/", headers, body: Some(input.to_string()) }
     }
+
+    fn service(&self) -> &str {
+        self.action.split_once(':').expect("an action names its service").0
+    }
 }
 
 impl Aws {
-    /// Makes a call, and returns the body of its successful answer. Throttling and network faults are retried.
-    pub(super) async fn call(&self, call: Call<'_>) -> Result<Bytes, Failure> {
-        let mut backoff = Backoff::for_waiting_client();
-        for _ in 1..ATTEMPTS {
-            match self.call_once(&call).await {
-                Err(Failure { kind: Kind::Throttled | Kind::Unreachable, .. }) => {
-                    tokio::time::sleep(backoff.pause()).await
-                }
-                outcome => return outcome,
-            }
-        }
-        self.call_once(&call).await
+    /// Signs and [makes](Self::call) a request, and returns the body of its successful answer.
+    pub(super) async fn call_api(&self, request: ApiRequest<'_>, repeat: Repeat) -> Result<Bytes, Failure> {
+        self.call(request.service(), repeat, |keys| self.sign_and_fetch(&request, keys)).await
     }
 
-    pub(super) async fn call_once(&self, call: &Call<'_>) -> Result<Bytes, Failure> {
-        let (service, _) = call.action.split_once(':').expect("an action names its service");
-        let endpoint = match call.endpoint {
+    async fn sign_and_fetch(&self, request: &ApiRequest<'_>, keys: Credentials) -> Result<Bytes, Failure> {
+        let service = request.service();
+        let endpoint = match request.endpoint {
             Some(url) => url.to_owned(),
             None => self.endpoint(service).await?,
         };
-        let mut request = Request::builder()
-            .method(if call.body.is_some() { Method::POST } else { Method::GET })
-            .uri(format!("{}{}", endpoint.trim_end_matches('/'), call.path));
-        for &(name, value) in &call.headers {
-            request = request.header(name, value);
+        let mut builder = Request::builder()
+            .method(if request.body.is_some() { Method::POST } else { Method::GET })
+            .uri(format!("{}{}", endpoint.trim_end_matches('/'), request.path));
+        for &(name, value) in &request.headers {
+            builder = builder.header(name, value);
         }
-        let body = call.body.as_deref().unwrap_or_default();
-        let mut request = request.body(body.into()).map_err(|error| {
-            Kind::Usage.because(format!("the endpoint for {service} is not usable: {error}"))
-        })?;
-        let (region, keys) = (self.region_of(service)?, self.credentials().await?);
-        Signer::new(keys.clone(), region, service).sign(&mut request, &call.headers, body.as_bytes())?;
-
-        let response = self.inner.network.fetch(request).await?;
-        if response.status().is_success() {
-            return Ok(response.into_body());
-        }
-        let (code, message) = read_error(&response);
-        let failure = errors::classify_response(
-            call.action,
-            response.status().as_u16(),
-            code.as_deref(),
-            message.as_deref(),
-        );
-        Err(self.invalidate_if_rejected(&keys, failure).await)
+        let body = request.body.as_deref().unwrap_or_default();
+        let mut signed = builder.body(body.into()).map_err(|error| unusable_endpoint(service, &error))?;
+        let signer = Signer::new(keys, self.region_of(service)?, service);
+        signer.sign(&mut signed, &request.headers, body.as_bytes())?;
+        fetch(&self.inner.network, signed).await?.map_err(|answer| answer.classify(request.action))
     }
 }
 
-/// Parses an answer in XML. The parser's errors are dropped, because they can quote the whole body.
-pub fn from_xml<T: DeserializeOwned>(body: &[u8]) -> Option<T> {
-    quick_xml::de::from_str(str::from_utf8(body).ok()?).ok()
+/// Sends a request once, and returns the body of its answer. The outer error is a failure to get any answer.
+pub async fn fetch(
+    network: &Network,
+    mut request: Request<SdkBody>,
+) -> Result<Result<Bytes, ErrorAnswer>, Failure> {
+    request.headers_mut().insert(USER_AGENT, HeaderValue::from_static(PRODUCT));
+    let response = network.fetch(request).await?;
+    if !response.status().is_success() {
+        return Ok(Err(ErrorAnswer::read(&response)));
+    }
+    Ok(Ok(response.into_body()))
 }
 
-/// The code and message of an error in any of AWS's JSON or XML protocols.
-fn read_error(response: &Response<Bytes>) -> (Option<String>, Option<String>) {
-    if let Some(mut error) = from_xml::<XmlError>(response.body()) {
-        while let Some(first) = error.nested.into_iter().next() {
-            error = first;
-        }
-        return (error.code, error.message.filter(|message| !message.is_empty()));
-    }
-    let error: JsonError = serde_json::from_slice(response.body()).unwrap_or_default();
-    let in_header = response.headers().get("x-amzn-errortype").and_then(|value| value.to_str().ok());
-    // A code may come as `namespace#Code:url`.
-    let code =
-        in_header.or(error.code.as_deref()).and_then(|code| code.split(':').next()?.rsplit('#').next());
-    (code.map(str::to_owned), error.message.or(error.capitalised_message))
+pub fn unusable_endpoint(service: &str, error: &http::Error) -> Failure {
+    Kind::Usage.because(format!("the endpoint for {service} is not usable: {error}"))
+}
+
+/// Parses the answer to `operation` as XML. The parser's errors are dropped, because they can quote the whole body.
+pub fn from_xml<T: DeserializeOwned>(operation: &str, body: &[u8]) -> Result<T, Failure> {
+    quick_xml::de::from_str(&String::from_utf8_lossy(body))
+        .map_err(|_| Kind::Other.because(format!("the answer to {operation} is not the expected XML")))
+}
+
+/// Parses the answer to `operation` as JSON. The parser's errors are dropped, because they can quote a token.
+pub fn from_json<T: DeserializeOwned>(operation: &str, body: &[u8]) -> Result<T, Failure> {
+    serde_json::from_slice(body)
+        .map_err(|_| Kind::Other.because(format!("the answer to {operation} is not the expected JSON")))
 }

@@ -6,7 +6,9 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use serde::Deserialize;
 
-use super::api::Call;
+use super::api::ApiRequest;
+use super::call::Repeat;
+use super::endpoints::public_endpoint;
 use super::sign::{Signer, escape};
 use super::{Aws, Token};
 use crate::base::failure::{Failure, Kind};
@@ -78,7 +80,7 @@ impl Aws {
         // Endpoint overrides don't apply: the cluster makes this request, and only to a public host.
         let (endpoint, region) = match self.region_of("sts") {
             Ok("aws-global") | Err(_) => ("https://sts.amazonaws.com".to_owned(), "us-east-1"),
-            Ok(region) => (self.public_sts_endpoint(region).await?, region),
+            Ok(region) => (public_endpoint(&self.inner.config, "sts", region).await?, region),
         };
         let signer = Signer::new(self.credentials().await?, region, "sts");
         let url = format!("{endpoint}/?Action=GetCallerIdentity&Version=2011-06-15");
@@ -88,12 +90,16 @@ impl Aws {
     }
 
     pub async fn describe_cluster(&self, name: &str) -> Result<Cluster, Failure> {
-        let (path, region) = (&format!("/clusters/{}", escape(name)), self.region()?);
+        let region = self.region()?;
+        let path = format!("/clusters/{}", escape(name));
         let endpoint = self.inner.settings.endpoint_url.as_deref();
         let failed =
             |failure: Failure| failure.context(format_args!("can't describe the cluster {name} in {region}"));
-        let answer = self.call(Call::get("eks:DescribeCluster", endpoint, path)).await.map_err(failed)?;
-        let answer = serde_json::from_slice(&answer).map(|answer: DescribeCluster| answer.cluster);
-        answer.map_err(|_| failed(Kind::Other.because("the answer names no cluster")))
+        let request = ApiRequest::get("eks:DescribeCluster", endpoint, &path);
+        let answer = self.call_api(request, Repeat::Briefly).await.map_err(failed)?;
+        match serde_json::from_slice(&answer) {
+            Ok(DescribeCluster { cluster }) => Ok(cluster),
+            Err(_) => Err(failed(Kind::Other.because("the answer names no cluster"))),
+        }
     }
 }

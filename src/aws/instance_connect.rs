@@ -8,15 +8,17 @@ use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
+use super::call::Repeat;
 use super::ec2::Placement;
-use super::errors::may_be_revoked;
-use super::sign::{contains_secret, escape};
-use super::{Aws, Secret, errors};
+use super::errors::ErrorAnswer;
+use super::sign::{Signer, contains_secret, escape};
+use super::{Aws, Secret};
 use crate::aws::net::{Refusal, WebSocket};
 use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
 use crate::base::parse;
 
+const SERVICE: &str = "ec2-instance-connect";
 const ACTION: &str = "ec2-instance-connect:OpenTunnel";
 const URL_LIFETIME: Duration = Duration::from_secs(60);
 const MAX_MESSAGE: usize = 1 << 20;
@@ -64,10 +66,13 @@ impl TunnelDuration {
     }
 
     pub fn parse(text: &str) -> Result<Self, String> {
-        let seconds = parse::duration(text).ok().filter(|it| it.subsec_nanos() == 0).map(|it| it.as_secs());
-        seconds.filter(|seconds| (1..=Self::MAX).contains(seconds)).map(Self).ok_or_else(|| {
-            format!("{text:?} is not a whole number of seconds from 1 to {}, such as 900 or 15m", Self::MAX)
-        })
+        if let Ok(duration) = parse::duration(text)
+            && duration.subsec_nanos() == 0
+            && (1..=Self::MAX).contains(&duration.as_secs())
+        {
+            return Ok(Self(duration.as_secs()));
+        }
+        Err(format!("{text:?} is not a whole number of seconds from 1 to {}, such as 900 or 15m", Self::MAX))
     }
 }
 
@@ -83,21 +88,31 @@ impl Aws {
         let filter = if id.is_some() { "instance-connect-endpoint-id" } else { "vpc-id" };
         let value = id.unwrap_or(&near.vpc);
         let mut endpoints: Vec<Endpoint> = self
-            .list_in_ec2("DescribeInstanceConnectEndpoints", ENDPOINTS_PER_PAGE, filter, &[value])
+            .list_in_ec2(
+                "DescribeInstanceConnectEndpoints",
+                ENDPOINTS_PER_PAGE,
+                filter,
+                &[value],
+                Repeat::Briefly,
+            )
             .await?;
         // One that is being updated still carries connections.
         endpoints.retain(|it| it.state == "create-complete" || it.state.starts_with("update-"));
         endpoints.retain(|it| !it.host(self.uses_fips()).is_empty());
-        endpoints.into_iter().min_by_key(|endpoint| endpoint.subnet_id != near.subnet).ok_or_else(|| {
-            let usable = if self.uses_fips() { "FIPS" } else { "usable" };
-            let which = id.map_or_else(|| format!("in {}", near.vpc), |id| format!("called {id}"));
-            Kind::Usage
-                .because(format!("there is no {usable} EC2 Instance Connect Endpoint {which}"))
-                .caused_by(Cause::NoInstanceConnectEndpoint)
-        })
+        if let Some(nearest) = endpoints.into_iter().min_by_key(|endpoint| endpoint.subnet_id != near.subnet)
+        {
+            return Ok(nearest);
+        }
+        let usable = if self.uses_fips() { "FIPS" } else { "usable" };
+        let which = match id {
+            Some(id) => format!("called {id}"),
+            None => format!("in {}", near.vpc),
+        };
+        let why = format!("there is no {usable} EC2 Instance Connect Endpoint {which}");
+        Err(Kind::Usage.because(why).caused_by(Cause::NoInstanceConnectEndpoint))
     }
 
-    /// Opens a websocket that carries one TCP connection.
+    /// Opens a websocket that carries one TCP connection. That dials the destination, so it is not repeated here.
     pub async fn open_tunnel(
         &self,
         endpoint: &Endpoint,
@@ -105,48 +120,52 @@ impl Aws {
         port: u16,
         max_duration: Option<TunnelDuration>,
     ) -> Result<WebSocket, Failure> {
-        let (host, id, address) =
-            (endpoint.host(self.uses_fips()), escape(&endpoint.id), address.to_string());
+        let host = endpoint.host(self.uses_fips());
         let mut url = format!(
-            "wss://{host}/openTunnel?instanceConnectEndpointId={id}&remotePort={port}&privateIpAddress={}",
-            escape(&address)
+            "wss://{host}/openTunnel?instanceConnectEndpointId={}&remotePort={port}&privateIpAddress={}",
+            escape(&endpoint.id),
+            escape(&address.to_string())
         );
-        url.extend(max_duration.map(|seconds| format!("&maxTunnelDuration={seconds}")));
-        let keys = self.require_credentials_and_region().await?;
-        let url = super::Signer::new(keys.clone(), self.region()?, "ec2-instance-connect").presign(
-            &url,
-            &[],
-            URL_LIFETIME,
-        )?;
-        let request = url.expose().into_client_request();
-        let request =
-            request.map_err(|_| Kind::Other.because(format!("{host} is not a usable host name")))?;
-        match self.inner.network.websocket(request, MAX_MESSAGE).await? {
-            Ok(socket) => {
-                self.inner.credentials.forget_refusal();
-                Ok(socket)
-            }
-            Err(refusal) => Err(self.invalidate_if_rejected(&keys, classify_refusal(&refusal, &url)).await),
+        if let Some(seconds) = max_duration {
+            url += &format!("&maxTunnelDuration={seconds}");
         }
+        let url = &url;
+        let attempt = |keys| async move {
+            let signed = Signer::new(keys, self.region()?, SERVICE).presign(url, &[], URL_LIFETIME)?;
+            let Ok(request) = signed.expose().into_client_request() else {
+                return Err(Kind::Other.because(format!("{host} is not a usable host name")));
+            };
+            let answer = self.inner.network.websocket(request, MAX_MESSAGE).await?;
+            answer.map_err(|refusal| classify_refusal(&refusal, &signed))
+        };
+        let socket = self.call(SERVICE, Repeat::Never, attempt).await?;
+        self.inner.credentials.forget_refusal();
+        Ok(socket)
     }
 }
 
 /// Gives AWS's reason for refusing the presigned `url`, as a kind of failure that is retried only if it may pass.
-fn classify_refusal(Refusal { status, body, .. }: &Refusal, url: &Secret) -> Failure {
-    let body: RefusalBody = serde_json::from_slice(body).unwrap_or_default();
-    let text = |text: Option<String>| text.filter(|text| !contains_secret(text, url));
-    let code = text(body.error_code).unwrap_or_else(|| format!("HTTP {}", status.as_u16()));
-    let failure =
-        errors::classify_response(ACTION, status.as_u16(), Some(&code), text(body.message).as_deref());
-    let kind = match (failure.kind, *status) {
-        (Kind::Other, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => Kind::Denied,
-        (Kind::Other, StatusCode::REQUEST_TIMEOUT) => Kind::Unreachable,
-        (Kind::Other, _) if code.starts_with("InvalidParameter") => Kind::Usage,
-        (kind, _) => kind,
+fn classify_refusal(refusal: &Refusal, url: &Secret) -> Failure {
+    let status = refusal.status;
+    let body: RefusalBody = serde_json::from_slice(&refusal.body).unwrap_or_default();
+    let is_safe = |text: &String| !contains_secret(text, url);
+    let answer = ErrorAnswer {
+        status: status.as_u16(),
+        code: Some(body.error_code.filter(is_safe).unwrap_or(format!("HTTP {}", status.as_u16()))),
+        message: body.message.filter(is_safe),
     };
-    let failure = Failure { kind, ..failure };
-    match kind {
-        Kind::Denied if may_be_revoked(&failure) => {
+    let mut failure = answer.classify(ACTION);
+    if failure.kind == Kind::Other {
+        failure.kind = match status {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Kind::Denied,
+            StatusCode::REQUEST_TIMEOUT => Kind::Unreachable,
+            _ if answer.short_code().starts_with("InvalidParameter") => Kind::Usage,
+            _ => Kind::Other,
+        };
+    }
+    match failure.kind {
+        // That cause must stay, because it has the keys renewed.
+        Kind::Denied if failure.cause == Some(Cause::ExplicitDeny) => {
             Failure { hint: Cause::OpenTunnelDenied.hint(), ..failure }
         }
         Kind::Denied => failure.caused_by(Cause::OpenTunnelDenied),

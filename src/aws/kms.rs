@@ -1,10 +1,25 @@
 //! Data keys for encrypted sessions.
 
-use aws_sdk_kms::Client;
-use secrecy::SecretBox;
+use std::collections::BTreeMap;
 
-use super::Aws;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use secrecy::SecretBox;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::api::{ApiRequest, from_json};
+use super::call::Repeat;
+use super::{Aws, Secret};
 use crate::base::failure::{Failure, Kind};
+
+/// The answer to `GenerateDataKey`. Both keys are in base64.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct GenerateDataKey {
+    plaintext: Secret,
+    ciphertext_blob: String,
+}
 
 impl Aws {
     /// Returns a new key in the clear, and the same encrypted under `key_id` and bound to `context`.
@@ -16,23 +31,20 @@ impl Aws {
         let failed = |failure: Failure| {
             failure.context(format_args!("it must be encrypted with the KMS key {key_id}"))
         };
-        let keys = self.require_credentials_and_region().await.map_err(failed)?;
-        let call = Client::new(&self.client_config("KMS", &keys))
-            .generate_data_key()
-            .key_id(key_id)
-            .number_of_bytes(LEN as i32)
-            .set_encryption_context(Some(
-                context.iter().map(|&(key, value)| (key.into(), value.into())).collect(),
-            ));
-        let output = match call.send().await {
-            Ok(output) => output,
-            Err(error) => return Err(failed(self.sdk_failure(&keys, "kms:GenerateDataKey", &error).await)),
-        };
-        let plaintext = output
-            .plaintext
-            .and_then(|key| key.as_ref().try_into().ok())
-            .map(|key| SecretBox::new(Box::new(key)));
-        let key = plaintext.zip(output.ciphertext_blob.map(|blob| blob.into_inner()));
-        key.ok_or_else(|| failed(Kind::Other.because("KMS answered without a usable key")))
+        let context: BTreeMap<&str, &str> = context.iter().copied().collect();
+        let input = json!({ "KeyId": key_id, "NumberOfBytes": LEN, "EncryptionContext": context });
+        let request = ApiRequest::json("kms:GenerateDataKey", "TrentService.GenerateDataKey", &input);
+        let answer = self.call_api(request, Repeat::Briefly).await.map_err(failed)?;
+        let answer: GenerateDataKey = from_json("GenerateDataKey", &answer).map_err(failed)?;
+        answer.decode().ok_or_else(|| failed(Kind::Other.because("KMS answered without a usable key")))
+    }
+}
+
+impl GenerateDataKey {
+    fn decode<const LEN: usize>(&self) -> Option<(SecretBox<[u8; LEN]>, Vec<u8>)> {
+        let plaintext = BASE64_STANDARD.decode(self.plaintext.expose()).ok()?;
+        let key = SecretBox::new(plaintext.try_into().ok()?);
+        let ciphertext = BASE64_STANDARD.decode(&self.ciphertext_blob).ok()?;
+        Some((key, ciphertext))
     }
 }

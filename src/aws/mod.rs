@@ -2,8 +2,10 @@
 
 mod ahead;
 mod api;
+mod call;
 mod config;
 mod credentials;
+mod data_channel;
 mod ec2;
 pub mod ecs;
 pub mod eks;
@@ -13,6 +15,7 @@ mod handover;
 pub mod instance_connect;
 mod kms;
 mod lock;
+mod logout;
 pub mod net;
 mod probes;
 pub mod quota;
@@ -25,11 +28,12 @@ pub mod ssm;
 pub mod sso;
 pub mod targets;
 mod threads;
+mod timestamp;
 
 use std::ffi::OsString;
 use std::hash::Hash;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use aws_config::identity::IdentityCache;
@@ -38,7 +42,7 @@ use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::Credentials;
-use aws_credential_types::provider::SharedCredentialsProvider;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::aws::net::Network;
@@ -46,11 +50,12 @@ use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::{self, variable};
 use crate::base::parse;
+pub use call::{optional_calls, without_evicting};
 use config::{ConfigFiles, Profile};
-use credentials::{CredentialProvider, Metadata};
+use credentials::{CredentialProvider, InstanceMetadata};
 pub use credentials::{Keys, Role, SessionName, SessionOptions, WebIdentity, WebToken, unattended};
-pub use errors::{optional_calls, without_evicting};
 pub use handover::Handover;
+pub use logout::log_out;
 pub use secret::Secret;
 use sign::Signer;
 pub use threads::finish_renewals;
@@ -88,20 +93,8 @@ pub struct Settings {
 
 /// One identity in one region, and the calls that are made as it. Clones share their credentials.
 ///
-/// The methods for configuration and credentials are below. The other public ones are in a file for each service:
-///
-/// - `ssm`: [`Self::start_session`], [`Self::resume_session`], [`Self::terminate_session`],
-///   [`Self::open_data_channel`]
-/// - `ahead`: [`Self::connect_ahead_of_session`], [`Self::connect_ahead_of_call`], [`Self::drop_kept_connections`]
-/// - `targets`: [`Self::list_nodes`], [`Self::find_containers`], [`Self::inventory`]
-/// - `ec2`: [`Self::find_instance`], [`Self::find_instances`], [`Self::describe_instances`]
-/// - `ecs`: [`Self::execute_command`], [`Self::describe_container`], [`Self::service_containers`]
-/// - `instance_connect` and `ssh_key`: [`Self::find_endpoint`], [`Self::open_tunnel`], [`Self::push_key`]
-/// - `eks` and `rds`: [`Self::describe_cluster`], [`Self::eks_token`], [`Self::find_database`], [`Self::rds_token`]
-/// - `kms`: [`Self::generate_data_key`]
-/// - `probes`: [`Self::probe_proxy`], [`Self::probe_ssm`], [`Self::probe_ec2`], [`Self::caller`], [`Self::account`],
-///   [`Self::principal`], [`Self::check_credentials`], [`Self::check_credentials_source`]
-/// - `handover`: [`Self::hand_over`], [`Self::take_over`]
+/// The methods for configuration and credentials are below. Each service's calls are in the module that is named for it,
+/// and all of them go through [`Self::call`].
 #[derive(Debug, Clone)]
 pub struct Aws {
     inner: Arc<Inner>,
@@ -118,6 +111,8 @@ struct Inner {
     config: SdkConfig,
     network: Network,
     credentials: CredentialProvider,
+    /// Why the instance that we run on did not tell its region, if it was asked and should have.
+    region_fault: Option<Failure>,
     /// The scheme, host and port of the last stream URL.
     last_gateway: Mutex<Option<String>>,
 }
@@ -136,22 +131,31 @@ impl Aws {
 
     async fn load_with(settings: Settings, keys: Option<Keys>) -> Result<Self, Failure> {
         let (files, profile) = settings.clone().read_profile().await?;
-        let ca_bundle = profile.variable_or_key("ca_bundle")?.or_else(|| variable("REQUESTS_CA_BUNDLE"));
-        let ca_bundle = ca_bundle.as_deref().map(os::expand_home);
-        let network = Network::from_environment(settings.ca_bundle.clone().map(PathBuf::from).or(ca_bundle));
+        let network = Network::from_environment(settings.ca_bundle_path(&profile)?);
+        let mut region = settings.configured_region(&profile)?;
+        let mut region_fault = None;
+        if region.is_none() {
+            match InstanceMetadata::new(&network, &profile)?.region().await {
+                Ok(found) => region = found.as_deref().map(parse_region).transpose()?,
+                Err(failure) => region_fault = Some(failure),
+            }
+        }
 
-        let loader = aws_config::defaults(BehaviorVersion::latest())
+        let mut loader = aws_config::defaults(BehaviorVersion::latest())
             .profile_files(files.for_sdk(&profile, "")?)
             .profile_name("default")
-            .region(find_region(&settings, &profile, &network).await?.map(Region::new))
+            .region(region.map(Region::new))
             .no_credentials()
             .identity_cache(IdentityCache::no_cache())
             .http_client(network.clone())
-            // Our connections time each step themselves, and callers know best what is worth retrying.
+            // Our connections time each step themselves, and `call` has the one policy for retries.
             .timeout_config(TimeoutConfig::disabled())
             .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
             .retry_config(RetryConfig::disabled());
-        let config = if settings.uses_fips { loader.use_fips(true) } else { loader }.load().await;
+        if settings.uses_fips {
+            loader = loader.use_fips(true);
+        }
+        let config = loader.load().await;
 
         let services = files.linked_section(&profile, "services")?;
         let other_profiles =
@@ -166,6 +170,7 @@ impl Aws {
                 config,
                 network,
                 credentials,
+                region_fault,
                 last_gateway: Mutex::default(),
             }),
         })
@@ -178,7 +183,7 @@ impl Aws {
 
     /// That profile, unless keys in the environment take its place.
     pub fn identity_profile(&self) -> Option<&str> {
-        self.profile().filter(|_| !self.uses_environment_keys())
+        if self.uses_environment_keys() { None } else { self.profile() }
     }
 
     /// Whether `AWS_ACCESS_KEY_ID` is in use. It overrides `AWS_PROFILE`, but not `--profile`.
@@ -187,15 +192,21 @@ impl Aws {
     }
 
     pub fn region(&self) -> Result<&str, Failure> {
-        self.inner.config.region().map(Region::as_ref).ok_or_else(|| {
-            let profiles = self.inner.other_profiles.clone();
-            Kind::Usage.because("no AWS region is set").caused_by(Cause::NoRegion { profiles })
-        })
+        if let Some(region) = self.inner.config.region() {
+            return Ok(region.as_ref());
+        }
+        let profiles = self.inner.other_profiles.clone();
+        let failure = Kind::Usage.because("no AWS region is set").caused_by(Cause::NoRegion { profiles });
+        match self.inner.region_fault.clone() {
+            Some(fault) => Err(Failure { kind: Kind::Usage, ..fault.context(failure) }),
+            None => Err(failure),
+        }
     }
 
     /// The region and the profile, for a message about a target. Either may be why it is missing.
     pub fn location(&self) -> Result<String, Failure> {
-        let (region, Inner { settings, profile, .. }) = (self.region()?, &*self.inner);
+        let region = self.region()?;
+        let Inner { settings, profile, .. } = &*self.inner;
         let has_own_keys = settings.keys.is_some() || settings.web_identity.is_some();
         Ok(if has_own_keys || (self.profile().is_none() && profile.is_empty()) {
             region.to_owned()
@@ -208,12 +219,10 @@ impl Aws {
 
     /// The region in which a service is called.
     fn region_of(&self, service: &str) -> Result<&str, Failure> {
-        self.inner
-            .settings
-            .sts_region
-            .as_deref()
-            .filter(|_| service == "sts")
-            .map_or_else(|| self.region(), Ok)
+        match &self.inner.settings.sts_region {
+            Some(region) if service == "sts" => Ok(region),
+            _ => self.region(),
+        }
     }
 
     /// A description of where the credentials come from.
@@ -231,14 +240,7 @@ impl Aws {
 
     /// Returns the credentials, after checking for the region that every call to a regional service needs.
     pub async fn require_credentials_and_region(&self) -> Result<Credentials, Failure> {
-        if let Err(failure) = self.region() {
-            // The region would have come from the instance too.
-            let metadata = Metadata::new(&self.inner.network, &self.inner.profile)?;
-            let cause = metadata.explain_missing_token().await;
-            return Err(
-                cause.map_or(failure.clone(), |it| Failure { kind: failure.kind, ..it.context(failure) })
-            );
-        }
+        self.region()?;
         self.credentials().await
     }
 
@@ -256,16 +258,32 @@ impl Aws {
         let region = self.region_of(service)?;
         Ok(Signer::new(self.credentials().await?, region, service))
     }
-
-    fn client_config(&self, service: &str, keys: &Credentials) -> SdkConfig {
-        endpoints::prefer_endpoint_override(with_credentials(&self.inner.config, keys.clone()), service)
-    }
 }
 
 impl Settings {
+    /// The profile that a flag or a variable chose.
     fn profile_name(&self) -> Option<String> {
-        let inherited = || variable("AWS_PROFILE").or_else(|| variable("AWS_DEFAULT_PROFILE"));
-        self.profile.clone().or_else(inherited).filter(|_| !self.ignores_profiles)
+        if self.ignores_profiles {
+            return None;
+        }
+        self.profile.clone().or(variable("AWS_PROFILE")).or(variable("AWS_DEFAULT_PROFILE"))
+    }
+
+    /// The region that these settings, the environment or the profile give, in that order.
+    fn configured_region(&self, profile: &Profile) -> Result<Option<String>, Failure> {
+        match self.region.clone().or(variable("AWS_REGION")).or(variable("AWS_DEFAULT_REGION")) {
+            Some(region) => parse_region(&region).map(Some),
+            None => profile.parse("region", parse::region),
+        }
+    }
+
+    /// The CA bundle that these settings, AWS's variable, the profile or Python's variable give, in that order.
+    fn ca_bundle_path(&self, profile: &Profile) -> Result<Option<PathBuf>, Failure> {
+        let inherited = profile.variable_or_key("ca_bundle")?.or(variable("REQUESTS_CA_BUNDLE"));
+        match &self.ca_bundle {
+            Some(path) => Ok(Some(path.into())),
+            None => Ok(inherited.as_deref().map(os::expand_home)),
+        }
     }
 
     /// Reads the files, and finds the chosen profile in them.
@@ -292,22 +310,6 @@ pub fn profile_names() -> Vec<String> {
     ConfigFiles::read(&Settings::default()).map(|files| files.profile_names()).unwrap_or_default()
 }
 
-async fn find_region(
-    settings: &Settings,
-    profile: &Profile,
-    network: &Network,
-) -> Result<Option<String>, Failure> {
-    let given =
-        settings.region.clone().or_else(|| variable("AWS_REGION")).or_else(|| variable("AWS_DEFAULT_REGION"));
-    let region = match given {
-        Some(region) => Some(region),
-        None if profile.has("region") => profile.parse("region", parse::region)?,
-        None => Metadata::new(network, profile)?.region().await?,
-    };
-    let invalid = |why| Kind::Usage.because(why).hint("a region looks like eu-west-1");
-    region.map(|region| parse::region(&region).map_err(invalid)).transpose()
-}
-
-fn with_credentials(config: &SdkConfig, credentials: Credentials) -> SdkConfig {
-    config.to_builder().credentials_provider(SharedCredentialsProvider::new(credentials)).build()
+fn parse_region(text: &str) -> Result<String, Failure> {
+    parse::region(text).map_err(|why| Kind::Usage.because(why).hint("a region looks like eu-west-1"))
 }

@@ -6,7 +6,8 @@ use serde::Deserialize;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
-use super::api::{Call, from_xml};
+use super::api::{ApiRequest, from_xml};
+use super::call::Repeat;
 use super::{Aws, optional_calls};
 use crate::base::failure::{Failure, Kind};
 
@@ -28,40 +29,31 @@ struct Caller {
     account: String,
 }
 
-impl Caller {
-    fn call() -> Call<'static> {
-        Call::query("sts:GetCallerIdentity", "Action=GetCallerIdentity&Version=2011-06-15".into())
-    }
-
-    fn read(answer: &[u8]) -> Result<Self, Failure> {
-        let caller = from_xml(answer).map(|answer: GetCallerIdentity| answer.get_caller_identity_result);
-        caller.ok_or_else(|| Kind::Other.because("STS answered without an ARN and an account"))
-    }
-}
-
 impl Aws {
     /// Tries the proxy on the way to `service`, if there is one, and returns its address.
     pub async fn probe_proxy(&self, service: &str) -> Result<Option<String>, Failure> {
-        let url = match self.inner.settings.endpoint_url.clone().filter(|_| service == "ssm") {
-            Some(url) => url,
-            None => self.endpoint(service).await?,
+        let url = match &self.inner.settings.endpoint_url {
+            Some(url) if service == "ssm" => url.clone(),
+            _ => self.endpoint(service).await?,
         };
         self.inner.network.probe_proxy(&url).await
     }
 
     /// Makes one cheap call to Systems Manager, which changes nothing.
     pub async fn probe_ssm(&self) -> Result<(), Failure> {
-        self.page_of_nodes(MIN_PAGE_SIZE, None, None).await.map(drop)
+        self.page_of_nodes(MIN_PAGE_SIZE, None, None, Repeat::Never).await?;
+        Ok(())
     }
 
     /// Makes one cheap call to EC2. A filter that matches nothing is no error.
     pub async fn probe_ec2(&self) -> Result<(), Failure> {
-        self.describe_instances("instance-id", "i-00000000000000000").await.map(drop)
+        self.instances("instance-id", &["i-00000000000000000"], Repeat::Never).await?;
+        Ok(())
     }
 
     /// The caller's ARN, which takes no permission to ask for.
     pub async fn caller(&self) -> Result<String, Failure> {
-        Ok(Caller::read(&self.call_once(&Caller::call()).await?)?.arn)
+        Ok(self.caller_identity(Repeat::Never).await?.arn)
     }
 
     /// Checks that AWS can be reached, and doesn't turn the credentials down. Only it knows when those from a file or
@@ -73,7 +65,7 @@ impl Aws {
         self.check_for_refusal().await?;
         let sts_has_failed = Notify::new();
         let ask_sts = async {
-            match self.renewing_credentials(|| self.caller()).await {
+            match self.caller().await {
                 Err(failure) if failure.kind != Kind::Credentials => {
                     sts_has_failed.notify_one();
                     std::future::pending().await
@@ -83,7 +75,7 @@ impl Aws {
         };
         let ask_service = async {
             let _ = timeout(STS_HEAD_START, sts_has_failed.notified()).await;
-            match self.renewing_credentials(&probe).await {
+            match probe().await {
                 // AWS checks the signature first, so these show as much as an answer.
                 Err(Failure { kind: Kind::Denied | Kind::Throttled, .. }) => Ok(()),
                 outcome => outcome,
@@ -114,18 +106,32 @@ impl Aws {
             return Ok(());
         }
         provider.mark_rejected(&keys).await;
-        provider.refusal_of(&self.credentials().await?).map_or(Ok(()), Err)
+        match provider.refusal_of(&self.credentials().await?) {
+            Some(refusal) => Err(refusal),
+            None => Ok(()),
+        }
     }
 
     /// The id of the caller's account. A run may depend on the answer, so faults are retried.
     pub async fn account(&self) -> Result<String, Failure> {
-        Ok(Caller::read(&self.call(Caller::call()).await?)?.account)
+        Ok(self.caller_identity(Repeat::Briefly).await?.account)
     }
 
     /// Asks STS for the caller's user or role, without a role's session name, and adds the region.
     pub async fn principal(&self) -> Result<String, Failure> {
         let arn = self.caller().await?;
-        let role = arn.rsplit_once('/').filter(|_| arn.contains(":assumed-role/")).map(|(role, _)| role);
-        Ok(format!("{} in {}", role.unwrap_or(&arn), self.region()?))
+        let principal = match arn.rsplit_once('/') {
+            Some((role, _)) if arn.contains(":assumed-role/") => role,
+            _ => &arn,
+        };
+        Ok(format!("{principal} in {}", self.region()?))
+    }
+
+    async fn caller_identity(&self, repeat: Repeat) -> Result<Caller, Failure> {
+        let request =
+            ApiRequest::query("sts:GetCallerIdentity", "Action=GetCallerIdentity&Version=2011-06-15".into());
+        let answer = self.call_api(request, repeat).await?;
+        let answer: GetCallerIdentity = from_xml("GetCallerIdentity", &answer)?;
+        Ok(answer.get_caller_identity_result)
     }
 }

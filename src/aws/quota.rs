@@ -1,4 +1,4 @@
-//! Pacing for the calls that Session Manager limits.
+//! Pacing for the calls that AWS limits.
 //!
 //! A quota is for an account and a region, so other people and processes may be using it too. Pacing only keeps this
 //! process from throttling itself, and callers still have to retry.
@@ -13,6 +13,9 @@ use crate::base::failure::{Failure, Kind};
 /// The one queue for each call, which all of this process's tunnels share.
 pub static OF_THIS_PROCESS: Quotas = Quotas::new();
 
+/// The access portal allows 20 calls a second. They are spread evenly, with room for bunching up on their way.
+pub(super) static PORTAL_LISTINGS: Quota = Quota::new(Duration::from_millis(55), 1);
+
 /// The time over which a second's calls are spread. It is a little more, since calls bunch up on their way.
 const PERIOD_MS: u64 = 1020;
 
@@ -23,7 +26,7 @@ pub struct Quotas {
     pub terminate_session: Quota,
 }
 
-/// A token bucket that holds one second's calls, and the queue for it.
+/// A token bucket that gains a call each `interval` and holds `burst` of them, and the queue for it.
 pub struct Quota {
     interval: Duration,
     burst: u32,
@@ -54,9 +57,13 @@ impl Quotas {
 
 impl Quota {
     const fn per_second(calls: u32) -> Self {
+        Self::new(Duration::from_millis(PERIOD_MS / calls as u64), calls)
+    }
+
+    const fn new(interval: Duration, burst: u32) -> Self {
         Self {
-            interval: Duration::from_millis(PERIOD_MS / calls as u64),
-            burst: calls,
+            interval,
+            burst,
             full_at: Mutex::new(None),
             needed: tokio::sync::Mutex::const_new(()),
             extra: tokio::sync::Mutex::const_new(()),
@@ -75,6 +82,7 @@ impl Quota {
             Priority::Extra => {
                 let _first_in_line = self.extra.lock().await;
                 loop {
+                    // The needed calls that are in line by now go first.
                     drop(self.needed.lock().await);
                     match self.take_token() {
                         Ok(()) => return,

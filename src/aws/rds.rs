@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::api::{Call, from_xml};
+use super::api::{ApiRequest, from_xml};
+use super::call::{Repeat, without_evicting};
 use super::sign::escape;
 use super::{Aws, Token};
 use crate::aws::net::host_and_port;
@@ -24,19 +25,19 @@ pub struct Database {
 
 /// The answer to a `Describe` call that names one instance or cluster.
 #[derive(Deserialize)]
-struct Answer<Endpoint> {
+struct DescribeAnswer<Endpoint> {
     #[serde(rename = "DescribeDBInstancesResult", alias = "DescribeDBClustersResult")]
-    result: Outcome<Endpoint>,
+    result: DescribeResult<Endpoint>,
 }
 
 #[derive(Deserialize)]
-struct Outcome<Endpoint> {
+struct DescribeResult<Endpoint> {
     #[serde(rename = "DBInstances", alias = "DBClusters")]
-    list: List<Endpoint>,
+    list: Descriptions<Endpoint>,
 }
 
 #[derive(Deserialize)]
-struct List<Endpoint> {
+struct Descriptions<Endpoint> {
     #[serde(rename = "DBInstance", alias = "DBCluster")]
     only: Description<Endpoint>,
 }
@@ -74,12 +75,30 @@ pub fn is_proxy(host: &str) -> bool {
     host.split_once(".proxy-").is_some_and(|(_, rest)| rest.contains(".rds."))
 }
 
+impl Description<InstanceEndpoint> {
+    fn into_instance(mut self) -> Result<Database, Failure> {
+        match self.endpoint.take() {
+            Some(InstanceEndpoint { address, port }) => self.at(address, port),
+            None => self.at(None, None),
+        }
+    }
+}
+
+impl Description<String> {
+    fn into_cluster(mut self) -> Result<Database, Failure> {
+        let host = self.endpoint.take();
+        let port = self.port;
+        self.at(host, port)
+    }
+}
+
 impl<Endpoint> Description<Endpoint> {
     fn at(self, host: Option<String>, port: Option<u16>) -> Result<Database, Failure> {
-        let Self { engine, status, allows_iam, .. } = self;
-        let unready = || Kind::Destination.because(format!("it has no endpoint, and its status is {status}"));
-        let (host, port) = host.zip(port).ok_or_else(|| unready().hint("try again once it is available"))?;
-        Ok(Database { host, port, engine, allows_iam })
+        let Some((host, port)) = host.zip(port) else {
+            let why = format!("it has no endpoint, and its status is {}", self.status);
+            return Err(Kind::Destination.because(why).hint("try again once it is available"));
+        };
+        Ok(Database { host, port, engine: self.engine, allows_iam: self.allows_iam })
     }
 }
 
@@ -87,27 +106,18 @@ impl Aws {
     /// Finds the instance with this identifier, or else the cluster. Permission to describe its own kind is enough.
     pub async fn find_database(&self, name: &str) -> Result<Database, Failure> {
         let location = self.location()?;
-        let found = self.renewing_credentials(|| self.find_instance_or_cluster(name)).await;
+        let found = self.find_instance_or_cluster(name).await;
         found.map_err(|failure| failure.context(format_args!("can't find the database {name} in {location}")))
     }
 
     async fn find_instance_or_cluster(&self, name: &str) -> Result<Database, Failure> {
-        let is_inconclusive = |failure: &Failure| matches!(failure.kind, Kind::Destination | Kind::Denied);
-        let instance = super::without_evicting(self.describe_in_rds::<InstanceEndpoint>("DBInstance", name));
-        let no_instance = match instance.await {
-            Ok(mut instance) => {
-                let (host, port) =
-                    instance.endpoint.take().map(|it| (it.address, it.port)).unwrap_or_default();
-                return instance.at(host, port);
-            }
-            Err(failure) if is_inconclusive(&failure) => failure,
+        let no_instance = match without_evicting(self.describe_in_rds("DBInstance", name)).await {
+            Ok(instance) => return Description::into_instance(instance),
+            Err(failure) if matches!(failure.kind, Kind::Destination | Kind::Denied) => failure,
             Err(failure) => return Err(failure),
         };
         match self.describe_in_rds::<String>("DBCluster", name).await {
-            Ok(mut cluster) => {
-                let (host, port) = (cluster.endpoint.take(), cluster.port);
-                cluster.at(host, port)
-            }
+            Ok(cluster) => cluster.into_cluster(),
             Err(failure) if failure.kind != Kind::Destination => Err(failure),
             Err(_) if no_instance.kind == Kind::Denied => Err(no_instance),
             Err(_) => Err(Kind::Destination
@@ -122,11 +132,10 @@ impl Aws {
         name: &str,
     ) -> Result<Description<Endpoint>, Failure> {
         let form = format!("Action=Describe{kind}s&Version=2014-10-31&{kind}Identifier={}", escape(name));
-        let answer = self.call(Call::query(&format!("rds:Describe{kind}s"), form)).await?;
-        let description = from_xml(&answer).map(|answer: Answer<Endpoint>| answer.result.list.only);
-        description.ok_or_else(|| {
-            Kind::Other.because(format!("the answer to Describe{kind}s is not the expected XML"))
-        })
+        let action = format!("rds:Describe{kind}s");
+        let answer = self.call_api(ApiRequest::query(&action, form), Repeat::Briefly).await?;
+        let answer: DescribeAnswer<Endpoint> = from_xml(&format!("Describe{kind}s"), &answer)?;
+        Ok(answer.result.list.only)
     }
 
     /// Signs a password, with no request of its own. `host` and `port` are the database's, never a tunnel's.

@@ -9,7 +9,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Aws;
-use super::api::Call;
+use super::api::ApiRequest;
+use super::call::Repeat;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::SizeLimit;
 use crate::base::parse;
@@ -34,23 +35,31 @@ impl PublicKey {
             .and_then(|file| MAX_FILE_SIZE.read(file))
             .map_err(|error| Kind::Usage.because(format!("can't read the key {name}: {error}")))?;
         let text = parse::text_file(&bytes);
-        Self::parse(&text).ok_or_else(|| {
-            let is_private = text.contains("PRIVATE KEY") || text.starts_with("PuTTY-User-Key-File");
-            let what =
-                if is_private { "a private key, and was not sent" } else { "not one OpenSSH public key" };
-            Kind::Usage
-                .because(format!("{name} is {what}"))
-                .hint("give the file that ends in .pub; `ssh-keygen -y -f PRIVATE_KEY` prints it")
-        })
+        if let Some(key) = Self::parse(&text) {
+            return Ok(key);
+        }
+        let is_private = text.contains("PRIVATE KEY") || text.starts_with("PuTTY-User-Key-File");
+        let what = if is_private { "a private key, and was not sent" } else { "not one OpenSSH public key" };
+        Err(Kind::Usage
+            .because(format!("{name} is {what}"))
+            .hint("give the file that ends in .pub; `ssh-keygen -y -f PRIVATE_KEY` prints it"))
     }
 
     fn parse(text: &str) -> Option<Self> {
-        let line = Some(text.trim()).filter(|line| !line.contains('\n'))?;
+        let line = text.trim();
+        if line.contains('\n') {
+            return None;
+        }
         let mut words = line.split_whitespace();
-        let (kind, encoded) = (words.next()?, words.next()?);
+        let kind = words.next()?;
+        let encoded = words.next()?;
         // The data of a public key begins by repeating its type.
         let start = [&(kind.len() as u32).to_be_bytes(), kind.as_bytes()].concat();
-        BASE64_STANDARD.decode(encoded).ok()?.starts_with(&start).then(|| Self(format!("{kind} {encoded}")))
+        let data = BASE64_STANDARD.decode(encoded).ok()?;
+        if !data.starts_with(&start) {
+            return None;
+        }
+        Some(Self(format!("{kind} {encoded}")))
     }
 }
 
@@ -64,8 +73,9 @@ impl Aws {
         }
         let input = json!({ "InstanceId": instance, "InstanceOSUser": user, "SSHPublicKey": key.0 });
         let target = "AWSEC2InstanceConnectService.SendSSHPublicKey";
-        let call = Call::json("ec2-instance-connect:SendSSHPublicKey", target, &input);
-        match serde_json::from_slice(&self.call(call).await.map_err(failed)?) {
+        let request = ApiRequest::json("ec2-instance-connect:SendSSHPublicKey", target, &input);
+        let answer = self.call_api(request, Repeat::Never).await.map_err(failed)?;
+        match serde_json::from_slice(&answer) {
             Ok(SendSshPublicKey { success: true }) => Ok(()),
             _ => Err(failed(Kind::Other.because("Instance Connect did not confirm it"))),
         }

@@ -51,6 +51,36 @@ impl Backoff {
     }
 }
 
+/// The pauses between the tries of one call to AWS.
+pub struct Retries {
+    start: Instant,
+    backoff: Backoff,
+}
+
+impl Retries {
+    pub fn start() -> Self {
+        Self { start: Instant::now(), backoff: Backoff::for_waiting_client() }
+    }
+
+    /// The time since the first try began.
+    pub fn elapsed(&self) -> Duration {
+        self.start.elapsed()
+    }
+
+    /// Waits until the next try is due, and tells the user of throttling that has gone on for long.
+    pub async fn pause_after(&mut self, failure: &Failure) {
+        if failure.kind == Kind::Throttled
+            && self.elapsed() >= BRIEF_THROTTLING
+            && claim_mention_of_throttling()
+        {
+            info!("Waiting: {failure}");
+        } else {
+            debug!("retrying: {failure}");
+        }
+        tokio::time::sleep(self.backoff.pause()).await;
+    }
+}
+
 /// How long to retry failures of this kind, for a caller who allows a target `retry_for` to appear.
 pub fn retry_time(failure: Kind, retry_for: Duration) -> Duration {
     match failure {
@@ -89,32 +119,28 @@ async fn repeat<T, Attempt>(
 where
     Attempt: Future<Output = Result<T, Failure>>,
 {
-    let start = Instant::now();
-    let mut backoff = Backoff::for_waiting_client();
+    let mut retries = Retries::start();
     let mut is_reported = false;
     loop {
         let failure = match attempt().await {
-            Err(failure) if start.elapsed() < patience(failure.kind) => failure,
+            Err(failure) if retries.elapsed() < patience(failure.kind) => failure,
             outcome => return outcome,
         };
-        if failure.kind == Kind::Throttled {
-            mention_throttling(&failure, start.elapsed());
-        } else if patience(failure.kind) > MIN_UNREACHABLE_RETRY && !is_reported {
+        if failure.kind != Kind::Throttled && patience(failure.kind) > MIN_UNREACHABLE_RETRY && !is_reported {
             is_reported = true;
             info!("Waiting: {failure}");
         }
-        tokio::time::sleep(backoff.pause()).await;
+        retries.pause_after(&failure).await;
     }
 }
 
-/// Says that a call has been throttled for some time. Many are throttled together, and one line serves for all.
-fn mention_throttling(failure: &Failure, waited: Duration) {
+/// Whether it is this call's turn to mention throttling. Many are throttled together, and one line serves for all.
+fn claim_mention_of_throttling() -> bool {
     static MENTIONED_AT: Mutex<Option<Instant>> = Mutex::new(None);
     let mut mentioned_at = MENTIONED_AT.lock();
-    if waited >= BRIEF_THROTTLING && mentioned_at.is_none_or(|at| at.elapsed() >= MIN_THROTTLED_RETRY) {
-        *mentioned_at = Some(Instant::now());
-        info!("Waiting: {failure}");
-    } else {
-        debug!("retrying: {failure}");
+    if mentioned_at.is_some_and(|at| at.elapsed() < MIN_THROTTLED_RETRY) {
+        return false;
     }
+    *mentioned_at = Some(Instant::now());
+    true
 }

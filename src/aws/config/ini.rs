@@ -95,8 +95,7 @@ pub fn parse(file: &Path, content: &[u8]) -> Vec<Section> {
 
 impl Section {
     fn new(header: &str, location: &Location) -> Self {
-        let name =
-            super::split_words(header).filter(|words| words.len() == 2).and_then(|mut words| words.pop());
+        let name = split_words(header).filter(|words| words.len() == 2).and_then(|mut words| words.pop());
         Self {
             header: header.into(),
             name,
@@ -124,4 +123,10 @@ impl Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}, line {}", self.file.display(), self.line)
     }
+}
+
+/// Splits words as Python's `shlex.split` does: like a shell, except that `#` starts no comment.
+pub fn split_words(text: &str) -> Option<Vec<String>> {
+    let words = shell_words::split(&text.replace('#', "\0")).ok()?;
+    Some(words.iter().map(|word| word.replace('\0', "#")).collect())
 }

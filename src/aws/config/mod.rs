@@ -13,12 +13,15 @@ use std::sync::Once;
 use aws_runtime::env_config::file::{EnvConfigFileKind, EnvConfigFiles};
 use tracing::warn;
 
-use super::{Settings, variable};
+use super::Settings;
 use crate::aws::net::is_loopback_url;
 use crate::base::failure::{Failure, Kind};
-use crate::base::os;
-pub use ini::Entry;
+use crate::base::os::{self, variable};
 use ini::{DEFAULT_SECTION, Section};
+pub use ini::{Entry, split_words};
+
+/// The most roles that profiles may chain.
+pub const MAX_CHAIN: usize = 16;
 
 /// The keys that aws-config's clients take from a profile, apart from `services`.
 const SDK_KEYS: [&str; 4] =
@@ -256,10 +259,4 @@ fn merge_sections(
         }
     }
     Ok(merged)
-}
-
-/// Splits words as Python's `shlex.split` does: like a shell, except that `#` starts no comment.
-pub fn split_words(text: &str) -> Option<Vec<String>> {
-    let words = shell_words::split(&text.replace('#', "\0")).ok()?;
-    Some(words.iter().map(|word| word.replace('\0', "#")).collect())
 }

@@ -7,13 +7,13 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use aws_credential_types::Credentials;
-use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
+use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use tracing::debug;
 
-use super::keys::JsonKeys;
+use super::keys::{JsonKeys, RoleKeys, RoleUser};
 use super::roles::Role;
 use super::session_name::SessionName;
 use crate::aws::lock::Lock;
@@ -40,21 +40,6 @@ pub struct CacheSlot {
     depth: usize,
     min_lifetime: Duration,
     provider_type: Option<&'static str>,
-}
-
-/// The credentials in a slot.
-pub struct CacheEntry {
-    pub credentials: Credentials,
-    /// The role session that they belong to, if STS said.
-    pub user: Option<RoleUser>,
-}
-
-/// The session of an assumed role, as STS names it.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-pub struct RoleUser {
-    pub assumed_role_id: String,
-    pub arn: String,
 }
 
 /// An entry in the AWS CLI's format.
@@ -105,7 +90,7 @@ impl CacheSlot {
             role.session_name,
             role.duration.map(|it| it.as_secs())
         ]));
-        let name = hex::encode(digest(&SHA256, key.to_string().as_bytes()));
+        let name = hex::encode(Sha256::digest(key.to_string()));
         Self { min_lifetime: min_lifetime(role), ..Self::new(private_folder(), name) }
     }
 
@@ -122,8 +107,8 @@ impl CacheSlot {
         &self,
         rejected: Option<&str>,
         name: Option<&SessionName>,
-        fetch: impl Future<Output = Result<CacheEntry, Failure>>,
-    ) -> Result<CacheEntry, Failure> {
+        fetch: impl Future<Output = Result<RoleKeys, Failure>>,
+    ) -> Result<RoleKeys, Failure> {
         let cached =
             || self.get(rejected).filter(|entry| name.is_none_or(|name| entry.session_name() == *name));
         if let Some(entry) = cached() {
@@ -143,7 +128,7 @@ impl CacheSlot {
     }
 
     /// The cached entry, if it is usable.
-    pub fn get(&self, rejected: Option<&str>) -> Option<CacheEntry> {
+    pub fn get(&self, rejected: Option<&str>) -> Option<RoleKeys> {
         let entry = read_entry(&self.path()?)?;
         let keys = &entry.credentials;
         let parts = [keys.access_key_id(), keys.secret_access_key(), keys.session_token()?];
@@ -161,7 +146,7 @@ impl CacheSlot {
         Some(self.folder.as_ref()?.join(format!("{}.json", self.name)))
     }
 
-    fn write(&self, CacheEntry { credentials, user }: &CacheEntry) {
+    fn write(&self, RoleKeys { credentials, user }: &RoleKeys) {
         let Some((path, credentials)) = self.path().zip(JsonKeys::new(credentials)) else { return };
         let file =
             CacheFile { credentials, assumed_role_user: user.clone(), provider_type: self.provider_type };
@@ -170,13 +155,6 @@ impl CacheSlot {
         {
             debug!("can't cache credentials in {}: {error}", path.display());
         }
-    }
-}
-
-impl CacheEntry {
-    /// The role session name. The CLI always records one, so an entry without it has our default.
-    pub fn session_name(&self) -> SessionName {
-        self.user.as_ref().and_then(|user| SessionName::in_arn(&user.arn)).unwrap_or_default()
     }
 }
 
@@ -207,7 +185,7 @@ fn remove_expired() {
     Lock::remove_unused();
 }
 
-fn remove_where(is_unwanted: impl Fn(&Path, &CacheEntry) -> bool) {
+fn remove_where(is_unwanted: impl Fn(&Path, &RoleKeys) -> bool) {
     let folders = [shared_folder(), private_folder()].into_iter().flatten();
     for path in folders.flat_map(std::fs::read_dir).flatten().flatten().map(|file| file.path()) {
         if read_entry(&path).is_some_and(|entry| is_unwanted(&path, &entry)) {
@@ -216,10 +194,10 @@ fn remove_where(is_unwanted: impl Fn(&Path, &CacheEntry) -> bool) {
     }
 }
 
-fn read_entry(path: &Path) -> Option<CacheEntry> {
+fn read_entry(path: &Path) -> Option<RoleKeys> {
     let file: CacheFile = serde_json::from_slice(&os::read_file(path).ok()?).ok()?;
     let credentials = Some(file.credentials).filter(JsonKeys::are_complete)?.into_credentials()?;
-    Some(CacheEntry { credentials, user: file.assumed_role_user })
+    Some(RoleKeys { credentials, user: file.assumed_role_user })
 }
 
 fn min_lifetime(role: &Role) -> Duration {

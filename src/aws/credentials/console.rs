@@ -1,5 +1,6 @@
 //! The keys of an `aws login`, which aws-config reads, refreshes and saves.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use aws_config::profile::ProfileFileCredentialsProvider;
@@ -8,18 +9,20 @@ use aws_config::{BehaviorVersion, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::ProvideCredentials;
 use aws_credential_types::provider::error::CredentialsError;
-use aws_lc_rs::digest::{SHA256, digest};
 use aws_runtime::env_config::file::EnvConfigFiles;
 use aws_smithy_runtime_api::client::http::{
     HttpClient, HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn,
 };
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_runtime_api::client::result::ConnectorError;
+use aws_smithy_types::error::ErrorMetadata;
+use sha2::{Digest, Sha256};
 
 use crate::aws::lock::Lock;
 use crate::aws::net::Network;
 use crate::aws::reserved_file::ReservedFile;
 use crate::aws::threads::uninterrupted;
+use crate::base::failure::{Failure, Kind, causes, root_cause};
 use crate::base::os;
 
 /// A connector that sends a refresh only if the login can then be saved. aws-config would spend the token regardless,
@@ -35,7 +38,7 @@ pub async fn keys(
     files: &EnvConfigFiles,
     config: &SdkConfig,
     network: &Network,
-) -> Result<Credentials, CredentialsError> {
+) -> Result<Credentials, Failure> {
     let network = network.clone();
     let login = login_path(session);
     let client = http_client_fn(move |settings, components| {
@@ -52,7 +55,27 @@ pub async fn keys(
     let provider = builder.profile_name("default").build();
     // A refresh replaces the refresh token, so processes must not make one at the same time.
     let _lock = Lock::take("login").await;
-    uninterrupted(provider.provide_credentials()).await
+    uninterrupted(provider.provide_credentials()).await.map_err(|error| classify(&error))
+}
+
+/// Converts aws-config's error. Only what a new login would mend is put down to the credentials.
+fn classify(error: &CredentialsError) -> Failure {
+    if let Some(failure) = Failure::within(error) {
+        return failure.clone();
+    }
+    for cause in causes(error) {
+        if let Some(answer) = cause.downcast_ref::<ErrorMetadata>()
+            && let Some(code) = answer.code()
+        {
+            return Kind::Other.because(format!("{} ({code})", answer.message().unwrap_or_default()));
+        }
+        if let Some(error) = cause.downcast_ref::<io::Error>()
+            && error.kind() == io::ErrorKind::NotFound
+        {
+            return Kind::Credentials.because("its token file does not exist");
+        }
+    }
+    Kind::Credentials.because(root_cause(error))
 }
 
 impl HttpConnector for SaveableRefresh {
@@ -72,5 +95,5 @@ fn login_path(session: &str) -> Option<PathBuf> {
         Some(folder) => folder.into(),
         None => os::in_home(Path::new(".aws/login/cache"))?,
     };
-    Some(folder.join(hex::encode(digest(&SHA256, session.trim().as_bytes())) + ".json"))
+    Some(folder.join(hex::encode(Sha256::digest(session.trim())) + ".json"))
 }

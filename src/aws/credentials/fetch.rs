@@ -1,26 +1,24 @@
 //! Getting credentials from their source.
 
-use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 use aws_config::SdkConfig;
 use aws_credential_types::Credentials;
-use aws_credential_types::provider::error::CredentialsError;
-use aws_smithy_types::error::ErrorMetadata;
-use futures_util::TryFutureExt;
 
-use super::cache::{self, CacheEntry, CacheSlot};
-use super::machine::{self, Metadata};
+use super::cache::{self, CacheSlot};
+use super::instance::InstanceMetadata;
+use super::keys::RoleKeys;
 use super::renewal::Progress;
 use super::roles::{Mfa, Role};
 use super::session_name::PinnedName;
 use super::source::{CredentialSource, RoleProfile};
-use super::{console, process};
-use crate::aws::errors::may_be_revoked;
+use super::{console, container, process};
 use crate::aws::net::Network;
 use crate::aws::sso::{Portal, Sso, SsoRole};
-use crate::base::failure::{Failure, Kind, causes, root_cause};
+use crate::base::cause::Cause;
+use crate::base::failure::{Failure, Kind};
+use crate::base::{os, report};
 
 /// The context of one attempt to get credentials.
 pub struct Fetcher<'a> {
@@ -50,20 +48,21 @@ impl Fetcher<'_> {
     async fn fetch_unchecked(&self, source: &CredentialSource) -> Result<Credentials, Failure> {
         let in_context =
             |failure: Failure| failure.context(format_args!("can't get credentials from {source}"));
-        let failed = |error| in_context(classify(&error));
+
         match source {
             CredentialSource::Keys(credentials, _) => Ok(credentials.clone()),
             CredentialSource::Process { command, .. } => {
                 process::run(command, self.may_prompt).await.map_err(|it| it.context(source))
             }
             CredentialSource::Sso { portal, role, .. } => {
-                let fetch = self
-                    .fetch_sso_role(portal, role)
-                    .map_ok(|credentials| CacheEntry { credentials, user: None });
+                let fetch = async {
+                    let credentials = self.fetch_sso_role(portal, role).await?;
+                    Ok(RoleKeys { credentials, user: None })
+                };
                 self.cached(&CacheSlot::for_sso(portal, role), fetch).await.map_err(in_context)
             }
             CredentialSource::Login { session, files, .. } => {
-                console::keys(session, files, self.config, self.network).await.map_err(failed)
+                console::keys(session, files, self.config, self.network).await.map_err(in_context)
             }
             CredentialSource::WebIdentity(identity) => {
                 let (role, token) =
@@ -71,8 +70,10 @@ impl Fetcher<'_> {
                 let assume = role.assume_with_web_identity(self.config, &token);
                 self.cached(&CacheSlot::private(&role, &[token.expose()]), assume).await
             }
-            CredentialSource::Container => machine::container_keys(self.network).await.map_err(failed),
-            CredentialSource::Instance(profile) => Metadata::new(self.network, profile)?.keys(failed).await,
+            CredentialSource::Container => container::keys(self.network).await.map_err(in_context),
+            CredentialSource::Instance(profile) => {
+                InstanceMetadata::new(self.network, profile)?.keys(in_context).await
+            }
             CredentialSource::Role { role, defined_in: Some(profile), caller } => {
                 let slot = CacheSlot::for_profile_role(role, profile.mfa_serial.as_deref(), source.depth());
                 self.fetch_profile_role(&slot, role, profile, caller).await
@@ -88,7 +89,7 @@ impl Fetcher<'_> {
     async fn cached(
         &self,
         slot: &CacheSlot,
-        fetch: impl Future<Output = Result<CacheEntry, Failure>>,
+        fetch: impl Future<Output = Result<RoleKeys, Failure>>,
     ) -> Result<Credentials, Failure> {
         Ok(slot.get_or_fetch(self.rejected, None, fetch).await?.credentials)
     }
@@ -125,9 +126,9 @@ impl Fetcher<'_> {
         role: &Role,
         caller: Credentials,
         mfa: Option<Mfa<'_>>,
-    ) -> Result<CacheEntry, Failure> {
+    ) -> Result<RoleKeys, Failure> {
         let assumed = role.assume(self.config, caller.clone(), mfa).await;
-        if assumed.as_ref().is_err_and(may_be_revoked) {
+        if let Err(Failure { cause: Some(Cause::ExplicitDeny), .. }) = &assumed {
             cache::evict(caller.access_key_id());
         }
         assumed
@@ -169,18 +170,18 @@ impl Fetcher<'_> {
         role: &Role,
         profile: &RoleProfile,
         caller: &CredentialSource,
-    ) -> Result<CacheEntry, Failure> {
+    ) -> Result<RoleKeys, Failure> {
         let caller = self.fetch_caller(caller).await?;
         let Some(serial) = &profile.mfa_serial else { return self.assume(role, caller, None).await };
         // Never through stdin or stdout, which may be carrying a connection.
         let code = if self.lacks_usable_keys && self.may_prompt {
             self.progress.on_asking_user();
-            crate::base::report::ask(format!("MFA code for {serial}: ")).await
+            report::ask(format!("MFA code for {serial}: ")).await
         } else {
             None
         };
         let code = code.ok_or_else(|| {
-            let name = crate::base::os::quote_for_shell(&profile.name);
+            let name = os::quote_for_shell(&profile.name);
             Kind::Credentials.because(format!("the profile {name} needs an MFA code, and there is no terminal to ask on")).hint(
                 format!("run `ssm-tunnel exec --profile {name} --export-credentials -- true` in a terminal, which caches the role"),
             )
@@ -191,22 +192,6 @@ impl Fetcher<'_> {
             return Err(Kind::Credentials.because("an MFA code is six digits").hint("try again"));
         }
         self.assume(role, caller, Some(Mfa { serial, code: &code })).await
-    }
-}
-
-/// Converts a provider's error. Only what a new login would mend is put down to the credentials.
-fn classify(error: &CredentialsError) -> Failure {
-    if let Some(failure) = Failure::within(error) {
-        return failure.clone();
-    }
-    let answer = causes(error).find_map(|cause| cause.downcast_ref::<ErrorMetadata>());
-    let is_missing = |error: &io::Error| error.kind() == io::ErrorKind::NotFound;
-    match answer.and_then(|answer| Some((answer.code()?, answer.message().unwrap_or_default()))) {
-        Some((code, message)) => Kind::Other.because(format!("{message} ({code})")),
-        None if causes(error).filter_map(|cause| cause.downcast_ref()).any(is_missing) => {
-            Kind::Credentials.because("its token file does not exist")
-        }
-        None => Kind::Credentials.because(root_cause(error)),
     }
 }
 

@@ -1,16 +1,15 @@
 //! Access keys as plain data.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use aws_credential_types::Credentials;
-use chrono::{DateTime, FixedOffset};
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::session_name::SessionName;
 use crate::aws::Secret;
-
-/// The end of the year 9999, after which RFC 3339 has no way to write a time.
-const LAST_SECOND: i64 = 253_402_300_799;
+use crate::aws::timestamp::{format_time, parse_time};
 
 /// An access key with its secret. These are the SDK's [`Credentials`], in a form that can be serialised.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +18,21 @@ pub struct Keys {
     pub secret_access_key: Secret,
     pub session_token: Option<Secret>,
     pub expiration: Option<SystemTime>,
+}
+
+/// Temporary keys, and the role session that they belong to.
+pub struct RoleKeys {
+    pub credentials: Credentials,
+    /// The session, if STS named it.
+    pub user: Option<RoleUser>,
+}
+
+/// The session of an assumed role, as STS names it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct RoleUser {
+    pub assumed_role_id: String,
+    pub arn: String,
 }
 
 /// Keys in the shape that STS, the CLI's cache and a `credential_process` all use. Empty text counts as none.
@@ -37,6 +51,13 @@ impl Keys {
     /// Whether these are the same keys to AWS. A `credential_process` may give them a new expiry each time.
     pub fn are(&self, other: &Credentials) -> bool {
         *self == Self { expiration: self.expiration, ..other.into() }
+    }
+}
+
+impl RoleKeys {
+    /// The role session name. The CLI always records one, so keys without it have our default.
+    pub fn session_name(&self) -> SessionName {
+        self.user.as_ref().and_then(|user| SessionName::in_arn(&user.arn)).unwrap_or_default()
     }
 }
 
@@ -80,17 +101,4 @@ impl From<&Keys> for Credentials {
         let token = keys.session_token.as_ref().map(|token| token.expose().to_owned());
         Self::new(&keys.access_key_id, keys.secret_access_key.expose(), token, keys.expiration, "ssm-tunnel")
     }
-}
-
-/// Parses a time with its zone, in RFC 3339 or in the looser forms that programs write: with a space for the `T`, no
-/// colon in the offset, or `UTC` for it.
-pub fn parse_time(text: &str) -> Option<SystemTime> {
-    let seconds = text.parse::<DateTime<FixedOffset>>().ok()?.timestamp();
-    Some(UNIX_EPOCH + Duration::from_secs(seconds.clamp(0, LAST_SECOND).cast_unsigned()))
-}
-
-/// Formats a time in the one form that every AWS tool reads.
-pub fn format_time(time: SystemTime) -> String {
-    let latest = UNIX_EPOCH + Duration::from_secs(LAST_SECOND.cast_unsigned());
-    humantime::format_rfc3339_seconds(time.clamp(UNIX_EPOCH, latest)).to_string()
 }

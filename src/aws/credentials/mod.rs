@@ -1,11 +1,13 @@
 //! The one source of credentials behind every call and signature.
 //!
 //! `source` decides where they come from, in the AWS CLI's order, `fetch` gets them, and `renewal` decides when.
-//! aws-config speaks to `aws login` and the metadata services; the rest is here because it would fall short of the CLI.
+//! aws-config speaks to `aws login`. The rest is here because it would fall short of the CLI.
 
 mod cache;
 mod console;
+mod container;
 mod fetch;
+mod instance;
 mod keys;
 mod machine;
 mod process;
@@ -33,14 +35,13 @@ use crate::base::failure::Failure;
 use crate::base::os;
 pub use cache::evict_sso_roles;
 use fetch::Fetcher;
-pub use keys::{Keys, format_time, parse_time};
-pub use machine::Metadata;
+pub use instance::InstanceMetadata;
+pub use keys::Keys;
 use renewal::{Progress, Renewer, Request, Standing};
 pub use roles::{Role, SessionOptions, WebIdentity, WebToken};
 use session_name::PinnedName;
 pub use session_name::SessionName;
 use source::CredentialSource;
-pub use source::MAX_CHAIN;
 
 /// How long a failed call waits for the disk, to tidy the caches or to word its hint.
 const DISK_TIME: Duration = Duration::from_secs(2);

@@ -4,18 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use aws_config::retry::RetryConfig;
 use aws_config::{Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_sdk_sts::Client;
 use aws_sdk_sts::types::{AssumedRoleUser, Credentials as StsKeys, PolicyDescriptorType, Tag};
-use futures_util::FutureExt;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::cache::{CacheEntry, RoleUser};
+use super::keys::{RoleKeys, RoleUser};
 use super::session_name::SessionName;
-use crate::aws::{Secret, endpoints, errors, with_credentials};
+use crate::aws::call::{Repeat, send};
+use crate::aws::errors::classify;
+use crate::aws::{Secret, endpoints};
 use crate::base::failure::{Failure, Kind};
 use crate::base::{os, parse};
 
@@ -73,59 +74,50 @@ impl Role {
         }
     }
 
-    /// Calls `AssumeRole`. The SDK's future is boxed, because each link of a chain would have it on the stack many times.
+    /// Calls `AssumeRole` with the keys of the `caller`.
     pub(super) async fn assume(
         &self,
         config: &SdkConfig,
         caller: Credentials,
         mfa: Option<Mfa<'_>>,
-    ) -> Result<CacheEntry, Failure> {
-        let output = self
-            .sts(&with_credentials(config, caller))
+    ) -> Result<RoleKeys, Failure> {
+        let call = Client::from_conf(self.sts_config(config).credentials_provider(caller).build())
             .assume_role()
             .role_arn(&self.arn)
             .role_session_name(self.session_name())
             .set_external_id(self.external_id.clone())
             .set_duration_seconds(self.duration_seconds())
             .set_source_identity(self.options.source_identity.clone())
-            .set_tags(list(
-                self.options
-                    .tags
-                    .iter()
-                    .flat_map(|(key, value)| Tag::builder().key(key).value(value).build()),
-            ))
+            .set_tags(self.options.sdk_tags())
             .set_transitive_tag_keys(list(self.options.transitive_tag_keys.iter().cloned()))
             .set_policy(self.options.policy.clone())
             .set_policy_arns(self.options.policy_descriptors())
             .set_serial_number(mfa.as_ref().map(|mfa| mfa.serial.into()))
-            .set_token_code(mfa.as_ref().map(|mfa| mfa.code.into()))
-            .send()
-            .boxed()
-            .await;
-        let output = output.map_err(|error| self.failed(errors::classify("sts:AssumeRole", &error)))?;
-        self.entry(output.credentials, output.assumed_role_user)
+            .set_token_code(mfa.as_ref().map(|mfa| mfa.code.into()));
+        let attempt =
+            || async { call.clone().send().await.map_err(|error| classify("sts:AssumeRole", &error)) };
+        let output = send(Repeat::Briefly, None, attempt).await.map_err(|failure| self.failed(failure))?;
+        self.read_keys(output.credentials, output.assumed_role_user)
     }
 
     pub(super) async fn assume_with_web_identity(
         &self,
         config: &SdkConfig,
         token: &Secret,
-    ) -> Result<CacheEntry, Failure> {
-        let output = self
-            .sts(config)
+    ) -> Result<RoleKeys, Failure> {
+        let call = Client::from_conf(self.sts_config(config).build())
             .assume_role_with_web_identity()
             .role_arn(&self.arn)
             .role_session_name(self.session_name())
             .set_duration_seconds(self.duration_seconds())
             .set_policy(self.options.policy.clone())
             .set_policy_arns(self.options.policy_descriptors())
-            .web_identity_token(token.expose().trim())
-            .send()
-            .boxed()
-            .await;
-        let refused = |error| self.failed(errors::classify("sts:AssumeRoleWithWebIdentity", &error));
-        let output = output.map_err(refused)?;
-        self.entry(output.credentials, output.assumed_role_user)
+            .web_identity_token(token.expose().trim());
+        let attempt = || async {
+            call.clone().send().await.map_err(|error| classify("sts:AssumeRoleWithWebIdentity", &error))
+        };
+        let output = send(Repeat::Briefly, None, attempt).await.map_err(|failure| self.failed(failure))?;
+        self.read_keys(output.credentials, output.assumed_role_user)
     }
 
     /// The same role, with `name` as its session name unless it has one.
@@ -133,12 +125,14 @@ impl Role {
         Self { session_name: self.session_name.clone().or(name.map(|it| it.to_string())), ..self.clone() }
     }
 
-    /// A client for STS. It needs no region, which `eks get-token` may not have.
-    fn sts(&self, config: &SdkConfig) -> Client {
-        let region = self.sts_region.clone().map(Region::new).or_else(|| config.region().cloned());
-        let region = region.unwrap_or(Region::from_static("aws-global"));
-        let config = config.to_builder().region(region).retry_config(RetryConfig::standard()).build();
-        Client::new(&endpoints::prefer_endpoint_override(config, "STS"))
+    /// The configuration of a client for STS. It needs no region, which `eks get-token` may not have.
+    fn sts_config(&self, config: &SdkConfig) -> aws_sdk_sts::config::Builder {
+        let region = match &self.sts_region {
+            Some(region) => Region::new(region.clone()),
+            None => config.region().cloned().unwrap_or(Region::from_static("aws-global")),
+        };
+        let config = endpoints::prefer_endpoint_override(config.clone(), "STS");
+        aws_sdk_sts::config::Builder::from(&config).region(region)
     }
 
     fn session_name(&self) -> String {
@@ -149,11 +143,11 @@ impl Role {
         self.duration.map(|duration| duration.as_secs().try_into().unwrap_or(i32::MAX))
     }
 
-    fn entry(&self, keys: Option<StsKeys>, user: Option<AssumedRoleUser>) -> Result<CacheEntry, Failure> {
+    fn read_keys(&self, keys: Option<StsKeys>, user: Option<AssumedRoleUser>) -> Result<RoleKeys, Failure> {
         let StsKeys { access_key_id, secret_access_key, session_token, expiration, .. } =
             keys.ok_or_else(|| self.failed(Kind::Other.because("STS returned no keys")))?;
         let expiry = expiration.try_into().ok();
-        Ok(CacheEntry {
+        Ok(RoleKeys {
             credentials: Credentials::new(
                 access_key_id,
                 secret_access_key,
@@ -177,6 +171,10 @@ impl SessionOptions {
         if *self == Self::default() { key } else { json!([key, self]) }
     }
 
+    fn sdk_tags(&self) -> Option<Vec<Tag>> {
+        list(self.tags.iter().flat_map(|(key, value)| Tag::builder().key(key).value(value).build()))
+    }
+
     fn policy_descriptors(&self) -> Option<Vec<PolicyDescriptorType>> {
         list(self.policy_arns.iter().map(|arn| PolicyDescriptorType::builder().arn(arn).build()))
     }
@@ -186,17 +184,17 @@ impl WebToken {
     pub(super) fn read(&self) -> Result<Secret, Failure> {
         match self {
             Self::Given(token) => Ok(token.clone()),
-            Self::File(path) => {
-                os::read_file(path).map(|content| parse::text_file(&content).into()).map_err(|error| {
-                    Kind::Credentials
-                        .because(format!("can't read the web identity token in {}: {error}", path.display()))
-                })
-            }
+            Self::File(path) => match os::read_file(path) {
+                Ok(content) => Ok(parse::text_file(&content).into()),
+                Err(error) => Err(Kind::Credentials
+                    .because(format!("can't read the web identity token in {}: {error}", path.display()))),
+            },
         }
     }
 }
 
 /// A list for a request. An empty one is left out, since the SDK would send it as an empty parameter.
 fn list<T>(items: impl Iterator<Item = T>) -> Option<Vec<T>> {
-    Some(items.collect::<Vec<_>>()).filter(|items| !items.is_empty())
+    let items: Vec<T> = items.collect();
+    if items.is_empty() { None } else { Some(items) }
 }

@@ -8,16 +8,14 @@ use aws_runtime::env_config::file::EnvConfigFiles;
 use serde_json::{Value, json};
 
 use super::cache::sso_key;
-use super::keys::parse_time;
+use super::container;
 use super::roles::{Role, WebIdentity, WebToken};
-use crate::aws::config::{ConfigFiles, Profile};
+use crate::aws::Settings;
+use crate::aws::config::{ConfigFiles, MAX_CHAIN, Profile};
 use crate::aws::sso::{Portal, SsoRole};
-use crate::aws::{Settings, variable};
+use crate::aws::timestamp::parse_time;
 use crate::base::failure::{Failure, Kind};
-use crate::base::os;
-
-/// The most roles that profiles may chain.
-pub const MAX_CHAIN: usize = 16;
+use crate::base::os::{self, variable};
 
 /// A way to get credentials. Roles nest, to form a chain.
 pub enum CredentialSource {
@@ -85,12 +83,10 @@ impl CredentialSource {
         if is_role(&profile) {
             return Self::role(files, &profile, &mut Vec::new());
         }
-        let has_container = ["RELATIVE", "FULL"]
-            .iter()
-            .any(|it| variable(&format!("AWS_CONTAINER_CREDENTIALS_{it}_URI")).is_some());
+
         Ok(match Self::in_profile(files, &profile, uses_environment)? {
             Some(source) => source,
-            None if has_container => Self::Container,
+            None if container::is_configured() => Self::Container,
             None => Self::Instance(profile),
         })
     }

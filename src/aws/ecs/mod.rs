@@ -8,8 +8,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Aws;
-use super::api::Call;
-use super::ssm::Ticket;
+use super::api::{ApiRequest, from_json};
+use super::call::Repeat;
+use super::data_channel::Ticket;
 use crate::base::failure::{Failure, Kind};
 pub use container::{Container, ContainerId, ExecStatus};
 use container::{Task, name_in};
@@ -29,7 +30,7 @@ const MAX_DESCRIBED: usize = 100;
 /// One page of a `List` call's answer.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Page {
+struct EcsPage {
     #[serde(rename = "taskArns", alias = "clusterArns")]
     arns: Vec<String>,
     next_token: Option<String>,
@@ -43,12 +44,12 @@ struct DescribeTasks {
 
 #[derive(Deserialize)]
 struct ExecuteCommand {
-    session: Session,
+    session: ExecSession,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Session {
+struct ExecSession {
     session_id: String,
     stream_url: String,
     token_value: String,
@@ -67,25 +68,34 @@ impl Aws {
             "cluster": cluster, "task": task, "container": name, "command": command, "interactive": true,
         });
         let target = format!("{API}.ExecuteCommand");
-        let call = Call::json("ecs:ExecuteCommand", &target, &request);
         let location = self.location()?;
-        let answer = self.renewing_credentials(|| self.call_once(&call)).await.map_err(|failure| {
-            match failure.kind {
-                Kind::TargetAbsent => Kind::TargetAbsent
-                    .because(format!("{container} is not connected to Session Manager in {location}"))
-                    .hint(NOT_CONNECTED_HINT),
-                _ => failure.context(format_args!("can't run a command in {container} in {location}")),
+        let answer = match self
+            .call_api(ApiRequest::json("ecs:ExecuteCommand", &target, &request), Repeat::Never)
+            .await
+        {
+            Ok(answer) => answer,
+            Err(Failure { kind: Kind::TargetAbsent, .. }) => {
+                let why = format!("{container} is not connected to Session Manager in {location}");
+                return Err(Kind::TargetAbsent.because(why).hint(NOT_CONNECTED_HINT));
             }
-        })?;
-        let ExecuteCommand { session } = parse("ExecuteCommand", &answer)?;
+            Err(failure) => {
+                return Err(failure.context(format_args!("can't run a command in {container} in {location}")));
+            }
+        };
+        let ExecuteCommand { session } = from_json("ExecuteCommand", &answer)?;
         self.inner.credentials.stop_offering_login();
-        let (url, token) = (session.stream_url.into(), session.token_value.into());
-        Ok((session.session_id, Ticket { url, token, needs_signature: true }))
+        let ticket = Ticket {
+            url: session.stream_url.into(),
+            token: session.token_value.into(),
+            needs_signature: true,
+        };
+        Ok((session.session_id, ticket))
     }
 
     pub async fn describe_container(&self, id: &ContainerId) -> Result<Container, Failure> {
-        let (request, location) = (json!({ "cluster": id.cluster, "tasks": [id.task] }), self.location()?);
-        let containers = self.renewing_credentials(|| self.describe_tasks(&id.cluster, &request)).await;
+        let location = self.location()?;
+        let request = json!({ "cluster": id.cluster, "tasks": [id.task] });
+        let containers = self.describe_tasks(&id.cluster, &request).await;
         let containers = containers
             .map_err(|failure| failure.context(format_args!("can't look up {id} in {location}")))?;
         containers.into_iter().find(|container| container.id == *id).ok_or_else(|| {
@@ -136,7 +146,7 @@ impl Aws {
     async fn list_in_ecs(&self, operation: &str, mut request: Value) -> Result<Vec<String>, Failure> {
         let mut arns = Vec::new();
         loop {
-            let page: Page = self.ecs(operation, &request).await?;
+            let page: EcsPage = self.ecs(operation, &request).await?;
             arns.extend(page.arns);
             match page.next_token.filter(|token| !token.is_empty()) {
                 Some(token) => request["nextToken"] = token.into(),
@@ -145,9 +155,12 @@ impl Aws {
         }
     }
 
+    /// Makes a call that changes nothing.
     async fn ecs<T: DeserializeOwned>(&self, operation: &str, request: &Value) -> Result<T, Failure> {
-        let (action, target) = (format!("ecs:{operation}"), format!("{API}.{operation}"));
-        parse(operation, &self.call(Call::json(&action, &target, request)).await?)
+        let action = format!("ecs:{operation}");
+        let target = format!("{API}.{operation}");
+        let answer = self.call_api(ApiRequest::json(&action, &target, request), Repeat::Briefly).await?;
+        from_json(operation, &answer)
     }
 }
 
@@ -162,10 +175,4 @@ pub(super) fn permission_on_session(action: &str, id: &str) -> String {
         return format!("{action} on arn:aws:ssm:*:*:session/{EXEC_SESSION_PREFIX}*");
     }
     action.to_owned()
-}
-
-/// Parses an answer. The parser's errors are dropped, because they can quote a token.
-fn parse<T: DeserializeOwned>(operation: &str, answer: &[u8]) -> Result<T, Failure> {
-    serde_json::from_slice(answer)
-        .map_err(|_| Kind::Other.because(format!("the answer to {operation} is not the expected JSON")))
 }

@@ -11,6 +11,7 @@ mod trust;
 mod websocket;
 
 use std::fmt::{self, Display};
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -140,6 +141,12 @@ pub async fn connect_directly(host: &str, port: u16) -> Result<TcpStream, Failur
     tcp::connect(server, tcp::resolve(server).await?).await
 }
 
+/// The addresses that the host of a URL has.
+pub async fn addresses_of(url: &Uri) -> Result<Vec<IpAddr>, Failure> {
+    let addresses = tcp::resolve(&Server::of(url)?).await?;
+    Ok(addresses.iter().map(|address| address.ip()).collect())
+}
+
 async fn handshake(
     server: &Server,
     config: Arc<rustls::ClientConfig>,
@@ -195,7 +202,7 @@ impl Display for Server {
 
 /// Whether a host, as written, can only mean the machine that it is used on.
 pub fn is_loopback(host: &str) -> bool {
-    match host.parse::<std::net::IpAddr>() {
+    match host.parse::<IpAddr>() {
         Ok(address) => address.to_canonical().is_loopback(),
         Err(_) => host.trim_end_matches('.').eq_ignore_ascii_case("localhost"),
     }

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use fast_socks5::SocksError::{AuthMethodUnacceptable, AuthenticationRejected};
+
 use http::header::{HOST, PROXY_AUTHORIZATION};
 use http::{HeaderValue, Request, StatusCode, Uri};
 use http_body_util::Empty;
@@ -12,6 +12,7 @@ use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
 use tracing::debug;
 
+use super::socks::SocksError;
 use super::{Io, Server, Step, own_addresses, socks};
 use crate::base::failure::{Failure, Kind};
 
@@ -80,19 +81,20 @@ impl Proxy {
     }
 
     /// Turns a connection to the proxy into one to `destination`.
-    pub async fn tunnel(&self, io: Box<dyn Io>, destination: &Server) -> Result<Box<dyn Io>, Failure> {
+    pub async fn tunnel(&self, mut io: Box<dyn Io>, destination: &Server) -> Result<Box<dyn Io>, Failure> {
         let name = format!("reaching {destination} through the proxy");
         let step = Step(&name, &self.server);
         if !self.is_socks {
             return self.tunnel_by_connect(io, destination, step).await;
         }
-        step.limit(socks::connect(io, destination, self.user_and_password())).await?.map_err(|error| {
-            match error {
-                // The error would quote the user, which may be a token.
-                AuthMethodUnacceptable(_) | AuthenticationRejected(_) => self.refused_login("SOCKS5"),
-                _ => step.failed(error).hint(NOT_ALLOWED_HINT),
-            }
-        })
+        let connecting =
+            socks::connect(&mut io, &destination.host, destination.port, self.user_and_password());
+        let outcome = step.limit(connecting).await?;
+        match outcome {
+            Ok(()) => Ok(io),
+            Err(SocksError::LoginRefused) => Err(self.refused_login("SOCKS5")),
+            Err(error) => Err(step.failed(error).hint(NOT_ALLOWED_HINT)),
+        }
     }
 
     async fn tunnel_by_connect(

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::warn;
 use uuid::Uuid;
 
-use super::login::refused;
+use super::errors::refused;
 use crate::base::backoff::ACCEPT_PAUSE;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os;

@@ -6,8 +6,8 @@ use tracing::info;
 use url::Url;
 
 use crate::aws::Settings;
-use crate::aws::config::{ConfigFiles, Entry, Profile};
-use crate::aws::credentials::MAX_CHAIN;
+use crate::aws::config::{ConfigFiles, Entry, MAX_CHAIN, Profile};
+
 use crate::aws::lock::Lock;
 use crate::aws::net::Network;
 use crate::base::failure::{Failure, Kind};

@@ -160,8 +160,7 @@ impl Directory for Aws {
                 Selector::Service { cluster, service, container: None }
                     if containers == ContainerChoice::Own =>
                 {
-                    let found =
-                        self.renewing_credentials(|| self.find_own_containers(cluster, service)).await;
+                    let found = self.find_own_containers(cluster, service).await;
                     found.map_err(|failure| self.look_up_failure(target, failure))
                 }
                 _ => self.look_up(target).await,
@@ -181,7 +180,7 @@ impl Directory for Aws {
 impl Aws {
     /// The nodes that a target may mean, online or not.
     pub async fn look_up(&self, target: &Target) -> Result<Vec<Candidate>, Failure> {
-        let found = self.renewing_credentials(|| self.find_nodes(&target.selector)).await;
+        let found = self.find_nodes(&target.selector).await;
         found.map_err(|failure| self.look_up_failure(target, failure))
     }
 

@@ -9,6 +9,7 @@ use serde::Serialize;
 use tracing::{debug, warn};
 
 use super::{Selector, Target};
+use crate::aws::call::Repeat;
 use crate::aws::ec2::MAX_FILTER_VALUES;
 use crate::aws::ecs::{Container, ExecStatus};
 use crate::aws::{Aws, optional_calls};
@@ -142,7 +143,7 @@ impl Aws {
         let ids: Vec<_> = ids.filter(|id| id.starts_with("i-")).collect();
         let mut calls = Vec::new();
         for ids in ids.chunks(MAX_FILTER_VALUES) {
-            calls.push(in_time(self.instances("instance-id", ids)));
+            calls.push(in_time(self.instances("instance-id", ids, Repeat::Briefly)));
         }
         let mut answers = stream::iter(calls).buffered(CALLS_AT_ONCE);
         let mut tags = HashMap::new();

@@ -2,6 +2,7 @@
 
 mod ecs;
 mod finder;
+mod instances;
 mod inventory;
 mod nodes;
 

@@ -1,15 +1,14 @@
 //! Managed nodes, as Systems Manager lists them. No other permission is needed to find one.
 
-use std::time::Duration;
-
-use aws_sdk_ssm::operation::describe_instance_information::DescribeInstanceInformationOutput as Page;
+use aws_sdk_ssm::operation::describe_instance_information::DescribeInstanceInformationOutput;
 use aws_sdk_ssm::types::{InstanceInformation, InstanceInformationStringFilter, PingStatus};
 
 use super::Selector;
 use super::finder::Candidate;
 use crate::aws::Aws;
+use crate::aws::call::Repeat;
 use crate::aws::ecs::ContainerId;
-use crate::base::backoff::retry;
+use crate::aws::errors::classify;
 use crate::base::failure::Failure;
 
 const PAGE_SIZE: i32 = 50;
@@ -54,10 +53,10 @@ impl Aws {
         &self,
         filter: Option<(&str, &str)>,
     ) -> Result<Vec<InstanceInformation>, Failure> {
-        let (mut nodes, mut next_token) = (Vec::new(), None);
+        let mut nodes = Vec::new();
+        let mut next_token = None;
         loop {
-            let page =
-                retry(Duration::ZERO, || self.page_of_nodes(PAGE_SIZE, filter, next_token.clone())).await?;
+            let page = self.page_of_nodes(PAGE_SIZE, filter, next_token.as_deref(), Repeat::Briefly).await?;
             nodes.extend(page.instance_information_list.unwrap_or_default());
             next_token = page.next_token.filter(|token| !token.is_empty());
             if next_token.is_none() {
@@ -70,18 +69,19 @@ impl Aws {
         &self,
         size: i32,
         filter: Option<(&str, &str)>,
-        token: Option<String>,
-    ) -> Result<Page, Failure> {
-        let keys = self.require_credentials_and_region().await?;
-        let mut call = self.ssm(&keys).describe_instance_information().max_results(size);
-        if let Some((key, value)) = filter {
-            let filter = InstanceInformationStringFilter::builder().key(key).values(value).build();
-            call = call.filters(filter.expect("both are set"));
-        }
-        match call.set_next_token(token).send().await {
-            Ok(page) => Ok(page),
-            Err(error) => Err(self.sdk_failure(&keys, "ssm:DescribeInstanceInformation", &error).await),
-        }
+        token: Option<&str>,
+        repeat: Repeat,
+    ) -> Result<DescribeInstanceInformationOutput, Failure> {
+        let attempt = |keys| async move {
+            let mut call = self.ssm(keys).describe_instance_information().max_results(size);
+            if let Some((key, value)) = filter {
+                let filter = InstanceInformationStringFilter::builder().key(key).values(value).build();
+                call = call.filters(filter.expect("both are set"));
+            }
+            let outcome = call.set_next_token(token.map(str::to_owned)).send().await;
+            outcome.map_err(|error| classify("ssm:DescribeInstanceInformation", &error))
+        };
+        self.call("ssm", repeat, attempt).await
     }
 }
 

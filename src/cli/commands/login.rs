@@ -7,7 +7,7 @@ use clap::Args;
 use tracing::info;
 
 use crate::aws::Settings;
-use crate::aws::sso::{self, AssignedRole, LoginOptions, NewProfiles, Portal, Sso};
+use crate::aws::sso::{AssignedRole, LoginOptions, NewProfiles, Portal, Sso};
 use crate::base::failure::{Failure, Kind};
 use crate::base::{os, parse};
 use crate::cli::display::{self, Progress};
@@ -85,7 +85,7 @@ pub async fn log_in(args: LoginArgs, settings: Settings) -> Result<()> {
 pub async fn log_out(LogoutArgs { sso_session }: LogoutArgs, settings: Settings) -> Result<()> {
     let names_one = sso_session.is_some() || settings.profile.is_some();
     let only = names_one.then(|| Portal::find(sso_session.as_deref(), &settings)).transpose()?;
-    match sso::log_out(only, &settings).await? {
+    match crate::aws::log_out(only, &settings).await? {
         0 => info!("There was no login to end."),
         _ => info!("Logged out."),
     }

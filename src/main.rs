@@ -27,7 +27,7 @@ use crate::base::os::ExitCode;
 use crate::base::report::Style;
 use crate::base::scope::Scope;
 use crate::base::{os, report};
-use crate::cli::commands;
+use crate::cli::OnStop;
 use crate::integrations::{plugin, terraform};
 
 /// How long an exit waits for idle threads to end. Under Wine, one that is ending as the process does can hang the exit.
@@ -57,7 +57,7 @@ fn main() -> ExitCode {
 
 fn run_worker(level: Level) -> anyhow::Result<ExitCode> {
     report::install(level, Style::Plain);
-    supervise(async |scope| commands::run_until_stopped(scope, worker::run(scope)).await)
+    supervise(async |scope| OnStop::Succeed.run(scope, worker::run(scope)).await)
 }
 
 fn run_plugin(arguments: &[String]) -> anyhow::Result<ExitCode> {
@@ -72,7 +72,7 @@ fn run_provider() -> anyhow::Result<ExitCode> {
 }
 
 fn run_command() -> anyhow::Result<ExitCode> {
-    commands::complete_if_asked();
+    cli::complete_if_asked();
     let cli = match cli::parse() {
         Ok(cli) => cli,
         Err(help) if !help.use_stderr() => help.exit(),
@@ -88,7 +88,7 @@ fn run_command() -> anyhow::Result<ExitCode> {
         }
     };
     report::install(report::level(cli.global.quiet, cli.global.verbose), Style::Plain);
-    supervise(async |scope| commands::run(cli, scope).await)
+    supervise(async |scope| cli::run(cli, scope).await)
 }
 
 /// Writes what is still queued when `main` ends, even by a panic.

@@ -5,8 +5,8 @@
 
 use std::collections::BTreeSet;
 
-use clap::ArgMatches;
 use clap::parser::ValueSource;
+use clap::{ArgMatches, Args};
 use tracing::warn;
 
 use super::commands::Command;
@@ -15,21 +15,12 @@ use crate::cli::commands::doctor::DoctorArgs;
 use crate::cli::commands::eks::EksCommand;
 use crate::cli::commands::exec::ExecArgs;
 use crate::cli::commands::terraform::TerraformCommand;
-use crate::cli::flags::{GlobalArgs, ListenArgs, SessionArgs};
+use crate::cli::flags::GlobalArgs;
+use crate::tunnel::Via;
+use crate::tunnel::settings::{ListenArgs, SessionArgs};
 
 const ROLE: &[&str] = &["role-arn", "external-id", "role-session-name", "source-identity"];
 const WAY_TO_AWS: &[&str] = &["region", "endpoint-url", "ca-bundle"];
-const SESSION: &[&str] = &[
-    "any",
-    "wait",
-    "reason",
-    "document",
-    "via",
-    "endpoint-id",
-    "max-tunnel-duration",
-    "linger",
-    "no-keepalive",
-];
 const NO_TARGET: &str = "without --target";
 
 /// The long names of the flags on the command line that have not been warned of.
@@ -85,13 +76,11 @@ impl GivenFlags {
                 self.unused(&["config"], "with --all, which stops the tunnels of every file");
             }
             Command::Eks(EksCommand::GetToken(args)) if args.tunnel.session.node.target.is_none() => {
-                self.unused(SESSION, NO_TARGET);
+                self.session_flags_unused();
             }
             Command::Eks(EksCommand::UpdateKubeconfig(args)) if args.target.is_none() => {
-                self.unused(
-                    &[SESSION, &["local-port", "tunnel-role-arn", "idle-timeout"]].concat(),
-                    NO_TARGET,
-                );
+                self.session_flags_unused();
+                self.unused(&["local-port", "tunnel-role-arn", "idle-timeout"], NO_TARGET);
             }
             _ => {}
         }
@@ -104,10 +93,8 @@ impl GivenFlags {
         if tunnel.listen.has_destination() {
             self.check_bind(&tunnel.listen);
         } else if *export_credentials && tunnel.session.node.target.is_none() {
-            self.unused(
-                &[SESSION, &["bind", "route", "max-sessions", "sessions", "json"]].concat(),
-                NO_TARGET,
-            );
+            self.session_flags_unused();
+            self.unused(&["bind", "route", "max-sessions", "sessions", "json"], NO_TARGET);
         }
     }
 
@@ -129,7 +116,7 @@ impl GivenFlags {
         if args.session.node.target.is_none() {
             // That one still chooses which API is checked.
             self.0.remove("via");
-            self.unused(SESSION, NO_TARGET);
+            self.session_flags_unused();
         }
         if args.port.is_none() && args.rds.is_none() {
             self.unused(&["timeout"], "without --port");
@@ -157,7 +144,8 @@ impl GivenFlags {
     }
 
     fn check_endpoint(&mut self, command: &Command, global: &GlobalArgs) {
-        let uses_sessions = |args: &SessionArgs| !args.transport().is_ok_and(|via| !via.is_session_manager());
+        let uses_sessions =
+            |args: &SessionArgs| !matches!(args.transport.resolve(), Ok(Via::InstanceConnect(_)));
         let calls_it = match command {
             Command::Forward(args) => uses_sessions(&args.tunnel.session),
             Command::Exec(args) => uses_sessions(&args.tunnel.session),
@@ -170,8 +158,9 @@ impl GivenFlags {
             _ => true,
         };
         // One on loopback is taken for an emulator of every service.
-        let url = global.endpoint_url.as_deref().and_then(|url| url::Url::parse(url).ok());
-        if !calls_it && !url.is_some_and(|url| url.host_str().is_some_and(is_loopback)) {
+        let url = global.identity.endpoint_url.as_deref().and_then(|url| url::Url::parse(url).ok());
+        let is_emulator = url.is_some_and(|url| url.host_str().is_some_and(is_loopback));
+        if !calls_it && !is_emulator {
             self.unused(&["endpoint-url"], "here, where Systems Manager is not called");
         }
     }
@@ -181,6 +170,13 @@ impl GivenFlags {
         if !matches!(command, Command::Eks(_) | Command::Rds(_) | Command::Login(_) | Command::Logout(_)) {
             self.unused(&["output"], "on this command; those that can print JSON take --json");
         }
+    }
+
+    /// Warns of each flag of a session that was given, for a command with no target.
+    fn session_flags_unused(&mut self) {
+        let group = SessionArgs::augment_args(clap::Command::default());
+        let flags: Vec<_> = group.get_arguments().filter_map(clap::Arg::get_long).collect();
+        self.unused(&flags, NO_TARGET);
     }
 
     /// Warns of each of `flags` that was given. `circumstance` ends the sentence.

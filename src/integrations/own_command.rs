@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::aws::Settings;
+use crate::tunnel::settings::{KEYS, Shape, TunnelSettings};
 
 /// The words of a command line, unquoted.
 #[derive(Default)]
@@ -27,6 +28,20 @@ impl Arguments {
     /// Adds a flag that takes no value, if it is set.
     pub fn add_switch(&mut self, flag: &str, is_set: bool) {
         self.0.extend(is_set.then(|| flag.to_owned()));
+    }
+
+    /// Adds the flag of each setting that is given.
+    pub fn add_settings(&mut self, settings: &TunnelSettings) -> Result<()> {
+        for key in KEYS {
+            for text in key.texts(settings) {
+                match key.shape {
+                    Shape::Switch => self.0.push(key.flag()),
+                    Shape::Path => self.add_path(&key.flag(), Some(text))?,
+                    _ => self.add(&key.flag(), [text.display()]),
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Adds the chain of roles. `flag` is one of the two spellings of `--role-arn`.

@@ -1,6 +1,6 @@
 //! What `shell` was asked to do, and the choice of the best way that the target and the caller's policy allow.
 
-use std::io::{self, ErrorKind, IsTerminal};
+use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result};
 use tracing::{debug, warn};
@@ -15,7 +15,7 @@ use super::unwrapped::{self, Expected};
 use super::{AttachMode, CommandInput, CommandLauncher, RemoteCommand};
 use crate::aws::targets::Target;
 use crate::base::failure::Failure;
-use crate::base::os::{StopRequest, StopRequests};
+use crate::base::os::StopRequests;
 use crate::tunnel::transport::session::Session;
 
 /// A shell, a command or a script that is yet to be started.
@@ -181,19 +181,13 @@ impl StartedJob {
     pub async fn wait(self, target: &Target, stops: &mut StopRequests) -> Result<u8> {
         let unfinished =
             || format!("the command on {target} may not have finished, and its output may be incomplete");
-        let status = match self.runner {
+        match self.runner {
             Runner::Piped(command) => command.run(self.input, stops).await.with_context(unfinished),
             Runner::Paced(command) => command.wait(stops).await.with_context(unfinished),
             Runner::Unwrapped(session, document) => {
                 unwrapped::wait(&session, &document, self.input, target, stops).await
             }
             Runner::Terminal(terminal) => wait_on_terminal(terminal, self.input, target, stops).await,
-        };
-        match status {
-            Err(error) if error.downcast_ref().map(io::Error::kind) == Some(ErrorKind::BrokenPipe) => {
-                Ok(StopRequest::OUTPUT_CLOSED.exit_code())
-            }
-            status => status,
         }
     }
 }

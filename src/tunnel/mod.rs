@@ -3,6 +3,7 @@
 mod health;
 mod local;
 mod route;
+pub mod settings;
 mod spec;
 mod start;
 mod traffic;

@@ -1,19 +1,18 @@
 //! `ssm-tunnel cp`
 
-use std::io::{self, ErrorKind};
-
 use anyhow::{Context, Result};
 use clap::Args;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use tracing::{info, warn};
 
-use crate::aws::{Aws, Settings};
+use crate::aws::Aws;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::{ExitCode, StopRequest, StopRequests};
 use crate::base::scope::Scope;
-use crate::cli::flags::TargetArgs;
+use crate::cli::stopping;
 use crate::remote::CommandLauncher;
 use crate::remote::copy::{CopyJob, CopyOptions, CopyPhase, Exclusion, Location, Paths};
+use crate::tunnel::settings::{IdentityArgs, TargetArgs};
 
 /// Copy files and folders to or from a target
 ///
@@ -55,39 +54,27 @@ pub struct CpArgs {
     pub sessions: Option<u8>,
 }
 
-pub async fn run(args: CpArgs, settings: Settings, scope: &Scope) -> Result<ExitCode> {
+pub async fn run(args: CpArgs, identity: IdentityArgs, scope: &Scope) -> Result<ExitCode> {
+    let settings = identity.resolve()?;
     let job = args.job()?;
     let target = args.node.required()?;
     let copy = async {
         let aws = Aws::load(settings).await?;
-        let launcher = CommandLauncher::new(
-            aws,
-            target,
-            args.node.reason.clone(),
-            args.node.wait.unwrap_or_default(),
-            scope,
-        );
+        let wait = args.node.wait.unwrap_or_default();
+        let launcher = CommandLauncher::new(aws, target, args.node.reason.clone(), wait, scope);
         job.run(&launcher).await.with_context(|| format!("can't copy {}", args.describe()))
     };
-    let mut stops = StopRequests::watch()?;
-    let status = tokio::select! {
-        biased;
-        stop = stop_when_safe(&job, &mut stops) => Ok(stop.exit_code().into()),
-        copied = copy => match copied {
-            Err(error) if error.downcast_ref().map(io::Error::kind) == Some(ErrorKind::BrokenPipe) => {
-                Ok(StopRequest::OUTPUT_CLOSED.exit_code().into())
-            }
-            copied => copied.map(super::success),
-        },
-    };
+    let mut stops = stopping::watch()?;
+    let outcome = stopping::unless(stop_when_safe(&job, &mut stops), copy).await;
     // A copy that is done must say so, or running it again would put a folder inside its own copy.
     if job.phase() == CopyPhase::Staging {
-        super::exit_on_interrupt(stops);
+        stopping::exit_on_interrupt(stops);
     }
-    status
+    outcome.map_err(stopping::if_stdout_closed)?;
+    Ok(ExitCode::SUCCESS)
 }
 
-/// Waits for a request to stop that is to be obeyed. Once files are taking their names, the copy is let finish.
+/// Waits for a request to stop that is to be obeyed. Once files are taking their names, the copy may finish.
 async fn stop_when_safe(job: &CopyJob, stops: &mut StopRequests) -> StopRequest {
     let mut has_asked = false;
     loop {
@@ -121,7 +108,7 @@ impl CpArgs {
         Ok(())
     }
 
-    /// The copy that these arguments ask for.
+    /// Returns the copy that these arguments ask for.
     pub fn job(&self) -> Result<CopyJob, Failure> {
         let options = CopyOptions {
             recursive: self.recursive,
@@ -132,7 +119,7 @@ impl CpArgs {
         Ok(CopyJob::new(self.sides()?, options))
     }
 
-    /// What is copied where, in words for a message.
+    /// Says what is copied where, in words for a message.
     pub fn describe(&self) -> String {
         match &self.paths[..] {
             [source, destination] => format!("{source} to {destination}"),

@@ -4,13 +4,17 @@ use anyhow::Result;
 use clap::Args;
 use tracing::info;
 
-use super::print_json_lines;
-use crate::aws::{Aws, Settings};
+use crate::aws::Aws;
 use crate::background::registry::{self, ForwardRecord, Name, Naming, Registry};
 use crate::background::{Background, Ensured, Job};
+use crate::base::os::ExitCode;
 use crate::base::scope::Scope;
 use crate::cli::display::{self, Row};
-use crate::cli::flags::{DefaultPort, IdleArgs, TunnelArgs};
+use crate::cli::flags::TunnelArgs;
+use crate::cli::output::print_json_lines;
+use crate::cli::stopping::OnStop;
+use crate::tunnel::TunnelSpec;
+use crate::tunnel::settings::{DefaultPort, IdentityArgs, IdleArgs, TunnelSettings};
 
 /// Listen on a local port, and forward each connection through a target
 ///
@@ -44,42 +48,32 @@ pub struct ForwardArgs {
     pub idle: IdleArgs,
 }
 
-pub async fn in_the_foreground(mut args: ForwardArgs, settings: Settings, scope: &Scope) -> Result<()> {
-    let aws = Aws::load(settings).await?;
-    args.tunnel.resolve_rds(&aws).await?;
-    let spec = args.idle.limit(args.tunnel.spec(DefaultPort::SameAsRemote)?);
-    // Before binding, because "already running" says more than "address in use".
-    let registration = match &args.name {
-        Some(name) => Some(Registry::locate()?.claim(name, scope).await?),
-        None => None,
-    };
-    let (text, bound) = (format!("Connecting to {}", spec.target), registry::bind(spec)?);
-    let tunnel =
-        display::while_connecting(&text, registry::start(bound, &aws, registration.as_ref(), scope)).await?;
-    announce(&ForwardRecord::all(&tunnel.forwards), args.tunnel.json).await?;
-    tokio::select! {
-        () = tunnel.ended() => Ok(()),
-        never = display::show(tunnel.forwards.iter().cloned().map(Row::new).collect()) => never,
+impl ForwardArgs {
+    pub fn settings(&self, identity: IdentityArgs) -> TunnelSettings {
+        TunnelSettings { idle: self.idle.clone(), ..self.tunnel.settings(identity) }
     }
 }
 
-pub async fn in_the_background(mut args: ForwardArgs, settings: Settings, scope: &Scope) -> Result<()> {
-    let aws = Aws::load(settings).await?;
-    args.tunnel.resolve_rds(&aws).await?;
-    let spec = args.idle.limit(args.tunnel.spec(DefaultPort::SameAsRemote)?);
-    let naming = args.name.map_or_else(|| Naming::Generated(Name::for_tunnel(&spec)), Naming::Exactly);
-    let (text, job) = (format!("Connecting to {}", spec.target), Job::new(spec, naming));
-    let background = Background::new(scope);
-    let Ensured { record, is_new } = display::while_connecting(&text, background.ensure(&job, &aws)).await?;
-    if is_new {
-        announce(&record.forwards, args.tunnel.json).await?;
+pub async fn run(args: ForwardArgs, identity: IdentityArgs, scope: &Scope) -> Result<ExitCode> {
+    let settings = args.settings(identity);
+    if args.detach {
+        OnStop::Reraise.run(scope, in_the_background(args, settings, scope)).await
     } else {
-        for forward in &record.forwards {
-            info!("Already forwarding {forward}, as the tunnel {}", record.name);
-        }
-        print_json_lines(record.forwards.iter().filter(|_| args.tunnel.json)).await?;
+        serve(scope, in_the_foreground(args, settings, scope)).await
     }
-    detach(background).await
+}
+
+/// Runs tunnels in the foreground until they are stopped. A loss of input at any time is a failure, unless `stop` has
+/// reported it.
+pub async fn serve(
+    scope: &Scope,
+    tunnels: impl Future<Output = Result<impl Into<ExitCode>>>,
+) -> Result<ExitCode> {
+    let status = OnStop::Succeed.run(scope, tunnels).await?;
+    match scope.dated_first_loss() {
+        Some(loss) if status == ExitCode::SUCCESS => Err(loss.context("not all input was delivered").into()),
+        _ => Ok(status),
+    }
 }
 
 /// Leaves the new tunnels running, and says how to stop them.
@@ -91,7 +85,58 @@ pub async fn detach(background: Background) -> Result<()> {
     Ok(())
 }
 
-async fn announce(forwards: &[ForwardRecord], json: bool) -> Result<()> {
-    forwards.iter().for_each(|forward| info!("Forwarding {forward}"));
-    print_json_lines(forwards.iter().filter(|_| json)).await
+async fn in_the_foreground(args: ForwardArgs, settings: TunnelSettings, scope: &Scope) -> Result<()> {
+    let (spec, aws) = plan(settings).await?;
+    // The name is claimed before the port is bound, because "already running" says more than "address in use".
+    let registration = match &args.name {
+        Some(name) => Some(Registry::locate()?.claim(name, scope).await?),
+        None => None,
+    };
+    let text = format!("Connecting to {}", spec.target);
+    let bound = registry::bind(spec)?;
+    let tunnel =
+        display::while_connecting(&text, registry::start(bound, &aws, registration.as_ref(), scope)).await?;
+
+    let forwards = ForwardRecord::all(&tunnel.forwards);
+    for forward in &forwards {
+        info!("Forwarding {forward}");
+    }
+    if args.tunnel.json {
+        print_json_lines(&forwards).await?;
+    }
+    let rows = tunnel.forwards.iter().cloned().map(Row::new).collect();
+    tokio::select! {
+        () = tunnel.ended() => Ok(()),
+        never = display::show(rows) => never,
+    }
+}
+
+async fn in_the_background(args: ForwardArgs, settings: TunnelSettings, scope: &Scope) -> Result<()> {
+    let (spec, aws) = plan(settings).await?;
+    let naming = match args.name {
+        Some(name) => Naming::Exactly(name),
+        None => Naming::Generated(Name::for_tunnel(&spec)),
+    };
+    let text = format!("Connecting to {}", spec.target);
+    let job = Job::new(spec, naming);
+    let background = Background::new(scope);
+    let Ensured { record, is_new } = display::while_connecting(&text, background.ensure(&job, &aws)).await?;
+
+    for forward in &record.forwards {
+        if is_new {
+            info!("Forwarding {forward}");
+        } else {
+            info!("Already forwarding {forward}, as the tunnel {}", record.name);
+        }
+    }
+    if args.tunnel.json {
+        print_json_lines(&record.forwards).await?;
+    }
+    detach(background).await
+}
+
+async fn plan(mut settings: TunnelSettings) -> Result<(TunnelSpec, Aws)> {
+    let aws = Aws::load(settings.identity.resolve()?).await?;
+    settings.look_up_rds(&aws).await?;
+    Ok((settings.listening_spec(DefaultPort::SameAsRemote)?, aws))
 }

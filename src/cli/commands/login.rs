@@ -1,8 +1,8 @@
-//! `ssm-tunnel login` and `ssm-tunnel logout`
+//! `ssm-tunnel login`
 
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 use tracing::info;
 
@@ -11,6 +11,7 @@ use crate::aws::sso::{AssignedRole, LoginOptions, NewProfiles, Portal, Sso};
 use crate::base::failure::{Failure, Kind};
 use crate::base::{os, parse};
 use crate::cli::display::{self, Progress};
+use crate::tunnel::settings::IdentityArgs;
 
 /// Log in to IAM Identity Center, as `aws sso login` does
 ///
@@ -52,43 +53,20 @@ pub struct LoginArgs {
     pub all: bool,
 }
 
-/// End your logins to IAM Identity Center, as `aws sso logout` does
-///
-/// With --profile or --sso-session, only that login ends.
-#[derive(Debug, Args)]
-#[command(after_help = "\
-Examples:
-  ssm-tunnel logout
-  ssm-tunnel logout --sso-session corp")]
-pub struct LogoutArgs {
-    /// The one sso-session to log out of
-    #[arg(long, value_name = "NAME")]
-    pub sso_session: Option<String>,
-}
-
-pub async fn log_in(args: LoginArgs, settings: Settings) -> Result<()> {
+pub async fn run(args: LoginArgs, identity: IdentityArgs) -> Result<()> {
+    let settings = identity.resolve()?;
     let options = LoginOptions {
         opens_browser: !args.no_browser,
         uses_device_code: args.use_device_code,
         time_limit: args.timeout.unwrap_or(LoginOptions::default().time_limit),
     };
     let session = args.sso_session.as_deref();
-    match args.start_url.zip(args.sso_region) {
-        Some((url, region)) => {
-            set_up(Portal::for_start_url(url, region, session, &settings)?, options, args.all, &settings)
-                .await
-        }
-        None => Ok(Sso::load(Portal::find(session, &settings)?, &settings).await?.log_in(options).await?),
+    if let Some((url, region)) = args.start_url.zip(args.sso_region) {
+        let portal = Portal::for_start_url(url, region, session, &settings)?;
+        return set_up(portal, options, args.all, &settings).await;
     }
-}
-
-pub async fn log_out(LogoutArgs { sso_session }: LogoutArgs, settings: Settings) -> Result<()> {
-    let names_one = sso_session.is_some() || settings.profile.is_some();
-    let only = names_one.then(|| Portal::find(sso_session.as_deref(), &settings)).transpose()?;
-    match crate::aws::log_out(only, &settings).await? {
-        0 => info!("There was no login to end."),
-        _ => info!("Logged out."),
-    }
+    let portal = Portal::find(session, &settings)?;
+    Sso::load(portal, &settings).await?.log_in(options).await?;
     Ok(())
 }
 
@@ -105,19 +83,18 @@ async fn set_up(portal: Portal, options: LoginOptions, takes_all: bool, settings
     let region = parse::region(settings.region.as_ref().unwrap_or(&portal.region));
     let region = region.map_err(|why| Kind::Usage.because(why))?;
     let mut sso = Sso::load(portal, settings).await?;
-    let roles = match log_in_and_list(&mut sso, options).await? {
-        roles if roles.is_empty() => {
-            bail!(Kind::Denied.because("no role is assigned to you, in any account"))
-        }
-        roles if takes_all || roles.len() == 1 => roles,
-        roles => display::pick_roles(roles).await?,
-    };
+    let mut roles = log_in_and_list(&mut sso, options).await?;
+    ensure!(!roles.is_empty(), Kind::Denied.because("no role is assigned to you, in any account"));
+    if !takes_all && roles.len() > 1 {
+        roles = display::pick_roles(roles).await?;
+    }
     ensure!(!roles.is_empty(), "no role was chosen, so no profile was added");
     let NewProfiles { path, profiles } = sso.portal().add_profiles(&roles, &region, settings).await?;
     for (name, is_new) in &profiles {
-        match is_new {
-            true => info!("Added the profile {name} to {}", path.display()),
-            false => info!("The profile {name} is there already"),
+        if *is_new {
+            info!("Added the profile {name} to {}", path.display());
+        } else {
+            info!("The profile {name} is there already");
         }
     }
     info!("Try `ssm-tunnel targets --profile {}`.", os::quote_for_shell(&profiles[0].0));
@@ -150,8 +127,8 @@ async fn list_roles(sso: &Sso) -> Result<Vec<AssignedRole>, Failure> {
 
 /// Parses a name that reads the same in a section's header and as a value.
 fn session_name(text: &str) -> Result<String, String> {
-    match text.is_empty() || text != text.trim() || text.contains(char::is_control) {
-        true => Err("a name is one line of text, with no spaces around it".into()),
-        false => Ok(text.to_owned()),
+    if text.is_empty() || text != text.trim() || text.contains(char::is_control) {
+        return Err("a name is one line of text, with no spaces around it".into());
     }
+    Ok(text.to_owned())
 }

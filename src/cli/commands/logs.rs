@@ -6,9 +6,9 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use tracing::info;
 
-use super::print;
 use crate::background::registry::{Name, Registry};
 use crate::base::failure::Kind;
+use crate::base::report::print;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -28,7 +28,8 @@ pub struct LogsArgs {
 }
 
 pub async fn run(LogsArgs { name, follow }: LogsArgs) -> Result<()> {
-    let (registry, unreadable) = (Registry::locate()?, || format!("can't read the log of {name}"));
+    let registry = Registry::locate()?;
+    let unreadable = || format!("can't read the log of {name}");
     // A log may be left from an earlier tunnel of the same name.
     if registry.status(&name).await.is_some_and(|status| status.record.log.is_none()) {
         bail!(
@@ -45,8 +46,9 @@ pub async fn run(LogsArgs { name, follow }: LogsArgs) -> Result<()> {
     };
     let mut is_empty = true;
     loop {
-        let (goes_on, text) =
-            (follow && registry.is_running(&name), log.read_new().with_context(unreadable)?);
+        // This is asked before the log is read, so that the last lines of a tunnel that has stopped are not missed.
+        let goes_on = follow && registry.is_running(&name);
+        let text = log.read_new().with_context(unreadable)?;
         is_empty &= text.is_empty();
         print(text)?;
         if !goes_on {

@@ -1,7 +1,6 @@
 //! Offers a list to a user at a terminal who named no target, or a service with several containers.
 
 use std::collections::BTreeSet;
-use std::ops::ControlFlow;
 
 use anyhow::Result;
 use tracing::info;
@@ -11,42 +10,38 @@ use crate::aws::ecs::own_container;
 use crate::aws::targets::{Selector, Target};
 use crate::aws::{Aws, Settings};
 use crate::base::failure::{Failure, Kind};
-use crate::base::os::{self, StopRequest, StopRequests};
+use crate::base::os::{self, StopRequest};
 use crate::cli::commands::exec::ExecArgs;
 use crate::cli::commands::forward::ForwardArgs;
-use crate::cli::display;
-use crate::cli::flags::{GlobalArgs, TargetArgs};
+use crate::cli::{display, stopping};
 use crate::tunnel::Via;
+use crate::tunnel::settings::{IdentityArgs, TargetArgs};
 
-/// Gives `command` the target or the container that the user picks, if it lacks one. Breaks with an exit status if
-/// they give up.
-pub async fn fill_in(command: &mut Command, global: &GlobalArgs) -> Result<ControlFlow<u8>> {
+/// Gives `command` the target or the container that the user picks, if it lacks one. If they give up, the error is a
+/// request to stop.
+pub async fn fill_in(command: &mut Command, identity: &IdentityArgs) -> Result<()> {
     if !os::is_interactive() {
-        return Ok(ControlFlow::Continue(()));
+        return Ok(());
     }
     if let Some((args, via)) = needs_a_target(command) {
-        let picked = unless_stopped(display::pick_target(&global.settings()?, via)).await?;
-        return Ok(picked.map_continue(|id| {
-            info!("Using --target {id}");
-            args.target = Some(Target::id(id));
-        }));
+        let id = ask(display::pick_target(&identity.resolve()?, via)).await?;
+        info!("Using --target {id}");
+        args.target = Some(Target::id(id));
+        return Ok(());
     }
     if let Some(target) = runs_commands_on(command)
         && let Selector::Service { cluster, service, container: None } = &target.selector
     {
-        let picked = unless_stopped(pick_container(cluster, service, global.settings()?)).await?;
-        return Ok(picked.map_continue(|picked| *target = picked));
+        *target = ask(pick_container(cluster, service, identity.resolve()?)).await?;
     }
-    Ok(ControlFlow::Continue(()))
+    Ok(())
 }
 
-async fn unless_stopped<T>(pick: impl Future<Output = Result<Option<T>>>) -> Result<ControlFlow<u8, T>> {
-    let mut stops = StopRequests::watch()?;
-    let picked = tokio::select! {
-        picked = pick => picked?.ok_or(StopRequest::INTERRUPT),
-        stop = stops.next() => Err(stop),
-    };
-    Ok(picked.map_or_else(|stop| ControlFlow::Break(stop.exit_code()), ControlFlow::Continue))
+/// Waits for a choice. Giving up counts as Ctrl-C.
+async fn ask<T>(pick: impl Future<Output = Result<Option<T>>>) -> Result<T> {
+    let mut stops = stopping::watch()?;
+    let picked = stopping::unless(stops.next(), pick).await?;
+    Ok(picked.ok_or(StopRequest::INTERRUPT)?)
 }
 
 /// Returns a target for the service that names a container if it has several, or `None` if the user gives up.
@@ -85,10 +80,13 @@ fn needs_a_target(command: &mut Command) -> Option<(&mut TargetArgs, Via)> {
         Command::Forward(ForwardArgs { tunnel, .. }) | Command::Exec(ExecArgs { tunnel, .. })
             if tunnel.listen.has_destination() =>
         {
-            let via = tunnel.session.transport().ok()?;
+            let via = tunnel.session.transport.resolve().ok()?;
             (&mut tunnel.session.node, via)
         }
         _ => return None,
     };
-    args.target.is_none().then_some((args, via))
+    if args.target.is_some() {
+        return None;
+    }
+    Some((args, via))
 }

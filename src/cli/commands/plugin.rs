@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
 use clap::{Args, Subcommand};
+
+use crate::integrations::plugin;
 
 /// Stand in for AWS's session-manager-plugin
 #[derive(Debug, Subcommand)]
@@ -27,4 +30,8 @@ pub struct PluginInstallArgs {
     /// Replace a session-manager-plugin that is there already
     #[arg(long)]
     pub force: bool,
+}
+
+pub fn run(PluginCommand::Install(args): PluginCommand) -> Result<()> {
+    plugin::install(args.dir, args.force)
 }

@@ -2,17 +2,18 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Subcommand};
 
-use super::print_async;
 use crate::aws::Aws;
 use crate::background::registry::Name;
 use crate::base::failure::Kind;
 use crate::base::parse;
-use crate::cli::flags::GlobalArgs;
-use crate::cli::saved::{Catalog, Flags};
+use crate::cli::output::print_async;
+use crate::cli::saved::Catalog;
+use crate::tunnel::Destination;
+use crate::tunnel::settings::{IdentityArgs, TunnelSettings};
 
 /// Log in to RDS databases with IAM
 #[derive(Debug, Subcommand)]
@@ -64,20 +65,28 @@ pub struct RdsTokenArgs {
     pub username: Option<String>,
 }
 
-pub async fn token(args: RdsTokenArgs, global: GlobalArgs) -> Result<()> {
-    let mut flags = Flags { global, rds_user: args.username, ..Flags::default() };
-    let listen = &mut flags.tunnel.listen;
-    (listen.rds, listen.remote_host, listen.port) = (args.rds, args.hostname, args.port);
+pub async fn token(args: RdsTokenArgs, identity: IdentityArgs) -> Result<()> {
+    let mut settings = TunnelSettings::from(identity);
+    settings.rds_user = args.username;
+    settings.listen.rds = args.rds;
+    settings.listen.remote_host = args.hostname;
+    settings.listen.port = args.port;
     if let Some(name) = args.saved {
-        flags = Catalog::read(args.config.as_deref())?.tunnel(&name, &flags)?.flags;
+        settings = Catalog::read(args.config.as_deref())?.tunnel(&name, &settings)?.settings;
     }
-    let missing = |what| Kind::Usage.because(format!("the tunnel names no {what}"));
-    let user = flags.rds_user.ok_or_else(|| missing("user").hint("pass --username, or give it rds-user"))?;
+    let Some(user) = settings.rds_user.clone() else {
+        bail!(Kind::Usage.because("the tunnel names no user").hint("pass --username, or give it rds-user"));
+    };
 
-    let aws = Aws::load(flags.global.settings()?).await?;
-    flags.tunnel.resolve_rds(&aws).await?;
-    let destination = flags.tunnel.first_destination();
-    let (host, port) = (destination.and_then(|it| Some((it.host?, it.port))))
-        .ok_or_else(|| missing("database").hint("pass --rds, or give it rds or remote-host"))?;
-    print_async(format!("{}\n", aws.rds_token(&host, port, &user).await?.secret.expose())).await
+    let aws = Aws::load(settings.identity.resolve()?).await?;
+    settings.look_up_rds(&aws).await?;
+    let Some(Destination { host: Some(host), port }) = settings.first_destination() else {
+        bail!(
+            Kind::Usage
+                .because("the tunnel names no database")
+                .hint("pass --rds, or give it rds or remote-host")
+        );
+    };
+    let token = aws.rds_token(&host, port, &user).await?;
+    print_async(format!("{}\n", token.secret.expose())).await
 }

@@ -3,14 +3,15 @@
 use anyhow::Result;
 use clap::Args;
 
+use crate::aws::Aws;
 use crate::aws::targets::{Selector, Target};
-use crate::aws::{Aws, Settings};
 use crate::base::failure::{Failure, Kind};
-use crate::base::os::{ExitCode, StopRequests};
+use crate::base::os::ExitCode;
 use crate::base::scope::Scope;
 use crate::cli::display::while_connecting;
-use crate::cli::flags::TargetArgs;
+use crate::cli::stopping;
 use crate::remote::{CommandInput, CommandLauncher, RemoteCommand, ShellJob};
+use crate::tunnel::settings::{IdentityArgs, TargetArgs};
 
 const USER_HINT: &str =
     "Session Manager chooses the user, so leave the user out, and use sudo to act as another";
@@ -33,7 +34,7 @@ Examples:
 pub struct ShellArgs {
     /// The same as --target
     #[arg(value_name = "TARGET", value_parser = Target::parse, conflicts_with = "target")]
-    pub positional_target: Option<Target>,
+    positional_target: Option<Target>,
 
     /// Leave stdin alone, and give the command an empty input
     #[arg(short = 'n', long, conflicts_with = "stdin")]
@@ -65,13 +66,14 @@ pub struct ShellArgs {
 
     /// Whether the command came with no `--` before it.
     #[arg(skip)]
-    pub is_line: bool,
+    is_line: bool,
 
     #[command(flatten)]
     pub node: TargetArgs,
 }
 
-pub async fn run(args: ShellArgs, settings: Settings, scope: &Scope) -> Result<ExitCode> {
+pub async fn run(args: ShellArgs, identity: IdentityArgs, scope: &Scope) -> Result<ExitCode> {
+    let settings = identity.resolve()?;
     if let Some(user) = &args.login_name {
         return Err(Kind::Usage.because(format!("can't log in as {user}")).hint(USER_HINT).into());
     }
@@ -80,22 +82,21 @@ pub async fn run(args: ShellArgs, settings: Settings, scope: &Scope) -> Result<E
     let start = async {
         let aws = Aws::load(settings).await?;
         let wait = args.node.wait.unwrap_or_default();
-        job.start(&CommandLauncher::new(aws, target.clone(), args.node.reason, wait, scope)).await
+        let launcher = CommandLauncher::new(aws, target.clone(), args.node.reason, wait, scope);
+        job.start(&launcher).await.map_err(|error| with_user_hint(error.into(), &target).into())
     };
-    let mut stops = StopRequests::watch()?;
     let text = format!("Connecting to {target}");
-    let status = tokio::select! {
-        started = while_connecting(&text, start) => match started {
-            Ok(started) => started.wait(&target, &mut stops).await,
-            Err(error) => Err(with_user_hint(error.into(), &target).into()),
-        },
-        stop = stops.next() => Ok(stop.exit_code()),
+    let mut stops = stopping::watch()?;
+    let status = match stopping::unless(stops.next(), while_connecting(&text, start)).await {
+        Ok(started) => started.wait(&target, &mut stops).await.map_err(stopping::if_stdout_closed),
+        Err(error) => Err(error),
     };
-    super::exit_on_interrupt(stops);
+    stopping::exit_on_interrupt(stops);
     status.map(ExitCode::from)
 }
 
-/// Explains a target that was not found and looks like ssh's `user@host`. It is looked up first, since a name may have an `@`.
+/// Explains a target that was not found and looks like ssh's `user@host`. It is looked up first, since a name may have
+/// an `@`.
 fn with_user_hint(failure: Failure, target: &Target) -> Failure {
     match &target.selector {
         Selector::Name(name) if failure.kind == Kind::TargetAbsent && name.contains('@') => {
@@ -106,7 +107,15 @@ fn with_user_hint(failure: Failure, target: &Target) -> Failure {
 }
 
 impl ShellArgs {
-    pub fn remote_command(&self) -> Option<RemoteCommand> {
+    /// Completes the arguments once they are parsed. `is_line` says whether that took [`with_bare_words`].
+    pub fn finish_parsing(&mut self, is_line: bool) {
+        self.is_line = is_line;
+        if let Some(target) = self.positional_target.take() {
+            self.node.target = Some(target);
+        }
+    }
+
+    fn remote_command(&self) -> Option<RemoteCommand> {
         if self.command.is_empty() {
             None
         } else if self.is_line {
@@ -116,7 +125,7 @@ impl ShellArgs {
         }
     }
 
-    pub fn input(&self) -> CommandInput {
+    fn input(&self) -> CommandInput {
         if self.no_stdin {
             CommandInput::None
         } else if self.stdin {
@@ -136,6 +145,8 @@ pub fn with_bare_words(cli: clap::Command) -> clap::Command {
 }
 
 fn parameter(text: &str) -> Result<(String, String), String> {
-    let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("expected KEY=VALUE")?;
-    Ok((key.into(), value.into()))
+    match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() => Ok((key.into(), value.into())),
+        _ => Err("expected KEY=VALUE".into()),
+    }
 }

@@ -6,16 +6,13 @@ use anyhow::Result;
 use clap::Args;
 use tracing::warn;
 
-use super::print;
-use crate::aws::Settings;
-use crate::aws::instance_connect::TunnelDuration;
 use crate::aws::targets::Target;
-use crate::base::failure::Kind;
 use crate::base::os;
+use crate::base::report::print;
 use crate::cli::flags;
 use crate::integrations::own_command::{Arguments, this_binary};
 use crate::integrations::ssh::Stanza;
-use crate::tunnel::{EndpointSpec, Via};
+use crate::tunnel::settings::{IdentityArgs, TransportArgs, TunnelSettings};
 
 /// Print a stanza for ~/.ssh/config
 ///
@@ -28,6 +25,7 @@ Examples:
   ssm-tunnel ssh-config --profile prod --suffix .prod --share
   ssm-tunnel ssh-config bastion --target tag:Role=bastion --user ec2-user
   ssm-tunnel ssh-config --user ec2-user --push-key ~/.ssh/id_ed25519.pub")]
+#[command(mut_args = |flag| flag.help_heading(None))]
 pub struct SshConfigArgs {
     /// The hosts that it applies to, as ssh's patterns [default: the target, or else any instance id]
     #[arg(value_name = "HOST", value_parser = flags::ssh::host_pattern)]
@@ -57,42 +55,45 @@ pub struct SshConfigArgs {
     #[arg(long, value_name = "FILE", value_parser = flags::ssh::path)]
     pub push_key: Option<PathBuf>,
 
-    /// What carries the connection; instance-connect is for instances with no agent [default: ssm]
-    #[arg(long, value_name = "TRANSPORT", value_parser = Via::NAMES)]
-    pub via: Option<String>,
-
-    /// The EC2 Instance Connect Endpoint to use [default: the nearest to the target]
-    #[arg(long, value_name = "ID")]
-    pub endpoint_id: Option<String>,
-
-    /// How long Instance Connect may keep each connection, up to 1h; some IAM policies require it
-    #[arg(long, value_name = "DURATION", value_parser = TunnelDuration::parse)]
-    pub max_tunnel_duration: Option<TunnelDuration>,
+    #[command(flatten)]
+    pub transport: TransportArgs,
 }
 
-pub fn run(args: SshConfigArgs, settings: Settings) -> Result<()> {
-    let endpoint = EndpointSpec { id: args.endpoint_id.clone(), max_duration: args.max_tunnel_duration };
-    let via = Via::new(args.via.as_deref(), Default::default(), endpoint)
-        .map_err(|why| Kind::Usage.because(why))?;
+pub fn run(args: SshConfigArgs, identity: IdentityArgs) -> Result<()> {
+    // A mistake is better found now than by ssh.
+    let settings = identity.resolve()?;
+    let via = args.transport.resolve()?;
+    let stanza = Stanza {
+        command: proxy_command(&args, identity)?,
+        hosts: args.hosts,
+        suffix: args.suffix,
+        target: args.target,
+        via,
+        user: args.user,
+        push_key: args.push_key,
+        shares_connections: args.share,
+    };
+    let text = stanza.text()?;
+    if settings.profile.is_none()
+        && let Some(profile) = os::variable("AWS_PROFILE")
+    {
+        warn!("an editor may not have your AWS_PROFILE; pass --profile {profile} to put it in the stanza");
+    }
+    print(text)
+}
+
+/// Returns the part of the `ProxyCommand` that is the same for every host.
+fn proxy_command(args: &SshConfigArgs, identity: IdentityArgs) -> Result<Arguments> {
+    let mut passed_on = TunnelSettings::from(identity);
+    passed_on.session.transport = args.transport.clone();
+
     let mut command = Arguments(vec![this_binary()?, "stdio".into()]);
-    command.add("--profile", &settings.profile);
-    command.add("--region", &settings.region);
-    command.add_roles("--role-arn", &settings);
-    command.add("--endpoint-url", &settings.endpoint_url);
-    command.add_path("--ca-bundle", settings.ca_bundle.as_deref())?;
-    command.add("--via", &args.via);
-    command.add("--endpoint-id", &args.endpoint_id);
-    command.add("--max-tunnel-duration", args.max_tunnel_duration);
+    command.add_settings(&passed_on)?;
     command.add_path("--push-key", args.push_key.as_deref())?;
     command.add("--target", &args.target);
     command.add_switch("--any", args.any);
-    command.add("--strip-suffix", args.suffix.as_ref().filter(|_| args.target.is_none()));
-
-    let SshConfigArgs { hosts, suffix, target, user, push_key, share, .. } = args;
-    let stanza =
-        Stanza { hosts, suffix, target, via, user, push_key, shares_connections: share, command }.text()?;
-    if let Some(profile) = os::variable("AWS_PROFILE").filter(|_| settings.profile.is_none()) {
-        warn!("an editor may not have your AWS_PROFILE; pass --profile {profile} to put it in the stanza");
+    if args.target.is_none() {
+        command.add("--strip-suffix", &args.suffix);
     }
-    print(stanza)
+    Ok(command)
 }

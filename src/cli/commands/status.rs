@@ -7,10 +7,11 @@ use clap::Args;
 use futures_util::future::join_all;
 use tracing::info;
 
-use super::{print, print_json_lines};
 use crate::background::registry::{Name, Record, Registry, Status};
 use crate::base::failure::{Failure, Kind};
+use crate::base::report::print;
 use crate::cli::display;
+use crate::cli::output::print_json_lines;
 use crate::tunnel::Health;
 
 /// List the tunnels that have a name or run in the background, and say how each is
@@ -42,17 +43,21 @@ pub async fn run(args: StatusArgs) -> Result<()> {
     let killed = registry.forget_killed(&args.names).await?;
     let names = if args.names.is_empty() { registry.names().await? } else { args.names.clone() };
     let answers = join_all(names.iter().map(|name| registry.health(name))).await;
-    let missing = args.names.iter().zip(&answers).find(|(_, answer)| answer.is_none()).map(|(name, _)| name);
+    let first_silent = answers.iter().position(Option::is_none);
     let tunnels: Vec<_> = answers.into_iter().flatten().collect();
     show(&args, &tunnels).await?;
-    if let Some(name) = missing {
+
+    // One that nobody asked about by name may simply have stopped meanwhile.
+    if let Some(name) = first_silent.and_then(|index| args.names.get(index)) {
         bail!(name.not_running());
     }
-    match killed.first() {
-        _ if !args.check => Ok(()),
-        Some(Record { name, .. }) => bail!(Kind::Lost.because(format!("{name} was killed"))),
-        None => Ok(tunnels.iter().try_for_each(check)?),
+    if !args.check {
+        return Ok(());
     }
+    if let Some(record) = killed.first() {
+        bail!(Kind::Lost.because(format!("{} was killed", record.name)));
+    }
+    Ok(tunnels.iter().try_for_each(check)?)
 }
 
 async fn show(args: &StatusArgs, tunnels: &[Status]) -> Result<()> {
@@ -71,7 +76,9 @@ async fn show(args: &StatusArgs, tunnels: &[Status]) -> Result<()> {
         if health.is_some_and(|health| health != Health::Ok) {
             info!("`ssm-tunnel status {name}` says what is wrong with it");
         }
-        if let Some(log) = log.as_ref().filter(|log| fs::metadata(log).is_ok_and(|it| it.len() > 0)) {
+        if let Some(log) = log
+            && fs::metadata(log).is_ok_and(|file| file.len() > 0)
+        {
             info!("{name} has messages in {log}");
         }
     }

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
+use crate::aws::Aws;
 use crate::aws::ssh_key::PublicKey;
-use crate::aws::{Aws, Settings};
 use crate::base::parse;
 use crate::base::scope::Scope;
-use crate::cli::flags::{self, SessionArgs};
+use crate::cli::flags;
 use crate::integrations::ssh;
+use crate::tunnel::settings::{IdentityArgs, SessionArgs, TunnelSettings};
 use crate::tunnel::{Destination, Dialer, SessionSpec, Via, Wait, relay_stdio};
 
 /// Carry one connection on stdin and stdout, as ssh's ProxyCommand
@@ -55,26 +56,30 @@ pub struct PushKeyArgs {
     pub user: Option<String>,
 }
 
-pub async fn run(mut args: StdioArgs, settings: Settings, scope: &Scope) -> Result<()> {
-    if let (Some(host), Some(suffix)) = (&mut args.session.node.target, &args.strip_suffix) {
+pub async fn run(mut args: StdioArgs, identity: IdentityArgs, scope: &Scope) -> Result<()> {
+    let settings = identity.resolve()?;
+    if let Some(suffix) = &args.strip_suffix
+        && let Some(host) = &mut args.session.node.target
+    {
         *host = ssh::strip_suffix(host, suffix)?;
     }
-    let (mut spec, destination) =
-        (args.session.spec()?, Destination { host: args.remote_host, port: args.port });
-    if let (Via::SessionManager(session), None) = (&mut spec.via, &destination.host) {
+    let mut spec = TunnelSettings::from(args.session).dialling_spec()?;
+    let destination = Destination { host: args.remote_host, port: args.port };
+    if destination.host.is_none()
+        && let Via::SessionManager(session) = &mut spec.via
+    {
         session.document.get_or_insert_with(|| SessionSpec::SSH_DOCUMENT.to_owned());
     }
     let key = args.key.push_key.as_deref().map(PublicKey::read).transpose()?;
-    let (route, aws, own_scope) =
-        (spec.route(destination.clone()), Aws::load(settings).await?, scope.clone());
+    let route = spec.route(destination.clone());
+    let aws = Aws::load(settings).await?;
+    let own_scope = scope.clone();
     let opening = async move {
-        let wait = Wait { retry_for: spec.start_wait, ..Wait::default() };
-        match key.zip(args.key.user) {
-            Some((key, user)) => {
-                ssh::open_with_key(&spec, &destination, (&user, &key), &aws, &own_scope).await
-            }
-            None => Dialer::new(&spec, &aws, &own_scope).open(&destination, &wait).await,
+        if let Some((key, user)) = key.zip(args.key.user) {
+            return ssh::open_with_key(&spec, &destination, (&user, &key), &aws, &own_scope).await;
         }
+        let wait = Wait { retry_for: spec.start_wait, ..Wait::default() };
+        Dialer::new(&spec, &aws, &own_scope).open(&destination, &wait).await
     };
     Ok(relay_stdio(route, opening, scope).await.into_result()?)
 }

@@ -69,15 +69,17 @@ fn report_all_but_last(mut failures: Vec<Failure>) -> Result<(), Failure> {
 /// way of stopping it.
 fn expand_groups(args: &StopArgs, registry: &Registry) -> Result<Vec<Name>> {
     let (mut names, others): (BTreeSet<_>, _) =
-        args.names.iter().cloned().partition(|it| registry.is_running(it));
+        args.names.iter().cloned().partition(|name| registry.is_running(name));
     let catalog = match &args.config {
         Some(path) => Some(Catalog::read(Some(path))?),
-        None => (!others.is_empty()).then(|| Catalog::read(None).ok()).flatten(),
+        None if others.is_empty() => None,
+        None => Catalog::read(None).ok(),
     };
     for name in others {
-        match catalog.as_ref().and_then(|catalog| catalog.group(&name)) {
-            Some(members) => names.extend(members.iter().cloned()),
-            None => names.extend([name]),
+        if let Some(members) = catalog.as_ref().and_then(|catalog| catalog.group(&name)) {
+            names.extend(members.iter().cloned());
+        } else {
+            names.insert(name);
         }
     }
     Ok(names.into_iter().collect())

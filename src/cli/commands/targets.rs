@@ -4,10 +4,11 @@ use anyhow::Result;
 use clap::Args;
 use tracing::info;
 
-use super::{print_async, print_json_lines};
+use crate::aws::Aws;
 use crate::aws::targets::{Filter, Node};
-use crate::aws::{Aws, Settings};
 use crate::cli::display::table;
+use crate::cli::output::{print_async, print_json_lines};
+use crate::tunnel::settings::IdentityArgs;
 
 /// List the managed nodes and ECS containers that can be a --target
 ///
@@ -31,8 +32,8 @@ pub struct TargetsArgs {
 
 const HEADINGS: [&str; 6] = ["NAME", "ID", "STATE", "ADDRESS", "PLATFORM", "AGENT"];
 
-pub async fn run(args: TargetsArgs, settings: Settings) -> Result<()> {
-    let aws = Aws::load(settings).await?;
+pub async fn run(args: TargetsArgs, identity: IdentityArgs) -> Result<()> {
+    let aws = Aws::load(identity.resolve()?).await?;
     let nodes = aws.inventory(args.filter.as_ref()).await?;
     if args.json {
         return print_json_lines(&nodes).await;

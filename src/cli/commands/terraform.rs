@@ -1,17 +1,20 @@
-//! `ssm-tunnel terraform external`
+//! `ssm-tunnel terraform`
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
-use super::print_async;
 use crate::aws::Settings;
 use crate::background::Background;
 use crate::base::failure::Kind;
-use crate::base::os::SizeLimit;
+use crate::base::os::{ExitCode, SizeLimit};
+use crate::base::report::print;
 use crate::base::scope::Scope;
-use crate::integrations::terraform::external;
+use crate::cli::output::print_async;
+use crate::cli::stopping::OnStop;
+use crate::integrations::terraform::{self, external};
+use crate::tunnel::settings::IdentityArgs;
 
 const MAX_QUERY: SizeLimit = SizeLimit::mebibytes(1);
 
@@ -55,13 +58,25 @@ pub struct TerraformInstallArgs {
     pub from: Option<PathBuf>,
 }
 
-pub async fn external(settings: Settings, scope: &Scope) -> Result<()> {
+pub async fn run(command: TerraformCommand, identity: IdentityArgs, scope: &Scope) -> Result<ExitCode> {
+    match command {
+        TerraformCommand::Install(args) => {
+            print(terraform::install(&args.dir, args.from.as_deref())?)?;
+            Ok(ExitCode::SUCCESS)
+        }
+        TerraformCommand::External => OnStop::Reraise.run(scope, answer_query(identity, scope)).await,
+    }
+}
+
+async fn answer_query(identity: IdentityArgs, scope: &Scope) -> Result<()> {
     // Terraform has the terminal, and runs many of these at once.
-    let settings = Settings { offers_login: false, ..settings };
+    let settings = Settings { offers_login: false, ..identity.resolve()? };
     let query = MAX_QUERY.read_async(tokio::io::stdin()).await;
     let query =
         query.map_err(|error| Kind::Usage.because(format!("can't read the query from stdin: {error}")))?;
     let background = Background::new(scope);
-    print_async(format!("{}\n", external::answer(&query, settings, &background).await?)).await?;
-    Ok(background.detach().await.map(drop)?)
+    let answer = external::answer(&query, settings, &background).await?;
+    print_async(format!("{answer}\n")).await?;
+    background.detach().await?;
+    Ok(())
 }

@@ -33,6 +33,8 @@ pub fn run(TrustArgs { file, revoke }: TrustArgs) -> Result<()> {
     }
     let (path, lines) = saved::trust(file.as_deref())?;
     info!("{} may set every key, until it changes.", path.display());
-    lines.iter().for_each(|line| info!("  {line}"));
+    for line in lines {
+        info!("  {line}");
+    }
     Ok(())
 }

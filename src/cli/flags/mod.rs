@@ -1,13 +1,12 @@
-//! The flags that several commands share.
+//! The flags that several commands share. Those that are a tunnel's settings are in [`crate::tunnel::settings`].
 
 mod aws_cli;
 mod global;
-mod spec;
 pub mod ssh;
+#[cfg(test)]
+mod tests;
 mod tunnel;
-pub mod values;
 
 pub use aws_cli::OutputFormat;
 pub use global::GlobalArgs;
-pub use spec::DefaultPort;
-pub use tunnel::{IdleArgs, ListenArgs, SessionArgs, TargetArgs, TunnelArgs};
+pub use tunnel::TunnelArgs;

@@ -1,24 +1,10 @@
-//! The commands that carry connections.
+//! The flags that `forward` and `exec` share.
 
-use std::path::PathBuf;
-use std::time::Duration;
+use clap::Args;
 
-use clap::{ArgGroup, Args};
+use crate::tunnel::settings::{IdentityArgs, ListenArgs, SessionArgs, TunnelSettings};
 
-use super::values::{self, ProxyAddress, SshForward};
-use crate::aws::instance_connect::TunnelDuration;
-use crate::aws::targets::Target;
-use crate::base::parse;
-use crate::tunnel::{Bind, Pattern, ProxySpec, Sessions, TunnelSpec, Via};
-
-#[derive(Debug, Clone, Default, Args)]
-pub struct IdleArgs {
-    /// Stop a tunnel once it has had no connection open for this long, such as 8h [default: 0, which is never]
-    #[arg(long, value_name = "DURATION", value_parser = parse::duration)]
-    pub idle_timeout: Option<Duration>,
-}
-
-#[derive(Debug, Clone, Default, Args)]
+#[derive(Debug, Args)]
 pub struct TunnelArgs {
     #[command(flatten)]
     pub session: SessionArgs,
@@ -26,121 +12,18 @@ pub struct TunnelArgs {
     #[command(flatten)]
     pub listen: ListenArgs,
 
-    /// Open exactly this many sessions, from 1 to 16, for parallel transfers [default: 1, and up to 4 when busy]
-    #[arg(long, value_name = "N", value_parser = Sessions::parse, help_heading = "Session options")]
-    pub sessions: Option<Sessions>,
-
     /// Print a line of JSON for each forward once it is usable
     #[arg(long)]
     pub json: bool,
 }
 
-#[derive(Debug, Clone, Default, Args)]
-pub struct TargetArgs {
-    /// What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE
-    #[arg(long, value_parser = Target::parse)]
-    pub target: Option<Target>,
-
-    /// If the target matches several nodes, use one, and fail over to another
-    #[arg(long, help_heading = "Session options")]
-    pub any: bool,
-
-    /// How long to wait for a target that is not online yet, such as 90s or 5m [default: 0]
-    #[arg(long, value_name = "DURATION", value_parser = parse::duration, help_heading = "Session options")]
-    pub wait: Option<Duration>,
-
-    /// Why you are connecting, for AWS's audit log
-    #[arg(long, value_name = "TEXT", help_heading = "Session options")]
-    pub reason: Option<String>,
-}
-
-#[derive(Debug, Clone, Default, Args)]
-pub struct SessionArgs {
-    #[command(flatten)]
-    pub node: TargetArgs,
-
-    /// Use this session document, which gets the parameters portNumber and, for a remote host, host
-    #[arg(long, value_name = "NAME", help_heading = "Session options")]
-    pub document: Option<String>,
-
-    /// What carries the connection; instance-connect is for instances with no agent [default: ssm]
-    #[arg(long, value_name = "TRANSPORT", value_parser = Via::NAMES, help_heading = "Session options")]
-    pub via: Option<String>,
-
-    /// The EC2 Instance Connect Endpoint to use [default: the nearest to the target]
-    #[arg(long, value_name = "ID", help_heading = "Session options")]
-    pub endpoint_id: Option<String>,
-
-    /// How long Instance Connect may keep each connection, up to 1h; some IAM policies require it
-    #[arg(long, value_name = "DURATION", value_parser = TunnelDuration::parse, help_heading = "Session options")]
-    pub max_tunnel_duration: Option<TunnelDuration>,
-
-    /// Take a pause this long for the end of the reply, once the client has stopped sending [default: wait for
-    /// the destination to close, and fail after 60s of silence]
-    #[arg(long, value_name = "DURATION", value_parser = parse::duration, help_heading = "Session options")]
-    pub linger: Option<Duration>,
-
-    /// Let the session reach its idle timeout although connections are open
-    #[arg(long, help_heading = "Session options")]
-    pub no_keepalive: bool,
-}
-
-#[derive(Debug, Clone, Default, Args)]
-#[command(group = ArgGroup::new("destination").args(["port", "rds"]).multiple(true))]
-pub struct ListenArgs {
-    /// The host to reach from the target [default: the target itself]
-    #[arg(long, value_name = "HOST", value_parser = parse::host, requires = "destination")]
-    pub remote_host: Option<String>,
-
-    /// Take the host and the port to reach from this RDS instance or cluster
-    #[arg(long, value_name = "NAME", value_parser = parse::word, conflicts_with = "remote_host")]
-    pub rds: Option<String>,
-
-    /// The port to reach
-    #[arg(long, alias = "remote-port", value_parser = parse::port)]
-    pub port: Option<u16>,
-
-    /// The port to listen on, or 0 for a free one
-    #[arg(long, value_name = "PORT", value_parser = parse::local_port, requires = "destination")]
-    pub local_port: Option<u16>,
-
-    /// The address to listen on [default: 127.0.0.1 and ::1]
-    #[arg(long, value_name = "ADDRESS", value_parser = values::bind)]
-    pub bind: Option<Bind>,
-
-    /// Listen on a Unix socket that only you can use, instead of a port
-    #[arg(long, value_name = "PATH", requires = "destination", conflicts_with_all = ["local_port", "bind"])]
-    pub local_socket: Option<PathBuf>,
-
-    /// A forward written as in ssh, with IPv6 addresses in brackets; repeat it for more
-    #[arg(short = 'L', value_name = "[BIND:]LOCAL:HOST:PORT", value_parser = values::ssh_forward)]
-    pub forwards: Vec<SshForward>,
-
-    /// Listen as a SOCKS5 and HTTP proxy, whose clients name their own hosts; port 0 is a free one
-    #[arg(short = 'D', value_name = "[BIND:]PORT", value_parser = values::proxy_address, help_heading = "Proxy options")]
-    pub proxy: Option<ProxyAddress>,
-
-    /// Send only this host, *.DOMAIN or CIDR range through the target, and dial the rest directly; repeat it for more
-    #[arg(long = "route", value_name = "PATTERN", value_parser = Pattern::parse, help_heading = "Proxy options")]
-    pub routes: Vec<Pattern>,
-
-    /// The most sessions that the proxy has open at once, over all destinations [default: 16]
-    #[arg(long, value_name = "N", value_parser = ProxySpec::parse_max_sessions, help_heading = "Proxy options")]
-    pub max_sessions: Option<usize>,
-}
-
-impl IdleArgs {
-    pub fn limit(&self, spec: TunnelSpec) -> TunnelSpec {
-        TunnelSpec { idle_timeout: self.idle_timeout.filter(|time| !time.is_zero()), ..spec }
-    }
-}
-
-impl ListenArgs {
-    pub fn chooses_a_port(&self) -> bool {
-        self.local_port.is_some() || !self.forwards.is_empty() || self.proxy.is_some()
-    }
-
-    pub fn has_destination(&self) -> bool {
-        self.port.is_some() || self.rds.is_some() || !self.forwards.is_empty() || self.proxy.is_some()
+impl TunnelArgs {
+    pub fn settings(&self, identity: IdentityArgs) -> TunnelSettings {
+        TunnelSettings {
+            identity,
+            session: self.session.clone(),
+            listen: self.listen.clone(),
+            ..TunnelSettings::default()
+        }
     }
 }

@@ -12,29 +12,32 @@ use toml::de::{DeTable, DeValue};
 /// A whole file.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Document {
+pub struct SavedDocument {
     #[serde(default)]
-    pub defaults: Map<Spanned<Value>>,
+    pub defaults: Map<Spanned<TomlValue>>,
     #[serde(default)]
-    pub tunnels: Map<Map<Spanned<Value>>>,
+    pub tunnels: Map<Map<Spanned<TomlValue>>>,
     #[serde(default)]
     pub groups: Map<Vec<Spanned<String>>>,
 }
 
+/// A table, each of whose keys keeps its place.
 pub type Map<T> = BTreeMap<Spanned<String>, T>;
 
 /// A key's value, before it is parsed as a flag's.
-pub enum Value {
+pub enum TomlValue {
     Text(String),
     Boolean(bool),
-    Array(Vec<Spanned<Value>>),
-    Table(Map<Spanned<Value>>),
+    Array(Vec<Spanned<TomlValue>>),
+    Table(Map<Spanned<TomlValue>>),
 }
 
-impl Document {
+impl SavedDocument {
     /// Reads a file whose syntax is good. Quotes around a number make no difference.
     pub fn read(mut root: Spanned<DeTable>) -> Result<Self, toml::de::Error> {
-        root.get_mut().iter_mut().for_each(|(_, value)| quote_numbers(value.get_mut()));
+        for (_, value) in root.get_mut().iter_mut() {
+            quote_numbers(value.get_mut());
+        }
         Self::deserialize(toml::Deserializer::from(root))
     }
 }
@@ -51,14 +54,14 @@ fn quote_numbers(value: &mut DeValue) {
     }
 }
 
-/// A map's entries in the order of the file.
+/// Returns a map's entries in the order of the file.
 pub fn in_order<T>(map: Map<T>) -> Vec<(Spanned<String>, T)> {
     let mut entries: Vec<_> = map.into_iter().collect();
     entries.sort_by_key(|(key, _)| key.span().start);
     entries
 }
 
-impl<'de> Deserialize<'de> for Value {
+impl<'de> Deserialize<'de> for TomlValue {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(ValueVisitor)
     }
@@ -68,25 +71,25 @@ impl<'de> Deserialize<'de> for Value {
 struct ValueVisitor;
 
 impl<'de> Visitor<'de> for ValueVisitor {
-    type Value = Value;
+    type Value = TomlValue;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("a value")
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Value, E> {
-        Ok(Value::Text(text.into()))
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<TomlValue, E> {
+        Ok(TomlValue::Text(text.into()))
     }
 
-    fn visit_bool<E: de::Error>(self, is_on: bool) -> Result<Value, E> {
-        Ok(Value::Boolean(is_on))
+    fn visit_bool<E: de::Error>(self, is_on: bool) -> Result<TomlValue, E> {
+        Ok(TomlValue::Boolean(is_on))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Value, A::Error> {
-        Vec::deserialize(SeqAccessDeserializer::new(items)).map(Value::Array)
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<TomlValue, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(items)).map(TomlValue::Array)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Value, A::Error> {
-        Map::deserialize(MapAccessDeserializer::new(entries)).map(Value::Table)
+    fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<TomlValue, A::Error> {
+        Map::deserialize(MapAccessDeserializer::new(entries)).map(TomlValue::Table)
     }
 }

@@ -1,108 +1,166 @@
-//! Builds one tunnel's flags from the command line, its table, and the defaults beneath those.
+//! Builds one tunnel's settings from the command line, its table, and the defaults beneath those.
 
 use std::path::PathBuf;
 
-use super::file::{Entry, File, Setting};
-use super::keys::{self, Flags};
-use super::source::Origin;
+use super::file::{SavedFile, TunnelTable};
+use super::source::Discovery;
+use super::table::{self, Setting};
 use crate::background::registry::Name;
 use crate::base::failure::Failure;
+use crate::tunnel::settings::{KEYS, Key, Shape, TunnelSettings};
 
 /// A table, with the command line's flags in place of its keys.
 pub struct SavedTunnel {
     pub name: Name,
-    pub flags: Flags,
+    pub settings: TunnelSettings,
     /// The found file that chose its profile or its role, if one did.
     pub identity_from: Option<PathBuf>,
     /// The error for a command, if a file that is not trusted would set its variables through this tunnel.
     pub untrusted_variables: Option<Failure>,
 }
 
+/// A tunnel's own table or one file's defaults, with the file that has it.
+type Layer<'a> = (&'a [Setting], &'a SavedFile);
+
+/// One layer as it is merged, with what decides whether each of its settings counts.
+struct LayerView<'a> {
+    /// All of the tunnel's layers, nearest first. The first is its own table.
+    layers: &'a [Layer<'a>],
+    index: usize,
+    /// What the flags and the nearer layers have set.
+    above: TunnelSettings,
+    /// The files beneath the tunnel's own.
+    lower_files: &'a [SavedFile],
+}
+
 impl SavedTunnel {
     /// Merges a table of the first of `files`. The defaults of each lie beneath it, in their order.
-    pub(super) fn merge(table: &Entry<Vec<Setting>>, files: &[File], flags: &Flags) -> Result<Self, Failure> {
+    pub(super) fn merge(
+        table: &TunnelTable,
+        files: &[SavedFile],
+        flags: &TunnelSettings,
+    ) -> Result<Self, Failure> {
+        let mut layers: Vec<Layer> = vec![(&table.settings, &files[0])];
+        for file in files {
+            layers.push((&file.defaults, file));
+        }
         let mut merged = Self {
             name: table.name.clone(),
-            flags: flags.clone(),
+            settings: flags.clone(),
             identity_from: None,
             untrusted_variables: None,
         };
-        let layers =
-            [(&table.content, &files[0])].into_iter().chain(files.iter().map(|it| (&it.defaults, it)));
-        let mut keys_above = Vec::new();
-        let mut untrusted_route = None;
-        for (settings, file) in layers.clone() {
-            let source = &file.source;
-            let above = merged.flags.clone();
-            // A default that only goes with another key doesn't apply to a tunnel without it.
-            let nearest = |key| layers.clone().flat_map(|(it, _)| it).find(|it| it.key == key);
-            let has = |key| above.has(key) || nearest(key).is_some_and(|it| !it.text.is_empty());
-            let applies =
-                |key| std::ptr::eq(settings, &table.content) || keys::goes_with(key).is_none_or(has);
-            // An external id that is beside a role is that role's, and no other's.
-            let has_lost_its_role = settings.iter().any(|it| it.key == "role-arn")
-                && (above.has("role-arn") || keys_above.contains(&"role-arn"));
-            for Setting { key, text, offset } in settings {
-                let is_hidden = above.displace(key)
-                    || (keys_above.contains(key) && *key != keys::ENV)
-                    || (*key == "external-id" && has_lost_its_role);
-                if is_hidden || !applies(key) {
-                    continue;
-                }
-                let has_routes_beneath =
-                    || files[1..].iter().flat_map(|it| &it.defaults).any(|it| it.key == "route");
-                if *key == "route" && has("D") && (!text.is_empty() || has_routes_beneath()) {
-                    let refusal =
-                        "route decides which of a command's requests use the tunnel, and so can't be set";
-                    untrusted_route = untrusted_route.or(file.require_trust(*offset, refusal).err());
-                }
-                // An empty list only hides those beneath it.
-                if text.is_empty() {
-                    if *key == "role-arn" && files[1..].iter().any(File::has_default_role) {
-                        file.require_trust(*offset, "your default role-arn can't be set aside")?;
-                    }
-                    continue;
-                }
-                let had_proxy = merged.flags.has("D");
-                merged.flags.fill(key, text, source).map_err(|why| source.mistake(*offset, why))?;
-                if *key == "D" && !had_proxy {
-                    let refusal = "D gives a command its proxy variables, and those can't be set";
-                    merged.untrusted_variables = file.require_trust(*offset, refusal).err();
-                }
-                if keys::IDENTITY.contains(key) && source.origin != Origin::Named {
-                    merged.identity_from.get_or_insert_with(|| source.path.clone());
+        for (index, &(settings, file)) in layers.iter().enumerate() {
+            let view = LayerView {
+                layers: &layers,
+                index,
+                above: merged.settings.clone(),
+                lower_files: &files[1..],
+            };
+            for setting in settings {
+                if view.applies(setting.key) && !view.hides(setting.key) {
+                    merged.add(setting, file, &view)?;
                 }
             }
-            keys_above.extend(settings.iter().map(|setting| setting.key));
         }
-        merged.untrusted_variables = merged.untrusted_variables.or(untrusted_route);
         Ok(merged)
+    }
+
+    fn add(&mut self, setting: &Setting, file: &SavedFile, view: &LayerView) -> Result<(), Failure> {
+        let key = setting.key;
+        if let Some(refusal) = key.refusal_in_exec
+            && view.has_an_effect(setting)
+            && let Err(failure) = file.require_trust(setting.offset, refusal)
+        {
+            self.untrusted_variables.get_or_insert(failure);
+        }
+        // An empty list only hides those beneath it.
+        if setting.is_empty_list() {
+            if key.has_protected_default && view.lower_defaults(key).any(|it| !it.is_empty_list()) {
+                file.require_trust(setting.offset, &format!("your default {} can't be set aside", key.name))?;
+            }
+            return Ok(());
+        }
+        setting.fill(&mut self.settings, &file.source)?;
+        if key.chooses_identity && file.source.discovery != Discovery::Named {
+            self.identity_from.get_or_insert_with(|| file.source.path.clone());
+        }
+        Ok(())
     }
 
     /// Checks that its keys make a tunnel. `mistake` gives an error the place of its table.
     pub(super) fn check(&self, mistake: impl Fn(&str) -> Failure) -> Result<(), Failure> {
-        let (tunnel, listen) = (&self.flags.tunnel, &self.flags.tunnel.listen);
-        let needs_port =
-            listen.remote_host.is_some() || listen.local_port.is_some() || listen.local_socket.is_some();
-        if needs_port && !self.flags.has("port") {
-            return Err(mistake("has no port")
-                .hint("remote-host, local-port and local-socket go with port, and not with L"));
+        let has = |name: &str| is_given(name, &self.settings);
+        for key in KEYS.iter().filter(|key| key.is_given(&self.settings)) {
+            if let Some(companion) = key.companion
+                && let Some(hint) = key.missing_companion_hint
+                && !has(companion)
+            {
+                return Err(mistake(&format!("has no {companion}")).hint(hint));
+            }
+            if key.conflicts.iter().any(|name| has(name)) {
+                return Err(mistake(&format!(
+                    "can't have both {} and {}",
+                    key.name,
+                    key.conflicts.join(" or ")
+                )));
+            }
         }
-        if listen.rds.is_some() && listen.remote_host.is_some() {
-            return Err(mistake("can't have both rds and remote-host"));
-        }
-        if listen.local_socket.is_some() && (listen.local_port.is_some() || listen.bind.is_some()) {
-            return Err(mistake("can't have both local-socket and local-port or bind"));
-        }
-        if tunnel.session.node.target.is_none() {
+        if self.settings.session.node.target.is_none() {
             return Err(mistake("has no target"));
         }
-        if !listen.has_destination() {
+        if !self.settings.listen.has_destination() {
             return Err(mistake("has no port"));
-        }
-        if listen.proxy.is_none() && (!listen.routes.is_empty() || listen.max_sessions.is_some()) {
-            return Err(mistake("has no D").hint("route and max-sessions are for a proxy"));
         }
         Ok(())
     }
+}
+
+impl LayerView<'_> {
+    /// Whether a key is meant for this tunnel. A default that goes with another key is not, unless the tunnel has that.
+    fn applies(&self, key: &Key) -> bool {
+        self.index == 0 || self.has_companion(key)
+    }
+
+    /// Whether something nearer sets a key aside: a value of its own, one that contradicts it, or another companion.
+    fn hides(&self, key: &Key) -> bool {
+        if key.shape != Shape::Table && self.is_set_above(key.name) {
+            return true;
+        }
+        if KEYS.iter().any(|other| key.conflicts_with(other) && other.is_given(&self.above)) {
+            return true;
+        }
+        let (settings, _) = self.layers[self.index];
+        let was_replaced =
+            |companion| table::find(settings, companion).is_some() && self.is_set_above(companion);
+        key.is_tied_to_companion && key.companion.is_some_and(was_replaced)
+    }
+
+    /// Whether a setting that counts would change the tunnel. An empty list does so only by hiding a default.
+    fn has_an_effect(&self, setting: &Setting) -> bool {
+        let changes_its_key = !setting.is_empty_list() || self.lower_defaults(setting.key).next().is_some();
+        changes_its_key && self.has_companion(setting.key)
+    }
+
+    /// Whether the tunnel will have a key's companion, from any layer. That is true of a key that needs none.
+    fn has_companion(&self, key: &Key) -> bool {
+        let Some(companion) = key.companion else { return true };
+        let nearest = self.layers.iter().find_map(|(settings, _)| table::find(settings, companion));
+        is_given(companion, &self.above) || nearest.is_some_and(|setting| !setting.is_empty_list())
+    }
+
+    /// Whether a flag or a nearer layer has a key, if only as `false` or an empty list.
+    fn is_set_above(&self, name: &str) -> bool {
+        let nearer = &self.layers[..self.index];
+        is_given(name, &self.above)
+            || nearer.iter().any(|(settings, _)| table::find(settings, name).is_some())
+    }
+
+    fn lower_defaults(&self, key: &Key) -> impl Iterator<Item = &Setting> {
+        self.lower_files.iter().filter_map(|file| file.default_for(key))
+    }
+}
+
+fn is_given(name: &str, settings: &TunnelSettings) -> bool {
+    Key::named(name).is_some_and(|key| key.is_given(settings))
 }

@@ -12,15 +12,15 @@ const FILE_NAME: &str = "ssm-tunnel.toml";
 const MAX_SIZE: os::SizeLimit = os::SizeLimit::mebibytes(1);
 
 /// A file's path and text.
-pub struct Source {
+pub struct FileText {
     pub path: PathBuf,
     pub text: String,
-    pub origin: Origin,
+    pub discovery: Discovery,
 }
 
 /// How a file came to be read, which decides the keys that it may set.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Origin {
+pub enum Discovery {
     /// It was passed with `--config`, which is one way to vouch for it.
     Named,
     /// It is in the user's own config folder.
@@ -29,10 +29,10 @@ pub enum Origin {
     Project(Trust),
 }
 
-impl Source {
+impl FileText {
     pub fn named(path: &Path) -> Result<Self, Failure> {
         let file = fs::File::open(path).map_err(|error| unreadable(path, error))?;
-        Ok(Self { text: read(&file, path)?, path: path.into(), origin: Origin::Named })
+        Ok(Self { text: read(&file, path)?, path: path.into(), discovery: Discovery::Named })
     }
 
     /// Reads the nearest project's file, if there is one. If it can't be used, going on to the next might start another
@@ -40,18 +40,26 @@ impl Source {
     pub fn project() -> Result<Option<Self>, Failure> {
         let here = env::current_dir().map_err(|error| unreadable(Path::new("the current folder"), error))?;
         let personal_folder = config_folder().and_then(|folder| folder.canonicalize().ok());
-        let folders = here.ancestors().filter(|folder| folder.canonicalize().ok() != personal_folder);
-        let path = folders.map(|folder| folder.join(FILE_NAME)).find(|path| path.symlink_metadata().is_ok());
-        path.map(|path| Self::found(path, |path, text| Origin::Project(trust::of(path, text)))).transpose()
+        for folder in here.ancestors() {
+            let path = folder.join(FILE_NAME);
+            if folder.canonicalize().ok() != personal_folder && path.symlink_metadata().is_ok() {
+                return Self::found(path, |path, text| Discovery::Project(trust::of(path, text))).map(Some);
+            }
+        }
+        Ok(None)
     }
 
+    /// Reads the user's own file, if there is one.
     pub fn personal() -> Result<Option<Self>, Failure> {
-        let path =
-            config_folder().map(|folder| folder.join(FILE_NAME)).filter(|it| it.symlink_metadata().is_ok());
-        path.map(|path| Self::found(path, |_, _| Origin::Personal)).transpose()
+        let Some(folder) = config_folder() else { return Ok(None) };
+        let path = folder.join(FILE_NAME);
+        if path.symlink_metadata().is_err() {
+            return Ok(None);
+        }
+        Self::found(path, |_, _| Discovery::Personal).map(Some)
     }
 
-    fn found(path: PathBuf, origin: fn(&Path, &str) -> Origin) -> Result<Self, Failure> {
+    fn found(path: PathBuf, discovery: fn(&Path, &str) -> Discovery) -> Result<Self, Failure> {
         let unreadable = |error| unreadable(&path, error);
         // Opening a pipe would wait for ever.
         if !path.metadata().map_err(unreadable)?.is_file() {
@@ -59,16 +67,18 @@ impl Source {
         }
         let file = fs::File::open(&path).map_err(unreadable)?;
         let text = read(&file, &path);
-        let origin = origin(&path, text.as_deref().unwrap_or_default());
-        if origin != Origin::Project(Trust::Trusted) && !os::is_ours(&file, &path).map_err(unreadable)? {
+        let discovery = discovery(&path, text.as_deref().unwrap_or_default());
+        if discovery != Discovery::Project(Trust::Trusted)
+            && !os::is_ours(&file, &path).map_err(unreadable)?
+        {
             return Err(Kind::Usage
                 .because(format!("{} belongs to another user", path.display()))
                 .hint("if you trust it, name it with --config"));
         }
-        Ok(Self { text: text?, path, origin })
+        Ok(Self { text: text?, path, discovery })
     }
 
-    /// An error that names the line of the byte at `offset`.
+    /// Makes an error that names the line of the byte at `offset`.
     pub fn mistake(&self, offset: usize, why: impl Display) -> Failure {
         let line = self.line_at(offset);
         Kind::Usage.because(format!("{}, line {line}: {why}", self.path.display()))
@@ -78,13 +88,13 @@ impl Source {
         1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
     }
 
-    /// Where a path that is written in the file leads.
-    pub fn resolve(&self, written: &str) -> PathBuf {
-        self.path.parent().unwrap_or(Path::new("")).join(os::expand_home(written))
+    /// Returns the folder from which the file's relative paths start.
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
     }
 }
 
-/// The error for when no file is found.
+/// Makes the error for when no file is found.
 pub fn none_found() -> Failure {
     let last = config_folder().map(|it| format!(", or in {}", it.display())).unwrap_or_default();
     Kind::Usage

@@ -29,14 +29,14 @@ pub fn grant(path: &Path, text: &str) -> io::Result<()> {
 }
 
 pub fn revoke(path: &Path) -> io::Result<()> {
-    fs::remove_file(record_path(path)?).or_else(|error| match error.kind() {
-        io::ErrorKind::NotFound => Ok(()),
-        _ => Err(error),
-    })
+    match fs::remove_file(record_path(path)?) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        outcome => outcome,
+    }
 }
 
-/// Where a file's digest is kept. A link to the file from another folder is not the file, since its relative paths lead
-/// elsewhere.
+/// Returns where a file's digest is kept. A link to the file from another folder is not the file, since its relative
+/// paths lead elsewhere.
 fn record_path(path: &Path) -> io::Result<PathBuf> {
     let state =
         os::Folder::State.ours().ok_or_else(|| io::Error::other("neither HOME nor XDG_STATE_HOME is set"))?;

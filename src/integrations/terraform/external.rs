@@ -57,7 +57,7 @@ fn read_query(query: &[u8]) -> Result<(Config, bool), Failure> {
             .hint(r#"it looks like {"target": "i-0123456789abcdef0", "remote_port": "5432"}"#)
     })?;
     let wants_token = query.contains_key("cluster_name");
-    let schema = if wants_token { tokens::EKS_SCHEMA } else { tunnels::FORWARD_SCHEMA };
+    let schema = if wants_token { tokens::EKS_SCHEMA } else { tunnels::forward_schema() };
     let keys: Vec<_> = schema.inputs().map(|attribute| attribute.name).chain(IDENTITY_KEYS).collect();
 
     let mut values = Vec::new();

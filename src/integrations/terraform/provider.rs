@@ -23,12 +23,16 @@ const FORWARD: &str = "ssmtunnel_forward";
 const PROXY: &str = "ssmtunnel_proxy";
 const EKS_TOKEN: &str = "ssmtunnel_eks_token";
 const RDS_TOKEN: &str = "ssmtunnel_rds_token";
-const RESOURCES: [(&str, Block); 4] = [
-    (FORWARD, tunnels::FORWARD_SCHEMA),
-    (PROXY, tunnels::PROXY_SCHEMA),
-    (EKS_TOKEN, tokens::EKS_SCHEMA),
-    (RDS_TOKEN, tokens::RDS_SCHEMA),
-];
+
+/// Returns each resource's name and schema.
+fn resources() -> [(&'static str, Block); 4] {
+    [
+        (FORWARD, tunnels::forward_schema()),
+        (PROXY, tunnels::proxy_schema()),
+        (EKS_TOKEN, tokens::EKS_SCHEMA),
+        (RDS_TOKEN, tokens::RDS_SCHEMA),
+    ]
+}
 
 /// The state of the provider for one run of Terraform.
 pub struct Provider {
@@ -90,10 +94,10 @@ impl Provider {
     pub async fn call(&self, method: Method, request: &[u8]) -> Result<Vec<u8>, prost::DecodeError> {
         Ok(match method {
             Method::GetSchema => {
-                let resources = RESOURCES.iter().map(|(name, block)| ((*name).into(), block.to_wire()));
+                let resources = resources().map(|(name, block)| (name.into(), block.to_wire()));
                 wire::SchemaReply {
                     provider: settings::SCHEMA.to_wire(),
-                    ephemeral_resources: resources.collect(),
+                    ephemeral_resources: resources.into(),
                 }
                 .encode_to_vec()
             }
@@ -222,7 +226,7 @@ impl Provider {
 impl Resource {
     fn read(request: &wire::ConfigRequest) -> Result<(Config, Self), Problem> {
         let config = Config::decode(&request.config.msgpack)?;
-        if let Some((_, schema)) = RESOURCES.iter().find(|(name, _)| *name == request.name) {
+        if let Some((_, schema)) = resources().iter().find(|(name, _)| *name == request.name) {
             unused::refuse_results(&config, schema)?;
         }
         let resource = match request.name.as_str() {

@@ -12,7 +12,7 @@ pub struct Block {
 
 pub struct Attribute {
     pub name: &'static str,
-    pub presence: Presence,
+    pub set_by: SetBy,
     r#type: Type,
     is_sensitive: bool,
     description: &'static str,
@@ -20,7 +20,7 @@ pub struct Attribute {
 
 /// Who sets an attribute: the user, the provider, or either.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Presence {
+pub enum SetBy {
     Required,
     Optional,
     /// An optional attribute that the provider fills in if it is left out.
@@ -38,9 +38,9 @@ pub enum Type {
     StringMap,
 }
 
-impl Presence {
+impl SetBy {
     pub const fn of(self, r#type: Type, name: &'static str, description: &'static str) -> Attribute {
-        Attribute { name, presence: self, r#type, is_sensitive: false, description }
+        Attribute { name, set_by: self, r#type, is_sensitive: false, description }
     }
 }
 
@@ -62,9 +62,9 @@ impl Attribute {
             name: self.name.into(),
             r#type: r#type.into(),
             description: self.description.into(),
-            required: self.presence == Presence::Required,
-            optional: matches!(self.presence, Presence::Optional | Presence::Defaulted),
-            computed: matches!(self.presence, Presence::Defaulted | Presence::Output),
+            required: self.set_by == SetBy::Required,
+            optional: matches!(self.set_by, SetBy::Optional | SetBy::Defaulted),
+            computed: matches!(self.set_by, SetBy::Defaulted | SetBy::Output),
             sensitive: self.is_sensitive,
         }
     }
@@ -72,7 +72,7 @@ impl Attribute {
 
 impl Block {
     pub fn inputs(&self) -> impl Iterator<Item = &Attribute> {
-        self.attributes.iter().filter(|attribute| attribute.presence != Presence::Output)
+        self.attributes.iter().filter(|attribute| attribute.set_by != SetBy::Output)
     }
 
     pub fn to_wire(&self) -> wire::Schema {

@@ -2,7 +2,7 @@
 
 use super::accounts::{ALLOWED, FORBIDDEN};
 use super::config::{Config, Problem};
-use super::schema::Presence::Optional;
+use super::schema::SetBy::Optional;
 use super::schema::{Attribute, Block, Type};
 use crate::aws::{Keys, Role, SessionOptions, Settings, WebIdentity, WebToken};
 use crate::base::os::{expand_path, variable};

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use super::config::{Config, Outputs, Problem};
-use super::schema::Presence::{Output, Required};
+use super::schema::SetBy::{Output, Required};
 use super::schema::{Attribute, Block, Type};
 use crate::aws::{Aws, Token};
 use crate::base::failure::Failure;

@@ -2,163 +2,139 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::config::{Config, Outputs, Problem};
-use super::schema::Presence::{Defaulted, Optional, Output, Required};
+use super::schema::SetBy::{Defaulted, Optional, Output, Required};
 use super::schema::{Attribute, Block, Type};
-use crate::aws::instance_connect::TunnelDuration;
-use crate::aws::targets::Target;
 use crate::base::parse;
-use crate::tunnel::{
-    Bind, Destination, EndpointSpec, ForwardSpec, LocalAddress, Pattern, ProxySpec, Routes, SessionSpec,
-    Sessions, TunnelSpec, Via,
+use crate::tunnel::TunnelSpec;
+use crate::tunnel::settings::{
+    DefaultPort, KEYS, Key, ProxyAddress, Resources, Shape, TerraformName, TunnelSettings,
 };
 
-const TARGET: Attribute = Required.of(
-    Type::String,
-    "target",
-    "An id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE.",
-);
-const ANY_TARGET: Attribute =
-    Optional.of(Type::Bool, "any_target", "Whether one of several matching targets will do.");
-const DOCUMENT: Attribute =
-    Optional.of(Type::String, "document", "A session document to use in place of AWS's own.");
-const REASON: Attribute = Optional.of(Type::String, "reason", "Why you are connecting, for AWS's audit log.");
-const WAIT: Attribute =
-    Optional.of(Type::String, "wait", "How long a connection waits for the target. By default, 5m.");
-const LINGER: Attribute = Optional.of(
-    Type::String,
-    "linger",
-    "How long a pause ends a reply once the input has ended. By default, only the destination's close does.",
-);
-const KEEPALIVE: Attribute = Optional.of(
-    Type::Bool,
-    "keepalive",
-    "Whether open connections hold off the idle timeout, as they do by default.",
-);
-const LOCAL_PORT: Attribute =
-    Defaulted.of(Type::Number, "local_port", "The port to listen on. By default, a free one.");
-const LOCAL_HOST: Attribute = Output.of(Type::String, "local_host", "The address to connect to.");
-const LOCAL_ENDPOINT: Attribute =
-    Output.of(Type::String, "local_endpoint", "local_host and local_port, joined by a colon.");
-
-pub const FORWARD_SCHEMA: Block = Block {
-    description: "A local port that leads to a private host, for as long as the run needs it.",
-    attributes: &[
-        TARGET,
-        ANY_TARGET,
-        Required.of(Type::Number, "remote_port", "The port to reach."),
-        Optional.of(
-            Type::String,
-            "remote_host",
-            "The host to reach from the target. By default, the target itself.",
-        ),
-        DOCUMENT,
-        Optional.of(Type::String, "via", "ssm, which is the default, or instance-connect."),
-        Optional.of(
-            Type::String,
-            "endpoint_id",
-            "The EC2 Instance Connect Endpoint. By default, the nearest.",
-        ),
-        Optional.of(
-            Type::String,
-            "max_tunnel_duration",
-            "How long Instance Connect may keep each connection: up to 3600 seconds, or a duration such as 15m.",
-        ),
-        Optional.of(
-            Type::Number,
-            "sessions",
-            "Exactly how many sessions to open. By default, as many as needed, up to 4.",
-        ),
-        REASON,
-        WAIT,
-        LINGER,
-        KEEPALIVE,
-        LOCAL_PORT,
-        LOCAL_HOST,
-        LOCAL_ENDPOINT,
-    ],
-    blocks: &[],
-};
-
-pub const PROXY_SCHEMA: Block = Block {
-    description: "A SOCKS5 and HTTP proxy that reaches private hosts by their own names, for as long as the run needs it.",
-    attributes: &[
-        TARGET,
-        ANY_TARGET,
-        Optional.of(
-            Type::Strings,
-            "routes",
-            "The hosts, *.DOMAINs and CIDR ranges to reach through the target. By default, all of them.",
-        ),
-        Optional.of(Type::Number, "max_sessions", "The most sessions to have open at once. By default, 16."),
-        DOCUMENT,
-        REASON,
-        WAIT,
-        LINGER,
-        KEEPALIVE,
-        LOCAL_PORT,
-        LOCAL_HOST,
-        LOCAL_ENDPOINT,
-        Output.of(Type::String, "url", "The proxy's http:// URL, for a provider's proxy_url."),
-    ],
-    blocks: &[],
-};
+/// The results of both resources. `local_port` can also be set.
+const ADDRESS: [Attribute; 3] = [
+    Defaulted.of(Type::Number, "local_port", "The port to listen on. By default, a free one."),
+    Output.of(Type::String, "local_host", "The address to connect to."),
+    Output.of(Type::String, "local_endpoint", "local_host and local_port, joined by a colon."),
+];
+const URL: Attribute = Output.of(Type::String, "url", "The proxy's http:// URL, for a provider's proxy_url.");
 
 /// The default of `wait`. The target may have been created by this very run, and still be booting.
 const DEFAULT_WAIT: Duration = Duration::from_secs(5 * 60);
 
+pub fn forward_schema() -> Block {
+    static ATTRIBUTES: LazyLock<Vec<Attribute>> =
+        LazyLock::new(|| keys_of(Resources::Forward).map(declare).chain(ADDRESS).collect());
+    Block {
+        description: "A local port that leads to a private host, for as long as the run needs it.",
+        attributes: &ATTRIBUTES,
+        blocks: &[],
+    }
+}
+
+pub fn proxy_schema() -> Block {
+    static ATTRIBUTES: LazyLock<Vec<Attribute>> =
+        LazyLock::new(|| keys_of(Resources::Proxy).map(declare).chain(ADDRESS).chain([URL]).collect());
+    Block {
+        description: "A SOCKS5 and HTTP proxy that reaches private hosts by their own names, for as long as the run needs it.",
+        attributes: &ATTRIBUTES,
+        blocks: &[],
+    }
+}
+
 /// Reads the resource as a tunnel with one forward.
 pub fn read_forward(config: &Config) -> Result<TunnelSpec, Problem> {
-    let destination = Destination {
-        host: config.parse("remote_host", parse::host)?,
-        port: config.required("remote_port", parse::port)?,
-    };
-    let local = LocalAddress::Tcp(Bind::Loopback, local_port(config)?);
-    Ok(TunnelSpec { forwards: vec![ForwardSpec { local, destination }], ..read_common(config)? })
+    read(config, Resources::Forward)
 }
 
 /// Reads the resource as a tunnel with only a proxy.
 pub fn read_proxy(config: &Config) -> Result<TunnelSpec, Problem> {
-    let patterns =
-        config.texts::<Vec<_>>("routes")?.iter().map(|text| Pattern::parse(text)).collect::<Result<_, _>>();
-    let max_sessions = config.parse("max_sessions", ProxySpec::parse_max_sessions)?;
-    let proxy = ProxySpec {
-        bind: Bind::Loopback,
-        port: local_port(config)?,
-        routes: Routes(patterns.map_err(|why| config.invalid("routes", why))?),
-        max_sessions: max_sessions.unwrap_or(ProxySpec::DEFAULT_MAX_SESSIONS),
-    };
-    Ok(TunnelSpec { proxy: Some(proxy), ..read_common(config)? })
+    read(config, Resources::Proxy)
 }
 
-/// It can't be given as 0, because Terraform won't let a result differ from what was configured.
-fn local_port(config: &Config) -> Result<u16, Problem> {
-    Ok(config.parse("local_port", parse::port)?.unwrap_or(0))
-}
+fn read(config: &Config, resource: Resources) -> Result<TunnelSpec, Problem> {
+    let mut settings = TunnelSettings::default();
+    let mut problems = Vec::new();
+    for (key, attribute) in keys_of(resource) {
+        problems.extend(fill(&mut settings, key, attribute, config).err());
+    }
+    problems.extend(fill_local_port(&mut settings, resource, config).err());
+    if let Err(failure) = settings.session.transport.resolve() {
+        problems.push(config.invalid("via", failure));
+    }
+    // A mistake is reported even while another attribute is unknown.
+    if let Some(first) = problems.into_iter().min_by_key(|problem| matches!(problem, Problem::Unknown(_))) {
+        return Err(first);
+    }
 
-fn read_common(config: &Config) -> Result<TunnelSpec, Problem> {
-    let session = SessionSpec {
-        document: config.text("document")?,
-        parameters: None,
-        reason: config.text("reason")?,
-        sessions: config.parse("sessions", Sessions::parse)?.unwrap_or_default(),
-        no_keepalive: config.parse("keepalive", parse::boolean)? == Some(false),
-    };
-    let max_duration = config.parse("max_tunnel_duration", TunnelDuration::parse)?;
-    let endpoint = EndpointSpec { id: config.text("endpoint_id")?, max_duration };
-    let via = Via::new(config.text("via")?.as_deref(), session, endpoint)
-        .map_err(|why| config.invalid("via", why))?;
-    let takes_any = config.parse("any_target", parse::boolean)?.unwrap_or_default();
-    let defaults = TunnelSpec::new(config.required("target", Target::parse)?.or_any(takes_any), via);
+    // A plan that never connects must pass, so here it is a connection that waits for the target, and not the start.
+    let connection_wait = settings.session.node.wait.take().unwrap_or(DEFAULT_WAIT);
     Ok(TunnelSpec {
         port_hint: Some("choose another local_port, or leave it out".into()),
         allows_absent_target: true,
-        connection_wait: config.parse("wait", parse::duration)?.unwrap_or(DEFAULT_WAIT),
-        linger: config.parse("linger", parse::duration)?,
-        ..defaults
+        connection_wait,
+        ..settings.resolve(DefaultPort::Free).map_err(Problem::Invalid)?
     })
+}
+
+fn fill(
+    settings: &mut TunnelSettings,
+    key: &Key,
+    attribute: TerraformName,
+    config: &Config,
+) -> Result<(), Problem> {
+    let name = attribute.name;
+    let texts = if key.shape == Shape::List {
+        config.texts(name)?
+    } else if attribute.is_negated {
+        Vec::from_iter(config.parse(name, parse::boolean)?.map(|is_on| (!is_on).to_string()))
+    } else {
+        Vec::from_iter(config.text(name)?)
+    };
+    if texts.is_empty() && attribute.is_required {
+        return Err(config.invalid(name, "it is required"));
+    }
+    for text in texts {
+        key.fill(settings, &text, Path::new("")).map_err(|why| config.invalid(name, why))?;
+    }
+    Ok(())
+}
+
+/// Reads `local_port`. It can't be given as 0, because Terraform won't let a result differ from what was configured.
+fn fill_local_port(
+    settings: &mut TunnelSettings,
+    resource: Resources,
+    config: &Config,
+) -> Result<(), Problem> {
+    let port = config.parse("local_port", parse::port)?.unwrap_or(0);
+    if resource == Resources::Proxy {
+        settings.listen.proxy = Some(ProxyAddress { bind: None, port });
+    } else {
+        settings.listen.local_port = Some(port);
+    }
+    Ok(())
+}
+
+/// Returns the keys that a resource has, each with its attribute.
+fn keys_of(resource: Resources) -> impl Iterator<Item = (&'static Key, TerraformName)> {
+    let in_terraform = KEYS.iter().filter_map(|key| Some((key, key.terraform?)));
+    in_terraform.filter(move |(_, attribute)| [resource, Resources::Both].contains(&attribute.resources))
+}
+
+fn declare((key, attribute): (&Key, TerraformName)) -> Attribute {
+    let r#type = match key.shape {
+        Shape::Text | Shape::Path => Type::String,
+        Shape::Number => Type::Number,
+        Shape::Switch => Type::Bool,
+        Shape::List => Type::Strings,
+        Shape::Table => unreachable!("no attribute is read as a table"),
+    };
+    let set_by = if attribute.is_required { Required } else { Optional };
+    set_by.of(r#type, attribute.name, attribute.description)
 }
 
 /// The seed that gives a resource the same free port in each phase of a run. OpenTofu hands the plan's port to the
@@ -173,4 +149,33 @@ pub fn outputs(address: SocketAddr) -> Outputs {
         ("local_port", address.port().into()),
         ("local_endpoint", address.to_string().into()),
     ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_attribute_that_can_be_set_has_a_row_or_is_the_local_port() {
+        for (schema, resource) in [(forward_schema(), Resources::Forward), (proxy_schema(), Resources::Proxy)]
+        {
+            let declared: Vec<_> = schema.inputs().map(|attribute| attribute.name).collect();
+            let read: Vec<_> = keys_of(resource).map(|(_, it)| it.name).chain(["local_port"]).collect();
+            assert_eq!(declared, read);
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_reported_while_the_target_is_unknown() {
+        let read_with = |linger: &str| {
+            let target = ("target".into(), rmpv::Value::Ext(0, Vec::new()));
+            read_forward(&Config::new(vec![
+                target,
+                ("remote_port".into(), 80.into()),
+                ("linger".into(), linger.into()),
+            ]))
+        };
+        assert!(matches!(read_with("1s"), Err(Problem::Unknown(name)) if name == "target"));
+        assert!(matches!(read_with("soon"), Err(Problem::Invalid(it)) if it.message.starts_with("linger: ")));
+    }
 }

@@ -3,10 +3,11 @@
 use std::net::Ipv4Addr;
 
 use super::config::{Config, Problem};
-use super::schema::{Block, Presence};
+use super::schema::{Block, SetBy};
 use super::settings::ASSUME_ROLE;
 use super::wire::Diagnostic;
 use crate::tunnel::Via;
+use crate::tunnel::settings::KEYS;
 
 /// A setting that has no effect.
 pub struct Unused {
@@ -26,7 +27,7 @@ impl Unused {
 pub fn refuse_results(config: &Config, schema: &Block) -> Result<(), Problem> {
     for attribute in schema.attributes {
         let name = attribute.name;
-        if attribute.presence != Presence::Output || !config.is_set(name) {
+        if attribute.set_by != SetBy::Output || !config.is_set(name) {
             continue;
         }
         if name != "local_host" {
@@ -46,7 +47,8 @@ pub fn in_tunnel(config: &Config, via: &Via) -> Vec<Unused> {
         return Vec::new();
     }
     let why = "It is a setting of sessions, and Instance Connect has none.";
-    set_among(config, ["document", "reason", "sessions", "keepalive"], why)
+    let attributes = KEYS.iter().filter(|key| key.is_for_sessions).filter_map(|key| key.terraform);
+    set_among(config, attributes.map(|attribute| attribute.name), why)
 }
 
 pub fn in_provider(config: &Config) -> Vec<Unused> {

@@ -171,3 +171,18 @@ fn a_target_written_without_its_flag_gets_a_tip() {
         assert!(!stderr.contains("tip"), "{stderr}");
     }
 }
+
+#[test]
+fn a_command_after_the_target_flag_gets_a_tip() {
+    let rig = Rig::start();
+    for command in ["uptime", "echo hi", "ls -la /tmp", "uname -a", "web web"] {
+        let tip = format!("write '-- {command}'");
+        rig.tunnel(&format!("shell --target web {command}")).run().exits(255, &[&tip]);
+    }
+    for arguments in ["other --target web", "--target web other -- ls"] {
+        let stderr =
+            rig.tunnel(&format!("shell {arguments}")).run().exits(255, &["cannot be used with"]).stderr;
+        assert!(!stderr.contains("tip"), "{stderr}");
+    }
+    assert!(rig.sim.calls().is_empty());
+}

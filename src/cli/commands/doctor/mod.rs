@@ -14,9 +14,9 @@ use clap::Args;
 use crate::background::registry::Name;
 use crate::base::parse;
 use crate::base::scope::Scope;
-use crate::cli::flags::{DefaultPort, GlobalArgs, SessionArgs, TunnelArgs};
-use crate::cli::saved::{Catalog, Flags};
+use crate::cli::saved::Catalog;
 use crate::tunnel::Destination;
+use crate::tunnel::settings::{DefaultPort, IdentityArgs, SessionArgs, TunnelSettings};
 use steps::{check_access, check_database, check_route, skip_route};
 
 /// The port to name when none was given. A session needs one, even if nothing will connect to it.
@@ -64,33 +64,43 @@ pub struct DoctorArgs {
     pub timeout: Duration,
 }
 
-pub async fn run(args: DoctorArgs, global: GlobalArgs, scope: &Scope) -> Result<()> {
-    let DoctorArgs { saved, config, session, mut remote_host, rds, mut port, timeout } = args;
-    if let Some(name) = saved {
-        let flags =
-            Flags { tunnel: TunnelArgs { session, ..TunnelArgs::default() }, global, ..Flags::default() };
-        let Flags { mut tunnel, global, .. } = Catalog::read(config.as_deref())?.tunnel(&name, &flags)?.flags;
-        // The tunnel would pass over a proxy at one of its own addresses, and so must its check.
-        tunnel.listen.claim_addresses(DefaultPort::SameAsRemote);
-        let aws = check_access(global.settings()?, &tunnel.session.transport()?).await?;
-        check_database(tunnel.resolve_rds(&aws).await)?;
-        let spec = &tunnel.spec(DefaultPort::Free)?;
-        for forward in &spec.forwards {
-            check_route(spec, forward.destination.clone(), Some(timeout), &aws, scope).await?;
-        }
-        if spec.proxy.is_some() && spec.forwards.is_empty() {
-            check_route(spec, Destination { host: None, port: PLACEHOLDER_PORT }, None, &aws, scope).await?;
-        }
-        return Ok(());
-    }
-    let aws = check_access(global.settings()?, &session.transport()?).await?;
-    if session.node.target.is_none() {
+pub async fn run(args: DoctorArgs, identity: IdentityArgs, scope: &Scope) -> Result<()> {
+    let flags = TunnelSettings { identity, ..args.session.clone().into() };
+    let Some(name) = &args.saved else { return check_flags(args, flags, scope).await };
+    let tunnel = Catalog::read(args.config.as_deref())?.tunnel(name, &flags)?;
+    check_saved(tunnel.settings, args.timeout, scope).await
+}
+
+/// Checks as much of one route as the flags name.
+async fn check_flags(args: DoctorArgs, settings: TunnelSettings, scope: &Scope) -> Result<()> {
+    let aws = check_access(settings.identity.resolve()?, &settings.session.transport.resolve()?).await?;
+    if settings.session.node.target.is_none() {
         return skip_route();
     }
-    if let Some(name) = rds {
-        let database = check_database(aws.find_database(&name).await.map(Some))?;
-        (remote_host, port) = database.map(|it| (it.host, it.port)).unzip();
+    let mut destination = Destination { host: args.remote_host, port: args.port.unwrap_or(PLACEHOLDER_PORT) };
+    if let Some(name) = &args.rds
+        && let Some(database) = check_database(aws.find_database(name).await.map(Some))?
+    {
+        destination = Destination { host: Some(database.host), port: database.port };
     }
-    let destination = Destination { host: remote_host, port: port.unwrap_or(PLACEHOLDER_PORT) };
-    check_route(&session.spec()?, destination, port.map(|_| timeout), &aws, scope).await
+    let has_a_port = args.port.is_some() || args.rds.is_some();
+    let timeout = if has_a_port { Some(args.timeout) } else { None };
+    check_route(&settings.dialling_spec()?, destination, timeout, &aws, scope).await
+}
+
+/// Checks each forward of a saved tunnel, or for a proxy alone the way to its target.
+async fn check_saved(mut settings: TunnelSettings, timeout: Duration, scope: &Scope) -> Result<()> {
+    // The tunnel would pass over a proxy at one of its own addresses, and so must its check.
+    settings.listen.claim_addresses(DefaultPort::SameAsRemote);
+    let aws = check_access(settings.identity.resolve()?, &settings.session.transport.resolve()?).await?;
+    check_database(settings.look_up_rds(&aws).await)?;
+    let spec = settings.listening_spec(DefaultPort::Free)?;
+    if spec.forwards.is_empty() {
+        return check_route(&spec, Destination { host: None, port: PLACEHOLDER_PORT }, None, &aws, scope)
+            .await;
+    }
+    for forward in &spec.forwards {
+        check_route(&spec, forward.destination.clone(), Some(timeout), &aws, scope).await?;
+    }
+    Ok(())
 }

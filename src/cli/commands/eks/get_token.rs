@@ -10,13 +10,14 @@ use tracing::warn;
 use crate::aws::{Aws, Role, Settings, eks};
 use crate::background::registry::{Name, Naming};
 use crate::background::{Background, Job, Sharing};
-use crate::base::failure::Kind;
+use crate::base::failure::{Failure, Kind};
 use crate::base::parse;
 use crate::base::scope::Scope;
-use crate::cli::commands::print_async;
-use crate::cli::flags::{GlobalArgs, OutputFormat, SessionArgs};
+use crate::cli::flags::OutputFormat;
+use crate::cli::output::print_async;
 use crate::integrations::kubeconfig::V1_BETA;
-use crate::tunnel::{Bind, Destination, ForwardSpec, LocalAddress, TunnelSpec};
+use crate::tunnel::TunnelSpec;
+use crate::tunnel::settings::{DefaultPort, IdentityArgs, SessionArgs, TunnelSettings};
 
 const V1: &str = "client.authentication.k8s.io/v1";
 const V1_ALPHA: &str = "client.authentication.k8s.io/v1alpha1";
@@ -79,17 +80,14 @@ pub struct ClusterTunnelArgs {
 }
 
 /// Prints a token for kubectl. With `--target`, it first makes sure that the cluster's tunnel is running.
-pub async fn get_token(args: GetTokenArgs, global: GlobalArgs, scope: &Scope) -> Result<()> {
-    let (mut settings, format) = (global.settings()?, global.aws_cli.output.unwrap_or_default());
-    match format {
-        OutputFormat::Text if args.query.is_none() => {
-            Err(Kind::Usage.because("--output text needs a --query").hint("add --query status.token"))?
-        }
-        OutputFormat::Table | OutputFormat::YamlStream => {
-            Err(Kind::Usage.because("a token can't be printed in that format").hint("pass --output json"))?
-        }
-        _ => {}
-    }
+pub async fn run(
+    args: GetTokenArgs,
+    identity: IdentityArgs,
+    format: OutputFormat,
+    scope: &Scope,
+) -> Result<()> {
+    let mut settings = identity.resolve()?;
+    check_format(format, args.query.is_some())?;
     for role in &mut settings.roles {
         role.session_name.get_or_insert_with(|| eks::ROLE_SESSION_NAME.to_owned());
     }
@@ -105,8 +103,7 @@ pub async fn get_token(args: GetTokenArgs, global: GlobalArgs, scope: &Scope) ->
             "token": token.secret.expose(),
         },
     });
-    let chosen =
-        args.query.iter().flat_map(|path| path.split('.')).fold(&credential, |value, key| &value[key]);
+
     let background = Background::new(scope);
     if let Some(port) = args.tunnel.local_port {
         // A role that is made for a cluster seldom has any rights in Systems Manager.
@@ -115,40 +112,66 @@ pub async fn get_token(args: GetTokenArgs, global: GlobalArgs, scope: &Scope) ->
         let aws = if is_same_identity { aws } else { Aws::load(Settings { roles, ..settings }).await? };
         background.ensure(&tunnel_job(&args.tunnel, &cluster, port)?, &aws).await?;
     }
-    match (format, chosen.as_str()) {
-        (OutputFormat::Off, _) => {}
-        (OutputFormat::Text, Some(text)) => print_async(format!("{text}\n")).await?,
-        // JSON is YAML too.
-        _ => print_async(format!("{chosen:#}\n")).await?,
+    print_async(render(&credential, args.query.as_deref(), format)).await?;
+    background.detach().await?;
+    Ok(())
+}
+
+fn check_format(format: OutputFormat, has_query: bool) -> Result<(), Failure> {
+    match format {
+        OutputFormat::Text if !has_query => {
+            Err(Kind::Usage.because("--output text needs a --query").hint("add --query status.token"))
+        }
+        OutputFormat::Table | OutputFormat::YamlStream => {
+            Err(Kind::Usage.because("a token can't be printed in that format").hint("pass --output json"))
+        }
+        _ => Ok(()),
     }
-    Ok(background.detach().await.map(drop)?)
+}
+
+/// Returns the text to print: the credential, or the part of it that `query` names.
+fn render(credential: &Value, query: Option<&str>, format: OutputFormat) -> String {
+    let mut chosen = credential;
+    if let Some(path) = query {
+        for key in path.split('.') {
+            chosen = &chosen[key];
+        }
+    }
+    match (format, chosen.as_str()) {
+        (OutputFormat::Off, _) => String::new(),
+        (OutputFormat::Text, Some(text)) => format!("{text}\n"),
+        // JSON is YAML too.
+        _ => format!("{chosen:#}\n"),
+    }
 }
 
 fn tunnel_job(args: &ClusterTunnelArgs, cluster: &str, port: u16) -> Result<Job> {
-    let destination = Destination { host: args.remote_host.clone(), port: args.port };
-    let forwards = vec![ForwardSpec { local: LocalAddress::Tcp(Bind::Loopback, port), destination }];
+    let mut settings = TunnelSettings::from(args.session.clone());
+    settings.listen.remote_host = args.remote_host.clone();
+    settings.listen.port = Some(args.port);
+    settings.listen.local_port = Some(port);
+    settings.idle.idle_timeout = Some(args.idle_timeout);
     let hint = "free that port, or run `ssm-tunnel eks update-kubeconfig` again with another --local-port";
     Ok(Job {
-        spec: TunnelSpec {
-            forwards,
-            port_hint: Some(hint.into()),
-            idle_timeout: Some(args.idle_timeout),
-            ..args.session.spec()?
-        },
+        spec: TunnelSpec { port_hint: Some(hint.into()), ..settings.listening_spec(DefaultPort::Free)? },
         naming: Naming::Exactly(Name::generated(&format!("eks-{cluster}"), port)),
         owner: None,
         sharing: Sharing::Lenient,
     })
 }
 
-/// The API version that kubectl asked for. It rejects an answer in any other.
+/// Returns the API version that kubectl asked for. It rejects an answer in any other.
 fn api_version() -> &'static str {
-    let Some(info) = std::env::var("KUBERNETES_EXEC_INFO").ok().filter(|info| !info.is_empty()) else {
+    let info = std::env::var("KUBERNETES_EXEC_INFO").unwrap_or_default();
+    if info.is_empty() {
         return V1_BETA;
-    };
+    }
     let info: Value = serde_json::from_str(&info).unwrap_or_default();
-    [V1, V1_BETA, V1_ALPHA].into_iter().find(|&version| info["apiVersion"] == version).unwrap_or_else(|| {
-        warn!("KUBERNETES_EXEC_INFO names no known API version, so the answer is in {V1_BETA}");
-        V1_BETA
-    })
+    for version in [V1, V1_BETA, V1_ALPHA] {
+        if info["apiVersion"] == version {
+            return version;
+        }
+    }
+    warn!("KUBERNETES_EXEC_INFO names no known API version, so the answer is in {V1_BETA}");
+    V1_BETA
 }

@@ -10,9 +10,10 @@ use tracing::{info, warn};
 use crate::aws::eks::Cluster;
 use crate::aws::targets::Target;
 use crate::aws::{Aws, Role, Settings};
-use crate::base::parse;
 use crate::base::report::print;
+use crate::base::{os, parse};
 use crate::integrations::kubeconfig::{ClusterEntry, Kubeconfigs};
+use crate::tunnel::settings::{IdentityArgs, TunnelSettings};
 
 /// The role session's name for `--assume-role-arn`, as in the AWS CLI. Trust policies can depend on it.
 const DESCRIBE_SESSION_NAME: &str = "EKSDescribeClusterSession";
@@ -90,35 +91,46 @@ pub struct UpdateKubeconfigArgs {
     pub reason: Option<String>,
 }
 
-pub async fn update_kubeconfig(mut args: UpdateKubeconfigArgs, settings: Settings) -> Result<()> {
+impl UpdateKubeconfigArgs {
+    /// Returns the tunnel's settings that kubectl's step is given as they are.
+    fn passed_on(&self) -> TunnelSettings {
+        let mut settings = TunnelSettings::default();
+        settings.session.document = self.document.clone();
+        settings.session.node.reason = self.reason.clone();
+        settings.idle.idle_timeout = self.idle_timeout;
+        settings
+    }
+}
+
+pub async fn run(mut args: UpdateKubeconfigArgs, identity: IdentityArgs) -> Result<()> {
+    let settings = identity.resolve()?;
     // The AWS CLI takes an empty one of these for none.
     for value in [&mut args.alias, &mut args.user_alias, &mut args.assume_role_arn] {
         value.take_if(|text| text.is_empty());
     }
     // `--role-arn` is only who to be inside the cluster.
-    let describer =
-        |arn: &String| Role { session_name: Some(DESCRIBE_SESSION_NAME.into()), ..Role::new(arn.clone()) };
-    let roles = args.assume_role_arn.iter().map(describer).collect();
+    let mut roles = Vec::new();
+    if let Some(arn) = &args.assume_role_arn {
+        roles.push(Role { session_name: Some(DESCRIBE_SESSION_NAME.into()), ..Role::new(arn.clone()) });
+    }
     let aws = Aws::load(Settings { roles, ..settings.clone() }).await?;
     let cluster = aws.describe_cluster(&args.name).await?;
-    // On another thread, since a request to stop must be heard during a wait for the files' lock.
-    crate::base::os::off_thread(move || add_entry(args, &cluster, &settings, &aws)).await
+    // This runs on another thread, since a request to stop must be heard during a wait for the files' lock.
+    os::off_thread(move || add_entry(args, &cluster, &settings, &aws)).await
 }
 
 fn add_entry(args: UpdateKubeconfigArgs, cluster: &Cluster, settings: &Settings, aws: &Aws) -> Result<()> {
     let mut entry = ClusterEntry::new(&args.name, cluster, settings, args.proxy_url.as_deref())?;
 
-    let files = Kubeconfigs::locate(args.kubeconfig)?;
-    let _lock = (!args.dry_run).then(|| files.lock());
+    let files = Kubeconfigs::locate(args.kubeconfig.clone())?;
+    let _lock = if args.dry_run { None } else { Some(files.lock()) };
     let mut config = files.choose(&cluster.arn)?;
     if args.target.is_some() {
-        entry.arguments.add("--target", args.target);
+        entry.arguments.add("--target", &args.target);
         entry.arguments.add_switch("--any", args.any);
         entry.use_tunnel(args.local_port, &files)?;
-        entry.arguments.add("--tunnel-role-arn", args.tunnel_role_arn);
-        entry.arguments.add("--document", args.document);
-        entry.arguments.add("--reason", args.reason);
-        entry.arguments.add("--idle-timeout", args.idle_timeout.map(humantime::format_duration));
+        entry.arguments.add("--tunnel-role-arn", &args.tunnel_role_arn);
+        entry.arguments.add_settings(&args.passed_on())?;
     } else if config.has_tunnel(&cluster.arn) {
         warn!(
             "this removes the tunnel from the entry for {}; to keep it, run this again with --target",
@@ -133,15 +145,18 @@ fn add_entry(args: UpdateKubeconfigArgs, cluster: &Cluster, settings: &Settings,
     }
 
     let user = args.user_alias.as_ref().unwrap_or(&cluster.arn);
-    let (context, is_update) = (args.alias.as_ref().unwrap_or(user), config.has_cluster(&cluster.arn));
+    let context = args.alias.as_ref().unwrap_or(user);
+    let is_update = config.has_cluster(&cluster.arn);
     config.add_context(context, entry.cluster(), entry.user(user, aws.profile())?)?;
     if args.dry_run {
         return print(config.text());
     }
     config.save()?;
-    match config.path().display() {
-        path if is_update => info!("Updated context {context} in {path}"),
-        path => info!("Added new context {context} to {path}"),
+    let path = config.path().display();
+    if is_update {
+        info!("Updated context {context} in {path}");
+    } else {
+        info!("Added new context {context} to {path}");
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! `ssm-tunnel exec`
 
+mod credentials;
 mod database;
 mod placeholders;
 mod proxy;
@@ -13,17 +14,20 @@ use anyhow::{Context, Result};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use futures_util::future::try_join_all;
-use tracing::debug;
 
-use super::print_json_lines;
 use crate::aws::Aws;
+use crate::aws::rds::Database;
 use crate::background::registry::{self, ForwardRecord, Name};
-use crate::base::os::{self, ExitCode, StopRequests};
+use crate::base::os::{self, ExitCode};
+use crate::base::report;
 use crate::base::scope::Scope;
-use crate::cli::flags::{DefaultPort, GlobalArgs, TunnelArgs};
-use crate::cli::saved::{Catalog, Flags, SavedTunnel, identities};
-use crate::tunnel::BoundTunnel;
-use database::Login;
+use crate::cli::flags::TunnelArgs;
+use crate::cli::output::print_json_lines;
+use crate::cli::saved::{SavedTunnel, identities};
+use crate::cli::stopping;
+use crate::tunnel::settings::{DefaultPort, IdentityArgs, IdleArgs, TunnelSettings};
+use crate::tunnel::{BoundTunnel, TunnelSpec};
+use database::DatabaseLogin;
 
 /// Run a command, with tunnels that last as long as it does
 ///
@@ -68,14 +72,19 @@ pub struct ExecArgs {
     pub tunnel: TunnelArgs,
 }
 
-pub async fn run(args: ExecArgs, global: GlobalArgs, scope: &Scope) -> Result<ExitCode> {
-    let mut stops = StopRequests::watch().context("can't watch for signals")?;
-    let command = tokio::select! {
-        command = start_tunnels(&args, global, scope) => command?,
-        stop = stops.next() => return Ok(stop.exit_code().into()),
-    };
+/// One of the command's tunnels, before it is bound.
+struct PlannedTunnel {
+    spec: TunnelSpec,
+    aws: Aws,
+    /// What RDS says of its destination, if it was asked.
+    database: Option<Database>,
+}
+
+pub async fn run(args: ExecArgs, identity: IdentityArgs, scope: &Scope) -> Result<ExitCode> {
+    let mut stops = stopping::watch()?;
+    let command = stopping::unless(stops.next(), start_tunnels(&args, identity, scope)).await?;
     let name = command.get_program().display().to_string();
-    crate::base::report::flushed().await;
+    report::flushed().await;
     let status = os::run_child(command, &mut stops).await.with_context(|| format!("can't run {name}"))?;
 
     // The command may have written its last bytes and left, with those still on their way.
@@ -89,91 +98,96 @@ pub async fn run(args: ExecArgs, global: GlobalArgs, scope: &Scope) -> Result<Ex
 }
 
 /// Starts the tunnels, and returns the command with all that it is to be told of them.
-async fn start_tunnels(args: &ExecArgs, global: GlobalArgs, scope: &Scope) -> Result<Command> {
-    let mut saved = saved_tunnels(args, &global)?;
-    for tunnel in &saved {
-        tunnel.flags.tunnel.listen.claim_addresses(DefaultPort::Free);
-    }
-    let identities = match &saved[..] {
-        [] => vec![Aws::load(global.settings()?).await?],
-        saved => identities(saved).await.into_iter().collect::<Result<_, _>>()?,
+async fn start_tunnels(args: &ExecArgs, identity: IdentityArgs, scope: &Scope) -> Result<Command> {
+    let flags = args.tunnel.settings(identity);
+    let saved = saved::read(args, &flags)?;
+    let (first_identity, plans) = if saved.is_empty() {
+        plan_from_flags(args, flags).await?
+    } else {
+        plan_saved(&saved, &flags).await?
     };
-    let TunnelArgs { session, listen, json, .. } = &args.tunnel;
-    let asks_for_a_tunnel = session.node.target.is_some() || listen.has_destination();
-    let (mut specs, mut databases) = (Vec::new(), Vec::new());
-    if saved.is_empty() && (asks_for_a_tunnel || !args.export_credentials) {
-        let mut tunnel = args.tunnel.clone();
-        databases.push(tunnel.resolve_rds(&identities[0]).await?);
-        specs.push(tunnel.spec(DefaultPort::Free)?);
-    }
-    for (tunnel, aws) in saved.iter_mut().zip(&identities) {
-        databases.push(tunnel.flags.tunnel.resolve_rds(aws).await?);
-        specs.push(saved::spec(tunnel, &args.tunnel, aws)?);
-    }
-    let mut bound = specs.into_iter().map(registry::bind).collect::<Result<Vec<_>, _>>()?;
-    let values = placeholders::values(&bound);
-    let mut words = args.command.iter().map(|word| placeholders::replace(word, &values));
-    let mut command = os::command(words.next().context("there is no command")?);
-    command.args(words);
-    command.envs(values.iter().map(|(name, value)| (format!("SSM_TUNNEL_{}", name.to_uppercase()), value)));
-    if let Some(address) = bound.iter().find_map(BoundTunnel::proxy) {
-        proxy::configure(&address.proxy_url(), &mut command);
-    }
-    saved::set_variables(&saved, &bound, &mut command);
 
-    let saved_user =
-        saved.iter().enumerate().find_map(|(index, it)| Some((index, it.flags.rds_user.as_ref()?)));
-    let login = args.rds_user.as_ref().map(|user| (0, user)).or(saved_user).map(|(index, user)| {
-        let in_rds = databases.into_iter().nth(index).flatten();
-        Login::new(bound.get_mut(index), in_rds, user, &identities[index], &command)
-    });
-    let login = login.transpose()?;
+    let mut bound = Vec::new();
+    for plan in &plans {
+        bound.push(registry::bind(plan.spec.clone())?);
+    }
+    let mut command = build_command(&args.command, &bound)?;
+    saved::set_variables(&saved, &bound, &mut command);
+    let mut login = None;
+    if let Some((index, user)) = database_user(args, &saved) {
+        let plan = plans.get(index);
+        let database = plan.and_then(|plan| plan.database.as_ref());
+        let aws = plan.map_or(&first_identity, |plan| &plan.aws);
+        login = Some(DatabaseLogin::new(bound.get_mut(index), database, user, aws, &command)?);
+    }
 
     let starts =
-        bound.into_iter().zip(&identities).map(|(bound, aws)| registry::start(bound, aws, None, scope));
-    let (tunnels, aws) = (try_join_all(starts).await?, &identities[0]);
-    print_json_lines(tunnels.iter().filter(|_| *json).flat_map(|it| ForwardRecord::all(&it.forwards)))
-        .await?;
+        bound.into_iter().zip(&plans).map(|(bound, plan)| registry::start(bound, &plan.aws, None, scope));
+    let tunnels = try_join_all(starts).await?;
+    if args.tunnel.json {
+        print_json_lines(tunnels.iter().flat_map(|tunnel| ForwardRecord::all(&tunnel.forwards))).await?;
+    }
     if let Some(login) = login {
         login.configure(&mut command, scope).await?;
     }
     if args.export_credentials {
-        export_credentials(aws, &mut command).await?;
+        credentials::export(&first_identity, &mut command).await?;
     }
     Ok(command)
 }
 
-fn saved_tunnels(args: &ExecArgs, global: &GlobalArgs) -> Result<Vec<SavedTunnel>> {
-    if args.saved.is_empty() {
-        return Ok(Vec::new());
+/// Returns the identity and the tunnel that the flags ask for. `--export-credentials` alone asks for no tunnel.
+async fn plan_from_flags(args: &ExecArgs, mut flags: TunnelSettings) -> Result<(Aws, Vec<PlannedTunnel>)> {
+    let aws = Aws::load(flags.identity.resolve()?).await?;
+    let asks_for_a_tunnel = flags.session.node.target.is_some() || flags.listen.has_destination();
+    if args.export_credentials && !asks_for_a_tunnel {
+        return Ok((aws, Vec::new()));
     }
-    let catalog = Catalog::read(args.config.as_deref())?;
-    debug!("using {}", catalog.paths());
-    let flags = Flags { tunnel: args.tunnel.clone(), global: global.clone(), ..Flags::default() };
-    let tunnels = catalog.tunnels(&args.saved, &flags)?;
-    saved::vet(&tunnels, args.rds_user.is_some())?;
-    Ok(tunnels)
+    let database = flags.look_up_rds(&aws).await?;
+    let spec = flags.listening_spec(DefaultPort::Free)?;
+    Ok((aws.clone(), vec![PlannedTunnel { spec, aws, database }]))
 }
 
-async fn export_credentials(aws: &Aws, command: &mut Command) -> Result<()> {
-    let credentials = aws.credentials().await?;
-    let expiry = credentials.expiry().map(|at| humantime::format_rfc3339_seconds(at).to_string());
-    for (name, value) in [
-        ("AWS_ACCESS_KEY_ID", Some(credentials.access_key_id())),
-        ("AWS_SECRET_ACCESS_KEY", Some(credentials.secret_access_key())),
-        ("AWS_SESSION_TOKEN", credentials.session_token()),
-        ("AWS_CREDENTIAL_EXPIRATION", expiry.as_deref()),
-        ("AWS_REGION", aws.region().ok()),
-        ("AWS_DEFAULT_REGION", aws.region().ok()),
-        // Some tools would prefer these, and so act as someone else.
-        ("AWS_SECURITY_TOKEN", None),
-        ("AWS_PROFILE", None),
-        ("AWS_DEFAULT_PROFILE", None),
-    ] {
-        match value {
-            Some(value) => command.env(name, value),
-            None => command.env_remove(name),
-        };
+/// Returns the identity of the first saved tunnel, and a plan for each.
+async fn plan_saved(tunnels: &[SavedTunnel], flags: &TunnelSettings) -> Result<(Aws, Vec<PlannedTunnel>)> {
+    for tunnel in tunnels {
+        tunnel.settings.listen.claim_addresses(DefaultPort::Free);
     }
-    Ok(())
+    let identities = identities(tunnels).await.into_iter().collect::<Result<Vec<_>, _>>()?;
+    let mut plans = Vec::new();
+    for (tunnel, aws) in tunnels.iter().zip(identities) {
+        // The tunnel lasts as long as the command, however idle it is.
+        let mut settings = TunnelSettings { idle: IdleArgs::default(), ..tunnel.settings.clone() };
+        let database = settings.look_up_rds(&aws).await?;
+        let mut spec = settings.listening_spec(DefaultPort::Free)?;
+        // A port from the command line is never given up.
+        if !flags.listen.chooses_a_port() {
+            saved::avoid_running_twin(&tunnel.name, &mut spec, &aws);
+        }
+        plans.push(PlannedTunnel { spec, aws, database });
+    }
+    Ok((plans[0].aws.clone(), plans))
+}
+
+/// Makes the command, with the tunnels' addresses in its arguments and its variables.
+fn build_command(words: &[OsString], bound: &[BoundTunnel]) -> Result<Command> {
+    let values = placeholders::values(bound);
+    let mut words = words.iter().map(|word| placeholders::replace(word, &values));
+    let mut command = os::command(words.next().context("there is no command")?);
+    command.args(words);
+    for (name, value) in &values {
+        command.env(format!("SSM_TUNNEL_{}", name.to_uppercase()), value);
+    }
+    if let Some(address) = bound.iter().find_map(BoundTunnel::proxy) {
+        proxy::configure(&address.proxy_url(), &mut command);
+    }
+    Ok(command)
+}
+
+/// Returns the user that the command logs in to a database as, with the index of that database's tunnel.
+fn database_user<'a>(args: &'a ExecArgs, saved: &'a [SavedTunnel]) -> Option<(usize, &'a str)> {
+    if let Some(user) = &args.rds_user {
+        return Some((0, user));
+    }
+    saved.iter().enumerate().find_map(|(index, tunnel)| Some((index, tunnel.settings.rds_user.as_deref()?)))
 }

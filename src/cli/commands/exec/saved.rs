@@ -3,88 +3,103 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 
-use tracing::{info, warn};
+use tracing::{debug, info, warn};
 
-use super::placeholders;
+use super::{ExecArgs, placeholders};
 use crate::aws::Aws;
-use crate::background::registry::{ForwardRecord, Registry};
+use crate::background::registry::{ForwardRecord, Name, Registry};
 use crate::base::failure::Failure;
-use crate::cli::flags::{DefaultPort, TunnelArgs};
-use crate::cli::saved::SavedTunnel;
+use crate::cli::saved::{Catalog, SavedTunnel};
+use crate::tunnel::settings::TunnelSettings;
 use crate::tunnel::{BoundTunnel, LocalAddress, TunnelSpec};
 
-/// Fails if a file that is not trusted would set the command's variables, and says what else the user should know.
-pub fn vet(tunnels: &[SavedTunnel], has_rds_user_flag: bool) -> Result<(), Failure> {
+/// Returns the tunnels that `--tunnel` names, and says what the user should know of them. Fails if a file that is not
+/// trusted would set the command's variables.
+pub fn read(args: &ExecArgs, flags: &TunnelSettings) -> Result<Vec<SavedTunnel>, Failure> {
+    if args.saved.is_empty() {
+        return Ok(Vec::new());
+    }
+    let catalog = Catalog::read(args.config.as_deref())?;
+    debug!("using {}", catalog.paths());
+    let tunnels = catalog.tunnels(&args.saved, flags)?;
     if let Some(failure) = tunnels.iter().find_map(|tunnel| tunnel.untrusted_variables.clone()) {
         return Err(failure);
     }
-    for tunnel in tunnels {
+    for tunnel in &tunnels {
         name_identity(tunnel);
-        if tunnel.flags.idle.idle_timeout.is_some_and(|time| !time.is_zero()) {
+        if tunnel.settings.idle.idle_timeout.is_some_and(|time| !time.is_zero()) {
             info!("{}: leaving out idle-timeout, which is only for `up`", tunnel.name);
         }
     }
-    // The flag is for the first tunnel, in place of its key.
-    let mut has_login = has_rds_user_flag;
-    for SavedTunnel { name, flags, .. } in tunnels.iter().skip(has_rds_user_flag.into()) {
-        if flags.rds_user.is_some() {
-            if has_login {
-                warn!(
-                    "the rds-user of {name} has no effect, because a command gets only one database's login"
-                );
-            }
-            has_login = true;
-        }
-    }
-    Ok(())
+    warn_of_extra_logins(&tunnels, args.rds_user.is_some());
+    Ok(tunnels)
 }
 
 /// Says which file chose a tunnel's identity, since it may be one that the user has never opened.
-fn name_identity(SavedTunnel { name, flags, identity_from, .. }: &SavedTunnel) {
-    let Some(path) = identity_from else { return };
-    let profile = flags.global.profile.iter().map(|profile| format!("the profile {profile}"));
-    let parts: Vec<_> =
-        profile.chain(flags.global.role_arn.last().map(|arn| format!("the role {arn}"))).collect();
-    info!("{name}: using {}, from {}", parts.join(" and "), path.display());
+fn name_identity(tunnel: &SavedTunnel) {
+    let Some(path) = &tunnel.identity_from else { return };
+    let identity = &tunnel.settings.identity;
+    let mut parts = Vec::new();
+    if let Some(profile) = &identity.profile {
+        parts.push(format!("the profile {profile}"));
+    }
+    if let Some(arn) = identity.role_arn.last() {
+        parts.push(format!("the role {arn}"));
+    }
+    info!("{}: using {}, from {}", tunnel.name, parts.join(" and "), path.display());
 }
 
-/// Makes a tunnel's spec. A saved port becomes a free one if the same tunnel is running on it already.
+fn warn_of_extra_logins(tunnels: &[SavedTunnel], has_rds_user_flag: bool) {
+    // The flag is for the first tunnel, in place of its key.
+    let others = if has_rds_user_flag { &tunnels[1..] } else { tunnels };
+    let mut has_login = has_rds_user_flag;
+    for SavedTunnel { name, settings, .. } in others {
+        if settings.rds_user.is_none() {
+            continue;
+        }
+        if has_login {
+            warn!("the rds-user of {name} has no effect, because a command gets only one database's login");
+        }
+        has_login = true;
+    }
+}
+
+/// Turns each saved port into a free one if the same tunnel is running on it already.
 ///
 /// That takes the same destination, profile and region, because a command that has the saved port written into it would
-/// reach the running tunnel. A port from the command line is never given up.
-pub fn spec(tunnel: &SavedTunnel, given: &TunnelArgs, aws: &Aws) -> Result<TunnelSpec, Failure> {
-    let (mut spec, name) = (tunnel.flags.tunnel.spec(DefaultPort::Free)?, &tunnel.name);
-    let running = Registry::locate().ok().and_then(|registry| registry.record(name));
-    let Some(running) = running.filter(|record| record.is_of(aws) && !given.listen.chooses_a_port()) else {
-        return Ok(spec);
+/// reach the running tunnel.
+pub fn avoid_running_twin(name: &Name, spec: &mut TunnelSpec, aws: &Aws) {
+    let Ok(registry) = Registry::locate() else { return };
+    let Some(running) = registry.record(name) else { return };
+    if !running.is_of(aws) {
+        return;
+    }
+    let give_up = |port: &mut u16| {
+        info!("{name} is running on port {port} already, so this command's own has a free port");
+        *port = 0;
     };
-    let mut moved = Vec::new();
-    for index in 0..spec.forwards.len() {
-        let route = spec.route(spec.forwards[index].destination.clone());
-        let local = &mut spec.forwards[index].local;
-        if running.forwards.contains(&ForwardRecord::new(local, &route))
-            && let LocalAddress::Tcp(_, port) = local
+    let routes: Vec<_> =
+        spec.forwards.iter().map(|forward| spec.route(forward.destination.clone())).collect();
+    for (forward, route) in spec.forwards.iter_mut().zip(routes) {
+        if running.forwards.contains(&ForwardRecord::new(&forward.local, &route))
+            && let LocalAddress::Tcp(_, port) = &mut forward.local
         {
-            moved.push(std::mem::take(port));
+            give_up(port);
         }
     }
-    let has_proxy_on =
-        |port| running.forwards.iter().any(|it| it.proxy.is_some() && it.local_port == Some(port));
-    moved.extend(
-        spec.proxy.as_mut().filter(|it| has_proxy_on(it.port)).map(|it| std::mem::take(&mut it.port)),
-    );
-    for port in moved {
-        info!("{name} is running on port {port} already, so this command's own has a free port");
+    if let Some(proxy) = &mut spec.proxy
+        && running.forwards.iter().any(|it| it.proxy.is_some() && it.local_port == Some(proxy.port))
+    {
+        give_up(&mut proxy.port);
     }
-    Ok(spec)
 }
 
 /// Sets the variables of each tunnel's `env`, whose placeholders are for that tunnel alone.
 pub fn set_variables(saved: &[SavedTunnel], bound: &[BoundTunnel], command: &mut Command) {
     let mut variables = BTreeMap::new();
-    for (SavedTunnel { name: tunnel, flags, .. }, bound) in saved.iter().zip(bound) {
+    for (SavedTunnel { name: tunnel, settings, .. }, bound) in saved.iter().zip(bound) {
         let values = placeholders::values(std::slice::from_ref(bound));
-        for (name, text) in &flags.env {
+        for (name, text) in &settings.env {
             let value = placeholders::replace(text.as_ref(), &values);
             let (first, kept) = variables.entry(name).or_insert((tunnel, value.clone()));
             if *kept != value {
@@ -92,5 +107,7 @@ pub fn set_variables(saved: &[SavedTunnel], bound: &[BoundTunnel], command: &mut
             }
         }
     }
-    command.envs(variables.into_iter().map(|(name, (_, value))| (name, value)));
+    for (name, (_, value)) in variables {
+        command.env(name, value);
+    }
 }

@@ -3,13 +3,14 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use super::UpArgs;
 use crate::aws::net::host_and_port;
 use crate::background::registry::Name;
-use crate::cli::commands::up::UpArgs;
-use crate::cli::commands::{print, print_json_lines};
+use crate::base::report::print;
 use crate::cli::display::table;
-use crate::cli::flags::GlobalArgs;
-use crate::cli::saved::{Catalog, Content, Definition, Flags};
+use crate::cli::output::print_json_lines;
+use crate::cli::saved::{Catalog, Defined, Definition};
+use crate::tunnel::settings::{IdentityArgs, ListenArgs};
 
 const HEADINGS: [&str; 6] = ["NAME", "REMOTE", "TARGET", "PROFILE", "DEFINED", "DESCRIPTION"];
 
@@ -27,43 +28,62 @@ struct Listed {
     line: usize,
 }
 
-pub async fn list(args: UpArgs, global: GlobalArgs) -> Result<()> {
-    let definitions =
-        Catalog::read(args.config.as_deref())?.definitions(&Flags { global, ..Flags::default() })?;
+pub async fn run(args: UpArgs, identity: IdentityArgs) -> Result<()> {
+    let definitions = Catalog::read(args.config.as_deref())?.definitions(&identity.into())?;
     let listed = definitions.into_iter().map(Listed::from);
-    if args.json { print_json_lines(listed).await } else { print(table(HEADINGS, listed.map(Listed::cells))) }
+    if args.json {
+        return print_json_lines(listed).await;
+    }
+    print(table(HEADINGS, listed.map(Listed::cells)))
 }
 
 impl Listed {
     fn cells(self) -> [String; HEADINGS.len()] {
         let remote = match self.members {
-            Some(names) => {
-                format!("(group: {})", names.iter().map(Name::to_string).collect::<Vec<_>>().join(", "))
+            Some(members) => {
+                let names: Vec<_> = members.iter().map(Name::to_string).collect();
+                format!("(group: {})", names.join(", "))
             }
             None => self.remotes.join(", "),
         };
-        let [target, profile] = [self.target, self.profile].map(|cell| cell.unwrap_or("-".into()));
+        let target = self.target.unwrap_or("-".into());
+        let profile = self.profile.unwrap_or("-".into());
         let place = format!("{}:{}", self.file, self.line);
         [self.name, remote, target, profile, place, self.description.unwrap_or_default()]
     }
 }
 
 impl From<Definition> for Listed {
-    fn from(Definition { name, path, line, content }: Definition) -> Self {
+    fn from(Definition { name, path, line, defined }: Definition) -> Self {
         let place =
             Self { name: name.to_string(), file: path.display().to_string(), line, ..Self::default() };
-        let Flags { tunnel, global, description, .. } = match content {
-            Content::Group(members) => return Self { members: Some(members), ..place },
-            Content::Tunnel(flags) => *flags,
-        };
-        let (listen, target) = (tunnel.listen, tunnel.session.node.target.map(|it| it.to_string()));
-        let first = listen.port.filter(|_| listen.rds.is_none()).map(|port| (listen.remote_host, port));
-        let others = listen.forwards.into_iter().map(|it| (it.destination.host, it.destination.port));
-        let remote =
-            |(host, port): (Option<String>, _)| host_and_port(host.as_deref().unwrap_or("localhost"), port);
-        let remotes = (listen.rds.map(|name| format!("(RDS: {name})")).into_iter())
-            .chain(first.into_iter().chain(others).map(remote))
-            .chain(listen.proxy.map(|_| "(proxy)".into()));
-        Self { remotes: remotes.collect(), target, profile: global.profile, description, ..place }
+        match defined {
+            Defined::Group(members) => Self { members: Some(members), ..place },
+            Defined::Tunnel(settings) => Self {
+                remotes: remotes(&settings.listen),
+                target: settings.session.node.target.map(|target| target.to_string()),
+                profile: settings.identity.profile,
+                description: settings.description,
+                ..place
+            },
+        }
     }
+}
+
+/// Names where each of a tunnel's forwards leads, without asking AWS.
+fn remotes(listen: &ListenArgs) -> Vec<String> {
+    let address = |host: Option<&str>, port| host_and_port(host.unwrap_or("localhost"), port);
+    let mut remotes = Vec::new();
+    if let Some(name) = &listen.rds {
+        remotes.push(format!("(RDS: {name})"));
+    } else if let Some(port) = listen.port {
+        remotes.push(address(listen.remote_host.as_deref(), port));
+    }
+    for forward in &listen.forwards {
+        remotes.push(address(forward.destination.host.as_deref(), forward.destination.port));
+    }
+    if listen.proxy.is_some() {
+        remotes.push("(proxy)".into());
+    }
+    remotes
 }

@@ -10,7 +10,7 @@ use futures_util::future::{join_all, select_all};
 use serde_json::json;
 use tracing::{error, info};
 
-use super::{forward, print_json_lines};
+use super::forward;
 use crate::aws::Aws;
 use crate::background::registry::{self, ForwardRecord, Name, Naming, Registration, Registry};
 use crate::background::{Background, Job};
@@ -18,10 +18,11 @@ use crate::base::failure::Failure;
 use crate::base::os::ExitCode;
 use crate::base::scope::Scope;
 use crate::cli::display::{self, Row};
-use crate::cli::flags::{DefaultPort, GlobalArgs, IdleArgs};
-use crate::cli::saved::{self, Catalog, Flags, SavedTunnel};
+use crate::cli::output::print_json_lines;
+use crate::cli::saved::{self, Catalog, SavedTunnel};
+use crate::cli::stopping::OnStop;
+use crate::tunnel::settings::{DefaultPort, IdentityArgs, IdleArgs, TunnelSettings};
 use crate::tunnel::{Tunnel, TunnelSpec};
-pub use list::list;
 
 /// Start tunnels that are saved in ssm-tunnel.toml
 ///
@@ -72,8 +73,15 @@ pub struct UpArgs {
     pub json: bool,
 }
 
+/// What one tunnel starts from.
+struct StartPlan {
+    name: Name,
+    spec: TunnelSpec,
+    aws: Aws,
+}
+
 /// What came of starting some tunnels.
-struct Started<T> {
+struct StartedTunnels<T> {
     running: Vec<T>,
     /// The exit code of the first failure.
     status: ExitCode,
@@ -81,15 +89,25 @@ struct Started<T> {
     loss: Option<ExitCode>,
 }
 
-pub async fn in_the_foreground(args: UpArgs, global: GlobalArgs, scope: &Scope) -> Result<ExitCode> {
-    let start = async |name: &Name, spec: TunnelSpec, aws: Aws| {
-        let registration = Registry::locate()?.claim(name, scope).await?;
+pub async fn run(args: UpArgs, identity: IdentityArgs, scope: &Scope) -> Result<ExitCode> {
+    if args.list {
+        list::run(args, identity).await.map(ExitCode::from)
+    } else if args.detach {
+        OnStop::Reraise.run(scope, in_the_background(args, identity, scope)).await
+    } else {
+        forward::serve(scope, in_the_foreground(args, identity, scope)).await
+    }
+}
+
+async fn in_the_foreground(args: UpArgs, identity: IdentityArgs, scope: &Scope) -> Result<ExitCode> {
+    let start = async |StartPlan { name, spec, aws }| {
+        let registration = Registry::locate()?.claim(&name, scope).await?;
         let bound = registry::bind_beside_others(spec).await?;
         let tunnel = registry::start(bound, &aws, Some(&registration), scope).await?;
-        announce(name, "forwarding", &ForwardRecord::all(&tunnel.forwards), args.json).await?;
+        announce(&name, "forwarding", &ForwardRecord::all(&tunnel.forwards), args.json).await?;
         Ok((registration, tunnel))
     };
-    let Started { mut running, status, loss } = start_each(&args, global, start).await?;
+    let StartedTunnels { mut running, status, loss } = start_each(&args, identity, start).await?;
     // One may have been stopped while another was still starting.
     running.retain(|(registration, _)| !registration.is_stopping());
     if running.is_empty() {
@@ -99,52 +117,99 @@ pub async fn in_the_foreground(args: UpArgs, global: GlobalArgs, scope: &Scope) 
     Ok(loss.unwrap_or(ExitCode::SUCCESS))
 }
 
-pub async fn in_the_background(args: UpArgs, global: GlobalArgs, scope: &Scope) -> Result<ExitCode> {
+async fn in_the_background(args: UpArgs, identity: IdentityArgs, scope: &Scope) -> Result<ExitCode> {
     let background = Background::new(scope);
-    let start = async |name: &Name, spec: TunnelSpec, aws: Aws| {
+    let start = async |StartPlan { name, spec, aws }| {
         let ensured = background.ensure(&Job::new(spec, Naming::Exactly(name.clone())), &aws).await?;
         let verb = if ensured.is_new { "forwarding" } else { "already forwarding" };
-        announce(name, verb, &ensured.record.forwards, args.json).await
+        announce(&name, verb, &ensured.record.forwards, args.json).await
     };
-    let Started { status, .. } = start_each(&args, global, start).await?;
+    let started = start_each(&args, identity, start).await?;
     forward::detach(background).await?;
-    Ok(status)
+    Ok(started.status)
 }
 
-/// Starts the tunnels together.
+/// Starts the tunnels together. Each failure is reported as it happens, and leaves the others going.
 async fn start_each<T>(
     args: &UpArgs,
-    global: GlobalArgs,
-    start: impl AsyncFn(&Name, TunnelSpec, Aws) -> Result<T>,
-) -> Result<Started<T>> {
+    identity: IdentityArgs,
+    start: impl AsyncFn(StartPlan) -> Result<T>,
+) -> Result<StartedTunnels<T>> {
+    let plans = plan_each(args, identity).await?;
+    // All stop before any starts, since an edit may have given one another's port.
+    let loss = if args.restart { stop_replaced(&plans).await } else { None };
+    let starts = plans.into_iter().map(async |plan| {
+        let plan = plan?;
+        let name = plan.name.clone();
+        start(plan).await.map_err(|error| report_failure(&name, error.into()))
+    });
+
+    let mut running = Vec::new();
+    let mut first_failure = None;
+    for outcome in display::while_connecting("Connecting", join_all(starts)).await {
+        match outcome {
+            Ok(tunnel) => running.push(tunnel),
+            Err(code) => first_failure = first_failure.or(Some(code)),
+        }
+    }
+    Ok(StartedTunnels { running, status: first_failure.or(loss).unwrap_or(ExitCode::SUCCESS), loss })
+}
+
+/// Reads the tunnels, and returns a plan for each, or the exit code of a failure that has been reported.
+async fn plan_each(args: &UpArgs, identity: IdentityArgs) -> Result<Vec<Result<StartPlan, ExitCode>>> {
     let catalog = Catalog::read(args.config.as_deref())?;
     let names = if args.all { catalog.nearest_names()? } else { args.names.clone() };
-    let tunnels = catalog.tunnels(&names, &Flags { global, idle: args.idle.clone(), ..Flags::default() })?;
+    let flags = TunnelSettings { idle: args.idle.clone(), ..identity.into() };
+    let tunnels = catalog.tunnels(&names, &flags)?;
     info!("Using {}", catalog.paths());
-    let report = |name: &Name, failure: &Failure| error!("{name}: {}", failure.explained());
     for tunnel in &tunnels {
-        tunnel.flags.tunnel.listen.claim_addresses(DefaultPort::SameAsRemote);
+        tunnel.settings.listen.claim_addresses(DefaultPort::SameAsRemote);
     }
     let identities = saved::identities(&tunnels).await;
     let plans = tunnels.iter().zip(identities).map(async |(tunnel, aws)| {
-        plan(tunnel, aws, args.restart).await.inspect_err(|failure| report(&tunnel.name, failure))
+        plan(tunnel, aws, args.restart).await.map_err(|failure| report_failure(&tunnel.name, failure))
     });
-    let plans = join_all(plans).await;
+    Ok(join_all(plans).await)
+}
 
-    // All stop before any starts, since an edit may have given one another's port.
-    let stops = plans.iter().flatten().filter(|_| args.restart).map(async |(name, ..)| {
-        make_way_for(name).await.inspect_err(|failure| error!("{}", failure.explained()))
+/// Gathers what a tunnel starts from. One that is to replace another logs in first, so that a login that has expired
+/// leaves the old one running.
+async fn plan(
+    tunnel: &SavedTunnel,
+    aws: Result<Aws, Failure>,
+    is_replacing: bool,
+) -> Result<StartPlan, Failure> {
+    let aws = aws?;
+    let name = tunnel.name.clone();
+    let mut settings = tunnel.settings.clone();
+    info!("{name}: using {}", describe(&aws));
+    for (key, is_set) in [("rds-user", settings.rds_user.is_some()), ("env", !settings.env.is_empty())] {
+        if is_set {
+            info!("{name}: leaving out {key}, which is only for `exec`");
+        }
+    }
+    settings.look_up_rds(&aws).await?;
+    let spec = settings.listening_spec(DefaultPort::SameAsRemote)?;
+    if is_replacing {
+        aws.require_credentials_and_region().await?;
+    }
+    Ok(StartPlan { name, spec, aws })
+}
+
+/// Stops the tunnels that the plans replace, and returns the exit code of the first failure.
+async fn stop_replaced(plans: &[Result<StartPlan, ExitCode>]) -> Option<ExitCode> {
+    let stops = plans.iter().flatten().map(async |plan| {
+        let failure = make_way_for(&plan.name).await.err()?;
+        error!("{}", failure.explained());
+        Some(ExitCode::from(failure.kind.exit_code()))
     });
-    let loss = join_all(stops).await.into_iter().find_map(Result::err);
-    let starts = plans.into_iter().map(async |plan| {
-        let (name, spec, aws) = plan?;
-        start(name, spec, aws).await.map_err(Failure::from).inspect_err(|failure| report(name, failure))
-    });
-    let outcomes = display::while_connecting("Connecting", join_all(starts)).await;
-    let code = |failure: &Failure| ExitCode::from(failure.kind.exit_code());
-    let first_failure = outcomes.iter().find_map(|it| it.as_ref().err()).or(loss.as_ref());
-    let status = first_failure.map_or(ExitCode::SUCCESS, code);
-    Ok(Started { running: outcomes.into_iter().flatten().collect(), status, loss: loss.as_ref().map(code) })
+    join_all(stops).await.into_iter().flatten().next()
+}
+
+/// Prints one tunnel's failure, and returns its exit code.
+fn report_failure(name: &Name, failure: Failure) -> ExitCode {
+    error!("{name}: {}", failure.explained());
+    failure.kind.exit_code().into()
 }
 
 /// Stops the tunnel that a restart replaces. One that was killed earlier only gets a warning, since a restart is the cure.
@@ -155,28 +220,6 @@ async fn make_way_for(name: &Name) -> Result<(), Failure> {
     }
     registry.forget_killed(std::slice::from_ref(name)).await?;
     Ok(())
-}
-
-/// Gathers what a tunnel starts from. One that is to replace another logs in first, so that a login that has expired
-/// leaves the old one running.
-async fn plan(
-    SavedTunnel { name, flags, .. }: &SavedTunnel,
-    aws: Result<Aws, Failure>,
-    is_replacing: bool,
-) -> Result<(&Name, TunnelSpec, Aws), Failure> {
-    let (aws, mut tunnel) = (aws?, flags.tunnel.clone());
-    info!("{name}: using {}", describe(&aws));
-    for (key, is_set) in [("rds-user", flags.rds_user.is_some()), ("env", !flags.env.is_empty())] {
-        if is_set {
-            info!("{name}: leaving out {key}, which is only for `exec`");
-        }
-    }
-    tunnel.resolve_rds(&aws).await?;
-    let spec = flags.idle.limit(tunnel.spec(DefaultPort::SameAsRemote)?);
-    if is_replacing {
-        aws.require_credentials_and_region().await?;
-    }
-    Ok((name, spec, aws))
 }
 
 fn describe(aws: &Aws) -> String {
@@ -190,24 +233,33 @@ fn describe(aws: &Aws) -> String {
 }
 
 async fn announce(name: &Name, verb: &str, forwards: &[ForwardRecord], json: bool) -> Result<()> {
-    forwards.iter().for_each(|forward| info!("{name}: {verb} {forward}"));
-    let line = |forward| {
+    let mut lines = Vec::new();
+    for forward in forwards {
+        info!("{name}: {verb} {forward}");
         let mut line = json!(forward);
         line["name"] = name.to_string().into();
-        line
-    };
-    print_json_lines(forwards.iter().filter(|_| json).map(line)).await
+        lines.push(line);
+    }
+    if json {
+        print_json_lines(lines).await?;
+    }
+    Ok(())
 }
 
 async fn show_until_stopped(mut running: Vec<(Registration, Tunnel)>) {
     while !running.is_empty() {
-        let rows = running.iter().flat_map(|(registration, tunnel)| {
-            tunnel.forwards.iter().map(|forward| Row::named(registration.name(), forward.clone()))
-        });
-        let stopped = tokio::select! {
-            (_, index, _) = select_all(running.iter().map(|(_, tunnel)| Box::pin(tunnel.ended()))) => index,
-            never = display::show(rows.collect()) => never,
+        let mut rows = Vec::new();
+        for (registration, tunnel) in &running {
+            for forward in &tunnel.forwards {
+                rows.push(Row::named(registration.name(), forward.clone()));
+            }
+        }
+        let endings = running.iter().map(|(_, tunnel)| Box::pin(tunnel.ended()));
+        let index = tokio::select! {
+            (_, index, _) = select_all(endings) => index,
+            never = display::show(rows) => never,
         };
-        info!("{}: stopped", running.remove(stopped).0.name());
+        let (registration, _tunnel) = running.remove(index);
+        info!("{}: stopped", registration.name());
     }
 }

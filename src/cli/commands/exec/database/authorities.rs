@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use tracing::warn;
 
-use super::{Files, Login};
+use super::{ClientFiles, DatabaseLogin};
 use crate::aws::rds;
 use crate::base::os::{self, Folder};
 
@@ -20,7 +20,7 @@ const PEM_LINE_BYTES: usize = 48;
 /// roots are added.
 ///
 /// A bundle that is missing is named all the same, so that the client refuses to connect unless it is given another.
-pub fn choose(login: &Login, own: Option<PathBuf>, files: &mut Files) -> Result<PathBuf> {
+pub fn choose(login: &DatabaseLogin, own: Option<PathBuf>, files: &mut ClientFiles) -> Result<PathBuf> {
     let path = match own.or_else(|| Some(Folder::Config.ours()?.join(BUNDLE))) {
         Some(path) => path,
         None => files.folder()?.join(BUNDLE),
@@ -51,7 +51,8 @@ pub fn warn_if_missing(path: &Path, region: &str) {
     );
 }
 
-/// The roots of AWS Certificate Manager, in PEM. Other public ones are left out, since MySQL's clients check no name.
+/// Returns the roots of AWS Certificate Manager, in PEM. Other public ones are left out, since MySQL's clients check no
+/// name.
 fn amazons_roots() -> String {
     let mut pem = String::new();
     for root in webpki_root_certs::TLS_SERVER_ROOT_CERTS {

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::Result;
 use tracing::warn;
 
-use super::{Files, Login, authorities};
+use super::{ClientFiles, DatabaseLogin, authorities};
 use crate::aws::Secret;
 use crate::base::failure::Kind;
 use crate::base::os;
@@ -16,7 +16,7 @@ const VERIFIED: &str = "verify-full";
 
 /// Sets the address and the login. libpq connects to `PGHOSTADDR` and checks the certificate against `PGHOST`, as if
 /// there were no tunnel.
-pub fn set_variables(login: &Login, token: &Secret, command: &mut Command) {
+pub fn set_variables(login: &DatabaseLogin, token: &Secret, command: &mut Command) {
     command.envs([
         ("PGHOST", login.host.as_str()),
         ("PGHOSTADDR", &login.local.ip().to_string()),
@@ -30,7 +30,11 @@ pub fn set_variables(login: &Login, token: &Secret, command: &mut Command) {
 }
 
 /// Sees to it that libpq has authorities to check the certificate against.
-pub fn choose_authorities(login: &Login, files: &mut Files, command: &mut Command) -> Result<()> {
+pub fn choose_authorities(
+    login: &DatabaseLogin,
+    files: &mut ClientFiles,
+    command: &mut Command,
+) -> Result<()> {
     if let Some(mode) = os::variable("PGSSLMODE").filter(|mode| mode != VERIFIED) {
         warn!("PGSSLMODE={mode} is ignored, since the token must go only to {}", login.host);
     }
@@ -46,7 +50,7 @@ pub fn choose_authorities(login: &Login, files: &mut Files, command: &mut Comman
 }
 
 /// Keeps the user's services from turning the certificate's check off.
-pub fn override_services(files: &mut Files, command: &mut Command) -> Result<()> {
+pub fn override_services(files: &mut ClientFiles, command: &mut Command) -> Result<()> {
     let services = verified_services();
     if let Some(name) = os::variable("PGSERVICE")
         && !services.lines().any(|line| line.trim().starts_with(&format!("[{name}]")))
@@ -64,8 +68,8 @@ pub fn override_services(files: &mut Files, command: &mut Command) -> Result<()>
     Ok(())
 }
 
-/// The user's services and then the system's, with our `sslmode` in each. A service outranks the variables, and of two
-/// values in it, libpq takes the first.
+/// Returns the user's services and then the system's, with our `sslmode` in each. A service outranks the variables, and
+/// of two values in it, libpq takes the first.
 fn verified_services() -> String {
     let chosen = os::variable("PGSERVICEFILE").map(PathBuf::from);
     let users = chosen.or_else(|| own_file(".pg_service.conf", ".pg_service.conf"));
@@ -82,9 +86,9 @@ fn verified_services() -> String {
     services
 }
 
-/// One of the user's files for libpq, if it exists. It has one path under the home folder, and another on Windows.
+/// Finds one of the user's files for libpq. It has one path under the home folder, and another under `APPDATA`.
 fn own_file(in_home: &str, in_app_data: &str) -> Option<PathBuf> {
-    let on_windows =
+    let under_app_data =
         os::variable("APPDATA").map(|folder| Path::new(&folder).join("postgresql").join(in_app_data));
-    on_windows.into_iter().chain(os::in_home(Path::new(in_home))).find(|path| path.exists())
+    under_app_data.into_iter().chain(os::in_home(Path::new(in_home))).find(|path| path.exists())
 }

@@ -7,6 +7,7 @@ mod authorities;
 mod libpq;
 mod mysql;
 mod mysql_logins;
+mod mysql_options;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -26,26 +27,26 @@ use crate::tunnel::BoundTunnel;
 const MYSQL_PORT: u16 = 3306;
 
 /// The database behind one of a command's tunnels, and the user to log in as.
-pub struct Login<'a> {
+pub struct DatabaseLogin<'a> {
     host: String,
     port: u16,
     local: SocketAddr,
     user: &'a str,
     aws: &'a Aws,
-    /// It is `None` for another engine.
+    /// Which of MySQL's clients get the token, or `None` for another engine.
     mysql: Option<mysql::Audience>,
 }
 
 /// A temporary folder for the files that a client's settings name, which is made when it is first needed.
 #[derive(Default)]
-struct Files(Option<TempDir>);
+struct ClientFiles(Option<TempDir>);
 
-impl<'a> Login<'a> {
+impl<'a> DatabaseLogin<'a> {
     /// Checks that `command` can log in safely, and makes the tunnel insist on TLS. `in_rds` is what RDS says of the
     /// database, if it was asked.
     pub fn new(
         tunnel: Option<&mut BoundTunnel>,
-        in_rds: Option<Database>,
+        in_rds: Option<&Database>,
         user: &'a str,
         aws: &'a Aws,
         command: &Command,
@@ -61,24 +62,25 @@ impl<'a> Login<'a> {
         let port = destination.port;
         tunnel.first_requires_tls = true;
 
-        if in_rds.as_ref().is_some_and(|database| !database.allows_iam) {
+        if in_rds.is_some_and(|database| !database.allows_iam) {
             warn!("IAM authentication is not enabled for {host}, so it will refuse the token");
         }
         let is_mysql = match in_rds {
             Some(database) => database.is_mysql(),
             None => port == MYSQL_PORT || mysql::is_client(command),
         };
+        let mut mysql = None;
         if is_mysql {
             mysql::check_stored_login(command)?;
+            mysql = Some(mysql::check_own_options(command)?);
         }
-        let mysql = if is_mysql { Some(mysql::check_own_options(command)?) } else { None };
         Ok(Self { host, port, local, user, aws, mysql })
     }
 
     /// Gives the command a token, and the settings to use it. Any file that those need lasts as long as `scope`.
     pub async fn configure(&self, command: &mut Command, scope: &Scope) -> Result<()> {
         let token = self.aws.rds_token(&self.host, self.port, self.user).await?.secret;
-        let mut files = Files::default();
+        let mut files = ClientFiles::default();
         // These are set for any engine, since scripts may read them, and the engine may be only a guess.
         libpq::set_variables(self, &token, command);
         libpq::override_services(&mut files, command)?;
@@ -94,7 +96,7 @@ impl<'a> Login<'a> {
     }
 }
 
-impl Files {
+impl ClientFiles {
     /// Writes a file that only its owner can read, and returns its path.
     fn write(&mut self, name: &str, content: &[u8]) -> Result<PathBuf> {
         let path = self.folder()?.join(name);

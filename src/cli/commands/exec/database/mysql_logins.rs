@@ -3,15 +3,17 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use aws_lc_rs::cipher::{AES_128, DecryptionContext, PaddedBlockDecryptingKey, UnboundCipherKey};
+use aws_lc_rs::cipher::{
+    AES_128, AES_128_KEY_LEN, DecryptionContext, PaddedBlockDecryptingKey, UnboundCipherKey,
+};
 
 use crate::base::os;
 
 /// Returns the file's path and its text, if there is one.
 pub fn read() -> Option<(PathBuf, Vec<u8>)> {
     let chosen = os::variable("MYSQL_TEST_LOGIN_FILE").map(PathBuf::from);
-    let on_windows = os::variable("APPDATA").map(|folder| Path::new(&folder).join("MySQL/.mylogin.cnf"));
-    let path = chosen.or(on_windows).or_else(|| os::in_home(Path::new(".mylogin.cnf")))?;
+    let under_app_data = os::variable("APPDATA").map(|folder| Path::new(&folder).join("MySQL/.mylogin.cnf"));
+    let path = chosen.or(under_app_data).or_else(|| os::in_home(Path::new(".mylogin.cnf")))?;
     let text = decrypt(&fs::read(&path).ok()?)?;
     Some((path, text))
 }
@@ -20,9 +22,9 @@ pub fn read() -> Option<(PathBuf, Vec<u8>)> {
 /// after its length.
 fn decrypt(content: &[u8]) -> Option<Vec<u8>> {
     let (seed, mut rest) = content.get(4..)?.split_at_checked(20)?;
-    let mut key = [0; 16];
+    let mut key = [0; AES_128_KEY_LEN];
     for (index, byte) in seed.iter().enumerate() {
-        key[index % 16] ^= byte;
+        key[index % AES_128_KEY_LEN] ^= byte;
     }
     let key = PaddedBlockDecryptingKey::ecb_pkcs7(UnboundCipherKey::new(&AES_128, &key).ok()?).ok()?;
     let mut text = Vec::new();

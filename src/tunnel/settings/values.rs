@@ -1,9 +1,11 @@
-//! Parsers for the values of flags.
+//! The parsers for values that only a tunnel's settings have.
 
 use std::net::{IpAddr, Ipv4Addr};
+use std::path::PathBuf;
 
+use crate::base::os;
 use crate::base::parse::{host, local_port, port, unbracket};
-use crate::tunnel::{Bind, Destination};
+use crate::tunnel::{Bind, Destination, EndpointSpec, SessionSpec, Via};
 
 /// One `-L`, a forward as ssh writes it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -39,8 +41,10 @@ pub struct ProxyAddress {
 }
 
 pub fn proxy_address(text: &str) -> Result<ProxyAddress, String> {
-    let (address, port) = text.rsplit_once(':').map_or((None, text), |(address, port)| (Some(address), port));
-    Ok(ProxyAddress { bind: address.map(bind).transpose()?, port: local_port(port)? })
+    match text.rsplit_once(':') {
+        Some((address, port)) => Ok(ProxyAddress { bind: Some(bind(address)?), port: local_port(port)? }),
+        None => Ok(ProxyAddress { bind: None, port: local_port(text)? }),
+    }
 }
 
 pub fn bind(text: &str) -> Result<Bind, String> {
@@ -59,4 +63,26 @@ pub fn endpoint_url(text: &str) -> Result<String, String> {
         Ok(url) if matches!(url.scheme_str(), Some("http" | "https")) => Ok(text.to_owned()),
         _ => Err("expected a URL that starts with https:// or http://".into()),
     }
+}
+
+/// Parses the name of a transport.
+pub fn via(text: &str) -> Result<String, String> {
+    Via::new(Some(text), SessionSpec::default(), EndpointSpec::default())?;
+    Ok(text.to_owned())
+}
+
+/// Parses a path from a file, where no shell has expanded a `~`.
+pub fn path(text: &str) -> Result<PathBuf, String> {
+    Ok(os::expand_home(text))
+}
+
+/// Parses `NAME=VALUE`.
+pub fn variable(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or("it has no value")?;
+    Ok((name.into(), value.into()))
+}
+
+/// Takes any text as it is.
+pub fn text(text: &str) -> Result<String, String> {
+    Ok(text.to_owned())
 }

@@ -1,0 +1,213 @@
+//! The files that are in effect, and the tunnels and groups that their names stand for.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use tracing::warn;
+
+use super::file::{Group, LAYOUT, SavedFile, TunnelTable};
+use super::merge::SavedTunnel;
+use super::source::{self, FileText};
+use crate::background::registry::Name;
+use crate::base::failure::{Failure, Kind};
+use crate::tunnel::settings::TunnelSettings;
+
+/// The files that are in effect, nearest first: the one that was named, or else the project's and the personal one.
+pub struct Catalog(Vec<SavedFile>);
+
+/// A tunnel or a group, and where it is defined.
+pub struct Definition {
+    pub name: Name,
+    pub path: PathBuf,
+    pub line: usize,
+    pub defined: Defined,
+}
+
+/// What a definition says.
+pub enum Defined {
+    Tunnel(Box<TunnelSettings>),
+    Group(Vec<Name>),
+}
+
+/// What a name stands for. A tunnel comes with its own file and those beneath it.
+enum Named<'a> {
+    Tunnel(&'a TunnelTable, &'a [SavedFile]),
+    Group(&'a Group, &'a SavedFile),
+}
+
+impl Catalog {
+    /// Reads the file that was passed with `--config`, or else those that are found.
+    pub fn read(config: Option<&Path>) -> Result<Self, Failure> {
+        if let Some(path) = config {
+            return Ok(Self(vec![SavedFile::parse(FileText::named(path)?)?]));
+        }
+        let mut files = Vec::new();
+        if let Some(source) = FileText::project()? {
+            files.push(SavedFile::parse(source)?);
+        }
+        files.extend(read_personal(files.is_empty())?);
+        if files.is_empty() {
+            return Err(source::none_found());
+        }
+        Ok(Self(files))
+    }
+
+    /// Returns the files' paths, in words for a message.
+    pub fn paths(&self) -> String {
+        let paths: Vec<_> = self.0.iter().map(|file| file.source.path.display().to_string()).collect();
+        paths.join(" and ")
+    }
+
+    /// Returns the name of each tunnel and group, once.
+    pub fn names(&self) -> Vec<&Name> {
+        let mut names = Vec::new();
+        let mut seen = BTreeSet::new();
+        for file in &self.0 {
+            names.extend(file.tunnels.iter().map(|tunnel| &tunnel.name));
+            names.extend(file.groups.iter().map(|group| &group.name));
+        }
+        names.retain(|&name| seen.insert(name));
+        names
+    }
+
+    /// Returns the names of the nearest file's tunnels, in its order. It must have some.
+    pub fn nearest_names(&self) -> Result<Vec<Name>, Failure> {
+        let file = &self.0[0];
+        if file.tunnels.is_empty() {
+            return Err(Kind::Usage
+                .because(format!("{} has no tunnels", file.source.path.display()))
+                .hint(LAYOUT));
+        }
+        Ok(file.tunnels.iter().map(|tunnel| tunnel.name.clone()).collect())
+    }
+
+    /// Returns every tunnel and group that no nearer file hides, whether or not it is trusted.
+    pub fn definitions(&self, flags: &TunnelSettings) -> Result<Vec<Definition>, Failure> {
+        let mut definitions = Vec::new();
+        for name in self.names() {
+            let (file, offset, defined) = match self.find(name)? {
+                Named::Group(group, file) => (file, group.offset, Defined::Group(group.members.clone())),
+                Named::Tunnel(table, files) => {
+                    let settings = SavedTunnel::merge(table, files, flags)?.settings;
+                    (&files[0], table.offset, Defined::Tunnel(settings.into()))
+                }
+            };
+            let path = file.source.path.clone();
+            definitions.push(Definition {
+                name: name.clone(),
+                path,
+                line: file.source.line_at(offset),
+                defined,
+            });
+        }
+        Ok(definitions)
+    }
+
+    /// Returns the tunnels of a group, or `None` if the name is not one.
+    pub fn group(&self, name: &Name) -> Option<&[Name]> {
+        match self.find(name) {
+            Ok(Named::Group(group, _)) => Some(&group.members),
+            _ => None,
+        }
+    }
+
+    /// Returns each tunnel that `names` stand for once, with `flags` in place of its keys.
+    pub fn tunnels(&self, names: &[Name], flags: &TunnelSettings) -> Result<Vec<SavedTunnel>, Failure> {
+        self.0.iter().try_for_each(SavedFile::check_trust)?;
+        let mut tunnels: Vec<SavedTunnel> = Vec::new();
+        for name in names {
+            for tunnel in self.expand(name, flags)? {
+                if tunnels.iter().all(|earlier| earlier.name != tunnel.name) {
+                    tunnels.push(tunnel);
+                }
+            }
+        }
+        Ok(tunnels)
+    }
+
+    /// Returns the one tunnel that a name stands for.
+    pub fn tunnel(&self, name: &Name, flags: &TunnelSettings) -> Result<SavedTunnel, Failure> {
+        let mut tunnels = self.tunnels(std::slice::from_ref(name), flags)?;
+        if tunnels.len() != 1 {
+            return Err(Kind::Usage.because(format!("{name} is a group, and this command takes one tunnel")));
+        }
+        Ok(tunnels.remove(0))
+    }
+
+    fn expand(&self, name: &Name, flags: &TunnelSettings) -> Result<Vec<SavedTunnel>, Failure> {
+        match self.find(name)? {
+            Named::Tunnel(table, files) => Ok(vec![merge_and_check(table, files, flags)?]),
+            Named::Group(group, file) => {
+                group.members.iter().map(|member| self.member(member, group, file, flags)).collect()
+            }
+        }
+    }
+
+    /// Returns a tunnel of a group that is in `file`.
+    fn member(
+        &self,
+        name: &Name,
+        group: &Group,
+        file: &SavedFile,
+        flags: &TunnelSettings,
+    ) -> Result<SavedTunnel, Failure> {
+        let Ok(Named::Tunnel(table, files)) = self.find(name) else {
+            let why = format!("the group {} has {name}, which is not a tunnel", group.name);
+            return Err(file.source.mistake(group.offset, why));
+        };
+        let mut tunnel = merge_and_check(table, files, flags)?;
+        // A project's group could otherwise bring in the variables of any of the user's own tunnels.
+        let sets_variables = table.settings.iter().any(|setting| setting.key.sets_variables);
+        let is_from_another_file = !std::ptr::eq(file, &files[0]);
+        if sets_variables && is_from_another_file {
+            let refusal = format!("{name} sets a command's variables, so it can't be put in a group");
+            if let Err(failure) = file.require_trust(group.offset, &refusal) {
+                tunnel.untrusted_variables.get_or_insert(failure);
+            }
+        }
+        Ok(tunnel)
+    }
+
+    fn find(&self, name: &Name) -> Result<Named<'_>, Failure> {
+        for (index, file) in self.0.iter().enumerate() {
+            if let Some(table) = file.tunnels.iter().find(|table| table.name == *name) {
+                return Ok(Named::Tunnel(table, &self.0[index..]));
+            }
+            if let Some(group) = file.groups.iter().find(|group| group.name == *name) {
+                return Ok(Named::Group(group, file));
+            }
+        }
+        let failure = Kind::Usage.because(format!("there is no tunnel called {name} in {}", self.paths()));
+        let names: Vec<_> = self.names().into_iter().map(Name::to_string).collect();
+        if names.is_empty() {
+            return Err(failure.hint(LAYOUT));
+        }
+        let verb = if self.0.len() == 1 { "it has" } else { "they have" };
+        Err(failure.hint(format!("{verb} {}", names.join(", "))))
+    }
+}
+
+fn merge_and_check(
+    table: &TunnelTable,
+    files: &[SavedFile],
+    flags: &TunnelSettings,
+) -> Result<SavedTunnel, Failure> {
+    let tunnel = SavedTunnel::merge(table, files, flags)?;
+    tunnel.check(|why| files[0].source.mistake(table.offset, format_args!("{} {why}", table.name)))?;
+    Ok(tunnel)
+}
+
+/// Reads the personal file. Beneath a project's, one that is faulty is passed over, unless it may have defaults that
+/// would have changed the project's tunnels.
+fn read_personal(is_the_only: bool) -> Result<Option<SavedFile>, Failure> {
+    let Some(source) = FileText::personal().transpose() else { return Ok(None) };
+    let may_have_defaults = source.as_ref().is_ok_and(|source| source.text.contains("defaults"));
+    match source.and_then(SavedFile::parse) {
+        Ok(file) => Ok(Some(file)),
+        Err(failure) if is_the_only || may_have_defaults => Err(failure),
+        Err(failure) => {
+            warn!("{}", failure.context("your personal tunnels are left out").explained());
+            Ok(None)
+        }
+    }
+}

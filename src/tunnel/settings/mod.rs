@@ -1,0 +1,71 @@
+//! A tunnel's settings as the user gave them. Flags, saved tunnels and Terraform fill the same optional fields, which
+//! are then resolved into a [`TunnelSpec`](super::TunnelSpec).
+//!
+//! To add a setting, give it a field with its flag in `flags.rs` or `identity.rs`, and a row in [`KEYS`]. A test fails
+//! if one is there without the other.
+
+mod field;
+mod flags;
+mod identity;
+mod key;
+mod keys;
+mod resolve;
+mod values;
+
+use std::collections::BTreeMap;
+
+use super::Destination;
+use crate::aws::Aws;
+use crate::aws::rds::Database;
+use crate::base::failure::Failure;
+pub use flags::{IdleArgs, ListenArgs, SessionArgs, TargetArgs, TransportArgs};
+pub use identity::IdentityArgs;
+pub use key::{Key, Resources, Shape, TerraformName};
+pub use keys::KEYS;
+pub use resolve::DefaultPort;
+pub use values::ProxyAddress;
+
+/// Everything that the user can say of a tunnel, before any default is applied.
+#[derive(Debug, Clone, Default)]
+pub struct TunnelSettings {
+    pub identity: IdentityArgs,
+    pub session: SessionArgs,
+    pub listen: ListenArgs,
+    pub idle: IdleArgs,
+    /// The database user that `exec` logs in as.
+    pub rds_user: Option<String>,
+    pub description: Option<String>,
+    /// The variables for `exec`, with their placeholders.
+    pub env: BTreeMap<String, String>,
+}
+
+impl TunnelSettings {
+    /// Replaces any `rds` with the host and the port that it stands for, and returns that database.
+    pub async fn look_up_rds(&mut self, aws: &Aws) -> Result<Option<Database>, Failure> {
+        let Some(name) = self.listen.rds.take() else { return Ok(None) };
+        let database = aws.find_database(&name).await?;
+        self.listen.remote_host = Some(database.host.clone());
+        self.listen.port.get_or_insert(database.port);
+        Ok(Some(database))
+    }
+
+    /// Returns the destination of the first forward.
+    pub fn first_destination(&self) -> Option<Destination> {
+        match self.listen.port {
+            Some(port) => Some(Destination { host: self.listen.remote_host.clone(), port }),
+            None => self.listen.forwards.first().map(|forward| forward.destination.clone()),
+        }
+    }
+}
+
+impl From<SessionArgs> for TunnelSettings {
+    fn from(session: SessionArgs) -> Self {
+        Self { session, ..Self::default() }
+    }
+}
+
+impl From<IdentityArgs> for TunnelSettings {
+    fn from(identity: IdentityArgs) -> Self {
+        Self { identity, ..Self::default() }
+    }
+}

@@ -1,0 +1,177 @@
+//! Applies the defaults to a tunnel's settings, which gives its spec.
+
+use tracing::warn;
+
+use super::{KEYS, ListenArgs, TargetArgs, TransportArgs, TunnelSettings};
+use crate::aws::targets::Target;
+use crate::base::failure::{Failure, Kind};
+use crate::tunnel::{
+    Bind, Destination, EndpointSpec, ForwardSpec, LocalAddress, ProxySpec, Routes, SessionSpec, TunnelSpec,
+    Via,
+};
+
+const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
+
+/// The local port, where the user chose none.
+#[derive(Clone, Copy)]
+pub enum DefaultPort {
+    /// The remote port's number, unless only root could listen on it.
+    SameAsRemote,
+    Free,
+}
+
+impl TunnelSettings {
+    /// Returns the spec of a command's tunnel that listens on at least one address, and warns of unused settings.
+    pub fn listening_spec(&self, default_port: DefaultPort) -> Result<TunnelSpec, Failure> {
+        if !self.listen.has_destination() {
+            return Err(Kind::Usage.because("there is nothing to forward").hint("pass --port, -L or -D"));
+        }
+        let spec = self.resolve(default_port)?;
+        self.warn_of_unused(&spec);
+        Ok(spec)
+    }
+
+    /// Returns the spec for a command that dials by itself, as `stdio` does, and warns of unused settings.
+    pub fn dialling_spec(&self) -> Result<TunnelSpec, Failure> {
+        let spec = self.resolve(DefaultPort::Free)?;
+        self.warn_of_unused(&spec);
+        Ok(spec)
+    }
+
+    /// Returns the spec and prints nothing. Its forwards are that of `port`, and then each `L`.
+    pub fn resolve(&self, default_port: DefaultPort) -> Result<TunnelSpec, Failure> {
+        assert!(self.listen.rds.is_none(), "look_up_rds comes first");
+        let via = self.via()?;
+        let mut spec = TunnelSpec::new(self.session.node.required()?, via);
+        spec.forwards = self.listen.forward_specs(default_port);
+        spec.proxy = self.listen.proxy_spec()?;
+        spec.start_wait = self.session.node.wait.unwrap_or(spec.start_wait);
+        spec.linger = self.session.linger;
+        spec.idle_timeout = self.idle.idle_timeout.filter(|time| !time.is_zero());
+        Ok(spec)
+    }
+
+    fn via(&self) -> Result<Via, Failure> {
+        let mut via = self.session.transport.resolve()?;
+        if let Via::SessionManager(session) = &mut via {
+            session.document = self.session.document.clone();
+            session.reason = self.session.node.reason.clone();
+            session.sessions = self.listen.sessions.unwrap_or_default();
+            session.no_keepalive = self.session.no_keepalive;
+        }
+        Ok(via)
+    }
+
+    fn warn_of_unused(&self, spec: &TunnelSpec) {
+        if spec.via.is_session_manager() {
+            if self.listen.sessions.is_some() && spec.forwards.is_empty() {
+                warn!(
+                    "--sessions has no effect on a proxy, which opens them as needed, up to --max-sessions"
+                );
+            }
+            return;
+        }
+        for key in KEYS {
+            if key.is_for_sessions && key.is_given(self) {
+                warn!(
+                    "{} has no effect on the tunnel through {}, because Instance Connect has no sessions",
+                    key.flag(),
+                    spec.target
+                );
+            }
+        }
+    }
+}
+
+impl TargetArgs {
+    /// Returns the target, which must have been given.
+    pub fn required(&self) -> Result<Target, Failure> {
+        let Some(target) = &self.target else {
+            let failure = Kind::Usage.because("there is no target");
+            return Err(failure.hint("pass --target; `ssm-tunnel targets` lists them"));
+        };
+        Ok(target.clone().or_any(self.any))
+    }
+}
+
+impl TransportArgs {
+    /// Returns the transport. If that is Session Manager, its sessions have the default settings.
+    pub fn resolve(&self) -> Result<Via, Failure> {
+        let endpoint = EndpointSpec { id: self.endpoint_id.clone(), max_duration: self.max_tunnel_duration };
+        Via::new(self.via.as_deref(), SessionSpec::default(), endpoint)
+            .map_err(|why| Kind::Usage.because(why))
+    }
+}
+
+impl ListenArgs {
+    /// [Claims](LocalAddress::claim) the addresses to listen on, for the calls to AWS that come before they are bound.
+    pub fn claim_addresses(&self, default_port: DefaultPort) {
+        for forward in self.forward_specs(default_port) {
+            forward.local.claim();
+        }
+        // With `rds`, the local port may be known before the forward's destination is.
+        if let Some(port) = self.local_port {
+            LocalAddress::Tcp(self.bind_for(None), port).claim();
+        }
+        if let Some(proxy) = self.proxy {
+            LocalAddress::Tcp(self.bind_for(proxy.bind), proxy.port).claim();
+        }
+    }
+
+    fn forward_specs(&self, default_port: DefaultPort) -> Vec<ForwardSpec> {
+        let mut specs = Vec::new();
+        if let Some(port) = self.port {
+            let local_port = self.local_port.unwrap_or(default_port.for_remote(port));
+            let local = match &self.local_socket {
+                Some(path) => LocalAddress::Socket(path.clone().into()),
+                None => LocalAddress::Tcp(self.bind_for(None), local_port),
+            };
+            specs.push(ForwardSpec {
+                local,
+                destination: Destination { host: self.remote_host.clone(), port },
+            });
+        }
+        for forward in &self.forwards {
+            let local = LocalAddress::Tcp(self.bind_for(forward.bind), forward.local_port);
+            specs.push(ForwardSpec { local, destination: forward.destination.clone() });
+        }
+        specs
+    }
+
+    fn proxy_spec(&self) -> Result<Option<ProxySpec>, Failure> {
+        let Some(address) = self.proxy else {
+            if !self.routes.is_empty() || self.max_sessions.is_some() {
+                return Err(Kind::Usage
+                    .because("--route and --max-sessions are for a proxy")
+                    .hint("pass -D"));
+            }
+            return Ok(None);
+        };
+        let proxy = ProxySpec {
+            bind: self.bind_for(address.bind),
+            port: address.port,
+            routes: Routes(self.routes.clone()),
+            max_sessions: self.max_sessions.unwrap_or(ProxySpec::DEFAULT_MAX_SESSIONS),
+        };
+        if proxy.local().is_open_to_others() && self.routes.is_empty() {
+            return Err(Kind::Usage
+                .because(format!("a proxy on {} would let other machines reach any host", proxy.local()))
+                .hint("say what they may reach, as in --route '*.corp.internal'"));
+        }
+        Ok(Some(proxy))
+    }
+
+    /// Returns the address to listen on, for a forward or a proxy that may have its `own`.
+    fn bind_for(&self, own: Option<Bind>) -> Bind {
+        own.or(self.bind).unwrap_or_default()
+    }
+}
+
+impl DefaultPort {
+    fn for_remote(self, port: u16) -> u16 {
+        match self {
+            Self::SameAsRemote if port >= FIRST_UNPRIVILEGED_PORT => port,
+            _ => 0,
+        }
+    }
+}

@@ -6,6 +6,8 @@ mod route;
 pub mod settings;
 mod spec;
 mod start;
+#[cfg(test)]
+mod tests;
 mod traffic;
 pub mod transport;
 

@@ -36,6 +36,7 @@ mod settings;
 mod shlex;
 pub mod sigv4;
 mod sim;
+pub mod smux;
 mod target;
 mod task;
 mod tls;

@@ -11,7 +11,6 @@ mod program;
 #[cfg(unix)]
 mod pty;
 mod raw;
-mod smux;
 mod version;
 
 use std::io;

@@ -11,10 +11,10 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time;
 
 use super::channel::{Channel, Input};
-use super::smux::Frame;
 use super::{Features, OpenStream, dial};
 use crate::hosts::Route;
 use crate::message::{flag, payload};
+use crate::smux::Frame;
 use crate::{Ending, Rule};
 
 /// Shared by all streams. With the kernel's buffers, a stalled destination takes some 8 MB to freeze them.

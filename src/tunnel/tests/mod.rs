@@ -1,0 +1,4 @@
+//! The whole path of a byte in one process, from the listener to an agent in memory, with time paused.
+
+mod rig;
+mod schedules;

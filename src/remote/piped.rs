@@ -193,3 +193,15 @@ impl PipedCommand {
         permit.forget();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Empty lines cost the most to log, and the frame that logs a line is no longer than the line that asks for it.
+    #[test]
+    fn the_log_of_all_input_that_may_be_ahead_fits_before_the_release() {
+        let ahead = vec![b'\n'; INPUT_WINDOW + MAX_BLOCK];
+        assert!(log_lines(&ahead).len() < MAX_BEFORE_RELEASED);
+    }
+}

@@ -63,7 +63,8 @@ answer() {
     while read -r first request && [ "$first" = "$mark" ]; do
         [ "$request" ] || continue
         { errors=$({ { (eval "$request") || failed; echo; } | escape >&4; } 2>&1); } 4>&1
-        printf '%s\n' "$errors" | escape
+        # Most requests say nothing, which takes no process to escape.
+        if [ "$errors" ]; then printf '%s\n' "$errors" | escape; else printf '\n%send\n' "$pair"; fi
     done | cat
 }
 

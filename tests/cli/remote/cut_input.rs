@@ -2,35 +2,36 @@
 
 use std::io::Write;
 
+use harness::copy::{Direction, Site};
 use harness::shell::{script, wait_until_gone};
 use harness::{Process, Rig, Run, Signal};
 
 /// Prints the id of its reader once that has had a line, and makes the file `$0` if its input ends.
 const COMMIT: &str = r#"sh -c 'read -r _; echo $$; exec cat' && : >"$0""#;
 
-/// Cuts the input of a script in each way, and checks that it commits nothing. `$1` is [`COMMIT`].
+/// Cuts the input of a script in each way at once, and checks that it commits nothing. `$1` is [`COMMIT`].
 fn assert_never_commits(line: &str) {
-    type Cut = fn(&Rig, &mut Process);
-    let cuts: [(Cut, _); 3] = [
-        (|_, process| process.signal(Signal::SIGINT), 130),
-        (|_, process| process.signal(Signal::SIGTERM), 143),
-        (|rig, _| rig.sim.all_sessions().end(""), 255),
-    ];
-    for (cut, code) in cuts {
-        let rig = Rig::start();
-        let committed = rig.home().join("committed");
-        let mut command = harness::shell::shell(&rig, "-i -- sh -c");
-        let mut process = command.arg(line).arg(&committed).arg(format!("echo $$; {COMMIT}")).start();
-        let mut stdin = process.take_stdin();
-        writeln!(stdin, "begin").unwrap();
-        let shell = process.stdout_line();
-        let reader = process.stdout_line();
-        cut(&rig, &mut process);
-        process.wait().exits(code, &[]);
-        wait_until_gone(&reader);
-        wait_until_gone(&shell);
-        assert!(!committed.exists(), "after exit code {code}");
-    }
+    std::thread::scope(|scope| {
+        scope.spawn(|| assert_cut_commits_nothing(line, 130, |_, process| process.signal(Signal::SIGINT)));
+        scope.spawn(|| assert_cut_commits_nothing(line, 143, |_, process| process.signal(Signal::SIGTERM)));
+        scope.spawn(|| assert_cut_commits_nothing(line, 255, |rig, _| rig.sim.all_sessions().end("")));
+    });
+}
+
+fn assert_cut_commits_nothing(line: &str, code: i32, cut: fn(&Rig, &Process)) {
+    let rig = Rig::start();
+    let committed = rig.home().join("committed");
+    let mut command = harness::shell::shell(&rig, "-i -- sh -c");
+    let mut process = command.arg(line).arg(&committed).arg(format!("echo $$; {COMMIT}")).start();
+    let mut stdin = process.take_stdin();
+    writeln!(stdin, "begin").unwrap();
+    let shell = process.stdout_line();
+    let reader = process.stdout_line();
+    cut(&rig, &process);
+    process.wait().exits(code, &[]);
+    wait_until_gone(&reader);
+    wait_until_gone(&shell);
+    assert!(!committed.exists(), "after exit code {code}");
 }
 
 #[test]
@@ -72,9 +73,11 @@ fn a_reader_that_has_left_the_session_and_its_parent_commits_nothing() {
 
 #[test]
 fn a_reader_that_ignores_signals_commits_nothing_and_is_killed() {
-    let rig = Rig::start();
-    let committed = rig.home().join("committed");
-    let mut process = script(&rig, &format!("trap '' HUP INT TERM; {COMMIT}")).arg(&committed).start();
+    let site = Site::new(Direction::Up);
+    // The target counts the reader's ten seconds with `sleep`.
+    site.wrap("sleep", "set -- 0.2");
+    let committed = site.destination("committed");
+    let mut process = script(&site.rig, &format!("trap '' HUP INT TERM; {COMMIT}")).arg(&committed).start();
     let mut stdin = process.take_stdin();
     writeln!(stdin, "begin").unwrap();
     let reader = process.stdout_line();

@@ -1,6 +1,7 @@
 //! A script on the stdin of `shell`, and other input that is typed into a pty.
 
 use std::fs;
+use std::time::Duration;
 
 use harness::shell::shell;
 use harness::{Rig, Run, eventually};
@@ -105,7 +106,9 @@ fn a_byte_order_mark_does_not_spoil_the_first_line() {
 #[test]
 fn a_job_survives_a_script_that_exits_long_before_its_end() {
     let rig = Rig::start();
-    let script = format!("nohup sleep 600 >/dev/null 2>&1 & echo $!\nexit\n{}", "\n".repeat(400_000));
+    // The target logs the empty lines before it learns of the end, which at this pace takes it seconds.
+    rig.sim.set(|settings| settings.agent_pace = Duration::from_millis(15));
+    let script = format!("nohup sleep 600 >/dev/null 2>&1 & echo $!\nexit\n{}", "\n".repeat(80_000));
     let job = shell(&rig, "").feed(script).succeeds().text();
     eventually("every shell to end", || rig.sim.processes().iter().all(|name| name == "sleep").then_some(()));
     let status = fs::read_to_string(format!("/proc/{}/stat", job.trim())).unwrap();

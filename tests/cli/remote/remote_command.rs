@@ -178,8 +178,10 @@ fn a_silent_command_on_a_pty_still_gets_input() {
 #[test]
 fn a_late_handshake_costs_a_command_nothing() {
     let rig = Rig::start();
+    // Unless it is encrypted, only a session with no pty has a handshake.
+    rig.sim.set(|settings| settings.denied_documents = vec![Document::InteractiveCommand]);
     rig.sim.set(|settings| settings.handshake_delay = Duration::from_secs(4));
-    assert_eq!(shell(&rig, "-- stand-in say late exit 7").run().exits(7, &[]).text(), "late\n");
+    assert_eq!(shell(&rig, "-n -- stand-in say late exit 7").run().exits(7, &[]).text(), "late\n");
 }
 
 #[test]

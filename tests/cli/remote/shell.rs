@@ -106,11 +106,15 @@ fn the_escape_works_behind_input_that_cannot_be_sent() {
 #[test]
 fn a_signal_restores_the_terminal() {
     use Signal::*;
-    for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM] {
-        let (rig, mut seat) = seated();
-        seat.process.signal(signal);
-        seat.is_left_as_found(&rig, 128 + signal as i32);
-    }
+    std::thread::scope(|scope| {
+        for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM] {
+            scope.spawn(move || {
+                let (rig, mut seat) = seated();
+                seat.process.signal(signal);
+                seat.is_left_as_found(&rig, 128 + signal as i32);
+            });
+        }
+    });
 }
 
 #[test]

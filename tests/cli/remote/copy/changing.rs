@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::FileExt;
 
-use harness::copy::{Direction, SIZE, Site, both_ways, halfway};
-use harness::{Run, random_bytes};
+use harness::Run;
+use harness::copy::{Direction, Site, both_ways, halfway, light_bytes};
 
 fn append(site: &Site, path: &str) {
     File::options().append(true).open(site.source(path)).unwrap().write_all(b"more").unwrap();
@@ -18,7 +18,7 @@ fn a_log_that_grows_is_copied_as_far_as_it_went_at_the_start() {
         append(&site, "a");
         site.go_on();
         process.wait().succeeds();
-        assert!(fs::read(site.destination("b")).unwrap() == random_bytes(1, SIZE));
+        assert!(fs::read(site.destination("b")).unwrap() == light_bytes(1));
     });
 }
 
@@ -27,7 +27,7 @@ fn a_file_is_never_a_mix_of_two_versions() {
     both_ways(|site| {
         let mut process = halfway(&site);
         let source = File::options().write(true).open(site.source("a")).unwrap();
-        source.write_all_at(&random_bytes(2, SIZE), 0).unwrap();
+        source.write_all_at(&light_bytes(2), 0).unwrap();
         site.go_on();
         process.wait().exits(1, &["changed meanwhile"]);
         assert_eq!(site.read("b"), "old");
@@ -53,7 +53,7 @@ fn a_file_that_is_rewritten_after_the_listing_arrives_whole() {
 fn files_that_change_their_sizes_or_go_spoil_no_others() {
     both_ways(|site| {
         // The first file holds back the rest until they have been changed.
-        site.write("a/0", random_bytes(1, SIZE));
+        site.write("a/0", light_bytes(1));
         for name in ["1", "grows", "2", "shrinks", "3", "vanishes", "4"] {
             site.write(format!("a/{name}"), name);
         }

@@ -3,17 +3,17 @@
 use std::fs;
 use std::process::Command;
 
-use harness::copy::{Direction, Site, both_ways, enough_for, filtered_bytes, hold};
+use harness::copy::{Direction, HALFWAY, Site, both_ways, enough_for, filtered_bytes, hold, light_bytes};
 use harness::{Run, random_bytes};
 use ssm_sim::{Action, Fault, Target, Task, View};
 
 const CHOSEN: &str = "Using the container app of the task";
 const FALLBACK: &str = "ecs:ExecuteCommand is denied";
 
-/// Gives the site a service of two tasks, and a file that takes three sessions. The copy waits for the flag `go`.
+/// Gives the site a service of two tasks, and a file that takes two sessions. The copy waits for the flag `go`.
 fn cp(site: &Site) -> Command {
     ["1", "2"].into_iter().for_each(|id| site.rig.sim.add_task(Task::new("prod", "api", id)));
-    site.write("a", enough_for(3));
+    site.write("a", enough_for(2));
     hold(site, "sha256sum");
     let paths = if site.is_upload() { "a ecs:prod/api:b" } else { "ecs:prod/api:a b" };
     site.rig.tunnel(&format!("cp {paths}"))
@@ -23,28 +23,32 @@ fn is_on_one_container(view: &View) -> bool {
     view.sessions.iter().all(|session| session.target == view.sessions[0].target)
 }
 
+/// Makes a copy of two sessions, and checks how many of them fell back to `StartSession`.
+fn assert_copies(site: &Site, fallbacks: usize) {
+    let mut process = cp(site).start();
+    site.rig.sim.wait_for("the sessions", |view| view.sessions.len() == 2);
+    site.go_on();
+    let said = process.wait().succeeds().stderr;
+    site.assert_copied("a", "b");
+    assert_eq!(said.matches(CHOSEN).count(), 1, "{said}");
+    assert_eq!(said.matches(FALLBACK).count(), fallbacks.min(1), "{said}");
+    let view = site.rig.sim.wait_for("their end", View::all_ended);
+    assert_eq!(view.sessions.len(), 2);
+    assert_eq!(view.count(Action::StartSession), fallbacks);
+    assert!(is_on_one_container(&view));
+}
+
 #[test]
-fn a_copy_uses_ecs_exec_for_every_session_unless_it_is_denied_and_says_each_thing_once() {
-    for (is_denied, fallbacks) in [(false, 0), (true, 3)] {
-        both_ways(|site| {
-            if is_denied {
-                site.rig.sim.fault(Action::ExecuteCommand, Fault::Deny);
-            }
-            let mut process = cp(&site).start();
-            site.rig.sim.wait_for("the sessions", |view| view.sessions.len() == 3);
-            site.go_on();
-            let said = process.wait().succeeds().stderr;
-            site.assert_copied("a", "b");
-            assert_eq!(
-                [CHOSEN, FALLBACK].map(|it| said.matches(it).count()),
-                [1, is_denied.into()],
-                "{said}"
-            );
-            let view = site.rig.sim.wait_for("their end", View::all_ended);
-            assert_eq!((view.sessions.len(), view.count(Action::StartSession)), (3, fallbacks));
-            assert!(is_on_one_container(&view));
-        });
-    }
+fn a_copy_uses_ecs_exec_for_every_session_and_names_the_container_once() {
+    both_ways(|site| assert_copies(&site, 0));
+}
+
+#[test]
+fn a_copy_falls_back_for_every_session_if_ecs_exec_is_denied_and_says_so_once() {
+    both_ways(|site| {
+        site.rig.sim.fault(Action::ExecuteCommand, Fault::Deny);
+        assert_copies(&site, 2);
+    });
 }
 
 #[test]
@@ -83,10 +87,11 @@ fn a_copy_that_may_not_resume_recovers_through_a_new_session() {
     both_ways(|site| {
         let sim = &site.rig.sim;
         sim.add_task(Task::new("prod", "api", "1"));
-        site.write("a", random_bytes(1, 1_500_000));
+        site.write("a", light_bytes(1));
+        site.pause("dd", HALFWAY);
         let paths = if site.is_upload() { "a ecs:prod/api:b" } else { "ecs:prod/api:a b" };
         let mut process = site.rig.tunnel(&format!("cp {paths}")).start();
-        sim.wait_for("some of the file", |_| site.bytes_carried() > 100_000);
+        site.wait_until_paused();
         sim.all_sessions().cut();
         process.wait().exits(0, &["Starting another session"]);
         site.assert_copied("a", "b");

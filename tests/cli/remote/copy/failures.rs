@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 
 use harness::copy::{
-    Direction, HALFWAY, SIZE, Site, both_ways, halfway, prepare, staging, wait_for_sessions_to_exit,
+    Direction, HALFWAY, SIZE, Site, both_ways, halfway, light_bytes, prepare, staging, start_until_halfway,
+    wait_for_sessions_to_exit,
 };
 use harness::{Run, Signal, binary, random_bytes};
 use ssm_sim::{Platform, TARGET, Target};
@@ -26,7 +27,10 @@ fn assert_a_second_run_mends_it(site: &Site) -> String {
 #[test]
 fn after_ctrl_c_the_same_command_continues() {
     both_ways(|site| {
-        let mut process = halfway(&site);
+        prepare(&site);
+        // What is carried shows what is sent again only if it doesn't compress.
+        site.write("a", random_bytes(1, SIZE));
+        let mut process = start_until_halfway(&site);
         process.signal(Signal::SIGINT);
         process.wait().exits(130, &["The same command continues", ".b.ssm-partial"]);
         assert_unharmed(&site);
@@ -42,7 +46,7 @@ fn a_source_that_changed_between_two_runs_is_copied_afresh() {
         halfway(&site).stop().exits(143, &[]);
         site.go_on();
         wait_for_sessions_to_exit(&site);
-        site.write("a", random_bytes(2, SIZE));
+        site.write("a", light_bytes(2));
         assert!(!assert_a_second_run_mends_it(&site).contains("Continuing"));
     });
 }
@@ -50,7 +54,7 @@ fn a_source_that_changed_between_two_runs_is_copied_afresh() {
 #[test]
 fn a_file_that_was_deleted_between_two_runs_does_not_arrive() {
     let site = Site::new(Direction::Down);
-    site.write("a/large", random_bytes(1, SIZE));
+    site.write("a/large", light_bytes(1));
     site.write("a/deleted", "");
     site.pause("dd", HALFWAY);
     let mut process = site.cp("-r", "a", "b").start();

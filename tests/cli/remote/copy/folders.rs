@@ -30,11 +30,11 @@ fn a_folder_arrives_with_every_name_mode_and_time() {
 fn many_files_take_few_requests() {
     both_ways(|site| {
         (0..700).for_each(|number| site.write(format!("a/{}/{number}", number % 2), number.to_string()));
-        // Each reply is escaped twice.
+        // Each reply's output is escaped.
         site.wrap("sed", r#"case $1 in */g) echo >>"$flags/replies" ;; esac"#);
         site.cp("-r", "a", ".").run().exits(0, &["Copied 700 files"]);
         site.assert_copied("a", "a");
-        assert!(fs::read(site.flag("replies")).unwrap().len() < 2 * 30);
+        assert!(fs::read(site.flag("replies")).unwrap().len() < 30);
     });
 }
 

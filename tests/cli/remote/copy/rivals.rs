@@ -4,14 +4,14 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use harness::copy::{
-    Direction, HALFWAY, SIZE, Site, both_ways, halfway, set_mode, tree, wait_for_sessions_to_exit,
+    Direction, HALFWAY, Site, both_ways, halfway, light_bytes, set_mode, tree, wait_for_sessions_to_exit,
 };
-use harness::{Run, Signal, eventually, random_bytes};
+use harness::{Run, Signal, eventually};
 
 #[test]
 fn a_lost_session_that_has_the_data_open_never_touches_the_finished_file() {
     let site = Site::new(Direction::Up);
-    site.write("a", random_bytes(1, SIZE));
+    site.write("a", light_bytes(1));
     let stall = r#"exec 7<>"${1#of=}"; mkdir "$flags/paused" 2>&- && { trap '' HUP TERM PIPE
         until [ -e "$flags/go" ]; do sleep 0.02; done; echo stale >&7; exit; }"#;
     site.wrap("dd", &format!(r#"case "$*" in {HALFWAY}) {stall} ;; esac"#));
@@ -45,7 +45,7 @@ fn a_copy_that_was_killed_is_continued_though_its_sessions_live() {
 #[test]
 fn two_copies_into_one_folder_both_arrive() {
     both_ways(|site| {
-        site.write("a/large", random_bytes(1, SIZE));
+        site.write("a/large", light_bytes(1));
         site.write("a/shared/one", "one");
         site.write("b/shared/two", "two");
         fs::create_dir(site.destination("to")).unwrap();
@@ -190,33 +190,43 @@ fn a_read_only_folder_that_a_killed_copy_left_open_is_closed_by_the_next() {
     set_mode(&site.destination("closed"), 0o755);
 }
 
-#[test]
-fn a_killed_upload_does_not_undo_a_later_copy() {
-    for old in ["absent", "alone", "linked"] {
-        let site = Site::new(Direction::Up);
-        site.write("a/first/file", "stale");
-        site.write("a/second/file", "stale");
-        site.write("fix", "fixed");
-        for name in ["first/file", "second/file"] {
-            site.write_old(name, "old", 0o600);
-            match old {
-                "absent" => fs::remove_file(site.destination(name)).unwrap(),
-                "linked" => {
-                    fs::hard_link(site.destination(name), site.destination(format!("{name}-twin"))).unwrap()
-                }
-                _ => {}
-            }
-        }
-        site.pause(if old == "linked" { "flock" } else { "mv" }, "-n*|*./file*");
-        site.kill_at_pause(&mut site.cp("-r", "a/.", "."));
-        site.cp("", "fix", "second/file").run().succeeds();
-        // Each reply is escaped twice, and the first has begun.
-        site.wrap("sed", r#"case $1 in */g) echo >>"$flags/replies" ;; esac"#);
-        site.go_on();
-        let replies = || fs::read(site.flag("replies")).unwrap_or_default().len();
-        eventually("both requests to be answered", || (replies() >= 3).then_some(()));
-        assert_eq!(["first/file", "second/file"].map(|path| site.read(path)), ["stale", "fixed"], "{old}");
+/// Kills an upload as it places the first of two files, copies over the second, and lets the target go on. `prepare`
+/// makes what is at each file's place, and `tool` is the one that then places it.
+fn assert_a_later_copy_stands(tool: &str, prepare: impl Fn(&Site, &str)) {
+    let site = Site::new(Direction::Up);
+    let names = ["first/file", "second/file"];
+    for name in names {
+        site.write(format!("a/{name}"), "stale");
+        site.write_old(name, "old", 0o600);
+        prepare(&site, name);
     }
+    site.write("fix", "fixed");
+    site.pause(tool, "-n*|*./file*");
+    site.kill_at_pause(&mut site.cp("-r", "a/.", "."));
+    site.cp("", "fix", "second/file").run().succeeds();
+    // The first request has begun. The second has its output escaped, and then its errors once it has failed.
+    site.wrap("sed", r#"case $1 in */g) echo >>"$flags/escapes" ;; esac"#);
+    site.go_on();
+    let escapes = || fs::read(site.flag("escapes")).unwrap_or_default().len();
+    eventually("the second request to fail", || (escapes() >= 2).then_some(()));
+    assert_eq!(names.map(|name| site.read(name)), ["stale", "fixed"]);
+}
+
+#[test]
+fn a_killed_upload_of_a_new_file_does_not_undo_a_later_copy() {
+    assert_a_later_copy_stands("mv", |site, name| fs::remove_file(site.destination(name)).unwrap());
+}
+
+#[test]
+fn a_killed_upload_that_replaces_a_file_does_not_undo_a_later_copy() {
+    assert_a_later_copy_stands("mv", |_, _| {});
+}
+
+#[test]
+fn a_killed_upload_that_writes_in_place_does_not_undo_a_later_copy() {
+    assert_a_later_copy_stands("flock", |site, name| {
+        fs::hard_link(site.destination(name), site.destination(format!("{name}-twin"))).unwrap();
+    });
 }
 
 #[test]

@@ -3,24 +3,32 @@
 use std::fs;
 use std::time::Duration;
 
-use harness::copy::{Direction, HALFWAY, Site, both_ways, enough_for, halfway, hold};
+use harness::copy::{Direction, HALFWAY, Site, both_ways, enough_for, halfway, hold, light_bytes};
 use harness::{Run, Terminal, eventually, random_bytes};
 use ssm_sim::{Action, Control, Fault, TARGET, Target, View};
 
+/// Copies a file that is large enough for one session more than `count`, and checks that it takes only that many.
+fn assert_compressed_over(count: usize, direction: Direction, flags: &str) {
+    let site = Site::new(direction);
+    site.write("a", enough_for(count + 1));
+    hold(&site, "sha256sum");
+    let mut process = site.cp(flags, "a", "b").start();
+    site.rig.sim.wait_for("the sessions", |view| view.sessions.len() == count);
+    site.go_on();
+    process.wait().succeeds();
+    site.assert_copied("a", "b");
+    assert_eq!(site.rig.sim.wait_for("their end", View::all_ended).sessions.len(), count);
+    assert!(site.bytes_carried() < 500_000);
+}
+
 #[test]
-fn a_large_file_is_compressed_and_takes_up_to_eight_sessions() {
-    for (direction, flags, count) in [(Direction::Down, "", 8), (Direction::Up, "--sessions 2", 2)] {
-        let site = Site::new(direction);
-        site.write("a", enough_for(count + 1));
-        hold(&site, "sha256sum");
-        let mut process = site.cp(flags, "a", "b").start();
-        site.rig.sim.wait_for("the sessions", |view| view.sessions.len() == count);
-        site.go_on();
-        process.wait().succeeds();
-        site.assert_copied("a", "b");
-        assert_eq!(site.rig.sim.wait_for("their end", View::all_ended).sessions.len(), count);
-        assert!(site.bytes_carried() < 500_000);
-    }
+fn a_large_download_is_compressed_and_takes_up_to_eight_sessions() {
+    assert_compressed_over(8, Direction::Down, "");
+}
+
+#[test]
+fn a_large_upload_is_compressed_and_takes_no_more_sessions_than_it_is_allowed() {
+    assert_compressed_over(2, Direction::Up, "--sessions 2");
 }
 
 #[test]
@@ -52,24 +60,30 @@ fn a_copy_makes_do_with_the_sessions_that_aws_allows() {
     }
 }
 
-#[test]
-fn the_ranges_of_a_lost_session_are_asked_for_again() {
-    let losses: [fn(&Control); 3] =
-        [Control::cut, Control::silence, |it| it.end("An administrator ended it.")];
-    std::thread::scope(|scope| {
-        for lose in losses {
-            scope.spawn(move || {
-                both_ways(|site| {
-                    let mut process = halfway(&site);
-                    lose(&site.rig.sim.all_sessions());
-                    process.wait().exits(0, &["Starting another session"]);
-                    site.assert_copied("a", "b");
-                    assert_eq!(site.arrived(), ["b"]);
-                    assert!(site.rig.sim.view().all_ended());
-                });
-            });
-        }
+fn assert_ranges_are_asked_for_again(lose: fn(&Control)) {
+    both_ways(|site| {
+        let mut process = halfway(&site);
+        lose(&site.rig.sim.all_sessions());
+        process.wait().exits(0, &["Starting another session"]);
+        site.assert_copied("a", "b");
+        assert_eq!(site.arrived(), ["b"]);
+        assert!(site.rig.sim.view().all_ended());
     });
+}
+
+#[test]
+fn the_ranges_of_a_session_whose_link_is_cut_are_asked_for_again() {
+    assert_ranges_are_asked_for_again(Control::cut);
+}
+
+#[test]
+fn the_ranges_of_a_session_whose_link_falls_silent_are_asked_for_again() {
+    assert_ranges_are_asked_for_again(Control::silence);
+}
+
+#[test]
+fn the_ranges_of_a_session_that_is_ended_are_asked_for_again() {
+    assert_ranges_are_asked_for_again(|sessions| sessions.end("An administrator ended it."));
 }
 
 #[test]
@@ -105,7 +119,7 @@ fn a_copy_is_exact_when_it_is_encrypted_and_messages_go_astray() {
 #[test]
 fn a_terminal_shows_the_rate_and_the_time_left() {
     let (site, terminal) = (Site::new(Direction::Down), Terminal::open());
-    site.write("a", random_bytes(1, 500_000));
+    site.write("a", light_bytes(1));
     site.pause("dd", HALFWAY);
     let mut process = terminal.start(site.cp("", "a", "b").env("TERM", "xterm"));
     terminal.expect("52%  262 kB of 500 kB");

@@ -144,9 +144,11 @@ impl Site {
         for (name, seed) in AWKWARD_NAMES.iter().zip(0..) {
             self.write(root.join(name).join(name), random_bytes(seed, 511 + seed as usize));
         }
-        self.write(root.join("long/".repeat(60)).join("n".repeat(255)), "deep");
+        // Neither the folders nor the name fit a plain tar header.
+        let folders = format!("{}/", "f".repeat(100)).repeat(3);
+        self.write(root.join("long").join(folders).join("n".repeat(255)), "deep");
         self.write(root.join("empty"), "");
-        self.write(root.join("large"), random_bytes(0, 200_000));
+        self.write(root.join("large"), random_bytes(0, 70_000));
         self.write(root.join("filtered"), filtered_bytes());
         fs::create_dir(self.source(root.join("nothing"))).unwrap();
         for (path, mode) in

@@ -13,6 +13,11 @@ pub const HALFWAY: &str = r#"*"skip=262144 "* | *"seek=4 "*"#;
 /// Starts to copy `a` over an old `b`, and returns when half has arrived. The rest waits for [`Site::go_on`].
 pub fn halfway(site: &Site) -> Process {
     prepare(site);
+    start_until_halfway(site)
+}
+
+/// The same as [`halfway`], for an `a` of [`SIZE`] bytes that the caller has written.
+pub fn start_until_halfway(site: &Site) -> Process {
     site.pause("dd", HALFWAY);
     let process = site.cp("", "a", "b").start();
     let journal = if site.is_upload() { "parts/journal" } else { "journal" };
@@ -23,8 +28,15 @@ pub fn halfway(site: &Site) -> Process {
 
 /// Writes a new `a` and an old `b`.
 pub fn prepare(site: &Site) {
-    site.write("a", random_bytes(1, SIZE));
+    site.write("a", light_bytes(1));
     site.write_old("b", "old", 0o640);
+}
+
+/// [`SIZE`] bytes that compress well, so that they take few messages, although no two ranges of them are alike.
+pub fn light_bytes(seed: u64) -> Vec<u8> {
+    const RUN: usize = 1000;
+    let runs: Vec<_> = random_bytes(seed, SIZE / RUN).into_iter().map(|byte| vec![byte; RUN]).collect();
+    runs.concat()
 }
 
 pub fn staging(site: &Site) -> Option<PathBuf> {
@@ -47,7 +59,9 @@ pub fn wait_for_sessions_to_exit(site: &Site) {
 
 /// Enough bytes for this many sessions, in a form that takes no time to carry.
 pub fn enough_for(sessions: usize) -> Vec<u8> {
-    Vec::from_iter((1..2 * sessions as u8).map(|byte| vec![byte; 1 << 20])).concat()
+    let mut parts: Vec<_> = (1..sessions as u8).map(|byte| vec![byte; 2 << 20]).collect();
+    parts.push(b"end".to_vec());
+    parts.concat()
 }
 
 /// Makes a tool wait for the flag `go`.

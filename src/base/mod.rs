@@ -6,5 +6,6 @@ pub mod clock;
 pub mod failure;
 pub mod os;
 pub mod parse;
+pub mod progress;
 pub mod report;
 pub mod scope;

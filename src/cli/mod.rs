@@ -1,7 +1,7 @@
 //! The command line, which is also the source of `man/` and `completions/`.
 
 mod commands;
-pub mod display;
+mod display;
 mod flags;
 #[cfg(test)]
 mod generated;

@@ -8,8 +8,9 @@ use crate::aws::Aws;
 use crate::background::registry::{self, ForwardRecord, Name, Naming, Registry};
 use crate::background::{Background, Ensured, Job};
 use crate::base::os::ExitCode;
+use crate::base::progress::while_connecting;
 use crate::base::scope::Scope;
-use crate::cli::display::{self, Row};
+use crate::cli::display::{self, ForwardRow};
 use crate::cli::flags::TunnelArgs;
 use crate::cli::output::print_json_lines;
 use crate::cli::stopping::OnStop;
@@ -94,8 +95,7 @@ async fn in_the_foreground(args: ForwardArgs, settings: TunnelSettings, scope: &
     };
     let text = format!("Connecting to {}", spec.target);
     let bound = registry::bind(spec)?;
-    let tunnel =
-        display::while_connecting(&text, registry::start(bound, &aws, registration.as_ref(), scope)).await?;
+    let tunnel = while_connecting(&text, registry::start(bound, &aws, registration.as_ref(), scope)).await?;
 
     let forwards = ForwardRecord::all(&tunnel.forwards);
     for forward in &forwards {
@@ -104,7 +104,7 @@ async fn in_the_foreground(args: ForwardArgs, settings: TunnelSettings, scope: &
     if args.tunnel.json {
         print_json_lines(&forwards).await?;
     }
-    let rows = tunnel.forwards.iter().cloned().map(Row::new).collect();
+    let rows = tunnel.forwards.iter().cloned().map(ForwardRow::new).collect();
     tokio::select! {
         () = tunnel.ended() => Ok(()),
         never = display::show(rows) => never,
@@ -120,7 +120,7 @@ async fn in_the_background(args: ForwardArgs, settings: TunnelSettings, scope: &
     let text = format!("Connecting to {}", spec.target);
     let job = Job::new(spec, naming);
     let background = Background::new(scope);
-    let Ensured { record, is_new } = display::while_connecting(&text, background.ensure(&job, &aws)).await?;
+    let Ensured { record, is_new } = while_connecting(&text, background.ensure(&job, &aws)).await?;
 
     for forward in &record.forwards {
         if is_new {

@@ -9,8 +9,9 @@ use tracing::info;
 use crate::aws::Settings;
 use crate::aws::sso::{AssignedRole, LoginOptions, NewProfiles, Portal, Sso};
 use crate::base::failure::{Failure, Kind};
+use crate::base::progress::{ProgressBar, while_connecting, with_progress};
 use crate::base::{os, parse};
-use crate::cli::display::{self, Progress};
+use crate::cli::display;
 use crate::tunnel::settings::IdentityArgs;
 
 /// Log in to IAM Identity Center, as `aws sso login` does
@@ -115,13 +116,13 @@ async fn log_in_and_list(sso: &mut Sso, options: LoginOptions) -> Result<Vec<Ass
 }
 
 async fn list_roles(sso: &Sso) -> Result<Vec<AssignedRole>, Failure> {
-    let accounts = display::while_connecting("Listing your accounts", sso.accounts()).await;
+    let accounts = while_connecting("Listing your accounts", sso.accounts()).await;
     let accounts = accounts.map_err(|failure| failure.context("can't list your accounts"))?;
     if accounts.count() > 1 {
         info!("Listing your roles in {} accounts.", accounts.count());
     }
-    let progress = Progress::counting(accounts.count() as u64, "accounts");
-    let roles = display::with_progress(&progress, accounts.roles(|| progress.advance(1))).await;
+    let progress = ProgressBar::counting(accounts.count() as u64, "accounts");
+    let roles = with_progress(&progress, accounts.roles(|| progress.advance(1))).await;
     roles.map_err(|failure| failure.context("can't list your roles"))
 }
 

@@ -26,9 +26,10 @@ use anyhow::Result;
 use clap::Subcommand;
 
 use crate::base::os::ExitCode;
+use crate::base::progress::choose_colours;
 use crate::base::scope::Scope;
+use crate::cli::Cli;
 use crate::cli::stopping::OnStop;
-use crate::cli::{Cli, display};
 use crate::tunnel::settings::DefaultPort;
 use completions::CompletionsArgs;
 use cp::CpArgs;
@@ -83,7 +84,7 @@ pub enum Command {
 
 pub async fn run(Cli { mut command, global, given }: Cli, scope: &Scope) -> Result<ExitCode> {
     if let Some(is_on) = global.aws_cli.wants_colours() {
-        display::choose_colours(is_on);
+        choose_colours(is_on);
     }
     match &mut command {
         Command::Cp(args) => args.gather_target()?,

@@ -10,14 +10,28 @@ const MAX_WIDTH: usize = 64;
 /// Aligns cells in columns, with exactly one line for each row, whatever its cells hold.
 pub fn lines<const COLUMNS: usize>(rows: impl IntoIterator<Item = [String; COLUMNS]>) -> Vec<String> {
     let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| one_line(&cell))).collect();
-    let widths: [usize; COLUMNS] = std::array::from_fn(|column| {
-        let widths = rows.iter().map(|row| measure_text_width(&row[column]));
-        widths.filter(|&width| width <= MAX_WIDTH).max().unwrap_or(0)
-    });
-    let pad = |(cell, width): (&String, usize)| format!("{}  ", pad_str(cell, width, Alignment::Left, None));
-    rows.iter().map(|row| row.iter().zip(widths).map(pad).collect::<String>().trim_end().to_owned()).collect()
+    let mut widths = [0; COLUMNS];
+    for row in &rows {
+        for (cell, widest) in row.iter().zip(&mut widths) {
+            let width = measure_text_width(cell);
+            if width <= MAX_WIDTH {
+                *widest = width.max(*widest);
+            }
+        }
+    }
+    rows.iter().map(|row| pad(row, &widths)).collect()
 }
 
+fn pad(cells: &[String], widths: &[usize]) -> String {
+    let mut line = String::new();
+    for (cell, &width) in cells.iter().zip(widths) {
+        line += &pad_str(cell, width, Alignment::Left, None);
+        line += "  ";
+    }
+    line.trim_end().to_owned()
+}
+
+/// Returns the text of a table, with its headings on the first line.
 pub fn table<const COLUMNS: usize>(
     headings: [&str; COLUMNS],
     rows: impl IntoIterator<Item = [String; COLUMNS]>,

@@ -1,12 +1,14 @@
 //! The words and columns of the live lines.
 
+use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
 use console::{Alignment, measure_text_width, pad_str};
+use futures_util::future::select_all;
 
-use super::span;
 use crate::aws::net::host_and_port;
+use crate::base::progress::{LiveLines, show_live, size, span};
 use crate::base::report::{Colour, Line, Span};
 use crate::tunnel::{DestinationTraffic, Forward, PoolState, Traffic};
 
@@ -14,7 +16,7 @@ use crate::tunnel::{DestinationTraffic, Forward, PoolState, Traffic};
 const MAX_DESTINATIONS: usize = 8;
 
 /// The live line of one forward.
-pub struct Row {
+pub struct ForwardRow {
     name: Option<String>,
     forward: Arc<Forward>,
     /// The bytes carried both ways, when the rate was last measured.
@@ -22,7 +24,41 @@ pub struct Row {
     bytes_per_second: u64,
 }
 
-impl Row {
+/// Keeps a live line on the terminal for each row, until it is dropped. It never returns.
+pub async fn show<T>(rows: Vec<ForwardRow>) -> T {
+    if rows.is_empty() {
+        return pending().await;
+    }
+    match show_live(rows).await {}
+}
+
+impl LiveLines for Vec<ForwardRow> {
+    fn lines(&self) -> Vec<Line> {
+        let mut lines = Vec::new();
+        for row in self {
+            lines.push(row.cells());
+            lines.extend(row.destination_lines());
+        }
+        align(&mut lines);
+        lines
+    }
+
+    fn is_idle(&self) -> bool {
+        self.iter().all(ForwardRow::is_idle)
+    }
+
+    async fn changed(&self) {
+        select_all(self.iter().map(|row| Box::pin(row.forward.changed()))).await;
+    }
+
+    fn measure(&mut self, elapsed: Duration) {
+        for row in self {
+            row.measure(elapsed);
+        }
+    }
+}
+
+impl ForwardRow {
     pub fn new(forward: Arc<Forward>) -> Self {
         Self { name: None, bytes: forward.traffic().total(), bytes_per_second: 0, forward }
     }
@@ -32,66 +68,73 @@ impl Row {
         Self { name: Some(name), ..Self::new(forward) }
     }
 
-    pub(super) async fn changed(&self) {
-        self.forward.changed().await;
-    }
-
-    pub(super) fn measure(&mut self, elapsed: Duration) {
+    fn measure(&mut self, elapsed: Duration) {
         let before = std::mem::replace(&mut self.bytes, self.forward.traffic().total());
         self.bytes_per_second = ((self.bytes - before) as f64 / elapsed.as_secs_f64()).ceil() as u64;
     }
 
-    pub(super) fn is_idle(&self) -> bool {
+    fn is_idle(&self) -> bool {
         self.bytes_per_second == 0
     }
 
-    /// The row's cells. The destination is last, since it is the longest and a narrow terminal cuts the end.
+    /// Returns the row's cells. The destination is last, since it is the longest and a narrow terminal cuts the end.
     fn cells(&self) -> Line {
-        let mending;
-        let (state, colour) = match self.forward.state() {
-            PoolState::Mending(time) => {
-                mending = format!("mending, {} s left", time.as_secs());
-                (mending.as_str(), Colour::Yellow)
-            }
-            PoolState::Ready => ("ready", Colour::Green),
-            PoolState::Resuming => ("resuming", Colour::Yellow),
-            PoolState::Connecting => ("connecting", Colour::Yellow),
-            PoolState::WaitingForTarget => ("waiting for the target", Colour::Yellow),
-            PoolState::NoSession => ("no session yet", Colour::Faint),
-        };
-        let [open, sent, received] = counts(self.forward.traffic());
-        let cells = [
-            span(self.forward.address().to_string(), None),
-            span(state, Some(colour)),
-            open,
-            sent,
-            received,
-            span(format!("{:>6}/s", size(self.bytes_per_second)), self.is_idle().then_some(Colour::Faint)),
-            span(self.forward.front().to_string(), Some(Colour::Faint)),
-        ];
-        self.name.iter().map(|name| span(name, None)).chain(cells).collect()
+        let mut cells = Vec::new();
+        if let Some(name) = &self.name {
+            cells.push(span(name, None));
+        }
+        cells.push(span(self.forward.address().to_string(), None));
+        cells.push(state(self.forward.state()));
+        cells.extend(counts(self.forward.traffic()));
+        let rate_colour = if self.is_idle() { Some(Colour::Faint) } else { None };
+        cells.push(span(format!("{:>6}/s", size(self.bytes_per_second)), rate_colour));
+        cells.push(span(self.forward.front().to_string(), Some(Colour::Faint)));
+        cells
     }
 
-    /// The lines below a proxy's own: those of the destinations that are in use, and then of the latest others.
+    /// Returns the lines below a proxy's own: those of the destinations that are in use, and then of the latest others.
     fn destination_lines(&self) -> Vec<Line> {
-        let mut shares = self.forward.destination_traffic();
-        shares.sort_by_key(|share| share.traffic.connections().open == 0);
-        let line = |DestinationTraffic { destination: place, traffic }: &DestinationTraffic| {
-            let name = destination(place.as_ref().and_then(|it| Some((it.host.as_deref()?, it.port))));
-            let blanks = |count| std::iter::repeat_n(span("", None), count);
-            let before = blanks(2 + usize::from(self.name.is_some()));
-            before.chain(counts(traffic)).chain(blanks(1)).chain([span(name, Some(Colour::Faint))]).collect()
-        };
-        let mut lines: Vec<Line> = shares.iter().take(MAX_DESTINATIONS).map(line).collect();
-        // By name, so that they don't jump about.
-        lines.sort_by_key(|line| line.last().map(|name| name.text.clone()));
-        lines
+        let mut destinations = self.forward.destination_traffic();
+        destinations.sort_by_key(|it| it.traffic.connections().open == 0);
+        destinations.truncate(MAX_DESTINATIONS);
+        // They are shown by name, so that they don't jump about.
+        destinations.sort_by_cached_key(name_of);
+        destinations.iter().map(|it| self.destination_line(it)).collect()
+    }
+
+    /// Makes a destination's line, which is blank beneath the proxy's name, address, state and rate.
+    fn destination_line(&self, destination: &DestinationTraffic) -> Line {
+        let leading_blanks = if self.name.is_some() { 3 } else { 2 };
+        let mut cells = vec![span("", None); leading_blanks];
+        cells.extend(counts(&destination.traffic));
+        cells.push(span("", None));
+        cells.push(span(name_of(destination), Some(Colour::Faint)));
+        cells
     }
 }
 
+fn state(state: PoolState) -> Span {
+    let (text, colour) = match state {
+        PoolState::Mending(time) => (format!("mending, {} s left", time.as_secs()), Colour::Yellow),
+        PoolState::Ready => ("ready".into(), Colour::Green),
+        PoolState::Resuming => ("resuming".into(), Colour::Yellow),
+        PoolState::Connecting => ("connecting".into(), Colour::Yellow),
+        PoolState::WaitingForTarget => ("waiting for the target".into(), Colour::Yellow),
+        PoolState::NoSession => ("no session yet".into(), Colour::Faint),
+    };
+    span(text, Some(colour))
+}
+
 fn counts(traffic: &Traffic) -> [Span; 3] {
-    let (open, sent, received) = (traffic.connections().open, size(traffic.sent()), size(traffic.received()));
-    [format!("{open} open"), format!("↑ {sent:6}"), format!("↓ {received:6}")].map(|text| span(text, None))
+    [
+        span(format!("{} open", traffic.connections().open), None),
+        span(format!("↑ {:6}", size(traffic.sent())), None),
+        span(format!("↓ {:6}", size(traffic.received())), None),
+    ]
+}
+
+fn name_of(traffic: &DestinationTraffic) -> String {
+    destination(traffic.destination.as_ref().and_then(|it| Some((it.host.as_deref()?, it.port))))
 }
 
 /// Names one of a proxy's destinations, or with none all that it dialled directly.
@@ -99,37 +142,13 @@ pub fn destination(address: Option<(&str, u16)>) -> String {
     address.map_or("(dialled directly)".into(), |(host, port)| host_and_port(host, port))
 }
 
-pub fn lines(rows: &[Row]) -> Vec<Line> {
-    let mut lines: Vec<_> =
-        rows.iter().flat_map(|row| [vec![row.cells()], row.destination_lines()].concat()).collect();
+/// Pads each cell but the last to the width of its column.
+fn align(lines: &mut [Line]) {
     let padded_columns = lines.first().map_or(0, |line| line.len() - 1);
     for column in 0..padded_columns {
         let width = lines.iter().map(|line| measure_text_width(&line[column].text)).max().unwrap_or(0);
-        for line in &mut lines {
+        for line in lines.iter_mut() {
             line[column].text = pad_str(&line[column].text, width + 2, Alignment::Left, None).into();
         }
-    }
-    lines
-}
-
-/// Formats a number of bytes in six columns at most.
-pub fn size(bytes: u64) -> String {
-    let mut amount = bytes as f64;
-    for unit in ["B", "kB", "MB", "GB", "TB", "PB"] {
-        if amount < 999.5 {
-            let decimals = usize::from(unit != "B" && amount < 9.95);
-            return format!("{amount:.decimals$} {unit}");
-        }
-        amount /= 1000.0;
-    }
-    format!("{amount:.0} EB")
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn sizes_round_into_the_next_unit() {
-        let sizes = [0, 999, 1000, 9949, 9951, 999_499, 999_500, u64::MAX].map(super::size);
-        assert_eq!(sizes, ["0 B", "999 B", "1.0 kB", "9.9 kB", "10 kB", "999 kB", "1.0 MB", "18 EB"]);
     }
 }

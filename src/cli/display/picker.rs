@@ -44,7 +44,8 @@ pub async fn pick_target(settings: &Settings, via: Via) -> Result<Option<String>
 /// Returns the name of the container that the user picks, or `None` if they give up.
 pub async fn pick_container(names: Vec<String>) -> Result<Option<String>> {
     let rows = names.iter().map(|name| [name.clone()]).collect();
-    Ok(choose(rows, |lines| search("Container", lines)).await?.map(|index| names[index].clone()))
+    let chosen = choose(rows, |lines| search("Container", lines)).await?;
+    Ok(chosen.map(|index| names[index].clone()))
 }
 
 fn search(what: &str, lines: &[String]) -> dialoguer::Result<Option<usize>> {
@@ -59,28 +60,39 @@ pub async fn pick_roles(roles: Vec<AssignedRole>) -> Result<Vec<AssignedRole>> {
         let list = MultiSelect::new().with_prompt("Roles to add (Space picks one, a picks all, Enter ends)");
         list.items(lines).max_length(MAX_ROWS).report(false).interact_opt()
     });
-    Ok(chosen.await?.into_iter().flatten().map(|index| roles[index].clone()).collect())
+    let indices = chosen.await?.unwrap_or_default();
+    Ok(indices.into_iter().map(|index| roles[index].clone()).collect())
 }
 
 /// Lists the targets that can be reached now.
 async fn choices(aws: &Aws, via: Via) -> Result<Vec<Choice>, Failure> {
-    let choice = |id, cells: [Option<String>; 4]| (id, cells.map(Option::unwrap_or_default));
-    if via.is_session_manager() {
-        let online = aws.inventory(None).await?.into_iter().filter(|node| node.is_online());
-        let choices = online.map(|it| {
-            // A container's id alone would fill the line.
-            let short_id = ContainerId::parse(&it.id)
-                .map_or(it.id.clone(), |id| id.task.chars().take(SHORT_TASK_ID).collect());
-            choice(it.id, [Some(short_id), it.name, it.address, it.platform])
-        });
-        return Ok(choices.collect());
+    if via.is_session_manager() { online_nodes(aws).await } else { running_instances(aws).await }
+}
+
+async fn online_nodes(aws: &Aws) -> Result<Vec<Choice>, Failure> {
+    let mut choices = Vec::new();
+    for node in aws.inventory(None).await? {
+        if !node.is_online() {
+            continue;
+        }
+        // A container's id alone would fill the line.
+        let short_id = match ContainerId::parse(&node.id) {
+            Some(container) => container.task.chars().take(SHORT_TASK_ID).collect(),
+            None => node.id.clone(),
+        };
+        let cells = [Some(short_id), node.name, node.address, node.platform];
+        choices.push((node.id, cells.map(Option::unwrap_or_default)));
     }
-    let running = aws.describe_instances("instance-state-name", "running").await?;
-    let choices = running.into_iter().map(|mut it| {
-        let address = it.placement.map(|placement| placement.address.to_string());
-        choice(it.id.clone(), [Some(it.id), it.tags.remove("Name"), address, None])
-    });
-    let mut choices: Vec<_> = choices.collect();
+    Ok(choices)
+}
+
+async fn running_instances(aws: &Aws) -> Result<Vec<Choice>, Failure> {
+    let mut choices = Vec::new();
+    for mut instance in aws.describe_instances("instance-state-name", "running").await? {
+        let address = instance.placement.map(|placement| placement.address.to_string());
+        let cells = [Some(instance.id.clone()), instance.tags.remove("Name"), address, None];
+        choices.push((instance.id, cells.map(Option::unwrap_or_default)));
+    }
     choices.sort_by_cached_key(|(id, [_, name, ..])| (name.is_empty(), name.clone(), id.clone()));
     Ok(choices)
 }

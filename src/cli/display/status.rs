@@ -1,62 +1,90 @@
 //! What `status` prints.
 
 use super::columns::{lines, table};
-use super::live::{destination, size};
+use super::live::destination;
 use crate::aws::net::host_and_port;
 use crate::background::registry::{DestinationStatus, ForwardRecord, State, Status};
+use crate::base::progress::size;
 
 const HEADINGS: [&str; 10] =
     ["NAME", "STATE", "LOCAL", "REMOTE", "TARGET", "OPEN", "TOTAL", "HEALTH", "PROFILE", "REGION"];
 const DESTINATION_HEADINGS: [&str; 6] = ["PROXY", "DESTINATION", "OPEN", "TOTAL", "SENT", "RECEIVED"];
-type Row = [String; HEADINGS.len()];
+
+/// The cells that are true of a whole tunnel, with a dash for what is not known.
+struct TunnelCells {
+    state: &'static str,
+    open: String,
+    total: String,
+    health: String,
+    profile: String,
+    region: String,
+}
 
 pub fn status_table(tunnels: &[Status]) -> String {
     table(HEADINGS, tunnels.iter().flat_map(rows)) + &destinations(tunnels)
 }
 
-/// All that is known of one tunnel, with a line for each fact.
+/// Returns all that is known of one tunnel, with a line for each fact.
 pub fn status_details(status: &Status) -> String {
-    let ([name, state, .., open, total, health, profile, region], record) =
-        (first_row(status), &status.record);
+    let TunnelCells { state, open, total, health, profile, region } = TunnelCells::of(status);
+    let record = &status.record;
     let mut facts = vec![
-        ("Name", name),
-        ("State", if status.stopping { "stopping".into() } else { state }),
+        ("Name", record.name.clone()),
+        ("State", if status.stopping { "stopping" } else { state }.into()),
         ("Health", health),
         ("Profile", profile),
         ("Region", region),
         ("Started", format!("{}, as process {}", record.started_at, record.pid)),
         ("Connections", format!("{open} open, {total} in all")),
     ];
-    facts.extend(record.forwards.iter().map(|forward| ("Forward", forward.to_string())));
-    facts.extend(record.log.clone().map(|path| ("Log", path)));
-    facts.extend(status.last_error_at.clone().map(|time| ("Last error", time)));
-    facts.extend(status.last_error.iter().flat_map(|error| error.lines()).map(|line| ("", line.into())));
+    for forward in &record.forwards {
+        facts.push(("Forward", forward.to_string()));
+    }
+    if let Some(path) = &record.log {
+        facts.push(("Log", path.clone()));
+    }
+    if let Some(time) = &status.last_error_at {
+        facts.push(("Last error", time.clone()));
+    }
+    for line in status.last_error.as_deref().unwrap_or_default().lines() {
+        facts.push(("", line.into()));
+    }
     let lines = lines(facts.into_iter().map(|(label, fact)| [label.into(), fact]));
     lines.join("\n") + "\n" + &destinations(std::slice::from_ref(status))
 }
 
-/// Makes a row for each forward. What is true of the whole tunnel is on the first.
-fn rows(status: &Status) -> Vec<Row> {
-    let others = status.record.forwards.iter().skip(1).map(|forward| {
-        let mut row = Row::default();
-        row[2..5].clone_from_slice(&route(forward));
-        row
-    });
-    [first_row(status)].into_iter().chain(others).collect()
+impl TunnelCells {
+    fn of(status: &Status) -> Self {
+        Self {
+            state: match status.state {
+                State::Starting => "starting",
+                State::Up => "up",
+                State::Unknown => "unknown",
+            },
+            open: or_dash(status.open_connections),
+            total: or_dash(status.total_connections),
+            health: or_dash(status.health.map(|health| health.as_str())),
+            profile: or_dash(status.record.profile.as_ref()),
+            region: or_dash(status.record.region.as_ref()),
+        }
+    }
 }
 
-fn first_row(Status { record, state, health, open_connections, total_connections, .. }: &Status) -> Row {
-    let [local, remote, target] = record.forwards.first().map_or_else(|| ["-"; 3].map(String::from), route);
-    let [open, total] = [open_connections, total_connections].map(|count| count.map(|it| it.to_string()));
-    let [open, total, health, profile, region] =
-        [open, total, health.map(|it| it.as_str().into()), record.profile.clone(), record.region.clone()]
-            .map(|cell| cell.unwrap_or("-".into()));
-    let state = match state {
-        State::Starting => "starting",
-        State::Up => "up",
-        State::Unknown => "unknown",
-    };
-    [record.name.clone(), state.into(), local, remote, target, open, total, health, profile, region]
+fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or("-".into(), |value| value.to_string())
+}
+
+/// Makes a row for each forward. What is true of the whole tunnel is on the first.
+fn rows(status: &Status) -> Vec<[String; HEADINGS.len()]> {
+    let TunnelCells { state, open, total, health, profile, region } = TunnelCells::of(status);
+    let mut routes = status.record.forwards.iter().map(route);
+    let [local, remote, target] = routes.next().unwrap_or(["-"; 3].map(String::from));
+    let name = status.record.name.clone();
+    let mut rows = vec![[name, state.into(), local, remote, target, open, total, health, profile, region]];
+    for [local, remote, target] in routes {
+        rows.push(["", "", &local, &remote, &target, "", "", "", "", ""].map(String::from));
+    }
+    rows
 }
 
 fn route(forward: &ForwardRecord) -> [String; 3] {
@@ -67,15 +95,27 @@ fn route(forward: &ForwardRecord) -> [String; 3] {
     [forward.local_endpoint.clone(), remote, forward.target.clone()]
 }
 
-/// The table of the proxies' destinations, if they have any.
+/// Returns the table of the proxies' destinations, if they have any.
 fn destinations(tunnels: &[Status]) -> String {
-    let row = |name: &String, it: &DestinationStatus| {
-        let [open, total] = [it.open_connections, it.total_connections].map(|count| count.to_string());
-        let [sent, received] = [it.sent_bytes, it.received_bytes].map(size);
-        [name.clone(), destination(it.host.as_deref().zip(it.port)), open, total, sent, received]
-    };
-    let rows =
-        tunnels.iter().flat_map(|tunnel| tunnel.destinations.iter().map(|it| row(&tunnel.record.name, it)));
-    let rows: Vec<_> = rows.collect();
-    if rows.is_empty() { String::new() } else { format!("\n{}", table(DESTINATION_HEADINGS, rows)) }
+    let mut rows = Vec::new();
+    for tunnel in tunnels {
+        for status in &tunnel.destinations {
+            rows.push(destination_row(&tunnel.record.name, status));
+        }
+    }
+    if rows.is_empty() {
+        return String::new();
+    }
+    format!("\n{}", table(DESTINATION_HEADINGS, rows))
+}
+
+fn destination_row(proxy: &str, status: &DestinationStatus) -> [String; DESTINATION_HEADINGS.len()] {
+    [
+        proxy.to_owned(),
+        destination(status.host.as_deref().zip(status.port)),
+        status.open_connections.to_string(),
+        status.total_connections.to_string(),
+        size(status.sent_bytes),
+        size(status.received_bytes),
+    ]
 }

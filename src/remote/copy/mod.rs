@@ -30,8 +30,8 @@ use tokio::time::Instant;
 use tracing::info;
 
 use crate::base::os::Mode;
+use crate::base::progress;
 use crate::base::report::one_line;
-use crate::cli::display;
 use crate::remote::CommandLauncher;
 pub use exclusion::Exclusion;
 use listing::Measured;
@@ -137,7 +137,7 @@ impl Copied {
 
     fn report(&self, elapsed: Duration) {
         let noun = if self.files == 1 { "file" } else { "files" };
-        let size = display::size(self.bytes);
+        let size = progress::size(self.bytes);
         info!("Copied {} {noun}, {size}, in {:.1} s.", self.files, elapsed.as_secs_f64());
     }
 }

@@ -18,7 +18,7 @@ use super::shell::{Program, RemoteShell, ShellReply};
 use crate::base::backoff::retry;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os;
-use crate::cli::display::{self, Progress};
+use crate::base::progress::{self, ProgressBar};
 use crate::remote::CommandLauncher;
 
 const DEFAULT_MAX_SESSIONS: usize = 8;
@@ -119,12 +119,12 @@ impl<'a> Workers<'a> {
     /// Copies the ranges of `payload` that `journal` lacks.
     pub async fn transfer(&mut self, payload: Arc<dyn CopyPayload>, journal: &[u8]) -> Result<(), Failure> {
         let schedule = Schedule::new(payload.size(), journal, self.sessions * PIPELINE);
-        let progress = Progress::new(payload.size() - schedule.unclaimed(), payload.size());
+        let progress = ProgressBar::new(payload.size() - schedule.unclaimed(), payload.size());
         if progress.done() > 0 {
-            info!("Continuing from the {} that had arrived.", display::size(progress.done()));
+            info!("Continuing from the {} that had arrived.", progress::size(progress.done()));
         }
         let transfer = Transfer { payload, schedule, progress, losses: Cell::new(0) };
-        display::with_progress(&transfer.progress, self.share_out(&transfer)).await
+        progress::with_progress(&transfer.progress, self.share_out(&transfer)).await
     }
 
     /// Gives up the sessions that are still starting, and lets the others exit.
@@ -185,7 +185,7 @@ impl<'a> Workers<'a> {
 struct Transfer {
     payload: Arc<dyn CopyPayload>,
     schedule: Schedule,
-    progress: Progress,
+    progress: ProgressBar,
     /// How many sessions have been lost since a range last arrived.
     losses: Cell<usize>,
 }

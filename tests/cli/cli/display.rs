@@ -2,15 +2,11 @@
 
 use std::io::{Read, Write};
 use std::process::Command;
-use std::time::Duration;
 
 use harness::{Process, Rig, Run, Signal, Terminal, assert_echoes, connect, eventually, random_bytes};
 use serde_json::{Value, json};
 use ssm_sim::servers::{self, Server};
 use ssm_sim::{ACCESS_KEY, Action, Endpoint, Fault, Options, SECRET_KEY, TARGET, Target};
-
-/// Longer than two refreshes. Only for showing that nothing happens, so a slow machine can't fail it.
-const A_WHILE: Duration = Duration::from_millis(1200);
 
 struct Window {
     terminal: Terminal,
@@ -103,15 +99,15 @@ fn up_shows_the_tunnels_that_are_still_running_by_name() {
 }
 
 #[test]
-fn an_idle_tunnel_draws_nothing_until_the_window_changes() {
-    let (rig, echo) = (Rig::start(), servers::echo());
+fn an_idle_tunnel_is_drawn_again_when_the_window_changes() {
+    let rig = Rig::start();
+    let echo = servers::echo();
     let window = Window::open(100, &mut forward(&rig, &echo, "-L 0:db.internal:1"));
     window.terminal.expect("ready");
     window.terminal.expect("\x1b[1A");
-    std::thread::sleep(A_WHILE);
-    assert_eq!(window.terminal.unread(), "");
     window.terminal.resize(30, 24);
-    assert!(!window.terminal.expect("\x1b[1A").contains("B/s"));
+    let next_drawing = window.terminal.expect("\x1b[1A");
+    assert!(next_drawing.contains("ready") && !next_drawing.contains("B/s"), "{next_drawing:?}");
 }
 
 #[test]
@@ -192,12 +188,18 @@ fn prompts_have_the_terminal_to_themselves() {
     );
     rig.sim.add_mfa_device("phone-1234", "493817");
     let window = Window::open(100, &mut forward(&rig, &echo, "--port 22 --profile admin"));
+    // A hidden spinner leaves no trace, so another command's shows when it would have moved.
+    rig.sim.fault(Action::StartSession, Fault::Hold);
+    let spinning = Window::open(100, &mut forward(&rig, &echo, "--port 22"));
+    let frames = || spinning.terminal.unread().matches("Connecting to").count();
     for (prompt, answer) in [("Word:", "please\n"), ("MFA code for phone-1234:", "493817\n")] {
         let rows = window.ends_with(prompt);
-        std::thread::sleep(A_WHILE / 4);
+        let enough = frames() + 3;
+        eventually("three more frames", || (frames() >= enough).then_some(()));
         assert_eq!(window.rows(), rows);
         window.terminal.type_in(answer);
     }
+    rig.sim.clear_fault(Action::StartSession);
     let rows = window.ends_with(" ready ");
     assert_eq!(rows[0], "Word: please");
     assert_eq!(rows[1..rows.len() - 2].concat(), "ThanksMFA code for phone-1234: 493817");

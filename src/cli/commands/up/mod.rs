@@ -16,8 +16,9 @@ use crate::background::registry::{self, ForwardRecord, Name, Naming, Registratio
 use crate::background::{Background, Job};
 use crate::base::failure::Failure;
 use crate::base::os::ExitCode;
+use crate::base::progress::while_connecting;
 use crate::base::scope::Scope;
-use crate::cli::display::{self, Row};
+use crate::cli::display::{self, ForwardRow};
 use crate::cli::output::print_json_lines;
 use crate::cli::saved::{self, Catalog, SavedTunnel};
 use crate::cli::stopping::OnStop;
@@ -146,7 +147,7 @@ async fn start_each<T>(
 
     let mut running = Vec::new();
     let mut first_failure = None;
-    for outcome in display::while_connecting("Connecting", join_all(starts)).await {
+    for outcome in while_connecting("Connecting", join_all(starts)).await {
         match outcome {
             Ok(tunnel) => running.push(tunnel),
             Err(code) => first_failure = first_failure.or(Some(code)),
@@ -251,7 +252,7 @@ async fn show_until_stopped(mut running: Vec<(Registration, Tunnel)>) {
         let mut rows = Vec::new();
         for (registration, tunnel) in &running {
             for forward in &tunnel.forwards {
-                rows.push(Row::named(registration.name(), forward.clone()));
+                rows.push(ForwardRow::named(registration.name(), forward.clone()));
             }
         }
         let endings = running.iter().map(|(_, tunnel)| Box::pin(tunnel.ended()));

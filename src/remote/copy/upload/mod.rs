@@ -26,7 +26,7 @@ use super::workers::Workers;
 use super::{Copied, CopyJob, CopyPhase, Unfinished, without_tilde};
 use crate::base::failure::Kind;
 use crate::base::os::{self, Mode};
-use crate::cli::display::while_connecting;
+use crate::base::progress::while_connecting;
 use crate::remote::CommandLauncher;
 use commit::RemoteCommit;
 use content::LocalContent;

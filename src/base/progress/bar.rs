@@ -4,9 +4,9 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::future::pending;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::{REFRESH, View, size, span};
 use crate::base::report::{Colour, Line};
@@ -16,14 +16,14 @@ const WIDTH: usize = 24;
 const SAMPLES: usize = 20;
 
 /// How many bytes or other things are done, of how many.
-pub struct Progress {
+pub struct ProgressBar {
     done: Cell<u64>,
     total: u64,
     /// What is counted, in the plural, unless it is bytes.
     things: Option<&'static str>,
 }
 
-impl Progress {
+impl ProgressBar {
     pub fn new(done: u64, total: u64) -> Self {
         Self { done: done.into(), total, things: None }
     }
@@ -36,8 +36,8 @@ impl Progress {
         self.done.get()
     }
 
-    pub fn advance(&self, bytes: u64) {
-        self.done.update(|done| done + bytes);
+    pub fn advance(&self, count: u64) {
+        self.done.update(|done| done + count);
     }
 
     fn line(&self, per_second: f64) -> Line {
@@ -48,34 +48,38 @@ impl Progress {
             Some(things) => format!("{} of {} {things}", self.done(), self.total),
             None => format!("{:>6} of {}", size(self.done()), size(self.total)),
         };
-        if let Ok(left) = Duration::try_from_secs_f64(((self.total - self.done()) as f64 / per_second).ceil())
-        {
+        // With no rate yet, this is not a finite number.
+        let seconds_left = (self.total - self.done()) as f64 / per_second;
+        if let Ok(left) = Duration::try_from_secs_f64(seconds_left.ceil()) {
             if self.things.is_none() {
                 text += &format!("  {:>6}/s", size(per_second as u64));
             }
             text += &format!("  {} left", humantime::format_duration(left));
         }
-        let (full, empty) = ("━".repeat(filled), "─".repeat(WIDTH - filled));
+        let full = "━".repeat(filled);
+        let empty = "─".repeat(WIDTH - filled);
         vec![span(full, Some(Colour::Green)), span(empty, Some(Colour::Faint)), span(text, None)]
     }
 }
 
 /// Shows `progress` until `work` is done.
-pub async fn with_progress<T>(progress: &Progress, work: impl Future<Output = T>) -> T {
-    let show = async {
-        let Some(mut view) = View::open() else { return pending::<Infallible>().await };
-        let mut samples = VecDeque::new();
-        loop {
-            samples.push_front((Instant::now(), progress.done()));
-            samples.truncate(SAMPLES);
-            let (since, before) = samples[samples.len() - 1];
-            view.draw(vec![progress.line((progress.done() - before) as f64 / since.elapsed().as_secs_f64())]);
-            sleep(REFRESH).await;
-        }
-    };
+pub async fn with_progress<T>(progress: &ProgressBar, work: impl Future<Output = T>) -> T {
     tokio::select! {
         biased;
         output = work => output,
-        never = show => match never {},
+        never = show(progress) => match never {},
+    }
+}
+
+async fn show(progress: &ProgressBar) -> Infallible {
+    let Some(mut view) = View::open() else { return pending().await };
+    let mut samples = VecDeque::new();
+    loop {
+        samples.push_front((Instant::now(), progress.done()));
+        samples.truncate(SAMPLES);
+        let (since, before) = samples[samples.len() - 1];
+        let per_second = (progress.done() - before) as f64 / since.elapsed().as_secs_f64();
+        view.draw(vec![progress.line(per_second)]);
+        sleep(REFRESH).await;
     }
 }

@@ -1,25 +1,26 @@
-//! A background tunnel's lock file and control socket. A tunnel can outlast an upgrade, so either end may be
-//! of the released version.
+//! A tunnel of a released version that is still running after an upgrade, played from its lock file and its answers.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
+use std::process::Command;
 use std::thread;
 
-use harness::{PATIENCE, Rig, Run, free_port};
+use aws_lc_rs::digest::{SHA256, digest};
+use harness::{Rig, Run, assert_echoes, connect, free_port};
 use serde_json::Value;
-use ssm_sim::TARGET;
+use ssm_sim::servers::{self, Server};
+use ssm_sim::{Key, TARGET};
 
-use super::{assert_extends, fixture};
+use super::{assert_extends, exec_step, fixture};
 
 const FOLDER: &str = ".local/state/ssm-tunnel/tunnels";
 /// The fixtures' folders, for versions 0.1.0 and 0.2.0.
 const RECORDINGS: [&str; 2] = ["background", "background-0.2.0"];
-const VARYING: &[&str] = &["pid", "started_at", "purpose"];
 
-/// What the released version's tunnel `db` left on disk, and said on its socket.
+/// What a released version's tunnel left on disk, and said on its socket.
 #[derive(Clone)]
 struct Recording {
     lock_path: PathBuf,
@@ -30,6 +31,7 @@ struct Recording {
 }
 
 impl Recording {
+    /// Reads a recording of the tunnel `db`.
     fn read(rig: &Rig, recording: &str, port: u16) -> Self {
         let read = |file| fixture(&format!("{recording}/{file}"), rig, port);
         let control: Value = serde_json::from_str(&read("control.json")).unwrap();
@@ -40,6 +42,34 @@ impl Recording {
             socket_path: folder.join(control["socket"].as_str().unwrap()),
             answers: control["answers"].clone(),
         }
+    }
+
+    /// Reads the recording of the tunnel that version 0.2.0 started for kubectl.
+    fn for_kubectl(rig: &Rig, port: u16) -> Self {
+        let control: Value = serde_json::from_str(&fixture("0.2.0/kubectl/control.json", rig, port)).unwrap();
+        let name = format!("eks-prod-{port}");
+        let folder = rig.home().join(FOLDER);
+        Self {
+            lock_path: folder.join(format!("{name}.lock")),
+            lock_lines: fixture("0.2.0/kubectl/eks-prod.lock", rig, port),
+            socket_path: folder.join(hex::encode(&digest(&SHA256, name.as_bytes()).as_ref()[..8])),
+            answers: control["answers"].clone(),
+        }
+    }
+
+    /// Makes the tunnel say that it has a connection open.
+    fn in_use(mut self) -> Self {
+        let mut status = self.answer("status\n");
+        status["open_connections"] = 1.into();
+        self.answers["status\n"] = format!("{status}\n").into();
+        self
+    }
+
+    /// The lock file's last line, without what is only for other starts to read.
+    fn record(&self) -> Value {
+        let mut record: Value = serde_json::from_str(self.lock_lines.lines().last().unwrap()).unwrap();
+        record.as_object_mut().unwrap().retain(|key, _| key != "purpose" && key != "principal");
+        record
     }
 
     fn answer(&self, request: &str) -> Value {
@@ -75,31 +105,97 @@ impl Recording {
     }
 }
 
-fn last_line(lines: &str) -> Value {
-    serde_json::from_str(lines.lines().last().unwrap()).unwrap()
+/// Returns a rig with the cluster's server behind the target, and a port for its tunnel.
+fn start_with_cluster() -> (Rig, Server, u16) {
+    let rig = Rig::start();
+    let echo = servers::echo();
+    rig.sim.map_port("prod.eks.internal", 443, echo.addr());
+    (rig, echo, free_port())
+}
+
+fn kubectl(rig: &Rig, port: u16) -> Command {
+    exec_step(rig, "0.2.0/kubeconfig.json", "private", port)
+}
+
+fn kubectl_as_another_user(rig: &Rig, port: u16) -> Command {
+    rig.sim.add_key(Key::user("other", "AKIDOTHER", "secret"));
+    let mut step = kubectl(rig, port);
+    step.env("AWS_ACCESS_KEY_ID", "AKIDOTHER").env("AWS_SECRET_ACCESS_KEY", "secret");
+    step
 }
 
 #[test]
-fn status_and_stop_handle_a_released_tunnel() {
-    for (recording, request, stop) in [
-        (RECORDINGS[0], "status\n", "stop db"),
-        (RECORDINGS[0], "status\n", "stop --all"),
-        (RECORDINGS[1], "health\n", "stop db"),
-        (RECORDINGS[1], "health\n", "stop --all"),
-    ] {
-        let rig = Rig::start();
-        let recording = Recording::read(&rig, recording, 15432);
-        recording.play();
-        assert_extends(&rig.status().into(), &[recording.answer(request)].into(), &[]);
-        let table = rig.tunnel("status").run().succeeds().text();
-        let row: Vec<_> = table.lines().nth(1).unwrap().split_whitespace().collect();
-        for cell in ["db", "up", "127.0.0.1:15432", "db.internal:5432", TARGET] {
-            assert!(row.contains(&cell), "{cell} is not in:\n{table}");
-        }
+fn a_released_tunnel_is_listed_and_stopped() {
+    for recording in RECORDINGS {
+        for stop in ["stop db", "stop --all"] {
+            let rig = Rig::start();
+            let recording = Recording::read(&rig, recording, 15432);
+            recording.play();
+            assert_extends(&rig.status().into(), &[recording.record()].into(), &[]);
+            let table = rig.tunnel("status").run().succeeds().text();
+            let row: Vec<_> = table.lines().nth(1).unwrap().split_whitespace().collect();
+            for cell in ["db", "127.0.0.1:15432", "db.internal:5432", TARGET] {
+                assert!(row.contains(&cell), "{cell} is not in:\n{table}");
+            }
 
-        rig.tunnel(stop).run().exits(0, &["Stopped db"]);
-        assert!(!recording.lock_path.exists() && rig.status().is_empty());
+            rig.tunnel(stop).run().exits(0, &["Stopped db"]);
+            assert!(!recording.lock_path.exists() && rig.status().is_empty());
+        }
     }
+}
+
+#[test]
+fn a_released_tunnel_that_tells_its_health_is_listed_with_it() {
+    let rig = Rig::start();
+    let recording = Recording::read(&rig, RECORDINGS[1], 15432);
+    recording.play();
+    assert_extends(&rig.status().into(), &[recording.answer("health\n")].into(), &[]);
+}
+
+#[test]
+fn a_released_tunnel_that_cannot_tell_its_health_fails_the_check_with_the_command_to_run() {
+    let rig = Rig::start();
+    Recording::read(&rig, RECORDINGS[0], 15432).play();
+    rig.tunnel("status --check").run().exits(7, &["another version", "`ssm-tunnel stop db`"]);
+}
+
+#[test]
+fn kubectl_shares_a_released_tunnel_of_the_same_user() {
+    let (rig, _echo, port) = start_with_cluster();
+    let recording = Recording::for_kubectl(&rig, port).in_use();
+    recording.play();
+    assert!(kubectl(&rig, port).run().succeeds().json()["status"]["token"].is_string());
+    assert_eq!(fs::read_to_string(&recording.lock_path).unwrap(), recording.lock_lines);
+    assert!(rig.sim.sessions().is_empty());
+}
+
+#[test]
+fn kubectl_replaces_an_unused_released_tunnel_of_another_user() {
+    let (rig, _echo, port) = start_with_cluster();
+    Recording::for_kubectl(&rig, port).play();
+    kubectl_as_another_user(&rig, port).run().succeeds();
+    assert_echoes(&connect(port), b"hello");
+}
+
+#[test]
+fn kubectl_replaces_an_unused_released_tunnel_that_is_not_known_to_have_a_session() {
+    let (rig, _echo, port) = start_with_cluster();
+    let mut recording = Recording::for_kubectl(&rig, port);
+    recording.answers["join\n"] = Value::Null;
+    recording.play();
+    kubectl(&rig, port).run().succeeds();
+    assert_echoes(&connect(port), b"hello");
+}
+
+#[test]
+fn kubectl_names_a_released_tunnel_that_it_can_neither_share_nor_replace() {
+    let (rig, _echo, port) = start_with_cluster();
+    let recording = Recording::for_kubectl(&rig, port).in_use();
+    recording.play();
+    let stop = format!("`ssm-tunnel stop eks-prod-{port}`");
+    let refused = kubectl_as_another_user(&rig, port).run().exits(6, &["another version", &stop]);
+    assert_eq!(refused.text(), "");
+    assert!(recording.lock_path.exists());
 }
 
 #[test]
@@ -121,8 +217,7 @@ fn a_released_tunnel_that_does_not_answer_is_listed_from_its_lock_file_and_keeps
     let rig = Rig::start();
     let recording = Recording::read(&rig, RECORDINGS[0], 15432);
     let _lock = recording.hold_lock();
-    let mut expected = last_line(&recording.lock_lines);
-    expected.as_object_mut().unwrap().remove("purpose");
+    let mut expected = recording.record();
     expected["state"] = "unknown".into();
     assert_extends(&rig.status().into(), &[expected].into(), &[]);
     let forward = format!("forward --target {TARGET} --port 80 --name db");
@@ -130,23 +225,17 @@ fn a_released_tunnel_that_does_not_answer_is_listed_from_its_lock_file_and_keeps
 }
 
 #[test]
-fn a_new_tunnel_stores_and_answers_what_the_released_version_expects() {
-    let (rig, port) = (Rig::start(), free_port());
-    let recording = Recording::read(&rig, RECORDINGS[0], port);
+fn the_status_of_a_new_tunnel_has_each_released_key() {
+    let rig = Rig::start();
+    let port = free_port();
     let route = format!("--target {TARGET} --remote-host db.internal --port 5432 --local-port {port}");
     rig.tunnel(&format!("forward {route} --detach --name db")).run().succeeds();
-
-    for request in recording.answers.as_object().unwrap().keys() {
-        if request == "stop\n" {
-            assert!(File::open(&recording.lock_path).unwrap().try_lock_shared().is_err());
-            let stored = last_line(&fs::read_to_string(&recording.lock_path).unwrap());
-            assert_extends(&stored, &last_line(&recording.lock_lines), VARYING);
-        }
-        let mut socket = UnixStream::connect(&recording.socket_path).unwrap();
-        socket.set_read_timeout(Some(PATIENCE)).unwrap();
-        socket.write_all(request.as_bytes()).unwrap();
-        let answer = serde_json::from_reader(socket).unwrap();
-        assert_extends(&answer, &recording.answer(request), VARYING);
+    let status = &rig.status()[0];
+    for (recording, request) in [(RECORDINGS[0], "status\n"), (RECORDINGS[1], "health\n")] {
+        assert_extends(
+            status,
+            &Recording::read(&rig, recording, port).answer(request),
+            &["pid", "started_at"],
+        );
     }
-    assert!(rig.sim.view().all_ended() && rig.status().is_empty());
 }

@@ -1,14 +1,18 @@
-//! What version 0.1.0 offers and stores, as frozen in `tests/released`. Later versions may only add to it.
+//! What the released versions offer and store, as frozen in `tests/released`. Later versions may only add to it.
 
-#[cfg(unix)] // That version had no background tunnels on Windows.
+#[cfg(unix)] // The recordings are of a Unix socket.
 mod background;
 mod commands;
 mod role_cache;
 mod saved;
 mod schema;
 mod stored_commands;
+mod trust;
+#[cfg(target_os = "linux")]
+mod unfinished_copies;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use harness::{Rig, binary};
 use serde_json::Value;
@@ -27,7 +31,25 @@ fn fixture(name: &str, rig: &Rig, local_port: u16) -> String {
 
 /// Returns a fixture as it is.
 fn frozen(name: &str) -> String {
-    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released").join(name)).unwrap()
+    std::fs::read_to_string(frozen_path(name)).unwrap()
+}
+
+fn frozen_path(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released").join(name)
+}
+
+/// The exec step of a user in a recorded kubeconfig, as kubectl would run it.
+fn exec_step(rig: &Rig, kubeconfig: &str, user: &str, port: u16) -> Command {
+    let config: Value = serde_json::from_str(&fixture(kubeconfig, rig, port)).unwrap();
+    let user = config["users"].as_array().unwrap().iter().find(|it| it["name"] == user).unwrap();
+    let exec = &user["user"]["exec"];
+    let text = |value: &Value| value.as_str().unwrap().to_owned();
+    let mut command = rig.command(text(&exec["command"]));
+    command.args(exec["args"].as_array().unwrap().iter().map(text));
+    for variable in exec["env"].as_array().into_iter().flatten() {
+        command.env(text(&variable["name"]), text(&variable["value"]));
+    }
+    command
 }
 
 /// Checks that `now` has each key of `released` with the same value, or for `varying` keys with the same type.

@@ -11,7 +11,7 @@ use ssm_sim::{Action, Document, Endpoint, Options, TARGET, Target, servers};
 use super::{add_profile_and_authority, assert_assumed_both_roles, assert_extends, fixture, frozen};
 
 const UP: &str = "up --config project/ssm-tunnel.toml";
-/// A pause that the default `linger` would not sit out.
+/// A pause that the file's `linger` must sit out.
 const LONG_PAUSE: Duration = Duration::from_secs(3);
 
 /// Returns a rig that has the file, and the local port that the file names.
@@ -23,51 +23,58 @@ fn start() -> (Rig, u16) {
 }
 
 #[test]
-fn each_key_keeps_its_meaning_in_both_spellings() {
+fn each_key_keeps_its_meaning_with_hyphens() {
+    assert_each_key_keeps_its_meaning("hyphens", 3);
+}
+
+#[test]
+fn each_key_keeps_its_meaning_with_underscores() {
+    assert_each_key_keeps_its_meaning("underscores", 2);
+}
+
+/// Runs the saved tunnel `name`, which has that many `forwards`.
+fn assert_each_key_keeps_its_meaning(name: &str, forwards: usize) {
     let slow = servers::serve(|mut stream| {
         stream.read_exact(&mut [0])?;
         std::thread::sleep(LONG_PAUSE);
         stream.write_all(b"reply")
     });
-    for (name, forwards) in [("hyphens", 3), ("underscores", 2)] {
-        let ((rig, port), closed) = (start(), servers::closed_port());
-        rig.sim.map_port("db.internal", 5432, slow.addr());
-        rig.sim.add_document("Team-Forward", Document::PortForwardingToRemoteHost);
-        let mut up = rig.tunnel(&format!("{UP} {name} --json"));
-        // Only the file can lead to Systems Manager, and only the file trusts it.
-        up.env("AWS_ENDPOINT_URL_SSM", format!("https://{}", closed.addr()));
-        let mut process = up.env_remove("AWS_CA_BUNDLE").env_remove("SSL_CERT_FILE").start();
-        process.wait_for_stderr("Waiting");
-        process.stop().succeeds();
-        for id in [TARGET, "i-0fedcba9876543210"] {
-            rig.sim.add_target(Target::new(id).tag("Role", "bastion"));
-        }
-
-        let mut process = up.start();
-        let expected = [
-            json!({ "name": name, "local_host": "::1", "local_port": port, "remote_host": "db.internal", "remote_port": 5432 }),
-            json!({ "local_host": "127.0.0.1", "remote_host": "cache.internal", "remote_port": 6379 }),
-            json!({ "local_host": "::1", "remote_host": "fd00::2", "remote_port": 80 }),
-        ];
-        for expected in &expected[..forwards] {
-            assert_extends(&serde_json::from_str(&process.stdout_line()).unwrap(), expected, &[]);
-        }
-        let mut connection = TcpStream::connect(("::1", port)).unwrap();
-        connection.set_read_timeout(Some(PATIENCE)).unwrap();
-        connection.write_all(b"?").and_then(|()| connection.shutdown(Shutdown::Write)).unwrap();
-        assert_eq!(std::io::read_to_string(connection).unwrap(), "reply");
-
-        let sessions = rig.sim.sessions();
-        assert_eq!(sessions.len(), 2 * forwards);
-        assert!(
-            sessions.iter().all(|it| it.document == "Team-Forward" && it.reason.as_deref() == Some("1234"))
-        );
-        assert_assumed_both_roles(&rig);
-        let call = rig.sim.view().last(Action::StartSession);
-        assert_eq!(call.region, "eu-west-1");
-        assert!(call.identity.unwrap().ends_with("assumed-role/second/alex"));
-        process.stop().succeeds();
+    let (rig, port) = start();
+    let closed = servers::closed_port();
+    rig.sim.map_port("db.internal", 5432, slow.addr());
+    rig.sim.add_document("Team-Forward", Document::PortForwardingToRemoteHost);
+    let mut up = rig.tunnel(&format!("{UP} {name} --json"));
+    // Only the file can lead to Systems Manager, and only the file trusts it.
+    up.env("AWS_ENDPOINT_URL_SSM", format!("https://{}", closed.addr()));
+    let mut process = up.env_remove("AWS_CA_BUNDLE").env_remove("SSL_CERT_FILE").start();
+    process.wait_for_stderr("Waiting");
+    process.stop().succeeds();
+    for id in [TARGET, "i-0fedcba9876543210"] {
+        rig.sim.add_target(Target::new(id).tag("Role", "bastion"));
     }
+
+    let mut process = up.start();
+    let expected = [
+        json!({ "name": name, "local_host": "::1", "local_port": port, "remote_host": "db.internal", "remote_port": 5432 }),
+        json!({ "local_host": "127.0.0.1", "remote_host": "cache.internal", "remote_port": 6379 }),
+        json!({ "local_host": "::1", "remote_host": "fd00::2", "remote_port": 80 }),
+    ];
+    for expected in &expected[..forwards] {
+        assert_extends(&serde_json::from_str(&process.stdout_line()).unwrap(), expected, &[]);
+    }
+    let mut connection = TcpStream::connect(("::1", port)).unwrap();
+    connection.set_read_timeout(Some(PATIENCE)).unwrap();
+    connection.write_all(b"?").and_then(|()| connection.shutdown(Shutdown::Write)).unwrap();
+    assert_eq!(std::io::read_to_string(connection).unwrap(), "reply");
+
+    let sessions = rig.sim.sessions();
+    assert_eq!(sessions.len(), 2 * forwards);
+    assert!(sessions.iter().all(|it| it.document == "Team-Forward" && it.reason.as_deref() == Some("1234")));
+    assert_assumed_both_roles(&rig);
+    let call = rig.sim.view().last(Action::StartSession);
+    assert_eq!(call.region, "eu-west-1");
+    assert!(call.identity.unwrap().ends_with("assumed-role/second/alex"));
+    process.stop().succeeds();
 }
 
 #[test]

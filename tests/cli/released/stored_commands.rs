@@ -6,7 +6,6 @@ use std::process::Command;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use harness::{Rig, Run, assert_echoes, connect, free_port};
-use serde_json::Value;
 use ssm_sim::{Action, Document, Endpoint, Options, TARGET, Target, servers};
 
 use super::{add_profile_and_authority, assert_assumed_both_roles, fixture};
@@ -23,17 +22,12 @@ fn start() -> Rig {
     rig
 }
 
-/// The exec step of one of the kubeconfig's users, as kubectl would run it.
+/// An exec step that version 0.1.0 wrote, which must find its own keys and its own authority.
 fn exec_step(rig: &Rig, user: &str, port: u16) -> Command {
-    let config: Value = serde_json::from_str(&fixture("kubeconfig.json", rig, port)).unwrap();
-    let user = config["users"].as_array().unwrap().iter().find(|it| it["name"] == user).unwrap();
-    let (exec, text) = (&user["user"]["exec"], |value: &Value| value.as_str().unwrap().to_owned());
-    let mut command = rig.command(text(&exec["command"]));
-    command.args(exec["args"].as_array().unwrap().iter().map(text));
+    let mut command = super::exec_step(rig, "kubeconfig.json", user, port);
     for name in ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_CA_BUNDLE", "SSL_CERT_FILE"] {
         command.env_remove(name);
     }
-    command.envs(exec["env"].as_array().unwrap().iter().map(|it| (text(&it["name"]), text(&it["value"]))));
     command
 }
 
@@ -46,8 +40,8 @@ fn log_in(rig: &Rig, step: &mut Command, cluster: &str) -> String {
 }
 
 /// The `ProxyCommand` for `host`, as ssh would run it.
-fn proxy_command(rig: &Rig, pattern: &str, host: &str) -> Command {
-    let config = fixture("ssh_config", rig, 0);
+fn proxy_command(rig: &Rig, ssh_config: &str, pattern: &str, host: &str) -> Command {
+    let config = fixture(ssh_config, rig, 0);
     let mut stanza = config.lines().skip_while(|line| *line != format!("Host {pattern}"));
     let line = stanza.find_map(|line| line.trim().strip_prefix("ProxyCommand ")).unwrap();
     let line = line.replace("%h", host).replace("%p", "22").replace("%r", "ec2-user");
@@ -85,13 +79,16 @@ fn an_outpost_clusters_exec_step_gives_a_token_for_its_id() {
 fn each_proxy_command_reaches_sshd() {
     let (rig, sshd) = (start(), servers::serve(|mut stream| stream.write_all(b"SSH-2.0")));
     rig.sim.map_target_port(22, sshd.addr());
-    assert_eq!(proxy_command(&rig, "i-* mi-*", TARGET).start().wait().succeeds().text(), "SSH-2.0");
+    assert_eq!(
+        proxy_command(&rig, "ssh_config", "i-* mi-*", TARGET).start().wait().succeeds().text(),
+        "SSH-2.0"
+    );
     assert_eq!(rig.sim.sessions()[0].document, "AWS-StartSSHSession");
 
     ["eice-1", "eice-2"].into_iter().for_each(|id| rig.sim.add_endpoint(Endpoint::new(id)));
     let key = [&b"\0\0\0\x0bssh-ed25519\0\0\0\x20"[..], &[7; 32]].concat();
     rig.write("key.pub", format!("ssh-ed25519 {}", BASE64_STANDARD.encode(key)));
-    let mut command = proxy_command(&rig, "bastion", "bastion");
+    let mut command = proxy_command(&rig, "ssh_config", "bastion", "bastion");
     command.env_remove("AWS_CA_BUNDLE").env_remove("SSL_CERT_FILE");
     assert_eq!(command.start().wait().succeeds().text(), "SSH-2.0");
     assert_assumed_both_roles(&rig);
@@ -100,4 +97,20 @@ fn each_proxy_command_reaches_sshd() {
     let opened = view.last(Action::OpenTunnel);
     assert_eq!(opened.parameters["instanceConnectEndpointId"], "eice-2");
     assert_eq!(opened.region, "eu-west-1");
+}
+
+#[test]
+fn a_stored_source_identity_suffix_and_tunnel_duration_keep_their_meaning() {
+    let rig = start();
+    let sshd = servers::serve(|mut stream| stream.write_all(b"SSH-2.0"));
+    rig.sim.map_target_port(22, sshd.addr());
+    let greeting = |pattern, host: &str| {
+        proxy_command(&rig, "0.2.0/ssh_config", pattern, host).start().wait().succeeds().text()
+    };
+    assert_eq!(greeting("*.prod", &format!("{TARGET}.prod")), "SSH-2.0");
+    assert_eq!(rig.sim.view().last(Action::AssumeRole).parameters["SourceIdentity"], "alex");
+
+    rig.sim.add_endpoint(Endpoint::new("eice-1"));
+    assert_eq!(greeting("bastion", "bastion"), "SSH-2.0");
+    assert_eq!(rig.sim.view().last(Action::OpenTunnel).parameters["maxTunnelDuration"], "1800");
 }

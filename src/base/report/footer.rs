@@ -5,10 +5,11 @@
 //! terminal in no odd mode.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::printable;
-use super::writer::Writer;
+use super::writer::QueuedWriter;
 use crate::base::os;
 
 const ERASE: &str = "\r\x1b[J";
@@ -27,6 +28,7 @@ static SCREEN: Mutex<Screen> = Mutex::new(Screen {
 /// A group of lines that show until it is dropped, below those of any older footer.
 pub struct Footer(usize);
 
+/// One row of a footer.
 pub type Line = Vec<Span>;
 
 /// A run of text in one colour.
@@ -36,6 +38,7 @@ pub struct Span {
     pub colour: Option<Colour>,
 }
 
+/// A colour, as its number in a terminal's escape sequence.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Colour {
     Faint = 2,
@@ -46,6 +49,7 @@ pub enum Colour {
 /// The guard that [`hide_footers`] returns.
 pub struct HiddenFooters(());
 
+/// The footers, and what the terminal shows of them.
 struct Screen {
     footers: BTreeMap<usize, Vec<Line>>,
     /// The number of [`HiddenFooters`] that are alive.
@@ -57,14 +61,14 @@ struct Screen {
 
 impl Footer {
     pub fn new() -> Self {
-        let mut screen = screen();
+        let mut screen = SCREEN.lock();
         let id = screen.footers.last_key_value().map_or(0, |(last, _)| last + 1);
         screen.footers.insert(id, Vec::new());
         Self(id)
     }
 
     pub fn set(&self, lines: Vec<Line>) {
-        let mut screen = screen();
+        let mut screen = SCREEN.lock();
         screen.footers.insert(self.0, lines);
         redraw(screen);
     }
@@ -72,7 +76,7 @@ impl Footer {
 
 impl Drop for Footer {
     fn drop(&mut self) {
-        let mut screen = screen();
+        let mut screen = SCREEN.lock();
         screen.footers.remove(&self.0);
         redraw(screen);
     }
@@ -81,7 +85,7 @@ impl Drop for Footer {
 /// Leaves the terminal to a prompt, another program or stdout, from the next flush until the result is dropped.
 #[must_use]
 pub fn hide_footers() -> HiddenFooters {
-    let mut screen = screen();
+    let mut screen = SCREEN.lock();
     screen.hidden_by += 1;
     redraw(screen);
     HiddenFooters(())
@@ -89,7 +93,7 @@ pub fn hide_footers() -> HiddenFooters {
 
 impl Drop for HiddenFooters {
     fn drop(&mut self) {
-        let mut screen = screen();
+        let mut screen = SCREEN.lock();
         screen.hidden_by -= 1;
         screen.may_be_mid_line = true;
         redraw(screen);
@@ -99,8 +103,8 @@ impl Drop for HiddenFooters {
 /// Returns what to write so that the whole lines of `text` appear above the footers. It is called just before
 /// the write, so a terminal that was stopped gets only the latest footers. Those wait for `stderr`'s last line,
 /// so that they never show ahead of one that was logged before them.
-pub(super) fn around(text: &str, stderr: &Writer) -> String {
-    screen().around(text, stderr.has_more_lines())
+pub(super) fn around(text: &str, stderr: &QueuedWriter) -> String {
+    SCREEN.lock().around(text, stderr.has_more_lines())
 }
 
 fn redraw(mut screen: MutexGuard<'_, Screen>) {
@@ -112,10 +116,6 @@ fn redraw(mut screen: MutexGuard<'_, Screen>) {
     }
 }
 
-fn screen() -> MutexGuard<'static, Screen> {
-    SCREEN.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Screen {
     /// Returns the erasure, `text` and the footers as one string for one write, so that nothing flickers.
     fn around(&mut self, text: &str, more_follow: bool) -> String {
@@ -124,9 +124,13 @@ impl Screen {
             return String::new();
         }
         let was_drawn = std::mem::take(&mut self.is_drawn);
-        let size = (was_drawn || !self.footers.is_empty()).then(os::drawable_size).flatten();
-        let mut output = if was_drawn && size.is_some() { ERASE } else { "" }.to_owned() + text;
-        if let Some((columns, rows)) = size.filter(|_| self.hidden_by == 0 && !more_follow) {
+        if !was_drawn && self.footers.is_empty() {
+            return text.to_owned();
+        }
+        let Some((columns, rows)) = os::drawable_size() else { return text.to_owned() };
+        let erasure = if was_drawn { ERASE } else { "" };
+        let mut output = format!("{erasure}{text}");
+        if self.hidden_by == 0 && !more_follow {
             output += &self.draw(columns.into(), rows.into());
         }
         output
@@ -147,9 +151,13 @@ impl Screen {
 
 /// Colours a line and cuts it to fit. A cut is marked, because half of an id or a number looks like a whole one.
 fn render(line: &Line, columns: usize) -> String {
-    let render_span = |span: &Span| {
+    let mut rendered = String::new();
+    for span in line {
         let text = printable(&span.text).replace(['\n', '\t'], " ");
-        span.colour.map(|colour| format!("\x1b[{}m{text}\x1b[0m", colour as u8)).unwrap_or(text)
-    };
-    console::truncate_str(&line.iter().map(render_span).collect::<String>(), columns, "…").into_owned()
+        match span.colour {
+            Some(colour) => rendered += &format!("\x1b[{}m{text}\x1b[0m", colour as u8),
+            None => rendered += &text,
+        }
+    }
+    console::truncate_str(&rendered, columns, "…").into_owned()
 }

@@ -3,13 +3,15 @@
 //! Errors and warnings always show, `info` is the status that `-q` hides, and each `-v` adds a level.
 //! Lines are queued, so logging never blocks. Whoever hands a stream to someone else must flush it first.
 
+mod escape;
 mod footer;
 mod log_file;
+mod prompt;
 mod repeats;
 mod subscriber;
 mod writer;
 
-use std::io::{BufRead, BufReader, IsTerminal, Write};
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -17,10 +19,14 @@ use anyhow::{Context, Result};
 use tracing::Level;
 
 use crate::base::os;
+pub use escape::{one_line, printable};
 pub use footer::{Colour, Footer, Line, Span, hide_footers};
 pub use log_file::older_half;
-use subscriber::{Reporter, Sink, TUNNEL};
-use writer::{Priority, Writer};
+pub use prompt::{ask, confirm};
+#[cfg(test)]
+pub use subscriber::tests::Capture;
+use subscriber::{Reporter, TUNNEL};
+use writer::{LinePriority, QueuedWriter};
 
 static REPORTER: OnceLock<Reporter> = OnceLock::new();
 
@@ -32,6 +38,7 @@ pub enum Style {
     Terraform,
 }
 
+/// The most detailed level that `-q` and `-v` ask for.
 pub fn level(quiet: bool, verbosity: u8) -> Level {
     match (quiet, verbosity) {
         (true, _) => Level::WARN,
@@ -50,7 +57,9 @@ pub fn install(level: Level, style: Style) {
 
 /// Sends lines to these tunnels' logs from now on, in place of stderr.
 pub fn switch_to_logs(logs: impl Iterator<Item = (String, PathBuf)>) {
-    REPORTER.get().inspect(|it| it.switch_to_logs(logs));
+    if let Some(reporter) = REPORTER.get() {
+        reporter.switch_to_logs(logs);
+    }
 }
 
 /// Runs `task` for a tunnel, so that its lines go to that tunnel's log alone.
@@ -70,94 +79,54 @@ pub fn print(data: impl AsRef<[u8]>) -> Result<()> {
         flush();
     }
     let mut stdout = std::io::stdout().lock();
-    stdout.write_all(data.as_ref()).and_then(|()| stdout.flush()).context("can't write to stdout")
+    let written = stdout.write_all(data.as_ref()).and_then(|()| stdout.flush());
+    written.context("can't write to stdout")
 }
 
 /// Queues text for stdout as it is. Only the plugin's status lines go there, never data, which can't be dropped.
 pub fn write_stdout(text: String) {
-    REPORTER.get().inspect(|it| it.stdout.push(Priority::Normal, text));
+    if let Some(reporter) = REPORTER.get() {
+        reporter.stdout.push(LinePriority::Normal, text);
+    }
 }
 
 /// Queues text for stderr as it is.
 pub fn write_stderr(text: String) {
-    REPORTER.get().inspect(|it| it.stderr.writer.push(Priority::Normal, text));
+    if let Some(reporter) = REPORTER.get() {
+        reporter.stderr.writer.push(LinePriority::Normal, text);
+    }
 }
 
 /// Queues an error that is formatted already.
 pub fn write_error(text: String) {
-    REPORTER.get().inspect(|it| it.stderr.writer.push(Priority::Error, text));
+    if let Some(reporter) = REPORTER.get() {
+        reporter.stderr.writer.push(LinePriority::Error, text);
+    }
 }
 
 /// Blocks until what is queued has been written. Returns false if a reader was given up on.
 pub fn flush() -> bool {
-    writers().filter(|writer| !writer.flush()).count() == 0
+    let mut is_written = true;
+    for writer in writers() {
+        is_written &= writer.flush();
+    }
+    is_written
 }
 
 /// Waits for a [`flush`] without blocking the runtime.
 pub async fn flushed() -> bool {
-    writers().all(Writer::is_idle) || tokio::task::spawn_blocking(flush).await.unwrap_or_default()
+    writers().all(QueuedWriter::is_idle) || tokio::task::spawn_blocking(flush).await.unwrap_or_default()
 }
 
 /// Prints the counts of suppressed lines, and flushes. Call this before the process exits.
 pub fn finish() {
-    REPORTER.get().into_iter().flat_map(Reporter::sinks).for_each(Sink::summarise_all);
+    let Some(reporter) = REPORTER.get() else { return };
+    for sink in reporter.sinks() {
+        sink.summarise_all();
+    }
     flush();
 }
 
-fn writers() -> impl Iterator<Item = &'static Writer> {
-    REPORTER
-        .get()
-        .into_iter()
-        .flat_map(|it| [&it.stdout].into_iter().chain(it.sinks().map(|sink| &sink.writer)))
-}
-
-/// Asks for one line on the terminal itself, whatever stdin and stdout are. Gives `None` at once if there is
-/// no terminal, or if another program is using it. The end of input is an empty line.
-pub async fn ask(prompt: String) -> Option<String> {
-    read_answer(prompt).await.map(|line| line.trim_end_matches(['\r', '\n']).to_owned())
-}
-
-/// [Asks](ask) a question to which Enter alone says yes. The end of input says no.
-pub async fn confirm(question: String) -> bool {
-    let is_yes =
-        |line: String| !line.is_empty() && ["", "y", "yes"].contains(&line.trim().to_lowercase().as_str());
-    read_answer(question).await.is_some_and(is_yes)
-}
-
-/// Reads an answer with its line ending.
-async fn read_answer(prompt: String) -> Option<String> {
-    // Tunnels that start together may each need a code, and an answer must go to the question above it.
-    static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
-    let _turn = TURN.lock().await;
-    let mut terminal = os::terminal_for_prompt()?;
-    let _hidden = hide_footers();
-    // A stopped terminal couldn't show the prompt either, and what is queued for it might erase the prompt.
-    while !flushed().await && std::io::stderr().is_terminal() {}
-    let ask = move || {
-        terminal.write_all(printable(&prompt).as_bytes()).ok()?;
-        let mut line = String::new();
-        let _ = BufReader::new(terminal).read_line(&mut line);
-        Some(line)
-    };
-    tokio::task::spawn_blocking(ask).await.ok()?
-}
-
-/// Spells out control characters, so that text from AWS or an agent can't drive the user's terminal.
-pub fn printable(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for character in text.replace("\r\n", "\n").chars() {
-        match character {
-            '\n' | '\t' => safe.push(character),
-            _ if character.is_control() => safe.extend(character.escape_default()),
-            _ => safe.push(character),
-        }
-    }
-    safe
-}
-
-/// Makes text [`printable`], and also spells out line breaks and characters that change its direction.
-pub fn one_line(text: &str) -> String {
-    let moves_text = |it| matches!(it, '\n' | '\t' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let spell = |it: char| if moves_text(it) { it.escape_default().to_string() } else { it.into() };
-    printable(text).chars().map(spell).collect()
+fn writers() -> impl Iterator<Item = &'static QueuedWriter> {
+    REPORTER.get().into_iter().flat_map(Reporter::writers)
 }

@@ -2,16 +2,18 @@
 
 use std::fmt::{Debug, Write as _};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::{Instant, SystemTime};
+use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
 
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
+use tokio::time::{Instant, sleep_until};
 use tracing::level_filters::LevelFilter;
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Level, Metadata, Subscriber};
 
-use super::repeats::{Repeats, Verdict, WINDOW};
-use super::writer::{Piece, Priority, Writer};
+use super::repeats::{Admission, Repeats, WINDOW};
+use super::writer::{LinePriority, Piece, QueuedWriter};
 use super::{REPORTER, Style, footer, log_file, printable};
 use crate::base::os::{self, Output};
 
@@ -26,7 +28,7 @@ tokio::task_local! {
 /// The process's one subscriber, with the queues that it writes to.
 pub struct Reporter {
     level: Level,
-    pub stdout: Writer,
+    pub stdout: QueuedWriter,
     pub stderr: Sink,
     /// The logs that take the place of stderr.
     logs: OnceLock<Vec<Sink>>,
@@ -34,11 +36,12 @@ pub struct Reporter {
 
 /// Somewhere that lines go, with its own limit on repeats.
 pub struct Sink {
-    pub writer: Writer,
+    pub writer: QueuedWriter,
     format: Format,
     repeats: Mutex<Repeats>,
 }
 
+/// How a sink words its lines.
 #[derive(Clone)]
 enum Format {
     /// A style, and the start from which verbose lines count their seconds.
@@ -53,7 +56,7 @@ impl Reporter {
         let for_stdout = format.clone();
         Self {
             level,
-            stdout: Writer::new(Some(Output::Stdout), move |piece| {
+            stdout: QueuedWriter::new(Some(Output::Stdout), move |piece| {
                 Output::Stdout.write_all(for_stdout.render(piece).as_bytes());
             }),
             stderr: Sink::new(format, Some(Output::Stderr), |text| {
@@ -65,15 +68,15 @@ impl Reporter {
 
     /// Sends each tunnel's lines to its file from now on.
     pub fn switch_to_logs(&self, logs: impl Iterator<Item = (String, PathBuf)>) {
-        // A full disk is no reason to drop a tunnel.
-        let sink = |(name, path): (String, PathBuf)| {
-            Sink::new(Format::Log(name.into()), None, move |text| drop(log_file::append(&path, text)))
-        };
-        self.logs.get_or_init(|| logs.map(sink).collect());
+        self.logs.get_or_init(|| logs.map(|(name, path)| Sink::for_log(name, path)).collect());
     }
 
     pub fn sinks(&self) -> impl Iterator<Item = &Sink> {
         [&self.stderr].into_iter().chain(self.logs.get().into_iter().flatten())
+    }
+
+    pub fn writers(&self) -> impl Iterator<Item = &QueuedWriter> {
+        [&self.stdout].into_iter().chain(self.sinks().map(|sink| &sink.writer))
     }
 
     /// Where the running task's lines go. One that works for no single tunnel speaks for them all.
@@ -89,8 +92,15 @@ impl Reporter {
 impl Sink {
     fn new(format: Format, output: Option<Output>, write: impl Fn(&str) + Send + Sync + 'static) -> Self {
         let own_format = format.clone();
-        let writer = Writer::new(output, move |piece| write(&own_format.render(piece)));
+        let writer = QueuedWriter::new(output, move |piece| write(&own_format.render(piece)));
         Self { writer, format, repeats: Mutex::default() }
+    }
+
+    fn for_log(name: String, path: PathBuf) -> Self {
+        Self::new(Format::Log(name.into()), None, move |text| {
+            // A full disk is no reason to drop a tunnel.
+            let _ = log_file::append(&path, text);
+        })
     }
 
     /// Says what has been left out so far, without waiting for any window to end.
@@ -104,11 +114,11 @@ impl Sink {
             Level::ERROR => {
                 // The counts go first, so that the error is the last line.
                 self.summarise_all();
-                Priority::Error
+                LinePriority::Error
             }
-            Level::DEBUG | Level::TRACE => Priority::Verbose,
+            Level::DEBUG | Level::TRACE => LinePriority::Verbose,
             _ if statement.target().starts_with(UNLIMITED) || self.admits(statement, text) => {
-                Priority::Normal
+                LinePriority::Normal
             }
             _ => return,
         };
@@ -116,9 +126,9 @@ impl Sink {
     }
 
     fn summarise(&'static self, time: Instant) {
-        let summaries = self.repeats().summarise(time);
+        let summaries = self.repeats.lock().summarise(time);
         for (level, text) in summaries {
-            self.writer.push(Priority::Normal, self.format.line(level, &text));
+            self.writer.push(LinePriority::Normal, self.format.line(level, &text));
         }
     }
 
@@ -126,31 +136,29 @@ impl Sink {
     fn admits(&'static self, statement: &'static Metadata<'static>, text: &str) -> bool {
         let now = Instant::now();
         self.summarise(now);
-        let verdict = self.repeats().count(statement, text, now);
-        if let (Verdict::SummariseAt(time), Ok(runtime)) = (&verdict, Handle::try_current()) {
-            let time = *time;
+        let admission = self.repeats.lock().count(statement, text, now);
+        if let Admission::SummariseAt(time) = admission
+            && let Ok(runtime) = Handle::try_current()
+        {
             runtime.spawn(async move {
-                tokio::time::sleep_until(time.into()).await;
+                sleep_until(time).await;
                 self.summarise(time);
             });
         }
-        matches!(verdict, Verdict::Show)
-    }
-
-    fn repeats(&self) -> MutexGuard<'_, Repeats> {
-        self.repeats.lock().unwrap_or_else(PoisonError::into_inner)
+        matches!(admission, Admission::Show)
     }
 }
 
 impl Format {
     fn line(&self, level: Level, text: &str) -> String {
-        let text = printable(&match (self, level) {
+        let labelled = match (self, level) {
             (Self::Stderr(Style::Terraform, _), level) => format!("[{level}] {}", text.replace('\n', "; ")),
             (_, Level::ERROR) => format!("error: {text}"),
             (_, Level::WARN) => format!("warning: {text}"),
             (_, Level::INFO) | (Self::Log(_), _) => text.into(),
             (Self::Stderr(_, started), _) => format!("[{:8.3}] {text}", started.elapsed().as_secs_f64()),
-        });
+        };
+        let text = printable(&labelled);
         match self {
             Self::Log(name) => {
                 let time = humantime::format_rfc3339_millis(SystemTime::now());
@@ -189,7 +197,9 @@ impl Subscriber for &'static Reporter {
         event.record(&mut |_: &tracing::field::Field, value: &dyn Debug| {
             let _ = write!(text, "{value:?}");
         });
-        Reporter::sinks_for_task(self).for_each(|sink| sink.push(event.metadata(), &text));
+        for sink in Reporter::sinks_for_task(self) {
+            sink.push(event.metadata(), &text);
+        }
     }
 
     fn new_span(&self, _: &Attributes<'_>) -> Id {
@@ -200,4 +210,55 @@ impl Subscriber for &'static Reporter {
     fn record_follows_from(&self, _: &Id, _: &Id) {}
     fn enter(&self, _: &Id) {}
     fn exit(&self, _: &Id) {}
+}
+
+#[cfg(test)]
+pub mod tests {
+    use std::sync::mpsc;
+    use std::time::Duration;
+
+    use tokio::time::sleep;
+    use tracing::subscriber::DefaultGuard;
+    use tracing::warn;
+
+    use super::*;
+
+    /// The warnings and errors of this thread, as they would be written to stderr.
+    pub struct Capture {
+        reporter: &'static Reporter,
+        written: mpsc::Receiver<String>,
+        _default: DefaultGuard,
+    }
+
+    impl Capture {
+        pub fn start() -> Self {
+            let (sender, written) = mpsc::channel();
+            let format = Format::Stderr(Style::Plain, Instant::now());
+            let stderr = Sink::new(format, None, move |text| sender.send(text.to_owned()).unwrap());
+            let reporter = Reporter { stderr, ..Reporter::new(Level::WARN, Style::Plain) };
+            let reporter: &Reporter = Box::leak(Box::new(reporter));
+            Self { reporter, written, _default: tracing::subscriber::set_default(reporter) }
+        }
+
+        /// Returns what has been logged since the last call.
+        pub fn take(&self) -> String {
+            while !self.reporter.stderr.writer.flush() {}
+            self.written.try_iter().collect()
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_warning_that_repeats_is_counted_when_its_window_ends_and_then_shows_again() {
+        let log = Capture::start();
+        let refuse = || warn!("refused\nhint: look");
+        for _ in 0..50 {
+            refuse();
+        }
+        sleep(WINDOW - Duration::from_secs(1)).await;
+        assert_eq!(log.take(), "warning: refused\nhint: look\n");
+        sleep(Duration::from_secs(2)).await;
+        assert_eq!(log.take(), "warning: left out 49 more of this: refused\n");
+        refuse();
+        assert_eq!(log.take(), "warning: refused\nhint: look\n");
+    }
 }

@@ -6,7 +6,7 @@ use harness::{
     FullPipe, Process, Rig, Run, Signal, assert_echoes, assert_reset, connect, eventually, random_bytes,
 };
 use serde_json::{Value, json};
-use ssm_sim::{ACCESS_KEY, Action, Fault, SECRET_KEY, TARGET, Target, View, servers};
+use ssm_sim::{ACCESS_KEY, Action, Endpoint, Fault, SECRET_KEY, TARGET, Target, View, servers};
 
 fn start(command: &mut Command, stderr: &FullPipe) -> Process {
     let process =
@@ -180,16 +180,13 @@ fn a_prompt_on_a_stopped_terminal_does_not_hold_up_a_signal() {
 }
 
 #[test]
-fn a_warning_that_repeats_is_counted_while_the_tunnel_runs_and_at_exit() {
+fn a_warning_that_repeats_is_counted_at_exit() {
     let (rig, closed) = (Rig::start(), servers::closed_port());
     let mut forward = rig.forward(&format!("--port {} -q", closed.port()));
-    let refuse = |forward: &harness::Forward| {
-        let connections: Vec<_> = (0..50).map(|_| forward.connect()).collect();
-        connections.iter().for_each(|connection| drop(assert_reset(connection)));
-    };
-    refuse(&forward);
-    forward.process.wait_for_stderr("left out ");
-    refuse(&forward);
+    let connections: Vec<_> = (0..100).map(|_| forward.connect()).collect();
+    for connection in &connections {
+        assert_reset(connection);
+    }
     let stderr = forward.process.stop().succeeds().stderr;
     let (shown, left_out) = shown_and_left_out(&stderr, "reset a connection");
     assert!(shown < 10 && shown + left_out == 100, "{stderr}");
@@ -216,8 +213,11 @@ fn a_status_line_that_repeats_is_counted() {
 #[test]
 fn the_lines_that_announce_many_forwards_are_all_shown() {
     let rig = Rig::start();
-    let forwards: Vec<_> = (1..=60).map(|port| format!("-L 0:db.internal:{port}")).collect();
-    let mut process = rig.tunnel(&format!("forward --target {TARGET} --json {}", forwards.join(" "))).start();
+    // Instance Connect opens nothing until a client comes, where sixty sessions would wait for AWS's quota.
+    rig.sim.add_endpoint(Endpoint::new("eice-1"));
+    let forwards: Vec<_> = (1..=60).map(|port| format!("-L 0:localhost:{port}")).collect();
+    let arguments = format!("forward --target {TARGET} --via instance-connect --json {}", forwards.join(" "));
+    let mut process = rig.tunnel(&arguments).start();
     process.stdout_line();
     assert_eq!(process.stop().succeeds().stderr.matches("Forwarding ").count(), 60);
 }

@@ -112,6 +112,9 @@ fn supervise(job: impl AsyncFnOnce(&Scope) -> anyhow::Result<ExitCode>) -> anyho
     let scope = Scope::default();
     let panicking_scope = scope.clone();
     std::panic::set_hook(Box::new(move |panic| {
+        if base::panics::is_expected() {
+            return;
+        }
         PANICKED.store(true, Ordering::Relaxed);
         // The standard hook would write to stderr itself, and so might block.
         match Backtrace::capture() {

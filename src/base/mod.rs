@@ -5,6 +5,7 @@ pub mod cause;
 pub mod clock;
 pub mod failure;
 pub mod os;
+pub mod panics;
 pub mod parse;
 pub mod progress;
 pub mod report;

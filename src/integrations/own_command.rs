@@ -27,7 +27,9 @@ impl Arguments {
 
     /// Adds a flag that takes no value, if it is set.
     pub fn add_switch(&mut self, flag: &str, is_set: bool) {
-        self.0.extend(is_set.then(|| flag.to_owned()));
+        if is_set {
+            self.0.push(flag.to_owned());
+        }
     }
 
     /// Adds the flag of each setting that is given.
@@ -51,14 +53,16 @@ impl Arguments {
             self.add("--external-id", &role.external_id);
             self.add("--role-session-name", &role.session_name);
         }
-        self.add(
-            "--source-identity",
-            settings.roles.first().and_then(|role| role.options.source_identity.as_ref()),
-        );
+        if let Some(role) = settings.roles.first() {
+            self.add("--source-identity", &role.options.source_identity);
+        }
     }
 
+    /// Adds a flag whose value is a path, if there is one.
     pub fn add_path(&mut self, flag: &str, path: Option<impl AsRef<Path>>) -> Result<()> {
-        self.add(flag, path.map(|path| absolute(path.as_ref())).transpose()?);
+        if let Some(path) = path {
+            self.add(flag, [absolute(path.as_ref())?]);
+        }
         Ok(())
     }
 }
@@ -67,9 +71,12 @@ impl Arguments {
 /// package managers keep it through an upgrade and move its target.
 pub fn this_binary() -> Result<String> {
     let real = real_path()?;
-    let mut links = which::which_all_global(env!("CARGO_BIN_NAME")).into_iter().flatten();
-    let link = links.find(|link| link.is_absolute() && dunce::canonicalize(link).is_ok_and(|it| it == real));
-    absolute(&link.unwrap_or(real))
+    for link in which::which_all_global(env!("CARGO_BIN_NAME")).into_iter().flatten() {
+        if link.is_absolute() && dunce::canonicalize(&link).is_ok_and(|target| target == real) {
+            return absolute(&link);
+        }
+    }
+    absolute(&real)
 }
 
 /// This binary's own file, behind any links.

@@ -18,9 +18,9 @@ use url::{Host, Url};
 
 use crate::base::failure::Kind;
 use crate::base::os;
-use document::Document;
+use document::YamlDocument;
 pub use entry::{ClusterEntry, V1_BETA};
-use yaml::Node;
+use yaml::YamlNode;
 
 const MAX_LINKS: usize = 40;
 /// How long to wait for other runs. One that takes longer is suspended, or is waiting for this one.
@@ -29,7 +29,7 @@ const LOCK_TIME: Duration = Duration::from_secs(20);
 /// One file, read into memory.
 pub struct Kubeconfig {
     path: PathBuf,
-    document: Document,
+    document: YamlDocument,
 }
 
 /// The files that kubectl merges, or the one that the user chose.
@@ -37,10 +37,18 @@ pub struct Kubeconfigs {
     paths: Vec<PathBuf>,
 }
 
+/// A cluster whose server is on this machine.
+struct LocalCluster {
+    name: String,
+    port: u16,
+}
+
 impl Kubeconfigs {
     pub fn locate(chosen: Option<PathBuf>) -> Result<Self> {
-        let listed = env::var_os("KUBECONFIG").unwrap_or_default();
-        let mut paths: Vec<_> = chosen.map_or_else(|| env::split_paths(&listed).collect(), |path| vec![path]);
+        let mut paths = match chosen {
+            Some(path) => vec![path],
+            None => env::split_paths(&env::var_os("KUBECONFIG").unwrap_or_default()).collect(),
+        };
         paths.retain(|path| !path.to_string_lossy().trim().is_empty());
         if paths.is_empty() {
             paths.push("~/.kube/config".into());
@@ -53,37 +61,46 @@ impl Kubeconfigs {
     }
 
     /// Makes other runs that list any of these files wait until the result is dropped, so that none undoes another's
-    /// change. Folders are locked because a file may get replaced, and files because one may be linked or mounted in
-    /// several folders.
+    /// change. If another takes too long, this one warns and goes on.
     pub fn lock(&self) -> Vec<File> {
+        self.lock_within(LOCK_TIME)
+    }
+
+    fn lock_within(&self, limit: Duration) -> Vec<File> {
         let files: Vec<_> = self.paths.iter().filter_map(|path| resolve_symlinks(path).ok()).collect();
         // Only the first may have to be created. If its folder can't be, saving it says so.
-        let _ = files.first().and_then(|file| file.parent()).map(fs::create_dir_all);
+        if let Some(folder) = files.first().and_then(|file| file.parent()) {
+            let _ = fs::create_dir_all(folder);
+        }
+        // A wait for a lock has no time limit, so it gets a thread that can be left behind.
         let (sender, locked) = mpsc::channel();
-        thread::spawn(move || {
-            let mut locks =
-                os::lock_all(files.iter().filter_map(|file| file.parent()).filter(|it| it.is_dir()));
-            locks.extend(os::lock_all(files.iter().map(PathBuf::as_path).filter(|it| it.is_file())));
-            sender.send(locks)
-        });
-        locked.recv_timeout(LOCK_TIME).unwrap_or_else(|_| {
-            warn!("another process has kept the kubeconfig locked for {} s; going on", LOCK_TIME.as_secs());
+        thread::spawn(move || sender.send(lock_with_folders(&files)));
+        locked.recv_timeout(limit).unwrap_or_else(|_| {
+            warn!("another process has kept the kubeconfig locked for {} s; going on", limit.as_secs());
             Vec::new()
         })
     }
 
     /// Reads the file that has this cluster, or else the first.
     pub fn choose(&self, cluster: &str) -> Result<Kubeconfig> {
-        let holder = self.readable().find(|config| config.has_cluster(cluster));
-        holder.map_or_else(|| Kubeconfig::read(&self.paths[0]), Ok)
+        match self.readable().find(|config| config.has_cluster(cluster)) {
+            Some(holder) => Ok(holder),
+            None => Kubeconfig::read(&self.paths[0]),
+        }
     }
 
-    /// The clusters whose server is on this machine, each with its port.
-    fn local_ports(&self) -> Vec<(String, u16)> {
-        let clusters = self.readable().flat_map(|config| config.document.entries("clusters").to_vec());
+    fn local_clusters(&self) -> Vec<LocalCluster> {
+        let mut clusters = Vec::new();
+        for config in self.readable() {
+            for entry in config.document.entries("clusters") {
+                if let Some(name) = entry.name()
+                    && let Some(port) = local_port(entry)
+                {
+                    clusters.push(LocalCluster { name: name.to_owned(), port });
+                }
+            }
+        }
         clusters
-            .filter_map(|entry| Some((entry.get("name")?.text()?.to_owned(), local_port(&entry)?)))
-            .collect()
     }
 
     fn readable(&self) -> impl Iterator<Item = Kubeconfig> {
@@ -94,8 +111,9 @@ impl Kubeconfigs {
 impl Kubeconfig {
     fn read(path: &Path) -> Result<Self> {
         let document = match os::read_file(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Document::parse(""),
-            content => content.map_err(Into::into).and_then(|content| Document::parse(&decode(&content)?)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => YamlDocument::parse(""),
+            Err(error) => Err(error.into()),
+            Ok(content) => decode(&content).and_then(|text| YamlDocument::parse(&text)),
         };
         let document = document.map_err(|why| {
             Kind::Usage
@@ -119,12 +137,13 @@ impl Kubeconfig {
 
     /// Whether a cluster's entry leads to a tunnel: to this machine, with a certificate for another name.
     pub fn has_tunnel(&self, cluster: &str) -> bool {
-        let entry = self.entry("clusters", cluster).filter(|entry| local_port(entry).is_some());
-        entry.and_then(|entry| entry.get("cluster")?.get("tls-server-name")).is_some()
+        let Some(entry) = self.entry("clusters", cluster) else { return false };
+        let server_name = entry.get("cluster").and_then(|server| server.get("tls-server-name"));
+        local_port(entry).is_some() && server_name.is_some()
     }
 
-    fn entry(&self, list: &str, name: &str) -> Option<&Node> {
-        self.document.entries(list).iter().find(|it| it.get("name").and_then(Node::text) == Some(name))
+    fn entry(&self, list: &str, name: &str) -> Option<&YamlNode> {
+        self.document.entries(list).iter().find(|entry| entry.name() == Some(name))
     }
 
     /// Adds or replaces a cluster, a user and a context that joins them, and makes that context the current one.
@@ -136,24 +155,16 @@ impl Kubeconfig {
         if let Some(namespace) = old.and_then(|it| it.get("namespace")?.text()) {
             context["context"]["namespace"] = namespace.into();
         }
-        [("clusters", cluster), ("contexts", context), ("users", user)]
-            .into_iter()
-            .try_for_each(|(list, entry)| self.document.put(list, entry))
-            .and_then(|()| self.document.set("current-context", json!(name)))
-            .with_context(|| format!("can't change {}", self.path.display()))
+        let unchangeable = || format!("can't change {}", self.path.display());
+        for (list, entry) in [("clusters", cluster), ("contexts", context), ("users", user)] {
+            self.document.put(list, entry).with_context(unchangeable)?;
+        }
+        self.document.set("current-context", json!(name)).with_context(unchangeable)
     }
 
+    /// Writes the file, and warns of anything in it that is lost or that kubectl ignores.
     pub fn save(&self) -> Result<()> {
-        let write = || {
-            let file = resolve_symlinks(&self.path)?;
-            // Root could write to either.
-            if let Ok(old) = fs::metadata(&file) {
-                ensure!(old.is_file(), "it is not a regular file");
-                ensure!(!old.permissions().readonly(), "it is read-only");
-            }
-            Ok(os::rewrite(&file, self.text().as_bytes())?)
-        };
-        write().with_context(|| format!("can't write {}", self.path.display()))?;
+        self.write().with_context(|| format!("can't write {}", self.path.display()))?;
         if self.document.was_reformatted {
             warn!("{} had to be laid out afresh, which drops any comments", self.path.display());
         }
@@ -165,17 +176,36 @@ impl Kubeconfig {
         }
         Ok(())
     }
+
+    fn write(&self) -> Result<()> {
+        let file = resolve_symlinks(&self.path)?;
+        // Root could write to either.
+        if let Ok(old) = fs::metadata(&file) {
+            ensure!(old.is_file(), "it is not a regular file");
+            ensure!(!old.permissions().readonly(), "it is read-only");
+        }
+        Ok(os::rewrite(&file, self.text().as_bytes())?)
+    }
+}
+
+/// Waits for the locks on some files and on their folders. Folders are locked because a file may get replaced, and files
+/// because one may be linked or mounted in several folders.
+fn lock_with_folders(files: &[PathBuf]) -> Vec<File> {
+    let folders = files.iter().filter_map(|file| file.parent());
+    let mut locks = os::lock_all(folders.filter(|folder| folder.is_dir()));
+    locks.extend(os::lock_all(files.iter().map(PathBuf::as_path).filter(|file| file.is_file())));
+    locks
 }
 
 /// The port of a cluster's server, if that is on this machine.
-fn local_port(entry: &Node) -> Option<u16> {
+fn local_port(entry: &YamlNode) -> Option<u16> {
     let server = Url::parse(entry.get("cluster")?.get("server")?.text()?).ok()?;
     let is_local = match server.host()? {
         Host::Domain(name) => name == "localhost",
         Host::Ipv4(address) => address.is_loopback(),
         Host::Ipv6(address) => address.is_loopback(),
     };
-    server.port().filter(|_| is_local)
+    if is_local { server.port() } else { None }
 }
 
 /// Decodes UTF-8, or what a byte-order mark names. The text is written back, so nothing in it may be replaced.
@@ -187,7 +217,34 @@ fn decode(content: &[u8]) -> Result<String> {
 
 /// Follows symbolic links. Unlike `canonicalize`, it accepts one to a file that doesn't exist yet.
 fn resolve_symlinks(path: &Path) -> Result<PathBuf> {
-    let follow = |path: &PathBuf| Some(path.parent()?.join(fs::read_link(path).ok()?));
-    let last = std::iter::successors(Some(path.to_owned()), follow).take(MAX_LINKS).last();
-    last.filter(|path| !path.is_symlink()).context("its links go round in a circle")
+    let mut path = path.to_owned();
+    let mut followed = 0;
+    while let Ok(target) = fs::read_link(&path) {
+        followed += 1;
+        ensure!(followed < MAX_LINKS, "its links go round in a circle");
+        // The target may be relative to the link's folder.
+        path.pop();
+        path.push(target);
+    }
+    Ok(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::report::Capture;
+
+    #[test]
+    fn a_lock_that_is_never_released_is_named_and_passed() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("config");
+        fs::write(&path, "").unwrap();
+        let held = os::lock_all([path.as_path()].into_iter());
+        assert_eq!(held.len(), 1);
+
+        let log = Capture::start();
+        let files = Kubeconfigs::locate(Some(path)).unwrap();
+        assert!(files.lock_within(Duration::from_secs(1)).is_empty());
+        assert_eq!(log.take(), "warning: another process has kept the kubeconfig locked for 1 s; going on\n");
+    }
 }

@@ -7,23 +7,24 @@ use serde_json::Value;
 
 /// A value. Clones share their content, so an alias costs no memory.
 #[derive(Debug, Clone)]
-pub struct Node {
-    pub content: Content,
+pub struct YamlNode {
+    pub content: YamlContent,
     /// The line on which the node starts in its source, counting from 0.
     pub line: usize,
     pub tag: Option<Rc<str>>,
 }
 
+/// What a node holds.
 #[derive(Debug, Clone)]
-pub enum Content {
+pub enum YamlContent {
     /// A scalar that had no quotes, and so may be of any type.
     Plain(Rc<str>),
     Text(Rc<str>),
-    List(Rc<[Node]>),
-    Map(Rc<[(Node, Node)]>),
+    List(Rc<[YamlNode]>),
+    Map(Rc<[(YamlNode, YamlNode)]>),
 }
 
-impl Node {
+impl YamlNode {
     /// A key's value as kubectl reads it: the last one, which may be in a map that is merged in with `<<`.
     pub fn get(&self, key: &str) -> Option<&Self> {
         self.pairs().iter().rev().find_map(|pair| Self::supplied_by(pair, key))
@@ -32,90 +33,99 @@ impl Node {
     /// The position of the pair that gives a key its value, unless that is merged in.
     pub fn position(&self, key: &str) -> Option<usize> {
         let index = self.pairs().iter().rposition(|pair| Self::supplied_by(pair, key).is_some())?;
-        (self.pairs()[index].0.text() == Some(key)).then_some(index)
+        let (name, _) = &self.pairs()[index];
+        if name.text() == Some(key) { Some(index) } else { None }
     }
 
     fn supplied_by<'a>((name, value): &'a (Self, Self), key: &str) -> Option<&'a Self> {
         match &name.content {
-            Content::Plain(text) if &**text == "<<" => {
+            YamlContent::Plain(text) if &**text == "<<" => {
                 value.get(key).or_else(|| value.items().iter().find_map(|map| map.get(key)))
             }
-            _ => (name.text() == Some(key)).then_some(value),
+            _ if name.text() == Some(key) => Some(value),
+            _ => None,
         }
     }
 
+    /// The name of an entry in one of a kubeconfig's lists.
+    pub fn name(&self) -> Option<&str> {
+        self.get("name")?.text()
+    }
+
     pub fn pairs(&self) -> &[(Self, Self)] {
-        if let Content::Map(pairs) = &self.content { pairs } else { &[] }
+        if let YamlContent::Map(pairs) = &self.content { pairs } else { &[] }
     }
 
     pub fn items(&self) -> &[Self] {
-        if let Content::List(items) = &self.content { items } else { &[] }
+        if let YamlContent::List(items) = &self.content { items } else { &[] }
     }
 
     pub fn text(&self) -> Option<&str> {
-        if let Content::Plain(text) | Content::Text(text) = &self.content { Some(text) } else { None }
+        if let YamlContent::Plain(text) | YamlContent::Text(text) = &self.content { Some(text) } else { None }
     }
 
     pub fn is_null(&self) -> bool {
-        matches!(&self.content, Content::Plain(text) if ["", "~", "null", "Null", "NULL"].contains(&&**text))
+        matches!(&self.content, YamlContent::Plain(text) if ["", "~", "null", "Null", "NULL"].contains(&&**text))
     }
 
     /// Writes the tree in block style, laid out as kubectl does.
     pub fn to_yaml(&self) -> String {
         let tag = self.tag.as_ref().map(|tag| format!("!<{tag}> ")).unwrap_or_default();
-        let pair = |(key, value): &(Self, Self)| {
-            let separator = match &value.content {
-                Content::List(items) if !items.is_empty() => "\n",
-                Content::Map(pairs) if !pairs.is_empty() => "\n  ",
-                _ => " ",
-            };
-            format!("{}:{separator}{}", key.to_yaml(), value.to_yaml().replace('\n', separator))
-        };
         match &self.content {
-            Content::Plain(text) if text.is_empty() && tag.is_empty() => "null".into(),
-            Content::Plain(text) if !text.contains('\n') => tag + text,
-            Content::Text(text) if needs_no_quotes(text) => tag + text,
-            Content::Plain(text) | Content::Text(text) => tag + &quoted(text),
-            Content::List(items) if items.is_empty() => "[]".into(),
-            Content::Map(pairs) if pairs.is_empty() => "{}".into(),
-            Content::List(items) => {
-                join(items.iter().map(|item| format!("- {}", item.to_yaml().replace('\n', "\n  "))), "\n")
-            }
-            Content::Map(pairs) => join(pairs.iter().map(pair), "\n"),
+            YamlContent::Plain(text) if text.is_empty() && tag.is_empty() => "null".into(),
+            YamlContent::Plain(text) if !text.contains('\n') => tag + text,
+            YamlContent::Text(text) if needs_no_quotes(text) => tag + text,
+            YamlContent::Plain(text) | YamlContent::Text(text) => tag + &quoted(text),
+            YamlContent::List(items) if items.is_empty() => "[]".into(),
+            YamlContent::Map(pairs) if pairs.is_empty() => "{}".into(),
+            YamlContent::List(items) => join(items.iter().map(Self::item_to_yaml), "\n"),
+            YamlContent::Map(pairs) => join(pairs.iter().map(Self::pair_to_yaml), "\n"),
         }
+    }
+
+    fn item_to_yaml(&self) -> String {
+        format!("- {}", self.to_yaml().replace('\n', "\n  "))
+    }
+
+    fn pair_to_yaml((key, value): &(Self, Self)) -> String {
+        let separator = match &value.content {
+            YamlContent::List(items) if !items.is_empty() => "\n",
+            YamlContent::Map(pairs) if !pairs.is_empty() => "\n  ",
+            _ => " ",
+        };
+        format!("{}:{separator}{}", key.to_yaml(), value.to_yaml().replace('\n', separator))
     }
 
     /// Writes the tree as JSON, which is valid only if it was read from JSON.
     pub fn to_json(&self) -> String {
-        let enclose = |open, inside: String, close| match inside.as_str() {
-            "" => format!("{open}{close}"),
-            _ => format!("{open}\n  {}\n{close}", inside.replace('\n', "\n  ")),
-        };
         let pair = |(key, value): &(Self, Self)| format!("{}: {}", key.to_json(), value.to_json());
         match &self.content {
-            Content::Plain(text) => text.to_string(),
-            Content::Text(text) => quoted(text),
-            Content::List(items) => enclose('[', join(items.iter().map(Self::to_json), ",\n"), ']'),
-            Content::Map(pairs) => enclose('{', join(pairs.iter().map(pair), ",\n"), '}'),
+            YamlContent::Plain(text) => text.to_string(),
+            YamlContent::Text(text) => quoted(text),
+            YamlContent::List(items) => enclose('[', join(items.iter().map(Self::to_json), ",\n"), ']'),
+            YamlContent::Map(pairs) => enclose('{', join(pairs.iter().map(pair), ",\n"), '}'),
         }
     }
 }
 
-impl From<Content> for Node {
-    fn from(content: Content) -> Self {
+impl From<YamlContent> for YamlNode {
+    fn from(content: YamlContent) -> Self {
         Self { content, line: 0, tag: None }
     }
 }
 
-impl From<Value> for Node {
+impl From<Value> for YamlNode {
     fn from(value: Value) -> Self {
         Self::from(match value {
-            Value::String(text) => Content::Text(text.into()),
-            Value::Array(items) => Content::List(items.into_iter().map(Self::from).collect()),
-            Value::Object(pairs) => Content::Map(
-                pairs.into_iter().map(|(key, it)| (Content::Text(key.into()).into(), it.into())).collect(),
+            Value::String(text) => YamlContent::Text(text.into()),
+            Value::Array(items) => YamlContent::List(items.into_iter().map(Self::from).collect()),
+            Value::Object(pairs) => YamlContent::Map(
+                pairs
+                    .into_iter()
+                    .map(|(key, it)| (YamlContent::Text(key.into()).into(), it.into()))
+                    .collect(),
             ),
-            other => Content::Plain(other.to_string().into()),
+            other => YamlContent::Plain(other.to_string().into()),
         })
     }
 }
@@ -123,12 +133,11 @@ impl From<Value> for Node {
 /// Whether `text`, unquoted, reads as the same string in every version of YAML.
 fn needs_no_quotes(text: &str) -> bool {
     const KEYWORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
-    text.strip_prefix("--")
-        .unwrap_or(text)
-        .starts_with(|first: char| first.is_ascii_alphabetic() || first == '/')
-        && text.chars().all(|it| it.is_ascii_alphanumeric() || "-_./:+=@".contains(it))
-        && !text.ends_with(':')
-        && !KEYWORDS.iter().any(|keyword| text.eq_ignore_ascii_case(keyword))
+    let without_dashes = text.strip_prefix("--").unwrap_or(text);
+    let starts_well = without_dashes.starts_with(|first: char| first.is_ascii_alphabetic() || first == '/');
+    let is_plain = text.chars().all(|it| it.is_ascii_alphanumeric() || "-_./:+=@".contains(it));
+    let is_keyword = KEYWORDS.iter().any(|keyword| text.eq_ignore_ascii_case(keyword));
+    starts_well && is_plain && !text.ends_with(':') && !is_keyword
 }
 
 /// Quotes a string for both JSON and YAML, which refuses or folds some characters that JSON leaves bare.
@@ -140,6 +149,14 @@ fn quoted(text: &str) -> String {
         _ => character.to_string(),
     };
     Value::from(text).to_string().chars().map(escape).collect()
+}
+
+/// Puts JSON's brackets or braces around some lines, and indents those.
+fn enclose(open: char, inside: String, close: char) -> String {
+    if inside.is_empty() {
+        return format!("{open}{close}");
+    }
+    format!("{open}\n  {}\n{close}", inside.replace('\n', "\n  "))
 }
 
 fn join(parts: impl Iterator<Item = String>, separator: &str) -> String {

@@ -64,21 +64,27 @@ impl Invocation {
             return Err(malformed("the third is not StartSession"));
         }
         let is_in_variable = response.starts_with(RESPONSE_VARIABLE);
-        let response = match is_in_variable {
-            true => &variable(response)
-                .ok_or_else(|| malformed("the variable that the first names is not set"))?,
-            false => response,
+        let response = if is_in_variable {
+            &variable(response).ok_or_else(|| malformed("the variable that the first names is not set"))?
+        } else {
+            response
         };
         let StartResponse { session_id, stream_url, token_value } = from_json(response)
             .map_err(|_| malformed("the first is not JSON with SessionId, StreamUrl and TokenValue"))?;
 
         let optional = |index: usize| rest.get(index).filter(|text| !text.is_empty());
-        let request: StartRequest =
-            optional(1)
-                .map_or(Ok(StartRequest::default()), |json| from_json(json))
-                .map_err(|_| malformed("the fifth is not a StartSession request in JSON"))?;
-        let is_inherited = |profile: &&String| {
-            ["AWS_PROFILE", "AWS_DEFAULT_PROFILE"].iter().any(|name| variable(name).as_ref() == Some(profile))
+        let profile = optional(0);
+        let request = match optional(1) {
+            Some(json) => {
+                from_json(json).map_err(|_| malformed("the fifth is not a StartSession request in JSON"))?
+            }
+            None => StartRequest::default(),
+        };
+        // `ecs execute-command` passes ECS's endpoint and Packer the stream URL. Neither can resume a session.
+        let has_ecs_endpoint = !is_in_variable && request.is_for_ecs();
+        let endpoint_url = match optional(2) {
+            Some(url) if !has_ecs_endpoint && !is_websocket(url) => Some(url.clone()),
+            _ => None,
         };
         let region = match region.as_str() {
             "" => region_of_gateway(stream_url.expose()),
@@ -87,11 +93,8 @@ impl Invocation {
         let settings = Settings {
             region,
             // Some versions of the CLI pass AWS_PROFILE on, which must not outrank keys in the environment.
-            profile: optional(0).filter(|profile| !is_inherited(profile)).cloned(),
-            // `ecs execute-command` passes ECS's endpoint and Packer the stream URL. Neither can resume a session.
-            endpoint_url: optional(2)
-                .filter(|url| !is_websocket(url) && (is_in_variable || !request.is_for_ecs()))
-                .cloned(),
+            profile: profile.filter(|profile| !is_inherited(profile)).cloned(),
+            endpoint_url,
             session_name: SessionName::in_session_id(&session_id),
             ..Settings::default()
         };
@@ -103,8 +106,7 @@ impl Invocation {
             request,
             may_use_credentials: variable("SSM_PLUGIN_SKIP_CLIENT_CONFIGURE")
                 .is_none_or(|value| value != "true"),
-            keepalive: variable("SSM_TUNNEL_NO_KEEPALIVE")
-                .is_none_or(|value| value == "0" || value.eq_ignore_ascii_case("false")),
+            keepalive: !variable("SSM_TUNNEL_NO_KEEPALIVE").is_some_and(|value| is_switched_on(&value)),
         })
     }
 }
@@ -165,6 +167,16 @@ fn region_of_gateway(stream_url: &str) -> Option<String> {
     parse::region(region).ok()
 }
 
+/// Whether the environment names this profile already.
+fn is_inherited(profile: &str) -> bool {
+    ["AWS_PROFILE", "AWS_DEFAULT_PROFILE"].iter().any(|name| variable(name).as_deref() == Some(profile))
+}
+
+/// Whether a variable's value turns its switch on.
+fn is_switched_on(value: &str) -> bool {
+    !value.is_empty() && value != "0" && !value.eq_ignore_ascii_case("false")
+}
+
 fn is_websocket(url: &str) -> bool {
     url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "ws" | "wss"))
 }
@@ -177,6 +189,13 @@ fn malformed(why: &str) -> Failure {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn any_value_but_nothing_zero_or_false_turns_a_switch_on() {
+        for (value, expected) in [("1", true), ("true", true), ("0", false), ("False", false), ("", false)] {
+            assert_eq!(super::is_switched_on(value), expected, "{value:?}");
+        }
+    }
+
     #[test]
     fn an_empty_region_is_the_gateways_if_its_host_names_one() {
         for (host, expected) in [

@@ -15,7 +15,10 @@ use crate::integrations::own_command::real_path;
 pub fn install(folder: Option<PathBuf>, force: bool) -> Result<()> {
     let binary = real_path()?;
     let name = format!("{NAME}{EXE_SUFFIX}");
-    let alias = folder.map_or_else(|| binary.with_file_name(&name), |folder| folder.join(&name));
+    let alias = match folder {
+        Some(folder) => folder.join(name),
+        None => binary.with_file_name(name),
+    };
     let is_us = |path: &Path| os::is_alias(path, &binary);
 
     if !is_us(&alias) {

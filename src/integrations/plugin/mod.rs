@@ -31,9 +31,10 @@ pub fn arguments() -> Option<Vec<String>> {
     let has_response = arguments
         .first()
         .is_some_and(|first| first.trim_start().starts_with('{') || first.starts_with(RESPONSE_VARIABLE));
-    (has_its_name || has_response).then_some(arguments)
+    if has_its_name || has_response { Some(arguments) } else { None }
 }
 
+/// Does what the plugin would with these arguments.
 pub async fn run(arguments: &[String], scope: &Scope) -> Result<()> {
     let invocation = match arguments {
         // `ecs execute-command` checks that this succeeds.
@@ -60,8 +61,14 @@ async fn run_session(invocation: Invocation, scope: &Scope) -> Result<(), Failur
         session_id: invocation.session_id.clone(),
         uses_stderr: invocation.request.may_use_stdout_for_data(),
     };
-    let ending = serve::serve(invocation, &mut output, scope, &mut stops).await;
-    let ending = ending.map_err(Failure::from).inspect_err(|failure| output.failed(failure))?;
+    let ending = match serve::serve(invocation, &mut output, scope, &mut stops).await {
+        Ok(ending) => ending,
+        Err(error) => {
+            let failure = Failure::from(error);
+            output.failed(&failure);
+            return Err(failure);
+        }
+    };
     let drained = scope.drain(stops.next()).await;
     match ending {
         Ending::Stopped => output.stopped(),

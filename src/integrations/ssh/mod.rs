@@ -34,7 +34,9 @@ pub struct Stanza {
 impl Stanza {
     pub fn text(&self) -> Result<String> {
         let mut lines = vec![format!("Host {}", self.patterns()?.join(" "))];
-        lines.extend(self.user.iter().map(|user| format!("User {user}")));
+        if let Some(user) = &self.user {
+            lines.push(format!("User {user}"));
+        }
         if let Some(path) = &self.push_key {
             PublicKey::read(path)?;
             lines.push(format!("IdentityFile {}", identity_file(path)?));
@@ -57,23 +59,29 @@ impl Stanza {
     }
 
     fn patterns(&self) -> Result<Vec<String>, Failure> {
-        let names = match &self.target {
-            _ if !self.hosts.is_empty() => self.hosts.clone(),
-            Some(target) => vec![parse::host(&target.to_string()).map_err(|_| {
-                Kind::Usage
-                    .because(format!("{target} can't be a host's name in ssh"))
-                    .hint("give it one, as in `ssm-tunnel ssh-config bastion --target ...`")
-            })?],
-            None if self.suffix.is_some() => vec!["*".into()],
-            // Instance Connect knows only EC2's instances.
-            None if self.push_key.is_some() || !self.via.is_session_manager() => vec!["i-*".into()],
-            None => vec!["i-*".into(), "mi-*".into()],
-        };
+        let names = if self.hosts.is_empty() { self.default_patterns()? } else { self.hosts.clone() };
         let suffix = self.suffix.as_deref().unwrap_or_default();
-        Ok(names
-            .iter()
-            .map(|name| format!("{}{suffix}", name.strip_suffix(suffix).unwrap_or(name)))
-            .collect())
+        let with_suffix = |name: &String| format!("{}{suffix}", name.strip_suffix(suffix).unwrap_or(name));
+        Ok(names.iter().map(with_suffix).collect())
+    }
+
+    fn default_patterns(&self) -> Result<Vec<String>, Failure> {
+        if let Some(target) = &self.target {
+            let Ok(host) = parse::host(&target.to_string()) else {
+                return Err(Kind::Usage
+                    .because(format!("{target} can't be a host's name in ssh"))
+                    .hint("give it one, as in `ssm-tunnel ssh-config bastion --target ...`"));
+            };
+            return Ok(vec![host]);
+        }
+        if self.suffix.is_some() {
+            return Ok(vec!["*".into()]);
+        }
+        // Instance Connect knows only EC2's instances.
+        if self.push_key.is_some() || !self.via.is_session_manager() {
+            return Ok(vec!["i-*".into()]);
+        }
+        Ok(vec!["i-*".into(), "mi-*".into()])
     }
 
     fn proxy_command(&self) -> Result<String, Failure> {
@@ -86,15 +94,18 @@ impl Stanza {
             // Whoever ssh logs in as, which `ssh USER@HOST` can change.
             words.extend(["--user", "%r"].map(String::from));
         }
-        Ok(words.iter().map(|word| quote(word)).collect::<Result<Vec<_>, _>>()?.join(" ") + " --port %p")
+        let quoted: Vec<_> = words.iter().map(|word| quote(word)).collect::<Result<_, _>>()?;
+        Ok(format!("{} --port %p", quoted.join(" ")))
     }
 }
 
 /// The target that a host's name stands for in a stanza with a suffix.
 pub fn strip_suffix(host: &Target, suffix: &str) -> Result<Target, Failure> {
     let host = host.to_string();
-    let target = host.strip_suffix(suffix).ok_or_else(|| format!("{host} does not end in {suffix}"));
-    target.and_then(Target::parse).map_err(|why| Kind::Usage.because(why))
+    let Some(target) = host.strip_suffix(suffix) else {
+        return Err(Kind::Usage.because(format!("{host} does not end in {suffix}")));
+    };
+    Target::parse(target).map_err(|why| Kind::Usage.because(why))
 }
 
 /// The options that make ssh share a connection. `%C` stands for the host, port and user, which may be alike in two
@@ -126,7 +137,8 @@ fn quote(word: &str) -> Result<String, Failure> {
 fn identity_file(public: &Path) -> Result<String> {
     let private = public.with_extension("");
     let has_private = public.extension().is_some_and(|it| it == "pub") && private.is_file();
-    Ok(format!("\"{}\"", escape_path(if has_private { &private } else { public })?))
+    let path = if has_private { &private } else { public };
+    Ok(format!("\"{}\"", escape_path(path)?))
 }
 
 /// Makes a path absolute, and escapes it for use between double quotes in an option that has `%` tokens.

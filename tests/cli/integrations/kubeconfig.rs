@@ -242,6 +242,17 @@ fn another_identity_never_shares_the_tunnel_and_replaces_it_only_while_it_is_unu
 }
 
 #[test]
+fn a_tunnel_in_the_foreground_is_never_shared() {
+    let (rig, _echo) = start();
+    let port = free_port();
+    let forward = format!("forward --target {TARGET} -L {port}:api.example:443 --name eks-prod-{port}");
+    let _foreground = harness::Forward::start(&mut rig.tunnel(&forward));
+    let step = exec_step(&rig, &private(&rig, port, "")).run();
+    assert_eq!(step.exits(6, &["in the foreground", "stop eks-prod"]).text(), "");
+    assert_echoes(&connect(port), b"hello");
+}
+
+#[test]
 fn kubectl_during_an_outage_leaves_open_connections_to_be_resumed() {
     let ((rig, _echo), port) = (start(), free_port());
     let config = private(&rig, port, "");

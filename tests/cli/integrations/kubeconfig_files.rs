@@ -117,17 +117,6 @@ fn runs_whose_lists_start_with_different_files_lose_nothing() {
 }
 
 #[test]
-#[cfg(unix)]
-fn a_lock_that_is_never_released_is_named_and_passed() {
-    let rig = start();
-    let path = rig.write(".kube/config", "");
-    let held = fs::File::open(&path).unwrap();
-    held.lock().unwrap();
-    update(&rig, "").run().exits(0, &["kept the kubeconfig locked"]);
-    assert!(fs::read_to_string(path).unwrap().contains(ARN));
-}
-
-#[test]
 fn empty_names_and_repeated_flags_mean_what_they_do_to_the_aws_cli() {
     let rig = start();
     let preview = |arguments| update(&rig, arguments).arg("--dry-run").run().succeeds().text();

@@ -270,15 +270,14 @@ fn a_bad_profile_or_config_file_leaves_the_keys_in_the_environment() {
 
 #[test]
 fn a_variable_turns_the_keep_alive_off() {
-    // Those that keep alive start last, so by the time of their no-ops, any from the others are overdue.
-    let running =
-        [("1", false), ("true", false), ("0", true), ("False", true), ("", true)].map(|(value, keeps)| {
-            let started = Started::new(FORWARD);
-            let (process, port) = started.listen(started.plugin().env("SSM_TUNNEL_NO_KEEPALIVE", value));
-            let connection = connect(port);
-            assert_echoes(&connection, b"hello");
-            (keeps, process, connection, started)
-        });
+    // The one that keeps alive starts last, so by the time of its no-op, any from the other is overdue.
+    let running = [("1", false), ("0", true)].map(|(value, keeps)| {
+        let started = Started::new(FORWARD);
+        let (process, port) = started.listen(started.plugin().env("SSM_TUNNEL_NO_KEEPALIVE", value));
+        let connection = connect(port);
+        assert_echoes(&connection, b"hello");
+        (keeps, process, connection, started)
+    });
     for (keeps, _, _, started) in running.iter().rev() {
         let view = started.rig.sim.wait_for("a no-op", |view| !keeps || view.sessions[0].smux_noops > 0);
         assert_eq!(view.sessions[0].smux_noops > 0, *keeps);

@@ -48,24 +48,33 @@ fn assert_has_zips(rig: &Rig, build: &str) {
 #[test]
 fn makes_an_executable_copy_and_prints_only_the_block() {
     let rig = Rig::start();
+    let block = rig.tunnel("terraform install --dir 'my infra'").run().succeeds().text();
+    assert!(block.starts_with("terraform {") && block.contains(&format!(r#"source  = "{PROVIDER}""#)));
+
+    let versioned = rig.home().join("my infra/terraform.d/plugins").join(PROVIDER).join(VERSION);
+    let platform = versioned.read_dir().unwrap().next().unwrap().unwrap();
+    assert!(PLATFORMS.contains(&platform.file_name().to_str().unwrap()), "{platform:?}");
+    let copy = platform.path().join(format!("terraform-provider-ssmtunnel_v{VERSION}{EXE_SUFFIX}"));
+    #[cfg(unix)]
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&copy.symlink_metadata().unwrap()), 0o100_755);
+    assert!(fs::read(&copy).unwrap() == fs::read(binary()).unwrap());
+
+    fs::write(&copy, "another build").unwrap();
+    rig.tunnel("terraform install --dir 'my infra'").run().exits(0, &[".terraform.lock.hcl"]);
+}
+
+#[test]
+fn the_folder_is_a_module_unless_it_is_called_plugins() {
+    let rig = Rig::start();
+    write_release(&rig, "first");
     for (arguments, plugins) in [
         ("", "terraform.d/plugins"),
         ("--dir 'my infra'", "my infra/terraform.d/plugins"),
         ("--dir a/plugins", "a/plugins"),
     ] {
-        let block = rig.tunnel(&format!("terraform install {arguments}")).run().succeeds().text();
-        assert!(block.starts_with("terraform {") && block.contains(&format!(r#"source  = "{PROVIDER}""#)));
-
-        let versioned = rig.home().join(plugins).join(PROVIDER).join(VERSION);
-        let platform = versioned.read_dir().unwrap().next().unwrap().unwrap();
-        assert!(PLATFORMS.contains(&platform.file_name().to_str().unwrap()), "{platform:?}");
-        let copy = platform.path().join(format!("terraform-provider-ssmtunnel_v{VERSION}{EXE_SUFFIX}"));
-        #[cfg(unix)]
-        assert_eq!(std::os::unix::fs::MetadataExt::mode(&copy.symlink_metadata().unwrap()), 0o100_755);
-        assert!(fs::read(&copy).unwrap() == fs::read(binary()).unwrap());
-
-        fs::write(&copy, "another build").unwrap();
-        rig.tunnel(&format!("terraform install {arguments}")).run().exits(0, &[".terraform.lock.hcl"]);
+        rig.tunnel(&format!("{FROM} {arguments}")).run().succeeds();
+        let zip = rig.home().join(plugins).join(PROVIDER).join(named("linux_amd64.zip"));
+        assert!(zip.is_file(), "{zip:?}");
     }
 }
 
@@ -164,7 +173,8 @@ fn a_module_with_required_providers_is_told_which_lines_to_add() {
 #[test]
 fn what_only_looks_like_required_providers_is_passed_over() {
     let rig = Rig::start();
-    let block = rig.tunnel("terraform install").run().succeeds().text();
+    write_release(&rig, "first");
+    let block = rig.tunnel(FROM).run().succeeds().text();
     let other = "terraform {\n  required_providers {\n  }\n}\n";
     for name in ["override.tf", "dev_override.tf", ".hidden.tf", "main.tf.bak", "child/main.tf"] {
         rig.write(name, other);
@@ -174,5 +184,5 @@ fn what_only_looks_like_required_providers_is_passed_over() {
         format!("# required_providers {{\n/*\n{other}*/\nlocals {{\na = <<END\n{other}END\n}}"),
     );
     rig.write("ssmtunnel.tf", block.replace(VERSION, "0.1.0"));
-    assert_eq!(rig.tunnel("terraform install").run().succeeds().text(), block);
+    assert_eq!(rig.tunnel(FROM).run().succeeds().text(), block);
 }

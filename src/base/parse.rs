@@ -5,22 +5,26 @@ use std::net::Ipv6Addr;
 use std::time::Duration;
 
 pub fn port(text: &str) -> Result<u16, String> {
-    text.parse()
-        .ok()
-        .filter(|&port| port != 0)
-        .ok_or_else(|| format!("{text:?} is not a port from 1 to 65535"))
+    match text.parse() {
+        Ok(port @ 1..) => Ok(port),
+        _ => Err(format!("{text:?} is not a port from 1 to 65535")),
+    }
 }
 
+/// Parses a port to listen on, where 0 stands for any free one.
 pub fn local_port(text: &str) -> Result<u16, String> {
     text.parse().map_err(|_| format!("{text:?} is not a port from 0 to 65535"))
 }
 
 /// Parses a number from 1 to `most`.
 pub fn count(text: &str, most: usize) -> Result<usize, String> {
-    let count = text.parse().ok().filter(|count| (1..=most).contains(count));
-    count.ok_or_else(|| format!("{text:?} is not a number from 1 to {most}"))
+    match text.parse() {
+        Ok(count) if (1..=most).contains(&count) => Ok(count),
+        _ => Err(format!("{text:?} is not a number from 1 to {most}")),
+    }
 }
 
+/// Parses a host name or an address. An IPv6 address loses its brackets.
 pub fn host(text: &str) -> Result<String, String> {
     let is_name = !text.is_empty() && text.chars().all(|it| it.is_ascii_alphanumeric() || "-._".contains(it));
     if is_name || unbracket(text).parse::<Ipv6Addr>().is_ok() {
@@ -52,10 +56,13 @@ pub fn boolean(text: &str) -> Result<bool, String> {
 
 /// Parses a duration. A bare number is in seconds.
 pub fn duration(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds
-        .or_else(|| humantime::parse_duration(text).ok())
-        .ok_or_else(|| format!("{text:?} is not a duration such as 500ms, 30s or 5m"))
+    if let Ok(seconds) = text.parse()
+        && let Ok(duration) = Duration::try_from_secs_f64(seconds)
+    {
+        return Ok(duration);
+    }
+    humantime::parse_duration(text)
+        .map_err(|_| format!("{text:?} is not a duration such as 500ms, 30s or 5m"))
 }
 
 /// Decodes a file as UTF-8, or as its byte-order mark says. Windows tools add a mark, and PowerShell's `>` writes
@@ -64,6 +71,7 @@ pub fn text_file(content: &[u8]) -> String {
     encoding_rs::UTF_8.decode(content).0.into_owned()
 }
 
+/// Removes the brackets that set an IPv6 address apart from a port, if there are any.
 pub fn unbracket(text: &str) -> &str {
     text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text)
 }

@@ -95,9 +95,11 @@ pub fn rewrite(path: &Path, content: &[u8]) -> io::Result<()> {
 /// Writes over a file. It grows first, so that a full disk leaves it as it was.
 fn overwrite(file: &mut File, content: &[u8]) -> io::Result<()> {
     let old_size = file.seek(io::SeekFrom::End(0))?;
-    let (start, growth) = content.split_at(old_size.min(content.len() as u64) as usize);
+    let overlap = old_size.min(content.len() as u64) as usize;
+    let (start, growth) = content.split_at(overlap);
     if let Err(error) = file.write_all(growth).and_then(|()| file.sync_data()) {
-        return file.set_len(old_size).and(Err(error));
+        file.set_len(old_size)?;
+        return Err(error);
     }
     file.rewind()?;
     file.write_all(start)?;
@@ -112,9 +114,11 @@ pub fn lock_all<'a>(paths: impl Iterator<Item = &'a Path>) -> Vec<File> {
     distinct.into_values().filter_map(lock_folder).collect()
 }
 
+/// Makes the folder that `path` is in, if need be, and returns it.
 pub(super) fn make_folder_of(path: &Path) -> io::Result<&Path> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    fs::create_dir_all(folder).map(|()| folder)
+    fs::create_dir_all(folder)?;
+    Ok(folder)
 }
 
 /// Opens a file for appending. If it is new, only its owner can read it.
@@ -124,7 +128,8 @@ pub fn append_privately(path: &Path) -> io::Result<File> {
 
 /// Replaces a leading `~` with the home folder, if there is one.
 pub fn expand_home(path: &str) -> PathBuf {
-    Path::new(path).strip_prefix("~").ok().and_then(in_home).unwrap_or_else(|| path.into())
+    let Ok(rest) = Path::new(path).strip_prefix("~") else { return path.into() };
+    in_home(rest).unwrap_or_else(|| path.into())
 }
 
 /// Puts the home folder before a relative path, which gets this platform's separators.

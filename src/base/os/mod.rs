@@ -75,7 +75,9 @@ pub fn variable(name: &str) -> Option<String> {
 /// An id for this network namespace, which only Linux has. Machines and containers may share a home folder, but not
 /// their loopback.
 pub fn network_namespace() -> impl std::hash::Hash {
-    (std::fs::read("/proc/sys/kernel/random/boot_id").ok(), std::fs::read_link("/proc/self/ns/net").ok())
+    let boot = std::fs::read("/proc/sys/kernel/random/boot_id").ok();
+    let namespace = std::fs::read_link("/proc/self/ns/net").ok();
+    (boot, namespace)
 }
 
 /// The columns and rows of the terminal that any of our streams is on.

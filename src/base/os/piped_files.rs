@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::SizeLimit;
@@ -24,25 +24,23 @@ pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     if !is_descriptor && path.is_file() {
         return read_anew();
     }
-    let mut read = lock();
+    let mut read = READ.lock();
     if let Some((_, content)) = read.0.iter().find(|(known, _)| known == path) {
         return Ok(content.clone());
     }
-    read_anew().inspect(|content| read.0.push((path.into(), content.clone())))
+    let content = read_anew()?;
+    read.0.push((path.into(), content.clone()));
+    Ok(content)
 }
 
 impl PipedFiles {
     /// Those that this process has read.
     pub fn read_so_far() -> Self {
-        lock().clone()
+        READ.lock().clone()
     }
 
     /// Makes [`read_file`] give what another process has read.
     pub fn adopt(self) {
-        *lock() = self;
+        *READ.lock() = self;
     }
-}
-
-fn lock() -> MutexGuard<'static, PipedFiles> {
-    READ.lock().unwrap_or_else(PoisonError::into_inner)
 }

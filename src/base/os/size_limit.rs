@@ -24,23 +24,23 @@ impl SizeLimit {
     pub fn read(self, source: impl Read) -> io::Result<Vec<u8>> {
         let mut content = Vec::new();
         source.take(self.0 + 1).read_to_end(&mut content)?;
-        self.check(content.len()).map(|()| content)
+        self.check(content.len())?;
+        Ok(content)
     }
 
     pub async fn read_async(self, source: impl AsyncRead + Unpin) -> io::Result<Vec<u8>> {
         let mut content = Vec::new();
         source.take(self.0 + 1).read_to_end(&mut content).await?;
-        self.check(content.len()).map(|()| content)
+        self.check(content.len())?;
+        Ok(content)
     }
 
     pub fn check(self, size: usize) -> io::Result<()> {
         if size as u64 <= self.0 {
             return Ok(());
         }
-        let (count, unit) = if self.0 < 1 << 20 { (self.0 >> 10, "KiB") } else { (self.0 >> 20, "MiB") };
-        Err(io::Error::new(
-            io::ErrorKind::FileTooLarge,
-            format!("it is over {count} {unit}, which is the limit"),
-        ))
+        let limit =
+            if self.0 < 1 << 20 { format!("{} KiB", self.0 >> 10) } else { format!("{} MiB", self.0 >> 20) };
+        Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is over {limit}, which is the limit")))
     }
 }

@@ -24,7 +24,7 @@ pub struct Stdin {
 }
 
 /// A writer to stdout or stderr. A write only starts the work, so flush to learn how it went.
-pub struct Writer {
+pub struct OutputWriter {
     output: Output,
     writing: Option<JoinHandle<io::Result<()>>>,
 }
@@ -33,12 +33,12 @@ pub fn stdin() -> Stdin {
     Stdin::default()
 }
 
-pub fn stdout() -> Writer {
-    Writer { output: Output::Stdout, writing: None }
+pub fn stdout() -> OutputWriter {
+    OutputWriter { output: Output::Stdout, writing: None }
 }
 
-pub fn stderr() -> Writer {
-    Writer { output: Output::Stderr, writing: None }
+pub fn stderr() -> OutputWriter {
+    OutputWriter { output: Output::Stderr, writing: None }
 }
 
 impl AsyncRead for Stdin {
@@ -68,7 +68,7 @@ fn read_block(limit: usize) -> io::Result<Bytes> {
     Ok(block.into())
 }
 
-impl Writer {
+impl OutputWriter {
     /// Writes all of `bytes`, and waits until they have left this process.
     pub async fn write_now(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.write_all(bytes).await?;
@@ -76,7 +76,7 @@ impl Writer {
     }
 }
 
-impl AsyncWrite for Writer {
+impl AsyncWrite for OutputWriter {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         ready!(self.as_mut().poll_flush(cx))?;
         let len = bytes.len().min(MAX_BLOCK);

@@ -53,7 +53,13 @@ pub fn has_listener(path: &Path) -> bool {
         socket.set_nonblocking(true)?;
         socket.connect(&SockAddr::unix(address)?)
     };
-    is_channel(path) && connect().err().is_none_or(|error| error.kind() == io::ErrorKind::WouldBlock)
+    if !is_channel(path) {
+        return false;
+    }
+    match connect() {
+        Ok(()) => true,
+        Err(error) => error.kind() == io::ErrorKind::WouldBlock,
+    }
 }
 
 impl ChannelListener {
@@ -133,15 +139,19 @@ impl Drop for RemoveOnDrop {
 /// Returns a path to the same file that fits the 100 or so bytes of a socket's address. If `path` doesn't, it
 /// leads through a temporary link to the file's folder, which is returned too.
 fn short_path_to(path: &Path) -> io::Result<(PathBuf, Option<TempPath>)> {
-    let (Err(_), Some(folder), Some(name)) = (SockAddr::unix(path), path.parent(), path.file_name()) else {
+    if SockAddr::unix(path).is_ok() {
+        return Ok((path.to_owned(), None));
+    }
+    let Some((folder, name)) = path.parent().zip(path.file_name()) else {
         return Ok((path.to_owned(), None));
     };
-    in_temporary_folder(|link| {
-        SockAddr::unix(link.join(name))?;
+    let linked = in_temporary_folder(|link| {
+        let short_path = link.join(name);
+        SockAddr::unix(&short_path)?;
         symlink(path::absolute(folder)?, link)?;
-        Ok((link.join(name), Some(TempPath::try_from_path(link)?)))
-    })
-    .map_err(|error| {
+        Ok((short_path, Some(TempPath::try_from_path(link)?)))
+    });
+    linked.map_err(|error| {
         io::Error::other(format!(
             "the path is too long for a socket, and TMPDIR can't hold a link to it: {error}"
         ))

@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::open_files::restore_open_file_limit;
@@ -31,8 +31,8 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 
 /// Makes the command that opens a URL, given as one more argument: the `chosen` program, or else the desktop's.
 pub fn browser(chosen: Option<String>) -> Command {
-    let mut browser =
-        command(chosen.as_deref().unwrap_or(if cfg!(target_os = "macos") { "open" } else { "xdg-open" }));
+    let desktop = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+    let mut browser = command(chosen.as_deref().unwrap_or(desktop));
     // A later Ctrl-C is meant for us, and not for the user's tabs.
     browser.process_group(0);
     browser
@@ -54,11 +54,7 @@ pub async fn run_child(mut command: Command, stops: &mut StopRequests) -> io::Re
     let id = child.id().expect("it has not been waited for") as i32;
     loop {
         let StopRequest(signal) = tokio::select! {
-            status = child.wait() => {
-                let status = status?;
-                let killed = status.signal().map(|signal| StopRequest(signal).exit_code());
-                return Ok(killed.unwrap_or(status.code().unwrap_or_default() as u8).into());
-            }
+            status = child.wait() => return Ok(exit_code(status?)),
             signal = stops.next() => signal,
         };
         let receiver = match (KEYBOARD_SIGNALS.contains(&signal), &terminal) {
@@ -71,12 +67,20 @@ pub async fn run_child(mut command: Command, stops: &mut StopRequests) -> io::Re
     }
 }
 
+fn exit_code(status: ExitStatus) -> ExitCode {
+    match status.signal() {
+        Some(signal) => StopRequest(signal).exit_code().into(),
+        None => (status.code().unwrap_or_default() as u8).into(),
+    }
+}
+
 /// Whether the latest keyboard signal was typed, and so reached the command too. macOS doesn't say, so there any is
 /// taken to be while we are in the foreground.
 fn came_from_keyboard(terminal: &File) -> bool {
-    match cfg!(target_os = "linux") {
-        true => CAME_FROM_KERNEL.load(Ordering::Relaxed),
-        false => terminal::is_in_foreground(terminal),
+    if cfg!(target_os = "linux") {
+        CAME_FROM_KERNEL.load(Ordering::Relaxed)
+    } else {
+        terminal::is_in_foreground(terminal)
     }
 }
 

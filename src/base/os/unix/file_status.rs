@@ -46,8 +46,15 @@ fn default_rights(path: &Path) -> Option<Mode> {
     const MASK: u8 = 0x10;
     const OTHERS: u8 = 0x20;
     let list = attribute(path, c"system.posix_acl_default")?;
-    let rights = |tag| Some(u32::from(list.get(4..)?.chunks_exact(8).find(|entry| entry[0] == tag)?[2]));
-    Some(Mode::new(rights(OWNER)? << 6 | rights(MASK).or(rights(GROUP))? << 3 | rights(OTHERS)?))
+    let entries = list.get(4..)?;
+    let rights_of = |tag| {
+        let entry = entries.chunks_exact(8).find(|entry| entry[0] == tag)?;
+        Some(u32::from(entry[2]))
+    };
+    let owner = rights_of(OWNER)?;
+    let group = rights_of(MASK).or(rights_of(GROUP))?;
+    let others = rights_of(OTHERS)?;
+    Some(Mode::new(owner << 6 | group << 3 | others))
 }
 
 #[cfg(target_os = "linux")]
@@ -62,7 +69,8 @@ fn attribute(path: &Path, name: &std::ffi::CStr) -> Option<Vec<u8>> {
         usize::try_from(size.ok()?).ok()
     };
     let mut value = vec![0; read(&mut [])?];
-    read(&mut value).map(|_| value)
+    read(&mut value)?;
+    Some(value)
 }
 
 /// A list that is inherited doesn't change modes here.

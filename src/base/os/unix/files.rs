@@ -73,7 +73,7 @@ pub fn sync_files(paths: &[PathBuf]) -> io::Result<()> {
 /// Converts a name from another machine, unless it would mean anything but one entry of a folder.
 pub fn file_name(name: &[u8]) -> Option<OsString> {
     let name = OsStr::from_bytes(name);
-    (Path::new(name).file_name() == Some(name)).then(|| name.into())
+    if Path::new(name).file_name() == Some(name) { Some(name.into()) } else { None }
 }
 
 pub fn private_options() -> OpenOptions {
@@ -104,7 +104,9 @@ pub fn make_private_folder(path: &Path) -> io::Result<()> {
 
 /// Waits for the exclusive lock on a folder, or a file, that exists. Gives `None` where that can't be locked.
 pub fn lock_folder(path: &Path) -> Option<File> {
-    File::open(path).ok().filter(|folder| folder.lock().is_ok())
+    let folder = File::open(path).ok()?;
+    folder.lock().ok()?;
+    Some(folder)
 }
 
 /// A value that is the same for every name of one file or folder.

@@ -44,10 +44,11 @@ pub fn has_piped_input() -> bool {
     let stdin = io::stdin();
     let has_unread = || unread(stdin.as_fd()).is_some_and(|bytes| bytes > 0);
     let is_quiet = || poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(0);
-    fstat(&stdin).is_ok_and(|file| match file.st_mode & libc::S_IFMT {
+    let Ok(file) = fstat(&stdin) else { return false };
+    match file.st_mode & libc::S_IFMT {
         libc::S_IFIFO | libc::S_IFSOCK => is_quiet() || has_unread(),
         libc::S_IFREG => file.st_size > 0,
         libc::S_IFCHR => !stdin.is_terminal() && stat("/dev/null").is_ok_and(|it| it.st_rdev != file.st_rdev),
         _ => true,
-    })
+    }
 }

@@ -20,9 +20,13 @@ pub fn raise_open_file_limit() {
 /// Gives `command` the limit that this process started with. A higher one breaks programs that use `select`,
 /// and slows those that close every descriptor.
 pub fn restore_open_file_limit(command: &mut Command) {
-    // It fails only if someone has lowered the hard limit since, and then theirs stands.
-    let restore =
-        || ORIGINAL_LIMITS.get().map_or(Ok(()), |&(soft, hard)| Resource::NOFILE.set(soft, hard).or(Ok(())));
+    let restore = || {
+        if let Some(&(soft, hard)) = ORIGINAL_LIMITS.get() {
+            // It fails only if someone has lowered the hard limit since, and then theirs stands.
+            let _ = Resource::NOFILE.set(soft, hard);
+        }
+        Ok(())
+    };
     // SAFETY: reading a `OnceLock` never blocks, and `setrlimit` is one system call. Both are safe between fork and exec.
     unsafe { command.pre_exec(restore) };
 }

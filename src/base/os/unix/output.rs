@@ -55,7 +55,10 @@ pub(super) fn unread(descriptor: BorrowedFd<'_>) -> Option<usize> {
     let mut bytes: libc::c_int = 0;
     // SAFETY: the request writes one `int`, or fails.
     let status = unsafe { libc::ioctl(descriptor.as_raw_fd(), libc::FIONREAD, &raw mut bytes) };
-    bytes.try_into().ok().filter(|_| status == 0)
+    if status != 0 {
+        return None;
+    }
+    bytes.try_into().ok()
 }
 
 /// Whether stdout and stderr lead to one reader, who then sees the order of their lines.

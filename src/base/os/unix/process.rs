@@ -35,7 +35,8 @@ pub fn stderr_of(id: ProcessId) -> Option<File> {
 fn appends_to_stderr(id: ProcessId) -> Option<bool> {
     let details = fs::read_to_string(format!("/proc/{}/fdinfo/2", id.0)).ok()?;
     let flags = details.lines().find_map(|line| line.strip_prefix("flags:"))?;
-    Some(libc::c_int::from_str_radix(flags.trim(), 8).ok()? & libc::O_APPEND != 0)
+    let flags = libc::c_int::from_str_radix(flags.trim(), 8).ok()?;
+    Some(flags & libc::O_APPEND != 0)
 }
 
 /// Waits for a process to exit. It need not be a child.
@@ -56,8 +57,10 @@ pub async fn process_exited(id: ProcessId) {
 /// Returns a pidfd, which is readable once the process has exited. It needs Linux 5.3.
 #[cfg(target_os = "linux")]
 fn watch_for_exit(id: ProcessId) -> io::Result<OwnedFd> {
-    // SAFETY: the call takes no pointers, and the descriptor that it returns has no other owner.
-    unsafe { Ok(OwnedFd::from_raw_fd(Errno::result(libc::syscall(libc::SYS_pidfd_open, id.0, 0))? as i32)) }
+    // SAFETY: the call takes no pointers.
+    let descriptor = Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, id.0, 0) })?;
+    // SAFETY: the new descriptor has no other owner.
+    Ok(unsafe { OwnedFd::from_raw_fd(descriptor as i32) })
 }
 
 /// Returns a kqueue that is readable once the process has exited.
@@ -66,8 +69,14 @@ fn watch_for_exit(id: ProcessId) -> io::Result<OwnedFd> {
     use std::os::fd::AsRawFd;
     use std::ptr::{null, null_mut};
 
-    let (filter, flags, fflags) = (libc::EVFILT_PROC, libc::EV_ADD, libc::NOTE_EXIT);
-    let exit = libc::kevent { ident: id.0 as usize, filter, flags, fflags, data: 0, udata: null_mut() };
+    let exit = libc::kevent {
+        ident: id.0 as usize,
+        filter: libc::EVFILT_PROC,
+        flags: libc::EV_ADD,
+        fflags: libc::NOTE_EXIT,
+        data: 0,
+        udata: null_mut(),
+    };
     // SAFETY: the new descriptor has no other owner, and `kevent` reads one event and writes none.
     unsafe {
         let queue = OwnedFd::from_raw_fd(Errno::result(libc::kqueue())?);

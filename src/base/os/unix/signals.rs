@@ -1,7 +1,7 @@
 //! Waiting for signals.
 
 use std::io;
-use std::task::Poll;
+use std::task::{Context, Poll};
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -10,17 +10,25 @@ pub struct Signals(Vec<(i32, Signal)>);
 
 impl Signals {
     pub fn watch(numbers: impl IntoIterator<Item = i32>) -> io::Result<Self> {
-        let watch = |number| Ok((number, signal(SignalKind::from_raw(number))?));
-        numbers.into_iter().map(watch).collect::<io::Result<_>>().map(Self)
+        let mut signals = Vec::new();
+        for number in numbers {
+            signals.push((number, signal(SignalKind::from_raw(number))?));
+        }
+        Ok(Self(signals))
     }
 
+    /// Waits for any of the signals, and returns its number.
     pub async fn next(&mut self) -> i32 {
-        std::future::poll_fn(|cx| {
-            let arrived =
-                self.0.iter_mut().find_map(|(number, it)| it.poll_recv(cx).is_ready().then_some(*number));
-            arrived.map_or(Poll::Pending, Poll::Ready)
-        })
-        .await
+        std::future::poll_fn(|cx| self.poll_next(cx)).await
+    }
+
+    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<i32> {
+        for (number, signal) in &mut self.0 {
+            if signal.poll_recv(cx).is_ready() {
+                return Poll::Ready(*number);
+            }
+        }
+        Poll::Pending
     }
 }
 

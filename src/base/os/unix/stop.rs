@@ -27,8 +27,9 @@ impl StopRequests {
             .chain(libc::SIGRTMIN()..=libc::SIGRTMAX());
         // Under `nohup`, the user has asked for the tunnel to outlive the terminal. A shell ignores the first two
         // for any job in the background, which implies no such request.
-        Signals::watch([SIGINT, SIGQUIT, SIGTERM].into_iter().chain(others.filter(|&it| !is_ignored(it))))
-            .map(Self)
+        let others = others.filter(|&signal| !is_ignored(signal));
+        let always = [SIGINT, SIGQUIT, SIGTERM];
+        Signals::watch(always.into_iter().chain(others)).map(Self)
     }
 
     pub async fn next(&mut self) -> StopRequest {

@@ -47,7 +47,10 @@ pub(super) fn is_in_foreground(terminal: impl AsFd) -> bool {
 
 /// The columns and rows, if stderr is a terminal that is [available](is_available).
 pub fn drawable_size() -> Option<(u16, u16)> {
-    is_available(io::stderr()).then(|| terminal_size().unwrap_or((80, 24)))
+    if !is_available(io::stderr()) {
+        return None;
+    }
+    Some(terminal_size().unwrap_or((80, 24)))
 }
 
 /// Whether stdin and stderr are both a terminal that is [available](is_available).
@@ -63,7 +66,9 @@ pub struct RawMode {
 impl RawMode {
     /// Makes input and output raw, or gives `None` if stdin is not a terminal.
     pub fn enter() -> Option<Self> {
-        Self::with(cfmakeraw).inspect(|_| OUTPUT_IS_RAW.store(true, Ordering::Relaxed))
+        let mode = Self::with(cfmakeraw)?;
+        OUTPUT_IS_RAW.store(true, Ordering::Relaxed);
+        Some(mode)
     }
 
     /// Makes only input raw, so that a newline still returns to the first column.
@@ -74,7 +79,8 @@ impl RawMode {
     /// Waits for the next keys, as the bytes that they send. There are none once the terminal has hung up.
     pub async fn read_keys(&self) -> io::Result<Vec<u8>> {
         let mut keys = [0; 4096];
-        crate::base::os::stdin().read(&mut keys).await.map(|len| keys[..len].to_vec())
+        let len = crate::base::os::stdin().read(&mut keys).await?;
+        Ok(keys[..len].to_vec())
     }
 
     fn with(change: fn(&mut Termios)) -> Option<Self> {

@@ -8,7 +8,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 /// Calls `woke` at each such sign.
 pub async fn watch_for_waking(woke: fn()) -> io::Result<()> {
-    tokio::try_join!(watch_for_continue(woke), watch_for_sleep(woke)).map(drop)
+    tokio::try_join!(watch_for_continue(woke), watch_for_sleep(woke))?;
+    Ok(())
 }
 
 async fn watch_for_continue(woke: fn()) -> io::Result<()> {

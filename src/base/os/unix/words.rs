@@ -22,8 +22,10 @@ pub fn quote_for_ssh(word: &str) -> Result<String, char> {
 
 /// Rewrites each run of valid Unicode in an argument, and keeps whatever lies between.
 pub fn map_text(argument: &OsStr, rewrite: impl Fn(&str) -> String) -> OsString {
-    let chunks = argument.as_bytes().utf8_chunks();
-    OsString::from_vec(
-        chunks.flat_map(|it| [rewrite(it.valid()).as_bytes(), it.invalid()].concat()).collect(),
-    )
+    let mut bytes = Vec::new();
+    for chunk in argument.as_bytes().utf8_chunks() {
+        bytes.extend_from_slice(rewrite(chunk.valid()).as_bytes());
+        bytes.extend_from_slice(chunk.invalid());
+    }
+    OsString::from_vec(bytes)
 }

@@ -1,6 +1,6 @@
 //! Processes that outlive the command that started them.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::RawFd;
@@ -22,16 +22,9 @@ pub fn spawn_worker(arguments: &[impl AsRef<OsStr>]) -> io::Result<(ChildStdin, 
         Ok(_) => "/proc/self/exe".into(),
         Err(error) => std::env::args_os().next().ok_or(error)?.into(),
     };
-    let inherited: Vec<RawFd> = match fs::read_dir("/dev/fd") {
-        Ok(entries) => entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect(),
-        Err(_) => USUAL_DESCRIPTORS.collect(),
-    };
-    // Under `ld.so PROGRAM`, which runs a file that isn't executable, the program above is the loader.
-    let words = fs::read("/proc/self/cmdline").unwrap_or_default();
-    let for_loader = words.split(|&byte| byte == 0).skip(1).map(OsStr::from_bytes);
-    let count = words.iter().filter(|&&byte| byte == 0).count().saturating_sub(std::env::args_os().len());
+    let inherited = open_descriptors();
     let mut command = Command::new(program);
-    command.args(for_loader.take(count));
+    command.args(loader_arguments());
     command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
     // SAFETY: the closure only makes system calls, which is safe between fork and exec.
     unsafe {
@@ -39,11 +32,28 @@ pub fn spawn_worker(arguments: &[impl AsRef<OsStr>]) -> io::Result<(ChildStdin, 
             for &descriptor in inherited.iter().filter(|&&it| it > libc::STDERR_FILENO) {
                 libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
             }
-            Ok(setsid().map(drop)?)
+            setsid()?;
+            Ok(())
         })
     };
     let child = command.spawn()?;
     Ok(child.stdin.zip(child.stderr).expect("both are piped"))
+}
+
+/// The descriptors that this process may have open.
+fn open_descriptors() -> Vec<RawFd> {
+    let Ok(entries) = fs::read_dir("/dev/fd") else { return USUAL_DESCRIPTORS.collect() };
+    entries.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// The arguments that the loader took, if there are any. Under `ld.so PROGRAM`, which runs a file that isn't executable,
+/// the loader is what the system knows as our program.
+fn loader_arguments() -> Vec<OsString> {
+    let command_line = fs::read("/proc/self/cmdline").unwrap_or_default();
+    let word_count = command_line.iter().filter(|&&byte| byte == 0).count();
+    let taken = word_count.saturating_sub(std::env::args_os().len());
+    let words = command_line.split(|&byte| byte == 0);
+    words.skip(1).take(taken).map(|word| OsStr::from_bytes(word).to_owned()).collect()
 }
 
 /// Closes a worker's pipes. Its stderr goes to `log` from now on, or else nowhere.

@@ -91,7 +91,8 @@ impl ChannelListener {
         // Even an instance that failed is spent.
         let connected = next.connect().await;
         let channel = std::mem::replace(&mut *next, create_instance(self.id)?);
-        connected.map(|()| channel)
+        connected?;
+        Ok(channel)
     }
 }
 

@@ -21,7 +21,7 @@ use crate::base::os::{ExitCode, StopRequests};
 pub const LIST_SEPARATOR: char = ';';
 
 /// A job that holds this process, and so all that it starts. They are killed if we die before it is dropped.
-struct Job(HANDLE);
+struct JobObject(HANDLE);
 
 /// Makes the command for a program that the user named. As in a shell, `npm` finds `npm.cmd`.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
@@ -36,13 +36,15 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 /// Makes the command that opens a URL, given as one more argument: the `chosen` program, or else the desktop's.
 pub fn browser(chosen: Option<String>) -> Command {
     let mut browser = command(chosen.as_deref().unwrap_or("rundll32"));
-    browser.args(chosen.is_none().then_some("url.dll,FileProtocolHandler"));
+    if chosen.is_none() {
+        browser.arg("url.dll,FileProtocolHandler");
+    }
     browser
 }
 
 /// Runs a command, and returns its exit status. Requests to stop reach it without us.
 pub async fn run_child(command: Command, stops: &mut StopRequests) -> io::Result<ExitCode> {
-    let _job = Job::join()?;
+    let _job = JobObject::join()?;
     let mut child = tokio::process::Command::from(command).spawn()?;
     loop {
         tokio::select! {
@@ -53,7 +55,7 @@ pub async fn run_child(command: Command, stops: &mut StopRequests) -> io::Result
     }
 }
 
-impl Job {
+impl JobObject {
     /// Joins a new job. Adding only the child would miss whatever that had started by then.
     fn join() -> io::Result<Self> {
         // SAFETY: both pointers may be null.
@@ -69,14 +71,15 @@ impl Job {
     fn set_limits(&self, flags: u32) -> io::Result<()> {
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = flags | JOB_OBJECT_LIMIT_BREAKAWAY_OK;
-        let (value, len) = ((&raw const limits).cast(), size_of_val(&limits) as u32);
+        let value = (&raw const limits).cast();
+        let len = size_of_val(&limits) as u32;
         // SAFETY: `value` points to `len` bytes, which outlive the call.
         check(unsafe { SetInformationJobObject(self.0, JobObjectExtendedLimitInformation, value, len) })
     }
 }
 
 /// Spares what a command that has ended left running, as on Unix.
-impl Drop for Job {
+impl Drop for JobObject {
     fn drop(&mut self) {
         let _ = self.set_limits(0);
     }

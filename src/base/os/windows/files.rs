@@ -75,7 +75,7 @@ pub fn file_name(name: &[u8]) -> Option<OsString> {
     let is_device = is_port || ["CON", "CONIN$", "CONOUT$", "PRN", "AUX", "NUL"].contains(&&*stem);
     let is_forbidden = |it: char| it < ' ' || r#"<>:"/\|?*"#.contains(it);
     let is_plain = !name.is_empty() && !name.contains(is_forbidden) && !name.ends_with(['.', ' ']);
-    (is_plain && !is_device).then(|| name.into())
+    if is_plain && !is_device { Some(name.into()) } else { None }
 }
 
 pub fn private_options() -> OpenOptions {
@@ -97,7 +97,9 @@ pub fn lock_folder(path: &Path) -> Option<File> {
     let hash = digest(&SHA256, path.canonicalize().ok()?.as_os_str().as_encoded_bytes());
     let locks = Folder::State.ours()?.join("locks");
     fs::create_dir_all(&locks).ok()?;
-    append_privately(&locks.join(hex::encode(&hash.as_ref()[..8]))).ok().filter(|file| file.lock().is_ok())
+    let file = append_privately(&locks.join(hex::encode(&hash.as_ref()[..8]))).ok()?;
+    file.lock().ok()?;
+    Some(file)
 }
 
 /// A value that is the same for every name that [`lock_folder`] takes for one file or folder.

@@ -11,8 +11,9 @@ use tempfile::TempPath;
 use windows_sys::Win32::Foundation::ERROR_SHARING_VIOLATION;
 use windows_sys::Win32::Storage::FileSystem::{FILE_SHARE_DELETE, FILE_SHARE_READ};
 
-/// How often to try a file that is open for only a moment, as to a virus scanner or to `is_held`, and the pause between.
-const ATTEMPTS: (usize, Duration) = (200, Duration::from_millis(5));
+/// How often to try a file that is open for only a moment, as to a virus scanner or to `is_held`.
+const MAX_ATTEMPTS: usize = 200;
+const ATTEMPT_PAUSE: Duration = Duration::from_millis(5);
 
 /// An exclusively held file, which is removed when it is dropped.
 #[derive(Debug)]
@@ -30,20 +31,22 @@ impl LockFile {
         }
         let mut options = File::options();
         options.write(true).create(true).truncate(true).share_mode(FILE_SHARE_READ);
-        let mut attempts = 1..ATTEMPTS.0;
+        let mut attempts = 0;
         loop {
-            match options.open(path) {
+            let error = match options.open(path) {
                 Ok(file) => return Ok(Some(Self { file, _path: TempPath::try_from_path(path)? })),
-                Err(_) if Self::is_held(path) => return Ok(None),
-                // A file that is being removed gives the second.
-                Err(error)
-                    if (is_in_use(&error) || error.kind() == ErrorKind::PermissionDenied)
-                        && attempts.next().is_some() =>
-                {
-                    std::thread::sleep(ATTEMPTS.1)
-                }
-                Err(error) => return Err(error),
+                Err(error) => error,
+            };
+            if Self::is_held(path) {
+                return Ok(None);
             }
+            attempts += 1;
+            // A file that is being removed gives the second.
+            let may_pass = is_in_use(&error) || error.kind() == ErrorKind::PermissionDenied;
+            if !may_pass || attempts == MAX_ATTEMPTS {
+                return Err(error);
+            }
+            std::thread::sleep(ATTEMPT_PAUSE);
         }
     }
 

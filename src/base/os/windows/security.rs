@@ -34,12 +34,14 @@ impl Drop for Allocated {
 
 /// The security identifier of the user that we run as.
 pub fn user() -> io::Result<String> {
+    let mut token = null_mut();
     // This holds a `TOKEN_USER`, and after it the identifier, which has at most 68 bytes.
-    let (mut token, mut buffer) = (null_mut(), [0_u64; 16]);
+    let mut buffer = [0_u64; 16];
     // SAFETY: the new token has no other owner, and the buffer is aligned, of the stated size, and read once filled.
     unsafe {
         check(OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &mut token))?;
-        let (token, len) = (OwnedHandle::from_raw_handle(token), size_of_val(&buffer) as u32);
+        let token = OwnedHandle::from_raw_handle(token);
+        let len = size_of_val(&buffer) as u32;
         check(GetTokenInformation(
             token.as_raw_handle(),
             TokenUser,
@@ -53,30 +55,32 @@ pub fn user() -> io::Result<String> {
 
 /// The security identifier of a file's owner.
 pub fn owner(file: &File) -> io::Result<String> {
-    let (mut owner, mut descriptor) = (null_mut(), Allocated(null_mut()));
-    let (handle, wanted) = (file.as_raw_handle(), OWNER_SECURITY_INFORMATION);
-    // SAFETY: the identifier points into the descriptor, which outlives its use.
-    unsafe {
-        let (group, access, audit) = (null_mut(), null_mut(), null_mut());
-        match GetSecurityInfo(
-            handle,
+    let mut owner = null_mut();
+    let mut descriptor = Allocated(null_mut());
+    // SAFETY: the handle is open, and the call writes only the two pointers. The group and both lists may be null.
+    let status = unsafe {
+        GetSecurityInfo(
+            file.as_raw_handle(),
             SE_FILE_OBJECT,
-            wanted,
+            OWNER_SECURITY_INFORMATION,
             &mut owner,
-            group,
-            access,
-            audit,
+            null_mut(),
+            null_mut(),
+            null_mut(),
             &mut descriptor.0,
-        ) {
-            0 => as_text(owner),
-            error => Err(io::Error::from_raw_os_error(error.cast_signed())),
-        }
+        )
+    };
+    if status != 0 {
+        return Err(io::Error::from_raw_os_error(status.cast_signed()));
     }
+    // SAFETY: the identifier points into the descriptor, which outlives its use.
+    unsafe { as_text(owner) }
 }
 
 /// Calls `create` with attributes for an object that only the user can open.
 pub fn only_for_user<T>(create: impl FnOnce(&mut SECURITY_ATTRIBUTES) -> io::Result<T>) -> io::Result<T> {
-    let (rules, mut descriptor) = (format!("D:P(A;;GA;;;{})\0", user()?), Allocated(null_mut()));
+    let rules = format!("D:P(A;;GA;;;{})\0", user()?);
+    let mut descriptor = Allocated(null_mut());
     // SAFETY: the rules end in a zero, and the call writes only the one pointer.
     check(unsafe {
         ConvertStringSecurityDescriptorToSecurityDescriptorA(

@@ -41,7 +41,10 @@ struct Console {
 
 /// Opens the console for a question and its answer, if there is one and it is [available](is_available).
 pub fn terminal_for_prompt() -> Option<impl Read + Write> {
-    Some(Console { keyboard: open().ok()?, screen: open_screen().ok()? }).filter(|_| is_available())
+    if !is_available() {
+        return None;
+    }
+    Some(Console { keyboard: open().ok()?, screen: open_screen().ok()? })
 }
 
 impl Read for Console {
@@ -72,12 +75,16 @@ pub fn stderr_is_raw() -> bool {
 
 /// Whether we may use the console: there is one, and no program such as ssh has put it in raw mode.
 fn is_available() -> bool {
-    open().ok().and_then(|keyboard| mode(&keyboard)).is_some_and(|mode| mode & ENABLE_LINE_INPUT != 0)
+    let Ok(keyboard) = open() else { return false };
+    mode(&keyboard).is_some_and(|mode| mode & ENABLE_LINE_INPUT != 0)
 }
 
 /// The columns and rows, if stderr is a console that is [available](is_available).
 pub fn drawable_size() -> Option<(u16, u16)> {
-    (mode(&io::stderr()).is_some() && is_available()).then(|| terminal_size().unwrap_or((80, 24)))
+    if mode(&io::stderr()).is_none() || !is_available() {
+        return None;
+    }
+    Some(terminal_size().unwrap_or((80, 24)))
 }
 
 /// Whether stdin and stderr are both a console that is [available](is_available).
@@ -120,8 +127,9 @@ struct ChangedMode(File, CONSOLE_MODE);
 impl RawMode {
     /// Makes input and output raw, with keys as escape sequences. Gives `None` if stdin is not a console.
     pub fn enter() -> Option<Self> {
-        Self::with(ENABLE_VIRTUAL_TERMINAL_INPUT, DISABLE_NEWLINE_AUTO_RETURN)
-            .inspect(|_| OUTPUT_IS_RAW.store(true, Ordering::Relaxed))
+        let mode = Self::with(ENABLE_VIRTUAL_TERMINAL_INPUT, DISABLE_NEWLINE_AUTO_RETURN)?;
+        OUTPUT_IS_RAW.store(true, Ordering::Relaxed);
+        Some(mode)
     }
 
     /// Makes only input raw, so that a newline still returns to the first column.
@@ -135,7 +143,9 @@ impl RawMode {
             let mut units = Vec::new();
             // The second half of a character may come by itself.
             while units.last().is_none_or(|last| (0xd800..0xdc00).contains(last)) {
-                let (keyboard, mut buffer, mut len) = (io::stdin().as_raw_handle(), [0_u16; 1024], 0);
+                let keyboard = io::stdin().as_raw_handle();
+                let mut buffer = [0_u16; 1024];
+                let mut len = 0;
                 // SAFETY: the buffer has room for as many units as are asked for.
                 check(unsafe {
                     ReadConsoleW(keyboard, buffer.as_mut_ptr().cast(), buffer.len() as u32, &mut len, null())
@@ -166,7 +176,8 @@ impl ChangedMode {
     fn new(half: io::Result<File>, change: impl Fn(CONSOLE_MODE) -> CONSOLE_MODE) -> Option<Self> {
         let half = half.ok()?;
         let before = mode(&half)?;
-        set_mode(&half, change(before)).ok().map(|()| Self(half, before))
+        set_mode(&half, change(before)).ok()?;
+        Some(Self(half, before))
     }
 }
 
@@ -180,7 +191,8 @@ impl Drop for ChangedMode {
 fn mode(handle: &impl AsRawHandle) -> Option<CONSOLE_MODE> {
     let mut mode = 0;
     // SAFETY: the call writes only through the reference.
-    check(unsafe { GetConsoleMode(handle.as_raw_handle(), &mut mode) }).ok().map(|()| mode)
+    check(unsafe { GetConsoleMode(handle.as_raw_handle(), &mut mode) }).ok()?;
+    Some(mode)
 }
 
 fn set_mode(handle: &impl AsRawHandle, mode: CONSOLE_MODE) -> io::Result<()> {

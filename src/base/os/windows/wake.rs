@@ -22,14 +22,15 @@ pub async fn watch_for_waking(woke: fn()) -> io::Result<()> {
     let recipient =
         Box::new(DEVICE_NOTIFY_SUBSCRIBE_PARAMETERS { Callback: Some(on_event), Context: context });
     // SAFETY: the recipient is never freed, since the registration lasts as long as the process.
-    match unsafe {
+    let status = unsafe {
         PowerRegisterSuspendResumeNotification(
             DEVICE_NOTIFY_CALLBACK,
             Box::into_raw(recipient).cast(),
             &mut ptr::null_mut(),
         )
-    } {
-        0 => Ok(()),
-        error => Err(io::Error::from_raw_os_error(error.cast_signed())),
+    };
+    if status != 0 {
+        return Err(io::Error::from_raw_os_error(status.cast_signed()));
     }
+    Ok(())
 }

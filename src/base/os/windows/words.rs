@@ -25,9 +25,14 @@ pub fn quote_for_ssh(word: &str) -> Result<String, char> {
     if let Some(character) = word.chars().find(|it| matches!(it, '$' | '`')) {
         return Err(character);
     }
-    // Backslashes are escapes only before a quote.
-    let before_quote = |part: &str| format!("{part}{}", &part[part.trim_end_matches('\\').len()..]);
-    Ok(format!("\"{}\"", word.split('"').map(before_quote).collect::<Vec<_>>().join("\\\"")))
+    let parts: Vec<_> = word.split('"').map(double_final_backslashes).collect();
+    Ok(format!("\"{}\"", parts.join("\\\"")))
+}
+
+/// Escapes text that a quote will follow. Backslashes are escapes only before a quote.
+fn double_final_backslashes(text: &str) -> String {
+    let backslashes = &text[text.trim_end_matches('\\').len()..];
+    format!("{text}{backslashes}")
 }
 
 /// Rewrites an argument, unless it is not valid Unicode.

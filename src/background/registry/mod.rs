@@ -29,7 +29,7 @@ use crate::tunnel::{BoundTunnel, Tunnel, TunnelSpec};
 pub use control::RETRY_PAUSE;
 pub use name::Name;
 use record::Stored;
-pub use record::{DestinationStatus, ForwardRecord, Joined, Record, State, Status};
+pub use record::{DestinationStatus, ForwardRecord, Joined, Record, Status, TunnelState};
 pub use registration::Registration;
 pub use sharing::{Holder, Naming, SharingKey};
 

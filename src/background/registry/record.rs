@@ -104,7 +104,7 @@ pub struct DestinationStatus {
 pub struct Status {
     #[serde(flatten)]
     pub record: Record,
-    pub state: State,
+    pub state: TunnelState,
     /// Its health, if that was asked for.
     pub health: Option<Health>,
     /// The latest thing to have gone wrong, with any hint. It may be over.
@@ -139,7 +139,7 @@ pub(super) struct Stopped {
 /// How far a tunnel has got.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum State {
+pub enum TunnelState {
     Starting,
     Up,
     /// The state of a tunnel that holds its name but doesn't answer, as when it is suspended or on its way out.

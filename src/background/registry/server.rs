@@ -16,7 +16,7 @@ use tracing::warn;
 use super::control::{HEALTH, JOIN, RECORD, STATUS, STOP};
 use super::files::{ControlSocket, TunnelFiles};
 use super::record::{Stopped, Stored, VERSION, json_line};
-use super::{Joined, Record, SharingKey, State, Status};
+use super::{Joined, Record, SharingKey, Status, TunnelState};
 use crate::base::backoff::ACCEPT_PAUSE;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::Channel;
@@ -78,7 +78,7 @@ impl LiveRecord {
         let connections = self.forwards().iter().map(|forward| forward.traffic().connections());
         Status {
             record: self.record.clone(),
-            state: if self.is_up() { State::Up } else { State::Starting },
+            state: if self.is_up() { TunnelState::Up } else { TunnelState::Starting },
             stopping: scope.draining().is_cancelled(),
             open_connections: Some(connections.clone().map(|it| it.open).sum()),
             total_connections: Some(connections.map(|it| it.total).sum()),

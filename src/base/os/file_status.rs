@@ -65,7 +65,7 @@ impl FileStatus {
 
     /// The group that this folder gives to what is made in it.
     pub fn inherited_group(&self) -> Option<u32> {
-        (self.bits & SETGID != 0).then_some(self.owner.group)
+        if self.bits & SETGID != 0 { Some(self.owner.group) } else { None }
     }
 
     /// Whether it belongs to the user that this process runs as.

@@ -3,7 +3,7 @@
 use super::columns::{lines, table};
 use super::live::destination;
 use crate::aws::net::host_and_port;
-use crate::background::registry::{DestinationStatus, ForwardRecord, State, Status};
+use crate::background::registry::{DestinationStatus, ForwardRecord, Status, TunnelState};
 use crate::base::progress::size;
 
 const HEADINGS: [&str; 10] =
@@ -57,9 +57,9 @@ impl TunnelCells {
     fn of(status: &Status) -> Self {
         Self {
             state: match status.state {
-                State::Starting => "starting",
-                State::Up => "up",
-                State::Unknown => "unknown",
+                TunnelState::Starting => "starting",
+                TunnelState::Up => "up",
+                TunnelState::Unknown => "unknown",
             },
             open: or_dash(status.open_connections),
             total: or_dash(status.total_connections),

@@ -17,7 +17,7 @@ use crate::base::os::StopRequests;
 use crate::base::parse;
 use crate::base::scope::Scope;
 use crate::protocol::{Agent, End, Framing, Options, SessionType, StreamEnd};
-use crate::remote::{self, AttachMode};
+use crate::remote::{self, AttachEnd, AttachMode};
 use crate::tunnel::transport::session::{Grant, Launch, Launcher, Session, SessionOrigin};
 use crate::tunnel::{
     Bind, Destination, Dialer, Forward, ForwardSpec, LocalAddress, Relayed, Route, SessionSpec, TunnelSpec,
@@ -33,28 +33,41 @@ pub enum Ending {
     Stopped,
 }
 
+/// An open session, and what it takes to serve its connections.
+struct OpenedSession {
+    session: Session,
+    /// Notified whenever the session's state changes.
+    changed: Arc<Notify>,
+    /// The tunnel that the caller's request describes, with no forward yet.
+    spec: TunnelSpec,
+    destination: Destination,
+    /// The identity that can start more sessions like this one, if there is one.
+    aws: Option<Aws>,
+}
+
+/// Opens the invocation's session, and serves it until it ends or is stopped.
 pub async fn serve(
     invocation: Invocation,
     output: &mut PluginOutput,
     scope: &Scope,
     stops: &mut StopRequests,
 ) -> Result<Ending> {
-    let changed = Arc::new(Notify::new());
-    let (session, tunnel, aws) = tokio::select! {
-        opened = open(invocation, &changed, scope) => opened?,
+    let opened = tokio::select! {
+        opened = open(invocation, scope) => opened?,
         _ = stops.next() => return Ok(Ending::Stopped),
     };
-    let agent = session.agent();
+    let agent = opened.session.agent();
     output.uses_stderr = agent.session_type == SessionType::Port && !agent.is_forwarding();
     output.starting();
     if agent.session_type != SessionType::Port {
-        return Ok(attach(&session, stops).await);
+        return Ok(attach(&opened.session, stops).await);
     }
     let carry = async {
-        match agent.is_forwarding() {
-            true => forward(session, &changed, tunnel, aws, output, scope).await,
-            false => Ok(carry_stdio(session, tunnel.0.route(tunnel.1), scope).await),
+        if agent.is_forwarding() {
+            return forward(opened, output, scope).await;
         }
+        let route = opened.spec.route(opened.destination);
+        Ok(carry_stdio(opened.session, route, scope).await)
     };
     tokio::select! {
         ending = carry => ending,
@@ -62,12 +75,7 @@ pub async fn serve(
     }
 }
 
-/// Opens the session. Also returns where it leads, and the identity that can start more like it, if there is one.
-async fn open(
-    invocation: Invocation,
-    changed: &Arc<Notify>,
-    scope: &Scope,
-) -> Result<(Session, (TunnelSpec, Destination), Option<Aws>)> {
+async fn open(invocation: Invocation, scope: &Scope) -> Result<OpenedSession> {
     let Invocation { session_id: id, stream_url, token, settings, request, may_use_credentials, keepalive } =
         invocation;
     let (aws, can_call_aws) = load_aws(settings, may_use_credentials).await?;
@@ -77,10 +85,13 @@ async fn open(
 
     let options =
         Options { handshake_optional_for: request.handshake_optional_for(), keepalive, ..Options::default() };
+    let changed = Arc::new(Notify::new());
     let launch = Launch { changed: changed.clone(), ..Launch::new(SessionOrigin::Granted(grant), options) };
     let session = Launcher::new(&aws, scope).launch(launch).await?;
-    let tunnel = tunnel(target, &request, &session.agent(), keepalive);
-    Ok((session, tunnel, (can_call_aws && request.target.is_some()).then_some(aws)))
+    let spec = tunnel_spec(target, &request, keepalive);
+    let destination = destination(&request, &session.agent());
+    let aws = if can_call_aws && request.target.is_some() { Some(aws) } else { None };
+    Ok(OpenedSession { session, changed, spec, destination, aws })
 }
 
 /// Loads the configuration, and says whether there are credentials. The token alone may open the session, so neither
@@ -95,27 +106,35 @@ async fn load_aws(settings: Settings, mut may_use_credentials: bool) -> Result<(
             Aws::load(Settings { ignores_profiles: true, ..settings }).await?
         }
     };
-    let has_credentials = may_use_credentials
-        && aws.region().inspect_err(|lack| debug!("going on without credentials: {lack}")).is_ok()
-        && aws.credentials().await.inspect_err(|lack| debug!("going on without credentials: {lack}")).is_ok();
-    Ok((aws, has_credentials))
+    let can_call_aws = may_use_credentials && has_credentials(&aws).await;
+    Ok((aws, can_call_aws))
 }
 
-async fn forward(
-    session: Session,
-    changed: &Notify,
-    (mut spec, destination): (TunnelSpec, Destination),
-    aws: Option<Aws>,
-    output: &PluginOutput,
-    scope: &Scope,
-) -> Result<Ending> {
+/// Whether there are credentials, and a region to use them in.
+async fn has_credentials(aws: &Aws) -> bool {
+    if let Err(lack) = aws.region() {
+        debug!("going on without credentials: {lack}");
+        return false;
+    }
+    if let Err(lack) = aws.credentials().await {
+        debug!("going on without credentials: {lack}");
+        return false;
+    }
+    true
+}
+
+/// Listens where the session's document says, and carries each connection.
+async fn forward(opened: OpenedSession, output: &PluginOutput, scope: &Scope) -> Result<Ending> {
+    let OpenedSession { session, changed, mut spec, destination, aws } = opened;
     spec.forwards.push(ForwardSpec { local: local_address(&session.agent())?, destination });
     spec.port_hint = Some("choose another localPortNumber, or 0 for any free one".into());
     let bound = spec.bind()?;
     output.listening(bound.listeners[0].address());
 
     // Without smux each connection needs a session of its own, so the CLI's is traded for a pool.
-    if let Some(aws) = aws.filter(|_| session.agent().framing() == Framing::Raw) {
+    if let Some(aws) = aws
+        && session.agent().framing() == Framing::Raw
+    {
         drop(session);
         return announce_first_connection(&bound.serve(&aws, scope).forwards[0], output).await;
     }
@@ -156,38 +175,41 @@ async fn carry_stdio(session: Session, route: Route, scope: &Scope) -> Ending {
 }
 
 async fn attach(session: &Session, stops: &mut StopRequests) -> Ending {
-    Ending::Ended(match remote::attach(session, AttachMode::Plugin, stops).await {
-        Ok(remote::AttachEnd::Stopped(_)) => return Ending::Stopped,
-        Ok(remote::AttachEnd::Remote { end: StreamEnd::Lost(end), .. }) => reason(end),
-        Ok(remote::AttachEnd::Remote { end: StreamEnd::Unanswered(reason), .. }) => reason,
-        Ok(_) => None,
-        Err(error) => Some(error.to_string()),
-    })
+    match remote::attach(session, AttachMode::Plugin, stops).await {
+        Ok(AttachEnd::Stopped(_)) => Ending::Stopped,
+        Ok(AttachEnd::Remote { end: StreamEnd::Lost(end), .. }) => Ending::Ended(reason(end)),
+        Ok(AttachEnd::Remote { end: StreamEnd::Unanswered(reason), .. }) => Ending::Ended(reason),
+        Ok(_) => Ending::Ended(None),
+        Err(error) => Ending::Ended(Some(error.to_string())),
+    }
 }
 
 /// Why a session ended, unless it simply finished.
 fn reason(end: End) -> Option<String> {
-    (!matches!(end, End::Stopped | End::Closed { reason: None, intact: true })).then(|| end.to_string())
+    match end {
+        End::Stopped | End::Closed { reason: None, intact: true } => None,
+        end => Some(end.to_string()),
+    }
 }
 
-/// The tunnel that the caller's request describes, with no forward yet, and its destination.
-fn tunnel(
-    target: String,
-    request: &StartRequest,
-    agent: &Agent,
-    keepalive: bool,
-) -> (TunnelSpec, Destination) {
-    let setting = |name| request.parameter(name).or(agent.property(name));
-    let port = setting("portNumber").and_then(|port| port.parse().ok()).unwrap_or_default();
-    let (document, reason) = (request.document_name.clone(), request.reason.clone());
-    let parameters = Some(request.all_parameters());
-    let session =
-        SessionSpec { document, parameters, reason, no_keepalive: !keepalive, ..SessionSpec::default() };
+fn tunnel_spec(target: String, request: &StartRequest, keepalive: bool) -> TunnelSpec {
+    let session = SessionSpec {
+        document: request.document_name.clone(),
+        parameters: Some(request.all_parameters()),
+        reason: request.reason.clone(),
+        no_keepalive: !keepalive,
+        ..SessionSpec::default()
+    };
     let spec = TunnelSpec::new(Target::id(target), Via::SessionManager(session));
-    (
-        TunnelSpec { connection_wait: Duration::ZERO, ..spec },
-        Destination { host: setting("host").map(str::to_owned), port },
-    )
+    TunnelSpec { connection_wait: Duration::ZERO, ..spec }
+}
+
+/// Where the session leads, as the request says, or else the agent.
+fn destination(request: &StartRequest, agent: &Agent) -> Destination {
+    let setting = |name| request.parameter(name).or(agent.property(name));
+    let host = setting("host").map(str::to_owned);
+    let port = setting("portNumber").and_then(|port| port.parse().ok()).unwrap_or_default();
+    Destination { host, port }
 }
 
 fn local_address(agent: &Agent) -> Result<LocalAddress, Failure> {
@@ -197,6 +219,9 @@ fn local_address(agent: &Agent) -> Result<LocalAddress, Failure> {
             agent.property("localUnixSocket").ok_or_else(|| invalid("it has no localUnixSocket".into()))?;
         return Ok(LocalAddress::Socket(path.into()));
     }
-    let port = agent.property("localPortNumber").map_or(Ok(0), parse::local_port).map_err(invalid)?;
+    let port = match agent.property("localPortNumber") {
+        Some(text) => parse::local_port(text).map_err(invalid)?,
+        None => 0,
+    };
     Ok(LocalAddress::Tcp(Bind::Loopback, port))
 }

@@ -81,7 +81,7 @@ impl Failures {
             }
             Relayed::Dropped => {}
             // A Unix socket can't be reset, so its client takes what it got for the whole reply.
-            Relayed::Failed(failure) if failure.kind == Kind::Lost && address.tcp().is_none() => {
+            Relayed::Failed(failure) if address.tcp().is_none() => {
                 let failure = failure.context(format_args!("cut a connection to {address} short"));
                 self.scope.record_loss(&failure);
                 self.report(failure);

@@ -101,9 +101,9 @@ impl<R: ClientReader> ClientInput<R> {
         matches!(self.end, Some(Err(_)))
     }
 
-    /// Whether the client is still there to read, once its input has ended.
+    /// Whether the client is still there to read. That can be known only once its input has ended.
     pub fn presence(&self) -> Presence {
-        self.reader.presence()
+        if self.has_ended() { self.reader.presence() } else { Presence::Unknown }
     }
 
     /// Reads the start of the input, for a client that has no stream yet. Returns only if the input ends.

@@ -23,7 +23,7 @@ use tracing::{debug, info, warn};
 use super::connection::ClientKind;
 use super::half_close::ReplyWait;
 use crate::base::failure::{Failure, Kind};
-use crate::base::os::{ClientReader, Presence};
+use crate::base::os::ClientReader;
 use crate::base::scope::DELIVERY_STALL_TIME;
 use crate::protocol::StreamEnd;
 use crate::tunnel::route::Route;
@@ -128,13 +128,12 @@ impl Relay<'_> {
         input: &mut ClientInput<impl ClientReader>,
         mut opening: Pin<&mut MaybeDone<impl Future<Output = Result<impl Borrow<S>, Failure>>>>,
     ) -> Relayed {
-        let stream = opened::<S, _, _>(opening.as_mut()).map(RemoteStream::status);
         let mut facts = Facts {
             client: self.client,
             interruption,
-            presence: if input.has_ended() { input.presence() } else { Presence::Unknown },
-            was_awaiting_close: stream.is_some_and(|stream| stream.is_awaiting_close),
-            stream,
+            presence: input.presence(),
+            had_input_ended: input.has_ended(),
+            stream: opened::<S, _, _>(opening.as_mut()).map(RemoteStream::status),
             input: input.summary(),
             remaining: None,
             delivery: None,
@@ -150,6 +149,7 @@ impl Relay<'_> {
                     return relayed;
                 }
             }
+            facts.presence = input.presence();
             facts.input = input.summary();
             facts.stream = opened::<S, _, _>(opening.as_mut()).map(RemoteStream::status);
         }

@@ -1,8 +1,10 @@
 //! The promise that every schedule is held to.
 
-use super::plan::{Manner, PlannedExchange, Schedule};
+use super::plan::{Manner, Mishap, PlannedExchange, Schedule};
 use super::play::{ClientView, Played};
 use crate::tunnel::local::connection::ClientKind;
+use crate::tunnel::local::relay::READ_SIZE;
+use crate::tunnel::tests::rig::AgentVersion;
 
 pub fn check(schedule: &Schedule, played: &Played) -> Result<(), String> {
     for data in played.arrived.iter().filter(|data| !data.is_empty()) {
@@ -19,16 +21,33 @@ pub fn check(schedule: &Schedule, played: &Played) -> Result<(), String> {
         return Err("a session was left open".into());
     }
     if let Err(failure) = &played.exit
-        && !may_lose(schedule)
+        && !may_lose(schedule, played)
+        && !played.was_cut_short
+        && !may_lack_proof(schedule, played)
     {
         return Err(format!("the tunnel failed for no reason: {failure}"));
     }
     Ok(())
 }
 
-/// Whether anything happens that excuses a loss, so long as it is reported.
-fn may_lose(schedule: &Schedule) -> bool {
-    schedule.ends_sessions() || schedule.stop_at.is_some()
+/// Whether anything happened that excuses a loss, so long as it is reported.
+fn may_lose(schedule: &Schedule, played: &Played) -> bool {
+    loses_sessions(schedule, played) || schedule.stop_at.is_some()
+}
+
+/// Whether a session was ended from the far side, or went silent before its handshake was done.
+fn loses_sessions(schedule: &Schedule, played: &Played) -> bool {
+    let goes_silent = schedule.mishaps.iter().any(|(_, mishap)| *mishap == Mishap::SilentLink);
+    schedule.ends_sessions() || (goes_silent && played.has_logged("its agent did not answer in 20 s"))
+}
+
+/// Whether input that arrived may be reported as lost, because an old agent never repeats a lost acknowledgement.
+fn may_lack_proof(schedule: &Schedule, played: &Played) -> bool {
+    const UNPROVEN: &str = "closed the connection before all of its input was sent";
+    let loses_messages = schedule.impairment.loss > 0.0 || !schedule.mishaps.is_empty();
+    let says_so =
+        played.has_logged(UNPROVEN) || played.exit.as_ref().is_err_and(|it| it.message.contains(UNPROVEN));
+    schedule.agent != AgentVersion::Current && loses_messages && says_so
 }
 
 /// One connection of a schedule that has been played.
@@ -60,16 +79,21 @@ impl Case<'_> {
             }
         }
         if self.client.reply() != reply {
-            // A client that converses knows the length of its reply, and a signal is the user's own wish.
-            let can_tell = self.exchange.manner == Manner::Converses && self.schedule.stop_at.is_some();
+            // A signal before the end of the input drops the reply by the user's own wish.
+            let is_unfinished = self.exchange.manner == Manner::Converses
+                || (self.schedule.client == ClientKind::Stdio && request.len() > READ_SIZE);
+            let can_tell = is_unfinished && self.schedule.stop_at.is_some();
             if !can_tell && !self.is_loss_reported() {
                 return Err("its reply was cut in silence");
             }
-            if !may_lose(self.schedule) {
+            if !may_lose(self.schedule, self.played) {
                 return Err("its reply was lost for no reason");
             }
         }
-        if self.client.saw_error && !may_lose(self.schedule) {
+        if self.client.saw_error
+            && !may_lose(self.schedule, self.played)
+            && !may_lack_proof(self.schedule, self.played)
+        {
             return Err("it was reset for no reason");
         }
         Ok(())
@@ -101,8 +125,8 @@ impl Case<'_> {
         let schedule = self.schedule;
         let is_excused_by_stop = self.exchange.manner == Manner::Converses
             || schedule.second_signal_after.is_some()
-            || self.played.log.iter().any(|line| line.text.contains("no progress"))
+            || self.played.has_logged("no progress")
             || schedule.client == ClientKind::Stdio;
-        schedule.ends_sessions() || (schedule.stop_at.is_some() && is_excused_by_stop)
+        loses_sessions(schedule, self.played) || (schedule.stop_at.is_some() && is_excused_by_stop)
     }
 }

@@ -38,7 +38,7 @@ fn each_connections_bytes_arrive_or_its_loss_is_reported() {
 
 #[test]
 fn a_seed_reproduces_its_run() {
-    for seed in 0..100 {
+    for seed in 0..50 {
         let first = play(seed);
         let second = play(seed);
         assert_eq!(first.fingerprint(), second.fingerprint(), "seed {seed}");

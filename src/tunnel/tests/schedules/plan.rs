@@ -68,7 +68,6 @@ pub enum Mishap {
     /// A cut, after which AWS can't be reached for a while.
     Outage(Duration),
     Wake,
-    /// The only one that may lose anything.
     EndSessions,
 }
 
@@ -110,8 +109,13 @@ impl Schedule {
         }
     }
 
+    /// Whether a session may end from the far side. An old agent ends one that has been silent for half a minute.
     pub fn ends_sessions(&self) -> bool {
-        self.mishaps.iter().any(|(_, mishap)| *mishap == Mishap::EndSessions)
+        self.mishaps.iter().any(|(_, mishap)| match mishap {
+            Mishap::EndSessions => true,
+            Mishap::SilentLink => self.agent == AgentVersion::WithSmuxKeepalive,
+            _ => false,
+        })
     }
 }
 

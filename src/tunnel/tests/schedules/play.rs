@@ -245,6 +245,10 @@ impl Played {
         Self { clients, arrived: Vec::new(), exit, was_cut_short, sessions_left_open: 0, log: Vec::new() }
     }
 
+    pub fn has_logged(&self, words: &str) -> bool {
+        self.log.iter().any(|line| line.text.contains(words))
+    }
+
     /// All that two runs of one seed must agree on: every line and its time, and every byte.
     pub fn fingerprint(&self) -> impl PartialEq + std::fmt::Debug {
         let lines: Vec<_> = self.log.iter().map(|line| (line.at, line.text.clone())).collect();

@@ -31,10 +31,10 @@ const MAX_GOODBYE: usize = 256;
 pub struct Facts {
     pub client: ClientKind,
     pub interruption: Interruption,
-    /// Whether the client was still there to read. It is unknown while its input goes on.
+    /// Whether the client is still there to read. It is unknown while its input goes on.
     pub presence: Presence,
-    /// Whether the stream was waiting for the rest of a reply when copying stopped.
-    pub was_awaiting_close: bool,
+    /// Whether the end of the input had been read when copying stopped.
+    pub had_input_ended: bool,
     /// The stream, if there is one yet.
     pub stream: Option<StreamStatus>,
     pub input: InputSummary,
@@ -170,7 +170,7 @@ impl Facts {
             (_, InputState::StillSending) => {
                 Relayed::InputLost(lost("the input was cut off on its way to")).into()
             }
-            _ if self.input.total == 0 && !self.cuts_reply_short() => self.departure(route).into(),
+            _ if self.input.total == 0 => self.departure(route).into(),
             (ClientKind::Stdio, _) if self.stream.is_none() => {
                 Relayed::InputLost(lost("stopped before any input was sent to")).into()
             }
@@ -190,14 +190,10 @@ impl Facts {
             }
             remark = Remark::on(&end);
         }
-        if self.cuts_reply_short() && self.write_error().is_none() {
-            let why = format!("stopped while waiting for the rest of the reply from {route}");
-            return Judgement::Verdict(Relayed::Failed(Kind::Lost.because(why)), remark);
-        }
         Judgement::Verdict(self.departure(route), remark)
     }
 
-    /// Judges the way in which a client left, once all that it sent us is delivered.
+    /// Judges the way in which a client left or was left, once all that it sent us is delivered.
     fn departure(&self, route: &Route) -> Relayed {
         let read_error = self.input.error.as_ref();
         let write_error = self.write_error();
@@ -217,6 +213,9 @@ impl Facts {
             (ClientKind::Stdio, _, Some(error)) if error.kind != ErrorKind::BrokenPipe => {
                 Relayed::Failed(Kind::Other.because(format!("can't write to stdout: {}", error.text)))
             }
+            (_, _, None) if self.is_owed_a_reply() => Relayed::Failed(
+                Kind::Lost.because(format!("stopped while waiting for the rest of the reply from {route}")),
+            ),
             _ => Relayed::Dropped,
         }
     }
@@ -240,9 +239,14 @@ impl Facts {
         }
     }
 
-    /// Whether a client was waiting for more of a reply, and can't be told by a reset that none is coming.
-    fn cuts_reply_short(&self) -> bool {
-        self.client != ClientKind::Tcp && self.was_awaiting_close && self.presence == Presence::Reading
+    /// Whether a client is waiting for more of a reply, and can't be told by a reset that none is coming.
+    fn is_owed_a_reply(&self) -> bool {
+        match self.client {
+            ClientKind::Tcp => false,
+            ClientKind::Pipe => self.presence == Presence::Reading,
+            // A signal in the middle of the input is the usual way to end `stdio`.
+            ClientKind::Stdio => self.presence == Presence::Reading && self.had_input_ended,
+        }
     }
 
     fn write_error(&self) -> Option<&ClientError> {

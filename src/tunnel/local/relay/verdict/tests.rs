@@ -97,8 +97,8 @@ fn a_stream_that_never_opened() {
 #[test]
 fn a_stop() {
     let stopped = |client| Facts::of(client, Interruption::Stopped);
-    let waiting =
-        |client| Facts { was_awaiting_close: true, ..stopped(client).client_is(Reading).then(Ended) };
+    let waiting = |client| Facts { had_input_ended: true, ..stopped(client).client_is(Reading).then(Ended) };
+    let seen_late = |client| stopped(client).client_is(Reading).then(Ended);
     let stalled = Err(Kind::Lost.because("no progress"));
     check([
         ("the rest is read first", stopped(Tcp), ReadFor(100)),
@@ -129,11 +129,9 @@ fn a_stop() {
             Remarked(Remark::ClosedWhileTalking),
         ),
         ("a reply that is cut short", waiting(Stdio).delivered(DELIVERED), Failed("rest of the reply")),
-        (
-            "the same, with nothing sent",
-            waiting(Pipe).total(0).delivered(DELIVERED),
-            Failed("rest of the reply"),
-        ),
+        ("the same, with nothing sent", waiting(Pipe).total(0), Failed("rest of the reply")),
+        ("a socket's end was read late", seen_late(Pipe).delivered(DELIVERED), Failed("rest of the reply")),
+        ("a signal before the end of stdin", seen_late(Stdio).delivered(DELIVERED), Dropped),
         ("a reset says that itself", waiting(Tcp).delivered(DELIVERED), Dropped),
     ]);
 }
@@ -198,7 +196,7 @@ impl Facts {
             client,
             interruption,
             presence: Presence::Unknown,
-            was_awaiting_close: false,
+            had_input_ended: false,
             stream: Some(StreamStatus::default()),
             input: InputSummary { total: 100, unsent: 0, ended_in_bulk: false, error: None },
             remaining: None,

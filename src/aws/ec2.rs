@@ -24,11 +24,11 @@ pub struct Instance {
     pub tags: BTreeMap<String, String>,
     pub state: String,
     /// Its place in the network, unless it has been terminated.
-    pub placement: Option<Placement>,
+    pub placement: Option<VpcPlacement>,
 }
 
 #[derive(Debug, Clone)]
-pub struct Placement {
+pub struct VpcPlacement {
     pub address: IpAddr,
     pub(super) vpc: String,
     pub(super) subnet: String,
@@ -95,12 +95,12 @@ impl From<InstanceItem> for Instance {
 }
 
 impl InstanceItem {
-    fn placement(&self) -> Option<Placement> {
+    fn placement(&self) -> Option<VpcPlacement> {
         if self.vpc_id.is_empty() || self.subnet_id.is_empty() {
             return None;
         }
         let address = self.private_ip_address.parse().or(self.ipv6_address.parse()).ok()?;
-        Some(Placement { address, vpc: self.vpc_id.clone(), subnet: self.subnet_id.clone() })
+        Some(VpcPlacement { address, vpc: self.vpc_id.clone(), subnet: self.subnet_id.clone() })
     }
 }
 
@@ -137,10 +137,10 @@ impl Aws {
     ) -> Result<Vec<T>, Failure> {
         let mut query = format!("Action={operation}&Version={EC2_VERSION}&MaxResults={page_size}");
         query += &format!("&Filter.1.Name={}", escape(filter));
-        for (value, number) in values.iter().zip(1..) {
+        for (index, value) in values.iter().enumerate() {
             // EC2 takes these characters for wildcards.
             let value = value.replace('\\', r"\\").replace('*', r"\*").replace('?', r"\?");
-            query += &format!("&Filter.1.Value.{number}={}", escape(&value));
+            query += &format!("&Filter.1.Value.{}={}", index + 1, escape(&value));
         }
         let action = format!("ec2:{operation}");
         let mut items = Vec::new();

@@ -74,8 +74,8 @@ impl Cluster {
 }
 
 impl Aws {
-    /// Signs a token, with no request of its own. `cluster` is a [name](crate::base::parse::word), or an Outpost cluster's
-    /// id.
+    /// Signs a token, with no request of its own. `cluster` is a [name](crate::base::parse::word), or an Outpost
+    /// cluster's id.
     pub async fn eks_token(&self, cluster: &str) -> Result<Token, Failure> {
         // Endpoint overrides don't apply: the cluster makes this request, and only to a public host.
         let (endpoint, region) = match self.region_of("sts") {

@@ -28,7 +28,9 @@ impl Aws {
         let ca_bundle = self.inner.network.ca_bundle.clone();
         let piped_files = os::off_thread(move || {
             // The bundle may be piped, and not yet read. An unreadable one is reported by the connection that needs it.
-            let _ = ca_bundle.as_deref().map(os::read_file);
+            if let Some(path) = ca_bundle {
+                let _ = os::read_file(&path);
+            }
             PipedFiles::read_so_far()
         });
         Ok(Handover { settings, keys, piped_files: piped_files.await })
@@ -51,7 +53,8 @@ mod tests {
     #[tokio::test]
     async fn a_worker_uses_its_parents_keys_until_they_are_rejected() {
         let folder = tempfile::tempdir().unwrap();
-        let (config, output) = (folder.path().join("config"), folder.path().join("output"));
+        let config = folder.path().join("config");
+        let output = folder.path().join("output");
         let issue = |id: &str| {
             let keys = r#""SecretAccessKey": "hidden", "SessionToken": "hidden", "Expiration": "2999-01-01T00:00:00Z""#;
             std::fs::write(&output, format!(r#"{{"Version": 1, "AccessKeyId": "{id}", {keys}}}"#)).unwrap();

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
 use super::call::Repeat;
-use super::ec2::Placement;
+use super::ec2::VpcPlacement;
 use super::errors::ErrorAnswer;
 use super::sign::{Signer, contains_secret, escape};
 use super::{Aws, Secret};
@@ -84,7 +84,7 @@ impl Display for TunnelDuration {
 
 impl Aws {
     /// The endpoint with this `id`, or else one in the instance's VPC, and if possible in its subnet.
-    pub async fn find_endpoint(&self, near: &Placement, id: Option<&str>) -> Result<Endpoint, Failure> {
+    pub async fn find_endpoint(&self, near: &VpcPlacement, id: Option<&str>) -> Result<Endpoint, Failure> {
         let filter = if id.is_some() { "instance-connect-endpoint-id" } else { "vpc-id" };
         let value = id.unwrap_or(&near.vpc);
         let mut endpoints: Vec<Endpoint> = self

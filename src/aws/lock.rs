@@ -5,9 +5,9 @@
 
 use std::fs::{self, File, TryLockError};
 use std::path::PathBuf;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{debug, info};
 
@@ -43,7 +43,9 @@ impl Lock {
 
     /// Removes the files of locks that nobody has taken for a day.
     pub fn remove_unused() {
-        for file in folder().into_iter().flat_map(fs::read_dir).flatten().flatten() {
+        let Some(folder) = folder() else { return };
+        let Ok(files) = fs::read_dir(folder) else { return };
+        for file in files.flatten() {
             let touched = file.metadata().and_then(|it| it.modified());
             if touched.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > KEEP_UNUSED_FOR)) {
                 let _ = fs::remove_file(file.path());
@@ -52,9 +54,12 @@ impl Lock {
     }
 }
 
+/// Locks the file, unless its holder stops touching it or it can't be locked at all.
 async fn wait_for(file: &File) -> Option<()> {
     let start = Instant::now();
-    let (mut touched, mut last_sign, mut has_said) = (None, start, false);
+    let mut touched = None;
+    let mut last_sign = start;
+    let mut has_said = false;
     loop {
         match file.try_lock() {
             Err(TryLockError::WouldBlock) => {}
@@ -62,7 +67,8 @@ async fn wait_for(file: &File) -> Option<()> {
         }
         let now_touched = file.metadata().and_then(|it| it.modified()).ok();
         if now_touched != touched {
-            (touched, last_sign) = (now_touched, Instant::now());
+            touched = now_touched;
+            last_sign = Instant::now();
         } else if last_sign.elapsed() > PATIENCE {
             debug!("going on without the other process, which seems to be suspended");
             return None;
@@ -78,4 +84,33 @@ async fn wait_for(file: &File) -> Option<()> {
 /// The locks' folder, which is apart from the AWS CLI's caches.
 fn folder() -> Option<PathBuf> {
     Some(os::Folder::Cache.ours()?.join("locks"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::aws::test_log::TestLog;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_holder_is_waited_for_while_it_touches_the_file_and_only_a_while_longer() {
+        let log = TestLog::start();
+        let path = tempfile::NamedTempFile::new().unwrap();
+        let holder = path.reopen().unwrap();
+        holder.lock().unwrap();
+        let waiter = path.reopen().unwrap();
+        let touch_for_a_minute = async {
+            for second in 1..=60 {
+                sleep(TOUCH_INTERVAL).await;
+                holder.set_modified(SystemTime::now() + Duration::from_secs(2 * second)).unwrap();
+            }
+        };
+        let start = Instant::now();
+        let (locked, ()) = tokio::join!(wait_for(&waiter), touch_for_a_minute);
+        assert_eq!(locked, None);
+        assert_eq!(start.elapsed().as_secs(), 70);
+        assert_eq!(log.text().matches("Waiting for another").count(), 1);
+
+        holder.unlock().unwrap();
+        assert_eq!(wait_for(&waiter).await, Some(()));
+    }
 }

@@ -22,15 +22,17 @@ pub mod quota;
 pub mod rds;
 mod reserved_file;
 mod secret;
+mod settings;
 mod sign;
 pub mod ssh_key;
 pub mod ssm;
 pub mod sso;
 pub mod targets;
+#[cfg(test)]
+mod test_log;
 mod threads;
 mod timestamp;
 
-use std::ffi::OsString;
 use std::hash::Hash;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -43,7 +45,6 @@ use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::Credentials;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 
 use crate::aws::net::Network;
 use crate::base::cause::Cause;
@@ -57,51 +58,21 @@ pub use credentials::{Keys, Role, SessionName, SessionOptions, WebIdentity, WebT
 pub use handover::Handover;
 pub use logout::log_out;
 pub use secret::Secret;
+pub use settings::Settings;
 use sign::Signer;
 pub use threads::finish_renewals;
 
-/// The identity, region and endpoints that the user chose. The environment and AWS's config files fill in the rest.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Settings {
-    pub profile: Option<String>,
-    pub region: Option<String>,
-    /// Explicit keys, which override the environment and any profile.
-    pub keys: Option<Keys>,
-    /// An explicit web identity, which overrides `keys`.
-    pub web_identity: Option<WebIdentity>,
-    /// Files to read in place of the usual one, if there are any. A missing one is skipped. The same goes for
-    /// `credentials_files`.
-    pub config_files: Vec<PathBuf>,
-    pub credentials_files: Vec<PathBuf>,
-    /// Whether to skip every profile and both files, so that only the rest of the environment counts.
-    pub ignores_profiles: bool,
-    /// Whether a user at a terminal is asked to renew an SSO login that has expired.
-    pub offers_login: bool,
-    /// Roles to assume, one after another.
-    pub roles: Vec<Role>,
-    /// The session name for a role from a profile or a web identity that has none of its own.
-    pub session_name: Option<SessionName>,
-    /// The endpoint of the service that a command is about, as with the AWS CLI, and not of STS or others.
-    pub endpoint_url: Option<String>,
-    /// A path. It is not a `PathBuf`, which can be serialised only if it is UTF-8.
-    pub ca_bundle: Option<OsString>,
-    /// The region of the STS that is asked who the caller is, by us or by an EKS cluster. Each role has its own.
-    pub sts_region: Option<String>,
-    /// Whether to use FIPS endpoints, whatever the environment and the profile say.
-    pub uses_fips: bool,
-}
-
 /// One identity in one region, and the calls that are made as it. Clones share their credentials.
 ///
-/// The methods for configuration and credentials are below. Each service's calls are in the module that is named for it,
-/// and all of them go through [`Self::call`].
+/// The methods for configuration and credentials are below. Each service's calls are in the module that is named
+/// for it, and go through [`Self::call`].
 #[derive(Debug, Clone)]
 pub struct Aws {
-    inner: Arc<Inner>,
+    inner: Arc<AwsInner>,
 }
 
 #[derive(Debug)]
-struct Inner {
+struct AwsInner {
     settings: Settings,
     profile: Profile,
     services: Option<Profile>,
@@ -130,9 +101,10 @@ impl Aws {
     }
 
     async fn load_with(settings: Settings, keys: Option<Keys>) -> Result<Self, Failure> {
-        let (files, profile) = settings.clone().read_profile().await?;
-        let network = Network::from_environment(settings.ca_bundle_path(&profile)?);
-        let mut region = settings.configured_region(&profile)?;
+        let for_thread = settings.clone();
+        let (files, profile) = os::off_thread(move || ConfigFiles::read_with_profile(&for_thread)).await?;
+        let network = Network::from_environment(ca_bundle_path(&settings, &profile)?);
+        let mut region = configured_region(&settings, &profile)?;
         let mut region_fault = None;
         if region.is_none() {
             match InstanceMetadata::new(&network, &profile)?.region().await {
@@ -162,7 +134,7 @@ impl Aws {
             if settings.profile_name().is_none() { files.profiles_without_default() } else { None };
         let credentials = CredentialProvider::new(settings.clone(), network.clone(), config.clone(), keys);
         Ok(Self {
-            inner: Arc::new(Inner {
+            inner: Arc::new(AwsInner {
                 settings,
                 profile,
                 services,
@@ -178,10 +150,11 @@ impl Aws {
 
     /// The profile that a flag or a variable chose.
     pub fn profile(&self) -> Option<&str> {
-        self.inner.settings.profile_name().map(|_| self.inner.profile.name.as_str())
+        let is_chosen = self.inner.settings.profile_name().is_some();
+        if is_chosen { Some(&self.inner.profile.name) } else { None }
     }
 
-    /// That profile, unless keys in the environment take its place.
+    /// The chosen profile, unless keys in the environment take its place.
     pub fn identity_profile(&self) -> Option<&str> {
         if self.uses_environment_keys() { None } else { self.profile() }
     }
@@ -206,15 +179,18 @@ impl Aws {
     /// The region and the profile, for a message about a target. Either may be why it is missing.
     pub fn location(&self) -> Result<String, Failure> {
         let region = self.region()?;
-        let Inner { settings, profile, .. } = &*self.inner;
+        let AwsInner { settings, profile, .. } = &*self.inner;
         let has_own_keys = settings.keys.is_some() || settings.web_identity.is_some();
-        Ok(if has_own_keys || (self.profile().is_none() && profile.is_empty()) {
-            region.to_owned()
-        } else if self.uses_environment_keys() {
-            format!("{region} (with the keys in the environment, not the profile {})", profile.name)
-        } else {
-            format!("{region} (profile {})", profile.name)
-        })
+        if has_own_keys || (self.profile().is_none() && profile.is_empty()) {
+            return Ok(region.to_owned());
+        }
+        if self.uses_environment_keys() {
+            return Ok(format!(
+                "{region} (with the keys in the environment, not the profile {})",
+                profile.name
+            ));
+        }
+        Ok(format!("{region} (profile {})", profile.name))
     }
 
     /// The region in which a service is called.
@@ -260,54 +236,26 @@ impl Aws {
     }
 }
 
-impl Settings {
-    /// The profile that a flag or a variable chose.
-    fn profile_name(&self) -> Option<String> {
-        if self.ignores_profiles {
-            return None;
-        }
-        self.profile.clone().or(variable("AWS_PROFILE")).or(variable("AWS_DEFAULT_PROFILE"))
-    }
-
-    /// The region that these settings, the environment or the profile give, in that order.
-    fn configured_region(&self, profile: &Profile) -> Result<Option<String>, Failure> {
-        match self.region.clone().or(variable("AWS_REGION")).or(variable("AWS_DEFAULT_REGION")) {
-            Some(region) => parse_region(&region).map(Some),
-            None => profile.parse("region", parse::region),
-        }
-    }
-
-    /// The CA bundle that these settings, AWS's variable, the profile or Python's variable give, in that order.
-    fn ca_bundle_path(&self, profile: &Profile) -> Result<Option<PathBuf>, Failure> {
-        let inherited = profile.variable_or_key("ca_bundle")?.or(variable("REQUESTS_CA_BUNDLE"));
-        match &self.ca_bundle {
-            Some(path) => Ok(Some(path.into())),
-            None => Ok(inherited.as_deref().map(os::expand_home)),
-        }
-    }
-
-    /// Reads the files, and finds the chosen profile in them.
-    async fn read_profile(self) -> Result<(ConfigFiles, Profile), Failure> {
-        os::off_thread(move || {
-            let files = ConfigFiles::read(&self)?;
-            let profile = files.chosen_profile(&self).map_err(|failure| self.name_missing_files(failure))?;
-            Ok((files, profile))
-        })
-        .await
-    }
-
-    /// Adds the listed files that were skipped to a failure to find a profile, which may have been in one.
-    fn name_missing_files(&self, mut failure: Failure) -> Failure {
-        for path in self.config_files.iter().chain(&self.credentials_files).filter(|path| !path.exists()) {
-            failure.message += &format!("; {} does not exist", path.display());
-        }
-        failure
-    }
-}
-
 /// The names of the user's profiles, or none if the files can't be read.
 pub fn profile_names() -> Vec<String> {
     ConfigFiles::read(&Settings::default()).map(|files| files.profile_names()).unwrap_or_default()
+}
+
+/// The region that the settings, the environment or the profile give, in that order.
+fn configured_region(settings: &Settings, profile: &Profile) -> Result<Option<String>, Failure> {
+    match settings.region.clone().or(variable("AWS_REGION")).or(variable("AWS_DEFAULT_REGION")) {
+        Some(region) => parse_region(&region).map(Some),
+        None => profile.parse("region", parse::region),
+    }
+}
+
+/// The CA bundle that the settings, AWS's variable, the profile or Python's variable give, in that order.
+fn ca_bundle_path(settings: &Settings, profile: &Profile) -> Result<Option<PathBuf>, Failure> {
+    let inherited = profile.variable_or_key("ca_bundle")?.or(variable("REQUESTS_CA_BUNDLE"));
+    match &settings.ca_bundle {
+        Some(path) => Ok(Some(path.into())),
+        None => Ok(inherited.as_deref().map(os::expand_home)),
+    }
 }
 
 fn parse_region(text: &str) -> Result<String, Failure> {

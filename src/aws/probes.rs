@@ -66,11 +66,12 @@ impl Aws {
         let sts_has_failed = Notify::new();
         let ask_sts = async {
             match self.caller().await {
-                Err(failure) if failure.kind != Kind::Credentials => {
+                Ok(_) => Ok(()),
+                Err(failure) if failure.kind == Kind::Credentials => Err(failure),
+                Err(_) => {
                     sts_has_failed.notify_one();
                     std::future::pending().await
                 }
-                outcome => outcome.map(drop),
             }
         };
         let ask_service = async {

@@ -143,6 +143,14 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
+    async fn a_thousand_accounts_are_listed_in_under_a_minute_and_within_the_portals_quota() {
+        let mut times = turns(&PORTAL_LISTINGS, &[(0, Needed); 1000]).await;
+        times.sort();
+        assert!(times.windows(20).all(|calls| calls[19] - calls[0] > 1000));
+        assert!(times[999] < 60_000);
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn a_needed_call_takes_the_next_turn_from_extra_ones_that_were_waiting() {
         let callers = [(0, Needed), (0, Extra), (0, Extra), (1, Extra), (2, Extra), (100, Needed)];
         assert_eq!(turns(&Quota::per_second(3), &callers).await, [0, 0, 0, 680, 1020, 340]);

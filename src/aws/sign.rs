@@ -27,7 +27,11 @@ impl<'a> Signer<'a> {
 
     /// When a presigned request that is meant to last for `lifetime` stops working. It can't outlast its credentials.
     pub fn expiry(&self, lifetime: Duration) -> SystemTime {
-        self.credentials.expiry().into_iter().fold(self.time + lifetime, SystemTime::min)
+        let intended = self.time + lifetime;
+        match self.credentials.expiry() {
+            Some(expiry) => expiry.min(intended),
+            None => intended,
+        }
     }
 
     /// Adds the signature's headers to a request. `signed` are the headers that it covers, besides its own.
@@ -66,7 +70,8 @@ impl<'a> Signer<'a> {
             .settings(settings)
             .build()
             .map_err(unsignable)?;
-        let (method, url) = (request.method().as_str(), request.uri().to_string());
+        let method = request.method().as_str();
+        let url = request.uri().to_string();
         let signable = SignableRequest::new(method, url, signed.iter().copied(), SignableBody::Bytes(body))
             .map_err(unsignable)?;
         let (instructions, _) = sign(signable, &parameters.into()).map_err(unsignable)?.into_parts();
@@ -84,20 +89,25 @@ pub fn escape(text: &str) -> impl std::fmt::Display {
 /// Whether `text` has any sizeable part of a presigned URL's session token or signature, however it is escaped.
 pub fn contains_secret(text: &str, url: &Secret) -> bool {
     const MIN_MATCH_LEN: usize = 12;
-    let letters_and_digits = |text: &str| -> Vec<u8> {
-        // A canonical request escapes once more what the URL had escaped.
-        let once = percent_decode_str(text).decode_utf8_lossy();
-        percent_decode_str(&once).filter(u8::is_ascii_alphanumeric).collect()
-    };
     let text = letters_and_digits(text);
-    let secrets = url.expose().split(['?', '&']).filter_map(|pair| {
-        pair.strip_prefix("X-Amz-Security-Token=").or(pair.strip_prefix("X-Amz-Signature="))
-    });
-    secrets.map(letters_and_digits).any(|secret| {
+    for pair in url.expose().split(['?', '&']) {
+        let Some(("X-Amz-Security-Token" | "X-Amz-Signature", secret)) = pair.split_once('=') else {
+            continue;
+        };
+        let secret = letters_and_digits(secret);
         let len = secret.len().clamp(1, MIN_MATCH_LEN);
         let parts: HashSet<_> = secret.windows(len).collect();
-        text.windows(len).any(|part| parts.contains(part))
-    })
+        if text.windows(len).any(|part| parts.contains(part)) {
+            return true;
+        }
+    }
+    false
+}
+
+/// The letters and digits of a text, unescaped twice. A canonical request escapes once more what the URL had escaped.
+fn letters_and_digits(text: &str) -> Vec<u8> {
+    let once = percent_decode_str(text).decode_utf8_lossy();
+    percent_decode_str(&once).filter(u8::is_ascii_alphanumeric).collect()
 }
 
 /// Moves the signature to the end, so that our URLs equal the AWS CLI's. The SDK ends with the session token.

@@ -11,6 +11,7 @@ use serde_json::json;
 use super::Aws;
 use super::api::ApiRequest;
 use super::call::Repeat;
+use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::SizeLimit;
 use crate::base::parse;
@@ -68,7 +69,7 @@ impl Aws {
     pub async fn push_key(&self, instance: &str, user: &str, key: &PublicKey) -> Result<(), Failure> {
         let failed = |failure: Failure| failure.context(format_args!("can't send the key to {instance}"));
         if !instance.starts_with("i-") {
-            let failure = Kind::Usage.because("it is not an EC2 instance").hint("leave out --push-key");
+            let failure = Kind::Usage.because("it is not an EC2 instance").caused_by(Cause::KeyNeedsInstance);
             return Err(failed(failure));
         }
         let input = json!({ "InstanceId": instance, "InstanceOSUser": user, "SSHPublicKey": key.0 });

@@ -43,7 +43,10 @@ pub async fn on_own_thread<T: Send + 'static>(
         let _running = running;
         let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
             Ok(runtime) => runtime,
-            Err(error) => return drop(sender.send(Err(cannot_start(error)))),
+            Err(error) => {
+                let _ = sender.send(Err(cannot_start(error)));
+                return;
+            }
         };
         let interrupted = async {
             unwanted.cancelled().await;

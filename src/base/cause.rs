@@ -20,6 +20,10 @@ pub enum Cause {
     NoCredentials { profiles: Option<String> },
     /// The chosen profile doesn't exist, and no other has a name like it.
     UnknownProfile,
+    /// No `sso-session` has been chosen that exists. `sessions` names those that do.
+    NoSsoSession { sessions: Vec<String> },
+    /// A login can't listen for the browser's answer.
+    NoPortForBrowser,
 
     /// A server's certificate is not signed by any of the system's authorities.
     UntrustedCertificate,
@@ -49,6 +53,8 @@ pub enum Cause {
     OpenTunnelDenied,
     /// An Instance Connect Endpoint doesn't take the port or the address.
     OpenTunnelInvalid,
+    /// An SSH key was to be sent to a node that is not an EC2 instance.
+    KeyNeedsInstance,
 
     /// A proxy has as many sessions as it may, and all are in use.
     SessionLimit,

@@ -1,6 +1,7 @@
 //! Hints in the command line's terms.
 
 use crate::base::cause::Cause;
+use crate::base::os::quote_for_shell;
 
 /// What to try after a failure with this cause.
 pub fn for_command_line(cause: &Cause) -> Option<String> {
@@ -13,6 +14,14 @@ pub fn for_command_line(cause: &Cause) -> Option<String> {
             profiles.as_deref(),
         ),
         Cause::UnknownProfile => "check --profile, AWS_PROFILE, and the files in ~/.aws",
+        Cause::NoSsoSession { sessions } if sessions.is_empty() => {
+            "set one up with `ssm-tunnel login --start-url URL --sso-region REGION`"
+        }
+        Cause::NoSsoSession { sessions } => {
+            let quoted: Vec<_> = sessions.iter().map(|name| quote_for_shell(name)).collect();
+            &format!("pass --sso-session with one of: {}", quoted.join(", "))
+        }
+        Cause::NoPortForBrowser => "try --use-device-code",
         Cause::UntrustedCertificate => {
             "if your network inspects TLS, pass its certificate with --ca-bundle or AWS_CA_BUNDLE"
         }
@@ -46,6 +55,7 @@ pub fn for_command_line(cause: &Cause) -> Option<String> {
         Cause::OpenTunnelInvalid => {
             "check the port and the address; --via ssm reaches any port, if there is an agent"
         }
+        Cause::KeyNeedsInstance => "leave out --push-key",
         Cause::SessionLimit => "raise --max-sessions, or send less through it with --route",
         Cause::ReplyOverdue => "say how long a pause ends a reply with --linger, such as 2s or 10m",
         Cause::ReplyCutOff => "allow it more time with --linger",

@@ -2,10 +2,10 @@
 
 use std::{fs, io};
 
-use super::ini::{self, DEFAULT_SECTION, Entry};
+use super::ini::{self, ConfigEntry, DEFAULT_SECTION};
 use crate::base::os;
 
-impl Entry {
+impl ConfigEntry {
     /// Gives `key` another value, in the section that this entry came from. The file may have changed since.
     pub fn replace(&self, key: &str, value: &str) -> io::Result<()> {
         if *self.section == *DEFAULT_SECTION {
@@ -19,16 +19,22 @@ impl Entry {
         let entry = section.and_then(|section| section.entries.get(key));
         let entry = entry.ok_or_else(|| io::Error::other("it is no longer there"))?;
 
-        let mut start = 0;
-        for _ in 1..entry.location.line {
-            start = line_end(&old, start);
-            start += if old[start..].starts_with("\r\n") { 2 } else { 1 };
-        }
+        let start = line_start(&old, entry.location.line);
         let end = start + old[start..line_end(&old, start)].trim_end().len();
         let before = old[..end].strip_suffix(&entry.value);
         let before = before.ok_or_else(|| io::Error::other("it goes on over several lines"))?;
         os::rewrite(&path, [before, value, &old[end..]].concat().as_bytes())
     }
+}
+
+/// The offset of the line with this number, where the first has the number 1.
+fn line_start(text: &str, number: usize) -> usize {
+    let mut start = 0;
+    for _earlier_line in 1..number {
+        start = line_end(text, start);
+        start += if text[start..].starts_with("\r\n") { 2 } else { 1 };
+    }
+    start
 }
 
 fn line_end(text: &str, start: usize) -> usize {

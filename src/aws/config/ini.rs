@@ -8,6 +8,8 @@ use std::fmt::{self, Display};
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::base::parse::text_file;
+
 /// The section that supplies what the others in its file leave out. Unlike them, it may appear twice.
 pub const DEFAULT_SECTION: &str = "DEFAULT";
 
@@ -16,86 +18,117 @@ pub struct Section {
     pub header: Arc<str>,
     /// The `NAME` of a header of the form `KIND NAME`, where it may be quoted as in a shell.
     pub name: Option<String>,
-    pub location: Location,
+    pub location: ConfigLine,
     /// The entries, by key in lower case.
-    pub entries: BTreeMap<String, Entry>,
+    pub entries: BTreeMap<String, ConfigEntry>,
     /// The first syntax error in the section.
-    pub error: Option<(Location, String)>,
+    pub error: Option<(ConfigLine, String)>,
 }
 
 #[derive(Debug, Clone)]
-pub struct Entry {
+pub struct ConfigEntry {
     /// The value. Lines indented further than the key continue it, after a line break.
     pub value: String,
-    pub location: Location,
+    pub location: ConfigLine,
     /// The header of its section.
     pub section: Arc<str>,
 }
 
 #[derive(Debug, Clone)]
-pub struct Location {
+pub struct ConfigLine {
     pub file: Arc<Path>,
     pub line: usize,
+}
+
+/// The state of [`parse`] between one line and the next.
+#[derive(Default)]
+struct IniParser {
+    sections: Vec<Section>,
+    headers: HashSet<Arc<str>>,
+    /// The key that a further-indented line would continue, and its own indentation.
+    open_key: Option<(String, usize)>,
 }
 
 /// Splits a file into sections. Errors never quote the line, which may hold a secret.
 pub fn parse(file: &Path, content: &[u8]) -> Vec<Section> {
     let file: Arc<Path> = file.into();
-    let mut sections: Vec<Section> = Vec::new();
-    let mut headers = HashSet::new();
-    // The key that a further-indented line would continue, and its own indentation.
-    let mut open_key: Option<(String, usize)> = None;
+    let content = text_file(content).replace("\r\n", "\n");
+    let mut parser = IniParser::default();
+    for (index, line) in content.split(['\n', '\r']).enumerate() {
+        parser.read_line(line, ConfigLine { file: file.clone(), line: index + 1 });
+    }
+    parser.sections
+}
 
-    for (raw, line) in
-        crate::base::parse::text_file(content).replace("\r\n", "\n").split(['\n', '\r']).zip(1..)
-    {
-        let (text, location) = (raw.trim(), Location { file: file.clone(), line });
+impl IniParser {
+    fn read_line(&mut self, line: &str, location: ConfigLine) {
+        let text = line.trim();
         if text.is_empty() || text.starts_with(['#', ';']) {
-            continue;
+            return;
         }
-        let indent = raw.chars().take_while(|character| character.is_whitespace()).count();
-        if let Some((key, _)) = open_key.as_ref().filter(|(_, key_indent)| indent > *key_indent)
-            && let Some(entry) = sections.last_mut().and_then(|section| section.entries.get_mut(key))
-        {
+        let indent = line.chars().take_while(|character| character.is_whitespace()).count();
+        if let Some(entry) = self.continued_entry(indent) {
             entry.value.extend(["\n", text]);
-            continue;
+            return;
         }
-        open_key = None;
+        self.open_key = None;
+        match text.strip_prefix('[') {
+            Some(rest) => self.start_section(rest, &location),
+            None => self.add_entry(text, indent, location),
+        }
+    }
 
-        if let Some(rest) = text.strip_prefix('[') {
-            let mut section =
-                Section::new(rest.rsplit_once(']').map_or(rest, |(header, _)| header), &location);
-            if !rest.contains(']') {
-                section.record_error(&location, "this section's name has no closing ]");
-            } else if &*section.header != DEFAULT_SECTION && !headers.insert(section.header.clone()) {
-                section.record_error(&location, "this section is in the file twice");
-            }
-            sections.push(section);
-            continue;
+    /// The entry that a line with this indentation continues, if any.
+    fn continued_entry(&mut self, indent: usize) -> Option<&mut ConfigEntry> {
+        let (key, key_indent) = self.open_key.as_ref()?;
+        if indent <= *key_indent {
+            return None;
         }
-        if sections.is_empty() {
-            sections.push(Section::new("default", &location));
-            sections[0].record_error(&location, "this line comes before any section, such as [default]");
+        self.sections.last_mut()?.entries.get_mut(key)
+    }
+
+    /// Starts the section whose line has `rest` after its `[`.
+    fn start_section(&mut self, rest: &str, location: &ConfigLine) {
+        let header = rest.rsplit_once(']').map_or(rest, |(header, _)| header);
+        let mut section = Section::new(header, location);
+        if !rest.contains(']') {
+            section.record_error(location, "this section's name has no closing ]");
+        } else if header != DEFAULT_SECTION && !self.headers.insert(section.header.clone()) {
+            section.record_error(location, "this section is in the file twice");
         }
-        let section = sections.last_mut().expect("there is one by now");
+        self.sections.push(section);
+    }
+
+    fn add_entry(&mut self, text: &str, indent: usize, location: ConfigLine) {
+        if self.sections.is_empty() {
+            let mut section = Section::new("default", &location);
+            section.record_error(&location, "this line comes before any section, such as [default]");
+            self.sections.push(section);
+        }
+        let section = self.sections.last_mut().expect("there is one by now");
         let Some((key, value)) = text.split_once(['=', ':']).filter(|(key, _)| !key.is_empty()) else {
             section.record_error(&location, "expected `key = value`");
-            continue;
+            return;
         };
         let key = key.trim_end().to_lowercase();
-        let entry =
-            Entry { value: value.trim().into(), location: location.clone(), section: section.header.clone() };
+        let entry = ConfigEntry {
+            value: value.trim().into(),
+            location: location.clone(),
+            section: section.header.clone(),
+        };
         if section.entries.insert(key.clone(), entry).is_some() {
             section.record_error(&location, "this key is in its section twice");
         }
-        open_key = Some((key, indent));
+        self.open_key = Some((key, indent));
     }
-    sections
 }
 
 impl Section {
-    fn new(header: &str, location: &Location) -> Self {
-        let name = split_words(header).filter(|words| words.len() == 2).and_then(|mut words| words.pop());
+    fn new(header: &str, location: &ConfigLine) -> Self {
+        let name = match split_words(header).as_deref() {
+            Some([_kind, name]) => Some(name.clone()),
+            _ => None,
+        };
         Self {
             header: header.into(),
             name,
@@ -114,12 +147,12 @@ impl Section {
         *self.header == *header
     }
 
-    fn record_error(&mut self, location: &Location, why: &str) {
+    fn record_error(&mut self, location: &ConfigLine, why: &str) {
         self.error.get_or_insert_with(|| (location.clone(), why.into()));
     }
 }
 
-impl Display for Location {
+impl Display for ConfigLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}, line {}", self.file.display(), self.line)
     }

@@ -17,8 +17,8 @@ use super::Settings;
 use crate::aws::net::is_loopback_url;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::{self, variable};
+pub use ini::{ConfigEntry, split_words};
 use ini::{DEFAULT_SECTION, Section};
-pub use ini::{Entry, split_words};
 
 /// The most roles that profiles may chain.
 pub const MAX_CHAIN: usize = 16;
@@ -48,7 +48,7 @@ pub struct ConfigFiles {
 #[derive(Debug, Clone, Default)]
 pub struct Profile {
     pub name: String,
-    entries: BTreeMap<String, Entry>,
+    entries: BTreeMap<String, ConfigEntry>,
     pub has_keys_in_credentials_file: bool,
 }
 
@@ -66,6 +66,21 @@ impl ConfigFiles {
             )?,
             emulator,
         })
+    }
+
+    /// Reads the files, and finds the chosen profile. A failure to find it names the listed files that were skipped.
+    pub fn read_with_profile(settings: &Settings) -> Result<(Self, Profile), Failure> {
+        let files = Self::read(settings)?;
+        let mut failure = match files.chosen_profile(settings) {
+            Ok(profile) => return Ok((files, profile)),
+            Err(failure) => failure,
+        };
+        for path in settings.config_files.iter().chain(&settings.credentials_files) {
+            if !path.exists() {
+                failure.message += &format!("; {} does not exist", path.display());
+            }
+        }
+        Err(failure)
     }
 
     /// The profile that `settings` or the environment names, or else the default one, which need not exist.
@@ -87,8 +102,8 @@ impl ConfigFiles {
         if from_config.is_none() && from_credentials.is_none() {
             return Ok(None);
         }
-        let (mut entries, mut overrides) =
-            (from_config.unwrap_or_default(), from_credentials.unwrap_or_default());
+        let mut entries = from_config.unwrap_or_default();
+        let mut overrides = from_credentials.unwrap_or_default();
         let has_keys_in_credentials_file = overrides.contains_key("aws_access_key_id");
         let other_file = if has_keys_in_credentials_file { &mut entries } else { &mut overrides };
         other_file.retain(|key, _| !ACCESS_KEYS.contains(&key.as_str()));
@@ -125,7 +140,9 @@ impl ConfigFiles {
         } else {
             text += "[default]\n";
         }
-        if let Some(url) = self.emulator.as_ref().filter(|_| !profile.has("endpoint_url")) {
+        if let Some(url) = &self.emulator
+            && !profile.has("endpoint_url")
+        {
             let _ = writeln!(text, "endpoint_url = {url}");
         }
         text += &profile.lines(&SDK_KEYS)?;
@@ -153,7 +170,7 @@ impl Profile {
         Ok(variable(&format!("AWS_{}", key.to_uppercase())).or(self.get(key)?.map(str::to_owned)))
     }
 
-    pub fn entry(&self, key: &str) -> Option<&Entry> {
+    pub fn entry(&self, key: &str) -> Option<&ConfigEntry> {
         self.entries.get(key)
     }
 
@@ -162,7 +179,8 @@ impl Profile {
     }
 
     pub fn parse<T>(&self, key: &str, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>, Failure> {
-        self.get(key)?.map(|text| parse(text).map_err(|why| self.invalid(key, why))).transpose()
+        let Some(text) = self.get(key)? else { return Ok(None) };
+        parse(text).map(Some).map_err(|why| self.invalid(key, why))
     }
 
     /// The words of a command, which may go on over indented lines.
@@ -187,16 +205,21 @@ impl Profile {
 
     /// Config file lines for those of `keys` that are set.
     pub fn lines(&self, keys: &[&str]) -> Result<String, Failure> {
-        keys.iter()
-            .map(|key| Ok(self.get(key)?.map(|value| format!("{key} = {value}\n")).unwrap_or_default()))
-            .collect()
+        let mut text = String::new();
+        for key in keys {
+            if let Some(value) = self.get(key)? {
+                text += &format!("{key} = {value}\n");
+            }
+        }
+        Ok(text)
     }
 
+    /// The failure for a mistake in `key`, with the file and the line that it is on.
     pub fn invalid(&self, key: &str, why: impl std::fmt::Display) -> Failure {
-        let location = self
-            .entries
-            .get(key)
-            .map_or_else(|| format!("profile {}", self.name), |it| it.location.to_string());
+        let location = match self.entries.get(key) {
+            Some(entry) => entry.location.to_string(),
+            None => format!("profile {}", self.name),
+        };
         Kind::Usage.because(format!("{location}: {key}: {why}"))
     }
 }
@@ -210,26 +233,42 @@ fn usual_path(variable_name: &str, default: &str) -> PathBuf {
     os::expand_path(variable(variable_name).as_deref().unwrap_or(default))
 }
 
-/// Parses those of the `given` files that exist, or else the usual one. That one need not even be readable, as a
-/// container's user often finds.
+/// Parses those of the `given` files that exist, or else the usual one.
 fn read_all(given: &[PathBuf], usual: PathBuf) -> Result<Vec<Vec<Section>>, Failure> {
-    static WARNING: Once = Once::new();
-    let read = |path: &PathBuf| {
-        let error = match read_sections(path) {
-            Ok(sections) => return Ok(sections),
-            Err(error) => error,
-        };
-        let failure = Kind::Usage.because(format!("can't read {}: {error}", path.display()));
-        match error.kind() {
-            io::ErrorKind::NotFound => {}
-            kind if kind == io::ErrorKind::FileTooLarge || !given.is_empty() => return Err(failure),
-            _ if path.is_file() => WARNING.call_once(|| warn!("{failure}; going on without it")),
-            _ => {}
+    if given.is_empty() {
+        return Ok(vec![read_usual(&usual)?]);
+    }
+    let mut files = Vec::new();
+    for path in given {
+        match read_sections(path) {
+            Ok(sections) => files.push(sections),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => return Err(unreadable(path, &error)),
         }
-        Ok(Vec::new())
+    }
+    Ok(files)
+}
+
+/// Parses a file that the user didn't list. It need not even be readable, as a container's user often finds.
+fn read_usual(path: &Path) -> Result<Vec<Section>, Failure> {
+    static WARNING: Once = Once::new();
+    let error = match read_sections(path) {
+        Ok(sections) => return Ok(sections),
+        Err(error) => error,
     };
-    let usual = [usual];
-    if given.is_empty() { &usual } else { given }.iter().map(read).collect()
+    match error.kind() {
+        io::ErrorKind::FileTooLarge => return Err(unreadable(path, &error)),
+        io::ErrorKind::NotFound => {}
+        _ if path.is_file() => {
+            WARNING.call_once(|| warn!("{}; going on without it", unreadable(path, &error)))
+        }
+        _ => {}
+    }
+    Ok(Vec::new())
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> Failure {
+    Kind::Usage.because(format!("can't read {}: {error}", path.display()))
 }
 
 fn read_sections(path: &Path) -> io::Result<Vec<Section>> {
@@ -246,12 +285,13 @@ fn read_sections(path: &Path) -> io::Result<Vec<Section>> {
 fn merge_sections(
     files: &[Vec<Section>],
     matches: impl Fn(&Section) -> bool,
-) -> Result<Option<BTreeMap<String, Entry>>, Failure> {
+) -> Result<Option<BTreeMap<String, ConfigEntry>>, Failure> {
     let mut merged: Option<BTreeMap<_, _>> = None;
     for sections in files {
         let Some(last) = sections.iter().rfind(|section| matches(section)) else { continue };
-        let used = sections.iter().filter(|section| section.has_header(DEFAULT_SECTION) || matches(section));
-        if let Some((location, why)) = used.filter_map(|section| section.error.as_ref()).next() {
+        let mut used =
+            sections.iter().filter(|section| section.has_header(DEFAULT_SECTION) || matches(section));
+        if let Some((location, why)) = used.find_map(|section| section.error.as_ref()) {
             return Err(Kind::Usage.because(format!("{location}: {why}")));
         }
         for section in sections.iter().filter(|section| section.has_header(DEFAULT_SECTION)).chain([last]) {

@@ -32,40 +32,59 @@ impl ConfigFiles {
     /// A list of the profiles for a hint, if there are some and none is the default.
     pub fn profiles_without_default(&self) -> Option<String> {
         let names = self.profile_names();
+        if names.is_empty() || names.iter().any(|name| name == "default") {
+            return None;
+        }
         let mut listed: Vec<_> =
             names.iter().take(MOST_LISTED).map(|name| os::quote_for_shell(name)).collect();
-        listed.extend((names.len() > MOST_LISTED).then(|| format!("and {} more", names.len() - MOST_LISTED)));
-        (!names.is_empty() && !names.contains(&"default".into())).then(|| listed.join(", "))
+        if names.len() > MOST_LISTED {
+            listed.push(format!("and {} more", names.len() - MOST_LISTED));
+        }
+        Some(listed.join(", "))
     }
 
     /// The error for a profile that isn't there, with the likeliest mistake as its hint.
     pub(super) fn missing_profile(&self, name: &str) -> Failure {
         let failure = Kind::Usage.because(format!("there is no AWS profile called {name:?}"));
-        let misspelt = |files: &[Vec<Section>], header: String| {
-            let is_near = |text: &str| {
-                let text = text.trim().to_lowercase();
-                text.strip_prefix("profile ").unwrap_or(&text).trim() == name.to_lowercase()
-            };
-            let section = files.iter().flatten().find(|section| is_near(&section.header))?;
-            Some(format!("{} should read [{header}]", section.location))
-        };
-        let hint = misspelt(&self.config, format!("profile {}", shell_words::quote(name)))
-            .or_else(|| misspelt(&self.credentials, name.into()))
-            .or_else(|| {
-                self.nearest_profile(name).map(|near| format!("did you mean {}?", os::quote_for_shell(&near)))
-            });
-        match hint {
-            Some(hint) => failure.hint(hint),
+        if let Some(section) = misspelt_section(&self.config, name) {
+            return failure.hint(format!(
+                "{} should read [profile {}]",
+                section.location,
+                shell_words::quote(name)
+            ));
+        }
+        if let Some(section) = misspelt_section(&self.credentials, name) {
+            return failure.hint(format!("{} should read [{name}]", section.location));
+        }
+        match self.nearest_profile(name) {
+            Some(near) => failure.hint(format!("did you mean {}?", os::quote_for_shell(&near))),
             None => failure.caused_by(Cause::UnknownProfile),
         }
     }
 
     fn nearest_profile(&self, name: &str) -> Option<String> {
-        // The usual measure makes too much of one slip in a short name.
-        let likeness =
-            |it: &str| if strsim::osa_distance(name, it) == 1 { 1.0 } else { strsim::jaro_winkler(name, it) };
-        let scored = self.profile_names().into_iter().map(|it| (likeness(&it), it));
-        let nearest = scored.max_by(|one, other| one.0.total_cmp(&other.0));
-        nearest.filter(|(likeness, _)| *likeness >= LEAST_LIKENESS).map(|(_, name)| name)
+        let mut nearest = None;
+        let mut best = LEAST_LIKENESS;
+        for candidate in self.profile_names() {
+            let likeness = likeness(name, &candidate);
+            if likeness >= best {
+                best = likeness;
+                nearest = Some(candidate);
+            }
+        }
+        nearest
     }
+}
+
+/// The section whose header would name the profile, but for its case, its spaces or the word `profile`.
+fn misspelt_section<'a>(files: &'a [Vec<Section>], name: &str) -> Option<&'a Section> {
+    files.iter().flatten().find(|section| {
+        let header = section.header.trim().to_lowercase();
+        header.strip_prefix("profile ").unwrap_or(&header).trim() == name.to_lowercase()
+    })
+}
+
+/// How alike two names are, from 0 to 1. The usual measure makes too much of one slip in a short name.
+fn likeness(one: &str, other: &str) -> f64 {
+    if strsim::osa_distance(one, other) == 1 { 1.0 } else { strsim::jaro_winkler(one, other) }
 }

@@ -63,11 +63,13 @@ impl CacheSlot {
             ("SerialNumber", json!(mfa_serial)),
         ];
         // Sorted and spaced as Python's `json.dumps` writes them.
-        let given = arguments.iter().filter(|(_, value)| !value.is_null());
-        let key = format!(
-            "{{{}}}",
-            given.map(|(name, value)| format!("\"{name}\": {value}")).collect::<Vec<_>>().join(", ")
-        );
+        let mut members = Vec::new();
+        for (name, value) in arguments {
+            if !value.is_null() {
+                members.push(format!("\"{name}\": {value}"));
+            }
+        }
+        let key = format!("{{{}}}", members.join(", "));
         Self { depth, min_lifetime: min_lifetime(role), ..Self::shared(&key) }
     }
 
@@ -109,8 +111,13 @@ impl CacheSlot {
         name: Option<&SessionName>,
         fetch: impl Future<Output = Result<RoleKeys, Failure>>,
     ) -> Result<RoleKeys, Failure> {
-        let cached =
-            || self.get(rejected).filter(|entry| name.is_none_or(|name| entry.session_name() == *name));
+        let cached = || {
+            let entry = self.get(rejected)?;
+            match name {
+                Some(name) if entry.session_name() != *name => None,
+                _ => Some(entry),
+            }
+        };
         if let Some(entry) = cached() {
             return Ok(entry);
         }
@@ -134,7 +141,8 @@ impl CacheSlot {
         let parts = [keys.access_key_id(), keys.secret_access_key(), keys.session_token()?];
         let is_intact = parts.iter().all(|part| part.bytes().all(|byte| byte.is_ascii_graphic()));
         let is_fresh = keys.expiry()? > SystemTime::now() + self.min_lifetime;
-        (is_intact && is_fresh && Some(keys.access_key_id()) != rejected).then_some(entry)
+        let is_rejected = Some(keys.access_key_id()) == rejected;
+        if is_intact && is_fresh && !is_rejected { Some(entry) } else { None }
     }
 
     /// The session name of the cached entry, even if that has expired.
@@ -147,7 +155,8 @@ impl CacheSlot {
     }
 
     fn write(&self, RoleKeys { credentials, user }: &RoleKeys) {
-        let Some((path, credentials)) = self.path().zip(JsonKeys::new(credentials)) else { return };
+        let Some(path) = self.path() else { return };
+        let Some(credentials) = JsonKeys::new(credentials) else { return };
         let file =
             CacheFile { credentials, assumed_role_user: user.clone(), provider_type: self.provider_type };
         if let Err(error) =
@@ -171,11 +180,14 @@ pub fn evict(access_key: &str) {
     remove_where(|_, entry| entry.credentials.access_key_id() == access_key);
 }
 
+/// Removes the entries of SSO roles, whichever program has written them.
 pub fn evict_sso_roles() {
-    let label = |path: &Path| {
-        Some(serde_json::from_slice::<Value>(&std::fs::read(path).ok()?).ok()?.get("ProviderType")?.clone())
-    };
-    remove_where(|path, _| label(path).is_some_and(|it| it == SSO));
+    remove_where(|path, _| is_of_sso_role(path));
+}
+
+fn is_of_sso_role(path: &Path) -> bool {
+    let content = std::fs::read(path).unwrap_or_default();
+    serde_json::from_slice::<Value>(&content).is_ok_and(|file| file["ProviderType"] == SSO)
 }
 
 /// Removes what has long expired, since every new set of source keys makes new files.
@@ -186,17 +198,29 @@ fn remove_expired() {
 }
 
 fn remove_where(is_unwanted: impl Fn(&Path, &RoleKeys) -> bool) {
-    let folders = [shared_folder(), private_folder()].into_iter().flatten();
-    for path in folders.flat_map(std::fs::read_dir).flatten().flatten().map(|file| file.path()) {
+    for path in cache_files() {
         if read_entry(&path).is_some_and(|entry| is_unwanted(&path, &entry)) {
             let _ = std::fs::remove_file(path);
         }
     }
 }
 
+/// The files in both caches.
+fn cache_files() -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for folder in [shared_folder(), private_folder()].into_iter().flatten() {
+        let Ok(files) = std::fs::read_dir(folder) else { continue };
+        paths.extend(files.flatten().map(|file| file.path()));
+    }
+    paths
+}
+
 fn read_entry(path: &Path) -> Option<RoleKeys> {
     let file: CacheFile = serde_json::from_slice(&os::read_file(path).ok()?).ok()?;
-    let credentials = Some(file.credentials).filter(JsonKeys::are_complete)?.into_credentials()?;
+    if !file.credentials.are_complete() {
+        return None;
+    }
+    let credentials = file.credentials.into_credentials()?;
     Some(RoleKeys { credentials, user: file.assumed_role_user })
 }
 

@@ -9,7 +9,7 @@ use aws_credential_types::Credentials;
 use super::cache::{self, CacheSlot};
 use super::instance::InstanceMetadata;
 use super::keys::RoleKeys;
-use super::renewal::Progress;
+use super::renewal::RenewalProgress;
 use super::roles::{Mfa, Role};
 use super::session_name::PinnedName;
 use super::source::{CredentialSource, RoleProfile};
@@ -25,13 +25,13 @@ pub struct Fetcher<'a> {
     pub config: &'a SdkConfig,
     pub network: &'a Network,
     pub pinned_name: &'a PinnedName,
-    /// This and the next two are those of the [`Request`](super::Request).
+    /// This and the next two are those of the [`RenewalRequest`](super::RenewalRequest).
     pub rejected: Option<&'a str>,
     pub lacks_usable_keys: bool,
     pub may_prompt: bool,
     /// Whether an SSO login may be offered, which is done only once.
     pub offers_login: &'a AtomicBool,
-    pub progress: &'a Progress,
+    pub progress: &'a RenewalProgress,
 }
 
 impl Fetcher<'_> {
@@ -65,8 +65,8 @@ impl Fetcher<'_> {
                 console::keys(session, files, self.config, self.network).await.map_err(in_context)
             }
             CredentialSource::WebIdentity(identity) => {
-                let (role, token) =
-                    (identity.role.with_default_name(self.pinned_name.get()), identity.token.read()?);
+                let role = identity.role.with_default_name(self.pinned_name.get());
+                let token = identity.token.read()?;
                 let assume = role.assume_with_web_identity(self.config, &token);
                 self.cached(&CacheSlot::private(&role, &[token.expose()]), assume).await
             }
@@ -96,21 +96,22 @@ impl Fetcher<'_> {
 
     async fn fetch_sso_role(&self, portal: &Portal, role: &SsoRole) -> Result<Credentials, Failure> {
         let mut sso = Sso::new(portal.clone(), self.config, self.network);
-        let outcome = sso.role_keys(role).await;
+        let mut outcome = sso.role_keys(role).await;
         let needs_login = outcome.as_ref().is_err_and(|it| it.kind == Kind::Credentials);
-        if !(needs_login
-            && self.may_prompt
-            && self.lacks_usable_keys
-            && self.offers_login.swap(false, Ordering::Relaxed))
-        {
+        let may_ask = self.may_prompt && self.lacks_usable_keys;
+        if !needs_login || !may_ask || !self.offers_login.swap(false, Ordering::Relaxed) {
             return outcome;
         }
         self.progress.on_asking_user();
         // One login may serve several profiles, so whoever is second looks again before asking.
         static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
-        let (_turn, outcome) = match TURN.try_lock() {
-            Ok(turn) => (turn, outcome),
-            Err(_) => (TURN.lock().await, sso.role_keys(role).await),
+        let _turn = match TURN.try_lock() {
+            Ok(turn) => turn,
+            Err(_) => {
+                let turn = TURN.lock().await;
+                outcome = sso.role_keys(role).await;
+                turn
+            }
         };
         match outcome {
             Err(why) if why.kind == Kind::Credentials && sso.offer_login(&why).await? => {
@@ -173,28 +174,37 @@ impl Fetcher<'_> {
     ) -> Result<RoleKeys, Failure> {
         let caller = self.fetch_caller(caller).await?;
         let Some(serial) = &profile.mfa_serial else { return self.assume(role, caller, None).await };
-        // Never through stdin or stdout, which may be carrying a connection.
-        let code = if self.lacks_usable_keys && self.may_prompt {
-            self.progress.on_asking_user();
-            report::ask(format!("MFA code for {serial}: ")).await
-        } else {
-            None
+        let code = self.ask_for_mfa_code(serial, &profile.name).await?;
+        self.assume(role, caller, Some(Mfa { serial, code: &code })).await
+    }
+
+    /// Asks on the terminal, and never through stdin or stdout, which may be carrying a connection.
+    async fn ask_for_mfa_code(&self, serial: &str, profile: &str) -> Result<String, Failure> {
+        if !self.lacks_usable_keys || !self.may_prompt {
+            return Err(needs_terminal(profile));
+        }
+        self.progress.on_asking_user();
+        let Some(answer) = report::ask(format!("MFA code for {serial}: ")).await else {
+            return Err(needs_terminal(profile));
         };
-        let code = code.ok_or_else(|| {
-            let name = os::quote_for_shell(&profile.name);
-            Kind::Credentials.because(format!("the profile {name} needs an MFA code, and there is no terminal to ask on")).hint(
-                format!("run `ssm-tunnel exec --profile {name} --export-credentials -- true` in a terminal, which caches the role"),
-            )
-        })?;
         // Authenticators show a space in the middle. STS would quote a malformed code, which may be a password.
-        let code: String = code.split_whitespace().collect();
+        let code: String = answer.split_whitespace().collect();
         if code.len() != 6 || !code.bytes().all(|byte| byte.is_ascii_digit()) {
             return Err(Kind::Credentials.because("an MFA code is six digits").hint("try again"));
         }
-        self.assume(role, caller, Some(Mfa { serial, code: &code })).await
+        Ok(code)
     }
 }
 
+fn needs_terminal(profile: &str) -> Failure {
+    let name = os::quote_for_shell(profile);
+    let command = format!("ssm-tunnel exec --profile {name} --export-credentials -- true");
+    Kind::Credentials
+        .because(format!("the profile {name} needs an MFA code, and there is no terminal to ask on"))
+        .hint(format!("run `{command}` in a terminal, which caches the role"))
+}
+
+/// Checks that keys can sign a request, and have not expired.
 fn validate(credentials: Credentials) -> Result<Credentials, Failure> {
     // The signer panics on keys that can't go in a header, and a pasted key often ends in a line break.
     let in_headers = [credentials.access_key_id(), credentials.session_token().unwrap_or_default()];

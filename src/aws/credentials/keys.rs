@@ -3,7 +3,6 @@
 use std::time::SystemTime;
 
 use aws_credential_types::Credentials;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

@@ -16,13 +16,14 @@ mod roles;
 mod session_name;
 mod source;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use aws_config::SdkConfig;
 use aws_credential_types::Credentials;
 use futures_util::FutureExt;
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 use tracing::debug;
@@ -37,7 +38,7 @@ pub use cache::evict_sso_roles;
 use fetch::Fetcher;
 pub use instance::InstanceMetadata;
 pub use keys::Keys;
-use renewal::{Progress, Renewer, Request, Standing};
+use renewal::{RenewalProgress, RenewalRequest, Renewer, Standing};
 pub use roles::{Role, SessionOptions, WebIdentity, WebToken};
 use session_name::PinnedName;
 pub use session_name::SessionName;
@@ -144,25 +145,21 @@ impl CredentialProvider {
 
     /// Remembers how AWS turned `keys` down, since their source may give the same ones again.
     pub fn record_refusal(&self, keys: &Credentials, failure: &Failure) {
-        *self.refusal() = Some((keys.into(), failure.clone()));
+        *self.refusal.lock() = Some((keys.into(), failure.clone()));
     }
 
     pub fn forget_refusal(&self) {
-        *self.refusal() = None;
+        *self.refusal.lock() = None;
     }
 
     pub fn refusal_of(&self, keys: &Credentials) -> Option<Failure> {
-        let (refused, failure) = self.refusal().clone()?;
-        refused.are(keys).then_some(failure)
+        let (refused, failure) = self.refusal.lock().clone()?;
+        if refused.are(keys) { Some(failure) } else { None }
     }
 
     pub async fn source(&self) -> Result<CredentialSource, Failure> {
         let loader = self.loader.clone();
         os::off_thread(move || loader.source()).await
-    }
-
-    fn refusal(&self) -> MutexGuard<'_, Option<(Keys, Failure)>> {
-        self.refusal.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -175,8 +172,8 @@ impl Loader {
     /// Makes one attempt. It has a thread of its own, so the code under it is free to block on files.
     async fn load(
         self: Arc<Self>,
-        request: Request,
-        progress: Arc<Progress>,
+        request: RenewalRequest,
+        progress: Arc<RenewalProgress>,
     ) -> Result<Credentials, Failure> {
         let permit = self.threads.clone().acquire_owned().await;
         on_own_thread(async move || {

@@ -1,5 +1,6 @@
 //! A profile's `credential_process`.
 
+use std::pin::pin;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -10,8 +11,10 @@ use tokio::time::timeout;
 use tracing::info;
 
 use super::keys::JsonKeys;
+use crate::aws::net;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::{self, ProcessTree, SizeLimit};
+use crate::base::report;
 
 const MAX_OUTPUT: SizeLimit = SizeLimit::mebibytes(1);
 const MENTION_AFTER: Duration = Duration::from_secs(15);
@@ -26,11 +29,15 @@ struct ProcessOutput {
 
 /// Runs the command and reads its keys, and says so if that takes long.
 pub async fn run(words: &[String], may_prompt: bool) -> Result<Credentials, Failure> {
-    let mut running = std::pin::pin!(run_quietly(words, may_prompt));
+    mention_if_slow(&words[0], run_quietly(words, may_prompt)).await
+}
+
+async fn mention_if_slow<T>(program: &str, running: impl Future<Output = T>) -> T {
+    let mut running = pin!(running);
     if let Ok(outcome) = timeout(MENTION_AFTER, &mut running).await {
         return outcome;
     }
-    info!("Waiting for {}, the credential_process.", words[0]);
+    info!("Waiting for {program}, the credential_process.");
     running.await
 }
 
@@ -41,11 +48,11 @@ async fn run_quietly(words: &[String], may_prompt: bool) -> Result<Credentials, 
     let input = if may_prompt { os::terminal_as_input() } else { Stdio::null() };
     let mut command = Command::from(os::command(&words[0]));
     command.args(&words[1..]).stdin(input).stdout(Stdio::piped());
-    for name in crate::aws::net::variables_naming_us().await {
+    for name in net::variables_naming_us().await {
         command.env_remove(name);
     }
-    let _hidden = crate::base::report::hide_footers();
-    crate::base::report::flushed().await;
+    let _hidden = report::hide_footers();
+    report::flushed().await;
     let cannot_run = |error| failed(format!("can't be run: {error}"));
     let mut child = ProcessTree::spawn(&mut command).map_err(cannot_run)?;
     let output = MAX_OUTPUT.read_async(child.take_stdout().expect("stdout is piped")).await;
@@ -60,5 +67,21 @@ async fn run_quietly(words: &[String], may_prompt: bool) -> Result<Credentials, 
             .into_credentials()
             .ok_or_else(|| failed("printed an Expiration that is not like 2030-01-31T12:00:00Z".into())),
         _ => Err(failed("did not print JSON with Version 1, AccessKeyId and SecretAccessKey".into())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::sleep;
+
+    use super::*;
+    use crate::aws::test_log::TestLog;
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_slow_process_is_mentioned() {
+        let log = TestLog::start();
+        mention_if_slow("quick", sleep(Duration::from_secs(14))).await;
+        mention_if_slow("slow", sleep(Duration::from_secs(60))).await;
+        assert_eq!(log.text(), "Waiting for slow, the credential_process.\n");
     }
 }

@@ -3,12 +3,13 @@
 //! One attempt runs at a time, in a task of its own. While the keys in hand still work, callers go on with them.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use aws_credential_types::Credentials;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::time::{Instant, timeout, timeout_at};
 use tracing::{debug, warn};
 
@@ -31,15 +32,15 @@ const MAX_TIME_LIMIT: Duration = Duration::from_secs(4 * 60);
 /// The pause after a failed attempt. It holds only while the keys in hand work, so a new login is picked up at once.
 const BACKOFF: Backoff = Backoff::new(Duration::from_secs(2), Duration::from_secs(60));
 
-type Outcome = Result<Credentials, Failure>;
+type Renewed = Result<Credentials, Failure>;
 
 /// The keys in use, and their renewal.
 #[derive(Debug, Clone)]
-pub struct Renewer(Arc<Mutex<State>>);
+pub struct Renewer(Arc<Mutex<RenewerState>>);
 
 /// What an attempt is asked for.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Request {
+pub struct RenewalRequest {
     /// An access key that AWS has turned down, which a cache must not offer again.
     pub rejected: Option<String>,
     /// Whether there are no credentials in hand that still work. Only then is anyone asked for an MFA code.
@@ -50,7 +51,7 @@ pub struct Request {
 
 /// How far an attempt has got.
 #[derive(Debug, Default)]
-pub struct Progress {
+pub struct RenewalProgress {
     /// A description of the source, once the files that choose it have been read.
     pub source: OnceLock<String>,
     has_asked_user: AtomicBool,
@@ -66,7 +67,7 @@ pub enum Standing {
 }
 
 #[derive(Debug)]
-struct State {
+struct RenewerState {
     current: Option<CurrentKeys>,
     attempt: Option<Attempt>,
     /// When the next attempt is due, if the last one failed.
@@ -86,15 +87,15 @@ struct CurrentKeys {
 
 #[derive(Debug, Clone)]
 struct Attempt {
-    request: Request,
+    request: RenewalRequest,
     started: Instant,
-    progress: Arc<Progress>,
-    outcome: Shared<BoxFuture<'static, Outcome>>,
+    progress: Arc<RenewalProgress>,
+    outcome: Shared<BoxFuture<'static, Renewed>>,
 }
 
 impl Renewer {
     pub fn new(keys: Option<Credentials>) -> Self {
-        Self(Arc::new(Mutex::new(State {
+        Self(Arc::new(Mutex::new(RenewerState {
             current: keys.map(CurrentKeys::new),
             attempt: None,
             retry_at: None,
@@ -108,8 +109,8 @@ impl Renewer {
     pub async fn get(
         &self,
         may_prompt: bool,
-        load: impl Fn(Request, Arc<Progress>) -> BoxFuture<'static, Outcome>,
-    ) -> Outcome {
+        load: impl Fn(RenewalRequest, Arc<RenewalProgress>) -> BoxFuture<'static, Renewed>,
+    ) -> Renewed {
         loop {
             let request;
             let patience;
@@ -122,7 +123,8 @@ impl Renewer {
                 }
                 request = state.request(may_prompt);
                 patience = state.patience();
-                let time_limit = state.current.is_some().then_some(state.time_limit);
+                // The first keys have no time limit, since their source may be waiting for a person.
+                let time_limit = if state.current.is_some() { Some(state.time_limit) } else { None };
                 state.attempt.get_or_insert_with(|| self.start(request.clone(), time_limit, &load)).clone()
             };
             if request.lacks_usable_keys {
@@ -148,7 +150,10 @@ impl Renewer {
         {
             return Err(attempt.progress.still_waiting());
         }
-        self.state().timeout.clone().map_or(Ok(()), Err)
+        match self.state().timeout.clone() {
+            Some(failure) => Err(failure),
+            None => Ok(()),
+        }
     }
 
     /// The wait for new keys, if that is what calls are held up by.
@@ -156,7 +161,7 @@ impl Renewer {
         let state = self.state();
         let attempt = state.attempt.as_ref()?;
         let is_awaited = state.usable_keys().is_none() || attempt.started.elapsed() < state.patience();
-        is_awaited.then(|| attempt.progress.still_waiting())
+        if is_awaited { Some(attempt.progress.still_waiting()) } else { None }
     }
 
     /// Lowers the standing of `keys`, if they are still in use. A slow call may outlast them.
@@ -172,45 +177,52 @@ impl Renewer {
 
     fn start(
         &self,
-        request: Request,
+        request: RenewalRequest,
         time_limit: Option<Duration>,
-        load: &impl Fn(Request, Arc<Progress>) -> BoxFuture<'static, Outcome>,
+        load: &impl Fn(RenewalRequest, Arc<RenewalProgress>) -> BoxFuture<'static, Renewed>,
     ) -> Attempt {
-        let progress = Arc::<Progress>::default();
-        let mut loading = load(request.clone(), progress.clone());
-        let renewer = self.clone();
-        let rejected = request.rejected.clone();
-        let watched = progress.clone();
-        let task = tokio::spawn(report::for_tunnel(report::current_tunnel(), async move {
-            let outcome = match time_limit {
-                None => loading.await,
-                Some(limit) => match timeout(limit, &mut loading).await {
-                    Ok(outcome) => outcome,
-                    Err(_) if watched.has_asked_user.load(Ordering::Relaxed) => loading.await,
-                    Err(_) => return Err(renewer.state().on_timeout(&watched)),
-                },
-            };
-            renewer.state().on_outcome(&outcome, rejected.as_deref());
-            outcome
-        }));
+        let progress = Arc::<RenewalProgress>::default();
+        let loading = load(request.clone(), progress.clone());
+        let finishing = self.clone().finish(loading, time_limit, request.rejected.clone(), progress.clone());
+        let task = tokio::spawn(report::for_tunnel(report::current_tunnel(), finishing));
         let outcome =
             task.map(|joined| joined.unwrap_or_else(|error| Err(Kind::Other.because(error.to_string()))));
         Attempt { request, started: Instant::now(), progress, outcome: outcome.boxed().shared() }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Waits for an attempt that knows to avoid the `rejected` key, and records how it went.
+    async fn finish(
+        self,
+        mut loading: BoxFuture<'static, Renewed>,
+        time_limit: Option<Duration>,
+        rejected: Option<String>,
+        progress: Arc<RenewalProgress>,
+    ) -> Renewed {
+        let outcome = match time_limit {
+            None => loading.await,
+            Some(limit) => match timeout(limit, &mut loading).await {
+                Ok(outcome) => outcome,
+                Err(_) if progress.has_asked_user.load(Ordering::Relaxed) => loading.await,
+                Err(_) => return Err(self.state().on_timeout(&progress)),
+            },
+        };
+        self.state().on_outcome(&outcome, rejected.as_deref());
+        outcome
+    }
+
+    fn state(&self) -> MutexGuard<'_, RenewerState> {
+        self.0.lock()
     }
 }
 
-impl Request {
+impl RenewalRequest {
     /// Whether an attempt for this request does all that one for `other` would.
     fn covers(&self, other: &Self) -> bool {
         self.lacks_usable_keys && self.rejected == other.rejected && (self.may_prompt || !other.may_prompt)
     }
 }
 
-impl Progress {
+impl RenewalProgress {
     /// Lifts the time limit, because a question is about to be put to the user.
     pub fn on_asking_user(&self) {
         self.has_asked_user.store(true, Ordering::Relaxed);
@@ -225,11 +237,14 @@ impl Progress {
     }
 }
 
-impl State {
+impl RenewerState {
     fn usable_keys(&self) -> Option<Credentials> {
         let CurrentKeys { credentials, standing, .. } = self.current.as_ref()?;
         let has_expired = credentials.expiry().is_some_and(|expiry| expiry <= SystemTime::now());
-        (*standing != Standing::Rejected && !has_expired).then(|| credentials.clone())
+        if *standing == Standing::Rejected || has_expired {
+            return None;
+        }
+        Some(credentials.clone())
     }
 
     /// Whether it is time to replace keys that still work.
@@ -239,9 +254,9 @@ impl State {
         (are_old || current.standing != Standing::Good) && self.retry_at.is_none_or(|at| at <= Instant::now())
     }
 
-    fn request(&self, may_prompt: bool) -> Request {
+    fn request(&self, may_prompt: bool) -> RenewalRequest {
         let suspect = self.current.as_ref().filter(|current| current.standing != Standing::Good);
-        Request {
+        RenewalRequest {
             rejected: suspect.map(|current| current.credentials.access_key_id().to_owned()),
             lacks_usable_keys: self.usable_keys().is_none(),
             may_prompt,
@@ -257,7 +272,7 @@ impl State {
         }
     }
 
-    fn on_timeout(&mut self, progress: &Progress) -> Failure {
+    fn on_timeout(&mut self, progress: &RenewalProgress) -> Failure {
         let source = progress.describe_source();
         let seconds = self.time_limit.as_secs();
         let failure = Kind::Unreachable
@@ -276,7 +291,7 @@ impl State {
     }
 
     /// Takes the outcome of an attempt, which knew to avoid the `rejected` key.
-    fn on_outcome(&mut self, outcome: &Outcome, rejected: Option<&str>) {
+    fn on_outcome(&mut self, outcome: &Renewed, rejected: Option<&str>) {
         self.attempt = None;
         self.timeout = None;
         let keys = match outcome {
@@ -322,6 +337,7 @@ mod tests {
     use tokio::time::sleep;
 
     use super::*;
+    use crate::aws::test_log::TestLog;
 
     const HOUR: Duration = Duration::from_secs(3600);
 
@@ -330,16 +346,16 @@ mod tests {
     }
 
     /// A source that takes `delay` over each attempt, behind keys that are good but due for renewal.
-    struct Source {
+    struct SlowSource {
         renewer: Renewer,
         old: Credentials,
         delay: Duration,
-        outcome: Outcome,
+        outcome: Renewed,
         asks_user: bool,
         attempts: AtomicUsize,
     }
 
-    impl Source {
+    impl SlowSource {
         fn taking(delay: Duration) -> Self {
             fastrand::seed(1);
             let old = keys("old");
@@ -350,7 +366,7 @@ mod tests {
 
         /// Returns the key's id or the failure, and the milliseconds that it took.
         async fn get(&self) -> (String, u128) {
-            let load = |_, progress: Arc<Progress>| {
+            let load = |_, progress: Arc<RenewalProgress>| {
                 self.attempts.fetch_add(1, Ordering::Relaxed);
                 if self.asks_user {
                     progress.on_asking_user();
@@ -378,8 +394,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_quick_renewal_is_waited_for_and_a_slow_one_finishes_in_the_background() {
-        assert_eq!(Source::taking(Duration::from_millis(100)).get().await, ("new".into(), 100));
-        let slow = Source::taking(Duration::from_secs(5));
+        assert_eq!(SlowSource::taking(Duration::from_millis(100)).get().await, ("new".into(), 100));
+        let slow = SlowSource::taking(Duration::from_secs(5));
         assert_eq!(slow.get().await, ("old".into(), 500));
         sleep(slow.delay).await;
         assert_eq!(slow.get().await, ("new".into(), 0));
@@ -387,18 +403,19 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_source_that_hangs_or_fails_is_tried_ever_less_often_and_holds_up_nobody() {
-        let hanging = Source::taking(HOUR);
+        let hanging = SlowSource::taking(HOUR);
         hanging.get().await;
         assert_eq!(hanging.attempts_under_demand().await, 5);
 
-        let failing = Source { outcome: Err(Kind::Other.because("no")), ..Source::taking(Duration::ZERO) };
+        let failing =
+            SlowSource { outcome: Err(Kind::Other.because("no")), ..SlowSource::taking(Duration::ZERO) };
         failing.get().await;
         assert!((10..=25).contains(&failing.attempts_under_demand().await));
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_source_that_hangs_fails_its_check_until_it_answers() {
-        let mut source = Source::taking(HOUR);
+        let mut source = SlowSource::taking(HOUR);
         let renewer = source.renewer.clone();
         let check = async || renewer.check_source(Instant::now() + Duration::from_secs(3)).await;
         source.get().await;
@@ -412,7 +429,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn without_usable_keys_a_renewal_is_waited_for_up_to_a_limit_that_grows() {
-        let source = Source::taking(Duration::from_secs(45));
+        let source = SlowSource::taking(Duration::from_secs(45));
         source.renewer.demote(&source.old, Standing::Rejected);
         let (failure, waited) = source.get().await;
         assert!(failure.ends_with("in 30 s") && waited == 30_000, "{failure} after {waited}");
@@ -420,9 +437,30 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
+    async fn a_renewal_that_runs_out_of_time_is_logged_when_nobody_is_waiting_for_it() {
+        let log = TestLog::start();
+        let source = SlowSource::taking(HOUR);
+        source.renewer.demote(&source.old, Standing::Rejected);
+        assert!(timeout(Duration::from_secs(3), source.get()).await.is_err());
+        assert_eq!(log.text(), "");
+        sleep(Duration::from_secs(28)).await;
+        assert!(log.text().contains("in 30 s; the old ones no longer work"), "{}", log.text());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn keys_that_have_run_out_are_never_given_however_slow_their_renewal() {
+        let expired = Credentials::new("old", "secret", None, Some(SystemTime::now()), "a test");
+        let source = SlowSource {
+            renewer: Renewer::new(Some(expired)),
+            ..SlowSource::taking(Duration::from_secs(20))
+        };
+        assert_eq!(source.get().await, ("new".into(), 20_000));
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn the_first_keys_and_a_question_to_the_user_have_no_limit() {
-        let first = Source { renewer: Renewer::new(None), ..Source::taking(HOUR) };
-        let asking = Source { asks_user: true, ..Source::taking(HOUR) };
+        let first = SlowSource { renewer: Renewer::new(None), ..SlowSource::taking(HOUR) };
+        let asking = SlowSource { asks_user: true, ..SlowSource::taking(HOUR) };
         asking.renewer.demote(&asking.old, Standing::Rejected);
         for source in [first, asking] {
             assert_eq!(source.get().await, ("new".into(), HOUR.as_millis()));
@@ -431,7 +469,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn keys_that_are_rejected_during_an_attempt_are_not_taken_back_from_it() {
-        let mut source = Source::taking(Duration::from_secs(5));
+        let mut source = SlowSource::taking(Duration::from_secs(5));
         source.outcome = Ok(source.old.clone());
         source.get().await;
         source.renewer.demote(&source.old, Standing::Rejected);

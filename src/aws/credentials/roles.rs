@@ -8,7 +8,6 @@ use aws_config::{Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_sdk_sts::Client;
 use aws_sdk_sts::types::{AssumedRoleUser, Credentials as StsKeys, PolicyDescriptorType, Tag};
-
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

@@ -5,8 +5,8 @@
 //! and shares its cache with us.
 
 use std::fmt::{self, Display};
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
@@ -34,7 +34,10 @@ impl SessionName {
 
     fn new(text: &str) -> Option<Self> {
         let is_allowed = |it: char| it.is_ascii_alphanumeric() || "_+=,.@-".contains(it);
-        ((2..=64).contains(&text.len()) && text.chars().all(is_allowed)).then(|| Self(text.into()))
+        if !(2..=64).contains(&text.len()) || !text.chars().all(is_allowed) {
+            return None;
+        }
+        Some(Self(text.into()))
     }
 }
 
@@ -56,13 +59,15 @@ impl PinnedName {
     }
 
     pub fn get(&self) -> Option<SessionName> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0.lock().clone()
     }
 
     /// Stores the name, with a warning if it replaces another.
     pub fn set(&self, name: SessionName) {
-        let earlier = self.0.lock().unwrap_or_else(PoisonError::into_inner).replace(name.clone());
-        if let Some(earlier) = earlier.filter(|earlier| *earlier != name) {
+        let earlier = self.0.lock().replace(name.clone());
+        if let Some(earlier) = earlier
+            && earlier != name
+        {
             warn!(
                 "the role's session name changes from {earlier} to {name}, so sessions that are open may not be \
                  allowed to resume\nhint: set role_session_name in the profile"

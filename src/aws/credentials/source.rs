@@ -59,17 +59,15 @@ pub struct RoleProfile {
 
 impl CredentialSource {
     pub fn choose(settings: &Settings, files: &ConfigFiles) -> Result<Self, Failure> {
-        let base = match (&settings.web_identity, &settings.keys) {
+        let mut source = match (&settings.web_identity, &settings.keys) {
             (Some(identity), _) => Self::WebIdentity(identity.clone()),
             (None, Some(keys)) => Self::Keys(keys.into(), KeyOrigin::Settings),
             (None, None) => Self::default_chain(settings, files)?,
         };
-        let assume = |caller, role: &Role| Self::Role {
-            role: role.clone(),
-            defined_in: None,
-            caller: Box::new(caller),
-        };
-        Ok(settings.roles.iter().fold(base, assume))
+        for role in &settings.roles {
+            source = Self::Role { role: role.clone(), defined_in: None, caller: Box::new(source) };
+        }
+        Ok(source)
     }
 
     /// The first source that the environment or the profile configures. `--profile` puts the environment out of play,
@@ -113,7 +111,7 @@ impl CredentialSource {
         uses_environment: bool,
     ) -> Result<Option<Self>, Failure> {
         let name = profile.name.clone();
-        Ok(Some(if let Some(identity) = web_identity(profile, uses_environment)? {
+        let source = if let Some(identity) = web_identity(profile, uses_environment)? {
             Self::WebIdentity(identity)
         } else if profile.has("sso_account_id") || profile.has("sso_role_name") {
             Self::sso(files, profile)?
@@ -128,7 +126,8 @@ impl CredentialSource {
             Self::keys(profile)?
         } else {
             return Ok(None);
-        }))
+        };
+        Ok(Some(source))
     }
 
     fn keys(profile: &Profile) -> Result<Self, Failure> {
@@ -171,16 +170,7 @@ impl CredentialSource {
         };
         let caller = match (profile.get("source_profile")?, profile.get("credential_source")?) {
             (Some(name), None) => Self::source_profile(files, profile, name, visited)?,
-            (None, Some(name)) => match name.to_lowercase().as_str() {
-                "environment" => Self::environment_keys()?
-                    .ok_or_else(|| profile.invalid("credential_source", "AWS_ACCESS_KEY_ID is not set"))?,
-                "ecscontainer" => Self::Container,
-                "ec2instancemetadata" => Self::Instance(profile.clone()),
-                _ => {
-                    let why = "expected Environment, EcsContainer or Ec2InstanceMetadata";
-                    return Err(profile.invalid("credential_source", why));
-                }
-            },
+            (None, Some(name)) => Self::named_source(profile, name)?,
             _ => {
                 return Err(
                     profile.invalid("role_arn", "it needs one of source_profile and credential_source")
@@ -189,6 +179,17 @@ impl CredentialSource {
         };
         let defined_in = Some(RoleProfile { name: profile.name.clone(), mfa_serial: text("mfa_serial")? });
         Ok(Self::Role { role, defined_in, caller: Box::new(caller) })
+    }
+
+    /// The source that a profile's `credential_source` names.
+    fn named_source(profile: &Profile, name: &str) -> Result<Self, Failure> {
+        let invalid = |why| profile.invalid("credential_source", why);
+        match name.to_lowercase().as_str() {
+            "environment" => Self::environment_keys()?.ok_or_else(|| invalid("AWS_ACCESS_KEY_ID is not set")),
+            "ecscontainer" => Ok(Self::Container),
+            "ec2instancemetadata" => Ok(Self::Instance(profile.clone())),
+            _ => Err(invalid("expected Environment, EcsContainer or Ec2InstanceMetadata")),
+        }
     }
 
     /// The source that `source_profile` names. Its own keys come before its role, which lets a profile be its own

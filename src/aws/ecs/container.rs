@@ -54,7 +54,7 @@ pub(super) struct Task {
     enable_execute_command: bool,
     platform_family: Option<String>,
     containers: Vec<TaskContainer>,
-    tags: Vec<Tag>,
+    tags: Vec<EcsTag>,
 }
 
 #[derive(Default, Deserialize)]
@@ -82,7 +82,7 @@ struct NetworkInterface {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Tag {
+struct EcsTag {
     key: String,
     value: String,
 }

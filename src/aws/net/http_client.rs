@@ -32,33 +32,47 @@ pub fn without_replay<T>(calls: impl Future<Output = T>) -> impl Future<Output =
 }
 
 impl Network {
+    /// Makes one request, through any proxy, and reads the whole of its response.
     pub async fn fetch(&self, request: Request<SdkBody>) -> Result<Response<Bytes>, Failure> {
         let server = Server::of(request.uri())?;
         let proxy = self.proxy_for(&server).await?;
         let forward_proxy = proxy.as_ref().filter(|proxy| !proxy.tunnels_to(&server));
-        let response = async {
-            if FORBIDS_REPLAY.try_get().is_err()
-                && let Some(copy) = try_clone(&request)
-                && let Some(spare) = self.spares.take(&server, Purpose::Calls).await
-            {
-                match exchange(spare?, copy, forward_proxy, &server).await? {
-                    // The server closed it as the request was on its way, which it may do with any idle connection.
-                    Err(error) if error.downcast_ref().is_some_and(was_closed_unanswered) => {}
-                    outcome => return Ok(outcome),
-                }
-            }
-            exchange(self.connect(&server, proxy.as_ref()).await?, request, forward_proxy, &server).await
-        };
-        let (response, io) =
-            response.await?.map_err(|error| requesting(&server).failed(root_cause(&*error)))?;
-        if let Some(io) = io.filter(|_| forward_proxy.is_none()) {
-            self.spares.keep(server, io);
+        let mut outcome = None;
+        if FORBIDS_REPLAY.try_get().is_err()
+            && let Some(copy) = try_clone(&request)
+        {
+            outcome = self.exchange_on_idle(copy, forward_proxy, &server).await?;
         }
-        match (forward_proxy, response.status()) {
-            (Some(proxy), status @ StatusCode::PROXY_AUTHENTICATION_REQUIRED) => {
-                Err(proxy.refused_login(status))
+        let outcome = match outcome {
+            Some(outcome) => outcome,
+            None => {
+                let io = self.connect(&server, proxy.as_ref()).await?;
+                exchange(io, request, forward_proxy, &server).await?
             }
-            _ => Ok(response),
+        };
+        let (response, io) = outcome.map_err(|error| requesting(&server).failed(root_cause(&*error)))?;
+        match (forward_proxy, io) {
+            (Some(proxy), _) if response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
+                return Err(proxy.refused_login(response.status()));
+            }
+            (None, Some(io)) => self.spares.keep(server, io),
+            _ => {}
+        }
+        Ok(response)
+    }
+
+    /// Makes a request on an idle connection. `None` means that it has to be made on a new one.
+    async fn exchange_on_idle(
+        &self,
+        request: Request<SdkBody>,
+        forward_proxy: Option<&Proxy>,
+        server: &Server,
+    ) -> Result<Option<Result<Exchanged, BoxError>>, Failure> {
+        let Some(idle) = self.spares.take(server, Purpose::Calls).await else { return Ok(None) };
+        match exchange(idle?, request, forward_proxy, server).await? {
+            // The server closed it as the request was on its way, which it may do with any idle connection.
+            Err(error) if error.downcast_ref().is_some_and(was_closed_unanswered) => Ok(None),
+            outcome => Ok(Some(outcome)),
         }
     }
 }
@@ -119,16 +133,18 @@ async fn send(
     let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(io)).await?;
     let response = async move {
         let (head, body) = sender.send_request(request).await.map_err(Unanswered)?.into_parts();
-        Ok::<_, BoxError>(Response::from_parts(
-            head,
-            Limited::new(body, MAX_RESPONSE).collect().await?.to_bytes(),
-        ))
+        let body = Limited::new(body, MAX_RESPONSE).collect().await?.to_bytes();
+        Ok::<_, BoxError>(Response::from_parts(head, body))
     };
     // The connection's errors reach the response too, and it finishes once the sender is dropped.
     let (response, parts) = tokio::join!(response, connection.without_shutdown());
-    let (response, parts) = (response?, parts.ok().filter(|parts| parts.read_buf.is_empty()));
-    let io = parts.filter(|_| leaves_connection_open(&response)).map(|parts| parts.io.into_inner());
-    Ok((response, io))
+    let response = response?;
+    match parts {
+        Ok(parts) if parts.read_buf.is_empty() && leaves_connection_open(&response) => {
+            Ok((response, Some(parts.io.into_inner())))
+        }
+        _ => Ok((response, None)),
+    }
 }
 
 fn leaves_connection_open(response: &Response<Bytes>) -> bool {
@@ -139,32 +155,21 @@ fn leaves_connection_open(response: &Response<Bytes>) -> bool {
 }
 
 impl HttpClient for Network {
-    fn http_connector(&self, settings: &HttpConnectorSettings, _: &RuntimeComponents) -> SharedHttpConnector {
-        SharedHttpConnector::new(Connector { network: self.clone(), settings: settings.clone() })
+    fn http_connector(&self, _: &HttpConnectorSettings, _: &RuntimeComponents) -> SharedHttpConnector {
+        SharedHttpConnector::new(SdkConnector(self.clone()))
     }
 }
 
-#[derive(Debug, Clone)]
-struct Connector {
-    network: Network,
-    settings: HttpConnectorSettings,
-}
+/// The SDK's way to [`Network::fetch`], which has its own time limits.
+#[derive(Debug)]
+struct SdkConnector(Network);
 
-impl HttpConnector for Connector {
+impl HttpConnector for SdkConnector {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let Self { network, settings } = self.clone();
+        let network = self.0.clone();
         HttpConnectorFuture::new(async move {
             let request = request.try_into_http1x().map_err(|error| ConnectorError::user(error.into()))?;
-            // The instance metadata client asks for short limits, because it often isn't there at all.
-            let limit =
-                settings.connect_timeout().zip(settings.read_timeout()).map(|(connect, read)| connect + read);
-            let response = match limit {
-                Some(limit) => tokio::time::timeout(limit, network.fetch(request))
-                    .await
-                    .map_err(|elapsed| ConnectorError::timeout(elapsed.into()))?,
-                None => network.fetch(request).await,
-            };
-            let response = response.map_err(|failure| match failure.kind {
+            let response = network.fetch(request).await.map_err(|failure| match failure.kind {
                 Kind::Unreachable => ConnectorError::io(failure.into()),
                 _ => ConnectorError::user(failure.into()),
             })?;

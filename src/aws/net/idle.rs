@@ -1,9 +1,10 @@
 //! Connections that wait for their next use: one that a call has finished with, or one that is opened ahead of need.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
 use tokio::io::AsyncReadExt;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
@@ -13,13 +14,13 @@ use crate::base::failure::Failure;
 
 /// How long a connection is kept. One that has waited longer may have died with the network, and would cost a timeout.
 const KEPT_FOR: Duration = Duration::from_secs(4);
-const MAX_SPARES: usize = 32;
+const MAX_IDLE: usize = 32;
 
 type Dialled = Result<Box<dyn Io>, Failure>;
 
-/// The spare connections to all servers, oldest first.
+/// The idle connections to all servers, oldest first.
 #[derive(Clone, Default)]
-pub struct IdleConnections(Arc<Mutex<Vec<Spare>>>);
+pub struct IdleConnections(Arc<Mutex<Vec<IdleConnection>>>);
 
 /// What a connection is for. The two are kept apart even on one server, so that a call never takes a session's.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -29,7 +30,7 @@ pub enum Purpose {
 }
 
 /// A handle to the task that holds one connection. Dropping it closes the connection.
-struct Spare {
+struct IdleConnection {
     server: Server,
     purpose: Purpose,
     has_been_used: bool,
@@ -46,45 +47,49 @@ impl IdleConnections {
     ) {
         let (claim, claimed) = oneshot::channel();
         tokio::spawn(async move { hold(dial.await, claimed).await });
-        self.lock().push(Spare { server, purpose, has_been_used: false, claim });
+        self.lock().push(IdleConnection { server, purpose, has_been_used: false, claim });
     }
 
     /// Keeps a connection on which a call has ended.
     pub fn keep(&self, server: Server, io: Box<dyn Io>) {
         let (claim, claimed) = oneshot::channel();
         tokio::spawn(hold(Ok(io), claimed));
-        self.lock().push(Spare { server, purpose: Purpose::Calls, has_been_used: true, claim });
+        self.lock().push(IdleConnection { server, purpose: Purpose::Calls, has_been_used: true, claim });
     }
 
     /// Whether a call could be made at once.
     pub fn is_connected_to(&self, server: &Server) -> bool {
-        self.lock().iter().any(|spare| spare.has_been_used && spare.server == *server)
+        self.lock().iter().any(|idle| idle.has_been_used && idle.server == *server)
     }
 
     /// Takes a connection that is ready, or else the newest, and waits for it. `None` means that the caller must dial.
     pub async fn take(&self, server: &Server, purpose: Purpose) -> Option<Dialled> {
+        let chosen = self.remove_best(server, purpose)?;
         let (sender, dialled) = oneshot::channel();
-        {
-            let mut spares = self.lock();
-            let fitting =
-                spares.iter().enumerate().filter(|(_, it)| it.server == *server && it.purpose == purpose);
-            let (index, _) = fitting.max_by_key(|(_, spare)| spare.has_been_used)?;
-            spares.remove(index).claim.send(sender).ok()?;
-        }
+        chosen.claim.send(sender).ok()?;
         dialled.await.ok()
+    }
+
+    fn remove_best(&self, server: &Server, purpose: Purpose) -> Option<IdleConnection> {
+        let mut all = self.lock();
+        let fits = |idle: &IdleConnection| idle.server == *server && idle.purpose == purpose;
+        let ready = all.iter().rposition(|idle| fits(idle) && idle.has_been_used);
+        let index = ready.or(all.iter().rposition(fits))?;
+        Some(all.remove(index))
     }
 
     /// Closes those that calls have finished with.
     pub fn drop_used(&self) {
-        self.lock().retain(|spare| !spare.has_been_used);
+        self.lock().retain(|idle| !idle.has_been_used);
     }
 
-    fn lock(&self) -> MutexGuard<'_, Vec<Spare>> {
-        let mut spares = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        spares.retain(|spare| !spare.claim.is_closed());
-        let excess = spares.len().saturating_sub(MAX_SPARES);
-        spares.drain(..excess);
-        spares
+    /// Locks the list, and first drops those that have closed or are too many.
+    fn lock(&self) -> MutexGuard<'_, Vec<IdleConnection>> {
+        let mut all = self.0.lock();
+        all.retain(|idle| !idle.claim.is_closed());
+        let excess = all.len().saturating_sub(MAX_IDLE);
+        all.drain(..excess);
+        all
     }
 }
 
@@ -98,7 +103,12 @@ impl fmt::Debug for IdleConnections {
 async fn hold(dialled: Dialled, mut claimed: oneshot::Receiver<oneshot::Sender<Dialled>>) {
     let mut io = match dialled {
         Ok(io) => io,
-        Err(failure) => return drop(claimed.try_recv().map(|claimant| claimant.send(Err(failure)))),
+        Err(failure) => {
+            if let Ok(claimant) = claimed.try_recv() {
+                let _ = claimant.send(Err(failure));
+            }
+            return;
+        }
     };
     let claimant = tokio::select! {
         biased;

@@ -5,16 +5,16 @@ mod idle;
 mod io;
 pub mod own_addresses;
 mod proxy;
+mod server;
 mod socks;
+mod step;
 mod tcp;
 mod trust;
 mod websocket;
 
-use std::fmt::{self, Display};
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::FutureExt;
 use http::Uri;
@@ -31,9 +31,10 @@ pub use idle::Purpose;
 use io::{Io, Tcp};
 use proxy::Proxy;
 pub use proxy::variables_naming_us;
+use server::Server;
+pub use server::{host_and_port, is_loopback, is_loopback_url};
+use step::Step;
 pub use websocket::{Refusal, WebSocket};
-
-const STEP_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The proxy and trust settings with which connections are made.
 #[derive(Debug, Clone)]
@@ -102,11 +103,11 @@ impl Network {
     async fn connect(&self, server: &Server, proxy: Option<&Proxy>) -> Result<Box<dyn Io>, Failure> {
         let Some(proxy) = proxy else { return self.dial(server).await };
         let io = self.dial_proxy(proxy).await?;
-        match proxy.tunnels_to(server) {
-            true if server.uses_tls => self.with_tls(server, proxy.tunnel(io, server)).await,
-            true => proxy.tunnel(io, server).await,
-            false => Ok(io),
+        if !proxy.tunnels_to(server) {
+            return Ok(io);
         }
+        let tunnel = proxy.tunnel(io, server);
+        if server.uses_tls { self.with_tls(server, tunnel).await } else { tunnel.await }
     }
 
     async fn dial_proxy(&self, proxy: &Proxy) -> Result<Box<dyn Io>, Failure> {
@@ -165,76 +166,58 @@ async fn handshake(
     }
 }
 
-/// The part of a URL that is safe to show: the rest may hold a token or a signature.
-#[derive(Debug, Clone, PartialEq)]
-struct Server {
-    host: String,
-    port: u16,
-    uses_tls: bool,
-}
+#[cfg(test)]
+mod tests {
+    use http::Request;
+    use tokio::net::TcpListener;
+    use tokio::time::{Instant, pause, resume};
+    use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
-impl Server {
-    fn of(url: &Uri) -> Result<Self, Failure> {
-        let malformed = || Kind::Usage.because("an endpoint's URL must have the form https://HOST[:PORT]");
-        let uses_tls = match url.scheme_str() {
-            Some("https" | "wss") => true,
-            Some("http" | "ws") => false,
-            _ => return Err(malformed()),
-        };
-        let authority = url.authority().filter(|it| !it.host().is_empty()).ok_or_else(malformed)?;
-        let host = authority.host();
-        let port = match authority.port_u16() {
-            Some(port) => port,
-            // A port that isn't a number in range reads as none, and must not become the default.
-            None if !authority.as_str().ends_with(host) => return Err(malformed()),
-            None if uses_tls => 443,
-            None => 80,
-        };
-        Ok(Self { host: host.trim_matches(['[', ']']).to_owned(), port, uses_tls })
-    }
-}
+    use super::*;
 
-impl Display for Server {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&host_and_port(&self.host, self.port))
-    }
-}
-
-/// Whether a host, as written, can only mean the machine that it is used on.
-pub fn is_loopback(host: &str) -> bool {
-    match host.parse::<IpAddr>() {
-        Ok(address) => address.to_canonical().is_loopback(),
-        Err(_) => host.trim_end_matches('.').eq_ignore_ascii_case("localhost"),
-    }
-}
-
-pub fn is_loopback_url(url: &str) -> bool {
-    url.parse().ok().and_then(|url| Server::of(&url).ok()).is_some_and(|server| is_loopback(&server.host))
-}
-
-/// `host:port`, with an IPv6 address in brackets.
-pub fn host_and_port(host: &str, port: u16) -> String {
-    if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
-}
-
-/// One step in reaching a server. Each has a time limit, and its errors name the step and the host.
-#[derive(Clone, Copy)]
-struct Step<'a>(&'a str, &'a Server);
-
-impl Step<'_> {
-    async fn run<T, E: Display>(self, work: impl Future<Output = Result<T, E>>) -> Result<T, Failure> {
-        self.limit(work).await?.map_err(|error| self.failed(error))
+    /// Runs a `step` on a connection to a server that never answers, and checks how it fails and when.
+    async fn assert_times_out(
+        name: &str,
+        step: impl AsyncFnOnce(&Network, &Server, Box<dyn Io>) -> Option<Failure>,
+    ) {
+        let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let server =
+            Server { host: "127.0.0.1".into(), port: silent.local_addr().unwrap().port(), uses_tls: false };
+        let network = Network::from_environment(None).without_proxy();
+        let io = network.dial(&server).await.unwrap();
+        // A paused clock would not wait for the real connection above.
+        pause();
+        let start = Instant::now();
+        let failure = step(&network, &server, io).await.unwrap();
+        assert_eq!(start.elapsed().as_secs(), 10);
+        resume();
+        assert_eq!(failure.kind, Kind::Unreachable);
+        assert_eq!(failure.message, format!("{name} {server} failed: no answer in 10 s"));
     }
 
-    async fn limit<T>(self, work: impl Future<Output = T>) -> Result<T, Failure> {
-        let late = |_| self.failed(format_args!("no answer in {} s", STEP_TIMEOUT.as_secs()));
-        tokio::time::timeout(STEP_TIMEOUT, work).await.map_err(late)
-    }
-
-    fn failed(self, error: impl Display) -> Failure {
-        let Self(step, server) = self;
-        Kind::Unreachable
-            .because(format!("{step} {server} failed: {error}"))
-            .hint("check the network, the region and any endpoint settings")
+    #[tokio::test]
+    async fn a_silent_server_times_out_with_the_step_and_the_host_named() {
+        assert_times_out("the request to", async |network, server, io| {
+            network.spares.keep(server.clone(), io);
+            network.fetch(Request::get(format!("http://{server}/")).body("".into()).unwrap()).await.err()
+        })
+        .await;
+        let config = trust::client_config(None).await.unwrap();
+        assert_times_out("TLS handshake with", async |_, server, io| {
+            handshake(server, config, None, io).await.err()
+        })
+        .await;
+        assert_times_out("opening a websocket to", async |network, server, io| {
+            network.spares.open(server.clone(), Purpose::WebSocket, async { Ok(io) });
+            network.websocket(format!("ws://{server}/").into_client_request().unwrap(), 1024).await.err()
+        })
+        .await;
+        for scheme in ["http", "socks5"] {
+            assert_times_out("reaching ssm.test:443 through the proxy", async |_, server, io| {
+                let destination = Server { host: "ssm.test".into(), port: 443, uses_tls: true };
+                Proxy::parse(&format!("{scheme}://{server}")).unwrap().tunnel(io, &destination).await.err()
+            })
+            .await;
+        }
     }
 }

@@ -5,7 +5,8 @@
 
 use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr, UdpSocket};
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use super::{Server, tcp};
 
@@ -13,12 +14,12 @@ static OWN: Mutex<BTreeSet<SocketAddr>> = Mutex::new(BTreeSet::new());
 
 pub fn add(address: SocketAddr) {
     if address.port() != 0 {
-        OWN.lock().unwrap_or_else(PoisonError::into_inner).insert(address);
+        OWN.lock().insert(address);
     }
 }
 
 pub fn all() -> Vec<SocketAddr> {
-    OWN.lock().unwrap_or_else(PoisonError::into_inner).iter().copied().collect()
+    OWN.lock().iter().copied().collect()
 }
 
 /// Whether a connection to `server` could reach this process. Its name is looked up only if its port is ours.

@@ -1,8 +1,9 @@
 //! HTTP and SOCKS5 proxies, chosen by `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`.
 
+use std::net::Ipv6Addr;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-
 use http::header::{HOST, PROXY_AUTHORIZATION};
 use http::{HeaderValue, Request, StatusCode, Uri};
 use http_body_util::Empty;
@@ -15,6 +16,7 @@ use tracing::debug;
 use super::socks::SocksError;
 use super::{Io, Server, Step, own_addresses, socks};
 use crate::base::failure::{Failure, Kind};
+use crate::base::parse;
 
 const SOCKS_PORT: u16 = 1080;
 const NOT_ALLOWED_HINT: &str = "the proxy must allow that host, or it must be listed in NO_PROXY";
@@ -49,17 +51,20 @@ impl Proxy {
 
     /// Parses a proxy's URL. The login runs to the last `@`. A URL parser would end it at a `/` or `#` in the password,
     /// and take what came before for the host.
-    fn parse(url: &str) -> Option<Self> {
+    pub(super) fn parse(url: &str) -> Option<Self> {
         let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
         let (login, address) = rest.rsplit_once('@').unwrap_or(("", rest));
         let is_socks = ["socks5", "socks5h"].iter().any(|name| scheme.eq_ignore_ascii_case(name));
         let url: Uri = format!("{}://{address}", if is_socks { "http" } else { scheme }).parse().ok()?;
-        let mut server =
-            Server::of(&url).ok().filter(|_| matches!(url.scheme_str(), Some("http" | "https")))?;
+        if !matches!(url.scheme_str(), Some("http" | "https")) {
+            return None;
+        }
+        let mut server = Server::of(&url).ok()?;
         if is_socks && url.port().is_none() {
             server.port = SOCKS_PORT;
         }
-        Some(Self { server, is_socks, login: (!login.is_empty()).then(|| login.into()) })
+        let login = if login.is_empty() { None } else { Some(login.into()) };
+        Some(Self { server, is_socks, login })
     }
 
     /// Whether bytes for `server` pass through the proxy. If not, it takes the requests itself.
@@ -155,32 +160,41 @@ pub async fn variables_naming_us() -> Vec<String> {
 /// A variable's name and value, from the spellings that are not `skipped`. As in the AWS CLI, one that ends in lower
 /// case comes first even if it is empty, which turns the others off.
 fn setting(wanted: &str, skipped: &[String]) -> Option<(String, String)> {
-    spellings(wanted)
-        .into_iter()
-        .filter(|(name, _)| !skipped.contains(name))
-        .max_by_key(|(name, value)| (name.ends_with("_proxy"), !value.is_empty()))
-        .filter(|(_, value)| !value.is_empty())
+    let mut found = spellings(wanted);
+    found.retain(|(name, _)| !skipped.contains(name));
+    let (name, value) =
+        found.into_iter().max_by_key(|(name, value)| (name.ends_with("_proxy"), !value.is_empty()))?;
+    if value.is_empty() { None } else { Some((name, value)) }
 }
 
 /// The names and values of the variables that are `wanted` in any case.
 fn spellings(wanted: &str) -> Vec<(String, String)> {
-    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-    let matching = std::env::vars_os().filter(|(name, _)| name.eq_ignore_ascii_case(wanted));
-    matching.map(|(name, value)| (text(name), text(value))).collect()
+    let mut found = Vec::new();
+    for (name, value) in std::env::vars_os() {
+        if name.eq_ignore_ascii_case(wanted) {
+            found.push((name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()));
+        }
+    }
+    found
 }
 
 /// Whether `no_proxy` lists `server`. Beyond what the matcher knows, people write `*.example.com`, ports and spaces.
 fn is_exempt(server: &Server, no_proxy: &str) -> bool {
-    let port = format!(":{}", server.port);
-    let entries = no_proxy.split([',', ' ']).map(|entry| {
-        let is_ipv6 = entry.parse::<std::net::Ipv6Addr>().is_ok();
-        let host = entry.strip_suffix(&port).filter(|_| !is_ipv6).unwrap_or(entry);
-        crate::base::parse::unbracket(host.strip_prefix("*.").unwrap_or(host))
-    });
-    let entries: Vec<_> = entries.collect();
-    let matcher = Matcher::builder().https("http://proxy").no(entries.join(",")).build();
-    entries.contains(&"*")
-        || format!("https://{server}").parse().is_ok_and(|url| matcher.intercept(&url).is_none())
+    let hosts: Vec<_> = no_proxy.split([',', ' ']).map(|entry| bare_host(entry, server.port)).collect();
+    if hosts.contains(&"*") {
+        return true;
+    }
+    let matcher = Matcher::builder().https("http://proxy").no(hosts.join(",")).build();
+    format!("https://{server}").parse().is_ok_and(|url| matcher.intercept(&url).is_none())
+}
+
+/// An entry of `NO_PROXY` without its wildcard, its brackets and this `port`. With another port it matches nothing.
+fn bare_host(entry: &str, port: u16) -> &str {
+    if entry.parse::<Ipv6Addr>().is_ok() {
+        return entry;
+    }
+    let host = entry.strip_suffix(&format!(":{port}")).unwrap_or(entry);
+    parse::unbracket(host.strip_prefix("*.").unwrap_or(host))
 }
 
 #[cfg(test)]

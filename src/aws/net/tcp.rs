@@ -19,17 +19,24 @@ pub async fn resolve(server: &Server) -> Result<Vec<SocketAddr>, Failure> {
     if addresses.is_empty() { Err(step.failed("it has no address")) } else { Ok(addresses) }
 }
 
+/// Connects to whichever of the addresses answers first.
 pub async fn connect(server: &Server, addresses: Vec<SocketAddr>) -> Result<TcpStream, Failure> {
-    let attempts = addresses.into_iter().zip(0..).map(|(address, index)| {
-        Box::pin(async move {
-            // Loopback refuses at once, so there is nothing to wait for.
-            if index > 0 && !address.ip().is_loopback() {
-                tokio::time::sleep(ATTEMPT_DELAY * index).await;
-            }
-            let stream = TcpStream::connect(address).await?;
-            stream.set_nodelay(true)?;
-            io::Result::Ok(stream)
-        })
-    });
-    Ok(Step("connecting to", server).run(select_ok(attempts)).await?.0)
+    let mut attempts = Vec::new();
+    let mut delay = Duration::ZERO;
+    for address in addresses {
+        attempts.push(Box::pin(connect_after(delay, address)));
+        delay += ATTEMPT_DELAY;
+    }
+    let (stream, _slower) = Step("connecting to", server).run(select_ok(attempts)).await?;
+    Ok(stream)
+}
+
+async fn connect_after(delay: Duration, address: SocketAddr) -> io::Result<TcpStream> {
+    // Loopback refuses at once, so there is nothing to wait for.
+    if !delay.is_zero() && !address.ip().is_loopback() {
+        tokio::time::sleep(delay).await;
+    }
+    let stream = TcpStream::connect(address).await?;
+    stream.set_nodelay(true)?;
+    Ok(stream)
 }

@@ -15,7 +15,10 @@ use crate::base::{os, parse};
 
 /// Makes the TLS configuration. The roots are read on another thread, so that connecting can go on meanwhile.
 pub async fn client_config(ca_bundle: Option<PathBuf>) -> Result<Arc<ClientConfig>, Failure> {
-    let load = move || ca_bundle.as_deref().map_or_else(|| Ok(system_roots()), bundle_roots);
+    let load = move || match ca_bundle {
+        Some(path) => bundle_roots(&path),
+        None => Ok(system_roots()),
+    };
     let roots =
         tokio::task::spawn_blocking(load).await.map_err(|error| Kind::Other.because(error.to_string()))??;
     let builder =

@@ -20,6 +20,7 @@ use uuid::Uuid;
 
 use super::errors::refused;
 use crate::base::backoff::ACCEPT_PAUSE;
+use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os;
 
@@ -40,16 +41,16 @@ pub struct Callback {
 }
 
 /// A request that had the right state.
-struct Answer {
+struct PortalAnswer {
     code: Result<String, Failure>,
-    page: oneshot::Sender<Page>,
+    page: oneshot::Sender<BrowserPage>,
     /// A token that is cancelled once its connection has ended.
     served: CancellationToken,
 }
 
 /// What the browser is shown. No page holds any text from the request.
 #[derive(Clone, Copy)]
-enum Page {
+enum BrowserPage {
     LoggedIn,
     Failed,
     WrongState,
@@ -58,11 +59,13 @@ enum Page {
 
 impl Callback {
     pub fn bind() -> Result<Self, Failure> {
-        let bound =
-            os::listen((Ipv4Addr::LOCALHOST, 0).into(), BACKLOG).and_then(|it| Ok((it.local_addr()?, it)));
-        let (address, listener) = bound.map_err(|error| {
-            Kind::Bind.because(format!("can't listen for the browser: {error}")).hint("try --use-device-code")
-        })?;
+        let failed = |error| {
+            Kind::Bind
+                .because(format!("can't listen for the browser: {error}"))
+                .caused_by(Cause::NoPortForBrowser)
+        };
+        let listener = os::listen((Ipv4Addr::LOCALHOST, 0).into(), BACKLOG).map_err(failed)?;
+        let address = listener.local_addr().map_err(failed)?;
         Ok(Self { listener, uri: format!("http://{address}{PATH}"), state: Uuid::new_v4().to_string() })
     }
 
@@ -72,32 +75,38 @@ impl Callback {
         Redeeming: Future<Output = Result<(), Failure>>,
     {
         // Browsers open connections that they never use, so each is served by itself.
-        let ((sender, mut answers), mut connections) = (mpsc::channel(1), JoinSet::new());
-        let Answer { code, page, served } = loop {
+        let mut connections = JoinSet::new();
+        let (sender, mut answers) = mpsc::channel(1);
+        let PortalAnswer { code, page, served } = loop {
             tokio::select! {
                 Some(answer) = answers.recv() => break answer,
                 Some(_) = connections.join_next() => {}
                 accepted = self.listener.accept() => match accepted {
-                    Ok((socket, _)) => drop(connections.spawn(serve(socket, self.state.clone(), sender.clone()))),
+                    Ok((socket, _)) => {
+                        connections.spawn(serve(socket, self.state.clone(), sender.clone()));
+                    }
                     Err(_) => sleep(ACCEPT_PAUSE).await,
                 },
             }
         };
-        let outcome = async { redeem(code?).await }.await;
-        let _ = page.send(if outcome.is_ok() { Page::LoggedIn } else { Page::Failed });
+        let outcome = match code {
+            Ok(code) => redeem(code).await,
+            Err(failure) => Err(failure),
+        };
+        let _ = page.send(if outcome.is_ok() { BrowserPage::LoggedIn } else { BrowserPage::Failed });
         let _ = timeout(LAST_PAGE_TIME, served.cancelled()).await;
         outcome
     }
 }
 
-async fn serve(socket: TcpStream, state: String, answers: mpsc::Sender<Answer>) {
+async fn serve(socket: TcpStream, state: String, answers: mpsc::Sender<PortalAnswer>) {
     let served = CancellationToken::new();
     let respond = async |uri: Uri| {
         let page = match read_code(&uri, &state) {
             Ok(code) => {
                 let (page, chosen) = oneshot::channel();
-                let _ = answers.send(Answer { code, page, served: served.clone() }).await;
-                chosen.await.unwrap_or(Page::Failed)
+                let _ = answers.send(PortalAnswer { code, page, served: served.clone() }).await;
+                chosen.await.unwrap_or(BrowserPage::Failed)
             }
             Err(page) => page,
         };
@@ -109,26 +118,27 @@ async fn serve(socket: TcpStream, state: String, answers: mpsc::Sender<Answer>) 
 }
 
 /// Reads the portal's code or its refusal. A request from anyone else gets a page, and ends nothing.
-fn read_code(uri: &Uri, state: &str) -> Result<Result<String, Failure>, Page> {
+fn read_code(uri: &Uri, state: &str) -> Result<Result<String, Failure>, BrowserPage> {
     let query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
     let mut query: HashMap<String, String> = query.into_owned().collect();
     if uri.path() != PATH {
-        return Err(Page::NotFound);
+        return Err(BrowserPage::NotFound);
     }
     if query.get("state").is_none_or(|given| given != state) {
         warn!("ignored an answer from the browser that is not for this login");
-        return Err(Page::WrongState);
+        return Err(BrowserPage::WrongState);
     }
-    Ok(match (query.remove("error"), query.remove("code")) {
-        (None, Some(code)) => Ok(code),
-        (error, _) => {
-            let reason = query.remove("error_description").or(error);
-            Err(refused(reason.as_deref().unwrap_or("no code came back")))
-        }
-    })
+    let error = query.remove("error");
+    if error.is_none()
+        && let Some(code) = query.remove("code")
+    {
+        return Ok(Ok(code));
+    }
+    let reason = query.remove("error_description").or(error);
+    Ok(Err(refused(reason.as_deref().unwrap_or("no code came back"))))
 }
 
-impl Page {
+impl BrowserPage {
     fn response(self) -> Response<String> {
         let (status, heading, text) = match self {
             Self::LoggedIn => (StatusCode::OK, "You are logged in", "You can close this page."),

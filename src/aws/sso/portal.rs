@@ -1,17 +1,17 @@
 //! Where a login is made, as AWS's config file describes it.
 
-use http::Request;
 use http::header::LOCATION;
+use http::{Request, Response};
 use tracing::info;
 use url::Url;
 
 use crate::aws::Settings;
-use crate::aws::config::{ConfigFiles, Entry, MAX_CHAIN, Profile};
-
+use crate::aws::config::{ConfigEntry, ConfigFiles, MAX_CHAIN, Profile};
 use crate::aws::lock::Lock;
 use crate::aws::net::Network;
+use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
-use crate::base::{os, parse};
+use crate::base::parse;
 
 /// The domains under which AWS hosts portals.
 const AWS_DOMAINS: [&str; 8] = [
@@ -34,7 +34,7 @@ pub struct Portal {
     pub region: String,
     pub scopes: Vec<String>,
     /// Its `sso_region` in the config file, if it is there.
-    pub(super) region_entry: Option<Entry>,
+    pub(super) region_entry: Option<ConfigEntry>,
 }
 
 /// A portal as AWS knows it.
@@ -49,16 +49,13 @@ impl Portal {
     pub fn find(session: Option<&str>, settings: &Settings) -> Result<Self, Failure> {
         let files = ConfigFiles::read(settings)?;
         let sessions = files.names("sso-session");
-        let choices = match &sessions[..] {
-            [] => "set one up with `ssm-tunnel login --start-url URL --sso-region REGION`".into(),
-            names => {
-                let quoted: Vec<_> = names.iter().map(|name| os::quote_for_shell(name)).collect();
-                format!("pass --sso-session with one of: {}", quoted.join(", "))
-            }
-        };
+        let choices = Cause::NoSsoSession { sessions: sessions.clone() };
         let named = |name: &str| {
-            let missing =
-                || Kind::Usage.because(format!("there is no sso-session called {name:?}")).hint(&choices);
+            let missing = || {
+                Kind::Usage
+                    .because(format!("there is no sso-session called {name:?}"))
+                    .caused_by(choices.clone())
+            };
             Self::of_session(&files.section("sso-session", name)?.ok_or_else(missing)?)
         };
         if let Some(name) = session {
@@ -70,7 +67,7 @@ impl Portal {
             (None, [only]) if settings.profile_name().is_none() => named(only),
             (None, _) => Err(Kind::Usage
                 .because(format!("the profile {} doesn't use IAM Identity Center", chosen.name))
-                .hint(choices)),
+                .caused_by(choices)),
         }
     }
 
@@ -105,15 +102,18 @@ impl Portal {
 
     /// The portal of a profile, or of the nearest that its role is assumed through.
     fn behind(files: &ConfigFiles, profile: &Profile) -> Result<Option<Self>, Failure> {
-        let mut next = Some(profile.clone());
-        for _ in 0..=MAX_CHAIN {
-            let Some(profile) = next else { break };
-            if profile.has("sso_session") || profile.has("sso_start_url") {
-                return Self::of_profile(files, &profile, "sso_start_url").map(Some);
+        let mut profile = profile.clone();
+        let mut roles_passed = 0;
+        while !profile.has("sso_session") && !profile.has("sso_start_url") {
+            if roles_passed == MAX_CHAIN {
+                return Ok(None);
             }
-            next = profile.get("source_profile")?.map(|name| files.profile(name)).transpose()?.flatten();
+            let Some(name) = profile.get("source_profile")? else { return Ok(None) };
+            let Some(source) = files.profile(name)? else { return Ok(None) };
+            profile = source;
+            roles_passed += 1;
         }
-        Ok(None)
+        Self::of_profile(files, &profile, "sso_start_url").map(Some)
     }
 
     /// Corrects `sso_region` in the config file, as the AWS CLI does. A login is good only in its own region.
@@ -149,14 +149,22 @@ impl Portal {
         }
         let request = Request::get(url.as_str()).body("".into()).map_err(|_| unusable("is malformed"))?;
         let response = network.fetch(request).await?;
-        let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
-        let real = location.and_then(|it| url.join(it.to_str().ok()?).ok()).filter(is_aws_portal);
+        let real = redirection(&url, &response).filter(is_aws_portal);
         let real = real.ok_or_else(|| unusable("is not AWS's, and doesn't redirect to one that is"))?;
         Ok(Issuer {
             url: real[..url::Position::AfterPath].trim_end_matches('/').to_owned(),
             region: region_in(&real).unwrap_or(self.region.clone()),
         })
     }
+}
+
+/// The URL that the `response` to a request for `url` redirects to, if it does.
+fn redirection<Body>(url: &Url, response: &Response<Body>) -> Option<Url> {
+    if !response.status().is_redirection() {
+        return None;
+    }
+    let location = response.headers().get(LOCATION)?.to_str().ok()?;
+    url.join(location).ok()
 }
 
 /// The region in the host of a portal of AWS's, for the forms that have one.

@@ -34,27 +34,26 @@ impl Portal {
     ) -> Result<Self, Failure> {
         let files = ConfigFiles::read(settings)?;
         let taken = files.names("sso-session");
-        let known = |name: &str| Self::of_session(&files.section("sso-session", name).ok()??).ok();
         // A company's own URL leads to one portal, whichever region is given with it.
         let redirects = Url::parse(&start_url).is_ok_and(|url| !is_aws_portal(&url));
-        let is_same = |it: &Self| {
-            (redirects || it.region == region) && without_ending(&it.start_url) == without_ending(&start_url)
-        };
-        let mut candidates = taken.iter().filter(|it| name.is_none_or(|name| name == *it));
-        if let Some(portal) = candidates.find_map(|name| known(name).filter(is_same)) {
-            return Ok(Self { region, ..portal });
+        for candidate in &taken {
+            if name.is_none_or(|name| name == candidate)
+                && let Ok(Some(section)) = files.section("sso-session", candidate)
+                && let Ok(portal) = Self::of_session(&section)
+                && (redirects || portal.region == region)
+                && without_ending(&portal.start_url) == without_ending(&start_url)
+            {
+                return Ok(Self { region, ..portal });
+            }
         }
         let is_free = |name: &String| !taken.contains(name);
         let session = match name {
-            Some(name) => Some(name.to_owned()).filter(is_free).ok_or_else(|| {
-                Kind::Usage
-                    .because(format!("the sso-session {name:?} has another start URL or region"))
-                    .hint("choose another name")
-            })?,
-            None => {
-                let host = Url::parse(&start_url).ok().and_then(|url| url.domain().map(str::to_owned));
-                first_free(host.as_deref().and_then(|host| host.split('.').next()).unwrap_or("sso"), is_free)
+            Some(name) if is_free(&name.to_owned()) => name.to_owned(),
+            Some(name) => {
+                let why = format!("the sso-session {name:?} has another start URL or region");
+                return Err(Kind::Usage.because(why).hint("choose another name"));
             }
+            None => first_free(&first_label(&start_url).unwrap_or("sso".into()), is_free),
         };
         Ok(Self {
             session: Some(session),
@@ -73,7 +72,8 @@ impl Portal {
         settings: &Settings,
     ) -> Result<NewProfiles, Failure> {
         let _lock = Lock::take("config").await;
-        let (files, session) = (ConfigFiles::read(settings)?, self.session.as_deref().unwrap_or_default());
+        let files = ConfigFiles::read(settings)?;
+        let session = self.session.as_deref().unwrap_or_default();
         let mut text = String::new();
         if files.section("sso-session", session)?.is_none() {
             let Self { start_url, region, scopes, .. } = self;
@@ -81,8 +81,8 @@ impl Portal {
                 &format!("\n[sso-session {}]\nsso_start_url = {start_url}\n", shell_words::quote(session));
             text += &format!("sso_region = {region}\nsso_registration_scopes = {}\n", scopes.join(","));
         }
-        let (mut taken, existing) =
-            (BTreeSet::from_iter(files.profile_names()), profiles_of(&files, session));
+        let mut taken = BTreeSet::from_iter(files.profile_names());
+        let existing = profiles_of(&files, session);
         let mut profiles = Vec::new();
         for AssignedRole { account_name, role } in roles {
             if let Some(name) = existing.get(role) {
@@ -91,8 +91,12 @@ impl Portal {
             }
             let plain =
                 |text| parse::word(text).map_err(|why| Kind::Other.because(format!("AWS's answer: {why}")));
-            let (account_id, role_name) = (plain(&role.account_id)?, plain(&role.name)?);
-            let account = Some(slug(account_name)).filter(|it| !it.is_empty()).unwrap_or(slug(&account_id));
+            let account_id = plain(&role.account_id)?;
+            let role_name = plain(&role.name)?;
+            let mut account = slug(account_name);
+            if account.is_empty() {
+                account = slug(&account_id);
+            }
             let name = first_free(&format!("{account}-{}", slug(&role_name)), |name| !taken.contains(name));
             text += &format!("\n[profile {name}]\nsso_session = {session}\nsso_account_id = {account_id}\n");
             text += &format!("sso_role_name = {role_name}\nregion = {region}\n");
@@ -108,13 +112,18 @@ impl Portal {
 
 /// The name of the profile that each of a session's roles has.
 fn profiles_of(files: &ConfigFiles, session: &str) -> BTreeMap<SsoRole, String> {
-    let role_of = |name: String| {
-        let profile = files.profile(&name).ok()??;
-        let value = |key| Some(profile.get(key).ok()??.to_owned());
-        let role = SsoRole { account_id: value("sso_account_id")?, name: value("sso_role_name")? };
-        (value("sso_session")? == session && !profile.has("role_arn")).then_some((role, name))
-    };
-    files.profile_names().into_iter().filter_map(role_of).collect()
+    let mut profiles = BTreeMap::new();
+    for name in files.profile_names() {
+        if let Ok(Some(profile)) = files.profile(&name)
+            && !profile.has("role_arn")
+            && profile.get("sso_session").is_ok_and(|its| its == Some(session))
+            && let Ok(Some(account_id)) = profile.get("sso_account_id")
+            && let Ok(Some(role_name)) = profile.get("sso_role_name")
+        {
+            profiles.insert(SsoRole { account_id: account_id.into(), name: role_name.into() }, name);
+        }
+    }
+    profiles
 }
 
 /// Appends sections with the file's own line ending, or leaves the file as it was.
@@ -122,11 +131,14 @@ fn append(path: &Path, sections: &str) -> io::Result<()> {
     if sections.is_empty() {
         return Ok(());
     }
-    path.parent().map(fs::create_dir_all).transpose()?;
-    let (mut file, mut old) = (os::append_privately(path)?, Vec::new());
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
+    let mut file = os::append_privately(path)?;
     if !file.metadata()?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
+    let mut old = Vec::new();
     file.read_to_end(&mut old)?;
     if old.contains(&0) {
         return Err(io::Error::other("it is in UTF-16; save it as UTF-8, which the AWS CLI needs too"));
@@ -138,12 +150,21 @@ fn append(path: &Path, sections: &str) -> io::Result<()> {
     };
     let text = if old.windows(2).any(|pair| pair == b"\r\n") { text.replace('\n', "\r\n") } else { text };
     let written = file.write_all(text.as_bytes()).and_then(|()| file.sync_all());
-    written.inspect_err(|_| {
-        drop(fs::File::options().write(true).open(path).and_then(|it| it.set_len(old.len() as u64)))
-    })
+    if written.is_err()
+        && let Ok(file) = fs::File::options().write(true).open(path)
+    {
+        let _ = file.set_len(old.len() as u64);
+    }
+    written
 }
 
-/// Browsers show a start URL with `/#/` at its end, and people copy it so.
+/// The first label of a URL's host name.
+fn first_label(url: &str) -> Option<String> {
+    let url = Url::parse(url).ok()?;
+    url.domain()?.split('.').next().map(str::to_owned)
+}
+
+/// A start URL without the `/#/` that browsers show at its end, and that people copy with it.
 fn without_ending(start_url: &str) -> &str {
     start_url.trim_end_matches(['/', '#'])
 }
@@ -154,8 +175,13 @@ fn slug(text: &str) -> String {
     words.collect::<Vec<_>>().join("-").to_lowercase()
 }
 
-/// `name`, or else `name-2`, `name-3` and so on.
+/// The first that is free of `name`, `name-2`, `name-3` and so on.
 fn first_free(name: &str, is_free: impl Fn(&String) -> bool) -> String {
-    let numbered = (2_u64..).map(|number| format!("{name}-{number}"));
-    std::iter::once(name.to_owned()).chain(numbered).find(is_free).expect("the numbers never run out")
+    let mut candidate = name.to_owned();
+    let mut number = 1;
+    while !is_free(&candidate) {
+        number += 1;
+        candidate = format!("{name}-{number}");
+    }
+    candidate
 }

@@ -98,13 +98,16 @@ impl Finder {
     /// Checks that the target is online, as far as that can be known with no session. An id needs no permission to be
     /// looked up, and so passes without it.
     pub async fn check(&self) -> Result<(), Failure> {
-        match &self.target.selector {
-            Selector::Id(id) if id.starts_with("ecs:") => Ok(()),
-            Selector::Id(_) => match optional_calls(self.choose(&[])).await {
-                Err(Failure { kind: Kind::Denied, .. }) => Ok(()),
-                outcome => outcome.map(drop),
-            },
-            _ => self.choose(&[]).await.map(drop),
+        let Selector::Id(id) = &self.target.selector else {
+            self.choose(&[]).await?;
+            return Ok(());
+        };
+        if id.starts_with("ecs:") {
+            return Ok(());
+        }
+        match optional_calls(self.choose(&[])).await {
+            Ok(_) | Err(Failure { kind: Kind::Denied, .. }) => Ok(()),
+            Err(failure) => Err(failure),
         }
     }
 
@@ -129,13 +132,18 @@ impl Finder {
 
     async fn choose(&self, gone: &[String]) -> Result<String, Failure> {
         let mut chosen = self.chosen.lock().await;
-        if let Some(id) = chosen.as_ref().filter(|id| !gone.contains(id))
+        if let Some(id) = &*chosen
+            && !gone.contains(id)
             && !self.is_stale.load(Ordering::Relaxed)
         {
             return Ok(id.clone());
         }
         let mut found = self.directory.candidates(&self.target, self.containers).await?;
-        found.iter_mut().for_each(|candidate| candidate.is_online &= !gone.contains(&candidate.id));
+        for candidate in &mut found {
+            if gone.contains(&candidate.id) {
+                candidate.is_online = false;
+            }
+        }
         // A node that has been replaced is listed beside its successor for a while. Trying it is what shows
         // that it has gone, where choosing afresh would find the name ambiguous.
         let id = match found.iter().find(|it| it.is_online && chosen.as_ref() == Some(&it.id)) {
@@ -192,14 +200,23 @@ impl Aws {
     /// The advice to list the targets, with a command that looks in the same account and region.
     pub fn listing_hint(&self) -> String {
         let Settings { profile, region, roles, .. } = &self.inner.settings;
-        let chosen = [("profile", profile), ("region", region)].into_iter();
-        let flags = chosen
-            .filter_map(|(flag, value)| Some((flag, value.as_ref()?)))
-            .chain(roles.iter().map(|role| ("role-arn", &role.arn)))
-            .chain(roles.last().and_then(|role| Some(("external-id", role.external_id.as_ref()?))));
-        let flags: String =
-            flags.map(|(flag, value)| format!(" --{flag} {}", quote_for_shell(value))).collect();
-        format!("`ssm-tunnel targets{flags}` lists what is there")
+        let mut command = "ssm-tunnel targets".to_owned();
+        let mut add = |flag: &str, value: &str| command += &format!(" --{flag} {}", quote_for_shell(value));
+        if let Some(profile) = profile {
+            add("profile", profile);
+        }
+        if let Some(region) = region {
+            add("region", region);
+        }
+        for role in roles {
+            add("role-arn", &role.arn);
+        }
+        if let Some(role) = roles.last()
+            && let Some(id) = &role.external_id
+        {
+            add("external-id", id);
+        }
+        format!("`{command}` lists what is there")
     }
 }
 
@@ -237,9 +254,14 @@ impl Target {
     }
 }
 
+/// The first few candidates, each on a new line.
 fn list(candidates: &[Candidate]) -> String {
-    let lines =
-        candidates.iter().take(MOST_LISTED).map(|it| format!("\n  {}  {}", it.id, one_line(&it.detail)));
-    let more = candidates.len().checked_sub(MOST_LISTED).filter(|&more| more > 0);
-    lines.chain(more.map(|more| format!("\n  and {more} more"))).collect()
+    let mut text = String::new();
+    for candidate in candidates.iter().take(MOST_LISTED) {
+        text += &format!("\n  {}  {}", candidate.id, one_line(&candidate.detail));
+    }
+    if candidates.len() > MOST_LISTED {
+        text += &format!("\n  and {} more", candidates.len() - MOST_LISTED);
+    }
+    text
 }

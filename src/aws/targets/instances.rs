@@ -2,13 +2,13 @@
 
 use super::{Candidate, Selector, Target};
 use crate::aws::Aws;
-use crate::aws::ec2::{Instance, Placement};
+use crate::aws::ec2::{Instance, VpcPlacement};
 use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
 
 impl Aws {
     /// Finds the id and the placement of the running instance that a target means.
-    pub async fn find_instance(&self, target: &Target) -> Result<(String, Placement), Failure> {
+    pub async fn find_instance(&self, target: &Target) -> Result<(String, VpcPlacement), Failure> {
         let instances = self.find_instances(target).await?;
         let id = match target.choose(instances.iter().map(Candidate::from).collect(), self) {
             Ok(id) => id,
@@ -54,7 +54,7 @@ impl Aws {
 impl From<&Instance> for Candidate {
     fn from(instance: &Instance) -> Self {
         let detail = match &instance.placement {
-            Some(Placement { address, vpc, .. }) => format!("{}  {address}  {vpc}", instance.state),
+            Some(VpcPlacement { address, vpc, .. }) => format!("{}  {address}  {vpc}", instance.state),
             None => instance.state.clone(),
         };
         let is_online = instance.state == "running" && instance.placement.is_some();

@@ -24,7 +24,7 @@ const ONLINE: &str = "online";
 type Tags = BTreeMap<String, String>;
 
 #[derive(Debug, Serialize)]
-pub struct Node {
+pub struct ListedNode {
     /// An instance's `Name` tag, or a container's [path](Container::path).
     pub name: Option<String>,
     pub id: String,
@@ -39,7 +39,7 @@ pub struct Node {
 
 /// A condition on the nodes to list.
 #[derive(Debug, Clone)]
-pub enum Filter {
+pub enum NodeFilter {
     Tag {
         key: String,
         value: String,
@@ -48,7 +48,7 @@ pub enum Filter {
     Text(String),
 }
 
-impl Node {
+impl ListedNode {
     fn managed(node: InstanceInformation, tags: &mut HashMap<String, Tags>) -> Self {
         let id = node.instance_id.unwrap_or_default();
         let tags = tags.remove(&id);
@@ -91,20 +91,22 @@ fn state(is_online: bool) -> &'static str {
     if is_online { ONLINE } else { "offline" }
 }
 
-impl Filter {
+impl NodeFilter {
     pub fn parse(text: &str) -> Result<Self, String> {
-        Ok(match text.starts_with("tag:").then(|| Target::parse(text)).transpose()? {
-            Some(Target { selector: Selector::Tag { key, value }, .. }) => Self::Tag { key, value },
-            _ => Self::Text(text.to_lowercase()),
-        })
+        if text.starts_with("tag:")
+            && let Selector::Tag { key, value } = Target::parse(text)?.selector
+        {
+            return Ok(Self::Tag { key, value });
+        }
+        Ok(Self::Text(text.to_lowercase()))
     }
 }
 
 impl Aws {
     /// The managed nodes, and the containers that have ECS Exec enabled: online ones first, and then by name.
-    pub async fn inventory(&self, filter: Option<&Filter>) -> Result<Vec<Node>, Failure> {
+    pub async fn inventory(&self, filter: Option<&NodeFilter>) -> Result<Vec<ListedNode>, Failure> {
         let tag = match filter {
-            Some(Filter::Tag { key, value }) => Some((key, value)),
+            Some(NodeFilter::Tag { key, value }) => Some((key, value)),
             _ => None,
         };
         // Systems Manager can filter by tags that it doesn't show.
@@ -114,9 +116,13 @@ impl Aws {
                 None => self.list_nodes(None).await,
             }
         };
-        let (managed, denial) = match optional_calls(managed).await {
-            Err(denial @ Failure { kind: Kind::Denied, .. }) => (Vec::new(), Some(denial)),
-            managed => (managed?, None),
+        let mut denial = None;
+        let managed = match optional_calls(managed).await {
+            Err(failure) if failure.kind == Kind::Denied => {
+                denial = Some(failure);
+                Vec::new()
+            }
+            outcome => outcome?,
         };
         let (mut tags, mut containers) = tokio::join!(self.instance_tags(&managed), self.exec_containers());
         match denial {
@@ -127,10 +133,12 @@ impl Aws {
             None => {}
         }
 
-        containers.retain(|it| tag.is_none_or(|(key, value)| it.tags.get(key) == Some(value)));
-        let managed = managed.into_iter().map(|node| Node::managed(node, &mut tags));
-        let mut nodes: Vec<_> = managed.chain(containers.into_iter().map(Node::container)).collect();
-        if let Some(Filter::Text(text)) = filter {
+        if let Some((key, value)) = tag {
+            containers.retain(|container| container.tags.get(key) == Some(value));
+        }
+        let managed = managed.into_iter().map(|node| ListedNode::managed(node, &mut tags));
+        let mut nodes: Vec<_> = managed.chain(containers.into_iter().map(ListedNode::container)).collect();
+        if let Some(NodeFilter::Text(text)) = filter {
             nodes.retain(|node| node.mentions(text));
         }
         nodes.sort_by_cached_key(|it| (!it.is_online(), it.name.is_none(), it.name.clone(), it.id.clone()));
@@ -160,9 +168,8 @@ impl Aws {
             let containers = in_time(self.cluster_containers(&cluster)).await;
             optional(&format!("the tasks of {cluster}"), containers).unwrap_or_default()
         };
-        let clusters =
-            stream::iter(optional("ECS tasks", in_time(self.ecs_clusters()).await).unwrap_or_default());
-        let mut containers = clusters.map(in_cluster).buffered(CALLS_AT_ONCE).concat().await;
+        let clusters = optional("ECS tasks", in_time(self.ecs_clusters()).await).unwrap_or_default();
+        let mut containers = stream::iter(clusters).map(in_cluster).buffered(CALLS_AT_ONCE).concat().await;
         containers.retain(|container| container.exec != ExecStatus::Disabled);
         containers
     }

@@ -12,7 +12,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 
 pub use finder::{Candidate, ContainerChoice, Directory, Finder};
-pub use inventory::{Filter, Node, OPTIONAL_CALL_TIMEOUT};
+pub use inventory::{ListedNode, NodeFilter, OPTIONAL_CALL_TIMEOUT};
 
 /// A target as the user wrote it, and how to look it up.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -43,23 +43,16 @@ pub enum Selector {
 
 impl Target {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let is_hex = |id: &str| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if let Some(path) = text.strip_prefix("ecs:")
+            && path.contains('/')
+        {
+            return Self::parse_service(path);
+        }
         let selector = if let Some(pair) = text.strip_prefix("tag:") {
             let pair = pair.split_once('=').filter(|(key, value)| !key.is_empty() && !value.is_empty());
             let (key, value) = pair.ok_or("a tag is written tag:KEY=VALUE")?;
             Selector::Tag { key: key.into(), value: value.into() }
-        } else if let Some(path) = text.strip_prefix("ecs:").filter(|path| path.contains('/')) {
-            return match path.split('/').collect::<Vec<_>>()[..] {
-                [cluster, service, ref container @ ..]
-                    if container.len() < 2 && !path.split('/').any(str::is_empty) =>
-                {
-                    Ok(Self::service(cluster, service, container.first().copied()))
-                }
-                _ => Err("a service is written ecs:CLUSTER/SERVICE or ecs:CLUSTER/SERVICE/CONTAINER".into()),
-            };
-        } else if text.starts_with("ecs:")
-            || text.strip_prefix("i-").or(text.strip_prefix("mi-")).is_some_and(is_hex)
-        {
+        } else if is_node_id(text) {
             Selector::Id(text.into())
         } else if let Ok(address) = text.parse() {
             Selector::Address(address)
@@ -71,6 +64,18 @@ impl Target {
         Ok(Self { text: text.into(), selector, takes_any: false })
     }
 
+    fn parse_service(path: &str) -> Result<Self, String> {
+        let parts: Vec<_> = path.split('/').collect();
+        let is_complete = !parts.contains(&"");
+        match parts[..] {
+            [cluster, service] if is_complete => Ok(Self::service(cluster, service, None)),
+            [cluster, service, container] if is_complete => {
+                Ok(Self::service(cluster, service, Some(container)))
+            }
+            _ => Err("a service is written ecs:CLUSTER/SERVICE or ecs:CLUSTER/SERVICE/CONTAINER".into()),
+        }
+    }
+
     /// A target that takes `id` as it is, whatever it looks like.
     pub fn id(id: String) -> Self {
         Self { selector: Selector::Id(id.clone()), text: id, takes_any: false }
@@ -79,8 +84,11 @@ impl Target {
     /// A target for an ECS service, whose tasks are alike by definition.
     pub fn service(cluster: &str, service: &str, container: Option<&str>) -> Self {
         let path: Vec<_> = [cluster, service].into_iter().chain(container).collect();
-        let (cluster, service, container) = (cluster.into(), service.into(), container.map(Into::into));
-        let selector = Selector::Service { cluster, service, container };
+        let selector = Selector::Service {
+            cluster: cluster.into(),
+            service: service.into(),
+            container: container.map(Into::into),
+        };
         Self { text: format!("ecs:{}", path.join("/")), selector, takes_any: true }
     }
 
@@ -92,5 +100,13 @@ impl Target {
 impl Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
+    }
+}
+
+/// Whether a text is the id of an instance, a hybrid node or a container.
+fn is_node_id(text: &str) -> bool {
+    match text.strip_prefix("i-").or(text.strip_prefix("mi-")) {
+        Some(digits) => !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_hexdigit()),
+        None => text.starts_with("ecs:"),
     }
 }

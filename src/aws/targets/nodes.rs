@@ -16,10 +16,6 @@ const PAGE_SIZE: i32 = 50;
 impl Aws {
     /// The nodes that match a selector. Containers come from ECS, and the rest from Systems Manager.
     pub(super) async fn find_nodes(&self, selector: &Selector) -> Result<Vec<Candidate>, Failure> {
-        // Systems Manager has no filter for addresses or host names.
-        let all_where = async |matches: &(dyn Fn(&InstanceInformation) -> bool + Sync)| {
-            Ok::<_, Failure>(self.list_nodes(None).await?.into_iter().filter(matches).collect::<Vec<_>>())
-        };
         let nodes = match selector {
             Selector::Id(id) if let Some(id) = ContainerId::parse(id) => {
                 return Ok(vec![self.describe_container(&id).await?.into()]);
@@ -27,11 +23,12 @@ impl Aws {
             Selector::Id(id) => self.list_nodes(Some(("InstanceIds", id))).await?,
             Selector::Tag { key, value } => self.list_nodes(Some((&format!("tag:{key}"), value))).await?,
             Selector::Address(address) => {
-                all_where(&|node| node.ip_address().is_some_and(|it| it.parse() == Ok(*address))).await?
+                self.nodes_where(|node| node.ip_address().is_some_and(|it| it.parse() == Ok(*address)))
+                    .await?
             }
             Selector::Name(name) => match self.list_nodes(Some(("tag:Name", name))).await? {
                 tagged if tagged.is_empty() && looks_like_a_host(name) => {
-                    all_where(&|node| has_host_name(node, name)).await?
+                    self.nodes_where(|node| has_host_name(node, name)).await?
                 }
                 tagged => tagged,
             },
@@ -40,12 +37,17 @@ impl Aws {
                 return Ok(containers.into_iter().map(Candidate::from).collect());
             }
         };
-        let candidate = |node: InstanceInformation| {
-            let details: Vec<_> = node.ip_address.into_iter().chain(node.computer_name).collect();
-            let is_online = node.ping_status == Some(PingStatus::Online);
-            Candidate { id: node.instance_id.unwrap_or_default(), is_online, detail: details.join("  ") }
-        };
-        Ok(nodes.into_iter().map(candidate).collect())
+        Ok(nodes.into_iter().map(Candidate::from).collect())
+    }
+
+    /// The nodes that `matches` picks from them all. Systems Manager has no filter for addresses or host names.
+    async fn nodes_where(
+        &self,
+        matches: impl Fn(&InstanceInformation) -> bool,
+    ) -> Result<Vec<InstanceInformation>, Failure> {
+        let mut nodes = self.list_nodes(None).await?;
+        nodes.retain(matches);
+        Ok(nodes)
     }
 
     /// The nodes on every page. A tag can't be combined with another filter, so there is at most one.
@@ -85,6 +87,14 @@ impl Aws {
     }
 }
 
+impl From<InstanceInformation> for Candidate {
+    fn from(node: InstanceInformation) -> Self {
+        let details: Vec<_> = node.ip_address.into_iter().chain(node.computer_name).collect();
+        let is_online = node.ping_status == Some(PingStatus::Online);
+        Self { id: node.instance_id.unwrap_or_default(), is_online, detail: details.join("  ") }
+    }
+}
+
 fn looks_like_a_host(name: &str) -> bool {
     name.contains('.') || name.starts_with("ip-")
 }
@@ -92,11 +102,14 @@ fn looks_like_a_host(name: &str) -> bool {
 /// Whether `name` is the node's. A node reports any name it likes, so EC2's are also read for their address or id.
 fn has_host_name(node: &InstanceInformation, name: &str) -> bool {
     let name = name.trim_end_matches('.');
+    if node.computer_name().is_some_and(|own| own.eq_ignore_ascii_case(name)) {
+        return true;
+    }
     let (label, domain) = name.split_once('.').unwrap_or((name, ""));
     let is_ec2s = domain.is_empty() || domain.ends_with("compute.internal") || domain == "ec2.internal";
-    let address = label.strip_prefix("ip-").map(|address| address.replace('-', "."));
-    node.computer_name().is_some_and(|own| own.eq_ignore_ascii_case(name))
-        || (is_ec2s
-            && (node.instance_id() == Some(label)
-                || address.is_some_and(|it| node.ip_address() == Some(&it))))
+    let has_address = match label.strip_prefix("ip-") {
+        Some(address) => node.ip_address() == Some(&address.replace('-', ".")),
+        None => false,
+    };
+    is_ec2s && (has_address || node.instance_id() == Some(label))
 }

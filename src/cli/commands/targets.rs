@@ -5,7 +5,7 @@ use clap::Args;
 use tracing::info;
 
 use crate::aws::Aws;
-use crate::aws::targets::{Filter, Node};
+use crate::aws::targets::{ListedNode, NodeFilter};
 use crate::cli::display::table;
 use crate::cli::output::{print_async, print_json_lines};
 use crate::tunnel::settings::IdentityArgs;
@@ -22,8 +22,8 @@ Examples:
   ssm-tunnel targets tag:Team=data --region eu-west-1 --json")]
 pub struct TargetsArgs {
     /// List only those with this text in their name, id, address or host name, or with the tag:KEY=VALUE
-    #[arg(value_parser = Filter::parse)]
-    pub filter: Option<Filter>,
+    #[arg(value_parser = NodeFilter::parse)]
+    pub filter: Option<NodeFilter>,
 
     /// Print a line of JSON for each node
     #[arg(long)]
@@ -48,7 +48,7 @@ pub async fn run(args: TargetsArgs, identity: IdentityArgs) -> Result<()> {
     print_async(table(HEADINGS, nodes.into_iter().map(row))).await
 }
 
-fn row(node: Node) -> [String; HEADINGS.len()] {
+fn row(node: ListedNode) -> [String; HEADINGS.len()] {
     [node.name, Some(node.id), Some(node.state.into()), node.address, node.platform, node.agent_version]
         .map(|cell| cell.unwrap_or("-".into()))
 }

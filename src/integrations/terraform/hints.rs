@@ -55,7 +55,42 @@ fn word(cause: &Cause, place: &str, ca_bundle: &str) -> Option<String> {
         Cause::SessionLimit => "raise max_sessions, or send less through it with routes",
         Cause::ReplyOverdue => "say how long a pause ends a reply with linger, such as \"2s\" or \"10m\"",
         Cause::ReplyCutOff => "allow it more time with linger",
+        // Terraform neither logs in nor sends keys.
+        Cause::NoSsoSession { .. } | Cause::NoPortForBrowser | Cause::KeyNeedsInstance => return None,
         Cause::ExplicitDeny | Cause::InvalidDocumentOrReason => return None,
     };
     Some(hint.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Cause::*;
+
+    #[test]
+    fn each_hint_names_its_attribute_and_no_flag() {
+        for (cause, attribute) in [
+            (NoRegion { profiles: Some("prod".into()) }, "region"),
+            (NoCredentials { profiles: Some("prod".into()) }, "profile"),
+            (UnknownProfile, "profile"),
+            (UntrustedCertificate, "custom_ca_bundle"),
+            (CertificateNotInBundle, "custom_ca_bundle"),
+            (TlsProxyUnreachable, "custom_ca_bundle"),
+            (NoSuchNode { listing: String::new() }, "wait"),
+            (NoSuchContainer, "wait"),
+            (NodeOffline, "wait"),
+            (NodeNotConnected, "wait"),
+            (InstanceNotRunning, "wait"),
+            (TaskNotRunning, "wait"),
+            (SeveralNodes, "any_target"),
+            (NoInstanceConnectEndpoint, "endpoint_id"),
+            (OpenTunnelDenied, "max_tunnel_duration"),
+            (OpenTunnelInvalid, "via"),
+            (SessionLimit, "max_sessions"),
+            (ReplyOverdue, "linger"),
+            (ReplyCutOff, "linger"),
+        ] {
+            let hint = super::for_provider(&cause).unwrap();
+            assert!(hint.contains(attribute) && !hint.contains("--"), "{cause:?}: {hint}");
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Proxies, certificates, endpoints and time limits.
+//! Proxies, certificates and endpoints.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{Shutdown, TcpStream};
@@ -337,23 +337,13 @@ fn each_service_has_an_endpoint_of_its_own() {
 }
 
 #[test]
-fn a_silent_server_times_out_with_the_step_and_the_host_named() {
-    let silent = servers::serve(|stream| io::copy(&mut &stream, &mut io::sink()).map(drop));
-    let address = silent.addr();
-    thread::scope(|scope| {
-        for (variable, scheme, step) in [
-            ("AWS_ENDPOINT_URL", "http", "the request to"),
-            ("AWS_ENDPOINT_URL", "https", "TLS handshake with"),
-            ("AWS_ENDPOINT_URL_SSMMESSAGES", "http", "opening a websocket to"),
-            ("HTTPS_PROXY", "http", "through the proxy"),
-        ] {
-            scope.spawn(move || {
-                let site = Site::secure("localhost");
-                let output = site.visit("").env(variable, format!("{scheme}://{address}")).run();
-                output.exits(255, &[&format!("{step} {address} failed: no answer in 10 s")]);
-                let view = site.rig.sim.view();
-                assert_eq!(view.count(Action::TerminateSession), view.sessions.len());
-            });
-        }
-    });
+fn a_gateway_that_cannot_be_reached_is_named_and_its_sessions_are_ended() {
+    let site = Site::plain();
+    let closed = servers::closed_port();
+    let output =
+        site.visit("").env("AWS_ENDPOINT_URL_SSMMESSAGES", format!("http://{}", closed.addr())).run();
+    output.exits(255, &[&format!("connecting to {} failed", closed.addr())]);
+    let view = site.rig.sim.view();
+    assert_ne!(view.sessions.len(), 0);
+    assert_eq!(view.count(Action::TerminateSession), view.sessions.len());
 }

@@ -64,12 +64,28 @@ fn their_expiry_may_be_written_in_any_usual_way() {
 }
 
 #[test]
+fn an_instances_expired_keys_are_used_while_aws_accepts_them_and_a_containers_are_not() {
+    let user = user("EcsContainer");
+    user.rig.sim.set(|settings| settings.machine_expiry = Some("2001-01-01T00:00:00Z".into()));
+    user.gets_in_as("/instance/", &mut on_instance(&user, ""));
+    user.is_stopped(user.visit("").envs(user.rig.sim.container_env()), 3, &["have expired"]);
+}
+
+#[test]
+fn a_containers_agent_is_asked_again_after_a_fault() {
+    let user = user("EcsContainer");
+    user.rig.sim.fault(Action::GetContainerCredentials, Fault::Flaky(2));
+    user.gets_in_as("/container/", user.visit("").envs(user.rig.sim.container_env()));
+    assert_eq!(user.count(Action::GetContainerCredentials), 3);
+}
+
+#[test]
 fn a_service_whose_tokens_never_arrive_is_put_down_to_the_hop_limit() {
     let user = user("Ec2InstanceMetadata");
     user.rig.sim.set(|settings| settings.metadata_is_too_far = true);
     let visit = || {
         let mut visit = on_instance(&user, "");
-        visit.env("AWS_METADATA_SERVICE_TIMEOUT", "12");
+        visit.env("AWS_METADATA_SERVICE_TIMEOUT", "6");
         visit
     };
     let (mut with_region, mut without) = (visit().start(), visit().env_remove("AWS_REGION").start());

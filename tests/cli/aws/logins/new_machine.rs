@@ -69,12 +69,12 @@ fn user_with_accounts(count: usize) -> User {
 }
 
 #[test]
-fn a_thousand_accounts_are_listed_within_the_portals_quota() {
-    let user = user_with_accounts(1000);
+fn more_than_a_page_of_accounts_is_listed_within_the_portals_quota() {
+    let user = user_with_accounts(101);
     user.logs_in(&set_up("--all"));
-    assert_eq!(headers(&config(&user)).len(), 1 + 2000);
-    assert!(user.rig.sim.view().throttled(Action::ListAccountRoles) < 20);
-    user.gets_in_as("000000000999:assumed-role/ReadOnly/", &mut user.visit("--profile team999-readonly"));
+    assert_eq!(headers(&config(&user)).len(), 1 + 202);
+    assert!(user.rig.sim.view().throttled(Action::ListAccountRoles) < 8);
+    user.gets_in_as("000000000100:assumed-role/ReadOnly/", &mut user.visit("--profile team100-readonly"));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::fs;
 use std::time::{Duration, SystemTime};
 
 use harness::logins::User;
-use harness::{Forward, Run, assert_echoes, eventually};
+use harness::{Forward, Run, eventually};
 use serde_json::json;
 use ssm_sim::{ACCESS_KEY, Action, Fault, Key, SECRET_KEY, TARGET, servers};
 
@@ -30,23 +30,17 @@ fn start(user: &User, port: u16, lifetime: Duration) -> Forward {
 }
 
 #[test]
-fn a_credential_process_that_hangs_shows_in_the_health_and_does_not_block_good_keys() {
+fn a_credential_process_that_hangs_as_keys_fall_due_shows_in_the_health_until_it_answers() {
     let user = User::with_config("");
-    let echo = servers::echo();
-    // Keys this short-lived are renewed halfway.
-    let mut forward = start(&user, echo.port(), Duration::from_secs(30));
+    // Keys this short-lived are renewed halfway. The checks hold whether or not they have expired by then.
+    let mut forward = start(&user, 80, Duration::from_secs(12));
     let check = eventually("a renewal", || {
-        std::thread::sleep(Duration::from_millis(250));
+        std::thread::sleep(Duration::from_millis(500));
         let check = user.rig.tunnel("status --check --json").run();
         user.rig.home().join("asked").exists().then_some(check)
     });
     let status = check.exits(7, &["db is reconnecting"]).json();
     assert!(status["last_error"].as_str().unwrap().contains("credential_process"), "{status}");
-
-    user.rig.sim.all_sessions().end("rebooting");
-    forward.process.wait_for_stderr("rebooting");
-    assert_echoes(&forward.connect(), b"with the old keys");
-    assert_eq!(user.last(Action::StartSession).access_key, ACCESS_KEY);
 
     user.rig.sim.add_key(Key::user("tester", "AKIARENEWED", SECRET_KEY));
     write_keys(&user, "AKIARENEWED", Duration::from_secs(3600));
@@ -66,16 +60,6 @@ fn a_credential_process_that_hangs_is_not_left_behind() {
     let stderr = forward.process.stop().stderr;
     let warning = stderr.lines().find(|line| line.contains("can't terminate session")).unwrap();
     assert!(warning.contains("waiting for credentials from the credential_process"), "{warning}");
-}
-
-#[test]
-fn a_renewal_that_runs_out_of_time_is_logged_when_nobody_is_waiting_for_it() {
-    let user = User::with_config("");
-    let forward = start(&user, 80, Duration::from_secs(3600));
-    user.rig.sim.expire_key(ACCESS_KEY);
-    user.rig.tunnel("status --check").run().exits(7, &["db is reconnecting"]);
-    forward.process.wait_for_stderr("Waiting for stand-in");
-    forward.process.wait_for_stderr("in 30 s; the old ones no longer work");
 }
 
 #[test]

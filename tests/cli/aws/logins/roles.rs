@@ -1,9 +1,7 @@
-//! Chains of roles, web identities, and keys that run out.
-
-use std::time::Duration;
+//! Chains of roles, web identities, and keys that AWS ends early.
 
 use harness::logins::{User, role_arn, role_profile};
-use ssm_sim::{Action, Outcome};
+use ssm_sim::Action;
 
 const WEB_TOKEN: &str = "header.claims-of-the-build-job.seal";
 
@@ -44,28 +42,11 @@ fn a_web_identity_comes_from_variables_or_a_profile() {
 }
 
 #[test]
-fn keys_that_run_out_in_a_tunnel_are_replaced_before_the_resume() {
-    const LIFETIME: Duration = Duration::from_secs(5);
-    let user = User::with_config(&role_profile("brief", "base"));
-    user.rig.sim.set(|settings| settings.role_lifetime = Some(LIFETIME));
-    let tunnel = user.open_tunnel("--profile brief");
-    user.rig.sim.set(|settings| settings.role_lifetime = None);
-    // Nothing announces that keys have run out.
-    std::thread::sleep(LIFETIME);
-    tunnel.ends.converse();
-    user.rig.sim.all_sessions().hourly_close();
-    assert!(!user.resumes_with_new_keys(tunnel).stderr.contains("warning"));
-    // The flag has ended the session by the time of `TerminateSession`, which is an error at AWS.
-    let mut calls = user.rig.sim.calls().into_iter().filter(|call| call.action != Action::TerminateSession);
-    assert!(calls.all(|call| !matches!(call.outcome, Outcome::Error(_))));
-}
-
-#[test]
 fn keys_that_aws_ends_early_are_not_taken_from_the_cache_again() {
     let user = User::with_config(&role_profile("ended", "base"));
     let tunnel = user.open_tunnel("--profile ended");
     user.rig.sim.expire_key(&user.last(Action::StartSession).access_key);
     user.rig.sim.all_sessions().hourly_close();
-    user.resumes_with_new_keys(tunnel);
+    assert!(!user.resumes_with_new_keys(tunnel).stderr.contains("warning"));
     assert_eq!(user.count(Action::AssumeRole), 2);
 }

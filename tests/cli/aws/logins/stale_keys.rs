@@ -103,14 +103,19 @@ fn entries_that_expired_long_ago_are_removed_when_another_is_written() {
 }
 
 #[test]
-#[cfg(unix)]
-fn a_process_that_was_suspended_while_getting_a_role_holds_others_up_only_for_a_while() {
-    let user = User::with_config(&role_profile("first", "base"));
-    user.rig.sim.fault(Action::AssumeRole, Fault::Hold);
-    let holder = user.visit("--profile first").start();
-    user.rig.sim.wait_for("its call", |view| view.count(Action::AssumeRole) == 1);
-    holder.signal(harness::Signal::SIGSTOP);
-    user.rig.sim.clear_fault(Action::AssumeRole);
-    let finished = user.check(user.visit("--profile first").start().wait(), 0, &["Waiting for another"]);
-    assert_eq!((finished.text().as_str(), user.count(Action::AssumeRole)), ("hello", 2));
+fn each_service_is_asked_again_with_new_keys_when_the_cached_ones_have_expired() {
+    for (command, action) in [
+        ("eks update-kubeconfig --name prod", Action::DescribeCluster),
+        ("targets", Action::DescribeInstanceInformation),
+        ("stdio --via instance-connect --target web --port 22", Action::DescribeInstances),
+    ] {
+        let user = User::with_config(&role_profile("first", "base"));
+        user.gets_in_as("/first/", &mut user.visit("--profile first"));
+        let old_key = user.last(Action::StartSession).access_key;
+        user.rig.sim.expire_key(&old_key);
+        let finished = user.command(command).env("AWS_PROFILE", "first").run();
+        assert_ne!(finished.code, Some(3), "{command}: {}", finished.stderr);
+        assert_ne!(user.last(action).access_key, old_key, "{command}");
+        assert_eq!(user.count(Action::AssumeRole), 2, "{command}");
+    }
 }

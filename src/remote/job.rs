@@ -11,7 +11,7 @@ use super::piped::PipedCommand;
 use super::piped_script::Shell;
 use super::start::{Lack, StartError};
 use super::terminal::Terminal;
-use super::unwrapped::{self, Expected};
+use super::unwrapped::{self, ExpectedEnd};
 use super::{AttachMode, CommandInput, CommandLauncher, RemoteCommand};
 use crate::aws::targets::Target;
 use crate::base::failure::Failure;
@@ -164,7 +164,7 @@ async fn wait_on_terminal(
     target: &Target,
     stops: &mut StopRequests,
 ) -> Result<u8> {
-    let expected = Expected { status: terminal.has_status(), text: false };
+    let expected = ExpectedEnd { status: terminal.has_status(), text: false };
     if !expected.status {
         warn_of_missing_status(target);
     }

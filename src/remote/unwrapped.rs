@@ -14,7 +14,7 @@ use crate::tunnel::transport::session::Session;
 
 /// What must be true of a session's end for it to be a success.
 #[derive(Clone, Copy)]
-pub struct Expected {
+pub struct ExpectedEnd {
     /// Whether an exit status must have come.
     pub status: bool,
     /// Whether its output must be UTF-8, because it is not for a terminal and the agent alters anything else.
@@ -36,7 +36,7 @@ pub async fn wait(
     let is_command = session_type == SessionType::Command;
     let separates_streams = document.separates_streams();
     let mode = if separates_streams.is_some() { AttachMode::OutputOnly } else { AttachMode::for_pty(input) };
-    let expected = Expected {
+    let expected = ExpectedEnd {
         // Another document may have no way to report a status, but a failed command must not look like success.
         status: separates_streams.unwrap_or(is_command && document.has_command),
         text: is_command || separates_streams.is_some(),
@@ -53,7 +53,7 @@ pub async fn wait(
 }
 
 /// The status to exit with after an attached session.
-pub fn conclude(ending: AttachEnd, expected: Expected, target: &Target) -> Result<u8> {
+pub fn conclude(ending: AttachEnd, expected: ExpectedEnd, target: &Target) -> Result<u8> {
     match ending {
         AttachEnd::Finished(status) => Ok(status),
         AttachEnd::Stopped(stop) => Ok(stop.exit_code()),

@@ -11,7 +11,7 @@ use crate::base::os::{ExitCode, StopRequest, StopRequests};
 use crate::base::scope::Scope;
 use crate::cli::stopping;
 use crate::remote::CommandLauncher;
-use crate::remote::copy::{CopyJob, CopyOptions, CopyPhase, Exclusion, Location, Paths};
+use crate::remote::copy::{CopyJob, CopyLocation, CopyOptions, CopyPhase, Exclusion, Paths};
 use crate::tunnel::settings::{IdentityArgs, TargetArgs};
 
 /// Copy files and folders to or from a target
@@ -30,8 +30,8 @@ Examples:
 pub struct CpArgs {
     /// What to copy, and then where to put it: a local path, TARGET:PATH, :PATH with --target, or - for stdin or
     /// stdout. A folder that exists gets the copies inside it
-    #[arg(value_name = "PATH", required = true, value_parser = OsStringValueParser::new().try_map(Location::parse))]
-    paths: Vec<Location>,
+    #[arg(value_name = "PATH", required = true, value_parser = OsStringValueParser::new().try_map(CopyLocation::parse))]
+    paths: Vec<CopyLocation>,
 
     /// Copy folders and all that is in them
     #[arg(short, long)]
@@ -96,7 +96,7 @@ impl CpArgs {
     pub fn gather_target(&mut self) -> Result<(), Failure> {
         let is_flag = self.node.target.is_some();
         for location in &self.paths {
-            let Location::Remote(Some(target), _) = location else { continue };
+            let CopyLocation::Remote(Some(target), _) = location else { continue };
             if is_flag {
                 let failure = Kind::Usage.because("the target is given twice");
                 return Err(failure.hint("with --target, write the path as :PATH"));
@@ -136,24 +136,24 @@ impl CpArgs {
         let mut remote = Vec::new();
         for source in sources {
             match source {
-                Location::Local(path) => local.push(path.clone()),
-                Location::Remote(_, path) => remote.push(path.clone()),
-                Location::Stream if sources.len() == 1 => {}
-                Location::Stream => return Err(Kind::Usage.because("stdin must be the only source")),
+                CopyLocation::Local(path) => local.push(path.clone()),
+                CopyLocation::Remote(_, path) => remote.push(path.clone()),
+                CopyLocation::Stream if sources.len() == 1 => {}
+                CopyLocation::Stream => return Err(Kind::Usage.because("stdin must be the only source")),
             }
         }
         match destination.clone() {
-            Location::Remote(..) if !remote.is_empty() => Err(both_on_targets()),
-            Location::Remote(_, destination) if local.is_empty() => Ok(Paths::FromStdin { destination }),
-            Location::Remote(_, destination) => Ok(Paths::Upload { sources: local, destination }),
+            CopyLocation::Remote(..) if !remote.is_empty() => Err(both_on_targets()),
+            CopyLocation::Remote(_, destination) if local.is_empty() => Ok(Paths::FromStdin { destination }),
+            CopyLocation::Remote(_, destination) => Ok(Paths::Upload { sources: local, destination }),
             _ if remote.is_empty() => Err(Kind::Usage
                 .because("neither path is on a target")
                 .hint("write one as TARGET:PATH, or as :PATH with --target")),
             _ if !local.is_empty() => Err(Kind::Usage
                 .because("some sources are on a target and some are not")
                 .hint("write each as TARGET:PATH")),
-            Location::Local(destination) => Ok(Paths::Download { sources: remote, destination }),
-            Location::Stream => Ok(Paths::ToStdout { sources: remote }),
+            CopyLocation::Local(destination) => Ok(Paths::Download { sources: remote, destination }),
+            CopyLocation::Stream => Ok(Paths::ToStdout { sources: remote }),
         }
     }
 }

@@ -19,8 +19,8 @@ pub const FILE_NAME: &str = ".ssm-partial-made";
 
 /// A folder that a copy makes, or that an unfinished copy of the same source has made.
 #[derive(Clone)]
-pub struct FolderClaim<Location> {
-    pub folder: Location,
+pub struct FolderClaim<FolderPath> {
+    pub folder: FolderPath,
     pub source: Digest,
 }
 

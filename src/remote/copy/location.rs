@@ -9,7 +9,7 @@ use crate::base::parse::unbracket;
 
 /// A source or a destination of a copy.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Location {
+pub enum CopyLocation {
     Local(PathBuf),
     /// `-`, which is stdin as a source and stdout as a destination.
     Stream,
@@ -17,7 +17,7 @@ pub enum Location {
     Remote(Option<Target>, String),
 }
 
-impl Location {
+impl CopyLocation {
     /// Parses a path as scp does: it is remote if it has a colon before any slash, other than a drive letter's.
     pub fn parse(argument: OsString) -> Result<Self, String> {
         let text = argument.to_string_lossy();
@@ -57,7 +57,7 @@ fn split_at_separator(text: &str) -> Option<(&str, &str)> {
     Some((&text[..colon], &text[colon + 1..]))
 }
 
-impl Display for Location {
+impl Display for CopyLocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Local(path) => path.display().fmt(f),
@@ -77,15 +77,15 @@ mod tests {
         for target in
             ["web", "i-0abc", "10.0.0.1", "[fd00::1]", "tag:aws:group=a/b", "ecs:c/s/app", "ecs:c_t_r"]
         {
-            let expected = Location::Remote(Target::parse(unbracket(target)).ok(), "/a:b=c".into());
-            assert_eq!(Location::parse(format!("{target}:/a:b=c").into()), Ok(expected));
+            let expected = CopyLocation::Remote(Target::parse(unbracket(target)).ok(), "/a:b=c".into());
+            assert_eq!(CopyLocation::parse(format!("{target}:/a:b=c").into()), Ok(expected));
         }
-        assert_eq!(Location::parse(":a:b".into()), Ok(Location::Remote(None, "a:b".into())));
+        assert_eq!(CopyLocation::parse(":a:b".into()), Ok(CopyLocation::Remote(None, "a:b".into())));
     }
 
     #[test]
     fn a_colon_after_a_slash_or_a_drive_letter_is_local() {
-        let is_local = |text: &str| Location::parse(text.into()) == Ok(Location::Local(text.into()));
+        let is_local = |text: &str| CopyLocation::parse(text.into()) == Ok(CopyLocation::Local(text.into()));
         assert!(["a", "./a:b", "/a:b", "a/b:c"].into_iter().all(is_local));
         let has_drives = Path::new(r"C:\").is_absolute();
         assert_eq!([r"C:\a", "c:/a", "C:a", r".\a:b"].map(is_local), [has_drives; 4]);

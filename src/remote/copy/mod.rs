@@ -35,7 +35,7 @@ use crate::base::report::one_line;
 use crate::remote::CommandLauncher;
 pub use exclusion::Exclusion;
 use listing::Measured;
-pub use location::Location;
+pub use location::CopyLocation;
 use plan::Modes;
 use skipped::Skipped;
 

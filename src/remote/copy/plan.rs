@@ -50,12 +50,12 @@ pub struct Plan {
     pub changed_folders: Vec<ListedEntry>,
     /// Both kinds of folder, innermost first. They get their final modes and their times at the end.
     pub stamped_folders: Vec<ListedEntry>,
-    pub files: Vec<(Measured, Placement)>,
+    pub files: Vec<(Measured, FilePlacement)>,
 }
 
 /// How a verified file takes its place.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Placement {
+pub enum FilePlacement {
     /// Rename it to a name that is free.
     Create { mode: Mode },
     /// The same, but copy it into its folder first, because that gives new files another group or access list.
@@ -231,7 +231,7 @@ impl Survey {
     }
 
     /// Chooses how a file that has been admitted takes its place.
-    fn placement(&self, file: &ListedEntry, modes: Modes, staged_in: &StagedIn) -> Placement {
+    fn placement(&self, file: &ListedEntry, modes: Modes, staged_in: &StagedIn) -> FilePlacement {
         let staging = &staged_in.status;
         let folder = self.nearest_folder(&file.place).unwrap_or(staging);
         let has_acls = folder.has_acl || staging.has_acl;
@@ -240,22 +240,22 @@ impl Survey {
             let is_alike = !has_acls && folder.inherited_group() == staging.inherited_group();
             let is_beside = staged_in.is_in_base && file.place.is_top_level();
             return if is_alike || is_beside {
-                Placement::Create { mode }
+                FilePlacement::Create { mode }
             } else {
-                Placement::CreateInFolder { mode }
+                FilePlacement::CreateInFolder { mode }
             };
         };
         if !old.is_writable {
-            return Placement::Compare;
+            return FilePlacement::Compare;
         }
         let has_other_names = old.is_link || old.hard_links > 1;
         let has_other_rights = has_acls || old.has_acl || old.has_special_bits();
         // The kernel has its own rules for writing to a file that someone else has put in a shared folder.
         let may_be_planted = folder.is_sticky() && old.owner.user != staging.owner.user;
         if has_other_names || has_other_rights || may_be_planted || !folder.is_writable {
-            return Placement::Overwrite;
+            return FilePlacement::Overwrite;
         }
-        Placement::Replace { mode: modes.for_existing(file).unwrap_or(old.mode()), owner: old.owner }
+        FilePlacement::Replace { mode: modes.for_existing(file).unwrap_or(old.mode()), owner: old.owner }
     }
 
     /// The mode of a new entry. A default access list narrows it as the umask does.

@@ -9,7 +9,7 @@ const BLOCK: u64 = 64 << 10;
 const MAX_RANGE: u64 = 512 << 10;
 
 /// The ranges that nobody is copying.
-pub struct Schedule {
+pub struct RangeSchedule {
     /// The ranges in reverse order, so that the next one is popped.
     unclaimed: RefCell<Vec<Range<u64>>>,
     /// How many ranges may be on their way at once.
@@ -19,10 +19,10 @@ pub struct Schedule {
 /// A range that someone is copying. Unless it is completed, dropping it hands it out again.
 pub struct ClaimedRange<'a> {
     pub range: Range<u64>,
-    schedule: &'a Schedule,
+    schedule: &'a RangeSchedule,
 }
 
-impl Schedule {
+impl RangeSchedule {
     /// Schedules those of `size` bytes that `journal` lacks. Each of its lines has a range's start and end.
     pub fn new(size: u64, journal: &[u8], concurrency: usize) -> Self {
         let journal = String::from_utf8_lossy(journal);
@@ -96,7 +96,7 @@ fn parse_range(line: &str, size: u64) -> Option<Range<u64>> {
 mod tests {
     use super::*;
 
-    fn claim_all(schedule: &Schedule) -> Vec<(u64, u64)> {
+    fn claim_all(schedule: &RangeSchedule) -> Vec<(u64, u64)> {
         let claims: Vec<_> = std::iter::from_fn(|| schedule.claim()).collect();
         claims.iter().map(|claim| (claim.range.start, claim.range.end)).collect()
     }
@@ -104,12 +104,12 @@ mod tests {
     #[test]
     fn only_whole_lines_of_a_journal_count() {
         let journal = b"196608 200000\n65536 131072\n65536 131072\n0 655\n131072 0\n0 262144\nx\n";
-        assert_eq!(claim_all(&Schedule::new(200_000, journal, 1)), [(0, 65_536), (131_072, 196_608)]);
+        assert_eq!(claim_all(&RangeSchedule::new(200_000, journal, 1)), [(0, 65_536), (131_072, 196_608)]);
     }
 
     #[test]
     fn a_dropped_claim_is_handed_out_again() {
-        let schedule = Schedule::new(150_000, b"", 8);
+        let schedule = RangeSchedule::new(150_000, b"", 8);
         let first = schedule.claim().unwrap();
         let second = schedule.claim().unwrap();
         second.complete();

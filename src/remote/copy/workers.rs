@@ -13,7 +13,7 @@ use tracing::{debug, info};
 
 use super::encoding::Encoding;
 use super::request::ShellRequest;
-use super::schedule::{ClaimedRange, Schedule};
+use super::schedule::{ClaimedRange, RangeSchedule};
 use super::shell::{Program, RemoteShell, ShellReply};
 use crate::base::backoff::retry;
 use crate::base::failure::{Failure, Kind};
@@ -118,7 +118,7 @@ impl<'a> Workers<'a> {
 
     /// Copies the ranges of `payload` that `journal` lacks.
     pub async fn transfer(&mut self, payload: Arc<dyn CopyPayload>, journal: &[u8]) -> Result<(), Failure> {
-        let schedule = Schedule::new(payload.size(), journal, self.sessions * PIPELINE);
+        let schedule = RangeSchedule::new(payload.size(), journal, self.sessions * PIPELINE);
         let progress = ProgressBar::new(payload.size() - schedule.unclaimed(), payload.size());
         if progress.done() > 0 {
             info!("Continuing from the {} that had arrived.", progress::size(progress.done()));
@@ -184,7 +184,7 @@ impl<'a> Workers<'a> {
 /// What the sessions share while they copy.
 struct Transfer {
     payload: Arc<dyn CopyPayload>,
-    schedule: Schedule,
+    schedule: RangeSchedule,
     progress: ProgressBar,
     /// How many sessions have been lost since a range last arrived.
     losses: Cell<usize>,

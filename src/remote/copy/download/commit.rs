@@ -12,7 +12,7 @@ use super::overwrite::overwrite;
 use super::staging::LocalStaging;
 use crate::base::os::{Mode, Owner};
 use crate::remote::copy::listing::{ListedEntry, Measured};
-use crate::remote::copy::plan::{DENIED, MODE_NOT_SET, Placement, Plan, reminder};
+use crate::remote::copy::plan::{DENIED, FilePlacement, MODE_NOT_SET, Plan, reminder};
 use crate::remote::copy::skipped::Skipped;
 use crate::remote::copy::{Copied, claim};
 
@@ -49,7 +49,7 @@ impl LocalCommit {
         let mut copied = Copied::default();
         for (file, placement) in &self.plan.files {
             copied.add(file);
-            if let Placement::Create { mode } | Placement::CreateInFolder { mode } = *placement {
+            if let FilePlacement::Create { mode } | FilePlacement::CreateInFolder { mode } = *placement {
                 stamp(&self.staging.path_of(&file.entry), mode, &file.entry)?;
             }
         }
@@ -124,20 +124,20 @@ impl LocalCommit {
         }
     }
 
-    fn place(&self, file: &Measured, placement: Placement, path: &Path) -> Result<()> {
+    fn place(&self, file: &Measured, placement: FilePlacement, path: &Path) -> Result<()> {
         let entry = &file.entry;
         let staged = self.staging.path_of(entry);
         match placement {
-            Placement::Create { mode } => return Ok(rename(&staged, path, mode, None, entry)?),
-            Placement::CreateInFolder { mode } => return Ok(deliver(&staged, path, mode, None, entry)?),
-            Placement::Replace { mode, owner } => {
+            FilePlacement::Create { mode } => return Ok(rename(&staged, path, mode, None, entry)?),
+            FilePlacement::CreateInFolder { mode } => return Ok(deliver(&staged, path, mode, None, entry)?),
+            FilePlacement::Replace { mode, owner } => {
                 if rename(&staged, path, mode, Some(owner), entry).is_ok() {
                     return Ok(());
                 }
                 self.write_in_place(&staged, path, entry)?;
             }
-            Placement::Overwrite => self.write_in_place(&staged, path, entry)?,
-            Placement::Compare => ensure!(file.digest.is_of_file(path), DENIED),
+            FilePlacement::Overwrite => self.write_in_place(&staged, path, entry)?,
+            FilePlacement::Compare => ensure!(file.digest.is_of_file(path), DENIED),
         }
         if let Some(mode) = self.plan.modes.for_existing(entry) {
             mode.apply(path).context(MODE_NOT_SET)?;

@@ -11,7 +11,7 @@ use crate::remote::copy::Copied;
 use crate::remote::copy::claim::{self, FolderClaim};
 use crate::remote::copy::listing::{ListedEntry, Measured};
 use crate::remote::copy::path::BytePath;
-use crate::remote::copy::plan::{DENIED, MODE_NOT_SET, Placement, Plan, reminder};
+use crate::remote::copy::plan::{DENIED, FilePlacement, MODE_NOT_SET, Plan, reminder};
 use crate::remote::copy::request::{BATCH, ShellRequest};
 use crate::remote::copy::shell::{RemoteShell, ShellReply};
 use crate::remote::copy::skipped::Skipped;
@@ -44,7 +44,7 @@ impl RemoteCommit<'_> {
         let mut by_mode = BTreeMap::<_, Vec<_>>::new();
         for (file, placement) in &self.plan.files {
             copied.add(file);
-            if let Placement::Create { mode } | Placement::CreateInFolder { mode } = *placement {
+            if let FilePlacement::Create { mode } | FilePlacement::CreateInFolder { mode } = *placement {
                 by_mode.entry(mode).or_default().push(file);
             }
         }
@@ -198,25 +198,25 @@ impl RemoteCommit<'_> {
     }
 
     /// The request that renames some files of one folder, if that is how they take their places.
-    fn rename(&self, files: &[&Measured], placement: Placement) -> Option<ShellRequest> {
+    fn rename(&self, files: &[&Measured], placement: FilePlacement) -> Option<ShellRequest> {
         let mut requests = Vec::new();
         match placement {
-            Placement::Create { mode } => requests.extend(self.set_mode(mode, files)),
+            FilePlacement::Create { mode } => requests.extend(self.set_mode(mode, files)),
             // It must be read to be copied.
-            Placement::CreateInFolder { mode } => {
+            FilePlacement::CreateInFolder { mode } => {
                 requests.extend(self.set_mode(mode.with(Mode::OWNER_READ), files))
             }
-            Placement::Replace { mode, owner } => {
+            FilePlacement::Replace { mode, owner } => {
                 let chown = format!("chown {}:{}", owner.user, owner.group);
                 requests.push(self.staging.in_tree(&chown, files.iter().map(|file| &file.entry)));
                 requests.extend(self.set_mode(mode, files));
             }
-            Placement::Overwrite | Placement::Compare => return None,
+            FilePlacement::Overwrite | FilePlacement::Compare => return None,
         }
         let folder = files[0].entry.place.parent();
         let function = match placement {
             _ if folder.is_empty() && self.staging.is_in_base() => "rename",
-            Placement::CreateInFolder { .. } => "deliver cp",
+            FilePlacement::CreateInFolder { .. } => "deliver cp",
             _ => "deliver mv",
         };
         let from = self.staging.path_of(&folder);
@@ -224,7 +224,7 @@ impl RemoteCommit<'_> {
         let names = files.iter().map(|file| file.entry.place.name().dotted());
         requests.push(ShellRequest::new(function).arg(from).arg(to).args(names));
         // A default access list may have narrowed the copy's mode, and under -p it must not.
-        if let Placement::CreateInFolder { mode } = placement {
+        if let FilePlacement::CreateInFolder { mode } = placement {
             let paths = files.iter().map(|file| self.path_of(&file.entry));
             requests.push(ShellRequest::new(&format!("chmod {mode}")).args(paths));
         }
@@ -232,15 +232,15 @@ impl RemoteCommit<'_> {
     }
 
     /// The request that gives one file its place, whether or not a failed batch has done so already.
-    fn place_alone(&self, file: &Measured, placement: Placement) -> ShellRequest {
+    fn place_alone(&self, file: &Measured, placement: FilePlacement) -> ShellRequest {
         let path = self.path_of(&file.entry);
         let digest = file.digest.to_string();
         let holds = ShellRequest::new("holds").arg(&path).arg(&digest);
         let request = match placement {
-            Placement::Create { .. } | Placement::CreateInFolder { .. } => {
+            FilePlacement::Create { .. } | FilePlacement::CreateInFolder { .. } => {
                 return holds.or(self.rename(&[file], placement).unwrap_or_default());
             }
-            Placement::Replace { .. } | Placement::Overwrite => {
+            FilePlacement::Replace { .. } | FilePlacement::Overwrite => {
                 let staged = self.staging.path_of(&file.entry.place);
                 let overwrite = ShellRequest::new("overwrite")
                     .arg(staged)
@@ -253,7 +253,7 @@ impl RemoteCommit<'_> {
                 };
                 write.and(ShellRequest::new(&format!("try_touch {}", file.entry.unix_time())).arg(&path))
             }
-            Placement::Compare => holds.or(ShellRequest::new("fail").arg(DENIED)),
+            FilePlacement::Compare => holds.or(ShellRequest::new("fail").arg(DENIED)),
         };
         match self.plan.modes.for_existing(&file.entry) {
             Some(mode) => {

@@ -1,4 +1,5 @@
 //! The whole path of a byte in one process, from the listener to an agent in memory, with time paused.
 
+mod proxy;
 mod rig;
 mod schedules;

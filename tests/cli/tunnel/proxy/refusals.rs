@@ -18,8 +18,8 @@ fn a_destination_that_refuses_is_reset_after_the_answer() {
 }
 
 #[test]
-fn a_name_that_does_not_resolve_is_remembered_and_then_tried_again() {
-    let (rig, echo) = start();
+fn a_name_that_does_not_resolve_is_reported_and_remembered() {
+    let rig = Rig::start();
     rig.sim.unresolvable_host("new.internal");
     let proxy = proxy(&rig, "");
     match socks(proxy.port(), "new.internal", 80) {
@@ -31,13 +31,6 @@ fn a_name_that_does_not_resolve_is_remembered_and_then_tried_again() {
     assert_eq!(http_connect(&proxy, "new.internal:80").0, 502);
     assert_eq!(hosts(&rig), ["new.internal"]);
     proxy.process.wait_for_stderr("no such host");
-
-    rig.sim.map_host("new.internal", echo.addr());
-    let stream = harness::eventually("the name to be forgotten", || {
-        std::thread::sleep(std::time::Duration::from_millis(200));
-        socks(proxy.port(), "new.internal", 80).ok()
-    });
-    assert_echoes(&stream, b"there now");
 }
 
 #[test]
@@ -101,26 +94,15 @@ fn a_host_name_stays_text() {
 }
 
 #[test]
-fn greetings_that_stall_or_go_on_too_long_are_ended_and_hold_nobody_up() {
-    let (rig, _echo) = start();
+fn socks4_and_a_head_that_goes_on_too_long_are_refused() {
+    let rig = Rig::start();
     let proxy = proxy(&rig, "");
-    let stalled =
-        [&b""[..], &[5], &[5, 1, 0, 5, 1, 0, 3, 200, b'a'], b"CONNECT db.internal:80 HTTP/1.1\r\nHost"];
-    let stalled = stalled.map(|greeting| {
-        let mut stream = proxy.connect();
-        stream.write_all(greeting).unwrap();
-        stream
-    });
-    assert_echoes(&socks(proxy.port(), "db.internal", 80).unwrap(), b"meanwhile");
     assert_eq!(ask(&proxy, "\x04\x01\x00\x50\x0a\x00\x00\x01\x00").0, 400);
 
     let mut endless = proxy.connect();
     endless.write_all(b"GET http://db.internal/ HTTP/1.1\r\nX: ").unwrap();
     assert!((0..4096).any(|_| endless.write_all(&[b'x'; 16384]).is_err()), "it took a head of 64 MiB");
-    for mut stream in stalled {
-        stream.read_to_end(&mut Vec::new()).unwrap();
-    }
-    assert_eq!(hosts(&rig), ["db.internal"]);
+    assert!(rig.sim.sessions().is_empty());
 }
 
 #[test]

@@ -16,12 +16,13 @@ use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::Context as _;
+use anyhow::{Context as _, bail};
 use console::colors_enabled_stderr;
 use futures_util::FutureExt as _;
 use tracing::{Level, error};
 
 use crate::background::worker;
+use crate::base::cause::word_hints_with;
 use crate::base::failure::{Failure, Kind, OWN_FAILURE};
 use crate::base::os::ExitCode;
 use crate::base::report::Style;
@@ -37,22 +38,33 @@ static PANICKED: AtomicBool = AtomicBool::new(false);
 
 fn main() -> ExitCode {
     os::use_built_in_resolver();
-    base::cause::word_hints_with(cli::hints::for_command_line);
+    word_hints_with(cli::hints::for_command_line);
     let _finish = FinishReporting;
-    let outcome = match (worker::spawned_with_level(), plugin::arguments()) {
-        (Some(level), _) => run_worker(level),
-        (_, Some(arguments)) => run_plugin(&arguments),
-        _ if terraform::started_us_as_provider() => run_provider(),
-        _ => run_command(),
+    let error = match run_role() {
+        Ok(status) => return status,
+        Err(error) => error,
     };
-    if let Some(stop) = outcome.as_ref().err().and_then(|error| error.downcast_ref::<os::StopRequest>()) {
+    if let Some(stop) = error.downcast_ref::<os::StopRequest>() {
         report::finish();
         stop.obey();
     }
-    outcome.map_err(Failure::from).unwrap_or_else(|failure| {
-        error!("{}", failure.explained());
-        exit_code(failure.kind)
-    })
+    let failure = Failure::from(error);
+    error!("{}", failure.explained());
+    exit_code(failure.kind)
+}
+
+/// Runs as a background worker, as AWS's plugin, as a Terraform provider, or else as a command.
+fn run_role() -> anyhow::Result<ExitCode> {
+    if let Some(level) = worker::spawned_with_level() {
+        return run_worker(level);
+    }
+    if let Some(arguments) = plugin::arguments() {
+        return run_plugin(&arguments);
+    }
+    if terraform::started_us_as_provider() {
+        return run_provider();
+    }
+    run_command()
 }
 
 fn run_worker(level: Level) -> anyhow::Result<ExitCode> {
@@ -67,7 +79,7 @@ fn run_plugin(arguments: &[String]) -> anyhow::Result<ExitCode> {
 
 fn run_provider() -> anyhow::Result<ExitCode> {
     report::install(Level::DEBUG, Style::Terraform);
-    base::cause::word_hints_with(terraform::hints::for_provider);
+    word_hints_with(terraform::hints::for_provider);
     supervise(async |scope| terraform::serve(scope).await.map(ExitCode::from))
 }
 
@@ -77,13 +89,7 @@ fn run_command() -> anyhow::Result<ExitCode> {
         Ok(cli) => cli,
         Err(help) if !help.use_stderr() => help.exit(),
         Err(mistake) => {
-            report::install(Level::ERROR, Style::Plain);
-            let text = mistake.render();
-            report::write_error(if colors_enabled_stderr() {
-                text.ansi().to_string()
-            } else {
-                text.to_string()
-            });
+            report_mistake(&mistake);
             return Ok(exit_code(Kind::Usage));
         }
     };
@@ -91,7 +97,15 @@ fn run_command() -> anyhow::Result<ExitCode> {
     supervise(async |scope| cli::run(cli, scope).await)
 }
 
-/// Writes what is still queued when `main` ends, even by a panic.
+/// Prints what is wrong with the command line, as clap words it.
+fn report_mistake(mistake: &clap::Error) {
+    report::install(Level::ERROR, Style::Plain);
+    let styled = mistake.render();
+    let text = if colors_enabled_stderr() { styled.ansi().to_string() } else { styled.to_string() };
+    report::write_error(text);
+}
+
+/// A guard that writes what is still queued when `main` ends, even by a panic.
 struct FinishReporting;
 
 impl Drop for FinishReporting {
@@ -110,19 +124,7 @@ fn supervise(job: impl AsyncFnOnce(&Scope) -> anyhow::Result<ExitCode>) -> anyho
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().context("can't start")?;
     let scope = Scope::default();
-    let panicking_scope = scope.clone();
-    std::panic::set_hook(Box::new(move |panic| {
-        if base::panics::is_expected() {
-            return;
-        }
-        PANICKED.store(true, Ordering::Relaxed);
-        // The standard hook would write to stderr itself, and so might block.
-        match Backtrace::capture() {
-            trace if trace.status() == BacktraceStatus::Captured => error!("{panic}\n{trace}"),
-            _ => error!("{panic}"),
-        }
-        panicking_scope.stop();
-    }));
+    stop_on_panic(scope.clone());
 
     let outcome = runtime.block_on(async {
         let outcome = tokio::select! {
@@ -135,5 +137,26 @@ fn supervise(job: impl AsyncFnOnce(&Scope) -> anyhow::Result<ExitCode>) -> anyho
     });
     // A thread may be stuck reading stdin, or looking up a name.
     runtime.shutdown_timeout(THREADS_END_TIME);
-    outcome.filter(|_| !PANICKED.load(Ordering::Relaxed)).context("stopped by a bug in ssm-tunnel")?
+    match outcome {
+        Some(outcome) if !PANICKED.load(Ordering::Relaxed) => outcome,
+        _ => bail!("stopped by a bug in ssm-tunnel"),
+    }
+}
+
+/// Makes a panic in any task stop `scope`, and go to the log. The standard hook writes to stderr itself, and so might
+/// block.
+fn stop_on_panic(scope: Scope) {
+    std::panic::set_hook(Box::new(move |panic| {
+        if base::panics::is_expected() {
+            return;
+        }
+        PANICKED.store(true, Ordering::Relaxed);
+        let trace = Backtrace::capture();
+        if trace.status() == BacktraceStatus::Captured {
+            error!("{panic}\n{trace}");
+        } else {
+            error!("{panic}");
+        }
+        scope.stop();
+    }));
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use clap::{Command, CommandFactory};
 use clap_complete::{Generator, Shell};
@@ -10,6 +10,7 @@ use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
 use super::Cli;
+use super::commands::completions;
 
 const FOLDERS: [&str; 2] = ["man", "completions"];
 
@@ -21,10 +22,8 @@ fn man_pages_and_completions_are_current() {
         expected.insert(root.join("man").join(Man::new(command.clone()).get_filename()), man_page(command));
     }
     for shell in [Shell::Bash, Shell::Zsh, Shell::Fish, Shell::PowerShell] {
-        expected.insert(
-            root.join("completions").join(shell.file_name("ssm-tunnel")),
-            super::commands::completions::script(shell),
-        );
+        expected
+            .insert(root.join("completions").join(shell.file_name("ssm-tunnel")), completions::script(shell));
     }
 
     if std::env::var_os("REGENERATE").is_some() {
@@ -32,13 +31,17 @@ fn man_pages_and_completions_are_current() {
             let _ = fs::remove_dir_all(root.join(folder));
             fs::create_dir(root.join(folder)).unwrap();
         }
-        expected.iter().for_each(|(path, content)| fs::write(path, content).unwrap());
+        for (path, content) in &expected {
+            fs::write(path, content).unwrap();
+        }
     }
-    let paths = FOLDERS.iter().flat_map(|folder| fs::read_dir(root.join(folder)).unwrap());
-    let found: BTreeMap<PathBuf, Vec<u8>> = paths
-        .map(|entry| entry.unwrap().path())
-        .map(|path| (path.clone(), fs::read(path).unwrap()))
-        .collect();
+    let mut found = BTreeMap::new();
+    for folder in FOLDERS {
+        for entry in fs::read_dir(root.join(folder)).unwrap() {
+            let path = entry.unwrap().path();
+            found.insert(path.clone(), fs::read(path).unwrap());
+        }
+    }
     let stale: Vec<_> =
         expected.keys().chain(found.keys()).filter(|&it| expected.get(it) != found.get(it)).collect();
     assert!(
@@ -58,12 +61,13 @@ fn every_command_has_examples_that_can_be_pasted_from_a_narrow_terminal() {
 fn every_command() -> Vec<Command> {
     let mut root = Cli::command().disable_help_subcommand(true);
     root.build();
-    let mut commands = vec![root];
-    let mut next = 0;
-    while let Some(command) = commands.get(next) {
-        commands
-            .extend(command.get_subcommands().filter(|it| !it.is_hide_set()).cloned().collect::<Vec<_>>());
-        next += 1;
+    with_subcommands(&root)
+}
+
+fn with_subcommands(command: &Command) -> Vec<Command> {
+    let mut commands = vec![command.clone()];
+    for subcommand in command.get_subcommands().filter(|it| !it.is_hide_set()) {
+        commands.extend(with_subcommands(subcommand));
     }
     commands
 }
@@ -73,7 +77,7 @@ fn examples(command: &Command) -> String {
     help.strip_prefix("Examples:\n").unwrap_or_default().to_owned()
 }
 
-/// `clap_mangen` would run the examples together in a section called EXTRA.
+/// Renders a command's page. By itself, `clap_mangen` would run the examples together in a section called EXTRA.
 fn man_page(command: Command) -> Vec<u8> {
     let mut section = Roff::new();
     section.control("SH", ["EXAMPLES"]).control("nf", []);

@@ -3,7 +3,7 @@
 use crate::base::cause::Cause;
 use crate::base::os::quote_for_shell;
 
-/// What to try after a failure with this cause.
+/// Returns what to try after a failure with this cause.
 pub fn for_command_line(cause: &Cause) -> Option<String> {
     let hint = match cause {
         Cause::NoRegion { profiles } => {

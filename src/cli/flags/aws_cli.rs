@@ -44,7 +44,11 @@ pub struct AwsCliArgs {
 impl AwsCliArgs {
     /// Whether to use colours, if `--color` decides that.
     pub fn wants_colours(&self) -> Option<bool> {
-        self.color.as_deref().filter(|&choice| choice != "auto").map(|choice| choice == "on")
+        match self.color.as_deref() {
+            Some("on") => Some(true),
+            Some("off") => Some(false),
+            _ => None,
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::base::os;
 
-/// No shell expands the `~` in `--push-key=~/key.pub`.
+/// Parses a path. No shell expands the `~` in `--push-key=~/key.pub`.
 pub fn path(text: &str) -> Result<PathBuf, String> {
     if text.is_empty() { Err("a path can't be empty".into()) } else { Ok(os::expand_home(text)) }
 }
@@ -15,9 +15,8 @@ pub fn host_pattern(text: &str) -> Result<String, String> {
 
 /// Parses a suffix. It has no capitals, because ssh puts a host's name in lower case before it hands that on.
 pub fn suffix(text: &str) -> Result<String, String> {
-    let rest = text.strip_prefix(['.', '-', '_']).filter(|rest| !rest.contains(char::is_uppercase));
-    match rest.map(|rest| made_of(rest, "-._", "")) {
-        Some(Ok(_)) => Ok(text.to_owned()),
+    match text.strip_prefix(['.', '-', '_']) {
+        Some(rest) if is_made_of(rest, "-._") && !rest.contains(char::is_uppercase) => Ok(text.to_owned()),
         _ => Err(format!("{text:?} is not a suffix such as .prod, in lower case")),
     }
 }
@@ -27,8 +26,13 @@ pub fn user(text: &str) -> Result<String, String> {
 }
 
 fn made_of(text: &str, punctuation: &str, what: &str) -> Result<String, String> {
-    if !text.is_empty() && text.chars().all(|it| it.is_ascii_alphanumeric() || punctuation.contains(it)) {
-        return Ok(text.to_owned());
+    if !is_made_of(text, punctuation) {
+        return Err(format!("{text:?} is not {what}"));
     }
-    Err(format!("{text:?} is not {what}"))
+    Ok(text.to_owned())
+}
+
+/// Whether text has some letters, digits or `punctuation`, and nothing else.
+fn is_made_of(text: &str, punctuation: &str) -> bool {
+    !text.is_empty() && text.chars().all(|it| it.is_ascii_alphanumeric() || punctuation.contains(it))
 }

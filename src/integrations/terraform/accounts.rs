@@ -17,7 +17,8 @@ pub enum Accounts {
 impl Accounts {
     /// Reads the two lists. An empty one counts as not set, as it does for the AWS provider.
     pub fn read(config: &Config) -> Result<Self, Problem> {
-        let (allowed, forbidden): (Vec<_>, Vec<_>) = (config.texts(ALLOWED)?, config.texts(FORBIDDEN)?);
+        let allowed: Vec<_> = config.texts(ALLOWED)?;
+        let forbidden: Vec<_> = config.texts(FORBIDDEN)?;
         match (allowed.is_empty(), forbidden.is_empty()) {
             (true, true) => Ok(Self::Any),
             (false, true) => Ok(Self::Only(allowed)),
@@ -28,17 +29,17 @@ impl Accounts {
 
     /// Fails unless STS says that the caller is in one of these accounts. With no list, it is not asked.
     pub async fn check(&self, aws: &Aws) -> Result<(), Failure> {
-        let (list, must_be_listed, otherwise) = match self {
-            Self::Any => return Ok(()),
-            Self::Only(list) => (list, true, format!("is not in {ALLOWED}")),
-            Self::Except(list) => (list, false, format!("is in {FORBIDDEN}")),
-        };
-        let account = aws.account().await?;
-        if list.contains(&account) == must_be_listed {
+        if matches!(self, Self::Any) {
             return Ok(());
         }
+        let account = aws.account().await?;
+        let objection = match self {
+            Self::Only(allowed) if !allowed.contains(&account) => format!("is not in {ALLOWED}"),
+            Self::Except(forbidden) if forbidden.contains(&account) => format!("is in {FORBIDDEN}"),
+            _ => return Ok(()),
+        };
         Err(Kind::Denied
-            .because(format!("the AWS account {account} {otherwise}"))
+            .because(format!("the AWS account {account} {objection}"))
             .hint(format!("the credentials are from {}", aws.credentials_source().await?)))
     }
 }

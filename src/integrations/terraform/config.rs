@@ -36,7 +36,7 @@ impl Config {
         Self::nested("the configuration", value).map(|config| Self::new(config.values))
     }
 
-    /// The configuration with `outputs` filled in, since Terraform wants every attribute back.
+    /// Encodes the configuration with `outputs` filled in, since Terraform wants every attribute back.
     pub fn encode_with(mut self, outputs: Outputs) -> Vec<u8> {
         for (name, value) in outputs {
             self.values.retain(|(key, _)| key.as_str() != Some(name));
@@ -66,11 +66,12 @@ impl Config {
     /// Parses a value from its text. Numbers are read so too, so that the `external` data source's strings read the
     /// same.
     pub fn parse<T>(&self, name: &str, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>, Problem> {
-        let text = match self.get(name)? {
-            None => return Ok(None),
-            Some(value) => scalar(&self.path(name), value)?,
-        };
-        (!text.is_empty()).then(|| parse(&text).map_err(|why| self.invalid(name, why))).transpose()
+        let Some(value) = self.get(name)? else { return Ok(None) };
+        let text = scalar(&self.path(name), value)?;
+        if text.is_empty() {
+            return Ok(None);
+        }
+        parse(&text).map(Some).map_err(|why| self.invalid(name, why))
     }
 
     pub fn required<T>(&self, name: &str, parse: fn(&str) -> Result<T, String>) -> Result<T, Problem> {
@@ -84,15 +85,21 @@ impl Config {
 
     /// Reads a map of strings. A null is left out, and an empty string stays.
     pub fn text_map(&self, name: &str) -> Result<BTreeMap<String, String>, Problem> {
-        let Some(value) = self.get(name)? else { return Ok(BTreeMap::new()) };
-        let pairs = value.as_map().ok_or_else(|| self.invalid(name, "expected a map"))?;
-        let read = |(key, value): &(Value, Value)| {
-            let key = scalar(&self.path(name), key)?;
-            scalar(&format!("{}[{key:?}]", self.path(name)), value).map(|value| (key, value))
-        };
-        pairs.iter().filter(|(_, value)| !value.is_nil()).map(read).collect()
+        let mut map = BTreeMap::new();
+        let Some(value) = self.get(name)? else { return Ok(map) };
+        let path = self.path(name);
+        for (key, value) in value.as_map().ok_or_else(|| self.invalid(name, "expected a map"))? {
+            if value.is_nil() {
+                continue;
+            }
+            let key = scalar(&path, key)?;
+            let value = scalar(&format!("{path}[{key:?}]"), value)?;
+            map.insert(key, value);
+        }
+        Ok(map)
     }
 
+    /// Reads each nested block of one name.
     pub fn blocks(&self, name: &str) -> Result<Vec<Self>, Problem> {
         self.items(name)?.map(|(path, item)| Self::nested(&path, item.clone())).collect()
     }
@@ -127,6 +134,7 @@ impl Config {
         }
     }
 
+    /// Returns an attribute's name for a message, with that of any block that it is in.
     pub fn path(&self, name: &str) -> String {
         format!("{}{name}", self.prefix)
     }

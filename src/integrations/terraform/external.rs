@@ -4,10 +4,11 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
 use super::config::{Config, Outputs};
-use super::{tokens, tunnels, unused};
+use super::{hints, tokens, tunnels, unused};
 use crate::aws::{Aws, Role, Settings};
 use crate::background::registry::{Name, Naming};
 use crate::background::{Background, Job};
+use crate::base::cause::word_hints_with;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::{self, ProcessId};
 use crate::base::parse;
@@ -17,15 +18,24 @@ const IDENTITY_KEYS: [&str; 3] = ["region", "profile", "role_arn"];
 
 /// Returns a token, or the address of a tunnel. The query's `region`, `profile` and `role_arn` are added to `settings`.
 pub async fn answer(query: &[u8], mut settings: Settings, background: &Background) -> Result<Value, Failure> {
-    crate::base::cause::word_hints_with(super::hints::for_query);
-    let (config, wants_token) = read_query(query)?;
+    word_hints_with(hints::for_query);
+    let query: Map<String, Value> = serde_json::from_slice(query).map_err(|error| {
+        Kind::Usage
+            .because(format!("the query on stdin is not a JSON object: {error}"))
+            .hint(r#"it looks like {"target": "i-0123456789abcdef0", "remote_port": "5432"}"#)
+    })?;
+    let wants_token = query.contains_key("cluster_name");
+    let config = read_query(query, wants_token)?;
     settings.region = config.parse("region", parse::region)?.or(settings.region);
     settings.profile = config.text("profile")?.or(settings.profile);
     settings.roles.extend(config.text("role_arn")?.map(Role::new));
-    Ok(as_strings(match wants_token {
-        true => tokens::TokenRequest::read_eks(&config)?.mint(&Aws::load(settings).await?).await?,
-        false => ensure_tunnel(read_tunnel(&config)?, settings, background).await?,
-    }))
+    let outputs = if wants_token {
+        let request = tokens::TokenRequest::read_eks(&config)?;
+        request.mint(&Aws::load(settings).await?).await?
+    } else {
+        ensure_tunnel(read_tunnel(&config)?, settings, background).await?
+    };
+    Ok(as_strings(outputs))
 }
 
 /// Reads a tunnel. A setting that would have no effect is an error, since the data source shows no warnings.
@@ -45,24 +55,21 @@ async fn ensure_tunnel(mut spec: TunnelSpec, settings: Settings, background: &Ba
     spec.port_seed = Some(tunnels::port_seed((terraform, &spec)));
     let naming = Naming::Generated(Name::for_tunnel(&spec));
     let job = Job { owner: Some(terraform), ..Job::new(spec, naming) };
-    let record = background.ensure(&job, &Aws::load(settings).await?).await?.record;
+    let aws = Aws::load(settings).await?;
+    let record = background.ensure(&job, &aws).await?.record;
     let address = record.forwards.first().and_then(|it| it.local_endpoint.parse().ok());
     Ok(tunnels::outputs(address.with_context(|| format!("the tunnel {} has no port", record.name))?))
 }
 
-fn read_query(query: &[u8]) -> Result<(Config, bool), Failure> {
-    let query: Map<String, Value> = serde_json::from_slice(query).map_err(|error| {
-        Kind::Usage
-            .because(format!("the query on stdin is not a JSON object: {error}"))
-            .hint(r#"it looks like {"target": "i-0123456789abcdef0", "remote_port": "5432"}"#)
-    })?;
-    let wants_token = query.contains_key("cluster_name");
+/// Checks a query's keys, and returns its values as those of a block.
+fn read_query(query: Map<String, Value>, wants_token: bool) -> Result<Config, Failure> {
     let schema = if wants_token { tokens::EKS_SCHEMA } else { tunnels::forward_schema() };
     let keys: Vec<_> = schema.inputs().map(|attribute| attribute.name).chain(IDENTITY_KEYS).collect();
 
     let mut values = Vec::new();
     for (key, value) in query {
-        if !keys.contains(&key.as_str()) && schema.attributes.iter().all(|attribute| attribute.name != key) {
+        let is_an_attribute = schema.attributes.iter().any(|attribute| attribute.name == key);
+        if !is_an_attribute && !IDENTITY_KEYS.contains(&key.as_str()) {
             let beside = if wants_token { " beside cluster_name" } else { "" };
             let hint = format!("the keys are {}", keys.join(", "));
             return Err(Kind::Usage.because(format!("{key}: unknown key{beside}")).hint(hint));
@@ -75,7 +82,7 @@ fn read_query(query: &[u8]) -> Result<(Config, bool), Failure> {
     }
     let config = Config::new(values);
     unused::refuse_results(&config, &schema)?;
-    Ok((config, wants_token))
+    Ok(config)
 }
 
 fn as_strings(outputs: Outputs) -> Value {

@@ -12,14 +12,14 @@ use tracing::debug;
 
 use super::provider::{Method, Provider};
 
-/// A flag for compression, and the message's length.
+/// The size of what comes before a message: a flag for compression, and the message's length.
 const PREFIX: usize = 5;
 const MAX_REQUEST: usize = 4 << 20;
 
 const OK: u16 = 0;
 const UNIMPLEMENTED: u16 = 12;
 
-/// Returns when the connection closes, which is the only notice that a killed Terraform gives.
+/// Answers calls until the connection closes, which is the only notice that a killed Terraform gives.
 pub async fn serve(io: impl AsyncRead + AsyncWrite + Unpin, provider: &Provider) -> Result<(), h2::Error> {
     let mut connection = h2::server::handshake(io).await?;
     let mut calls = FuturesUnordered::new();
@@ -45,7 +45,7 @@ async fn answer(
     provider: &Provider,
 ) -> Result<Option<Method>> {
     let response = Response::builder().header("content-type", "application/grpc");
-    // Decided before reading the body, because some of the calls we don't serve are streams that never end.
+    // This is decided before the body is read, because some of the calls we don't serve are streams that never end.
     let Some(method) = Method::at(request.uri().path()) else {
         respond.send_response(response.header("grpc-status", UNIMPLEMENTED).body(())?, true)?;
         return Ok(None);

@@ -2,12 +2,12 @@
 
 use crate::base::cause::Cause;
 
-/// What a user of the provider should try after a failure with this cause.
+/// Returns what a user of the provider should try after a failure with this cause.
 pub fn for_provider(cause: &Cause) -> Option<String> {
     word(cause, "the provider block", "custom_ca_bundle")
 }
 
-/// The same for a query of the `external` data source, which has no key for a CA bundle.
+/// Returns the same for a query of the `external` data source, which has no key for a CA bundle.
 pub fn for_query(cause: &Cause) -> Option<String> {
     word(cause, "the query", "AWS_CA_BUNDLE")
 }

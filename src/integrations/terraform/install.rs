@@ -22,14 +22,17 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub fn install(dir: &Path, release: Option<&Path>) -> Result<String> {
     let is_shared = dir.ends_with("plugins");
     let plugins = if is_shared { dir.to_owned() } else { dir.join("terraform.d").join("plugins") };
-    let provider = Provider { folder: SOURCE.split('/').fold(plugins, |path, part| path.join(part)) };
+    let folder = PluginFolder { path: plugins.join(PathBuf::from_iter(SOURCE.split('/'))) };
 
     let next_step = match release {
-        None => provider.copy_this_binary().map(|()| "run `terraform init`.".into())?,
+        None => {
+            folder.copy_this_binary()?;
+            "run `terraform init`.".into()
+        }
         Some(release) => {
             // The command is run in the module, which for a shared folder may be anywhere.
             let mirror = if is_shared { std::path::absolute(dir)? } else { "terraform.d/plugins".into() };
-            let platforms = provider.copy_release(release)?.join(" -platform=");
+            let platforms = folder.copy_release(release)?.join(" -platform=");
             format!(
                 "run these in the module, so that its lock file serves every platform:\n  terraform init\n  \
                  terraform providers lock -fs-mirror \"{}\" -platform={platforms} {SOURCE}",
@@ -48,11 +51,11 @@ pub fn install(dir: &Path, release: Option<&Path>) -> Result<String> {
 
 /// The folder of this provider's versions. Terraform reads both zips and bare binaries there, and for one version and
 /// platform it takes the binary.
-struct Provider {
-    folder: PathBuf,
+struct PluginFolder {
+    path: PathBuf,
 }
 
-impl Provider {
+impl PluginFolder {
     /// Installs a copy and not a link, because Terraform refuses a provider whose bytes change under one version.
     fn copy_this_binary(&self) -> Result<()> {
         let platform = this_platform();
@@ -64,7 +67,7 @@ impl Provider {
         if replaces_another {
             warn_of_stale_lock();
         }
-        if self.folder.join(release::zip_name(&platform)).exists() {
+        if self.path.join(release::zip_name(&platform)).exists() {
             warn!(
                 "Terraform will use this copy in place of the release's zip for {platform}, and the lock file \
                  may refuse it. To go back, install with --from again"
@@ -82,7 +85,7 @@ impl Provider {
         let zips = release::read(release)?;
         let mut replaces_another = false;
         for zip in &zips {
-            let path = self.folder.join(release::zip_name(&zip.platform));
+            let path = self.path.join(release::zip_name(&zip.platform));
             replaces_another |= write(&path, &zip.content)?;
             let unpacked = self.unpacked(&zip.platform);
             if unpacked.exists() {
@@ -92,16 +95,16 @@ impl Provider {
             }
         }
         let platforms: Vec<_> = zips.into_iter().map(|zip| zip.platform).collect();
-        info!("Installed {} in {}.", platforms.join(", "), self.folder.display());
+        info!("Installed {} in {}.", platforms.join(", "), self.path.display());
         if replaces_another {
             warn_of_stale_lock();
         }
         Ok(platforms)
     }
 
-    /// The folder for one platform's bare binary.
+    /// Returns the folder for one platform's bare binary.
     fn unpacked(&self, platform: &str) -> PathBuf {
-        self.folder.join(VERSION).join(platform)
+        self.path.join(VERSION).join(platform)
     }
 }
 
@@ -119,7 +122,7 @@ fn warn_of_stale_lock() {
     );
 }
 
-/// This platform as Go spells it, such as `linux_amd64`.
+/// Returns this platform as Go spells it, such as `linux_amd64`.
 fn this_platform() -> String {
     format!(
         "{}_{}",

@@ -24,7 +24,7 @@ use crate::tunnel::{Destination, Forward, SessionSpec, TunnelSpec, Via};
 /// The time limit on the check. Terraform waits for that even after an interrupt.
 const CHECK_TIME: Duration = Duration::from_secs(5);
 
-/// Stands in for a port and a proxy's host. No document should take it, and a session with it could lead nowhere.
+/// The stand-in for a port and a proxy's host. No document should take it, and a session with it could lead nowhere.
 const DRY_RUN: &str = "dry-run.invalid";
 
 /// Something that is in the way of every connection.
@@ -42,7 +42,8 @@ pub async fn check(spec: TunnelSpec, forward: &Arc<Forward>, aws: &Aws, scope: &
     scope.spawn(async move {
         let _ = sender.send(task.await);
     });
-    let (summary, detail) = match timeout(CHECK_TIME, found).await.ok()?.ok()?? {
+    let Ok(Ok(Some(obstacle))) = timeout(CHECK_TIME, found).await else { return None };
+    let (summary, detail) = match obstacle {
         Obstacle::Failure(failure) => {
             (format!("Connections to {} are likely to fail", forward.front()), failure.explained())
         }
@@ -84,7 +85,10 @@ async fn check_sessions(spec: &TunnelSpec, session: &SessionSpec, aws: &Aws) -> 
     if let Selector::Id(id) = &spec.target.selector {
         dry_run(id.clone(), spec, session, aws).await?;
         // A connection to an id needs no look-up, so it doesn't matter if that failed.
-        return if matches!(matches, Err(Obstacle::NoMatch)) { Err(Obstacle::NoMatch) } else { Ok(()) };
+        return match matches {
+            Err(Obstacle::NoMatch) => Err(Obstacle::NoMatch),
+            _ => Ok(()),
+        };
     }
     let matches = matches?;
     let node = match spec.target.choose(matches.clone(), aws) {

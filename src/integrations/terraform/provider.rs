@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use prost::Message;
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::OnceCell;
 use tracing::warn;
 
 use super::accounts::Accounts;
@@ -17,7 +18,7 @@ use crate::aws::{Aws, Settings};
 use crate::base::failure::Failure;
 use crate::base::os::ProcessId;
 use crate::base::scope::Scope;
-use crate::tunnel::{BoundTunnel, Forward, TunnelSpec};
+use crate::tunnel::{BoundTunnel, Forward, Listener, TunnelSpec};
 
 const FORWARD: &str = "ssmtunnel_forward";
 const PROXY: &str = "ssmtunnel_proxy";
@@ -42,11 +43,11 @@ pub struct Provider {
     config: OnceLock<Vec<u8>>,
     aws: OnceCell<Aws>,
     /// The open tunnels, by the token that Terraform hands back to close them.
-    tunnels: Mutex<HashMap<Vec<u8>, Tunnel>>,
+    tunnels: Mutex<HashMap<Vec<u8>, OpenTunnel>>,
 }
 
 /// An open `ssmtunnel_forward` or `ssmtunnel_proxy`.
-struct Tunnel {
+struct OpenTunnel {
     scope: Scope,
     /// Its forward, of which there is none while the provider's settings are unknown.
     forward: Option<Arc<Forward>>,
@@ -65,6 +66,7 @@ pub enum Method {
     Shutdown,
 }
 
+/// What a resource's block asks for.
 enum Resource {
     Tunnel(Box<TunnelSpec>),
     Token(tokens::TokenRequest),
@@ -91,49 +93,48 @@ impl Provider {
         Self { scope, terraform, config: OnceLock::new(), aws: OnceCell::new(), tunnels: Mutex::default() }
     }
 
+    /// Answers one call. Both its request and its reply are encoded.
     pub async fn call(&self, method: Method, request: &[u8]) -> Result<Vec<u8>, prost::DecodeError> {
-        Ok(match method {
-            Method::GetSchema => {
-                let resources = resources().map(|(name, block)| (name.into(), block.to_wire()));
-                wire::SchemaReply {
-                    provider: settings::SCHEMA.to_wire(),
-                    ephemeral_resources: resources.into(),
-                }
-                .encode_to_vec()
-            }
+        let reply = match method {
+            Method::GetSchema => schemas().encode_to_vec(),
             Method::ValidateProvider => {
                 let config = wire::ValidateProviderRequest::decode(request)?.config;
-                wire::ValidateProviderReply { diagnostics: errors_in(read_settings(&config.msgpack)) }
-                    .encode_to_vec()
+                let diagnostics = errors_in(read_settings(&config.msgpack));
+                wire::ValidateProviderReply { diagnostics }.encode_to_vec()
             }
-            Method::Configure => {
-                let config = wire::ConfigRequest::decode(request)?.config;
-                let config = self.config.get_or_init(|| config.msgpack);
-                let mut diagnostics = errors_in(read_settings(config));
-                if let Ok(config) = Config::decode(config) {
-                    diagnostics.extend(unused::in_provider(&config).iter().map(Unused::warning));
-                }
-                Diagnostics { diagnostics }.encode_to_vec()
-            }
+            Method::Configure => self.configure(wire::ConfigRequest::decode(request)?).encode_to_vec(),
             Method::ValidateResource => {
                 let resource = Resource::read(&wire::ConfigRequest::decode(request)?);
                 Diagnostics { diagnostics: errors_in(resource) }.encode_to_vec()
             }
-            Method::Open => {
-                let request = wire::ConfigRequest::decode(request)?;
-                let failed = |failure| wire::OpenReply {
-                    diagnostics: vec![Diagnostic::error(&format!("Can't open {}", request.name), &failure)],
-                    ..Default::default()
-                };
-                self.open(&request).await.unwrap_or_else(failed).encode_to_vec()
-            }
+            Method::Open => self.open(&wire::ConfigRequest::decode(request)?).await.encode_to_vec(),
             Method::Close => self.close(&wire::CloseRequest::decode(request)?.private).await.encode_to_vec(),
             // An interrupt leaves tunnels working, so that operations in flight can finish and be recorded.
             Method::Stop | Method::Shutdown => Vec::new(),
-        })
+        };
+        Ok(reply)
     }
 
-    async fn open(&self, request: &wire::ConfigRequest) -> Result<wire::OpenReply, Failure> {
+    fn configure(&self, request: wire::ConfigRequest) -> Diagnostics {
+        let msgpack = self.config.get_or_init(|| request.config.msgpack);
+        let mut diagnostics = errors_in(read_settings(msgpack));
+        if let Ok(config) = Config::decode(msgpack) {
+            diagnostics.extend(unused::in_provider(&config).iter().map(Unused::warning));
+        }
+        Diagnostics { diagnostics }
+    }
+
+    async fn open(&self, request: &wire::ConfigRequest) -> wire::OpenReply {
+        match self.try_to_open(request).await {
+            Ok(reply) => reply,
+            Err(failure) => {
+                let error = Diagnostic::error(&format!("Can't open {}", request.name), &failure);
+                wire::OpenReply { diagnostics: vec![error], ..Default::default() }
+            }
+        }
+    }
+
+    async fn try_to_open(&self, request: &wire::ConfigRequest) -> Result<wire::OpenReply, Failure> {
         let (config, resource) = Resource::read(request)?;
         let mut reply = wire::OpenReply::default();
         // With unknown settings, a first plan must still pass, and must not reach AWS as anyone.
@@ -159,7 +160,7 @@ impl Provider {
                 if let (Ok(aws), Some(forward)) = (aws, &tunnel.forward) {
                     reply.diagnostics.extend(preflight::check(*spec, forward, aws, &tunnel.scope).await);
                 }
-                self.tunnels.lock().await.insert(reply.private.clone(), tunnel);
+                self.tunnels.lock().insert(reply.private.clone(), tunnel);
                 outputs
             }
         };
@@ -167,13 +168,15 @@ impl Provider {
         Ok(reply)
     }
 
+    /// Serves a tunnel's port. With no identity, it resets each connection and logs why.
     async fn open_tunnel(
         &self,
         mut bound: BoundTunnel,
         aws: Result<&Aws, Failure>,
-    ) -> Result<(Tunnel, Outputs), Failure> {
+    ) -> Result<(OpenTunnel, Outputs), Failure> {
         let address = bound.listeners[0].address().tcp().expect("Terraform's forwards are on TCP");
-        let (mut outputs, scope) = (tunnels::outputs(address), self.scope.child());
+        let scope = self.scope.child();
+        let mut outputs = tunnels::outputs(address);
         outputs.extend(bound.proxy().map(|address| ("url", address.proxy_url().into())));
         let forward = match aws {
             Ok(aws) => {
@@ -181,21 +184,16 @@ impl Provider {
                 bound.serve(aws, &scope).forwards.pop()
             }
             Err(failure) => {
-                let listener = bound.listeners.remove(0);
-                scope.spawn(async move {
-                    while listener.accept().await.is_ok() {
-                        warn!("reset a connection to {}: {}", listener.address(), failure.explained());
-                    }
-                });
+                scope.spawn(reset_connections(bound.listeners.remove(0), failure));
                 None
             }
         };
-        Ok((Tunnel { scope, forward }, outputs))
+        Ok((OpenTunnel { scope, forward }, outputs))
     }
 
     /// Closes a tunnel. Connections that are still open are reset, once the input of finished ones is delivered.
     async fn close(&self, token: &[u8]) -> Diagnostics {
-        let Some(Tunnel { scope, forward }) = self.tunnels.lock().await.remove(token) else {
+        let Some(OpenTunnel { scope, forward }) = self.tunnels.lock().remove(token) else {
             return Diagnostics::default();
         };
         let mut diagnostics = Vec::new();
@@ -211,10 +209,10 @@ impl Provider {
         Diagnostics { diagnostics }
     }
 
-    /// What has gone wrong in the tunnels that are still open, and that no diagnostic will therefore tell of.
-    pub async fn unreported_failures(&self) -> Vec<String> {
+    /// Returns what has gone wrong in the tunnels that are still open, and that no diagnostic will therefore tell of.
+    pub fn unreported_failures(&self) -> Vec<String> {
         let mut failures = Vec::new();
-        for forward in self.tunnels.lock().await.values().filter_map(|tunnel| tunnel.forward.as_ref()) {
+        for forward in self.tunnels.lock().values().filter_map(|tunnel| tunnel.forward.as_ref()) {
             for text in forward.recent_failures() {
                 failures.push(format!("the tunnel to {} had trouble: {text}", forward.front()));
             }
@@ -237,9 +235,22 @@ impl Resource {
             other => return Err(config.invalid(other, "there is no such resource")),
         };
         if let Self::Tunnel(spec) = &resource {
-            spec.local_addresses().for_each(|address| address.claim());
+            for address in spec.local_addresses() {
+                address.claim();
+            }
         }
         Ok((config, resource))
+    }
+}
+
+fn schemas() -> wire::SchemaReply {
+    let resources = resources().map(|(name, block)| (name.into(), block.to_wire()));
+    wire::SchemaReply { provider: settings::SCHEMA.to_wire(), ephemeral_resources: resources.into() }
+}
+
+async fn reset_connections(listener: Listener, why: Failure) {
+    while listener.accept().await.is_ok() {
+        warn!("reset a connection to {}: {}", listener.address(), why.explained());
     }
 }
 
@@ -255,7 +266,7 @@ async fn load(settings: Settings, accounts: Accounts) -> Result<Aws, Failure> {
     Ok(aws)
 }
 
-/// The diagnostics for a block. What is unknown now is checked when it is known.
+/// Returns the diagnostics for a block. What is unknown now is checked when it is known.
 fn errors_in<T>(checked: Result<T, Problem>) -> Vec<Diagnostic> {
     match checked {
         Err(Problem::Invalid(failure)) => vec![Diagnostic::error("Invalid setting", &failure)],

@@ -10,6 +10,7 @@ pub struct Block {
     pub blocks: &'static [(&'static str, Block)],
 }
 
+/// One value of a block.
 pub struct Attribute {
     pub name: &'static str,
     pub set_by: SetBy,
@@ -49,7 +50,7 @@ impl Attribute {
         Self { is_sensitive: true, ..self }
     }
 
-    fn to_wire(&self) -> wire::Attribute {
+    fn to_wire(&self) -> wire::SchemaAttribute {
         let r#type = match self.r#type {
             Type::String => r#""string""#,
             Type::Number => r#""number""#,
@@ -58,7 +59,7 @@ impl Attribute {
             Type::StringSet => r#"["set","string"]"#,
             Type::StringMap => r#"["map","string"]"#,
         };
-        wire::Attribute {
+        wire::SchemaAttribute {
             name: self.name.into(),
             r#type: r#type.into(),
             description: self.description.into(),
@@ -81,7 +82,7 @@ impl Block {
             block: block.to_wire().block,
             nesting: wire::NESTED_AS_LIST,
         };
-        let block = wire::Block {
+        let block = wire::SchemaBlock {
             attributes: self.attributes.iter().map(Attribute::to_wire).collect(),
             blocks: self.blocks.iter().map(nested).collect(),
             description: self.description.into(),

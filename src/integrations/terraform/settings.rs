@@ -1,5 +1,7 @@
 //! The provider block. It uses the AWS provider's names, so that its settings can be copied across.
 
+use std::path::PathBuf;
+
 use super::accounts::{ALLOWED, FORBIDDEN};
 use super::config::{Config, Problem};
 use super::schema::SetBy::Optional;
@@ -67,23 +69,29 @@ const WEB_IDENTITY: Block = Block {
 };
 
 pub fn read(config: &Config) -> Result<Settings, Problem> {
-    let files = |name| Ok(config.texts::<Vec<_>>(name)?.iter().map(|path| expand_path(path)).collect());
     let sts_region = config.parse("sts_region", parse::region)?;
-    let roles: Result<Vec<_>, _> =
-        config.blocks("assume_role")?.iter().map(|block| role(block, None, sts_region.as_deref())).collect();
+    let mut roles = Vec::new();
+    for block in config.blocks("assume_role")? {
+        roles.extend(role(&block, None, sts_region.as_deref())?);
+    }
     Ok(Settings {
         region: config.parse("region", parse::region)?,
         profile: config.text("profile")?,
         keys: keys(config)?,
-        config_files: files("shared_config_files")?,
-        credentials_files: files("shared_credentials_files")?,
+        config_files: paths(config, "shared_config_files")?,
+        credentials_files: paths(config, "shared_credentials_files")?,
         web_identity: web_identity(config, sts_region.as_deref())?,
-        roles: roles?.into_iter().flatten().collect(),
+        roles,
         ca_bundle: config.text("custom_ca_bundle")?.map(|path| expand_path(&path).into()),
         uses_fips: config.parse("use_fips_endpoint", parse::boolean)?.unwrap_or_default(),
         sts_region,
         ..Settings::default()
     })
+}
+
+fn paths(config: &Config, name: &str) -> Result<Vec<PathBuf>, Problem> {
+    let written: Vec<_> = config.texts(name)?;
+    Ok(written.iter().map(|path| expand_path(path)).collect())
 }
 
 fn keys(config: &Config) -> Result<Option<Keys>, Problem> {
@@ -106,7 +114,8 @@ fn role(
     default_arn: Option<String>,
     sts_region: Option<&str>,
 ) -> Result<Option<Role>, Problem> {
-    let (external_id, session_name) = (block.text("external_id")?, block.text("session_name")?);
+    let external_id = block.text("external_id")?;
+    let session_name = block.text("session_name")?;
     let duration = block.parse("duration", parse::duration)?;
     let options = SessionOptions {
         source_identity: block.text("source_identity")?,
@@ -115,8 +124,9 @@ fn role(
         policy: block.parse("policy", policy)?,
         policy_arns: block.texts("policy_arns")?,
     };
-    let (arn, sts_region) = (block.text("role_arn")?.or(default_arn), sts_region.map(str::to_owned));
-    Ok(arn.map(|arn| Role { arn, external_id, session_name, duration, options, sts_region }))
+    let Some(arn) = block.text("role_arn")?.or(default_arn) else { return Ok(None) };
+    let sts_region = sts_region.map(str::to_owned);
+    Ok(Some(Role { arn, external_id, session_name, duration, options, sts_region }))
 }
 
 fn policy(text: &str) -> Result<String, String> {
@@ -131,21 +141,23 @@ fn web_identity(config: &Config, sts_region: Option<&str>) -> Result<Option<WebI
         [block] => block.clone(),
         _ => return Err(config.invalid("assume_role_with_web_identity", "there can be only one")),
     };
-    let token = match (block.text("web_identity_token")?, block.text("web_identity_token_file")?) {
-        (Some(_), Some(_)) => {
-            return Err(block.invalid("web_identity_token", "set this or its file, not both"));
-        }
-        (Some(token), None) => WebToken::Given(token.into()),
-        (None, file) => match file.or_else(|| variable("AWS_WEB_IDENTITY_TOKEN_FILE")) {
-            Some(file) => WebToken::File(expand_path(&file)),
-            None => {
-                return Err(
-                    block.invalid("web_identity_token", "this or web_identity_token_file is required")
-                );
-            }
-        },
-    };
+    let token = web_token(&block)?;
     let role = role(&block, variable("AWS_ROLE_ARN"), sts_region)?
         .ok_or_else(|| block.invalid("role_arn", "it is required"))?;
     Ok(Some(WebIdentity { role, token }))
+}
+
+fn web_token(block: &Config) -> Result<WebToken, Problem> {
+    let token = block.text("web_identity_token")?;
+    let file = block.text("web_identity_token_file")?;
+    if let Some(token) = token {
+        if file.is_some() {
+            return Err(block.invalid("web_identity_token", "set this or its file, not both"));
+        }
+        return Ok(WebToken::Given(token.into()));
+    }
+    match file.or_else(|| variable("AWS_WEB_IDENTITY_TOKEN_FILE")) {
+        Some(file) => Ok(WebToken::File(expand_path(&file))),
+        None => Err(block.invalid("web_identity_token", "this or web_identity_token_file is required")),
+    }
 }

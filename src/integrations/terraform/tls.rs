@@ -53,7 +53,7 @@ impl MutualTls {
     }
 }
 
-/// Accepts exactly one certificate. The stock verifier can't, because Terraform's is marked as a CA.
+/// A verifier that accepts exactly one certificate. The stock one can't, because Terraform's is marked as a CA.
 #[derive(Debug)]
 struct Pinned {
     certificate: CertificateDer<'static>,
@@ -71,8 +71,10 @@ impl ClientCertVerifier for Pinned {
         _: &[CertificateDer<'_>],
         _: UnixTime,
     ) -> Result<ClientCertVerified, rustls::Error> {
-        let is_ours = *presented == self.certificate;
-        is_ours.then(ClientCertVerified::assertion).ok_or(CertificateError::UnknownIssuer.into())
+        if *presented != self.certificate {
+            return Err(CertificateError::UnknownIssuer.into());
+        }
+        Ok(ClientCertVerified::assertion())
     }
 
     fn verify_tls12_signature(

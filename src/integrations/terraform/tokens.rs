@@ -50,14 +50,15 @@ impl TokenRequest {
     }
 
     pub async fn mint(&self, aws: &Aws) -> Result<Outputs, Failure> {
-        Ok(outputs(match self {
+        let token = match self {
             Self::Eks { cluster } => aws.eks_token(cluster).await?,
             Self::Rds { host, port, user } => aws.rds_token(host, *port, user).await?,
-        }))
+        };
+        Ok(outputs(token))
     }
 }
 
-/// Stands in while the provider's settings are unknown. OpenTofu rejects an unknown result, and an empty
+/// Returns a stand-in for while the provider's settings are unknown. OpenTofu rejects an unknown result, and an empty
 /// token would send the consumer looking for other credentials.
 pub fn placeholder() -> Outputs {
     outputs(Token { secret: "not-known-until-apply".into(), expires_at: SystemTime::now() })

@@ -137,8 +137,8 @@ fn declare((key, attribute): (&Key, TerraformName)) -> Attribute {
     set_by.of(r#type, attribute.name, attribute.description)
 }
 
-/// The seed that gives a resource the same free port in each phase of a run. OpenTofu hands the plan's port to the
-/// apply when it comes from a module.
+/// Returns the seed that gives a resource the same free port in each phase of a run. OpenTofu hands the plan's port to
+/// the apply when it comes from a module.
 pub fn port_seed(identity: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(identity)
 }

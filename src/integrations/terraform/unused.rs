@@ -17,7 +17,7 @@ pub struct Unused {
 }
 
 impl Unused {
-    /// The setting is in the summary, because Terraform shows only one of the warnings that share theirs.
+    /// Makes its warning. The setting is in the summary, because Terraform shows only one of those that share theirs.
     pub fn warning(&self) -> Diagnostic {
         Diagnostic::warning(&format!("{} has no effect", self.path), self.why)
     }

@@ -5,6 +5,11 @@ use std::collections::BTreeMap;
 use prost::Message;
 
 use crate::base::failure::Failure;
+use crate::base::report::printable;
+
+/// The severities of a diagnostic.
+const ERROR: i32 = 1;
+const WARNING: i32 = 2;
 
 #[derive(Clone, Message)]
 pub struct DynamicValue {
@@ -24,11 +29,11 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub fn error(summary: &str, failure: &Failure) -> Self {
-        Self { severity: 1, ..Self::warning(summary, &failure.explained()) }
+        Self { severity: ERROR, ..Self::warning(summary, &failure.explained()) }
     }
 
     pub fn warning(summary: &str, detail: &str) -> Self {
-        Self { severity: 2, summary: summary.into(), detail: crate::base::report::printable(detail) }
+        Self { severity: WARNING, summary: summary.into(), detail: printable(detail) }
     }
 }
 
@@ -89,13 +94,13 @@ pub struct SchemaReply {
 #[derive(Clone, PartialEq, Message)]
 pub struct Schema {
     #[prost(message, required, tag = 2)]
-    pub block: Block,
+    pub block: SchemaBlock,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct Block {
+pub struct SchemaBlock {
     #[prost(message, repeated, tag = 2)]
-    pub attributes: Vec<Attribute>,
+    pub attributes: Vec<SchemaAttribute>,
     #[prost(message, repeated, tag = 3)]
     pub blocks: Vec<NestedBlock>,
     #[prost(string, tag = 4)]
@@ -103,7 +108,7 @@ pub struct Block {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct Attribute {
+pub struct SchemaAttribute {
     #[prost(string, tag = 1)]
     pub name: String,
     /// The attribute's type, in JSON.
@@ -126,7 +131,7 @@ pub struct NestedBlock {
     #[prost(string, tag = 1)]
     pub name: String,
     #[prost(message, required, tag = 2)]
-    pub block: Block,
+    pub block: SchemaBlock,
     #[prost(int32, tag = 3)]
     pub nesting: i32,
 }

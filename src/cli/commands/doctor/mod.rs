@@ -1,8 +1,9 @@
-//! `ssm-tunnel doctor`
+//! `ssm-tunnel doctor`, which takes the steps of a tunnel one at a time, and prints a line for each.
 
+mod access;
 mod checklist;
+mod route;
 mod session;
-mod steps;
 mod target;
 
 use std::path::PathBuf;
@@ -17,7 +18,8 @@ use crate::base::scope::Scope;
 use crate::cli::saved::Catalog;
 use crate::tunnel::Destination;
 use crate::tunnel::settings::{DefaultPort, IdentityArgs, SessionArgs, TunnelSettings};
-use steps::{check_access, check_database, check_route, skip_route};
+use access::check_access;
+use route::{check_database, check_route, skip_route};
 
 /// The port to name when none was given. A session needs one, even if nothing will connect to it.
 const PLACEHOLDER_PORT: u16 = 22;

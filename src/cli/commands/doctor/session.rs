@@ -79,7 +79,12 @@ async fn start(
 ) -> Result<(String, Result<Session, Failure>), Failure> {
     let attempt = || async {
         let (sender, mut id) = oneshot::channel();
-        let call = call().map(|started| started.inspect(|(id, _)| drop(sender.send(id.clone()))));
+        let calling = call();
+        let call = async move {
+            let (id, ticket) = calling.await?;
+            let _ = sender.send(id.clone());
+            Ok((id, ticket))
+        };
         let origin = SessionOrigin::Call { target: target.to_owned(), call: call.boxed() };
         let opening = launcher.launch(Launch::new(origin, options)).await;
         match (opening, id.try_recv()) {

@@ -18,32 +18,37 @@ const AGENT_NEEDS: &str = "the instance must be running, with the SSM agent, a r
     AmazonSSMManagedInstanceCore, and a way to ssm and ssmmessages on port 443";
 
 /// The node that a target means.
-pub struct Node {
+pub struct CheckedNode {
     pub id: String,
     /// Its description, if it is a container and the caller may look at it.
     pub container: Option<Container>,
 }
 
 /// Checks that the target is one node, whose agent is online.
-pub async fn check(aws: &Aws, target: &Target, wait: Duration) -> Result<Node> {
+pub async fn check(aws: &Aws, target: &Target, wait: Duration) -> Result<CheckedNode> {
     let finder = Finder::new(aws.clone(), target.clone());
     let found = retry(wait, || finder.with_node(|id| ready(Ok(id)))).await;
     let id = TARGET.require(explain(aws, target, found).await)?;
-    let container = match ContainerId::parse(&id) {
-        Some(id) => check_container(aws, &id, wait).await?,
-        None => check_agent(aws, target, &id, wait).await.map(|()| None)?,
-    };
-    Ok(Node { id, container })
+    if let Some(container_id) = ContainerId::parse(&id) {
+        let container = check_container(aws, &container_id, wait).await?;
+        return Ok(CheckedNode { id, container });
+    }
+    check_agent(aws, target, &id, wait).await?;
+    Ok(CheckedNode { id, container: None })
 }
 
 async fn check_container(aws: &Aws, id: &ContainerId, wait: Duration) -> Result<Option<Container>> {
     let describe = || async {
         let container = aws.describe_container(id).await?;
-        container.require_online().map(|()| container)
+        container.require_online()?;
+        Ok(container)
     };
     let container = match without_evicting(retry(wait, describe)).await {
         // A tunnel to an id never calls ECS.
-        Err(failure) if failure.kind != Kind::TargetAbsent => return TARGET.unsure(failure).map(|()| None),
+        Err(failure) if failure.kind != Kind::TargetAbsent => {
+            TARGET.unsure(failure)?;
+            return Ok(None);
+        }
         outcome => TARGET.require(outcome)?,
     };
     TARGET.passed(format_args!("ECS Exec is running in {container}"))?;
@@ -55,7 +60,7 @@ async fn check_agent(aws: &Aws, target: &Target, id: &str, wait: Duration) -> Re
         Err(Failure { kind: Kind::Denied, .. }) => TARGET.unsure(format_args!(
             "{id} can't be looked at without ssm:DescribeInstanceInformation, which a tunnel to an id doesn't need"
         )),
-        outcome => TARGET.passed(TARGET.require(explain(aws, target, outcome).await)?),
+        outcome => { let description = TARGET.require(explain(aws, target, outcome).await)?; TARGET.passed(description) }
     }
 }
 
@@ -66,7 +71,8 @@ async fn describe_agent(aws: &Aws, id: &str) -> Result<String, Failure> {
             .because(format!("Systems Manager doesn't know {id} in {location}"))
             .hint(format!("check the id, the region and the account; {AGENT_NEEDS}")));
     };
-    let (version, status) = (node.agent_version().unwrap_or("of unknown version"), node.ping_status());
+    let version = node.agent_version().unwrap_or("of unknown version");
+    let status = node.ping_status();
     if status == Some(&PingStatus::Online) {
         return Ok(format!("{id} is online, with agent {version}"));
     }
@@ -99,16 +105,17 @@ async fn explain<T>(aws: &Aws, target: &Target, outcome: Result<T, Failure>) -> 
 /// Tells a stopped instance and one with no agent from a wrong name. Systems Manager may list none of the three.
 async fn ask_ec2(aws: &Aws, target: &Target) -> Option<Failure> {
     let finding = |text: String| Kind::TargetAbsent.because(text);
-    let instances =
-        match timeout(OPTIONAL_CALL_TIMEOUT, optional_calls(aws.find_instances(target))).await.ok()? {
-            Ok(instances) => instances,
-            Err(failure) => return Some(finding(format!("EC2 can't say whether it is stopped: {failure}"))),
-        };
+    let answer = timeout(OPTIONAL_CALL_TIMEOUT, optional_calls(aws.find_instances(target))).await.ok()?;
+    let instances = match answer {
+        Ok(instances) => instances,
+        Err(failure) => return Some(finding(format!("EC2 can't say whether it is stopped: {failure}"))),
+    };
     let Some(instance) = instances.iter().min_by_key(|it| (it.state != "running", it.placement.is_none()))
     else {
         return Some(finding("EC2 has no such instance, running or stopped".into()));
     };
-    let (id, state) = (&instance.id, instance.state.as_str());
+    let id = &instance.id;
+    let state = instance.state.as_str();
     let (remark, hint) = match state {
         "running" => (", so its SSM agent is missing or can't connect", AGENT_NEEDS.into()),
         "pending" => ("", "--wait allows it time to boot".into()),

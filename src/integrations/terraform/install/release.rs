@@ -18,7 +18,7 @@ pub struct Zip {
     pub content: Vec<u8>,
 }
 
-/// The name that Terraform expects of one platform's zip.
+/// Returns the name that Terraform expects of one platform's zip.
 pub fn zip_name(platform: &str) -> String {
     format!("{}{VERSION}_{platform}.zip", prefix())
 }
@@ -26,39 +26,46 @@ pub fn zip_name(platform: &str) -> String {
 /// Reads every zip that the release's checksums list. One bad file fails them all, before anything is installed.
 pub fn read(folder: &Path) -> Result<Vec<Zip>, Failure> {
     let path = folder.join(format!("{}{VERSION}{SUMS}", prefix()));
-    let sums =
-        os::read_file(&path).map(|sums| parse::text_file(&sums)).map_err(|error| {
-            match other_version(folder) {
-                Some(other) => Kind::Usage
-                    .because(format!(
-                        "{} holds version {other}, but this is version {VERSION}",
-                        folder.display()
-                    ))
-                    .hint(format!(
-                        "run this command with that release's ssm-tunnel, or download version {VERSION}"
-                    )),
-                None => bad_file(&path, format!("can't be read: {error}")),
-            }
-        })?;
-
+    let sums = read_sums(&path, folder)?;
     let mut zips = Vec::new();
-    for (line, number) in sums.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
+    for (index, line) in sums.lines().enumerate() {
+        if line.trim().is_empty() {
+            continue;
+        }
         let malformed =
-            || bad_file(&path, format!("has no checksum of a file of this release on line {number}"));
+            || bad_file(&path, format!("has no checksum of a file of this release on line {}", index + 1));
         let (sum, name) = line.split_once("  ").ok_or_else(malformed)?;
-        match name.strip_prefix(&format!("{}{VERSION}_", prefix())).ok_or_else(malformed)? {
-            "manifest.json" => {}
-            rest => zips.push(read_zip(folder, platform(rest).ok_or_else(malformed)?, sum)?),
+        let rest = name.strip_prefix(&format!("{}{VERSION}_", prefix())).ok_or_else(malformed)?;
+        if rest != "manifest.json" {
+            let platform = platform(rest).ok_or_else(malformed)?;
+            zips.push(read_zip(folder, platform, sum)?);
         }
     }
-    if zips.is_empty() { Err(bad_file(&path, "lists no zips".into())) } else { Ok(zips) }
+    if zips.is_empty() {
+        return Err(bad_file(&path, "lists no zips".into()));
+    }
+    Ok(zips)
 }
 
-/// The platform in `OS_ARCH.zip`. It becomes part of a path, so it may hold nothing else.
+fn read_sums(path: &Path, folder: &Path) -> Result<String, Failure> {
+    let error = match os::read_file(path) {
+        Ok(content) => return Ok(parse::text_file(&content)),
+        Err(error) => error,
+    };
+    let Some(other) = other_version(folder) else {
+        return Err(bad_file(path, format!("can't be read: {error}")));
+    };
+    Err(Kind::Usage
+        .because(format!("{} holds version {other}, but this is version {VERSION}", folder.display()))
+        .hint(format!("run this command with that release's ssm-tunnel, or download version {VERSION}")))
+}
+
+/// Returns the platform in `OS_ARCH.zip`. It becomes part of a path, so it may hold nothing else.
 fn platform(name: &str) -> Option<&str> {
     let platform = name.strip_suffix(".zip")?;
     let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric());
-    platform.split_once('_').is_some_and(|(os, arch)| is_word(os) && is_word(arch)).then_some(platform)
+    let (os, arch) = platform.split_once('_')?;
+    if is_word(os) && is_word(arch) { Some(platform) } else { None }
 }
 
 fn read_zip(folder: &Path, platform: &str, sum: &str) -> Result<Zip, Failure> {
@@ -74,13 +81,18 @@ fn read_zip(folder: &Path, platform: &str, sum: &str) -> Result<Zip, Failure> {
     Ok(Zip { platform: platform.into(), content })
 }
 
-/// The version of some other release whose checksums are in the folder.
+/// Returns the version of some other release whose checksums are in the folder.
 fn other_version(folder: &Path) -> Option<String> {
-    fs::read_dir(folder).ok()?.flatten().find_map(|entry| {
-        let name = entry.file_name();
-        let version = name.to_str()?.strip_prefix(&prefix())?.strip_suffix(SUMS)?;
-        (version != VERSION).then(|| version.into())
-    })
+    for entry in fs::read_dir(folder).ok()?.flatten() {
+        if let Some(name) = entry.file_name().to_str()
+            && let Some(rest) = name.strip_prefix(&prefix())
+            && let Some(version) = rest.strip_suffix(SUMS)
+            && version != VERSION
+        {
+            return Some(version.into());
+        }
+    }
+    None
 }
 
 fn prefix() -> String {

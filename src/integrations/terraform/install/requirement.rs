@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use super::{NAME, SOURCE, VERSION};
+use crate::base::os;
 
 /// A `required_providers` block that a module has already. It displays as what to do about that.
 pub struct Existing {
@@ -19,7 +20,7 @@ enum Syntax {
     Json,
 }
 
-/// The whole block, for a module that has none.
+/// Returns the whole block, for a module that has none.
 pub fn block() -> String {
     format!("terraform {{\n  required_providers {{\n{}\n  }}\n}}\n", Syntax::Native.entry())
 }
@@ -28,14 +29,17 @@ pub fn block() -> String {
 pub fn find(module: &Path) -> Option<Existing> {
     let mut files: Vec<_> = fs::read_dir(module).ok()?.flatten().map(|entry| entry.path()).collect();
     files.sort();
-    files.into_iter().find_map(|file| {
-        let syntax = Syntax::of(file.file_name()?.to_str()?)?;
-        let text = String::from_utf8(crate::base::os::read_file(&file).ok()?)
-            .ok()
-            .filter(|text| !is_our_block(text))?;
-        let line = syntax.line_of_block(&text)?;
-        Some(Existing { file, line, syntax, has_our_entry: text.contains(SOURCE) })
-    })
+    files.into_iter().find_map(find_in_file)
+}
+
+fn find_in_file(file: PathBuf) -> Option<Existing> {
+    let syntax = Syntax::of(file.file_name()?.to_str()?)?;
+    let text = String::from_utf8(os::read_file(&file).ok()?).ok()?;
+    if is_our_block(&text) {
+        return None;
+    }
+    let line = syntax.line_of_block(&text)?;
+    Some(Existing { file, line, syntax, has_our_entry: text.contains(SOURCE) })
 }
 
 /// Whether a file is what some version of [`block`] gave, which the new block is meant to replace.
@@ -45,21 +49,25 @@ fn is_our_block(text: &str) -> bool {
 }
 
 impl Syntax {
-    /// The syntax of a configuration file. Terraform skips hidden files, and lets an override repeat the block.
+    /// Returns the syntax of a configuration file. Terraform skips hidden files, and lets an override repeat the block.
     fn of(name: &str) -> Option<Self> {
-        let (name, syntax) = name.strip_suffix(".json").map_or((name, Self::Native), |it| (it, Self::Json));
+        let (name, syntax) = match name.strip_suffix(".json") {
+            Some(rest) => (rest, Self::Json),
+            None => (name, Self::Native),
+        };
         let stem = name.strip_suffix(".tf").or(name.strip_suffix(".tofu"))?;
-        (!stem.starts_with('.') && stem != "override" && !stem.ends_with("_override")).then_some(syntax)
+        if stem.starts_with('.') || stem == "override" || stem.ends_with("_override") {
+            return None;
+        }
+        Some(syntax)
     }
 
     fn line_of_block(self, text: &str) -> Option<usize> {
         let index = match self {
-            Self::Json => text.lines().position(|line| line.contains(r#""required_providers""#)),
-            Self::Native => code_lines(text).position(|line| {
-                line.strip_prefix("required_providers").is_some_and(|rest| rest.trim_start().starts_with('{'))
-            }),
+            Self::Json => text.lines().position(|line| line.contains(r#""required_providers""#))?,
+            Self::Native => native_block_index(text)?,
         };
-        Some(index? + 1)
+        Some(index + 1)
     }
 
     fn entry(self) -> String {
@@ -74,26 +82,37 @@ impl Syntax {
     }
 }
 
-/// Each line, trimmed, and empty if it is inside a block comment or a heredoc. A nested block must start a line, so
-/// finding one needs no more of a parser than this.
-fn code_lines(text: &str) -> impl Iterator<Item = &str> {
-    let (mut in_comment, mut heredoc) = (false, None);
-    text.lines().map(str::trim).map(move |line| {
-        if let Some(end) = heredoc {
-            heredoc = Some(end).filter(|&end| end != line);
-            return "";
-        }
-        if in_comment || line.starts_with("/*") {
+/// Returns the index of the line that starts the block, outside any block comment or heredoc. A nested block must start
+/// a line, so finding one needs no more of a parser than this.
+fn native_block_index(text: &str) -> Option<usize> {
+    let mut in_comment = false;
+    let mut heredoc_end = None;
+    for (index, line) in text.lines().map(str::trim).enumerate() {
+        if let Some(end) = heredoc_end {
+            if line == end {
+                heredoc_end = None;
+            }
+        } else if in_comment || line.starts_with("/*") {
             in_comment = !line.contains("*/");
-            return "";
+        } else if starts_the_block(line) {
+            return Some(index);
+        } else if !line.starts_with(['#', '/']) {
+            heredoc_end = heredoc_marker(line);
         }
-        if !line.starts_with(['#', '/']) {
-            let marker = line.rsplit_once("<<").map(|(_, marker)| marker.trim_start_matches('-'));
-            heredoc =
-                marker.filter(|it| !it.is_empty() && it.chars().all(|it| it.is_alphanumeric() || it == '_'));
-        }
-        line
-    })
+    }
+    None
+}
+
+fn starts_the_block(line: &str) -> bool {
+    line.strip_prefix("required_providers").is_some_and(|rest| rest.trim_start().starts_with('{'))
+}
+
+/// Returns the word that will end the heredoc, if this line starts one.
+fn heredoc_marker(line: &str) -> Option<&str> {
+    let (_, marker) = line.rsplit_once("<<")?;
+    let marker = marker.trim_start_matches('-');
+    let is_word = !marker.is_empty() && marker.chars().all(|it| it.is_alphanumeric() || it == '_');
+    if is_word { Some(marker) } else { None }
 }
 
 impl fmt::Display for Existing {

@@ -1,19 +1,17 @@
-//! Takes the steps of a tunnel one at a time, and prints a line for each.
+//! The steps from the target to the destination.
 
 use std::time::Duration;
 
 use anyhow::Result;
-use humantime::{format_duration, format_rfc3339_seconds};
+use humantime::format_duration;
 
-use super::checklist::{
-    API, CONFIG, CREDENTIALS, DATABASE, DESTINATION, ENDPOINT, IDENTITY, PROXY, REGION, TARGET, WEBSOCKET,
-};
+use super::checklist::{DATABASE, DESTINATION, ENDPOINT, TARGET, WEBSOCKET};
 use super::{session, target};
+use crate::aws::Aws;
 use crate::aws::rds::Database;
 use crate::aws::targets::Target;
-use crate::aws::{Aws, Settings, optional_calls};
 use crate::base::backoff::retry;
-use crate::base::failure::{Failure, Kind};
+use crate::base::failure::Failure;
 use crate::base::scope::Scope;
 use crate::protocol::StreamEnd;
 use crate::tunnel::transport::session::Stream;
@@ -39,64 +37,32 @@ pub async fn check_route(
     aws: &Aws,
     scope: &Scope,
 ) -> Result<()> {
-    let stream = match &spec.via {
+    match &spec.via {
         Via::SessionManager(settings) => {
             let node = target::check(aws, &spec.target, spec.start_wait).await?;
             // A tunnel has no need to run anything in a container.
-            if let Some(container) = node.container.filter(|_| timeout.is_none()) {
+            if timeout.is_none()
+                && let Some(container) = node.container
+            {
                 session::check_exec(aws, scope, container).await?;
             }
             let request = settings.request(node.id, &destination);
             let session = session::check_opening(aws, scope, request, spec.session_options()).await?;
-            timeout.map(|_| session.open()).transpose()?
+            let Some(timeout) = timeout else { return DESTINATION.skipped("pass --port to check one") };
+            check_destination(session.open()?, &spec.route(destination), timeout).await
         }
         Via::InstanceConnect(endpoint) => {
             let instance = check_instance(aws, &spec.target, endpoint.id.as_deref(), spec.start_wait).await?;
-            if timeout.is_none() {
+            let Some(timeout) = timeout else {
                 return WEBSOCKET.skipped("pass --port to check it, and the destination");
-            }
+            };
             let dialer =
                 Dialer::new(&TunnelSpec { target: Target::id(instance), ..spec.clone() }, aws, scope);
             let stream = WEBSOCKET.require(dialer.open(&destination, &Wait::default()).await)?;
             WEBSOCKET.passed("open")?;
-            Some(stream)
+            check_destination(stream, &spec.route(destination), timeout).await
         }
-    };
-    match stream.zip(timeout) {
-        Some((stream, timeout)) => check_destination(stream, &spec.route(destination), timeout).await,
-        None => DESTINATION.skipped("pass --port to check one"),
     }
-}
-
-/// Checks the steps that need no target, from the configuration to the API.
-pub async fn check_access(settings: Settings, via: &Via) -> Result<Aws> {
-    let aws = CONFIG.require(Aws::load(settings).await)?;
-    CONFIG
-        .passed(aws.profile().map_or("no profile is chosen".into(), |name| format!("the profile {name}")))?;
-
-    let expiry = CREDENTIALS.require(aws.credentials().await)?.expiry();
-    let until = expiry.map(|time| format!(", until {}", format_rfc3339_seconds(time))).unwrap_or_default();
-    CREDENTIALS.passed(CREDENTIALS.require(aws.credentials_source().await)? + &until)?;
-    REGION.passed(REGION.require(aws.region())?)?;
-
-    let uses_ssm = via.is_session_manager();
-    let (service, name) = if uses_ssm { ("ssm", "Systems Manager") } else { ("ec2", "EC2") };
-    PROXY.passed(PROXY.require(aws.probe_proxy(service).await)?.as_deref().unwrap_or("none is used"))?;
-
-    let probe = || async { if uses_ssm { aws.probe_ssm().await } else { aws.probe_ec2().await } };
-    match optional_calls(retry(Duration::ZERO, probe)).await {
-        // AWS checks the signature first, so a denial shows as much as an answer.
-        Err(Failure { kind: Kind::Denied, .. }) => {}
-        outcome => API.require(outcome)?,
-    }
-    API.passed(format_args!("{name} answers, and knows the credentials"))?;
-
-    // A tunnel doesn't need STS, but the wrong account explains many a missing target.
-    match aws.caller().await {
-        Ok(arn) => IDENTITY.passed(arn)?,
-        Err(failure) => IDENTITY.unsure(failure.context("STS can't say"))?,
-    }
-    Ok(aws)
 }
 
 /// Checks the instance and its Instance Connect Endpoint, and returns the instance's id.
@@ -108,7 +74,8 @@ async fn check_instance(
 ) -> Result<String> {
     let (id, placement) = TARGET.require(retry(wait, || aws.find_instance(target)).await)?;
     TARGET.passed(format_args!("{id} is running, at {}", placement.address))?;
-    ENDPOINT.passed(ENDPOINT.require(aws.find_endpoint(&placement, endpoint).await)?.id)?;
+    let endpoint = ENDPOINT.require(aws.find_endpoint(&placement, endpoint).await)?;
+    ENDPOINT.passed(endpoint.id)?;
     Ok(id)
 }
 

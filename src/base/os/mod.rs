@@ -67,6 +67,9 @@ pub use size_limit::SizeLimit;
 pub use streams::{stderr, stdin, stdout};
 pub use wake::wake_ups;
 
+/// Whether this build may fail to start on a machine of its own platform that has an older C library.
+pub const DEPENDS_ON_THE_C_LIBRARY: bool = cfg!(all(target_os = "linux", not(target_feature = "crt-static")));
+
 /// An environment variable. An empty one counts as not set.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())

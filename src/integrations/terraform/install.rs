@@ -73,7 +73,7 @@ impl PluginFolder {
                  may refuse it. To go back, install with --from again"
             );
         }
-        if cfg!(all(target_os = "linux", not(target_feature = "crt-static"))) {
+        if os::DEPENDS_ON_THE_C_LIBRARY {
             info!("This build is not static, so a runner with an older C library may be unable to start it.");
         }
         Ok(())

@@ -56,7 +56,8 @@ use up::UpArgs;
 #[derive(Debug, Subcommand)]
 pub enum Command {
     Forward(ForwardArgs),
-    #[command(visible_alias = "proxy")]
+    // Scripts still use the alias, but to a reader it suggests `-D`.
+    #[command(alias = "proxy")]
     Stdio(StdioArgs),
     Exec(ExecArgs),
     Shell(ShellArgs),

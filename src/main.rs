@@ -31,7 +31,8 @@ use crate::base::{os, report};
 use crate::cli::OnStop;
 use crate::integrations::{plugin, terraform};
 
-/// How long an exit waits for idle threads to end. Under Wine, one that is ending as the process does can hang the exit.
+/// How long an exit waits for idle threads to end. Under Wine, one that is ending as the process does can hang the
+/// exit.
 const THREADS_END_TIME: Duration = Duration::from_millis(20);
 
 static PANICKED: AtomicBool = AtomicBool::new(false);

@@ -91,7 +91,7 @@ async fn serve_connection(
     finished.notify_one();
 }
 
-/// Delivers what it can in the time that Terraform allows, and meanwhile shows the failures that nobody has been told of.
+/// Delivers what it can in the time that Terraform allows, and meanwhile shows the unreported failures.
 async fn shut_down(provider: &Provider, terraform: ProcessId, scope: &Scope) -> Result<()> {
     let out_of_time = tokio::time::sleep(SHUTDOWN_DELIVERY_TIME);
     let showing = show_beside_terraform(provider.unreported_failures(), terraform);

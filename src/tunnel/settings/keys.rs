@@ -21,15 +21,22 @@ pub static KEYS: &[Key] = &[
         .choosing_identity()
         .implied_if(|settings| settings.identity.drops_profile),
     Key::new("region", Text, field!(identity.region, parse::region)).in_any_file(),
-    Key::new("role-arn", List, field!(identity.role_arn, values::text)).choosing_identity().with_protected_default(),
+    Key::new("role-arn", List, field!(identity.role_arn, values::text))
+        .choosing_identity()
+        .with_protected_default(),
     Key::new("external-id", Text, field!(identity.external_id, values::text)).tied_to("role-arn"),
-    Key::new("role-session-name", Text, field!(identity.role_session_name, values::text)).goes_with("role-arn"),
+    Key::new("role-session-name", Text, field!(identity.role_session_name, values::text))
+        .goes_with("role-arn"),
     Key::new("source-identity", Text, field!(identity.source_identity, values::text)).goes_with("role-arn"),
     Key::new("endpoint-url", Text, field!(identity.endpoint_url, values::endpoint_url)),
     Key::new("ca-bundle", Path, field!(identity.ca_bundle, values::path)),
     // The target.
     Key::new("target", Text, field!(session.node.target, Target::parse)).in_any_file().in_terraform(
-        Both.have("target", "An id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE.").required(),
+        Both.have(
+            "target",
+            "An id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE.",
+        )
+        .required(),
     ),
     Key::new("any", Switch, field!(session.node.any, parse::boolean))
         .in_any_file()
@@ -44,9 +51,13 @@ pub static KEYS: &[Key] = &[
     Key::new("remote-host", Text, field!(listen.remote_host, parse::host))
         .in_any_file()
         .requires("port", PORT_HINT)
-        .in_terraform(Forward.have("remote_host", "The host to reach from the target. By default, the target itself.")),
+        .in_terraform(
+            Forward.have("remote_host", "The host to reach from the target. By default, the target itself."),
+        ),
     Key::new("rds", Text, field!(listen.rds, parse::word)).in_any_file().excludes(&["remote-host"]),
-    Key::new("local-port", Number, field!(listen.local_port, parse::local_port)).in_any_file().requires("port", PORT_HINT),
+    Key::new("local-port", Number, field!(listen.local_port, parse::local_port))
+        .in_any_file()
+        .requires("port", PORT_HINT),
     Key::new("local-socket", Path, field!(listen.local_socket, values::path))
         .requires("port", PORT_HINT)
         .excludes(&["local-port", "bind"]),
@@ -68,16 +79,23 @@ pub static KEYS: &[Key] = &[
     // The transport.
     Key::new("via", Text, field!(session.transport.via, values::via))
         .in_terraform(Forward.have("via", "ssm, which is the default, or instance-connect.")),
-    Key::new("endpoint-id", Text, field!(session.transport.endpoint_id, values::text))
-        .in_terraform(Forward.have("endpoint_id", "The EC2 Instance Connect Endpoint. By default, the nearest.")),
-    Key::new("max-tunnel-duration", Text, field!(session.transport.max_tunnel_duration, TunnelDuration::parse))
-        .in_terraform(Forward.have(
-            "max_tunnel_duration",
-            "How long Instance Connect may keep each connection: up to 3600 seconds, or a duration such as 15m.",
-        )),
+    Key::new("endpoint-id", Text, field!(session.transport.endpoint_id, values::text)).in_terraform(
+        Forward.have("endpoint_id", "The EC2 Instance Connect Endpoint. By default, the nearest."),
+    ),
+    Key::new(
+        "max-tunnel-duration",
+        Text,
+        field!(session.transport.max_tunnel_duration, TunnelDuration::parse),
+    )
+    .in_terraform(Forward.have(
+        "max_tunnel_duration",
+        "How long Instance Connect may keep each connection: up to 3600 seconds, or a duration \
+             such as 15m.",
+    )),
     Key::new("linger", Text, field!(session.linger, parse::duration)).in_terraform(Both.have(
         "linger",
-        "How long a pause ends a reply once the input has ended. By default, only the destination's close does.",
+        "How long a pause ends a reply once the input has ended. By default, only the \
+             destination's close does.",
     )),
     // The sessions.
     Key::new("document", Text, field!(session.document, values::text))
@@ -86,13 +104,24 @@ pub static KEYS: &[Key] = &[
     Key::new("reason", Text, field!(session.node.reason, values::text))
         .for_sessions()
         .in_terraform(Both.have("reason", "Why you are connecting, for AWS's audit log.")),
-    Key::new("no-keepalive", Switch, field!(session.no_keepalive, parse::boolean)).for_sessions().in_terraform(
-        Both.have("keepalive", "Whether open connections hold off the idle timeout, as they do by default.").negated(),
-    ),
+    Key::new("no-keepalive", Switch, field!(session.no_keepalive, parse::boolean))
+        .for_sessions()
+        .in_terraform(
+            Both.have(
+                "keepalive",
+                "Whether open connections hold off the idle timeout, as they do by default.",
+            )
+            .negated(),
+        ),
     Key::new("sessions", Number, field!(listen.sessions, Sessions::parse))
         .in_any_file()
         .for_sessions()
-        .in_terraform(Forward.have("sessions", "Exactly how many sessions to open. By default, as many as needed, up to 4.")),
+        .in_terraform(
+            Forward.have(
+                "sessions",
+                "Exactly how many sessions to open. By default, as many as needed, up to 4.",
+            ),
+        ),
     Key::new("max-sessions", Number, field!(listen.max_sessions, ProxySpec::parse_max_sessions))
         .in_any_file()
         .requires("D", PROXY_HINT)

@@ -2,7 +2,9 @@
 
 use std::fs::{self, File};
 use std::net::TcpListener;
-use std::process::{Command, Stdio};
+#[cfg(unix)]
+use std::process::Command;
+use std::process::Stdio;
 
 use harness::named::{STATE, detach, port_of, start};
 use harness::{Process, Rig, Run, Signal, assert_echoes, assert_reset, connect, eventually};

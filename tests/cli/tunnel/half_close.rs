@@ -6,13 +6,14 @@ use std::net::{Shutdown, TcpStream};
 use std::os::unix::net::UnixStream;
 use std::thread;
 
-use harness::ends::{Destination, Tunnel, Via, assert_receives};
-use harness::{Rig, Run, assert_reset};
+use harness::assert_reset;
 #[cfg(unix)]
+use harness::ends::Destination;
+use harness::ends::{Tunnel, Via, assert_receives};
+#[cfg(unix)]
+use harness::{Rig, Run};
 #[cfg(unix)]
 use ssm_sim::TARGET;
-
-#[cfg(unix)]
 
 /// It comes after 3 s of silence, which is more than a client that has left is given.
 #[cfg(unix)]

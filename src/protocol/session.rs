@@ -472,7 +472,8 @@ impl SessionState {
             return Some((Stall::MissingOutput, since));
         }
         // Only a command with no pty is unpaced, so any burst of its output may be over the gateway's limit.
-        if self.was_paused || self.is_command() {
+        // A raw port's output that stops short is probed too, since its end would otherwise pass for the whole.
+        if self.was_paused || self.is_command() || (self.is_raw_port() && self.activity.last_was_full()) {
             return Some((Stall::Paused, since));
         }
         None
@@ -487,6 +488,12 @@ impl SessionState {
     /// When to give up on a command's stall. Nothing on its side blocks, unlike a port's destination.
     fn stall_limit(&self) -> Option<(Stall, Instant)> {
         self.stall_timer.limit().filter(|_| self.is_command())
+    }
+
+    fn is_raw_port(&self) -> bool {
+        self.agent
+            .as_ref()
+            .is_some_and(|agent| agent.session_type == SessionType::Port && agent.framing() == Framing::Raw)
     }
 
     fn is_command(&self) -> bool {

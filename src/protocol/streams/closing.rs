@@ -187,7 +187,13 @@ impl Streams {
             }
             // A raw session has no other way to say that the destination closed the connection.
             End::Closed { reason: None, intact: true } if self.framing == Framing::Raw => {
-                stream.closed_by_destination(acknowledged_below)
+                match stream.closed_by_destination(acknowledged_below) {
+                    // An agent that we could not hear may have given up on the end of its output.
+                    StreamEnd::Closed { undelivered: 0 } if self.peer.is_away && !self.is_text => {
+                        StreamEnd::Lost(End::Closed { reason: None, intact: false })
+                    }
+                    end => end,
+                }
             }
             _ => StreamEnd::Lost(end.clone()),
         };

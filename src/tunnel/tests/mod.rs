@@ -3,3 +3,4 @@
 mod proxy;
 mod rig;
 mod schedules;
+mod unseen_ends;

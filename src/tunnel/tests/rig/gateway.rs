@@ -122,7 +122,9 @@ impl HostedSession {
 
     /// Makes the link drop everything from now on, with no sign of it.
     pub fn silence_link(&mut self) {
-        if let Some(link) = self.links.last_mut() {
+        if let Some(link) = self.links.last_mut()
+            && !link.is_over
+        {
             link.silent_since.get_or_insert_with(Instant::now);
         }
     }

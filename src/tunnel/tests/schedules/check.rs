@@ -36,18 +36,25 @@ fn may_lose(schedule: &Schedule, played: &Played) -> bool {
 }
 
 /// Whether a session was ended from the far side, or went silent before its handshake was done.
+///
+/// A raw session also ends with its connection, and its agent then waits only two seconds for us.
 fn loses_sessions(schedule: &Schedule, played: &Played) -> bool {
     let goes_silent = schedule.mishaps.iter().any(|(_, mishap)| *mishap == Mishap::SilentLink);
-    schedule.ends_sessions() || (goes_silent && played.has_logged("its agent did not answer in 20 s"))
+    let was_never_open = goes_silent && played.has_said("its agent did not answer in 20 s");
+    let was_missed =
+        played.has_said("while the connection to AWS was down") || played.has_said("may never have arrived");
+    let ended_unseen = schedule.is_ssh && !schedule.mishaps.is_empty() && was_missed;
+    schedule.ends_sessions() || was_never_open || ended_unseen
 }
 
-/// Whether input that arrived may be reported as lost, because an old agent never repeats a lost acknowledgement.
+/// Whether input that arrived may be reported as lost, because the destination's close came before its acknowledgement.
 fn may_lack_proof(schedule: &Schedule, played: &Played) -> bool {
-    const UNPROVEN: &str = "closed the connection before all of its input was sent";
-    let loses_messages = schedule.impairment.loss > 0.0 || !schedule.mishaps.is_empty();
-    let says_so =
-        played.has_logged(UNPROVEN) || played.exit.as_ref().is_err_and(|it| it.message.contains(UNPROVEN));
-    schedule.agent != AgentVersion::Current && loses_messages && says_so
+    let impairment = schedule.impairment;
+    let is_disorderly = impairment.loss > 0.0 || !impairment.jitter.is_zero();
+    // An old agent never repeats an acknowledgement that was lost with a link.
+    let loses_acknowledgements = schedule.agent != AgentVersion::Current && !schedule.mishaps.is_empty();
+    (is_disorderly || loses_acknowledgements)
+        && played.has_said("closed the connection before all of its input was sent")
 }
 
 /// One connection of a schedule that has been played.
@@ -125,7 +132,7 @@ impl Case<'_> {
         let schedule = self.schedule;
         let is_excused_by_stop = self.exchange.manner == Manner::Converses
             || schedule.second_signal_after.is_some()
-            || self.played.has_logged("no progress")
+            || self.played.has_said("no progress")
             || schedule.client == ClientKind::Stdio;
         loses_sessions(schedule, self.played) || (schedule.stop_at.is_some() && is_excused_by_stop)
     }

@@ -245,8 +245,10 @@ impl Played {
         Self { clients, arrived: Vec::new(), exit, was_cut_short, sessions_left_open: 0, log: Vec::new() }
     }
 
-    pub fn has_logged(&self, words: &str) -> bool {
-        self.log.iter().any(|line| line.text.contains(words))
+    /// Whether the log or the final error has these words in it.
+    pub fn has_said(&self, words: &str) -> bool {
+        self.exit.as_ref().is_err_and(|failure| failure.message.contains(words))
+            || self.log.iter().any(|line| line.text.contains(words))
     }
 
     /// All that two runs of one seed must agree on: every line and its time, and every byte.

@@ -1,0 +1,77 @@
+//! Endings that look clean to a client, and that must fail the tunnel all the same.
+
+use std::time::Duration;
+
+use tokio::time::sleep;
+
+use super::rig::{Goodbye, HOST, HostBehaviour, Rig, run};
+use crate::tunnel::SessionSpec;
+use crate::tunnel::local::connection::ClientKind;
+
+const SECOND: Duration = Duration::from_secs(1);
+
+fn use_a_raw_session(rig: &mut Rig) {
+    rig.session_spec().document = Some(SessionSpec::SSH_DOCUMENT.into());
+}
+
+#[test]
+fn a_reply_that_the_agent_gave_up_on_fails_stdio() {
+    for is_heard in [true, false] {
+        run(async |rig| {
+            use_a_raw_session(rig);
+            let (client, outcome) = rig.stdio();
+            client.send(b"query").await.unwrap();
+            client.half_close();
+            let server = rig.accept().await;
+            server.receive(5).await.unwrap();
+            sleep(SECOND).await;
+            rig.set_loss(if is_heard { 0.0 } else { 1.0 });
+            server.send(b"reply").await.unwrap();
+            drop(server);
+            match outcome.await.unwrap() {
+                Ok(()) => assert_eq!(client.receive_all().await.0, b"reply"),
+                Err(failure) => assert!(!is_heard && failure.message.contains("may never have arrived")),
+            }
+        });
+    }
+}
+
+#[test]
+fn the_end_of_a_download_that_the_agent_gave_up_on_fails_stdio_although_its_input_is_open() {
+    for is_heard in [true, false] {
+        run(async |rig| {
+            use_a_raw_session(rig);
+            let (client, outcome) = rig.stdio();
+            let server = rig.accept().await;
+            server.send(&[7; 100 << 10]).await.unwrap();
+            drop(server);
+            client.receive(10 << 10).await.unwrap();
+            rig.set_loss(if is_heard { 0.0 } else { 1.0 });
+            assert_eq!(outcome.await.unwrap().is_ok(), is_heard);
+        });
+    }
+}
+
+#[test]
+fn a_refusal_that_a_unix_socket_shows_as_a_close_fails_the_stop() {
+    run(async |rig| {
+        rig.world.change(|world| world.surroundings.hosts.insert(HOST.into(), HostBehaviour::Refuses));
+        let client = rig.serve(ClientKind::Pipe).connect();
+        client.send(b"upload").await.unwrap();
+        assert_eq!(client.receive_all().await, (Vec::new(), Goodbye::Closed));
+        assert!(rig.stop().await.unwrap_err().message.contains("refused"));
+    });
+}
+
+#[test]
+fn a_stop_during_a_linger_fails_for_a_unix_socket_that_is_still_reading() {
+    run(async |rig| {
+        rig.spec.linger = Some(10 * SECOND);
+        let client = rig.serve(ClientKind::Pipe).connect();
+        client.send(b"query").await.unwrap();
+        client.half_close();
+        let server = rig.accept().await;
+        server.receive(5).await.unwrap();
+        assert!(rig.stop().await.unwrap_err().message.contains("the rest of the reply"));
+    });
+}

@@ -2,6 +2,8 @@
 //!
 //! `docs/architecture.md` has a map of the modules, and the order in which they may import each other.
 
+#![deny(clippy::disallowed_methods, clippy::print_stdout, clippy::print_stderr)]
+
 mod aws;
 mod background;
 mod base;

@@ -53,7 +53,8 @@ impl Tunnel {
             None if self.forwards.iter().any(|forward| forward.is_failing()) => Health::Failing,
             None => Health::Ok,
         };
-        let present = failure.or(statuses.into_iter().find_map(|status| status.waiting_because));
+        let waiting_because = statuses.into_iter().find_map(|status| status.waiting_because);
+        let present = failure.or(waiting_because);
         let past = self.forwards.iter().filter_map(|forward| forward.last_incident()).max_by_key(|it| it.at);
         (health, present.map(Incident::now).or(past))
     }

@@ -73,6 +73,7 @@ pub fn current_tunnel() -> Option<Arc<str>> {
 }
 
 /// Writes data to stdout, and blocks until it is taken. Unlike `print!`, this doesn't panic when stdout is closed.
+#[expect(clippy::disallowed_methods, reason = "this is the way to stdout")]
 pub fn print(data: impl AsRef<[u8]>) -> Result<()> {
     let _hidden = hide_footers();
     if os::outputs_are_joined() {

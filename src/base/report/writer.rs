@@ -88,6 +88,7 @@ impl QueuedWriter {
     }
 
     /// Blocks until what is queued now has been written. Returns false if the reader was given up on.
+    #[expect(clippy::disallowed_methods, reason = "it blocks its thread, in real time")]
     pub fn flush(&self) -> bool {
         let mut queue = self.queue.lock();
         let last_id = queue.last_id;

@@ -5,7 +5,6 @@ mod install;
 mod output;
 mod serve;
 
-use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Result;
@@ -13,6 +12,7 @@ use tracing::error;
 
 use crate::base::failure::Failure;
 use crate::base::os::StopRequests;
+use crate::base::report;
 use crate::base::scope::Scope;
 use crate::protocol::CLIENT_VERSION;
 use arguments::{Invocation, RESPONSE_VARIABLE};
@@ -38,9 +38,9 @@ pub fn arguments() -> Option<Vec<String>> {
 pub async fn run(arguments: &[String], scope: &Scope) -> Result<()> {
     let invocation = match arguments {
         // `ecs execute-command` checks that this succeeds.
-        [] => return Ok(writeln!(io::stdout(), "{}", output::INSTALLED)?),
+        [] => return report::print(format!("{}\n", output::INSTALLED)),
         // The CLI decides by this what the plugin can do, and accepts only numbers.
-        [flag] if flag == "--version" => return Ok(writeln!(io::stdout(), "{CLIENT_VERSION}")?),
+        [flag] if flag == "--version" => return report::print(format!("{CLIENT_VERSION}\n")),
         _ => Invocation::parse(arguments)?,
     };
     match run_session(invocation, scope).await {

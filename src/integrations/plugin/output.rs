@@ -49,6 +49,7 @@ impl PluginOutput {
     }
 
     /// Prints a failure on stdout for scripts. A person reads the same on stderr.
+    #[expect(clippy::disallowed_methods, reason = "it only asks what stdout is")]
     pub fn failed(&self, failure: &Failure) {
         if !self.uses_stderr && !io::stdout().is_terminal() {
             self.print(&format!("Cannot perform start session: {}\n", failure.message));

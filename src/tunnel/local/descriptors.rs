@@ -23,8 +23,8 @@ pub type Descriptors = SemaphorePermit<'static>;
 
 /// Sets aside `count` descriptors for a forward's listeners and sessions, or as many as can be spared.
 pub fn reserve(count: usize) -> Option<Descriptors> {
-    FREE.try_acquire_many(count.min(FREE.available_permits().saturating_sub(LEAST_FOR_CONNECTIONS)) as u32)
-        .ok()
+    let spare = FREE.available_permits().saturating_sub(LEAST_FOR_CONNECTIONS);
+    FREE.try_acquire_many(count.min(spare) as u32).ok()
 }
 
 /// Waits for a connection's descriptors, and calls `on_wait` if they aren't free at once.

@@ -62,6 +62,7 @@ pub(super) fn unread(descriptor: BorrowedFd<'_>) -> Option<usize> {
 }
 
 /// Whether stdout and stderr lead to one reader, who then sees the order of their lines.
+#[expect(clippy::disallowed_methods, reason = "it only asks what stdout is")]
 pub fn outputs_are_joined() -> bool {
     let file = |output: Output| fstat(output.descriptor()).map(|file| (file.st_dev, file.st_ino));
     file(Output::Stdout) == file(Output::Stderr) || (io::stdout().is_terminal() && io::stderr().is_terminal())

@@ -32,6 +32,7 @@ impl ClientReader for unix::ReadHalf<'_> {
 
 /// The client of stdin is whoever reads stdout.
 impl ClientReader for Stdin {
+    #[expect(clippy::disallowed_methods, reason = "it only asks who reads stdout")]
     fn presence(&self) -> Presence {
         let stdout = io::stdout();
         let socket = SockRef::from(&stdout);

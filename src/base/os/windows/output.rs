@@ -16,6 +16,7 @@ impl Output {
     }
 
     /// Blocks until all is written, or a write fails.
+    #[expect(clippy::disallowed_methods, reason = "this is the way to stdout for relayed bytes")]
     pub fn try_write_all(self, bytes: &[u8]) -> io::Result<()> {
         match self {
             Self::Stdout => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),

@@ -41,6 +41,7 @@ pub fn detach_worker(log: Option<&File>) -> io::Result<()> {
 }
 
 /// Makes the standard handles private. A child inherits every other kind, whatever its own streams are.
+#[expect(clippy::disallowed_methods, reason = "it writes nothing")]
 fn keep_streams_from_children() {
     for stream in [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()] {
         // SAFETY: the call takes no pointers, and only fails for a stream that we lack.

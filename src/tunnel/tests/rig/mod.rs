@@ -68,6 +68,7 @@ pub fn run(test: impl AsyncFnOnce(&mut Rig)) {
 }
 
 /// Runs a test, stops its tunnel, and prints its log if it fails.
+#[expect(clippy::print_stderr, reason = "the test runner shows it beside the failure")]
 pub fn run_with_seed<T>(seed: u64, test: impl AsyncFnOnce(&mut Rig) -> T) -> T {
     fastrand::seed(seed);
     let runtime =

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::Sessions;
 use super::members::SessionKey;
 use super::policy::{Policy, PoolAction, PoolEvent, WaiterId, Want};
+use crate::base::clock;
 use crate::base::failure::Kind;
 use crate::tunnel::transport::session::{Condition, Snapshot};
 
@@ -43,10 +44,17 @@ struct DrivenPolicy {
 
 impl DrivenPolicy {
     fn new(plan: Sessions, stays_open: bool) -> Self {
-        let now = Instant::now();
-        let (policy, aws) = (Policy::new(now, plan, stays_open), StartOutcome::Opens(IDLE));
-        let (starting, sessions, answers) = Default::default();
-        Self { policy, now, aws, starting, starts: 0, sessions, waiters: 0, answers }
+        let now = clock::now();
+        Self {
+            policy: Policy::new(now, plan, stays_open),
+            now,
+            aws: StartOutcome::Opens(IDLE),
+            starting: Default::default(),
+            starts: 0,
+            sessions: BTreeMap::new(),
+            waiters: 0,
+            answers: BTreeMap::new(),
+        }
     }
 
     /// A pool with its sessions open, and a connection on the first.
@@ -59,8 +67,8 @@ impl DrivenPolicy {
 
     fn connect(&mut self) -> WaiterId {
         self.waiters += 1;
-        let (id, want) =
-            (WaiterId(self.waiters), Want { needs_stream: true, retry_for: HOLD, limit: Some(HOLD) });
+        let id = WaiterId(self.waiters);
+        let want = Want { needs_stream: true, retry_for: HOLD, limit: Some(HOLD) };
         self.tell(PoolEvent::Wanted(id, want));
         id
     }
@@ -320,7 +328,9 @@ fn in_seeded_schedules_every_connection_is_answered_once_within_its_minute() {
                     session.condition = rng.choice(conditions).unwrap();
                     (session.streams, session.refusals_in_a_row) = (rng.usize(..3), rng.usize(..4));
                 }),
-                _ => drop(pool.connect()),
+                _ => {
+                    pool.connect();
+                }
             }
             pool.run_for(Duration::from_millis(rng.u64(..3000)));
         }

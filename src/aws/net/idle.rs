@@ -16,7 +16,7 @@ use crate::base::failure::Failure;
 const KEPT_FOR: Duration = Duration::from_secs(4);
 const MAX_IDLE: usize = 32;
 
-type Dialled = Result<Box<dyn Io>, Failure>;
+type DialOutcome = Result<Box<dyn Io>, Failure>;
 
 /// The idle connections to all servers, oldest first.
 #[derive(Clone, Default)]
@@ -34,7 +34,7 @@ struct IdleConnection {
     server: Server,
     purpose: Purpose,
     has_been_used: bool,
-    claim: oneshot::Sender<oneshot::Sender<Dialled>>,
+    claim: oneshot::Sender<oneshot::Sender<DialOutcome>>,
 }
 
 impl IdleConnections {
@@ -43,7 +43,7 @@ impl IdleConnections {
         &self,
         server: Server,
         purpose: Purpose,
-        dial: impl Future<Output = Dialled> + Send + 'static,
+        dial: impl Future<Output = DialOutcome> + Send + 'static,
     ) {
         let (claim, claimed) = oneshot::channel();
         tokio::spawn(async move { hold(dial.await, claimed).await });
@@ -63,7 +63,7 @@ impl IdleConnections {
     }
 
     /// Takes a connection that is ready, or else the newest, and waits for it. `None` means that the caller must dial.
-    pub async fn take(&self, server: &Server, purpose: Purpose) -> Option<Dialled> {
+    pub async fn take(&self, server: &Server, purpose: Purpose) -> Option<DialOutcome> {
         let chosen = self.remove_best(server, purpose)?;
         let (sender, dialled) = oneshot::channel();
         chosen.claim.send(sender).ok()?;
@@ -100,7 +100,7 @@ impl fmt::Debug for IdleConnections {
 }
 
 /// Holds a connection until it is claimed, grows old, or is closed. A failure goes only to one who has been waiting.
-async fn hold(dialled: Dialled, mut claimed: oneshot::Receiver<oneshot::Sender<Dialled>>) {
+async fn hold(dialled: DialOutcome, mut claimed: oneshot::Receiver<oneshot::Sender<DialOutcome>>) {
     let mut io = match dialled {
         Ok(io) => io,
         Err(failure) => {

@@ -143,6 +143,7 @@ impl Tunnel {
             info!("Stopped after {} with no connection", humantime::format_duration(time));
         };
         tokio::select! {
+            biased;
             () = self.scope.stopped() => {}
             () = idle => {}
         }

@@ -28,6 +28,10 @@ pub struct MemoryAgent {
     pub port: Port,
     /// Whether the client ended the session with the in-band flag.
     pub was_told_to_terminate: bool,
+    /// Whether its own messages are lost on the way, although its acknowledgements arrive.
+    pub loses_output: bool,
+    /// The most output in one message. A test can allow more than a real agent does, to move megabytes cheaply.
+    pub message_size: usize,
     version: AgentVersion,
     is_forwarding: bool,
     started: Instant,
@@ -64,6 +68,8 @@ impl MemoryAgent {
         Self {
             port: Port::new(session, host, is_forwarding, version),
             was_told_to_terminate: false,
+            loses_output: false,
+            message_size: MAX_DATA,
             version,
             is_forwarding,
             started: now,
@@ -131,7 +137,7 @@ impl MemoryAgent {
         if self.is_serving() {
             self.run_port(cx, surroundings);
             while !is_backed_up && self.next_send <= now && self.port.has_output() {
-                let data = self.port.take_output(MAX_DATA);
+                let data = self.port.take_output(self.message_size);
                 self.send(payload::DATA, data);
                 self.next_send = self.next_send.max(now - PACE_SLACK) + PACE;
                 self.run_port(cx, surroundings);
@@ -252,7 +258,9 @@ impl MemoryAgent {
         let frame = Bytes::from(message.encode());
         self.unacknowledged.insert(self.next_sequence, (frame.clone(), Instant::now()));
         self.next_sequence += 1;
-        self.outbox.push_back(frame);
+        if !self.loses_output {
+            self.outbox.push_back(frame);
+        }
     }
 
     /// Resends only the oldest message, and returns when it next will.
@@ -261,7 +269,9 @@ impl MemoryAgent {
         let timeout = surroundings.round_trip + RESEND_INTERVAL / 2;
         let (frame, sent_at) = self.unacknowledged.values_mut().next()?;
         if self.next_resend.max(*sent_at + timeout) <= now {
-            self.outbox.push_back(frame.clone());
+            if !self.loses_output {
+                self.outbox.push_back(frame.clone());
+            }
             *sent_at = now;
             self.next_resend = now + RESEND_INTERVAL;
         }

@@ -60,6 +60,24 @@ pub fn count(words: &str) -> usize {
     LOG.with_borrow(|log| log.as_ref().unwrap().lines.iter().filter(|line| line.text.contains(words)).count())
 }
 
+/// The lines that a user sees at `level`. By default that is `INFO`, and with `-q` it is `WARN`.
+pub fn shown_at(level: Level) -> Vec<String> {
+    lines().into_iter().filter(|line| line.level <= level).map(|line| line.text).collect()
+}
+
+/// Checks that a user is told nothing at `level`.
+#[track_caller]
+pub fn assert_silent_at(level: Level) {
+    assert_eq!(shown_at(level), [""; 0]);
+}
+
+/// Checks how many of the lines that a user sees by default have these words in them.
+#[track_caller]
+pub fn assert_told(words: &str, times: usize) {
+    let told = shown_at(Level::INFO).iter().filter(|line| line.contains(words)).count();
+    assert_eq!(told, times, "lines with {words:?}");
+}
+
 /// All the lines, with their times.
 pub fn transcript() -> String {
     let mut text = String::new();

@@ -2,8 +2,10 @@
 
 mod agent;
 mod aws;
+pub mod ends;
 mod gateway;
 pub mod log;
+pub mod measure;
 mod port;
 mod socket;
 mod world;
@@ -31,7 +33,7 @@ use crate::tunnel::{
     TunnelSpec, Via, Wait,
 };
 use aws::MemoryApi;
-use gateway::HostedSession;
+pub use gateway::HostedSession;
 use socket::AcceptedSocket;
 pub use socket::{CAPACITY, Goodbye, Socket, SocketRef};
 pub use world::{
@@ -130,6 +132,26 @@ impl Rig {
         let bound = BoundTunnel { spec, listeners, first_requires_tls: false };
         let forward = bound.serve_over(Arc::new(self.dialer()), &self.scope).remove(0);
         LocalPort { forward, kind, queue }
+    }
+
+    /// Serves a TCP listener for each of these ports on [`HOST`], as one tunnel.
+    pub fn serve_ports(&mut self, ports: &[u16]) -> Vec<LocalPort> {
+        let mut spec = self.spec.clone();
+        let mut listeners = Vec::new();
+        let mut queues = Vec::new();
+        for (&port, local_port) in ports.iter().zip(15432..) {
+            let local = LocalAddress::Tcp(Bind::Loopback, local_port);
+            let (queue, backlog) = mpsc::unbounded_channel();
+            queues.push(queue);
+            listeners.push(Listener::new(local.clone(), Backlog(Mutex::new(backlog))));
+            spec.forwards.push(ForwardSpec { local, destination: Destination { port, ..destination() } });
+        }
+        let bound = BoundTunnel { spec, listeners, first_requires_tls: false };
+        let forwards = bound.serve_over(Arc::new(self.dialer()), &self.scope).into_iter();
+        forwards
+            .zip(queues)
+            .map(|(forward, queue)| LocalPort { forward, kind: ClientKind::Tcp, queue })
+            .collect()
     }
 
     /// Runs one connection as `stdio` does. Returns its client, and its outcome, which is recorded in the scope instead
@@ -239,6 +261,7 @@ impl Drop for Backlog {
     }
 }
 
-fn destination() -> Destination {
+/// Where a forward and `stdio` lead.
+pub fn destination() -> Destination {
     Destination { host: Some(HOST.into()), port: 5432 }
 }

@@ -31,6 +31,8 @@ pub struct Port {
     pub input_bytes: usize,
     pub closes: usize,
     pub no_ops: usize,
+    /// Whether the host has moved since this session resolved it, so that its dials are refused.
+    pub has_stale_address: bool,
     session: usize,
     is_forwarding: bool,
     version: AgentVersion,
@@ -45,9 +47,13 @@ pub struct Port {
     /// The streams that wait to be dialled, one at a time, and when the first began to be.
     to_dial: VecDeque<u32>,
     dialling_since: Option<Instant>,
+    /// When that dial will be over, unless its host changes.
+    dialling_until: Option<Instant>,
     partial_frame: BytesMut,
     buffered: usize,
     output: BytesMut,
+    /// The stream whose output was queued last.
+    last_to_speak: u32,
     space: Vec<u8>,
     events: VecDeque<PortEvent>,
 }
@@ -72,6 +78,7 @@ impl Port {
             input_bytes: 0,
             closes: 0,
             no_ops: 0,
+            has_stale_address: false,
             session,
             is_forwarding,
             version,
@@ -83,9 +90,11 @@ impl Port {
             streams: BTreeMap::new(),
             to_dial: VecDeque::new(),
             dialling_since: None,
+            dialling_until: None,
             partial_frame: BytesMut::new(),
             buffered: 0,
             output: BytesMut::new(),
+            last_to_speak: 0,
             space: vec![0; MAX_FRAME],
             events: VecDeque::new(),
         }
@@ -152,8 +161,7 @@ impl Port {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        let dial = self.dialling_since.map(|since| since + FIREWALLED_DIAL_TIME);
-        [self.unresolved_at, dial, self.keepalive_deadline()].into_iter().flatten().min()
+        [self.unresolved_at, self.dialling_until, self.keepalive_deadline()].into_iter().flatten().min()
     }
 
     pub fn poll_event(&mut self) -> Option<PortEvent> {
@@ -190,7 +198,7 @@ impl Port {
 
     fn dial(&mut self, surroundings: &mut Surroundings) -> Option<Socket> {
         self.dials += 1;
-        if surroundings.host(&self.host) != HostBehaviour::Accepts {
+        if self.has_stale_address || surroundings.host(&self.host) != HostBehaviour::Accepts {
             return None;
         }
         let (own, socket) = Socket::pair(ClientKind::Tcp);
@@ -266,12 +274,16 @@ impl Port {
         let now = Instant::now();
         while let Some(&id) = self.to_dial.front() {
             let since = *self.dialling_since.get_or_insert(now);
-            if surroundings.host(&self.host) == HostBehaviour::Firewalled
-                && now < since + FIREWALLED_DIAL_TIME
-            {
+            let dial_time = match surroundings.host(&self.host) {
+                HostBehaviour::Firewalled => FIREWALLED_DIAL_TIME,
+                _ => surroundings.dial_time,
+            };
+            if now < since + dial_time {
+                self.dialling_until = Some(since + dial_time);
                 return;
             }
             self.dialling_since = None;
+            self.dialling_until = None;
             self.to_dial.pop_front();
             match self.dial(surroundings) {
                 Some(socket) => self.streams.get_mut(&id).unwrap().socket = Some(socket),
@@ -286,9 +298,9 @@ impl Port {
     /// Moves each stream's bytes. There is no half-close: when either side is done, so is the other.
     fn carry_streams(&mut self, cx: &mut Context<'_>) {
         let mut done = Vec::new();
-        // Each message's first look goes to another stream, so that none starves.
+        // Streams take turns at the output, so that none starves.
         let mut ids: VecDeque<u32> = self.streams.keys().copied().collect();
-        ids.rotate_left(self.output.len() % ids.len().max(1));
+        ids.rotate_left(ids.partition_point(|&id| id <= self.last_to_speak));
         for id in ids {
             let stream = self.streams.get_mut(&id).unwrap();
             let Some(socket) = &stream.socket else { continue };
@@ -298,6 +310,7 @@ impl Port {
                 match read(cx, socket, &mut self.space) {
                     Poll::Pending => break,
                     Poll::Ready(Some(data)) => {
+                        self.last_to_speak = id;
                         self.output
                             .extend_from_slice(&Frame::Data(id, Bytes::copy_from_slice(data)).encode());
                     }

@@ -40,6 +40,8 @@ pub struct Surroundings {
     pub round_trip: Duration,
     pub to_agent: Impairment,
     pub to_client: Impairment,
+    /// How long an agent takes over each stream's dial.
+    pub dial_time: Duration,
     /// How each host takes a dial. Any other accepts it.
     pub hosts: BTreeMap<String, HostBehaviour>,
     /// The destinations' ends of the connections that tests have yet to take.
@@ -110,6 +112,7 @@ impl World {
             round_trip: Duration::from_millis(20),
             to_agent: Impairment::default(),
             to_client: Impairment::default(),
+            dial_time: Duration::ZERO,
             hosts: BTreeMap::new(),
             dialled: VecDeque::new(),
             rng: Rng::with_seed(seed),

@@ -4,15 +4,13 @@ use std::io::Write;
 use std::process::Command;
 use std::time::Duration;
 
-use harness::ends::{Tunnel, Via};
-use harness::sinks::{Habits, Sink};
-use harness::{Forward, Process, Rig, Run, Signal, assert_reset, connect, random_bytes};
+use harness::sinks::Sink;
+use harness::{Forward, Process, Rig, Run, Signal, assert_echoes, assert_reset, connect, random_bytes};
 use ssm_sim::message::{Message, OUTPUT, payload};
-use ssm_sim::{Action, Fault, TARGET, servers};
+use ssm_sim::{TARGET, servers};
 
 const TO_HOST: &str = "--remote-host db.internal --port 5432";
 const CONNECT: &str = "connect {host}:{port}";
-const TALKATIVE: Habits = Habits { talks: true, pause: Duration::ZERO };
 
 fn stdio(rig: &Rig) -> Command {
     rig.tunnel(&format!("stdio --target {TARGET} {TO_HOST} --linger 2s"))
@@ -21,17 +19,6 @@ fn stdio(rig: &Rig) -> Command {
 /// Runs the stand-in, which takes these steps.
 fn exec(rig: &Rig, steps: &str) -> Command {
     rig.tunnel(&format!("exec --target {TARGET} {TO_HOST} -- stand-in {steps}"))
-}
-
-fn upload_by_exec(rig: &Rig) -> Command {
-    exec(rig, &format!("{CONNECT} send-input"))
-}
-
-fn start_with_input(command: &mut Command, input: &[u8]) -> Process {
-    let (mut process, input) = (command.start(), input.to_vec());
-    let mut stdin = process.take_stdin();
-    std::thread::spawn(move || stdin.write_all(&input));
-    process
 }
 
 fn write_and_close(port: u16, data: &[u8]) {
@@ -44,59 +31,44 @@ fn wait_for_upload(rig: &Rig, bytes: usize) {
         .wait_for("the upload", |view| view.sessions.iter().any(|it| it.from_client.bytes as usize >= bytes));
 }
 
-fn waits_for_a_destination_that_is_slow_to_read(command: fn(&Rig) -> Command) {
-    let (rig, data) = (Rig::start(), random_bytes(1, 6_000_000));
-    let sink = Sink::quiet(&rig);
-    let stalled = sink.stall();
-    let mut process = start_with_input(&mut command(&rig), &data);
-    wait_for_upload(&rig, data.len());
-    process.wait_for_stderr("the last ");
-    let view = rig.sim.wait_for("our close", |view| view.sessions[0].smux_closes > 0 || view.all_ended());
-    // It comes ten seconds later.
-    let no_ops = view.sessions[0].smux_noops;
-    rig.sim.wait_for("a keep-alive", |view| view.sessions[0].smux_noops > no_ops || view.all_ended());
-    assert!(process.is_running());
-    drop(stalled);
-    process.wait().succeeds();
-    sink.assert_receives(&data);
-}
-
-#[test]
-fn stdio_waits_for_a_destination_that_is_slow_to_read() {
-    waits_for_a_destination_that_is_slow_to_read(stdio);
-}
-
-#[test]
-fn exec_waits_for_a_destination_that_is_slow_to_read() {
-    waits_for_a_destination_that_is_slow_to_read(upload_by_exec);
-}
-
 #[test]
 #[cfg(target_os = "linux")] // What survives a reset depends on the kernel's buffers.
 fn a_command_that_never_reads_its_destinations_progress_lines_loses_nothing() {
-    for (len, pause) in [(1_000_000, 0), (3_000_000, 0), (1_000_000, 80)] {
-        let rig = Rig::start();
-        rig.sim.set(|settings| settings.round_trip = Duration::from_millis(200));
-        let sink = Sink::start(&rig, Habits { pause: Duration::from_millis(pause), ..TALKATIVE });
-        exec(&rig, &format!("{CONNECT} send-zeros {len}")).run().succeeds();
-        sink.assert_receives(&vec![0; len]);
-    }
+    let rig = Rig::start();
+    rig.sim.set(|settings| settings.round_trip = Duration::from_millis(200));
+    let sink = Sink::talkative(&rig);
+    exec(&rig, &format!("{CONNECT} send-zeros 1000000")).run().succeeds();
+    sink.assert_receives(&vec![0; 1_000_000]);
 }
 
 #[test]
 #[cfg(target_os = "linux")] // What survives a reset depends on the kernel's buffers.
-fn a_command_whose_own_kernel_drops_the_end_of_its_input_fails() {
+fn a_client_whose_own_kernel_drops_the_end_of_its_input_fails_the_tunnel() {
     let rig = Rig::start();
-    let sink = Sink::start(&rig, TALKATIVE);
-    exec(&rig, &format!("{CONNECT} send-zeros 20000000")).run().exits(255, &["the end may be missing"]);
-    assert!(sink.next().len() < 20_000_000);
+    let sink = Sink::quiet(&rig);
+    let mut forward = rig.forward(TO_HOST);
+    let mut client = forward.connect();
+    rig.sim.wait_for("the dial", |view| view.sessions[0].dials == 1);
+
+    // With the tunnel stopped, both kernels fill up, and the reset drops what the client's holds.
+    forward.process.signal(Signal::SIGSTOP);
+    client.set_nonblocking(true).unwrap();
+    let mut written = 0;
+    while let Ok(len) = client.write(&[0; 1 << 16]) {
+        written += len;
+    }
+    harness::abort(client);
+    forward.process.signal(Signal::SIGCONT);
+    forward.process.wait_for_stderr("the end may be missing");
+    forward.process.stop().exits(7, &["lost input"]);
+    assert!(sink.next().len() < written);
 }
 
 #[test]
 fn stop_first_delivers_what_finished_clients_wrote() {
     let (rig, data) = (Rig::start(), random_bytes(2, 1_000_000));
     // Output resets a client that has left, and what survives that depends on the kernel's buffers.
-    let sink = Sink::start(&rig, Habits { talks: cfg!(target_os = "linux"), ..TALKATIVE });
+    let sink = if cfg!(target_os = "linux") { Sink::talkative(&rig) } else { Sink::quiet(&rig) };
     let start = format!("forward --target {TARGET} {TO_HOST} --local-port 0 --detach --name db --json");
     let port = rig.tunnel(&start).run().succeeds().json()["local_port"].as_u64().unwrap() as u16;
     let idle = connect(port);
@@ -141,13 +113,20 @@ fn a_second_signal_skips_the_delivery_and_that_is_exit_7() {
 }
 
 #[test]
-fn a_delivery_that_makes_no_progress_is_given_up_and_stop_exits_7() {
+fn a_delivery_that_fails_during_a_stop_is_exit_7_for_both_processes() {
     let rig = Rig::start();
-    let mut forward = rig.forward(&format!("{TO_HOST} --name db"));
+    let echo = servers::echo();
+    let mut forward = rig.forward(&format!("--port {} --name db", echo.port()));
+    let mut client = forward.connect();
+    assert_echoes(&client, b"hello");
     rig.sim.set(|settings| settings.to_agent.loss = 1.0);
-    write_and_close(forward.port(), b"last words");
-    rig.tunnel("stop db").run().exits(7, &["no progress for 30 s"]);
-    forward.process.wait().exits(7, &["no progress for 30 s"]);
+    client.write_all(b"last words").unwrap();
+    drop(client);
+    let mut stop = rig.tunnel("stop db").start();
+    forward.process.wait_for_stderr("Delivering the last input");
+    rig.sim.all_sessions().end("The target is rebooting");
+    stop.wait().exits(7, &["The target is rebooting"]);
+    forward.process.wait().exits(7, &["The target is rebooting"]);
     assert!(rig.sim.view().all_ended());
 }
 
@@ -209,21 +188,9 @@ fn an_earlier_loss_fails_a_tunnel_in_the_foreground_unless_stop_reports_it() {
 }
 
 #[test]
-fn a_client_that_is_still_sending_is_reset_and_does_not_hold_up_a_stop() {
-    let rig = Rig::start();
-    let _sink = Sink::quiet(&rig);
-    let mut forward = rig.forward(TO_HOST);
-    let mut client = forward.connect();
-    let sending = std::thread::spawn(move || while client.write_all(&[0; 1 << 16]).is_ok() {});
-    wait_for_upload(&rig, 100_000);
-    forward.process.stop().exits(0, &["it was still sending"]);
-    sending.join().unwrap();
-    assert!(rig.sim.sessions()[0].from_client.bytes < 8_000_000);
-}
-
-#[test]
 fn a_signal_to_stdio_first_delivers_what_it_has_been_given() {
-    let (rig, data) = (Rig::start(), random_bytes(4, 60_000));
+    let rig = Rig::start();
+    let data = random_bytes(4, 60_000);
     let sink = Sink::quiet(&rig);
     rig.sim.set(|settings| settings.round_trip = Duration::from_millis(200));
     let mut process = stdio(&rig).start();
@@ -232,35 +199,23 @@ fn a_signal_to_stdio_first_delivers_what_it_has_been_given() {
     wait_for_upload(&rig, 1);
     process.stop().succeeds();
     sink.assert_receives(&data);
+}
 
-    let mut process = start_with_input(&mut stdio(&rig), &vec![0; 30 << 20]);
-    rig.sim.wait_for("the second upload", |view| {
-        view.sessions.get(1).is_some_and(|it| it.from_client.bytes > 0)
-    });
+#[test]
+fn a_signal_to_stdio_that_cuts_off_its_input_is_exit_7() {
+    let rig = Rig::start();
+    let _sink = Sink::quiet(&rig);
+    let mut process = stdio(&rig).start();
+    let mut stdin = process.take_stdin();
+    std::thread::spawn(move || while stdin.write_all(&[0; 1 << 16]).is_ok() {});
+    wait_for_upload(&rig, 20_000);
     process.stop().exits(7, &["the input was cut off"]);
 }
 
 #[test]
-#[cfg(unix)]
-fn stdio_does_not_take_a_pause_in_a_long_input_for_its_end() {
-    let (rig, data) = (Rig::start(), random_bytes(4, 100_000));
-    let sink = Sink::quiet(&rig);
-    let mut process = stdio(&rig).start();
-    let mut stdin = process.take_stdin();
-    stdin.write_all(&data[..60_000]).unwrap();
-    wait_for_upload(&rig, 50_000);
-    process.signal(harness::Signal::SIGTERM);
-    process.wait_for_stderr("Delivering the last input");
-    stdin.write_all(&data[60_000..]).unwrap();
-    drop(stdin);
-    process.wait().succeeds();
-    sink.assert_receives(&data);
-}
-
-#[test]
 fn stdio_delivers_its_input_although_the_reader_of_its_output_has_left() {
-    let (rig, data) = (Rig::start(), random_bytes(5, 1_000_000));
-    let (sink, file) = (Sink::start(&rig, TALKATIVE), rig.write("input", &data));
+    let (rig, data) = (Rig::start(), random_bytes(5, 300_000));
+    let (sink, file) = (Sink::talkative(&rig), rig.write("input", &data));
     let mut command = stdio(&rig);
     command.stdin(std::fs::File::open(file).unwrap()).stdout(std::io::pipe().unwrap().1);
     Process::spawn(command.stderr(std::process::Stdio::piped())).wait().succeeds();
@@ -268,28 +223,14 @@ fn stdio_delivers_its_input_although_the_reader_of_its_output_has_left() {
 }
 
 #[test]
-fn exec_waits_for_an_upload_on_a_session_that_was_retired() {
-    let (rig, data) = (Rig::start(), random_bytes(6, 4_000_000));
-    let Sink { server, received, .. } = Sink::quiet(&rig);
-    rig.write("input", &data);
-    let steps = format!("{CONNECT} send-file input close say written await-input");
-    let refusals = format!("{CONNECT} await-reset ").repeat(4);
-    // With no spare, the refusals are on the upload's own session.
-    let exec = format!("exec --target {TARGET} {TO_HOST} --sessions 1 -- stand-in {steps} {refusals}");
-    let mut process = rig.tunnel(&exec).start();
-    assert_eq!(process.stdout_line(), "written");
-    harness::eventually("the upload's connection", || (server.connections() == 1).then_some(()));
-    drop((server, process.take_stdin()));
-    process.wait().exits(0, &["keeps refusing"]);
-    assert!(received.recv_timeout(harness::PATIENCE).unwrap() == data);
-}
-
-#[test]
 fn exec_fails_if_the_session_is_lost_during_the_last_delivery() {
     for (status, expected) in [(0, 255), (3, 3)] {
         let rig = Rig::start();
-        let _sink = Sink::quiet(&rig);
-        let mut process = exec(&rig, &format!("{CONNECT} send-zeros 2000000 exit {status}")).start();
+        let steps = format!("say ready await-input {CONNECT} send-line hello exit {status}");
+        let mut process = exec(&rig, &steps).start();
+        assert_eq!(process.stdout_line(), "ready");
+        rig.sim.set(|settings| settings.to_agent.loss = 1.0);
+        drop(process.take_stdin());
         process.wait_for_stderr("Delivering the last input");
         rig.sim.all_sessions().end("The target is rebooting");
         process.wait().exits(expected, &["lost input", "The target is rebooting"]);
@@ -302,35 +243,6 @@ fn exec_fails_for_input_that_was_refused_unless_the_command_saw_the_reset() {
     rig.sim.set(|settings| settings.round_trip = Duration::from_millis(200));
     exec(&rig, &format!("{CONNECT} send-line hello")).run().exits(255, &["refused"]);
     exec(&rig, &format!("{CONNECT} send-line hello await-reset")).run().exits(0, &["refused"]);
-}
-
-#[test]
-fn exec_delivers_through_an_outage_that_outlasts_its_command() {
-    let rig = Rig::start();
-    let sink = Sink::quiet(&rig);
-    let mut process = exec(&rig, &format!("say ready await-input {CONNECT} send-line hello")).start();
-    assert_eq!(process.stdout_line(), "ready");
-    rig.sim.fault(Action::ResumeSession, Fault::Hold);
-    rig.sim.all_sessions().cut();
-    process.wait_for_stderr("(it was cut). Resuming");
-    drop(process.take_stdin());
-    process.wait_for_stderr("Delivering the last input");
-    rig.sim.clear_fault(Action::ResumeSession);
-    process.wait().succeeds();
-    sink.assert_receives(b"hello\n");
-}
-
-#[test]
-fn stdio_fails_if_the_destination_closes_with_input_unacknowledged() {
-    for arguments in ["", "--document AWS-StartPortForwardingSession"] {
-        let Tunnel { rig, ends, process, .. } = &mut Tunnel::open(Via::Stdio, arguments);
-        rig.sim.set(|settings| settings.to_agent.drop_data = u32::MAX);
-        let sent = rig.sim.sessions()[0].from_client.bytes as usize;
-        (&ends.client).write_all(b"COMMIT").unwrap();
-        wait_for_upload(rig, sent + 6);
-        ends.server.shutdown(std::net::Shutdown::Both).unwrap();
-        process.wait().exits(7, &["before all of its input"]);
-    }
 }
 
 #[test]

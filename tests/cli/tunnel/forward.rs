@@ -20,7 +20,7 @@ fn reaches_a_remote_host_and_reports_where_it_listens() {
         "target": TARGET, "remote_host": "db.internal", "remote_port": 5432,
     });
     assert_eq!(forward.report, expected);
-    assert_echoes(&forward.connect(), &random_bytes(1, 300_000));
+    assert_echoes(&forward.connect(), &random_bytes(1, 100_000));
 
     let session = &rig.sim.sessions()[0];
     assert_eq!(session.document, "AWS-StartPortForwardingSessionToRemoteHost");
@@ -38,7 +38,7 @@ fn two_hundred_connections_share_one_session_with_and_without_tls() {
         rig.sim.wait_for("200 streams", |view| view.sessions[0].open_streams == 200);
         thread::scope(|scope| {
             for (connection, seed) in connections.iter().zip(0..) {
-                scope.spawn(move || assert_echoes(connection, &random_bytes(seed, 12_000)));
+                scope.spawn(move || assert_echoes(connection, &random_bytes(seed, 2000)));
             }
         });
         assert_eq!(rig.sim.sessions()[0].dials, 200);

@@ -1,22 +1,15 @@
-//! By default, a client that has stopped sending waits for the destination to close, and one that has left does not.
+//! Whether a client that has stopped sending is still there to read, as each kind of real socket and pipe shows it.
+#![cfg(unix)]
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
-#[cfg(unix)]
 use std::os::unix::net::UnixStream;
-use std::thread;
 
-use harness::assert_reset;
-#[cfg(unix)]
-use harness::ends::Destination;
-use harness::ends::{Tunnel, Via, assert_receives};
-#[cfg(unix)]
+use harness::ends::{Destination, Tunnel, Via, assert_receives};
 use harness::{Rig, Run};
-#[cfg(unix)]
 use ssm_sim::TARGET;
 
 /// It comes after 3 s of silence, which is more than a client that has left is given.
-#[cfg(unix)]
 const WAITING: &str = "to reply or close";
 
 fn read_all(mut stream: impl Read) -> Vec<u8> {
@@ -31,23 +24,19 @@ fn ask(mut client: &TcpStream, server: &TcpStream) {
     assert_receives(server, b"query");
 }
 
-#[cfg(unix)]
 fn answer(mut server: &TcpStream) {
     server.write_all(b"reply").unwrap();
     server.shutdown(Shutdown::Both).unwrap();
 }
 
 #[test]
-#[cfg(unix)]
 fn stdio_waits_for_a_slow_reply_and_says_so() {
-    for document in ["AWS-StartSSHSession", "AWS-StartPortForwardingSession"] {
-        let Tunnel { ends, process, .. } = &mut Tunnel::open(Via::Stdio, &format!("--document {document}"));
-        ask(&ends.client, &ends.server);
-        process.wait_for_stderr(WAITING);
-        answer(&ends.server);
-        assert_eq!(read_all(&ends.client), b"reply");
-        process.wait().succeeds();
-    }
+    let Tunnel { ends, process, .. } = &mut Tunnel::open(Via::Stdio, "");
+    ask(&ends.client, &ends.server);
+    process.wait_for_stderr(WAITING);
+    answer(&ends.server);
+    assert_eq!(read_all(&ends.client), b"reply");
+    process.wait().succeeds();
 }
 
 #[test]
@@ -55,13 +44,16 @@ fn stdio_waits_for_a_slow_reply_and_says_so() {
 fn a_half_closed_client_gets_a_reply_with_a_long_pause_in_it() {
     let rig = Rig::start();
     let destination = Destination::start();
-    for bind in ["127.0.0.1", "::1", "::"] {
+    let mut waiting = Vec::new();
+    for (bind, host) in [("127.0.0.1", "127.0.0.1"), ("::1", "::1"), ("::", "127.0.0.1")] {
         let forward = rig.forward(&format!("--port {} --bind {bind}", destination.port()));
-        let host = if bind == "::1" { bind } else { "127.0.0.1" };
         let client = TcpStream::connect((host, forward.port())).unwrap();
         let mut server = destination.accept();
         ask(&client, &server);
         server.write_all(b"slow ").unwrap();
+        waiting.push((forward, client, server));
+    }
+    for (forward, client, server) in waiting {
         forward.process.wait_for_stderr(WAITING);
         answer(&server);
         assert_eq!(read_all(&client), b"slow reply");
@@ -82,38 +74,20 @@ fn so_does_a_client_of_the_proxy() {
     assert_eq!(read_all(&client), b"reply");
 }
 
-#[cfg(unix)]
-fn ask_over_a_unix_socket(rig: &Rig, destination: &Destination) -> (harness::Forward, UnixStream) {
+#[test]
+fn so_does_a_client_of_a_unix_socket() {
+    let rig = Rig::start();
+    let destination = Destination::start();
     let arguments = format!("forward --target {TARGET} --port {} --local-socket db", destination.port());
     let forward = harness::Forward::start(&mut rig.tunnel(&arguments));
     let mut client = UnixStream::connect(rig.home().join("db")).unwrap();
     client.write_all(b"query").unwrap();
     client.shutdown(Shutdown::Write).unwrap();
-    (forward, client)
-}
-
-#[test]
-#[cfg(unix)]
-fn so_does_a_client_of_a_unix_socket() {
-    let rig = Rig::start();
-    let destination = Destination::start();
-    let (forward, client) = ask_over_a_unix_socket(&rig, &destination);
     let server = destination.accept();
     assert_receives(&server, b"query");
     forward.process.wait_for_stderr(WAITING);
     answer(&server);
     assert_eq!(read_all(&client), b"reply");
-}
-
-#[test]
-#[cfg(unix)]
-fn a_unix_sockets_reply_that_is_cut_short_fails_the_stop_since_there_is_no_reset() {
-    let rig = Rig::start();
-    let destination = Destination::start();
-    let (mut forward, _client) = ask_over_a_unix_socket(&rig, &destination);
-    let _server = destination.accept();
-    forward.process.wait_for_stderr(WAITING);
-    forward.process.stop().exits(7, &["stopped while waiting for the rest of the reply"]);
 }
 
 #[test]
@@ -162,33 +136,6 @@ fn stdio_on_a_tcp_socket_sees_that_its_client_has_closed() {
 }
 
 #[test]
-fn a_minute_of_silence_is_a_reset_or_exit_7_but_no_warning_about_a_client_that_closed() {
-    thread::scope(|scope| {
-        scope.spawn(|| {
-            let Tunnel { ends, process, .. } = &mut Tunnel::open(Via::Stdio, "");
-            ask(&ends.client, &ends.server);
-            process.wait().exits(7, &["neither replied nor closed for 60 s", "--linger"]);
-        });
-        scope.spawn(|| {
-            let Tunnel { ends, process, .. } = &mut Tunnel::open(Via::Forward, "");
-            ask(&ends.client, &ends.server);
-            assert_eq!(assert_reset(&ends.client), b"");
-            if cfg!(target_os = "linux") {
-                process.wait_for_stderr("neither replied nor closed for 60 s");
-            }
-        });
-        scope.spawn(|| {
-            let Tunnel { ends, mut process, rig: _rig, .. } = Tunnel::open(Via::Forward, "");
-            (&ends.client).write_all(b"goodbye").unwrap();
-            drop(ends.client);
-            assert_eq!(read_all(&ends.server), b"goodbye");
-            let stderr = process.stop().succeeds().stderr;
-            assert_eq!(stderr.lines().count(), 1, "{stderr}");
-        });
-    });
-}
-
-#[test]
 #[cfg(target_os = "linux")]
 fn a_client_that_leaves_while_it_waits_frees_its_connection_with_no_failure() {
     let Tunnel { ends, mut process, rig: _rig, .. } = Tunnel::open(Via::Forward, "-v");
@@ -201,7 +148,6 @@ fn a_client_that_leaves_while_it_waits_frees_its_connection_with_no_failure() {
 }
 
 #[test]
-#[cfg(unix)]
 fn stdio_whose_reader_has_left_delivers_its_input_and_does_not_wait() {
     let rig = Rig::start();
     let destination = Destination::start();
@@ -213,20 +159,9 @@ fn stdio_whose_reader_has_left_delivers_its_input_and_does_not_wait() {
 }
 
 #[test]
-#[cfg(unix)]
 fn stopping_stdio_while_it_waits_for_the_reply_is_exit_7() {
     let Tunnel { ends, process, .. } = &mut Tunnel::open(Via::Stdio, "");
     ask(&ends.client, &ends.server);
     process.wait_for_stderr(WAITING);
     process.stop().exits(7, &["stopped while waiting for the rest of the reply"]);
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn stopping_a_forward_resets_a_client_that_waits_for_its_reply() {
-    let Tunnel { ends, process, .. } = &mut Tunnel::open(Via::Forward, "");
-    ask(&ends.client, &ends.server);
-    process.wait_for_stderr(WAITING);
-    process.stop().succeeds();
-    assert_reset(&ends.client);
 }

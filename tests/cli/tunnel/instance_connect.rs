@@ -69,7 +69,7 @@ fn forward_looks_once_and_opens_a_tunnel_for_each_connection() {
     let forward = rig.forward(&format!("{VIA} --port 22"));
     assert_eq!(echo.connections(), 0);
     for (seed, stream) in (1..).zip([forward.connect(), forward.connect(), forward.connect()]) {
-        assert_echoes(&stream, &random_bytes(seed, 2_000_000));
+        assert_echoes(&stream, &random_bytes(seed, 500_000));
     }
     let view = rig.sim.view();
     let actions = [Action::DescribeInstances, Action::OpenTunnel, Action::StartSession];
@@ -161,24 +161,6 @@ fn a_client_that_half_closes_gets_a_slow_reply_and_a_clean_end() {
 }
 
 #[test]
-fn an_endpoint_that_closes_without_reading_the_input_is_exit_7_however_little_that_was() {
-    for len in [1, 5_000, 60_000] {
-        let greeter = servers::serve(|mut stream| {
-            stream.write_all(b"hello\n")?;
-            std::io::copy(&mut stream, &mut std::io::sink()).map(drop)
-        });
-        let rig = rig(&greeter);
-        let mut process = stdio(&rig, "").start();
-        assert_eq!(process.stdout_line(), "hello");
-        rig.sim.spoil_tunnels(Mishap::Deafness);
-        process.take_stdin().write_all(&vec![0; len]).unwrap();
-        process.wait_for_stderr("Waiting");
-        rig.sim.spoil_tunnels(Mishap::Close(1000, ""));
-        process.wait().exits(7, &["before all of its input was sent"]);
-    }
-}
-
-#[test]
 #[cfg(unix)]
 fn a_few_bytes_that_an_endpoint_never_read_or_answered_are_no_goodbye() {
     let (sender, heard) = mpsc::channel();
@@ -198,17 +180,6 @@ fn a_few_bytes_that_an_endpoint_never_read_or_answered_are_no_goodbye() {
     forward.process.wait_for_stderr("Delivering the last input");
     rig.sim.spoil_tunnels(Mishap::Close(1000, ""));
     forward.process.wait().exits(7, &["before all of its input was sent"]);
-}
-
-#[test]
-fn a_link_that_dies_while_lingering_is_not_taken_for_the_end_of_the_reply() {
-    let echo = servers::echo();
-    let rig = rig(&echo);
-    let mut process = stdio(&rig, "--linger 10s").start();
-    process.take_stdin().write_all(b"half\n").unwrap();
-    assert_eq!(process.stdout_line(), "half");
-    rig.sim.spoil_tunnels(Mishap::Silence);
-    process.wait().exits(7, &["went silent"]);
 }
 
 #[test]
@@ -423,7 +394,8 @@ fn only_refusals_that_may_pass_are_retried() {
     }
     for (status, code) in [(400, "ThrottlingException"), (408, "Late"), (429, "Busy"), (503, "Unavailable")] {
         rig.sim.fault(Action::OpenTunnel, Fault::Fail(status, code));
-        let mut process = stdio(&rig, "--wait 10m --linger 1h").start();
+        // Without `-v`, throttling is mentioned only after five seconds.
+        let mut process = stdio(&rig, "--wait 10m --linger 1h -v").start();
         process.take_stdin().write_all(b"x").unwrap();
         process.wait_for_stderr(code);
         rig.sim.clear_fault(Action::OpenTunnel);

@@ -1,20 +1,17 @@
-//! The path of a byte, through the built binary.
+//! The wiring of a byte's path, through the built binary: signals, exit codes, real sockets and the simulator's limits.
+//!
+//! What depends on time or on the order of events is tested in `src/tunnel/tests`, on a paused clock.
 
-mod back_pressure;
 mod charges;
 mod clean_ends;
 mod delivery;
-mod dialer;
 mod forward;
 mod half_close;
 mod instance_connect;
-mod pool;
 mod proxy;
 mod quotas;
 mod remote_hosts;
 mod replacing;
-mod replies;
 mod resuming;
-mod schedules;
 mod stdio;
 mod storms;

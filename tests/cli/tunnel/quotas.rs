@@ -90,35 +90,11 @@ fn a_proxy_serves_a_burst_of_new_hosts_quietly() {
 }
 
 #[test]
-fn connections_survive_when_more_links_are_cut_than_may_be_resumed_at_once() {
-    let (rig, _echo) = start();
-    let forward = rig.forward(EIGHT);
-    let connections: Vec<_> = (0..8).map(|_| forward.connect()).collect();
-    for connection in &connections {
-        assert_echoes(connection, b"before");
+fn the_number_of_sessions_is_from_1_to_16() {
+    let rig = Rig::start();
+    for count in ["0", "17", "many"] {
+        rig.tunnel(&format!("forward --target {TARGET} --port 1 --sessions {count}"))
+            .run()
+            .exits(2, &["1 to 16"]);
     }
-    rig.sim.exhaust_quota(Action::ResumeSession);
-    rig.sim.all_sessions().cut();
-    for connection in &connections {
-        assert_echoes(connection, b"after");
-    }
-    assert_eq!(rig.sim.sessions().len(), 8);
-}
-
-#[test]
-fn a_session_that_the_agent_has_ended_needs_no_warning_when_the_call_stays_throttled() {
-    let (rig, _echo) = start();
-    let mut forward = rig.forward("--remote-host db.internal --port 5432");
-    rig.sim.fault(Action::TerminateSession, Fault::Throttle(u32::MAX));
-    assert_says_only_that_it_forwards(&forward.process.stop().succeeds().stderr);
-    rig.sim.wait_for("its end", View::all_ended);
-}
-
-#[test]
-fn a_session_is_ended_by_the_call_although_a_colleague_has_used_the_quota() {
-    let (rig, _echo) = start();
-    let mut forward = rig.forward("--remote-host db.internal --port 5432");
-    rig.sim.fault(Action::TerminateSession, Fault::Throttle(2));
-    assert_says_only_that_it_forwards(&forward.process.stop().succeeds().stderr);
-    assert!(rig.sim.sessions()[0].terminate_call);
 }

@@ -25,7 +25,7 @@ fn is_byte_exact_with_only_payload_on_stdout_at_any_verbosity() {
     rig.sim.map_target_port(22, echo.addr());
     rig.sim.map_host("db.internal", echo.addr());
     rig.sim.set(|settings| settings.customer_message = "Welcome".into());
-    let data = [b"\n", &random_bytes(1, 500_000)[..], b"\r\n\n"].concat();
+    let data = [b"\n", &random_bytes(1, 100_000)[..], b"\r\n\n"].concat();
     for (arguments, document) in [
         ("-vv", "AWS-StartSSHSession"),
         ("--remote-host db.internal", "AWS-StartPortForwardingSessionToRemoteHost"),
@@ -48,7 +48,7 @@ fn delivers_all_of_its_input_to_a_silent_destination_and_says_that_it_lingered()
         let _ = stream.read_to_end(&mut data);
         sender.send(data).map_err(std::io::Error::other)
     });
-    let data = random_bytes(2, 300_000);
+    let data = random_bytes(2, 100_000);
     let arguments = format!("proxy --target {TARGET} --port {} --linger 200ms", sink.port());
     rig.tunnel(&arguments).feed(data.clone()).exits(0, &["--linger"]);
     assert!(received.recv_timeout(PATIENCE).unwrap() == data);

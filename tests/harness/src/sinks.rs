@@ -3,9 +3,6 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::sync::mpsc::{self, Receiver};
-use std::sync::{Arc, RwLock};
-use std::thread;
-use std::time::Duration;
 
 use ssm_sim::servers::{self, Server};
 
@@ -13,41 +10,20 @@ use crate::{PATIENCE, Rig};
 
 pub const HOST: &str = "db.internal";
 
-/// How a sink behaves.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Habits {
-    /// Prints a line after each read.
-    pub talks: bool,
-    /// The pause after each read of up to 16 KiB.
-    pub pause: Duration,
-}
-
+/// A server at [`HOST`] that reads each connection to its end.
 pub struct Sink {
-    pub server: Server,
-    pub received: Receiver<Vec<u8>>,
-    gate: Arc<RwLock<()>>,
+    _server: Server,
+    received: Receiver<Vec<u8>>,
 }
 
 impl Sink {
-    /// Starts one as [`HOST`].
-    pub fn start(rig: &Rig, habits: Habits) -> Self {
-        let ((sender, received), gate) = (mpsc::channel(), Arc::new(RwLock::new(())));
-        let its_gate = gate.clone();
-        let server = servers::serve(move |stream| {
-            drop(its_gate.read());
-            sender.send(read_all(&stream, habits)).map_err(std::io::Error::other)
-        });
-        rig.sim.map_host(HOST, server.addr());
-        Self { server, received, gate }
-    }
-
     pub fn quiet(rig: &Rig) -> Self {
-        Self::start(rig, Habits::default())
+        Self::start(rig, false)
     }
 
-    /// Keeps new connections from reading until the result is dropped.
-    pub fn stall(&self) -> impl Sized {
-        self.gate.write().unwrap()
+    /// Starts one that prints a line after each read.
+    pub fn talkative(rig: &Rig) -> Self {
+        Self::start(rig, true)
     }
 
     /// What the next connection to end had brought.
@@ -61,16 +37,25 @@ impl Sink {
         let received = self.next();
         assert!(received == expected, "{} bytes arrived of {}", received.len(), expected.len());
     }
+
+    fn start(rig: &Rig, talks: bool) -> Self {
+        let (sender, received) = mpsc::channel();
+        let server = servers::serve(move |stream| {
+            sender.send(read_all(&stream, talks)).map_err(std::io::Error::other)
+        });
+        rig.sim.map_host(HOST, server.addr());
+        Self { _server: server, received }
+    }
 }
 
-fn read_all(mut stream: &TcpStream, habits: Habits) -> Vec<u8> {
-    let (mut data, mut buffer) = (Vec::new(), [0; 16 * 1024]);
+fn read_all(mut stream: &TcpStream, talks: bool) -> Vec<u8> {
+    let mut data = Vec::new();
+    let mut buffer = [0; 16 * 1024];
     while let Ok(len @ 1..) = stream.read(&mut buffer) {
         data.extend(&buffer[..len]);
-        if habits.talks {
+        if talks {
             let _ = stream.write_all(format!("{} bytes so far\n", data.len()).as_bytes());
         }
-        thread::sleep(habits.pause);
     }
     data
 }

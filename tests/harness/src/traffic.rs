@@ -3,8 +3,9 @@
 use std::io::{ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::thread;
+use std::time::Duration;
 
-use socket2::{Domain, Socket, Type};
+use socket2::{Domain, SockRef, Socket, Type};
 
 use crate::PATIENCE;
 
@@ -16,6 +17,11 @@ pub fn connect(port: u16) -> TcpStream {
     socket.set_tcp_nodelay(true).unwrap();
     socket.connect(&SocketAddr::from((Ipv4Addr::LOCALHOST, port)).into()).unwrap();
     socket.into()
+}
+
+/// Closes a connection with a reset, which drops whatever it has yet to send.
+pub fn abort(stream: TcpStream) {
+    SockRef::from(&stream).set_linger(Some(Duration::ZERO)).unwrap();
 }
 
 pub fn random_bytes(seed: u64, len: usize) -> Vec<u8> {

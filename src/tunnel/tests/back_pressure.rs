@@ -38,10 +38,11 @@ fn a_slow_reader_holds_up_nobody_until_32_mib_and_then_only_its_own_session() {
 
         let sent = Cell::new(0);
         let stall_and_recover = async {
+            pass(5.0).await;
+            neighbour.upload(b"still sending").await;
             pass(120.0).await;
             // Beyond the backlog, it is all in the two pairs of sockets and on the link.
             assert!(sent.get() < 2 * CAPACITY + MIB * 5 / 4, "{} bytes were taken", sent.get());
-            neighbour.upload(b"still sending").await;
             let start = Instant::now();
             rig.connect(&port).await.converse().await;
             assert_took(start, 0.03..0.2);
@@ -109,8 +110,8 @@ fn an_upload_to_an_old_agent_goes_on_past_acknowledgements_that_are_never_repeat
     run(async |rig| {
         rig.world.change(|world| world.agent = AgentVersion::WithSmuxKeepalive);
         rig.spec.linger = Some(Duration::from_secs(2));
-        // It is more than the window, which the messages that are never acknowledged must not hold shut.
-        let data = long_bytes(1_300_000);
+        // It is more than the 4,096 messages by which we may run ahead of one that is unacknowledged.
+        let data = long_bytes(4_300_000);
         let mut ends = rig.open(Entrance::Ssh).await;
         let lose_acknowledgements = async {
             rig.world.change(|world| world.surroundings.to_client.loss = 1.0);

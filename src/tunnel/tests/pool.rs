@@ -39,7 +39,7 @@ fn each_saturated_session_brings_a_spare_up_to_four() {
         }
         downloads.push(start_download(rig, &port).await);
         assert_eq!(rig.dials(), [2, 1, 1, 1]);
-        pass(0.7).await;
+        pass(0.55).await;
         rig.connect(&port).await.converse().await;
         assert_eq!(rig.calls(Operation::Start), 4);
     });

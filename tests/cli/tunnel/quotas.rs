@@ -90,6 +90,22 @@ fn a_proxy_serves_a_burst_of_new_hosts_quietly() {
 }
 
 #[test]
+fn connections_survive_when_more_links_are_cut_than_may_be_resumed_at_once() {
+    let (rig, _echo) = start();
+    let forward = rig.forward(EIGHT);
+    let connections: Vec<_> = (0..8).map(|_| forward.connect()).collect();
+    for connection in &connections {
+        assert_echoes(connection, b"before");
+    }
+    rig.sim.exhaust_quota(Action::ResumeSession);
+    rig.sim.all_sessions().cut();
+    for connection in &connections {
+        assert_echoes(connection, b"after");
+    }
+    assert_eq!(rig.sim.sessions().len(), 8);
+}
+
+#[test]
 fn the_number_of_sessions_is_from_1_to_16() {
     let rig = Rig::start();
     for count in ["0", "17", "many"] {

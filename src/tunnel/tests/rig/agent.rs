@@ -61,12 +61,12 @@ enum AgentStage {
 }
 
 impl MemoryAgent {
-    pub fn new(session: usize, request: &SessionRequest, version: AgentVersion) -> Self {
+    pub fn new(request: &SessionRequest, version: AgentVersion) -> Self {
         let now = Instant::now();
         let is_forwarding = request.document.as_deref() != Some(SessionSpec::SSH_DOCUMENT);
         let host = request.parameters.get("host").map_or("localhost", |hosts| &hosts[0]);
         Self {
-            port: Port::new(session, host, is_forwarding, version),
+            port: Port::new(host, is_forwarding, version),
             was_told_to_terminate: false,
             loses_output: false,
             message_size: MAX_DATA,
@@ -85,11 +85,6 @@ impl MemoryAgent {
             next_resend: now,
             ending: None,
         }
-    }
-
-    /// How many of its messages the client has yet to acknowledge.
-    pub fn unacknowledged(&self) -> usize {
-        self.unacknowledged.len()
     }
 
     pub fn on_client_connected(&mut self) {

@@ -72,7 +72,7 @@ impl HostedSession {
     pub fn new(index: usize, request: &SessionRequest, version: AgentVersion) -> Self {
         Self {
             node: request.target.clone(),
-            agent: MemoryAgent::new(index, request, version),
+            agent: MemoryAgent::new(request, version),
             links: Vec::new(),
             index,
             token: None,

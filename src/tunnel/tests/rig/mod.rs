@@ -36,9 +36,7 @@ use aws::MemoryApi;
 pub use gateway::HostedSession;
 use socket::AcceptedSocket;
 pub use socket::{CAPACITY, Goodbye, Socket, SocketRef};
-pub use world::{
-    AgentVersion, Dialled, Fault, HostBehaviour, Impairment, NODE, Operation, World, WorldState,
-};
+pub use world::{AgentVersion, Fault, HostBehaviour, Impairment, NODE, Operation, World, WorldState};
 
 /// The host that the tunnel leads to.
 pub const HOST: &str = "db.internal";

@@ -33,7 +33,6 @@ pub struct Port {
     pub no_ops: usize,
     /// Whether the host has moved since this session resolved it, so that its dials are refused.
     pub has_stale_address: bool,
-    session: usize,
     is_forwarding: bool,
     version: AgentVersion,
     began: Option<Instant>,
@@ -71,7 +70,7 @@ struct PortStream {
 }
 
 impl Port {
-    pub fn new(session: usize, host: &str, is_forwarding: bool, version: AgentVersion) -> Self {
+    pub fn new(host: &str, is_forwarding: bool, version: AgentVersion) -> Self {
         Self {
             host: host.into(),
             dials: 0,
@@ -79,7 +78,6 @@ impl Port {
             closes: 0,
             no_ops: 0,
             has_stale_address: false,
-            session,
             is_forwarding,
             version,
             began: None,
@@ -98,10 +96,6 @@ impl Port {
             space: vec![0; MAX_FRAME],
             events: VecDeque::new(),
         }
-    }
-
-    pub fn open_streams(&self) -> usize {
-        self.streams.len() + usize::from(self.raw.is_some())
     }
 
     pub fn hang_up(&mut self) {
@@ -202,7 +196,7 @@ impl Port {
             return None;
         }
         let (own, socket) = Socket::pair(ClientKind::Tcp);
-        surroundings.dialled.push_back(Dialled { socket, host: self.host.clone(), session: self.session });
+        surroundings.dialled.push_back(Dialled { socket, host: self.host.clone() });
         Some(own)
     }
 

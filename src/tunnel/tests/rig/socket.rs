@@ -113,10 +113,6 @@ impl SocketRef {
         self.pair.lock().sides[1 - self.side].task
     }
 
-    pub fn is_peer_closed(&self) -> bool {
-        self.pair.lock().sides[1 - self.side].is_closed
-    }
-
     fn half_close(&self) {
         let mut pair = self.pair.lock();
         pair.sides[self.side].has_shut_down = true;

@@ -79,8 +79,6 @@ pub enum HostBehaviour {
 pub struct Dialled {
     pub socket: Socket,
     pub host: String,
-    /// The index of its session.
-    pub session: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -15,6 +15,7 @@ const PACE: Duration = Duration::from_micros(1200);
 const RESEND_INTERVAL: Duration = Duration::from_millis(100);
 const RESEND_AGE: Duration = Duration::from_millis(200);
 
+/// The agent's end of one session.
 pub struct Agent {
     framing: Framing,
     /// Whether the destination answers. If not, it only counts.
@@ -46,6 +47,15 @@ pub struct Agent {
 impl Agent {
     /// Creates an agent. One that `is_old` ignores copies of the messages that it has processed.
     pub fn new(now: Instant, framing: Framing, is_old: bool) -> Self {
+        Self::for_session_type(now, "Port", framing, is_old)
+    }
+
+    /// Creates an agent that runs a command with no pty.
+    pub fn for_command(now: Instant) -> Self {
+        Self::for_session_type(now, "NonInteractiveCommands", Framing::Raw, false)
+    }
+
+    fn for_session_type(now: Instant, session_type: &str, framing: Framing, is_old: bool) -> Self {
         let mut agent = Self {
             framing,
             echoes: true,
@@ -71,7 +81,7 @@ impl Agent {
         };
         let properties = (framing == Framing::Smux).then(|| json!({ "type": "LocalPortForwarding" }));
         let request = json!({ "AgentVersion": if is_old { "3.1.1927.0" } else { "3.3.0.0" }, "RequestedClientActions": [
-            { "ActionType": "SessionType", "ActionParameters": { "SessionType": "Port", "Properties": properties } },
+            { "ActionType": "SessionType", "ActionParameters": { "SessionType": session_type, "Properties": properties } },
         ]});
         agent.send(now, Payload::json(PayloadKind::HANDSHAKE_REQUEST, &request));
         agent

@@ -3,7 +3,7 @@
 use super::pair::{LINGER, Pair, SECOND, ms};
 use crate::protocol::message::{Flag, MessageKind, Payload, PayloadKind};
 use crate::protocol::smux::Frame;
-use crate::protocol::{End, Framing, StreamEnd};
+use crate::protocol::{End, Event, Framing, Stall, StreamEnd};
 
 const CLEAN: Option<StreamEnd> = Some(StreamEnd::Closed { undelivered: 0 });
 const INCOMPLETE: Option<StreamEnd> = Some(StreamEnd::Lost(End::Closed { reason: None, intact: false }));
@@ -167,6 +167,27 @@ fn a_channel_that_closes_while_old_output_is_being_resent_is_not_a_clean_end() {
     pair.run_for(2 * SECOND + ms(120));
     pair.close_channel("");
     assert_eq!(pair.end_of(id), INCOMPLETE);
+}
+
+#[test]
+fn a_silent_command_is_reported_and_given_up_only_once_its_agent_stops_answering() {
+    let mut pair = Pair::for_command();
+    let id = pair.open();
+    pair.agent.push(Frame::Data(0, b"first"));
+    pair.run_for(600 * SECOND);
+    assert_eq!(pair.events, []);
+
+    pair.agent.push(Frame::Data(0, b"second"));
+    pair.run_for(ms(10));
+    pair.agent_is_away = true;
+    // The first probe goes out a second after the last output, and is never acknowledged.
+    let until_reported = pair.run_until(|pair| !pair.events.is_empty());
+    assert_eq!(pair.events, [Event::Stalled(Stall::Input)]);
+    assert_eq!(until_reported + ms(10), 11 * SECOND);
+    assert_eq!(pair.run_until(|pair| pair.end_of(id).is_some()), 50 * SECOND);
+    assert_eq!(pair.end_of(id), Some(StreamEnd::Lost(End::Stalled(Stall::Input))));
+    assert!(pair.client.end().unwrap().to_string().contains("no progress for a minute"));
+    assert_eq!(pair.read_all(id), b"firstsecond");
 }
 
 #[test]

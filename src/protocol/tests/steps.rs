@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::agent::frame;
-use super::pair::Pair;
+use super::agent::{Agent, frame};
+use super::pair::{LinkQuality, Pair};
 use crate::protocol::message::{MessageKind, Payload, PayloadKind};
 use crate::protocol::{Event, Framing, StreamEnd, StreamId};
 
@@ -12,6 +12,15 @@ impl Pair {
     pub fn without_echo(framing: Framing, round_trip_ms: u64) -> Self {
         let mut pair = Self::opened(framing, round_trip_ms);
         pair.agent.echoes = false;
+        pair
+    }
+
+    /// An opened pair whose session runs a command with no pty.
+    pub fn for_command() -> Self {
+        let mut pair = Self::new(Framing::Raw, LinkQuality::default(), false, 0);
+        pair.agent = Agent::for_command(pair.now);
+        pair.run_until(|pair| pair.client.agent().is_some());
+        pair.events.clear();
         pair
     }
 

@@ -235,16 +235,19 @@ fn output_that_the_gateway_has_paused_is_started_again() {
     assert_eq!(process.wait().succeeds().text().lines().last(), Some("5000"));
 }
 
+/// The protocol's own tests have the minute after which it is given up.
 #[test]
-fn a_command_whose_agent_stops_answering_says_so_and_is_given_up() {
+fn a_command_whose_agent_stops_answering_says_so_and_fails_when_its_session_ends() {
     let rig = Rig::start();
     rig.sim.set(|settings| settings.denied_documents = vec![Document::InteractiveCommand]);
     let mut process = shell(&rig, "-n -- stand-in say first sleep").start();
     assert_eq!(process.stdout_line(), "first");
     rig.sim.set(|settings| settings.to_client.loss = 1.0);
     rig.sim.all_sessions().pause_publication();
-    process.wait().exits(255, &["warning: waiting for", "no progress for a minute", "may be incomplete"]);
-    assert!(rig.sim.view().all_ended());
+    process.wait_for_stderr("warning: waiting for");
+    rig.sim.set(|settings| settings.to_client.loss = 0.0);
+    rig.sim.all_sessions().end("The target is shutting down.");
+    process.wait().exits(255, &["may be incomplete", "The target is shutting down."]);
 }
 
 #[test]

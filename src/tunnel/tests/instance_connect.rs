@@ -1,4 +1,4 @@
-//! How `stdio` ends over an Instance Connect Endpoint that has stopped reading or answering.
+//! How a connection ends over an Instance Connect Endpoint that has stopped reading or answering.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -19,11 +19,12 @@ use crate::base::clock;
 use crate::base::failure::{Failure, Kind};
 use crate::protocol::InstanceConnectState;
 use crate::tunnel::local::connection::ClientKind;
+use crate::tunnel::local::relay::{Relay, Relayed};
 use crate::tunnel::local::stdio::relay_as_stdio;
 use crate::tunnel::transport::api::MessageSocket;
-use crate::tunnel::transport::session::stream_over_endpoint;
+use crate::tunnel::transport::session::{self, stream_over_endpoint};
 
-/// An endpoint with an echo server behind it. It answers each message at once, until it is deaf.
+/// An endpoint whose destination echoes only whole lines. It answers at once, until it is deaf.
 #[derive(Clone)]
 struct EchoEndpoint {
     is_deaf: Arc<AtomicBool>,
@@ -36,14 +37,17 @@ struct EndpointSocket {
     unread: mpsc::UnboundedReceiver<Message>,
 }
 
-/// Starts `stdio`, and returns once it has had a line echoed.
-async fn start_stdio(rig: &Rig) -> (EchoEndpoint, Socket, JoinHandle<Result<(), Failure>>) {
+fn open_stream(rig: &Rig) -> (EchoEndpoint, session::Stream) {
     let (to_client, unread) = mpsc::unbounded_channel();
     let endpoint = EchoEndpoint { is_deaf: Arc::default(), to_client };
     let socket = Box::new(EndpointSocket { endpoint: endpoint.clone(), unread });
     let state = InstanceConnectState::new(rig.spec.linger, Duration::from_secs(3600), clock::now());
-    let stream = stream_over_endpoint(socket, state, &rig.scope, || {});
+    (endpoint, stream_over_endpoint(socket, state, &rig.scope, || {}))
+}
 
+/// Starts `stdio`, and returns once it has had a line echoed.
+async fn start_stdio(rig: &Rig) -> (EchoEndpoint, Socket, JoinHandle<Result<(), Failure>>) {
+    let (endpoint, stream) = open_stream(rig);
     let (client, own) = Socket::pair(ClientKind::Stdio);
     let route = rig.spec.route(destination());
     let scope = rig.scope.clone();
@@ -98,6 +102,37 @@ fn an_endpoint_that_closes_without_reading_the_input_is_a_loss_however_little_th
     }
 }
 
+#[test]
+fn a_few_bytes_that_an_endpoint_never_read_or_answered_are_no_goodbye() {
+    // The stop comes before the relay has read them, or after.
+    for seconds_to_stop in [0.0, 1.0] {
+        run(async |rig| {
+            let (endpoint, stream) = open_stream(rig);
+            let (client, accepted) = Socket::pair(ClientKind::Tcp);
+            let route = rig.spec.route(destination());
+            let relay = Relay { route: &route, client: ClientKind::Tcp, stop: rig.scope.draining() };
+            let pair = (accepted.handle(), accepted.handle());
+            let leave_and_stop = async {
+                client.send(b"a").await.unwrap();
+                pass(1.0).await;
+                endpoint.is_deaf.store(true, Ordering::Relaxed);
+                client.send(b"few more").await.unwrap();
+                drop(client);
+                if seconds_to_stop > 0.0 {
+                    pass(seconds_to_stop).await;
+                }
+                rig.scope.draining().cancel();
+                pass(1.0).await;
+                endpoint.to_client.send(Message::Close(None)).unwrap();
+            };
+            let (relayed, ()) =
+                tokio::join!(relay.run::<session::Stream>(pair, async { Ok(stream) }), leave_and_stop);
+            let Relayed::InputLost(failure) = relayed else { panic!("it was judged {relayed:?}") };
+            assert_fails(Err(failure), Kind::Lost, "before all of its input was sent");
+        });
+    }
+}
+
 impl Stream for EndpointSocket {
     type Item = Result<Message, Error>;
 
@@ -116,6 +151,7 @@ impl Sink<Message> for EndpointSocket {
     fn start_send(self: Pin<&mut Self>, message: Message) -> Result<(), Error> {
         let answer = match message {
             Message::Ping(payload) => Message::Pong(payload),
+            Message::Binary(data) if !data.ends_with(b"\n") => return Ok(()),
             other => other,
         };
         if !self.endpoint.is_deaf.load(Ordering::Relaxed) {

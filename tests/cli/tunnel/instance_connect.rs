@@ -161,28 +161,6 @@ fn a_client_that_half_closes_gets_a_slow_reply_and_a_clean_end() {
 }
 
 #[test]
-#[cfg(unix)]
-fn a_few_bytes_that_an_endpoint_never_read_or_answered_are_no_goodbye() {
-    let (sender, heard) = mpsc::channel();
-    let silent = servers::serve(move |mut stream| {
-        stream.read_exact(&mut [0])?;
-        sender.send(stream).map_err(std::io::Error::other)
-    });
-    let rig = rig(&silent);
-    let mut forward = rig.forward(&format!("{VIA} --port 22"));
-    let mut client = forward.connect();
-    client.write_all(b"a").unwrap();
-    let _server = heard.recv_timeout(PATIENCE).unwrap();
-    rig.sim.spoil_tunnels(Mishap::Deafness);
-    client.write_all(b"few more").unwrap();
-    drop(client);
-    forward.process.signal(harness::Signal::SIGTERM);
-    forward.process.wait_for_stderr("Delivering the last input");
-    rig.sim.spoil_tunnels(Mishap::Close(1000, ""));
-    forward.process.wait().exits(7, &["before all of its input was sent"]);
-}
-
-#[test]
 fn each_bad_ending_resets_the_connection_and_says_why() {
     let echo = servers::echo();
     for (mishap, reason) in [

@@ -72,9 +72,10 @@ pub async fn run(mut args: StdioArgs, identity: IdentityArgs, scope: &Scope) -> 
     }
     let key = args.key.push_key.as_deref().map(PublicKey::read).transpose()?;
     let route = spec.route(destination.clone());
-    let aws = Aws::load(settings).await?;
     let own_scope = scope.clone();
+    // Every wait is part of the opening, so that a signal always finds a relay to account for the input.
     let opening = async move {
+        let aws = Aws::load(settings).await?;
         if let Some((key, user)) = key.zip(args.key.user) {
             return ssh::open_with_key(&spec, &destination, (&user, &key), &aws, &own_scope).await;
         }

@@ -121,3 +121,16 @@ fn a_host_that_does_not_resolve_is_exit_5() {
     }
     rig.tunnel(&format!("doctor --target {TARGET} --remote-host typo.internal --port 1")).run().exits(5, &[]);
 }
+
+#[test]
+#[cfg(unix)]
+fn a_signal_while_the_configuration_is_being_read_is_exit_7_for_input_that_was_never_sent() {
+    let rig = Rig::start();
+    let config = rig.home().join("config");
+    rig.command("mkfifo").arg(&config).run().succeeds();
+    let mut process = stdio(&rig, "--port 22").env("AWS_CONFIG_FILE", &config).start();
+    process.take_stdin().write_all(b"upload").unwrap();
+    // Opening a FIFO waits for its reader, which then waits for as long as it is open.
+    let _writer = std::fs::File::options().write(true).open(config).unwrap();
+    process.stop().exits(7, &["stopped before any input was sent"]);
+}

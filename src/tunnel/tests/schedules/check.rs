@@ -43,7 +43,8 @@ fn loses_sessions(schedule: &Schedule, played: &Played) -> bool {
     let was_never_open = goes_silent && played.has_said("its agent did not answer in 20 s");
     let was_missed =
         played.has_said("while the connection to AWS was down") || played.has_said("may never have arrived");
-    let ended_unseen = schedule.is_ssh && !schedule.mishaps.is_empty() && was_missed;
+    let loses_messages = schedule.impairment.loss > 0.0 || !schedule.mishaps.is_empty();
+    let ended_unseen = schedule.is_ssh && loses_messages && was_missed;
     schedule.ends_sessions() || was_never_open || ended_unseen
 }
 

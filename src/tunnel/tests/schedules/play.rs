@@ -115,6 +115,8 @@ async fn play_forward(schedule: &Schedule, rig: &mut Rig) -> Played {
 
 async fn play_stdio(schedule: &Schedule, rig: &mut Rig) -> Played {
     let (socket, mut relay) = rig.stdio();
+    // The command makes its relay before it first looks for a signal.
+    tokio::task::yield_now().await;
     let rig = &*rig;
     let start = Instant::now();
     let process = async {

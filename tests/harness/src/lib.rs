@@ -53,12 +53,12 @@ pub const PATIENCE: Duration = Duration::from_secs(120);
 /// For conditions that nothing announces, such as a file appearing or a process going.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let start = Instant::now();
     loop {
         if let Some(outcome) = check() {
             return outcome;
         }
-        assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(2));
+        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        ssm_sim::pause_between_polls(start);
     }
 }

@@ -56,7 +56,7 @@ pub use logins::{REGIONAL_START_URL, START_URL};
 #[cfg(unix)]
 pub use playground::Playground;
 pub use settings::{Loss, Options, ResumeAfterEnd, Settings};
-pub use sim::{Sim, View};
+pub use sim::{Sim, View, pause_between_polls};
 pub use target::{InstanceState, Platform, TARGET, Target};
 pub use task::{Container, Task};
 pub use tls::HOST_NAMES;

@@ -302,14 +302,14 @@ impl Sim {
     /// Returns the first view that satisfies `done`, or panics after a minute.
     #[track_caller]
     pub fn wait_for(&self, what: &str, mut done: impl FnMut(&View) -> bool) -> View {
-        let deadline = Instant::now() + PATIENCE;
+        let start = Instant::now();
         loop {
             let view = self.view();
             if done(&view) {
                 return view;
             }
-            assert!(Instant::now() < deadline, "gave up waiting for {what}\n{view:#?}");
-            thread::sleep(Duration::from_millis(3));
+            assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}\n{view:#?}");
+            pause_between_polls(start);
         }
     }
 
@@ -365,4 +365,10 @@ impl View {
     pub fn all_ended(&self) -> bool {
         !self.sessions.is_empty() && self.sessions.iter().all(SessionInfo::is_ended)
     }
+}
+
+/// Sleeps for a fiftieth of the time since `start`, within bounds. A short wait ends promptly, and a long one is cheap.
+pub fn pause_between_polls(start: Instant) {
+    let pause = start.elapsed() / 50;
+    thread::sleep(pause.clamp(Duration::from_millis(2), Duration::from_millis(25)));
 }

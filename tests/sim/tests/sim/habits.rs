@@ -5,7 +5,7 @@ use std::iter;
 use std::time::{Duration, Instant};
 
 use ssm_sim::message::{flag, payload};
-use ssm_sim::{Document, Ending, SessionState, Sim, TARGET, Target, servers};
+use ssm_sim::{Document, Ending, Options, Rule, SessionState, Sim, TARGET, Target, servers};
 use tokio_tungstenite::tungstenite::{Error, Message as Frame};
 
 use crate::client::{Client, resume_session, smux};
@@ -49,16 +49,19 @@ fn the_agent_is_paced_and_resends_only_its_oldest_message() {
 
 #[test]
 fn a_stalled_destination_stops_the_acknowledgements_but_not_the_pongs() {
-    let sim = Sim::start();
+    // Messages of the lawful size and rate would take over 4 s to fill the agent's buffer.
+    let sim = Sim::with(Options { tolerate: vec![Rule::Payload], ..Options::default() });
     sim.firewall_host("localhost");
     let mut client = Client::ready(&sim, Document::PortForwarding, 80);
     client.send(payload::DATA, &smux(0, 3, b""));
-    for _ in 0..4200 {
-        client.send(payload::DATA, &smux(2, 3, &[0; 1016]));
+    for _ in 0..400 {
+        client.send(payload::DATA, &smux(2, 3, &[0; 16 << 10]));
         std::thread::sleep(Duration::from_millis(1));
     }
     client.socket.send(Frame::Ping(Default::default())).unwrap();
     while !client.socket.read().unwrap().is_pong() {}
+    // The buffer holds 256 of them.
+    sim.wait_for("the buffer to fill", |view| view.sessions[0].from_agent.acks >= 256);
     let session = &sim.sessions()[0];
     assert!(session.from_agent.acks + 50 < session.from_client.messages, "{session:?}");
 }

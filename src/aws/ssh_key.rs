@@ -75,7 +75,7 @@ impl Aws {
         let input = json!({ "InstanceId": instance, "InstanceOSUser": user, "SSHPublicKey": key.0 });
         let target = "AWSEC2InstanceConnectService.SendSSHPublicKey";
         let request = ApiRequest::json("ec2-instance-connect:SendSSHPublicKey", target, &input);
-        let answer = self.call_api(request, Repeat::Never).await.map_err(failed)?;
+        let answer = self.call_api(request, Repeat::Briefly).await.map_err(failed)?;
         match serde_json::from_slice(&answer) {
             Ok(SendSshPublicKey { success: true }) => Ok(()),
             _ => Err(failed(Kind::Other.because("Instance Connect did not confirm it"))),

@@ -49,6 +49,7 @@ pub fn read_keys(response: &Response<Bytes>) -> Result<Credentials, Failure> {
     let answer: MachineKeys = serde_json::from_slice(response.body()).unwrap_or_default();
     let status = response.status();
     if status.is_success()
+        && answer.code.as_deref().is_none_or(|code| code == "Success")
         && let Some(id) = answer.access_key_id
         && let Some(secret) = answer.secret_access_key
         && let Some(expiry) = answer.expiration.as_deref().and_then(parse_time)

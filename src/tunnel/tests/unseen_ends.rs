@@ -5,8 +5,8 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::rig::{Goodbye, HOST, HostBehaviour, Rig, run};
-use crate::tunnel::SessionSpec;
 use crate::tunnel::local::connection::ClientKind;
+use crate::tunnel::{Bind, ProxySpec, Routes, SessionSpec};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -74,4 +74,42 @@ fn a_stop_during_a_linger_fails_for_a_unix_socket_that_is_still_reading() {
         server.receive(5).await.unwrap();
         assert!(rig.stop().await.unwrap_err().message.contains("the rest of the reply"));
     });
+}
+
+#[test]
+fn a_stop_fails_for_a_unix_socket_with_its_input_open_unless_its_last_reply_is_a_minute_old() {
+    for (silence, is_cut_short) in [(59 * SECOND, true), (61 * SECOND, false)] {
+        run(async |rig| {
+            let client = rig.serve(ClientKind::Pipe).connect();
+            client.send(b"query").await.unwrap();
+            let server = rig.accept().await;
+            server.receive(5).await.unwrap();
+            server.send(b"a part").await.unwrap();
+            client.receive(6).await.unwrap();
+            sleep(silence).await;
+            assert_eq!(rig.stop().await.is_err(), is_cut_short);
+        });
+    }
+}
+
+#[test]
+fn input_that_a_socks_client_sends_ahead_and_leaves_behind_fails_the_stop() {
+    let handshake = [&[5, 1, 0, 5, 1, 0, 3, HOST.len() as u8], HOST.as_bytes(), &[0, 80]].concat();
+    for stop_after in [Duration::ZERO, Duration::from_millis(10), 10 * SECOND] {
+        for input in ["", "upload"] {
+            run(async |rig| {
+                rig.spec.proxy = Some(ProxySpec {
+                    bind: Bind::Loopback,
+                    port: 0,
+                    routes: Routes::default(),
+                    max_sessions: 1,
+                });
+                let client = rig.serve(ClientKind::Tcp).connect();
+                client.send(&[&handshake, input.as_bytes()].concat()).await.unwrap();
+                drop(client);
+                sleep(stop_after).await;
+                assert_eq!(rig.stop().await.is_ok(), input.is_empty(), "a stop after {stop_after:?}");
+            });
+        }
+    }
 }

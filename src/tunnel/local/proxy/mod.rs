@@ -17,7 +17,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::OwnedSemaphorePermit;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tracing::debug;
 
 use super::connection::Connection;
@@ -32,6 +32,7 @@ pub use pac::PAC_PATH;
 
 /// How long a client may take to say where it wants to go.
 const GREETING_TIME: Duration = Duration::from_secs(5);
+const FIRST_INPUT_TIME_AT_STOP: Duration = Duration::from_millis(5);
 
 /// A proxy as plain data.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -135,9 +136,19 @@ impl ProxyFront {
     async fn read_first_input(&self, reader: &mut (impl AsyncRead + Unpin)) -> Option<Vec<u8>> {
         let mut input = Vec::with_capacity(READ_SIZE);
         let reading = timeout(GREETING_TIME, reader.read_buf(&mut input));
-        let Some(Ok(Ok(1..))) = self.scope.draining().run_until_cancelled(reading).await else {
-            return None;
+        // What has come is read even at a stop, since its client may have left already.
+        let stopped = async {
+            self.scope.draining().cancelled().await;
+            sleep(FIRST_INPUT_TIME_AT_STOP).await;
         };
+        tokio::select! {
+            biased;
+            _ = reading => {}
+            () = stopped => {}
+        }
+        if input.is_empty() {
+            return None;
+        }
         input.shrink_to_fit();
         Some(input)
     }

@@ -2,16 +2,24 @@
 
 use std::io;
 use std::net::IpAddr;
+use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
 use super::{GREETING_TIME, ProxyFront};
+use crate::aws::net::host_and_port;
+use crate::base::failure::Kind;
 use crate::tunnel::local::failures::Hangup;
-use crate::tunnel::local::router::{ClientHalves, RefusalReason, Upstream};
+use crate::tunnel::local::relay::Relayed;
+use crate::tunnel::local::router::{ClientHalves, RefusalReason};
 
 /// The first byte of every message, with which no HTTP request starts.
 pub const VERSION: u8 = 5;
+
+/// How much is read from a client that gets no connection, and for how long, to learn whether it has left.
+const MAX_EARLY_INPUT: u64 = 32 << 10;
+const EARLY_INPUT_TIME: Duration = Duration::from_millis(5);
 
 const METHOD_NO_LOGIN: u8 = 0;
 const METHOD_NONE_ACCEPTABLE: u8 = 0xff;
@@ -57,38 +65,46 @@ enum HandshakeError {
 
 /// Serves a client to its end.
 pub async fn serve(proxy: &ProxyFront, mut client: ClientHalves<'_>) -> Hangup {
-    let answering = answer(proxy, &mut client);
-    match proxy.scope.draining().run_until_cancelled(answering).await {
-        Some(Some(upstream)) => proxy.relay(client, upstream).await,
-        // A reset could overtake the refusal.
-        Some(None) => Hangup::Close,
-        None => Hangup::Reset,
-    }
-}
-
-/// Reads the client's request, and tells it whether there is a connection.
-async fn answer(proxy: &ProxyFront, client: &mut ClientHalves<'_>) -> Option<Upstream> {
-    let request = timeout(GREETING_TIME, handshake(client)).await;
+    let request = tokio::select! {
+        biased;
+        request = timeout(GREETING_TIME, handshake(&mut client)) => request,
+        () = proxy.scope.draining().cancelled() => return Hangup::Reset,
+    };
     let (host, port) = match request.unwrap_or(Err(HandshakeError::TimedOut)) {
         Ok(destination) => destination,
         Err(error) => {
             proxy.refuse_request(error.to_string());
             if let Some(code) = error.reply_code() {
-                let _ = reply(client, code).await;
+                let _ = reply(&mut client, code).await;
             }
-            return None;
+            // A reset could overtake the refusal.
+            return Hangup::Close;
         }
     };
-    match proxy.open(&host, port).await {
-        Ok(upstream) => {
-            reply(client, ReplyCode::Succeeded).await.ok()?;
-            Some(upstream)
+    let hangup = match proxy.scope.draining().run_until_cancelled(proxy.open(&host, port)).await {
+        Some(Ok(upstream)) => match reply(&mut client, ReplyCode::Succeeded).await {
+            Ok(()) => return proxy.relay(client, upstream).await,
+            Err(_) => Hangup::Reset,
+        },
+        Some(Err(refusal)) => {
+            let _ = reply(&mut client, refusal.reason.into()).await;
+            Hangup::Close
         }
-        Err(refusal) => {
-            let _ = reply(client, refusal.reason.into()).await;
-            None
-        }
+        None => Hangup::Reset,
+    };
+    if has_left_input(client.reader).await {
+        let why = format!("its client left before it had a connection to {}", host_and_port(&host, port));
+        return proxy.failures.record(Relayed::InputLost(Kind::Lost.because(why)));
     }
+    hangup
+}
+
+/// Whether a client has sent input without waiting for its reply, and may not be there to see that reply.
+async fn has_left_input(mut reader: impl AsyncRead + Unpin) -> bool {
+    let mut input = Vec::new();
+    let mut start = (&mut reader).take(MAX_EARLY_INPUT);
+    let is_still_there = timeout(EARLY_INPUT_TIME, start.read_to_end(&mut input)).await.is_err();
+    !input.is_empty() && !is_still_there
 }
 
 /// Agrees on no login, and reads the host and port that the client asks for. It reads nothing beyond them, since a

@@ -16,6 +16,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::verdict::ClientError;
 use crate::base::os::{ClientReader, Presence};
+use crate::tunnel::local::connection::ClientKind;
 use crate::tunnel::transport::stream::RemoteStream;
 
 pub const READ_SIZE: usize = 8 * 1024;
@@ -52,6 +53,7 @@ pub struct ClientInput<R> {
     burst: usize,
     /// Bytes that came after the stream had closed.
     dropped: usize,
+    last_read_at: Option<Instant>,
 }
 
 /// How much a client has sent, and how that ended.
@@ -80,7 +82,15 @@ struct Buffer(VecDeque<u8>);
 
 impl<R: ClientReader> ClientInput<R> {
     pub fn new(reader: R) -> Self {
-        Self { reader, buffer: Buffer::default(), end: None, total: 0, burst: 0, dropped: 0 }
+        Self {
+            reader,
+            buffer: Buffer::default(),
+            end: None,
+            total: 0,
+            burst: 0,
+            dropped: 0,
+            last_read_at: None,
+        }
     }
 
     pub fn summary(&self) -> InputSummary {
@@ -93,7 +103,7 @@ impl<R: ClientReader> ClientInput<R> {
     }
 
     /// Whether the input has come to its end, with no error.
-    pub fn has_ended(&self) -> bool {
+    fn has_ended(&self) -> bool {
         matches!(self.end, Some(Ok(())))
     }
 
@@ -101,9 +111,19 @@ impl<R: ClientReader> ClientInput<R> {
         matches!(self.end, Some(Err(_)))
     }
 
-    /// Whether the client is still there to read. That can be known only once its input has ended.
-    pub fn presence(&self) -> Presence {
-        if self.has_ended() { self.reader.presence() } else { Presence::Unknown }
+    /// Whether the client is still there to read. It is asked only once its input has ended, unless its socket can say
+    /// at any time.
+    pub fn presence(&self, client: ClientKind) -> Presence {
+        if self.has_ended() || client == ClientKind::Pipe {
+            self.reader.presence()
+        } else {
+            Presence::Unknown
+        }
+    }
+
+    /// When the client last sent something.
+    pub fn last_read_at(&self) -> Option<Instant> {
+        self.last_read_at
     }
 
     /// Reads the start of the input, for a client that has no stream yet. Returns only if the input ends.
@@ -216,6 +236,7 @@ impl<R: ClientReader> ClientInput<R> {
             Ok(len) => {
                 self.total += len as u64;
                 self.burst += len;
+                self.last_read_at = Some(Instant::now());
             }
             Err(error) => self.end = Some(Err(error.into())),
         }

@@ -16,7 +16,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::future::{MaybeDone, maybe_done};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, info, warn};
 
@@ -25,7 +25,7 @@ use super::half_close::ReplyWait;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::ClientReader;
 use crate::base::scope::DELIVERY_STALL_TIME;
-use crate::protocol::StreamEnd;
+use crate::protocol::{REPLY_TIME, StreamEnd};
 use crate::tunnel::route::Route;
 use crate::tunnel::transport::stream::{RemoteStream, stalled_for};
 use input::ClientInput;
@@ -57,6 +57,7 @@ impl Relay<'_> {
     ) -> Relayed {
         let mut input = ClientInput::new(reader);
         let mut opening = pin!(maybe_done(opening));
+        let mut last_output_at = None;
         let copy = async {
             tokio::select! {
                 biased;
@@ -64,13 +65,15 @@ impl Relay<'_> {
                 interruption = waiting::watch(&mut input, self.client) => return interruption,
             }
             match opening.as_mut().output_mut().expect("it is done") {
-                Ok(stream) => self.copy::<S>(&mut input, writer, (*stream).borrow()).await,
+                Ok(stream) => {
+                    self.copy::<S>(&mut input, writer, (*stream).borrow(), &mut last_output_at).await
+                }
                 Err(failure) => Interruption::NoStream(failure.clone()),
             }
         };
         let interruption = self.stop.run_until_cancelled(pin!(copy)).await.unwrap_or(Interruption::Stopped);
         // Boxed, so that an open connection's task has no room for what comes after.
-        Box::pin(self.wind_up::<S>(interruption, &mut input, opening)).await
+        Box::pin(self.wind_up::<S>(interruption, last_output_at, &mut input, opening)).await
     }
 
     /// Copies in both directions. The end of the input is not the end: the reply is still to come.
@@ -79,6 +82,7 @@ impl Relay<'_> {
         input: &mut ClientInput<impl ClientReader>,
         writer: impl AsyncWrite + Unpin,
         stream: &S,
+        last_output_at: &mut Option<Instant>,
     ) -> Interruption {
         let reply_wait = ReplyWait::default();
         let first = tokio::select! {
@@ -94,7 +98,7 @@ impl Relay<'_> {
         tokio::select! {
             biased;
             () = self.upload(input, stream, reads_ahead, &reply_wait) => Interruption::ReadFailed,
-            written = download(first, stream, writer) => match written {
+            written = download(first, stream, writer, last_output_at) => match written {
                 Ok(end) => Interruption::Ended(end),
                 Err(error) => Interruption::WriteFailed(error.into()),
             },
@@ -115,7 +119,7 @@ impl Relay<'_> {
             return;
         }
         tokio::join!(
-            reply_wait.run(stream, self.route, || input.presence()),
+            reply_wait.run(stream, self.route, || input.presence(self.client)),
             self.mention_slow_delivery(stream)
         );
         pending().await
@@ -125,14 +129,15 @@ impl Relay<'_> {
     async fn wind_up<S: RemoteStream>(
         &self,
         interruption: Interruption,
+        last_output_at: Option<Instant>,
         input: &mut ClientInput<impl ClientReader>,
         mut opening: Pin<&mut MaybeDone<impl Future<Output = Result<impl Borrow<S>, Failure>>>>,
     ) -> Relayed {
         let mut facts = Facts {
             client: self.client,
             interruption,
-            presence: input.presence(),
-            had_input_ended: input.has_ended(),
+            presence: input.presence(self.client),
+            is_mid_exchange: is_mid_exchange(input.last_read_at(), last_output_at),
             stream: opened::<S, _, _>(opening.as_mut()).map(RemoteStream::status),
             input: input.summary(),
             remaining: None,
@@ -149,7 +154,7 @@ impl Relay<'_> {
                     return relayed;
                 }
             }
-            facts.presence = input.presence();
+            facts.presence = input.presence(self.client);
             facts.input = input.summary();
             facts.stream = opened::<S, _, _>(opening.as_mut()).map(RemoteStream::status);
         }
@@ -237,16 +242,28 @@ where
     }
 }
 
+/// Whether a reply may be under way, given when input was last read and when output was last written in full.
+fn is_mid_exchange(last_input_at: Option<Instant>, last_output_at: Option<Instant>) -> bool {
+    match last_output_at {
+        Some(output_at) => output_at.elapsed() < REPLY_TIME || last_input_at > Some(output_at),
+        None => true,
+    }
+}
+
 /// Writes a stream's output, from `first` on, and returns how the stream ended.
 async fn download(
     first: Option<Bytes>,
     stream: &impl RemoteStream,
     mut writer: impl AsyncWrite + Unpin,
+    last_output_at: &mut Option<Instant>,
 ) -> io::Result<StreamEnd> {
     let mut next = first;
     while let Some(output) = next {
+        // Until it is written, the output is still under way.
+        *last_output_at = None;
         writer.write_all(&output).await?;
         writer.flush().await?;
+        *last_output_at = Some(Instant::now());
         next = stream.next_output().await;
     }
     if stream.end().is_none() {

@@ -3,7 +3,6 @@
 use super::plan::{Manner, Mishap, PlannedExchange, Schedule};
 use super::play::{ClientView, Played};
 use crate::tunnel::local::connection::ClientKind;
-use crate::tunnel::local::relay::READ_SIZE;
 use crate::tunnel::tests::rig::AgentVersion;
 
 pub fn check(schedule: &Schedule, played: &Played) -> Result<(), String> {
@@ -87,10 +86,10 @@ impl Case<'_> {
             }
         }
         if self.client.reply() != reply {
-            // A signal before the end of the input drops the reply by the user's own wish.
-            let is_unfinished = self.exchange.manner == Manner::Converses
-                || (self.schedule.client == ClientKind::Stdio && request.len() > READ_SIZE);
-            let can_tell = is_unfinished && self.schedule.stop_at.is_some();
+            // A signal before the end of stdin drops the reply by the user's own wish.
+            let can_tell = self.exchange.manner == Manner::Converses
+                && self.schedule.client == ClientKind::Stdio
+                && self.schedule.stop_at.is_some();
             if !can_tell && !self.is_loss_reported() {
                 return Err("its reply was cut in silence");
             }

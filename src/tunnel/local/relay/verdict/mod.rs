@@ -31,10 +31,12 @@ const MAX_GOODBYE: usize = 256;
 pub struct Facts {
     pub client: ClientKind,
     pub interruption: Interruption,
-    /// Whether the client is still there to read. It is unknown while its input goes on.
+    /// Whether the client is still there to read. For TCP and stdio, that is unknown while its input goes on.
     pub presence: Presence,
-    /// Whether the end of the input had been read when copying stopped.
-    pub had_input_ended: bool,
+    /// Whether a reply may be under way: it is not so only if output came last, and [`REPLY_TIME`] ago or more.
+    ///
+    /// [`REPLY_TIME`]: crate::protocol::REPLY_TIME
+    pub is_mid_exchange: bool,
     /// The stream, if there is one yet.
     pub stream: Option<StreamStatus>,
     pub input: InputSummary,
@@ -241,12 +243,8 @@ impl Facts {
 
     /// Whether a client is waiting for more of a reply, and can't be told by a reset that none is coming.
     fn is_owed_a_reply(&self) -> bool {
-        match self.client {
-            ClientKind::Tcp => false,
-            ClientKind::Pipe => self.presence == Presence::Reading,
-            // A signal in the middle of the input is the usual way to end `stdio`.
-            ClientKind::Stdio => self.presence == Presence::Reading && self.had_input_ended,
-        }
+        let is_waiting = self.remaining == Some(InputState::Ended) || self.is_mid_exchange;
+        self.client != ClientKind::Tcp && self.presence == Presence::Reading && is_waiting
     }
 
     fn write_error(&self) -> Option<&ClientError> {

@@ -97,8 +97,8 @@ fn a_stream_that_never_opened() {
 #[test]
 fn a_stop() {
     let stopped = |client| Facts::of(client, Interruption::Stopped);
-    let waiting = |client| Facts { had_input_ended: true, ..stopped(client).client_is(Reading).then(Ended) };
-    let seen_late = |client| stopped(client).client_is(Reading).then(Ended);
+    let waiting = |client| stopped(client).client_is(Reading).then(Ended);
+    let open = |is_mid_exchange| Facts { is_mid_exchange, ..stopped(Pipe).client_is(Reading).then(Idle) };
     let stalled = Err(Kind::Lost.because("no progress"));
     check([
         ("the rest is read first", stopped(Tcp), ReadFor(100)),
@@ -130,8 +130,9 @@ fn a_stop() {
         ),
         ("a reply that is cut short", waiting(Stdio).delivered(DELIVERED), Failed("rest of the reply")),
         ("the same, with nothing sent", waiting(Pipe).total(0), Failed("rest of the reply")),
-        ("a socket's end was read late", seen_late(Pipe).delivered(DELIVERED), Failed("rest of the reply")),
-        ("a signal before the end of stdin", seen_late(Stdio).delivered(DELIVERED), Dropped),
+        ("the same, with the input still open", open(true).delivered(DELIVERED), Failed("rest of the reply")),
+        ("a socket that has long been quiet", open(false).delivered(DELIVERED), Dropped),
+        ("a signal before the end of stdin", stopped(Stdio).then(Idle).delivered(DELIVERED), Dropped),
         ("a reset says that itself", waiting(Tcp).delivered(DELIVERED), Dropped),
     ]);
 }
@@ -196,7 +197,7 @@ impl Facts {
             client,
             interruption,
             presence: Presence::Unknown,
-            had_input_ended: false,
+            is_mid_exchange: false,
             stream: Some(StreamStatus::default()),
             input: InputSummary { total: 100, unsent: 0, ended_in_bulk: false, error: None },
             remaining: None,

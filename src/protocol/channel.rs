@@ -12,7 +12,7 @@ use super::handshake::{self, Agent, Framing, HandshakeRequest, KeyRequest};
 use super::message::{
     self, DecodeError, Flag, MAX_DATA, Message, MessageKind, Payload, PayloadKind, Receipt,
 };
-use super::pacer::Batch;
+use super::pacer::WakeBatch;
 use super::receiver::{Overflow, Receiver};
 use super::sender::Sender;
 use super::smux::Frame;
@@ -22,7 +22,7 @@ const ACKNOWLEDGE_FLAGS: u64 = 3;
 
 /// Both directions of the channel, with its handshake and encryption.
 #[derive(Debug)]
-pub struct Channel {
+pub struct DataChannel {
     stage: Stage,
     cipher: Option<Cipher>,
     terminal_size: Option<Payload>,
@@ -31,11 +31,14 @@ pub struct Channel {
     receiver: Receiver,
     /// Handshake answers, flags and probes, which go ahead of data and don't wait for the window.
     control: VecDeque<Payload>,
-    /// One moment on both clocks, from which messages are dated.
-    origin: (Instant, u64),
+    /// When the channel was made, from which messages are dated.
+    started: Instant,
+    /// The same moment, in Unix milliseconds.
+    started_unix_ms: u64,
     ids: fastrand::Rng,
 }
 
+/// How far the handshake has got.
 #[derive(Debug)]
 enum Stage {
     AwaitingRequest,
@@ -59,7 +62,7 @@ pub enum Delivery {
     ConnectFailed,
 }
 
-impl Channel {
+impl DataChannel {
     pub fn new(now: Instant, unix_ms: u64, seed: u64) -> Self {
         Self {
             stage: Stage::AwaitingRequest,
@@ -69,8 +72,9 @@ impl Channel {
             sender: Sender::new(now),
             receiver: Receiver::default(),
             control: VecDeque::new(),
+            started: now,
             // The agent rejects a date of 0.
-            origin: (now, unix_ms.max(1)),
+            started_unix_ms: unix_ms.max(1),
             ids: fastrand::Rng::with_seed(seed),
         }
     }
@@ -93,9 +97,8 @@ impl Channel {
         trace!("received {kind:?} {sequence}, {} bytes", payload.bytes.len());
         match kind {
             MessageKind::Output => {
-                self.receiver
-                    .on_message(Receipt { sequence, id }, payload)
-                    .map_err(|Overflow| End::Overflow)?;
+                let receipt = Receipt { sequence, id };
+                self.receiver.on_message(receipt, payload).map_err(|Overflow| End::Overflow)?;
             }
             MessageKind::Acknowledge => match message::acknowledged_sequence(&payload.bytes) {
                 Some(sequence) => self.sender.on_acknowledgement(now, sequence),
@@ -112,6 +115,7 @@ impl Channel {
         Ok(())
     }
 
+    /// Notes a message that could not be decoded, which may have been output.
     pub fn on_damaged(&mut self, error: &DecodeError) {
         match *error {
             DecodeError::Payload { kind: MessageKind::Output, sequence } => {
@@ -122,6 +126,7 @@ impl Channel {
         }
     }
 
+    /// Takes the next item that has arrived in order. The handshake's own payloads are answered along the way.
     pub fn poll_delivery(&mut self, now: Instant) -> Result<Option<Delivery>, End> {
         while let Some(payload) = self.receiver.poll_payload() {
             if let Some(delivery) = self.on_payload(now, payload)? {
@@ -142,12 +147,10 @@ impl Channel {
 
     /// Answers [`Delivery::NeedsKey`].
     pub fn on_key(&mut self, key: Option<&DataKey>) {
-        if let Stage::AwaitingKey(request) = &self.stage {
-            self.control.push_back(request.response(key));
-            self.stage =
-                if key.is_some() { Stage::AwaitingComplete(request.agent()) } else { Stage::Refused };
-            self.cipher = key.map(Cipher::new);
-        }
+        let Stage::AwaitingKey(request) = &self.stage else { return };
+        self.control.push_back(request.response(key));
+        self.stage = if key.is_some() { Stage::AwaitingComplete(request.agent()) } else { Stage::Refused };
+        self.cipher = key.map(Cipher::new);
     }
 
     pub fn set_terminal_size(&mut self, columns: u16, rows: u16) {
@@ -194,11 +197,16 @@ impl Channel {
             return None;
         }
         let sequence = self.sender.next_sequence();
-        let wanted = self.control.pop_front();
-        let wanted =
-            wanted.or_else(|| self.takes_data(now).then(|| self.data(|limit| fill(sequence, limit)))?);
+        let mut wanted = self.control.pop_front();
+        if wanted.is_none() && self.takes_data(now) {
+            wanted = self.data(|limit| fill(sequence, limit));
+        }
         let is_filler = wanted.is_none();
-        let payload = wanted.or_else(|| self.wants_filler().then(|| self.probe()))?;
+        let payload = match wanted {
+            Some(payload) => payload,
+            None if self.wants_filler() => self.probe(),
+            None => return None,
+        };
         if let Stage::AssumedOpen { has_sent_data } = &mut self.stage {
             *has_sent_data |= payload.kind == PayloadKind::DATA;
         }
@@ -212,9 +220,13 @@ impl Channel {
     pub fn send_deadline(&self, now: Instant, waiting: usize) -> Option<Instant> {
         let has_new =
             !self.control.is_empty() || (waiting > 0 && self.takes_data(now)) || self.wants_filler();
-        let batch = if waiting + self.control.len() > 1 { Batch::Short } else { Batch::Long };
-        let new = has_new.then(|| self.sender.pacer().wake_for(now, batch));
-        new.into_iter().chain(self.sender.resend_deadline()).min()
+        let resend = self.sender.resend_deadline();
+        if !has_new {
+            return resend;
+        }
+        let batch = if waiting + self.control.len() > 1 { WakeBatch::Short } else { WakeBatch::Long };
+        let new = self.sender.pacer().wake_for(now, batch);
+        Some(resend.map_or(new, |resend| resend.min(new)))
     }
 
     fn on_payload(
@@ -222,40 +234,17 @@ impl Channel {
         now: Instant,
         Payload { kind, bytes }: Payload,
     ) -> Result<Option<Delivery>, End> {
-        let violation = |what: &str| End::Violation(what.into());
-        if let Some(outlet) = OutputKind::of(kind) {
-            if !self.is_open() {
-                return Err(violation("it sent data before finishing the handshake"));
-            }
-            let decrypt = |cipher: &Cipher| {
-                cipher.decrypt(&bytes).ok_or_else(|| violation("its data does not decrypt"))
-            };
-            let decrypted = self.cipher.as_ref().filter(|_| !bytes.is_empty()).map(decrypt).transpose()?;
-            return Ok(Some(Delivery::Output(outlet, decrypted.map_or(bytes, Bytes::from))));
+        if let Some(output_kind) = OutputKind::of(kind) {
+            let output = self.read_output(bytes)?;
+            return Ok(Some(Delivery::Output(output_kind, output)));
         }
         match (kind, &self.stage) {
             (PayloadKind::HANDSHAKE_REQUEST, Stage::AwaitingRequest | Stage::AssumedOpen { .. }) => {
-                let request = HandshakeRequest::parse(&bytes)
-                    .map_err(|error| violation(&format!("unreadable handshake: {error}")))?;
-                if matches!(self.stage, Stage::AssumedOpen { has_sent_data: true }) {
-                    warn!(
-                        "the agent was slow to start: the input so far was not encrypted, and was thrown away"
-                    );
-                }
-                self.control.clear();
-                if let Some(key_request) = request.key_request() {
-                    self.stage = Stage::AwaitingKey(request);
+                if let Some(key_request) = self.on_handshake_request(&bytes)? {
                     return Ok(Some(Delivery::NeedsKey(key_request)));
                 }
-                self.control.push_back(request.response(None));
-                self.stage = Stage::AwaitingComplete(request.agent());
             }
-            (PayloadKind::CHALLENGE, Stage::AwaitingComplete(_)) => {
-                let answer =
-                    self.cipher.as_ref().and_then(|cipher| handshake::answer_challenge(&bytes, cipher));
-                self.control
-                    .push_back(answer.ok_or_else(|| violation("its encryption challenge does not decrypt"))?);
-            }
+            (PayloadKind::CHALLENGE, Stage::AwaitingComplete(_)) => self.on_challenge(&bytes)?,
             (PayloadKind::HANDSHAKE_COMPLETE, Stage::AwaitingComplete(agent)) => {
                 let agent = agent.clone();
                 self.enter(now, Stage::Open, &agent);
@@ -269,11 +258,52 @@ impl Channel {
         Ok(None)
     }
 
+    /// Returns the bytes of an output payload, decrypted if the session is encrypted.
+    fn read_output(&self, bytes: Bytes) -> Result<Bytes, End> {
+        if !self.is_open() {
+            return Err(violation("it sent data before finishing the handshake"));
+        }
+        let Some(cipher) = &self.cipher else { return Ok(bytes) };
+        if bytes.is_empty() {
+            return Ok(bytes);
+        }
+        let decrypted = cipher.decrypt(&bytes).ok_or_else(|| violation("its data does not decrypt"))?;
+        Ok(decrypted.into())
+    }
+
+    /// Answers the agent's request, or else returns the request for the data key that the answer needs.
+    fn on_handshake_request(&mut self, bytes: &[u8]) -> Result<Option<KeyRequest>, End> {
+        let request = HandshakeRequest::parse(bytes)
+            .map_err(|error| violation(&format!("unreadable handshake: {error}")))?;
+        if matches!(self.stage, Stage::AssumedOpen { has_sent_data: true }) {
+            warn!("the agent was slow to start: the input so far was not encrypted, and was thrown away");
+        }
+        self.control.clear();
+        if let Some(key_request) = request.key_request() {
+            self.stage = Stage::AwaitingKey(request);
+            return Ok(Some(key_request));
+        }
+        self.control.push_back(request.response(None));
+        self.stage = Stage::AwaitingComplete(request.agent());
+        Ok(None)
+    }
+
+    fn on_challenge(&mut self, bytes: &[u8]) -> Result<(), End> {
+        let answer = self.cipher.as_ref().and_then(|cipher| handshake::answer_challenge(bytes, cipher));
+        let answer = answer.ok_or_else(|| violation("its encryption challenge does not decrypt"))?;
+        self.control.push_back(answer);
+        Ok(())
+    }
+
+    /// Enters one of the two stages in which the channel is open.
     fn enter(&mut self, now: Instant, open: Stage, agent: &Agent) {
-        (self.stage, self.framing) = (open, agent.framing());
+        self.stage = open;
+        self.framing = agent.framing();
         self.sender.on_opened(now, agent.may_ignore_duplicates());
         // A size sent ahead of a late handshake was thrown away.
-        self.control.extend(self.terminal_size.clone());
+        if let Some(size) = &self.terminal_size {
+            self.control.push_back(size.clone());
+        }
     }
 
     fn is_open(&self) -> bool {
@@ -316,9 +346,12 @@ impl Channel {
         flags: u64,
         payload: Payload,
     ) -> Bytes {
-        let (instant, unix_ms) = self.origin;
-        let created_ms = unix_ms + (now - instant).as_millis() as u64;
+        let created_ms = self.started_unix_ms + (now - self.started).as_millis() as u64;
         let id = uuid::Builder::from_random_bytes(self.ids.u128(..).to_le_bytes()).into_uuid();
         Message { kind, created_ms, sequence, flags, id, payload }.encode()
     }
+}
+
+fn violation(what: &str) -> End {
+    End::Violation(what.into())
 }

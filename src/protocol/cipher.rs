@@ -18,6 +18,7 @@ impl DataKey {
     pub const LEN: usize = 64;
 }
 
+/// The two halves of a data key, ready for use.
 #[derive(Debug)]
 pub struct Cipher {
     from_agent: RandomizedNonceKey,
@@ -41,7 +42,8 @@ impl Cipher {
     pub fn decrypt(&self, payload: &[u8]) -> Option<Vec<u8>> {
         let (nonce, sealed) = payload.split_first_chunk::<NONCE_LEN>()?;
         let mut data = sealed.to_vec();
-        let len = self.from_agent.open_in_place(Nonce::from(nonce), Aad::empty(), &mut data).ok()?.len();
+        let plaintext = self.from_agent.open_in_place(Nonce::from(nonce), Aad::empty(), &mut data).ok()?;
+        let len = plaintext.len();
         data.truncate(len);
         Some(data)
     }

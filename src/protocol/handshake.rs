@@ -13,6 +13,7 @@ use super::message::{Payload, PayloadKind};
 /// can't be the crate's own version.
 pub const CLIENT_VERSION: &str = "1.2.764.0";
 
+// The statuses with which an action is answered.
 const DONE: u8 = 1;
 const FAILED: u8 = 2;
 const UNSUPPORTED: u8 = 3;
@@ -39,6 +40,7 @@ pub struct Agent {
     framing: Framing,
 }
 
+/// What a session's document has the agent do.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum SessionType {
     Port,
@@ -57,6 +59,7 @@ pub struct KeyRequest {
     pub challenge: Option<String>,
 }
 
+/// How streams are laid out in a session's data.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Framing {
     /// Many streams, in smux frames.
@@ -117,12 +120,12 @@ impl Agent {
 #[serde(rename_all = "PascalCase")]
 pub struct HandshakeRequest {
     agent_version: String,
-    requested_client_actions: Option<Vec<Action>>,
+    requested_client_actions: Option<Vec<RequestedAction>>,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Action {
+struct RequestedAction {
     action_type: String,
     #[serde(default)]
     action_parameters: Value,
@@ -160,44 +163,49 @@ impl HandshakeRequest {
 
     /// Our answer. If encryption was asked for and there is no `key`, it says that it failed.
     pub fn response(&self, key: Option<&DataKey>) -> Payload {
-        let processed = self.actions().map(|Action { action_type, .. }| {
-            let (status, result, error) = match (action_type.as_str(), key) {
-                ("SessionType", _) => (DONE, Value::Null, String::new()),
-                ("KMSEncryption", Some(key)) => {
-                    let mut result = json!({ "KMSCipherTextKey": BASE64_STANDARD.encode(&key.ciphertext) });
-                    if self.key_request().is_some_and(|request| request.challenge.is_some()) {
-                        result["ChallengeAcknowledgement"] = true.into();
-                    }
-                    (DONE, result, String::new())
-                }
-                ("KMSEncryption", None) => (FAILED, Value::Null, "The client could not get a data key".into()),
-                (other, _) => (UNSUPPORTED, Value::Null, format!("Unsupported action {other}")),
-            };
-            json!({ "ActionType": action_type, "ActionStatus": status, "ActionResult": result, "Error": error })
-        });
+        let processed: Vec<_> = self.actions().map(|action| self.answer(&action.action_type, key)).collect();
         let response = json!({
             "ClientVersion": CLIENT_VERSION,
-            "ProcessedClientActions": processed.collect::<Vec<_>>(),
+            "ProcessedClientActions": processed,
             "Errors": null,
         });
         Payload::json(PayloadKind::HANDSHAKE_RESPONSE, &response)
     }
 
-    fn actions(&self) -> impl Iterator<Item = &Action> {
+    /// Our answer to one action.
+    fn answer(&self, action_type: &str, key: Option<&DataKey>) -> Value {
+        let answer = |status: u8, result: Value, error: &str| json!({ "ActionType": action_type, "ActionStatus": status, "ActionResult": result, "Error": error });
+        match (action_type, key) {
+            ("SessionType", _) => answer(DONE, Value::Null, ""),
+            ("KMSEncryption", Some(key)) => answer(DONE, self.encryption_result(key), ""),
+            ("KMSEncryption", None) => answer(FAILED, Value::Null, "The client could not get a data key"),
+            (other, _) => answer(UNSUPPORTED, Value::Null, &format!("Unsupported action {other}")),
+        }
+    }
+
+    fn encryption_result(&self, key: &DataKey) -> Value {
+        let mut result = json!({ "KMSCipherTextKey": BASE64_STANDARD.encode(&key.ciphertext) });
+        if self.key_request().is_some_and(|request| request.challenge.is_some()) {
+            result["ChallengeAcknowledgement"] = true.into();
+        }
+        result
+    }
+
+    fn actions(&self) -> impl Iterator<Item = &RequestedAction> {
         self.requested_client_actions.iter().flatten()
     }
 
     fn parameters(&self, action_type: &str) -> Option<&Value> {
-        self.actions()
-            .find(|action| action.action_type == action_type)
-            .map(|action| &action.action_parameters)
+        let action = self.actions().find(|action| action.action_type == action_type)?;
+        Some(&action.action_parameters)
     }
 }
 
 /// Proves that we hold the data key, by returning the agent's challenge under our half of it.
 pub fn answer_challenge(payload: &[u8], cipher: &Cipher) -> Option<Payload> {
     let request: Value = serde_json::from_slice(payload).ok()?;
-    let challenge = cipher.decrypt(&BASE64_STANDARD.decode(request["Challenge"].as_str()?).ok()?)?;
+    let encrypted = BASE64_STANDARD.decode(request["Challenge"].as_str()?).ok()?;
+    let challenge = cipher.decrypt(&encrypted)?;
     let response = json!({ "Challenge": BASE64_STANDARD.encode(cipher.encrypt(challenge)) });
     Some(Payload::json(PayloadKind::CHALLENGE_RESPONSE, &response))
 }
@@ -205,5 +213,6 @@ pub fn answer_challenge(payload: &[u8], cipher: &Cipher) -> Option<Payload> {
 /// The text for the user in the agent's handshake-complete message, if there is any.
 pub fn customer_message(payload: &[u8]) -> Option<String> {
     let complete: Value = serde_json::from_slice(payload).ok()?;
-    complete["CustomerMessage"].as_str().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
+    let text = complete["CustomerMessage"].as_str()?.trim();
+    if text.is_empty() { None } else { Some(text.to_owned()) }
 }

@@ -33,7 +33,9 @@ pub struct InstanceConnectState {
     streams: Streams,
     /// The next position in our half of the websocket, where each byte and each ping takes one.
     position: u64,
+    /// The position just after the last ping.
     pinged_at: u64,
+    /// The position up to which the endpoint is known to have read.
     confirmed_below: u64,
     next_ping: Instant,
     last_heard: Instant,
@@ -76,7 +78,9 @@ impl InstanceConnectState {
 
     pub fn handle_pong(&mut self, now: Instant, payload: &[u8]) {
         self.last_heard = now;
-        if let Some(ping) = payload.try_into().ok().map(u64::from_be_bytes).filter(|&it| it < self.position) {
+        let Ok(number) = payload.try_into() else { return };
+        let ping = u64::from_be_bytes(number);
+        if ping < self.position {
             self.confirmed_below = self.confirmed_below.max(ping + 1);
         }
     }
@@ -120,7 +124,8 @@ impl InstanceConnectState {
         if self.next_ping <= now || unpinged >= CONFIRM_AFTER || has_burst_ended {
             let ping = Transmit::Ping(Bytes::copy_from_slice(&self.position.to_be_bytes()));
             self.position += 1;
-            (self.pinged_at, self.next_ping) = (self.position, now + PING_INTERVAL);
+            self.pinged_at = self.position;
+            self.next_ping = now + PING_INTERVAL;
             return Some(ping);
         }
         let Some(frame) = self.streams.fill(now, self.position, MAX_FRAME) else {
@@ -133,8 +138,14 @@ impl InstanceConnectState {
 
     /// When to call [`Self::handle_timeout`]. A driver that can't write just now isn't woken to send.
     pub fn deadline(&self, can_write: bool) -> Instant {
-        let others = self.streams.deadline().into_iter().chain(can_write.then_some(self.next_ping));
-        others.fold(self.last_heard + MAX_SILENCE, Instant::min)
+        let mut deadline = self.last_heard + MAX_SILENCE;
+        if let Some(streams) = self.streams.deadline() {
+            deadline = deadline.min(streams);
+        }
+        if can_write {
+            deadline = deadline.min(self.next_ping);
+        }
+        deadline
     }
 
     fn is_input_stuck(&self) -> bool {
@@ -142,7 +153,7 @@ impl InstanceConnectState {
     }
 
     fn update(&mut self, now: Instant) {
-        let silence_counts_from = self.wants_to_read().then_some(now);
+        let silence_counts_from = if self.wants_to_read() { Some(now) } else { None };
         let peer = Peer { acknowledged_below: self.confirmed_below, silence_counts_from, ..Peer::default() };
         self.streams.update(now, peer);
         if self.streams.poll_probe(now, self.position) {

@@ -12,6 +12,7 @@ const BUSY_PONG_TIMEOUT: Duration = Duration::from_secs(4);
 /// The wait for a pong after the machine's sleep. It is short, because a link seldom survives that.
 const WAKE_PONG_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// The timers of one link's pings.
 #[derive(Debug)]
 pub struct Liveness {
     next_ping: Instant,
@@ -29,7 +30,7 @@ impl Liveness {
 
     pub fn on_heard(&mut self, now: Instant, more_expected: bool) {
         self.dead_at = None;
-        self.early_ping_at = more_expected.then(|| now + BUSY_PING_AFTER);
+        self.early_ping_at = if more_expected { Some(now + BUSY_PING_AFTER) } else { None };
     }
 
     pub fn on_sent(&mut self, now: Instant) {
@@ -38,7 +39,8 @@ impl Liveness {
 
     /// Stops timing silence, which says nothing while we aren't reading. Routine pings still go out, for the gateway.
     pub fn on_not_listening(&mut self) {
-        (self.early_ping_at, self.dead_at) = (None, None);
+        self.early_ping_at = None;
+        self.dead_at = None;
     }
 
     pub fn on_wake(&mut self, now: Instant) {
@@ -63,12 +65,15 @@ impl Liveness {
     }
 
     pub fn deadline(&self) -> Instant {
-        self.early_ping_at.into_iter().chain(self.dead_at).fold(self.next_ping, Instant::min)
+        [self.early_ping_at, self.dead_at].into_iter().flatten().fold(self.next_ping, Instant::min)
     }
 
     fn ping(&mut self, now: Instant, timeout: Duration) {
         self.ping_queued = true;
         self.next_ping = now + PING_INTERVAL;
-        self.dead_at = Some(self.dead_at.map_or(now + timeout, |at| at.min(now + timeout)));
+        let dead_at = now + timeout;
+        if self.dead_at.is_none_or(|earlier| dead_at < earlier) {
+            self.dead_at = Some(dead_at);
+        }
     }
 }

@@ -10,8 +10,10 @@ const SATURATED_RATE: f64 = 500.0;
 const SAMPLE: Duration = Duration::from_millis(250);
 const VALID_FOR: Duration = Duration::from_millis(500);
 
+/// A count of a session's messages, taken over short samples.
 #[derive(Debug)]
 pub struct Load {
+    /// When the present sample began.
     since: Instant,
     /// The number of messages in each [`Direction`].
     counts: [u32; 2],
@@ -31,12 +33,15 @@ impl Load {
 
     /// Counts a message, and returns whether it made the session saturated.
     pub fn on_message(&mut self, now: Instant, direction: Direction) -> bool {
-        let (elapsed, was_saturated) = (now - self.since, self.is_saturated(now));
+        let elapsed = now - self.since;
+        let was_saturated = self.is_saturated(now);
         if elapsed >= SAMPLE {
-            if self.counts.iter().any(|&count| f64::from(count) >= SATURATED_RATE * elapsed.as_secs_f64()) {
+            let threshold = SATURATED_RATE * elapsed.as_secs_f64();
+            if self.counts.iter().any(|&count| f64::from(count) >= threshold) {
                 self.saturated_until = now + VALID_FOR;
             }
-            (self.since, self.counts) = (now, [0; 2]);
+            self.since = now;
+            self.counts = [0; 2];
         }
         self.counts[direction as usize] += 1;
         !was_saturated && self.is_saturated(now)

@@ -32,6 +32,7 @@ const SHORT_HEADER: usize = 112;
 const KIND_WIDTH: usize = 32;
 const SCHEMA_VERSION: u32 = 1;
 
+/// One message, with the fields of its header that mean something.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Message {
     pub kind: MessageKind,
@@ -42,6 +43,7 @@ pub struct Message {
     pub payload: Payload,
 }
 
+/// A message's type.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum MessageKind {
     Input,
@@ -54,6 +56,7 @@ pub enum MessageKind {
     Other(String),
 }
 
+/// What a message carries.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Payload {
     pub kind: PayloadKind,
@@ -85,6 +88,7 @@ pub enum Flag {
     ConnectFailed = 3,
 }
 
+/// Why a frame is not a message.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
     #[error("it is shorter than its header")]
@@ -112,17 +116,17 @@ impl Message {
         let (kind, mut fields) = header[4..].split_at(KIND_WIDTH);
         let kind = MessageKind::parse(kind);
         let _schema_version = fields.get_u32();
-        let (created_ms, sequence, flags) = (fields.get_u64(), fields.get_u64(), fields.get_u64());
-        let (low, high) = (fields.get_u64(), fields.get_u64());
+        let created_ms = fields.get_u64();
+        let sequence = fields.get_u64();
+        let flags = fields.get_u64();
+        let low = fields.get_u64();
+        let high = fields.get_u64();
         let (declared_digest, mut fields) = fields.split_at(32);
         let payload_kind = fields.try_get_u32().map_or(PayloadKind::NONE, PayloadKind);
 
         // The gateway's own messages come with wrong digests and little-endian lengths.
         let is_checked = matches!(kind, MessageKind::Input | MessageKind::Output | MessageKind::Acknowledge);
-        if is_checked
-            && (declared_len != rest.len()
-                || (!rest.is_empty() && Sha256::digest(rest).as_slice() != declared_digest))
-        {
+        if is_checked && !is_intact(rest, declared_len, declared_digest) {
             return Err(DecodeError::Payload { kind, sequence });
         }
         let payload = Payload { kind: payload_kind, bytes: frame.slice_ref(rest) };
@@ -146,6 +150,11 @@ impl Message {
         frame.put_slice(payload);
         frame.into()
     }
+}
+
+/// Whether a payload is what its header declares. The digest of an empty one is not checked.
+fn is_intact(payload: &[u8], len: usize, digest: &[u8]) -> bool {
+    payload.len() == len && (payload.is_empty() || Sha256::digest(payload).as_slice() == digest)
 }
 
 impl MessageKind {
@@ -201,13 +210,13 @@ impl Receipt {
     pub fn payload(self) -> Payload {
         #[derive(Serialize)]
         #[serde(rename_all = "PascalCase")]
-        struct Body<'a> {
+        struct SentAcknowledgement<'a> {
             acknowledged_message_type: &'a str,
             acknowledged_message_id: Uuid,
             acknowledged_message_sequence_number: u64,
             is_sequential_message: bool,
         }
-        let body = Body {
+        let body = SentAcknowledgement {
             acknowledged_message_type: MessageKind::Output.name(),
             acknowledged_message_id: self.id,
             acknowledged_message_sequence_number: self.sequence,
@@ -220,23 +229,25 @@ impl Receipt {
 /// The sequence number that the payload of an `acknowledge` message names.
 pub fn acknowledged_sequence(payload: &[u8]) -> Option<u64> {
     #[derive(Deserialize)]
-    struct Body {
+    struct ReceivedAcknowledgement {
         #[serde(rename = "AcknowledgedMessageSequenceNumber")]
         sequence: u64,
     }
-    serde_json::from_slice::<Body>(payload).ok().map(|body| body.sequence)
+    let body: ReceivedAcknowledgement = serde_json::from_slice(payload).ok()?;
+    Some(body.sequence)
 }
 
 /// The reason in the payload of a `channel_closed` message, if it gives one.
 pub fn close_reason(payload: &[u8]) -> Option<String> {
     #[derive(Deserialize)]
-    struct Body {
+    struct ChannelClosed {
         #[serde(rename = "Output")]
         output: Option<String>,
     }
-    match serde_json::from_slice::<Body>(payload) {
-        Ok(body) => body.output.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()),
+    let Ok(body) = serde_json::from_slice::<ChannelClosed>(payload) else {
         // No reason means a clean end, which an unreadable message does not prove.
-        Err(_) => Some("the reason was unreadable".to_owned()),
-    }
+        return Some("the reason was unreadable".to_owned());
+    };
+    let reason = body.output.as_deref()?.trim();
+    if reason.is_empty() { None } else { Some(reason.to_owned()) }
 }

@@ -18,6 +18,7 @@ const QUEUE_TIME: Duration = Duration::from_millis(250);
 /// The least age of a message that an ending agent may have given up on. It waits 2 s for acknowledgements.
 const GIVEN_UP_AGE: Duration = Duration::from_millis(1500);
 
+/// A record of when output has arrived, and of how late it was.
 #[derive(Debug)]
 pub struct OutputTiming {
     /// When the least delayed message arrived, and when it was made by the agent's clock.
@@ -48,7 +49,8 @@ impl OutputTiming {
             self.expect_resends(now);
         }
         if is_new {
-            (self.last_output, self.last_was_full) = (now, message.payload.bytes.len() >= MAX_DATA);
+            self.last_output = now;
+            self.last_was_full = message.payload.bytes.len() >= MAX_DATA;
             self.final_output_unsure_until = if delay > GIVEN_UP_AGE { now + RESEND_TIME } else { now };
         }
     }
@@ -86,8 +88,8 @@ impl OutputTiming {
     /// How much longer a message took than the least delayed one.
     fn delay(&mut self, now: Instant, created_ms: u64) -> Duration {
         let (arrived, created) = *self.least_delayed.get_or_insert((now, created_ms));
-        let expected_ms =
-            created.saturating_add((now - arrived).mul_f64(1.0 - CLOCK_DRIFT).as_millis() as u64);
+        let passed_for_agent = (now - arrived).mul_f64(1.0 - CLOCK_DRIFT);
+        let expected_ms = created.saturating_add(passed_for_agent.as_millis() as u64);
         if created_ms >= expected_ms {
             self.least_delayed = Some((now, created_ms));
         }

@@ -14,13 +14,14 @@ const SECOND: Duration = Duration::from_secs(1);
 
 /// How many messages a paced sender waits to be allowed, in order to wake and write less often.
 #[derive(Clone, Copy)]
-pub enum Batch {
+pub enum WakeBatch {
     /// For when a query may be among those that wait.
     Short = 4,
     /// For one stream alone. The rest of the burst makes up for a timer that is late.
     Long = 18,
 }
 
+/// A leaky bucket, with a hard limit on each second beside it.
 #[derive(Debug)]
 pub struct Pacer {
     /// When everything sent so far would have gone, at exactly [`RATE`].
@@ -45,14 +46,17 @@ impl Pacer {
     }
 
     /// When to wake in order to send something that falls due at `due`.
-    pub fn wake_for(&self, due: Instant, batch: Batch) -> Instant {
+    pub fn wake_for(&self, due: Instant, batch: WakeBatch) -> Instant {
         if self.allows(due) { due } else { due + self.wait_for(batch as u32, due) }
     }
 
     /// The time from `now` until the rate allows `count` messages together, and the last second has room for more.
     fn wait_for(&self, count: u32, now: Instant) -> Duration {
         let for_rate = self.drained_at.saturating_duration_since(now + INTERVAL * (BURST - count));
-        let full_since = self.sent_at.front().filter(|_| self.sent_at.len() >= MAX_PER_SECOND);
-        full_since.map_or(for_rate, |&at| (at + SECOND).saturating_duration_since(now).max(for_rate))
+        if self.sent_at.len() < MAX_PER_SECOND {
+            return for_rate;
+        }
+        let for_room = (self.sent_at[0] + SECOND).saturating_duration_since(now);
+        for_rate.max(for_room)
     }
 }

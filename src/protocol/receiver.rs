@@ -20,12 +20,15 @@ const RECENT_RECEIPTS: usize = 512;
 /// The most acknowledgements queued, which only a link that takes no writes reaches. The agent will ask again.
 const MAX_UNSENT_RECEIPTS: usize = 16 * 1024;
 
+/// The messages that have arrived and are yet to be delivered, and the acknowledgements that are owed.
 #[derive(Debug, Default)]
 pub struct Receiver {
     /// The lowest sequence number that has not arrived.
     expected: u64,
     in_order: VecDeque<Payload>,
+    /// The messages that wait behind a gap.
     early: BTreeMap<u64, Payload>,
+    /// The memory that both kinds take, in bytes.
     buffered: usize,
     /// The end of the messages that are known to exist because they, or a later one, came damaged.
     damaged_below: u64,
@@ -64,7 +67,8 @@ impl Receiver {
 
     /// Notes a message that could not be read. One with no readable number is taken for the next.
     pub fn on_damaged(&mut self, sequence: Option<u64>) {
-        self.damaged_below = self.damaged_below.max(sequence.unwrap_or(self.expected).saturating_add(1));
+        let sequence = sequence.unwrap_or(self.expected);
+        self.damaged_below = self.damaged_below.max(sequence.saturating_add(1));
     }
 
     /// Queues the last acknowledgements again, since they were probably lost with the old link.
@@ -75,7 +79,9 @@ impl Receiver {
     }
 
     pub fn poll_payload(&mut self) -> Option<Payload> {
-        self.in_order.pop_front().inspect(|payload| self.buffered -= cost(payload))
+        let payload = self.in_order.pop_front()?;
+        self.buffered -= cost(&payload);
+        Some(payload)
     }
 
     pub fn poll_receipt(&mut self) -> Option<Receipt> {
@@ -98,9 +104,9 @@ impl Receiver {
 
     /// How many messages are known to be missing.
     pub fn missing(&self) -> u64 {
-        self.early
-            .last_key_value()
-            .map_or(0, |(&last, _)| last - self.expected - (self.early.len() as u64 - 1))
+        let Some((&last, _)) = self.early.last_key_value() else { return 0 };
+        let arrived_before_last = self.early.len() as u64 - 1;
+        last - self.expected - arrived_before_last
     }
 
     pub fn has(&self, sequence: u64) -> bool {

@@ -14,7 +14,7 @@ pub struct ResendEstimate {
 }
 
 /// How the estimate has changed.
-pub enum Progress {
+pub enum EstimateChange {
     Began(Duration),
     Changed,
 }
@@ -24,16 +24,19 @@ impl ResendEstimate {
         self.seconds_left.map(Duration::from_secs)
     }
 
-    pub fn update(&mut self, missing: u64, round_trip: Duration) -> Option<Progress> {
+    /// Makes a new estimate for this many `missing` messages, and says how it has changed, if it has.
+    pub fn update(&mut self, missing: u64, round_trip: Duration) -> Option<EstimateChange> {
         let intervals_each = round_trip.div_duration_f64(RESEND_INTERVAL).floor() + 1.0;
         let seconds = RESEND_INTERVAL.as_secs_f64() * intervals_each * missing as f64;
         let is_shown = missing > 0 && (self.seconds_left.is_some() || seconds >= NOTICEABLE.as_secs_f64());
-        match (
-            std::mem::replace(&mut self.seconds_left, is_shown.then_some(seconds.ceil() as u64)),
-            self.time_left(),
-        ) {
-            (None, Some(time)) => Some(Progress::Began(time)),
-            (before, _) => (before != self.seconds_left).then_some(Progress::Changed),
+        let before = self.seconds_left;
+        self.seconds_left = if is_shown { Some(seconds.ceil() as u64) } else { None };
+        if self.seconds_left == before {
+            None
+        } else if before.is_none() {
+            self.time_left().map(EstimateChange::Began)
+        } else {
+            Some(EstimateChange::Changed)
         }
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 /// The round trip assumed at first. Too low a guess would resend the handshake and spoil that sample.
 const INITIAL: Duration = Duration::from_millis(333);
 
+/// An estimate of the round trip.
 #[derive(Debug)]
 pub struct Rtt {
     pub smoothed: Duration,
@@ -21,7 +22,8 @@ impl Default for Rtt {
 impl Rtt {
     pub fn on_sample(&mut self, sample: Duration) {
         if self.least.is_none() {
-            (self.smoothed, self.variation) = (sample, sample / 2);
+            self.smoothed = sample;
+            self.variation = sample / 2;
         }
         self.variation = (self.variation * 3 + self.smoothed.abs_diff(sample)) / 4;
         self.smoothed = (self.smoothed * 7 + sample) / 8;

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
-use super::pacer::{self, Batch, Pacer};
+use super::pacer::{self, Pacer, WakeBatch};
 use super::rtt::Rtt;
 
 const MIN_WINDOW: usize = 32;
@@ -29,11 +29,12 @@ const MAX_TIMEOUT: Duration = Duration::from_secs(2);
 const AWAY_MARGIN: Duration = Duration::from_millis(250);
 
 /// How many unanswered resends suggest that a message arrived long ago.
-const RESENDS_BEFORE_WITNESS: u32 = 2;
+const RESENDS_BEFORE_DUPLICATE_PROBE: u32 = 2;
 /// How many copies of a probe must go unanswered, while later messages are answered, to rule out chance.
 const IGNORED_COPIES: u32 = 10;
 const PAUSE_AFTER_REAL_GAP: Duration = Duration::from_secs(1);
 
+/// The messages that have been sent and are yet to be acknowledged, and the rules for sending more.
 #[derive(Debug)]
 pub struct Sender {
     next_sequence: u64,
@@ -48,15 +49,21 @@ pub struct Sender {
     overtaken_below: u64,
     /// The end of the transmissions that went out on a link that has since been lost.
     old_link_below: u64,
-    /// The latest probe, and how many there have been since the last acknowledgement.
-    probes: Option<(Instant, u32)>,
+    /// The resends that the timer has made since the last acknowledgement, if there have been any.
+    timer_probes: Option<TimerProbes>,
     /// A message to resend early, because the agent is likely to ignore it.
     resend_early: Option<u64>,
     waiting_since: Instant,
     rtt: Rtt,
     pacer: Pacer,
-    /// The probe, or `None` for an agent that acknowledges duplicates.
-    probe: Option<DuplicateProbe>,
+    /// The duplicate probe, or `None` for an agent that acknowledges duplicates.
+    duplicate_probe: Option<DuplicateProbe>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct TimerProbes {
+    last_at: Instant,
+    count: u32,
 }
 
 /// An acknowledged message that is resent to learn whether the agent has the unacknowledged ones before it.
@@ -72,6 +79,7 @@ struct DuplicateProbe {
     paused_until: Instant,
 }
 
+/// An unacknowledged message, and its latest transmission.
 #[derive(Debug)]
 struct InFlight {
     frame: Bytes,
@@ -80,8 +88,11 @@ struct InFlight {
     resends: u32,
 }
 
+/// When a message is to be resent, and why.
 enum Due {
+    /// A later message has been acknowledged, or its link has been lost.
     Lost(Instant),
+    /// Nothing has been acknowledged for too long.
     Probe(Instant),
 }
 
@@ -95,12 +106,12 @@ impl Sender {
             transmissions: 0,
             overtaken_below: 0,
             old_link_below: 0,
-            probes: None,
+            timer_probes: None,
             resend_early: None,
             waiting_since: now,
             rtt: Rtt::default(),
             pacer: Pacer::new(now),
-            probe: None,
+            duplicate_probe: None,
         }
     }
 
@@ -115,7 +126,7 @@ impl Sender {
 
     /// Since when messages have been outstanding with none of them acknowledged.
     pub fn waiting_since(&self) -> Option<Instant> {
-        (self.acknowledged_below() < self.awaited_below).then_some(self.waiting_since)
+        if self.acknowledged_below() < self.awaited_below { Some(self.waiting_since) } else { None }
     }
 
     pub fn least_round_trip(&self) -> Duration {
@@ -127,20 +138,20 @@ impl Sender {
         self.waiting_since().is_some_and(|since| now - since >= self.rtt.smoothed * 2 + AWAY_MARGIN)
     }
 
-    /// Whether the probe needs a new message, even one that says nothing and goes past the window.
+    /// Whether the duplicate probe needs a new message, even one that says nothing and goes past the window.
     pub fn wants_filler(&self) -> bool {
-        self.probe.as_ref().is_some_and(|it| it.needs_new_message)
+        self.duplicate_probe.as_ref().is_some_and(|it| it.needs_new_message)
             && self.waiting_since().is_some()
             && self.unacknowledged.len() < 2 * MAX_WINDOW
     }
 
     /// Whether a new message fits. None does while the agent is away, so clients that leave meanwhile go unannounced.
     pub fn window_is_open(&self, now: Instant) -> bool {
-        let round_trip = self.rtt.unloaded().as_secs_f64() * f64::from(pacer::RATE);
-        let window = (MIN_WINDOW + (round_trip * 1.25) as usize).min(MAX_WINDOW);
-        (self.unacknowledged.len() < window || self.waiting_since().is_none())
-            && self.next_sequence - self.acknowledged_below() < MAX_LEAD
-            && !self.is_overdue(now)
+        let messages_per_round_trip = self.rtt.unloaded().as_secs_f64() * f64::from(pacer::RATE);
+        let window = (MIN_WINDOW + (messages_per_round_trip * 1.25) as usize).min(MAX_WINDOW);
+        let has_room = self.unacknowledged.len() < window || self.waiting_since().is_none();
+        let lead = self.next_sequence - self.acknowledged_below();
+        has_room && lead < MAX_LEAD && !self.is_overdue(now)
     }
 
     pub fn pacer(&self) -> &Pacer {
@@ -157,7 +168,7 @@ impl Sender {
         if !is_filler {
             self.awaited_below = self.next_sequence;
         }
-        if let Some(probe) = &mut self.probe {
+        if let Some(probe) = &mut self.duplicate_probe {
             probe.needs_new_message = false;
         }
     }
@@ -166,7 +177,7 @@ impl Sender {
     pub fn on_opened(&mut self, now: Instant, agent_may_ignore_duplicates: bool) {
         let probe =
             DuplicateProbe { sequence: None, ignored_copies: 0, needs_new_message: false, paused_until: now };
-        self.probe = agent_may_ignore_duplicates.then_some(probe);
+        self.duplicate_probe = if agent_may_ignore_duplicates { Some(probe) } else { None };
         // The agent often ignores what arrives just after its handshake, so that is resent early.
         self.resend_early = Some(self.next_sequence);
     }
@@ -180,19 +191,20 @@ impl Sender {
         if sent.resends == 0 || now - sent.at >= self.rtt.unloaded() / 2 {
             self.overtaken_below = self.overtaken_below.max(sent.transmission);
         }
-        self.probes = None;
+        self.timer_probes = None;
         self.waiting_since = now;
-        self.update_witness(now, sequence, sent);
+        self.update_duplicate_probe(now, sequence, sent);
         self.drop_acknowledged_front();
     }
 
     pub fn on_new_link(&mut self, now: Instant) {
         self.old_link_below = self.transmissions;
-        self.probes = None;
+        self.timer_probes = None;
         self.waiting_since = now;
         self.rtt.on_new_link();
     }
 
+    /// The next message to send again, if one is due and the pacer allows it.
     pub fn poll_resend(&mut self, now: Instant) -> Option<Bytes> {
         if !self.pacer.allows(now) {
             return None;
@@ -202,18 +214,24 @@ impl Sender {
         match due {
             Due::Lost(at) | Due::Probe(at) if now < at => return None,
             Due::Lost(_) => {}
-            Due::Probe(_) => self.probes = Some((now, self.probes.map_or(1, |(_, count)| count + 1))),
+            Due::Probe(_) => {
+                let earlier = self.timer_probes.map_or(0, |probes| probes.count);
+                self.timer_probes = Some(TimerProbes { last_at: now, count: earlier + 1 });
+            }
         }
         let sequence = self.by_age.pop_front()?;
         let InFlight { frame, transmission, resends, .. } = self.unacknowledged.remove(&sequence)?;
         self.transmit(now, sequence, frame.clone(), resends + 1);
-        if let Some(probe) = &mut self.probe {
+        if let Some(probe) = &mut self.duplicate_probe {
             let ends_a_round = probe.sequence.is_none_or(|probe| probe == sequence) || is_probe;
             probe.needs_new_message |= ends_a_round && probe.paused_until <= now;
             let was_passed_over = (self.old_link_below..self.overtaken_below).contains(&transmission);
-            probe.ignored_copies +=
-                u32::from(probe.sequence == Some(sequence) && resends > 0 && was_passed_over);
-            if probe.sequence.take_if(|_| probe.ignored_copies == IGNORED_COPIES).is_some() {
+            if probe.sequence == Some(sequence) && resends > 0 && was_passed_over {
+                probe.ignored_copies += 1;
+            }
+            if probe.sequence.is_some() && probe.ignored_copies == IGNORED_COPIES {
+                // The agent has processed the probe, and so every message before it.
+                probe.sequence = None;
                 self.unacknowledged = self.unacknowledged.split_off(&(sequence + 1));
             }
         }
@@ -222,7 +240,8 @@ impl Sender {
     }
 
     pub fn resend_deadline(&self) -> Option<Instant> {
-        self.due().map(|(Due::Lost(at) | Due::Probe(at))| self.pacer.wake_for(at, Batch::Short))
+        let (Due::Lost(at) | Due::Probe(at)) = self.due()?;
+        Some(self.pacer.wake_for(at, WakeBatch::Short))
     }
 
     /// When and why the message that was sent longest ago should go again.
@@ -241,24 +260,27 @@ impl Sender {
         }
         let timeout =
             if is_early { usual_wait + EARLY_MARGIN } else { smoothed + (variation * 4).max(TIMEOUT_MARGIN) };
-        let (since, count) = self.probes.unwrap_or((oldest.at, 0));
-        Some(Due::Probe(since + (timeout * (1 << count.min(10))).min(MAX_TIMEOUT)))
+        let probes = self.timer_probes.unwrap_or(TimerProbes { last_at: oldest.at, count: 0 });
+        let backed_off = timeout * (1 << probes.count.min(10));
+        Some(Due::Probe(probes.last_at + backed_off.min(MAX_TIMEOUT)))
     }
 
     /// Makes the message that was just acknowledged the probe if one is needed, or drops one that is not.
-    fn update_witness(&mut self, now: Instant, sequence: u64, sent: InFlight) {
-        let Some(probe) = &mut self.probe else { return };
+    fn update_duplicate_probe(&mut self, now: Instant, sequence: u64, sent: InFlight) {
+        let Some(probe) = &mut self.duplicate_probe else { return };
         let oldest = self.unacknowledged.first_key_value().map(|(&oldest, sent)| (oldest, sent.resends));
         match (probe.sequence, oldest) {
             (Some(current), _) if current == sequence => {
-                (probe.sequence, probe.paused_until) = (None, now + PAUSE_AFTER_REAL_GAP);
+                probe.sequence = None;
+                probe.paused_until = now + PAUSE_AFTER_REAL_GAP;
             }
             (Some(current), Some((oldest, _))) if current == oldest => {
                 probe.sequence = None;
                 self.unacknowledged.remove(&current);
             }
-            (None, Some((oldest, RESENDS_BEFORE_WITNESS..))) if oldest < sequence => {
-                (probe.sequence, probe.ignored_copies) = (Some(sequence), 0);
+            (None, Some((oldest, RESENDS_BEFORE_DUPLICATE_PROBE..))) if oldest < sequence => {
+                probe.sequence = Some(sequence);
+                probe.ignored_copies = 0;
                 self.unacknowledged.insert(sequence, InFlight { resends: 0, ..sent });
             }
             _ => {}
@@ -266,8 +288,8 @@ impl Sender {
     }
 
     fn transmit(&mut self, now: Instant, sequence: u64, frame: Bytes, resends: u32) {
-        self.unacknowledged
-            .insert(sequence, InFlight { frame, at: now, transmission: self.transmissions, resends });
+        let sent = InFlight { frame, at: now, transmission: self.transmissions, resends };
+        self.unacknowledged.insert(sequence, sent);
         self.by_age.push_back(sequence);
         self.transmissions += 1;
         self.pacer.on_send(now);

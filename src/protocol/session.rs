@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use tracing::debug;
 
-use super::channel::{Channel, Delivery};
+use super::channel::{DataChannel, Delivery};
 use super::cipher::DataKey;
 use super::end::End;
 use super::handshake::{Agent, Framing, KeyRequest, SessionType};
@@ -15,7 +15,7 @@ use super::load::{Direction, Load};
 use super::message::{Flag, Message, MessageKind};
 use super::output_timing::OutputTiming;
 use super::read_pause::ReadPause;
-use super::resend_estimate::{Progress, ResendEstimate};
+use super::resend_estimate::{EstimateChange, ResendEstimate};
 use super::stall::{Stall, StallTimer};
 use super::streams::{OutputKind, Peer, Streams};
 
@@ -34,7 +34,7 @@ const STALLED_AFTER: Duration = Duration::from_secs(3);
 /// 4. [`Self::deadline`], to learn when to come back.
 #[derive(Debug)]
 pub struct SessionState {
-    channel: Channel,
+    channel: DataChannel,
     streams: Streams,
     /// The present link's health, or `None` between websockets.
     link: Option<Liveness>,
@@ -44,9 +44,10 @@ pub struct SessionState {
     assume_open_at: Option<Instant>,
     last_sent: Instant,
     load: Load,
-    mending: ResendEstimate,
+    resend_estimate: ResendEstimate,
+    /// Whether the streams were full at the last update.
     was_full: bool,
-    activity: OutputTiming,
+    output_timing: OutputTiming,
     /// Whether the gateway has sent `pause_publication` since the last output.
     was_paused: bool,
     stall_timer: StallTimer,
@@ -56,6 +57,7 @@ pub struct SessionState {
     end: Option<End>,
 }
 
+/// The settings of a session that the protocol acts on.
 #[derive(Debug, Clone, Copy, Hash)]
 pub struct Options {
     /// How long a stream must be quiet, after the end of its input, before it is closed. By default, one whose
@@ -76,6 +78,7 @@ impl Default for Options {
     }
 }
 
+/// Something that a session's driver must act on, or tell the user of.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Event {
     /// The handshake is done, and streams may be opened. The message is for the user.
@@ -84,10 +87,11 @@ pub enum Event {
     },
     /// The agent wants a data key. Answer with [`SessionState::handle_key`].
     NeedsKey(KeyRequest),
-    /// The session has begun to move about as much as it can, or can take streams again, or its mending has got on.
+    /// The session has begun to move about as much as it can, or can take streams again, or has a new estimate of
+    /// the time that resends will take.
     LoadChanged,
     /// Output is missing, and will take about this long to come.
-    Mending(Duration),
+    AwaitingResends(Duration),
     /// The session has been waiting for long enough that the user should know.
     Stalled(Stall),
     /// The link has stopped answering, and needs replacing.
@@ -95,6 +99,7 @@ pub enum Event {
     Ended(End),
 }
 
+/// Something to write to the websocket.
 #[derive(Debug)]
 pub enum Transmit {
     Frame(Bytes),
@@ -102,10 +107,10 @@ pub enum Transmit {
 }
 
 impl SessionState {
-    /// Creates a client with no link. `unix_ms` is `now` on the wall clock, and `seed` makes the message ids.
+    /// Creates a session with no link. `unix_ms` is `now` on the wall clock, and `seed` makes the message ids.
     pub fn new(options: Options, now: Instant, unix_ms: u64, seed: u64) -> Self {
         Self {
-            channel: Channel::new(now, unix_ms, seed),
+            channel: DataChannel::new(now, unix_ms, seed),
             streams: Streams::new(options.linger, options.dial_time, MAX_BACKLOG),
             link: None,
             agent: None,
@@ -113,9 +118,9 @@ impl SessionState {
             assume_open_at: None,
             last_sent: now,
             load: Load::new(now),
-            mending: ResendEstimate::default(),
+            resend_estimate: ResendEstimate::default(),
             was_full: false,
-            activity: OutputTiming::new(now),
+            output_timing: OutputTiming::new(now),
             was_paused: false,
             stall_timer: StallTimer::default(),
             listening_since: None,
@@ -153,8 +158,8 @@ impl SessionState {
     }
 
     /// About how long the agent will take to resend the output that is missing, if that is long enough to notice.
-    pub fn mending_time(&self) -> Option<Duration> {
-        self.mending.time_left()
+    pub fn resend_time(&self) -> Option<Duration> {
+        self.resend_estimate.time_left()
     }
 
     /// The pause before the next read, if either end is sending flat out and has more to come.
@@ -163,7 +168,7 @@ impl SessionState {
         if is_only_receiving && self.streams.is_mid_frame() {
             return ReadPause::for_rest_of_frame(self.streams.frame_data_left());
         }
-        let has_more = self.activity.last_was_full() || self.streams.has_input();
+        let has_more = self.output_timing.last_was_full() || self.streams.has_input();
         let is_lone_upload = self.streams.has_input() && self.streams.live() == 1;
         let pause = if is_lone_upload { ReadPause::LONE_UPLOAD } else { ReadPause::UNKNOWN_LENGTH };
         (has_more && self.is_saturated(now)).then_some(pause)
@@ -174,7 +179,7 @@ impl SessionState {
         self.channel.on_new_link(now);
         self.assume_open_at = self.options.handshake_optional_for.map(|wait| now + wait);
         if self.agent.is_some() {
-            self.activity.on_resumed(now);
+            self.output_timing.on_resumed(now);
         }
     }
 
@@ -192,15 +197,16 @@ impl SessionState {
 
     pub fn handle_frame(&mut self, now: Instant, frame: Bytes) {
         if self.channel.sender().is_overdue(now) {
-            self.activity.expect_resends(now);
+            self.output_timing.expect_resends(now);
         }
         let message = match Message::decode(frame) {
             Ok(message) => message,
             // It goes unacknowledged, and comes again unless the session ends first.
             Err(error) => {
                 self.channel.on_damaged(&error);
-                self.activity.expect_resends(now);
-                return debug!("ignoring a message: {error}");
+                self.output_timing.expect_resends(now);
+                debug!("ignoring a message: {error}");
+                return;
             }
         };
         let is_output = message.kind == MessageKind::Output;
@@ -208,7 +214,7 @@ impl SessionState {
         if is_output {
             self.on_output(now, &message);
         }
-        if let Err(end) = self.channel.on_message(now, message).and_then(|()| self.deliver(now, false)) {
+        if let Err(end) = self.receive(now, message) {
             self.handle_end(now, end);
         }
         self.on_heard(now, is_output);
@@ -232,7 +238,7 @@ impl SessionState {
         if let Some(link) = &mut self.link {
             link.on_wake(now);
         }
-        self.activity.expect_resends(now);
+        self.output_timing.expect_resends(now);
         self.listening_since = None;
     }
 
@@ -242,15 +248,17 @@ impl SessionState {
             return;
         }
         if let End::Closed { intact, .. } = &mut end {
-            *intact &= !self.activity.may_lack_final_output(now);
+            *intact &= !self.output_timing.may_lack_final_output(now);
         }
         if end == (End::Closed { reason: None, intact: true }) {
             self.assume_open(now);
         }
-        let end = match end {
-            End::Violation(_) => end,
-            _ => self.deliver(now, true).err().unwrap_or(end),
-        };
+        // What waits behind slow readers is delivered now, unless the agent can no longer be believed.
+        if !matches!(end, End::Violation(_))
+            && let Err(violation) = self.deliver(now, true)
+        {
+            end = violation;
+        }
         self.streams.update(now, Peer { silence_counts_from: None, ..self.peer(now) });
         self.streams.on_session_end(&end);
         self.events.push_back(Event::Ended(end.clone()));
@@ -260,9 +268,10 @@ impl SessionState {
     /// Asks the agent to end the session, and returns whether it will obey, as it does only for a port. Wait for
     /// [`Self::is_terminated`] to know that it has heard.
     pub fn terminate(&mut self) -> bool {
-        let Some(agent) = self.agent.as_ref().filter(|agent| agent.knows_terminate_flag()) else {
+        let Some(agent) = &self.agent else { return false };
+        if !agent.knows_terminate_flag() {
             return false;
-        };
+        }
         self.channel.send_flag(Flag::Terminate);
         agent.session_type == SessionType::Port
     }
@@ -283,11 +292,26 @@ impl SessionState {
             self.channel.send_probe();
             self.last_sent = now;
         }
-        self.events
-            .extend(self.stall_timer.poll_report(now).filter(|&it| self.is_reported(it)).map(Event::Stalled));
-        if let Some((stall, _)) = self.stall_limit().filter(|&(_, at)| at <= now) {
+        self.check_stall(now);
+        self.check_link(now);
+    }
+
+    /// Reports a stall that has lasted a while, and ends the session if it has reached its limit.
+    fn check_stall(&mut self, now: Instant) {
+        if let Some(stall) = self.stall_timer.poll_report(now)
+            && self.is_reported(stall)
+        {
+            self.events.push_back(Event::Stalled(stall));
+        }
+        if let Some((stall, at)) = self.stall_limit()
+            && at <= now
+        {
             self.handle_end(now, End::Stalled(stall));
         }
+    }
+
+    /// Runs the link's timers, and gives the link up if it has gone silent.
+    fn check_link(&mut self, now: Instant) {
         let listening = self.wants_to_read();
         let Some(link) = &mut self.link else { return };
         link.on_timeout(now);
@@ -315,11 +339,13 @@ impl SessionState {
         if let Some(frame) = self.channel.poll_acknowledgement(now) {
             return Some(Transmit::Frame(frame));
         }
-        let frame = self.poll_message(now).or_else(|| {
+        let mut frame = self.poll_message(now);
+        if frame.is_none() {
             // Taking their turns may have left streams ready to linger, which takes a probe, or to end.
             self.update(now);
-            self.poll_message(now)
-        })?;
+            frame = self.poll_message(now);
+        }
+        let frame = frame?;
         self.link.as_mut()?.on_sent(now);
         self.last_sent = now;
         self.count(now, Direction::Sent);
@@ -330,28 +356,44 @@ impl SessionState {
     pub fn deadline(&self, now: Instant, can_write: bool) -> Option<Instant> {
         let link = self.link.as_ref()?;
         let waiting = if self.end.is_none() { self.streams.waiting() } else { 0 };
-        let send = self.channel.send_deadline(now, waiting).filter(|_| can_write);
+        let send = if can_write { self.channel.send_deadline(now, waiting) } else { None };
         let limit = self.stall_limit().map(|(_, at)| at);
-        let timers = [self.streams.deadline(), self.stall_timer.deadline(), limit, self.keepalive_deadline()];
-        timers.into_iter().chain([Some(link.deadline()), send, self.assume_open_at]).flatten().min()
+        let deadlines = [
+            Some(link.deadline()),
+            send,
+            limit,
+            self.streams.deadline(),
+            self.stall_timer.deadline(),
+            self.keepalive_deadline(),
+            self.assume_open_at,
+        ];
+        deadlines.into_iter().flatten().min()
     }
 
     fn poll_message(&mut self, now: Instant) -> Option<Bytes> {
         let is_over = self.end.is_some();
-        self.channel
-            .poll_message(now, |next, limit| if is_over { None } else { self.streams.fill(now, next, limit) })
+        let fill = |sequence, limit| if is_over { None } else { self.streams.fill(now, sequence, limit) };
+        self.channel.poll_message(now, fill)
+    }
+
+    fn receive(&mut self, now: Instant, message: Message) -> Result<(), End> {
+        self.channel.on_message(now, message)?;
+        self.deliver(now, false)
     }
 
     fn on_output(&mut self, now: Instant, message: &Message) {
         self.count(now, Direction::Received);
         let is_new = !self.channel.receiver().has(message.sequence);
-        self.activity.on_output(now, message, is_new);
-        self.was_paused &= !is_new;
+        self.output_timing.on_output(now, message, is_new);
+        if is_new {
+            self.was_paused = false;
+        }
         if message.sequence == 0 && OutputKind::of(message.payload.kind).is_some() {
             self.assume_open(now);
         }
     }
 
+    /// Passes on what has arrived in order. It stops while slow readers are behind, unless it is to go on despite that.
     fn deliver(&mut self, now: Instant, despite_backlog: bool) -> Result<(), End> {
         while self.end.is_none()
             && (despite_backlog || !self.streams.is_backlogged())
@@ -365,9 +407,9 @@ impl SessionState {
                 }
                 Delivery::Opened { agent, message } => self.on_opened(agent, message),
                 Delivery::NeedsKey(request) => self.events.push_back(Event::NeedsKey(request)),
-                Delivery::Output(outlet, data) => {
+                Delivery::Output(kind, data) => {
                     self.streams
-                        .on_data(now, outlet, &data)
+                        .on_data(now, kind, &data)
                         .map_err(|error| End::Violation(error.to_string()))?;
                 }
                 Delivery::ConnectFailed => self.streams.on_connect_failed(),
@@ -376,6 +418,7 @@ impl SessionState {
         Ok(())
     }
 
+    /// Opens a session that needs no handshake, unless one has begun.
     fn assume_open(&mut self, now: Instant) {
         if self.end.is_none()
             && self.options.handshake_optional_for.is_some()
@@ -418,7 +461,7 @@ impl SessionState {
 
     fn update(&mut self, now: Instant) {
         let is_listening = self.link.is_some() && self.wants_to_read() && self.end.is_none();
-        self.listening_since = is_listening.then(|| self.listening_since.unwrap_or(now));
+        self.listening_since = if is_listening { self.listening_since.or(Some(now)) } else { None };
         self.streams.update(now, self.peer(now));
         if self.streams.poll_probe(now, self.channel.sender().next_sequence()) {
             self.channel.send_probe();
@@ -430,15 +473,22 @@ impl SessionState {
             stall => stall,
         };
         self.stall_timer.update(stall);
-        match self.mending.update(self.channel.receiver().missing(), self.channel.sender().least_round_trip())
-        {
-            Some(Progress::Began(time)) => self.events.extend([Event::Mending(time), Event::LoadChanged]),
-            Some(Progress::Changed) => self.events.push_back(Event::LoadChanged),
-            None => {}
-        }
-        if std::mem::replace(&mut self.was_full, self.streams.is_full()) && !self.was_full {
+        self.update_resend_estimate();
+        let was_full = self.was_full;
+        self.was_full = self.streams.is_full();
+        if was_full && !self.was_full {
             self.events.push_back(Event::LoadChanged);
         }
+    }
+
+    fn update_resend_estimate(&mut self) {
+        let missing = self.channel.receiver().missing();
+        let round_trip = self.channel.sender().least_round_trip();
+        let Some(change) = self.resend_estimate.update(missing, round_trip) else { return };
+        if let EstimateChange::Began(time) = change {
+            self.events.push_back(Event::AwaitingResends(time));
+        }
+        self.events.push_back(Event::LoadChanged);
     }
 
     fn peer(&self, now: Instant) -> Peer {
@@ -447,11 +497,12 @@ impl SessionState {
         let is_away = self.link.is_none() || (sender.is_overdue(now) && self.wants_to_read());
         let has_output_pending =
             self.is_backed_up() || self.channel.receiver().has_gap() || self.streams.is_mid_frame();
+        let is_held_up = is_away || has_output_pending;
         Peer {
             acknowledged_below: sender.acknowledged_below(),
             least_round_trip: sender.least_round_trip(),
             is_away,
-            silence_counts_from: (!is_away && !has_output_pending).then(|| self.activity.idle_from()),
+            silence_counts_from: if is_held_up { None } else { Some(self.output_timing.idle_from()) },
         }
     }
 
@@ -467,13 +518,14 @@ impl SessionState {
                 return Some((Stall::Input, since));
             }
         }
-        let since = self.activity.last_output().max(listening_since);
+        let since = self.output_timing.last_output().max(listening_since);
         if self.channel.receiver().has_gap() || self.streams.is_mid_frame() {
             return Some((Stall::MissingOutput, since));
         }
         // Only a command with no pty is unpaced, so any burst of its output may be over the gateway's limit.
         // A raw port's output that stops short is probed too, since its end would otherwise pass for the whole.
-        if self.was_paused || self.is_command() || (self.is_raw_port() && self.activity.last_was_full()) {
+        if self.was_paused || self.is_command() || (self.is_raw_port() && self.output_timing.last_was_full())
+        {
             return Some((Stall::Paused, since));
         }
         None
@@ -482,18 +534,18 @@ impl SessionState {
     /// Whether a stall is worth reporting. A probe ends any pause, so silence after it is normal, unless a command's
     /// burst of output broke off in the middle.
     fn is_reported(&self, stall: Stall) -> bool {
-        stall != Stall::Paused || (self.is_command() && (self.activity.last_was_full() || self.was_paused))
+        stall != Stall::Paused
+            || (self.is_command() && (self.output_timing.last_was_full() || self.was_paused))
     }
 
     /// When to give up on a command's stall. Nothing on its side blocks, unlike a port's destination.
     fn stall_limit(&self) -> Option<(Stall, Instant)> {
-        self.stall_timer.limit().filter(|_| self.is_command())
+        if self.is_command() { self.stall_timer.limit() } else { None }
     }
 
     fn is_raw_port(&self) -> bool {
-        self.agent
-            .as_ref()
-            .is_some_and(|agent| agent.session_type == SessionType::Port && agent.framing() == Framing::Raw)
+        let Some(agent) = &self.agent else { return false };
+        agent.session_type == SessionType::Port && agent.framing() == Framing::Raw
     }
 
     fn is_command(&self) -> bool {
@@ -502,9 +554,12 @@ impl SessionState {
 
     /// When the next no-op is due. Only a session in use gets them, so an administrator's idle timeout still works.
     fn keepalive_deadline(&self) -> Option<Instant> {
-        let agent = self.agent.as_ref().filter(|agent| agent.framing() == Framing::Smux)?;
+        let agent = self.agent.as_ref()?;
+        if agent.framing() != Framing::Smux || self.streams.has_input() {
+            return None;
+        }
         let wanted = agent.needs_smux_keepalive() || (self.options.keepalive && self.streams.live() > 0);
-        (wanted && !self.streams.has_input()).then(|| self.last_sent + KEEPALIVE_INTERVAL)
+        if wanted { Some(self.last_sent + KEEPALIVE_INTERVAL) } else { None }
     }
 }
 

@@ -11,6 +11,13 @@ use bytes::{Buf, BufMut};
 pub const HEADER: usize = 8;
 const VERSION: u8 = 1;
 
+// The commands.
+const OPEN: u8 = 0;
+const CLOSE: u8 = 1;
+const DATA: u8 = 2;
+const NO_OP: u8 = 3;
+
+/// A frame, with the id of its stream.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Frame<'a> {
     Open(u32),
@@ -22,10 +29,10 @@ pub enum Frame<'a> {
 impl Frame<'_> {
     pub fn encode(self, out: &mut Vec<u8>) {
         let (command, stream, data): (u8, u32, &[u8]) = match self {
-            Self::Open(stream) => (0, stream, &[]),
-            Self::Close(stream) => (1, stream, &[]),
-            Self::Data(stream, data) => (2, stream, data),
-            Self::NoOp => (3, 0, &[]),
+            Self::Open(stream) => (OPEN, stream, &[]),
+            Self::Close(stream) => (CLOSE, stream, &[]),
+            Self::Data(stream, data) => (DATA, stream, data),
+            Self::NoOp => (NO_OP, 0, &[]),
         };
         out.put_slice(&[VERSION, command]);
         out.put_u16_le(data.len().try_into().expect("a frame of ours fits in one message"));
@@ -73,11 +80,18 @@ impl Decoder {
                 break;
             }
             let mut header = &self.header[..];
-            match (header.get_u8(), header.get_u8(), header.get_u16_le(), header.get_u32_le()) {
-                (VERSION, 0, 0, stream) => return Ok(Some(Frame::Open(stream))),
-                (VERSION, 1, 0, stream) => return Ok(Some(Frame::Close(stream))),
-                (VERSION, 2, len, stream) => (self.stream, self.data_left) = (stream, len.into()),
-                (VERSION, 3, 0, _) => return Ok(Some(Frame::NoOp)),
+            let version = header.get_u8();
+            let command = header.get_u8();
+            let len = header.get_u16_le();
+            let stream = header.get_u32_le();
+            match (version, command, len) {
+                (VERSION, OPEN, 0) => return Ok(Some(Frame::Open(stream))),
+                (VERSION, CLOSE, 0) => return Ok(Some(Frame::Close(stream))),
+                (VERSION, DATA, _) => {
+                    self.stream = stream;
+                    self.data_left = len.into();
+                }
+                (VERSION, NO_OP, 0) => return Ok(Some(Frame::NoOp)),
                 _ => return Err(BadHeader(self.header)),
             }
         }

@@ -23,6 +23,7 @@ pub enum Stall {
     Paused,
 }
 
+/// The timers of one stall: when to probe, when to tell the user, and when to give up.
 #[derive(Debug, Default)]
 pub struct StallTimer {
     /// The present stall, and when it began.
@@ -45,6 +46,7 @@ impl StallTimer {
         }
     }
 
+    /// Whether to send a probe now. One serves for all that have fallen due.
     pub fn poll_probe(&mut self, now: Instant) -> bool {
         let before = self.probes;
         while self.probe_at().is_some_and(|at| at <= now) {
@@ -55,29 +57,37 @@ impl StallTimer {
 
     /// A stall that has lasted long enough to tell the user, once.
     pub fn poll_report(&mut self, now: Instant) -> Option<Stall> {
-        self.report_at().filter(|&at| at <= now)?;
+        if now < self.report_at()? {
+            return None;
+        }
         self.is_reported = true;
         self.current.map(|(stall, _)| stall)
     }
 
     /// The stall, and when to give up on it where no slow destination can explain it.
     pub fn limit(&self) -> Option<(Stall, Instant)> {
+        let (stall, since) = self.current?;
         // A command may simply have nothing more to print.
-        let (stall, since) = self.current.filter(|&(stall, _)| stall != Stall::Paused)?;
+        if stall == Stall::Paused {
+            return None;
+        }
         Some((stall, since + GIVE_UP_AFTER))
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.probe_at().into_iter().chain(self.report_at()).min()
+        [self.probe_at(), self.report_at()].into_iter().flatten().min()
     }
 
     fn probe_at(&self) -> Option<Instant> {
         let (stall, since) = self.current?;
-        (stall != Stall::Input && self.probes < MAX_PROBES)
-            .then(|| since + FIRST_PROBE_AFTER * (1 << self.probes))
+        if stall == Stall::Input || self.probes >= MAX_PROBES {
+            return None;
+        }
+        Some(since + FIRST_PROBE_AFTER * (1 << self.probes))
     }
 
     fn report_at(&self) -> Option<Instant> {
-        self.current.filter(|_| !self.is_reported).map(|(_, since)| since + REPORT_AFTER)
+        let (_, since) = self.current?;
+        if self.is_reported { None } else { Some(since + REPORT_AFTER) }
     }
 }

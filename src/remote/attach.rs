@@ -122,7 +122,7 @@ impl Attachment<'_> {
                     return Ok(AttachEnd::Remote { end, exit_code, is_text });
                 }
             };
-            match chunk.outlet {
+            match chunk.kind {
                 _ if self.mode == AttachMode::Plugin => os::stdout().write_now(&chunk.bytes).await?,
                 OutputKind::Main => {
                     stdout_check.add(&chunk.bytes);

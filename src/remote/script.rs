@@ -130,7 +130,7 @@ impl Script {
                 return Err(Kind::Other.because("the target sent more than was expected"));
             }
             let chunk = self.stream.read().await.map_err(ended)?;
-            if chunk.outlet != OutputKind::ExitCode {
+            if chunk.kind != OutputKind::ExitCode {
                 self.unread.borrow_mut().extend_from_slice(&chunk.bytes);
             }
         }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
 
-use super::stream::{Local, Phase, Stream};
+use super::stream::{Local, StreamPhase, StreamState};
 use super::{FIRST_ID, Peer, StreamId, Streams};
 use crate::protocol::end::{End, FORBIDDEN_HOST, StreamEnd};
 use crate::protocol::handshake::Framing;
@@ -46,32 +46,25 @@ impl Streams {
         }
         while let Some(&(sent_below, id)) = self.settling.first()
             && sent_below <= peer.acknowledged_below
-            && let Phase::Settling(end) = &self.streams[&id].phase
+            && let StreamPhase::Settling(end) = &self.streams[&id].phase
         {
-            self.enter(id, Phase::Ended(end.clone()));
+            self.enter(id, StreamPhase::Ended(end.clone()));
         }
-        while let Some(&(_, id)) = self.deadlines.first().filter(|&&(at, _)| at <= now) {
-            match &self.streams[&id] {
-                stream if stream.is_open() => {
-                    let still_talking = stream.has_had_output && !stream.awaiting_reply;
-                    self.begin_close(now, id, StreamEnd::Delivered { still_talking });
-                }
-                Stream { phase: Phase::Closing(_), sent_below, .. } => {
-                    let is_silent =
-                        peer.silence_counts_from.is_some() && *sent_below <= peer.acknowledged_below;
-                    match is_silent && id > self.dialled {
-                        true => self.abandon(id, StreamEnd::DialTimedOut),
-                        false => self.time_dial(now, id),
-                    }
-                }
-                stream => self.enter(id, Phase::Ended(stream.closed_by_destination(peer.acknowledged_below))),
-            }
+        while let Some(&(at, id)) = self.deadlines.first()
+            && at <= now
+        {
+            self.on_deadline(now, id);
         }
     }
 
     /// Whether to send a probe now. It must be numbered `next_sequence` or later.
     pub(in crate::protocol) fn poll_probe(&mut self, now: Instant, next_sequence: u64) -> bool {
-        self.clocks().map(|clock| clock.poll_probe(now, next_sequence)).contains(&true)
+        // Both clocks are asked, since one probe serves them both.
+        let mut is_due = false;
+        for clock in self.clocks() {
+            is_due |= clock.poll_probe(now, next_sequence);
+        }
+        is_due
     }
 
     /// When to call [`Self::update`] and [`Self::poll_probe`].
@@ -94,9 +87,9 @@ impl Streams {
     }
 
     /// Ends the one stream of a transport that knows more about its end than a session's [`End`] can say.
-    pub(in crate::protocol) fn end_raw(&mut self, end: impl FnOnce(&Stream) -> StreamEnd) {
-        if let Some(stream) = self.streams.get(&FIRST_ID).filter(|stream| stream.end().is_none()) {
-            self.enter(FIRST_ID, Phase::Ended(end(stream)));
+    pub(in crate::protocol) fn end_raw(&mut self, end: impl FnOnce(&StreamState) -> StreamEnd) {
+        if let Some(stream) = self.live_stream(FIRST_ID) {
+            self.enter(FIRST_ID, StreamPhase::Ended(end(stream)));
         }
     }
 
@@ -109,7 +102,8 @@ impl Streams {
     /// otherwise overtake that, and look like a close of the destination's own that had crossed the input.
     pub(super) fn on_all_sent(&mut self, now: Instant, id: StreamId) {
         let stream = &self.streams[&id];
-        let (sent_below, read_by) = (stream.sent_below, stream.sent.map_or(now, |sent| sent.read_by));
+        let sent_below = stream.sent_below;
+        let read_by = stream.sent.map_or(now, |sent| sent.read_by);
         let is_brief = read_by < now + BRIEF_READ;
         let must_hold = self.framing == Framing::Smux
             && !stream.has_had_output
@@ -117,65 +111,68 @@ impl Streams {
         match stream.local {
             Local::Gone if is_brief && must_hold => {
                 self.held.insert((sent_below, id));
-                return self.set_deadline(id, Some(now + HOLD_TIME));
+                self.set_deadline(id, Some(now + HOLD_TIME));
             }
             Local::Gone if is_brief => {
-                return self.begin_close(now, id, StreamEnd::Delivered { still_talking: false });
+                self.begin_close(now, id, StreamEnd::Delivered { still_talking: false })
             }
-            Local::Gone => self.set_deadline(id, Some(read_by)),
-            Local::Waiting => return self.reply_wait.begin(id, sent_below),
-            Local::Open | Local::Finished => {}
+            Local::Gone => {
+                self.set_deadline(id, Some(read_by));
+                self.linger.begin(id, sent_below);
+            }
+            Local::Waiting => self.reply_wait.begin(id, sent_below),
+            Local::Open | Local::Finished => self.linger.begin(id, sent_below),
         }
-        self.linger.begin(id, sent_below);
     }
 
     /// Handles the agent's close, which is the destination's own or the answer to ours.
     pub(super) fn on_close(&mut self, now: Instant, id: StreamId) {
-        let had_no_output = match self.streams.get(&id).filter(|stream| stream.end().is_none()) {
+        let had_no_output = match self.live_stream(id) {
             Some(stream) => !stream.has_had_output,
-            None => self
-                .abandoned
-                .iter()
-                .position(|&it| it == id)
-                .and_then(|at| self.abandoned.remove(at))
-                .is_some(),
+            None => self.forget_abandoned(id),
         };
         let is_refused = had_no_output && self.unmatched_refusals > 0;
-        self.unmatched_refusals -= usize::from(is_refused);
+        if is_refused {
+            self.unmatched_refusals -= 1;
+        }
         self.on_dialled(now, id);
 
         let Some(stream) = self.streams.get(&id) else { return };
         let end = match &stream.phase {
-            Phase::Open => StreamEnd::Closed { undelivered: 0 },
-            Phase::Closing(end) => end.clone(),
-            Phase::Settling(_) | Phase::Ended(_) => return,
+            StreamPhase::Open => StreamEnd::Closed { undelivered: 0 },
+            StreamPhase::Closing(end) => end.clone(),
+            StreamPhase::Settling(_) | StreamPhase::Ended(_) => return,
         };
         // Input that left less than a round trip ago can't have arrived before the close was sent.
         let has_crossed = stream.sent.is_some_and(|sent| now - sent.last_at < self.peer.least_round_trip);
         let is_acknowledged = stream.unacknowledged(self.peer.acknowledged_below) == 0;
-        let phase = match (stream.input.is_empty(), is_acknowledged, has_crossed) {
-            _ if is_refused => Phase::Ended(StreamEnd::Refused),
-            (true, true, _) => Phase::Ended(end),
-            (true, false, false) => Phase::Settling(end),
-            _ => Phase::Ended(stream.closed_by_destination(self.peer.acknowledged_below)),
+        let phase = if is_refused {
+            StreamPhase::Ended(StreamEnd::Refused)
+        } else if stream.input.is_empty() && is_acknowledged {
+            StreamPhase::Ended(end)
+        } else if stream.input.is_empty() && !has_crossed {
+            StreamPhase::Settling(end)
+        } else {
+            StreamPhase::Ended(stream.closed_by_destination(self.peer.acknowledged_below))
         };
-        let deadline = matches!(phase, Phase::Settling(_)).then(|| now + SETTLE_TIME);
+        let deadline = if matches!(phase, StreamPhase::Settling(_)) { Some(now + SETTLE_TIME) } else { None };
         self.enter(id, phase);
         self.set_deadline(id, deadline);
     }
 
     /// Ends a stream without waiting for the agent.
     pub(super) fn abandon(&mut self, id: StreamId, end: StreamEnd) {
-        let Some(stream) = self.streams.get(&id).filter(|stream| stream.end().is_none()) else { return };
+        let Some(stream) = self.live_stream(id) else { return };
         if stream.announced && !stream.has_had_output {
             self.abandoned.truncate(MAX_ABANDONED - 1);
             self.abandoned.push_front(id);
         }
-        self.enter(id, Phase::Ended(end));
+        self.enter(id, StreamPhase::Ended(end));
     }
 
+    /// Ends a stream whose session has ended.
     pub(super) fn end_with_session(&mut self, id: StreamId, end: &End) {
-        let Some(stream) = self.streams.get(&id).filter(|stream| stream.end().is_none()) else { return };
+        let Some(stream) = self.live_stream(id) else { return };
         let acknowledged_below = self.peer.acknowledged_below;
         let was_acknowledged = stream.sent.is_some_and(|sent| sent.first < acknowledged_below);
         let end = match end {
@@ -197,7 +194,39 @@ impl Streams {
             }
             _ => StreamEnd::Lost(end.clone()),
         };
-        self.enter(id, Phase::Ended(end));
+        self.enter(id, StreamPhase::Ended(end));
+    }
+
+    /// Acts on a stream whose own deadline has come. What that means depends on its phase.
+    fn on_deadline(&mut self, now: Instant, id: StreamId) {
+        let stream = &self.streams[&id];
+        let acknowledged_below = self.peer.acknowledged_below;
+        match stream.phase {
+            StreamPhase::Open => {
+                let still_talking = stream.has_had_output && !stream.awaiting_reply;
+                self.begin_close(now, id, StreamEnd::Delivered { still_talking });
+            }
+            StreamPhase::Closing(_) => {
+                let is_silent =
+                    self.peer.silence_counts_from.is_some() && stream.sent_below <= acknowledged_below;
+                if is_silent && id > self.dialled {
+                    self.abandon(id, StreamEnd::DialTimedOut);
+                } else {
+                    self.time_dial(now, id);
+                }
+            }
+            StreamPhase::Settling(_) | StreamPhase::Ended(_) => {
+                let end = stream.closed_by_destination(acknowledged_below);
+                self.enter(id, StreamPhase::Ended(end));
+            }
+        }
+    }
+
+    /// Takes a stream off the list of those that were abandoned, and says whether it was there.
+    fn forget_abandoned(&mut self, id: StreamId) -> bool {
+        let Some(at) = self.abandoned.iter().position(|&abandoned| abandoned == id) else { return false };
+        self.abandoned.remove(at);
+        true
     }
 
     /// Acts on the end of input of the streams that have nothing left to send.
@@ -206,20 +235,27 @@ impl Streams {
     /// hang up, would have MySQL ban the target's address.
     fn update_finishing(&mut self, now: Instant) {
         for id in std::mem::take(&mut self.finishing) {
-            match self.streams.get(&id).filter(|stream| stream.is_open() && stream.input.is_empty()) {
-                Some(stream) if !stream.has_turn => self.on_all_sent(now, id),
-                Some(_) if self.peer.is_away => self.enter(id, Phase::Ended(StreamEnd::NotDialled)),
-                Some(_) => self.finishing.push(id),
-                None => {}
+            let Some(stream) = self.streams.get(&id) else { continue };
+            if !stream.is_open() || !stream.input.is_empty() {
+                continue;
+            }
+            if !stream.has_turn {
+                self.on_all_sent(now, id);
+            } else if self.peer.is_away {
+                self.enter(id, StreamPhase::Ended(StreamEnd::NotDialled));
+            } else {
+                self.finishing.push(id);
             }
         }
     }
 
     fn begin_close(&mut self, now: Instant, id: StreamId, end: StreamEnd) {
-        self.enter(
-            id,
-            if self.framing == Framing::Smux { Phase::Closing(end) } else { Phase::Settling(end) },
-        );
+        let phase = if self.framing == Framing::Smux {
+            StreamPhase::Closing(end)
+        } else {
+            StreamPhase::Settling(end)
+        };
+        self.enter(id, phase);
         self.time_dial(now, id);
     }
 
@@ -227,14 +263,18 @@ impl Streams {
     /// accepted takes a small input at once, however slowly it reads.
     fn time_dial(&mut self, now: Instant, id: StreamId) {
         let stream = &self.streams[&id];
-        let may_be_dialling = matches!(stream.phase, Phase::Closing(_))
+        let may_be_dialling = matches!(stream.phase, StreamPhase::Closing(_))
             && id > self.dialled
             && stream.bytes_moved <= SMALL_INPUT;
-        self.set_deadline(id, self.dial_time.filter(|_| may_be_dialling).map(|time| now + time));
+        let deadline = match self.dial_time {
+            Some(time) if may_be_dialling => Some(now + time),
+            _ => None,
+        };
+        self.set_deadline(id, deadline);
     }
 
     /// Moves a stream that has not ended to a later phase, and keeps every count and queue in step.
-    fn enter(&mut self, id: StreamId, phase: Phase) {
+    fn enter(&mut self, id: StreamId, phase: StreamPhase) {
         self.set_deadline(id, None);
         let Some(stream) = self.streams.get_mut(&id) else { return };
         if stream.is_open() && stream.announced {
@@ -250,12 +290,18 @@ impl Streams {
         self.held.remove(&(stream.sent_below, id));
         self.settling.remove(&(stream.sent_below, id));
         match phase {
-            Phase::Open | Phase::Closing(_) => {}
-            Phase::Settling(_) => drop(self.settling.insert((stream.sent_below, id))),
-            Phase::Ended(_) => {
+            StreamPhase::Open | StreamPhase::Closing(_) => {}
+            StreamPhase::Settling(_) => {
+                self.settling.insert((stream.sent_below, id));
+            }
+            StreamPhase::Ended(_) => {
                 self.live -= 1;
-                self.unannounced -= usize::from(self.framing == Framing::Smux && !stream.announced);
-                self.finished -= usize::from(stream.local != Local::Open);
+                if self.framing == Framing::Smux && !stream.announced {
+                    self.unannounced -= 1;
+                }
+                if stream.local != Local::Open {
+                    self.finished -= 1;
+                }
             }
         }
         stream.phase = phase;
@@ -267,7 +313,9 @@ impl Streams {
         if let Some(earlier) = std::mem::replace(&mut stream.deadline, deadline) {
             self.deadlines.remove(&(earlier, id));
         }
-        self.deadlines.extend(deadline.map(|at| (at, id)));
+        if let Some(at) = deadline {
+            self.deadlines.insert((at, id));
+        }
     }
 }
 

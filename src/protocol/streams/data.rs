@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use bytes::{Buf, BytesMut};
 
-use super::stream::{Local, Phase};
+use super::stream::{Local, StreamPhase};
 use super::{FIRST_ID, MAX_QUEUED_INPUT, OutputKind, StreamId, Streams};
 use crate::protocol::end::StreamEnd;
 use crate::protocol::handshake::Framing;
@@ -33,24 +33,26 @@ impl Streams {
                 break;
             }
         }
-        (!payload.is_empty()).then_some(payload)
+        if payload.is_empty() { None } else { Some(payload) }
     }
 
+    /// Hands the data of one message to the streams that it is for.
     pub(in crate::protocol) fn on_data(
         &mut self,
         now: Instant,
-        outlet: OutputKind,
+        kind: OutputKind,
         mut data: &[u8],
     ) -> Result<(), smux::BadHeader> {
         if self.framing == Framing::Raw {
-            self.on_output(now, FIRST_ID, outlet, data);
+            self.on_output(now, FIRST_ID, kind, data);
             return Ok(());
         }
-        while outlet == OutputKind::Main
-            && let Some(frame) = self.decoder.next(&mut data)?
-        {
+        if kind != OutputKind::Main {
+            return Ok(());
+        }
+        while let Some(frame) = self.decoder.next(&mut data)? {
             match frame {
-                Frame::Data(id, data) => self.on_output(now, StreamId(id), outlet, data),
+                Frame::Data(id, data) => self.on_output(now, StreamId(id), kind, data),
                 Frame::Close(id) => self.on_close(now, StreamId(id)),
                 Frame::Open(_) | Frame::NoOp => {}
             }
@@ -66,8 +68,11 @@ impl Streams {
         self.decoder.data_left()
     }
 
+    /// Puts an open stream at the back of the queue to send, unless it is in that already.
     pub(super) fn give_turn(&mut self, id: StreamId) {
-        if let Some(stream) = self.open_stream(id).filter(|stream| !stream.has_turn) {
+        if let Some(stream) = self.open_stream(id)
+            && !stream.has_turn
+        {
             stream.has_turn = true;
             self.turns.push_back(id);
         }
@@ -83,13 +88,18 @@ impl Streams {
         }
     }
 
+    /// Adds a stream's open frame, if that is due, and as much of its input as fits to `payload`.
     fn take_turn(&mut self, now: Instant, id: StreamId, sequence: u64, limit: usize, payload: &mut Vec<u8>) {
-        let Some(stream) = self.streams.get_mut(&id).filter(|stream| stream.is_open()) else { return };
+        let Some(stream) = self.streams.get_mut(&id) else { return };
+        if !stream.is_open() {
+            return;
+        }
         stream.has_turn = false;
         if self.framing == Framing::Smux && !stream.announced {
             Frame::Open(id.0).encode(payload);
             self.unannounced -= 1;
-            (stream.announced, stream.sent_below) = (true, sequence + 1);
+            stream.announced = true;
+            stream.sent_below = sequence + 1;
         }
         if !stream.input.is_empty() {
             let overhead = if self.framing == Framing::Smux { smux::HEADER } else { 0 };
@@ -108,7 +118,8 @@ impl Streams {
             stream.on_sent(now, sequence, len, self.peer.acknowledged_below);
         }
         if !stream.input.is_empty() {
-            return self.give_turn(id);
+            self.give_turn(id);
+            return;
         }
         // An idle connection shouldn't keep a buffer.
         stream.input = BytesMut::new();
@@ -117,16 +128,20 @@ impl Streams {
         }
     }
 
-    fn on_output(&mut self, now: Instant, id: StreamId, outlet: OutputKind, data: &[u8]) {
-        let Some(stream) = self.streams.get_mut(&id).filter(|stream| stream.end().is_none()) else { return };
+    fn on_output(&mut self, now: Instant, id: StreamId, kind: OutputKind, data: &[u8]) {
+        let Some(stream) = self.streams.get_mut(&id) else { return };
+        if stream.end().is_some() {
+            return;
+        }
         let is_first = !stream.has_had_output;
-        (stream.has_had_output, stream.awaiting_reply) = (true, false);
+        stream.has_had_output = true;
+        stream.awaiting_reply = false;
         stream.bytes_moved += data.len() as u64;
-        if let Phase::Closing(end @ StreamEnd::Lingered { .. }) = &mut stream.phase {
+        if let StreamPhase::Closing(end @ StreamEnd::Lingered { .. }) = &mut stream.phase {
             *end = StreamEnd::Cut;
         }
         if stream.local != Local::Gone && !data.is_empty() {
-            stream.output.push(outlet, data);
+            stream.output.push(kind, data);
             self.backlog += data.len();
             self.changed.push(id);
         }
@@ -143,5 +158,7 @@ impl Streams {
 /// Moves a cut back to the start of a UTF-8 character. Windows agents decode each message by itself.
 fn keep_character_whole(text: &[u8], cut: usize) -> usize {
     let is_boundary = |&at: &usize| text.get(at).is_none_or(|byte| byte & 0xc0 != 0x80);
-    (cut.saturating_sub(3).max(1)..=cut).rev().find(is_boundary).unwrap_or(cut)
+    // A character has at most three bytes after its first, and something must be left to send.
+    let earliest = cut.saturating_sub(3).max(1);
+    (earliest..=cut).rev().find(is_boundary).unwrap_or(cut)
 }

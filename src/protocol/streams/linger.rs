@@ -17,6 +17,7 @@ const MIN_PROBE_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_PROBE_INTERVAL: Duration = Duration::from_secs(1);
 const PROBES_PER_PERIOD: u32 = 8;
 
+/// A clock of silence, and the streams that are timed by it.
 #[derive(Debug, Default)]
 pub struct Linger {
     period: Duration,
@@ -58,15 +59,19 @@ impl Linger {
         self.quietest.len()
     }
 
+    /// Starts a stream's period again, if it is being timed.
     pub fn restart(&mut self, now: Instant, id: StreamId) {
         if self.stop_timing(id) {
             self.start_timing(now, id);
         }
     }
 
+    /// Starts the period again for every stream that was opened after `id`.
     pub fn restart_all_after(&mut self, now: Instant, id: StreamId) {
         let later: Vec<_> = self.quiet_since.range((Excluded(id), Unbounded)).map(|(&id, _)| id).collect();
-        later.into_iter().for_each(|id| self.restart(now, id));
+        for id in later {
+            self.restart(now, id);
+        }
     }
 
     pub fn update(&mut self, now: Instant, peer: &Peer) {
@@ -78,7 +83,10 @@ impl Linger {
             self.flushing.pop_first();
             self.start_timing(now, id);
         }
-        if let Some((_, reading)) = self.probe.take_if(|(sequence, _)| *sequence < peer.acknowledged_below) {
+        if let Some((sequence, reading)) = self.probe
+            && sequence < peer.acknowledged_below
+        {
+            self.probe = None;
             self.confirmed = Some(reading);
         }
     }
@@ -86,7 +94,9 @@ impl Linger {
     /// A stream that has been quiet for the whole period.
     pub fn expired(&self, now: Instant) -> Option<StreamId> {
         let &(since, id) = self.quietest.first()?;
-        (self.runs_from? <= now && since.saturating_add(self.period) <= self.confirmed?).then_some(id)
+        let is_running = self.runs_from? <= now;
+        let is_confirmed = since.saturating_add(self.period) <= self.confirmed?;
+        if is_running && is_confirmed { Some(id) } else { None }
     }
 
     /// Whether to send a probe now. It must be numbered `next_sequence` or later.
@@ -100,7 +110,10 @@ impl Linger {
 
     /// When the next probe is due.
     pub fn deadline(&self) -> Option<Instant> {
-        let &(since, _) = self.quietest.first().filter(|_| self.probe.is_none())?;
+        if self.probe.is_some() {
+            return None;
+        }
+        let &(since, _) = self.quietest.first()?;
         let routine = since.max(self.confirmed.unwrap_or_default()) + self.probe_interval();
         let due = routine.min(since.saturating_add(self.period));
         self.runs_from?.checked_add(due.saturating_sub(self.elapsed))
@@ -123,7 +136,9 @@ impl Linger {
         self.quietest.insert((reading, id));
     }
 
+    /// Stops timing a stream, and says whether it was being timed.
     fn stop_timing(&mut self, id: StreamId) -> bool {
-        self.quiet_since.remove(&id).is_some_and(|since| self.quietest.remove(&(since, id)))
+        let Some(since) = self.quiet_since.remove(&id) else { return false };
+        self.quietest.remove(&(since, id))
     }
 }

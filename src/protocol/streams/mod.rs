@@ -18,7 +18,7 @@ use super::pacer;
 use super::smux::{self, Frame};
 use linger::Linger;
 pub use output::{Chunk, OutputKind};
-use stream::{Local, Stream};
+use stream::{Local, StreamState};
 
 /// The queued input at which a stream stops taking more.
 const MAX_QUEUED_INPUT: usize = 8 * 1024;
@@ -36,6 +36,7 @@ const DEFAULT_LINGER: Duration = Duration::from_secs(2);
 /// The first stream's id, in a raw session too. Smux clients use odd ids, from 3.
 const FIRST_ID: StreamId = StreamId(3);
 
+/// A stream's number within its session. Later streams have higher ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StreamId(u32);
 
@@ -45,7 +46,7 @@ pub struct Streams {
     framing: Framing,
     /// Whether input is keystrokes, and not a connection's bytes.
     is_text: bool,
-    streams: HashMap<StreamId, Stream>,
+    streams: HashMap<StreamId, StreamState>,
     next_id: StreamId,
     /// How many streams have not ended.
     live: usize,
@@ -133,7 +134,8 @@ impl Streams {
     }
 
     pub(super) fn on_opened(&mut self, framing: Framing, is_text: bool) {
-        (self.framing, self.is_text) = (framing, is_text);
+        self.framing = framing;
+        self.is_text = is_text;
         if framing == Framing::Raw {
             // The far end has dialled already, and the destination may speak before anyone connects here.
             self.streams.entry(FIRST_ID).or_default();
@@ -173,6 +175,7 @@ impl Streams {
         self.unannounced.max(undelivered) >= MAX_UNDELIVERED
     }
 
+    /// Whether the stream's queue of input is short enough to take more.
     pub fn has_room(&self, id: StreamId) -> bool {
         let is_alone = self.turns.iter().all(|&turn| turn == id);
         let limit = if is_alone { MAX_QUEUED_ALONE } else { MAX_QUEUED_INPUT };
@@ -190,7 +193,8 @@ impl Streams {
     /// Marks the end of input, for a client that may want the whole reply. The stream waits for the destination to
     /// close, unless the user has set a linger period.
     pub fn half_close(&mut self, id: StreamId) {
-        self.end_input(id, if self.is_linger_chosen { Local::Finished } else { Local::Waiting });
+        let local = if self.is_linger_chosen { Local::Finished } else { Local::Waiting };
+        self.end_input(id, local);
     }
 
     /// Marks the end of input. The stream closes once it has lingered.
@@ -201,17 +205,23 @@ impl Streams {
     /// Marks the end of input, and drops all output. The stream closes once the destination has had time to read.
     pub fn close(&mut self, id: StreamId) {
         self.end_input(id, Local::Gone);
-        self.backlog -= self.streams.get_mut(&id).map_or(0, |stream| stream.output.clear());
+        if let Some(stream) = self.streams.get_mut(&id) {
+            self.backlog -= stream.output.clear();
+        }
     }
 
     /// Forgets the stream. If it has not ended, it is closed at once and its queued input is dropped.
     pub fn release(&mut self, id: StreamId) {
         self.abandon(id, StreamEnd::Lost(End::Stopped));
-        self.backlog -= self.streams.remove(&id).map_or(0, |mut stream| stream.output.clear());
+        if let Some(mut stream) = self.streams.remove(&id) {
+            self.backlog -= stream.output.clear();
+        }
     }
 
     pub fn read(&mut self, id: StreamId) -> Option<Chunk> {
-        self.streams.get_mut(&id)?.output.pop().inspect(|chunk| self.backlog -= chunk.bytes.len())
+        let chunk = self.streams.get_mut(&id)?.output.pop()?;
+        self.backlog -= chunk.bytes.len();
+        Some(chunk)
     }
 
     /// How the stream ended, if it has. There may still be output to read.
@@ -222,10 +232,9 @@ impl Streams {
     /// Whether the stream has sent input that is not yet known to have reached the far end's socket, and is waiting
     /// for nothing else.
     pub fn is_delivering(&self, id: StreamId) -> bool {
-        self.streams.get(&id).is_some_and(|stream| {
-            let is_on_its_way = !stream.input.is_empty() || stream.sent_below > self.peer.acknowledged_below;
-            stream.end().is_none() && (is_on_its_way || !stream.is_open() || stream.local == Local::Gone)
-        })
+        let Some(stream) = self.live_stream(id) else { return false };
+        let is_on_its_way = !stream.input.is_empty() || stream.sent_below > self.peer.acknowledged_below;
+        is_on_its_way || !stream.is_open() || stream.local == Local::Gone
     }
 
     /// Whether the stream has been [half-closed](Self::half_close), and only the destination can end it well.
@@ -260,11 +269,13 @@ impl Streams {
     }
 
     fn end_input(&mut self, id: StreamId, local: Local) {
-        let Some(stream) = self.streams.get_mut(&id).filter(|it| it.end().is_none() && it.local < local)
-        else {
+        let Some(stream) = self.streams.get_mut(&id) else { return };
+        if stream.end().is_some() || stream.local >= local {
             return;
-        };
-        self.finished += usize::from(stream.local == Local::Open);
+        }
+        if stream.local == Local::Open {
+            self.finished += 1;
+        }
         stream.local = local;
         self.reply_wait.cancel(id, stream.sent_below);
         self.finishing.push(id);
@@ -274,7 +285,13 @@ impl Streams {
         [&mut self.linger, &mut self.reply_wait]
     }
 
-    fn open_stream(&mut self, id: StreamId) -> Option<&mut Stream> {
+    /// The stream, unless it has ended or been released.
+    fn live_stream(&self, id: StreamId) -> Option<&StreamState> {
+        self.streams.get(&id).filter(|stream| stream.end().is_none())
+    }
+
+    /// The stream, unless either side has closed it.
+    fn open_stream(&mut self, id: StreamId) -> Option<&mut StreamState> {
         self.streams.get_mut(&id).filter(|stream| stream.is_open())
     }
 }

@@ -6,9 +6,10 @@ use crate::protocol::message::PayloadKind;
 
 const CHUNK: usize = 16 * 1024;
 
+/// A piece of a stream's output.
 #[derive(Debug)]
 pub struct Chunk {
-    pub outlet: OutputKind,
+    pub kind: OutputKind,
     pub bytes: Vec<u8>,
 }
 
@@ -40,17 +41,21 @@ pub struct OutputQueue {
 }
 
 impl OutputQueue {
-    pub fn push(&mut self, outlet: OutputKind, data: &[u8]) {
-        let capacity = match self.chunks.back_mut().filter(|last| last.outlet == outlet) {
-            Some(last) if last.bytes.len() + data.len() <= CHUNK => {
-                return last.bytes.extend_from_slice(data);
+    pub fn push(&mut self, kind: OutputKind, data: &[u8]) {
+        let mut capacity = data.len();
+        if let Some(last) = self.chunks.back_mut()
+            && last.kind == kind
+        {
+            if last.bytes.len() + data.len() <= CHUNK {
+                last.bytes.extend_from_slice(data);
+                return;
             }
-            Some(_) => CHUNK,
-            None => data.len(),
-        };
+            // The reader is behind, so this chunk is likely to fill too.
+            capacity = CHUNK;
+        }
         let mut bytes = Vec::with_capacity(capacity);
         bytes.extend_from_slice(data);
-        self.chunks.push_back(Chunk { outlet, bytes });
+        self.chunks.push_back(Chunk { kind, bytes });
     }
 
     pub fn pop(&mut self) -> Option<Chunk> {
@@ -59,6 +64,7 @@ impl OutputQueue {
 
     /// Empties the queue, and returns how many bytes it held.
     pub fn clear(&mut self) -> usize {
-        std::mem::take(&mut self.chunks).iter().map(|chunk| chunk.bytes.len()).sum()
+        let chunks = std::mem::take(&mut self.chunks);
+        chunks.iter().map(|chunk| chunk.bytes.len()).sum()
     }
 }

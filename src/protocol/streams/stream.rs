@@ -12,12 +12,14 @@ const SLOWEST_READER: f64 = 100_000.0;
 /// How long such a destination would take over all that the agent and its kernel can hold.
 const LONGEST_READ: Duration = Duration::from_secs(80);
 
+/// One stream's queues, and how far each of its sides has closed.
 #[derive(Debug, Default)]
-pub struct Stream {
+pub struct StreamState {
     pub local: Local,
-    pub phase: Phase,
+    pub phase: StreamPhase,
     pub input: BytesMut,
     pub output: OutputQueue,
+    /// Whether it is in the queue of streams that have something to send.
     pub has_turn: bool,
     /// Whether the agent has been sent its open frame.
     pub announced: bool,
@@ -28,6 +30,7 @@ pub struct Stream {
     /// The bytes of input sent and output received, together.
     pub bytes_moved: u64,
     pub has_had_output: bool,
+    /// Whether no output has come since its last input was sent.
     pub awaiting_reply: bool,
     /// When it is due for [`Streams::update`](super::Streams::update), whatever the far end does.
     pub deadline: Option<Instant>,
@@ -48,7 +51,7 @@ pub enum Local {
 
 /// The far side of a stream. Each later phase holds how the stream ends if all goes well.
 #[derive(Debug, Default)]
-pub enum Phase {
+pub enum StreamPhase {
     #[default]
     Open,
     /// Our close has yet to be answered. The agent answers once it has written all the input to the destination.
@@ -70,29 +73,34 @@ pub struct SentInput {
     pub read_by: Instant,
 }
 
-impl Stream {
+impl StreamState {
     pub fn is_open(&self) -> bool {
-        matches!(self.phase, Phase::Open)
+        matches!(self.phase, StreamPhase::Open)
     }
 
     pub fn end(&self) -> Option<&StreamEnd> {
-        if let Phase::Ended(end) = &self.phase { Some(end) } else { None }
+        if let StreamPhase::Ended(end) = &self.phase { Some(end) } else { None }
     }
 
     /// Records that `len` bytes of its input are in the message numbered `sequence`.
     pub fn on_sent(&mut self, now: Instant, sequence: u64, len: usize, acknowledged_below: u64) {
         let recent_bytes = self.unacknowledged(acknowledged_below) + len;
-        let (first, read_by) = self.sent.map_or((sequence, now), |sent| (sent.first, sent.read_by.max(now)));
-        let read_by =
-            (read_by + Duration::from_secs_f64(len as f64 / SLOWEST_READER)).min(now + LONGEST_READ);
+        let first = self.sent.map_or(sequence, |sent| sent.first);
+        let read_from = self.sent.map_or(now, |sent| sent.read_by.max(now));
+        let read_time = Duration::from_secs_f64(len as f64 / SLOWEST_READER);
+        let read_by = (read_from + read_time).min(now + LONGEST_READ);
         self.sent = Some(SentInput { first, last_at: now, recent_bytes, read_by });
-        (self.sent_below, self.awaiting_reply) = (sequence + 1, true);
+        self.sent_below = sequence + 1;
+        self.awaiting_reply = true;
         self.bytes_moved += len as u64;
     }
 
     /// At most how many bytes of its input are unacknowledged. It is 0 only if none is.
     pub fn unacknowledged(&self, acknowledged_below: u64) -> usize {
-        self.sent.filter(|_| self.sent_below > acknowledged_below).map_or(0, |sent| sent.recent_bytes)
+        match self.sent {
+            Some(sent) if self.sent_below > acknowledged_below => sent.recent_bytes,
+            _ => 0,
+        }
     }
 
     /// How it ends if the destination closes it now.

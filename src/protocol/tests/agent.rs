@@ -16,7 +16,7 @@ const RESEND_INTERVAL: Duration = Duration::from_millis(100);
 const RESEND_AGE: Duration = Duration::from_millis(200);
 
 /// The agent's end of one session.
-pub struct Agent {
+pub struct ModelAgent {
     framing: Framing,
     /// Whether the destination answers. If not, it only counts.
     pub echoes: bool,
@@ -44,7 +44,7 @@ pub struct Agent {
     next_resend: Instant,
 }
 
-impl Agent {
+impl ModelAgent {
     /// Creates an agent. One that `is_old` ignores copies of the messages that it has processed.
     pub fn new(now: Instant, framing: Framing, is_old: bool) -> Self {
         Self::for_session_type(now, "Port", framing, is_old)
@@ -79,8 +79,12 @@ impl Agent {
             next_send: now,
             next_resend: now,
         };
-        let properties = (framing == Framing::Smux).then(|| json!({ "type": "LocalPortForwarding" }));
-        let request = json!({ "AgentVersion": if is_old { "3.1.1927.0" } else { "3.3.0.0" }, "RequestedClientActions": [
+        let properties = match framing {
+            Framing::Smux => json!({ "type": "LocalPortForwarding" }),
+            Framing::Raw => json!(null),
+        };
+        let version = if is_old { "3.1.1927.0" } else { "3.3.0.0" };
+        let request = json!({ "AgentVersion": version, "RequestedClientActions": [
             { "ActionType": "SessionType", "ActionParameters": { "SessionType": session_type, "Properties": properties } },
         ]});
         agent.send(now, Payload::json(PayloadKind::HANDSHAKE_REQUEST, &request));
@@ -92,7 +96,11 @@ impl Agent {
             self.unacknowledged.remove(&message::acknowledged_sequence(&message.payload.bytes).unwrap());
             return;
         }
-        if self.is_stalled || (self.is_open && std::mem::take(&mut self.ignores_first_input)) {
+        if self.is_stalled {
+            return;
+        }
+        if self.is_open && self.ignores_first_input {
+            self.ignores_first_input = false;
             return;
         }
         if message.sequence < self.ignores_below() {
@@ -127,8 +135,9 @@ impl Agent {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        let send = (!self.unsent.is_empty()).then_some(self.next_send);
-        send.into_iter().chain((!self.unacknowledged.is_empty()).then_some(self.next_resend)).min()
+        let send = if self.unsent.is_empty() { None } else { Some(self.next_send) };
+        let resend = if self.unacknowledged.is_empty() { None } else { Some(self.next_resend) };
+        [send, resend].into_iter().flatten().min()
     }
 
     /// The sequence number below which messages are never acknowledged again.

@@ -31,11 +31,11 @@ fn an_upload_wakes_once_for_each_batch_until_another_stream_opens() {
         pair.agent.bytes_received >= 2 << 20
     });
     assert!(pair.wake_ups < 2048 / 16, "{} wake-ups", pair.wake_ups);
-    let next_batch = pair.client.deadline(pair.now, true).unwrap();
-    assert!(pair.now + pair.client.read_pause(pair.now).unwrap().time > next_batch);
+    let next_batch = pair.session.deadline(pair.now, true).unwrap();
+    assert!(pair.now + pair.session.read_pause(pair.now).unwrap().time > next_batch);
 
     pair.open();
-    assert_eq!(pair.client.read_pause(pair.now).unwrap().time, ms(8));
+    assert_eq!(pair.session.read_pause(pair.now).unwrap().time, ms(8));
 }
 
 #[test]
@@ -44,12 +44,12 @@ fn a_steady_transfer_saturates_a_session_and_a_burst_does_not() {
     pair.agent.push(Frame::Data(0, &[0; 100 * 1024]));
     for _ in 0..100 {
         pair.run_for(ms(10));
-        assert!(!pair.client.is_saturated(pair.now));
+        assert!(!pair.session.is_saturated(pair.now));
     }
     pair.agent.push(Frame::Data(0, &[0; 800 * 1024]));
-    assert!(pair.run_until(|pair| pair.client.is_saturated(pair.now)) < ms(300));
+    assert!(pair.run_until(|pair| pair.session.is_saturated(pair.now)) < ms(300));
     pair.run_for(2 * SECOND);
-    assert!(!pair.client.is_saturated(pair.now));
+    assert!(!pair.session.is_saturated(pair.now));
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn a_stalled_destination_is_probed_and_not_flooded() {
     pair.agent.is_stalled = true;
     pair.upload_for(id, 60 * SECOND);
     assert!(pair.data_messages < 100, "{} messages", pair.data_messages);
-    assert_eq!(pair.client.stall(pair.now), Some(Stall::Input));
+    assert_eq!(pair.session.stall(pair.now), Some(Stall::Input));
     assert_eq!(pair.events, [Event::Stalled(Stall::Input)], "the link is healthy, and the user is told once");
 }
 
@@ -134,10 +134,10 @@ fn a_silent_link_is_noticed_in_25_seconds_when_idle_and_in_5_when_busy() {
 #[test]
 fn waking_tests_the_link_at_once_and_keeps_a_live_one() {
     let mut pair = Pair::opened(Framing::Smux, 70);
-    pair.client.handle_wake(pair.now);
+    pair.session.handle_wake(pair.now);
     pair.run_for(3 * SECOND);
     assert_eq!(pair.events, []);
-    pair.client.handle_wake(pair.now);
+    pair.session.handle_wake(pair.now);
     assert_eq!(pair.time_to_notice_silence(), SECOND);
 }
 
@@ -145,9 +145,12 @@ fn waking_tests_the_link_at_once_and_keeps_a_live_one() {
 fn an_unused_session_wakes_only_to_ping() {
     let mut pair = Pair::opened(Framing::Smux, 70);
     pair.run_for(2 * SECOND);
-    (pair.pings, pair.wake_ups) = (0, 0);
+    pair.pings = 0;
+    pair.wake_ups = 0;
     pair.run_for(3600 * SECOND);
-    assert_eq!((pair.pings, pair.wake_ups, pair.agent.no_ops), (240, 240, 0));
+    assert_eq!(pair.pings, 240);
+    assert_eq!(pair.wake_ups, 240);
+    assert_eq!(pair.agent.no_ops, 0);
 }
 
 #[test]
@@ -156,9 +159,10 @@ fn no_ops_are_sent_only_while_a_stream_is_open() {
     let id = pair.open();
     pair.run_for(65 * SECOND);
     assert_eq!(pair.agent.no_ops, 6);
-    pair.client.as_mut().release(id);
+    pair.session.as_mut().release(id);
     pair.run_for(600 * SECOND);
-    assert_eq!((pair.agent.no_ops, pair.agent.opened.len()), (6, 1));
+    assert_eq!(pair.agent.no_ops, 6);
+    assert_eq!(pair.agent.opened.len(), 1);
 }
 
 #[test]
@@ -170,8 +174,8 @@ fn a_slow_reader_stops_reading_without_the_link_being_taken_for_dead() {
     // Its copies of so large a message would fill the pretend socket.
     pair.agent.forget_unacknowledged();
     pair.run_for(120 * SECOND);
-    assert!(!pair.client.wants_to_read());
-    assert_eq!(pair.client.stall(pair.now), Some(Stall::SlowReader));
+    assert!(!pair.session.wants_to_read());
+    assert_eq!(pair.session.stall(pair.now), Some(Stall::SlowReader));
     assert_eq!(pair.events, []);
     assert_eq!(pair.read_all(id).len(), MAX_BACKLOG);
     pair.run_for(ms(1));
@@ -186,7 +190,7 @@ fn a_gap_is_always_read_past_until_too_much_waits_on_it() {
     pair.lose_next_output();
     pair.flood(127 << 20);
     pair.run_for(ms(1));
-    assert!(pair.client.wants_to_read() && pair.events.is_empty());
+    assert!(pair.session.wants_to_read() && pair.events.is_empty());
     pair.flood(1 << 20);
     pair.run_for(ms(1));
     assert_eq!(pair.end_of(id), Some(StreamEnd::Lost(End::Overflow)));
@@ -199,7 +203,7 @@ fn a_raw_destination_may_speak_before_anyone_connects() {
     pair.run_for(SECOND);
     let id = pair.open();
     assert_eq!(pair.read_all(id), b"SSH-2.0");
-    assert_eq!(pair.client.as_mut().open(), None);
+    assert_eq!(pair.session.as_mut().open(), None);
 }
 
 #[test]
@@ -216,7 +220,8 @@ fn an_old_agent_that_never_repeats_a_lost_acknowledgement_stops_nothing() {
     for framing in [Framing::Smux, Framing::Raw] {
         let mut pair = Pair::opened_with(framing, 70, true);
         pair.agent.echoes = false;
-        let (id, mut cuts) = (pair.open(), 0);
+        let id = pair.open();
+        let mut cuts = 0;
         pair.run_until(|pair| {
             pair.top_up(id);
             if pair.agent.bytes_received > (cuts + 1) << 20 {
@@ -225,7 +230,7 @@ fn an_old_agent_that_never_repeats_a_lost_acknowledgement_stops_nothing() {
             }
             pair.agent.bytes_received > 6 << 20
         });
-        pair.client.as_mut().finish(id);
+        pair.session.as_mut().finish(id);
         assert!(pair.run_until(|pair| pair.end_of(id).is_some()) < 10 * SECOND);
         assert_eq!(pair.end_of(id), Some(StreamEnd::Lingered { awaiting_reply: true }));
     }
@@ -238,7 +243,7 @@ fn an_old_agent_is_not_assumed_to_have_a_message_that_keeps_being_lost() {
     pair.ask(id, b"warm");
     pair.filter = Box::new(|message| message.payload.bytes == b"unlucky"[..]);
     pair.write(id, b"unlucky");
-    pair.client.as_mut().finish(id);
+    pair.session.as_mut().finish(id);
     pair.run_for(60 * SECOND);
     assert_eq!(pair.end_of(id), None);
     assert!(pair.data_messages < 1000, "{} messages", pair.data_messages);

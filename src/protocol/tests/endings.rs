@@ -11,14 +11,19 @@ const INCOMPLETE: Option<StreamEnd> = Some(StreamEnd::Lost(End::Closed { reason:
 #[test]
 fn a_refusal_is_matched_with_the_right_stream() {
     let mut pair = Pair::opened(Framing::Smux, 0);
-    let [given_up, served, refused, closed] = [(); 4].map(|()| pair.open());
+    let given_up = pair.open();
+    let served = pair.open();
+    let refused = pair.open();
+    let closed = pair.open();
     pair.ask(served, b"hello");
     pair.agent.answers_closes = false;
-    pair.client.as_mut().release(given_up);
+    pair.session.as_mut().release(given_up);
     pair.run_for(ms(5));
     for closes in [&[3][..], &[5, 7, 9]] {
         pair.agent.send(pair.now, Payload::flag(Flag::ConnectFailed));
-        closes.iter().for_each(|&id| pair.agent.push(Frame::Close(id)));
+        for &id in closes {
+            pair.agent.push(Frame::Close(id));
+        }
         pair.run_for(ms(5));
     }
     assert_eq!([served, refused, closed].map(|id| pair.end_of(id)), [CLEAN, Some(StreamEnd::Refused), CLEAN]);
@@ -55,14 +60,17 @@ fn a_closed_channel_is_a_clean_end_only_for_a_raw_stream_with_no_reason_and_no_g
 #[test]
 fn input_is_delivered_only_once_the_agent_answers_our_close() {
     let mut pair = Pair::opened(Framing::Smux, 10);
-    (pair.agent.echoes, pair.agent.answers_closes) = (false, false);
-    let [answered, unanswered] = [pair.open(), pair.open()];
+    pair.agent.echoes = false;
+    pair.agent.answers_closes = false;
+    let answered = pair.open();
+    let unanswered = pair.open();
     for id in [answered, unanswered] {
         pair.write(id, b"input");
-        pair.client.as_mut().close(id);
+        pair.session.as_mut().close(id);
     }
     pair.run_for(600 * SECOND);
-    assert!(pair.agent.closed == [3, 5] && pair.client.streams().is_delivering(answered));
+    assert_eq!(pair.agent.closed, [3, 5]);
+    assert!(pair.session.streams().is_delivering(answered));
     pair.agent.push(Frame::Close(3));
     pair.run_for(ms(10));
     pair.close_channel("");
@@ -77,9 +85,10 @@ fn a_large_input_whose_client_has_left_stays_open_while_its_destination_talks() 
         (60, StreamEnd::Delivered { still_talking: true }),
     ] {
         let mut pair = Pair::without_echo(Framing::Smux, 10);
-        let (id, start) = (pair.open(), pair.now);
+        let id = pair.open();
+        let start = pair.now;
         pair.write(id, &vec![0; 1_000_000]);
-        pair.client.as_mut().close(id);
+        pair.session.as_mut().close(id);
         while pair.now < start + talks_for * SECOND && pair.agent.closed.is_empty() {
             pair.agent.push(Frame::Data(3, b"progress"));
             pair.run_for(ms(100));
@@ -111,16 +120,18 @@ fn a_close_leaves_input_undelivered_unless_that_is_acknowledged() {
 #[test]
 fn a_lost_acknowledgement_is_no_loss_but_input_that_crosses_the_close_is() {
     let mut pair = Pair::without_echo(Framing::Smux, 100);
-    let [unacknowledged, crossing] = [pair.open(), pair.open()];
+    let unacknowledged = pair.open();
+    let crossing = pair.open();
     pair.run_for(SECOND);
     pair.write(unacknowledged, b"request");
     pair.run_for(ms(49));
     pair.agent_is_away = true;
     pair.run_for(ms(2));
     pair.agent_is_away = false;
-    [3, 5].into_iter().for_each(|id| pair.agent.push(Frame::Close(id)));
+    pair.agent.push(Frame::Close(3));
+    pair.agent.push(Frame::Close(5));
     pair.write(crossing, b"late");
-    pair.run_until(|pair| pair.client.streams().live() == 0);
+    pair.run_until(|pair| pair.session.streams().live() == 0);
     assert_eq!(pair.end_of(unacknowledged), CLEAN);
     assert_eq!(pair.end_of(crossing), Some(StreamEnd::Closed { undelivered: 4 }));
 }
@@ -131,7 +142,7 @@ fn the_answer_to_our_close_cannot_overtake_the_acknowledgement_of_the_only_input
     pair.run_for(SECOND);
     let id = pair.open();
     pair.write(id, b"last words");
-    pair.client.as_mut().close(id);
+    pair.session.as_mut().close(id);
     pair.run_for(ms(99));
     assert_eq!(pair.agent.bytes_received, 10);
     assert!(pair.agent.closed.is_empty());
@@ -149,7 +160,7 @@ fn a_damaged_last_message_is_missing_output_unless_it_comes_again() {
             pair.agent.send(pair.now, Payload::new(PayloadKind::DATA, "last"));
             let mut last = pair.agent.outbox.pop_back().unwrap().to_vec();
             damage(&mut last);
-            pair.client.handle_frame(pair.now, last.into());
+            pair.session.handle_frame(pair.now, last.into());
             pair.run_for(if is_resent { SECOND } else { ms(1) });
             pair.close_channel("");
             assert_eq!(pair.end_of(id), expected);
@@ -186,14 +197,15 @@ fn a_silent_command_is_reported_and_given_up_only_once_its_agent_stops_answering
     assert_eq!(until_reported + ms(10), 11 * SECOND);
     assert_eq!(pair.run_until(|pair| pair.end_of(id).is_some()), 50 * SECOND);
     assert_eq!(pair.end_of(id), Some(StreamEnd::Lost(End::Stalled(Stall::Input))));
-    assert!(pair.client.end().unwrap().to_string().contains("no progress for a minute"));
+    assert!(pair.session.end().unwrap().to_string().contains("no progress for a minute"));
     assert_eq!(pair.read_all(id), b"firstsecond");
 }
 
 #[test]
 fn a_host_that_does_not_resolve_is_unreachable_even_if_input_was_acknowledged() {
     let mut pair = Pair::without_echo(Framing::Smux, 0);
-    let (id, reason) = (pair.open(), "lookup nowhere on 10.0.0.2:53: no such host");
+    let id = pair.open();
+    let reason = "lookup nowhere on 10.0.0.2:53: no such host";
     pair.write(id, b"hello");
     pair.run_for(ms(70));
     pair.close_channel(reason);
@@ -208,7 +220,7 @@ fn clients_that_come_and_go_while_the_agent_is_away_are_not_dialled() {
     pair.run_for(SECOND);
     for _ in 0..150 {
         let id = pair.open();
-        pair.client.as_mut().finish(id);
+        pair.session.as_mut().finish(id);
         pair.run_for(ms(10));
         assert_eq!(pair.end_of(id), Some(StreamEnd::NotDialled));
     }
@@ -226,14 +238,15 @@ fn a_dial_time_ends_only_a_closed_stream_that_nothing_but_its_dial_can_be_holdin
         (100, false, true, None),
     ] {
         let mut pair = Pair::opened(Framing::Smux, 10);
-        pair.client.as_mut().dial_time = Some(10 * SECOND);
+        pair.session.as_mut().dial_time = Some(10 * SECOND);
         let id = pair.open();
         if has_spoken {
             pair.ask(id, b"hello");
         }
-        (pair.agent.echoes, pair.agent.answers_closes) = (false, false);
+        pair.agent.echoes = false;
+        pair.agent.answers_closes = false;
         pair.write(id, &vec![0; input]);
-        pair.client.as_mut().close(id);
+        pair.session.as_mut().close(id);
         pair.run_for(9 * SECOND);
         assert_eq!(pair.end_of(id), None);
         if is_cut {

@@ -9,7 +9,7 @@ fn asked(framing: Framing) -> (Pair, StreamId) {
     let mut pair = Pair::without_echo(framing, 10);
     let id = pair.open();
     pair.write(id, b"question");
-    pair.client.as_mut().finish(id);
+    pair.session.as_mut().finish(id);
     (pair, id)
 }
 
@@ -17,7 +17,7 @@ fn asked(framing: Framing) -> (Pair, StreamId) {
 fn a_reply_restarts_the_linger_clock() {
     let mut pair = Pair::opened(Framing::Smux, 0);
     let id = pair.open();
-    pair.client.as_mut().finish(id);
+    pair.session.as_mut().finish(id);
     for _ in 0..5 {
         pair.run_for(LINGER - ms(1));
         pair.agent.push(Frame::Data(3, b"."));
@@ -41,8 +41,9 @@ fn a_silent_link_is_not_mistaken_for_a_quiet_stream() {
 #[test]
 fn a_reply_far_down_the_agents_resends_is_waited_for() {
     let mut pair = Pair::opened(Framing::Smux, 10);
-    let [_download, query] = [pair.open(), pair.open()];
-    pair.client.as_mut().finish(query);
+    let _download = pair.open();
+    let query = pair.open();
+    pair.session.as_mut().finish(query);
     pair.run_for(ms(100));
     pair.cut();
     pair.agent.push(Frame::Data(3, &[0; 60 * 1024]));
@@ -54,8 +55,9 @@ fn a_reply_far_down_the_agents_resends_is_waited_for() {
 #[test]
 fn a_neighbours_upload_does_not_keep_a_quiet_stream_open() {
     let mut pair = Pair::without_echo(Framing::Smux, 70);
-    let [busy, quiet] = [pair.open(), pair.open()];
-    pair.client.as_mut().finish(quiet);
+    let busy = pair.open();
+    let quiet = pair.open();
+    pair.session.as_mut().finish(quiet);
     let took = pair.run_until(|pair| {
         pair.top_up(busy);
         pair.end_of(quiet).is_some()
@@ -68,7 +70,9 @@ fn a_reply_behind_a_neighbours_download_is_waited_for() {
     let (mut pair, query) = asked(Framing::Smux);
     pair.open();
     pair.run_for(LINGER - ms(100));
-    (0..150).for_each(|_| pair.agent.push(Frame::Data(5, &[0; 32 * 1024])));
+    for _ in 0..150 {
+        pair.agent.push(Frame::Data(5, &[0; 32 * 1024]));
+    }
     pair.agent.push(Frame::Data(3, b"answer"));
     assert!(pair.run_until(|pair| pair.end_of(query).is_some()) > 3 * LINGER);
     assert_eq!(pair.read_all(query), b"answer");
@@ -116,13 +120,16 @@ fn time_in_which_we_were_not_running_does_not_close_a_stream() {
 #[test]
 fn a_stream_that_waits_for_the_agent_to_dial_others_is_not_quiet() {
     let mut pair = Pair::opened(Framing::Smux, 10);
-    let ids = [(); 5].map(|()| pair.open());
-    ids.iter().for_each(|&id| pair.client.as_mut().finish(id));
-    for number in [3, 5, 7, 9, 11] {
+    let numbers = [3, 5, 7, 9, 11];
+    let ids = numbers.map(|_| pair.open());
+    for id in ids {
+        pair.session.as_mut().finish(id);
+    }
+    for number in numbers {
         pair.run_for(SECOND);
         pair.agent.push(Frame::Data(number, b"greeting"));
     }
-    pair.run_until(|pair| pair.client.streams().live() == 0);
+    pair.run_until(|pair| pair.session.streams().live() == 0);
     assert!(ids.iter().all(|&id| pair.read_all(id) == b"greeting"));
 }
 
@@ -131,7 +138,8 @@ fn output_after_our_close_is_a_cut_reply() {
     let (mut pair, id) = asked(Framing::Smux);
     pair.agent.answers_closes = false;
     pair.run_until(|pair| pair.agent.closed == [3]);
-    [Frame::Data(3, b"late"), Frame::Close(3)].into_iter().for_each(|frame| pair.agent.push(frame));
+    pair.agent.push(Frame::Data(3, b"late"));
+    pair.agent.push(Frame::Close(3));
     assert_eq!(pair.run_to_end(id), StreamEnd::Cut);
 }
 
@@ -151,7 +159,7 @@ fn half_closed(framing: Framing) -> (Pair, StreamId) {
     let mut pair = Pair::without_echo(framing, 10);
     let id = pair.open();
     pair.write(id, b"question");
-    pair.client.as_mut().half_close(id);
+    pair.session.as_mut().half_close(id);
     (pair, id)
 }
 
@@ -185,7 +193,7 @@ fn the_agents_absence_does_not_count_towards_that_minute() {
 fn a_half_closed_stream_whose_client_leaves_only_lingers() {
     let (mut pair, id) = half_closed(Framing::Smux);
     pair.run_for(10 * SECOND);
-    pair.client.as_mut().finish(id);
+    pair.session.as_mut().finish(id);
     let took = pair.run_until(|pair| pair.end_of(id).is_some());
     assert!(took < LINGER + ms(100), "{took:?}");
     assert_eq!(pair.end_of(id), Some(StreamEnd::Lingered { awaiting_reply: true }));

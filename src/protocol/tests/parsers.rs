@@ -42,10 +42,8 @@ fn the_gateways_irregular_messages_are_read() {
     closed.drain(112..116);
     closed[18..36].fill(0);
     let closed = decode(closed).unwrap();
-    assert_eq!(
-        (closed.kind, message::close_reason(&closed.payload.bytes)),
-        (MessageKind::ChannelClosed, Some("bye".into()))
-    );
+    assert_eq!(closed.kind, MessageKind::ChannelClosed);
+    assert_eq!(message::close_reason(&closed.payload.bytes), Some("bye".into()));
 
     let kind = MessageKind::PausePublication;
     let mut pause = frame(kind.clone(), 0, Payload::new(PayloadKind::NONE, "pause")).to_vec();
@@ -55,11 +53,10 @@ fn the_gateways_irregular_messages_are_read() {
 }
 
 #[test]
-fn mutated_recordings_never_panic_the_client() {
+fn mutated_recordings_never_panic_the_session() {
     let recorded = recordings::frames("mux-two-streams", &["agent", "gateway"]);
     let mut rng = fastrand::Rng::with_seed(1);
-    let mut ended = 0;
-    for _ in 0..500 {
+    for run in 0..500 {
         let mut pair = Pair::opened(Framing::Smux, 0);
         pair.open();
         for original in &recorded {
@@ -73,12 +70,11 @@ fn mutated_recordings_never_panic_the_client() {
                 _ => {}
             }
             message.payload.bytes = payload.into();
-            pair.client.handle_frame(pair.now, message.encode());
+            pair.session.handle_frame(pair.now, message.encode());
         }
         pair.run_for(ms(1));
-        ended += usize::from(pair.client.end().is_some());
+        assert!(pair.session.end().is_some(), "run {run} met neither a violation nor the recorded close");
     }
-    assert_eq!(ended, 500, "each run ends, by a violation or by the recorded close");
 }
 
 #[test]
@@ -86,9 +82,13 @@ fn smux_frames_may_be_split_anywhere() {
     let frames =
         [Frame::Open(3), Frame::Data(3, b"hello"), Frame::NoOp, Frame::Data(5, b""), Frame::Close(3)];
     let mut wire = Vec::new();
-    frames.iter().for_each(|frame| frame.encode(&mut wire));
+    for frame in frames {
+        frame.encode(&mut wire);
+    }
     for size in 1..=wire.len() {
-        let (mut decoder, mut data, mut others) = (Decoder::default(), Vec::new(), Vec::new());
+        let mut decoder = Decoder::default();
+        let mut data = Vec::new();
+        let mut others = Vec::new();
         for mut piece in wire.chunks(size) {
             while let Some(frame) = decoder.next(&mut piece).unwrap() {
                 match frame {
@@ -97,18 +97,14 @@ fn smux_frames_may_be_split_anywhere() {
                 }
             }
         }
-        assert_eq!(
-            (&data[..], &others[..]),
-            (&b"hello"[..], &[Frame::Open(3), Frame::NoOp, Frame::Close(3)][..])
-        );
+        assert_eq!(data, b"hello");
+        assert_eq!(others, [Frame::Open(3), Frame::NoOp, Frame::Close(3)]);
     }
 }
 
 fn request(version: &str, actions: Value) -> HandshakeRequest {
-    HandshakeRequest::parse(
-        json!({ "AgentVersion": version, "RequestedClientActions": actions }).to_string().as_bytes(),
-    )
-    .unwrap()
+    let request = json!({ "AgentVersion": version, "RequestedClientActions": actions });
+    HandshakeRequest::parse(request.to_string().as_bytes()).unwrap()
 }
 
 #[test]
@@ -123,8 +119,9 @@ fn features_follow_the_agents_version() {
         ("unreleased", Framing::Smux, false, true),
     ] {
         let agent = request(version, forward.clone()).agent();
-        let features = (agent.framing(), agent.needs_smux_keepalive(), agent.knows_terminate_flag());
-        assert_eq!(features, (framing, needs_keepalive, knows_flag), "{version}");
+        assert_eq!(agent.framing(), framing, "{version}");
+        assert_eq!(agent.needs_smux_keepalive(), needs_keepalive, "{version}");
+        assert_eq!(agent.knows_terminate_flag(), knows_flag, "{version}");
     }
 }
 

@@ -15,15 +15,26 @@ const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recordings");
 /// The binary frames in a recording that came from one of `senders`.
 pub fn frames(name: &str, senders: &[&str]) -> Vec<Bytes> {
     let text = std::fs::read_to_string(format!("{FOLDER}/{name}.jsonl")).unwrap();
-    let lines = text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let wanted = lines.filter(|line| senders.iter().any(|&sender| line["from"] == sender));
-    wanted.filter_map(|line| Some(hex::decode(line["hex"].as_str()?).unwrap().into())).collect()
+    let mut frames = Vec::new();
+    for line in text.lines() {
+        let record: Value = serde_json::from_str(line).unwrap();
+        let is_wanted = senders.iter().any(|&sender| record["from"] == sender);
+        if is_wanted && let Some(digits) = record["hex"].as_str() {
+            frames.push(hex::decode(digits).unwrap().into());
+        }
+    }
+    frames
 }
 
+/// The names of all the recordings.
 fn names() -> Vec<String> {
-    let files =
-        std::fs::read_dir(FOLDER).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    let names: Vec<_> = files.filter_map(|file| Some(file.strip_suffix(".jsonl")?.to_owned())).collect();
+    let mut names = Vec::new();
+    for entry in std::fs::read_dir(FOLDER).unwrap() {
+        let file = entry.unwrap().file_name().into_string().unwrap();
+        if let Some(name) = file.strip_suffix(".jsonl") {
+            names.push(name.to_owned());
+        }
+    }
     assert_eq!(names.len(), 9);
     names
 }
@@ -52,34 +63,41 @@ fn our_acknowledgements_are_the_same_as_the_plugins() {
     }
 }
 
-type Output = Vec<(OutputKind, Vec<u8>)>;
+type RecordedOutput = Vec<(OutputKind, Vec<u8>)>;
 
 fn data_key() -> DataKey {
     DataKey { plaintext: Box::new(std::array::from_fn(|index| index as u8)).into(), ciphertext: Vec::new() }
 }
 
-/// Plays the agent's side to a client with one stream open, and returns the stream's output and its end.
-fn play(name: &str, key: Option<DataKey>) -> (SessionState, Output, Option<StreamEnd>) {
+/// Plays the agent's side to a session with one stream open, and returns the stream's output and its end.
+fn play(name: &str, key: Option<DataKey>) -> (SessionState, RecordedOutput, Option<StreamEnd>) {
     let now = Instant::now();
     let options = Options { handshake_optional_for: Some(Duration::from_secs(3)), ..Options::default() };
-    let (mut client, mut id) = (SessionState::new(options, now, 1, 0), None);
-    client.handle_connected(now);
+    let mut session = SessionState::new(options, now, 1, 0);
+    let mut id = None;
+    session.handle_connected(now);
     for frame in frames(name, &["agent", "gateway"]) {
-        client.handle_frame(now, frame);
-        match client.poll_event() {
-            Some(Event::NeedsKey(_)) => client.handle_key(key.as_ref()),
-            Some(Event::Opened { .. }) => id = client.as_mut().open(),
+        session.handle_frame(now, frame);
+        match session.poll_event() {
+            Some(Event::NeedsKey(_)) => session.handle_key(key.as_ref()),
+            Some(Event::Opened { .. }) => id = session.as_mut().open(),
             _ => {}
         }
     }
-    let output = std::iter::from_fn(|| client.as_mut().read(id?)).map(|it| (it.outlet, it.bytes)).collect();
-    let end = id.and_then(|id| client.streams().end_of(id).cloned());
-    (client, output, end)
+    let mut output = Vec::new();
+    let Some(id) = id else { return (session, output, None) };
+    while let Some(chunk) = session.as_mut().read(id) {
+        output.push((chunk.kind, chunk.bytes));
+    }
+    let end = session.streams().end_of(id).cloned();
+    (session, output, end)
 }
 
 fn replay(name: &str) -> (Framing, Vec<u8>, Option<StreamEnd>) {
-    let (client, output, end) = play(name, None);
-    (client.agent().unwrap().framing(), output.into_iter().flat_map(|(_, bytes)| bytes).collect(), end)
+    let (session, output, end) = play(name, None);
+    let framing = session.agent().unwrap().framing();
+    let bytes = output.into_iter().flat_map(|(_, bytes)| bytes).collect();
+    (framing, bytes, end)
 }
 
 #[test]
@@ -87,7 +105,7 @@ fn encrypted_recordings_decrypt() {
     let output = |name| play(name, Some(data_key())).1;
     let command =
         [(OutputKind::Stderr, "err\n"), (OutputKind::Main, "out\n"), (OutputKind::ExitCode, "EXIT_CODE: 7")];
-    assert_eq!(output("noninteractive-kms"), command.map(|(outlet, text)| (outlet, text.into())));
+    assert_eq!(output("noninteractive-kms"), command.map(|(kind, text)| (kind, text.into())));
     assert_eq!(output("shell-kms"), [(OutputKind::Main, b"$ echo hi\r\nhi\r\n$ exit\r\n".to_vec())]);
     assert_eq!(output("shell-kms"), output("shell"));
 }
@@ -100,17 +118,17 @@ fn we_encrypt_with_the_half_of_the_key_that_the_plugin_did() {
     let mut recorded = frames("shell-kms", &["client"]).into_iter().flat_map(Message::decode);
     let plugins = recorded.find(|message| message.payload.kind == PayloadKind::DATA).unwrap().payload.bytes;
     let ours = Cipher::new(&data_key()).encrypt(b"echo hi\n".to_vec());
-    assert_eq!(
-        [agent.decrypt(&plugins), agent.decrypt(&ours)],
-        [(); 2].map(|()| Some(b"echo hi\n".to_vec()))
-    );
+    assert_eq!(agent.decrypt(&plugins).unwrap(), b"echo hi\n");
+    assert_eq!(agent.decrypt(&ours).unwrap(), b"echo hi\n");
 }
 
 #[test]
 fn without_the_right_key_an_encrypted_session_never_opens() {
     for key in [None, Some(DataKey { plaintext: Box::new([0; DataKey::LEN]).into(), ..data_key() })] {
-        let (client, output, _) = play("shell-kms", key);
-        assert!(client.agent().is_none() && client.end().is_some() && output.is_empty());
+        let (session, output, _) = play("shell-kms", key);
+        assert!(session.agent().is_none());
+        assert!(session.end().is_some());
+        assert!(output.is_empty());
     }
 }
 

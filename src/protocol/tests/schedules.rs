@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::pair::{LinkQuality, Pair, ms};
-use crate::protocol::message::{self, Message, MessageKind};
+use super::pair::{LinkQuality, MessageFilter, Pair, ms};
+use crate::protocol::message::{self, MessageKind};
 use crate::protocol::{Framing, StreamEnd, StreamId};
 
 const SCHEDULES: u64 = 2000;
@@ -47,9 +47,8 @@ fn the_schedules_catch_a_receiver_that_ignores_duplicates() {
     });
 }
 
-type Filter = Box<dyn FnMut(&Message) -> bool>;
-
-fn assert_caught(fault: impl Fn() -> Filter) {
+/// Checks that one of the first schedules fails when the messages that `fault` picks out are dropped.
+fn assert_caught(fault: impl Fn() -> MessageFilter) {
     assert!((0..50).any(|seed| catch_unwind(AssertUnwindSafe(|| play(seed, fault()))).is_err()));
 }
 
@@ -57,7 +56,8 @@ fn play_or_name_the_seed(seed: u64) {
     assert!(catch_unwind(|| play(seed, Box::new(|_| false))).is_ok(), "schedule {seed} failed");
 }
 
-struct Connection {
+/// A stream that sends some data, and expects it back.
+struct EchoedStream {
     id: StreamId,
     data: Vec<u8>,
     written: usize,
@@ -65,7 +65,7 @@ struct Connection {
     is_done: bool,
 }
 
-fn play(seed: u64, filter: Filter) {
+fn play(seed: u64, filter: MessageFilter) {
     let mut rng = Rng::with_seed(seed);
     let mut sometimes = |most: f64| if rng.bool() { rng.f64() * most } else { 0.0 };
     let quality = LinkQuality {
@@ -83,7 +83,7 @@ fn play(seed: u64, filter: Filter) {
     let mut unopened = if framing == Framing::Raw { 1 } else { rng.usize(1..6) };
     // A few schedules run long enough to meet the rate limit.
     let most_bytes = if seed % 100 < 2 { 1_200_000 } else { 40_000 } / unopened;
-    let mut connections: Vec<Connection> = Vec::new();
+    let mut echoed_streams: Vec<EchoedStream> = Vec::new();
 
     pair.run_until(|pair| {
         if let Some(due) = faults.iter().position(|&at| at <= pair.now) {
@@ -91,36 +91,42 @@ fn play(seed: u64, filter: Filter) {
             pair.resume_time = ms(rng.u64(..3000));
             if rng.bool() { pair.cut() } else { pair.is_silent = true }
         }
-        if unopened > 0 && pair.client.agent().is_some() {
+        if unopened > 0 && pair.session.agent().is_some() {
             unopened -= 1;
             let mut data = vec![0; rng.usize(most_bytes / 8..most_bytes)];
             rng.fill(&mut data);
-            connections.push(Connection { id: pair.open(), data, written: 0, echoed: 0, is_done: false });
+            echoed_streams.push(EchoedStream {
+                id: pair.open(),
+                data,
+                written: 0,
+                echoed: 0,
+                is_done: false,
+            });
         }
         let mut may_take = MAX_BUFFERED_ALONE;
-        for connection in &mut connections {
-            let taken = connection.write(pair, &mut rng);
+        for stream in &mut echoed_streams {
+            let taken = stream.write(pair, &mut rng);
             assert!(taken <= may_take, "a stream took too much at once");
             if taken > 0 {
                 may_take = MAX_BUFFERED_INPUT;
             }
-            connection.read(pair);
+            stream.read(pair);
         }
 
-        let written: usize = connections.iter().map(|connection| connection.written).sum();
-        let may_be_ahead = connections.len() * MAX_BUFFERED_INPUT + 4096 * 1024;
+        let written: usize = echoed_streams.iter().map(|stream| stream.written).sum();
+        let may_be_ahead = echoed_streams.len() * MAX_BUFFERED_INPUT + 4096 * 1024;
         assert!(written - pair.agent.bytes_received <= may_be_ahead, "input is piling up");
-        unopened == 0 && connections.iter().all(|connection| connection.is_done)
+        unopened == 0 && echoed_streams.iter().all(|stream| stream.is_done)
     });
-    pair.run_until(|pair| pair.client.is_settled() && pair.agent.unacknowledged() == 0);
+    pair.run_until(|pair| pair.session.is_settled() && pair.agent.unacknowledged() == 0);
     pair.agent.closed.sort_unstable();
     assert_eq!(pair.agent.closed, pair.agent.opened, "every stream is closed once");
 }
 
-impl Connection {
+impl EchoedStream {
     /// Writes until the stream has no room, and returns how many bytes it took.
     fn write(&mut self, pair: &mut Pair, rng: &mut Rng) -> usize {
-        let streams = pair.client.as_mut();
+        let streams = pair.session.as_mut();
         let before = self.written;
         while self.written < self.data.len() && streams.has_room(self.id) {
             let end = self.data.len().min(self.written + rng.usize(1..=4096));
@@ -134,7 +140,7 @@ impl Connection {
     }
 
     fn read(&mut self, pair: &mut Pair) {
-        let streams = pair.client.as_mut();
+        let streams = pair.session.as_mut();
         while let Some(chunk) = streams.read(self.id).map(|chunk| chunk.bytes) {
             assert!(self.data[self.echoed..].starts_with(&chunk), "wrong bytes at {}", self.echoed);
             self.echoed += chunk.len();

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::agent::{Agent, frame};
+use super::agent::{ModelAgent, frame};
 use super::pair::{LinkQuality, Pair};
 use crate::protocol::message::{MessageKind, Payload, PayloadKind};
 use crate::protocol::{Event, Framing, StreamEnd, StreamId};
@@ -18,8 +18,8 @@ impl Pair {
     /// An opened pair whose session runs a command with no pty.
     pub fn for_command() -> Self {
         let mut pair = Self::new(Framing::Raw, LinkQuality::default(), false, 0);
-        pair.agent = Agent::for_command(pair.now);
-        pair.run_until(|pair| pair.client.agent().is_some());
+        pair.agent = ModelAgent::for_command(pair.now);
+        pair.run_until(|pair| pair.session.agent().is_some());
         pair.events.clear();
         pair
     }
@@ -38,17 +38,17 @@ impl Pair {
     }
 
     pub fn write(&mut self, id: StreamId, data: &[u8]) {
-        self.client.as_mut().write(id, data);
+        self.session.as_mut().write(id, data);
     }
 
     pub fn top_up(&mut self, id: StreamId) {
-        while self.client.streams().has_room(id) {
+        while self.session.streams().has_room(id) {
             self.write(id, &[0; 4096]);
         }
     }
 
     pub fn end_of(&self, id: StreamId) -> Option<StreamEnd> {
-        self.client.streams().end_of(id).cloned()
+        self.session.streams().end_of(id).cloned()
     }
 
     /// Sends `question`, and returns how long its echo took.
@@ -71,7 +71,7 @@ impl Pair {
 
     pub fn close_channel(&mut self, output: &str) {
         let payload = Payload::json(PayloadKind::NONE, &serde_json::json!({ "Output": output }));
-        self.client.handle_frame(self.now, frame(MessageKind::ChannelClosed, 0, payload));
+        self.session.handle_frame(self.now, frame(MessageKind::ChannelClosed, 0, payload));
     }
 
     pub fn time_to_notice_silence(&mut self) -> Duration {

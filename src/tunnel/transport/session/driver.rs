@@ -225,7 +225,7 @@ impl SessionDriver {
                     );
                 }
                 LinkOutcome::Event(Event::LoadChanged) => self.shared.changed.notify_one(),
-                LinkOutcome::Event(Event::Mending(time)) => info!(
+                LinkOutcome::Event(Event::AwaitingResends(time)) => info!(
                     "Some output from {} was lost on the way. The agent will take about {} s to send it again.",
                     grant.target,
                     time.as_secs()

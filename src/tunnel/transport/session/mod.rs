@@ -91,7 +91,7 @@ impl Session {
         Snapshot {
             condition,
             streams: streams.live(),
-            mending: protocol.mending_time(),
+            mending: protocol.resend_time(),
             refusals_in_a_row: streams.refusals_in_a_row(),
             is_multiplexed: protocol.agent().is_some_and(|agent| agent.framing() == Framing::Smux),
             is_charged: is_charged(&self.node),

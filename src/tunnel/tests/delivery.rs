@@ -160,8 +160,9 @@ fn stdio_does_not_take_a_pause_in_a_long_input_for_its_end() {
             assert_ends_with(&ends.server, &data[60_000..]).await;
         };
         let (stopped, ()) = tokio::join!(rig.stop(), write_late);
-        assert!(stopped.unwrap_err().message.contains("the rest of the reply"));
-        ends.assert_ends_with(b"").await;
+        stopped.unwrap();
+        let failure = ends.outcome.unwrap().await.unwrap().unwrap_err();
+        assert!(failure.message.contains("the rest of the reply"), "{failure}");
     });
 }
 

@@ -377,6 +377,7 @@ fn listens_on_a_unix_socket_and_removes_it() {
         .and_then(|()| std::io::Read::read_exact(&mut connection, &mut echoed))
         .unwrap();
     assert_eq!(&echoed, b"hello");
+    drop(connection);
     process.stop().succeeds();
     assert!(!path.exists());
 }

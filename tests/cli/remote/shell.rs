@@ -130,6 +130,8 @@ fn a_lost_session_restores_the_terminal_and_says_why() {
 fn a_panic_restores_the_terminal() {
     let rig = Rig::start();
     let mut seat = Seat::take(shell(&rig, "").env("SSM_TUNNEL_TEST_PANIC_ON_RESIZE", "1"));
+    // The prompt can come before resizes are watched for.
+    seat.ask("true");
     seat.terminal.resize(100, 30);
     seat.is_left_as_found(&rig, 255);
     seat.terminal.expect("stopped by a bug");

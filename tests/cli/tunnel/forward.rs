@@ -117,7 +117,8 @@ fn a_local_socket_is_private_replaces_a_stale_one_and_is_removed() {
     socket.write_all(b"hello").unwrap();
     socket.read_exact(&mut reply).unwrap();
     assert_eq!(&reply, b"hello");
-    forward.process.stop().succeeds();
+    // The client is still connected, and would take the close for the end of its reply.
+    forward.process.stop().exits(7, &["cut a connection to db.sock short"]);
     assert!(!path.exists());
 
     rig.write("db.sock", "precious");

@@ -29,7 +29,11 @@ impl ReadPause {
     pub(super) fn for_rest_of_frame(data_left: usize) -> Option<Self> {
         let data_left = data_left.min(Self::UNKNOWN_LENGTH.bytes.into());
         let messages = data_left.div_ceil(MAX_DATA);
-        let (bytes, time) = (data_left + messages * MESSAGE_OVERHEAD, MESSAGE_TIME * (messages as u32 + 1));
-        (messages > 1).then_some(Self { bytes: bytes as u16, time })
+        if messages <= 1 {
+            return None;
+        }
+        let bytes = data_left + messages * MESSAGE_OVERHEAD;
+        let time = MESSAGE_TIME * (messages as u32 + 1);
+        Some(Self { bytes: bytes as u16, time })
     }
 }

@@ -171,7 +171,7 @@ impl SessionState {
         let has_more = self.output_timing.last_was_full() || self.streams.has_input();
         let is_lone_upload = self.streams.has_input() && self.streams.live() == 1;
         let pause = if is_lone_upload { ReadPause::LONE_UPLOAD } else { ReadPause::UNKNOWN_LENGTH };
-        (has_more && self.is_saturated(now)).then_some(pause)
+        if has_more && self.is_saturated(now) { Some(pause) } else { None }
     }
 
     pub fn handle_connected(&mut self, now: Instant) {

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use message::{Message, MessageKind, Payload, PayloadKind};
-use protocol::{SessionState, Options, Transmit};
+use protocol::{Options, SessionState, Transmit};
 
 const HANDSHAKE: &str = r#"{"AgentVersion":"3.3.0.0","RequestedClientActions":[{"ActionType":"SessionType",
     "ActionParameters":{"SessionType":"Port","Properties":{"type":"LocalPortForwarding"}}}]}"#;
@@ -29,8 +29,12 @@ pub struct Victim {
 impl Victim {
     pub fn before_handshake() -> Self {
         let now = Instant::now();
-        let mut client =
-            SessionState::new(Options { linger: Some(Duration::from_millis(5)), ..Options::default() }, now, 1, 0);
+        let mut client = SessionState::new(
+            Options { linger: Some(Duration::from_millis(5)), ..Options::default() },
+            now,
+            1,
+            0,
+        );
         client.handle_connected(now);
         Self { client, now, sequence: 0 }
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::sync::broadcast::{self, error::RecvError};
+use tokio::sync::broadcast;
 use tokio::time::{Instant, sleep_until};
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::CloseFrame;
@@ -47,8 +47,6 @@ pub enum Mishap {
     Close(u16, &'static str),
     Cut,
     Silence,
-    /// The endpoint reads nothing more from the client, pings included, though it still sends.
-    Deafness,
 }
 
 impl Endpoint {
@@ -141,11 +139,7 @@ async fn carry(
         return socket.for_each(|_| future::ready(())).await;
     };
     let ((mut sink, mut source), (mut output, mut input)) = (socket.split(), destination.into_split());
-    let mut later_mishaps = mishaps.resubscribe();
-    let deafness = async {
-        while !matches!(later_mishaps.recv().await, Ok(Mishap::Deafness) | Err(RecvError::Closed)) {}
-    };
-    let read = async {
+    let up = async {
         while let Some(Ok(message)) = source.next().await {
             match message {
                 Message::Binary(data) if data.len() <= MAX_FRAME => drop(input.write_all(&data).await),
@@ -154,13 +148,6 @@ async fn carry(
                 }
                 _ => {}
             }
-        }
-    };
-    let up = async {
-        tokio::select! {
-            biased;
-            () = deafness => future::pending().await,
-            () = read => {}
         }
     };
     let down = async {
@@ -177,7 +164,6 @@ async fn carry(
                 Ok(mishap) = mishaps.recv() => match mishap {
                     Mishap::Text(text) => Message::text(text),
                     Mishap::Close(code, reason) => close(code, reason),
-                    Mishap::Deafness => continue,
                     Mishap::Cut => break wire.reset(),
                     Mishap::Silence => break wire.silence(Duration::ZERO),
                 },

@@ -81,8 +81,6 @@ pub struct Settings {
     pub resume_after_end: ResumeAfterEnd,
     /// Send `start_publication` before the handshake, and `channel_closed` with its short header.
     pub irregular_messages: bool,
-    /// Close each new websocket after its first frame.
-    pub close_new_links: bool,
 
     /// The time that the agent takes over each message. Zero lifts its limit, and the gateway's on it.
     pub agent_pace: Duration,
@@ -152,7 +150,6 @@ impl Default for Settings {
             notice_silence_after: Duration::from_secs(2),
             resume_after_end: ResumeAfterEnd::EmptyToken,
             irregular_messages: true,
-            close_new_links: false,
             // The agent sleeps 1 ms after each 1,024 bytes, which with its own work comes to 0.82 MB/s.
             agent_pace: Duration::from_micros(1250),
             handshake_delay: Duration::ZERO,

@@ -9,7 +9,8 @@ use tokio::net::TcpStream;
 pub fn set_low_water_mark(socket: &TcpStream, bytes: u16) {
     if cfg!(target_os = "linux") {
         let bytes = libc::c_int::from(bytes);
-        let (value, len) = ((&raw const bytes).cast(), size_of_val(&bytes) as libc::socklen_t);
+        let value = (&raw const bytes).cast();
+        let len = size_of_val(&bytes) as libc::socklen_t;
         // SAFETY: `value` points to `len` bytes, which outlive the call.
         unsafe { libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_RCVLOWAT, value, len) };
     }

@@ -108,7 +108,7 @@ impl DrivenPolicy {
         let end = self.now + time;
         while self.now < end {
             let answer_at =
-                self.starting.first().copied().filter(|_| !matches!(self.aws, StartOutcome::Hangs));
+                if matches!(self.aws, StartOutcome::Hangs) { None } else { self.starting.first().copied() };
             self.now =
                 answer_at.into_iter().chain(self.policy.deadline()).fold(end, Instant::min).max(self.now);
             let input = match self.aws {

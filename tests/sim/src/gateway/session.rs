@@ -194,10 +194,6 @@ impl Session {
         if self.world.settings.lock().irregular_messages {
             link.send(message::publication(START_PUBLICATION));
         }
-        if self.world.settings.lock().close_new_links {
-            link.close();
-            return Ok(());
-        }
         state.link = Some(link.clone());
         if !state.ledger.in_handshake {
             state.info.state = SessionState::Running;

@@ -151,7 +151,7 @@ fn a_stop_cuts_off_an_endless_input_to_stdio_and_says_so() {
 fn stdio_does_not_take_a_pause_in_a_long_input_for_its_end() {
     run(async |rig| {
         let data = random_bytes(4, 100_000);
-        let mut ends = rig.open(Entrance::Stdio).await;
+        let ends = rig.open(Entrance::Stdio).await;
         ends.upload(&data[..60_000]).await;
         let write_late = async {
             pass(1.99).await;

@@ -1,5 +1,5 @@
 //! How long the link may go unread in the middle of a transfer. Messages and their acknowledgements come one at a time,
-//! and waking for each would be most of a transfer's cost: a download takes three times the CPU with no pause.
+//! and waking for each would be most of a transfer's cost.
 
 use std::time::Duration;
 

@@ -23,6 +23,8 @@ use super::streams::{OutputKind, Peer, Streams};
 pub const MAX_BACKLOG: usize = 32 << 20;
 /// The time between no-ops: well inside the shortest idle timeout (60 s) and old agents' smux timeout (30 s).
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
+/// The time between probes for a raw port's reply. One is overdue within the 2 s for which an ending agent waits.
+const REPLY_PROBE_INTERVAL: Duration = Duration::from_secs(1);
 /// The time without an acknowledgement, on a healthy link, that means the destination has stopped reading.
 const STALLED_AFTER: Duration = Duration::from_secs(3);
 
@@ -552,8 +554,20 @@ impl SessionState {
         self.agent.as_ref().is_some_and(|agent| agent.session_type == SessionType::Command)
     }
 
+    /// When to check that a silent agent can be heard, while only its end can say that a raw port's reply is whole.
+    fn reply_probe_deadline(&self) -> Option<Instant> {
+        let is_waiting = self.is_raw_port() && self.streams.has_finished_input() && self.is_settled();
+        if !is_waiting || self.is_backed_up() {
+            return None;
+        }
+        Some(self.last_sent.max(self.output_timing.last_output()) + REPLY_PROBE_INTERVAL)
+    }
+
     /// When the next no-op is due. Only a session in use gets them, so an administrator's idle timeout still works.
     fn keepalive_deadline(&self) -> Option<Instant> {
+        if let Some(probe_at) = self.reply_probe_deadline() {
+            return Some(probe_at);
+        }
         let agent = self.agent.as_ref()?;
         if agent.framing() != Framing::Smux || self.streams.has_input() {
             return None;

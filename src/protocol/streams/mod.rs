@@ -256,6 +256,11 @@ impl Streams {
         self.changed.drain(..)
     }
 
+    /// Whether any live stream has no more input.
+    pub(super) fn has_finished_input(&self) -> bool {
+        self.finished > 0
+    }
+
     pub fn live(&self) -> usize {
         self.live
     }

@@ -36,6 +36,14 @@ fn each_connections_bytes_arrive_or_its_loss_is_reported() {
     assert!(failed.is_empty(), "{} seeds failed: {failed:?}", failed.len());
 }
 
+/// In each of these a raw session ends, soon after a resume, while its agent can't be heard.
+#[test]
+fn rare_schedules_that_once_cut_a_reply_in_silence() {
+    for seed in [42_614, 66_711, 86_940] {
+        assert!(play(seed).has_said("may never have arrived"), "seed {seed}");
+    }
+}
+
 #[test]
 fn a_seed_reproduces_its_run() {
     for seed in 0..50 {

@@ -1,5 +1,6 @@
 //! Joins this process's terminal, or its streams, to a shell or a command on the target.
 
+use std::future::ready;
 use std::io;
 use std::pin::pin;
 use std::time::Duration;
@@ -99,7 +100,7 @@ impl Attachment<'_> {
             ending = self.send_input(raw.as_ref()), if has_pty => return ending,
         };
         if stop == StopRequest::INTERRUPT && self.stream.queue(&[CTRL_C]) {
-            await_interrupted(output, stops).await;
+            await_interrupted(ready(()), output, stops.next()).await;
         }
         Ok(AttachEnd::Stopped(stop))
     }

@@ -23,6 +23,8 @@ pub struct Frames {
     pub leader: Option<u32>,
     /// The number of bytes of input that the command has taken.
     pub taken: usize,
+    /// Whether the command has been sent the SIGINT that we asked for.
+    pub is_interrupted: bool,
     status: Option<u8>,
 }
 
@@ -85,6 +87,7 @@ impl Frames {
             [_, b'p', id @ ..] => self.leader = Some(number(id).context(DAMAGED)?),
             [_, b't', size @ ..] => self.taken += usize::from(number::<u16>(size).context(DAMAGED)?),
             [_, b'x', status @ ..] => self.status = Some(number(status).context("no exit status came")?),
+            [_, b'i'] => self.is_interrupted = true,
             // That is only for the session's log.
             [_, b'l', ..] => {}
             [_, b'!'] => bail!("a tool that carries its streams failed on the target"),

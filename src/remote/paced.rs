@@ -1,5 +1,6 @@
 //! A command with no input, whose output and status pass exactly through a session that has no pty.
 
+use std::future::ready;
 use std::pin::pin;
 
 use anyhow::Result;
@@ -36,7 +37,7 @@ impl PacedCommand {
         };
         if stop == StopRequest::INTERRUPT {
             self.0.queue(&[CTRL_C]);
-            await_interrupted(output, stops).await;
+            await_interrupted(ready(()), output, stops.next()).await;
         }
         Ok(stop.exit_code())
     }

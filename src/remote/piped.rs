@@ -39,6 +39,7 @@ pub struct PipedCommand {
     /// A permit for each byte of input that may be sent. There are none until the command is running.
     window: Semaphore,
     frames_arrived: Notify,
+    interrupted: Notify,
     is_running: Cell<bool>,
     /// Whether the command is a shell, and its input a script.
     reads_script: bool,
@@ -72,6 +73,7 @@ impl PipedCommand {
             script,
             window: Semaphore::new(0),
             frames_arrived: Notify::new(),
+            interrupted: Notify::new(),
             is_running: Cell::new(false),
             reads_script,
         }
@@ -117,10 +119,18 @@ impl PipedCommand {
             never = self.prod_when_silent() => match never {},
         };
         if stop == StopRequest::INTERRUPT && self.is_running.get() {
-            self.script.queue(b"interrupt\n");
-            await_interrupted(output, stops).await;
+            await_interrupted(self.interrupt(), output, stops.next()).await;
         }
         Ok(CommandEnd::Stopped(stop))
+    }
+
+    /// Has the command sent SIGINT. Returns once that is done, or the link is lost.
+    async fn interrupt(&self) {
+        self.script.queue(b"interrupt\n");
+        tokio::select! {
+            () = self.interrupted.notified() => {}
+            _ = self.script.interrupted() => {}
+        }
     }
 
     fn on_frames(&self, frames: &Frames) {
@@ -128,6 +138,9 @@ impl PipedCommand {
             self.script.queue(format!("go {leader}\n").as_bytes());
             self.is_running.set(true);
             self.window.add_permits(INPUT_WINDOW);
+        }
+        if frames.is_interrupted {
+            self.interrupted.notify_one();
         }
         self.window.add_permits(frames.taken);
         self.frames_arrived.notify_one();

@@ -13,7 +13,7 @@ dispatch() {
         case $word in
             go) leader=$argument; echo "$leader" ;;
             log) frame l " $argument" ;;
-            interrupt) signal_command INT 2>/dev/null ;;
+            interrupt) signal_command INT 2>/dev/null; frame i ;;
             '') ;;
             exit) echo exit; return ;;
             0) echo 0; if [ "$guarded" = '*' ]; then guarded=0; else guarded=''; fi ;;

@@ -89,11 +89,11 @@ fn folder() -> Option<PathBuf> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::aws::test_log::TestLog;
+    use crate::base::testing::log;
 
     #[tokio::test(start_paused = true)]
     async fn a_holder_is_waited_for_while_it_touches_the_file_and_only_a_while_longer() {
-        let log = TestLog::start();
+        log::begin();
         let path = tempfile::NamedTempFile::new().unwrap();
         let holder = path.reopen().unwrap();
         holder.lock().unwrap();
@@ -108,7 +108,7 @@ mod tests {
         let (locked, ()) = tokio::join!(wait_for(&waiter), touch_for_a_minute);
         assert_eq!(locked, None);
         assert_eq!(start.elapsed().as_secs(), 70);
-        assert_eq!(log.text().matches("Waiting for another").count(), 1);
+        log::assert_told("Waiting for another", 1);
 
         holder.unlock().unwrap();
         assert_eq!(wait_for(&waiter).await, Some(()));

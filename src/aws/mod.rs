@@ -28,8 +28,6 @@ pub mod ssh_key;
 pub mod ssm;
 pub mod sso;
 pub mod targets;
-#[cfg(test)]
-mod test_log;
 mod threads;
 mod timestamp;
 

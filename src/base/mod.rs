@@ -10,3 +10,5 @@ pub mod parse;
 pub mod progress;
 pub mod report;
 pub mod scope;
+#[cfg(test)]
+pub mod testing;

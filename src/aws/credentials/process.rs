@@ -75,13 +75,13 @@ mod tests {
     use tokio::time::sleep;
 
     use super::*;
-    use crate::aws::test_log::TestLog;
+    use crate::base::testing::log;
 
     #[tokio::test(start_paused = true)]
     async fn only_a_slow_process_is_mentioned() {
-        let log = TestLog::start();
+        log::begin();
         mention_if_slow("quick", sleep(Duration::from_secs(14))).await;
         mention_if_slow("slow", sleep(Duration::from_secs(60))).await;
-        assert_eq!(log.text(), "Waiting for slow, the credential_process.\n");
+        assert_eq!(log::shown_at(tracing::Level::INFO), ["Waiting for slow, the credential_process."]);
     }
 }

@@ -337,7 +337,7 @@ mod tests {
     use tokio::time::sleep;
 
     use super::*;
-    use crate::aws::test_log::TestLog;
+    use crate::base::testing::log;
 
     const HOUR: Duration = Duration::from_secs(3600);
 
@@ -438,13 +438,13 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_renewal_that_runs_out_of_time_is_logged_when_nobody_is_waiting_for_it() {
-        let log = TestLog::start();
+        log::begin();
         let source = SlowSource::taking(HOUR);
         source.renewer.demote(&source.old, Standing::Rejected);
         assert!(timeout(Duration::from_secs(3), source.get()).await.is_err());
-        assert_eq!(log.text(), "");
+        log::assert_silent_at(tracing::Level::INFO);
         sleep(Duration::from_secs(28)).await;
-        assert!(log.text().contains("in 30 s; the old ones no longer work"), "{}", log.text());
+        log::assert_told("in 30 s; the old ones no longer work", 1);
     }
 
     #[tokio::test(start_paused = true)]

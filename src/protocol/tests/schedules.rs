@@ -1,4 +1,4 @@
-//! Thousands of seeded schedules of loss, duplicates, reordering, delay, cuts and silence, with old and new
+//! Seeded schedules of loss, duplicates, reordering, delay, cuts and silence, with old and new
 //! agents, against one promise: each byte arrives once and in order. `Pair` checks the rate and the window along the way.
 
 use std::collections::HashSet;
@@ -8,24 +8,18 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::pair::{LinkQuality, MessageFilter, Pair, ms};
+use crate::base::testing::seeds;
 use crate::protocol::message::{self, MessageKind};
 use crate::protocol::{Framing, StreamEnd, StreamId};
 
-const SCHEDULES: u64 = 2000;
 /// The most input that a stream may hold: its limit, and one write beyond it.
 const MAX_BUFFERED_INPUT: usize = 8 * 1024 + 4096;
 /// The same while no other stream is sending, when it may hold a burst of messages.
 const MAX_BUFFERED_ALONE: usize = 24 * 1024 + 4096;
 
 #[test]
-fn every_byte_arrives_once_and_in_order_in_even_schedules() {
-    (0..SCHEDULES).step_by(2).for_each(play_or_name_the_seed);
-}
-
-/// The other half, so that both run at once.
-#[test]
-fn every_byte_arrives_once_and_in_order_in_odd_schedules() {
-    (1..SCHEDULES).step_by(2).for_each(play_or_name_the_seed);
+fn every_byte_arrives_once_and_in_order() {
+    seeds::play_each(|seed| play(seed, Box::new(|_| false)));
 }
 
 #[test]
@@ -50,10 +44,6 @@ fn the_schedules_catch_a_receiver_that_ignores_duplicates() {
 /// Checks that one of the first schedules fails when the messages that `fault` picks out are dropped.
 fn assert_caught(fault: impl Fn() -> MessageFilter) {
     assert!((0..50).any(|seed| catch_unwind(AssertUnwindSafe(|| play(seed, fault()))).is_err()));
-}
-
-fn play_or_name_the_seed(seed: u64) {
-    assert!(catch_unwind(|| play(seed, Box::new(|_| false))).is_ok(), "schedule {seed} failed");
 }
 
 /// A stream that sends some data, and expects it back.

@@ -4,7 +4,6 @@ mod agent;
 mod aws;
 pub mod ends;
 mod gateway;
-pub mod log;
 pub mod measure;
 mod port;
 mod socket;
@@ -24,6 +23,7 @@ use tokio::time::timeout;
 use crate::aws::targets::Target;
 use crate::base::failure::Failure;
 use crate::base::scope::Scope;
+pub use crate::base::testing::log;
 use crate::tunnel::local::connection::{ClientKind, Connection, Incoming};
 use crate::tunnel::local::stdio::relay_as_stdio;
 use crate::tunnel::transport::pool::Pools;
@@ -76,7 +76,7 @@ pub fn run_with_seed<T>(seed: u64, test: impl AsyncFnOnce(&mut Rig) -> T) -> T {
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         runtime.block_on(async {
             let mut rig = Rig::new(seed);
-            log::begin(rig.world.changed.clone());
+            log::begin_notifying(rig.world.changed.clone());
             let outcome = timeout(PATIENCE, test(&mut rig)).await.expect("the test is stuck");
             rig.scope.close().await;
             assert!(!log::has_panicked(), "a task panicked");

@@ -27,7 +27,7 @@ pub struct Socket(SocketRef);
 /// A handle to a socket that doesn't keep it open.
 #[derive(Clone)]
 pub struct SocketRef {
-    pair: Arc<Mutex<Pair>>,
+    pair: Arc<Mutex<SocketPair>>,
     side: usize,
 }
 
@@ -44,7 +44,7 @@ pub enum Goodbye {
     Reset,
 }
 
-struct Pair {
+struct SocketPair {
     kind: ClientKind,
     hides_presence: bool,
     sides: [Side; 2],
@@ -67,7 +67,8 @@ struct Side {
 
 impl Socket {
     pub fn pair(kind: ClientKind) -> (Self, Self) {
-        let pair = Arc::new(Mutex::new(Pair { kind, hides_presence: false, sides: Default::default() }));
+        let pair =
+            Arc::new(Mutex::new(SocketPair { kind, hides_presence: false, sides: Default::default() }));
         (Self(SocketRef { pair: pair.clone(), side: 0 }), Self(SocketRef { pair, side: 1 }))
     }
 
@@ -120,7 +121,7 @@ impl SocketRef {
     }
 }
 
-impl Pair {
+impl SocketPair {
     fn reset_by(&mut self, side: usize) {
         let had_shut_down = self.sides[side].has_shut_down;
         let peer = &mut self.sides[1 - side];

@@ -35,8 +35,13 @@ struct Log {
 
 struct Recorder;
 
-/// Starts this thread's record afresh. `changed` is notified of each line.
-pub fn begin(changed: Arc<Notify>) {
+/// Starts this thread's record afresh.
+pub fn begin() {
+    begin_notifying(Arc::default());
+}
+
+/// The same as [`begin`], with `changed` notified of each line.
+pub fn begin_notifying(changed: Arc<Notify>) {
     static INSTALL: Once = Once::new();
     INSTALL.call_once(|| {
         tracing::subscriber::set_global_default(Recorder).unwrap();

@@ -3,7 +3,9 @@
 use std::fs;
 use std::time::Duration;
 
-use harness::copy::{Direction, HALFWAY, Site, both_ways, enough_for, halfway, hold, light_bytes};
+use harness::copy::{
+    Direction, FIRST_RANGE, HALFWAY, Site, both_ways, enough_for, halfway, hold, light_bytes,
+};
 use harness::{Run, Terminal, eventually, random_bytes};
 use ssm_sim::{Action, Control, Fault, TARGET, Target, View};
 
@@ -36,7 +38,13 @@ fn random_bytes_are_shared_among_sessions_with_little_overhead() {
     both_ways(|site| {
         const SIZE: u64 = 2_200_000;
         site.write("a", random_bytes(1, SIZE as usize));
-        site.cp("", "a", "b").run().succeeds();
+        // Otherwise the first session could finish before the second has started.
+        site.pause("dd", FIRST_RANGE);
+        let mut process = site.cp("", "a", "b").start();
+        site.wait_until_paused();
+        eventually("the other session to carry half", || (site.bytes_carried() > SIZE / 2).then_some(()));
+        site.go_on();
+        process.wait().succeeds();
         site.assert_copied("a", "b");
         assert!(site.bytes_carried() < SIZE + SIZE / 100);
         let sessions = site.rig.sim.sessions();

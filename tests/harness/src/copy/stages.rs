@@ -9,6 +9,8 @@ use crate::{Process, Run, eventually, random_bytes};
 pub const SIZE: usize = 500_000;
 /// The shell pattern for `dd`'s arguments when it reads or writes the range at 256 KiB.
 pub const HALFWAY: &str = r#"*"skip=262144 "* | *"seek=4 "*"#;
+/// The same for the range at the start.
+pub const FIRST_RANGE: &str = r#"*"skip=0 "* | *"seek=0 "*"#;
 
 /// Starts to copy `a` over an old `b`, and returns when half has arrived. The rest waits for [`Site::go_on`].
 pub fn halfway(site: &Site) -> Process {

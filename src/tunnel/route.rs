@@ -45,7 +45,7 @@ impl Route {
                 ))
                 .caused_by(Cause::ReplyOverdue),
             StreamEnd::Cut => Kind::Lost
-                .because(format!("{self} went on after pausing for longer than --linger, and was cut off"))
+                .because(format!("{self} went on after pausing for longer than its linger time, and was cut off"))
                 .caused_by(Cause::ReplyCutOff),
             StreamEnd::NotDialled => Kind::Lost.because(NOT_DIALLED),
             StreamEnd::Refused => self.unreachable("the connection was refused, or the name is unknown"),

@@ -280,7 +280,7 @@ impl SessionState {
             self.assume_open(now);
         }
         self.update(now);
-        if self.stall_timer.poll_probe(now) || self.keepalive_deadline().is_some_and(|at| at <= now) {
+        if self.stall_timer.poll_probe(now) || self.no_op_deadline().is_some_and(|at| at <= now) {
             self.channel.send_probe();
             self.last_sent = now;
         }
@@ -342,7 +342,7 @@ impl SessionState {
             limit,
             self.streams.deadline(),
             self.stall_timer.deadline(),
-            self.keepalive_deadline(),
+            self.no_op_deadline(),
             self.assume_open_at,
         ];
         deadlines.into_iter().flatten().min()

@@ -90,11 +90,13 @@ impl SessionState {
         Some(self.last_sent.max(self.output_timing.last_output()) + REPLY_PROBE_INTERVAL)
     }
 
-    /// When the next no-op is due. Only a session in use gets them, so an administrator's idle timeout still works.
-    pub(super) fn keepalive_deadline(&self) -> Option<Instant> {
-        if let Some(probe_at) = self.reply_probe_deadline() {
-            return Some(probe_at);
-        }
+    /// When a message that carries nothing is next due, as a probe or a keep-alive.
+    pub(super) fn no_op_deadline(&self) -> Option<Instant> {
+        self.reply_probe_deadline().or_else(|| self.keepalive_deadline())
+    }
+
+    /// When the next keep-alive is due. Only a session in use gets them, so an administrator's idle timeout still works.
+    fn keepalive_deadline(&self) -> Option<Instant> {
         let agent = self.agent.as_ref()?;
         if agent.framing() != Framing::Smux || self.streams.has_input() {
             return None;

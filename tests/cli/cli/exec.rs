@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::{Read, Write};
 use std::process::Command;
 
+use harness::sinks::{HOST, Sink};
 use harness::{Rig, Run, random_bytes};
 use ssm_sim::{Action, Fault, TARGET, servers};
 
@@ -67,17 +68,12 @@ fn placeholders_are_replaced_and_all_other_text_is_left_alone() {
 #[test]
 fn what_the_command_wrote_before_it_exited_is_delivered() {
     let rig = Rig::start();
-    let (sender, received) = std::sync::mpsc::channel();
-    let sink = servers::serve(move |mut stream| {
-        let mut data = Vec::new();
-        let _ = stream.read_to_end(&mut data);
-        sender.send(data).map_err(std::io::Error::other)
-    });
+    let sink = Sink::quiet(&rig);
     for len in [1, 1_000_000] {
         let data = random_bytes(1, len);
-        let arguments = format!("--port {} --linger 300ms", sink.port());
+        let arguments = format!("--remote-host {HOST} --port 5432 --linger 300ms");
         exec(&rig, &arguments, "connect {host}:{port} send-input").feed(data.clone()).succeeds();
-        assert!(received.recv_timeout(harness::PATIENCE).unwrap() == data);
+        sink.assert_receives(&data);
     }
 }
 

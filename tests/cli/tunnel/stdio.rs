@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 
+use harness::sinks::Sink;
 use harness::{PATIENCE, Process, Rig, Run, random_bytes};
 use ssm_sim::message::{Message, OUTPUT, payload};
 use ssm_sim::{Options, Rule, TARGET, servers};
@@ -42,16 +43,12 @@ fn is_byte_exact_with_only_payload_on_stdout_at_any_verbosity() {
 #[test]
 fn delivers_all_of_its_input_to_a_silent_destination_and_says_that_it_lingered() {
     let rig = Rig::start();
-    let (sender, received) = std::sync::mpsc::channel();
-    let sink = servers::serve(move |mut stream| {
-        let mut data = Vec::new();
-        let _ = stream.read_to_end(&mut data);
-        sender.send(data).map_err(std::io::Error::other)
-    });
+    let sink = Sink::quiet(&rig);
+    rig.sim.map_target_port(5432, sink.addr());
     let data = random_bytes(2, 100_000);
-    let arguments = format!("proxy --target {TARGET} --port {} --linger 200ms", sink.port());
+    let arguments = format!("proxy --target {TARGET} --port 5432 --linger 200ms");
     rig.tunnel(&arguments).feed(data.clone()).exits(0, &["--linger"]);
-    assert!(received.recv_timeout(PATIENCE).unwrap() == data);
+    sink.assert_receives(&data);
 }
 
 #[test]

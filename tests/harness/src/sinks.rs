@@ -1,7 +1,7 @@
 //! Destinations that report all that each connection brought them.
 
 use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::net::{SocketAddr, TcpStream};
 use std::sync::mpsc::{self, Receiver};
 
 use ssm_sim::servers::{self, Server};
@@ -12,7 +12,7 @@ pub const HOST: &str = "db.internal";
 
 /// A server at [`HOST`] that reads each connection to its end.
 pub struct Sink {
-    _server: Server,
+    server: Server,
     received: Receiver<Vec<u8>>,
 }
 
@@ -24,6 +24,10 @@ impl Sink {
     /// Starts one that prints a line after each read.
     pub fn talkative(rig: &Rig) -> Self {
         Self::start(rig, true)
+    }
+
+    pub fn addr(&self) -> SocketAddr {
+        self.server.addr()
     }
 
     /// What the next connection to end had brought.
@@ -44,7 +48,7 @@ impl Sink {
             sender.send(read_all(&stream, talks)).map_err(std::io::Error::other)
         });
         rig.sim.map_host(HOST, server.addr());
-        Self { _server: server, received }
+        Self { server, received }
     }
 }
 

@@ -1,7 +1,7 @@
 //! `exec`: what the command is given, and how it ends.
 
 use std::ffi::OsString;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::process::Command;
 
 use harness::sinks::{HOST, Sink};

@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 
 use harness::sinks::Sink;
-use harness::{PATIENCE, Process, Rig, Run, random_bytes};
+use harness::{Process, Rig, Run, random_bytes};
 use ssm_sim::message::{Message, OUTPUT, payload};
 use ssm_sim::{Options, Rule, TARGET, servers};
 

@@ -9,6 +9,8 @@
 //! - `channel` runs the `handshake` and any `cipher`, and makes delivery reliable with a `sender` and a
 //!   `receiver`.
 //! - `message` is the wire format.
+//!
+//! [`socks`] stands apart, and has only numbers.
 
 mod channel;
 mod cipher;
@@ -27,6 +29,7 @@ mod rtt;
 mod sender;
 mod session;
 mod smux;
+pub mod socks;
 mod stall;
 mod streams;
 #[cfg(test)]

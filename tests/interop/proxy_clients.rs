@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use harness::daemons::{Kubernetes, Sshd};
 use harness::programs::{program, search_path};
-use harness::{Forward, Rig, Run};
+use harness::proxy::{proxy, read_head};
+use harness::{Rig, Run};
 use nix::unistd::Uid;
 use ssm_sim::servers::{self, Server};
 use ssm_sim::{Options, TARGET};
@@ -44,21 +45,38 @@ impl Intranet {
     }
 }
 
-fn proxy(rig: &Rig, flags: &str) -> Forward {
-    Forward::start(&mut rig.tunnel(&format!("forward --target {TARGET} -D 0 {flags}")))
-}
-
 #[test]
 fn curl_follows_a_redirect_by_socks_by_connect_and_by_plain_requests() {
     let Intranet { rig, _servers } = &Intranet::start();
     let proxy = proxy(rig, "");
-    for (proxy_scheme, scheme) in [("socks5h", "https"), ("http", "https"), ("http", "http")] {
+    for (proxy_scheme, scheme) in
+        [("socks5h", "https"), ("socks4a", "https"), ("http", "https"), ("http", "http")]
+    {
         let mut curl = rig.command(program("curl"));
         curl.args(["-fsSL", "--proxy", &format!("{proxy_scheme}://127.0.0.1:{}", proxy.port())]);
         curl.arg("--cacert").arg(rig.sim.ca_file().unwrap()).arg(format!("{scheme}://wiki.corp.internal/"));
         assert_eq!(curl.run().succeeds().text(), PAGE);
     }
     assert_eq!(rig.sim.sessions().len(), 4);
+}
+
+#[test]
+fn curl_logs_in_with_ntlm_which_needs_its_connection_kept() {
+    const CHALLENGE: &str = "TlRMTVNTUAACAAAAAAAAACgAAAABggAAU3J2Tm9uY2UAAAAAAAAAAA==";
+    let rig = Rig::start();
+    let site = servers::serve(|mut stream| {
+        read_head(&stream)?;
+        write!(
+            stream,
+            "HTTP/1.1 401 Who\r\nWWW-Authenticate: NTLM {CHALLENGE}\r\nContent-Length: 0\r\n\r\n"
+        )?;
+        let is_answer = read_head(&stream)?.contains("Authorization: NTLM TlRMTVNTUAAD");
+        write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{is_answer}")
+    });
+    rig.sim.map_host("wiki.corp.internal", site.addr());
+    let curl = "curl -fsS --ntlm --user jo:pw http://wiki.corp.internal/";
+    let mut exec = rig.tunnel(&format!("exec --target {TARGET} -D 0 -- {curl}"));
+    assert_eq!(exec.env("PATH", search_path()).run().succeeds().text(), "true");
 }
 
 #[test]
@@ -79,7 +97,7 @@ fn curl_and_python_find_the_proxy_of_exec_by_themselves() {
 fn chromium_takes_the_routes_from_the_script_and_checks_both_certificates() {
     let Intranet { rig, _servers: [plain, _] } = &Intranet::start();
     rig.sim.map_host("10.1.2.3", plain.addr());
-    let proxy = proxy(rig, "--route *.corp.internal --route 10.0.0.0/8");
+    let proxy = proxy(rig, "--route w*i.corp.internal --route *.c*.internal --route 10.0.0.0/8");
     let store = rig.home().join(".pki/nssdb");
     fs::create_dir_all(&store).unwrap();
     let mut certutil = rig.command(program("certutil"));

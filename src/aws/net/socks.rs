@@ -5,17 +5,13 @@ use std::net::IpAddr;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-const VERSION: u8 = 5;
-const NO_LOGIN: u8 = 0;
-const PASSWORD_LOGIN: u8 = 2;
-const PASSWORD_VERSION: u8 = 1;
-const CONNECT: u8 = 1;
-const SUCCEEDED: u8 = 0;
+use crate::protocol::socks::{
+    ADDRESS_IPV4, ADDRESS_IPV6, ADDRESS_NAME, COMMAND_CONNECT, METHOD_NO_LOGIN, METHOD_PASSWORD, ReplyCode,
+    VERSION,
+};
 
-/// The kinds of address.
-const IPV4: u8 = 1;
-const NAME: u8 = 3;
-const IPV6: u8 = 4;
+const PASSWORD_VERSION: u8 = 1;
+const PASSWORD_ACCEPTED: u8 = 0;
 
 /// Why a proxy made no connection. No case quotes the user, which may be a token.
 #[derive(Debug, thiserror::Error)]
@@ -42,18 +38,18 @@ pub async fn connect(
 ) -> Result<(), SocksError> {
     log_in(io, login).await?;
 
-    let mut request = vec![VERSION, CONNECT, 0];
+    let mut request = vec![VERSION, COMMAND_CONNECT, 0];
     match host.parse() {
         Ok(IpAddr::V4(address)) => {
-            request.push(IPV4);
+            request.push(ADDRESS_IPV4);
             request.extend(address.octets());
         }
         Ok(IpAddr::V6(address)) => {
-            request.push(IPV6);
+            request.push(ADDRESS_IPV6);
             request.extend(address.octets());
         }
         Err(_) => {
-            request.push(NAME);
+            request.push(ADDRESS_NAME);
             push_with_length(&mut request, host.as_bytes())?;
         }
     }
@@ -61,14 +57,14 @@ pub async fn connect(
     io.write_all(&request).await?;
 
     let [_version, reply, _reserved, address_kind] = io.read_u32().await?.to_be_bytes();
-    if reply != SUCCEEDED {
+    if reply != ReplyCode::Succeeded as u8 {
         return Err(SocksError::Refused(reply));
     }
     // The proxy's own address and port are of no use, but they come before the destination's bytes.
     let address_len = match address_kind {
-        IPV4 => 4,
-        IPV6 => 16,
-        NAME => io.read_u8().await?.into(),
+        ADDRESS_IPV4 => 4,
+        ADDRESS_IPV6 => 16,
+        ADDRESS_NAME => io.read_u8().await?.into(),
         _ => return Err(SocksError::Malformed),
     };
     io.read_exact(&mut vec![0; address_len + size_of::<u16>()]).await?;
@@ -80,8 +76,8 @@ async fn log_in(
     login: Option<[Vec<u8>; 2]>,
 ) -> Result<(), SocksError> {
     let greeting: &[u8] = match login {
-        Some(_) => &[VERSION, 2, NO_LOGIN, PASSWORD_LOGIN],
-        None => &[VERSION, 1, NO_LOGIN],
+        Some(_) => &[VERSION, 2, METHOD_NO_LOGIN, METHOD_PASSWORD],
+        None => &[VERSION, 1, METHOD_NO_LOGIN],
     };
     io.write_all(greeting).await?;
     let [version, method] = io.read_u16().await?.to_be_bytes();
@@ -89,8 +85,8 @@ async fn log_in(
         return Err(SocksError::Malformed);
     }
     let [user, password] = match (method, login) {
-        (NO_LOGIN, _) => return Ok(()),
-        (PASSWORD_LOGIN, Some(login)) => login,
+        (METHOD_NO_LOGIN, _) => return Ok(()),
+        (METHOD_PASSWORD, Some(login)) => login,
         _ => return Err(SocksError::LoginRefused),
     };
     let mut request = vec![PASSWORD_VERSION];
@@ -98,7 +94,7 @@ async fn log_in(
     push_with_length(&mut request, &password)?;
     io.write_all(&request).await?;
     let [_version, status] = io.read_u16().await?.to_be_bytes();
-    if status != SUCCEEDED {
+    if status != PASSWORD_ACCEPTED {
         return Err(SocksError::LoginRefused);
     }
     Ok(())

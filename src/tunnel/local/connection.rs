@@ -42,7 +42,7 @@ pub type BoxedWriter<'a> = Box<dyn AsyncWrite + Send + Unpin + 'a>;
 pub enum ClientKind {
     /// The only kind that can be reset, and so be told of a loss.
     Tcp,
-    /// A Unix socket, or a pipe within this process.
+    /// A Unix socket, or one of Windows's named pipes.
     Pipe,
     Stdio,
 }

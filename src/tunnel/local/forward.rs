@@ -35,7 +35,7 @@ pub struct Forward {
 /// How a connection gets its destination.
 pub enum ForwardKind {
     Fixed(Fixed),
-    Proxy(Arc<ProxyFront>),
+    Proxy(Box<ProxyFront>),
 }
 
 /// The one destination of all of a listener's connections.
@@ -185,7 +185,7 @@ impl Forward {
             ForwardKind::Fixed(fixed) => {
                 self.failures.record(self.relay(fixed, &mut *connection, wait_permit, scope).await)
             }
-            // Boxed, so that a fixed forward's connection has no room for an HTTP server.
+            // Boxed, so that a fixed forward's connection has no room for a proxy's state.
             ForwardKind::Proxy(proxy) => Box::pin(proxy.serve(&mut *connection, wait_permit)).await,
         };
         if hangup == Hangup::Close {

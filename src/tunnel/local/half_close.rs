@@ -6,7 +6,6 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, Chain, DuplexStream, ReadHalf};
 use tokio::time::{Instant, sleep};
 use tracing::info;
 
@@ -19,7 +18,7 @@ use crate::tunnel::transport::stream::RemoteStream;
 /// The pauses between looks at the client. One that closes its socket may be seen between its two steps.
 pub const FIRST_CHECK: Duration = Duration::from_millis(10);
 pub const MAX_CHECK_INTERVAL: Duration = Duration::from_millis(500);
-pub const MENTION_AFTER: Duration = Duration::from_secs(3);
+const MENTION_AFTER: Duration = Duration::from_secs(3);
 
 /// One connection's wait for the end of its reply.
 #[derive(Default)]
@@ -69,21 +68,8 @@ impl<R: ClientReader> ClientReader for Metered<'_, R> {
     }
 }
 
-impl<Early: AsyncRead + Unpin, R: ClientReader> ClientReader for Chain<Early, R> {
-    fn presence(&self) -> Presence {
-        self.get_ref().1.presence()
-    }
-}
-
 impl<R: ClientReader + ?Sized> ClientReader for Box<R> {
     fn presence(&self) -> Presence {
         (**self).presence()
-    }
-}
-
-/// A client within this process never half-closes.
-impl ClientReader for ReadHalf<DuplexStream> {
-    fn presence(&self) -> Presence {
-        Presence::Gone
     }
 }

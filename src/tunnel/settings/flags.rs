@@ -117,7 +117,7 @@ pub struct ListenArgs {
     #[arg(short = 'D', value_name = "[BIND:]PORT", value_parser = values::proxy_address, help_heading = "Proxy options")]
     pub proxy: Option<ProxyAddress>,
 
-    /// Send only this host, *.DOMAIN or CIDR range through the target, and dial the rest directly; repeat it for more
+    /// Send only this host, pattern (*.corp.internal) or CIDR range through the target, and dial the rest directly; repeat it for more
     #[arg(long = "route", value_name = "PATTERN", value_parser = Pattern::parse, help_heading = "Proxy options")]
     pub routes: Vec<Pattern>,
 

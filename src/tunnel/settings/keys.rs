@@ -74,7 +74,7 @@ pub static KEYS: &[Key] = &[
         .refused_in_exec("route decides which of a command's requests use the tunnel, and so can't be set")
         .in_terraform(Proxy.have(
             "routes",
-            "The hosts, *.DOMAINs and CIDR ranges to reach through the target. By default, all of them.",
+            "The hosts, patterns such as *.corp.internal, and CIDR ranges to reach through the target. By default, all of them.",
         )),
     // The transport.
     Key::new("via", Text, field!(session.transport.via, values::via))

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::rig::{Goodbye, HOST, HostBehaviour, Rig, run};
+use super::rig::{Fault, Goodbye, HOST, HostBehaviour, Operation, Rig, run};
+use crate::base::failure::{Failure, Kind};
 use crate::tunnel::local::connection::ClientKind;
 use crate::tunnel::{Bind, ProxySpec, Routes, SessionSpec};
 
@@ -92,23 +93,30 @@ fn a_stop_fails_for_a_unix_socket_with_its_input_open_unless_its_last_reply_is_a
     }
 }
 
-#[test]
-fn input_that_a_socks_client_sends_ahead_and_leaves_behind_fails_the_stop() {
+/// Has a SOCKS client send `input` behind its request and leave, and stops the proxy after a time.
+async fn send_ahead_and_stop(rig: &mut Rig, input: &str, stop_after: Duration) -> Result<(), Failure> {
     let handshake = [&[5, 1, 0, 5, 1, 0, 3, HOST.len() as u8], HOST.as_bytes(), &[0, 80]].concat();
+    rig.spec.proxy =
+        Some(ProxySpec { bind: Bind::Loopback, port: 0, routes: Routes::default(), max_sessions: 1 });
+    let client = rig.serve(ClientKind::Tcp).connect();
+    client.send(&[&handshake, input.as_bytes()].concat()).await.unwrap();
+    drop(client);
+    sleep(stop_after).await;
+    rig.stop().await
+}
+
+#[test]
+fn input_that_a_socks_client_sends_ahead_and_leaves_behind_arrives_or_fails_the_stop() {
     for stop_after in [Duration::ZERO, Duration::from_millis(10), 10 * SECOND] {
+        run(async |rig| {
+            send_ahead_and_stop(rig, "upload", stop_after).await.unwrap();
+            assert_eq!(rig.accept().await.receive_all().await.0, b"upload");
+        });
         for input in ["", "upload"] {
             run(async |rig| {
-                rig.spec.proxy = Some(ProxySpec {
-                    bind: Bind::Loopback,
-                    port: 0,
-                    routes: Routes::default(),
-                    max_sessions: 1,
-                });
-                let client = rig.serve(ClientKind::Tcp).connect();
-                client.send(&[&handshake, input.as_bytes()].concat()).await.unwrap();
-                drop(client);
-                sleep(stop_after).await;
-                assert_eq!(rig.stop().await.is_ok(), input.is_empty(), "a stop after {stop_after:?}");
+                rig.set_fault(Operation::Start, Some(Fault::Fail(Kind::Denied)));
+                let stopped = send_ahead_and_stop(rig, input, stop_after).await;
+                assert_eq!(stopped.is_ok(), input.is_empty(), "a stop after {stop_after:?}");
             });
         }
     }

@@ -1,38 +1,41 @@
-//! A SOCKS5 and HTTP proxy on one port, whose clients name their own destinations.
+//! A SOCKS and HTTP proxy on one port, whose clients name their own destinations.
 //!
 //! The agent never confirms a dial. So a client is told of success once its destination has a session, and is reset if
 //! the dial then fails.
 
-mod exchange;
-mod half_close;
-mod headers;
+mod client;
 mod http;
 mod pac;
-mod request_progress;
 mod socks;
 
+use std::io::ErrorKind;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::AsyncWriteExt;
 use tokio::sync::OwnedSemaphorePermit;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
 use super::connection::Connection;
 use super::failures::{Failures, Hangup};
-use super::relay::READ_SIZE;
-use super::router::{ClientHalves, RouteRefusal, Router, RouterSpec, Routes, Upstream};
-use crate::base::failure::Failure;
-use crate::base::parse;
-use crate::base::scope::Scope;
+use super::relay::Relayed;
+use super::router::{RefusalReason, RouteRefusal, Router, RouterSpec, Routes, Upstream};
+use crate::aws::net::host_and_port;
+use crate::base::failure::{Failure, Kind};
+use crate::base::parse::{self, unbracket};
+use crate::base::scope::{DELIVERY_STALL_TIME, Scope};
 use crate::tunnel::{Bind, Dialer, LocalAddress, Traffic, TunnelSpec};
+use client::ProxyClient;
+use http::HttpClient;
 pub use pac::PAC_PATH;
+use socks::SocksVersion;
 
 /// How long a client may take to say where it wants to go.
 const GREETING_TIME: Duration = Duration::from_secs(5);
-const FIRST_INPUT_TIME_AT_STOP: Duration = Duration::from_millis(5);
 
 /// A proxy as plain data.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -101,7 +104,7 @@ impl ProxyFront {
 
     /// Serves a client to its end. The client keeps its `wait_permit` until it has spoken.
     pub(in crate::tunnel) async fn serve(
-        self: &Arc<Self>,
+        &self,
         connection: &mut dyn Connection,
         wait_permit: Result<OwnedSemaphorePermit, Failure>,
     ) -> Hangup {
@@ -112,56 +115,80 @@ impl ProxyFront {
                 return Hangup::Reset;
             }
         };
-        let kind = connection.kind();
         let address = connection.local_address();
-        let (mut reader, mut writer) = connection.split();
-        let Some(first_input) = self.read_first_input(&mut reader).await else {
+        let mut client = ProxyClient::new(connection);
+        let _ = timeout(GREETING_TIME, client.input.fill(self.stop())).await;
+        let Some(&first_byte) = client.input.buffer.first() else {
             // Browsers connect ahead of need, so this is no cause for a warning.
             debug!("closed a connection to the proxy that had sent nothing");
             return Hangup::Close;
         };
         drop(wait_permit);
-
-        let mut reader = first_input.as_slice().chain(reader);
-        let client = ClientHalves { reader: &mut reader, writer: &mut writer, kind };
-        if first_input.starts_with(&[socks::VERSION]) {
-            socks::serve(self, client).await
-        } else {
-            http::serve(self, client, address).await
+        match SocksVersion::from_first_byte(first_byte) {
+            Some(version) => socks::serve(self, &mut client, version).await,
+            None => HttpClient { proxy: self, client: &mut client, address }.serve().await,
         }
     }
 
-    /// Reads the start of a client's input, which shows its protocol. It takes more than the one byte that it needs,
-    /// since a close with input unread is a reset, which could overtake a refusal.
-    async fn read_first_input(&self, reader: &mut (impl AsyncRead + Unpin)) -> Option<Vec<u8>> {
-        let mut input = Vec::with_capacity(READ_SIZE);
-        let reading = timeout(GREETING_TIME, reader.read_buf(&mut input));
-        // What has come is read even at a stop, since its client may have left already.
-        let stopped = async {
-            self.scope.draining().cancelled().await;
-            sleep(FIRST_INPUT_TIME_AT_STOP).await;
-        };
-        tokio::select! {
-            biased;
-            _ = reading => {}
-            () = stopped => {}
-        }
-        if input.is_empty() {
-            return None;
-        }
-        input.shrink_to_fit();
-        Some(input)
+    /// The token that is cancelled when the tunnel starts to stop.
+    fn stop(&self) -> &CancellationToken {
+        self.scope.draining()
     }
 
     /// Opens a connection to where a client asked to go, or says on stderr why not.
-    async fn open(&self, host: &str, port: u16) -> Result<Upstream, RouteRefusal> {
-        self.router.open(host, port).await.map_err(|refusal| self.report(refusal))
+    ///
+    /// A stop ends the wait with neither, unless the client has sent input and left. Only delivery can then save that.
+    async fn open(
+        &self,
+        client: &mut ProxyClient<'_>,
+        host: &str,
+        port: u16,
+    ) -> Option<Result<Upstream, RouteRefusal>> {
+        let mut opening = pin!(self.router.open(host, port));
+        let opened = match self.stop().run_until_cancelled(&mut opening).await {
+            Some(opened) => opened,
+            None if client.input.has_left().await && !client.input.buffer.is_empty() => {
+                timeout(DELIVERY_STALL_TIME, opening).await.unwrap_or_else(|_| Err(no_connection_in_time()))
+            }
+            None => return None,
+        };
+        Some(opened.map_err(|refusal| self.report(refusal)))
     }
 
-    /// Carries a client that has been told of its connection.
-    async fn relay(&self, client: ClientHalves<'_>, upstream: Upstream) -> Hangup {
-        let relayed = upstream.relay(client, self.scope.draining()).await;
-        self.failures.record(relayed)
+    /// Connects a client to a destination, tells it so or why not with an `answer`, and carries its bytes.
+    async fn tunnel(
+        &self,
+        client: &mut ProxyClient<'_>,
+        host: &str,
+        port: u16,
+        answer: impl Fn(Option<&RouteRefusal>) -> Vec<u8>,
+    ) -> Hangup {
+        let last_answer = match self.open(client, host, port).await {
+            Some(Ok(upstream)) => {
+                let is_input_whole = match client.writer.write_all(&answer(None)).await {
+                    Ok(()) => true,
+                    // The client has left, but its input had ended by then.
+                    Err(error) => error.kind() == ErrorKind::BrokenPipe && client.input.error().is_none(),
+                };
+                if is_input_whole {
+                    return self.failures.record(upstream.relay(client.halves(), self.stop()).await);
+                }
+                Vec::new()
+            }
+            Some(Err(refusal)) => answer(Some(&refusal)),
+            None => return Hangup::Reset,
+        };
+        let parting = client.turn_away(&last_answer, self.stop()).await;
+        if parting.had_input && !parting.was_told {
+            let destination = host_and_port(unbracket(host), port);
+            return self.lose(format!("its client left before it had a connection to {destination}"));
+        }
+        Hangup::Close
+    }
+
+    /// Reports input that went nowhere, which its client may never know.
+    fn lose(&self, why: String) -> Hangup {
+        self.failures.record(Relayed::InputLost(Kind::Lost.because(why)))
     }
 
     /// Says on stderr why a request is not valid, and returns its refusal.
@@ -174,4 +201,9 @@ impl ProxyFront {
         self.failures.report_refusal(refusal.failure.clone());
         refusal
     }
+}
+
+fn no_connection_in_time() -> RouteRefusal {
+    let why = format!("the proxy is stopping, and no connection came in {} s", DELIVERY_STALL_TIME.as_secs());
+    RefusalReason::Unavailable.because(Kind::Lost.because(why))
 }

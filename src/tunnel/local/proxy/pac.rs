@@ -24,11 +24,11 @@ pub fn script(routes: &Routes, address: SocketAddr) -> String {
     )
 }
 
-/// The JavaScript that tests `host` against a pattern. A pattern's name holds nothing that is special in a string.
+/// The JavaScript that tests `host` against a pattern.
 fn host_test(pattern: &Pattern) -> String {
     match pattern {
-        Pattern::Name(name) => format!(r#"host == "{name}""#),
-        Pattern::Suffix(suffix) => format!(r#"dnsDomainIs(host, "{suffix}")"#),
+        Pattern::Name(name) => format!("/^{}$/.test(host)", name_regex(name)),
+        Pattern::Below(domain) => format!(r"/\.{}$/.test(host)", name_regex(domain)),
         // Given a name, `isInNet` would look it up on the browser's own network.
         Pattern::Network(IpNet::V4(network)) => {
             let address = network.addr();
@@ -38,4 +38,9 @@ fn host_test(pattern: &Pattern) -> String {
         // Browsers share no test for these, so the proxy is left to decide.
         Pattern::Network(IpNet::V6(_)) => r#"host.indexOf(":") >= 0"#.into(),
     }
+}
+
+/// The regular expression for a pattern's labels. Only their dots and wildcards are special in one.
+fn name_regex(labels: &str) -> String {
+    labels.replace('.', r"\.").replace('*', "[^.]*")
 }

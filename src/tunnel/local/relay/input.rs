@@ -32,7 +32,7 @@ const BURST_PAUSE: Duration = Duration::from_millis(50);
 const MAX_BURST_CHECKS: u32 = 10;
 
 /// The most that is read from a client at a stop. Its kernel holds less, so one with more to come is still sending.
-const MAX_REMAINING: usize = 16 << 20;
+pub const MAX_REMAINING: usize = 16 << 20;
 
 // One thread carries all of a process's connections.
 thread_local! {

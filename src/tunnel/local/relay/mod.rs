@@ -29,7 +29,7 @@ use crate::protocol::{REPLY_TIME, StreamEnd};
 use crate::tunnel::route::Route;
 use crate::tunnel::transport::stream::{RemoteStream, stalled_for};
 use input::ClientInput;
-pub use input::READ_SIZE;
+pub use input::{MAX_REMAINING, READ_SIZE};
 use verdict::{Facts, Interruption, Judgement, Remark, judge};
 pub use verdict::{IDLE_AT_STOP, Relayed};
 

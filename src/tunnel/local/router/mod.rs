@@ -19,10 +19,10 @@ use super::accept::too_many_waiting;
 use crate::aws::net;
 use crate::aws::targets::Target;
 use crate::base::failure::{Failure, Kind};
-use crate::base::parse;
 use crate::tunnel::transport::pool::{Budget, PoolState, PoolStatus, Wait};
 use crate::tunnel::{Destination, Dialer, Route, Traffic};
 use destinations::{Destinations, KnownDestination};
+use routes::canonical_host;
 pub use routes::{Pattern, Routes};
 pub use upstream::{ClientHalves, Upstream};
 
@@ -101,8 +101,7 @@ impl Router {
     /// The agent never confirms a dial. So a connection through the target is open once its destination has a
     /// session, and its relay fails if the dial then does.
     pub async fn open(&self, host: &str, port: u16) -> Result<Upstream, RouteRefusal> {
-        let host = parse::host(host).map_err(RouteRefusal::bad_request)?;
-        let host = host.to_ascii_lowercase();
+        let host = canonical_host(host).map_err(RouteRefusal::bad_request)?;
         if port == 0 || host.len() > MAX_HOST_LEN {
             let why = format!("{host:.MAX_HOST_LEN$}:{port} is not a valid destination");
             return Err(RouteRefusal::bad_request(why));
@@ -152,13 +151,13 @@ impl Router {
 
     async fn open_directly(&self, host: &str, port: u16) -> Result<Upstream, RouteRefusal> {
         if !self.spec.dials_directly {
-            let why = format!("{} matches no --route", net::host_and_port(host, port));
+            let why = format!("{} matches no route", net::host_and_port(host, port));
             return Err(RefusalReason::NotAllowed.because(Kind::Usage.because(why)));
         }
         match net::connect_directly(host, port).await {
             Ok(socket) => Ok(Upstream::direct(socket, &self.direct_traffic)),
             Err(failure) => {
-                let failure = failure.hint("it matches no --route, so it was dialled directly");
+                let failure = failure.hint("it matches no route, so it was dialled directly");
                 Err(RefusalReason::HostUnreachable.because(failure))
             }
         }

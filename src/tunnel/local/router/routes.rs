@@ -16,15 +16,16 @@ pub struct Routes(pub Vec<Pattern>);
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum Pattern {
+    /// The names with these labels, in each of which `*` stands for any text.
     Name(String),
-    /// Every name that ends in this, which starts with a dot.
-    Suffix(String),
+    /// Every name below those.
+    Below(String),
     /// Every address in a range. No name matches it, since only the target can resolve one.
     Network(IpNet),
 }
 
 impl Routes {
-    /// Whether a name or an address goes through the target.
+    /// Whether a host goes through the target. It must be as [`canonical_host`] gives it.
     pub fn include(&self, host: &str) -> bool {
         self.0.is_empty() || self.0.iter().any(|pattern| pattern.matches(host))
     }
@@ -36,17 +37,17 @@ impl Pattern {
             return Ok(Self::Network(address.to_canonical().into()));
         }
         if let Ok(network) = text.parse::<IpNet>() {
-            return Ok(Self::Network(network.trunc()));
+            return Ok(Self::Network(canonical_network(network)));
         }
         let domain = text.strip_prefix("*.").or(text.strip_prefix('.'));
         let name = normalise(domain.unwrap_or(text));
-        if !is_name(&name) {
+        if !is_name_pattern(&name) {
             return Err(format!(
-                "{text:?} is not one host, a domain such as *.corp.internal, or a range such as 10.0.0.0/8"
+                "{text:?} is not one host, a pattern such as *.corp.internal or b-*.corp.internal, or a range such as 10.0.0.0/8"
             ));
         }
         match domain {
-            Some(_) => Ok(Self::Suffix(format!(".{name}"))),
+            Some(_) => Ok(Self::Below(name)),
             None => Ok(Self::Name(name)),
         }
     }
@@ -54,19 +55,57 @@ impl Pattern {
     fn matches(&self, host: &str) -> bool {
         match (self, host.parse::<IpAddr>()) {
             (Self::Network(network), Ok(address)) => network.contains(&address.to_canonical()),
-            (Self::Name(name), Err(_)) => normalise(host) == *name,
-            (Self::Suffix(suffix), Err(_)) => normalise(host).ends_with(suffix),
+            (Self::Name(name), Err(_)) => labels_below(&normalise(host), name) == Some(0),
+            (Self::Below(domain), Err(_)) => labels_below(&normalise(host), domain) > Some(0),
             _ => false,
         }
     }
 }
 
-/// Whether some host could have this name. A last label of digits is a mistyped address.
-fn is_name(text: &str) -> bool {
-    let last_label = text.rsplit('.').next().unwrap_or(text);
-    let ends_in_a_number = last_label.parse::<u64>().is_ok();
+/// Gives a host its one spelling, so that no other can slip past the routes.
+///
+/// Resolvers and browsers read `127.1`, `0x7f000001` and `0177.0.0.1.` as `127.0.0.1`, and IPv6 can hold it too.
+pub fn canonical_host(text: &str) -> Result<String, String> {
+    let host = parse::host(text)?;
+    if let Ok(address) = host.parse::<IpAddr>() {
+        return Ok(address.to_canonical().to_string());
+    }
+    match url::Host::parse(&host) {
+        Ok(url::Host::Ipv4(address)) => Ok(address.to_string()),
+        _ => Ok(host.to_ascii_lowercase()),
+    }
+}
+
+/// A range with no host bits. One of IPv4 addresses that is written in IPv6 becomes one of IPv4.
+fn canonical_network(network: IpNet) -> IpNet {
+    const MAPPED_PREFIX_LEN: u8 = 96;
+    let network = network.trunc();
+    match network.addr().to_canonical() {
+        address if address == network.addr() => network,
+        address => IpNet::new_assert(address, network.prefix_len() - MAPPED_PREFIX_LEN),
+    }
+}
+
+/// How many labels a name has before those that match `pattern`, if its last ones do.
+fn labels_below(name: &str, pattern: &str) -> Option<usize> {
+    let mut labels = name.rsplit('.');
+    for wanted in pattern.rsplit('.') {
+        let label = labels.next()?;
+        if !glob::Pattern::new(wanted).is_ok_and(|wanted| wanted.matches(label)) {
+            return None;
+        }
+    }
+    Some(labels.count())
+}
+
+/// Whether some host could have a name like this. A last label of only digits and wildcards is a mistyped address.
+fn is_name_pattern(text: &str) -> bool {
+    let example = text.replace('*', "0");
+    let is_host = canonical_host(&example).is_ok_and(|host| host.parse::<IpAddr>().is_err());
+    let last_label = example.rsplit('.').next().unwrap_or(&example);
+    let ends_in_a_number = last_label.bytes().all(|byte| byte.is_ascii_digit());
     let has_an_empty_label = text.split('.').any(str::is_empty);
-    parse::host(text).is_ok() && !text.contains(':') && !ends_in_a_number && !has_an_empty_label
+    is_host && !ends_in_a_number && !has_an_empty_label && !text.contains("**")
 }
 
 fn normalise(name: &str) -> String {
@@ -87,7 +126,7 @@ impl Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Name(name) => f.write_str(name),
-            Self::Suffix(suffix) => write!(f, "*{suffix}"),
+            Self::Below(domain) => write!(f, "*.{domain}"),
             Self::Network(network) if network.prefix_len() == network.max_prefix_len() => {
                 network.addr().fmt(f)
             }
@@ -122,18 +161,35 @@ mod tests {
             ("*.corp.internal", "corp.internal", false),
             ("*.corp.internal", "notcorp.internal", false),
             ("*.corp.internal", "a.corp.internal.example.com", false),
+            ("b-*.kafka.internal", "B-12.kafka.internal", true),
+            ("b-*.kafka.internal", "b-.kafka.internal", true),
+            ("b-*.kafka.internal", "b-1.other.kafka.internal", false),
+            ("b-*.kafka.internal", "a.b-1.kafka.internal", false),
+            ("b-*.kafka.internal", "ab-1.kafka.internal", false),
+            ("db.*.internal", "db.eu.internal", true),
+            ("db.*.internal", "db.internal", false),
+            ("*.eu-*-1.internal", "a.b.eu-west-1.internal", true),
+            ("*.eu-*-1.internal", "eu-west-1.internal", false),
             ("wiki", "WIKI", true),
             ("wiki", "a.wiki", false),
             ("10.9.9.9/8", "10.1.2.3", true),
             ("10.0.0.0/8", "::ffff:10.1.2.3", true),
             ("10.0.0.0/8", "11.1.2.3", false),
             ("10.0.0.0/8", "10.1.2.3.example.com", false),
+            ("127.0.0.0/8", "127.1", true),
+            ("127.0.0.1", "0X7f000001", true),
+            ("127.0.0.1", "2130706433", true),
+            ("127.0.0.1", "0177.0.0.01", true),
+            ("127.0.0.1", "127.0.0.1.", true),
+            ("127.0.0.1", "[::FFFF:7f00:1]", true),
+            ("10.0.0.0/8", "010.0.0.1", false),
+            ("::ffff:10.0.0.0/104", "10.1.2.3", true),
             ("10.1.2.3", "10.1.2.30", false),
             ("[fd00::1]", "fd00:0::1", true),
             ("fd00::/8", "fe80::1", false),
         ] {
             let routes = Routes(vec![Pattern::parse(pattern).unwrap()]);
-            assert_eq!(routes.include(host), expected, "{pattern} and {host}");
+            assert_eq!(routes.include(&canonical_host(host).unwrap()), expected, "{pattern} and {host}");
         }
     }
 
@@ -143,7 +199,10 @@ mod tests {
             "",
             "*",
             "*.",
-            "a*.b",
+            "a**.b",
+            "*.*",
+            "10.0.*",
+            "0x7f.0x1",
             "a,b",
             "db:5432",
             "http://db",

@@ -74,6 +74,31 @@ fn a_socks_request_that_is_cut_anywhere_or_is_not_text_is_refused() {
 }
 
 #[test]
+fn socks4_names_an_address_and_4a_a_host() {
+    run(async |rig| {
+        serve_echoes(rig);
+        let proxy = start(rig, 16).await;
+        let endless_user = [&b"\x04\x01\0\x50\x0a\x01\x02\x03"[..], &[b'u'; 2000]].concat();
+        for (request, is_granted) in [
+            (&b"\x04\x01\0\x50\x0a\x01\x02\x03jo\0"[..], true),
+            (b"\x04\x01\0\x50\0\0\0\xff\0DB\0", true),
+            (b"\x04\x01\0\x50\0\0\0\x01\0a b\0", false),
+            (b"\x04\x02\0\x50\x0a\x01\x02\x03\0", false),
+            (&endless_user, false),
+        ] {
+            let client = proxy.connect();
+            client.send(request).await.unwrap();
+            let code = if is_granted { 90 } else { 91 };
+            assert_eq!(client.receive(8).await.unwrap(), [0, code, 0, 0, 0, 0, 0, 0]);
+            if is_granted {
+                assert_echoes(&client).await;
+            }
+        }
+        assert_eq!(hosts(rig), ["10.1.2.3", "db"]);
+    });
+}
+
+#[test]
 fn both_protocols_work_on_a_connection_that_is_not_tcp() {
     run(async |rig| {
         serve_echoes(rig);

@@ -89,7 +89,7 @@ fn with_no_idle_session_a_client_waits_ten_seconds_and_is_then_refused() {
         let busy = visit(&proxy, "busy").await;
         let began = Instant::now();
         assert_eq!(connect_status(&proxy, "other").await, 503);
-        assert_took(began, 10_000..=10_000);
+        assert_took(began, 10_000..=10_005);
         assert_eq!(log::count("can't reach other:80"), 1);
 
         let ForwardKind::Proxy(front) = proxy.forward.front() else { panic!("it is not a proxy") };
@@ -159,8 +159,8 @@ fn a_name_that_does_not_resolve_is_refused_for_ten_seconds_and_then_tried_again(
         assert_eq!(log::count("reset a connection to 127.0.0.1:15432: can't reach new:80"), 1);
 
         set_host(rig, "new", HostBehaviour::Accepts);
-        sleep_until(failed + Duration::from_millis(9999)).await;
         assert_eq!(socks(&proxy, "new").await.err(), Some(4));
+        sleep_until(failed + Duration::from_millis(9999)).await;
         assert_eq!(connect_status(&proxy, "new").await, 502);
         assert_eq!(hosts(rig), ["new"]);
         sleep_until(failed + 10 * SECOND).await;

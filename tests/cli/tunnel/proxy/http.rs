@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::sync::mpsc;
 
-use harness::{Rig, assert_reset, random_bytes};
+use harness::sinks::{HOST, Sink};
+use harness::{Rig, Run, assert_reset, random_bytes};
+use ssm_sim::TARGET;
 use ssm_sim::servers::{self, Server};
 
 use super::{ask, hosts, proxy, read_head};
@@ -30,8 +32,7 @@ fn each_request_on_one_connection_goes_to_its_own_host_without_the_proxys_header
     rig.sim.map_host("two.internal", two.addr());
     let proxy = proxy(&rig, "");
     let mut stream = proxy.connect();
-    let headers =
-        "Host: other\r\nProxy-Authorization: x\r\nConnection: X-Hop\r\nX-Hop: 1\r\nX-kept: 1\r\n\r\n";
+    let headers = "Proxy-Authorization: x\r\nProxy-Connection: keep-alive\r\nX-kept: 1\r\n\r\n";
     let urls = ["http://one.internal/a%20b?c", "http://jo:pw@two.internal:81?d", "http://one.internal"];
     stream.write_all(urls.map(|url| format!("GET {url} HTTP/1.1\r\n{headers}")).concat().as_bytes()).unwrap();
     for (start, host) in [
@@ -40,13 +41,8 @@ fn each_request_on_one_connection_goes_to_its_own_host_without_the_proxys_header
         ("one GET /", "one.internal"),
     ] {
         let [head, seen] = [(); 2].map(|()| read_head(&stream).unwrap());
-        assert!(head.starts_with("HTTP/1.1 200") && !head.contains("Keep-Alive"), "{head}");
-        let mut lines: Vec<_> = seen.trim_end().lines().collect();
-        lines[1..].sort();
-        assert_eq!(
-            lines,
-            [&format!("{start} HTTP/1.1"), "Connection: close", &format!("Host: {host}"), "X-kept: 1"]
-        );
+        assert!(head.starts_with("HTTP/1.1 200 OK\r\nKeep-Alive: max=5\r\n"), "{head}");
+        assert_eq!(seen, format!("{start} HTTP/1.1\r\nHost: {host}\r\nX-kept: 1\r\n\r\n"));
     }
     assert_eq!(hosts(&rig), ["one.internal", "two.internal"]);
 }
@@ -92,19 +88,37 @@ fn a_response_with_no_length_that_is_cut_short_is_reset() {
 }
 
 #[test]
-fn a_destination_that_refuses_or_is_not_http_is_a_bad_gateway() {
+fn a_destination_that_refuses_is_a_bad_gateway_and_no_loss_to_a_client_that_reads_that() {
     let rig = Rig::start();
-    let other =
-        servers::serve(|mut stream| read_head(&stream).and_then(|_| stream.write_all(b"SSH-2.0\r\n\r\n")));
-    rig.sim.map_host("other.internal", other.addr());
-    let proxy = proxy(&rig, "");
-    for (host, why) in
-        [("closed.internal", "can't reach closed.internal:80"), ("other.internal", "from other.internal:80")]
-    {
-        let (status, page) = ask(&proxy, &format!("GET http://{host}/ HTTP/1.1\r\n\r\n"));
+    let mut proxy = proxy(&rig, "");
+    let upload = format!("Content-Length: 100000\r\n\r\n{}", "x".repeat(100_000));
+    for (method, rest) in [("GET", "\r\n"), ("POST", &upload)] {
+        let (status, page) = ask(&proxy, &format!("{method} http://closed.internal/ HTTP/1.1\r\n{rest}"));
         assert_eq!(status, 502);
-        assert!(io::read_to_string(page).unwrap().contains(why));
-        proxy.process.wait_for_stderr(why);
+        assert!(io::read_to_string(page).unwrap().contains("can't reach closed.internal:80"));
+    }
+    proxy.process.stop().exits(0, &["can't reach closed.internal:80"]);
+}
+
+#[test]
+fn a_post_whose_command_exits_at_once_arrives_or_fails_the_exec() {
+    let rig = Rig::start();
+    let sink = Sink::quiet(&rig);
+    let closed = servers::closed_port();
+    let body = random_bytes(1, 100_000);
+    let head = "HTTP/1.1\r\nHost: a\r\nContent-Length: 100000\r\n\r\n";
+    let post = |url: &str| [format!("POST {url} {head}").as_bytes(), &body].concat();
+    let exec = |authority: &str| {
+        let command = "stand-in connect {host}:{port} send-input";
+        let arguments = format!("exec --target {TARGET} -D 0 --route *.internal --linger 200ms -- {command}");
+        rig.tunnel(&arguments).feed(post(&format!("http://{authority}/")))
+    };
+    for authority in [HOST.into(), sink.addr().to_string()] {
+        exec(&authority).succeeds();
+        sink.assert_receives(&post("/"));
+    }
+    for authority in ["closed.internal:80".into(), closed.addr().to_string()] {
+        exec(&authority).exits(255, &[&format!("a POST to {authority} was cut off before it was answered")]);
     }
 }
 
@@ -161,11 +175,9 @@ fn an_abandoned_post_is_delivered_quietly_through_the_target_and_directly() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn half_of_an_abandoned_post_that_is_dialled_directly_never_looks_whole() {
+fn half_of_an_abandoned_post_that_is_dialled_directly_arrives_as_it_is() {
     for (framing, body) in [("Content-Length: 9", "half"), ("Transfer-Encoding: chunked", "4\r\nhalf\r\n")] {
-        let (arrived, finished) = abandon_a_post("127.0.0.1", framing, body.as_bytes());
-        assert!(arrived <= body.len(), "the body was given an end");
-        assert!(finished.stderr.contains("warning"), "{}", finished.stderr);
+        assert_eq!(abandon_a_post("127.0.0.1", framing, body.as_bytes()).0, body.len());
     }
 }
 

@@ -1,5 +1,6 @@
-//! `-D`: one port for SOCKS5 and HTTP.
+//! `-D`: one port for SOCKS and HTTP.
 
+mod beside_direct;
 mod commands;
 mod http;
 mod refusals;
@@ -59,7 +60,8 @@ fn a_client_that_does_not_wait_for_its_answer_loses_nothing() {
     let (rig, _echo) = start();
     let proxy = proxy(&rig, "--linger 200ms");
     let socks = [&[5, 1, 0, 5, 1, 0, 3, 11][..], b"db.internal", &[0, 80]].concat();
-    for greeting in [&socks[..], b"CONNECT db.internal:80 HTTP/1.0\r\n\r\n"] {
+    let socks4a = b"\x04\x01\0\x50\0\0\0\x01jo\0db.internal\0";
+    for greeting in [&socks[..], socks4a, b"CONNECT db.internal:80 HTTP/1.0\r\n\r\n"] {
         let (mut stream, data, mut answer) = (proxy.connect(), random_bytes(3, 20_000), Vec::new());
         stream.write_all(&[greeting, &data].concat()).unwrap();
         stream.shutdown(Shutdown::Write).and_then(|()| stream.read_to_end(&mut answer)).unwrap();
@@ -93,12 +95,26 @@ fn only_what_a_route_matches_goes_through_the_target() {
 
     let closed = servers::closed_port();
     assert_eq!(http_connect(&proxy, &closed.addr().to_string()).0, 502);
-    proxy.process.wait_for_stderr("it matches no --route, so it was dialled directly");
+    proxy.process.wait_for_stderr("it matches no route, so it was dialled directly");
 
     let (status, page) = ask(&proxy, "GET /proxy.pac HTTP/1.1\r\nHost: \"; alert(1)\r\n\r\n");
     let script = std::io::read_to_string(page).unwrap();
     assert!(status == 200 && script.contains(&format!("\"PROXY 127.0.0.1:{}\"", proxy.port())), "{script}");
-    assert!(script.contains("\".internal\"") && script.contains("255.0.0.0") && !script.contains("alert"));
+    assert!(script.contains(r"/\.internal$/") && script.contains("255.0.0.0") && !script.contains("alert"));
+}
+
+#[test]
+fn a_routed_address_goes_through_the_target_however_it_is_spelt() {
+    let rig = Rig::start();
+    let here = servers::echo();
+    let there = servers::echo();
+    rig.sim.map_target_port(here.port(), there.addr());
+    let proxy = proxy(&rig, "--route 127.0.0.0/8");
+    for host in ["127.1", "0x7f.0.0.1", "2130706433", "0177.0.0.1", "127.0.0.1.", "::ffff:127.0.0.1"] {
+        assert_echoes(&socks(proxy.port(), host, here.port()).unwrap(), b"routed");
+    }
+    assert_eq!(here.connections(), 0);
+    assert_eq!(hosts(&rig), [""]);
 }
 
 #[test]

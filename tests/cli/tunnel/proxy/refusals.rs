@@ -94,10 +94,10 @@ fn a_host_name_stays_text() {
 }
 
 #[test]
-fn socks4_and_a_head_that_goes_on_too_long_are_refused() {
+fn another_protocol_and_a_head_that_goes_on_too_long_are_refused() {
     let rig = Rig::start();
     let proxy = proxy(&rig, "");
-    assert_eq!(ask(&proxy, "\x04\x01\x00\x50\x0a\x00\x00\x01\x00").0, 400);
+    assert_eq!(ask(&proxy, "\x16\x03\x01\x02\x00").0, 400);
 
     let mut endless = proxy.connect();
     endless.write_all(b"GET http://db.internal/ HTTP/1.1\r\nX: ").unwrap();
@@ -110,7 +110,8 @@ fn damaged_greetings_never_harm_the_proxy() {
     let (rig, _echo) = start();
     // Beyond loopback it dials nothing directly, so a damaged host leads nowhere.
     let mut proxy = proxy(&rig, "--bind 0.0.0.0 --route db.internal");
-    let greetings: [&[u8]; 4] = [
+    let greetings: [&[u8]; 5] = [
+        b"\x04\x01\x00\x50\0\0\0\x01jo\0db.elsewhere\0",
         b"\x05\x02\x00\x02\x05\x01\x00\x03\x0cdb.elsewhere\x00\x50",
         b"\x05\x01\x00\x05\x01\x00\x04\xfd\0\0\0\0\0\0\0\0\0\0\0\0\0\0\x01\x00\x50",
         b"CONNECT [fd00::1]:80 HTTP/1.1\r\nHost: a\r\n\r\n",

@@ -17,7 +17,7 @@ fn run_true(contender: Contender) -> f64 {
         Contender::Aws => format!(
             "ssm start-session --target {TARGET} --document-name AWS-StartInteractiveCommand --parameters command=true"
         ),
-        Contender::Ours => format!("shell {TARGET} -- true"),
+        Contender::Ours(_) => format!("shell {TARGET} -- true"),
     };
     let mut command = contender.command(&rig, &arguments);
     let start = Instant::now();

@@ -17,10 +17,11 @@ use crate::usage::Usage;
 
 const SYSTEM_ROOTS: &str = "/etc/ssl/certs/ca-certificates.crt";
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Contender {
     Aws,
-    Ours,
+    /// A build of ssm-tunnel.
+    Ours(&'static Path),
 }
 
 /// A forward to `destination`, with a simulator of its own.
@@ -48,7 +49,10 @@ impl Contender {
     }
 
     pub fn command(self, rig: &Rig, arguments: &str) -> Command {
-        Self::any_command(rig, &if self == Self::Aws { program("aws") } else { harness::binary() }, arguments)
+        match self {
+            Self::Aws => Self::any_command(rig, &program("aws"), arguments),
+            Self::Ours(binary) => Self::any_command(rig, binary, arguments),
+        }
     }
 
     /// Any program, with what either contender needs.
@@ -68,7 +72,7 @@ impl Contender {
                 "ssm start-session --target {TARGET} --document-name AWS-StartPortForwardingSessionToRemoteHost
                  --parameters host=db.internal,portNumber=5432,localPortNumber={port}"
             ),
-            Self::Ours => format!("forward --target {TARGET} --remote-host db.internal --port 5432 --local-port {port} {flags}"),
+            Self::Ours(_) => format!("forward --target {TARGET} --remote-host db.internal --port 5432 --local-port {port} {flags}"),
         };
         self.start(self.command(&rig, &arguments), port, rig)
     }
@@ -84,7 +88,7 @@ impl Contender {
         let mut tunnel = self.launch(destination, round_trip_ms, flags);
         match self {
             Self::Aws => while !tunnel.process.stdout_line().contains("Waiting for connections") {},
-            Self::Ours => tunnel.process.wait_for_stderr("Forwarding"),
+            Self::Ours(_) => tunnel.process.wait_for_stderr("Forwarding"),
         }
         tunnel
     }

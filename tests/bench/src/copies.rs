@@ -44,12 +44,12 @@ pub const MEASURES: &[Measure] = &[
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Tool {
-    Scp,
-    CompressingScp,
-    Cp,
+enum Manner {
+    Plain,
+    /// scp with `-C`.
+    Compressing,
     /// `cp`, with one link cut and another gone silent.
-    CpWithFaults,
+    WithFaults,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -74,31 +74,30 @@ struct Outcome {
 
 /// Plain scp's rate and memory don't depend on what is in a file, so its one run on random bytes stands for any.
 fn plain(contender: Contender, content: Content, direction: Direction) -> Outcome {
-    match contender {
-        Contender::Aws => once(Tool::Scp, if content == SmallFiles { SmallFiles } else { Random }, direction),
-        Contender::Ours => once(Tool::Cp, content, direction),
-    }
+    let content = if contender == Contender::Aws && content != SmallFiles { Random } else { content };
+    once(contender, Manner::Plain, content, direction)
 }
 
 fn compressed(contender: Contender, direction: Direction) -> Outcome {
-    once(if contender == Contender::Aws { Tool::CompressingScp } else { Tool::Cp }, Sql, direction)
+    let manner = if contender == Contender::Aws { Manner::Compressing } else { Manner::Plain };
+    once(contender, manner, Sql, direction)
 }
 
 /// scp has only one link, and keeps it.
 fn with_faults(contender: Contender, direction: Direction) -> Outcome {
-    once(if contender == Contender::Aws { Tool::Scp } else { Tool::CpWithFaults }, Random, direction)
+    let manner = if contender == Contender::Aws { Manner::Plain } else { Manner::WithFaults };
+    once(contender, manner, Random, direction)
 }
 
-fn once(tool: Tool, content: Content, direction: Direction) -> Outcome {
-    type Outcomes = HashMap<(Tool, Content, Direction), Outcome>;
+fn once(contender: Contender, manner: Manner, content: Content, direction: Direction) -> Outcome {
+    type Outcomes = HashMap<(Contender, Manner, Content, Direction), Outcome>;
     static OUTCOMES: LazyLock<Mutex<Outcomes>> = LazyLock::new(Mutex::default);
     let mut outcomes = OUTCOMES.lock().unwrap();
-    *outcomes.entry((tool, content, direction)).or_insert_with(|| copy(tool, content, direction))
+    let outcome = outcomes.entry((contender, manner, content, direction));
+    *outcome.or_insert_with(|| copy(contender, manner, content, direction))
 }
 
-fn copy(tool: Tool, content: Content, direction: Direction) -> Outcome {
-    let contender =
-        if matches!(tool, Tool::Cp | Tool::CpWithFaults) { Contender::Ours } else { Contender::Aws };
+fn copy(contender: Contender, manner: Manner, content: Content, direction: Direction) -> Outcome {
     let (rig, sshd) = (contender.rig(ROUND_TRIP_MS), Sshd::start());
     rig.sim.map_target_port(22, sshd.addr());
     rig.sim.set(|settings| settings.pty_delay = Duration::from_secs(1));
@@ -106,8 +105,8 @@ fn copy(tool: Tool, content: Content, direction: Direction) -> Outcome {
     let size = content.write(&original);
 
     let mut command = match contender {
-        Contender::Aws => scp(&rig, &sshd, tool == Tool::CompressingScp),
-        Contender::Ours => contender.command(&rig, "cp -r -q"),
+        Contender::Aws => scp(&rig, &sshd, manner == Manner::Compressing),
+        Contender::Ours(_) => contender.command(&rig, "cp -r -q"),
     };
     let [source, destination] = [(&original, Down), (&copy, Up)].map(|(path, remote_when)| {
         if direction == remote_when {
@@ -119,7 +118,7 @@ fn copy(tool: Tool, content: Content, direction: Direction) -> Outcome {
     let start = Instant::now();
     let mut child =
         command.args([source, destination]).stdin(Stdio::null()).stdout(Stdio::null()).spawn().unwrap();
-    let (mut peak_kib, mut faults_are_due) = (0, tool == Tool::CpWithFaults);
+    let (mut peak_kib, mut faults_are_due) = (0, manner == Manner::WithFaults);
     while child.try_wait().unwrap().is_none() {
         peak_kib = peak_kib.max(peak_resident_kib(child.id()));
         faults_are_due = faults_are_due && !break_two_links_after(&rig, size / 2);

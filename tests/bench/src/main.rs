@@ -9,53 +9,76 @@ mod proxies;
 mod round_trips;
 mod usage;
 
+use std::path::{self, PathBuf};
+
 use contender::Contender;
 use measures::{Better, MEASURES, Measure, ROUND_TRIP_MS, ROUND_TRIPS};
 
 pub struct Row {
     measure: &'static Measure,
-    aws: f64,
+    theirs: f64,
     ours: f64,
 }
 
 fn main() {
     let mut words: Vec<String> = std::env::args().skip(1).collect();
-    let chart = words.iter().position(|word| word == "--chart").and_then(|at| words.drain(at..at + 2).nth(1));
+    let chart = take_option(&mut words, "--chart");
+    let ours = build(harness::binary());
+    let theirs = take_option(&mut words, "--beside").map_or(Contender::Aws, build);
     let is_wanted = |name: &str| words.is_empty() || words.iter().any(|word| name.contains(word));
 
-    println!("| Measure | AWS's tools | ssm-tunnel | Times better |\n|---|--:|--:|--:|");
+    let their_name = if theirs == Contender::Aws { "AWS's tools" } else { "The other build" };
+    println!("| Measure | {their_name} | ssm-tunnel | Times better |\n|---|--:|--:|--:|");
     let mut rows = Vec::new();
     let mut groups = vec![round_trips::MEASURES, MEASURES, proxies::MEASURES];
     if !words.is_empty() {
         groups.extend([commands::MEASURES, copies::MEASURES]);
     }
     for measure in groups.into_iter().flatten().filter(|measure| is_wanted(measure.name)) {
-        let row = Row::take(measure);
-        let [aws, ours] = [row.aws, row.ours].map(|value| with_unit(value, measure.unit));
-        println!("| {} | {aws} | {ours} | {} |", measure.name, significant(row.ratio()));
+        let row = Row::take(measure, [theirs, ours]);
+        let [theirs, ours] = [row.theirs, row.ours].map(|value| with_unit(value, measure.unit));
+        println!("| {} | {theirs} | {ours} | {} |", measure.name, significant(row.ratio()));
         rows.push(row);
     }
     if is_wanted(round_trips::AFTER_A_CUT) {
-        let ours = median((0..7).map(|_| round_trips::after_a_cut()).collect());
-        println!("| {} | | {} | |", round_trips::AFTER_A_CUT, with_unit(ours, ROUND_TRIPS));
+        let [theirs, ours] = [theirs, ours].map(after_a_cut);
+        println!("| {} | {theirs} | {ours} | |", round_trips::AFTER_A_CUT);
     }
     if let Some(path) = chart {
         std::fs::write(path, chart::draw(&rows)).unwrap();
     }
 }
 
+/// Removes an option from the arguments, and returns the path that follows it.
+fn take_option(words: &mut Vec<String>, name: &str) -> Option<PathBuf> {
+    let at = words.iter().position(|word| word == name)?;
+    words.drain(at..at + 2).nth(1).map(PathBuf::from)
+}
+
+fn build(binary: PathBuf) -> Contender {
+    Contender::Ours(Box::leak(path::absolute(binary).unwrap().into()))
+}
+
+/// The figure for a cut link. AWS's tools have none.
+fn after_a_cut(contender: Contender) -> String {
+    if contender == Contender::Aws {
+        return String::new();
+    }
+    with_unit(median((0..7).map(|_| round_trips::after_a_cut(contender)).collect()), ROUND_TRIPS)
+}
+
 impl Row {
     /// The two take turns, so that a change in the machine's mood falls on both.
-    fn take(measure: &'static Measure) -> Self {
-        let turn = |_| [Contender::Aws, Contender::Ours].map(measure.run);
-        let (aws, ours) = (0..measure.runs).map(turn).map(<(f64, f64)>::from).unzip();
-        Self { measure, aws: median(aws), ours: median(ours) }
+    fn take(measure: &'static Measure, contenders: [Contender; 2]) -> Self {
+        let turn = |_| contenders.map(measure.run);
+        let (theirs, ours) = (0..measure.runs).map(turn).map(<(f64, f64)>::from).unzip();
+        Self { measure, theirs: median(theirs), ours: median(ours) }
     }
 
     fn ratio(&self) -> f64 {
         match self.measure.better {
-            Better::Lower => self.aws / self.ours,
-            Better::Higher => self.ours / self.aws,
+            Better::Lower => self.theirs / self.ours,
+            Better::Higher => self.ours / self.theirs,
         }
     }
 }

@@ -180,7 +180,7 @@ fn memory(contender: Contender) -> f64 {
 fn idle_wake_ups(contender: Contender) -> f64 {
     let (settle, watch) = match contender {
         // First the threads that a start uses have to go. Then there is time for two pings.
-        Contender::Ours => (12, 30),
+        Contender::Ours(_) => (12, 30),
         // conda-forge's plugin gives an old version number but sends no keep-alives, so the agent drops it at 30 s.
         Contender::Aws => (2, 15),
     };

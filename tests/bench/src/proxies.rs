@@ -36,7 +36,7 @@ impl Proxy {
         let host = |number| {
             let (name, server) = (format!("host-{number}.internal"), sized_server());
             rig.sim.map_host(&name, server.addr());
-            (if contender == Contender::Ours { name } else { server.addr().ip().to_string() }, server)
+            (if contender != Contender::Aws { name } else { server.addr().ip().to_string() }, server)
         };
         let hosts = (0..HOSTS).map(host).collect();
         let mut command = contender.command(&rig, &format!("forward --target {TARGET} -D {port}"));

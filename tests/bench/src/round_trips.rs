@@ -50,7 +50,7 @@ fn first_reply(contender: Contender, target: &str, script: impl Fn(u16) -> Strin
     rig.sim.map_target_port(80, echo.addr());
     let command = match contender {
         Contender::Aws => shell(&rig, &script(port)),
-        Contender::Ours => {
+        Contender::Ours(_) => {
             contender.command(&rig, &format!("forward --target {target} --port 80 --local-port {port}"))
         }
     };
@@ -65,10 +65,10 @@ fn shell(rig: &Rig, script: &str) -> std::process::Command {
     command
 }
 
-/// Times ssm-tunnel alone. AWS's plugin resumes at its first stream URL, which the simulator refuses.
-pub fn after_a_cut() -> f64 {
+/// Times only ssm-tunnel. AWS's plugin resumes at its first stream URL, which the simulator refuses.
+pub fn after_a_cut(contender: Contender) -> f64 {
     let echo = servers::echo();
-    let tunnel = Contender::Ours.open(echo.addr(), ROUND_TRIP_MS, "");
+    let tunnel = contender.open(echo.addr(), ROUND_TRIP_MS, "");
     let connection = tunnel.connect();
     assert_echoes(&connection, b"before");
     tunnel.rig.sim.wait_for("the link to settle", |view| view.sessions[0].unacknowledged == 0);

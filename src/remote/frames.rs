@@ -1,5 +1,7 @@
 //! The frames in which `frames.sh` sends a command's output, and the writing of that output.
 
+use std::cell::Cell;
+
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
@@ -30,7 +32,13 @@ pub struct Frames {
 
 /// Writes a command's output to our own streams until it has ended, and returns its status. `on_frames` sees frames as
 /// they arrive, even while a reader is holding up the output.
-pub async fn show_output(script: &Script, on_frames: impl Fn(&Frames)) -> Result<u8> {
+///
+/// Ctrl-C also ends whatever reads our output. So once the command `is_interrupted`, it may tidy up unheard.
+pub async fn show_output(
+    script: &Script,
+    is_interrupted: &Cell<bool>,
+    on_frames: impl Fn(&Frames),
+) -> Result<u8> {
     crate::base::report::flushed().await;
     let _any_output = os::allow_any_output();
     let room = Semaphore::new(MAX_UNWRITTEN);
@@ -52,8 +60,11 @@ pub async fn show_output(script: &Script, on_frames: impl Fn(&Frames)) -> Result
     };
     let show = async {
         while let Some((frames, _room)) = queued.recv().await {
-            os::stdout().write_now(&frames.stdout).await.context("can't write to stdout")?;
-            os::stderr().write_now(&frames.stderr).await.context("can't write to stderr")?;
+            let stdout = os::stdout().write_now(&frames.stdout).await.context("can't write to stdout");
+            let stderr = os::stderr().write_now(&frames.stderr).await.context("can't write to stderr");
+            if !is_interrupted.get() {
+                stdout.and(stderr)?;
+            }
         }
         anyhow::Ok(())
     };

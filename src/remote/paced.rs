@@ -1,5 +1,6 @@
 //! A command with no input, whose output and status pass exactly through a session that has no pty.
 
+use std::cell::Cell;
 use std::future::ready;
 use std::pin::pin;
 
@@ -25,7 +26,8 @@ impl PacedCommand {
 
     /// Shows the command's output until it has ended, and returns the status to exit with.
     pub async fn wait(self, stops: &mut StopRequests) -> Result<u8> {
-        let mut output = pin!(show_output(&self.0, |_| {}));
+        let is_interrupted = Cell::new(false);
+        let mut output = pin!(show_output(&self.0, &is_interrupted, |_| {}));
         let stop = tokio::select! {
             biased;
             stop = stops.next() => stop,
@@ -37,6 +39,7 @@ impl PacedCommand {
         };
         if stop == StopRequest::INTERRUPT {
             self.0.queue(&[CTRL_C]);
+            is_interrupted.set(true);
             await_interrupted(ready(()), output, stops.next()).await;
         }
         Ok(stop.exit_code())

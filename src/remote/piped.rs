@@ -39,7 +39,7 @@ pub struct PipedCommand {
     /// A permit for each byte of input that may be sent. There are none until the command is running.
     window: Semaphore,
     frames_arrived: Notify,
-    interrupted: Notify,
+    interrupt_arrived: Notify,
     is_running: Cell<bool>,
     /// Whether the command is a shell, and its input a script.
     reads_script: bool,
@@ -73,7 +73,7 @@ impl PipedCommand {
             script,
             window: Semaphore::new(0),
             frames_arrived: Notify::new(),
-            interrupted: Notify::new(),
+            interrupt_arrived: Notify::new(),
             is_running: Cell::new(false),
             reads_script,
         }
@@ -109,7 +109,8 @@ impl PipedCommand {
     }
 
     async fn carry(&self, input: CommandInput, stops: &mut StopRequests) -> Result<CommandEnd> {
-        let mut output = pin!(show_output(&self.script, |frames| self.on_frames(frames)));
+        let is_interrupted = Cell::new(false);
+        let mut output = pin!(show_output(&self.script, &is_interrupted, |frames| self.on_frames(frames)));
         // Ctrl-C also ends whatever feeds stdin, and the command must not take that for the end of its input.
         let stop = tokio::select! {
             biased;
@@ -119,18 +120,11 @@ impl PipedCommand {
             never = self.prod_when_silent() => match never {},
         };
         if stop == StopRequest::INTERRUPT && self.is_running.get() {
-            await_interrupted(self.interrupt(), output, stops.next()).await;
+            self.script.queue(b"interrupt\n");
+            is_interrupted.set(true);
+            await_interrupted(self.interrupt_arrived.notified(), output, stops.next()).await;
         }
         Ok(CommandEnd::Stopped(stop))
-    }
-
-    /// Has the command sent SIGINT. Returns once that is done, or the link is lost.
-    async fn interrupt(&self) {
-        self.script.queue(b"interrupt\n");
-        tokio::select! {
-            () = self.interrupted.notified() => {}
-            _ = self.script.interrupted() => {}
-        }
     }
 
     fn on_frames(&self, frames: &Frames) {
@@ -140,7 +134,7 @@ impl PipedCommand {
             self.window.add_permits(INPUT_WINDOW);
         }
         if frames.is_interrupted {
-            self.interrupted.notify_one();
+            self.interrupt_arrived.notify_one();
         }
         self.window.add_permits(frames.taken);
         self.frames_arrived.notify_one();

@@ -12,8 +12,8 @@ pub const SIGNAL_TIME: Duration = Duration::from_millis(20);
 
 /// How long a command has for its last output, once it has been interrupted.
 const TIDY_TIME: Duration = Duration::from_secs(5);
-/// How long the interrupt may take to reach it. That waits behind input, and a busy target is slow to find the
-/// command's processes.
+/// How long the interrupt may take to reach it. That waits for a lost link and behind input, and a busy target is slow to
+/// find the command's processes.
 const REACH_TIME: Duration = Duration::from_secs(30);
 
 /// Gives a command a moment for its last `output`, counted from when the interrupt has `reached` it. A `second_stop`

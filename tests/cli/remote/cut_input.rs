@@ -1,6 +1,6 @@
 //! A command that is interrupted, or whose session ends, before its input has.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 
 use harness::copy::{Direction, Site};
 use harness::shell::{script, wait_until_gone};
@@ -64,6 +64,25 @@ fn a_shell_that_waits_for_output_runs_its_trap_if_no_input_was_cut() {
     process.stdout_line();
     process.signal(Signal::SIGINT);
     assert_eq!(process.wait().exits(130, &[]).text(), "tidied\n");
+}
+
+#[test]
+fn a_trap_finishes_although_ctrl_c_has_ended_the_reader_of_its_output() {
+    let rig = Rig::start();
+    let tidied = rig.home().join("tidied");
+    let trap = r#"echo tidying; until [ -e "$0.go" ]; do seq 2000; sleep 0.05; done; : >"$0"; exit 1"#;
+    let line = format!("trap '{trap}' INT; echo begun; while :; do sleep 0.02; done");
+    let mut process = script(&rig, &line).arg(&tidied).start();
+    let mut lines = BufReader::new(process.take_stdout()).lines();
+    lines.next();
+    process.signal(Signal::SIGINT);
+    lines.next();
+    drop(lines);
+    let sent = rig.sim.sessions()[0].from_agent.bytes;
+    rig.sim.wait_for("output that nobody reads", |view| view.sessions[0].from_agent.bytes > sent + 60_000);
+    rig.write("tidied.go", "");
+    process.wait().exits(130, &[]);
+    assert!(tidied.exists());
 }
 
 #[test]

@@ -53,7 +53,7 @@ pub async fn run(arguments: &[String], scope: &Scope) -> Result<()> {
 
 /// Serves the session, and prints how it ended.
 ///
-/// As with AWS's plugin, a session that opened is a success however it ends, unless that loses input. Even a second
+/// As with AWS's plugin, a session that opened is a success however it ends, unless something was lost unseen. Even a second
 /// Ctrl-C, which the other commands take as a request to exit at once, waits for the session to be ended.
 async fn run_session(invocation: Invocation, scope: &Scope) -> Result<(), Failure> {
     let mut stops = StopRequests::watch().map_err(anyhow::Error::from)?;
@@ -78,5 +78,6 @@ async fn run_session(invocation: Invocation, scope: &Scope) -> Result<(), Failur
             return Err(failure);
         }
     }
-    drained
+    drained?;
+    scope.dated_first_loss().map_or(Ok(()), Err)
 }

@@ -383,6 +383,20 @@ fn listens_on_a_unix_socket_and_removes_it() {
 }
 
 #[test]
+#[cfg(unix)]
+fn fails_if_its_session_ends_under_a_client_of_a_unix_socket() {
+    let parameters = json!({ "localConnectionType": ["unix"], "localUnixSocket": ["db.sock"] });
+    let started = Started::on(Rig::start(), FORWARD, parameters);
+    let mut process = started.plugin().start();
+    started.opened(&mut process);
+    let mut connection = std::os::unix::net::UnixStream::connect(started.rig.home().join("db.sock")).unwrap();
+    connection.write_all(b"hello").unwrap();
+    std::io::Read::read_exact(&mut connection, &mut [0; 5]).unwrap();
+    started.rig.sim.all_sessions().end("An administrator ended it.");
+    process.wait().exits(7, &["cut a connection to"]);
+}
+
+#[test]
 fn resumes_at_the_endpoint_that_it_is_given() {
     let (started, nowhere) = (Started::new(FORWARD), servers::closed_port());
     let (_process, port) =

@@ -54,6 +54,26 @@ fn the_end_of_a_download_that_the_agent_gave_up_on_fails_stdio_although_its_inpu
 }
 
 #[test]
+fn a_signal_fails_stdio_if_it_cuts_off_output_even_while_stdin_is_open() {
+    for query in ["", "query"] {
+        for reply_len in [10_000, 1_000_000] {
+            run(async |rig| {
+                let (client, outcome) = rig.stdio();
+                client.send(query.as_bytes()).await.unwrap();
+                let server = rig.accept().await;
+                tokio::spawn(async move {
+                    server.send(&vec![7; reply_len]).await.unwrap();
+                    server.receive_all().await
+                });
+                client.receive(10_000).await.unwrap();
+                let _ = rig.stop().await;
+                assert_eq!(outcome.await.unwrap().is_ok(), reply_len == 10_000);
+            });
+        }
+    }
+}
+
+#[test]
 fn a_refusal_that_a_unix_socket_shows_as_a_close_fails_the_stop() {
     run(async |rig| {
         rig.world.change(|world| world.surroundings.hosts.insert(HOST.into(), HostBehaviour::Refuses));

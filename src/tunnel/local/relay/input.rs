@@ -111,14 +111,9 @@ impl<R: ClientReader> ClientInput<R> {
         matches!(self.end, Some(Err(_)))
     }
 
-    /// Whether the client is still there to read. It is asked only once its input has ended, unless its socket can say
-    /// at any time.
+    /// Whether the client is still there to read. Over TCP, the system can say only once its input has ended.
     pub fn presence(&self, client: ClientKind) -> Presence {
-        if self.has_ended() || client == ClientKind::Pipe {
-            self.reader.presence()
-        } else {
-            Presence::Unknown
-        }
+        if self.has_ended() || client != ClientKind::Tcp { self.reader.presence() } else { Presence::Unknown }
     }
 
     /// When the client last sent something.

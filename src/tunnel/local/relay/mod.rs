@@ -14,6 +14,7 @@ use std::pin::{Pin, pin};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use futures_util::future::{MaybeDone, maybe_done};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, sleep};
@@ -29,9 +30,9 @@ use crate::protocol::{REPLY_TIME, StreamEnd};
 use crate::tunnel::route::Route;
 use crate::tunnel::transport::stream::{RemoteStream, stalled_for};
 use input::ClientInput;
-pub use input::{MAX_REMAINING, READ_SIZE};
+pub use input::{BULK, MAX_REMAINING, READ_SIZE};
 use verdict::{Facts, Interruption, Judgement, Remark, judge};
-pub use verdict::{IDLE_AT_STOP, Relayed};
+pub use verdict::{IDLE_AT_FAILURE, IDLE_AT_STOP, Relayed};
 
 /// How long the last input may stand still before the user is told.
 const SLOW_DELIVERY: Duration = Duration::from_secs(3);
@@ -133,12 +134,14 @@ impl Relay<'_> {
         input: &mut ClientInput<impl ClientReader>,
         mut opening: Pin<&mut MaybeDone<impl Future<Output = Result<impl Borrow<S>, Failure>>>>,
     ) -> Relayed {
+        let stream = opened::<S, _, _>(opening.as_mut()).map(RemoteStream::status);
         let mut facts = Facts {
             client: self.client,
             interruption,
             presence: input.presence(self.client),
             is_mid_exchange: is_mid_exchange(input.last_read_at(), last_output_at),
-            stream: opened::<S, _, _>(opening.as_mut()).map(RemoteStream::status),
+            has_dropped_output: last_output_at.is_none() && stream.is_some_and(|it| it.has_had_output),
+            stream,
             input: input.summary(),
             remaining: None,
             delivery: None,
@@ -148,7 +151,10 @@ impl Relay<'_> {
                 Judgement::ReadRemaining { idle_after } => {
                     facts.remaining = Some(input.read_remaining(idle_after).await);
                 }
-                Judgement::Deliver => facts.delivery = Some(self.deliver::<S>(input, opening.as_mut()).await),
+                Judgement::Deliver => {
+                    let delivery = self.deliver::<S>(input, opening.as_mut(), &mut facts.has_dropped_output);
+                    facts.delivery = Some(delivery.await);
+                }
                 Judgement::Verdict(relayed, remark) => {
                     self.report(&relayed, remark);
                     return relayed;
@@ -156,7 +162,10 @@ impl Relay<'_> {
             }
             facts.presence = input.presence(self.client);
             facts.input = input.summary();
-            facts.stream = opened::<S, _, _>(opening.as_mut()).map(RemoteStream::status);
+            if let Some(stream) = opened::<S, _, _>(opening.as_mut()) {
+                facts.stream = Some(stream.status());
+                facts.has_dropped_output |= stream.next_output().now_or_never().flatten().is_some();
+            }
         }
     }
 
@@ -165,6 +174,7 @@ impl Relay<'_> {
         &self,
         input: &mut ClientInput<impl ClientReader>,
         mut opening: Pin<&mut MaybeDone<impl Future<Output = Result<impl Borrow<S>, Failure>>>>,
+        has_dropped_output: &mut bool,
     ) -> Result<StreamEnd, Failure> {
         tokio::select! {
             biased;
@@ -182,7 +192,9 @@ impl Relay<'_> {
             pending().await
         };
         let discard_output = async {
-            while stream.next_output().await.is_some() {}
+            while stream.next_output().await.is_some() {
+                *has_dropped_output = true;
+            }
             stream.ended().await
         };
         tokio::select! {

@@ -18,7 +18,7 @@ use crate::tunnel::transport::stream::StreamStatus;
 
 /// How long a client must send nothing to count as idle, when we are stopping and when its stream has failed.
 pub const IDLE_AT_STOP: Duration = Duration::from_millis(100);
-const IDLE_AT_FAILURE: Duration = Duration::from_millis(5);
+pub const IDLE_AT_FAILURE: Duration = Duration::from_millis(5);
 /// The same at a stop, for a long input on stdin. A thread reads that, which a busy machine can hold up, and its writer
 /// may never learn that it was cut off.
 const LONG_STDIN_IDLE_AT_STOP: Duration = Duration::from_secs(2);
@@ -31,12 +31,14 @@ const MAX_GOODBYE: usize = 256;
 pub struct Facts {
     pub client: ClientKind,
     pub interruption: Interruption,
-    /// Whether the client is still there to read. For TCP and stdio, that is unknown while its input goes on.
+    /// Whether the client is still there to read. For TCP, that is unknown while its input goes on.
     pub presence: Presence,
     /// Whether a reply may be under way: it is not so only if output came last, and [`REPLY_TIME`] ago or more.
     ///
     /// [`REPLY_TIME`]: crate::protocol::REPLY_TIME
     pub is_mid_exchange: bool,
+    /// Whether some output has come that will never be written.
+    pub has_dropped_output: bool,
     /// The stream, if there is one yet.
     pub stream: Option<StreamStatus>,
     pub input: InputSummary,
@@ -243,7 +245,10 @@ impl Facts {
 
     /// Whether a client is waiting for more of a reply, and can't be told by a reset that none is coming.
     fn is_owed_a_reply(&self) -> bool {
-        let is_waiting = self.remaining == Some(InputState::Ended) || self.is_mid_exchange;
+        // A signal is how a person ends `stdio`, so there an open input is no sign that more is awaited.
+        let may_be_waiting = self.is_mid_exchange && self.client != ClientKind::Stdio;
+        let is_waiting =
+            self.remaining == Some(InputState::Ended) || self.has_dropped_output || may_be_waiting;
         self.client != ClientKind::Tcp && self.presence == Presence::Reading && is_waiting
     }
 

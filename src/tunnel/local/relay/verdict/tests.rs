@@ -99,6 +99,8 @@ fn a_stop() {
     let stopped = |client| Facts::of(client, Interruption::Stopped);
     let waiting = |client| stopped(client).client_is(Reading).then(Ended);
     let open = |is_mid_exchange| Facts { is_mid_exchange, ..stopped(Pipe).client_is(Reading).then(Idle) };
+    let open_stdin =
+        |has_dropped_output| Facts { client: Stdio, has_dropped_output, ..open(true).delivered(DELIVERED) };
     let stalled = Err(Kind::Lost.because("no progress"));
     check([
         ("the rest is read first", stopped(Tcp), ReadFor(100)),
@@ -132,7 +134,9 @@ fn a_stop() {
         ("the same, with nothing sent", waiting(Pipe).total(0), Failed("rest of the reply")),
         ("the same, with the input still open", open(true).delivered(DELIVERED), Failed("rest of the reply")),
         ("a socket that has long been quiet", open(false).delivered(DELIVERED), Dropped),
-        ("a signal before the end of stdin", stopped(Stdio).then(Idle).delivered(DELIVERED), Dropped),
+        ("a signal before the end of stdin", open_stdin(false), Dropped),
+        ("the same, while a reply was coming", open_stdin(true), Failed("rest of the reply")),
+        ("the same, if nobody reads it", open_stdin(true).client_is(Gone), Dropped),
         ("a reset says that itself", waiting(Tcp).delivered(DELIVERED), Dropped),
     ]);
 }
@@ -198,6 +202,7 @@ impl Facts {
             interruption,
             presence: Presence::Unknown,
             is_mid_exchange: false,
+            has_dropped_output: false,
             stream: Some(StreamStatus::default()),
             input: InputSummary { total: 100, unsent: 0, ended_in_bulk: false, error: None },
             remaining: None,

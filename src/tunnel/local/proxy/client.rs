@@ -101,12 +101,22 @@ impl ReadAhead<'_> {
         }
     }
 
+    /// Whether the client has sent input that only we may be able to save, since it may not be there to see a reset.
+    pub async fn is_left_behind(&mut self) -> bool {
+        (self.has_left().await || !self.has_room()) && !self.buffer.is_empty()
+    }
+
     pub fn has_room(&self) -> bool {
         self.buffer.len() < MAX_AHEAD
     }
 
     pub fn has_ended(&self) -> bool {
         self.end.is_some()
+    }
+
+    /// Whether the client is known to have left. The end of its input may be waiting behind more than we read ahead.
+    pub fn is_gone(&self) -> bool {
+        (self.has_ended() || !self.has_room()) && self.presence() == Presence::Gone
     }
 
     /// The error that ended the input, if one did.
@@ -121,10 +131,15 @@ impl ReadAhead<'_> {
                 return false;
             }
         }
+        // One that closes its socket may be seen between its two steps.
         if self.presence() == Presence::Reading {
             sleep(FIRST_CHECK).await;
         }
-        self.presence() != Presence::Reading
+        match self.presence() {
+            Presence::Reading => false,
+            Presence::Gone => true,
+            Presence::Unknown => self.has_ended(),
+        }
     }
 
     fn poll_socket(&mut self, cx: &mut Context<'_>, space: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {

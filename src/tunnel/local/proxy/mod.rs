@@ -147,7 +147,7 @@ impl ProxyFront {
         let mut opening = pin!(self.router.open(host, port));
         let opened = match self.stop().run_until_cancelled(&mut opening).await {
             Some(opened) => opened,
-            None if client.input.has_left().await && !client.input.buffer.is_empty() => {
+            None if client.input.is_left_behind().await => {
                 timeout(DELIVERY_STALL_TIME, opening).await.unwrap_or_else(|_| Err(no_connection_in_time()))
             }
             None => return None,

@@ -33,7 +33,9 @@ fn host_test(pattern: &Pattern) -> String {
         Pattern::Network(IpNet::V4(network)) => {
             let address = network.addr();
             let mask = network.netmask();
-            format!(r#"(/^[0-9.]+$/.test(host) && isInNet(host, "{address}", "{mask}"))"#)
+            let is_in_range = format!(r#"/^[0-9.]+$/.test(host) && isInNet(host, "{address}", "{mask}")"#);
+            // The proxy is left to decide on an IPv4 address that is written in IPv6.
+            format!(r#"({is_in_range}) || host.indexOf("::ffff:") >= 0"#)
         }
         // Browsers share no test for these, so the proxy is left to decide.
         Pattern::Network(IpNet::V6(_)) => r#"host.indexOf(":") >= 0"#.into(),

@@ -1,25 +1,51 @@
 //! Carries a connection that was dialled from this machine.
 //!
 //! TCP can pass on the end of each direction, and a reset, so each side learns what it would with nothing between them.
+//! The exception is a client that leaves while its input is still with us, whose loss is therefore reported.
 
-use std::io;
+use std::io::{self, ErrorKind};
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::time::sleep;
+use tokio::task::coop::unconstrained;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
-use crate::tunnel::local::relay::{IDLE_AT_STOP, READ_SIZE, Relayed};
+use crate::base::failure::Kind;
+use crate::tunnel::local::relay::{BULK, IDLE_AT_FAILURE, IDLE_AT_STOP, MAX_REMAINING, READ_SIZE, Relayed};
 
 /// One end of the connection.
 #[derive(Default)]
 struct Peer {
     /// Whether a write to it has met a reset. The system reports that only once, so its input then seems to end well.
     was_reset: AtomicBool,
+}
+
+/// One direction of the connection.
+struct Direction<'a, R, W> {
+    sender: &'a Peer,
+    reader: R,
+    recipient: &'a Peer,
+    writer: W,
+    /// The bytes read since the sender last had nothing more to give.
+    burst: usize,
+}
+
+/// How a direction ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Copied {
+    Whole,
+    /// The recipient has left. What it had sent is still to be read, so the other direction goes on.
+    Refused,
+    /// The sender has reset the connection.
+    Reset,
+    Stopped,
 }
 
 /// Copies both ways between a client and a server. After `stop`, it delivers what the client has written.
@@ -29,56 +55,111 @@ pub async fn relay(
     mut socket: TcpStream,
     stop: &CancellationToken,
 ) -> Relayed {
+    let address = socket.peer_addr().map_or("its server".into(), |address| address.to_string());
     let client = Peer::default();
     let server = Peer::default();
     let (from_server, to_server) = socket.split();
-    let upload = copy((&client, from_client), (&server, to_server), stop);
-    // Only the upload heeds a stop while it reads, since the download ends at once.
-    let never = CancellationToken::new();
-    let download = async {
-        let copying = copy((&server, from_server), (&client, to_client), &never);
-        stop.run_until_cancelled(copying).await.unwrap_or(Ok(false))
-    };
-    match tokio::try_join!(biased; upload, download) {
-        Ok((true, true)) => Relayed::Complete,
-        Ok(_) => Relayed::Dropped,
-        Err(error) => {
-            let _ = SockRef::from(&socket).set_linger(Some(Duration::ZERO));
-            debug!("reset a direct connection: {error}");
-            Relayed::Dropped
+    let mut upload =
+        Direction { sender: &client, reader: from_client, recipient: &server, writer: to_server, burst: 0 };
+    let mut download =
+        Direction { sender: &server, reader: from_server, recipient: &client, writer: to_client, burst: 0 };
+    let (uploaded, downloaded) = copy_both(upload.copy(stop), download.copy(stop), stop).await;
+
+    let lost = |why: String| Relayed::InputLost(Kind::Lost.because(why));
+    let relayed = match (uploaded, downloaded) {
+        (Copied::Whole, Copied::Whole) => Relayed::Complete,
+        (Copied::Reset, _) if upload.burst >= BULK => {
+            lost(format!("its client left in the middle of sending to {address}, so the end may be missing"))
         }
+        (Copied::Refused, _) if upload.has_sender_finished().await => {
+            lost(format!("{address} closed before all of the input had reached it"))
+        }
+        _ => Relayed::Dropped,
+    };
+    if uploaded != Copied::Whole {
+        let _ = SockRef::from(&socket).set_linger(Some(Duration::ZERO));
+        debug!("reset a direct connection to {address}");
+    }
+    relayed
+}
+
+/// Runs both directions, and returns how each ended. A reset in one ends the other, and a stop ends the download.
+async fn copy_both(
+    upload: impl Future<Output = Copied>,
+    download: impl Future<Output = Copied>,
+    stop: &CancellationToken,
+) -> (Copied, Copied) {
+    let mut upload = pin!(upload);
+    let mut download = pin!(stop.run_until_cancelled(download).map(|it| it.unwrap_or(Copied::Stopped)));
+    tokio::select! {
+        biased;
+        uploaded = &mut upload => match uploaded {
+            Copied::Reset | Copied::Stopped => (uploaded, Copied::Stopped),
+            Copied::Whole | Copied::Refused => (uploaded, download.await),
+        },
+        downloaded = &mut download => match downloaded {
+            // If there is more input, its write fails at once.
+            Copied::Reset => (timeout(IDLE_AT_FAILURE, upload).await.unwrap_or(Copied::Stopped), downloaded),
+            _ => (upload.await, downloaded),
+        },
     }
 }
 
-/// Copies one direction, and returns whether all of it was written.
-///
-/// A write that fails ends only this direction. Its peer has left, but what that peer had sent is still to be read.
-async fn copy(
-    (sender, mut reader): (&Peer, impl AsyncRead + Unpin),
-    (recipient, mut writer): (&Peer, impl AsyncWrite + Unpin),
-    stop: &CancellationToken,
-) -> io::Result<bool> {
-    let mut buffer = vec![0; READ_SIZE];
-    loop {
-        let idle_at_stop = async {
-            stop.cancelled().await;
-            sleep(IDLE_AT_STOP).await;
+impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Direction<'_, R, W> {
+    /// Copies until the sender ends, or is idle after a `stop`.
+    async fn copy(&mut self, stop: &CancellationToken) -> Copied {
+        let mut buffer = vec![0; READ_SIZE];
+        loop {
+            let idle_at_stop = async {
+                stop.cancelled().await;
+                sleep(IDLE_AT_STOP).await;
+            };
+            let read = tokio::select! {
+                biased;
+                read = self.read(&mut buffer) => read,
+                () = idle_at_stop => return Copied::Stopped,
+            };
+            match read {
+                Ok(0) if !self.sender.was_reset.load(Ordering::Relaxed) => {
+                    let _ = self.writer.shutdown().await;
+                    return Copied::Whole;
+                }
+                Ok(0) | Err(_) => return Copied::Reset,
+                Ok(len) => {
+                    if let Err(error) = self.writer.write_all(&buffer[..len]).await {
+                        // A broken pipe follows a close, before which all of the recipient's input had arrived.
+                        self.recipient
+                            .was_reset
+                            .store(error.kind() != ErrorKind::BrokenPipe, Ordering::Relaxed);
+                        return Copied::Refused;
+                    }
+                }
+            }
+        }
+    }
+
+    async fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = match unconstrained(self.reader.read(buffer)).now_or_never() {
+            Some(read) => read?,
+            None => {
+                self.burst = 0;
+                self.reader.read(buffer).await?
+            }
         };
-        let len = tokio::select! {
-            biased;
-            len = reader.read(&mut buffer) => len?,
-            () = idle_at_stop => return Err(io::Error::other("the tunnel stopped")),
-        };
-        if len == 0 && sender.was_reset.load(Ordering::Relaxed) {
-            return Err(io::ErrorKind::ConnectionReset.into());
+        self.burst += len;
+        Ok(len)
+    }
+
+    /// Discards what the sender has written, and returns whether that was the last. It may then never see a reset.
+    async fn has_sender_finished(&mut self) -> bool {
+        let mut buffer = vec![0; READ_SIZE];
+        for _ in 0..MAX_REMAINING / READ_SIZE {
+            match timeout(IDLE_AT_FAILURE, self.reader.read(&mut buffer)).await {
+                Ok(Ok(1..)) => {}
+                Ok(_) => return true,
+                Err(_) => return false,
+            }
         }
-        if len == 0 {
-            return Ok(writer.shutdown().await.is_ok());
-        }
-        if let Err(error) = writer.write_all(&buffer[..len]).await {
-            // A broken pipe follows a close, before which all of its input had arrived.
-            recipient.was_reset.store(error.kind() != io::ErrorKind::BrokenPipe, Ordering::Relaxed);
-            return Ok(false);
-        }
+        false
     }
 }

@@ -94,7 +94,7 @@ fn a_client_that_has_stopped_sending_is_closed_as_soon_as_it_has_its_responses()
 }
 
 #[test]
-fn a_connection_is_kept_for_as_long_as_its_ends_keep_it() {
+fn a_connection_is_kept_and_outlives_its_destinations_unless_the_client_asks_for_a_close() {
     run(async |rig| {
         let proxy = start(rig, 16).await;
         let client = proxy.connect();
@@ -105,7 +105,12 @@ fn a_connection_is_kept_for_as_long_as_its_ends_keep_it() {
         client.send(b"GET http://SITE:80/second HTTP/1.1\r\n\r\n").await.unwrap();
         assert_eq!(answer(&site).await, "GET /second HTTP/1.1");
         drop(site);
-        assert_eq!(client.receive_all().await, (NO_CONTENT.repeat(2), Goodbye::Closed));
+        sleep(Duration::from_secs(1)).await;
+        client.send(b"GET http://site/last HTTP/1.1\r\nConnection: close\r\n\r\n").await.unwrap();
+        assert_eq!(answer(&rig.accept().await).await, "GET /last HTTP/1.1");
+        let closed = Instant::now();
+        assert_eq!(client.receive_all().await, (NO_CONTENT.repeat(3), Goodbye::Closed));
+        assert_took(closed, 0..=100);
     });
 }
 
@@ -160,6 +165,7 @@ fn what_may_be_a_request_for_another_host_never_reaches_the_first() {
     let other = "GET http://other/ HTTP/1.1\r\nCookie: secret\r\n\r\n";
     for (framing, rest) in [
         ("Expect: 100-continue\r\nContent-Length: 900", other.to_owned()),
+        ("Expect: 100-continue\r\nContent-Length: 900", other[..6].to_owned()),
         ("Transfer-Encoding: chunked", format!("1\r\nab\r\n0\r\n\r\n{other}")),
     ] {
         run(async |rig| {
@@ -174,4 +180,37 @@ fn what_may_be_a_request_for_another_host_never_reaches_the_first() {
             assert_eq!(site.receive_all().await.0, b"");
         });
     }
+}
+
+#[test]
+fn bytes_that_answer_no_request_are_never_taken_for_another_hosts_response() {
+    run(async |rig| {
+        let proxy = start(rig, 16).await;
+        let client = proxy.connect();
+        client.send(b"GET http://a/ HTTP/1.1\r\n\r\n").await.unwrap();
+        let first = rig.accept().await;
+        read_head(&first).await;
+        first.send(&[NO_CONTENT, b"HTTP/1.1 302 Found\r\nX: "].concat()).await.unwrap();
+        read_head(&client).await;
+        client.send(b"GET http://b/ HTTP/1.1\r\n\r\n").await.unwrap();
+        answer(&rig.accept().await).await;
+        assert_eq!(read_head(&client).await.as_bytes(), NO_CONTENT);
+    });
+}
+
+#[test]
+fn a_body_arrives_whole_although_its_server_has_redirected_the_client_already() {
+    run(async |rig| {
+        let proxy = start(rig, 16).await;
+        let client = proxy.connect();
+        client.send(b"POST http://a/ HTTP/1.1\r\nContent-Length: 1000000\r\n\r\n").await.unwrap();
+        let first = rig.accept().await;
+        read_head(&first).await;
+        first.send(b"HTTP/1.1 303 See Other\r\nContent-Length: 0\r\n\r\n").await.unwrap();
+        let body = random_bytes(1, 1_000_000);
+        let input = [&body[..], b"GET http://b/ HTTP/1.1\r\n\r\n"].concat();
+        let (_, (arrived, _)) = tokio::join!(client.send(&input), first.receive_all());
+        assert!(arrived == body);
+        answer(&rig.accept().await).await;
+    });
 }

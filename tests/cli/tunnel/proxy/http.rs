@@ -48,6 +48,25 @@ fn each_request_on_one_connection_goes_to_its_own_host_without_the_proxys_header
 }
 
 #[test]
+fn a_request_that_follows_a_destinations_close_is_not_sent_since_its_client_will_repeat_it() {
+    let rig = Rig::start();
+    let brief = servers::serve(|mut stream| {
+        read_head(&stream)
+            .and_then(|_| stream.write_all(b"HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n"))
+    });
+    let other = mirror("other");
+    rig.sim.map_host("brief.internal", brief.addr());
+    let mut proxy = proxy(&rig, "--route *.internal");
+    for host in ["brief.internal".into(), brief.addr().to_string()] {
+        let (_, mut stream) = ask(&proxy, &format!("GET http://{host}/ HTTP/1.1\r\n\r\n"));
+        assert_eq!(stream.read(&mut [0]).unwrap(), 0);
+        let _ = stream.write_all(format!("POST http://{}/ HTTP/1.1\r\n\r\n", other.addr()).as_bytes());
+    }
+    proxy.process.stop().succeeds();
+    assert_eq!(other.connections(), 0);
+}
+
+#[test]
 fn large_bodies_arrive_whole_both_ways_and_directly_too() {
     let (rig, body) = (Rig::start(), random_bytes(1, 300_000));
     // Only its close marks the end of this response.
@@ -90,12 +109,15 @@ fn a_response_with_no_length_that_is_cut_short_is_reset() {
 #[test]
 fn a_destination_that_refuses_is_a_bad_gateway_and_no_loss_to_a_client_that_reads_that() {
     let rig = Rig::start();
-    let mut proxy = proxy(&rig, "");
-    let upload = format!("Content-Length: 100000\r\n\r\n{}", "x".repeat(100_000));
+    let mut proxy = proxy(&rig, "--route *.internal");
+    let upload = format!("Content-Length: 1000000\r\n\r\n{}", "x".repeat(1_000_000));
+    let closed = servers::closed_port();
     for (method, rest) in [("GET", "\r\n"), ("POST", &upload)] {
-        let (status, page) = ask(&proxy, &format!("{method} http://closed.internal/ HTTP/1.1\r\n{rest}"));
-        assert_eq!(status, 502);
-        assert!(io::read_to_string(page).unwrap().contains("can't reach closed.internal:80"));
+        for host in ["closed.internal:80".into(), closed.addr().to_string()] {
+            let (status, page) = ask(&proxy, &format!("{method} http://{host}/ HTTP/1.1\r\n{rest}"));
+            assert_eq!(status, 502);
+            assert!(io::read_to_string(page).unwrap().contains(&host));
+        }
     }
     proxy.process.stop().exits(0, &["can't reach closed.internal:80"]);
 }

@@ -137,6 +137,24 @@ fn a_direct_connection_passes_on_a_half_close_and_a_reset() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn input_that_a_direct_connection_drops_after_its_client_has_left_is_a_loss() {
+    let rig = Rig::start();
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut proxy = proxy(&rig, "--route *.internal");
+    let mut stream = socks(proxy.port(), "127.0.0.1", listener.local_addr().unwrap().port()).unwrap();
+    let (server, _) = listener.accept().unwrap();
+    // Input backs up into the client's own kernel, which goes on sending it after the close.
+    stream.set_nonblocking(true).unwrap();
+    proxy.process.signal(harness::Signal::SIGSTOP);
+    while stream.write(&[0; 65_536]).is_ok() {}
+    drop(stream);
+    drop(server);
+    proxy.process.signal(harness::Signal::SIGCONT);
+    proxy.process.stop().exits(7, &["closed before all of the input had reached it"]);
+}
+
+#[test]
 fn beyond_loopback_it_needs_routes_and_never_dials_directly() {
     let (rig, echo) = start();
     for flags in ["-D 0.0.0.0:0", "-D *:0", "-D 0 --bind 0.0.0.0"] {

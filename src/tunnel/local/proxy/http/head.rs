@@ -47,14 +47,18 @@ impl<'a> Head<'a> {
         self.fields.iter().any(|field| field.is(name))
     }
 
-    /// Whether `Connection` lists this option.
-    pub fn has_option(&self, option: &str) -> bool {
-        self.list("connection").iter().any(|listed| listed.eq_ignore_ascii_case(option.as_bytes()))
+    /// Whether it says that its connection ends with this exchange. It is in this `version` of HTTP, such as `1.1`.
+    pub fn is_last(&self, version: &[u8]) -> bool {
+        let options = [self.list("connection"), self.list("proxy-connection")].concat();
+        let has = |option: &[u8]| options.iter().any(|listed| listed.eq_ignore_ascii_case(option));
+        has(b"close") || (version == b"1.0" && !has(b"keep-alive"))
     }
 
     /// The body that the fields announce, if they announce any.
     pub fn body(&self) -> Result<Option<Body>, UnclearLength> {
-        if let Some(last_coding) = self.list("transfer-encoding").last() {
+        let mut codings = self.list("transfer-encoding");
+        codings.retain(|coding| !coding.eq_ignore_ascii_case(b"identity"));
+        if let Some(last_coding) = codings.last() {
             let is_chunked = last_coding.eq_ignore_ascii_case(b"chunked");
             return if is_chunked { Ok(Some(Body::chunked())) } else { Err(UnclearLength) };
         }
@@ -109,6 +113,7 @@ mod tests {
             ("Content-Length: 5, 5\r\nContent-Length:\r\n\t5\r\n", Some(Some(Body::sized(5)))),
             ("Content-Length: 5\r\nTransfer-Encoding: gzip, Chunked\r\n", Some(Some(Body::chunked()))),
             ("Content-Length: 5\r\nContent-Length: 6\r\n", None),
+            ("Content-Length: 5\r\nTransfer-Encoding: identity\r\n", Some(Some(Body::sized(5)))),
             ("Content-Length: +5\r\n", None),
             ("Content-Length:\r\n", None),
             ("Content-Length: 99999999999999999999\r\n", None),

@@ -42,6 +42,8 @@ struct VisitEnd {
     relayed: Relayed,
     /// Whether the client had finished with the destination, and so may go on to another.
     is_over: bool,
+    /// Whether it may go on although the destination has closed.
+    can_go_on: bool,
     has_had_output: bool,
     /// The method of a request that may change something, and has had no answer.
     unanswered_change: Option<String>,
@@ -123,11 +125,16 @@ impl HttpClient<'_, '_> {
         let end = self.visit(upstream, authority).await;
         let loss = end.unanswered_change.as_deref().map(cut_off);
         let is_cut_by_stop = self.proxy.stop().is_cancelled() && !self.client.input.has_ended();
+        let goes_on = match end.relayed {
+            Relayed::Complete => end.is_over || end.can_go_on,
+            Relayed::Dropped => end.is_over,
+            Relayed::Failed(_) | Relayed::InputLost(_) => false,
+        };
+        if goes_on {
+            self.proxy.failures.record(Relayed::Complete);
+            return Continue(());
+        }
         let hangup = match (end.relayed, loss) {
-            (Relayed::Complete | Relayed::Dropped, _) if end.is_over => {
-                self.proxy.failures.record(Relayed::Complete);
-                return Continue(());
-            }
             (Relayed::Dropped | Relayed::Failed(_), Some(loss)) if is_cut_by_stop => self.proxy.lose(loss),
             // After a response, a client takes a reset for a kept connection that has closed, and knows what to do.
             (Relayed::Failed(failure) | Relayed::InputLost(failure), loss) if !end.has_had_output => {
@@ -140,7 +147,7 @@ impl HttpClient<'_, '_> {
             }
             (relayed, _) => self.proxy.failures.record(relayed),
         };
-        if end.is_holding_input && self.client.input.has_left().await {
+        if end.is_holding_input && self.client.input.is_left_behind().await {
             return Break(
                 self.proxy.lose("its client left before the last of its requests could be sent".into()),
             );
@@ -180,6 +187,7 @@ impl HttpClient<'_, '_> {
         VisitEnd {
             relayed,
             is_over: visit.over.is_cancelled(),
+            can_go_on: state.can_go_on(),
             has_had_output: state.responses.have_begun(),
             unanswered_change: state.responses.unanswered_change().map(str::to_owned),
             is_holding_input: state.is_holding_input(),

@@ -38,6 +38,8 @@ pub struct Outgoing {
     pub is_upgrade: bool,
     /// Whether its body waits for the server's consent, and so may never come.
     pub expects_consent: bool,
+    /// Whether its client expects the connection to end with the response.
+    pub is_last: bool,
 }
 
 /// A host, in lower case and not yet checked, and a port.
@@ -84,9 +86,17 @@ impl Request {
         Ok(Some(Self { method, len: head.len, wish: Wish::of(&line, &head) }))
     }
 
-    /// Whether `bytes` start with the first line of a request.
-    pub fn starts(bytes: &[u8]) -> bool {
-        matches!(RequestLine::find(bytes), Ok(Some(_)))
+    /// Whether `bytes` are the start of a request to a proxy, or could become one.
+    pub fn may_start(bytes: &[u8]) -> bool {
+        let bytes = bytes.trim_ascii_start();
+        let method_len = bytes.iter().take_while(|byte| byte.is_ascii_uppercase()).count();
+        match bytes.split_at(method_len) {
+            (_, []) | (b"CONNECT", _) => true,
+            ([_, ..], [b' ', target @ ..]) => {
+                target.iter().zip(SCHEME).all(|(a, b)| a.eq_ignore_ascii_case(b))
+            }
+            _ => false,
+        }
     }
 
     /// Whether its method may change something, so that its loss matters even if nobody waits for the answer.
@@ -111,6 +121,10 @@ impl<'a> RequestLine<'a> {
         let (target, ending) = line.split_at(target_len);
         Ok(Some(Self { method, target, ending }))
     }
+
+    fn version(&self) -> &[u8] {
+        self.ending[" HTTP/".len()..].trim_ascii_end()
+    }
 }
 
 impl Wish {
@@ -133,6 +147,7 @@ impl Wish {
             body: head.body()?.unwrap_or(Body::sized(0)),
             is_upgrade: head.has("upgrade"),
             expects_consent: head.has("expect"),
+            is_last: head.is_last(line.version()),
         }))
     }
 }

@@ -1,4 +1,4 @@
-//! Follows one destination's responses as they pass, to learn which requests have been answered. It changes none.
+//! Follows one destination's responses as they pass, to learn which requests have been answered. It changes none of them.
 
 use std::collections::VecDeque;
 
@@ -17,8 +17,11 @@ pub struct Responses {
     /// The requests that have no final status yet, oldest first.
     awaited: VecDeque<Asked>,
     reading: Reading,
-    /// Whether the last status accepted a change. A server may say so before it has read the body.
+    /// Whether the last status may have accepted a change, as a redirect does too. A server can say so before it has read
+    /// the body.
     has_accepted_a_change: bool,
+    /// Whether the client is waiting for the destination to close, having asked it to.
+    is_close_expected: bool,
     has_begun: bool,
 }
 
@@ -26,6 +29,8 @@ pub struct Responses {
 pub struct Asked {
     pub method: String,
     pub is_change: bool,
+    /// Whether its client expects the connection to end with the response.
+    pub is_last: bool,
 }
 
 /// What the destination's next byte is.
@@ -41,6 +46,7 @@ enum Reading {
 
 impl Responses {
     pub fn expect(&mut self, asked: Asked) {
+        self.is_close_expected = asked.is_last;
         if self.awaited.len() < MAX_AWAITED {
             self.awaited.push_back(asked);
         } else {
@@ -49,10 +55,14 @@ impl Responses {
         }
     }
 
-    /// Moves past bytes that the client has been sent.
-    pub fn follow(&mut self, mut bytes: &[u8]) {
+    /// Moves past the destination's next bytes, and returns how many of them are for the client.
+    ///
+    /// The rest answer no request, as when a server sends more than its length. The client would take them for the start
+    /// of its next response, which may be another host's.
+    pub fn follow(&mut self, output: &[u8]) -> usize {
         self.has_begun = true;
-        while !bytes.is_empty() {
+        let mut bytes = output;
+        while !bytes.is_empty() && !self.are_complete() {
             let len = match &mut self.reading {
                 Reading::Head(so_far) => {
                     let line_len = memchr::memchr(b'\n', bytes).map_or(bytes.len(), |at| at + 1);
@@ -64,24 +74,18 @@ impl Responses {
                 Reading::Body(body) => {
                     let Ok(len) = body.follow(bytes) else {
                         self.reading = Reading::UntilClose;
-                        return;
+                        return output.len();
                     };
                     if body.has_ended() {
                         self.reading = Reading::default();
                     }
                     len
                 }
-                Reading::UntilClose | Reading::Switched => return,
+                Reading::UntilClose | Reading::Switched => bytes.len(),
             };
             bytes = &bytes[len..];
         }
-    }
-
-    /// Records that the destination has closed its side, so that nothing more can follow on the client's connection.
-    pub fn end(&mut self) {
-        if !matches!(self.reading, Reading::Switched) {
-            self.reading = Reading::UntilClose;
-        }
+        output.len() - bytes.len()
     }
 
     /// Whether the destination has sent anything.
@@ -92,6 +96,15 @@ impl Responses {
     /// Whether every request has had its whole response, and the client may use its connection for another.
     pub fn are_complete(&self) -> bool {
         self.awaited.is_empty() && matches!(&self.reading, Reading::Head(so_far) if so_far.is_empty())
+    }
+
+    /// Whether every request has had its final status.
+    pub fn are_decided(&self) -> bool {
+        self.awaited.is_empty()
+    }
+
+    pub fn is_close_expected(&self) -> bool {
+        self.is_close_expected
     }
 
     /// Whether the connection now carries another protocol. That is unknown while a status is still to come.
@@ -136,12 +149,11 @@ impl Responses {
             return Some(Reading::default());
         }
         let asked = self.awaited.pop_front()?;
-        self.has_accepted_a_change = asked.is_change && status < 300;
+        self.has_accepted_a_change = asked.is_change && status < 400;
         if status == SWITCHING_PROTOCOLS {
             return Some(Reading::Switched);
         }
-        let is_last = head.has_option("close") || (version == b"1.0" && !head.has_option("keep-alive"));
-        if is_last {
+        if head.is_last(version) {
             return None;
         }
         if asked.method == "HEAD" || matches!(status, 204 | 304) {
@@ -165,7 +177,7 @@ mod tests {
     /// Follows the answer to one request a byte at a time, and checks that it isn't complete too soon.
     fn answered(method: &str, response: &str) -> Responses {
         let mut responses = Responses::default();
-        responses.expect(Asked { method: method.into(), is_change: method == "POST" });
+        responses.expect(Asked { method: method.into(), is_change: method == "POST", is_last: false });
         for byte in response.bytes() {
             assert!(!responses.are_complete(), "{response:?}");
             responses.follow(&[byte]);
@@ -200,6 +212,7 @@ mod tests {
             ("POST", "", true),
             ("POST", "HTTP/1.1 100 Continue\r\n\r\n", true),
             ("POST", "HTTP/1.1 202 Accepted\r\n\r\n", true),
+            ("POST", "HTTP/1.1 303 See Other\r\n\r\n", true),
             ("POST", "HTTP/1.1 413 Too Large\r\n\r\n", false),
         ] {
             assert_eq!(answered(method, response).is_input_at_stake(), is_at_stake, "{method} {response:?}");

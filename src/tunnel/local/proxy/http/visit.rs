@@ -33,9 +33,13 @@ pub struct VisitState<'v, 'c> {
     /// What the relay is to read next.
     outgoing: Bytes,
     pub responses: Responses,
-    /// The reader, while it waits for a response.
+    /// The reader, which may be waiting for something that the writer will see.
     reader: Option<Waker>,
+    /// How many bytes `responses` has followed that are yet to be written.
+    unwritten: usize,
     has_write_failed: bool,
+    /// Whether the destination has closed its side, which a direct connection shows by itself.
+    is_closed: bool,
 }
 
 /// What the client's next byte is.
@@ -83,7 +87,9 @@ impl<'v, 'c> Visit<'v, 'c> {
             outgoing: Bytes::new(),
             responses: Responses::default(),
             reader: None,
+            unwritten: 0,
             has_write_failed: false,
+            is_closed: false,
         };
         Self { state: state.into(), over: CancellationToken::new() }
     }
@@ -109,7 +115,7 @@ impl<'v, 'c> Visit<'v, 'c> {
 impl VisitState<'_, '_> {
     /// Whether input is waiting that this visit won't carry, or can't yet.
     pub fn is_holding_input(&self) -> bool {
-        matches!(self.sending, Sending::Elsewhere | Sending::AfterUpgrade)
+        matches!(self.sending, Sending::Elsewhere | Sending::AfterUpgrade | Sending::Unclear(_))
             && !self.client.input.buffer.is_empty()
     }
 
@@ -117,20 +123,53 @@ impl VisitState<'_, '_> {
         if let Sending::Unclear(why) = self.sending { Some(why) } else { None }
     }
 
+    /// Whether the client's connection may outlive the destination's. The client thinks that it has one to the proxy, and
+    /// its next request may be for another host.
+    pub fn can_go_on(&self) -> bool {
+        self.is_between_requests() && self.has_whole_responses() && !self.responses.is_close_expected()
+    }
+
+    fn has_whole_responses(&self) -> bool {
+        self.responses.are_complete() && self.unwritten == 0
+    }
+
     /// Whether the client has sent this destination its last request, and has the responses or will never read them.
     fn is_over(&self) -> bool {
-        let input = &self.client.input;
         match self.sending {
-            _ if self.has_write_failed => false,
-            Sending::Nothing | Sending::Elsewhere if self.responses.are_complete() => true,
-            Sending::Elsewhere => input.has_ended() && input.presence() == Presence::Gone,
+            _ if self.has_write_failed || self.is_closed => false,
+            Sending::Nothing | Sending::Elsewhere if self.has_whole_responses() => true,
+            Sending::Elsewhere => self.client.input.is_gone(),
             _ => false,
+        }
+    }
+
+    /// Whether the relay has had all the input that it is to get.
+    fn has_input_ended(&self) -> bool {
+        match self.sending {
+            Sending::Nothing => true,
+            _ if self.is_closed => self.is_between_requests(),
+            _ => self.is_over(),
+        }
+    }
+
+    fn is_between_requests(&self) -> bool {
+        match &self.sending {
+            Sending::Head | Sending::Elsewhere => true,
+            Sending::AfterUpgrade => self.responses.have_switched() != Some(true),
+            _ => false,
+        }
+    }
+
+    fn wake_reader(&mut self) {
+        if let Some(reader) = self.reader.take() {
+            reader.wake();
         }
     }
 
     /// Makes bytes ready for the relay, unless its input has ended.
     fn poll_outgoing(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        while self.outgoing.is_empty() && !matches!(self.sending, Sending::Nothing) && !self.is_over() {
+        self.reader = Some(cx.waker().clone());
+        while self.outgoing.is_empty() && !self.has_input_ended() {
             match self.step().map_err(io::Error::other)? {
                 Step::Advanced => {}
                 Step::NeedsInput => {
@@ -142,7 +181,6 @@ impl VisitState<'_, '_> {
                     }
                 }
                 Step::NeedsResponse => {
-                    self.reader = Some(cx.waker().clone());
                     let input = &mut self.client.input;
                     if !input.has_room() || input.has_ended() {
                         return Poll::Pending;
@@ -169,7 +207,7 @@ impl VisitState<'_, '_> {
             }
             Sending::Head => return Ok(self.start_request()),
             Sending::Body { may_be_skipped: true, .. }
-                if self.responses.are_complete() && Request::starts(input) =>
+                if self.responses.are_decided() && Request::may_start(input) =>
             {
                 self.sending = Sending::Unclear(UnclearInput::SkippedBody);
             }
@@ -208,7 +246,7 @@ impl VisitState<'_, '_> {
             && outgoing.authority == self.authority
         {
             input.advance(request.len);
-            self.responses.expect(Asked { method: request.method, is_change });
+            self.responses.expect(Asked { method: request.method, is_change, is_last: outgoing.is_last });
             self.outgoing = outgoing.head.into();
             self.sending = Sending::Body {
                 body: outgoing.body,
@@ -244,21 +282,29 @@ impl ClientReader for &Visit<'_, '_> {
     }
 }
 
-/// Once the visit is over, the client's connection is no longer this destination's to write to, or to end.
+/// A write that is pending must be repeated with the same bytes, as `write_all` does. Once the visit is over, the client's
+/// connection is no longer this destination's to write to, or to end.
 impl AsyncWrite for &Visit<'_, '_> {
     fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         if self.over.is_cancelled() {
             return Poll::Ready(Ok(bytes.len()));
         }
         let mut state = self.state();
-        let written = ready!(Pin::new(&mut state.client.writer).poll_write(cx, bytes));
+        if state.unwritten == 0 {
+            state.unwritten = state.responses.follow(bytes);
+        }
+        let wanted = &bytes[..state.unwritten];
+        if wanted.is_empty() {
+            return Poll::Ready(Ok(bytes.len()));
+        }
+        let written = ready!(Pin::new(&mut state.client.writer).poll_write(cx, wanted));
         match written {
-            Ok(len) => state.responses.follow(&bytes[..len]),
+            Ok(len) => state.unwritten -= len,
             Err(_) => state.has_write_failed = true,
         }
         self.end_if_over(&state);
-        if let Some(reader) = state.reader.take() {
-            reader.wake();
+        if state.is_holding_input() {
+            state.wake_reader();
         }
         Poll::Ready(written)
     }
@@ -272,7 +318,12 @@ impl AsyncWrite for &Visit<'_, '_> {
             return Poll::Ready(Ok(()));
         }
         let mut state = self.state();
-        state.responses.end();
+        state.is_closed = true;
+        if state.is_between_requests() {
+            // The relay then ends, and its caller decides whether the connection does.
+            state.wake_reader();
+            return Poll::Ready(Ok(()));
+        }
         Pin::new(&mut state.client.writer).poll_shutdown(cx)
     }
 }

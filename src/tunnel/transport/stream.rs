@@ -54,6 +54,8 @@ pub struct StreamStatus {
     pub is_delivering: bool,
     /// Whether it has been half-closed, and only the destination can end it well.
     pub is_awaiting_close: bool,
+    /// Whether its link to AWS is down, so that output may be waiting at the far end.
+    pub is_link_down: bool,
 }
 
 /// Returns once a stream has moved nothing for `time`, although `should_move` said all along that it should.

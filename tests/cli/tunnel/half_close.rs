@@ -107,7 +107,7 @@ fn a_plain_http_client_that_half_closes_gets_its_response_and_one_that_leaves_fr
     let (client, mut server) = request("POST", "Content-Length: 5\r\n\r\nquery");
     assert_receives(&server, b"query");
     server.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\nslow ").unwrap();
-    proxy.process.wait_for_stderr("Waiting for the response");
+    proxy.process.wait_for_stderr("to reply or close");
     server.write_all(b"reply").unwrap();
     assert!(read_all(&client).ends_with(b"\r\n\r\nslow reply"));
 

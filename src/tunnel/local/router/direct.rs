@@ -12,7 +12,7 @@ use futures_util::FutureExt;
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::task::coop::unconstrained;
+use tokio::task::yield_now;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::debug;
@@ -139,9 +139,11 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Direction<'_, R, W> {
     }
 
     async fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let len = match unconstrained(self.reader.read(buffer)).now_or_never() {
-            Some(read) => read?,
-            None => {
+        // A read can also be put off to let other tasks run, so it takes a second try to show a pause.
+        let len = tokio::select! {
+            biased;
+            read = self.reader.read(buffer) => read?,
+            () = yield_now() => {
                 self.burst = 0;
                 self.reader.read(buffer).await?
             }

@@ -118,12 +118,14 @@ impl RemoteStream for Stream {
 
     fn status(&self) -> StreamStatus {
         let mut state = self.shared.lock();
+        let is_link_down = state.link_lost_at.is_some();
         let streams = state.protocol.as_mut();
         StreamStatus {
             progress: streams.progress(self.id),
             has_had_output: streams.has_had_output(self.id),
             is_delivering: streams.is_delivering(self.id),
             is_awaiting_close: streams.is_awaiting_close(self.id),
+            is_link_down,
         }
     }
 }

@@ -155,6 +155,22 @@ fn input_that_a_direct_connection_drops_after_its_client_has_left_is_a_loss() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_direct_client_that_leaves_our_answer_unread_loses_its_input_aloud() {
+    let rig = Rig::start();
+    let sink = harness::sinks::Sink::quiet(&rig);
+    let mut proxy = proxy(&rig, "--route *.internal");
+    proxy.process.signal(harness::Signal::SIGSTOP);
+    let mut stream = proxy.connect();
+    write!(stream, "CONNECT {} HTTP/1.1\r\n\r\n", sink.addr()).unwrap();
+    stream.set_nonblocking(true).unwrap();
+    while stream.write(&[0; 65_536]).is_ok() {}
+    drop(stream);
+    proxy.process.signal(harness::Signal::SIGCONT);
+    proxy.process.stop().exits(7, &["the end may be missing"]);
+}
+
+#[test]
 fn beyond_loopback_it_needs_routes_and_never_dials_directly() {
     let (rig, echo) = start();
     for flags in ["-D 0.0.0.0:0", "-D *:0", "-D 0 --bind 0.0.0.0"] {

@@ -64,9 +64,9 @@ impl HttpClient<'_, '_> {
     async fn serve_next(&mut self) -> ControlFlow<Hangup> {
         let request = match timeout(GREETING_TIME, self.next_request()).await {
             Ok(Ok(Some(request))) => request,
-            Ok(Err(bad)) => {
-                return Break(self.refuse(&self.proxy.refuse_request(bad.to_string()), None).await);
-            }
+            // Another protocol has no request to lose, but one that is too long may be any.
+            Ok(Err(bad @ BadRequest::NotHttp)) => return Break(self.refuse_bad(bad, None).await),
+            Ok(Err(bad)) => return Break(self.refuse_bad(bad, Some("request")).await),
             Ok(Ok(None)) | Err(_) => {
                 debug!("closed a connection to the proxy that had no whole request");
                 return Break(Hangup::Close);
@@ -88,13 +88,7 @@ impl HttpClient<'_, '_> {
                 self.client.turn_away(&page, self.proxy.stop()).await;
                 Hangup::Close
             }
-            Err(bad) => {
-                let refusal = self.proxy.refuse_request(bad.to_string());
-                let loss = change.map(|method| {
-                    format!("its client left before it could learn that its {method} was refused")
-                });
-                self.refuse(&refusal, loss).await
-            }
+            Err(bad) => self.refuse_bad(bad, change).await,
         };
         Break(hangup)
     }
@@ -192,6 +186,14 @@ impl HttpClient<'_, '_> {
             unanswered_change: state.responses.unanswered_change().map(str::to_owned),
             is_holding_input: state.is_holding_input(),
         }
+    }
+
+    /// Refuses a request that is not valid. `change` names it, if it may have changed something.
+    async fn refuse_bad(&mut self, bad: BadRequest, change: Option<&str>) -> Hangup {
+        let refusal = self.proxy.refuse_request(bad.to_string());
+        let loss =
+            change.map(|name| format!("its client left before it could learn that its {name} was refused"));
+        self.refuse(&refusal, loss).await
     }
 
     /// Answers with a refusal, and reports the `loss` if the client never reads that.

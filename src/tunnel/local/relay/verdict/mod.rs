@@ -245,8 +245,9 @@ impl Facts {
 
     /// Whether a client is waiting for more of a reply, and can't be told by a reset that none is coming.
     fn is_owed_a_reply(&self) -> bool {
-        // A signal is how a person ends `stdio`, so there an open input is no sign that more is awaited.
-        let may_be_waiting = self.is_mid_exchange && self.client != ClientKind::Stdio;
+        // A signal is how a person ends `stdio`, so there a pause ends the reply, unless nothing could come in it.
+        let is_link_down = self.stream.is_some_and(|stream| stream.is_link_down);
+        let may_be_waiting = self.is_mid_exchange && (self.client != ClientKind::Stdio || is_link_down);
         let is_waiting =
             self.remaining == Some(InputState::Ended) || self.has_dropped_output || may_be_waiting;
         self.client != ClientKind::Tcp && self.presence == Presence::Reading && is_waiting

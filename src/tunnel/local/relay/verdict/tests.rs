@@ -136,6 +136,7 @@ fn a_stop() {
         ("a socket that has long been quiet", open(false).delivered(DELIVERED), Dropped),
         ("a signal before the end of stdin", open_stdin(false), Dropped),
         ("the same, while a reply was coming", open_stdin(true), Failed("rest of the reply")),
+        ("the same, if one may be waiting", open_stdin(false).without_link(), Failed("rest of the reply")),
         ("the same, if nobody reads it", open_stdin(true).client_is(Gone), Dropped),
         ("a reset says that itself", waiting(Tcp).delivered(DELIVERED), Dropped),
     ]);
@@ -216,6 +217,10 @@ impl Facts {
 
     fn answered(self) -> Self {
         Self { stream: Some(StreamStatus { has_had_output: true, ..StreamStatus::default() }), ..self }
+    }
+
+    fn without_link(self) -> Self {
+        Self { stream: Some(StreamStatus { is_link_down: true, ..StreamStatus::default() }), ..self }
     }
 
     fn client_is(self, presence: Presence) -> Self {

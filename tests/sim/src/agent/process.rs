@@ -25,10 +25,16 @@ pub fn command(world: &World, home: &Path, name: &str) -> Command {
     command
 }
 
-/// Leaves the test's own terminal and session, and becomes the target's user.
+/// Leaves the test's own terminal, session and ignored signals, and becomes the target's user.
 #[cfg(unix)]
 fn prepare(user: Option<&crate::User>, umask: Option<u32>) -> io::Result<()> {
+    use nix::sys::signal::{SigHandler, Signal, signal};
+
     nix::unistd::setsid()?;
+    for ignored_under_nohup in [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT] {
+        // SAFETY: the default action runs no code of ours.
+        unsafe { signal(ignored_under_nohup, SigHandler::SigDfl) }?;
+    }
     if let Some(umask) = umask {
         // SAFETY: it takes a number, and can't fail.
         unsafe { nix::libc::umask(umask as _) };

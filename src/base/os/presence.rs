@@ -15,7 +15,7 @@ pub enum Presence {
 
 /// The side of a connection from which a client's input is read.
 pub trait ClientReader: AsyncRead + Unpin {
-    /// Asks after the client, which must have ended its input. It never blocks.
+    /// Asks after the client. It never blocks. Over TCP, nothing is known of one that has not ended its input.
     fn presence(&self) -> Presence;
 }
 

@@ -128,11 +128,11 @@ impl ReadAhead<'_> {
     pub async fn has_left(&mut self) -> bool {
         while self.has_room() && !self.has_ended() {
             if timeout(IDLE_TIME, poll_fn(|cx| self.poll_fill(cx))).await.is_err() {
-                return false;
+                break;
             }
         }
         // One that closes its socket may be seen between its two steps.
-        if self.presence() == Presence::Reading {
+        if self.has_ended() && self.presence() == Presence::Reading {
             sleep(FIRST_CHECK).await;
         }
         match self.presence() {

@@ -16,7 +16,6 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::verdict::ClientError;
 use crate::base::os::{ClientReader, Presence};
-use crate::tunnel::local::connection::ClientKind;
 use crate::tunnel::transport::stream::RemoteStream;
 
 pub const READ_SIZE: usize = 8 * 1024;
@@ -102,18 +101,12 @@ impl<R: ClientReader> ClientInput<R> {
         }
     }
 
-    /// Whether the input has come to its end, with no error.
-    fn has_ended(&self) -> bool {
-        matches!(self.end, Some(Ok(())))
-    }
-
     pub fn has_failed(&self) -> bool {
         matches!(self.end, Some(Err(_)))
     }
 
-    /// Whether the client is still there to read. Over TCP, the system can say only once its input has ended.
-    pub fn presence(&self, client: ClientKind) -> Presence {
-        if self.has_ended() || client != ClientKind::Tcp { self.reader.presence() } else { Presence::Unknown }
+    pub fn presence(&self) -> Presence {
+        self.reader.presence()
     }
 
     /// When the client last sent something.

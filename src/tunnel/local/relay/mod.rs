@@ -120,7 +120,7 @@ impl Relay<'_> {
             return;
         }
         tokio::join!(
-            reply_wait.run(stream, self.route, || input.presence(self.client)),
+            reply_wait.run(stream, self.route, || input.presence()),
             self.mention_slow_delivery(stream)
         );
         pending().await
@@ -138,7 +138,7 @@ impl Relay<'_> {
         let mut facts = Facts {
             client: self.client,
             interruption,
-            presence: input.presence(self.client),
+            presence: input.presence(),
             is_mid_exchange: is_mid_exchange(input.last_read_at(), last_output_at),
             has_dropped_output: last_output_at.is_none() && stream.is_some_and(|it| it.has_had_output),
             stream,
@@ -160,7 +160,7 @@ impl Relay<'_> {
                     return relayed;
                 }
             }
-            facts.presence = input.presence(self.client);
+            facts.presence = input.presence();
             facts.input = input.summary();
             if let Some(stream) = opened::<S, _, _>(opening.as_mut()) {
                 facts.stream = Some(stream.status());

@@ -40,7 +40,7 @@ pub async fn watch(input: &mut ClientInput<impl ClientReader>, client: ClientKin
     }
     // A session that is open gives a stream within this time.
     sleep(FIRST_CHECK).await;
-    while input.presence(client) == Presence::Reading {
+    while input.presence() == Presence::Reading {
         sleep(MAX_CHECK_INTERVAL).await;
     }
     if let Ok(_permit) = EMPTY_WAIT_PERMITS.with(Arc::clone).try_acquire_owned() {

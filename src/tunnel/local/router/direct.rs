@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
 use crate::base::failure::Kind;
+use crate::base::os::{ClientReader, Presence};
 use crate::tunnel::local::relay::{BULK, IDLE_AT_FAILURE, IDLE_AT_STOP, MAX_REMAINING, READ_SIZE, Relayed};
 
 /// One end of the connection.
@@ -50,7 +51,7 @@ enum Copied {
 
 /// Copies both ways between a client and a server. After `stop`, it delivers what the client has written.
 pub async fn relay(
-    from_client: impl AsyncRead + Unpin,
+    from_client: impl ClientReader,
     to_client: impl AsyncWrite + Unpin,
     mut socket: TcpStream,
     stop: &CancellationToken,
@@ -71,7 +72,12 @@ pub async fn relay(
         (Copied::Reset, _) if upload.burst >= BULK => {
             lost(format!("its client left in the middle of sending to {address}, so the end may be missing"))
         }
-        (Copied::Refused, _) if upload.has_sender_finished().await => {
+        (Copied::Stopped, Copied::Stopped | Copied::Reset) if upload.reader.presence() == Presence::Gone => {
+            lost(format!("the input was cut off on its way to {address}"))
+        }
+        (Copied::Refused, _)
+            if upload.has_sender_finished().await || upload.reader.presence() == Presence::Gone =>
+        {
             lost(format!("{address} closed before all of the input had reached it"))
         }
         _ => Relayed::Dropped,

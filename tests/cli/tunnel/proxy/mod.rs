@@ -167,7 +167,7 @@ fn a_direct_client_that_leaves_our_answer_unread_loses_its_input_aloud() {
     while stream.write(&[0; 65_536]).is_ok() {}
     drop(stream);
     proxy.process.signal(harness::Signal::SIGCONT);
-    proxy.process.stop().exits(7, &["the end may be missing"]);
+    proxy.process.stop().exits(7, &["lost input"]);
 }
 
 #[test]

@@ -31,7 +31,7 @@ const MAX_GOODBYE: usize = 256;
 pub struct Facts {
     pub client: ClientKind,
     pub interruption: Interruption,
-    /// Whether the client is still there to read. For TCP, that is unknown while its input goes on.
+    /// Whether the client is still there to read. For TCP, that is unknown until it has ended its input.
     pub presence: Presence,
     /// Whether a reply may be under way: it is not so only if output came last, and [`REPLY_TIME`] ago or more.
     ///
@@ -115,7 +115,8 @@ impl Facts {
         if self.client != ClientKind::Stdio && self.remaining.is_none() {
             return Judgement::ReadRemaining { idle_after: IDLE_AT_FAILURE };
         }
-        let may_have_left = self.client != ClientKind::Stdio && self.remaining == Some(InputState::Ended);
+        let has_finished = self.remaining == Some(InputState::Ended) || self.presence == Presence::Gone;
+        let may_have_left = self.client != ClientKind::Stdio && has_finished;
         if self.input.total > 0 && (may_have_left || self.input.unsent >= BULK) {
             return Relayed::InputLost(failure).into();
         }
@@ -166,14 +167,19 @@ impl Facts {
             return self.after_delivery(delivery, route);
         }
         let is_sending = self.input.unsent > 0 || self.stream.is_some_and(|stream| stream.is_delivering);
+        let cut_off = || Relayed::InputLost(lost("the input was cut off on its way to")).into();
         match (self.client, remaining) {
+            // The end of its input is held up in its kernel, and nobody is there to see a reset.
+            (ClientKind::Tcp, InputState::StillSending | InputState::Idle)
+                if self.presence == Presence::Gone =>
+            {
+                cut_off()
+            }
             (ClientKind::Tcp, InputState::StillSending | InputState::Idle) if is_sending => {
                 Relayed::Failed(lost("it was still sending to")).into()
             }
             (ClientKind::Tcp, InputState::StillSending | InputState::Idle) => Relayed::Dropped.into(),
-            (_, InputState::StillSending) => {
-                Relayed::InputLost(lost("the input was cut off on its way to")).into()
-            }
+            (_, InputState::StillSending) => cut_off(),
             _ if self.input.total == 0 => self.departure(route).into(),
             (ClientKind::Stdio, _) if self.stream.is_none() => {
                 Relayed::InputLost(lost("stopped before any input was sent to")).into()
@@ -246,8 +252,9 @@ impl Facts {
     /// Whether a client is waiting for more of a reply, and can't be told by a reset that none is coming.
     fn is_owed_a_reply(&self) -> bool {
         // A signal is how a person ends `stdio`, so there a pause ends the reply, unless nothing could come in it.
-        let is_link_down = self.stream.is_some_and(|stream| stream.is_link_down);
-        let may_be_waiting = self.is_mid_exchange && (self.client != ClientKind::Stdio || is_link_down);
+        let was_used = |stream: StreamStatus| self.input.total > 0 || stream.has_had_output;
+        let is_cut_off = self.stream.is_some_and(|stream| stream.is_link_down && was_used(stream));
+        let may_be_waiting = self.is_mid_exchange && (self.client != ClientKind::Stdio || is_cut_off);
         let is_waiting =
             self.remaining == Some(InputState::Ended) || self.has_dropped_output || may_be_waiting;
         self.client != ClientKind::Tcp && self.presence == Presence::Reading && is_waiting

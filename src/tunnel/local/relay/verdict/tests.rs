@@ -89,6 +89,7 @@ fn a_stream_that_never_opened() {
         ("the client is asked after", refused(Tcp), ReadFor(5)),
         ("it is still there", refused(Tcp).then(Idle), Failed("denied")),
         ("it wrote and left", refused(Tcp).then(Ended), InputLost("denied")),
+        ("it left with more to come", refused(Tcp).client_is(Gone).then(Idle), InputLost("denied")),
         ("stdio has its exit code", refused(Stdio), Failed("denied")),
         ("a reset while waiting", Facts::of(Tcp, Interruption::ReadFailed).unopened(), Dropped),
     ]);
@@ -107,6 +108,7 @@ fn a_stop() {
         ("a long stdin may pause", stopped(Stdio).total(READ_SIZE + 1), ReadFor(2000)),
         ("an idle client", stopped(Tcp).then(Idle), Dropped),
         ("a client that is sending", stopped(Tcp).unsent(1).then(Idle), Failed("still sending")),
+        ("one that left with more to come", stopped(Tcp).client_is(Gone).then(Idle), InputLost("cut off")),
         ("one that can't be reset", stopped(Pipe).then(StillSending), InputLost("cut off")),
         ("an idle one that can't be reset", stopped(Pipe).then(Idle), Deliver),
         ("a client that has finished", stopped(Tcp).then(Ended), Deliver),
@@ -137,7 +139,8 @@ fn a_stop() {
         ("a signal before the end of stdin", open_stdin(false), Dropped),
         ("the same, while a reply was coming", open_stdin(true), Failed("rest of the reply")),
         ("the same, if one may be waiting", open_stdin(false).without_link(), Failed("rest of the reply")),
-        ("the same, if nobody reads it", open_stdin(true).client_is(Gone), Dropped),
+        ("but not if nothing was said", open_stdin(false).without_link().total(0), Dropped),
+        ("or if nobody reads it", open_stdin(true).client_is(Gone), Dropped),
         ("a reset says that itself", waiting(Tcp).delivered(DELIVERED), Dropped),
     ]);
 }

@@ -10,17 +10,16 @@ use std::sync::Arc;
 use std::task::ready;
 use std::time::Duration;
 
-use tokio::io::ReadBuf;
+use tokio::io::{AsyncRead, ReadBuf};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::burst::{BULK, BurstReader};
 use super::verdict::ClientError;
 use crate::base::os::{ClientReader, Presence};
 use crate::tunnel::transport::stream::RemoteStream;
 
 pub const READ_SIZE: usize = 8 * 1024;
-/// The size of a burst after which the client may have more waiting in its kernel.
-pub const BULK: usize = 32 * 1024;
 
 /// How far one client, and all together, may be read ahead of their streams.
 const MAX_READ_AHEAD: usize = 8 << 20;
@@ -42,14 +41,12 @@ thread_local! {
 
 /// A client's reader, with the bytes that have been read from it but not passed on.
 pub struct ClientInput<R> {
-    reader: R,
+    reader: BurstReader<R>,
     buffer: Buffer,
     /// How it ended, once it has.
     end: Option<Result<(), ClientError>>,
     /// Bytes read in all.
     total: u64,
-    /// Bytes read since the client last had nothing more to give.
-    burst: usize,
     /// Bytes that came after the stream had closed.
     dropped: usize,
     last_read_at: Option<Instant>,
@@ -82,11 +79,10 @@ struct Buffer(VecDeque<u8>);
 impl<R: ClientReader> ClientInput<R> {
     pub fn new(reader: R) -> Self {
         Self {
-            reader,
+            reader: BurstReader::new(reader),
             buffer: Buffer::default(),
             end: None,
             total: 0,
-            burst: 0,
             dropped: 0,
             last_read_at: None,
         }
@@ -96,7 +92,7 @@ impl<R: ClientReader> ClientInput<R> {
         InputSummary {
             total: self.total,
             unsent: self.buffer.0.len() + self.dropped,
-            ended_in_bulk: self.burst >= BULK,
+            ended_in_bulk: self.reader.is_in_bulk(),
             error: self.end.clone().and_then(Result::err),
         }
     }
@@ -199,18 +195,6 @@ impl<R: ClientReader> ClientInput<R> {
     }
 
     async fn read(&mut self) {
-        if self.burst >= BULK {
-            // A read can also be put off to let other tasks run, so it takes a second try to show a pause.
-            tokio::select! {
-                biased;
-                () = self.read_once() => return,
-                () = tokio::task::yield_now() => self.burst = 0,
-            }
-        }
-        self.read_once().await;
-    }
-
-    async fn read_once(&mut self) {
         // The space lasts for one poll, so an idle connection holds none.
         let read = poll_fn(|cx| {
             let mut space = [MaybeUninit::uninit(); READ_SIZE];
@@ -223,7 +207,6 @@ impl<R: ClientReader> ClientInput<R> {
             Ok(0) => self.end = Some(Ok(())),
             Ok(len) => {
                 self.total += len as u64;
-                self.burst += len;
                 self.last_read_at = Some(Instant::now());
             }
             Err(error) => self.end = Some(Err(error.into())),

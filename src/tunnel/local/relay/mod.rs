@@ -3,6 +3,7 @@
 //! A relay lasts until its input is known to be delivered or lost, even after the client has left. So a tunnel that
 //! is stopping only has to wait for its relays. This file moves bytes and gathers facts, and `verdict` judges them.
 
+mod burst;
 mod input;
 mod verdict;
 mod waiting;
@@ -29,8 +30,9 @@ use crate::base::scope::DELIVERY_STALL_TIME;
 use crate::protocol::{REPLY_TIME, StreamEnd};
 use crate::tunnel::route::Route;
 use crate::tunnel::transport::stream::{RemoteStream, stalled_for};
+pub use burst::BurstReader;
 use input::ClientInput;
-pub use input::{BULK, MAX_REMAINING, READ_SIZE};
+pub use input::{MAX_REMAINING, READ_SIZE};
 use verdict::{Facts, Interruption, Judgement, Remark, judge};
 pub use verdict::{IDLE_AT_FAILURE, IDLE_AT_STOP, Relayed};
 

@@ -3,7 +3,7 @@
 //! TCP can pass on the end of each direction, and a reset, so each side learns what it would with nothing between them.
 //! The exception is a client that leaves while its input is still with us, whose loss is therefore reported.
 
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -12,14 +12,15 @@ use futures_util::FutureExt;
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::task::yield_now;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
 use crate::base::failure::Kind;
 use crate::base::os::{ClientReader, Presence};
-use crate::tunnel::local::relay::{BULK, IDLE_AT_FAILURE, IDLE_AT_STOP, MAX_REMAINING, READ_SIZE, Relayed};
+use crate::tunnel::local::relay::{
+    BurstReader, IDLE_AT_FAILURE, IDLE_AT_STOP, MAX_REMAINING, READ_SIZE, Relayed,
+};
 
 /// One end of the connection.
 #[derive(Default)]
@@ -34,8 +35,6 @@ struct Direction<'a, R, W> {
     reader: R,
     recipient: &'a Peer,
     writer: W,
-    /// The bytes read since the sender last had nothing more to give.
-    burst: usize,
 }
 
 /// How a direction ended.
@@ -59,17 +58,18 @@ pub async fn relay(
     let address = socket.peer_addr().map_or("its server".into(), |address| address.to_string());
     let client = Peer::default();
     let server = Peer::default();
+    let from_client = BurstReader::new(from_client);
     let (from_server, to_server) = socket.split();
     let mut upload =
-        Direction { sender: &client, reader: from_client, recipient: &server, writer: to_server, burst: 0 };
+        Direction { sender: &client, reader: from_client, recipient: &server, writer: to_server };
     let mut download =
-        Direction { sender: &server, reader: from_server, recipient: &client, writer: to_client, burst: 0 };
+        Direction { sender: &server, reader: from_server, recipient: &client, writer: to_client };
     let (uploaded, downloaded) = copy_both(upload.copy(stop), download.copy(stop), stop).await;
 
     let lost = |why: String| Relayed::InputLost(Kind::Lost.because(why));
     let relayed = match (uploaded, downloaded) {
         (Copied::Whole, Copied::Whole) => Relayed::Complete,
-        (Copied::Reset, _) if upload.burst >= BULK => {
+        (Copied::Reset, _) if upload.reader.is_in_bulk() => {
             lost(format!("its client left in the middle of sending to {address}, so the end may be missing"))
         }
         (Copied::Stopped, Copied::Stopped | Copied::Reset) if upload.reader.presence() == Presence::Gone => {
@@ -122,7 +122,7 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Direction<'_, R, W> {
             };
             let read = tokio::select! {
                 biased;
-                read = self.read(&mut buffer) => read,
+                read = self.reader.read(&mut buffer) => read,
                 () = idle_at_stop => return Copied::Stopped,
             };
             match read {
@@ -142,20 +142,6 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Direction<'_, R, W> {
                 }
             }
         }
-    }
-
-    async fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        // A read can also be put off to let other tasks run, so it takes a second try to show a pause.
-        let len = tokio::select! {
-            biased;
-            read = self.reader.read(buffer) => read?,
-            () = yield_now() => {
-                self.burst = 0;
-                self.reader.read(buffer).await?
-            }
-        };
-        self.burst += len;
-        Ok(len)
     }
 
     /// Discards what the sender has written, and returns whether that was the last. It may then never see a reset.

@@ -8,7 +8,8 @@ mod tests;
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
-use super::input::{BULK, InputState, InputSummary, READ_SIZE};
+use super::burst::BULK;
+use super::input::{InputState, InputSummary, READ_SIZE};
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::Presence;
 use crate::protocol::{End, StreamEnd};

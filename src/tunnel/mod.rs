@@ -18,6 +18,7 @@ pub use local::proxy::{PAC_PATH, ProxySpec};
 pub use local::relay::Relayed;
 pub use local::router::{DestinationTraffic, Pattern, Routes};
 pub use local::stdio::relay_stdio;
+pub use local::transparent::{Enclosure, Interception, TransparentSpec};
 pub use route::{Destination, Route};
 pub use spec::{EndpointSpec, ForwardSpec, SessionSpec, TunnelSpec, Via};
 pub use start::{BoundTunnel, Tunnel};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Destination, LocalAddress, ProxySpec, Route, Sessions};
+use super::{Destination, LocalAddress, ProxySpec, Route, Sessions, TransparentSpec};
 use crate::aws::instance_connect::TunnelDuration;
 use crate::aws::ssm::SessionRequest;
 use crate::aws::targets::Target;
@@ -23,6 +23,7 @@ pub struct TunnelSpec {
     /// The ports to listen on. There are none for a caller that dials by itself, as `stdio` does.
     pub forwards: Vec<ForwardSpec>,
     pub proxy: Option<ProxySpec>,
+    pub transparent: Option<TransparentSpec>,
     /// Makes the free ports follow from this number, so that separate processes choose the same ones.
     pub port_seed: Option<u64>,
     /// The hint for a port in use, for a user who has no `--local-port` to pass.
@@ -81,6 +82,7 @@ impl TunnelSpec {
             via,
             forwards: Vec::new(),
             proxy: None,
+            transparent: None,
             port_seed: None,
             port_hint: None,
             start_wait: Duration::ZERO,

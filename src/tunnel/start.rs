@@ -9,7 +9,9 @@ use tracing::info;
 
 use super::local::forward::{Fixed, ForwardKind};
 use super::local::proxy::ProxyFront;
-use super::{Bind, Dialer, Forward, ForwardSpec, Listener, LocalAddress, Traffic, TunnelSpec};
+use super::{
+    Bind, Dialer, Enclosure, Forward, ForwardSpec, Interception, Listener, LocalAddress, Traffic, TunnelSpec,
+};
 use crate::aws::Aws;
 use crate::base::failure::Failure;
 use crate::base::os;
@@ -25,6 +27,7 @@ pub struct BoundTunnel {
     pub spec: TunnelSpec,
     /// A listener for each of the spec's forwards, and then any for its proxy.
     pub listeners: Vec<Listener>,
+    pub interception: Option<Interception>,
     /// Whether the first forward leads to a database whose clients must start TLS before they log in.
     pub first_requires_tls: bool,
 }
@@ -41,11 +44,16 @@ pub struct Tunnel {
 
 impl TunnelSpec {
     pub fn bind(self) -> Result<BoundTunnel, Failure> {
-        self.bind_with_hints(|_| None)
+        self.bind_with_hints(None, |_| None)
     }
 
-    /// Binds the forwards. `hint_for` may know more about a port that can't be bound.
-    pub fn bind_with_hints(self, hint_for: impl Fn(u16) -> Option<String>) -> Result<BoundTunnel, Failure> {
+    /// Binds the forwards, and puts any transparent routes in force: in a command's `enclosure`, or else for the whole
+    /// network. `hint_for` may know more about a port that can't be bound.
+    pub fn bind_with_hints(
+        self,
+        enclosure: Option<&Enclosure>,
+        hint_for: impl Fn(u16) -> Option<String>,
+    ) -> Result<BoundTunnel, Failure> {
         os::raise_open_file_limit();
         let mut listeners = Vec::new();
         for address in self.local_addresses() {
@@ -60,7 +68,15 @@ impl TunnelSpec {
                 }
             }
         }
-        Ok(BoundTunnel { spec: self, listeners, first_requires_tls: false })
+        if let Some(enclosure) = enclosure {
+            listeners = listeners.into_iter().map(|it| enclosure.share(it)).collect::<Result<_, _>>()?;
+        }
+        let interception = match (&self.transparent, enclosure) {
+            (Some(spec), Some(enclosure)) => Some(enclosure.intercept(spec)?),
+            (Some(spec), None) => Some(Interception::of_whole_network(spec)?),
+            (None, _) => None,
+        };
+        Ok(BoundTunnel { spec: self, listeners, interception, first_requires_tls: false })
     }
 
     fn bind_one(&self, address: &LocalAddress) -> Result<Listener, Failure> {
@@ -119,9 +135,12 @@ impl BoundTunnel {
         }
         if let Some((proxy, listener)) = spec.proxy.clone().zip(listeners.next()) {
             forwards.push(Forward::serve(listener, scope, |traffic, failures| {
-                ForwardKind::Proxy(ProxyFront::new(proxy, &spec, dialer, traffic, failures, scope).into())
+                ForwardKind::Proxy(
+                    ProxyFront::new(proxy, &spec, dialer.clone(), traffic, failures, scope).into(),
+                )
             }));
         }
+        forwards.extend(self.interception.map(|interception| interception.serve(&spec, dialer, scope)));
         forwards
     }
 }

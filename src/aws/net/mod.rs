@@ -4,6 +4,7 @@ mod http_client;
 mod idle;
 mod io;
 pub mod own_addresses;
+pub mod own_servers;
 mod proxy;
 mod server;
 mod socks;
@@ -25,6 +26,7 @@ use tokio_rustls::TlsConnector;
 
 use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
+use crate::base::os::netns::Tag;
 pub use http_client::without_replay;
 use idle::IdleConnections;
 pub use idle::Purpose;
@@ -119,8 +121,10 @@ impl Network {
     }
 
     async fn dial(&self, server: &Server) -> Result<Box<dyn Io>, Failure> {
-        let tcp =
-            async { Ok(Box::new(Tcp::new(tcp::connect(server, tcp::resolve(server).await?).await?)) as _) };
+        let tcp = async {
+            let addresses = tcp::resolve_own(server).await?;
+            Ok(Box::new(Tcp::new(tcp::connect(server, addresses, Some(Tag::OWN_TRAFFIC)).await?)) as _)
+        };
         if server.uses_tls { self.with_tls(server, tcp).await } else { tcp.await }
     }
 
@@ -139,12 +143,12 @@ impl Network {
 /// Connects to a host from this machine, with no proxy and no TLS.
 pub async fn connect_directly(host: &str, port: u16) -> Result<TcpStream, Failure> {
     let server = &Server { host: host.into(), port, uses_tls: false };
-    tcp::connect(server, tcp::resolve(server).await?).await
+    tcp::connect(server, tcp::resolve(server).await?, None).await
 }
 
 /// The addresses that the host of a URL has.
 pub async fn addresses_of(url: &Uri) -> Result<Vec<IpAddr>, Failure> {
-    let addresses = tcp::resolve(&Server::of(url)?).await?;
+    let addresses = tcp::resolve_own(&Server::of(url)?).await?;
     Ok(addresses.iter().map(|address| address.ip()).collect())
 }
 

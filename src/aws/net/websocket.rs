@@ -16,6 +16,7 @@ use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
 use super::{Io, Network, Purpose, Server, Step, Tcp, tcp};
 use crate::base::failure::{Failure, Kind, root_cause};
+use crate::base::os::netns::Tag;
 
 pub type WebSocket = WebSocketStream<Box<dyn Io>>;
 
@@ -118,11 +119,11 @@ async fn upgrade(
 
 /// Connects without TLS. That would expose the token and the user's data, so only loopback is allowed.
 async fn connect_loopback(server: &Server) -> Result<Box<dyn Io>, Failure> {
-    let addresses = tcp::resolve(server).await?;
+    let addresses = tcp::resolve_own(server).await?;
     if !addresses.iter().all(|address| address.ip().is_loopback()) {
         return Err(Kind::Usage
             .because(format!("refusing an unencrypted websocket to {server}"))
             .hint("plain ws:// is allowed only to loopback; check the endpoint settings"));
     }
-    Ok(Box::new(Tcp::new(tcp::connect(server, addresses).await?)))
+    Ok(Box::new(Tcp::new(tcp::connect(server, addresses, Some(Tag::OWN_TRAFFIC)).await?)))
 }

@@ -25,7 +25,7 @@ use crate::aws::Aws;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::{self, LockFile};
 use crate::base::scope::Scope;
-use crate::tunnel::{BoundTunnel, Tunnel, TunnelSpec};
+use crate::tunnel::{BoundTunnel, Enclosure, Tunnel, TunnelSpec};
 pub use control::RETRY_PAUSE;
 pub use name::Name;
 use record::Stored;
@@ -39,9 +39,10 @@ pub struct Registry {
     folder: PathBuf,
 }
 
-/// Binds a tunnel's addresses. What holds a port is most often another of the user's tunnels, so the hint names that.
-pub fn bind(spec: TunnelSpec) -> Result<BoundTunnel, Failure> {
-    spec.bind_with_hints(|port| {
+/// Binds a tunnel's addresses, also in any `enclosure`. What holds a port is most often another of the user's tunnels,
+/// so the hint names that.
+pub fn bind(spec: TunnelSpec, enclosure: Option<&Enclosure>) -> Result<BoundTunnel, Failure> {
+    spec.bind_with_hints(enclosure, |port| {
         let name = Registry::locate().ok()?.listening_on(port)?;
         Some(format!(
             "the tunnel {name} has that port; run `ssm-tunnel stop {name}`, or choose another local port"
@@ -51,7 +52,7 @@ pub fn bind(spec: TunnelSpec) -> Result<BoundTunnel, Failure> {
 
 /// [Binds](bind) a tunnel in a process whose other tunnels may be carrying bytes, since that can take a look at the disk.
 pub async fn bind_beside_others(spec: TunnelSpec) -> Result<BoundTunnel, Failure> {
-    os::off_thread(move || bind(spec)).await
+    os::off_thread(move || bind(spec, None)).await
 }
 
 /// Serves a tunnel, and returns once it is usable. With a `registration` it is listed, and can be stopped by its name.

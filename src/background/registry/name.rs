@@ -29,7 +29,10 @@ impl Name {
     /// Names a tunnel after its first destination, or after the target where that is the destination.
     pub fn for_tunnel(spec: &TunnelSpec) -> Self {
         let Some(ForwardSpec { destination, .. }) = spec.forwards.first() else {
-            return Self::generated("proxy", spec.proxy.as_ref().map_or(0, |proxy| proxy.port));
+            return match &spec.proxy {
+                Some(proxy) => Self::generated("proxy", proxy.port),
+                None => Self("transparent".into()),
+            };
         };
         let target = spec.target.to_string();
         let host = destination.remote_host().unwrap_or(&target);

@@ -70,11 +70,20 @@ pub struct ForwardRecord {
     pub local_port: Option<u16>,
     pub local_endpoint: String,
     pub target: String,
-    /// For a proxy it is `*`, and the port is 0.
+    /// For a proxy or a transparent forward it is `*`, and the port is 0.
     pub remote_host: String,
     pub remote_port: u16,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proxy: Option<ProxyRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub transparent: Option<TransparentRecord>,
+}
+
+/// What a transparent forward has besides.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TransparentRecord {
+    pub routes: Routes,
 }
 
 /// What a forward that is a proxy has besides.
@@ -183,6 +192,11 @@ impl ForwardRecord {
                     ..Self::listening(address, proxy.router.target())
                 }
             }
+            ForwardKind::Transparent(front) => Self {
+                remote_host: "*".into(),
+                transparent: Some(TransparentRecord { routes: front.router.routes().clone() }),
+                ..Self::listening(address, front.router.target())
+            },
         }
     }
 
@@ -200,7 +214,7 @@ impl ForwardRecord {
                 LocalAddress::Socket(path) => {
                     std::path::absolute(path).unwrap_or(path.into()).display().to_string()
                 }
-                LocalAddress::Tcp(..) => address.to_string(),
+                LocalAddress::Tcp(..) | LocalAddress::Transparent => address.to_string(),
             },
             target: target.to_string(),
             ..Self::default()
@@ -226,6 +240,9 @@ impl Display for ForwardRecord {
         let Self { local_endpoint, target, remote_host, remote_port, .. } = self;
         if let Some(ProxyRecord { routes, .. }) = &self.proxy {
             return write!(f, "{local_endpoint} as a SOCKS5 and HTTP proxy to {routes} via {target}");
+        }
+        if let Some(TransparentRecord { routes }) = &self.transparent {
+            return write!(f, "connections to {routes} via {target}");
         }
         if Destination::is_localhost(remote_host) {
             return write!(f, "{local_endpoint} to port {remote_port} on {target}");

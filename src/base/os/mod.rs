@@ -9,6 +9,7 @@ mod file_status;
 mod files;
 mod listen;
 mod mode;
+pub mod netns;
 mod off_thread;
 mod piped_files;
 mod presence;

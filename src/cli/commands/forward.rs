@@ -32,7 +32,9 @@ Examples:
   ssm-tunnel forward --target i-0123456789abcdef0 -L 5432:db.internal:5432 \\
       -L 6379:cache.internal:6379
   ssm-tunnel forward --target i-0123456789abcdef0 -D 1080 \\
-      --route '*.corp.internal'")]
+      --route '*.corp.internal'
+  sudo ssm-tunnel forward --target i-0123456789abcdef0 --transparent \\
+      --route '*.corp.internal' --route 10.0.0.0/16")]
 pub struct ForwardArgs {
     #[command(flatten)]
     pub tunnel: TunnelArgs,
@@ -94,7 +96,7 @@ async fn in_the_foreground(args: ForwardArgs, settings: TunnelSettings, scope: &
         None => None,
     };
     let text = format!("Connecting to {}", spec.target);
-    let bound = registry::bind(spec)?;
+    let bound = registry::bind(spec, None)?;
     let tunnel = while_connecting(&text, registry::start(bound, &aws, registration.as_ref(), scope)).await?;
 
     let forwards = ForwardRecord::all(&tunnel.forwards);

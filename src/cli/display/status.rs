@@ -88,9 +88,10 @@ fn rows(status: &Status) -> Vec<[String; HEADINGS.len()]> {
 }
 
 fn route(forward: &ForwardRecord) -> [String; 3] {
-    let remote = match &forward.proxy {
-        Some(proxy) => proxy.routes.to_string(),
-        None => host_and_port(&forward.remote_host, forward.remote_port),
+    let remote = match (&forward.proxy, &forward.transparent) {
+        (Some(proxy), _) => proxy.routes.to_string(),
+        (None, Some(transparent)) => transparent.routes.to_string(),
+        (None, None) => host_and_port(&forward.remote_host, forward.remote_port),
     };
     [forward.local_endpoint.clone(), remote, forward.target.clone()]
 }

@@ -60,7 +60,7 @@ fn from_flag(key: &Key, text: &str) -> TunnelSettings {
     if key.shape != Shape::Switch {
         flags.push(text.into());
     }
-    if key.companion == Some("port") {
+    if key.companions == ["port"] {
         flags.push("--port=1".into());
     }
     let parse = |command: &str, last: &[&str]| {
@@ -115,7 +115,7 @@ fn keys_conflict_as_their_flags_do_and_name_only_other_keys() {
         let conflicts: Vec<_> = forward.get_arg_conflicts_with(flag).into_iter().map(name_of).collect();
         assert_eq!(conflicts, key.conflicts, "{}", key.name);
     }
-    for name in KEYS.iter().filter_map(|key| key.companion) {
+    for name in KEYS.iter().flat_map(|key| key.companions) {
         assert!(Key::named(name).is_some(), "{name}");
     }
 }

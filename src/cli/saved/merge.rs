@@ -92,11 +92,10 @@ impl SavedTunnel {
     pub(super) fn check(&self, mistake: impl Fn(&str) -> Failure) -> Result<(), Failure> {
         let has = |name: &str| is_given(name, &self.settings);
         for key in KEYS.iter().filter(|key| key.is_given(&self.settings)) {
-            if let Some(companion) = key.companion
-                && let Some(hint) = key.missing_companion_hint
-                && !has(companion)
+            if let Some(hint) = key.missing_companion_hint
+                && !key.companions.iter().any(|name| has(name))
             {
-                return Err(mistake(&format!("has no {companion}")).hint(hint));
+                return Err(mistake(&format!("has no {}", key.companions.join(" or "))).hint(hint));
             }
             if key.conflicts.iter().any(|name| has(name)) {
                 return Err(mistake(&format!(
@@ -133,7 +132,7 @@ impl LayerView<'_> {
         let (settings, _) = self.layers[self.index];
         let was_replaced =
             |companion| table::find(settings, companion).is_some() && self.is_set_above(companion);
-        key.is_tied_to_companion && key.companion.is_some_and(was_replaced)
+        key.is_tied_to_companion && key.companions.iter().copied().any(was_replaced)
     }
 
     /// Whether a setting that counts would change the tunnel. An empty list does so only by hiding a default.
@@ -142,11 +141,15 @@ impl LayerView<'_> {
         changes_its_key && self.has_companion(setting.key)
     }
 
-    /// Whether the tunnel will have a key's companion, from any layer. That is true of a key that needs none.
+    /// Whether the tunnel will have one of a key's companions. That is true of a key that needs none.
     fn has_companion(&self, key: &Key) -> bool {
-        let Some(companion) = key.companion else { return true };
-        let nearest = self.layers.iter().find_map(|(settings, _)| table::find(settings, companion));
-        is_given(companion, &self.above) || nearest.is_some_and(|setting| !setting.is_empty_list())
+        key.companions.is_empty() || key.companions.iter().any(|name| self.will_have(name))
+    }
+
+    /// Whether the tunnel will have a key, from any layer.
+    fn will_have(&self, name: &str) -> bool {
+        let nearest = self.layers.iter().find_map(|(settings, _)| table::find(settings, name));
+        is_given(name, &self.above) || nearest.is_some_and(|setting| !setting.is_off())
     }
 
     /// Whether a flag or a nearer layer has a key, if only as `false` or an empty list.

@@ -5,6 +5,7 @@ use toml::Spanned;
 use super::document::{Map, TomlValue, in_order};
 use super::source::FileText;
 use crate::base::failure::Failure;
+use crate::base::parse;
 use crate::tunnel::settings::{KEYS, Key, Shape, TunnelSettings};
 
 /// How much a word in common adds to the likeness of two names. Spelling alone would take `host` for `port`.
@@ -24,6 +25,11 @@ type WrittenItem = (usize, Result<String, &'static str>);
 impl Setting {
     pub fn is_empty_list(&self) -> bool {
         self.text.is_empty()
+    }
+
+    /// Whether it only says that the tunnel doesn't have its key.
+    pub fn is_off(&self) -> bool {
+        self.is_empty_list() || (self.key.shape == Shape::Switch && parse::boolean(&self.text) == Ok(false))
     }
 
     pub fn needs_trust(&self) -> bool {

@@ -24,7 +24,7 @@ impl PluginOutput {
     pub fn listening(&self, address: &LocalAddress) {
         let opened = match address {
             LocalAddress::Tcp(_, port) => format!("Port {port}"),
-            LocalAddress::Socket(path) => format!("Unix socket {}", path.display()),
+            _ => format!("Unix socket {address}"),
         };
         self.print(&format!(
             "{opened} opened for sessionId {}.\nWaiting for connections...\n",

@@ -13,7 +13,7 @@ use tracing::warn;
 
 use super::connection::Connection;
 use super::descriptors::{self, Descriptors};
-use super::listener::{BACKLOG, Listener};
+use super::listener::{BACKLOG, Listener, LocalAddress};
 use crate::base::backoff::ACCEPT_PAUSE;
 use crate::base::failure::{Failure, Kind};
 
@@ -100,8 +100,11 @@ impl Acceptor {
     fn warn_of_wait(&self, why: impl Display) {
         if !self.has_warned.swap(true, Ordering::Relaxed) {
             warn!(
-                "new connections to {} have to wait: {why}\nhint: raise `ulimit -n`",
-                self.listener.address()
+                "new connections {} have to wait: {why}\nhint: raise `ulimit -n`",
+                match self.listener.address() {
+                    LocalAddress::Transparent => "to other hosts".into(),
+                    address => format!("to {address}"),
+                }
             );
         }
     }

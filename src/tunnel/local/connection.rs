@@ -30,6 +30,11 @@ pub trait Connection: Send {
     fn local_address(&self) -> Option<SocketAddr> {
         None
     }
+
+    /// The IP address and port of the client, if it is known to be in a namespace with rules of ours.
+    fn client_address(&self) -> Option<SocketAddr> {
+        None
+    }
 }
 
 /// The side of a [`Connection`] from which the client's input is read.
@@ -56,6 +61,10 @@ impl TcpConnection {
         let _ = socket.set_nodelay(true);
         let _ = SockRef::from(&socket).set_linger(Some(Duration::ZERO));
         Self(socket)
+    }
+
+    pub fn socket(&mut self) -> &mut TcpStream {
+        &mut self.0
     }
 }
 

@@ -73,7 +73,7 @@ impl Failures {
 
     /// Records how a connection ended, and says why if that is a failure.
     pub fn record(&self, relayed: Relayed) -> Hangup {
-        let address = &self.address;
+        let connection = self.describe_connection();
         match relayed {
             Relayed::Complete => {
                 self.history.lock().latest = None;
@@ -81,17 +81,14 @@ impl Failures {
             }
             Relayed::Dropped => {}
             // A Unix socket can't be reset, so its client takes what it got for the whole reply.
-            Relayed::Failed(failure) if address.tcp().is_none() => {
-                let failure = failure.context(format_args!("cut a connection to {address} short"));
+            Relayed::Failed(failure) if matches!(self.address, LocalAddress::Socket(_)) => {
+                let failure = failure.context(format_args!("cut {connection} short"));
                 self.scope.record_loss(&failure);
                 self.report(failure);
             }
-            Relayed::Failed(failure) => {
-                self.report(failure.context(format_args!("reset a connection to {address}")))
-            }
+            Relayed::Failed(failure) => self.report(failure.context(format_args!("reset {connection}"))),
             Relayed::InputLost(failure) => {
-                let failure =
-                    failure.context(format_args!("reset a connection to {address}, and lost input"));
+                let failure = failure.context(format_args!("reset {connection}, and lost input"));
                 self.scope.record_loss(&failure);
                 self.report(failure);
             }
@@ -101,7 +98,14 @@ impl Failures {
 
     /// Says why a proxy's client is being turned away.
     pub fn report_refusal(&self, failure: Failure) {
-        self.report(failure.context(format_args!("refused a connection to {}", self.address)));
+        self.report(failure.context(format_args!("refused {}", self.describe_connection())));
+    }
+
+    fn describe_connection(&self) -> String {
+        match &self.address {
+            LocalAddress::Transparent => "a connection".into(),
+            address => format!("a connection to {address}"),
+        }
     }
 
     fn report(&self, failure: Failure) {

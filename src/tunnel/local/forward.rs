@@ -1,4 +1,4 @@
-//! A listener whose connections are carried to one destination or, by a proxy, to any.
+//! A listener whose connections are carried to one destination or, by a router, to any.
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
@@ -14,8 +14,9 @@ use super::failures::{Failures, Hangup, Incident};
 use super::listener::{Listener, LocalAddress};
 use super::proxy::ProxyFront;
 use super::relay::{Relay, Relayed};
-use super::router::DestinationTraffic;
+use super::router::{DestinationTraffic, Router};
 use super::tls_guard::TlsGuard;
+use super::transparent::TransparentFront;
 use crate::base::failure::{Failure, Kind};
 use crate::base::scope::Scope;
 use crate::tunnel::route::Route;
@@ -36,6 +37,13 @@ pub struct Forward {
 pub enum ForwardKind {
     Fixed(Fixed),
     Proxy(Box<ProxyFront>),
+    Transparent(Box<TransparentFront>),
+}
+
+/// Where a front's connections lead.
+enum Reaches<'a> {
+    One(&'a Fixed),
+    Many(&'a Router),
 }
 
 /// The one destination of all of a listener's connections.
@@ -65,6 +73,7 @@ impl Forward {
         let (for_sessions, each) = match &front {
             ForwardKind::Fixed(fixed) => fixed.connector.descriptors(),
             ForwardKind::Proxy(proxy) => proxy.descriptors(),
+            ForwardKind::Transparent(transparent) => transparent.descriptors(),
         };
         // Two listeners, and a connection that waits for its share.
         let reserved = descriptors::reserve(for_sessions + 3);
@@ -89,12 +98,11 @@ impl Forward {
         &self.traffic
     }
 
-    /// The traffic of each of a proxy's destinations. A fixed forward has no such list.
+    /// The traffic of each of a router's destinations. A fixed forward has no such list.
     pub fn destination_traffic(&self) -> Vec<DestinationTraffic> {
-        if let ForwardKind::Proxy(proxy) = &self.front {
-            proxy.router.destination_traffic()
-        } else {
-            Vec::new()
+        match self.front.reaches() {
+            Reaches::One(_) => Vec::new(),
+            Reaches::Many(router) => router.destination_traffic(),
         }
     }
 
@@ -105,9 +113,9 @@ impl Forward {
     /// Returns when the connections, traffic or state may have changed since it last did. It serves only one caller.
     pub async fn changed(&self) {
         let state_changed = async {
-            match &self.front {
-                ForwardKind::Fixed(fixed) => fixed.connector.state_changed(self.state()).await,
-                ForwardKind::Proxy(_) => std::future::pending().await,
+            match self.front.reaches() {
+                Reaches::One(fixed) => fixed.connector.state_changed(self.state()).await,
+                Reaches::Many(_) => std::future::pending().await,
             }
         };
         tokio::select! {
@@ -119,9 +127,9 @@ impl Forward {
 
     /// Returns once it can take connections, allowing `wait` for the target to come online.
     pub async fn ready(&self, wait: Duration) -> Result<(), Failure> {
-        match &self.front {
-            ForwardKind::Fixed(fixed) => fixed.connector.ready(wait).await,
-            ForwardKind::Proxy(proxy) => proxy.router.ready(wait).await,
+        match self.front.reaches() {
+            Reaches::One(fixed) => fixed.connector.ready(wait).await,
+            Reaches::Many(router) => router.ready(wait).await,
         }
     }
 
@@ -140,7 +148,7 @@ impl Forward {
     pub(in crate::tunnel) fn is_failing(&self) -> bool {
         match self.failures.current_kind() {
             Some(Kind::Denied) => true,
-            // Those of a proxy are about one destination among many.
+            // Those of a router are about one destination among many.
             Some(Kind::Destination | Kind::Usage | Kind::Other) => {
                 matches!(self.front, ForwardKind::Fixed(_))
             }
@@ -150,16 +158,16 @@ impl Forward {
     }
 
     pub(in crate::tunnel) fn has_session(&self) -> bool {
-        match &self.front {
-            ForwardKind::Fixed(_) => self.state() != PoolState::NoSession,
-            ForwardKind::Proxy(_) => false,
+        match self.front.reaches() {
+            Reaches::One(_) => self.state() != PoolState::NoSession,
+            Reaches::Many(_) => false,
         }
     }
 
     pub(in crate::tunnel) fn status(&self) -> PoolStatus {
-        match &self.front {
-            ForwardKind::Fixed(fixed) => fixed.connector.status(),
-            ForwardKind::Proxy(proxy) => proxy.router.status(),
+        match self.front.reaches() {
+            Reaches::One(fixed) => fixed.connector.status(),
+            Reaches::Many(router) => router.status(),
         }
     }
 
@@ -187,6 +195,11 @@ impl Forward {
             }
             // Boxed, so that a fixed forward's connection has no room for a proxy's state.
             ForwardKind::Proxy(proxy) => Box::pin(proxy.serve(&mut *connection, wait_permit)).await,
+            ForwardKind::Transparent(transparent) => {
+                // Each of its destinations limits the clients that wait for it.
+                drop(wait_permit);
+                Box::pin(transparent.serve(&mut *connection)).await
+            }
         };
         if hangup == Hangup::Close {
             connection.close();
@@ -214,11 +227,21 @@ impl Forward {
     }
 }
 
+impl ForwardKind {
+    fn reaches(&self) -> Reaches<'_> {
+        match self {
+            Self::Fixed(fixed) => Reaches::One(fixed),
+            Self::Proxy(proxy) => Reaches::Many(&proxy.router),
+            Self::Transparent(transparent) => Reaches::Many(&transparent.router),
+        }
+    }
+}
+
 impl Display for ForwardKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Fixed(fixed) => fixed.route.fmt(f),
-            Self::Proxy(proxy) => proxy.router.fmt(f),
+        match self.reaches() {
+            Reaches::One(fixed) => fixed.route.fmt(f),
+            Reaches::Many(router) => router.fmt(f),
         }
     }
 }

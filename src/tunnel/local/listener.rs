@@ -25,6 +25,8 @@ pub enum LocalAddress {
     Tcp(Bind, u16),
     /// The path of a Unix socket. It is not a `PathBuf`, which can be serialised only if it is UTF-8.
     Socket(OsString),
+    /// The addresses of other hosts, whose connections the kernel redirects to us.
+    Transparent,
 }
 
 /// The IP addresses that a forward listens on.
@@ -39,7 +41,7 @@ pub enum Bind {
 /// A local address that is bound, and its connections.
 pub struct Listener {
     address: LocalAddress,
-    incoming: Box<dyn Incoming>,
+    sources: Vec<Box<dyn Incoming>>,
 }
 
 /// The listening sockets of one port.
@@ -47,7 +49,13 @@ struct TcpListeners(Vec<TcpListener>);
 
 impl Listener {
     pub fn new(address: LocalAddress, incoming: impl Incoming + 'static) -> Self {
-        Self { address, incoming: Box::new(incoming) }
+        Self { address, sources: vec![Box::new(incoming)] }
+    }
+
+    /// Takes the connections of another source too.
+    pub fn with(mut self, incoming: impl Incoming + 'static) -> Self {
+        self.sources.push(Box::new(incoming));
+        self
     }
 
     /// Listens on `address`. One in use is an error, never a reason to try another, since what holds it might be
@@ -57,6 +65,7 @@ impl Listener {
             LocalAddress::Tcp(bind, port) => bind_tcp(*bind, *port),
             LocalAddress::Socket(path) => ChannelListener::bind_for_other_programs(path.as_ref())
                 .map(|listener| Self::new(address.clone(), listener)),
+            LocalAddress::Transparent => Err(ErrorKind::InvalidInput.into()),
         };
         bound.map_err(|error| bind_failure(address, &error))
     }
@@ -67,7 +76,8 @@ impl Listener {
     }
 
     pub async fn accept(&self) -> io::Result<Box<dyn Connection>> {
-        self.incoming.accept().await
+        let (accepted, ..) = select_all(self.sources.iter().map(|source| source.accept())).await;
+        accepted
     }
 }
 
@@ -147,12 +157,16 @@ impl LocalAddress {
 
     /// Marks it as this process's own, so that it is never taken for a proxy on the way to AWS.
     pub fn claim(&self) {
-        if let Self::Tcp(bind, port) = *self {
-            own_addresses::add(SocketAddr::new(bind.address(), port));
-            if bind == Bind::Loopback {
-                own_addresses::add((Ipv6Addr::LOCALHOST, port).into());
-            }
+        self.socket_addresses().into_iter().for_each(own_addresses::add);
+    }
+
+    /// The IP addresses and ports that it stands for.
+    pub fn socket_addresses(&self) -> Vec<SocketAddr> {
+        let mut addresses = Vec::from_iter(self.tcp());
+        if let Self::Tcp(Bind::Loopback, port) = *self {
+            addresses.push((Ipv6Addr::LOCALHOST, port).into());
         }
+        addresses
     }
 
     /// The URL of a proxy that listens here.
@@ -168,7 +182,7 @@ impl LocalAddress {
     pub fn tcp(&self) -> Option<SocketAddr> {
         match self {
             Self::Tcp(bind, port) => Some(SocketAddr::new(bind.address(), *port)),
-            Self::Socket(_) => None,
+            Self::Socket(_) | Self::Transparent => None,
         }
     }
 }
@@ -178,6 +192,7 @@ impl Display for LocalAddress {
         match self {
             Self::Tcp(bind, port) => SocketAddr::new(bind.address(), *port).fmt(f),
             Self::Socket(path) => path.display().fmt(f),
+            Self::Transparent => f.write_str("transparent"),
         }
     }
 }

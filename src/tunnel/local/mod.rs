@@ -12,3 +12,4 @@ pub mod relay;
 pub mod router;
 pub mod stdio;
 pub mod tls_guard;
+pub mod transparent;

@@ -117,11 +117,15 @@ pub struct ListenArgs {
     #[arg(short = 'D', value_name = "[BIND:]PORT", value_parser = values::proxy_address, help_heading = "Proxy options")]
     pub proxy: Option<ProxyAddress>,
 
+    /// Let programs reach the hosts of --route by their own names and addresses, with no proxy setting (Linux only)
+    #[arg(long, help_heading = "Proxy options")]
+    pub transparent: bool,
+
     /// Send only this host, pattern (*.corp.internal) or CIDR range through the target, and dial the rest directly; repeat it for more
     #[arg(long = "route", value_name = "PATTERN", value_parser = Pattern::parse, help_heading = "Proxy options")]
     pub routes: Vec<Pattern>,
 
-    /// The most sessions that the proxy has open at once, over all destinations [default: 16]
+    /// The most sessions that -D or --transparent has open at once, over all destinations [default: 16]
     #[arg(long, value_name = "N", value_parser = ProxySpec::parse_max_sessions, help_heading = "Proxy options")]
     pub max_sessions: Option<usize>,
 
@@ -136,6 +140,11 @@ impl ListenArgs {
     }
 
     pub fn has_destination(&self) -> bool {
-        self.port.is_some() || self.rds.is_some() || !self.forwards.is_empty() || self.proxy.is_some()
+        self.port.is_some() || self.rds.is_some() || !self.forwards.is_empty() || self.has_router()
+    }
+
+    /// Whether its clients name their own destinations.
+    pub fn has_router(&self) -> bool {
+        self.proxy.is_some() || self.transparent
     }
 }

@@ -16,9 +16,9 @@ pub struct Key {
     needs_trust: fn(&str) -> bool,
     /// Whether some other setting counts as giving this one.
     is_implied: fn(&TunnelSettings) -> bool,
-    /// The key without which it means nothing. As a default, it applies only to tunnels that have that key.
-    pub companion: Option<&'static str>,
-    /// The hint for a tunnel that lacks the companion, if that is a mistake.
+    /// The keys of which it needs one to mean anything. As a default, it applies only to tunnels that have one.
+    pub companions: &'static [&'static str],
+    /// The hint for a tunnel that has no companion, if that is a mistake.
     pub missing_companion_hint: Option<&'static str>,
     /// Whether a value that is written beside its companion is for that companion alone.
     pub is_tied_to_companion: bool,
@@ -114,7 +114,7 @@ impl Key {
             field,
             needs_trust: |_| true,
             is_implied: |_| false,
-            companion: None,
+            companions: &[],
             missing_companion_hint: None,
             is_tied_to_companion: false,
             conflicts: &[],
@@ -141,16 +141,16 @@ impl Key {
         Self { is_implied, ..self }
     }
 
-    pub(super) const fn goes_with(self, companion: &'static str) -> Self {
-        Self { companion: Some(companion), ..self }
+    pub(super) const fn goes_with(self, companions: &'static [&'static str]) -> Self {
+        Self { companions, ..self }
     }
 
-    pub(super) const fn requires(self, companion: &'static str, hint: &'static str) -> Self {
-        Self { missing_companion_hint: Some(hint), ..self.goes_with(companion) }
+    pub(super) const fn requires(self, companions: &'static [&'static str], hint: &'static str) -> Self {
+        Self { missing_companion_hint: Some(hint), ..self.goes_with(companions) }
     }
 
-    pub(super) const fn tied_to(self, companion: &'static str) -> Self {
-        Self { is_tied_to_companion: true, ..self.goes_with(companion) }
+    pub(super) const fn tied_to(self, companions: &'static [&'static str]) -> Self {
+        Self { is_tied_to_companion: true, ..self.goes_with(companions) }
     }
 
     pub(super) const fn excludes(self, conflicts: &'static [&'static str]) -> Self {

@@ -11,7 +11,7 @@ use crate::base::parse;
 use crate::tunnel::{Pattern, ProxySpec, Sessions};
 
 const PORT_HINT: &str = "remote-host, local-port and local-socket go with port, and not with L";
-const PROXY_HINT: &str = "route and max-sessions are for a proxy";
+const PROXY_HINT: &str = "route and max-sessions are for D or transparent";
 
 /// Every setting, in the order in which a command line for ssh or kubectl has their flags.
 pub static KEYS: &[Key] = &[
@@ -24,10 +24,10 @@ pub static KEYS: &[Key] = &[
     Key::new("role-arn", List, field!(identity.role_arn, values::text))
         .choosing_identity()
         .with_protected_default(),
-    Key::new("external-id", Text, field!(identity.external_id, values::text)).tied_to("role-arn"),
+    Key::new("external-id", Text, field!(identity.external_id, values::text)).tied_to(&["role-arn"]),
     Key::new("role-session-name", Text, field!(identity.role_session_name, values::text))
-        .goes_with("role-arn"),
-    Key::new("source-identity", Text, field!(identity.source_identity, values::text)).goes_with("role-arn"),
+        .goes_with(&["role-arn"]),
+    Key::new("source-identity", Text, field!(identity.source_identity, values::text)).goes_with(&["role-arn"]),
     Key::new("endpoint-url", Text, field!(identity.endpoint_url, values::endpoint_url)),
     Key::new("ca-bundle", Path, field!(identity.ca_bundle, values::path)),
     // The target.
@@ -50,16 +50,16 @@ pub static KEYS: &[Key] = &[
         .in_terraform(Forward.have("remote_port", "The port to reach.").required()),
     Key::new("remote-host", Text, field!(listen.remote_host, parse::host))
         .in_any_file()
-        .requires("port", PORT_HINT)
+        .requires(&["port"], PORT_HINT)
         .in_terraform(
             Forward.have("remote_host", "The host to reach from the target. By default, the target itself."),
         ),
     Key::new("rds", Text, field!(listen.rds, parse::word)).in_any_file().excludes(&["remote-host"]),
     Key::new("local-port", Number, field!(listen.local_port, parse::local_port))
         .in_any_file()
-        .requires("port", PORT_HINT),
+        .requires(&["port"], PORT_HINT),
     Key::new("local-socket", Path, field!(listen.local_socket, values::path))
-        .requires("port", PORT_HINT)
+        .requires(&["port"], PORT_HINT)
         .excludes(&["local-port", "bind"]),
     Key::new("bind", Text, field!(listen.bind, values::bind)),
     Key::new("L", List, field!(listen.forwards, values::ssh_forward))
@@ -68,9 +68,10 @@ pub static KEYS: &[Key] = &[
     Key::new("D", Text, field!(listen.proxy, values::proxy_address))
         .in_any_file_unless(|text| values::proxy_address(text).is_ok_and(|proxy| proxy.bind.is_some()))
         .refused_in_exec("D gives a command its proxy variables, and those can't be set"),
+    Key::new("transparent", Switch, field!(listen.transparent, parse::boolean)),
     Key::new("route", List, field!(listen.routes, Pattern::parse))
         .in_any_file()
-        .requires("D", PROXY_HINT)
+        .requires(&["D", "transparent"], PROXY_HINT)
         .refused_in_exec("route decides which of a command's requests use the tunnel, and so can't be set")
         .in_terraform(Proxy.have(
             "routes",
@@ -124,12 +125,12 @@ pub static KEYS: &[Key] = &[
         ),
     Key::new("max-sessions", Number, field!(listen.max_sessions, ProxySpec::parse_max_sessions))
         .in_any_file()
-        .requires("D", PROXY_HINT)
+        .requires(&["D", "transparent"], PROXY_HINT)
         .for_sessions()
         .in_terraform(Proxy.have("max_sessions", "The most sessions to have open at once. By default, 16.")),
     // What only some commands use.
     Key::new("idle-timeout", Text, field!(idle.idle_timeout, parse::duration)).in_any_file(),
     Key::new("description", Text, field!(description, values::text)).in_any_file(),
-    Key::new("rds-user", Text, field!(rds_user, values::text)).goes_with("rds").setting_variables(),
+    Key::new("rds-user", Text, field!(rds_user, values::text)).goes_with(&["rds"]).setting_variables(),
     Key::new("env", Table, field!(env, values::variable)).setting_variables(),
 ];

@@ -6,8 +6,8 @@ use super::{KEYS, ListenArgs, TargetArgs, TransportArgs, TunnelSettings};
 use crate::aws::targets::Target;
 use crate::base::failure::{Failure, Kind};
 use crate::tunnel::{
-    Bind, Destination, EndpointSpec, ForwardSpec, LocalAddress, ProxySpec, Routes, SessionSpec, TunnelSpec,
-    Via,
+    Bind, Destination, EndpointSpec, ForwardSpec, LocalAddress, ProxySpec, Routes, SessionSpec,
+    TransparentSpec, TunnelSpec, Via,
 };
 
 const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
@@ -24,7 +24,9 @@ impl TunnelSettings {
     /// Returns the spec of a command's tunnel that listens on at least one address, and warns of unused settings.
     pub fn listening_spec(&self, default_port: DefaultPort) -> Result<TunnelSpec, Failure> {
         if !self.listen.has_destination() {
-            return Err(Kind::Usage.because("there is nothing to forward").hint("pass --port, -L or -D"));
+            return Err(Kind::Usage
+                .because("there is nothing to forward")
+                .hint("pass --port, -L, -D or --transparent"));
         }
         let spec = self.resolve(default_port)?;
         self.warn_of_unused(&spec);
@@ -44,7 +46,9 @@ impl TunnelSettings {
         let via = self.via()?;
         let mut spec = TunnelSpec::new(self.session.node.required()?, via);
         spec.forwards = self.listen.forward_specs(default_port);
+        self.listen.check_router_flags()?;
         spec.proxy = self.listen.proxy_spec()?;
+        spec.transparent = self.listen.transparent_spec()?;
         spec.start_wait = self.session.node.wait.unwrap_or(spec.start_wait);
         spec.linger = self.session.linger;
         spec.idle_timeout = self.idle.idle_timeout.filter(|time| !time.is_zero());
@@ -138,20 +142,32 @@ impl ListenArgs {
         specs
     }
 
-    fn proxy_spec(&self) -> Result<Option<ProxySpec>, Failure> {
-        let Some(address) = self.proxy else {
-            if !self.routes.is_empty() || self.max_sessions.is_some() {
-                return Err(Kind::Usage
-                    .because("--route and --max-sessions are for a proxy")
-                    .hint("pass -D"));
-            }
+    fn check_router_flags(&self) -> Result<(), Failure> {
+        if !self.has_router() && (!self.routes.is_empty() || self.max_sessions.is_some()) {
+            let failure = Kind::Usage.because("--route and --max-sessions are for a proxy");
+            return Err(failure.hint("pass -D or --transparent"));
+        }
+        Ok(())
+    }
+
+    fn transparent_spec(&self) -> Result<Option<TransparentSpec>, Failure> {
+        if !self.transparent {
             return Ok(None);
-        };
+        }
+        TransparentSpec::new(Routes(self.routes.clone()), self.session_limit()).map(Some)
+    }
+
+    fn session_limit(&self) -> usize {
+        self.max_sessions.unwrap_or(ProxySpec::DEFAULT_MAX_SESSIONS)
+    }
+
+    fn proxy_spec(&self) -> Result<Option<ProxySpec>, Failure> {
+        let Some(address) = self.proxy else { return Ok(None) };
         let proxy = ProxySpec {
             bind: self.bind_for(address.bind),
             port: address.port,
             routes: Routes(self.routes.clone()),
-            max_sessions: self.max_sessions.unwrap_or(ProxySpec::DEFAULT_MAX_SESSIONS),
+            max_sessions: self.session_limit(),
         };
         if proxy.local().is_open_to_others() && self.routes.is_empty() {
             return Err(Kind::Usage

@@ -11,8 +11,6 @@ pub mod output;
 pub mod presence;
 pub mod process;
 mod signals;
-#[cfg(target_os = "linux")]
-mod sock_diag;
 mod socket;
 pub mod stop;
 pub mod terminal;

@@ -9,6 +9,8 @@ use tokio::io::AsyncWrite;
 use tokio::net::{tcp, unix};
 
 use super::channel::Channel;
+#[cfg(target_os = "linux")]
+use crate::base::os::netns;
 use crate::base::os::streams::Stdin;
 use crate::base::os::{ClientReader, Presence};
 
@@ -47,7 +49,7 @@ fn of_tcp_peer(socket: &Socket) -> Presence {
     // A connection that has been reset has no peer.
     match (ip(socket.peer_addr()), ip(socket.local_addr())) {
         #[cfg(target_os = "linux")]
-        (Some(client), Some(ours)) => super::sock_diag::presence(client, ours).unwrap_or(Presence::Unknown),
+        (Some(client), Some(server)) => netns::presence_of_neighbour(netns::Flow { client, server }),
         #[cfg(not(target_os = "linux"))]
         (Some(_), Some(_)) => Presence::Unknown,
         _ => Presence::Gone,

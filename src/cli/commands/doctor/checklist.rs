@@ -15,6 +15,7 @@ pub struct Check {
     fix: &'static str,
 }
 
+pub const TRANSPARENT: Check = Check { name: "transparent", fix: "use -D for a proxy" };
 pub const CONFIG: Check = Check { name: "config", fix: "correct that setting, or choose another --profile" };
 pub const CREDENTIALS: Check =
     Check { name: "credentials", fix: "log in again, or choose another --profile" };

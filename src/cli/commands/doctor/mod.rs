@@ -5,6 +5,7 @@ mod checklist;
 mod route;
 mod session;
 mod target;
+mod transparent;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -16,10 +17,11 @@ use crate::background::registry::Name;
 use crate::base::parse;
 use crate::base::scope::Scope;
 use crate::cli::saved::Catalog;
-use crate::tunnel::Destination;
 use crate::tunnel::settings::{DefaultPort, IdentityArgs, SessionArgs, TunnelSettings};
+use crate::tunnel::{Destination, Routes};
 use access::check_access;
 use route::{check_database, check_route, skip_route};
+use transparent::check_transparent;
 
 /// The port to name when none was given. A session needs one, even if nothing will connect to it.
 const PLACEHOLDER_PORT: u16 = 22;
@@ -33,6 +35,7 @@ const PLACEHOLDER_PORT: u16 = 22;
 Examples:
   ssm-tunnel doctor --profile dev
   ssm-tunnel doctor --tunnel db
+  ssm-tunnel doctor --transparent
   ssm-tunnel doctor --target bastion --remote-host db.internal --port 5432
   ssm-tunnel doctor --target i-0123456789abcdef0 --port 22 \\
       --document AWS-StartSSHSession")]
@@ -61,6 +64,10 @@ pub struct DoctorArgs {
     #[arg(long, alias = "remote-port", value_parser = parse::port, requires = "target")]
     pub port: Option<u16>,
 
+    /// First check that this machine allows --transparent, for a command and for its whole network
+    #[arg(long)]
+    pub transparent: bool,
+
     /// How long to wait for the destination to speak or refuse
     #[arg(long, value_name = "DURATION", default_value = "3s", value_parser = parse::duration)]
     pub timeout: Duration,
@@ -68,8 +75,16 @@ pub struct DoctorArgs {
 
 pub async fn run(args: DoctorArgs, identity: IdentityArgs, scope: &Scope) -> Result<()> {
     let flags = TunnelSettings { identity, ..args.session.clone().into() };
-    let Some(name) = &args.saved else { return check_flags(args, flags, scope).await };
+    let Some(name) = &args.saved else {
+        if args.transparent {
+            check_transparent(&Routes::default())?;
+        }
+        return check_flags(args, flags, scope).await;
+    };
     let tunnel = Catalog::read(args.config.as_deref())?.tunnel(name, &flags)?;
+    if args.transparent || tunnel.settings.listen.transparent {
+        check_transparent(&Routes(tunnel.settings.listen.routes.clone()))?;
+    }
     check_saved(tunnel.settings, args.timeout, scope).await
 }
 
@@ -90,7 +105,7 @@ async fn check_flags(args: DoctorArgs, settings: TunnelSettings, scope: &Scope) 
     check_route(&settings.dialling_spec()?, destination, timeout, &aws, scope).await
 }
 
-/// Checks each forward of a saved tunnel, or for a proxy alone the way to its target.
+/// Checks each forward of a saved tunnel, or if it has none the way to its target.
 async fn check_saved(mut settings: TunnelSettings, timeout: Duration, scope: &Scope) -> Result<()> {
     // The tunnel would pass over a proxy at one of its own addresses, and so must its check.
     settings.listen.claim_addresses(DefaultPort::SameAsRemote);

@@ -26,7 +26,7 @@ use crate::cli::output::print_json_lines;
 use crate::cli::saved::{SavedTunnel, identities};
 use crate::cli::stopping;
 use crate::tunnel::settings::{DefaultPort, IdentityArgs, IdleArgs, TunnelSettings};
-use crate::tunnel::{BoundTunnel, TunnelSpec};
+use crate::tunnel::{BoundTunnel, Enclosure, Routes, TunnelSpec};
 use database::DatabaseLogin;
 
 /// Run a command, with tunnels that last as long as it does
@@ -34,7 +34,8 @@ use database::DatabaseLogin;
 /// The command finds its tunnel in SSM_TUNNEL_HOST and SSM_TUNNEL_PORT, and several in SSM_TUNNEL_PORT_1,
 /// SSM_TUNNEL_PORT_2 and so on. In its arguments, {host}, {port} and {port_2} are replaced, except after a $;
 /// write {{port}} for the text itself. The local port is a free one unless you choose it. With -D, HTTPS_PROXY and
-/// its kin are set, and {proxy} is the URL.
+/// its kin are set, and {proxy} is the URL. With --transparent, the command reaches the hosts of --route by
+/// their own names, and needs no setting.
 ///
 /// Signals are passed on, and the tunnels stay up until the command ends. The exit status is the command's,
 /// or 255 if ssm-tunnel itself fails.
@@ -45,6 +46,8 @@ Examples:
       --port 5432 -- psql -h {host} -p {port}
   ssm-tunnel exec --tunnel db -- psql -h {host} -p {port}
   ssm-tunnel exec --target bastion -D 0 -- curl https://wiki.internal
+  ssm-tunnel exec --target bastion --transparent --route '*.corp.internal' \\
+      -- redis-cli -c -h cache.corp.internal
   ssm-tunnel exec --role-arn arn:aws:iam::123456789012:role/deploy \\
       --export-credentials -- ./deploy.sh")]
 pub struct ExecArgs {
@@ -107,11 +110,18 @@ async fn start_tunnels(args: &ExecArgs, identity: IdentityArgs, scope: &Scope) -
         plan_saved(&saved, &flags).await?
     };
 
+    let transparent = plans.iter().filter_map(|plan| plan.spec.transparent.as_ref());
+    let routes = Routes(transparent.flat_map(|spec| spec.routes.0.clone()).collect());
+    let enclosure = if routes.0.is_empty() { None } else { Some(Enclosure::new(&routes)?) };
     let mut bound = Vec::new();
     for plan in &plans {
-        bound.push(registry::bind(plan.spec.clone())?);
+        bound.push(registry::bind(plan.spec.clone(), enclosure.as_ref())?);
     }
     let mut command = build_command(&args.command, &bound)?;
+    if let Some(enclosure) = enclosure {
+        proxy::bypass_for(&routes, &mut command);
+        enclosure.enclose(&mut command, scope)?;
+    }
     saved::set_variables(&saved, &bound, &mut command);
     let mut login = None;
     if let Some((index, user)) = database_user(args, &saved) {

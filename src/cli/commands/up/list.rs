@@ -85,5 +85,8 @@ fn remotes(listen: &ListenArgs) -> Vec<String> {
     if listen.proxy.is_some() {
         remotes.push("(proxy)".into());
     }
+    if listen.transparent {
+        remotes.push("(transparent)".into());
+    }
     remotes
 }

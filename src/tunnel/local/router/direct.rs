@@ -18,6 +18,7 @@ use tracing::debug;
 
 use crate::base::failure::Kind;
 use crate::base::os::{ClientReader, Presence};
+use crate::tunnel::local::half_close::{FIRST_CHECK, MAX_CHECK_INTERVAL};
 use crate::tunnel::local::relay::{
     BurstReader, IDLE_AT_FAILURE, IDLE_AT_STOP, MAX_REMAINING, READ_SIZE, Relayed,
 };
@@ -56,6 +57,8 @@ pub async fn relay(
     stop: &CancellationToken,
 ) -> Relayed {
     let address = socket.peer_addr().map_or("its server".into(), |address| address.to_string());
+    // Until the input is known to be whole, the server must not see an orderly end, even if this process is killed.
+    let _ = SockRef::from(&socket).set_linger(Some(Duration::ZERO));
     let client = Peer::default();
     let server = Peer::default();
     let from_client = BurstReader::new(from_client);
@@ -64,7 +67,7 @@ pub async fn relay(
         Direction { sender: &client, reader: from_client, recipient: &server, writer: to_server };
     let mut download =
         Direction { sender: &server, reader: from_server, recipient: &client, writer: to_client };
-    let (uploaded, downloaded) = copy_both(upload.copy(stop), download.copy(stop), stop).await;
+    let (uploaded, downloaded) = copy_both(&mut upload, download.copy(stop), stop).await;
 
     let lost = |why: String| Relayed::InputLost(Kind::Lost.because(why));
     let relayed = match (uploaded, downloaded) {
@@ -82,32 +85,54 @@ pub async fn relay(
         }
         _ => Relayed::Dropped,
     };
-    if uploaded != Copied::Whole {
-        let _ = SockRef::from(&socket).set_linger(Some(Duration::ZERO));
+    if uploaded == Copied::Whole {
+        let _ = SockRef::from(&socket).set_linger(None);
+    } else {
         debug!("reset a direct connection to {address}");
     }
     relayed
 }
 
 /// Runs both directions, and returns how each ended. A reset in one ends the other, and a stop ends the download.
+/// So does the client's leaving, since its server could otherwise not tell that from a half-close.
 async fn copy_both(
-    upload: impl Future<Output = Copied>,
+    upload: &mut Direction<'_, impl ClientReader, impl AsyncWrite + Unpin>,
     download: impl Future<Output = Copied>,
     stop: &CancellationToken,
 ) -> (Copied, Copied) {
-    let mut upload = pin!(upload);
+    let mut upload = pin!(async move { (upload.copy(stop).await, upload) });
     let mut download = pin!(stop.run_until_cancelled(download).map(|it| it.unwrap_or(Copied::Stopped)));
     tokio::select! {
         biased;
-        uploaded = &mut upload => match uploaded {
+        (uploaded, upload) = &mut upload => match uploaded {
             Copied::Reset | Copied::Stopped => (uploaded, Copied::Stopped),
-            Copied::Whole | Copied::Refused => (uploaded, download.await),
+            Copied::Refused => (uploaded, download.await),
+            Copied::Whole => tokio::select! {
+                biased;
+                downloaded = download => (uploaded, downloaded),
+                () = client_left(&mut upload.reader) => (uploaded, Copied::Refused),
+            },
         },
-        downloaded = &mut download => match downloaded {
-            // If there is more input, its write fails at once.
-            Copied::Reset => (timeout(IDLE_AT_FAILURE, upload).await.unwrap_or(Copied::Stopped), downloaded),
-            _ => (upload.await, downloaded),
-        },
+        downloaded = &mut download => {
+            let upload = upload.map(|(uploaded, _)| uploaded);
+            match downloaded {
+                // If there is more input, its write fails at once.
+                Copied::Reset => (timeout(IDLE_AT_FAILURE, upload).await.unwrap_or(Copied::Stopped), downloaded),
+                _ => (upload.await, downloaded),
+            }
+        }
+    }
+}
+
+/// Returns once a client whose input has ended is known to have closed its socket.
+async fn client_left(client: &mut impl ClientReader) {
+    let mut interval = FIRST_CHECK;
+    loop {
+        sleep(interval).await;
+        if client.presence() == Presence::Gone {
+            return;
+        }
+        interval = (interval * 2).min(MAX_CHECK_INTERVAL);
     }
 }
 

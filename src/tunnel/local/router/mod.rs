@@ -4,26 +4,29 @@
 //! router knows nothing of how a client asked, and leaves it to the front to tell that client and the user of a refusal.
 
 mod destinations;
-mod direct;
+pub mod direct;
 mod routes;
 mod unresolved;
 mod upstream;
 
 use std::fmt::{self, Display};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
 use super::accept::too_many_waiting;
+use super::relay::Relayed;
+use super::transparent::AddressBlock;
 use crate::aws::net;
 use crate::aws::targets::Target;
 use crate::base::failure::{Failure, Kind};
 use crate::tunnel::transport::pool::{Budget, PoolState, PoolStatus, Wait};
+use crate::tunnel::transport::session::Stream;
 use crate::tunnel::{Destination, Dialer, Route, Traffic};
 use destinations::{Destinations, KnownDestination};
-use routes::canonical_host;
-pub use routes::{Pattern, Routes};
+pub use routes::{Pattern, Routes, canonical_host};
 pub use upstream::{ClientHalves, Upstream};
 
 /// The length of the longest name in DNS, with its final dot.
@@ -109,8 +112,30 @@ impl Router {
         if !self.spec.routes.include(&host) {
             return self.open_directly(&host, port).await;
         }
-        let destination = Destination { host: Some(host), port };
-        self.open_through_target(destination).await.map_err(RouteRefusal::from_target)
+        let known = self.visit(&Destination { host: Some(host), port });
+        let stream = self.open_stream(&known).await.map_err(RouteRefusal::from_target)?;
+        Ok(Upstream::through_target(stream, known))
+    }
+
+    /// Carries a client that takes itself to be connected already, as that of a fixed forward does, through the target.
+    pub async fn carry(
+        &self,
+        destination: Destination,
+        client: ClientHalves<'_>,
+        stop: &CancellationToken,
+    ) -> Relayed {
+        let known = self.visit(&destination);
+        let _counted = known.traffic.count_connection();
+        let stream = OnceLock::new();
+        let opening = Box::pin(async {
+            let opened = self.open_stream(&known).await?;
+            Ok(stream.get_or_init(|| opened))
+        });
+        let relayed = known.relay(client, opening, stop).await;
+        if let Some(stream) = stream.get() {
+            known.record_whether_resolved(stream);
+        }
+        relayed
     }
 
     /// Waits until the target is found. It starts no session, since that would need a destination.
@@ -154,6 +179,11 @@ impl Router {
             let why = format!("{} matches no route", net::host_and_port(host, port));
             return Err(RefusalReason::NotAllowed.because(Kind::Usage.because(why)));
         }
+        if host.parse().is_ok_and(|address| AddressBlock::containing(address).is_some()) {
+            let failure =
+                Kind::Usage.because(format!("{host} is an address that a transparent tunnel made up"));
+            return Err(RefusalReason::NotAllowed.because(failure.hint("give the proxy the host's name")));
+        }
         match net::connect_directly(host, port).await {
             Ok(socket) => Ok(Upstream::direct(socket, &self.direct_traffic)),
             Err(failure) => {
@@ -163,8 +193,11 @@ impl Router {
         }
     }
 
-    async fn open_through_target(&self, destination: Destination) -> Result<Upstream, Failure> {
-        let known = self.destinations.visit(&destination, || self.new_destination(&destination));
+    fn visit(&self, destination: &Destination) -> Arc<KnownDestination> {
+        self.destinations.visit(destination, || self.new_destination(destination))
+    }
+
+    async fn open_stream(&self, known: &KnownDestination) -> Result<Stream, Failure> {
         known.unresolved.check(self.dialer.is_charged())?;
         let Ok(wait_permit) = known.wait_permits.try_acquire() else {
             return Err(too_many_waiting(&known.route));
@@ -179,8 +212,8 @@ impl Router {
             Err(failure) => return Err(failure.context(format_args!("can't reach {}", known.route))),
         };
         drop(wait_permit);
-        debug!("carrying a proxied connection to {}", known.route);
-        Ok(Upstream::through_target(stream, known))
+        debug!("carrying a routed connection to {}", known.route);
+        Ok(stream)
     }
 
     fn new_destination(&self, destination: &Destination) -> KnownDestination {

@@ -29,6 +29,17 @@ impl Routes {
     pub fn include(&self, host: &str) -> bool {
         self.0.is_empty() || self.0.iter().any(|pattern| pattern.matches(host))
     }
+
+    /// Whether a name that was asked of DNS goes through the target. One that only looks like an address doesn't.
+    pub fn include_name(&self, name: &str) -> bool {
+        name.parse::<IpAddr>().is_err() && self.include(name)
+    }
+
+    /// The ranges of addresses among the patterns.
+    pub fn networks(&self) -> Vec<IpNet> {
+        let network = |pattern: &Pattern| if let Pattern::Network(it) = *pattern { Some(it) } else { None };
+        self.0.iter().filter_map(network).collect()
+    }
 }
 
 impl Pattern {
@@ -49,6 +60,23 @@ impl Pattern {
         match domain {
             Some(_) => Ok(Self::Below(name)),
             None => Ok(Self::Name(name)),
+        }
+    }
+
+    /// Whether some host matches both patterns.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let count = |name: &str| name.split('.').count();
+        let end_alike = |one: &str, other: &str| {
+            one.rsplit('.').zip(other.rsplit('.')).all(|(one, other)| labels_overlap(one, other))
+        };
+        match (self, other) {
+            (Self::Network(one), Self::Network(other)) => one.contains(other) || other.contains(one),
+            (Self::Network(_), _) | (_, Self::Network(_)) => false,
+            (Self::Name(one), Self::Name(other)) => count(one) == count(other) && end_alike(one, other),
+            (Self::Name(name), Self::Below(domain)) | (Self::Below(domain), Self::Name(name)) => {
+                count(name) > count(domain) && end_alike(name, domain)
+            }
+            (Self::Below(one), Self::Below(other)) => end_alike(one, other),
         }
     }
 
@@ -91,11 +119,29 @@ fn labels_below(name: &str, pattern: &str) -> Option<usize> {
     let mut labels = name.rsplit('.');
     for wanted in pattern.rsplit('.') {
         let label = labels.next()?;
-        if !glob::Pattern::new(wanted).is_ok_and(|wanted| wanted.matches(label)) {
+        if !label_matches(wanted, label) {
             return None;
         }
     }
     Some(labels.count())
+}
+
+fn label_matches(pattern: &str, label: &str) -> bool {
+    if !pattern.contains('*') {
+        return pattern == label;
+    }
+    glob::Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(label))
+}
+
+/// Whether some label matches both patterns. If both have a wildcard, only their first and last parts can disagree.
+fn labels_overlap(one: &str, other: &str) -> bool {
+    if !one.contains('*') || !other.contains('*') {
+        return label_matches(one, other) || label_matches(other, one);
+    }
+    fn agree(one: impl Iterator<Item = char>, other: impl Iterator<Item = char>) -> bool {
+        one.zip(other).take_while(|&(one, other)| one != '*' && other != '*').all(|(one, other)| one == other)
+    }
+    agree(one.chars(), other.chars()) && agree(one.chars().rev(), other.chars().rev())
 }
 
 /// Whether some host could have a name like this. A last label of only digits and wildcards is a mistyped address.
@@ -190,6 +236,29 @@ mod tests {
         ] {
             let routes = Routes(vec![Pattern::parse(pattern).unwrap()]);
             assert_eq!(routes.include(&canonical_host(host).unwrap()), expected, "{pattern} and {host}");
+        }
+    }
+
+    #[test]
+    fn patterns_overlap_if_some_host_matches_both() {
+        for (one, other, expected) in [
+            ("*.corp.internal", "*.eu.corp.internal", true),
+            ("*.corp.internal", "db.corp.internal", true),
+            ("*.corp.internal", "corp.internal", false),
+            ("*.staging.internal", "*.prod.internal", false),
+            ("db.*.internal", "*.prod.internal", true),
+            ("b-*.kafka", "b-1.kafka", true),
+            ("b-*.kafka", "*-1.kafka", true),
+            ("b-*.kafka", "z-*.kafka", false),
+            ("b*1.kafka", "b*2.kafka", false),
+            ("db", "db.internal", false),
+            ("10.0.0.0/8", "10.1.0.0/16", true),
+            ("10.0.0.0/16", "10.1.0.0/16", false),
+            ("10.0.0.0/8", "fd00::/8", false),
+            ("10.0.0.0/8", "*.internal", false),
+        ] {
+            let [one, other] = [one, other].map(|text| Pattern::parse(text).unwrap());
+            assert_eq!([one.overlaps(&other), other.overlaps(&one)], [expected; 2], "{one} and {other}");
         }
     }
 

@@ -3,12 +3,14 @@
 use std::future::ready;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use tokio::io::AsyncWrite;
 use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
 
 use super::destinations::KnownDestination;
 use super::direct;
+use crate::base::failure::Failure;
 use crate::base::os::ClientReader;
 use crate::protocol::StreamEnd;
 use crate::tunnel::local::connection::ClientKind;
@@ -48,29 +50,42 @@ impl Upstream {
 
     /// Copies between the client and the destination. After `stop`, it delivers what the client has written.
     pub async fn relay(self, client: ClientHalves<'_>, stop: &CancellationToken) -> Relayed {
-        let Counted(traffic) = &self.counted;
-        let reader = Metered(client.reader, traffic);
-        let writer = Metered(client.writer, traffic);
         match self.path {
             UpstreamPath::ThroughTarget(stream, known) => {
-                let relay = Relay { route: &known.route, client: client.kind, stop };
-                let relayed = relay.run::<Stream>((reader, writer), ready(Ok(&stream))).await;
-                record_whether_resolved(&known, &stream);
+                let relayed = known.relay(client, Box::pin(ready(Ok(&stream))), stop).await;
+                known.record_whether_resolved(&stream);
                 relayed
             }
-            UpstreamPath::Direct(socket) => direct::relay(reader, writer, socket, stop).await,
+            UpstreamPath::Direct(socket) => {
+                let Counted(traffic) = &self.counted;
+                direct::relay(Metered(client.reader, traffic), Metered(client.writer, traffic), socket, stop)
+                    .await
+            }
         }
     }
 }
 
-/// Records what a finished stream has shown of its host. A name that doesn't resolve ends the session itself, whereas
-/// a port that refuses leaves it open.
-fn record_whether_resolved(known: &KnownDestination, stream: &Stream) {
-    if let Some(end @ StreamEnd::Unanswered(_)) = stream.end()
-        && let Err(failure) = known.route.check(&end)
-    {
-        known.unresolved.record(failure);
-    } else if stream.status().has_had_output {
-        known.unresolved.forget();
+impl KnownDestination {
+    /// Copies between a client and the stream that `opening` gives.
+    pub(super) async fn relay(
+        &self,
+        client: ClientHalves<'_>,
+        opening: BoxFuture<'_, Result<&Stream, Failure>>,
+        stop: &CancellationToken,
+    ) -> Relayed {
+        let halves = (Metered(client.reader, &self.traffic), Metered(client.writer, &self.traffic));
+        Relay { route: &self.route, client: client.kind, stop }.run::<Stream>(halves, opening).await
+    }
+
+    /// Records what a finished stream has shown of its host. A name that doesn't resolve ends the session itself,
+    /// whereas a port that refuses leaves it open.
+    pub(super) fn record_whether_resolved(&self, stream: &Stream) {
+        if let Some(end @ StreamEnd::Unanswered(_)) = stream.end()
+            && let Err(failure) = self.route.check(&end)
+        {
+            self.unresolved.record(failure);
+        } else if stream.status().has_had_output {
+            self.unresolved.forget();
+        }
     }
 }

@@ -1,0 +1,137 @@
+//! Opens the ports that an enclosed command listens on to the rest of this machine, as a dev server or a login needs.
+//!
+//! They are opened on loopback only. A relayed client seems to be local, so one from another machine would get the
+//! trust that a server gives to localhost.
+
+use std::collections::HashMap;
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use socket2::SockRef;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::sleep;
+use tokio_util::sync::DropGuard;
+use tracing::{debug, warn};
+
+use super::STAYS_INSIDE;
+use crate::base::backoff::ACCEPT_PAUSE;
+use crate::base::os;
+use crate::base::os::netns::{Listening, Namespace};
+use crate::base::scope::Scope;
+use crate::tunnel::local::connection::Connection;
+use crate::tunnel::local::descriptors;
+use crate::tunnel::local::listener::BACKLOG;
+use crate::tunnel::local::relay::Relayed;
+use crate::tunnel::local::router::direct;
+use crate::tunnel::local::transparent::sockets::{NamespaceConnection, Origin};
+
+/// The pause between looks at the command's sockets. The kernel announces no new listener.
+const LOOK_INTERVAL: Duration = Duration::from_millis(50);
+
+/// The way into an enclosure.
+pub struct Inbound {
+    namespace: Arc<Namespace>,
+    /// The sockets that were listening before the command started, which are ours.
+    ours: Vec<Listening>,
+    /// The addresses that the command listens on, each with the guard that closes it outside.
+    opened: HashMap<SocketAddr, DropGuard>,
+}
+
+impl Inbound {
+    pub fn new(namespace: &Arc<Namespace>) -> io::Result<Self> {
+        Ok(Self {
+            namespace: namespace.clone(),
+            ours: namespace.listening_sockets()?,
+            opened: HashMap::new(),
+        })
+    }
+
+    /// Follows the command's listeners until the scope drains.
+    pub fn serve(mut self, scope: &Scope) {
+        let own_scope = scope.clone();
+        scope.spawn(async move {
+            while own_scope.draining().run_until_cancelled(sleep(LOOK_INTERVAL)).await.is_some() {
+                self.update(&own_scope);
+            }
+        });
+    }
+
+    fn update(&mut self, scope: &Scope) {
+        let Ok(mut sockets) = self.namespace.listening_sockets() else { return };
+        sockets.retain(|socket| !self.ours.contains(socket));
+        let addresses: Vec<_> = sockets.into_iter().flat_map(loopback_addresses).collect();
+        self.opened.retain(|address, _| addresses.contains(address));
+        for address in addresses {
+            self.opened.entry(address).or_insert_with(|| open(&self.namespace, address, scope));
+        }
+    }
+}
+
+/// The loopback addresses at which a socket takes connections.
+fn loopback_addresses(Listening { address, is_dual_stack }: Listening) -> Vec<SocketAddr> {
+    let ipv4 = SocketAddr::from((Ipv4Addr::LOCALHOST, address.port()));
+    let ipv6 = SocketAddr::from((Ipv6Addr::LOCALHOST, address.port()));
+    match address.ip() {
+        ip if ip.is_loopback() => vec![address],
+        ip if !ip.is_unspecified() => Vec::new(),
+        ip if ip.is_ipv4() => vec![ipv4],
+        _ if is_dual_stack => vec![ipv4, ipv6],
+        _ => vec![ipv6],
+    }
+}
+
+/// Listens on an address outside, until the guard is dropped.
+fn open(namespace: &Arc<Namespace>, address: SocketAddr, scope: &Scope) -> DropGuard {
+    let closed = scope.draining().child_token();
+    match os::listen(address, BACKLOG) {
+        Ok(listener) => {
+            let accepting = accept(listener, namespace.clone(), address, scope.clone());
+            let closed = closed.clone();
+            scope.spawn(async move {
+                closed.run_until_cancelled(accepting).await;
+            });
+        }
+        Err(error) => {
+            warn!("the command listens on {address}, but other programs can't reach it there: {error}")
+        }
+    }
+    closed.drop_guard()
+}
+
+async fn accept(listener: TcpListener, namespace: Arc<Namespace>, address: SocketAddr, scope: Scope) {
+    loop {
+        let Ok((outside, _)) = listener.accept().await else {
+            sleep(ACCEPT_PAUSE).await;
+            continue;
+        };
+        let held = descriptors::acquire(2, || {}).await;
+        let carrying = carry(outside, namespace.clone(), address, scope.clone());
+        scope.spawn_delivery(format!("a client of {address}"), async move {
+            if let Err(error) = carrying.await {
+                debug!("reset a connection to the command's {address}: {error}");
+            }
+            drop(held);
+        });
+    }
+}
+
+/// Relays one connection. The command has the client's part, so that what it wrote before it exited is delivered. Each
+/// end is reset if the other fails, and that is all that either would learn without us.
+async fn carry(
+    outside: TcpStream,
+    namespace: Arc<Namespace>,
+    address: SocketAddr,
+    scope: Scope,
+) -> io::Result<()> {
+    outside.set_nodelay(true)?;
+    SockRef::from(&outside).set_linger(Some(Duration::ZERO))?;
+    let socket = Origin::Within(namespace.clone(), STAYS_INSIDE).connect_tcp(address).await?;
+    let mut inside = Box::new(NamespaceConnection::dialled(&namespace, socket)?);
+    let (reader, writer) = inside.split();
+    if matches!(direct::relay(reader, writer, outside, scope.draining()).await, Relayed::Complete) {
+        inside.close();
+    }
+    Ok(())
+}

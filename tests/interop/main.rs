@@ -21,3 +21,5 @@ mod shell;
 mod ssh;
 mod static_binary;
 mod terraform;
+#[cfg(target_os = "linux")]
+mod transparent;

@@ -7,6 +7,7 @@ mod copies;
 mod measures;
 mod proxies;
 mod round_trips;
+mod transparent;
 mod usage;
 
 use std::path::{self, PathBuf};
@@ -23,6 +24,9 @@ pub struct Row {
 fn main() {
     let mut words: Vec<String> = std::env::args().skip(1).collect();
     let chart = take_option(&mut words, "--chart");
+    if words == [transparent::WORD] {
+        return transparent::print_table();
+    }
     let ours = build(harness::binary());
     let theirs = take_option(&mut words, "--beside").map_or(Contender::Aws, build);
     let is_wanted = |name: &str| words.is_empty() || words.iter().any(|word| name.contains(word));

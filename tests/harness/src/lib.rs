@@ -10,6 +10,8 @@ pub mod copy;
 #[cfg(unix)]
 pub mod daemons;
 pub mod ends;
+#[cfg(target_os = "linux")]
+pub mod island;
 pub mod logins;
 mod memory;
 pub mod named;

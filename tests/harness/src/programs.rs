@@ -25,9 +25,21 @@ pub fn mysql() -> PathBuf {
 }
 
 #[track_caller]
+pub fn mongod() -> PathBuf {
+    in_own_prefix("mongodb/bin/mongod")
+}
+
+/// A path in the Debian packages that are unpacked and not installed, since those would change how this machine
+/// resolves names.
+#[track_caller]
+pub fn unpacked(path: &str) -> PathBuf {
+    in_own_prefix(&format!("unpacked/{path}"))
+}
+
+#[track_caller]
 fn in_own_prefix(name: &str) -> PathBuf {
     let path = env::var("SSM_TUNNEL_TOOLS").map(|tools| PathBuf::from(format!("{tools}-{name}")));
-    let found = path.ok().filter(|path| path.is_file());
+    let found = path.ok().filter(|path| path.exists());
     found.unwrap_or_else(|| {
         panic!("{name} is missing. Run the tests with tests/interop/run, which installs it")
     })

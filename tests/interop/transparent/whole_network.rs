@@ -1,0 +1,204 @@
+//! `forward --transparent` and `up`, for every program on the laptop.
+
+use std::fs;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
+
+use harness::island::{AWS_ADDRESS, INTERNET_PORT, LAPTOP, ROUTER};
+use harness::programs::program;
+use harness::{Run, Signal, assert_echoes, assert_reset};
+use ssm_sim::{Options, TARGET};
+
+use super::{ROUTES, Site};
+
+const REACHES_ROUTED_HOSTS: &str = "
+    for family in AF_INET, AF_INET6:
+        assert greeting('db.corp.internal', 5432, family) == 'db.corp.internal'
+    for host in '10.0.1.5', 'fd00:1::5':
+        assert greeting(host, 80) == host";
+
+#[test]
+fn every_user_reaches_routed_hosts_until_a_kill_which_leaves_nothing() {
+    let site = Site::start();
+    let before = site.network_state();
+    for signal in [Signal::SIGKILL, Signal::SIGTERM] {
+        let mut forward = site.forward(ROUTES);
+        site.python(REACHES_ROUTED_HOSTS).run().succeeds();
+        let script = "
+            assert greeting('www.example.com', 7000) == 'internet'
+            assert failure(send_udp, '203.0.113.7', 7000) is None
+            assert failure(send_udp, '10.0.1.5', 7000) == failure(send_udp, address('db.corp.internal'), 7000) == 'EPERM'
+            servers = [connect(host, 7000) for host in ('db.corp.internal', '10.0.1.5', 'fd00:1::5') * 5]
+            for server in servers:
+                server.recv(100)
+            print('paused', flush=True)
+            for server in servers:
+                assert failure(server.recv, 100) == 'ECONNRESET'";
+        let mut client = site.python(script).start();
+        assert_eq!(client.stdout_line(), "paused");
+        forward.signal(signal);
+        client.wait().succeeds();
+        forward.wait();
+        site.assert_nothing_routed_left();
+        assert_eq!(site.network_state(), before);
+    }
+    let script = "
+        assert failure(address, 'db.corp.internal') == 'UNKNOWN'
+        assert greeting('www.example.com', 7000) == greeting('10.0.1.5', 7000) == 'internet'";
+    site.python(script).run().succeeds();
+}
+
+#[test]
+fn a_namespace_with_no_routes_is_given_them_for_as_long_as_it_needs_them() {
+    let site = Site::start();
+    site.island.laptop.ip("link delete eth0");
+    harness::island::replace_file("/etc/resolv.conf", "nameserver 127.0.0.11\n");
+    let before = site.network_state();
+    let mut forward = site.forward(ROUTES);
+    site.python(REACHES_ROUTED_HOSTS).run().succeeds();
+    forward.kill();
+    forward.wait();
+    assert_eq!(site.network_state(), before);
+}
+
+#[test]
+fn a_sidecar_needs_only_net_admin_and_keeps_dockers_resolver() {
+    let site = Site::start();
+    // Docker's server is on a free port of 127.0.0.11, and a rule sends port 53 there.
+    let rules = format!(
+        "table ip nat {{ chain output {{ type nat hook output priority -100; \
+         ip daddr 127.0.0.11 udp dport 53 dnat to {ROUTER}:53; }}; \
+         chain postrouting {{ type nat hook postrouting priority 100; oif eth0 masquerade; }}; }}"
+    );
+    site.rig.command(program("nft")).arg(rules).run().succeeds();
+    fs::write("/proc/sys/net/ipv4/conf/all/route_localnet", "1").unwrap();
+    harness::island::replace_file("/etc/resolv.conf", "nameserver 127.0.0.11\noptions ndots:0\n");
+    harness::island::bind("/dev/null".as_ref(), "/dev/net/tun".as_ref());
+
+    let mut sidecar = site.rig.command(program("setpriv"));
+    sidecar
+        .args(["--bounding-set=-all,+net_admin", "--"])
+        .arg(harness::island::shared_binary())
+        .current_dir("/");
+    sidecar.env("HOME", "/").args([
+        "forward",
+        "--target",
+        TARGET,
+        "--transparent",
+        "--route",
+        "*.corp.internal",
+    ]);
+    let sidecar = sidecar.start();
+    sidecar.wait_for_stderr("Forwarding");
+    let script = "
+        assert greeting('db.corp.internal', 80) == 'db.corp.internal'
+        assert greeting('www.example.com', 7000) == 'internet'";
+    site.python(script).run().succeeds();
+    site.assert_nothing_routed_left();
+
+    let no_ipv6 = format!("forward --target {TARGET} --transparent --route fd00:1::/64");
+    site.rig.tunnel(&no_ipv6).run().exits(6, &["no route to fd00:1::/64", "/dev/net/tun"]);
+}
+
+#[test]
+fn our_own_way_to_aws_is_not_routed_although_its_name_and_its_address_match() {
+    const ENDPOINT: &str = "ssm.sim.test";
+    let mut site = Site::with(Options { tls: true, host: ENDPOINT.into(), ..Options::default() });
+    let address = SocketAddr::from((AWS_ADDRESS, site.rig.sim.addr().port()));
+    site.island.laptop.ip(&format!("address add {} dev lo", address.ip()));
+    site.island.laptop.expose_on(TcpListener::bind(address).unwrap(), site.rig.sim.addr());
+    site.add_host("db.sim.test", super::greeter("rds"));
+
+    let _forward = site.forward("--route *.sim.test --route 0.0.0.0/0");
+    let script = "
+        assert greeting('db.sim.test', 5432) == 'rds'
+        assert greeting('10.0.1.5', 80) == '10.0.1.5'
+        assert failure(connect, 'localhost', 9) == 'ECONNREFUSED'";
+    site.python(script).run().succeeds();
+    assert_eq!(site.audited(), ["db.sim.test 5432", "10.0.1.5 80"]);
+}
+
+#[test]
+fn a_connection_that_was_open_before_it_started_is_left_alone() {
+    let site = Site::start();
+    let mut earlier = TcpStream::connect(("10.0.1.5", INTERNET_PORT)).unwrap();
+    std::io::Read::read_exact(&mut earlier, &mut [0; "internet\n".len()]).unwrap();
+    let _forward = site.forward(ROUTES);
+    assert_echoes(&earlier, b"still here");
+    assert!(site.audited().is_empty());
+}
+
+#[test]
+fn other_machines_get_nothing_even_through_a_laptop_that_forwards_and_opens_its_loopback() {
+    let site = Site::start();
+    let _forward = site.forward(ROUTES);
+    let neighbour = &site.island.internet.network;
+    neighbour.ip("route delete local default dev lo");
+    neighbour.ip("route flush table local root 127.0.0.0/8");
+    neighbour.ip(&format!("route add default via {LAPTOP}"));
+    let open_up = || fs::write("/proc/sys/net/ipv4/conf/all/route_localnet", "1").unwrap();
+    neighbour.run(open_up);
+    open_up();
+    fs::write("/proc/sys/net/ipv4/ip_forward", "1").unwrap();
+    site.island.laptop.ip("route add prohibit 10.0.0.0/16");
+    assert!(neighbour.run(|| TcpStream::connect("10.0.1.5:80")).is_err());
+
+    let sockets = site.rig.command(program("ss")).args(["-Hlntup", "-4"]).run().succeeds().text();
+    let ours: Vec<_> = sockets.lines().filter(|line| line.contains("ssm-tunnel")).collect();
+    assert_eq!(ours.len(), 3, "{sockets}");
+    let asker = neighbour.run(|| UdpSocket::bind((ROUTER, 0)).unwrap());
+    for line in ours {
+        let address: SocketAddr = line.split_whitespace().nth(4).unwrap().parse().unwrap();
+        assert_eq!(address.ip(), Ipv4Addr::LOCALHOST);
+        if line.starts_with("udp") {
+            asker
+                .send_to(b"\0\x01\x01\0\0\x01\0\0\0\0\0\0\x02db\x04corp\x08internal\0\0\x01\0\x01", address)
+                .unwrap();
+        } else if let Ok(client) = neighbour.run(|| TcpStream::connect(address)) {
+            assert_eq!(assert_reset(&client), b"");
+        }
+    }
+    // Queries are answered in order, so any answer to the neighbour's has been sent by now.
+    site.python("address('db.corp.internal')").run().succeeds();
+    asker.set_nonblocking(true).unwrap();
+    assert!(asker.recv(&mut [0; 512]).is_err());
+    assert!(site.audited().is_empty());
+}
+
+#[test]
+fn saved_tunnels_run_side_by_side_in_the_background_unless_they_share_a_host() {
+    let site = Site::start();
+    let before = site.network_state();
+    let tunnel = |name, route| {
+        format!("[tunnels.{name}]\ntarget = '{TARGET}'\ntransparent = true\nroute = '{route}'\n")
+    };
+    let file = [tunnel("db", "db.corp.internal"), tunnel("cache", "cache.corp.internal")].concat();
+    site.rig.write("tunnels.toml", file);
+    std::os::unix::fs::chown(site.rig.home(), Some(0), None).unwrap();
+    harness::copy::set_mode(site.rig.home(), 0o755);
+    let script = "
+        for host in 'db.corp.internal', 'cache.corp.internal':
+            assert greeting(host, 80) == host
+        assert greeting('www.example.com', 7000) == 'internet'";
+    for flags in ["", "", "--restart"] {
+        site.rig.tunnel(&format!("up --all --detach --config tunnels.toml {flags}")).run().succeeds();
+        site.python(script).run().succeeds();
+    }
+    site.assert_nothing_routed_left();
+    let status = &site.rig.status()[1];
+    assert_eq!(status["forwards"][0]["transparent"]["routes"][0], "db.corp.internal");
+    assert_eq!(status["destinations"][0]["host"], "db.corp.internal");
+
+    let overlapping = format!("forward --target {TARGET} --transparent --route *.corp.internal");
+    site.rig
+        .tunnel(&overlapping)
+        .run()
+        .exits(6, &["can't route *.corp.internal", "another transparent tunnel"]);
+
+    site.rig.tunnel("stop db").run().succeeds();
+    let script = "
+        assert failure(address, 'db.corp.internal') == 'UNKNOWN'
+        assert greeting('cache.corp.internal', 80) == 'cache.corp.internal'";
+    site.python(script).run().succeeds();
+    site.rig.tunnel("stop cache").run().succeeds();
+    assert_eq!(site.network_state(), before);
+}

@@ -212,6 +212,12 @@ impl Drop for Pending {
     }
 }
 
+/// Returns some time after a stop, or after it is first awaited if that is later.
+pub async fn after_stop(stop: &CancellationToken, time: Duration) {
+    stop.cancelled().await;
+    sleep(time).await;
+}
+
 /// The line that says what a stop is waiting for, and for how long.
 pub fn waiting_for_delivery(destination: &str) -> String {
     let minutes = DELIVERY_TIME.as_secs() / 60;

@@ -31,6 +31,11 @@ pub trait Connection: Send {
         None
     }
 
+    /// Whether the kernel still has output for the client that it can deliver only while this process runs.
+    fn has_unsent_output(&mut self) -> bool {
+        false
+    }
+
     /// The IP address and port of the client, if it is known to be in a namespace with rules of ours.
     fn client_address(&self) -> Option<SocketAddr> {
         None

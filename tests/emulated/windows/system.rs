@@ -14,6 +14,15 @@ use super::{BINARY, Detaching, PLACES, TO_ECHO, Wine, from_windows, to_windows};
 use crate::guest;
 
 #[test]
+fn transparent_is_refused_before_any_call_and_points_to_the_proxy() {
+    let wine = Wine::start();
+    let flags = format!("--target {TARGET} --transparent --route 10.0.0.0/16");
+    wine.tunnel(&format!("forward {flags}")).run().exits(2, &["Windows doesn't have", "use -D"]);
+    wine.tunnel(&format!("exec {flags} -- stand-in")).run().exits(255, &["Windows doesn't have", "use -D"]);
+    assert!(wine.rig.sim.calls().is_empty());
+}
+
+#[test]
 fn an_authority_is_trusted_once_it_is_in_the_systems_store() {
     let wine = Wine::start();
     let visit = || wine.tunnel(&format!("exec {TO_ECHO} -- stand-in")).env_remove("AWS_CA_BUNDLE").run();

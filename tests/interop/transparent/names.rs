@@ -1,6 +1,7 @@
 //! What becomes of names and made-up addresses, under `exec` and for a whole network alike.
 
 use std::fs;
+use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
@@ -181,7 +182,7 @@ fn ten_thousand_names_and_any_bytes_leave_memory_within_its_limit() {
     let mut measure = || {
         assert_eq!(exec.stdout_line(), "paused");
         let bytes = resident_bytes(&exec);
-        std::io::Write::write_all(&mut input, b"\n").unwrap();
+        input.write_all(b"\n").unwrap();
         bytes
     };
     let [before, after] = [measure(), measure()];

@@ -1,12 +1,13 @@
 //! `forward --transparent` and `up`, for every program on the laptop.
 
 use std::fs;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream, UdpSocket};
 
 use harness::island::{AWS_ADDRESS, INTERNET_PORT, LAPTOP, ROUTER};
 use harness::programs::program;
-use harness::{Run, Signal, assert_echoes, assert_reset};
-use ssm_sim::{Options, TARGET};
+use harness::{Run, Signal, assert_echoes, assert_reset, eventually};
+use ssm_sim::{Options, TARGET, servers};
 
 use super::{ROUTES, Site};
 
@@ -121,10 +122,85 @@ fn our_own_way_to_aws_is_not_routed_although_its_name_and_its_address_match() {
 fn a_connection_that_was_open_before_it_started_is_left_alone() {
     let site = Site::start();
     let mut earlier = TcpStream::connect(("10.0.1.5", INTERNET_PORT)).unwrap();
-    std::io::Read::read_exact(&mut earlier, &mut [0; "internet\n".len()]).unwrap();
+    earlier.read_exact(&mut [0; "internet\n".len()]).unwrap();
     let _forward = site.forward(ROUTES);
     assert_echoes(&earlier, b"still here");
     assert!(site.audited().is_empty());
+}
+
+#[test]
+fn what_a_client_writes_on_a_connection_that_the_kernel_has_forgotten_is_not_sent_out() {
+    let mut site = Site::start();
+    site.add_host("10.0.1.6", servers::serve(|_| Ok(())));
+    let _forward = site.forward(ROUTES);
+    for state in ["fin_wait", "close_wait"] {
+        fs::write(format!("/proc/sys/net/netfilter/nf_conntrack_tcp_timeout_{state}"), "1").unwrap();
+    }
+    let counter =
+        "table ip seen { chain in { type filter hook prerouting priority 0; ip daddr 10.0.1.6 counter; }; }";
+    let nft = |words| site.island.internet.network.run(|| site.rig.command(program("nft")).arg(words).run());
+    nft(counter).succeeds();
+
+    let mut client = TcpStream::connect("10.0.1.6:80").unwrap();
+    assert_eq!(client.read(&mut [0]).unwrap(), 0);
+    let is_tracked = || site.rig.command(program("conntrack")).arg("-L").run().text().contains("10.0.1.6");
+    eventually("the kernel to forget it", || (!is_tracked()).then_some(()));
+    client.write_all(b"secret").unwrap();
+    eventually("a reset", || client.write_all(b"secret").err());
+    assert!(nft("list ruleset").succeeds().text().contains("packets 0 "));
+}
+
+/// The kernel forgets one that is silent for a minute, so this looks for the timer that breaks the silence.
+#[test]
+fn a_half_closed_connection_is_kept_known_to_the_kernel() {
+    let site = Site::start();
+    let _forward = site.forward(ROUTES);
+    let mut client = TcpStream::connect("db.corp.internal:80").unwrap();
+    client.read_exact(&mut [0]).unwrap();
+    client.shutdown(Shutdown::Write).unwrap();
+    let seconds: u32 = eventually("the timer", || {
+        let sockets = site.rig.command(program("ss")).args(["-Hto", "state", "close-wait"]).run().text();
+        sockets.split_once("keepalive,")?.1.split_once("sec")?.0.parse().ok()
+    });
+    assert!(seconds <= 30);
+}
+
+#[test]
+fn a_slow_reader_gets_its_whole_reply_or_a_reset_and_never_waits_for_ever() {
+    const SIZE: usize = 500_000;
+    let mut site = Site::start();
+    site.add_host("file.corp.internal", servers::serve(|mut client| client.write_all(&[7; SIZE])));
+    for signal in [None, Some(Signal::SIGTERM), Some(Signal::SIGKILL)] {
+        let mut forward = site.forward(ROUTES);
+        let script = "
+            client = socket.socket()
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 100_000)
+            client.connect(('file.corp.internal', 80))
+            pause()
+            print(failure(lambda: print(len(client.makefile('rb').read()))) or 'closed')";
+        let mut client = site.python(script).start();
+        assert_eq!(client.stdout_line(), "paused");
+        eventually("the whole reply to wait in the kernel", || {
+            let sockets = site.rig.command(program("ss")).args(["-Ht", "state", "fin-wait-1"]).run().text();
+            sockets.lines().next().map(drop)
+        });
+        if let Some(signal) = signal {
+            forward.signal(signal);
+            forward.wait();
+        }
+        drop(client.take_stdin());
+        let expected = if signal.is_some() { "ECONNRESET\n".into() } else { format!("{SIZE}\nclosed\n") };
+        assert_eq!(client.wait().succeeds().text(), expected);
+    }
+}
+
+#[test]
+fn a_thousand_routes_are_all_in_force() {
+    let mut site = Site::start();
+    site.add_host("10.3.231.1", super::greeter("last"));
+    let routes: String = (0..1000).map(|it| format!("--route 10.{}.{}.0/24 ", it / 256, it % 256)).collect();
+    let _forward = site.forward(&routes);
+    site.python("assert greeting('10.3.231.1', 7000) == 'last'").run().succeeds();
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod syn_gate;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
@@ -35,7 +36,7 @@ pub use syn_gate::{Syn, SynGate};
 use system::NamespaceHandle;
 #[cfg(target_os = "linux")]
 pub(super) use system::presence_of_neighbour;
-pub use system::{hides_roots_files, interface_addresses, is_roots_alone, set_tag};
+pub use system::{has_unsent_output, hides_roots_files, interface_addresses, is_roots_alone, set_tag};
 #[cfg(not(target_os = "linux"))]
 use unsupported as system;
 
@@ -154,6 +155,11 @@ impl Namespace {
 
     pub fn listening_sockets(&self) -> io::Result<Vec<Listening>> {
         sock_diag::listening(&self.socket_table)
+    }
+
+    /// The addresses that it has TCP connections with.
+    pub fn peers(&self) -> io::Result<BTreeSet<IpAddr>> {
+        sock_diag::peers(&self.socket_table)
     }
 
     /// Brings an interface up with its addresses, or with those of IPv4 alone if IPv6 is switched off.

@@ -12,6 +12,7 @@ use super::{Tag, Transport, syn_gate};
 const SUBSYSTEM: u16 = 10;
 const BATCH_BEGIN: u16 = 16;
 const BATCH_END: u16 = 17;
+const MAX_BATCH: usize = 100;
 const NEW_TABLE: u16 = 0;
 const NEW_CHAIN: u16 = 3;
 const GET_CHAIN: u16 = 4;
@@ -60,7 +61,7 @@ pub enum Match {
     To(IpNet),
     Is(Transport),
     ToPort(u16),
-    /// It belongs to a TCP connection that was open before the kernel began to track connections.
+    /// It belongs to a TCP connection that is open, but that the kernel never tracked or has forgotten.
     AlreadyOpen,
     Tagged(Tag),
 }
@@ -120,7 +121,7 @@ impl Table {
         Ok(Some(table))
     }
 
-    /// Puts rules in force, all at once. Of several tables, the one with the lowest `priority` is asked first.
+    /// Puts rules in force. Of several tables, the one with the lowest `priority` is asked first.
     pub fn install(&self, priority: i32, rules: &[Rule]) -> io::Result<()> {
         let hook = Attributes::default()
             .number(attribute::HOOK_NUMBER, OUTPUT_HOOK)
@@ -145,12 +146,14 @@ impl Table {
         Attributes::default().text(attribute::TABLE, &self.name)
     }
 
-    /// Makes changes in one transaction.
+    /// Makes changes in order, in as many transactions as it takes for each to fit the socket's buffer.
     fn commit(&self, requests: Vec<Vec<u8>>) -> io::Result<()> {
         let header = netlink::netfilter_header(0, SUBSYSTEM);
         let mark = |kind| netlink::request(kind, 0, &header, Attributes::default());
-        let batch = [mark(BATCH_BEGIN), requests.concat(), mark(BATCH_END)].concat();
-        self.owner.exchange(&batch).map(drop)
+        for batch in requests.chunks(MAX_BATCH) {
+            self.owner.exchange(&[mark(BATCH_BEGIN), batch.concat(), mark(BATCH_END)].concat())?;
+        }
+        Ok(())
     }
 }
 

@@ -1,7 +1,8 @@
 //! Looking in a namespace's table of TCP sockets, as `ss` does. See sock_diag(7).
 
+use std::collections::BTreeSet;
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use bytes::BufMut;
 
@@ -14,12 +15,14 @@ const SOCK_DIAG_BY_FAMILY: u16 = 20;
 const STATE_AT: usize = 1;
 const PORT_AT: usize = 4;
 const ADDRESS_AT: usize = 8;
+const PEER_AT: usize = 24;
 const INODE_AT: usize = 68;
 const ATTRIBUTES_AT: usize = 72;
 const IPV6_ONLY: u16 = 11;
 
 /// The states of a socket that has ended its output: `FIN_WAIT1` and `FIN_WAIT2`.
 const HAS_ENDED_OUTPUT: [u8; 2] = [4, 5];
+const TIME_WAIT: u8 = 6;
 const LISTEN: u8 = 10;
 const ANY_STATE: u32 = u32::MAX;
 
@@ -46,12 +49,21 @@ pub fn has_server_for(table: &Netlink, flow: Flow) -> bool {
 }
 
 pub fn listening(table: &Netlink) -> io::Result<Vec<Listening>> {
-    let mut sockets = Vec::new();
+    Ok(list(table, 1 << LISTEN)?.iter().filter_map(|reply| read_listening(reply)).collect())
+}
+
+pub fn peers(table: &Netlink) -> io::Result<BTreeSet<IpAddr>> {
+    let peer = |reply: &Vec<u8>| Some(address_in(*reply.first()?, reply.get(PEER_AT..)?)?.to_canonical());
+    Ok(list(table, !(1 << LISTEN | 1 << TIME_WAIT))?.iter().filter_map(peer).collect())
+}
+
+/// Describes every socket that is in one of some states.
+fn list(table: &Netlink, states: u32) -> io::Result<Vec<Vec<u8>>> {
+    let mut replies = Vec::new();
     for any in [SocketAddr::from((Ipv4Addr::UNSPECIFIED, 0)), SocketAddr::from((Ipv6Addr::UNSPECIFIED, 0))] {
-        let replies = table.exchange(&request(DUMP, 1 << LISTEN, any, any))?;
-        sockets.extend(replies.iter().filter_map(|reply| read_listening(reply)));
+        replies.extend(table.exchange(&request(DUMP, states, any, any))?);
     }
-    Ok(sockets)
+    Ok(replies)
 }
 
 fn read_listening(reply: &[u8]) -> Option<Listening> {

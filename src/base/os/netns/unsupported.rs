@@ -44,6 +44,10 @@ pub fn set_tag(_: &Socket, _: Tag) -> io::Result<()> {
     Ok(())
 }
 
+pub fn has_unsent_output(_: &Socket) -> bool {
+    false
+}
+
 pub fn interface_addresses() -> Vec<IpAddr> {
     Vec::new()
 }

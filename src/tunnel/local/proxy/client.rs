@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::GREETING_TIME;
 use crate::base::os::{ClientReader, Presence};
+use crate::base::scope::after_stop;
 use crate::tunnel::local::connection::{BoxedReader, BoxedWriter, ClientKind, Connection};
 use crate::tunnel::local::half_close::FIRST_CHECK;
 use crate::tunnel::local::relay::{IDLE_AT_STOP, MAX_REMAINING, READ_SIZE};
@@ -75,7 +76,7 @@ impl<'a> ProxyClient<'a> {
             biased;
             discarded = tokio::io::copy(&mut rest, &mut sink) => discarded.is_err(),
             () = sleep(GREETING_TIME) => false,
-            () = shortly_after(stop, IDLE_AT_STOP) => false,
+            () = after_stop(stop, IDLE_AT_STOP) => false,
         };
         Parting { had_input: rest.limit() < limit, was_told: !has_left && is_sent && !was_reset }
     }
@@ -97,7 +98,7 @@ impl ReadAhead<'_> {
         tokio::select! {
             biased;
             has_grown = poll_fn(|cx| self.poll_fill(cx)) => has_grown,
-            () = shortly_after(stop, IDLE_TIME) => false,
+            () = after_stop(stop, IDLE_TIME) => false,
         }
     }
 
@@ -177,9 +178,4 @@ impl ClientReader for ReadAhead<'_> {
     fn presence(&self) -> Presence {
         self.reader.presence()
     }
-}
-
-async fn shortly_after(stop: &CancellationToken, time: Duration) {
-    stop.cancelled().await;
-    sleep(time).await;
 }

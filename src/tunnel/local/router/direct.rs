@@ -18,6 +18,7 @@ use tracing::debug;
 
 use crate::base::failure::Kind;
 use crate::base::os::{ClientReader, Presence};
+use crate::base::scope::{DELIVERY_STALL_TIME, after_stop};
 use crate::tunnel::local::half_close::{FIRST_CHECK, MAX_CHECK_INTERVAL};
 use crate::tunnel::local::relay::{
     BurstReader, IDLE_AT_FAILURE, IDLE_AT_STOP, MAX_REMAINING, READ_SIZE, Relayed,
@@ -47,6 +48,8 @@ enum Copied {
     /// The sender has reset the connection.
     Reset,
     Stopped,
+    /// The recipient took nothing for too long after a stop.
+    Stalled,
 }
 
 /// Copies both ways between a client and a server. After `stop`, it delivers what the client has written.
@@ -72,6 +75,10 @@ pub async fn relay(
     let lost = |why: String| Relayed::InputLost(Kind::Lost.because(why));
     let relayed = match (uploaded, downloaded) {
         (Copied::Whole, Copied::Whole) => Relayed::Complete,
+        (Copied::Stalled, _) => {
+            let seconds = DELIVERY_STALL_TIME.as_secs();
+            lost(format!("input may not have reached {address}: it made no progress for {seconds} s"))
+        }
         (Copied::Reset, _) if upload.reader.is_in_bulk() => {
             lost(format!("its client left in the middle of sending to {address}, so the end may be missing"))
         }
@@ -105,7 +112,7 @@ async fn copy_both(
     tokio::select! {
         biased;
         (uploaded, upload) = &mut upload => match uploaded {
-            Copied::Reset | Copied::Stopped => (uploaded, Copied::Stopped),
+            Copied::Reset | Copied::Stopped | Copied::Stalled => (uploaded, Copied::Stopped),
             Copied::Refused => (uploaded, download.await),
             Copied::Whole => tokio::select! {
                 biased;
@@ -141,14 +148,10 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Direction<'_, R, W> {
     async fn copy(&mut self, stop: &CancellationToken) -> Copied {
         let mut buffer = vec![0; READ_SIZE];
         loop {
-            let idle_at_stop = async {
-                stop.cancelled().await;
-                sleep(IDLE_AT_STOP).await;
-            };
             let read = tokio::select! {
                 biased;
                 read = self.reader.read(&mut buffer) => read,
-                () = idle_at_stop => return Copied::Stopped,
+                () = after_stop(stop, IDLE_AT_STOP) => return Copied::Stopped,
             };
             match read {
                 Ok(0) if !self.sender.was_reset.load(Ordering::Relaxed) => {
@@ -157,7 +160,12 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Direction<'_, R, W> {
                 }
                 Ok(0) | Err(_) => return Copied::Reset,
                 Ok(len) => {
-                    if let Err(error) = self.writer.write_all(&buffer[..len]).await {
+                    let written = tokio::select! {
+                        biased;
+                        written = self.writer.write_all(&buffer[..len]) => written,
+                        () = after_stop(stop, DELIVERY_STALL_TIME) => return Copied::Stalled,
+                    };
+                    if let Err(error) = written {
                         // A broken pipe follows a close, before which all of the recipient's input had arrived.
                         self.recipient
                             .was_reset
@@ -180,5 +188,35 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Direction<'_, R, W> {
             }
         }
         false
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{Repeat, repeat, sink};
+    use tokio::net::TcpListener;
+    use tokio::time::{Instant, pause};
+
+    use super::*;
+
+    impl ClientReader for Repeat {
+        fn presence(&self) -> Presence {
+            Presence::Unknown
+        }
+    }
+
+    #[tokio::test]
+    async fn input_that_a_server_never_takes_is_reported_lost_once_a_stop_has_waited_for_it() {
+        let deaf = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let socket = TcpStream::connect(deaf.local_addr().unwrap()).await.unwrap();
+        let stop = CancellationToken::new();
+        stop.cancel();
+        pause();
+        let start = Instant::now();
+        let Relayed::InputLost(failure) = relay(repeat(0), sink(), socket, &stop).await else {
+            panic!("no loss was reported")
+        };
+        assert!(failure.message.contains("no progress for 30 s"), "{failure}");
+        assert!(start.elapsed() >= DELIVERY_STALL_TIME);
     }
 }

@@ -3,6 +3,8 @@
 //! A namespace may have several tunnels, in several processes. Each takes a slot, which gives it a table, a block of
 //! made-up addresses, and a turn. A DNS query goes from one to the next until one answers it.
 
+use std::collections::BTreeSet;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use ipnet::IpNet;
@@ -15,7 +17,7 @@ use super::name_service::{self, HOSTS, Resolver};
 use super::reach::Reach;
 use super::sockets::{NamespaceListener, Origin};
 use super::zone::Zone;
-use super::{NEVER_ROUTED, TransparentFront, TransparentSpec};
+use super::{NEVER_ROUTED, TransparentFront, TransparentSpec, is_routed};
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::netns::{Action, Match, Namespace, Rule, Table, Tag};
 use crate::base::scope::Scope;
@@ -79,7 +81,9 @@ impl Interception {
         let origin = Origin::Within(namespace.clone(), Tag(slot));
         let dns = DnsServer::bind(&namespace, Some(zone.clone()), origin).map_err(Namespace::explain)?;
         let mut listener = NamespaceListener::for_redirected(&namespace).map_err(Namespace::explain)?;
-        let rules = rules(block, &ranges, &resolver, &listener, &dns);
+        let mut peers = namespace.peers().map_err(Namespace::explain)?;
+        peers.retain(|&peer| is_routed(&spec.routes, peer));
+        let rules = rules(block, &ranges, &peers, &resolver, &listener, &dns);
         table.install(FIRST_PRIORITY + i32::from(slot), &rules).map_err(Namespace::explain)?;
 
         let ended = CancellationToken::new();
@@ -138,10 +142,12 @@ fn refuse_overlap(routes: &Routes, label: &str) -> Result<(), Failure> {
         .hint("stop that tunnel, or give each its own hosts; separate runs of `exec` can share hosts"))
 }
 
-/// A tunnel's rules, of which the first that matches decides.
+/// A tunnel's rules, of which the first that matches decides. `peers` are the routed addresses that the namespace is
+/// connected to already.
 fn rules(
     block: AddressBlock,
     ranges: &[IpNet],
+    peers: &BTreeSet<IpAddr>,
     resolver: &Resolver,
     listener: &NamespaceListener,
     dns: &DnsServer,
@@ -155,7 +161,10 @@ fn rules(
 
     // Nothing at all gets out to a made-up address.
     rules.extend(block.networks().into_iter().flat_map(take).flatten());
-    rules.push(leave(Match::AlreadyOpen));
+    // Those connections go on. Any other that the kernel doesn't know was ours, and must not now be sent out.
+    rules.extend(
+        peers.iter().map(|&peer| Rule::new([Match::AlreadyOpen, Match::To(peer.into())], Action::Accept)),
+    );
     rules.push(leave(Match::Tagged(Tag::OWN_TRAFFIC)));
     // These are the queries that this tunnel, or one after it, has passed on.
     rules.extend((block.slot..AddressBlock::SLOTS).map(|slot| leave(Match::Tagged(Tag(slot)))));

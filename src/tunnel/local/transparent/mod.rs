@@ -19,9 +19,12 @@ use std::sync::{Arc, LazyLock};
 
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
+use tokio::io::AsyncWriteExt;
+use tokio::time::sleep;
 
 use super::connection::Connection;
 use super::failures::{Failures, Hangup};
+use super::half_close::{FIRST_CHECK, MAX_CHECK_INTERVAL};
 use super::relay::{Relay, Relayed};
 use super::router::{ClientHalves, Pattern, Router, RouterSpec, Routes};
 use crate::base::failure::{Failure, Kind};
@@ -125,7 +128,26 @@ impl TransparentFront {
             }
             None => self.refuse_stale(address, client).await,
         };
-        self.failures.record(relayed)
+        drop((reader, writer));
+        match self.failures.record(relayed) {
+            Hangup::Close => self.send_last_output(connection).await,
+            Hangup::Reset => Hangup::Reset,
+        }
+    }
+
+    /// Waits for a slow client to make room for the end of its reply. Once our rules have gone, neither that nor a reset
+    /// could reach it, and it would wait for ever.
+    async fn send_last_output(&self, connection: &mut dyn Connection) -> Hangup {
+        let _ = connection.split().1.shutdown().await;
+        let mut interval = FIRST_CHECK;
+        while connection.has_unsent_output() {
+            if self.scope.draining().is_cancelled() {
+                return Hangup::Reset;
+            }
+            self.scope.draining().run_until_cancelled(sleep(interval)).await;
+            interval = (interval * 2).min(MAX_CHECK_INTERVAL);
+        }
+        Hangup::Close
     }
 
     /// Turns away the client of a made-up address that stands for no name. A relay judges whether that lost its input.

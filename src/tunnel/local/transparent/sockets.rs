@@ -5,9 +5,10 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use futures_util::future::{BoxFuture, select_all};
-use socket2::{Domain, Socket, Type};
+use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::net::{TcpListener, TcpSocket, TcpStream, UdpSocket, tcp};
 use tracing::debug;
@@ -19,6 +20,10 @@ use crate::tunnel::local::connection::{
     BoxedReader, BoxedWriter, ClientKind, Connection, Incoming, TcpConnection,
 };
 use crate::tunnel::local::listener::BACKLOG;
+
+/// The longest silence on a connection. The kernel forgets a half-closed one after a minute's, and can then no longer
+/// redirect it.
+const KEEPALIVE_TIME: Duration = Duration::from_secs(20);
 
 /// Whatever must last as long as a listener or any of its connections, such as the rules that they depend on.
 pub type KeptAlive = Arc<dyn Send + Sync>;
@@ -81,6 +86,8 @@ impl NamespaceListener {
             let (accepted, ..) = select_all(self.sockets.iter().map(|it| Box::pin(it.accept()))).await;
             let (socket, client) = accepted?;
             let arrived = Flow { client: canonical(client), server: canonical(socket.local_addr()?) };
+            let keepalive = TcpKeepalive::new().with_time(KEEPALIVE_TIME).with_interval(KEEPALIVE_TIME);
+            let _ = SockRef::from(&socket).set_tcp_keepalive(&keepalive);
             let tcp = TcpConnection::new(socket);
             let flow = self.namespace.original(Transport::Tcp, arrived).ok();
             // Some container networks let other machines send to loopback.
@@ -130,6 +137,10 @@ impl Connection for NamespaceConnection {
 
     fn local_address(&self) -> Option<SocketAddr> {
         Some(self.flow?.server)
+    }
+
+    fn has_unsent_output(&mut self) -> bool {
+        netns::has_unsent_output(&SockRef::from(&*self.tcp.socket()))
     }
 
     fn client_address(&self) -> Option<SocketAddr> {

@@ -8,6 +8,7 @@ mod tun;
 use std::fs::{self, File};
 use std::io;
 use std::net::IpAddr;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -121,6 +122,15 @@ pub fn is_roots_alone(path: &Path) -> bool {
 /// Tags a socket's packets. It takes the right to administer the socket's namespace.
 pub fn set_tag(socket: &Socket, tag: Tag) -> io::Result<()> {
     socket.set_priority(tag.priority())
+}
+
+/// Whether the kernel has output for a TCP socket's peer that the peer has had no room for.
+pub fn has_unsent_output(socket: &Socket) -> bool {
+    let mut unsent: libc::c_int = 0;
+    // SAFETY: the call writes one integer, which outlives it.
+    unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCOUTQNSD as _, &raw mut unsent) };
+    // A connection that has been reset has no peer.
+    unsent > 0 && socket.peer_addr().is_ok()
 }
 
 /// The addresses of this namespace's interfaces.

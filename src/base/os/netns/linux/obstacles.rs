@@ -50,7 +50,6 @@ pub fn explain_setting_up(error: io::Error) -> Failure {
         Some(Errno::EOPNOTSUPP | Errno::EPROTONOSUPPORT | Errno::EINVAL | Errno::ENOENT) => failure.hint(format!(
             "it needs Linux 5.13 or later, with nftables, its NAT and its log, and connection tracking; or {PROXY}"
         )),
-        Some(Errno::EMSGSIZE) => failure.hint("there are too many routes; use fewer and wider ones"),
         _ => failure.hint(PROXY),
     }
 }

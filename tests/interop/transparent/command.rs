@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, TcpListener, TcpStream};
 use std::sync::mpsc;
 
-use harness::island::{LAPTOP, PLAIN_USER, shared_binary};
+use harness::island::{LAPTOP, PLAIN_USER, as_plain_user, shared_binary};
 use harness::sinks::Sink;
 use harness::{Run, Signal, Terminal, eventually, free_port, random_bytes};
 use ssm_sim::{TARGET, Target, servers};
@@ -125,6 +125,51 @@ fn input_that_goes_nowhere_fails_a_command_that_never_learns_of_it() {
 }
 
 #[test]
+fn an_upload_that_a_server_cuts_short_fails_the_command_only_if_it_never_read_the_answer() {
+    let site = Site::start();
+    let (leave, may_leave) = mpsc::channel();
+    let may_leave = std::sync::Mutex::new(may_leave);
+    let refuses = servers::serve(move |mut client| {
+        client.read_exact(&mut [0; 10_000])?;
+        may_leave.lock().unwrap().recv().unwrap();
+        client.write_all(b"no\n")
+    });
+    // Each writes until every buffer on the way is full.
+    let upload = |ending: &str| {
+        let script = format!(
+            "
+            server = connect('127.0.0.1', {})
+            while select.select([], [server], [], 0.2)[1]:
+                server.send(bytes(100_000))
+            {ending}",
+            refuses.port()
+        );
+        let mut exec = site.exec(ROUTES).args(python(&script)).start();
+        assert_eq!(exec.stdout_line(), "full");
+        leave.send(()).unwrap();
+        exec.wait()
+    };
+    upload("print('full', flush=True); assert server.recv(3) == b'no\\n'").succeeds();
+    upload("server.close(); print('full')").exits(255, &["lost input"]);
+}
+
+#[test]
+fn dials_that_their_clients_gave_up_on_leave_room_for_others() {
+    let site = Site::start();
+    site.island.internet.network.ip("route add blackhole 198.51.100.0/24 table local");
+    let script = "
+        for host in range(150):
+            client = socket.socket()
+            client.setblocking(False)
+            client.connect_ex((f'198.51.100.{host}', 80))
+        assert greeting('www.example.com', 7000) == 'internet'
+        assert greeting('db.corp.internal', 80) == 'db.corp.internal'";
+    let mut exec = as_plain_user(&site.rig, "prlimit");
+    exec.arg("--nofile=256").arg(shared_binary()).args(site.exec(ROUTES).get_args());
+    exec.args(python(script)).run().succeeds();
+}
+
+#[test]
 fn a_client_that_half_closes_gets_its_reply_and_one_that_leaves_is_seen_to() {
     let mut site = Site::start();
     let (closed, closes) = mpsc::channel();
@@ -170,6 +215,7 @@ fn a_port_that_the_command_opens_is_open_to_this_machine_alone_until_it_is_close
             client.sendall(text)
             server.close()
         answer(b'first')
+        assert failure(connect, 'localhost', {port}) == 'ECONNREFUSED'
         pause()
         answer(b'x' * 3_000_000)
         os._exit(0)"

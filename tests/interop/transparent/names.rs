@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use harness::island::{ROUTER, SHARED, bind, replace_file};
-use harness::programs::unpacked;
+use harness::programs::{program, unpacked};
 use harness::{Process, Run, eventually, resident_bytes};
 use ssm_sim::TARGET;
 
@@ -45,6 +45,33 @@ fn no_kind_of_query_for_a_routed_host_leaves_and_others_get_their_own_servers_an
         assert made_up in subprocess.check_output(['getent', 'ahostsv4', 'db.corp.internal'], text=True)"
     );
     in_both_modes(&site, &script, |command| command);
+}
+
+/// The kernel remembers each port's last flow, and there are only 100 ports here.
+#[test]
+fn a_query_never_follows_an_earlier_one_from_the_same_port() {
+    let site = Site::start();
+    let script = "
+        for turn in range(300):
+            assert address(f'{turn}.example.com') == '203.0.113.7'
+            assert address(f'{turn}.corp.internal').startswith('248.')";
+    let narrow = "echo 40000 40099 >/proc/sys/net/ipv4/ip_local_port_range && exec \"$@\"";
+    let mut exec =
+        site.rig.tunnel(&format!("exec --target {TARGET} --transparent {ROUTES} -- sh -c '{narrow}' sh"));
+    exec.args(python(script)).run().succeeds();
+
+    // Another program's rules, such as Docker's, keep the kernel tracking before the start and after the end.
+    let rules = "table ip other { chain out { type nat hook postrouting priority 100; ip saddr 172.17.0.0/16 masquerade; }; }";
+    site.rig.command(program("nft")).arg(rules).run().succeeds();
+    fs::write("/proc/sys/net/ipv4/ip_local_port_range", "40000 40099").unwrap();
+    let public = "for turn in range(300): assert address('www.example.com') == '203.0.113.7'";
+    site.python(public).run().succeeds();
+    let mut forward = site.forward(ROUTES);
+    site.python(script).run().succeeds();
+    forward.kill();
+    forward.wait();
+    site.python(public).run().succeeds();
+    site.assert_nothing_routed_left();
 }
 
 #[test]
@@ -141,12 +168,17 @@ fn a_hosts_file_does_not_send_a_command_to_another_server() {
 }
 
 #[test]
-fn a_search_domain_that_would_make_every_name_a_routed_one_is_refused() {
+fn a_routed_search_domain_takes_neither_public_names_nor_this_machines_own() {
     let site = Site::start();
+    nix::sched::unshare(nix::sched::CloneFlags::CLONE_NEWUTS).unwrap();
+    fs::write("/proc/sys/kernel/hostname", "laptop.corp.internal").unwrap();
+    replace_file("/etc/hosts", "127.0.1.1 laptop.corp.internal\n");
     replace_file("/etc/resolv.conf", &format!("nameserver {ROUTER}\nsearch corp.internal\n"));
     let script = "
         assert greeting('db', 80) == greeting('db.corp.internal', 80) == 'db.corp.internal'
-        assert greeting('www.example.com', 7000) == 'internet'";
+        assert greeting('www.example.com', 7000) == 'internet'
+        assert failure(address, 'www.example.com', AF_INET6) == 'UNKNOWN'
+        assert address(socket.gethostname()) == '127.0.1.1'";
     in_both_modes(&site, script, |command| command);
 
     replace_file(

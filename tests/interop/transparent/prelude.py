@@ -1,6 +1,6 @@
 """What each of the tests' Python clients starts with."""
 
-import errno, os, socket, struct, subprocess, sys, threading, time
+import errno, os, select, socket, subprocess, sys, time
 from socket import AF_INET, AF_INET6
 
 socket.setdefaulttimeout(100)

@@ -49,6 +49,48 @@ fn every_user_reaches_routed_hosts_until_a_kill_which_leaves_nothing() {
 }
 
 #[test]
+fn a_rerun_straight_after_a_kill_starts() {
+    let site = Site::start();
+    let mut runs = vec![site.forward(ROUTES)];
+    for _ in 0..8 {
+        runs.last_mut().unwrap().kill();
+        runs.push(site.forward(ROUTES));
+    }
+    site.python(REACHES_ROUTED_HOSTS).run().succeeds();
+}
+
+#[test]
+fn a_connection_that_was_being_dialled_before_the_start_never_gets_out_afterwards() {
+    let site = Site::start();
+    let tracks = "table ip other { chain out { type nat hook postrouting priority 100; ip saddr 172.17.0.0/16 masquerade; }; }";
+    site.rig.command(program("nft")).arg(tracks).run().succeeds();
+    let blackhole =
+        |verb| site.island.internet.network.ip(&format!("route {verb} blackhole 10.0.1.5 table local"));
+    blackhole("add");
+    let script = "
+        def dial():
+            client = socket.socket()
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_SYNCNT, 1)
+            client.bind(('', 40000))
+            client.setblocking(False)
+            client.connect_ex(('10.0.1.5', 7000))
+            return client
+        dial().close()
+        pause()
+        client = dial()
+        select.select([client], [], [])
+        assert failure(client.recv, 100) == 'ETIMEDOUT'";
+    let mut client = site.python(script).start();
+    assert_eq!(client.stdout_line(), "paused");
+    let _forward = site.forward(ROUTES);
+    blackhole("delete");
+    drop(client.take_stdin());
+    client.wait().succeeds();
+    site.assert_nothing_routed_left();
+}
+
+#[test]
 fn a_namespace_with_no_routes_is_given_them_for_as_long_as_it_needs_them() {
     let site = Site::start();
     site.island.laptop.ip("link delete eth0");
@@ -119,12 +161,20 @@ fn our_own_way_to_aws_is_not_routed_although_its_name_and_its_address_match() {
 }
 
 #[test]
-fn a_connection_that_was_open_before_it_started_is_left_alone() {
+fn connections_that_were_open_before_it_started_or_that_come_from_a_routed_range_are_left_alone() {
     let site = Site::start();
     let mut earlier = TcpStream::connect(("10.0.1.5", INTERNET_PORT)).unwrap();
     earlier.read_exact(&mut [0; "internet\n".len()]).unwrap();
     let _forward = site.forward(ROUTES);
     assert_echoes(&earlier, b"still here");
+
+    let echo = servers::echo();
+    site.island.laptop.expose_on(TcpListener::bind((LAPTOP, 22)).unwrap(), echo.addr());
+    site.island.internet.network.ip("address add 10.0.7.7/32 dev lo");
+    site.island.internet.network.ip(&format!("route add {LAPTOP} dev eth0 src 10.0.7.7"));
+    let inward = site.island.internet.network.run(|| TcpStream::connect((LAPTOP, 22)).unwrap());
+    assert_eq!(inward.local_addr().unwrap().ip().to_string(), "10.0.7.7");
+    assert_echoes(&inward, b"welcome");
     assert!(site.audited().is_empty());
 }
 

@@ -29,7 +29,7 @@ use crate::base::failure::Failure;
 #[cfg(target_os = "linux")]
 use linux as system;
 use netlink::{Netlink, Subsystem};
-pub use nftables::{Action, Match, Rule, Table};
+pub use nftables::{Action, Match, Rule, Stage, Table};
 use routing::Interface;
 pub use sock_diag::Listening;
 pub use syn_gate::{Syn, SynGate};
@@ -151,6 +151,11 @@ impl Namespace {
     /// Whether a socket in this namespace would take a TCP connection, if its address were local.
     pub fn has_server_for(&self, flow: Flow) -> bool {
         sock_diag::has_server_for(&self.socket_table, flow)
+    }
+
+    /// Whether a TCP connection's client is still waiting for an answer to its SYN.
+    pub fn is_connecting(&self, flow: Flow) -> bool {
+        sock_diag::is_connecting(&self.socket_table, flow)
     }
 
     pub fn listening_sockets(&self) -> io::Result<Vec<Listening>> {

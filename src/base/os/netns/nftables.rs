@@ -23,8 +23,6 @@ const INET: u8 = 1;
 /// The flag of a table that the kernel removes when the socket that made it is closed. It needs Linux 5.13.
 const OWNED: u32 = 2;
 const OUTPUT_HOOK: u32 = 3;
-/// The chain that has the rules. Every other is a label.
-const CHAIN: &str = "Output";
 
 const VERDICT_REGISTER: u32 = 0;
 const REGISTER: u32 = 1;
@@ -48,7 +46,18 @@ pub struct Table {
     name: String,
 }
 
-/// What to do with a flow whose first packet meets every condition.
+/// A point on an outgoing packet's way at which rules apply.
+#[derive(Debug, Clone, Copy)]
+pub enum Stage {
+    /// Before the kernel looks for the packet's flow.
+    Tracking,
+    /// At a flow's first packet, whose fate all the others share. It comes before Docker's and iptables' own rules.
+    Redirection,
+    /// After any redirection.
+    Filtering,
+}
+
+/// What to do with a packet that meets every condition.
 #[derive(Debug, Clone)]
 pub struct Rule {
     pub when: Vec<Match>,
@@ -66,7 +75,7 @@ pub enum Match {
     Tagged(Tag),
 }
 
-/// The fate of a flow.
+/// The fate of a packet.
 #[derive(Debug, Clone, Copy)]
 pub enum Action {
     /// It goes on to the next table as it is.
@@ -76,6 +85,8 @@ pub enum Action {
     Redirect(SocketAddr),
     /// Its packet goes to the namespace's [gate](super::SynGate), and no further.
     Hold,
+    /// It is tracked in this zone, where it can't be taken for part of a flow of any other.
+    TrackApart(u16),
 }
 
 /// A rule's program, which the kernel runs on each packet until a comparison fails.
@@ -121,21 +132,27 @@ impl Table {
         Ok(Some(table))
     }
 
-    /// Puts rules in force. Of several tables, the one with the lowest `priority` is asked first.
-    pub fn install(&self, priority: i32, rules: &[Rule]) -> io::Result<()> {
+    /// Puts the rules of one stage in force. Of several tables, the one with the lowest `turn` is asked first.
+    pub fn install(&self, stage: Stage, turn: u8, rules: &[Rule]) -> io::Result<()> {
+        let (kind, first_priority) = match stage {
+            Stage::Tracking => ("filter", -320),
+            Stage::Redirection => ("nat", -120),
+            Stage::Filtering => ("filter", -90),
+        };
+        let name = format!("{stage:?}");
         let hook = Attributes::default()
             .number(attribute::HOOK_NUMBER, OUTPUT_HOOK)
-            .number(attribute::HOOK_PRIORITY, priority.cast_unsigned());
+            .number(attribute::HOOK_PRIORITY, (first_priority + i32::from(turn)).cast_unsigned());
         let chain = self
             .attributes()
-            .text(attribute::CHAIN_NAME, CHAIN)
+            .text(attribute::CHAIN_NAME, &name)
             .nested(attribute::CHAIN_HOOK, hook)
-            .text(attribute::CHAIN_TYPE, "nat");
+            .text(attribute::CHAIN_TYPE, kind);
         let mut requests = vec![request(NEW_CHAIN, CREATE, chain)];
         for rule in rules {
             let attributes = self
                 .attributes()
-                .text(attribute::RULE_CHAIN, CHAIN)
+                .text(attribute::RULE_CHAIN, &name)
                 .nested(attribute::RULE_EXPRESSIONS, rule.compile().0);
             requests.push(request(NEW_RULE, CREATE | APPEND, attributes));
         }
@@ -161,13 +178,12 @@ impl Table {
 pub fn labels(netfilter: &Netlink) -> io::Result<Vec<(String, String)>> {
     let mut labels = Vec::new();
     for reply in netfilter.exchange(&request(GET_CHAIN, DUMP, Attributes::default()))? {
-        let text = |kind| {
-            let value = netlink::find(netlink::netfilter_attributes(&reply), kind)?;
-            Some(CStr::from_bytes_until_nul(value).ok()?.to_string_lossy().into_owned())
-        };
-        labels.extend(text(attribute::TABLE).zip(text(attribute::CHAIN_NAME)));
+        let find = |kind| netlink::find(netlink::netfilter_attributes(&reply), kind);
+        let text = |kind| Some(CStr::from_bytes_until_nul(find(kind)?).ok()?.to_string_lossy().into_owned());
+        if find(attribute::CHAIN_HOOK).is_none() {
+            labels.extend(text(attribute::TABLE).zip(text(attribute::CHAIN_NAME)));
+        }
     }
-    labels.retain(|(_, chain)| chain != CHAIN);
     Ok(labels)
 }
 
@@ -180,6 +196,10 @@ impl Rule {
         Self { when: when.into(), then }
     }
 
+    pub fn accept(when: Match) -> Self {
+        Self::new([when], Action::Accept)
+    }
+
     fn compile(&self) -> Expressions {
         let conditions = self.when.iter().fold(Expressions::default(), Expressions::require);
         match self.then {
@@ -187,11 +207,12 @@ impl Rule {
             Action::Drop => conditions.verdict(Verdict::Drop),
             Action::Redirect(address) => conditions.require_family(address.ip()).redirect(address.port()),
             Action::Hold => conditions.log(syn_gate::LOG_GROUP).verdict(Verdict::Drop),
+            Action::TrackApart(zone) => conditions.set_zone(zone),
         }
     }
 }
 
-/// Each expression's attributes are numbered from 1, in the order in which they are written here.
+/// Each expression numbers its own attributes, from 1.
 impl Expressions {
     fn require(self, condition: &Match) -> Self {
         const SYN: u8 = 0x02;
@@ -250,6 +271,15 @@ impl Expressions {
     fn redirect(self, port: u16) -> Self {
         self.add("immediate", numbers(&[REGISTER]).nested(2, value(&port.to_be_bytes())))
             .add("redir", numbers(&[REGISTER]))
+    }
+
+    /// Sets the zone of a flow's own direction. Its replies stay in the usual one, and so still find it.
+    fn set_zone(self, zone: u16) -> Self {
+        const ZONE_KEY: u32 = 17;
+        const ORIGINAL_DIRECTION: u8 = 0;
+        let setting =
+            Attributes::default().number(2, ZONE_KEY).bytes(3, &[ORIGINAL_DIRECTION]).number(4, REGISTER);
+        self.add("immediate", numbers(&[REGISTER]).nested(2, value(&zone.to_ne_bytes()))).add("ct", setting)
     }
 
     fn log(self, group: u16) -> Self {

@@ -22,6 +22,7 @@ const IPV6_ONLY: u16 = 11;
 
 /// The states of a socket that has ended its output: `FIN_WAIT1` and `FIN_WAIT2`.
 const HAS_ENDED_OUTPUT: [u8; 2] = [4, 5];
+const SYN_SENT: u8 = 2;
 const TIME_WAIT: u8 = 6;
 const LISTEN: u8 = 10;
 const ANY_STATE: u32 = u32::MAX;
@@ -46,6 +47,10 @@ pub fn presence(table: &Netlink, flow: Flow) -> Presence {
 
 pub fn has_server_for(table: &Netlink, flow: Flow) -> bool {
     look_up(table, flow.server, flow.client).is_some()
+}
+
+pub fn is_connecting(table: &Netlink, flow: Flow) -> bool {
+    look_up(table, flow.client, flow.server).is_some_and(|socket| socket[STATE_AT] == SYN_SENT)
 }
 
 pub fn listening(table: &Netlink) -> io::Result<Vec<Listening>> {

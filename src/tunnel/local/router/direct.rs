@@ -3,19 +3,19 @@
 //! TCP can pass on the end of each direction, and a reset, so each side learns what it would with nothing between them.
 //! The exception is a client that leaves while its input is still with us, whose loss is therefore reported.
 
-use std::io::ErrorKind;
 use std::pin::pin;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tokio::task::unconstrained;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
+use super::peer::Peer;
 use crate::base::failure::Kind;
 use crate::base::os::{ClientReader, Presence};
 use crate::base::scope::{DELIVERY_STALL_TIME, after_stop};
@@ -24,11 +24,13 @@ use crate::tunnel::local::relay::{
     BurstReader, IDLE_AT_FAILURE, IDLE_AT_STOP, MAX_REMAINING, READ_SIZE, Relayed,
 };
 
-/// One end of the connection.
-#[derive(Default)]
-struct Peer {
-    /// Whether a write to it has met a reset. The system reports that only once, so its input then seems to end well.
-    was_reset: AtomicBool,
+/// What a sender turned out to have done, when the rest of its input was discarded.
+#[derive(PartialEq, Eq)]
+enum Rest {
+    Closed,
+    Reset,
+    /// It has not ended its input.
+    Open,
 }
 
 /// One direction of the connection.
@@ -85,11 +87,11 @@ pub async fn relay(
         (Copied::Stopped, Copied::Stopped | Copied::Reset) if upload.reader.presence() == Presence::Gone => {
             lost(format!("the input was cut off on its way to {address}"))
         }
-        (Copied::Refused, _)
-            if upload.has_sender_finished().await || upload.reader.presence() == Presence::Gone =>
-        {
-            lost(format!("{address} closed before all of the input had reached it"))
-        }
+        (Copied::Refused, _) => match upload.discard_rest().await {
+            Rest::Open if upload.reader.presence() != Presence::Gone => Relayed::Dropped,
+            Rest::Closed if client.has_read_an_answer() => Relayed::Dropped,
+            _ => lost(format!("{address} closed before all of the input had reached it")),
+        },
         _ => Relayed::Dropped,
     };
     if uploaded == Copied::Whole {
@@ -153,41 +155,51 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Direction<'_, R, W> {
                 read = self.reader.read(&mut buffer) => read,
                 () = after_stop(stop, IDLE_AT_STOP) => return Copied::Stopped,
             };
+            if matches!(read, Ok(0) | Err(_)) {
+                self.check_recipient();
+            }
             match read {
-                Ok(0) if !self.sender.was_reset.load(Ordering::Relaxed) => {
+                Ok(0) if !self.sender.was_reset() => {
                     let _ = self.writer.shutdown().await;
                     return Copied::Whole;
                 }
                 Ok(0) | Err(_) => return Copied::Reset,
                 Ok(len) => {
+                    self.sender.note_input(len);
                     let written = tokio::select! {
                         biased;
                         written = self.writer.write_all(&buffer[..len]) => written,
                         () = after_stop(stop, DELIVERY_STALL_TIME) => return Copied::Stalled,
                     };
                     if let Err(error) = written {
-                        // A broken pipe follows a close, before which all of the recipient's input had arrived.
-                        self.recipient
-                            .was_reset
-                            .store(error.kind() != ErrorKind::BrokenPipe, Ordering::Relaxed);
+                        self.recipient.note_refusal(&error);
                         return Copied::Refused;
                     }
+                    self.recipient.note_output();
                 }
             }
         }
     }
 
-    /// Discards what the sender has written, and returns whether that was the last. It may then never see a reset.
-    async fn has_sender_finished(&mut self) -> bool {
+    /// Finds out whether the recipient had left before the last write, which succeeds even so.
+    fn check_recipient(&mut self) {
+        if let Some(Err(error)) = unconstrained(self.writer.write(&[])).now_or_never() {
+            self.recipient.note_refusal(&error);
+        }
+    }
+
+    /// Discards what the sender has written. If that was the last, it may never see a reset.
+    async fn discard_rest(&mut self) -> Rest {
         let mut buffer = vec![0; READ_SIZE];
         for _ in 0..MAX_REMAINING / READ_SIZE {
             match timeout(IDLE_AT_FAILURE, self.reader.read(&mut buffer)).await {
-                Ok(Ok(1..)) => {}
-                Ok(_) => return true,
-                Err(_) => return false,
+                Ok(Ok(0)) => return Rest::Closed,
+                Ok(Ok(len)) => self.sender.note_input(len),
+                Ok(Err(_)) => return Rest::Reset,
+                Err(_) => break,
             }
         }
-        false
+        Rest::Open
     }
 }
 

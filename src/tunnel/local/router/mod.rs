@@ -5,6 +5,7 @@
 
 mod destinations;
 pub mod direct;
+mod peer;
 mod routes;
 mod unresolved;
 mod upstream;

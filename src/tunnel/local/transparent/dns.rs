@@ -23,7 +23,7 @@ use tokio_util::codec::{Framed, LengthDelimitedCodec};
 use super::sockets::{self, NamespaceConnection, NamespaceListener, Origin};
 use super::zone::{Zone, response_to};
 use crate::base::backoff::ACCEPT_PAUSE;
-use crate::base::os::netns::{Flow, Match, Namespace, Rule, Transport};
+use crate::base::os::netns::{Action, Flow, Match, Namespace, Rule, Transport};
 use crate::tunnel::local::connection::Connection;
 
 const PORT: u16 = 53;
@@ -60,6 +60,16 @@ impl DnsServer {
             origin,
             permits_to_pass_on: Semaphore::new(MAX_PASSED_ON),
         })
+    }
+
+    /// The rule that tracks its clients' queries apart from all others.
+    ///
+    /// The kernel remembers a flow of UDP for 30 s after its socket has closed, and treats a new one from the same port
+    /// alike. A query could then follow one that we had passed on, straight out, or go to a server of ours that has ended.
+    /// The zone is named after our port, which no other table has.
+    pub fn tracking_rule(&self) -> io::Result<Rule> {
+        let zone = self.udp[0].local_addr()?.port();
+        Ok(Rule::new([Match::Is(Transport::Udp), Match::ToPort(PORT)], Action::TrackApart(zone)))
     }
 
     pub fn udp_rules(&self) -> Vec<Rule> {
@@ -126,11 +136,12 @@ impl DnsServer {
     }
 
     async fn ask_by_udp(&self, server: SocketAddr, query: &[u8]) -> io::Result<Vec<u8>> {
-        let _permit = self.permits_to_pass_on.try_acquire().map_err(io::Error::other)?;
+        let _permit = self.permits_to_pass_on.acquire().await.map_err(io::Error::other)?;
         let socket = self.origin.connect_udp(server)?;
         socket.send(query).await?;
         let mut response = Vec::with_capacity(MAX_MESSAGE);
         socket.recv_buf(&mut response).await?;
+        self.note(&response);
         Ok(response)
     }
 
@@ -170,7 +181,9 @@ impl DnsServer {
         let bytes = tokio::select! {
             biased;
             Some(response) = async { Some(upstream.as_mut()?.next().await) } => {
-                return client.send(response?.ok()?.freeze()).await.ok();
+                let response = response?.ok()?.freeze();
+                self.note(&response);
+                return client.send(response).await.ok();
             }
             query = client.next() => query?.ok()?.freeze(),
         };
@@ -182,6 +195,14 @@ impl DnsServer {
             None => upstream.insert(framed(self.origin.connect_tcp(server).await.ok()?)),
         };
         upstream.send(bytes).await.ok()
+    }
+
+    fn note(&self, response: &[u8]) {
+        if let Some(zone) = &self.zone
+            && let Ok(response) = Message::from_vec(response)
+        {
+            zone.note(&response);
+        }
     }
 
     async fn own_response(&self, query: &Message) -> Option<Vec<u8>> {

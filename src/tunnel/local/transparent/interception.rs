@@ -3,11 +3,9 @@
 //! A namespace may have several tunnels, in several processes. Each takes a slot, which gives it a table, a block of
 //! made-up addresses, and a turn. A DNS query goes from one to the next until one answers it.
 
-use std::collections::BTreeSet;
-use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
-use ipnet::IpNet;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::warn;
 
@@ -15,21 +13,21 @@ use super::dns::DnsServer;
 use super::made_up::AddressBlock;
 use super::name_service::{self, HOSTS, Resolver};
 use super::reach::Reach;
+use super::rules::Rules;
 use super::sockets::{NamespaceListener, Origin};
 use super::zone::Zone;
-use super::{NEVER_ROUTED, TransparentFront, TransparentSpec, is_routed};
+use super::{TransparentFront, TransparentSpec, is_routed};
 use crate::base::failure::{Failure, Kind};
-use crate::base::os::netns::{Action, Match, Namespace, Rule, Table, Tag};
+use crate::base::os::netns::{Namespace, Table, Tag};
 use crate::base::scope::Scope;
 use crate::tunnel::local::forward::ForwardKind;
 use crate::tunnel::local::router::{Pattern, Routes};
 use crate::tunnel::{Dialer, Forward, Listener, LocalAddress, TunnelSpec};
 
 const TABLE_PREFIX: &str = "ssm-tunnel-";
-/// The priority of the first slot's rules. Every slot's come before Docker's and iptables' own, which are at -100.
-const FIRST_PRIORITY: i32 = -120;
-/// The priority of an enclosure's rules, which take what no tunnel has.
-pub(super) const LAST_PRIORITY: i32 = FIRST_PRIORITY + AddressBlock::SLOTS as i32;
+/// How often, and how far apart, to try for routes that another tunnel has. One that was just killed keeps them a moment.
+const OVERLAP_ATTEMPTS: u32 = 20;
+const OVERLAP_PAUSE: Duration = Duration::from_millis(30);
 
 /// A transparent front whose rules are in force, and that is not yet served.
 pub struct Interception {
@@ -43,8 +41,9 @@ pub struct Interception {
 
 /// What a tunnel has added to a namespace. A connection needs it to the last packet, to have its addresses rewritten.
 struct Footprint {
-    _table: Table,
+    /// This goes first, so that whoever takes the slot next doesn't count on its routes.
     _reach: Reach,
+    _table: Table,
     _ended: DropGuard,
 }
 
@@ -72,7 +71,7 @@ impl Interception {
     ) -> Result<Self, Failure> {
         let resolver = Resolver::read();
         resolver.check(&spec.routes)?;
-        let (slot, table) = take_slot(&namespace, &spec.routes)?;
+        let (slot, table) = wait_for_slot(&namespace, &spec.routes)?;
         let block = AddressBlock { depth, slot };
         let ranges = spec.routes.networks();
         let reach = Reach::provide(&namespace, block, &ranges)?;
@@ -83,8 +82,9 @@ impl Interception {
         let mut listener = NamespaceListener::for_redirected(&namespace).map_err(Namespace::explain)?;
         let mut peers = namespace.peers().map_err(Namespace::explain)?;
         peers.retain(|&peer| is_routed(&spec.routes, peer));
-        let rules = rules(block, &ranges, &peers, &resolver, &listener, &dns);
-        table.install(FIRST_PRIORITY + i32::from(slot), &rules).map_err(Namespace::explain)?;
+        let rules =
+            Rules { block, ranges, peers, dns_servers: resolver.servers, listener: &listener, dns: &dns };
+        rules.install(&table).map_err(Namespace::explain)?;
 
         let ended = CancellationToken::new();
         listener.kept_alive =
@@ -108,6 +108,17 @@ impl Interception {
             ForwardKind::Transparent(front.into())
         })
     }
+}
+
+fn wait_for_slot(namespace: &Namespace, routes: &Routes) -> Result<(u8, Table), Failure> {
+    for _ in 1..OVERLAP_ATTEMPTS {
+        if let Ok(taken) = take_slot(namespace, routes) {
+            return Ok(taken);
+        }
+        // Of two that start together, one must get through.
+        std::thread::sleep(OVERLAP_PAUSE.mul_f32(fastrand::f32()));
+    }
+    take_slot(namespace, routes)
 }
 
 /// Takes the first free slot. Fails if another tunnel routes any of the same hosts, since which of the two carried a
@@ -140,42 +151,4 @@ fn refuse_overlap(routes: &Routes, label: &str) -> Result<(), Failure> {
     Err(Kind::Bind
         .because(format!("can't route {ours}, because another transparent tunnel routes {theirs}"))
         .hint("stop that tunnel, or give each its own hosts; separate runs of `exec` can share hosts"))
-}
-
-/// A tunnel's rules, of which the first that matches decides. `peers` are the routed addresses that the namespace is
-/// connected to already.
-fn rules(
-    block: AddressBlock,
-    ranges: &[IpNet],
-    peers: &BTreeSet<IpAddr>,
-    resolver: &Resolver,
-    listener: &NamespaceListener,
-    dns: &DnsServer,
-) -> Vec<Rule> {
-    // UDP and ping can't go through the target, and must not go anywhere else.
-    let take = |network| {
-        [listener.rules(&[Match::To(network)]), vec![Rule::new([Match::To(network)], Action::Drop)]]
-    };
-    let leave = |when| Rule::new([when], Action::Accept);
-    let mut rules = Vec::new();
-
-    // Nothing at all gets out to a made-up address.
-    rules.extend(block.networks().into_iter().flat_map(take).flatten());
-    // Those connections go on. Any other that the kernel doesn't know was ours, and must not now be sent out.
-    rules.extend(
-        peers.iter().map(|&peer| Rule::new([Match::AlreadyOpen, Match::To(peer.into())], Action::Accept)),
-    );
-    rules.push(leave(Match::Tagged(Tag::OWN_TRAFFIC)));
-    // These are the queries that this tunnel, or one after it, has passed on.
-    rules.extend((block.slot..AddressBlock::SLOTS).map(|slot| leave(Match::Tagged(Tag(slot)))));
-
-    // Port 53 of a routed host is a port like any other for TCP, unless this machine's resolver uses that host.
-    rules.extend(dns.udp_rules());
-    for local in resolver.servers.iter().map(|&server| server.into()).chain(*NEVER_ROUTED) {
-        rules.extend(dns.tcp_rules(&[Match::To(local)]));
-    }
-    rules.extend(NEVER_ROUTED.map(|network| leave(Match::To(network))));
-    rules.extend(ranges.iter().copied().flat_map(take).flatten());
-    rules.extend(dns.tcp_rules(&[]));
-    rules
 }

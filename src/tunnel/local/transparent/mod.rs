@@ -10,6 +10,7 @@ mod interception;
 mod made_up;
 mod name_service;
 mod reach;
+mod rules;
 mod sockets;
 mod zone;
 
@@ -85,6 +86,11 @@ fn is_local(pattern: &Pattern) -> bool {
 /// Whether connections to an address go through the target.
 fn is_routed(routes: &Routes, address: IpAddr) -> bool {
     routes.include(&address.to_string()) && !NEVER_ROUTED.iter().any(|local| local.contains(&address))
+}
+
+/// Whether a name is looked up by the target. This machine's own is not, since programs bind to its address.
+fn is_routed_name(routes: &Routes, name: &str) -> bool {
+    routes.include_name(name) && !name.eq_ignore_ascii_case(&name_service::HOST_NAME)
 }
 
 impl TransparentFront {

@@ -2,16 +2,19 @@
 
 use std::net::IpAddr;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use resolv_conf::Config;
 
-use super::is_routed;
+use super::{is_routed, is_routed_name};
 use crate::base::failure::{Failure, Kind};
 use crate::base::os;
 use crate::tunnel::local::router::Routes;
 
 const RESOLV_CONF: &str = "/etc/resolv.conf";
 pub const HOSTS: &str = "/etc/hosts";
+
+pub static HOST_NAME: LazyLock<String> = LazyLock::new(|| sysinfo::System::host_name().unwrap_or_default());
 
 /// The settings of the system's resolver.
 pub struct Resolver {
@@ -28,7 +31,7 @@ impl Resolver {
         let mut domains: Vec<_> = config.get_last_search_or_domain().cloned().collect();
         domains.extend(os::variable("LOCALDOMAIN").unwrap_or_default().split_whitespace().map(str::to_owned));
         // With no other, the C library searches this machine's own domain.
-        if let Some((_, domain)) = sysinfo::System::host_name().unwrap_or_default().split_once('.') {
+        if let Some((_, domain)) = HOST_NAME.split_once('.') {
             domains.push(domain.to_owned());
         }
         Self {
@@ -69,7 +72,7 @@ pub fn diverted_names<'a>(hosts: &'a str, routes: &Routes) -> Vec<&'a str> {
         let mut words = words_of(line);
         let Some(Ok(address)) = words.next().map(str::parse) else { continue };
         if !is_routed(routes, address) {
-            diverted.extend(words.filter(|name| routes.include_name(name)));
+            diverted.extend(words.filter(|name| is_routed_name(routes, name)));
         }
     }
     diverted

@@ -1,5 +1,6 @@
 //! The answers to queries about routed hosts, none of which may reach another DNS server.
 
+use std::collections::VecDeque;
 use std::net::IpAddr;
 use std::sync::Once;
 
@@ -10,13 +11,14 @@ use parking_lot::Mutex;
 use tracing::warn;
 
 use super::made_up::{AddressBlock, MAX_NAMES, MadeUpNames};
-use super::{is_routed, name_service};
+use super::{is_routed, is_routed_name, name_service};
 use crate::aws::net::own_servers;
 use crate::base::os;
 use crate::tunnel::local::router::{Routes, canonical_host};
 
 /// How long an answer may be cached, which is not at all. Names then resolve as before as soon as the tunnel has gone.
 const TTL: u32 = 0;
+const MAX_NOTED: usize = 256;
 
 /// The names and addresses that one tunnel answers for.
 pub struct Zone {
@@ -25,6 +27,8 @@ pub struct Zone {
     names: Mutex<MadeUpNames>,
     /// Whether a client can connect to the made-up addresses of IPv6.
     has_ipv6: bool,
+    /// The latest names that other servers have said exist, the newest first.
+    existing_elsewhere: Mutex<VecDeque<String>>,
     warning_of_limit: Once,
 }
 
@@ -34,7 +38,14 @@ type Answer = Result<Vec<RData>, ResponseCode>;
 impl Zone {
     pub fn new(routes: Routes, block: AddressBlock, has_ipv6: bool) -> Self {
         let names = Mutex::new(MadeUpNames::new(block));
-        Self { routes, block, names, has_ipv6, warning_of_limit: Once::new() }
+        Self {
+            routes,
+            block,
+            names,
+            has_ipv6,
+            existing_elsewhere: Mutex::default(),
+            warning_of_limit: Once::new(),
+        }
     }
 
     /// The host that a client means by an address. There is none for a made-up address that has not been given out.
@@ -58,19 +69,32 @@ impl Zone {
         None
     }
 
+    /// Notes a name that another server's response says exists. If it lacks the kind of address that was asked for, the
+    /// resolver tries it in its search domains next.
+    pub fn note(&self, response: &Message) {
+        let Some(question) = response.queries.first() else { return };
+        if response.metadata.response_code == ResponseCode::NoError {
+            let mut names = self.existing_elsewhere.lock();
+            names.truncate(MAX_NOTED - 1);
+            names.push_front(text_of(&question.name));
+        }
+    }
+
+    fn exists_elsewhere(&self, name: &str) -> bool {
+        self.existing_elsewhere.lock().iter().any(|noted| noted == name)
+    }
+
     async fn answer(&self, name: &Name, kind: RecordType) -> Option<Answer> {
         if let Ok(network) = name.parse_arpa_name() {
             return self.answer_about_address(network.addr(), kind);
         }
-        // Any odd byte is escaped, and so makes a name that is not valid.
-        let text = name.to_ascii().to_ascii_lowercase();
-        let text = text.strip_suffix('.').unwrap_or(&text);
-        if self.is_routed_name_with_search_domain(text).await {
+        let text = &text_of(name);
+        if self.is_from_search_list(text).await {
             return Some(Err(ResponseCode::NXDomain));
         }
         // Only outside an enclosure do our own queries come here.
         let is_our_way_to_aws = self.block.depth == 0 && own_servers::include(text);
-        if !self.routes.include_name(text) || is_our_way_to_aws {
+        if !is_routed_name(&self.routes, text) || is_our_way_to_aws {
             return None;
         }
         Some(self.answer_about_name(text, kind))
@@ -108,14 +132,18 @@ impl Zone {
         addresses.ok_or(ResponseCode::ServFail)
     }
 
-    /// Whether a resolver has put one of its search domains after a routed name, as in `db.corp.internal.lan`.
-    async fn is_routed_name_with_search_domain(&self, name: &str) -> bool {
+    /// Whether a resolver has put one of its search domains after a name in a way that must find nothing. That would send
+    /// a routed name out, as `db.corp.internal.lan`, or take a public one in, as `example.com.corp.internal`.
+    async fn is_from_search_list(&self, name: &str) -> bool {
+        let is_routed = is_routed_name(&self.routes, name);
         let mut suffixes = Vec::new();
         for (dot, _) in name.match_indices('.') {
             let stem = &name[..dot];
             // With routes for `db` and `*.corp.internal`, `db.corp.internal` is a name in its own right.
-            let is_own_name = !stem.contains('.') && self.routes.include_name(name);
-            if self.routes.include_name(stem) && !is_own_name {
+            if is_routed && !stem.contains('.') {
+                continue;
+            }
+            if is_routed_name(&self.routes, stem) || (is_routed && self.exists_elsewhere(stem)) {
                 suffixes.push(&name[dot + 1..]);
             }
         }
@@ -126,6 +154,13 @@ impl Zone {
         let search_domains = os::off_thread(|| name_service::Resolver::read().search_domains).await;
         search_domains.iter().any(|domain| suffixes.contains(&domain.as_str()))
     }
+}
+
+/// A name in lower case, with no final dot. Any odd byte is escaped, and so makes a host that is not valid.
+fn text_of(name: &Name) -> String {
+    let mut name = name.to_lowercase();
+    name.set_fqdn(false);
+    name.to_ascii()
 }
 
 /// A response with no records.

@@ -27,6 +27,8 @@ use crate::base::os::Presence;
 use helper::in_helper;
 pub use obstacles::{explain_administering, explain_setting_up};
 
+const FIRST_UNPRIVILEGED_PORT: &str = "/proc/sys/net/ipv4/ip_unprivileged_port_start";
+
 /// The way into a network namespace.
 pub enum NamespaceHandle {
     Ours,
@@ -89,7 +91,10 @@ impl Private {
             fs::write("/proc/self/gid_map", group_map)?;
             user = Some(File::open("/proc/self/ns/user")?);
         }
+        let first_open_port = fs::read(FIRST_UNPRIVILEGED_PORT);
         unshare(CloneFlags::CLONE_NEWNET)?;
+        // A container may have this file read-only, and the usual value then stands.
+        let _ = first_open_port.and_then(|port| fs::write(FIRST_UNPRIVILEGED_PORT, port));
         let network = File::open("/proc/self/ns/net")?;
         // A command mounts these for itself, which keeps its working folder. This trial fails before any session starts.
         covers::mount(&covers)?;

@@ -48,7 +48,7 @@ pub fn explain_setting_up(error: io::Error) -> Failure {
     let failure = Kind::Bind.because(format!("can't set up the network for --transparent: {error}"));
     match error.raw_os_error().map(Errno::from_raw) {
         Some(Errno::EOPNOTSUPP | Errno::EPROTONOSUPPORT | Errno::EINVAL | Errno::ENOENT) => failure.hint(format!(
-            "it needs Linux 5.13 or later, with nftables, its NAT and its log, and connection tracking; or {PROXY}"
+            "it needs Linux 5.13 or later, with nftables, its NAT and its log, and connection tracking with zones; or {PROXY}"
         )),
         _ => failure.hint(PROXY),
     }

@@ -34,7 +34,7 @@ fn without_daemons(nsswitch: &str) -> Option<String> {
         line.trim_start().strip_prefix("hosts")?.trim_start().strip_prefix(':')
     }
     let sources: Vec<_> = nsswitch.lines().filter_map(sources_of_hosts).flat_map(words_of).collect();
-    if sources.iter().all(|source| ["files", "dns"].contains(source)) {
+    if matches!(sources[..], [] | ["dns"] | ["files", "dns"] | ["dns", "files"]) {
         return None;
     }
     // These know only this machine, its containers, and the `.local` names that DNS has not answered.
@@ -108,6 +108,7 @@ mod tests {
     fn names_go_to_dns_before_any_daemon_on_each_distribution() {
         for (sources, expected) in [
             ("files dns", None),
+            ("files", Some("files dns")),
             ("files mdns4_minimal [NOTFOUND=return] dns", Some("files dns mdns4_minimal")),
             ("files myhostname resolve [!UNAVAIL=return] dns", Some("files dns myhostname")),
             ("mymachines resolve [!UNAVAIL=return] files # Arch", Some("files dns mymachines")),

@@ -9,6 +9,8 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use parking_lot::Mutex;
 use socket2::SockRef;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::sleep;
@@ -35,21 +37,27 @@ pub struct Inbound {
     namespace: Arc<Namespace>,
     /// The sockets that were listening before the command started, which are ours.
     ours: Vec<Listening>,
-    /// The addresses that the command listens on, each with the guard that closes it outside.
-    opened: HashMap<SocketAddr, DropGuard>,
+    opened: OpenedPorts,
+}
+
+/// The addresses that the command listens on. Each has the guard that closes it outside, unless another program has it there.
+#[derive(Clone, Default)]
+pub struct OpenedPorts(Arc<Mutex<HashMap<SocketAddr, Option<DropGuard>>>>);
+
+impl OpenedPorts {
+    /// Whether we listen on an address outside, as we do for a moment after the command has closed it.
+    pub fn include(&self, address: SocketAddr) -> bool {
+        matches!(self.0.lock().get(&address), Some(Some(_)))
+    }
 }
 
 impl Inbound {
-    pub fn new(namespace: &Arc<Namespace>) -> io::Result<Self> {
-        Ok(Self {
-            namespace: namespace.clone(),
-            ours: namespace.listening_sockets()?,
-            opened: HashMap::new(),
-        })
+    pub fn new(namespace: &Arc<Namespace>, opened: OpenedPorts) -> io::Result<Self> {
+        Ok(Self { namespace: namespace.clone(), ours: namespace.listening_sockets()?, opened })
     }
 
     /// Follows the command's listeners until the scope drains.
-    pub fn serve(mut self, scope: &Scope) {
+    pub fn serve(self, scope: &Scope) {
         let own_scope = scope.clone();
         scope.spawn(async move {
             while own_scope.draining().run_until_cancelled(sleep(LOOK_INTERVAL)).await.is_some() {
@@ -58,13 +66,14 @@ impl Inbound {
         });
     }
 
-    fn update(&mut self, scope: &Scope) {
+    fn update(&self, scope: &Scope) {
         let Ok(mut sockets) = self.namespace.listening_sockets() else { return };
         sockets.retain(|socket| !self.ours.contains(socket));
         let addresses: Vec<_> = sockets.into_iter().flat_map(loopback_addresses).collect();
-        self.opened.retain(|address, _| addresses.contains(address));
+        let mut opened = self.opened.0.lock();
+        opened.retain(|address, _| addresses.contains(address));
         for address in addresses {
-            self.opened.entry(address).or_insert_with(|| open(&self.namespace, address, scope));
+            opened.entry(address).or_insert_with(|| open(&self.namespace, address, scope));
         }
     }
 }
@@ -83,21 +92,15 @@ fn loopback_addresses(Listening { address, is_dual_stack }: Listening) -> Vec<So
 }
 
 /// Listens on an address outside, until the guard is dropped.
-fn open(namespace: &Arc<Namespace>, address: SocketAddr, scope: &Scope) -> DropGuard {
+fn open(namespace: &Arc<Namespace>, address: SocketAddr, scope: &Scope) -> Option<DropGuard> {
+    let warn = |error: &io::Error| {
+        warn!("the command listens on {address}, but other programs can't reach it there: {error}")
+    };
+    let listener = os::listen(address, BACKLOG).inspect_err(warn).ok()?;
+    let accepting = accept(listener, namespace.clone(), address, scope.clone());
     let closed = scope.draining().child_token();
-    match os::listen(address, BACKLOG) {
-        Ok(listener) => {
-            let accepting = accept(listener, namespace.clone(), address, scope.clone());
-            let closed = closed.clone();
-            scope.spawn(async move {
-                closed.run_until_cancelled(accepting).await;
-            });
-        }
-        Err(error) => {
-            warn!("the command listens on {address}, but other programs can't reach it there: {error}")
-        }
-    }
-    closed.drop_guard()
+    scope.spawn(closed.clone().run_until_cancelled_owned(accepting).map(drop));
+    Some(closed.drop_guard())
 }
 
 async fn accept(listener: TcpListener, namespace: Arc<Namespace>, address: SocketAddr, scope: Scope) {

@@ -18,7 +18,7 @@ use crate::base::failure::{Failure, Kind};
 use crate::base::os::netns::{self, Namespace, Tag};
 use crate::base::scope::Scope;
 use crate::tunnel::{Listener, Routes};
-use inbound::Inbound;
+use inbound::{Inbound, OpenedPorts};
 use outbound::Outbound;
 
 /// The tag of packets that are for a socket in the enclosure, and so need no relaying.
@@ -30,6 +30,7 @@ pub struct Enclosure {
     /// How many enclosures a command in it is inside.
     depth: u8,
     outbound: Outbound,
+    opened: OpenedPorts,
 }
 
 impl Enclosure {
@@ -46,8 +47,10 @@ impl Enclosure {
         addresses.extend(AddressBlock { depth, slot: 0 }.interface_addresses());
 
         let namespace = Arc::new(Namespace::private(&addresses, covers::for_routes(routes))?);
-        let outbound = Outbound::install(&namespace, depth, addresses).map_err(Namespace::explain)?;
-        Ok(Self { namespace, depth, outbound })
+        let opened = OpenedPorts::default();
+        let outbound =
+            Outbound::install(&namespace, depth, addresses, opened.clone()).map_err(Namespace::explain)?;
+        Ok(Self { namespace, depth, outbound, opened })
     }
 
     /// Puts a tunnel's rules in force inside.
@@ -72,7 +75,7 @@ impl Enclosure {
     /// Makes `command` start inside, and relays its traffic until the scope drains.
     pub fn enclose(self, command: &mut Command, scope: &Scope) -> Result<(), Failure> {
         self.namespace.enclose(command);
-        Inbound::new(&self.namespace).map_err(Namespace::explain)?.serve(scope);
+        Inbound::new(&self.namespace, self.opened).map_err(Namespace::explain)?.serve(scope);
         self.outbound.serve(scope);
         Ok(())
     }

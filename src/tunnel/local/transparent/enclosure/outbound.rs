@@ -9,12 +9,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use socket2::{SockRef, TcpKeepalive};
 use tokio::net::TcpStream;
 use tokio::time::sleep;
 
 use super::STAYS_INSIDE;
+use super::inbound::OpenedPorts;
 use crate::base::failure::Kind;
-use crate::base::os::netns::{Action, Flow, Match, Namespace, Rule, Syn, SynGate, Tag, Transport};
+use crate::base::os::netns::{Action, Flow, Match, Namespace, Rule, Stage, Syn, SynGate, Tag, Transport};
 use crate::base::scope::Scope;
 use crate::tunnel::local::accept::Acceptor;
 use crate::tunnel::local::connection::Connection;
@@ -23,7 +25,6 @@ use crate::tunnel::local::failures::{Failures, Hangup};
 use crate::tunnel::local::relay::Relayed;
 use crate::tunnel::local::router::direct;
 use crate::tunnel::local::transparent::dns::{self, DnsServer};
-use crate::tunnel::local::transparent::interception::LAST_PRIORITY;
 use crate::tunnel::local::transparent::made_up::AddressBlock;
 use crate::tunnel::local::transparent::sockets::{NamespaceListener, Origin, forgotten_destination};
 use crate::tunnel::{Listener, LocalAddress, Traffic};
@@ -32,6 +33,10 @@ use crate::tunnel::{Listener, LocalAddress, Traffic};
 const DIALLED: Tag = Tag(STAYS_INSIDE.0 + 1);
 /// How long a dialled socket is kept for its client, which may have given up.
 const CLAIM_TIME: Duration = Duration::from_secs(10);
+/// How often to ask whether the client of a dial is still waiting for it.
+const CHECK_INTERVAL: Duration = Duration::from_millis(250);
+/// The silence after which a server is probed. The command's own probes, if it asked for any, reach only us.
+const KEEPALIVE_TIME: Duration = Duration::from_secs(60);
 
 /// The way out of an enclosure, with its rules in force.
 pub struct Outbound {
@@ -46,6 +51,8 @@ struct Dials {
     depth: u8,
     /// The enclosure's addresses, besides those of loopback.
     own_addresses: Vec<IpAddr>,
+    /// The ports outside that only lead back in.
+    opened: OpenedPorts,
     gate: SynGate,
     /// Each one's socket outside, once that has connected.
     sockets: Mutex<HashMap<Flow, Option<Dialled>>>,
@@ -58,29 +65,41 @@ struct Dialled {
 }
 
 impl Outbound {
-    pub fn install(namespace: &Arc<Namespace>, depth: u8, own_addresses: Vec<IpAddr>) -> io::Result<Self> {
+    pub fn install(
+        namespace: &Arc<Namespace>,
+        depth: u8,
+        own_addresses: Vec<IpAddr>,
+        opened: OpenedPorts,
+    ) -> io::Result<Self> {
         let table = namespace.create_table("enclosure", &[])?.ok_or(io::ErrorKind::PermissionDenied)?;
         let gate = namespace.open_gate()?;
         let dns = DnsServer::bind(namespace, None, Origin::Outside)?;
         let mut listener = NamespaceListener::for_redirected(namespace)?;
 
-        let leave = |when| Rule::new([when], Action::Accept);
-        let mut rules = vec![leave(Match::AlreadyOpen), leave(Match::Tagged(STAYS_INSIDE))];
+        let mut rules = vec![Rule::accept(Match::AlreadyOpen), Rule::accept(Match::Tagged(STAYS_INSIDE))];
         rules.extend(listener.rules(&[Match::Tagged(DIALLED)]));
         rules.extend(dns.udp_rules());
         rules.extend(dns.tcp_rules(&[]));
         rules.push(Rule::new([Match::Is(Transport::Tcp)], Action::Hold));
         for loopback in ["127.0.0.0/8", "::1/128"] {
-            rules.push(leave(Match::To(loopback.parse().expect("it is a range"))));
+            rules.push(Rule::accept(Match::To(loopback.parse().expect("it is a range"))));
         }
-        rules.extend(own_addresses.iter().map(|&address| leave(Match::To(address.into()))));
+        rules.extend(own_addresses.iter().map(|&address| Rule::accept(Match::To(address.into()))));
         // Loopback would otherwise answer for every host, as to a ping. This way the sender gets an error.
         rules.push(Rule::new([], Action::Drop));
-        table.install(LAST_PRIORITY, &rules)?;
+        // It comes after every tunnel, and takes what they have left.
+        table.install(Stage::Redirection, AddressBlock::SLOTS, &rules)?;
+        table.install(Stage::Tracking, AddressBlock::SLOTS, &[dns.tracking_rule()?])?;
 
         listener.kept_alive = Arc::new(table);
-        let dials =
-            Dials { namespace: namespace.clone(), depth, own_addresses, gate, sockets: Mutex::default() };
+        let dials = Dials {
+            namespace: namespace.clone(),
+            depth,
+            own_addresses,
+            opened,
+            gate,
+            sockets: Mutex::default(),
+        };
         Ok(Self { dials: Arc::new(dials), listener, dns })
     }
 
@@ -108,7 +127,7 @@ impl Dials {
             let is_own = destination.is_loopback() || self.own_addresses.contains(&destination);
             if is_own && self.namespace.has_server_for(syn.flow) {
                 self.gate.release(&syn, STAYS_INSIDE);
-            } else if self.is_made_up_here(destination) {
+            } else if self.is_made_up_here(destination) || self.opened.include(syn.flow.server) {
                 self.gate.refuse(&syn, STAYS_INSIDE);
             } else if self.begin(syn.flow) {
                 scope.spawn(self.clone().dial(syn));
@@ -130,13 +149,24 @@ impl Dials {
     }
 
     async fn dial(self: Arc<Self>, syn: Syn) {
-        match Dialled::connect(syn.flow).await {
-            Ok(dialled) => {
+        let abandoned = async {
+            sleep(CHECK_INTERVAL).await;
+            while self.namespace.is_connecting(syn.flow) {
+                sleep(CHECK_INTERVAL).await;
+            }
+        };
+        let dialled = tokio::select! {
+            biased;
+            dialled = Dialled::connect(syn.flow) => dialled.ok(),
+            () = abandoned => None,
+        };
+        match dialled {
+            Some(dialled) => {
                 self.sockets.lock().insert(syn.flow, Some(dialled));
                 self.gate.release(&syn, DIALLED);
                 sleep(CLAIM_TIME).await;
             }
-            Err(_) => self.gate.refuse(&syn, STAYS_INSIDE),
+            None => self.gate.refuse(&syn, STAYS_INSIDE),
         }
         self.sockets.lock().remove(&syn.flow);
     }
@@ -192,6 +222,8 @@ impl Dialled {
         let warn =
             || tracing::warn!("new connections have to wait: too many open files\nhint: raise `ulimit -n`");
         let descriptors = descriptors::acquire(2, warn).await;
-        Ok(Self { socket: Origin::Outside.connect_tcp(flow.server).await?, descriptors })
+        let socket = Origin::Outside.connect_tcp(flow.server).await?;
+        SockRef::from(&socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE_TIME))?;
+        Ok(Self { socket, descriptors })
     }
 }

@@ -1,0 +1,84 @@
+//! One tunnel's rules. In each list, the first that matches decides.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::NEVER_ROUTED;
+use super::dns::DnsServer;
+use super::made_up::AddressBlock;
+use super::sockets::NamespaceListener;
+use crate::base::os::netns::{Action, Match, Rule, Stage, Table, Tag, Transport};
+
+/// What the rules are made from.
+pub struct Rules<'a> {
+    pub block: AddressBlock,
+    pub ranges: Vec<IpNet>,
+    /// The routed addresses that the namespace is connected to already.
+    pub peers: BTreeSet<IpAddr>,
+    /// The servers of the system's resolver.
+    pub dns_servers: Vec<IpAddr>,
+    pub listener: &'a NamespaceListener,
+    pub dns: &'a DnsServer,
+}
+
+impl Rules<'_> {
+    pub fn install(&self, table: &Table) -> io::Result<()> {
+        table.install(Stage::Redirection, self.block.slot, &self.redirection())?;
+        table.install(Stage::Tracking, self.block.slot, &self.tracking()?)?;
+        table.install(Stage::Filtering, self.block.slot, &self.filtering())
+    }
+
+    fn tracking(&self) -> io::Result<Vec<Rule>> {
+        Ok(self.leave_our_own().chain([self.dns.tracking_rule()?]).collect())
+    }
+
+    fn redirection(&self) -> Vec<Rule> {
+        let mut rules = self.take(&self.block.networks());
+        // Those connections go on. Any other that the kernel doesn't know was ours, and must not now be sent out.
+        for &peer in &self.peers {
+            rules.push(Rule::new([Match::AlreadyOpen, Match::To(peer.into())], Action::Accept));
+        }
+        rules.extend(self.leave_our_own());
+
+        // Port 53 of a routed host is a port like any other for TCP, unless this machine's resolver uses that host.
+        rules.extend(self.dns.udp_rules());
+        for local in self.dns_servers.iter().map(|&server| server.into()).chain(*NEVER_ROUTED) {
+            rules.extend(self.dns.tcp_rules(&[Match::To(local)]));
+        }
+        rules.extend(NEVER_ROUTED.map(Match::To).map(Rule::accept));
+        rules.extend(self.take(&self.ranges));
+        rules.extend(self.dns.tcp_rules(&[]));
+        rules
+    }
+
+    /// Stops what has escaped redirection, as a SYN does if the kernel takes it for part of a flow from before the start.
+    fn filtering(&self) -> Vec<Rule> {
+        let mut rules = Vec::from(self.block.networks().map(|it| Rule::new([Match::To(it)], Action::Drop)));
+        rules.push(Rule::accept(Match::AlreadyOpen));
+        rules.extend(self.leave_our_own());
+        rules.extend(NEVER_ROUTED.map(Match::To).map(Rule::accept));
+        for &range in &self.ranges {
+            rules.push(Rule::new([Match::Is(Transport::Tcp), Match::To(range)], Action::Drop));
+        }
+        rules
+    }
+
+    /// Takes the connections to some ranges. UDP and ping can't go through the target, and must go nowhere else.
+    fn take(&self, ranges: &[IpNet]) -> Vec<Rule> {
+        let mut rules = Vec::new();
+        for &range in ranges {
+            rules.extend(self.listener.rules(&[Match::To(range)]));
+            rules.push(Rule::new([Match::To(range)], Action::Drop));
+        }
+        rules
+    }
+
+    /// Lets our calls to AWS by, and the queries that this tunnel or one after it has passed on.
+    fn leave_our_own(&self) -> impl Iterator<Item = Rule> {
+        let passed_on = (self.block.slot..AddressBlock::SLOTS).map(Tag);
+        passed_on.chain([Tag::OWN_TRAFFIC]).map(Match::Tagged).map(Rule::accept)
+    }
+}

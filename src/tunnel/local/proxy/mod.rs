@@ -82,12 +82,9 @@ impl ProxyFront {
     ) -> Self {
         let is_open_to_others = spec.local().is_open_to_others();
         let router_spec = RouterSpec {
-            target: tunnel.target.clone(),
-            routes: spec.routes,
             // Other machines could otherwise reach whatever this one can, its own loopback included.
             dials_directly: !is_open_to_others,
-            max_sessions: spec.max_sessions,
-            connection_wait: tunnel.connection_wait,
+            ..RouterSpec::new(tunnel, spec.routes, spec.max_sessions)
         };
         Self {
             router: Router::new(router_spec, dialer, traffic),

@@ -25,7 +25,7 @@ use crate::aws::targets::Target;
 use crate::base::failure::{Failure, Kind};
 use crate::tunnel::transport::pool::{Budget, PoolState, PoolStatus, Wait};
 use crate::tunnel::transport::session::Stream;
-use crate::tunnel::{Destination, Dialer, Route, Traffic};
+use crate::tunnel::{Destination, Dialer, Route, Traffic, TunnelSpec};
 use destinations::{Destinations, KnownDestination};
 pub use routes::{Pattern, Routes, canonical_host};
 pub use upstream::{ClientHalves, Upstream};
@@ -77,6 +77,14 @@ pub enum RefusalReason {
 pub struct DestinationTraffic {
     pub destination: Option<Destination>,
     pub traffic: Arc<Traffic>,
+}
+
+impl RouterSpec {
+    /// The settings for a router of a tunnel's, which dials nothing directly.
+    pub fn new(tunnel: &TunnelSpec, routes: Routes, max_sessions: usize) -> Self {
+        let target = tunnel.target.clone();
+        Self { target, routes, dials_directly: false, max_sessions, connection_wait: tunnel.connection_wait }
+    }
 }
 
 impl Router {

@@ -103,13 +103,7 @@ impl TransparentFront {
         failures: &Arc<Failures>,
         scope: &Scope,
     ) -> Self {
-        let router_spec = RouterSpec {
-            target: tunnel.target.clone(),
-            routes: spec.routes,
-            dials_directly: false,
-            max_sessions: spec.max_sessions,
-            connection_wait: tunnel.connection_wait,
-        };
+        let router_spec = RouterSpec::new(tunnel, spec.routes, spec.max_sessions);
         let router = Router::new(router_spec, dialer, traffic);
         Self { router, zone, failures: failures.clone(), scope: scope.clone() }
     }

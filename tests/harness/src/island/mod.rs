@@ -41,8 +41,13 @@ impl Island {
         let beyond = Network::create();
         laptop.enter();
         own_mounts();
+        let resolv_conf = fs::canonicalize("/etc/resolv.conf").unwrap();
         mount(Some("tmpfs"), "/run", Some("tmpfs"), MsFlags::empty(), Some("mode=755")).unwrap();
         fs::create_dir(SHARED).unwrap();
+        if resolv_conf.starts_with("/run") {
+            fs::create_dir_all(resolv_conf.parent().unwrap()).unwrap();
+            fs::write(resolv_conf, "").unwrap();
+        }
         replace_file("/etc/resolv.conf", &format!("nameserver {ROUTER}\nsearch lan\n"));
         replace_file("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n");
         replace_file("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, TcpListener, TcpStream};
-use std::sync::mpsc;
+use std::sync::{Mutex, mpsc};
 
 use harness::island::{LAPTOP, PLAIN_USER, as_plain_user, shared_binary};
 use harness::sinks::Sink;
@@ -124,33 +124,64 @@ fn input_that_goes_nowhere_fails_a_command_that_never_learns_of_it() {
     site.exec(ROUTES).args(python(script)).run().exits(255, &["typo.corp.internal:80", "lost input"]);
 }
 
+/// The server's earlier lines, which the command has read, must not pass for its reason.
 #[test]
-fn an_upload_that_a_server_cuts_short_fails_the_command_only_if_it_never_read_the_answer() {
+fn an_upload_that_a_server_cuts_short_fails_the_command_only_if_it_had_left() {
     let site = Site::start();
     let (leave, may_leave) = mpsc::channel();
-    let may_leave = std::sync::Mutex::new(may_leave);
+    let may_leave = Mutex::new(may_leave);
+    let (left, has_left) = mpsc::channel();
     let refuses = servers::serve(move |mut client| {
         client.read_exact(&mut [0; 10_000])?;
+        client.write_all(b"ok\n")?;
         may_leave.lock().unwrap().recv().unwrap();
-        client.write_all(b"no\n")
+        client.write_all(b"no\n")?;
+        drop(client);
+        left.send(()).map_err(io::Error::other)
     });
-    // Each writes until every buffer on the way is full.
     let upload = |ending: &str| {
         let script = format!(
             "
             server = connect('127.0.0.1', {})
-            while select.select([], [server], [], 0.2)[1]:
-                server.send(bytes(100_000))
+            server.sendall(bytes(10_000))
+            assert server.recv(3) == b'ok\\n'
+            fill(server)
             {ending}",
             refuses.port()
         );
         let mut exec = site.exec(ROUTES).args(python(&script)).start();
         assert_eq!(exec.stdout_line(), "full");
+        // The server's answer and its close arrive together.
+        exec.signal(Signal::SIGSTOP);
         leave.send(()).unwrap();
+        has_left.recv().unwrap();
+        exec.signal(Signal::SIGCONT);
         exec.wait()
     };
     upload("print('full', flush=True); assert server.recv(3) == b'no\\n'").succeeds();
     upload("server.close(); print('full')").exits(255, &["lost input"]);
+}
+
+#[test]
+fn an_upload_that_the_commands_own_server_cuts_short_is_reported_if_its_client_had_left() {
+    let site = Site::start();
+    let port = free_port();
+    let script = format!(
+        "
+        client, _ = socket.create_server(('127.0.0.1', {port})).accept()
+        pause()
+        client.close()"
+    );
+    let mut exec = site.exec(ROUTES).args(python(&script)).start();
+    let client = format!(
+        "
+        while (server := socket.socket()).connect_ex(('127.0.0.1', {port})):
+            time.sleep(0.01)
+        fill(server)"
+    );
+    site.python(&client).run().succeeds();
+    drop(exec.take_stdin());
+    exec.wait().exits(255, &["lost input", "its server closed"]);
 }
 
 #[test]

@@ -37,7 +37,10 @@ fn no_kind_of_query_for_a_routed_host_leaves_and_others_get_their_own_servers_an
             assert dig('_mongodb._tcp.db.corp.internal', kind) == ''
         assert dig(r'a\\.b\\032c.corp.internal') == ''
         assert dig('-x', made_up) == dig('-x', address('db.corp.internal', AF_INET6)) == 'db.corp.internal.'
-        assert dig('-x', '10.0.1.5') == ''
+        assert dig('-x', '10.0.1.5') == dig('-x', 'fd00:1::5') == ''
+        for length in range(1, 240):
+            name = '.'.join(['x' * 59] * ((length - 1) // 60) + ['y' * ((length - 1) % 60 + 1)]) + '.Corp.internaL'
+            assert address(name).startswith('248.'), name
         assert dig('www.example.com') == dig('+tcp', '@{ROUTER}', 'www.example.com') == '203.0.113.7'
         assert '203.0.113.7' not in dig('@203.0.113.53', 'www.example.com')
         # With so many dots needed, as in a pod, the search domain is tried first.
@@ -165,6 +168,64 @@ fn a_hosts_file_does_not_send_a_command_to_another_server() {
         assert address('localhost') == '127.0.0.1'";
     site.exec(ROUTES).args(python(script)).run().succeeds();
     site.forward(ROUTES).stop().exits(0, &["/etc/hosts has an address for db.corp.internal"]);
+}
+
+#[test]
+fn a_command_is_covered_again_when_the_hosts_file_is_replaced_or_nscd_starts() {
+    let site = Site::start();
+    let etc = Path::new(SHARED).join("etc");
+    fs::create_dir(&etc).unwrap();
+    for name in ["resolv.conf", "nsswitch.conf", "passwd", "ld.so.cache"] {
+        fs::copy(Path::new("/etc").join(name), etc.join(name)).unwrap();
+    }
+    fs::write(etc.join("hosts"), "203.0.113.7 db.corp.internal\n").unwrap();
+    bind(&etc, "/etc".as_ref());
+    let script = "
+        pause()
+        while 'corp' in (hosts := open('/etc/hosts').read()) or os.listdir('/run/nscd'):
+            time.sleep(0.01)
+        assert 'edited' in hosts
+        assert greeting('db.corp.internal', 7000) == 'db.corp.internal'";
+    let mut exec = site.exec(ROUTES).args(python(script)).start();
+    assert_eq!(exec.stdout_line(), "paused");
+    fs::write("/etc/hosts.new", "203.0.113.7 db.corp.internal edited\n").unwrap();
+    fs::rename("/etc/hosts.new", "/etc/hosts").unwrap();
+    fs::create_dir_all("/run/nscd/socket").unwrap();
+    drop(exec.take_stdin());
+    assert_eq!(exec.wait().succeeds().stderr, "");
+}
+
+#[test]
+fn queries_that_a_server_never_answers_hold_up_no_others_and_one_that_half_closes_is_answered() {
+    let site = Site::start();
+    site.island.internet.network.ip("route add blackhole 198.51.100.53 table local");
+    let script = format!(
+        "
+        query = b'\\0\\1\\1\\0\\0\\1\\0\\0\\0\\0\\0\\0\\3www\\7example\\3com\\0\\0\\1\\0\\1'
+        os.environ['RES_OPTIONS'] = 'timeout:8 attempts:1'
+        with socket.socket(type=socket.SOCK_DGRAM) as client:
+            for turn in range(600):
+                client.sendto(query, ('198.51.100.53', 53))
+                if turn % 20 == 0:
+                    assert address('www.example.com') == '203.0.113.7'
+        with connect('{ROUTER}', 53) as server:
+            server.sendall(len(query).to_bytes(2, 'big') + query)
+            server.shutdown(socket.SHUT_WR)
+            assert server.makefile('rb').read().endswith(bytes([203, 0, 113, 7]))"
+    );
+    in_both_modes(&site, &script, |command| command);
+}
+
+#[test]
+fn names_that_systemd_resolved_would_multicast_are_refused_for_a_whole_network() {
+    let site = Site::start();
+    replace_file("/etc/nsswitch.conf", "passwd: files\nhosts: files resolve [!UNAVAIL=return] dns\n");
+    for (route, name) in [("*.corp.local", "db.corp.local"), ("db", "db")] {
+        let forward = format!("forward --target {TARGET} --transparent --route {route}");
+        site.rig.tunnel(&forward).run().exits(2, &[route, "systemd-resolved", "exec --transparent"]);
+        let script = format!("assert address('{name}').startswith('248.')");
+        site.exec(&format!("--route {route}")).args(python(&script)).run().succeeds();
+    }
 }
 
 #[test]

@@ -34,6 +34,12 @@ def send_udp(host, port):
     socket.socket(AF_INET6 if ":" in host else AF_INET, socket.SOCK_DGRAM).sendto(b"secret", (host, port))
 
 
+def fill(server):
+    """Writes until every buffer on the way is full."""
+    while select.select([], [server], [], 1)[1]:
+        server.send(bytes(10_000))
+
+
 def pause():
     """Tells the test that it has got this far, and waits for it."""
     print("paused", flush=True)

@@ -17,6 +17,29 @@ const REACHES_ROUTED_HOSTS: &str = "
     for host in '10.0.1.5', 'fd00:1::5':
         assert greeting(host, 80) == host";
 
+/// A count of the packets of some kind that reach the router.
+struct Tally<'a>(&'a Site);
+
+impl<'a> Tally<'a> {
+    fn of(site: &'a Site, condition: &str) -> Self {
+        let tally = Self(site);
+        let chain = format!("chain in {{ type filter hook prerouting priority -500; {condition} counter; }}");
+        tally.nft(&format!("table ip tally {{ {chain}; }}"));
+        tally
+    }
+
+    #[track_caller]
+    fn assert_none(&self) {
+        let rules = self.nft("list ruleset");
+        assert!(rules.contains("packets 0 "), "{rules}");
+    }
+
+    fn nft(&self, words: &str) -> String {
+        let mut nft = self.0.rig.command(program("nft"));
+        self.0.island.internet.network.run(|| nft.arg(words).run().succeeds().text())
+    }
+}
+
 #[test]
 fn every_user_reaches_routed_hosts_until_a_kill_which_leaves_nothing() {
     let site = Site::start();
@@ -46,6 +69,46 @@ fn every_user_reaches_routed_hosts_until_a_kill_which_leaves_nothing() {
         assert failure(address, 'db.corp.internal') == 'UNKNOWN'
         assert greeting('www.example.com', 7000) == greeting('10.0.1.5', 7000) == 'internet'";
     site.python(script).run().succeeds();
+}
+
+#[test]
+fn a_socket_that_is_tied_to_an_interface_keeps_its_other_queries_and_sends_out_nothing_routed() {
+    let site = Site::start();
+    let _forward = site.forward("--route db.*.internal --route 10.0.0.0/16");
+    let routed = Tally::of(&site, "ip daddr { 127.0.0.0/8, 248.0.0.0/8, 10.0.0.0/16 }");
+    // Only a socket that is tied to the interface can now reach the server.
+    site.island.laptop.ip(&format!("route add {ROUTER} dev lo"));
+    let script = format!(
+        "
+        def ask(name):
+            client = socket.socket(type=socket.SOCK_DGRAM)
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b'eth0')
+            labels = b''.join(bytes([len(label)]) + label for label in name.split(b'.'))
+            client.sendto(bytes([0, 1, 1, 0, 0, 1] + [0] * 6) + labels + bytes([0, 0, 1, 0, 1]), ('{ROUTER}', 53))
+            return client
+        assert failure(ask, b'db.corp.internal') == 'EPERM'
+        assert ask(b'www.example.com').recv(100).endswith(bytes([203, 0, 113, 7]))
+        # These are another tunnel's, which has ended.
+        assert failure(send_udp, '248.4.0.1', 7000) == 'EPERM'"
+    );
+    site.python(&script).run().succeeds();
+    routed.assert_none();
+    site.assert_nothing_routed_left();
+}
+
+#[test]
+fn a_firewall_that_stops_redirected_connections_is_named_with_a_rule_that_mends_it() {
+    let site = Site::start();
+    let nft = |words| site.rig.command(program("nft")).arg(words).run().succeeds();
+    nft("table inet wall { chain out { type filter hook output priority 0; policy drop; oif lo accept; }; }");
+    let before = site.network_state();
+    let forward = format!("forward --target {TARGET} --transparent {ROUTES}");
+    site.rig.tunnel(&forward).run().exits(6, &["firewall", "ct status dnat"]);
+    assert_eq!(site.network_state(), before);
+
+    nft("add rule inet wall out ct status dnat accept");
+    let _forward = site.forward(ROUTES);
+    site.python(REACHES_ROUTED_HOSTS).run().succeeds();
 }
 
 #[test]
@@ -98,6 +161,13 @@ fn a_namespace_with_no_routes_is_given_them_for_as_long_as_it_needs_them() {
     let before = site.network_state();
     let mut forward = site.forward(ROUTES);
     site.python(REACHES_ROUTED_HOSTS).run().succeeds();
+
+    // Once the machine is online, its own traffic to a routed range must take its own way.
+    site.island.laptop.ip("route add default dev lo");
+    let has_our_route = || site.island.laptop.ip("route show 10.0.0.0/16").contains("ssm-tunnel");
+    eventually("the route to go", || (!has_our_route()).then_some(()));
+    site.python(REACHES_ROUTED_HOSTS).run().succeeds();
+    site.island.laptop.ip("route delete default dev lo");
     forward.kill();
     forward.wait();
     assert_eq!(site.network_state(), before);
@@ -186,10 +256,7 @@ fn what_a_client_writes_on_a_connection_that_the_kernel_has_forgotten_is_not_sen
     for state in ["fin_wait", "close_wait"] {
         fs::write(format!("/proc/sys/net/netfilter/nf_conntrack_tcp_timeout_{state}"), "1").unwrap();
     }
-    let counter =
-        "table ip seen { chain in { type filter hook prerouting priority 0; ip daddr 10.0.1.6 counter; }; }";
-    let nft = |words| site.island.internet.network.run(|| site.rig.command(program("nft")).arg(words).run());
-    nft(counter).succeeds();
+    let sent_out = Tally::of(&site, "ip daddr 10.0.1.6");
 
     let mut client = TcpStream::connect("10.0.1.6:80").unwrap();
     assert_eq!(client.read(&mut [0]).unwrap(), 0);
@@ -197,7 +264,7 @@ fn what_a_client_writes_on_a_connection_that_the_kernel_has_forgotten_is_not_sen
     eventually("the kernel to forget it", || (!is_tracked()).then_some(()));
     client.write_all(b"secret").unwrap();
     eventually("a reset", || client.write_all(b"secret").err());
-    assert!(nft("list ruleset").succeeds().text().contains("packets 0 "));
+    sent_out.assert_none();
 }
 
 /// The kernel forgets one that is silent for a minute, so this looks for the timer that breaks the silence.

@@ -9,6 +9,7 @@ mod linux;
 mod netlink;
 mod nftables;
 mod routing;
+mod rule;
 mod sock_diag;
 mod syn_gate;
 #[cfg(not(target_os = "linux"))]
@@ -29,8 +30,9 @@ use crate::base::failure::Failure;
 #[cfg(target_os = "linux")]
 use linux as system;
 use netlink::{Netlink, Subsystem};
-pub use nftables::{Action, Match, Rule, Stage, Table};
+pub use nftables::{Stage, Table};
 use routing::Interface;
+pub use rule::{Action, Match, Rule, Text};
 pub use sock_diag::Listening;
 pub use syn_gate::{Syn, SynGate};
 use system::NamespaceHandle;
@@ -107,6 +109,11 @@ impl Namespace {
     /// Makes a command start in this namespace.
     pub fn enclose(&self, command: &mut Command) {
         self.handle.enclose(command);
+    }
+
+    /// Adds a cover for the command that was [enclosed](Self::enclose). Fails with `WouldBlock` until that has started.
+    pub fn add_cover(&self, cover: &Cover) -> io::Result<()> {
+        self.handle.add_cover(cover)
     }
 
     /// Makes a socket that belongs to this namespace, and doesn't block.
@@ -192,6 +199,10 @@ impl Namespace {
 impl TemporaryInterface {
     pub fn add_route(&self, network: IpNet) -> io::Result<()> {
         self.interface.add_route(network)
+    }
+
+    pub fn remove_route(&self, network: IpNet) -> io::Result<()> {
+        self.interface.remove_route(network)
     }
 }
 

@@ -11,6 +11,7 @@ use super::netlink::{Attributes, CREATE, Netlink, family_of, octets, request};
 const NEW_LINK: u16 = 16;
 const NEW_ADDRESS: u16 = 20;
 const NEW_ROUTE: u16 = 24;
+const DELETE_ROUTE: u16 = 25;
 
 /// One of a namespace's interfaces.
 pub struct Interface {
@@ -42,7 +43,16 @@ impl Interface {
         self.routing.exchange(&request(NEW_ADDRESS, CREATE, &header, attributes)).map(drop)
     }
 
+    /// Adds a route, which gives way to any other for the same range.
     pub fn add_route(&self, network: IpNet) -> io::Result<()> {
+        self.change_route(NEW_ROUTE, CREATE, network)
+    }
+
+    pub fn remove_route(&self, network: IpNet) -> io::Result<()> {
+        self.change_route(DELETE_ROUTE, 0, network)
+    }
+
+    fn change_route(&self, change: u16, flags: u16, network: IpNet) -> io::Result<()> {
         const MAIN_TABLE: u8 = 254;
         const STATIC: u8 = 4;
         const LINK_SCOPE: u8 = 253;
@@ -50,6 +60,7 @@ impl Interface {
         const LOCAL: u8 = 2;
         const DESTINATION: u16 = 1;
         const INTERFACE: u16 = 4;
+        const METRIC: u16 = 6;
         // IPv6 takes any other route through loopback to mean that there is no way.
         let kind = if network.addr().is_ipv6() && self.index == Self::LOOPBACK { LOCAL } else { UNICAST };
         let mut header = vec![family_of(network.addr()), network.prefix_len(), 0, 0];
@@ -57,7 +68,8 @@ impl Interface {
         header.put_u32_ne(0); // No flags.
         let attributes = Attributes::default()
             .bytes(DESTINATION, &octets(network.addr()))
+            .bytes(METRIC, &u32::MAX.to_ne_bytes())
             .bytes(INTERFACE, &self.index.to_ne_bytes());
-        self.routing.exchange(&request(NEW_ROUTE, CREATE, &header, attributes)).map(drop)
+        self.routing.exchange(&request(change, flags, &header, attributes)).map(drop)
     }
 }

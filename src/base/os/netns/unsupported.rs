@@ -34,6 +34,10 @@ impl NamespaceHandle {
         match *self {}
     }
 
+    pub fn add_cover(&self, _: &Cover) -> io::Result<()> {
+        match *self {}
+    }
+
     pub fn enclose(&self, _: &mut Command) {
         match *self {}
     }

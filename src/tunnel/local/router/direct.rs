@@ -3,19 +3,19 @@
 //! TCP can pass on the end of each direction, and a reset, so each side learns what it would with nothing between them.
 //! The exception is a client that leaves while its input is still with us, whose loss is therefore reported.
 
+use std::io::ErrorKind;
 use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::task::unconstrained;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
-use super::peer::Peer;
 use crate::base::failure::Kind;
 use crate::base::os::{ClientReader, Presence};
 use crate::base::scope::{DELIVERY_STALL_TIME, after_stop};
@@ -24,13 +24,13 @@ use crate::tunnel::local::relay::{
     BurstReader, IDLE_AT_FAILURE, IDLE_AT_STOP, MAX_REMAINING, READ_SIZE, Relayed,
 };
 
-/// What a sender turned out to have done, when the rest of its input was discarded.
-#[derive(PartialEq, Eq)]
-enum Rest {
-    Closed,
-    Reset,
-    /// It has not ended its input.
-    Open,
+/// One end of the connection.
+#[derive(Default)]
+struct Peer {
+    /// Whether a write to it has met a reset. The system reports that only once, so its input then seems to end well.
+    was_reset: AtomicBool,
+    /// Whether some of its input has been read, and not yet passed on.
+    has_input_in_hand: AtomicBool,
 }
 
 /// One direction of the connection.
@@ -47,6 +47,8 @@ enum Copied {
     Whole,
     /// The recipient has left. What it had sent is still to be read, so the other direction goes on.
     Refused,
+    /// The recipient has left, and the sender had finished, so it may never see a reset.
+    RefusedUnseen,
     /// The sender has reset the connection.
     Reset,
     Stopped,
@@ -54,52 +56,96 @@ enum Copied {
     Stalled,
 }
 
+/// The end whose lost input is reported.
+#[derive(Clone, Copy)]
+enum Accounted {
+    Near,
+    Far,
+}
+
 /// Copies both ways between a client and a server. After `stop`, it delivers what the client has written.
 pub async fn relay(
     from_client: impl ClientReader,
     to_client: impl AsyncWrite + Unpin,
+    server: TcpStream,
+    stop: &CancellationToken,
+) -> Relayed {
+    carry(from_client, to_client, server, Accounted::Near, stop).await
+}
+
+/// Copies both ways between a server of the user's and its client. After `stop`, it delivers what the server has
+/// written.
+pub async fn relay_for_server(
+    from_server: impl ClientReader,
+    to_server: impl AsyncWrite + Unpin,
+    client: TcpStream,
+    stop: &CancellationToken,
+) -> Relayed {
+    carry(from_server, to_server, client, Accounted::Far, stop).await
+}
+
+/// Copies between a near end, whose bytes are the upload, and the far end of `socket`.
+async fn carry(
+    reader: impl ClientReader,
+    writer: impl AsyncWrite + Unpin,
     mut socket: TcpStream,
+    accounted: Accounted,
     stop: &CancellationToken,
 ) -> Relayed {
     let address = socket.peer_addr().map_or("its server".into(), |address| address.to_string());
-    // Until the input is known to be whole, the server must not see an orderly end, even if this process is killed.
+    // Until the upload is known to be whole, the far end must not see an orderly close, even if this process is killed.
     let _ = SockRef::from(&socket).set_linger(Some(Duration::ZERO));
-    let client = Peer::default();
-    let server = Peer::default();
-    let from_client = BurstReader::new(from_client);
-    let (from_server, to_server) = socket.split();
+    let near = Peer::default();
+    let far = Peer::default();
+    let (from_far, to_far) = socket.split();
     let mut upload =
-        Direction { sender: &client, reader: from_client, recipient: &server, writer: to_server };
-    let mut download =
-        Direction { sender: &server, reader: from_server, recipient: &client, writer: to_client };
+        Direction { sender: &near, reader: BurstReader::new(reader), recipient: &far, writer: to_far };
+    let mut download = Direction { sender: &far, reader: from_far, recipient: &near, writer };
     let (uploaded, downloaded) = copy_both(&mut upload, download.copy(stop), stop).await;
 
-    let lost = |why: String| Relayed::InputLost(Kind::Lost.because(why));
-    let relayed = match (uploaded, downloaded) {
-        (Copied::Whole, Copied::Whole) => Relayed::Complete,
-        (Copied::Stalled, _) => {
-            let seconds = DELIVERY_STALL_TIME.as_secs();
-            lost(format!("input may not have reached {address}: it made no progress for {seconds} s"))
+    let loss = match accounted {
+        _ if (uploaded, downloaded) == (Copied::Whole, Copied::Whole) => None,
+        Accounted::Near => loss_of_upload(&upload.reader, uploaded, downloaded, &address),
+        Accounted::Far if downloaded != Copied::Whole && download.loses_input_unseen().await => {
+            Some(format!("its server closed before all that {address} sent had reached it"))
         }
-        (Copied::Reset, _) if upload.reader.is_in_bulk() => {
-            lost(format!("its client left in the middle of sending to {address}, so the end may be missing"))
-        }
-        (Copied::Stopped, Copied::Stopped | Copied::Reset) if upload.reader.presence() == Presence::Gone => {
-            lost(format!("the input was cut off on its way to {address}"))
-        }
-        (Copied::Refused, _) => match upload.discard_rest().await {
-            Rest::Open if upload.reader.presence() != Presence::Gone => Relayed::Dropped,
-            Rest::Closed if client.has_read_an_answer() => Relayed::Dropped,
-            _ => lost(format!("{address} closed before all of the input had reached it")),
-        },
-        _ => Relayed::Dropped,
+        Accounted::Far => None,
     };
     if uploaded == Copied::Whole {
         let _ = SockRef::from(&socket).set_linger(None);
     } else {
         debug!("reset a direct connection to {address}");
     }
-    relayed
+    match (loss, uploaded, downloaded) {
+        (Some(why), _, _) => Relayed::InputLost(Kind::Lost.because(why)),
+        (None, Copied::Whole, Copied::Whole) => Relayed::Complete,
+        (None, _, _) => Relayed::Dropped,
+    }
+}
+
+/// Says how a client's input to `address` was lost, if it was and the client may not know.
+fn loss_of_upload(
+    client: &BurstReader<impl ClientReader>,
+    uploaded: Copied,
+    downloaded: Copied,
+    address: &str,
+) -> Option<String> {
+    match (uploaded, downloaded) {
+        (Copied::RefusedUnseen, _) => {
+            Some(format!("{address} closed before all of the input had reached it"))
+        }
+        (Copied::Stalled, _) => {
+            let seconds = DELIVERY_STALL_TIME.as_secs();
+            Some(format!("input may not have reached {address}: it made no progress for {seconds} s"))
+        }
+        (Copied::Reset, _) if client.is_in_bulk() => {
+            Some(format!("its client left in the middle of sending to {address}, so the end may be missing"))
+        }
+        (Copied::Stopped, Copied::Stopped | Copied::Reset) if client.presence() == Presence::Gone => {
+            Some(format!("the input was cut off on its way to {address}"))
+        }
+        _ => None,
+    }
 }
 
 /// Runs both directions, and returns how each ended. A reset in one ends the other, and a stop ends the download.
@@ -109,27 +155,32 @@ async fn copy_both(
     download: impl Future<Output = Copied>,
     stop: &CancellationToken,
 ) -> (Copied, Copied) {
-    let mut upload = pin!(async move { (upload.copy(stop).await, upload) });
+    let mut uploading = pin!(async move { (upload.copy(stop).await, upload) });
     let mut download = pin!(stop.run_until_cancelled(download).map(|it| it.unwrap_or(Copied::Stopped)));
-    tokio::select! {
+    let downloaded = tokio::select! {
         biased;
-        (uploaded, upload) = &mut upload => match uploaded {
-            Copied::Reset | Copied::Stopped | Copied::Stalled => (uploaded, Copied::Stopped),
-            Copied::Refused => (uploaded, download.await),
+        (uploaded, upload) = &mut uploading => return match uploaded {
+            // The server's answer waits meanwhile. So a client that leaves because of it, as for a redirect, is not
+            // taken for one that never heard.
+            Copied::Refused => (upload.judge_refusal().await, download.await),
             Copied::Whole => tokio::select! {
                 biased;
                 downloaded = download => (uploaded, downloaded),
                 () = client_left(&mut upload.reader) => (uploaded, Copied::Refused),
             },
+            _ => (uploaded, Copied::Stopped),
         },
-        downloaded = &mut download => {
-            let upload = upload.map(|(uploaded, _)| uploaded);
-            match downloaded {
-                // If there is more input, its write fails at once.
-                Copied::Reset => (timeout(IDLE_AT_FAILURE, upload).await.unwrap_or(Copied::Stopped), downloaded),
-                _ => (upload.await, downloaded),
-            }
-        }
+        downloaded = &mut download => downloaded,
+    };
+    let rest = match downloaded {
+        // If there is more input, its write fails at once.
+        Copied::Reset => timeout(IDLE_AT_FAILURE, uploading).await.ok(),
+        _ => Some(uploading.await),
+    };
+    match rest {
+        Some((Copied::Refused, upload)) => (upload.judge_refusal().await, downloaded),
+        Some((uploaded, _)) => (uploaded, downloaded),
+        None => (Copied::Stopped, downloaded),
     }
 }
 
@@ -145,6 +196,16 @@ async fn client_left(client: &mut impl ClientReader) {
     }
 }
 
+impl<R: ClientReader, W: AsyncWrite + Unpin> Direction<'_, R, W> {
+    /// Finds out whether the sender is still there to learn that its input was refused.
+    async fn judge_refusal(&mut self) -> Copied {
+        if self.loses_input_unseen().await || self.reader.presence() == Presence::Gone {
+            return Copied::RefusedUnseen;
+        }
+        Copied::Refused
+    }
+}
+
 impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Direction<'_, R, W> {
     /// Copies until the sender ends, or is idle after a `stop`.
     async fn copy(&mut self, stop: &CancellationToken) -> Copied {
@@ -155,51 +216,41 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Direction<'_, R, W> {
                 read = self.reader.read(&mut buffer) => read,
                 () = after_stop(stop, IDLE_AT_STOP) => return Copied::Stopped,
             };
-            if matches!(read, Ok(0) | Err(_)) {
-                self.check_recipient();
-            }
-            match read {
-                Ok(0) if !self.sender.was_reset() => {
+            let len = match read {
+                Ok(0) if !self.sender.was_reset.load(Ordering::Relaxed) => {
                     let _ = self.writer.shutdown().await;
                     return Copied::Whole;
                 }
                 Ok(0) | Err(_) => return Copied::Reset,
-                Ok(len) => {
-                    self.sender.note_input(len);
-                    let written = tokio::select! {
-                        biased;
-                        written = self.writer.write_all(&buffer[..len]) => written,
-                        () = after_stop(stop, DELIVERY_STALL_TIME) => return Copied::Stalled,
-                    };
-                    if let Err(error) = written {
-                        self.recipient.note_refusal(&error);
-                        return Copied::Refused;
-                    }
-                    self.recipient.note_output();
-                }
+                Ok(len) => len,
+            };
+            self.sender.has_input_in_hand.store(true, Ordering::Relaxed);
+            let written = tokio::select! {
+                biased;
+                written = self.writer.write_all(&buffer[..len]) => written,
+                () = after_stop(stop, DELIVERY_STALL_TIME) => return Copied::Stalled,
+            };
+            if let Err(error) = written {
+                // A broken pipe follows a close, before which all of the recipient's input had arrived.
+                self.recipient.was_reset.store(error.kind() != ErrorKind::BrokenPipe, Ordering::Relaxed);
+                return Copied::Refused;
             }
+            self.sender.has_input_in_hand.store(false, Ordering::Relaxed);
         }
     }
 
-    /// Finds out whether the recipient had left before the last write, which succeeds even so.
-    fn check_recipient(&mut self) {
-        if let Some(Err(error)) = unconstrained(self.writer.write(&[])).now_or_never() {
-            self.recipient.note_refusal(&error);
-        }
-    }
-
-    /// Discards what the sender has written. If that was the last, it may never see a reset.
-    async fn discard_rest(&mut self) -> Rest {
+    /// Discards what the sender has written, and returns whether some was its last. It may then never see a reset.
+    async fn loses_input_unseen(&mut self) -> bool {
+        let mut has_lost_some = self.sender.has_input_in_hand.load(Ordering::Relaxed);
         let mut buffer = vec![0; READ_SIZE];
         for _ in 0..MAX_REMAINING / READ_SIZE {
             match timeout(IDLE_AT_FAILURE, self.reader.read(&mut buffer)).await {
-                Ok(Ok(0)) => return Rest::Closed,
-                Ok(Ok(len)) => self.sender.note_input(len),
-                Ok(Err(_)) => return Rest::Reset,
-                Err(_) => break,
+                Ok(Ok(1..)) => has_lost_some = true,
+                Ok(_) => return has_lost_some,
+                Err(_) => return false,
             }
         }
-        Rest::Open
+        false
     }
 }
 

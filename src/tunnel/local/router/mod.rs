@@ -5,7 +5,6 @@
 
 mod destinations;
 pub mod direct;
-mod peer;
 mod routes;
 mod unresolved;
 mod upstream;

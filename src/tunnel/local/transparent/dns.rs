@@ -15,8 +15,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, SinkExt, StreamExt};
 use hickory_proto::op::{Message, ResponseCode};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::UdpSocket;
-use tokio::sync::Semaphore;
+use tokio::net::{TcpStream, UdpSocket};
 use tokio::time::{sleep, timeout};
 use tokio_util::codec::{Framed, LengthDelimitedCodec};
 
@@ -25,18 +24,18 @@ use super::zone::{Zone, response_to};
 use crate::base::backoff::ACCEPT_PAUSE;
 use crate::base::os::netns::{Action, Flow, Match, Namespace, Rule, Transport};
 use crate::tunnel::local::connection::Connection;
+use crate::tunnel::local::descriptors;
 
 const PORT: u16 = 53;
 const MAX_MESSAGE: usize = u16::MAX as usize;
 /// How long a server may take to answer, and a connection may be idle.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// How many queries may be in hand, how many of those may wait for another server, and how many clients may use TCP.
-const MAX_QUERIES: usize = 1024;
-const MAX_PASSED_ON: usize = 256;
+/// How many queries may be in hand, and how many clients may use TCP. Others wait in the kernel.
+const MAX_QUERIES: usize = 4096;
 const MAX_CONNECTIONS: usize = 16;
-/// The descriptors to set aside for it, which are enough for all but a burst.
-pub const DESCRIPTORS: usize = 64;
+/// The descriptors to set aside for it: its own, and two for each connection.
+pub const DESCRIPTORS: usize = 4 + 2 * MAX_CONNECTIONS;
 
 /// A server, with its sockets for UDP and TCP.
 pub struct DnsServer {
@@ -47,37 +46,54 @@ pub struct DnsServer {
     zone: Option<Arc<Zone>>,
     /// Where the other queries set out from.
     origin: Origin,
-    permits_to_pass_on: Semaphore,
+    /// The zone in which the kernel tracks its datagrams. It is named after its port, which no other server has.
+    tracking_zone: u16,
+}
+
+/// The server that a client connected to by TCP, which is dialled for the first query that we don't answer.
+struct Upstream {
+    server: SocketAddr,
+    connection: Option<Framed<TcpStream, LengthDelimitedCodec>>,
+    /// How many of the queries that were passed on have had no response.
+    awaited: usize,
+    is_client_done: bool,
 }
 
 impl DnsServer {
     pub fn bind(namespace: &Arc<Namespace>, zone: Option<Arc<Zone>>, origin: Origin) -> io::Result<Self> {
+        let udp = sockets::bind_udp(namespace)?;
         Ok(Self {
             namespace: namespace.clone(),
-            udp: sockets::bind_udp(namespace)?,
+            tracking_zone: udp[0].local_addr()?.port(),
+            udp,
             tcp: NamespaceListener::for_redirected(namespace)?,
             zone,
             origin,
-            permits_to_pass_on: Semaphore::new(MAX_PASSED_ON),
         })
     }
 
-    /// The rule that tracks its clients' queries apart from all others.
+    /// The rules that pick out the datagrams for it: every query, or only those that meet one of some conditions.
     ///
-    /// The kernel remembers a flow of UDP for 30 s after its socket has closed, and treats a new one from the same port
-    /// alike. A query could then follow one that we had passed on, straight out, or go to a server of ours that has ended.
-    /// The zone is named after our port, which no other table has.
-    pub fn tracking_rule(&self) -> io::Result<Rule> {
-        let zone = self.udp[0].local_addr()?.port();
-        Ok(Rule::new([Match::Is(Transport::Udp), Match::ToPort(PORT)], Action::TrackApart(zone)))
+    /// They are tracked apart from all others. The kernel remembers a flow of UDP for 30 s after its socket has closed,
+    /// and treats a new one from the same port alike. A query could otherwise follow an earlier one straight out, or go
+    /// to a server of ours that has ended.
+    pub fn tracking_rules(&self, only: Option<&[Match]>) -> Vec<Rule> {
+        let mut rules =
+            vec![Rule::accept(Match::IsNot(Transport::Udp)), Rule::accept(Match::NotToPort(PORT))];
+        let take = Action::TrackApart(self.tracking_zone);
+        match only {
+            Some(conditions) => rules.extend(conditions.iter().map(|&when| Rule::new([when], take))),
+            None => rules.push(Rule::new([], take)),
+        }
+        rules
     }
 
+    /// The rules that bring it the datagrams that were picked out, and let other queries by.
     pub fn udp_rules(&self) -> Vec<Rule> {
-        sockets::redirect(
-            Transport::Udp,
-            &[Match::ToPort(PORT)],
-            self.udp.iter().flat_map(UdpSocket::local_addr),
-        )
+        let addresses = self.udp.iter().flat_map(UdpSocket::local_addr);
+        let mut rules = sockets::redirect(Transport::Udp, &[Match::InZone(self.tracking_zone)], addresses);
+        rules.push(Rule::new([Match::Is(Transport::Udp), Match::ToPort(PORT)], Action::Accept));
+        rules
     }
 
     /// The rules that bring it the connections to any server, or only to those that meet some conditions.
@@ -136,7 +152,7 @@ impl DnsServer {
     }
 
     async fn ask_by_udp(&self, server: SocketAddr, query: &[u8]) -> io::Result<Vec<u8>> {
-        let _permit = self.permits_to_pass_on.acquire().await.map_err(io::Error::other)?;
+        let _held = descriptors::acquire(1, || {}).await;
         let socket = self.origin.connect_udp(server)?;
         socket.send(query).await?;
         let mut response = Vec::with_capacity(MAX_MESSAGE);
@@ -163,38 +179,45 @@ impl DnsServer {
         let Some(Flow { server, .. }) = connection.flow else { return };
         let (reader, writer) = connection.split();
         let mut client = framed(tokio::io::join(reader, writer));
-        let mut upstream = None;
-        while let Ok(Some(())) =
-            timeout(PATIENCE, self.pass_one_message(&mut client, &mut upstream, server)).await
-        {}
+        let mut upstream = Upstream { server, connection: None, awaited: 0, is_client_done: false };
+        while let Ok(Some(())) = timeout(PATIENCE, self.pass_one_message(&mut client, &mut upstream)).await {}
         drop(client);
         Box::new(connection).close();
     }
 
-    /// Handles the next message from either end of a connection. Returns `None` once one of them has ended or failed.
+    /// Handles the next message from either end of a connection. Returns `None` once it is over.
     async fn pass_one_message(
         &self,
         client: &mut Framed<impl AsyncRead + AsyncWrite + Unpin, LengthDelimitedCodec>,
-        upstream: &mut Option<Framed<tokio::net::TcpStream, LengthDelimitedCodec>>,
-        server: SocketAddr,
+        upstream: &mut Upstream,
     ) -> Option<()> {
-        let bytes = tokio::select! {
+        if upstream.is_client_done && upstream.awaited == 0 {
+            return None;
+        }
+        let query = tokio::select! {
             biased;
-            Some(response) = async { Some(upstream.as_mut()?.next().await) } => {
+            Some(response) = async { Some(upstream.connection.as_mut()?.next().await) } => {
                 let response = response?.ok()?.freeze();
+                upstream.awaited = upstream.awaited.saturating_sub(1);
                 self.note(&response);
                 return client.send(response).await.ok();
             }
-            query = client.next() => query?.ok()?.freeze(),
+            query = client.next(), if !upstream.is_client_done => query,
         };
-        if let Some(response) = self.own_response(&Message::from_vec(&bytes).ok()?).await {
+        let Some(query) = query else {
+            upstream.is_client_done = true;
+            return Some(());
+        };
+        let query = query.ok()?.freeze();
+        if let Some(response) = self.own_response(&Message::from_vec(&query).ok()?).await {
             return client.send(Bytes::from(response)).await.ok();
         }
-        let upstream = match upstream {
-            Some(upstream) => upstream,
-            None => upstream.insert(framed(self.origin.connect_tcp(server).await.ok()?)),
+        let connection = match &mut upstream.connection {
+            Some(connection) => connection,
+            none => none.insert(framed(self.origin.connect_tcp(upstream.server).await.ok()?)),
         };
-        upstream.send(bytes).await.ok()
+        upstream.awaited += 1;
+        connection.send(query).await.ok()
     }
 
     fn note(&self, response: &[u8]) {

@@ -3,7 +3,8 @@
 //! A namespace may have several tunnels, in several processes. Each takes a slot, which gives it a table, a block of
 //! made-up addresses, and a turn. A DNS query goes from one to the next until one answers it.
 
-use std::sync::Arc;
+use std::net::SocketAddr;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -16,7 +17,7 @@ use super::reach::Reach;
 use super::rules::Rules;
 use super::sockets::{NamespaceListener, Origin};
 use super::zone::Zone;
-use super::{TransparentFront, TransparentSpec, is_routed};
+use super::{TransparentFront, TransparentSpec, is_routed, query_filter};
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::netns::{Namespace, Table, Tag};
 use crate::base::scope::Scope;
@@ -35,6 +36,7 @@ pub struct Interception {
     zone: Arc<Zone>,
     listener: NamespaceListener,
     dns: DnsServer,
+    reach: Weak<Reach>,
     /// The token that is cancelled when the rules have gone.
     ended: CancellationToken,
 }
@@ -42,7 +44,7 @@ pub struct Interception {
 /// What a tunnel has added to a namespace. A connection needs it to the last packet, to have its addresses rewritten.
 struct Footprint {
     /// This goes first, so that whoever takes the slot next doesn't count on its routes.
-    _reach: Reach,
+    _reach: Arc<Reach>,
     _table: Table,
     _ended: DropGuard,
 }
@@ -50,7 +52,16 @@ struct Footprint {
 impl Interception {
     /// Intercepts the traffic of every program in this process's namespace.
     pub fn of_whole_network(spec: &TransparentSpec) -> Result<Self, Failure> {
-        let interception = Self::install(Arc::new(Namespace::ours()?), 0, spec)?;
+        let namespace = Namespace::ours()?;
+        name_service::check_no_multicast(&spec.routes)?;
+        let interception = Self::install(Arc::new(namespace), 0, spec)?;
+        let made_up = SocketAddr::new(interception.zone.block.networks()[0].addr(), 1);
+        interception.listener.probe(made_up).map_err(|error| {
+            Kind::Bind.because(format!("this machine's firewall stops redirected connections: {error}")).hint(
+                "have it track connections on loopback, and accept output that was redirected (ct status dnat); or use \
+                 `exec --transparent`",
+            )
+        })?;
         for name in name_service::diverted_names(&name_service::read(HOSTS), &spec.routes) {
             warn!("{HOSTS} has an address for {name}, so programs will go there, and not through the target");
         }
@@ -60,6 +71,7 @@ impl Interception {
     /// Checks that this process may intercept its whole network, and changes nothing.
     pub fn check_whole_network(spec: &TransparentSpec) -> Result<(), Failure> {
         Namespace::ours()?;
+        name_service::check_no_multicast(&spec.routes)?;
         Resolver::read().check(&spec.routes)
     }
 
@@ -74,7 +86,7 @@ impl Interception {
         let (slot, table) = wait_for_slot(&namespace, &spec.routes)?;
         let block = AddressBlock { depth, slot };
         let ranges = spec.routes.networks();
-        let reach = Reach::provide(&namespace, block, &ranges)?;
+        let reach = Arc::new(Reach::provide(&namespace, block, &ranges)?);
         let zone = Arc::new(Zone::new(spec.routes.clone(), block, reach.has_ipv6));
 
         let origin = Origin::Within(namespace.clone(), Tag(slot));
@@ -82,14 +94,24 @@ impl Interception {
         let mut listener = NamespaceListener::for_redirected(&namespace).map_err(Namespace::explain)?;
         let mut peers = namespace.peers().map_err(Namespace::explain)?;
         peers.retain(|&peer| is_routed(&spec.routes, peer));
-        let rules =
-            Rules { block, ranges, peers, dns_servers: resolver.servers, listener: &listener, dns: &dns };
+        // An enclosure's queries are all relayed anyway. With a routed search domain, the zone must see every answer.
+        let takes_all = depth > 0 || resolver.routed_search_domain(&spec.routes).is_some();
+        let queries = if takes_all { None } else { Some(query_filter::conditions(&spec.routes, block)) };
+        let rules = Rules {
+            block,
+            ranges,
+            peers,
+            dns_servers: resolver.servers,
+            queries,
+            listener: &listener,
+            dns: &dns,
+        };
         rules.install(&table).map_err(Namespace::explain)?;
 
         let ended = CancellationToken::new();
         listener.kept_alive =
-            Arc::new(Footprint { _table: table, _reach: reach, _ended: ended.clone().drop_guard() });
-        Ok(Self { spec: spec.clone(), zone, listener, dns, ended })
+            Arc::new(Footprint { _table: table, _reach: reach.clone(), _ended: ended.clone().drop_guard() });
+        Ok(Self { spec: spec.clone(), zone, listener, dns, reach: Arc::downgrade(&reach), ended })
     }
 
     /// Starts to answer queries and to accept connections.
@@ -99,7 +121,8 @@ impl Interception {
         dialer: Arc<Dialer>,
         scope: &Scope,
     ) -> Arc<Forward> {
-        let Self { spec, zone, listener, dns, ended } = self;
+        let Self { spec, zone, listener, dns, reach, ended } = self;
+        scope.spawn(Reach::give_way(reach));
         scope.spawn(async move {
             ended.run_until_cancelled(dns.run()).await;
         });

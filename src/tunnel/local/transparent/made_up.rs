@@ -60,6 +60,13 @@ impl AddressBlock {
         self.addresses_at(0).map(range)
     }
 
+    /// The ranges of all the blocks at its depth.
+    pub(super) fn networks_of_its_namespace(self) -> [IpNet; 2] {
+        let widen =
+            |block: IpNet| IpNet::new_assert(block.addr(), block.prefix_len() - Self::SLOTS.ilog2() as u8);
+        Self { slot: 0, ..self }.networks().map(widen)
+    }
+
     /// The addresses for an interface that leads to it, in IPv4 and in IPv6.
     pub(super) fn interface_addresses(self) -> [IpAddr; 2] {
         twins(Ipv4Addr::new(INTERFACE_OCTET, self.depth, self.slot, 1))

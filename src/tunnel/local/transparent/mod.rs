@@ -1,6 +1,6 @@
 //! Real host names: a front that takes the connections which programs make to routed hosts, with no setting of theirs.
 //!
-//! Rules in the kernel send those connections to our listener, and every DNS query to our server. That answers a routed
+//! Rules in the kernel send those connections to our listener, and DNS queries to our server. That answers a routed
 //! name with a made-up address, which stands for the name when a client connects, so the target does the real look-up.
 //! The rules are either in this process's own network namespace, or in an [`Enclosure`] that is made for one command.
 
@@ -9,13 +9,14 @@ mod enclosure;
 mod interception;
 mod made_up;
 mod name_service;
+mod query_filter;
 mod reach;
 mod rules;
 mod sockets;
 mod zone;
 
 use std::future::ready;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::{Arc, LazyLock};
 
 use ipnet::IpNet;
@@ -36,6 +37,11 @@ pub use enclosure::Enclosure;
 pub use interception::Interception;
 pub use made_up::AddressBlock;
 use zone::Zone;
+
+const LOOPBACK: [IpNet; 2] = [
+    IpNet::new_assert(IpAddr::V4(Ipv4Addr::new(127, 0, 0, 0)), 8),
+    IpNet::new_assert(IpAddr::V6(Ipv6Addr::LOCALHOST), 128),
+];
 
 /// The addresses that mean this machine or its own link, which no route takes away. They include the metadata services.
 static NEVER_ROUTED: LazyLock<[IpNet; 8]> = LazyLock::new(|| {

@@ -9,10 +9,11 @@ use resolv_conf::Config;
 use super::{is_routed, is_routed_name};
 use crate::base::failure::{Failure, Kind};
 use crate::base::os;
-use crate::tunnel::local::router::Routes;
+use crate::tunnel::local::router::{Pattern, Routes};
 
 const RESOLV_CONF: &str = "/etc/resolv.conf";
 pub const HOSTS: &str = "/etc/hosts";
+pub const NSSWITCH: &str = "/etc/nsswitch.conf";
 
 pub static HOST_NAME: LazyLock<String> = LazyLock::new(|| sysinfo::System::host_name().unwrap_or_default());
 
@@ -51,8 +52,7 @@ impl Resolver {
                 ))
                 .hint("add a server with any other address to that file, or use -D for a proxy"));
         }
-        let takes_public_names = |domain: &&String| routes.include_name(&format!("example.com.{domain}"));
-        match self.search_domains.iter().find(takes_public_names) {
+        match self.routed_search_domain(routes) {
             Some(domain) if self.ndots > 1 => Err(Kind::Usage
                 .because(format!(
                     "{RESOLV_CONF} has ndots:{} and searches {domain}, so a name such as example.com would be taken \
@@ -63,6 +63,35 @@ impl Resolver {
             _ => Ok(()),
         }
     }
+
+    /// A search domain in which even a public name would be a routed one.
+    pub fn routed_search_domain(&self, routes: &Routes) -> Option<&String> {
+        self.search_domains.iter().find(|domain| routes.include_name(&format!("example.com.{domain}")))
+    }
+}
+
+/// Fails if programs would hand a routed name to systemd-resolved, which would ask the neighbours for it by multicast.
+pub fn check_no_multicast(routes: &Routes) -> Result<(), Failure> {
+    let is_multicast = |pattern: &&Pattern| match pattern {
+        Pattern::Name(name) if !name.contains('.') => true,
+        Pattern::Name(name) | Pattern::Below(name) => name.rsplit('.').next() == Some("local"),
+        Pattern::Network(_) => false,
+    };
+    let Some(pattern) = routes.0.iter().find(is_multicast) else { return Ok(()) };
+    if !sources_of_hosts(&read(NSSWITCH)).contains(&"resolve") {
+        return Ok(());
+    }
+    Err(Kind::Usage
+        .because(format!(
+            "can't route {pattern} for a whole network, because systemd-resolved asks no DNS server for it"
+        ))
+        .hint(format!("use `exec --transparent`, or take `resolve` out of {NSSWITCH}")))
+}
+
+/// The words after `hosts:` in the text of an `nsswitch.conf`.
+pub fn sources_of_hosts(nsswitch: &str) -> Vec<&str> {
+    let after_key = |line| str::trim_start(line).strip_prefix("hosts")?.trim_start().strip_prefix(':');
+    nsswitch.lines().filter_map(after_key).flat_map(words_of).collect()
 }
 
 /// The routed names that the text of a hosts file sends somewhere other than through the target.

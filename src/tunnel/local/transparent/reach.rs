@@ -2,42 +2,88 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use ipnet::IpNet;
+use parking_lot::Mutex;
 use socket2::Type;
+use tokio::time::sleep;
 
 use super::made_up::AddressBlock;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::netns::{Namespace, TemporaryInterface};
 
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+
 /// The ways to one tunnel's addresses.
 pub struct Reach {
     /// Whether there is one to the made-up addresses of IPv6, which a tunnel can do without.
     pub has_ipv6: bool,
+    namespace: Arc<Namespace>,
     /// The interface that has the routes which the namespace lacked.
-    _interface: Option<TemporaryInterface>,
+    interface: Option<TemporaryInterface>,
+    /// The routed ranges among those.
+    added_ranges: Mutex<Vec<IpNet>>,
 }
 
 impl Reach {
     /// Adds whichever routes are missing, for as long as this lasts. Most machines lack only IPv6's, or none.
-    pub fn provide(namespace: &Namespace, block: AddressBlock, ranges: &[IpNet]) -> Result<Self, Failure> {
+    pub fn provide(
+        namespace: &Arc<Namespace>,
+        block: AddressBlock,
+        ranges: &[IpNet],
+    ) -> Result<Self, Failure> {
         let [made_up_ipv4, made_up_ipv6] = block.networks();
-        let mut interface = None;
-        let mut reach = |network: IpNet| {
-            if has_route(namespace, network) {
-                return Ok(());
-            }
-            let interface = match &mut interface {
-                Some(interface) => interface,
-                None => interface.insert(create_interface(namespace, block)?),
-            };
-            interface.add_route(network)
+        let mut reach = Self {
+            has_ipv6: false,
+            namespace: namespace.clone(),
+            interface: None,
+            added_ranges: Mutex::default(),
         };
-        for &network in [made_up_ipv4].iter().chain(ranges) {
-            reach(network).map_err(|error| no_route(network, &error))?;
+        reach.ensure(made_up_ipv4, block).map_err(|error| no_route(made_up_ipv4, &error))?;
+        for &range in ranges {
+            if reach.ensure(range, block).map_err(|error| no_route(range, &error))? {
+                reach.added_ranges.get_mut().push(range);
+            }
         }
-        let has_ipv6 = reach(made_up_ipv6).is_ok();
-        Ok(Self { has_ipv6, _interface: interface })
+        reach.has_ipv6 = reach.ensure(made_up_ipv6, block).is_ok();
+        Ok(reach)
+    }
+
+    /// Removes the routes to the ranges once the machine has a default route, as when it comes online. They would keep
+    /// its own DNS server, or our way to AWS, out of reach if that is in a range.
+    pub async fn give_way(this: Weak<Self>) {
+        while this.upgrade().is_some_and(|reach| reach.remove_needless_routes()) {
+            sleep(CHECK_INTERVAL).await;
+        }
+    }
+
+    /// Returns whether any are left.
+    fn remove_needless_routes(&self) -> bool {
+        let Some(interface) = &self.interface else { return false };
+        // Only a default route leads to an enclosure's addresses.
+        let [ipv4, ipv6] =
+            AddressBlock { depth: 1, slot: 0 }.networks().map(|it| has_route(&self.namespace, it));
+        let has_default = |range: IpNet| if range.addr().is_ipv4() { ipv4 } else { ipv6 };
+        let mut ranges = self.added_ranges.lock();
+        // A route that is itself a default one gives way by itself.
+        ranges.retain(|range| range.prefix_len() > 0);
+        ranges.retain(|&range| !has_default(range) || interface.remove_route(range).is_err());
+        !ranges.is_empty()
+    }
+
+    /// Adds a route to a range if it has none, and returns whether it did.
+    fn ensure(&mut self, network: IpNet, block: AddressBlock) -> io::Result<bool> {
+        if has_route(&self.namespace, network) {
+            return Ok(false);
+        }
+        let interface = match &mut self.interface {
+            Some(interface) => interface,
+            none => none.insert(create_interface(&self.namespace, block)?),
+        };
+        interface.add_route(network)?;
+        Ok(true)
     }
 }
 

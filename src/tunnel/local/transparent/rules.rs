@@ -6,10 +6,10 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::NEVER_ROUTED;
 use super::dns::DnsServer;
 use super::made_up::AddressBlock;
 use super::sockets::NamespaceListener;
+use super::{LOOPBACK, NEVER_ROUTED};
 use crate::base::os::netns::{Action, Match, Rule, Stage, Table, Tag, Transport};
 
 /// What the rules are made from.
@@ -20,19 +20,23 @@ pub struct Rules<'a> {
     pub peers: BTreeSet<IpAddr>,
     /// The servers of the system's resolver.
     pub dns_servers: Vec<IpAddr>,
+    /// The conditions for a query to be taken, unless all are.
+    pub queries: Option<Vec<Match>>,
     pub listener: &'a NamespaceListener,
     pub dns: &'a DnsServer,
 }
 
 impl Rules<'_> {
     pub fn install(&self, table: &Table) -> io::Result<()> {
-        table.install(Stage::Redirection, self.block.slot, &self.redirection())?;
-        table.install(Stage::Tracking, self.block.slot, &self.tracking()?)?;
-        table.install(Stage::Filtering, self.block.slot, &self.filtering())
+        let turn = self.block.slot;
+        table.install(Stage::Leaving, turn, &self.leaving())?;
+        table.install(Stage::Redirection, turn, &self.redirection())?;
+        table.install(Stage::Tracking, turn, &self.tracking())?;
+        table.install(Stage::Filtering, turn, &self.filtering())
     }
 
-    fn tracking(&self) -> io::Result<Vec<Rule>> {
-        Ok(self.leave_our_own().chain([self.dns.tracking_rule()?]).collect())
+    fn tracking(&self) -> Vec<Rule> {
+        self.leave_our_own().chain(self.dns.tracking_rules(self.queries.as_deref())).collect()
     }
 
     fn redirection(&self) -> Vec<Rule> {
@@ -56,14 +60,21 @@ impl Rules<'_> {
 
     /// Stops what has escaped redirection, as a SYN does if the kernel takes it for part of a flow from before the start.
     fn filtering(&self) -> Vec<Rule> {
-        let mut rules = Vec::from(self.block.networks().map(|it| Rule::new([Match::To(it)], Action::Drop)));
-        rules.push(Rule::accept(Match::AlreadyOpen));
+        let mut rules = vec![Rule::accept(Match::AlreadyOpen)];
         rules.extend(self.leave_our_own());
         rules.extend(NEVER_ROUTED.map(Match::To).map(Rule::accept));
         for &range in &self.ranges {
             rules.push(Rule::new([Match::Is(Transport::Tcp), Match::To(range)], Action::Drop));
         }
         rules
+    }
+
+    /// Keeps off the wire whatever is for a made-up address, even another tunnel's or from a container. So too what was
+    /// redirected, but whose socket is tied to an interface.
+    fn leaving(&self) -> Vec<Rule> {
+        let stopped = self.block.networks_of_its_namespace().into_iter().chain(LOOPBACK);
+        let stop = |range| Rule::new([Match::To(range)], Action::Drop);
+        [Rule::accept(Match::ByLoopback)].into_iter().chain(stopped.map(stop)).collect()
     }
 
     /// Takes the connections to some ranges. UDP and ping can't go through the target, and must go nowhere else.

@@ -8,6 +8,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, select_all};
+use parking_lot::Mutex;
 use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::net::{TcpListener, TcpSocket, TcpStream, UdpSocket, tcp};
@@ -24,6 +25,7 @@ use crate::tunnel::local::listener::BACKLOG;
 /// The longest silence on a connection. The kernel forgets a half-closed one after a minute's, and can then no longer
 /// redirect it.
 const KEEPALIVE_TIME: Duration = Duration::from_secs(20);
+const PROBE_TIME: Duration = Duration::from_secs(2);
 
 /// Whatever must last as long as a listener or any of its connections, such as the rules that they depend on.
 pub type KeptAlive = Arc<dyn Send + Sync>;
@@ -34,6 +36,8 @@ pub struct NamespaceListener {
     sockets: Vec<TcpListener>,
     /// Whether it takes only connections that a rule has sent to it.
     is_for_redirected: bool,
+    /// The flow of our own [probe](Self::probe), until that has been accepted and passed over.
+    probe: Mutex<Option<Flow>>,
     pub kept_alive: KeptAlive,
 }
 
@@ -65,14 +69,25 @@ pub enum Origin {
 impl NamespaceListener {
     /// Listens on free loopback ports, for rules to send connections to.
     pub fn for_redirected(namespace: &Arc<Namespace>) -> io::Result<Self> {
-        let sockets = on_loopback(|address| listen(namespace, address))?;
-        Ok(Self { namespace: namespace.clone(), sockets, is_for_redirected: true, kept_alive: Arc::new(()) })
+        Ok(Self::new(namespace, on_loopback(|address| listen(namespace, address))?, true))
     }
 
     /// Listens on one address, as any server does.
     pub fn on(namespace: &Arc<Namespace>, address: SocketAddr) -> io::Result<Self> {
-        let sockets = vec![listen(namespace, address)?];
-        Ok(Self { namespace: namespace.clone(), sockets, is_for_redirected: false, kept_alive: Arc::new(()) })
+        Ok(Self::new(namespace, vec![listen(namespace, address)?], false))
+    }
+
+    fn new(namespace: &Arc<Namespace>, sockets: Vec<TcpListener>, is_for_redirected: bool) -> Self {
+        let namespace = namespace.clone();
+        Self { namespace, sockets, is_for_redirected, probe: Mutex::default(), kept_alive: Arc::new(()) }
+    }
+
+    /// Checks that a connection to an address gets here, which takes no time if it does.
+    pub fn probe(&self, server: SocketAddr) -> io::Result<()> {
+        let socket = self.namespace.socket(server, Type::STREAM)?;
+        socket.connect_timeout(&server.into(), PROBE_TIME)?;
+        *self.probe.lock() = socket.local_addr()?.as_socket().map(|client| Flow { client, server });
+        Ok(())
     }
 
     /// The rules that bring it the connections that meet some conditions.
@@ -90,6 +105,9 @@ impl NamespaceListener {
             let _ = SockRef::from(&socket).set_tcp_keepalive(&keepalive);
             let tcp = TcpConnection::new(socket);
             let flow = self.namespace.original(Transport::Tcp, arrived).ok();
+            if self.probe.lock().take_if(|probe| flow == Some(*probe)).is_some() {
+                continue;
+            }
             // Some container networks let other machines send to loopback.
             if self.is_for_redirected && flow.is_some_and(|flow| flow.server == arrived.server) {
                 debug!("reset a connection from {client} that no rule had redirected");

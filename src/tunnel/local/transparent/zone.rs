@@ -23,7 +23,7 @@ const MAX_NOTED: usize = 256;
 /// The names and addresses that one tunnel answers for.
 pub struct Zone {
     routes: Routes,
-    block: AddressBlock,
+    pub block: AddressBlock,
     names: Mutex<MadeUpNames>,
     /// Whether a client can connect to the made-up addresses of IPv6.
     has_ipv6: bool,

@@ -10,25 +10,25 @@ use nix::sched::{CloneFlags, unshare};
 
 use crate::base::os::netns::Cover;
 
-/// Where the new files are written, in memory, for the moment until they are in place. It is sure to exist.
-const STAGE: &str = "/proc";
-const STAGED_FILE: &str = "/proc/cover";
+/// Where the new files are written, in memory, for the moment until they are in place. It is sure to exist, and a
+/// running command is unlikely to miss it.
+const STAGE: &str = "/proc/driver";
+const STAGED_FILE: &str = "/proc/driver/cover";
 
-/// Gives the calling process a mount namespace with these covers, if there are any. It allocates nothing.
-pub fn mount(covers: &[Cover]) -> io::Result<()> {
-    if covers.is_empty() {
-        return Ok(());
-    }
+/// Gives the calling process a mount namespace with these covers. It allocates nothing.
+pub fn mount_apart(covers: &[Cover]) -> io::Result<()> {
     unshare(CloneFlags::CLONE_NEWNS)?;
     // What the machine mounts later still shows here, and nothing passes the other way.
     change("/", MsFlags::MS_REC | MsFlags::MS_SLAVE)?;
-    for cover in covers {
-        match cover {
-            Cover::File { path, content } => cover_file(path, content)?,
-            Cover::EmptyFolder(path) => mount_memory(path, MsFlags::MS_RDONLY)?,
-        }
+    covers.iter().try_for_each(mount)
+}
+
+/// Adds a cover to the calling process's mount namespace.
+pub fn mount(cover: &Cover) -> io::Result<()> {
+    match cover {
+        Cover::File { path, content } => cover_file(path, content),
+        Cover::EmptyFolder(path) => Ok(mount_memory(path, MsFlags::MS_RDONLY)?),
     }
-    Ok(())
 }
 
 fn cover_file(path: &Path, content: &[u8]) -> io::Result<()> {

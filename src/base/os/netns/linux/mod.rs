@@ -10,6 +10,7 @@ use std::io;
 use std::net::IpAddr;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixDatagram;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 use nix::ifaddrs::getifaddrs;
 use nix::sched::{CloneFlags, setns, unshare};
+use nix::sys::socket::{MsgFlags, recv};
 use nix::unistd::{getegid, geteuid};
 use socket2::{Domain, Protocol, Socket, Type};
 
@@ -41,6 +43,9 @@ pub struct Private {
     user: Option<File>,
     network: File,
     covers: Vec<Cover>,
+    /// The two ends of the channel on which the command gives its process id.
+    from_command: UnixDatagram,
+    to_us: UnixDatagram,
 }
 
 impl NamespaceHandle {
@@ -73,8 +78,25 @@ impl NamespaceHandle {
     pub fn enclose(&self, command: &mut Command) {
         let Self::Private(private) = self else { return };
         let private = private.clone();
-        // SAFETY: both steps only make system calls, which is safe between fork and exec.
-        unsafe { command.pre_exec(move || private.enter().and_then(|()| covers::mount(&private.covers))) };
+        let enter = move || {
+            private.enter()?;
+            covers::mount_apart(&private.covers)?;
+            private.from_command.send(&std::process::id().to_ne_bytes()).map(drop)
+        };
+        // SAFETY: each step only makes system calls, which is safe between fork and exec.
+        unsafe { command.pre_exec(enter) };
+    }
+
+    pub fn add_cover(&self, cover: &Cover) -> io::Result<()> {
+        let Self::Private(private) = self else { return Err(io::ErrorKind::Unsupported.into()) };
+        let mut id = [0; 4];
+        recv(private.to_us.as_raw_fd(), &mut id, MsgFlags::MSG_PEEK | MsgFlags::MSG_DONTWAIT)?;
+        let mounts = File::open(format!("/proc/{}/ns/mnt", u32::from_ne_bytes(id)))?;
+        in_helper(|| {
+            private.enter()?;
+            setns(&mounts, CloneFlags::CLONE_NEWNS)?;
+            covers::mount(cover)
+        })
     }
 }
 
@@ -97,8 +119,9 @@ impl Private {
         let _ = first_open_port.and_then(|port| fs::write(FIRST_UNPRIVILEGED_PORT, port));
         let network = File::open("/proc/self/ns/net")?;
         // A command mounts these for itself, which keeps its working folder. This trial fails before any session starts.
-        covers::mount(&covers)?;
-        Ok(Self { user, network, covers })
+        covers::mount_apart(&covers)?;
+        let (from_command, to_us) = UnixDatagram::pair()?;
+        Ok(Self { user, network, covers, from_command, to_us })
     }
 
     fn enter(&self) -> io::Result<()> {

@@ -1,39 +1,106 @@
 //! The files that an enclosed command must see differently.
 
 use std::collections::BTreeSet;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use tokio::time::sleep;
+use tracing::{debug, warn};
 
 use crate::base::os;
-use crate::base::os::netns::{self, Cover};
+use crate::base::os::netns::{self, Cover, Namespace};
 use crate::tunnel::Routes;
-use crate::tunnel::local::transparent::name_service::{self, HOSTS, words_of};
+use crate::tunnel::local::transparent::name_service::{self, HOSTS, NSSWITCH, sources_of_hosts, words_of};
 
-const NSSWITCH: &str = "/etc/nsswitch.conf";
 /// The folder of nscd's socket. The daemon is outside, and would look every name up from there.
 const NSCD: &str = "/var/run/nscd";
 const SSH_FOLDER: &str = "/etc/ssh";
 
-pub fn for_routes(routes: &Routes) -> Vec<Cover> {
-    let mut covers = Vec::new();
-    if Path::new(NSCD).is_dir() {
-        covers.push(Cover::EmptyFolder(NSCD.into()));
+/// The paths that decide where a name is looked up, and the pause between looks at them.
+const WATCHED: [&str; 3] = [NSCD, NSSWITCH, HOSTS];
+const LOOK_INTERVAL: Duration = Duration::from_millis(50);
+
+/// The covers for some routes, and what the watched paths were like when those were made.
+pub struct Covers {
+    routes: Routes,
+    versions: [Option<Version>; WATCHED.len()],
+}
+
+/// When a file was made, if the system knows, and when it was last written.
+type Version = (Option<SystemTime>, Option<SystemTime>);
+
+impl Covers {
+    pub fn new(routes: &Routes) -> Self {
+        Self { routes: routes.clone(), versions: WATCHED.map(version_of) }
     }
-    let file = |path: &str, text: String| Cover::File { path: path.into(), content: text.into() };
-    covers.extend(without_daemons(&name_service::read(NSSWITCH)).map(|text| file(NSSWITCH, text)));
-    covers.extend(without_routed_names(&name_service::read(HOSTS), routes).map(|text| file(HOSTS, text)));
-    if netns::hides_roots_files() {
-        covers.extend(ssh_configs());
+
+    /// The covers that a command starts with.
+    pub fn first(&self) -> Vec<Cover> {
+        let mut covers: Vec<_> = WATCHED.iter().filter_map(|path| self.needed_for(path)).collect();
+        if netns::hides_roots_files() {
+            covers.extend(ssh_configs());
+        }
+        covers
     }
-    covers
+
+    /// Covers each watched path afresh when it changes. The kernel takes a cover away if its file is replaced, as an
+    /// editor does, or its folder is removed, as when nscd is restarted.
+    pub async fn keep(mut self, namespace: Arc<Namespace>) {
+        loop {
+            sleep(LOOK_INTERVAL).await;
+            let namespace = namespace.clone();
+            self = os::off_thread(move || {
+                self.renew(&namespace);
+                self
+            })
+            .await;
+        }
+    }
+
+    fn renew(&mut self, namespace: &Namespace) {
+        for (index, path) in WATCHED.into_iter().enumerate() {
+            let version = version_of(path);
+            if version.is_none() || version == self.versions[index] {
+                continue;
+            }
+            // An older cover may still be there, so even a file that needs none gets one.
+            let cover = self.needed_for(path).unwrap_or_else(|| file(path, name_service::read(path)));
+            match namespace.add_cover(&cover) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => continue,
+                Err(error) => {
+                    warn!("{path} has changed, and may now keep routed names from the tunnel: {error}")
+                }
+                Ok(()) => debug!("covered {path} again"),
+            }
+            self.versions[index] = version;
+        }
+    }
+
+    fn needed_for(&self, path: &str) -> Option<Cover> {
+        let text = match path {
+            NSSWITCH => without_daemons(&name_service::read(path))?,
+            HOSTS => without_routed_names(&name_service::read(path), &self.routes)?,
+            _ => return version_of(path).map(|_| Cover::EmptyFolder(path.into())),
+        };
+        Some(file(path, text))
+    }
+}
+
+fn version_of(path: &str) -> Option<Version> {
+    let status = std::fs::metadata(path).ok()?;
+    Some((status.created().ok(), status.modified().ok()))
+}
+
+fn file(path: &str, text: String) -> Cover {
+    Cover::File { path: path.into(), content: text.into() }
 }
 
 /// Rewrites an `nsswitch.conf` so that no name goes to a daemon outside, such as systemd-resolved, before our DNS server
 /// has seen it. Returns `None` if it needs no change.
 fn without_daemons(nsswitch: &str) -> Option<String> {
-    fn sources_of_hosts(line: &str) -> Option<&str> {
-        line.trim_start().strip_prefix("hosts")?.trim_start().strip_prefix(':')
-    }
-    let sources: Vec<_> = nsswitch.lines().filter_map(sources_of_hosts).flat_map(words_of).collect();
+    let sources = sources_of_hosts(nsswitch);
     if matches!(sources[..], [] | ["dns"] | ["files", "dns"] | ["dns", "files"]) {
         return None;
     }
@@ -41,7 +108,7 @@ fn without_daemons(nsswitch: &str) -> Option<String> {
     let is_kept =
         |source: &&str| ["myhostname", "mymachines"].contains(source) || source.ends_with("_minimal");
     let kept: Vec<_> = ["hosts: files dns"].into_iter().chain(sources.into_iter().filter(is_kept)).collect();
-    let mut lines: Vec<_> = nsswitch.lines().filter(|line| sources_of_hosts(line).is_none()).collect();
+    let mut lines: Vec<_> = nsswitch.lines().filter(|line| sources_of_hosts(line).is_empty()).collect();
     let hosts = kept.join(" ");
     lines.push(&hosts);
     Some(lines.join("\n") + "\n")

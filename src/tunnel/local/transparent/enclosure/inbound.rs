@@ -24,10 +24,11 @@ use crate::base::os::netns::{Listening, Namespace};
 use crate::base::scope::Scope;
 use crate::tunnel::local::connection::Connection;
 use crate::tunnel::local::descriptors;
+use crate::tunnel::local::failures::{Failures, Hangup};
 use crate::tunnel::local::listener::BACKLOG;
-use crate::tunnel::local::relay::Relayed;
 use crate::tunnel::local::router::direct;
 use crate::tunnel::local::transparent::sockets::{NamespaceConnection, Origin};
+use crate::tunnel::{Bind, LocalAddress};
 
 /// The pause between looks at the command's sockets. The kernel announces no new listener.
 const LOOK_INTERVAL: Duration = Duration::from_millis(50);
@@ -120,8 +121,6 @@ async fn accept(listener: TcpListener, namespace: Arc<Namespace>, address: Socke
     }
 }
 
-/// Relays one connection. The command has the client's part, so that what it wrote before it exited is delivered. Each
-/// end is reset if the other fails, and that is all that either would learn without us.
 async fn carry(
     outside: TcpStream,
     namespace: Arc<Namespace>,
@@ -133,7 +132,9 @@ async fn carry(
     let socket = Origin::Within(namespace.clone(), STAYS_INSIDE).connect_tcp(address).await?;
     let mut inside = Box::new(NamespaceConnection::dialled(&namespace, socket)?);
     let (reader, writer) = inside.split();
-    if matches!(direct::relay(reader, writer, outside, scope.draining()).await, Relayed::Complete) {
+    let relayed = direct::relay_for_server(reader, writer, outside, scope.draining()).await;
+    let local = LocalAddress::Tcp(Bind::Address(address.ip()), address.port());
+    if Failures::new(local, Arc::default(), scope).record(relayed) == Hangup::Close {
         inside.close();
     }
     Ok(())

@@ -11,6 +11,8 @@ use std::net::IpAddr;
 use std::process::Command;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
+
 use super::made_up::AddressBlock;
 use super::sockets::NamespaceListener;
 use super::{Interception, TransparentSpec};
@@ -18,6 +20,7 @@ use crate::base::failure::{Failure, Kind};
 use crate::base::os::netns::{self, Namespace, Tag};
 use crate::base::scope::Scope;
 use crate::tunnel::{Listener, Routes};
+use covers::Covers;
 use inbound::{Inbound, OpenedPorts};
 use outbound::Outbound;
 
@@ -31,6 +34,7 @@ pub struct Enclosure {
     depth: u8,
     outbound: Outbound,
     opened: OpenedPorts,
+    covers: Covers,
 }
 
 impl Enclosure {
@@ -46,11 +50,12 @@ impl Enclosure {
         let mut addresses: Vec<_> = outer_addresses.into_iter().filter(can_be_copied).collect();
         addresses.extend(AddressBlock { depth, slot: 0 }.interface_addresses());
 
-        let namespace = Arc::new(Namespace::private(&addresses, covers::for_routes(routes))?);
+        let covers = Covers::new(routes);
+        let namespace = Arc::new(Namespace::private(&addresses, covers.first())?);
         let opened = OpenedPorts::default();
         let outbound =
             Outbound::install(&namespace, depth, addresses, opened.clone()).map_err(Namespace::explain)?;
-        Ok(Self { namespace, depth, outbound, opened })
+        Ok(Self { namespace, depth, outbound, opened, covers })
     }
 
     /// Puts a tunnel's rules in force inside.
@@ -77,6 +82,8 @@ impl Enclosure {
         self.namespace.enclose(command);
         Inbound::new(&self.namespace, self.opened).map_err(Namespace::explain)?.serve(scope);
         self.outbound.serve(scope);
+        let keeping = self.covers.keep(self.namespace);
+        scope.spawn(scope.draining().clone().run_until_cancelled_owned(keeping).map(drop));
         Ok(())
     }
 }

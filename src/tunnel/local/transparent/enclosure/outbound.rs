@@ -24,6 +24,7 @@ use crate::tunnel::local::descriptors::{self, Descriptors};
 use crate::tunnel::local::failures::{Failures, Hangup};
 use crate::tunnel::local::relay::Relayed;
 use crate::tunnel::local::router::direct;
+use crate::tunnel::local::transparent::LOOPBACK;
 use crate::tunnel::local::transparent::dns::{self, DnsServer};
 use crate::tunnel::local::transparent::made_up::AddressBlock;
 use crate::tunnel::local::transparent::sockets::{NamespaceListener, Origin, forgotten_destination};
@@ -81,15 +82,13 @@ impl Outbound {
         rules.extend(dns.udp_rules());
         rules.extend(dns.tcp_rules(&[]));
         rules.push(Rule::new([Match::Is(Transport::Tcp)], Action::Hold));
-        for loopback in ["127.0.0.0/8", "::1/128"] {
-            rules.push(Rule::accept(Match::To(loopback.parse().expect("it is a range"))));
-        }
+        rules.extend(LOOPBACK.map(Match::To).map(Rule::accept));
         rules.extend(own_addresses.iter().map(|&address| Rule::accept(Match::To(address.into()))));
         // Loopback would otherwise answer for every host, as to a ping. This way the sender gets an error.
         rules.push(Rule::new([], Action::Drop));
         // It comes after every tunnel, and takes what they have left.
         table.install(Stage::Redirection, AddressBlock::SLOTS, &rules)?;
-        table.install(Stage::Tracking, AddressBlock::SLOTS, &[dns.tracking_rule()?])?;
+        table.install(Stage::Tracking, AddressBlock::SLOTS, &dns.tracking_rules(None))?;
 
         listener.kept_alive = Arc::new(table);
         let dials = Dials {

@@ -122,35 +122,55 @@ fn a_rerun_straight_after_a_kill_starts() {
     site.python(REACHES_ROUTED_HOSTS).run().succeeds();
 }
 
+/// Every connection here has the same source port, so the kernel could take each for the one before it.
 #[test]
-fn a_connection_that_was_being_dialled_before_the_start_never_gets_out_afterwards() {
+fn a_connection_never_follows_one_from_before_the_start_or_from_an_earlier_run() {
     let site = Site::start();
+    // Another program's rules, such as Docker's, keep the kernel tracking before the start and after the end.
     let tracks = "table ip other { chain out { type nat hook postrouting priority 100; ip saddr 172.17.0.0/16 masquerade; }; }";
     site.rig.command(program("nft")).arg(tracks).run().succeeds();
     let blackhole =
-        |verb| site.island.internet.network.ip(&format!("route {verb} blackhole 10.0.1.5 table local"));
-    blackhole("add");
+        |verb| site.island.internet.network.ip(&format!("route {verb} blackhole 10.0.1.0/24 table local"));
     let script = "
-        def dial():
+        def dial(host):
             client = socket.socket()
             client.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_SYNCNT, 1)
             client.bind(('', 40000))
             client.setblocking(False)
-            client.connect_ex(('10.0.1.5', 7000))
+            client.connect_ex((host, 7000))
+            client.setblocking(True)
             return client
-        dial().close()
+        dial('10.0.1.5').close()
+        dial('10.0.1.6').close()
+        peer = socket.socket()
+        peer.setblocking(False)
+        peer.connect_ex(('10.0.1.6', 7000))
         pause()
-        client = dial()
-        select.select([client], [], [])
-        assert failure(client.recv, 100) == 'ETIMEDOUT'";
+        # The kernel can't track a host apart that the machine was talking to, but nothing may get out to it.
+        assert failure(dial('10.0.1.6').recv, 100) == 'ETIMEDOUT'
+        for expected in b'10.0.1.5\\n', b'10.0.1.5\\n', b'internet\\n':
+            with dial('10.0.1.5') as client:
+                assert client.recv(100) == expected
+                pause()";
+    blackhole("add");
     let mut client = site.python(script).start();
+    let mut input = client.take_stdin();
     assert_eq!(client.stdout_line(), "paused");
-    let _forward = site.forward(ROUTES);
+    let mut go_on = || {
+        input.write_all(b"\n").unwrap();
+        assert_eq!(client.stdout_line(), "paused");
+    };
+    let mut first = site.forward(ROUTES);
     blackhole("delete");
-    drop(client.take_stdin());
-    client.wait().succeeds();
+    go_on();
+    first.kill();
+    let mut second = site.forward(ROUTES);
+    go_on();
     site.assert_nothing_routed_left();
+    second.kill();
+    second.wait();
+    go_on();
 }
 
 #[test]

@@ -23,8 +23,9 @@ const IPV6_ONLY: u16 = 11;
 /// The states of a socket that has ended its output: `FIN_WAIT1` and `FIN_WAIT2`.
 const HAS_ENDED_OUTPUT: [u8; 2] = [4, 5];
 const SYN_SENT: u8 = 2;
-const TIME_WAIT: u8 = 6;
 const LISTEN: u8 = 10;
+/// The states in which a socket has a peer: all up to `CLOSING`, but for `TIME_WAIT`, `CLOSE` and `LISTEN`.
+const CONNECTED_STATES: u32 = 0b1011_0011_1110;
 const ANY_STATE: u32 = u32::MAX;
 
 /// A socket that listens.
@@ -59,7 +60,7 @@ pub fn listening(table: &Netlink) -> io::Result<Vec<Listening>> {
 
 pub fn peers(table: &Netlink) -> io::Result<BTreeSet<IpAddr>> {
     let peer = |reply: &Vec<u8>| Some(address_in(*reply.first()?, reply.get(PEER_AT..)?)?.to_canonical());
-    Ok(list(table, !(1 << LISTEN | 1 << TIME_WAIT))?.iter().filter_map(peer).collect())
+    Ok(list(table, CONNECTED_STATES)?.iter().filter_map(peer).collect())
 }
 
 /// Describes every socket that is in one of some states.

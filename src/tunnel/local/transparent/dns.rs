@@ -26,7 +26,7 @@ use crate::base::os::netns::{Action, Flow, Match, Namespace, Rule, Transport};
 use crate::tunnel::local::connection::Connection;
 use crate::tunnel::local::descriptors;
 
-const PORT: u16 = 53;
+pub const PORT: u16 = 53;
 const MAX_MESSAGE: usize = u16::MAX as usize;
 /// How long a server may take to answer, and a connection may be idle.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -46,8 +46,8 @@ pub struct DnsServer {
     zone: Option<Arc<Zone>>,
     /// Where the other queries set out from.
     origin: Origin,
-    /// The zone in which the kernel tracks its datagrams. It is named after its port, which no other server has.
-    tracking_zone: u16,
+    /// The zone in which the kernel tracks its table's flows. It is named after its port, which no other server has.
+    pub tracking_zone: u16,
 }
 
 /// The server that a client connected to by TCP, which is dialled for the first query that we don't answer.
@@ -73,10 +73,7 @@ impl DnsServer {
     }
 
     /// The rules that pick out the datagrams for it: every query, or only those that meet one of some conditions.
-    ///
-    /// They are tracked apart from all others. The kernel remembers a flow of UDP for 30 s after its socket has closed,
-    /// and treats a new one from the same port alike. A query could otherwise follow an earlier one straight out, or go
-    /// to a server of ours that has ended.
+    /// They are tracked apart, or one could follow an earlier query from the same port straight out.
     pub fn tracking_rules(&self, only: Option<&[Match]>) -> Vec<Rule> {
         let mut rules =
             vec![Rule::accept(Match::IsNot(Transport::Udp)), Rule::accept(Match::NotToPort(PORT))];

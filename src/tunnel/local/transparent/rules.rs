@@ -6,7 +6,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::dns::DnsServer;
+use super::dns::{self, DnsServer};
 use super::made_up::AddressBlock;
 use super::sockets::NamespaceListener;
 use super::{LOOPBACK, NEVER_ROUTED};
@@ -35,8 +35,19 @@ impl Rules<'_> {
         table.install(Stage::Filtering, turn, &self.filtering())
     }
 
+    /// Tracks what we take apart from all else. The kernel remembers a flow for a while after its end, and treats a new
+    /// one with the same addresses and ports alike. That could send it straight out, or to a tunnel that has ended.
     fn tracking(&self) -> Vec<Rule> {
-        self.leave_our_own().chain(self.dns.tracking_rules(self.queries.as_deref())).collect()
+        let apart = Action::TrackApart(self.dns.tracking_zone);
+        let tcp = |when, then| Rule::new([Match::Is(Transport::Tcp), when], then);
+        let mut rules = Vec::from_iter(self.leave_our_own());
+        // The connections that are open must stay where they are.
+        rules.extend(self.peers.iter().map(|&peer| tcp(Match::To(peer.into()), Action::Accept)));
+        rules.push(tcp(Match::ToPort(dns::PORT), apart));
+        rules.extend(NEVER_ROUTED.map(|local| tcp(Match::To(local), Action::Accept)));
+        rules.extend(self.block.networks().iter().chain(&self.ranges).map(|&it| tcp(Match::To(it), apart)));
+        rules.extend(self.dns.tracking_rules(self.queries.as_deref()));
+        rules
     }
 
     fn redirection(&self) -> Vec<Rule> {
@@ -58,7 +69,7 @@ impl Rules<'_> {
         rules
     }
 
-    /// Stops what has escaped redirection, as a SYN does if the kernel takes it for part of a flow from before the start.
+    /// Stops what has escaped redirection, as a SYN to one of the `peers` does if the kernel takes it for part of an old flow.
     fn filtering(&self) -> Vec<Rule> {
         let mut rules = vec![Rule::accept(Match::AlreadyOpen)];
         rules.extend(self.leave_our_own());

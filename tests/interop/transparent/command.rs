@@ -277,18 +277,22 @@ fn the_command_keeps_its_terminal_its_signals_its_folder_and_its_status() {
     let site = Site::start();
     let script = "
         import signal
-        signal.signal(signal.SIGINT, lambda *_: print('interrupted', flush=True))
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))
+        signals = {signal.SIGINT, signal.SIGTERM}
+        signal.pthread_sigmask(signal.SIG_BLOCK, signals)
         print('ready', os.isatty(0), os.getcwd(), flush=True)
+        assert signal.sigwait(signals) == signal.SIGINT
+        print('interrupted', flush=True)
         print('read', open('/dev/tty').readline(), flush=True)
-        while True: signal.pause()";
+        # A second SIGINT would come first.
+        assert signal.sigwait(signals) == signal.SIGTERM
+        sys.exit(7)";
     let terminal = Terminal::open();
     let mut exec = terminal.start(site.exec(ROUTES).args(python(script)));
     terminal.expect(&format!("ready True {}", site.rig.home().display()));
     terminal.type_in("\x03");
     terminal.expect("interrupted");
     terminal.type_in("typed\n");
-    assert!(!terminal.expect("read typed").contains("interrupted"));
+    terminal.expect("read typed");
     exec.signal(Signal::SIGTERM);
     exec.wait().exits(7, &[]);
 }

@@ -153,7 +153,9 @@ fn mysql_and_mariadb_send_no_token_to_a_server_without_tls() {
             let mut exec = rig.tunnel(&format!(
                 "exec --target {TARGET} --remote-host {HOST} --port 3306 --rds-user app --"
             ));
-            exec.arg(&client).args(flags).args(["-e", "select 1"]).run().exits(1, &["ERROR 20"]);
+            // MySQL's client writes the word and its number apart, and our own warning can come between them.
+            let error = ["ERROR", " 20", "(HY000)"];
+            exec.arg(&client).args(flags).args(["-e", "select 1"]).run().exits(1, &error);
             assert!(!has_token(&heard), "{client:?} {flags:?}");
         };
         check(&[]);

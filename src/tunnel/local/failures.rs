@@ -1,6 +1,7 @@
 //! Reports what goes wrong for a listener's connections, and remembers the latest of it.
 
 use std::collections::VecDeque;
+use std::fmt::{self, Display};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -101,11 +102,12 @@ impl Failures {
         self.report(failure.context(format_args!("refused {}", self.describe_connection())));
     }
 
-    fn describe_connection(&self) -> String {
-        match &self.address {
-            LocalAddress::Transparent => "a connection".into(),
-            address => format!("a connection to {address}"),
-        }
+    /// Names a connection. It is worded only if it is shown, which most never are.
+    fn describe_connection(&self) -> impl Display {
+        fmt::from_fn(|f| match &self.address {
+            LocalAddress::Transparent => f.write_str("a connection"),
+            address => write!(f, "a connection to {address}"),
+        })
     }
 
     fn report(&self, failure: Failure) {

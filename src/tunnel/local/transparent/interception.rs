@@ -52,9 +52,7 @@ struct Footprint {
 impl Interception {
     /// Intercepts the traffic of every program in this process's namespace.
     pub fn of_whole_network(spec: &TransparentSpec) -> Result<Self, Failure> {
-        let namespace = Namespace::ours()?;
-        name_service::check_no_multicast(&spec.routes)?;
-        let interception = Self::install(Arc::new(namespace), 0, spec)?;
+        let interception = Self::install(Arc::new(whole_network_for(spec)?), 0, spec)?;
         let made_up = SocketAddr::new(interception.zone.block.networks()[0].addr(), 1);
         interception.listener.probe(made_up).map_err(|error| {
             Kind::Bind.because(format!("this machine's firewall stops redirected connections: {error}")).hint(
@@ -70,8 +68,7 @@ impl Interception {
 
     /// Checks that this process may intercept its whole network, and changes nothing.
     pub fn check_whole_network(spec: &TransparentSpec) -> Result<(), Failure> {
-        Namespace::ours()?;
-        name_service::check_no_multicast(&spec.routes)?;
+        whole_network_for(spec)?;
         Resolver::read().check(&spec.routes)
     }
 
@@ -131,6 +128,13 @@ impl Interception {
             ForwardKind::Transparent(front.into())
         })
     }
+}
+
+/// This process's namespace, if these routes may be put in force for all of it.
+fn whole_network_for(spec: &TransparentSpec) -> Result<Namespace, Failure> {
+    let namespace = Namespace::ours()?;
+    name_service::check_no_multicast(&spec.routes)?;
+    Ok(namespace)
 }
 
 fn wait_for_slot(namespace: &Namespace, routes: &Routes) -> Result<(u8, Table), Failure> {

@@ -6,7 +6,6 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use futures_util::FutureExt;
 use tokio::sync::watch;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -72,10 +71,19 @@ impl Default for Scope {
 }
 
 impl Scope {
-    /// Runs a task that is simply dropped when the scope stops.
+    /// Runs a task that is simply dropped when the scope stops. It is not polled again first, since it would take the end
+    /// of its fellow tasks for a failure.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         // Unboxed, each layer of `async fn` around the task would keep room for another copy of it.
-        self.spawn_with_clean_up(self.stop.clone().run_until_cancelled_owned(Box::pin(task)).map(drop));
+        let task = Box::pin(task);
+        let stop = self.stop.clone();
+        self.spawn_with_clean_up(async move {
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => {}
+                () = task => {}
+            }
+        });
     }
 
     /// Runs a task that watches [`Self::stopped`] itself, and then has [`CLEAN_UP_TIME`] to finish.
@@ -225,4 +233,27 @@ pub fn waiting_for_delivery(destination: &str) -> String {
     format!(
         "Delivering the last input to {destination}, for up to {minutes} minutes, or {seconds} s with no progress"
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::oneshot;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_stopped_task_never_sees_its_fellows_go() {
+        let scope = Scope::default();
+        let (held, released) = oneshot::channel::<()>();
+        let (report, reported) = oneshot::channel();
+        scope.spawn(async move {
+            let _ = released.await;
+            let _ = report.send(());
+        });
+        tokio::task::yield_now().await;
+
+        scope.stop();
+        drop(held);
+        assert!(reported.await.is_err());
+    }
 }

@@ -25,6 +25,8 @@ pub struct Instance {
     pub state: String,
     /// Its place in the network, unless it has been terminated.
     pub placement: Option<VpcPlacement>,
+    /// The ids of the security groups on its first interface.
+    pub(super) security_groups: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -38,16 +40,24 @@ pub struct VpcPlacement {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Ec2Page<T> {
-    #[serde(rename = "reservationSet", alias = "instanceConnectEndpointSet")]
+    #[serde(rename = "reservationSet", alias = "instanceConnectEndpointSet", alias = "securityGroupInfo")]
     set: Option<ItemSet<T>>,
     next_token: Option<String>,
 }
 
 /// A list in EC2's XML.
 #[derive(Deserialize)]
-struct ItemSet<T> {
+pub(super) struct ItemSet<T> {
     #[serde(default = "Vec::new")]
-    item: Vec<T>,
+    pub item: Vec<T>,
+}
+
+/// A reference to a security group.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct GroupItem {
+    #[serde(default)]
+    pub group_id: String,
 }
 
 #[derive(Deserialize)]
@@ -66,7 +76,8 @@ struct InstanceItem {
     ipv6_address: String,
     vpc_id: String,
     subnet_id: String,
-    tag_set: Option<ItemSet<Ec2Tag>>,
+    group_set: ItemSet<GroupItem>,
+    tag_set: ItemSet<Ec2Tag>,
 }
 
 #[derive(Default, Deserialize)]
@@ -81,15 +92,21 @@ struct Ec2Tag {
     value: String,
 }
 
+impl<T> Default for ItemSet<T> {
+    fn default() -> Self {
+        Self { item: Vec::new() }
+    }
+}
+
 impl From<InstanceItem> for Instance {
     fn from(item: InstanceItem) -> Self {
         let placement = item.placement();
-        let tags = item.tag_set.into_iter().flat_map(|set| set.item);
         Self {
             id: item.instance_id,
-            tags: tags.map(|tag| (tag.key, tag.value)).collect(),
+            tags: item.tag_set.item.into_iter().map(|tag| (tag.key, tag.value)).collect(),
             state: item.instance_state.name,
             placement,
+            security_groups: item.group_set.item.into_iter().map(|group| group.group_id).collect(),
         }
     }
 }

@@ -19,7 +19,7 @@ impl Aws {
     }
 
     /// The override that applies to a service. Variables come before files, and then its own before the general.
-    fn any_override(&self, id: &str) -> Option<String> {
+    pub(super) fn any_override(&self, id: &str) -> Option<String> {
         let general = self.inner.config.endpoint_url().map(str::to_owned);
         if self.ignores_overrides() {
             return general;

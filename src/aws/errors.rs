@@ -110,7 +110,9 @@ impl ErrorAnswer {
             "EC2InstanceNotFound" | "EC2InstanceStateInvalid" | "EC2InstanceUnavailable" => {
                 Kind::TargetAbsent.because(said).hint("check the id and the region, and that it is running")
             }
-            "DBInstanceNotFound" | "DBClusterNotFoundFault" => Kind::Destination.because(said),
+            "DBInstanceNotFound" | "DBClusterNotFoundFault" | "DBProxyNotFoundFault" => {
+                Kind::Destination.because(said).caused_by(Cause::NoSuchDatabase)
+            }
             "ResourceNotFound" => {
                 Kind::Other.because(said).hint("check the name, the region and the account")
             }

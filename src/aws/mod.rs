@@ -22,6 +22,7 @@ pub mod quota;
 pub mod rds;
 mod reserved_file;
 mod secret;
+mod security_groups;
 mod settings;
 mod sign;
 pub mod ssh_key;
@@ -58,6 +59,7 @@ pub use logout::log_out;
 pub use secret::Secret;
 pub use settings::Settings;
 use sign::Signer;
+pub use sign::escape;
 pub use threads::finish_renewals;
 
 /// One identity in one region, and the calls that are made as it. Clones share their credentials.

@@ -47,6 +47,15 @@ pub enum Cause {
     /// The target matches several nodes.
     SeveralNodes,
 
+    /// RDS has no database of that kind with that name.
+    NoSuchDatabase,
+    /// A login has no user.
+    LoginNeedsUser,
+    /// A login's forward has no host.
+    LoginNeedsHost,
+    /// Nothing tells which engine a database has.
+    UnknownEngine,
+
     /// The instance's VPC has no usable Instance Connect Endpoint.
     NoInstanceConnectEndpoint,
     /// The caller may not open a tunnel through an Instance Connect Endpoint.

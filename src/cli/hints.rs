@@ -45,6 +45,12 @@ pub fn for_command_line(cause: &Cause) -> Option<String> {
         Cause::InstanceNotRunning => "check the target and the region; --wait allows it time to boot",
         Cause::TaskNotRunning => "--wait allows a new task time to start",
         Cause::SeveralNodes => "name one by its id, or pass --any if any of them will do",
+        Cause::NoSuchDatabase => "check the name, the region and the profile",
+        Cause::LoginNeedsUser => "--rds-login goes with --rds-user",
+        Cause::LoginNeedsHost => {
+            "--rds-user goes with --rds, or with the database's own name as --remote-host"
+        }
+        Cause::UnknownEngine => "pass --rds-engine postgres or --rds-engine mysql",
         Cause::NoInstanceConnectEndpoint => {
             "create one in the instance's VPC, or name one with --endpoint-id"
         }

@@ -1,6 +1,7 @@
 //! The command line, which is also the source of `man/` and `completions/`.
 
 mod commands;
+mod database;
 mod display;
 mod flags;
 #[cfg(test)]

@@ -60,7 +60,12 @@ impl GivenFlags {
 
     fn check_own_flags(&mut self, command: &Command) {
         match command {
-            Command::Forward(args) => self.check_bind(&args.tunnel.listen),
+            Command::Forward(args) => {
+                self.check_bind(&args.tunnel.listen);
+                if !args.tunnel.login.rds_login {
+                    self.unused(&["rds-user", "rds-engine"], "without --rds-login");
+                }
+            }
             Command::Exec(args) => self.check_exec(args),
             Command::Doctor(args) => self.check_doctor(args),
             Command::Stdio(args) if args.key.push_key.is_none() => {
@@ -90,6 +95,9 @@ impl GivenFlags {
         if !saved.is_empty() {
             return;
         }
+        if tunnel.login.rds_user.is_none() {
+            self.unused(&["rds-engine"], "without --rds-user");
+        }
         if tunnel.listen.has_destination() {
             self.check_bind(&tunnel.listen);
         } else if *export_credentials && tunnel.session.node.target.is_none() {
@@ -109,11 +117,11 @@ impl GivenFlags {
     }
 
     fn check_doctor(&mut self, args: &DoctorArgs) {
-        self.unused(&["linger", "no-keepalive"], "on `doctor`, which sends no data");
+        self.unused(&["linger", "no-keepalive"], "on `doctor`, which carries no connection");
         if args.saved.is_some() {
             return self.unused(&["remote-host"], "with --tunnel");
         }
-        if args.session.node.target.is_none() {
+        if args.session.node.target.is_none() && args.rds.is_none() {
             // That one still chooses which API is checked.
             self.0.remove("via");
             self.session_flags_unused();

@@ -10,10 +10,11 @@
 //!   `receiver`.
 //! - `message` is the wire format.
 //!
-//! [`socks`] stands apart, and has only numbers.
+//! Two stand apart: [`socks`] has only numbers, and [`database`] has the logins of PostgreSQL and MySQL.
 
 mod channel;
 mod cipher;
+pub mod database;
 mod end;
 mod handshake;
 mod instance_connect;

@@ -14,6 +14,7 @@ pub mod transport;
 pub use health::Health;
 pub use local::forward::{Forward, ForwardKind};
 pub use local::listener::{Bind, Listener, LocalAddress};
+pub use local::login::{DatabaseAccount, LoginPort, LoginSpec, PasswordLife, StoredPassword};
 pub use local::proxy::{PAC_PATH, ProxySpec};
 pub use local::relay::Relayed;
 pub use local::router::{DestinationTraffic, Pattern, Routes};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Destination, LocalAddress, ProxySpec, Route, Sessions, TransparentSpec};
+use super::{Destination, LocalAddress, LoginSpec, ProxySpec, Route, Sessions, TransparentSpec};
 use crate::aws::instance_connect::TunnelDuration;
 use crate::aws::ssm::SessionRequest;
 use crate::aws::targets::Target;
@@ -22,6 +22,8 @@ pub struct TunnelSpec {
     pub via: Via,
     /// The ports to listen on. There are none for a caller that dials by itself, as `stdio` does.
     pub forwards: Vec<ForwardSpec>,
+    /// The database login of the first forward.
+    pub login: Option<LoginSpec>,
     pub proxy: Option<ProxySpec>,
     pub transparent: Option<TransparentSpec>,
     /// Makes the free ports follow from this number, so that separate processes choose the same ones.
@@ -81,6 +83,7 @@ impl TunnelSpec {
             target,
             via,
             forwards: Vec::new(),
+            login: None,
             proxy: None,
             transparent: None,
             port_seed: None,

@@ -8,6 +8,7 @@ use futures_util::future::try_join_all;
 use tracing::info;
 
 use super::local::forward::{Fixed, ForwardKind};
+use super::local::login::{LoginFront, LoginPort};
 use super::local::proxy::ProxyFront;
 use super::{
     Bind, Dialer, Enclosure, Forward, ForwardSpec, Interception, Listener, LocalAddress, Traffic, TunnelSpec,
@@ -28,8 +29,8 @@ pub struct BoundTunnel {
     /// A listener for each of the spec's forwards, and then any for its proxy.
     pub listeners: Vec<Listener>,
     pub interception: Option<Interception>,
-    /// Whether the first forward leads to a database whose clients must start TLS before they log in.
-    pub first_requires_tls: bool,
+    /// The login of the first forward, if it has one.
+    pub login: Option<LoginPort>,
 }
 
 /// A handle to a tunnel that accepts connections. The tunnel lasts as long as its scope.
@@ -76,7 +77,8 @@ impl TunnelSpec {
             (Some(spec), None) => Some(Interception::of_whole_network(spec)?),
             (None, _) => None,
         };
-        Ok(BoundTunnel { spec: self, listeners, interception, first_requires_tls: false })
+        let login = self.login.clone().map(|login| LoginPort::new(login, self.port_seed)).transpose()?;
+        Ok(BoundTunnel { spec: self, listeners, interception, login })
     }
 
     fn bind_one(&self, address: &LocalAddress) -> Result<Listener, Failure> {
@@ -106,30 +108,40 @@ impl BoundTunnel {
     }
 
     /// Starts to accept connections. No session starts until one is needed.
-    pub fn serve(self, aws: &Aws, scope: &Scope) -> Tunnel {
+    pub fn serve(mut self, aws: &Aws, scope: &Scope) -> Tunnel {
+        let login = self.login.take().map(|port| LoginFront::new(port, aws).into());
         let dialer = Arc::new(Dialer::new(&self.spec, aws, scope));
         Tunnel {
             aws: aws.clone(),
             dialer: dialer.clone(),
             scope: scope.clone(),
             spec: self.spec.clone().into(),
-            forwards: self.serve_over(dialer, scope),
+            forwards: self.serve_with(dialer, login, scope),
         }
     }
 
+    /// Serves a tunnel that has no login, and so needs nothing of AWS but its `dialer`.
     pub fn serve_over(self, dialer: Arc<Dialer>, scope: &Scope) -> Vec<Arc<Forward>> {
+        self.serve_with(dialer, None, scope)
+    }
+
+    fn serve_with(
+        self,
+        dialer: Arc<Dialer>,
+        mut login: Option<Box<LoginFront>>,
+        scope: &Scope,
+    ) -> Vec<Arc<Forward>> {
         let spec = self.spec;
         let mut listeners = self.listeners.into_iter();
         let mut forwards = Vec::new();
         for (ForwardSpec { destination, .. }, listener) in spec.forwards.iter().zip(&mut listeners) {
             let route = spec.route(destination.clone());
             let connector = dialer.dedicated(destination);
-            let requires_tls = self.first_requires_tls && forwards.is_empty();
             let front = ForwardKind::Fixed(Fixed {
                 route,
                 connector,
                 connection_wait: spec.connection_wait,
-                requires_tls,
+                login: login.take(),
             });
             forwards.push(Forward::serve(listener, scope, |_, _| front));
         }

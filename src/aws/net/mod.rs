@@ -36,6 +36,7 @@ pub use proxy::variables_naming_us;
 use server::Server;
 pub use server::{host_and_port, is_loopback, is_loopback_url};
 use step::Step;
+pub(super) use trust::{bundle_roots, roots_in};
 pub use websocket::{Refusal, WebSocket};
 
 /// The proxy and trust settings with which connections are made.

@@ -80,19 +80,24 @@ fn system_roots() -> RootCertStore {
     roots
 }
 
-fn bundle_roots(bundle: &Path) -> Result<RootCertStore, Failure> {
+pub fn bundle_roots(bundle: &Path) -> Result<RootCertStore, Failure> {
     let unusable = |why: String| {
         Kind::Usage
             .because(format!("can't use the CA bundle {}: {why}", bundle.display()))
             .hint("it must be a file of PEM certificates")
     };
     let content = os::read_file(bundle).map_err(|error| unusable(error.to_string()))?;
+    roots_in(&content).map_err(unusable)
+}
+
+/// Parses a bundle of certificates in PEM.
+pub fn roots_in(content: &[u8]) -> Result<RootCertStore, String> {
     // A bundle that was joined from several files has the byte-order mark of each.
-    let pem = parse::text_file(&content).replace('\u{feff}', "\n");
+    let pem = parse::text_file(content).replace('\u{feff}', "\n");
     let certificates = CertificateDer::pem_slice_iter(pem.as_bytes())
         .collect::<Result<Vec<_>, _>>()
-        .map_err(|error| unusable(error.to_string()))?;
+        .map_err(|error| error.to_string())?;
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(certificates);
-    if roots.is_empty() { Err(unusable("it holds no certificate".into())) } else { Ok(roots) }
+    if roots.is_empty() { Err("it holds no certificate".into()) } else { Ok(roots) }
 }

@@ -237,8 +237,8 @@ impl Target {
         found.sort_by(|a, b| a.id.cmp(&b.id));
         let online: Vec<_> = found.iter().filter(|candidate| candidate.is_online).cloned().collect();
         if online.is_empty() {
-            let failure =
-                Kind::TargetAbsent.because(format!("{self} is not online in {location}:{}", list(&found)));
+            let failure = Kind::TargetAbsent
+                .because(format!("{self} is not online in {location}:{}", list_candidates(&found)));
             if is_service {
                 return Err(failure.hint(format!("ECS Exec must be running; {NOT_CONNECTED_HINT}")));
             }
@@ -246,7 +246,7 @@ impl Target {
         }
         let count = online.len();
         if count > 1 && !self.takes_any {
-            let why = format!("{self} matches {count} targets in {location}:{}", list(&online));
+            let why = format!("{self} matches {count} targets in {location}:{}", list_candidates(&online));
             return Err(Kind::TargetAmbiguous.because(why).caused_by(Cause::SeveralNodes));
         }
         // A random choice spreads many users over the matches.
@@ -255,7 +255,7 @@ impl Target {
 }
 
 /// The first few candidates, each on a new line.
-fn list(candidates: &[Candidate]) -> String {
+pub fn list_candidates(candidates: &[Candidate]) -> String {
     let mut text = String::new();
     for candidate in candidates.iter().take(MOST_LISTED) {
         text += &format!("\n  {}  {}", candidate.id, one_line(&candidate.detail));

@@ -11,7 +11,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-pub use finder::{Candidate, ContainerChoice, Directory, Finder};
+pub use finder::{Candidate, ContainerChoice, Directory, Finder, list_candidates};
 pub use inventory::{ListedNode, NodeFilter, OPTIONAL_CALL_TIMEOUT};
 
 /// A target as the user wrote it, and how to look it up.

@@ -73,6 +73,9 @@ pub struct ForwardRecord {
     /// For a proxy or a transparent forward it is `*`, and the port is 0.
     pub remote_host: String,
     pub remote_port: u16,
+    /// The database user that it logs its clients in as.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rds_user: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proxy: Option<ProxyRecord>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -181,7 +184,10 @@ impl ForwardRecord {
     fn of(forward: &Forward) -> Self {
         let address = forward.address();
         match forward.front() {
-            ForwardKind::Fixed(fixed) => Self::new(address, &fixed.route),
+            ForwardKind::Fixed(fixed) => Self {
+                rds_user: fixed.login.as_ref().map(|login| login.port.spec.account.user.clone()),
+                ..Self::new(address, &fixed.route)
+            },
             ForwardKind::Proxy(proxy) => {
                 let url = address.proxy_url();
                 let pac_url = format!("{url}{PAC_PATH}");

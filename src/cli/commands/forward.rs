@@ -10,6 +10,7 @@ use crate::background::{Background, Ensured, Job};
 use crate::base::os::ExitCode;
 use crate::base::progress::while_connecting;
 use crate::base::scope::Scope;
+use crate::cli::database::{self, Asking};
 use crate::cli::display::{self, ForwardRow};
 use crate::cli::flags::TunnelArgs;
 use crate::cli::output::print_json_lines;
@@ -31,6 +32,7 @@ Examples:
       --detach --name web
   ssm-tunnel forward --target i-0123456789abcdef0 -L 5432:db.internal:5432 \\
       -L 6379:cache.internal:6379
+  ssm-tunnel forward --rds orders --rds-user app --rds-login
   ssm-tunnel forward --target i-0123456789abcdef0 -D 1080 \\
       --route '*.corp.internal'
   sudo ssm-tunnel forward --target i-0123456789abcdef0 --transparent \\
@@ -102,6 +104,7 @@ async fn in_the_foreground(args: ForwardArgs, settings: TunnelSettings, scope: &
     let forwards = ForwardRecord::all(&tunnel.forwards);
     for forward in &forwards {
         info!("Forwarding {forward}");
+        database::mention_password(forward);
     }
     if args.tunnel.json {
         print_json_lines(&forwards).await?;
@@ -130,6 +133,7 @@ async fn in_the_background(args: ForwardArgs, settings: TunnelSettings, scope: &
         } else {
             info!("Already forwarding {forward}, as the tunnel {}", record.name);
         }
+        database::mention_password(forward);
     }
     if args.tunnel.json {
         print_json_lines(&record.forwards).await?;
@@ -139,6 +143,6 @@ async fn in_the_background(args: ForwardArgs, settings: TunnelSettings, scope: &
 
 async fn plan(mut settings: TunnelSettings) -> Result<(TunnelSpec, Aws)> {
     let aws = Aws::load(settings.identity.resolve()?).await?;
-    settings.look_up_rds(&aws).await?;
+    database::look_up(&mut settings, &aws, Asking::Allowed).await?;
     Ok((settings.listening_spec(DefaultPort::SameAsRemote)?, aws))
 }

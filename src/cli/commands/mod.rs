@@ -115,6 +115,9 @@ pub async fn run(Cli { mut command, global, given }: Cli, scope: &Scope) -> Resu
         Command::Stop(args) => stop::run(args).await.map(ExitCode::from),
         Command::Eks(command) => eks::run(command, identity, global.aws_cli.output, scope).await,
         Command::Rds(RdsCommand::Token(args)) => OnStop::Reraise.run(scope, rds::token(args, identity)).await,
+        Command::Rds(RdsCommand::Password(args)) => {
+            OnStop::Reraise.run(scope, rds::password(args, identity)).await
+        }
         Command::Terraform(command) => terraform::run(command, identity, scope).await,
         Command::Plugin(command) => plugin::run(command).map(ExitCode::from),
         Command::SshConfig(args) => ssh_config::run(args, identity).map(ExitCode::from),

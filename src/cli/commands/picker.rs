@@ -72,7 +72,7 @@ fn runs_commands_on(command: &mut Command) -> Option<&mut Target> {
 }
 
 /// Returns the arguments that lack a target. It skips `stdio`, whose stdin is data, and a command with saved
-/// tunnels or with nothing to forward.
+/// tunnels or with nothing to forward. A database's look-up offers a list of its own.
 fn needs_a_target(command: &mut Command) -> Option<(&mut TargetArgs, Via)> {
     let (args, via) = match command {
         Command::Shell(args) => (&mut args.node, Via::SessionManager(Default::default())),
@@ -81,6 +81,9 @@ fn needs_a_target(command: &mut Command) -> Option<(&mut TargetArgs, Via)> {
             if tunnel.listen.has_destination() =>
         {
             let via = tunnel.session.transport.resolve().ok()?;
+            if tunnel.listen.rds.is_some() && via.is_session_manager() {
+                return None;
+            }
             (&mut tunnel.session.node, via)
         }
         _ => return None,

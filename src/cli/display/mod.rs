@@ -7,5 +7,5 @@ mod status;
 
 pub use columns::table;
 pub use live::{ForwardRow, show};
-pub use picker::{pick_container, pick_roles, pick_target};
+pub use picker::{pick_container, pick_nearby, pick_roles, pick_target};
 pub use status::{status_details, status_table};

@@ -8,6 +8,7 @@ use dialoguer::{FuzzySelect, MultiSelect};
 
 use super::columns;
 use crate::aws::ecs::ContainerId;
+use crate::aws::rds::NearbyNode;
 use crate::aws::sso::AssignedRole;
 use crate::aws::{Aws, Settings};
 use crate::base::failure::{Failure, Kind};
@@ -39,6 +40,15 @@ pub async fn pick_target(settings: &Settings, via: Via) -> Result<Option<String>
     let (ids, rows): (Vec<_>, _) = choices.into_iter().unzip();
     let chosen = choose(rows, |lines| search("Target", lines)).await?;
     Ok(chosen.map(|index| ids[index].clone()))
+}
+
+/// Returns the id of the node that the user picks from those near a database, or `None` if they give up.
+pub async fn pick_nearby(nodes: &[&NearbyNode]) -> Result<Option<String>> {
+    let row = |node: &&NearbyNode| {
+        [node.instance.id.clone(), node.name().unwrap_or_default().into(), node.admission.to_string()]
+    };
+    let chosen = choose(nodes.iter().map(row).collect(), |lines| search("Target", lines)).await?;
+    Ok(chosen.map(|index| nodes[index].instance.id.clone()))
 }
 
 /// Returns the name of the container that the user picks, or `None` if they give up.

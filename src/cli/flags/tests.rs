@@ -14,10 +14,11 @@ const NOT_SETTINGS: [&str; 9] =
     ["config", "detach", "export-credentials", "help", "json", "name", "quiet", "tunnel", "verbose"];
 const KEYS_WITHOUT_FLAGS: [&str; 2] = ["description", "env"];
 /// Values of which every key takes at least one.
-const SAMPLES: [&str; 11] = [
+const SAMPLES: [&str; 12] = [
     "7",
     "true",
     "ssm",
+    "mysql",
     "5m",
     "https://host",
     "10.0.0.1",
@@ -70,9 +71,7 @@ fn from_flag(key: &Key, text: &str) -> TunnelSettings {
     let cli = parse("forward", &[]).or_else(|_| parse("exec", &["--", "true"])).unwrap();
     match cli.command {
         Command::Forward(args) => args.settings(cli.global.identity),
-        Command::Exec(args) => {
-            TunnelSettings { rds_user: args.rds_user, ..args.tunnel.settings(cli.global.identity) }
-        }
+        Command::Exec(args) => args.tunnel.settings(cli.global.identity),
         _ => unreachable!(),
     }
 }

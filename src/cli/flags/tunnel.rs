@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use crate::tunnel::settings::{IdentityArgs, ListenArgs, SessionArgs, TunnelSettings};
+use crate::tunnel::settings::{IdentityArgs, ListenArgs, LoginArgs, SessionArgs, TunnelSettings};
 
 #[derive(Debug, Args)]
 pub struct TunnelArgs {
@@ -11,6 +11,9 @@ pub struct TunnelArgs {
 
     #[command(flatten)]
     pub listen: ListenArgs,
+
+    #[command(flatten)]
+    pub login: LoginArgs,
 
     /// Print a line of JSON for each forward once it is usable
     #[arg(long)]
@@ -23,6 +26,7 @@ impl TunnelArgs {
             identity,
             session: self.session.clone(),
             listen: self.listen.clone(),
+            login: self.login.clone(),
             ..TunnelSettings::default()
         }
     }

@@ -105,7 +105,7 @@ impl SavedTunnel {
                 )));
             }
         }
-        if self.settings.session.node.target.is_none() {
+        if self.settings.session.node.target.is_none() && !has("rds") {
             return Err(mistake("has no target"));
         }
         if !self.settings.listen.has_destination() {

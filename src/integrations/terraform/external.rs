@@ -41,7 +41,12 @@ pub async fn answer(query: &[u8], mut settings: Settings, background: &Backgroun
 /// Reads a tunnel. A setting that would have no effect is an error, since the data source shows no warnings.
 fn read_tunnel(config: &Config) -> Result<TunnelSpec, Failure> {
     let spec = tunnels::read_forward(config)?;
-    match unused::in_tunnel(config, &spec.via).first() {
+    if spec.login.is_some() {
+        return Err(Kind::Usage
+            .because("rds_login can't be used here, since the port's password would be saved in the state")
+            .hint("use the provider's ssmtunnel_forward"));
+    }
+    match unused::in_tunnel(config, &spec).first() {
         Some(unused) => Err(Kind::Usage
             .because(format!("{} has no effect. {}", unused.path, unused.why))
             .hint("leave it out")),

@@ -44,6 +44,10 @@ fn word(cause: &Cause, place: &str, ca_bundle: &str) -> Option<String> {
         Cause::InstanceNotRunning => "check the target and the region; a longer wait allows it time to boot",
         Cause::TaskNotRunning => "a longer wait allows a new task time to start",
         Cause::SeveralNodes => "name one by its id, or set any_target if any of them will do",
+        Cause::NoSuchDatabase => "check the name, the region and the profile",
+        Cause::LoginNeedsUser => "rds_login goes with rds_user",
+        Cause::LoginNeedsHost => "set remote_host to the database's own name",
+        Cause::UnknownEngine => "set rds_engine to \"postgres\" or \"mysql\"",
         Cause::NoInstanceConnectEndpoint => "create one in the instance's VPC, or name one with endpoint_id",
         Cause::OpenTunnelDenied => {
             "the caller needs permission for ec2-instance-connect:OpenTunnel, for this port and address; a policy \
@@ -82,6 +86,9 @@ mod tests {
             (InstanceNotRunning, "wait"),
             (TaskNotRunning, "wait"),
             (SeveralNodes, "any_target"),
+            (LoginNeedsUser, "rds_user"),
+            (LoginNeedsHost, "remote_host"),
+            (UnknownEngine, "rds_engine"),
             (NoInstanceConnectEndpoint, "endpoint_id"),
             (OpenTunnelDenied, "max_tunnel_duration"),
             (OpenTunnelInvalid, "via"),

@@ -155,7 +155,7 @@ impl Provider {
                 reply.private = uuid::Uuid::new_v4().as_bytes().to_vec();
                 spec.port_seed =
                     Some(tunnels::port_seed((self.terraform, self.config.get(), &request.config.msgpack)));
-                reply.diagnostics.extend(unused::in_tunnel(&config, &spec.via).iter().map(Unused::warning));
+                reply.diagnostics.extend(unused::in_tunnel(&config, &spec).iter().map(Unused::warning));
                 let (tunnel, outputs) = self.open_tunnel(spec.clone().bind()?, aws.clone()).await?;
                 if let (Ok(aws), Some(forward)) = (aws, &tunnel.forward) {
                     reply.diagnostics.extend(preflight::check(*spec, forward, aws, &tunnel.scope).await);
@@ -178,6 +178,9 @@ impl Provider {
         let scope = self.scope.child();
         let mut outputs = tunnels::outputs(address);
         outputs.extend(bound.proxy().map(|address| ("url", address.proxy_url().into())));
+        if let Some(port) = &bound.login {
+            outputs.extend(tunnels::login_outputs(port, address).await?);
+        }
         let forward = match aws {
             Ok(aws) => {
                 aws.require_credentials_and_region().await?;

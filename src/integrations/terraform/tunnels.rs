@@ -9,17 +9,25 @@ use std::time::Duration;
 use super::config::{Config, Outputs, Problem};
 use super::schema::SetBy::{Defaulted, Optional, Output, Required};
 use super::schema::{Attribute, Block, Type};
+use crate::base::failure::Failure;
 use crate::base::parse;
-use crate::tunnel::TunnelSpec;
 use crate::tunnel::settings::{
     DefaultPort, KEYS, Key, ProxyAddress, Resources, Shape, TerraformName, TunnelSettings,
 };
+use crate::tunnel::{LoginPort, PasswordLife, TunnelSpec};
 
 /// The results of both resources. `local_port` can also be set.
 const ADDRESS: [Attribute; 3] = [
     Defaulted.of(Type::Number, "local_port", "The port to listen on. By default, a free one."),
     Output.of(Type::String, "local_host", "The address to connect to."),
     Output.of(Type::String, "local_endpoint", "local_host and local_port, joined by a colon."),
+];
+/// The results of a forward with `rds_login`.
+const LOGIN: [Attribute; 2] = [
+    Output.of(Type::String, "password", "The port's own password, with rds_login.").sensitive(),
+    Output
+        .of(Type::String, "url", "The port's URL with the user and that password, with rds_login.")
+        .sensitive(),
 ];
 const URL: Attribute = Output.of(Type::String, "url", "The proxy's http:// URL, for a provider's proxy_url.");
 
@@ -28,7 +36,7 @@ const DEFAULT_WAIT: Duration = Duration::from_secs(5 * 60);
 
 pub fn forward_schema() -> Block {
     static ATTRIBUTES: LazyLock<Vec<Attribute>> =
-        LazyLock::new(|| keys_of(Resources::Forward).map(declare).chain(ADDRESS).collect());
+        LazyLock::new(|| keys_of(Resources::Forward).map(declare).chain(ADDRESS).chain(LOGIN).collect());
     Block {
         description: "A local port that leads to a private host, for as long as the run needs it.",
         attributes: &ATTRIBUTES,
@@ -73,11 +81,15 @@ fn read(config: &Config, resource: Resources) -> Result<TunnelSpec, Problem> {
 
     // A plan that never connects must pass, so here it is a connection that waits for the target, and not the start.
     let connection_wait = settings.session.node.wait.take().unwrap_or(DEFAULT_WAIT);
+    let mut spec = settings.resolve(DefaultPort::Free).map_err(Problem::Invalid)?;
+    if let Some(login) = &mut spec.login {
+        login.password = PasswordLife::Seeded;
+    }
     Ok(TunnelSpec {
         port_hint: Some("choose another local_port, or leave it out".into()),
         allows_absent_target: true,
         connection_wait,
-        ..settings.resolve(DefaultPort::Free).map_err(Problem::Invalid)?
+        ..spec
     })
 }
 
@@ -149,6 +161,11 @@ pub fn outputs(address: SocketAddr) -> Outputs {
         ("local_port", address.port().into()),
         ("local_endpoint", address.to_string().into()),
     ]
+}
+
+pub async fn login_outputs(port: &LoginPort, address: SocketAddr) -> Result<Outputs, Failure> {
+    let password = port.password.current().await?;
+    Ok(vec![("password", password.expose().into()), ("url", port.spec.url(address, Some(&password)).into())])
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use super::config::{Config, Problem};
 use super::schema::{Block, SetBy};
 use super::settings::ASSUME_ROLE;
 use super::wire::Diagnostic;
-use crate::tunnel::Via;
+use crate::tunnel::TunnelSpec;
 use crate::tunnel::settings::KEYS;
 
 /// A setting that has no effect.
@@ -42,13 +42,17 @@ pub fn refuse_results(config: &Config, schema: &Block) -> Result<(), Problem> {
     Ok(())
 }
 
-pub fn in_tunnel(config: &Config, via: &Via) -> Vec<Unused> {
-    if via.is_session_manager() {
-        return Vec::new();
+pub fn in_tunnel(config: &Config, spec: &TunnelSpec) -> Vec<Unused> {
+    let mut unused = Vec::new();
+    if spec.login.is_none() {
+        unused.extend(set_among(config, ["rds_user", "rds_engine"], "It goes with rds_login = true."));
     }
-    let why = "It is a setting of sessions, and Instance Connect has none.";
-    let attributes = KEYS.iter().filter(|key| key.is_for_sessions).filter_map(|key| key.terraform);
-    set_among(config, attributes.map(|attribute| attribute.name), why)
+    if !spec.via.is_session_manager() {
+        let why = "It is a setting of sessions, and Instance Connect has none.";
+        let attributes = KEYS.iter().filter(|key| key.is_for_sessions).filter_map(|key| key.terraform);
+        unused.extend(set_among(config, attributes.map(|attribute| attribute.name), why));
+    }
+    unused
 }
 
 pub fn in_provider(config: &Config) -> Vec<Unused> {

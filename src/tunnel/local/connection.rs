@@ -31,6 +31,11 @@ pub trait Connection: Send {
         None
     }
 
+    /// Whether the client's bytes cross a network.
+    fn is_from_another_machine(&self) -> bool {
+        false
+    }
+
     /// Whether the kernel still has output for the client that it can deliver only while this process runs.
     fn has_unsent_output(&mut self) -> bool {
         false
@@ -90,6 +95,11 @@ impl Connection for TcpConnection {
     fn local_address(&self) -> Option<SocketAddr> {
         let address = self.0.local_addr().ok()?;
         Some(SocketAddr::new(address.ip().to_canonical(), address.port()))
+    }
+
+    fn is_from_another_machine(&self) -> bool {
+        let Ok(peer) = self.0.peer_addr().map(|address| address.ip().to_canonical()) else { return true };
+        !peer.is_loopback() && self.local_address().is_none_or(|own| own.ip() != peer)
     }
 }
 

@@ -97,9 +97,14 @@ impl Failures {
         Hangup::Reset
     }
 
-    /// Says why a proxy's client is being turned away.
+    /// Says why a client is being turned away.
     pub fn report_refusal(&self, failure: Failure) {
         self.report(failure.context(format_args!("refused {}", self.describe_connection())));
+    }
+
+    /// Says why a client that has no right to the port is turned away, which is no fault in the tunnel.
+    pub fn report_stranger(&self, why: &str) {
+        warn!("refused {}: {why}", self.describe_connection());
     }
 
     /// Names a connection. It is worded only if it is shown, which most never are.

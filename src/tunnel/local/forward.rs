@@ -12,10 +12,10 @@ use super::connection::Connection;
 use super::descriptors;
 use super::failures::{Failures, Hangup, Incident};
 use super::listener::{Listener, LocalAddress};
+use super::login::{Login, LoginFront};
 use super::proxy::ProxyFront;
 use super::relay::{Relay, Relayed};
 use super::router::{DestinationTraffic, Router};
-use super::tls_guard::TlsGuard;
 use super::transparent::TransparentFront;
 use crate::base::failure::{Failure, Kind};
 use crate::base::scope::Scope;
@@ -52,8 +52,8 @@ pub struct Fixed {
     pub(in crate::tunnel) connector: Connector,
     /// How long a connection waits for a target that isn't online.
     pub(in crate::tunnel) connection_wait: Duration,
-    /// Whether its clients are a database's, and must start TLS before they log in.
-    pub(in crate::tunnel) requires_tls: bool,
+    /// What logs its clients in, if the destination is a database.
+    pub login: Option<Box<LoginFront>>,
 }
 
 impl Forward {
@@ -68,7 +68,11 @@ impl Forward {
         let failures = Failures::new(address.clone(), traffic.clone(), scope.clone()).into();
         let front = front(&traffic, &failures);
         if address.is_open_to_others() {
-            warn!("{address} is open to other machines, and whoever connects to it reaches {front}");
+            let who = match &front {
+                ForwardKind::Fixed(Fixed { login: Some(_), .. }) => "has its password",
+                _ => "connects to it",
+            };
+            warn!("{address} is open to other machines, and whoever {who} reaches {front}");
         }
         let (for_sessions, each) = match &front {
             ForwardKind::Fixed(fixed) => fixed.connector.descriptors(),
@@ -79,8 +83,9 @@ impl Forward {
         let reserved = descriptors::reserve(for_sessions + 3);
         let forward = Arc::new(Self { address, front, traffic, failures });
         let accept = forward.clone().accept(Acceptor::new(listener, each), scope.clone());
+        let prepare = forward.clone().prepare_login(scope.clone());
         scope.spawn_delivery(forward.front.to_string(), async move {
-            accept.await;
+            tokio::join!(accept, prepare);
             drop(reserved);
         });
         forward
@@ -186,13 +191,34 @@ impl Forward {
         self.traffic.all_closed().await;
     }
 
+    fn login<'a>(&'a self, scope: &'a Scope) -> Option<Login<'a>> {
+        let ForwardKind::Fixed(fixed) = &self.front else { return None };
+        Some(Login {
+            front: fixed.login.as_ref()?,
+            fixed,
+            traffic: &self.traffic,
+            failures: &self.failures,
+            scope,
+        })
+    }
+
+    async fn prepare_login(self: Arc<Self>, scope: Scope) {
+        if let Some(login) = self.login(&scope) {
+            Box::pin(login.prepare()).await;
+        }
+    }
+
     async fn carry(&self, accepted: AcceptedConnection, scope: &Scope) {
         let AcceptedConnection { mut connection, wait_permit, descriptors: _held } = accepted;
         let wait_permit = wait_permit.ok_or_else(|| too_many_waiting(&self.front));
         let hangup = match &self.front {
-            ForwardKind::Fixed(fixed) => {
-                self.failures.record(self.relay(fixed, &mut *connection, wait_permit, scope).await)
-            }
+            ForwardKind::Fixed(fixed) => match (self.login(scope), wait_permit) {
+                (Some(login), Ok(wait_permit)) => Box::pin(login.serve(&mut *connection, wait_permit)).await,
+                // With no permit, nothing is dialled.
+                (_, wait_permit) => {
+                    self.failures.record(self.relay(fixed, &mut *connection, wait_permit, scope).await)
+                }
+            },
             // Boxed, so that a fixed forward's connection has no room for a proxy's state.
             ForwardKind::Proxy(proxy) => Box::pin(proxy.serve(&mut *connection, wait_permit)).await,
             ForwardKind::Transparent(transparent) => {
@@ -221,7 +247,7 @@ impl Forward {
         });
         let relay = Relay { route: &fixed.route, client: connection.kind(), stop: scope.draining() };
         let (reader, writer) = connection.split();
-        let reader = Metered(TlsGuard::new(reader, fixed.requires_tls), &self.traffic);
+        let reader = Metered(reader, &self.traffic);
         let writer = Metered(writer, &self.traffic);
         relay.run::<Stream>((reader, writer), opening).await
     }

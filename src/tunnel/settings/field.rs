@@ -9,6 +9,7 @@ use super::TunnelSettings;
 use super::values::{ProxyAddress, SshForward};
 use crate::aws::instance_connect::TunnelDuration;
 use crate::aws::net::host_and_port;
+use crate::aws::rds::Engine;
 use crate::aws::targets::Target;
 use crate::tunnel::{Bind, Pattern, Sessions};
 
@@ -137,6 +138,12 @@ impl SettingValue for Sessions {
             Self::Exactly(count) => count.text(),
             Self::AsNeeded => unreachable!("it is the default, and no text is parsed as it"),
         }
+    }
+}
+
+impl SettingValue for Engine {
+    fn text(&self) -> OsString {
+        self.name().into()
     }
 }
 

@@ -89,7 +89,7 @@ pub struct ListenArgs {
     #[arg(long, value_name = "HOST", value_parser = parse::host, requires = "destination")]
     pub remote_host: Option<String>,
 
-    /// Take the host and the port to reach from this RDS instance or cluster
+    /// Take the host and the port to reach from this RDS instance, cluster or proxy, or from CLUSTER/reader
     #[arg(long, value_name = "NAME", value_parser = parse::word, conflicts_with = "remote_host")]
     pub rds: Option<String>,
 

@@ -6,6 +6,7 @@ use super::key::Resources::{Both, Forward, Proxy};
 use super::key::Shape::{List, Number, Path, Switch, Table, Text};
 use super::values;
 use crate::aws::instance_connect::TunnelDuration;
+use crate::aws::rds::Engine;
 use crate::aws::targets::Target;
 use crate::base::parse;
 use crate::tunnel::{Pattern, ProxySpec, Sessions};
@@ -64,6 +65,17 @@ pub static KEYS: &[Key] = &[
     Key::new("bind", Text, field!(listen.bind, values::bind)),
     Key::new("L", List, field!(listen.forwards, values::ssh_forward))
         .in_any_file_unless(|text| values::ssh_forward(text).is_ok_and(|forward| forward.bind.is_some())),
+    // The database login.
+    Key::new("rds-user", Text, field!(login.rds_user, values::database_user))
+        .goes_with(&["rds"])
+        .setting_variables()
+        .in_terraform(Forward.have("rds_user", "The database user that rds_login logs clients in as.")),
+    Key::new("rds-login", Switch, field!(login.rds_login, parse::boolean)).goes_with(&["rds"]).in_terraform(
+        Forward.have("rds_login", "Whether the port logs its clients in with IAM, once they have given its password."),
+    ),
+    Key::new("rds-engine", Text, field!(login.rds_engine, Engine::parse)).in_any_file().in_terraform(
+        Forward.have("rds_engine", "postgres, or mysql for MySQL and MariaDB. By default, the usual one for the port."),
+    ),
     // The proxy.
     Key::new("D", Text, field!(listen.proxy, values::proxy_address))
         .in_any_file_unless(|text| values::proxy_address(text).is_ok_and(|proxy| proxy.bind.is_some()))
@@ -131,6 +143,5 @@ pub static KEYS: &[Key] = &[
     // What only some commands use.
     Key::new("idle-timeout", Text, field!(idle.idle_timeout, parse::duration)).in_any_file(),
     Key::new("description", Text, field!(description, values::text)).in_any_file(),
-    Key::new("rds-user", Text, field!(rds_user, values::text)).goes_with(&["rds"]).setting_variables(),
     Key::new("env", Table, field!(env, values::variable)).setting_variables(),
 ];

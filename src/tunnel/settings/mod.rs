@@ -1,7 +1,7 @@
 //! A tunnel's settings as the user gave them. Flags, saved tunnels and Terraform fill the same optional fields, which
 //! are then resolved into a [`TunnelSpec`](super::TunnelSpec).
 //!
-//! To add a setting, give it a field with its flag in `flags.rs` or `identity.rs`, and a row in [`KEYS`]. A test fails
+//! To add a setting, give it a field with its flag in `flags.rs`, `identity.rs` or `login.rs`, and a row in [`KEYS`]. A test fails
 //! if one is there without the other.
 
 mod field;
@@ -9,19 +9,18 @@ mod flags;
 mod identity;
 mod key;
 mod keys;
+mod login;
 mod resolve;
 mod values;
 
 use std::collections::BTreeMap;
 
 use super::Destination;
-use crate::aws::Aws;
-use crate::aws::rds::Database;
-use crate::base::failure::Failure;
 pub use flags::{IdleArgs, ListenArgs, SessionArgs, TargetArgs, TransportArgs};
 pub use identity::IdentityArgs;
 pub use key::{Key, Resources, Shape, TerraformName};
 pub use keys::KEYS;
+pub use login::LoginArgs;
 pub use resolve::DefaultPort;
 pub use values::ProxyAddress;
 
@@ -32,23 +31,13 @@ pub struct TunnelSettings {
     pub session: SessionArgs,
     pub listen: ListenArgs,
     pub idle: IdleArgs,
-    /// The database user that `exec` logs in as.
-    pub rds_user: Option<String>,
+    pub login: LoginArgs,
     pub description: Option<String>,
     /// The variables for `exec`, with their placeholders.
     pub env: BTreeMap<String, String>,
 }
 
 impl TunnelSettings {
-    /// Replaces any `rds` with the host and the port that it stands for, and returns that database.
-    pub async fn look_up_rds(&mut self, aws: &Aws) -> Result<Option<Database>, Failure> {
-        let Some(name) = self.listen.rds.take() else { return Ok(None) };
-        let database = aws.find_database(&name).await?;
-        self.listen.remote_host = Some(database.host.clone());
-        self.listen.port.get_or_insert(database.port);
-        Ok(Some(database))
-    }
-
     /// Returns the destination of the first forward.
     pub fn first_destination(&self) -> Option<Destination> {
         match self.listen.port {

@@ -24,6 +24,7 @@ impl TunnelSettings {
     /// Returns the spec of a command's tunnel that listens on at least one address, and warns of unused settings.
     pub fn listening_spec(&self, default_port: DefaultPort) -> Result<TunnelSpec, Failure> {
         if !self.listen.has_destination() {
+            self.login_spec()?;
             return Err(Kind::Usage
                 .because("there is nothing to forward")
                 .hint("pass --port, -L, -D or --transparent"));
@@ -46,6 +47,7 @@ impl TunnelSettings {
         let via = self.via()?;
         let mut spec = TunnelSpec::new(self.session.node.required()?, via);
         spec.forwards = self.listen.forward_specs(default_port);
+        spec.login = self.login_spec()?;
         self.listen.check_router_flags()?;
         spec.proxy = self.listen.proxy_spec()?;
         spec.transparent = self.listen.transparent_spec()?;

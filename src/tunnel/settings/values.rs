@@ -47,6 +47,14 @@ pub fn proxy_address(text: &str) -> Result<ProxyAddress, String> {
     }
 }
 
+/// Parses a database user, whose name goes into a login message and an option file.
+pub fn database_user(text: &str) -> Result<String, String> {
+    if text.is_empty() || text.contains(char::is_control) {
+        return Err(format!("{text:?} is not a user's name"));
+    }
+    Ok(text.to_owned())
+}
+
 pub fn bind(text: &str) -> Result<Bind, String> {
     match text {
         "localhost" => Ok(Bind::Loopback),

@@ -25,6 +25,7 @@ mod process;
 pub mod programs;
 pub mod provider;
 pub mod proxy;
+pub mod rds;
 #[cfg(unix)]
 pub mod readme;
 mod relay;

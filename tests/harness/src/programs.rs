@@ -25,6 +25,17 @@ pub fn mysql() -> PathBuf {
 }
 
 #[track_caller]
+pub fn mysqld() -> PathBuf {
+    in_own_prefix("mysql-server/bin/mysqld")
+}
+
+/// A path in the prefix that has Node.js and its database drivers.
+#[track_caller]
+pub fn in_node(path: &str) -> PathBuf {
+    in_own_prefix(&format!("node/{path}"))
+}
+
+#[track_caller]
 pub fn mongod() -> PathBuf {
     in_own_prefix("mongodb/bin/mongod")
 }

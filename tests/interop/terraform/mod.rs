@@ -7,6 +7,7 @@ mod lifecycle;
 mod module;
 mod postgres;
 mod provisioners;
+mod rds_login;
 mod rds_token;
 mod routes;
 mod settings;

@@ -30,6 +30,7 @@ mod playground;
 #[cfg(unix)]
 mod processes;
 mod rds;
+mod security_group;
 mod server;
 pub mod servers;
 mod settings;
@@ -48,13 +49,14 @@ mod windows;
 mod wire;
 mod world;
 
-pub use api::{Action, Call, Cluster, Database, Document, Fault, Outcome, SsoAccount};
+pub use api::{Action, Call, Cluster, Database, DatabaseKind, Document, Fault, Outcome, SsoAccount};
 pub use gateway::{Control, Ending, SessionInfo, SessionState, Traffic};
 pub use iam::{ACCESS_KEY, ACCOUNT, Identity, Key, SECRET_KEY};
 pub use instance_connect::{Endpoint, Mishap};
 pub use logins::{REGIONAL_START_URL, START_URL};
 #[cfg(unix)]
 pub use playground::Playground;
+pub use security_group::{GroupRule, SecurityGroup};
 pub use settings::{Loss, Options, ResumeAfterEnd, Settings};
 pub use sim::{Sim, View, pause_between_polls};
 pub use target::{InstanceState, Platform, TARGET, Target};

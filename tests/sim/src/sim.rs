@@ -18,7 +18,7 @@ use crate::tls::Tls;
 use crate::world::World;
 use crate::{
     ACCESS_KEY, Action, Call, Cluster, Control, Database, Document, Endpoint, Fault, Identity, Key, Mishap,
-    Options, Outcome, SECRET_KEY, SessionInfo, Settings, Target, Task, Violation, eks, server,
+    Options, Outcome, SECRET_KEY, SecurityGroup, SessionInfo, Settings, Target, Task, Violation, eks, server,
 };
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -130,9 +130,19 @@ impl Sim {
         self.world.clusters.lock().insert(cluster.name.clone(), cluster);
     }
 
-    /// Adds an RDS instance or cluster, or replaces the one with its name.
+    /// Adds an RDS instance, cluster or proxy, or replaces the one of its kind with its name.
     pub fn add_database(&self, database: Database) {
-        self.world.databases.lock().insert(database.name.clone(), database);
+        self.world.databases.lock().insert((database.kind, database.name.clone()), database);
+    }
+
+    /// Serves `pem` as the bundle of RDS's authorities.
+    pub fn publish_rds_bundle(&self, pem: &str) {
+        *self.world.rds_bundle.lock() = Some(pem.into());
+    }
+
+    /// Adds a security group, or replaces the one with its id.
+    pub fn add_security_group(&self, group: SecurityGroup) {
+        self.world.security_groups.lock().insert(group.id.clone(), group);
     }
 
     /// Registers a custom document that behaves like one of AWS's.

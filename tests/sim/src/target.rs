@@ -26,6 +26,7 @@ pub struct Target {
     pub host_name: Option<String>,
     pub vpc: String,
     pub subnet: String,
+    pub security_groups: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,6 +61,7 @@ impl Target {
             host_name: None,
             vpc: VPC.into(),
             subnet: SUBNET.into(),
+            security_groups: Vec::new(),
         }
     }
 
@@ -97,6 +99,11 @@ impl Target {
             IpAddr::V4(address) => format!("ip-{}.ec2.internal", address.to_string().replace('.', "-")),
             IpAddr::V6(_) => format!("{}.ec2.internal", self.id),
         }
+    }
+
+    pub fn in_group(mut self, id: &str) -> Self {
+        self.security_groups.push(id.into());
+        self
     }
 
     pub fn tag(mut self, key: &str, value: &str) -> Self {

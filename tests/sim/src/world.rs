@@ -11,8 +11,8 @@ use crate::hosts::Hosts;
 use crate::iam::Keys;
 use crate::logins::Logins;
 use crate::{
-    Action, Call, Cluster, Database, Document, Endpoint, Fault, Mishap, Options, Settings, TARGET, Target,
-    Task, Violation,
+    Action, Call, Cluster, Database, DatabaseKind, Document, Endpoint, Fault, Mishap, Options, SecurityGroup,
+    Settings, TARGET, Target, Task, Violation,
 };
 
 /// A rule that is broken once is usually broken by every message after it.
@@ -29,7 +29,9 @@ pub struct World {
     pub tasks: Lock<BTreeMap<String, Task>>,
     pub documents: Lock<HashMap<String, Document>>,
     pub clusters: Lock<HashMap<String, Cluster>>,
-    pub databases: Lock<HashMap<String, Database>>,
+    pub databases: Lock<HashMap<(DatabaseKind, String), Database>>,
+    pub rds_bundle: Lock<Option<String>>,
+    pub security_groups: Lock<BTreeMap<String, SecurityGroup>>,
     /// By their ciphertext blobs.
     pub data_keys: Lock<HashMap<Vec<u8>, DataKey>>,
     pub endpoints: Lock<BTreeMap<String, Endpoint>>,
@@ -59,6 +61,8 @@ impl World {
             tasks: Lock::default(),
             clusters: Lock::default(),
             databases: Lock::default(),
+            rds_bundle: Lock::default(),
+            security_groups: Lock::default(),
             logins: Lock::default(),
             data_keys: Lock::default(),
             endpoints: Lock::default(),

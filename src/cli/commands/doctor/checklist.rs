@@ -33,6 +33,7 @@ pub const WEBSOCKET: Check =
     Check { name: "websocket", fix: "check that the network allows websockets to AWS" };
 pub const RESUME: Check = Check { name: "resume", fix: "allow ssm:ResumeSession on your own sessions" };
 pub const DESTINATION: Check = Check { name: "destination", fix: "check the host and the port" };
+pub const FIREWALL: Check = Check { name: "firewall", fix: "add that rule" };
 
 impl Check {
     pub fn passed(self, detail: impl Display) -> Result<()> {

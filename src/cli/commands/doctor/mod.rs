@@ -2,6 +2,7 @@
 
 mod access;
 mod checklist;
+mod destination;
 mod route;
 mod session;
 mod target;
@@ -20,6 +21,7 @@ use crate::cli::saved::Catalog;
 use crate::tunnel::settings::{DefaultPort, IdentityArgs, SessionArgs, TunnelSettings};
 use crate::tunnel::{Destination, Routes};
 use access::check_access;
+use destination::Probe;
 use route::{check_database, check_route, skip_route};
 use transparent::check_transparent;
 
@@ -28,8 +30,8 @@ const PLACEHOLDER_PORT: u16 = 22;
 
 /// Check each step on the way to a destination, and say how to fix the first that fails
 ///
-/// With no --target it stops after the API, and with no --port after the websocket. It ends the session that it
-/// starts, and sends the destination no data. The exit code is the one that a tunnel would fail with.
+/// With no --target or --rds it stops after the API, and with no --port after the websocket. It ends the session that it
+/// starts, and sends the destination nothing but, to PostgreSQL, a request for TLS. The exit code is the one that a tunnel would fail with.
 #[derive(Debug, Args)]
 #[command(after_help = "\
 Examples:
@@ -55,8 +57,8 @@ pub struct DoctorArgs {
     #[arg(long, value_name = "HOST", value_parser = parse::host, requires = "port")]
     pub remote_host: Option<String>,
 
-    /// Take the host and the port from this RDS instance or cluster
-    #[arg(long, value_name = "NAME", value_parser = parse::word, requires = "target")]
+    /// Take the host and the port from this RDS instance, cluster or proxy
+    #[arg(long, value_name = "NAME", value_parser = parse::word)]
     #[arg(conflicts_with_all = ["remote_host", "port", "saved"])]
     pub rds: Option<String>,
 
@@ -89,20 +91,22 @@ pub async fn run(args: DoctorArgs, identity: IdentityArgs, scope: &Scope) -> Res
 }
 
 /// Checks as much of one route as the flags name.
-async fn check_flags(args: DoctorArgs, settings: TunnelSettings, scope: &Scope) -> Result<()> {
+async fn check_flags(args: DoctorArgs, mut settings: TunnelSettings, scope: &Scope) -> Result<()> {
     let aws = check_access(settings.identity.resolve()?, &settings.session.transport.resolve()?).await?;
-    if settings.session.node.target.is_none() {
+    if settings.session.node.target.is_none() && args.rds.is_none() {
         return skip_route();
     }
-    let mut destination = Destination { host: args.remote_host, port: args.port.unwrap_or(PLACEHOLDER_PORT) };
-    if let Some(name) = &args.rds
-        && let Some(database) = check_database(aws.find_database(name).await.map(Some))?
-    {
-        destination = Destination { host: Some(database.host), port: database.port };
-    }
-    let has_a_port = args.port.is_some() || args.rds.is_some();
-    let timeout = if has_a_port { Some(args.timeout) } else { None };
-    check_route(&settings.dialling_spec()?, destination, timeout, &aws, scope).await
+    settings.listen.rds = args.rds;
+    settings.listen.remote_host = args.remote_host;
+    settings.listen.port = args.port;
+    let database = check_database(&mut settings, &aws).await?;
+    let spec = settings.dialling_spec()?;
+    let Some(destination) = settings.first_destination() else {
+        return check_route(&spec, Destination { host: None, port: PLACEHOLDER_PORT }, None, &aws, scope)
+            .await;
+    };
+    let probe = Probe { timeout: args.timeout, database, engine: settings.login.rds_engine };
+    check_route(&spec, destination, Some(probe), &aws, scope).await
 }
 
 /// Checks each forward of a saved tunnel, or if it has none the way to its target.
@@ -110,14 +114,16 @@ async fn check_saved(mut settings: TunnelSettings, timeout: Duration, scope: &Sc
     // The tunnel would pass over a proxy at one of its own addresses, and so must its check.
     settings.listen.claim_addresses(DefaultPort::SameAsRemote);
     let aws = check_access(settings.identity.resolve()?, &settings.session.transport.resolve()?).await?;
-    check_database(settings.look_up_rds(&aws).await)?;
+    let mut database = check_database(&mut settings, &aws).await?;
     let spec = settings.listening_spec(DefaultPort::Free)?;
     if spec.forwards.is_empty() {
         return check_route(&spec, Destination { host: None, port: PLACEHOLDER_PORT }, None, &aws, scope)
             .await;
     }
     for forward in &spec.forwards {
-        check_route(&spec, forward.destination.clone(), Some(timeout), &aws, scope).await?;
+        // Only the first forward leads to the database.
+        let probe = Probe { timeout, database: database.take(), engine: settings.login.rds_engine.take() };
+        check_route(&spec, forward.destination.clone(), Some(probe), &aws, scope).await?;
     }
     Ok(())
 }

@@ -12,22 +12,22 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use clap::builder::NonEmptyStringValueParser;
 use futures_util::future::try_join_all;
 
 use crate::aws::Aws;
-use crate::aws::rds::Database;
 use crate::background::registry::{self, ForwardRecord, Name};
 use crate::base::os::{self, ExitCode};
 use crate::base::report;
 use crate::base::scope::Scope;
+use crate::cli::database::{Asking, look_up};
 use crate::cli::flags::TunnelArgs;
 use crate::cli::output::print_json_lines;
 use crate::cli::saved::{SavedTunnel, identities};
 use crate::cli::stopping;
 use crate::tunnel::settings::{DefaultPort, IdentityArgs, IdleArgs, TunnelSettings};
 use crate::tunnel::{BoundTunnel, Enclosure, Routes, TunnelSpec};
-use database::DatabaseLogin;
+use database::LocalDatabase;
+use placeholders::Place;
 
 /// Run a command, with tunnels that last as long as it does
 ///
@@ -35,7 +35,8 @@ use database::DatabaseLogin;
 /// SSM_TUNNEL_PORT_2 and so on. In its arguments, {host}, {port} and {port_2} are replaced, except after a $;
 /// write {{port}} for the text itself. The local port is a free one unless you choose it. With -D, HTTPS_PROXY and
 /// its kin are set, and {proxy} is the URL. With --transparent, the command reaches the hosts of --route by
-/// their own names, and needs no setting.
+/// their own names, and needs no setting. With --rds-user, the tunnel logs clients in to the database: they find its
+/// port in the variables of PostgreSQL and MySQL, in SSM_TUNNEL_URL, and as {url}.
 ///
 /// Signals are passed on, and the tunnels stay up until the command ends. The exit status is the command's,
 /// or 255 if ssm-tunnel itself fails.
@@ -45,6 +46,7 @@ Examples:
   ssm-tunnel exec --target i-0123456789abcdef0 --remote-host db.internal \\
       --port 5432 -- psql -h {host} -p {port}
   ssm-tunnel exec --tunnel db -- psql -h {host} -p {port}
+  ssm-tunnel exec --rds orders --rds-user app -- psql mydb
   ssm-tunnel exec --target bastion -D 0 -- curl https://wiki.internal
   ssm-tunnel exec --target bastion --transparent --route '*.corp.internal' \\
       -- redis-cli -c -h cache.corp.internal
@@ -63,10 +65,6 @@ pub struct ExecArgs {
     #[arg(long)]
     pub export_credentials: bool,
 
-    /// Set the variables with which psql, mysql and their kin log in to the first tunnel's database as this IAM user
-    #[arg(long, value_name = "USER", value_parser = NonEmptyStringValueParser::new())]
-    pub rds_user: Option<String>,
-
     /// The command and its arguments
     #[arg(last = true, required = true)]
     pub command: Vec<OsString>,
@@ -79,8 +77,6 @@ pub struct ExecArgs {
 struct PlannedTunnel {
     spec: TunnelSpec,
     aws: Aws,
-    /// What RDS says of its destination, if it was asked.
-    database: Option<Database>,
 }
 
 pub async fn run(args: ExecArgs, identity: IdentityArgs, scope: &Scope) -> Result<ExitCode> {
@@ -107,7 +103,7 @@ async fn start_tunnels(args: &ExecArgs, identity: IdentityArgs, scope: &Scope) -
     let (first_identity, plans) = if saved.is_empty() {
         plan_from_flags(args, flags).await?
     } else {
-        plan_saved(&saved, &flags).await?
+        plan_saved(args, &saved, &flags).await?
     };
 
     let transparent = plans.iter().filter_map(|plan| plan.spec.transparent.as_ref());
@@ -117,18 +113,15 @@ async fn start_tunnels(args: &ExecArgs, identity: IdentityArgs, scope: &Scope) -
     for plan in &plans {
         bound.push(registry::bind(plan.spec.clone(), enclosure.as_ref())?);
     }
-    let mut command = build_command(&args.command, &bound)?;
+    let databases = try_join_all(bound.iter().map(LocalDatabase::of)).await?;
+    let mut command = build_command(&args.command, &bound, &databases)?;
     if let Some(enclosure) = enclosure {
         proxy::bypass_for(&routes, &mut command);
         enclosure.enclose(&mut command, scope)?;
     }
-    saved::set_variables(&saved, &bound, &mut command);
-    let mut login = None;
-    if let Some((index, user)) = database_user(args, &saved) {
-        let plan = plans.get(index);
-        let database = plan.and_then(|plan| plan.database.as_ref());
-        let aws = plan.map_or(&first_identity, |plan| &plan.aws);
-        login = Some(DatabaseLogin::new(bound.get_mut(index), database, user, aws, &command)?);
+    saved::set_variables(&saved, &bound, &databases, &mut command);
+    if let Some(first) = databases.iter().flatten().next() {
+        first.configure(&mut command, scope)?;
     }
 
     let starts =
@@ -136,9 +129,6 @@ async fn start_tunnels(args: &ExecArgs, identity: IdentityArgs, scope: &Scope) -
     let tunnels = try_join_all(starts).await?;
     if args.tunnel.json {
         print_json_lines(tunnels.iter().flat_map(|tunnel| ForwardRecord::all(&tunnel.forwards))).await?;
-    }
-    if let Some(login) = login {
-        login.configure(&mut command, scope).await?;
     }
     if args.export_credentials {
         credentials::export(&first_identity, &mut command).await?;
@@ -149,17 +139,22 @@ async fn start_tunnels(args: &ExecArgs, identity: IdentityArgs, scope: &Scope) -
 /// Returns the identity and the tunnel that the flags ask for. `--export-credentials` alone asks for no tunnel.
 async fn plan_from_flags(args: &ExecArgs, mut flags: TunnelSettings) -> Result<(Aws, Vec<PlannedTunnel>)> {
     let aws = Aws::load(flags.identity.resolve()?).await?;
-    let asks_for_a_tunnel = flags.session.node.target.is_some() || flags.listen.has_destination();
+    flags.login.rds_login |= flags.login.rds_user.is_some();
+    let asks_for_a_tunnel =
+        flags.session.node.target.is_some() || flags.listen.has_destination() || flags.login.rds_login;
     if args.export_credentials && !asks_for_a_tunnel {
         return Ok((aws, Vec::new()));
     }
-    let database = flags.look_up_rds(&aws).await?;
-    let spec = flags.listening_spec(DefaultPort::Free)?;
-    Ok((aws.clone(), vec![PlannedTunnel { spec, aws, database }]))
+    let spec = resolve(flags, &aws, args).await?;
+    Ok((aws.clone(), vec![PlannedTunnel { spec, aws }]))
 }
 
 /// Returns the identity of the first saved tunnel, and a plan for each.
-async fn plan_saved(tunnels: &[SavedTunnel], flags: &TunnelSettings) -> Result<(Aws, Vec<PlannedTunnel>)> {
+async fn plan_saved(
+    args: &ExecArgs,
+    tunnels: &[SavedTunnel],
+    flags: &TunnelSettings,
+) -> Result<(Aws, Vec<PlannedTunnel>)> {
     for tunnel in tunnels {
         tunnel.settings.listen.claim_addresses(DefaultPort::Free);
     }
@@ -167,37 +162,40 @@ async fn plan_saved(tunnels: &[SavedTunnel], flags: &TunnelSettings) -> Result<(
     let mut plans = Vec::new();
     for (tunnel, aws) in tunnels.iter().zip(identities) {
         // The tunnel lasts as long as the command, however idle it is.
-        let mut settings = TunnelSettings { idle: IdleArgs::default(), ..tunnel.settings.clone() };
-        let database = settings.look_up_rds(&aws).await?;
-        let mut spec = settings.listening_spec(DefaultPort::Free)?;
+        let settings = TunnelSettings { idle: IdleArgs::default(), ..tunnel.settings.clone() };
+        let mut spec = resolve(settings, &aws, args).await?;
         // A port from the command line is never given up.
         if !flags.listen.chooses_a_port() {
             saved::avoid_running_twin(&tunnel.name, &mut spec, &aws);
         }
-        plans.push(PlannedTunnel { spec, aws, database });
+        plans.push(PlannedTunnel { spec, aws });
     }
     Ok((plans[0].aws.clone(), plans))
 }
 
+async fn resolve(mut settings: TunnelSettings, aws: &Aws, args: &ExecArgs) -> Result<TunnelSpec> {
+    look_up(&mut settings, aws, Asking::Allowed).await?;
+    database::guess_engine(&mut settings, &args.command);
+    let mut spec = settings.listening_spec(DefaultPort::Free)?;
+    database::adapt(&mut spec);
+    Ok(spec)
+}
+
 /// Makes the command, with the tunnels' addresses in its arguments and its variables.
-fn build_command(words: &[OsString], bound: &[BoundTunnel]) -> Result<Command> {
-    let values = placeholders::values(bound);
+fn build_command(
+    words: &[OsString],
+    bound: &[BoundTunnel],
+    databases: &[Option<LocalDatabase>],
+) -> Result<Command> {
+    let values = placeholders::values(bound, databases, Place::Arguments);
     let mut words = words.iter().map(|word| placeholders::replace(word, &values));
     let mut command = os::command(words.next().context("there is no command")?);
     command.args(words);
-    for (name, value) in &values {
+    for (name, value) in placeholders::values(bound, databases, Place::Variables) {
         command.env(format!("SSM_TUNNEL_{}", name.to_uppercase()), value);
     }
     if let Some(address) = bound.iter().find_map(BoundTunnel::proxy) {
         proxy::configure(&address.proxy_url(), &mut command);
     }
     Ok(command)
-}
-
-/// Returns the user that the command logs in to a database as, with the index of that database's tunnel.
-fn database_user<'a>(args: &'a ExecArgs, saved: &'a [SavedTunnel]) -> Option<(usize, &'a str)> {
-    if let Some(user) = &args.rds_user {
-        return Some((0, user));
-    }
-    saved.iter().enumerate().find_map(|(index, tunnel)| Some((index, tunnel.settings.rds_user.as_deref()?)))
 }

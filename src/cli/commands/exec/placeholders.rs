@@ -1,32 +1,63 @@
-//! `{host}`, `{port}` and `{proxy}` in a command's arguments.
+//! `{host}`, `{port}`, `{url}` and their kin, in a command's arguments and variables.
 
 use std::ffi::{OsStr, OsString};
 
+use super::database::LocalDatabase;
 use crate::base::os;
 use crate::tunnel::BoundTunnel;
 
+/// Where a value is to go.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    /// Every user of the machine can read these, so they get no password.
+    Arguments,
+    Variables,
+}
+
 /// Lists the placeholders: `host` and `port` for the first forward, and `host_1`, `port_1` and so on for each.
 /// A Unix socket has its path as its host, and no port. Proxies are numbered last, and `proxy` is the URL of the first.
-pub fn values(tunnels: &[BoundTunnel]) -> Vec<(String, String)> {
-    let forwards = tunnels.iter().flat_map(BoundTunnel::forwards);
-    let proxies: Vec<_> = tunnels.iter().filter_map(BoundTunnel::proxy).collect();
-    let mut values = Vec::new();
-    if let Some(first) = proxies.first() {
-        values.push(("proxy".to_owned(), first.proxy_url()));
+///
+/// `databases` has the login port of each tunnel that has one. Those are numbered as their forwards are.
+pub fn values(
+    tunnels: &[BoundTunnel],
+    databases: &[Option<LocalDatabase>],
+    place: Place,
+) -> Vec<(String, String)> {
+    let mut addresses = Vec::new();
+    for (tunnel, database) in tunnels.iter().zip(databases) {
+        let mut database = database.as_ref();
+        addresses.extend(tunnel.forwards().map(|address| (address, database.take())));
     }
-    for (index, address) in forwards.chain(proxies).enumerate() {
-        let parts = match address.to_dial() {
+    let proxies = tunnels.iter().filter_map(BoundTunnel::proxy);
+    addresses.extend(proxies.clone().map(|address| (address, None)));
+
+    let mut values = Vec::from_iter(proxies.take(1).map(|first| ("proxy".to_owned(), first.proxy_url())));
+    if let Some(first) = databases.iter().flatten().next() {
+        values.extend(of_database(first, place).into_iter().map(|(name, value)| (name.to_owned(), value)));
+    }
+    for (index, (address, database)) in addresses.into_iter().enumerate() {
+        let mut parts = match address.to_dial() {
             Some(tcp) => vec![("host", tcp.ip().to_string()), ("port", tcp.port().to_string())],
             None => vec![("host", address.to_string())],
         };
-        for (name, value) in parts {
-            if index == 0 {
-                values.push((name.to_owned(), value.clone()));
-            }
-            values.push((format!("{name}_{}", index + 1), value));
+        if index == 0 {
+            values.extend(parts.iter().map(|(name, value)| (name.to_string(), value.clone())));
         }
+        parts.extend(database.into_iter().flat_map(|database| of_database(database, place)));
+        values.extend(parts.into_iter().map(|(name, value)| (format!("{name}_{}", index + 1), value)));
     }
     values
+}
+
+fn of_database(database: &LocalDatabase, place: Place) -> Vec<(&'static str, String)> {
+    match place {
+        Place::Arguments => vec![("url", database.url(None))],
+        Place::Variables => vec![
+            ("url", database.url(Some(&database.password))),
+            ("user", database.user().into()),
+            ("password", database.password.expose().into()),
+        ],
+    }
 }
 
 /// Fills in the placeholders in a word. `${port}` is left for a shell, and `{{port}}` gives a literal `{port}`.

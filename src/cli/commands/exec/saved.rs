@@ -5,12 +5,14 @@ use std::process::Command;
 
 use tracing::{debug, info, warn};
 
-use super::{ExecArgs, placeholders};
+use super::ExecArgs;
+use super::database::LocalDatabase;
+use super::placeholders::{self, Place};
 use crate::aws::Aws;
 use crate::background::registry::{ForwardRecord, Name, Registry};
 use crate::base::failure::Failure;
 use crate::cli::saved::{Catalog, SavedTunnel};
-use crate::tunnel::settings::TunnelSettings;
+use crate::tunnel::settings::{LoginArgs, TunnelSettings};
 use crate::tunnel::{BoundTunnel, LocalAddress, TunnelSpec};
 
 /// Returns the tunnels that `--tunnel` names, and says what the user should know of them. Fails if a file that is not
@@ -21,7 +23,8 @@ pub fn read(args: &ExecArgs, flags: &TunnelSettings) -> Result<Vec<SavedTunnel>,
     }
     let catalog = Catalog::read(args.config.as_deref())?;
     debug!("using {}", catalog.paths());
-    let tunnels = catalog.tunnels(&args.saved, flags)?;
+    let for_all = TunnelSettings { login: LoginArgs::default(), ..flags.clone() };
+    let mut tunnels = catalog.tunnels(&args.saved, &for_all)?;
     if let Some(failure) = tunnels.iter().find_map(|tunnel| tunnel.untrusted_variables.clone()) {
         return Err(failure);
     }
@@ -31,7 +34,7 @@ pub fn read(args: &ExecArgs, flags: &TunnelSettings) -> Result<Vec<SavedTunnel>,
             info!("{}: leaving out idle-timeout, which is only for `up`", tunnel.name);
         }
     }
-    warn_of_extra_logins(&tunnels, args.rds_user.is_some());
+    choose_logins(&mut tunnels, &flags.login);
     Ok(tunnels)
 }
 
@@ -49,18 +52,22 @@ fn name_identity(tunnel: &SavedTunnel) {
     info!("{}: using {}, from {}", tunnel.name, parts.join(" and "), path.display());
 }
 
-fn warn_of_extra_logins(tunnels: &[SavedTunnel], has_rds_user_flag: bool) {
-    // The flag is for the first tunnel, in place of its key.
-    let others = if has_rds_user_flag { &tunnels[1..] } else { tunnels };
-    let mut has_login = has_rds_user_flag;
-    for SavedTunnel { name, settings, .. } in others {
-        if settings.rds_user.is_none() {
-            continue;
-        }
-        if has_login {
-            warn!("the rds-user of {name} has no effect, because a command gets only one database's login");
-        }
-        has_login = true;
+/// Gives the `flags` to the first tunnel, and has the first with a user log in. The others do so only if they ask to.
+fn choose_logins(tunnels: &mut [SavedTunnel], flags: &LoginArgs) {
+    if let Some(first) = tunnels.first_mut() {
+        let login = &mut first.settings.login;
+        login.rds_user = flags.rds_user.clone().or(login.rds_user.take());
+        login.rds_engine = flags.rds_engine.or(login.rds_engine);
+        login.rds_login |= flags.rds_login;
+    }
+    let mut with_users = tunnels.iter_mut().filter(|tunnel| tunnel.settings.login.rds_user.is_some());
+    if let Some(first) = with_users.next() {
+        first.settings.login.rds_login = true;
+    }
+    for SavedTunnel { name, .. } in with_users.filter(|tunnel| !tunnel.settings.login.rds_login) {
+        warn!(
+            "the rds-user of {name} has no effect, because only the first database logs in without rds-login"
+        );
     }
 }
 
@@ -81,7 +88,8 @@ pub fn avoid_running_twin(name: &Name, spec: &mut TunnelSpec, aws: &Aws) {
     let routes: Vec<_> =
         spec.forwards.iter().map(|forward| spec.route(forward.destination.clone())).collect();
     for (forward, route) in spec.forwards.iter_mut().zip(routes) {
-        if running.forwards.contains(&ForwardRecord::new(&forward.local, &route))
+        let own = ForwardRecord::new(&forward.local, &route);
+        if running.forwards.iter().any(|it| ForwardRecord { rds_user: None, ..it.clone() } == own)
             && let LocalAddress::Tcp(_, port) = &mut forward.local
         {
             give_up(port);
@@ -95,10 +103,15 @@ pub fn avoid_running_twin(name: &Name, spec: &mut TunnelSpec, aws: &Aws) {
 }
 
 /// Sets the variables of each tunnel's `env`, whose placeholders are for that tunnel alone.
-pub fn set_variables(saved: &[SavedTunnel], bound: &[BoundTunnel], command: &mut Command) {
+pub fn set_variables(
+    saved: &[SavedTunnel],
+    bound: &[BoundTunnel],
+    databases: &[Option<LocalDatabase>],
+    command: &mut Command,
+) {
     let mut variables = BTreeMap::new();
-    for (SavedTunnel { name: tunnel, settings, .. }, bound) in saved.iter().zip(bound) {
-        let values = placeholders::values(std::slice::from_ref(bound));
+    for (index, SavedTunnel { name: tunnel, settings, .. }) in saved.iter().enumerate() {
+        let values = placeholders::values(&bound[index..=index], &databases[index..=index], Place::Variables);
         for (name, text) in &settings.env {
             let value = placeholders::replace(text.as_ref(), &values);
             let (first, kept) = variables.entry(name).or_insert((tunnel, value.clone()));

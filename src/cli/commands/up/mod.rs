@@ -18,6 +18,7 @@ use crate::base::failure::Failure;
 use crate::base::os::ExitCode;
 use crate::base::progress::while_connecting;
 use crate::base::scope::Scope;
+use crate::cli::database::{self, Asking};
 use crate::cli::display::{self, ForwardRow};
 use crate::cli::output::print_json_lines;
 use crate::cli::saved::{self, Catalog, SavedTunnel};
@@ -184,12 +185,13 @@ async fn plan(
     let name = tunnel.name.clone();
     let mut settings = tunnel.settings.clone();
     info!("{name}: using {}", describe(&aws));
-    for (key, is_set) in [("rds-user", settings.rds_user.is_some()), ("env", !settings.env.is_empty())] {
-        if is_set {
-            info!("{name}: leaving out {key}, which is only for `exec`");
-        }
+    if settings.login.rds_user.is_some() && !settings.login.rds_login {
+        info!("{name}: leaving out rds-user, which is only for `exec` unless rds-login is true");
     }
-    settings.look_up_rds(&aws).await?;
+    if !settings.env.is_empty() {
+        info!("{name}: leaving out env, which is only for `exec`");
+    }
+    database::look_up(&mut settings, &aws, Asking::Never).await?;
     let spec = settings.listening_spec(DefaultPort::SameAsRemote)?;
     if is_replacing {
         aws.require_credentials_and_region().await?;
@@ -237,6 +239,7 @@ async fn announce(name: &Name, verb: &str, forwards: &[ForwardRecord], json: boo
     let mut lines = Vec::new();
     for forward in forwards {
         info!("{name}: {verb} {forward}");
+        database::mention_password(forward);
         let mut line = json!(forward);
         line["name"] = name.to_string().into();
         lines.push(line);

@@ -127,7 +127,7 @@ impl Rig {
         }
         let (queue, backlog) = mpsc::unbounded_channel();
         let listeners = vec![Listener::new(local, Backlog(Mutex::new(backlog)))];
-        let bound = BoundTunnel { spec, listeners, interception: None, first_requires_tls: false };
+        let bound = BoundTunnel { spec, listeners, interception: None, login: None };
         let forward = bound.serve_over(Arc::new(self.dialer()), &self.scope).remove(0);
         LocalPort { forward, kind, queue }
     }
@@ -144,7 +144,7 @@ impl Rig {
             listeners.push(Listener::new(local.clone(), Backlog(Mutex::new(backlog))));
             spec.forwards.push(ForwardSpec { local, destination: Destination { port, ..destination() } });
         }
-        let bound = BoundTunnel { spec, listeners, interception: None, first_requires_tls: false };
+        let bound = BoundTunnel { spec, listeners, interception: None, login: None };
         let forwards = bound.serve_over(Arc::new(self.dialer()), &self.scope).into_iter();
         forwards
             .zip(queues)

@@ -12,8 +12,13 @@ use crate::programs::{program, search_path};
 use crate::{Process, Run, free_port};
 
 const SETTINGS: [&str; 3] = ["--no-defaults", "--innodb-log-file-size=4M", "--skip-name-resolve"];
+const USERS: &str = "create database shop;
+    create user ''@'%' identified via pam require ssl;
+    grant all on shop.* to ''@'%';
+    create user plain identified by 'another';\n";
 
-/// A server that, like RDS, asks every user for a password in clear text over TLS.
+/// A server that, like RDS, asks every user but `plain` for a password in clear text over TLS. They may use the
+/// database `shop`.
 pub struct MariaDb {
     _process: Process,
     port: u16,
@@ -28,12 +33,7 @@ impl MariaDb {
         host: &str,
         accepts: impl Fn(&str, &str) -> bool + Send + Sync + 'static,
     ) -> (Self, String) {
-        let judge = servers::serve(move |mut stream| {
-            let mut fields =
-                BufReader::new(stream.try_clone()?).split(0).flatten().flat_map(String::from_utf8);
-            let login = fields.next().zip(fields.next());
-            writeln!(stream, "{}", login.is_some_and(|(user, password)| accepts(&user, &password)))
-        });
+        let judge = judge(accepts);
         let (directory, port) = (TempDir::new().unwrap(), free_port());
         let (here, identity) =
             (directory.path().display(), rcgen::generate_simple_self_signed([host.into()]).unwrap());
@@ -51,7 +51,7 @@ impl MariaDb {
             ("key", identity.signing_key.serialize_pem()),
             ("judge", ask_judge),
             ("pam/mysql", rules),
-            ("users.sql", "create user ''@'%' identified via pam require ssl;\n".into()),
+            ("users.sql", USERS.into()),
         ] {
             fs::write(directory.path().join(name), content).unwrap();
         }
@@ -89,4 +89,13 @@ impl MariaDb {
     pub fn addr(&self) -> SocketAddr {
         (Ipv4Addr::LOCALHOST, self.port).into()
     }
+}
+
+/// Serves `accepts(user, password)`. It reads the two with a zero byte after each, and answers `true` or `false`.
+pub(super) fn judge(accepts: impl Fn(&str, &str) -> bool + Send + Sync + 'static) -> Server {
+    servers::serve(move |mut stream| {
+        let mut fields = BufReader::new(stream.try_clone()?).split(0).flatten().flat_map(String::from_utf8);
+        let login = fields.next().zip(fields.next());
+        writeln!(stream, "{}", login.is_some_and(|(user, password)| accepts(&user, &password)))
+    })
 }

@@ -3,12 +3,14 @@
 mod kubernetes;
 mod ldap;
 mod mariadb;
+mod mysql;
 mod postgres;
 mod sshd;
 mod tinyproxy;
 
 pub use kubernetes::Kubernetes;
 pub use mariadb::MariaDb;
+pub use mysql::MySql;
 pub use postgres::Postgres;
 pub use sshd::Sshd;
 pub use tinyproxy::Tinyproxy;

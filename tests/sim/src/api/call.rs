@@ -41,6 +41,7 @@ pub enum Action {
     GetCallerIdentity,
     AuthorizeClientVpnIngress,
     DescribeInstances,
+    DescribeSecurityGroups,
     DescribeInstanceConnectEndpoints,
     /// The websocket upgrade at an Instance Connect endpoint.
     OpenTunnel,
@@ -48,6 +49,9 @@ pub enum Action {
     DescribeCluster,
     DescribeDBInstances,
     DescribeDBClusters,
+    DescribeDBProxies,
+    /// The download of RDS's certificate bundle.
+    GetRdsBundle,
     GenerateDataKey,
     ExecuteCommand,
     DescribeTasks,
@@ -98,10 +102,12 @@ impl Action {
             Self::AssumeRole | Self::AssumeRoleWithWebIdentity | Self::GetCallerIdentity => "sts",
             Self::AuthorizeClientVpnIngress
             | Self::DescribeInstances
+            | Self::DescribeSecurityGroups
             | Self::DescribeInstanceConnectEndpoints => "ec2",
             Self::OpenTunnel | Self::SendSSHPublicKey => "ec2-instance-connect",
             Self::DescribeCluster => "eks",
-            Self::DescribeDBInstances | Self::DescribeDBClusters => "rds",
+            Self::DescribeDBInstances | Self::DescribeDBClusters | Self::DescribeDBProxies => "rds",
+            Self::GetRdsBundle => "truststore",
             Self::GenerateDataKey => "kms",
             Self::ExecuteCommand | Self::DescribeTasks | Self::ListTasks | Self::ListClusters => "ecs",
         }

@@ -8,7 +8,7 @@ use super::error::elements;
 use super::{ApiError, Dialect, perform};
 use crate::server::{Request, Response};
 use crate::world::World;
-use crate::{ACCOUNT, Action, Endpoint, InstanceState, Target};
+use crate::{ACCOUNT, Action, Endpoint, GroupRule, InstanceState, SecurityGroup, Target};
 
 pub const VERSION: &str = "2016-11-15";
 
@@ -34,6 +34,12 @@ const ENDPOINTS: Listing = Listing {
     id_filter: "instance-connect-endpoint-id",
     page_sizes: 1..=50,
 };
+const GROUPS: Listing = Listing {
+    set: "securityGroupInfo",
+    id_parameter: "GroupId",
+    id_filter: "group-id",
+    page_sizes: 5..=1000,
+};
 const MAX_FILTER_VALUES: usize = 200;
 
 pub async fn answer(world: &World, request: &Request, input: &Value) -> Response {
@@ -45,6 +51,10 @@ pub async fn answer(world: &World, request: &Request, input: &Value) -> Response
         }
         "DescribeInstances" => {
             perform(world, request, Action::DescribeInstances, input, |_| describe_instances(world, input))
+                .await
+        }
+        "DescribeSecurityGroups" => {
+            perform(world, request, Action::DescribeSecurityGroups, input, |_| describe_groups(world, input))
                 .await
         }
         "DescribeInstanceConnectEndpoints" => {
@@ -91,6 +101,7 @@ fn describe_instances(world: &World, input: &Value) -> Result<String, ApiError> 
         "instance-id" => Ok(Some(target.id.clone())),
         "private-ip-address" => Ok(Some(target.address.to_string())),
         "private-dns-name" => Ok(Some(target.private_dns_name())),
+        "vpc-id" => Ok(Some(target.vpc.clone())),
         "instance-state-name" => Ok(Some(state(target).1.into())),
         _ => Ok(target.tags.get(name.strip_prefix("tag:").ok_or_else(|| bad_filter(name))?).cloned()),
     };
@@ -126,6 +137,9 @@ fn network(target: &Target) -> String {
         ),
         ("privateDnsName", &target.private_dns_name()),
     ]);
+    let groups: String =
+        target.security_groups.iter().map(|id| item(&elements(&[("groupId", id)]))).collect();
+    let own = format!("{own}<groupSet>{groups}</groupSet>");
     format!("<networkInterfaceSet>{}{}</networkInterfaceSet>{own}", item(&second), item(&own))
 }
 
@@ -136,6 +150,44 @@ fn state(target: &Target) -> (&'static str, &'static str) {
         InstanceState::Terminated => ("48", "terminated"),
         InstanceState::Stopped => ("80", "stopped"),
     }
+}
+
+fn describe_groups(world: &World, input: &Value) -> Result<String, ApiError> {
+    let groups: Vec<_> = world.security_groups.lock().values().cloned().collect();
+    let field = |group: &SecurityGroup, name: &str| match name {
+        "group-id" => Ok(Some(group.id.clone())),
+        _ => Err(bad_filter(name)),
+    };
+    let describe = |group: &SecurityGroup| {
+        let name = group.id.trim_start_matches("sg-");
+        let fields = elements(&[("groupId", &group.id), ("groupName", name), ("vpcId", &group.vpc)]);
+        let inbound: String = group.inbound.iter().map(rule).collect();
+        let outbound: String = group.outbound.iter().map(rule).collect();
+        format!(
+            "{fields}<ipPermissions>{inbound}</ipPermissions><ipPermissionsEgress>{outbound}</ipPermissionsEgress>"
+        )
+    };
+    GROUPS.answer(world, input, groups, field, describe)
+}
+
+/// A rule for all traffic has no ports, and the lists that its peer is not in are empty.
+fn rule(GroupRule { protocol, ports, peer }: &GroupRule) -> String {
+    let mut xml = elements(&[("ipProtocol", protocol)]);
+    if *protocol != "-1" {
+        xml += &elements(&[("fromPort", &ports.start().to_string()), ("toPort", &ports.end().to_string())]);
+    }
+    for (list, field, has_peer) in [
+        ("groups", "groupId", peer.starts_with("sg-")),
+        ("ipRanges", "cidrIp", peer.contains('.')),
+        ("ipv6Ranges", "cidrIpv6", peer.contains(':')),
+        ("prefixListIds", "prefixListId", peer.starts_with("pl-")),
+    ] {
+        xml += &match has_peer {
+            true => format!("<{list}>{}</{list}>", item(&elements(&[(field, peer)]))),
+            false => format!("<{list}/>"),
+        };
+    }
+    item(&xml)
 }
 
 fn describe_endpoints(world: &World, input: &Value) -> Result<String, ApiError> {

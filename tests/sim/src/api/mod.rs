@@ -32,7 +32,7 @@ pub use eks::Cluster;
 pub use error::{ApiError, Dialect};
 pub use kms::DataKey;
 pub use quotas::Quotas;
-pub use rds::Database;
+pub use rds::{Database, DatabaseKind};
 pub use sso::SsoAccount;
 pub use sso_oidc::Authorizations;
 
@@ -51,6 +51,7 @@ pub async fn answer(world: &Arc<World>, request: &Request) -> Response {
     }
     match request.uri().path() {
         signin::PATH => return signin::answer(world, request).await,
+        rds::BUNDLE_PATH => return rds::bundle(world, request).await,
         container::PATH => return container::answer(world, request).await,
         path if path.starts_with(imds::PREFIX) => return imds::answer(world, request).await,
         _ => {}
@@ -108,7 +109,7 @@ pub async fn perform<T>(
             world.keys.lock().web_identity(parameters["WebIdentityToken"].as_str().unwrap_or_default())
         }
         // These are not signed, and each checks a token of its own.
-        _ if matches!(action.service(), "sso" | "sso-oauth" | "signin" | "metadata") => {
+        _ if matches!(action.service(), "sso" | "sso-oauth" | "signin" | "metadata" | "truststore") => {
             Ok(Identity::new("anonymous".into()))
         }
         _ => authenticate(world, request, action),

@@ -1,89 +1,87 @@
-//! The settings of `psql`, and of other clients that are built on libpq.
+//! The settings of `psql`, and of the many drivers that read libpq's variables.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-use tracing::warn;
 
-use super::{ClientFiles, DatabaseLogin, authorities};
-use crate::aws::Secret;
+use super::{ClientFiles, LocalDatabase, mentions};
 use crate::base::failure::Kind;
 use crate::base::os;
 
-const VERIFIED: &str = "verify-full";
+/// The value of `PGSSLROOTCERT` that stands for the system's authorities.
+const SYSTEM: &str = "system";
 
-/// Sets the address and the login. libpq connects to `PGHOSTADDR` and checks the certificate against `PGHOST`, as if
-/// there were no tunnel.
-pub fn set_variables(login: &DatabaseLogin, token: &Secret, command: &mut Command) {
-    command.envs([
-        ("PGHOST", login.host.as_str()),
-        ("PGHOSTADDR", &login.local.ip().to_string()),
-        ("PGPORT", &login.local.port().to_string()),
-        ("PGUSER", login.user),
-        ("PGPASSWORD", token.expose()),
-        ("PGSSLMODE", VERIFIED),
-        // Kerberos's encryption would take the place of TLS.
-        ("PGGSSENCMODE", "disable"),
-    ]);
+/// Sets the address and the login. `PGSSLMODE` is left alone, since it also applies to any other server that the command
+/// names, and the port suits every mode.
+pub fn set_variables(database: &LocalDatabase, command: &mut Command) {
+    command.env("PGHOST", database.address.ip().to_string());
+    command.env("PGPORT", database.address.port().to_string());
+    command.env("PGUSER", database.user());
+    command.env("PGPASSWORD", database.password.expose());
+    // It would outrank `PGHOST`.
+    command.env_remove("PGHOSTADDR");
 }
 
-/// Sees to it that libpq has authorities to check the certificate against.
-pub fn choose_authorities(
-    login: &DatabaseLogin,
-    files: &mut ClientFiles,
-    command: &mut Command,
-) -> Result<()> {
-    if let Some(mode) = os::variable("PGSSLMODE").filter(|mode| mode != VERIFIED) {
-        warn!("PGSSLMODE={mode} is ignored, since the token must go only to {}", login.host);
+/// Keeps the user's own settings from refusing the port, or from leading past it.
+pub fn configure(database: &LocalDatabase, files: &ClientFiles, command: &mut Command) -> Result<()> {
+    if checks_certificates(command) {
+        command.env("PGSSLROOTCERT", database.write_authorities("root.crt", own_authorities(), files)?);
     }
+    if let Some(name) = os::variable("PGSERVICE") {
+        command.env("PGSERVICEFILE", files.write("pg_service.conf", &redirect_service(&name, database)?)?);
+    }
+    Ok(())
+}
+
+/// The file of authorities that the user has given libpq.
+pub fn own_authorities() -> Option<PathBuf> {
     match os::variable("PGSSLROOTCERT") {
-        Some(chosen) if chosen == "system" => {}
-        Some(chosen) => authorities::warn_if_missing(Path::new(&chosen), login.aws.region()?),
-        None => {
-            let own = own_file(".postgresql/root.crt", "root.crt");
-            command.env("PGSSLROOTCERT", authorities::choose(login, own, files)?);
-        }
+        Some(chosen) if chosen == SYSTEM => None,
+        Some(chosen) => Some(chosen.into()),
+        None => own_file(".postgresql/root.crt", "root.crt"),
     }
-    Ok(())
 }
 
-/// Keeps the user's services from turning the certificate's check off.
-pub fn override_services(files: &mut ClientFiles, command: &mut Command) -> Result<()> {
-    let services = verified_services();
-    if let Some(name) = os::variable("PGSERVICE")
-        && !services.lines().any(|line| line.trim().starts_with(&format!("[{name}]")))
-    {
-        return Err(Kind::Usage
-            .because(format!(
-                "can't find PGSERVICE's service {name}, which might turn the certificate's check off"
-            ))
-            .hint("set PGSYSCONFDIR to the folder that has its pg_service.conf, or unset PGSERVICE")
-            .into());
-    }
-    if !services.is_empty() {
-        command.env("PGSERVICEFILE", files.write("pg_service.conf", services.as_bytes())?);
-    }
-    Ok(())
+/// Whether libpq is going to check the port's certificate. If not, it is given no authorities, because with some it checks
+/// other servers too, and by default goes on without TLS when that fails.
+fn checks_certificates(command: &Command) -> bool {
+    os::variable("PGSSLROOTCERT").is_some()
+        || own_authorities().is_some()
+        || os::variable("PGSSLMODE").is_some_and(|mode| mode.starts_with("verify-"))
+        || mentions(command, "sslmode=verify-")
 }
 
-/// Returns the user's services and then the system's, with our `sslmode` in each. A service outranks the variables, and
-/// of two values in it, libpq takes the first.
-fn verified_services() -> String {
+/// Returns the user's services and then the system's, with the port's address in the one that is called `name`. A service
+/// outranks the variables, and of two values in it, libpq takes the first.
+fn redirect_service(name: &str, database: &LocalDatabase) -> Result<String> {
     let chosen = os::variable("PGSERVICEFILE").map(PathBuf::from);
     let users = chosen.or_else(|| own_file(".pg_service.conf", ".pg_service.conf"));
     let systems = os::variable("PGSYSCONFDIR").map(|folder| Path::new(&folder).join("pg_service.conf"));
+    let host = database.address.ip();
+    let port = database.address.port();
+    let password = database.password.expose();
     let mut services = String::new();
+    let mut is_found = false;
     for path in users.into_iter().chain(systems) {
         for line in String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).lines() {
             services += &format!("{line}\n");
-            if line.trim_start().starts_with('[') {
-                services += &format!("sslmode={VERIFIED}\n");
+            if line.trim_start().starts_with(&format!("[{name}]")) {
+                services += &format!(
+                    "host={host}\nhostaddr={host}\nport={port}\npassword={password}\nsslmode=prefer\n"
+                );
+                is_found = true;
             }
         }
     }
-    services
+    if !is_found {
+        return Err(Kind::Usage
+            .because(format!("can't find PGSERVICE's service {name}, which might lead to another database"))
+            .hint("set PGSYSCONFDIR to the folder that has its pg_service.conf, or unset PGSERVICE")
+            .into());
+    }
+    Ok(services)
 }
 
 /// Finds one of the user's files for libpq. It has one path under the home folder, and another under `APPDATA`.

@@ -1,92 +1,89 @@
-//! `--rds-user`: the settings with which PostgreSQL's and MySQL's clients log in through a tunnel with IAM.
+//! `--rds-user`: the settings with which a command's clients log in at a tunnel's port, as they would at a local server.
 //!
-//! A token is a password that the server gets to read, so it must go only to one whose certificate was checked. These
-//! settings have the client make that check, and the tunnel itself refuses a client that goes on without TLS.
+//! The port's password goes only into variables and private files. Every user of a machine can read a command's arguments.
 
-mod authorities;
 mod libpq;
 mod mysql;
 mod mysql_logins;
 mod mysql_options;
 
+use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
-use tracing::warn;
 
-use crate::aws::Aws;
-use crate::aws::rds::Database;
+use crate::aws::Secret;
+use crate::aws::rds::Engine;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::{self, Access};
+use crate::base::parse;
 use crate::base::scope::Scope;
-use crate::tunnel::BoundTunnel;
+use crate::tunnel::settings::TunnelSettings;
+use crate::tunnel::{BoundTunnel, LoginPort, PasswordLife, TunnelSpec};
 
-const MYSQL_PORT: u16 = 3306;
+/// The variable that names authorities for Node.js, whose drivers check a certificate whenever they use TLS.
+const NODE_AUTHORITIES: &str = "NODE_EXTRA_CA_CERTS";
 
-/// The database behind one of a command's tunnels, and the user to log in as.
-pub struct DatabaseLogin<'a> {
-    host: String,
-    port: u16,
-    local: SocketAddr,
-    user: &'a str,
-    aws: &'a Aws,
-    /// Which of MySQL's clients get the token, or `None` for another engine.
-    mysql: Option<mysql::Audience>,
+/// A login port as its clients see it.
+pub struct LocalDatabase<'a> {
+    port: &'a LoginPort,
+    address: SocketAddr,
+    pub password: Secret,
 }
 
-/// A temporary folder for the files that a client's settings name, which is made when it is first needed.
-#[derive(Default)]
-struct ClientFiles(Option<TempDir>);
+/// A temporary folder for the files that a client's settings name.
+struct ClientFiles(TempDir);
 
-impl<'a> DatabaseLogin<'a> {
-    /// Checks that `command` can log in safely, and makes the tunnel insist on TLS. `in_rds` is what RDS says of the
-    /// database, if it was asked.
-    pub fn new(
-        tunnel: Option<&mut BoundTunnel>,
-        in_rds: Option<&Database>,
-        user: &'a str,
-        aws: &'a Aws,
-        command: &Command,
-    ) -> Result<Self, Failure> {
-        let no_database = || {
-            Kind::Usage
-                .because("--rds-user needs a local port that leads to the database's --rds or --remote-host")
-        };
-        let tunnel = tunnel.ok_or_else(no_database)?;
-        let local = tunnel.forwards().next().and_then(|address| address.to_dial()).ok_or_else(no_database)?;
-        let destination = &tunnel.spec.forwards[0].destination;
-        let host = destination.remote_host().ok_or_else(no_database)?.to_owned();
-        let port = destination.port;
-        tunnel.first_requires_tls = true;
+/// Guesses the engine of a database that RDS has not described, from the port and the command.
+pub fn guess_engine(settings: &mut TunnelSettings, command: &[OsString]) {
+    let by_port = settings.first_destination().and_then(|destination| Engine::on_port(destination.port));
+    let by_command = if mysql::is_client(command) { Engine::Mysql } else { Engine::Postgres };
+    settings.login.rds_engine.get_or_insert(by_port.unwrap_or(by_command));
+}
 
-        if in_rds.is_some_and(|database| !database.allows_iam) {
-            warn!("IAM authentication is not enabled for {host}, so it will refuse the token");
-        }
-        let is_mysql = match in_rds {
-            Some(database) => database.is_mysql(),
-            None => port == MYSQL_PORT || mysql::is_client(command),
+/// Gives a tunnel's login what it has under `exec`: a password for this command alone, and libpq's authorities.
+pub fn adapt(spec: &mut TunnelSpec) {
+    let Some(login) = &mut spec.login else { return };
+    login.password = PasswordLife::Temporary;
+    if login.engine == Engine::Postgres {
+        login.authorities = libpq::own_authorities();
+    }
+}
+
+impl<'a> LocalDatabase<'a> {
+    /// Returns a tunnel's login port, if it has one.
+    pub async fn of(tunnel: &'a BoundTunnel) -> Result<Option<Self>, Failure> {
+        let Some(port) = &tunnel.login else { return Ok(None) };
+        let Some(address) = tunnel.forwards().next().and_then(|address| address.to_dial()) else {
+            return Err(Kind::Usage.because("--rds-user needs a local port, and not a socket"));
         };
-        let mut mysql = None;
-        if is_mysql {
-            mysql::check_stored_login(command)?;
-            mysql = Some(mysql::check_own_options(command)?);
-        }
-        Ok(Self { host, port, local, user, aws, mysql })
+        Ok(Some(Self { port, address, password: port.password.current().await? }))
     }
 
-    /// Gives the command a token, and the settings to use it. Any file that those need lasts as long as `scope`.
-    pub async fn configure(&self, command: &mut Command, scope: &Scope) -> Result<()> {
-        let token = self.aws.rds_token(&self.host, self.port, self.user).await?.secret;
-        let mut files = ClientFiles::default();
-        // These are set for any engine, since scripts may read them, and the engine may be only a guess.
-        libpq::set_variables(self, &token, command);
-        libpq::override_services(&mut files, command)?;
-        match self.mysql {
-            Some(audience) => mysql::configure(self, audience, &token, &mut files, command)?,
-            None => libpq::choose_authorities(self, &mut files, command)?,
+    pub fn user(&self) -> &str {
+        &self.port.spec.account.user
+    }
+
+    pub fn url(&self, password: Option<&Secret>) -> String {
+        self.port.spec.url(self.address, password)
+    }
+
+    /// Sets the variables of the engine's clients. The files that those name last as long as `scope`.
+    pub fn configure(&self, command: &mut Command, scope: &Scope) -> Result<()> {
+        let folder =
+            TempDir::with_prefix("ssm-tunnel-").context("can't make a folder for the client's settings")?;
+        let files = ClientFiles(folder);
+        command.env("SSM_TUNNEL_CA_FILE", self.write_authorities("port.pem", None, &files)?);
+        let nodes_own = os::variable(NODE_AUTHORITIES).map(PathBuf::from);
+        command.env(NODE_AUTHORITIES, self.write_authorities("node.pem", nodes_own, &files)?);
+        // Scripts read these whatever the engine is.
+        libpq::set_variables(self, command);
+        match self.port.spec.engine {
+            Engine::Postgres => libpq::configure(self, &files, command)?,
+            Engine::Mysql => mysql::configure(self, &files, command)?,
         }
         scope.spawn(async move {
             let _files = files;
@@ -94,23 +91,28 @@ impl<'a> DatabaseLogin<'a> {
         });
         Ok(())
     }
+
+    /// Writes a file of the port's certificate, and of any `others` that the user has for other servers.
+    fn write_authorities(&self, name: &str, others: Option<PathBuf>, files: &ClientFiles) -> Result<PathBuf> {
+        let others = others.and_then(|path| os::read_file(&path).ok()).unwrap_or_default();
+        files.write(name, &(self.port.certificate.pem.clone() + &parse::text_file(&others)))
+    }
 }
 
 impl ClientFiles {
     /// Writes a file that only its owner can read, and returns its path.
-    fn write(&mut self, name: &str, content: &[u8]) -> Result<PathBuf> {
-        let path = self.folder()?.join(name);
-        os::write_atomically(&path, content, Access::Private)
+    fn write(&self, name: &str, content: &str) -> Result<PathBuf> {
+        let path = self.folder().join(name);
+        os::write_atomically(&path, content.as_bytes(), Access::Private)
             .with_context(|| format!("can't write {}", path.display()))?;
         Ok(path)
     }
 
-    fn folder(&mut self) -> Result<&Path> {
-        let folder = match self.0.take() {
-            Some(folder) => folder,
-            None => TempDir::with_prefix("ssm-tunnel-")
-                .context("can't make a folder for the client's settings")?,
-        };
-        Ok(self.0.insert(folder).path())
+    fn folder(&self) -> &Path {
+        self.0.path()
     }
+}
+
+fn mentions(command: &Command, text: &str) -> bool {
+    command.get_args().any(|word| word.to_string_lossy().contains(text))
 }

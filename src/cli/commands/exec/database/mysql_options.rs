@@ -16,9 +16,9 @@ const NEUTRAL_PREFIXES: [&str; 4] = ["loose-", "enable-", "maximum-", "autoset-"
 /// What some option files set. Each finding reads as in `PATH sets OPTION`.
 #[derive(Default)]
 pub struct Findings {
-    /// The first setting that could send the token to a server whose certificate was not checked.
-    pub undoing_the_check: Option<String>,
-    /// The settings that outrank ours, but keep the check.
+    /// The first setting that could lead a client to another server.
+    pub redirecting: Option<String>,
+    /// The settings that outrank ours, and may fail the login.
     pub overriding: Vec<String>,
     /// The files that have been read, which may include each other.
     seen: HashSet<PathBuf>,
@@ -28,7 +28,7 @@ pub struct Findings {
 enum Effect {
     Nothing,
     Overrides,
-    UndoesTheCheck,
+    Redirects,
 }
 
 impl Findings {
@@ -73,8 +73,8 @@ impl Findings {
         match effect_of(&key, &value) {
             Effect::Nothing => {}
             Effect::Overrides => self.overriding.push(finding),
-            Effect::UndoesTheCheck => {
-                self.undoing_the_check.get_or_insert(finding);
+            Effect::Redirects => {
+                self.redirecting.get_or_insert(finding);
             }
         }
     }
@@ -92,19 +92,9 @@ fn effect_of(mut key: &str, value: &str) -> Effect {
     }
     // MariaDB's clients take any start of an option's name that no other shares.
     let names = |option: &str| key.len() > 1 && option.starts_with(key);
-    if (key == "ssl-ca" && !value.is_empty()) || names("user") || names("password") {
-        return Effect::Overrides;
+    if ["host", "port", "pipe"].into_iter().any(names) || (names("protocol") && value != "tcp") {
+        return Effect::Redirects;
     }
-    let undoes_the_check = if key == "ssl" || key.starts_with("ssl-v") {
-        !["1", "on", "true"].contains(&value)
-    } else if names("protocol") {
-        value != "tcp"
-    } else if key == "ssl-mode" {
-        !value.starts_with("verify")
-    } else {
-        ["host", "port", "pipe", "ssl-capath"].into_iter().any(names)
-            || key.starts_with("skip-ssl")
-            || key.starts_with("disable-ssl")
-    };
-    if undoes_the_check { Effect::UndoesTheCheck } else { Effect::Nothing }
+    let overrides = (key == "ssl-ca" && !value.is_empty()) || names("user") || names("password");
+    if overrides { Effect::Overrides } else { Effect::Nothing }
 }

@@ -1,0 +1,90 @@
+//! The last step, which looks for proof that the destination is there.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use humantime::format_duration;
+use tokio::time::timeout;
+
+use super::checklist::{DESTINATION, FIREWALL};
+use crate::aws::rds::{Admission, Database, Engine};
+use crate::aws::targets::OPTIONAL_CALL_TIMEOUT;
+use crate::aws::{Aws, optional_calls};
+use crate::base::failure::{Failure, Kind};
+use crate::protocol::StreamEnd;
+use crate::protocol::database::postgres;
+use crate::tunnel::Route;
+use crate::tunnel::transport::session::Stream;
+
+/// How to check a destination.
+pub struct Probe {
+    pub timeout: Duration,
+    /// What RDS says of it, if it was asked.
+    pub database: Option<Database>,
+    /// The engine that the settings give it.
+    pub engine: Option<Engine>,
+}
+
+impl Probe {
+    /// Waits for a first byte, which is the only proof of a connection that either transport gives. `node` is the id of
+    /// the route's target.
+    pub async fn run(&self, stream: Stream, route: &Route, node: &str, aws: &Aws) -> Result<()> {
+        let engine = self.engine.or(Engine::on_port(route.destination.port));
+        let is_postgres = engine == Some(Engine::Postgres);
+        // PostgreSQL waits for its client, and answers this before any login.
+        if is_postgres {
+            stream.queue(postgres::SSL_REQUEST);
+        }
+        let time = format_duration(self.timeout);
+        match timeout(self.timeout, stream.read()).await {
+            Ok(Ok(answer)) => match answer.bytes[..] {
+                [postgres::ACCEPTED] if is_postgres => {
+                    DESTINATION.passed(format_args!("{route} answered as PostgreSQL, and offers TLS"))
+                }
+                [postgres::DECLINED] if is_postgres => {
+                    DESTINATION.passed(format_args!("{route} answered as PostgreSQL, with no TLS"))
+                }
+                _ => DESTINATION.passed(format_args!("{route} answered")),
+            },
+            Ok(Err(StreamEnd::Closed { .. })) => DESTINATION.unsure(format_args!(
+                "{route} closed the connection without a word, which is also how some agents report a refusal"
+            )),
+            Ok(Err(end)) => {
+                let outcome = DESTINATION.require(route.check(&end));
+                self.check_security_groups(route, node, aws).await.and(outcome)
+            }
+            Err(_) if engine.is_some() => {
+                let silence = route.unreachable(&format!("the database did not answer in {time}"));
+                let outcome = DESTINATION.require(Err(silence));
+                self.check_security_groups(route, node, aws).await.and(outcome)
+            }
+            Err(_) => {
+                DESTINATION.unsure(format_args!(
+                    "{route} neither spoke nor refused in {time}: it may be waiting for the client, as HTTP does, or a \
+                     firewall may be dropping the connection"
+                ))?;
+                self.check_security_groups(route, node, aws).await
+            }
+        }
+    }
+
+    /// Looks for the rule that a node lacks, if the destination is a database that RDS describes.
+    async fn check_security_groups(&self, route: &Route, node: &str, aws: &Aws) -> Result<()> {
+        let judge = async {
+            let database = match &self.database {
+                Some(database) => database.clone(),
+                None => aws.database_at(route.destination.remote_host()?, route.destination.port).await?,
+            };
+            Some(optional_calls(aws.admission(node, &database)).await)
+        };
+        let unread = |failure: Failure| FIREWALL.unsure(failure.context("can't read the security groups"));
+        match timeout(OPTIONAL_CALL_TIMEOUT, judge).await {
+            Ok(None) => Ok(()),
+            Ok(Some(Ok(Admission::Admitted(why)))) => FIREWALL.passed(why),
+            Ok(Some(Ok(Admission::Unknown(why)))) => FIREWALL.unsure(why),
+            Ok(Some(Ok(Admission::Blocked(why)))) => FIREWALL.require(Err(Kind::Destination.because(why))),
+            Ok(Some(Err(failure))) => unread(failure),
+            Err(_) => unread(Kind::Unreachable.because("AWS did not answer")),
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! PostgreSQL.
+
+use std::fs;
+
+use harness::daemons::Postgres;
+use harness::programs::program;
+use harness::rds::{HOST, account, iam};
+use harness::{Forward, Run, Signal, eventually};
+use ssm_sim::{Action, Database, TARGET};
+
+use super::{Site, fails, succeeds};
+
+const WHO: &str = "select current_user, ssl from pg_stat_ssl where pid = pg_backend_pid()";
+
+impl Site<Postgres> {
+    fn start() -> Self {
+        let rig = account("postgres", 5432);
+        let (server, certificate) = Postgres::like_rds(HOST, iam(&rig, 5432));
+        let address = server.addr();
+        let site = Self::new(rig, server, address, &certificate);
+        site.as_owner("create user app createdb");
+        site.as_owner("create database app owner app");
+        site
+    }
+
+    /// Runs a statement straight on the server.
+    #[track_caller]
+    fn as_owner(&self, sql: &str) -> String {
+        succeeds(self.server.client(&self.rig, "psql", self.server.addr().port()).args(["-Atc", sql]))
+    }
+
+    fn psql(&self, arguments: &[&str]) -> std::process::Command {
+        let mut exec = self.exec();
+        exec.arg("psql").args(arguments).args(["-Atc", WHO]);
+        exec
+    }
+}
+
+#[test]
+fn psql_is_logged_in_however_it_names_the_port_and_whatever_tls_it_asks_for() {
+    let site = Site::<Postgres>::start();
+    for arguments in [&[][..], &["-h", "{host}", "-p", "{port}"], &["{url}/app"], &["-h", "localhost"]] {
+        assert_eq!(succeeds(&mut site.psql(arguments)), "app|t\n", "{arguments:?}");
+    }
+    for mode in ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"] {
+        assert_eq!(succeeds(site.psql(&[]).env("PGSSLMODE", mode)), "app|t\n", "{mode}");
+        assert_eq!(succeeds(&mut site.psql(&[&format!("sslmode={mode}")])), "app|t\n", "{mode}");
+    }
+    assert_eq!(site.rig.sim.view().count(Action::GetRdsBundle), 1);
+
+    // Neither of these may lead past the tunnel.
+    site.rig.write(".pg_service.conf", "[other]\nhost=127.0.0.2\nport=1\ndbname=app\nsslmode=verify-full\n");
+    assert_eq!(succeeds(site.psql(&[]).env("PGSERVICE", "other").env("PGHOSTADDR", "127.0.0.2")), "app|t\n");
+}
+
+#[test]
+fn psql_shows_why_a_login_failed() {
+    let site = Site::<Postgres>::start();
+    fails(&mut site.psql(&["absent"]), 2, &[r#"FATAL:  database "absent" does not exist"#]);
+    fails(&mut site.psql(&["-U", "postgres"]), 2, &["FATAL:  ssm-tunnel: wrong user"]);
+    fails(&mut site.psql(&["password=guess"]), 2, &["FATAL:  ssm-tunnel: wrong password"]);
+
+    let psql = |flags: &str, complaint: &str| {
+        fails(site.exec_with(flags).args(["psql", "-c", WHO]), 2, &["FATAL:  ssm-tunnel: can't", complaint]);
+    };
+    // The token names the port, so this one is for another database.
+    psql("--rds orders --port 5433 --rds-user app", "rds-db:connect");
+    psql("--rds orders --rds-user postgres", "grant rds_iam");
+    let other = "other.abc.us-east-1.rds.amazonaws.com";
+    site.rig.sim.map_host(other, site.server.addr());
+    psql(&format!("--remote-host {other} --port 5432 --rds-user app"), "not valid for name");
+
+    let without_tls = Postgres::start();
+    site.rig.sim.map_host(HOST, without_tls.addr());
+    psql("--rds orders --rds-user postgres", "it offers no TLS");
+
+    let (impostor, _) = Postgres::like_rds(HOST, |_, _| panic!("it got a password"));
+    site.rig.sim.map_host(HOST, impostor.addr());
+    psql("--rds orders --rds-user app", "not signed by an authority of RDS's");
+}
+
+#[test]
+fn ctrl_c_cancels_the_query_of_psql() {
+    let site = Site::<Postgres>::start();
+    for mode in ["disable", "require"] {
+        let mut exec = site.exec();
+        let mut psql = exec.env("PGSSLMODE", mode).args(["psql", "-c", "select pg_sleep(600)"]).start();
+        let sleepers = || site.as_owner("select count(*) from pg_stat_activity where wait_event = 'PgSleep'");
+        eventually("the query to start", || (sleepers() == "1\n").then_some(()));
+        psql.signal(Signal::SIGINT);
+        psql.wait().exits(1, &["canceling statement due to user request"]);
+        assert_eq!(sleepers(), "0\n");
+    }
+}
+
+#[test]
+fn a_parallel_dump_and_its_restore_keep_every_row() {
+    let site = Site::<Postgres>::start();
+    let script = "for table in a b c d; do
+            psql -qc \"create table $table as select n, md5(n || '$table') from generate_series(1, 20000) n\"
+        done
+        pg_dump -j 4 -Fd -f dump
+        createdb copy
+        pg_restore -j 4 -d copy dump
+        for name in app copy; do pg_dump -a $name | grep -v restrict > $name.sql; done";
+    succeeds(site.exec().args(["sh", "-ec", script]));
+    let [original, copy] =
+        ["app.sql", "copy.sql"].map(|name| fs::read_to_string(site.rig.home().join(name)).unwrap());
+    assert!(original.lines().count() > 80_000 && original == copy);
+}
+
+#[test]
+fn jdbc_is_logged_in_and_can_cancel() {
+    let site = Site::<Postgres>::start();
+    for mode in ["disable", "require"] {
+        let answer =
+            site.java("postgresql", "postgresql", &format!("app?sslmode={mode}"), "select pg_sleep(600)");
+        assert_eq!(answer, "42\n");
+    }
+}
+
+#[test]
+fn node_postgres_is_logged_in_by_the_variables_or_the_url_with_or_without_tls() {
+    let script = "(async () => {
+        for (const options of [{}, { ssl: true }, { connectionString: process.env.SSM_TUNNEL_URL + '/app' }]) {
+            const pool = new (require('pg').Pool)(options);
+            const answers = await Promise.all([1, 2, 3].map(() => pool.query('select current_user as name')));
+            console.log(answers.map(answer => answer.rows[0].name).join());
+            await pool.end();
+        }
+    })()";
+    assert_eq!(Site::<Postgres>::start().node(script), "app,app,app\n".repeat(3));
+}
+
+#[test]
+fn psql_logs_in_at_a_unix_socket_with_the_stored_password() {
+    let site = Site::<Postgres>::start();
+    let flags = "--rds orders --rds-user app --rds-login --local-socket .s.PGSQL.5432";
+    let mut forward = Forward::start(&mut site.rig.tunnel(&format!("forward --target {TARGET} {flags}")));
+    let password = succeeds(&mut site.rig.tunnel("rds password --rds orders --username app"));
+    let mut psql = site.rig.command(program("psql"));
+    psql.env("PGHOST", site.rig.home()).env("PGPASSWORD", password.trim()).args(["-U", "app", "-Atc", WHO]);
+    assert_eq!(succeeds(&mut psql), "app|t\n");
+    forward.process.stop().succeeds();
+}
+
+#[test]
+fn doctor_proves_that_postgresql_answers() {
+    let site = Site::<Postgres>::start();
+    site.rig.sim.add_database(Database::new("orders", "postgres", HOST, 6000));
+    let report =
+        succeeds(&mut site.rig.tunnel(&format!("doctor --target {TARGET} --rds orders --timeout 1m")));
+    assert!(report.contains("answered as PostgreSQL, and offers TLS") && !report.contains("\n?"), "{report}");
+}

@@ -4,6 +4,7 @@ mod chart;
 mod commands;
 mod contender;
 mod copies;
+mod logins;
 mod measures;
 mod proxies;
 mod round_trips;
@@ -26,6 +27,9 @@ fn main() {
     let chart = take_option(&mut words, "--chart");
     if words == [transparent::WORD] {
         return transparent::print_table();
+    }
+    if words == [logins::WORD] {
+        return logins::print_table();
     }
     let ours = build(harness::binary());
     let theirs = take_option(&mut words, "--beside").map_or(Contender::Aws, build);

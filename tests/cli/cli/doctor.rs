@@ -230,7 +230,7 @@ fn a_refusing_destination_fails_and_a_silent_one_is_left_open() {
     rig.sim.map_host("waiting", waiting.addr());
     rig.sim.firewall_host("walled");
     for host in ["waiting", "walled"] {
-        let arguments = format!("doctor --target {TARGET} --remote-host {host} --port 5432 --timeout 100ms");
+        let arguments = format!("doctor --target {TARGET} --remote-host {host} --port 80 --timeout 100ms");
         assert_ends(&rig, &mut rig.tunnel(&arguments), 0, "? destination", &["firewall", "waiting for the"]);
     }
 }

@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use message::{Message, MessageKind, Payload, PayloadKind};
+pub use protocol::database;
 use protocol::{Options, SessionState, Transmit};
 
 const HANDSHAKE: &str = r#"{"AgentVersion":"3.3.0.0","RequestedClientActions":[{"ActionType":"SessionType",

@@ -96,7 +96,7 @@ pub fn roots_in(content: &[u8]) -> Result<RootCertStore, String> {
     let pem = parse::text_file(content).replace('\u{feff}', "\n");
     let certificates = CertificateDer::pem_slice_iter(pem.as_bytes())
         .collect::<Result<Vec<_>, _>>()
-        .map_err(|error| error.to_string())?;
+        .map_err(|_| "a certificate in it is cut short or damaged")?;
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(certificates);
     if roots.is_empty() { Err("it holds no certificate".into()) } else { Ok(roots) }

@@ -22,6 +22,7 @@ use crate::base::os::{self, Access, Folder};
 
 /// The name of the user's own bundle in our config folder.
 const OWN_BUNDLE: &str = "rds-ca-bundle.pem";
+const OWN_ENDPOINT_HINT: &str = "check that the host is the database's own endpoint";
 /// How long a bundle that has just been fetched counts as the latest.
 const FRESH_TIME: Duration = Duration::from_secs(60);
 
@@ -51,6 +52,11 @@ impl Authorities {
         Self { aws: aws.clone(), is_proxy: is_proxy(host), chosen, loaded: Mutex::default() }
     }
 
+    /// Fails if the user has supplied a file that can't be used.
+    pub fn check_users(chosen: Option<PathBuf>) -> Result<(), Failure> {
+        read_users(chosen).map(drop)
+    }
+
     /// Returns the TLS configuration that checks a certificate, and its name, against them.
     pub async fn client_config(&self) -> Result<Arc<ClientConfig>, Failure> {
         let mut loaded = self.loaded.lock().await;
@@ -78,10 +84,13 @@ impl Authorities {
 
     /// Says why a certificate was refused. The user's file is read again for the next, since they may correct it.
     pub async fn explain(&self, fault: &CertificateError) -> Failure {
+        if let CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. } = fault {
+            return Kind::Destination.because("its certificate is for another name").hint(OWN_ENDPOINT_HINT);
+        }
         if !Self::may_lack_issuer(fault) {
-            return Kind::Destination.because(format!("its certificate is not valid: {fault}")).hint(
-                "the host must be the database's own endpoint, and this machine's clock must be right",
-            );
+            let invalid = Kind::Destination.because(format!("its certificate is not valid: {fault}"));
+            return invalid
+                .hint("check this machine's clock, and that the database's certificate has been renewed");
         }
         let unsigned = |by: &str| Kind::Destination.because(format!("its certificate is not signed by {by}"));
         let mut loaded = self.loaded.lock().await;
@@ -90,7 +99,7 @@ impl Authorities {
                 unsigned(&format!("any in {}", path.display()))
                     .hint("that file takes the place of RDS's bundle, so add the issuer to it, or remove it")
             }
-            _ => unsigned("an authority of RDS's").hint("check that the host is the database's own endpoint"),
+            _ => unsigned("an authority of RDS's").hint(OWN_ENDPOINT_HINT),
         }
     }
 

@@ -3,6 +3,7 @@
 use std::fs;
 
 use harness::daemons::Postgres;
+use harness::island::{Island, LAPTOP};
 use harness::programs::program;
 use harness::rds::{HOST, account, iam};
 use harness::{Forward, Run, Signal, eventually};
@@ -49,8 +50,16 @@ fn psql_is_logged_in_however_it_names_the_port_and_whatever_tls_it_asks_for() {
     assert_eq!(site.rig.sim.view().count(Action::GetRdsBundle), 1);
 
     // Neither of these may lead past the tunnel.
-    site.rig.write(".pg_service.conf", "[other]\nhost=127.0.0.2\nport=1\ndbname=app\nsslmode=verify-full\n");
-    assert_eq!(succeeds(site.psql(&[]).env("PGSERVICE", "other").env("PGHOSTADDR", "127.0.0.2")), "app|t\n");
+    let service = "[prod]\nhost=db\nhostaddr=127.0.0.2\nport=1\npassword=old\nsslmode=verify-full\nsslrootcert=rds.pem\n";
+    site.rig.write(".pg_service.conf", service);
+    assert_eq!(succeeds(site.psql(&[]).env("PGSERVICE", "prod").env("PGHOSTADDR", "127.0.0.2")), "app|t\n");
+    // A host that the command names is not the tunnel.
+    fails(site.psql(&["-h", "127.0.0.2"]).env("PGSERVICE", "prod"), 2, &["\"127.0.0.2\""]);
+
+    let inner = site.psql(&[]);
+    let mut nested = site.exec();
+    nested.env("PGSSLMODE", "verify-full").arg(inner.get_program()).args(inner.get_args());
+    assert_eq!(succeeds(&mut nested), "app|t\n");
 }
 
 #[test]
@@ -68,7 +77,7 @@ fn psql_shows_why_a_login_failed() {
     psql("--rds orders --rds-user postgres", "grant rds_iam");
     let other = "other.abc.us-east-1.rds.amazonaws.com";
     site.rig.sim.map_host(other, site.server.addr());
-    psql(&format!("--remote-host {other} --port 5432 --rds-user app"), "not valid for name");
+    psql(&format!("--remote-host {other} --port 5432 --rds-user app"), "is for another name");
 
     let without_tls = Postgres::start();
     site.rig.sim.map_host(HOST, without_tls.addr());
@@ -142,6 +151,23 @@ fn psql_logs_in_at_a_unix_socket_with_the_stored_password() {
     psql.env("PGHOST", site.rig.home()).env("PGPASSWORD", password.trim()).args(["-U", "app", "-Atc", WHO]);
     assert_eq!(succeeds(&mut psql), "app|t\n");
     forward.process.stop().succeeds();
+}
+
+#[test]
+fn a_client_on_another_machine_must_use_tls() {
+    let island = Island::enter();
+    let site = Site::<Postgres>::start();
+    let forward = site.rig.forward("--rds orders --rds-user app --rds-login --bind 0.0.0.0");
+    let password = succeeds(&mut site.rig.tunnel("rds password --rds orders --username app"));
+    let psql = |mode: &str| {
+        let mut psql = site.rig.command(program("psql"));
+        psql.arg(format!("host={LAPTOP} port={} user=app sslmode={mode}", forward.port()))
+            .args(["-Atc", WHO]);
+        psql.env("PGPASSWORD", password.trim()).run()
+    };
+    psql("disable").succeeds();
+    island.internet.network.run(|| psql("disable")).exits(2, &["another machine must use TLS"]);
+    island.internet.network.run(|| psql("prefer")).succeeds();
 }
 
 #[test]

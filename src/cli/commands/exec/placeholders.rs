@@ -17,7 +17,7 @@ pub enum Place {
 /// Lists the placeholders: `host` and `port` for the first forward, and `host_1`, `port_1` and so on for each.
 /// A Unix socket has its path as its host, and no port. Proxies are numbered last, and `proxy` is the URL of the first.
 ///
-/// `databases` has the login port of each tunnel that has one. Those are numbered as their forwards are.
+/// `databases` has the login port of each tunnel that has one. Among the variables, those are numbered as their forwards are.
 pub fn values(
     tunnels: &[BoundTunnel],
     databases: &[Option<LocalDatabase>],
@@ -43,7 +43,10 @@ pub fn values(
         if index == 0 {
             values.extend(parts.iter().map(|(name, value)| (name.to_string(), value.clone())));
         }
-        parts.extend(database.into_iter().flat_map(|database| of_database(database, place)));
+        // Only the first database's password is where a client looks by itself.
+        if let Some(database) = database.filter(|_| place == Place::Variables) {
+            parts.extend(of_database(database, place));
+        }
         values.extend(parts.into_iter().map(|(name, value)| (format!("{name}_{}", index + 1), value)));
     }
     values

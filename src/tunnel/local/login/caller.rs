@@ -220,6 +220,6 @@ impl From<io::Error> for Rejection {
 
 impl From<Malformed> for Rejection {
     fn from(malformed: Malformed) -> Self {
-        Self::Invalid(malformed.to_string())
+        Self::Malformed(malformed)
     }
 }

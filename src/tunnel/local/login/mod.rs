@@ -4,6 +4,7 @@
 //! token sent. From there on the relay carries the bytes, through TLS that ends here.
 
 mod caller;
+mod cancel_keys;
 mod certificate;
 mod mysql;
 mod password;
@@ -29,6 +30,7 @@ use crate::aws::rds::{Authorities, Engine};
 use crate::aws::{Aws, Secret, escape};
 use crate::base::failure::{Failure, Kind};
 use crate::base::scope::{DELIVERY_STALL_TIME, Scope, after_stop};
+use crate::protocol::database::Malformed;
 use crate::tunnel::traffic::{Metered, Traffic};
 use caller::Caller;
 pub use certificate::PortCertificate;
@@ -97,9 +99,7 @@ trait Dialect {
     /// What a client that has given the password asks for.
     type Request;
     /// What lets other connections cancel this one's query, for as long as it is held.
-    type CancelKey<'a>
-    where
-        Self: 'a;
+    type CancelKey;
 
     /// Returns once a client can be greeted.
     async fn ready(&self) {}
@@ -112,7 +112,7 @@ trait Dialect {
         &self,
         request: Self::Request,
         upstream: &Upstream<'_>,
-    ) -> Result<(SecuredStream, Self::CancelKey<'_>), NoLogin>;
+    ) -> Result<(SecuredStream, Self::CancelKey), NoLogin>;
 
     /// Encodes an error that ends a login.
     fn error(&self, caller: &Caller<'_>, denies_access: bool, text: &str) -> Vec<u8>;
@@ -123,7 +123,8 @@ enum Rejection {
     /// It has left, as one does that must ask its user for the password.
     Left,
     Denied(String),
-    /// It broke the protocol or a limit.
+    Malformed(Malformed),
+    /// Its login could not go on, as when its time ran out.
     Invalid(String),
 }
 
@@ -143,8 +144,9 @@ impl LoginSpec {
 }
 
 impl LoginPort {
-    /// Gets the password and makes the certificate. `seed` is for a password that is [`PasswordLife::Seeded`].
+    /// Gets the password, makes the certificate, and checks any authorities of the user's. `seed` is for a password that is [`PasswordLife::Seeded`].
     pub fn new(spec: LoginSpec, seed: Option<u64>) -> Result<Self, Failure> {
+        Authorities::check_users(spec.authorities.clone())?;
         let password = PortPassword::new(&spec, seed)?;
         let certificate = PortCertificate::new(&spec.account.host)?;
         Ok(Self { spec, password, certificate })
@@ -247,10 +249,15 @@ impl Login<'_> {
     }
 
     async fn reject(self, dialect: &impl Dialect, caller: Caller<'_>, rejection: Rejection) -> Hangup {
+        let engine = self.front.port.spec.engine.name();
         let denies_access = matches!(rejection, Rejection::Denied(_));
-        let (Rejection::Denied(why) | Rejection::Invalid(why)) = rejection else {
-            debug!("closed a connection that gave no password");
-            return Hangup::Close;
+        let why = match rejection {
+            Rejection::Denied(why) | Rejection::Invalid(why) => why,
+            Rejection::Malformed(malformed) => format!("{malformed}; this port is for clients of {engine}"),
+            Rejection::Left => {
+                debug!("closed a connection that gave no password");
+                return Hangup::Close;
+            }
         };
         self.failures.report_stranger(&why);
         let error = dialect.error(&caller, denies_access, &for_client(&why));
@@ -258,12 +265,12 @@ impl Login<'_> {
     }
 
     /// Logs in. A stop ends that, unless the client has sent input ahead, which only delivery can save.
-    async fn log_in<'d, D: Dialect>(
+    async fn log_in<D: Dialect>(
         self,
-        dialect: &'d D,
+        dialect: &D,
         request: D::Request,
         caller: &mut Caller<'_>,
-    ) -> Result<(SecuredStream, D::CancelKey<'d>), NoLogin> {
+    ) -> Result<(SecuredStream, D::CancelKey), NoLogin> {
         let stopped = async {
             after_stop(self.scope.draining(), LOGIN_TIME_AT_STOP).await;
             if caller.has_sent_ahead().await {

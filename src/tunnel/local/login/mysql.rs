@@ -3,9 +3,6 @@
 //! Here the server speaks first, and a client goes by the version and the capabilities in its greeting. A client must not
 //! cause a dial before it has given the password, so the port logs in once as it starts, and repeats that greeting.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::SetOnce;
@@ -13,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
 use super::caller::Caller;
+use super::cancel_keys::{CancelKeys, OpenKey};
 use super::password::random_bytes;
 use super::secured::SecuredStream;
 use super::upstream::Upstream;
@@ -30,16 +28,14 @@ const UNKNOWN_ERROR: u16 = 1105;
 /// How many times a server may ask for a password.
 const MAX_CHALLENGES: usize = 4;
 
-/// The server's id for each connection, by the id that its client was told.
-type RealIds = Arc<Mutex<HashMap<u32, u32>>>;
-
 /// The state of a port that leads to MySQL.
 #[derive(Default)]
 pub struct Mysql {
     latest_greeting: Mutex<Option<Greeting>>,
     /// It is set once the first greeting has come, or the attempt to get it has failed.
     is_ready: SetOnce<()>,
-    real_ids: RealIds,
+    /// The server's id for each connection, by the id that its client was told.
+    real_ids: CancelKeys<u32, u32>,
 }
 
 /// What a client was told, and what it answered.
@@ -48,12 +44,6 @@ pub struct Request {
     response: Response,
     /// The number of the packet that is to end its login.
     sequence: u8,
-}
-
-/// An entry in a port's [`RealIds`], for as long as this lasts.
-pub struct MadeUpId<'a> {
-    port: &'a Mysql,
-    id: u32,
 }
 
 /// A connection on which the server has had its last word in a login.
@@ -66,7 +56,7 @@ struct Outcome {
 
 impl Dialect for Mysql {
     type Request = Request;
-    type CancelKey<'a> = MadeUpId<'a>;
+    type CancelKey = OpenKey<u32, u32>;
 
     async fn ready(&self) {
         self.is_ready.wait().await;
@@ -103,7 +93,7 @@ impl Dialect for Mysql {
         &self,
         Request { greeting: given, response, sequence }: Request,
         upstream: &Upstream<'_>,
-    ) -> Result<(SecuredStream, MadeUpId<'_>), NoLogin> {
+    ) -> Result<(SecuredStream, Self::CancelKey), NoLogin> {
         let minimal = Response::minimal(&upstream.account().user);
         let answer_to = |real: &Greeting| if given.stands_for(real) { &response } else { &minimal };
         let Outcome { mut stream, greeting, verdict } = self.authenticate(upstream, answer_to).await?;
@@ -121,11 +111,10 @@ impl Dialect for Mysql {
         if !response.is_compressed(&greeting) {
             let real_ids = self.real_ids.clone();
             let mut translator = KillTranslator::default();
-            let real_id = move |id| real_ids.lock().get(&id).copied();
+            let real_id = move |id| real_ids.get(&id);
             stream.filter_input(Box::new(move |input| translator.translate(input, &real_id)));
         }
-        self.real_ids.lock().insert(given.connection_id, greeting.connection_id);
-        Ok((stream, MadeUpId { port: self, id: given.connection_id }))
+        Ok((stream, self.real_ids.insert(given.connection_id, greeting.connection_id)))
     }
 
     fn error(&self, caller: &Caller<'_>, denies_access: bool, text: &str) -> Vec<u8> {
@@ -192,15 +181,8 @@ impl Mysql {
     }
 
     fn unused_id(&self) -> u32 {
-        let real_ids = self.real_ids.lock();
         let mut candidates = std::iter::repeat_with(|| fastrand::u32(MADE_UP_IDS));
-        candidates.find(|id| !real_ids.contains_key(id)).expect("they never end")
-    }
-}
-
-impl Drop for MadeUpId<'_> {
-    fn drop(&mut self) {
-        self.port.real_ids.lock().remove(&self.id);
+        candidates.find(|id| self.real_ids.get(id).is_none()).expect("they never end")
     }
 }
 

@@ -41,7 +41,7 @@ impl PasswordLife {
     pub(super) fn source(self) -> &'static str {
         match self {
             Self::Stored => "which `ssm-tunnel rds password` prints",
-            Self::Temporary => "which the command has in SSM_TUNNEL_PASSWORD",
+            Self::Temporary => "which the command has in its SSM_TUNNEL_PASSWORD variables",
             Self::Seeded => "which is its resource's password",
         }
     }
@@ -107,8 +107,13 @@ impl StoredPassword {
         read_or_make().map_err(|error| self.unusable(&error))
     }
 
-    /// Makes a new password in place of the old.
+    /// Makes a new password in place of the old. With no old one it fails, since the one that was meant would stay good.
     pub fn replace(&self) -> Result<Secret, Failure> {
+        if !self.0.exists() {
+            return Err(Kind::Usage
+                .because("there is no password to replace for that host, port and user")
+                .hint("give them as `ssm-tunnel status --json` has them: the database's own, and not the tunnel's"));
+        }
         self.lock().and_then(|_lock| self.write_new()).map_err(|error| self.unusable(&error))
     }
 

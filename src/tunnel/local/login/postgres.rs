@@ -1,10 +1,7 @@
 //! Both sides of a login to PostgreSQL.
 
-use std::collections::HashSet;
-
-use parking_lot::Mutex;
-
 use super::caller::Caller;
+use super::cancel_keys::{CancelKeys, OpenKey};
 use super::secured::SecuredStream;
 use super::upstream::Upstream;
 use super::{Dialect, LoginPort, NoLogin, Rejection};
@@ -21,8 +18,8 @@ const MAX_OPENINGS: usize = 3;
 /// The state of a port that leads to PostgreSQL.
 #[derive(Default)]
 pub struct Postgres {
-    /// The keys of its open connections. A request to cancel has no password, so only one with such a key is passed on.
-    cancel_keys: Mutex<HashSet<Vec<u8>>>,
+    /// The keys of its connections. A request to cancel has no password, so only one with such a key is passed on.
+    cancel_keys: CancelKeys<Vec<u8>, ()>,
 }
 
 /// A client's first message, which the database gets as it is.
@@ -31,15 +28,9 @@ pub enum Request {
     Cancel(Vec<u8>),
 }
 
-/// A key that is among its port's for as long as this lasts.
-pub struct CancelKey<'a> {
-    port: &'a Postgres,
-    key: Vec<u8>,
-}
-
 impl Dialect for Postgres {
     type Request = Request;
-    type CancelKey<'a> = Option<CancelKey<'a>>;
+    type CancelKey = Option<OpenKey<Vec<u8>, ()>>;
 
     async fn admit(&self, caller: &mut Caller<'_>, port: &LoginPort) -> Result<Request, Rejection> {
         if caller.is_starting_tls().await? {
@@ -53,7 +44,7 @@ impl Dialect for Postgres {
                     caller.accept_tls(&port.certificate).await?;
                 }
                 Opening::SslRequest | Opening::GssRequest => caller.write(&[postgres::DECLINED]).await?,
-                Opening::Cancel { key } if self.cancel_keys.lock().contains(key) => {
+                Opening::Cancel { key } if self.cancel_keys.get(&key.into()).is_some() => {
                     return Ok(Request::Cancel(message));
                 }
                 // The database would not answer either.
@@ -75,7 +66,7 @@ impl Dialect for Postgres {
         &self,
         request: Request,
         upstream: &Upstream<'_>,
-    ) -> Result<(SecuredStream, Self::CancelKey<'_>), NoLogin> {
+    ) -> Result<(SecuredStream, Self::CancelKey), NoLogin> {
         match request {
             Request::Startup(startup) => self.start_up(&startup, upstream).await,
             Request::Cancel(message) => {
@@ -98,7 +89,7 @@ impl Postgres {
         &self,
         startup: &[u8],
         upstream: &Upstream<'_>,
-    ) -> Result<(SecuredStream, Option<CancelKey<'_>>), NoLogin> {
+    ) -> Result<(SecuredStream, Option<OpenKey<Vec<u8>, ()>>), NoLogin> {
         let token = upstream.token().await?;
         let mut stream = connect(upstream).await?;
         stream.queue(startup);
@@ -124,26 +115,13 @@ impl Postgres {
                     stream.prepend_output(&[for_client, message].concat());
                     return Ok((stream, cancel_key));
                 }
-                Reply::CancelKey(key) => cancel_key = Some(CancelKey::new(self, key)),
+                Reply::CancelKey(key) => cancel_key = Some(self.cancel_keys.insert(key.into(), ())),
                 Reply::Other if token.is_quoted_in(&message) => continue,
                 Reply::Other => {}
             }
             for_client.extend(message);
         }
         Err(upstream.malformed(Malformed("answer to the login")).into())
-    }
-}
-
-impl<'a> CancelKey<'a> {
-    fn new(port: &'a Postgres, key: &[u8]) -> Self {
-        port.cancel_keys.lock().insert(key.into());
-        Self { port, key: key.into() }
-    }
-}
-
-impl Drop for CancelKey<'_> {
-    fn drop(&mut self) {
-        self.port.cancel_keys.lock().remove(&self.key);
     }
 }
 

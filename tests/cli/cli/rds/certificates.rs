@@ -3,8 +3,8 @@
 use std::fs;
 use std::io::{Read, Write};
 
-use harness::Forward;
 use harness::rds::{HOST, StandIn, log_in};
+use harness::{Forward, Run};
 use ssm_sim::{Action, Database, Fault, TARGET, servers};
 
 use super::login::{LOGIN, Site};
@@ -96,6 +96,10 @@ fn the_users_file_wins_however_it_was_saved_and_may_be_corrected_while_the_tunne
     let visit = || log_in(forward.port(), "app", &site.apps_password()).map(drop);
     site.rig.write(OWN_BUNDLE, "");
     assert_refused(visit(), "holds no certificate");
+    site.rig
+        .tunnel(&format!("forward --target {TARGET} --local-port 0 {LOGIN}"))
+        .run()
+        .exits(2, &["holds no"]);
     site.rig.write(OWN_BUNDLE, &stranger(HOST).certificate);
     assert_refused(visit(), "not signed by any in");
     site.rig.write(OWN_BUNDLE, format!("\u{feff}{}", site.database.certificate.replace('\n', "\r\n")));
@@ -109,7 +113,7 @@ fn a_server_with_another_issuer_or_another_name_hears_nothing() {
     let elsewhere = stranger("other.abc.us-east-1.rds.amazonaws.com");
     site.rig.sim.publish_rds_bundle(&elsewhere.certificate);
     for (impostor, complaint) in
-        [(elsewhere, "not valid for name"), (stranger(HOST), "not signed by an authority")]
+        [(elsewhere, "is for another name"), (stranger(HOST), "not signed by an authority")]
     {
         site.rig.sim.map_host(HOST, impostor.server.addr());
         assert_refused(site.visit(), complaint);

@@ -62,10 +62,10 @@ fn the_command_gets_a_local_server_with_a_password_of_its_own() {
 #[test]
 fn no_argument_gets_the_password() {
     let (rig, _echo) = site();
-    let words = "{url}/db {url_1} {password} {user} {port}";
+    let words = "{url}/db {password} {user} {port}";
     let text = rig.tunnel(&format!("exec --target {TARGET} {MYSQL} -- echo {words}")).run().succeeds().text();
     let url = format!("mysql://app@127.0.0.1:{}", text.split_whitespace().last().unwrap());
-    assert!(text.starts_with(&format!("{url}/db {url} {{password}} {{user}} ")), "{text}");
+    assert!(text.starts_with(&format!("{url}/db {{password}} {{user}} ")), "{text}");
 }
 
 #[test]
@@ -81,6 +81,22 @@ fn libpqs_authorities_check_the_database_and_gain_the_ports_certificate() {
     assert_echoes(&log_in(port.parse().unwrap(), "app", &password).unwrap(), b"hello");
     let both = fs::read_to_string(ports_own).unwrap() + &site.database.certificate;
     assert_eq!([libpqs, nodes].map(|path| fs::read_to_string(path).unwrap()), [both.clone(), both]);
+}
+
+#[test]
+fn authorities_are_never_given_to_libpq_beside_a_mode_that_would_then_drop_tls() {
+    let (rig, _echo) = site();
+    let mut by_system = exec(&rig, POSTGRES);
+    by_system.env("PGSSLROOTCERT", "system");
+    let mut by_argument = exec(&rig, POSTGRES);
+    by_argument.env("PGSSLMODE", "prefer").arg("A=sslmode=verify-ca");
+    for mut command in [by_system, by_argument] {
+        let given = environment(&mut command);
+        assert_eq!(
+            [&given["PGSSLMODE"], &given["PGSSLROOTCERT"]],
+            ["verify-full", &given["SSM_TUNNEL_CA_FILE"]]
+        );
+    }
 }
 
 #[test]
@@ -161,18 +177,14 @@ fn an_option_file_that_leads_elsewhere_stops_the_command_before_any_session() {
 fn the_service_in_the_environment_is_led_to_the_port_and_the_others_are_left_alone() {
     let (rig, _echo) = site();
     rig.write("services", "[app]\nhost=one\n");
-    rig.write("system/pg_service.conf", "  [reports]\nhost=two");
+    rig.write(
+        "system/pg_service.conf",
+        "  [reports]\nhost=two\nhostaddr=10.0.0.2\nport=1\ndbname=shop\npassword=x",
+    );
     let mut command = rig.tunnel(&format!("exec --target {TARGET} {POSTGRES}"));
     command.envs([("PGSERVICEFILE", "services"), ("PGSYSCONFDIR", "system"), ("PGSERVICE", "reports")]);
-    let (_process, [port, password, services]) =
-        hold(&mut command, ["PGPORT", "PGPASSWORD", "PGSERVICEFILE"]);
-    // Of two values, libpq takes the first.
-    let ours =
-        format!("host=127.0.0.1\nhostaddr=127.0.0.1\nport={port}\npassword={password}\nsslmode=prefer");
-    assert_eq!(
-        fs::read_to_string(services).unwrap(),
-        format!("[app]\nhost=one\n  [reports]\n{ours}\nhost=two\n")
-    );
+    let (_process, [services]) = hold(&mut command, ["PGSERVICEFILE"]);
+    assert_eq!(fs::read_to_string(services).unwrap(), "[app]\nhost=one\n\n[reports]\ndbname=shop\n");
 
     let unknown = exec(&rig, POSTGRES).env("PGSERVICE", "elsewhere").run();
     assert_eq!(unknown.exits(255, &["elsewhere", "PGSYSCONFDIR"]).text(), "");

@@ -122,7 +122,7 @@ fn a_silent_client_and_a_silent_database_each_run_out_of_time() {
 }
 
 #[test]
-fn only_the_key_of_an_open_connection_cancels() {
+fn only_the_key_of_one_of_its_connections_cancels_even_after_that_has_ended() {
     let site = Site::start();
     let forward = site.rig.forward(&format!("{LOGIN} --name db"));
     let cancel = |key: &[u8]| {
@@ -139,7 +139,7 @@ fn only_the_key_of_an_open_connection_cancels() {
     harness::abort(connection);
     eventually("it to close", || (site.rig.status()[0]["open_connections"] == 0).then_some(()));
     cancel(CANCEL_KEY);
-    assert_eq!(site.dials(), 2);
+    assert_eq!(site.dials(), 3);
 }
 
 #[test]
@@ -236,6 +236,10 @@ fn a_saved_tunnels_password_lasts_across_restarts_until_it_is_replaced() {
     log_in(restart(), "app", &password).unwrap();
     let port = restart();
     let open = log_in(port, "app", &password).unwrap();
+    site.rig
+        .tunnel("rds password --tunnel db --username App --replace")
+        .run()
+        .exits(2, &["no password to replace"]);
     let replaced = site.password("--tunnel db --replace");
     assert!(log_in(port, "app", &password).unwrap_err().contains("ssm-tunnel rds password"));
     log_in(port, "app", &replaced).unwrap();

@@ -1,4 +1,6 @@
 //! The settings of `psql`, and of the many drivers that read libpq's variables.
+//!
+//! These also apply to any other server that the command names, so none of them may weaken its TLS.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,15 +8,17 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::{ClientFiles, LocalDatabase, mentions};
+use super::{CA_FILE, ClientFiles, LocalDatabase, mentions};
 use crate::base::failure::Kind;
 use crate::base::os;
 
-/// The value of `PGSSLROOTCERT` that stands for the system's authorities.
+/// The name of authorities that stands for the system's, and that implies [`VERIFY_FULL`].
 const SYSTEM: &str = "system";
+const VERIFY_FULL: &str = "verify-full";
+/// The keys of a service that would lead a client past the port, or fail its login.
+const ADDRESS_AND_PASSWORD: [&str; 4] = ["host", "hostaddr", "port", "password"];
 
-/// Sets the address and the login. `PGSSLMODE` is left alone, since it also applies to any other server that the command
-/// names, and the port suits every mode.
+/// Sets the address and the login. The port suits every `PGSSLMODE`.
 pub fn set_variables(database: &LocalDatabase, command: &mut Command) {
     command.env("PGHOST", database.address.ip().to_string());
     command.env("PGPORT", database.address.port().to_string());
@@ -26,54 +30,61 @@ pub fn set_variables(database: &LocalDatabase, command: &mut Command) {
 
 /// Keeps the user's own settings from refusing the port, or from leading past it.
 pub fn configure(database: &LocalDatabase, files: &ClientFiles, command: &mut Command) -> Result<()> {
-    if checks_certificates(command) {
-        command.env("PGSSLROOTCERT", database.write_authorities("root.crt", own_authorities(), files)?);
-    }
     if let Some(name) = os::variable("PGSERVICE") {
-        command.env("PGSERVICEFILE", files.write("pg_service.conf", &redirect_service(&name, database)?)?);
+        let service = redirect_service(&name, database, files)?;
+        command.env("PGSERVICEFILE", files.write("pg_service.conf", &service)?);
+    }
+    let mode = os::variable("PGSSLMODE");
+    let is_checking = os::variable("PGSSLROOTCERT").is_some()
+        || mode.as_ref().is_some_and(|mode| mode.starts_with("verify-"))
+        || mentions(command, "sslmode=verify-");
+    if let Some(own) = own_authorities() {
+        command.env("PGSSLROOTCERT", database.write_authorities("root.crt", Some(own), files)?);
+    } else if is_checking {
+        command.env("PGSSLROOTCERT", files.folder().join(CA_FILE));
+        // Given authorities, libpq checks every server, and by default goes on without TLS if that fails.
+        if mode.is_none_or(|mode| mode == "prefer") {
+            command.env("PGSSLMODE", VERIFY_FULL);
+        }
     }
     Ok(())
 }
 
 /// The file of authorities that the user has given libpq.
 pub fn own_authorities() -> Option<PathBuf> {
-    match os::variable("PGSSLROOTCERT") {
-        Some(chosen) if chosen == SYSTEM => None,
-        Some(chosen) => Some(chosen.into()),
-        None => own_file(".postgresql/root.crt", "root.crt"),
-    }
+    let Some(chosen) = os::variable("PGSSLROOTCERT") else {
+        return own_file(".postgresql/root.crt", "root.crt");
+    };
+    let is_an_outer_commands = os::variable("SSM_TUNNEL_CA_FILE").as_ref() == Some(&chosen);
+    if chosen == SYSTEM || is_an_outer_commands { None } else { Some(chosen.into()) }
 }
 
-/// Whether libpq is going to check the port's certificate. If not, it is given no authorities, because with some it checks
-/// other servers too, and by default goes on without TLS when that fails.
-fn checks_certificates(command: &Command) -> bool {
-    os::variable("PGSSLROOTCERT").is_some()
-        || own_authorities().is_some()
-        || os::variable("PGSSLMODE").is_some_and(|mode| mode.starts_with("verify-"))
-        || mentions(command, "sslmode=verify-")
-}
-
-/// Returns the user's services and then the system's, with the port's address in the one that is called `name`. A service
-/// outranks the variables, and of two values in it, libpq takes the first.
-fn redirect_service(name: &str, database: &LocalDatabase) -> Result<String> {
-    let chosen = os::variable("PGSERVICEFILE").map(PathBuf::from);
-    let users = chosen.or_else(|| own_file(".pg_service.conf", ".pg_service.conf"));
-    let systems = os::variable("PGSYSCONFDIR").map(|folder| Path::new(&folder).join("pg_service.conf"));
-    let host = database.address.ip();
-    let port = database.address.port();
-    let password = database.password.expose();
+/// Returns the user's services and then the system's, where the one that is called `name` has no address or password. A
+/// service outranks the variables.
+fn redirect_service(name: &str, database: &LocalDatabase, files: &ClientFiles) -> Result<String> {
+    let heading = format!("[{name}]");
     let mut services = String::new();
     let mut is_found = false;
-    for path in users.into_iter().chain(systems) {
-        for line in String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).lines() {
-            services += &format!("{line}\n");
-            if line.trim_start().starts_with(&format!("[{name}]")) {
-                services += &format!(
-                    "host={host}\nhostaddr={host}\nport={port}\npassword={password}\nsslmode=prefer\n"
-                );
-                is_found = true;
-            }
+    let mut is_inside = false;
+    for line in read_services().lines().map(str::trim) {
+        if line.starts_with('[') {
+            // libpq reads only the first of a name.
+            is_inside = !is_found && line.starts_with(&heading);
+            is_found |= is_inside;
         }
+        let replacement = match line.split_once('=') {
+            _ if !is_inside => line.to_owned(),
+            Some((key, _)) if ADDRESS_AND_PASSWORD.contains(&key) => continue,
+            Some(("sslrootcert", SYSTEM)) => {
+                format!("sslrootcert={}\nsslmode={VERIFY_FULL}", files.folder().join(CA_FILE).display())
+            }
+            Some(("sslrootcert", own)) => {
+                let both = database.write_authorities("service.crt", Some(own.into()), files)?;
+                format!("sslrootcert={}", both.display())
+            }
+            _ => line.to_owned(),
+        };
+        services += &format!("{replacement}\n");
     }
     if !is_found {
         return Err(Kind::Usage
@@ -82,6 +93,14 @@ fn redirect_service(name: &str, database: &LocalDatabase) -> Result<String> {
             .into());
     }
     Ok(services)
+}
+
+fn read_services() -> String {
+    let chosen = os::variable("PGSERVICEFILE").map(PathBuf::from);
+    let users = chosen.or_else(|| own_file(".pg_service.conf", ".pg_service.conf"));
+    let systems = os::variable("PGSYSCONFDIR").map(|folder| Path::new(&folder).join("pg_service.conf"));
+    let contents: Vec<_> = users.into_iter().chain(systems).filter_map(|path| fs::read(path).ok()).collect();
+    String::from_utf8_lossy(&contents.join(&b'\n')).into()
 }
 
 /// Finds one of the user's files for libpq. It has one path under the home folder, and another under `APPDATA`.

@@ -26,6 +26,8 @@ use crate::tunnel::{BoundTunnel, LoginPort, PasswordLife, TunnelSpec};
 
 /// The variable that names authorities for Node.js, whose drivers check a certificate whenever they use TLS.
 const NODE_AUTHORITIES: &str = "NODE_EXTRA_CA_CERTS";
+/// The name of the file that has only the port's certificate.
+const CA_FILE: &str = "port.pem";
 
 /// A login port as its clients see it.
 pub struct LocalDatabase<'a> {
@@ -73,10 +75,8 @@ impl<'a> LocalDatabase<'a> {
 
     /// Sets the variables of the engine's clients. The files that those name last as long as `scope`.
     pub fn configure(&self, command: &mut Command, scope: &Scope) -> Result<()> {
-        let folder =
-            TempDir::with_prefix("ssm-tunnel-").context("can't make a folder for the client's settings")?;
-        let files = ClientFiles(folder);
-        command.env("SSM_TUNNEL_CA_FILE", self.write_authorities("port.pem", None, &files)?);
+        let files = ClientFiles::new().context("can't make a folder for the client's settings")?;
+        command.env("SSM_TUNNEL_CA_FILE", self.write_authorities(CA_FILE, None, &files)?);
         let nodes_own = os::variable(NODE_AUTHORITIES).map(PathBuf::from);
         command.env(NODE_AUTHORITIES, self.write_authorities("node.pem", nodes_own, &files)?);
         // Scripts read these whatever the engine is.
@@ -100,6 +100,12 @@ impl<'a> LocalDatabase<'a> {
 }
 
 impl ClientFiles {
+    fn new() -> std::io::Result<Self> {
+        let folder = TempDir::with_prefix("ssm-tunnel-")?;
+        os::make_private_folder(folder.path())?;
+        Ok(Self(folder))
+    }
+
     /// Writes a file that only its owner can read, and returns its path.
     fn write(&self, name: &str, content: &str) -> Result<PathBuf> {
         let path = self.folder().join(name);

@@ -9,6 +9,7 @@ use crate::aws::rds::{Admission, Database, NearbyNode};
 use crate::aws::targets::{Candidate, Target, list_candidates};
 use crate::aws::{Aws, without_evicting};
 use crate::background::registry::ForwardRecord;
+use crate::base::backoff::retry;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::{self, StopRequest};
 use crate::tunnel::settings::TunnelSettings;
@@ -43,19 +44,16 @@ pub async fn fill_in_target(
         return Ok(());
     }
     let may_ask = asking == Asking::Allowed && os::is_interactive();
-    let id = match without_evicting(aws.nodes_near(database)).await {
-        Ok((vpc, nodes)) => choose(nodes, &vpc, database, settings.session.node.any, may_ask).await?,
-        Err(failure) => {
-            let failure = failure.context(format_args!("can't find a target for {}", database.host));
-            if !may_ask || failure.kind == Kind::Credentials {
-                let advice = failure.advice().map(|advice| format!("{advice}; or ")).unwrap_or_default();
-                return Err(failure.hint(format!("{advice}name a target")).into());
-            }
+    let node = &settings.session.node;
+    let target = match retry(node.wait.unwrap_or_default(), || possible_targets(database, aws)).await {
+        Ok((vpc, nodes)) => choose(&nodes, &vpc, database, node.any, may_ask).await?,
+        Err(failure) if may_ask && failure.kind == Kind::Denied => {
             warn!("{failure}");
             picked(display::pick_target(&settings.identity.resolve()?, via).await?)?
         }
+        Err(failure) => return Err(failure.into()),
     };
-    settings.session.node.target = Some(Target::id(id));
+    settings.session.node.target = Some(target);
     Ok(())
 }
 
@@ -71,35 +69,48 @@ pub fn mention_password(forward: &ForwardRecord) {
     );
 }
 
+/// Returns a database's VPC, and the online nodes there that no security group rules out. It fails if there are none.
+async fn possible_targets(database: &Database, aws: &Aws) -> Result<(String, Vec<NearbyNode>), Failure> {
+    let (vpc, nodes) = without_evicting(aws.nodes_near(database)).await.map_err(|failure| {
+        let advice = failure.advice().map(|advice| format!("{advice}; or ")).unwrap_or_default();
+        let failure = failure.context(format_args!("can't find a target for {}", database.host));
+        failure.hint(format!("{advice}name a target"))
+    })?;
+    let (blocked, possible): (Vec<_>, Vec<_>) =
+        nodes.into_iter().partition(|node| matches!(node.admission, Admission::Blocked(_)));
+    if possible.is_empty() {
+        return Err(none_admitted(&blocked, &vpc, &host_and_port(&database.host, database.port)));
+    }
+    Ok((vpc, possible))
+}
+
 async fn choose(
-    nodes: Vec<NearbyNode>,
+    nodes: &[NearbyNode],
     vpc: &str,
     database: &Database,
     takes_any: bool,
     may_ask: bool,
-) -> Result<String> {
+) -> Result<Target> {
     let address = host_and_port(&database.host, database.port);
-    let with = |is_wanted: fn(&Admission) -> bool| -> Vec<_> {
-        nodes.iter().filter(|node| is_wanted(&node.admission)).collect()
-    };
-    let admitted = with(|it| matches!(it, Admission::Admitted(_)));
-    if admitted.len() == 1 || (takes_any && !admitted.is_empty()) {
-        let node = admitted[fastrand::usize(..admitted.len())];
-        let which =
-            if admitted.len() == 1 { "the only online instance" } else { "one of the online instances" };
-        info!("Using {node}, {which} in {vpc} that may reach {address}: {}", node.admission);
-        return Ok(node.instance.id.clone());
+    let admitted: Vec<_> = nodes.iter().filter(|node| node.is_admitted()).collect();
+    match admitted[..] {
+        [_, ..] if takes_any => {
+            info!("Using any of the online instances in {vpc} that may reach {address}");
+            Ok(Target::any_near(database.clone()))
+        }
+        [only] => {
+            info!(
+                "Using {only}, the only online instance in {vpc} that may reach {address}: {}",
+                only.admission
+            );
+            Ok(Target::id(only.instance.id.clone()))
+        }
+        _ if may_ask => picked(display::pick_nearby(nodes).await?),
+        _ => {
+            let why = format!("there is no target, and these in {vpc} may reach {address}:{}", list(nodes));
+            Err(Kind::TargetAmbiguous.because(why).hint("name an instance as the target").into())
+        }
     }
-    let possible = with(|it| !matches!(it, Admission::Blocked(_)));
-    if possible.is_empty() {
-        return Err(none_admitted(&nodes, vpc, &address).into());
-    }
-    if may_ask {
-        return picked(display::pick_nearby(&possible).await?);
-    }
-    let why =
-        format!("there is no target, and these instances in {vpc} may reach {address}:{}", list(possible));
-    Err(Kind::TargetAmbiguous.because(why).hint("name one of them as the target").into())
 }
 
 fn none_admitted(nodes: &[NearbyNode], vpc: &str, address: &str) -> Failure {
@@ -112,18 +123,13 @@ fn none_admitted(nodes: &[NearbyNode], vpc: &str, address: &str) -> Failure {
         .hint(format!("{hint}, or name a target, which may also be a container or in another VPC"))
 }
 
-fn list<'a>(nodes: impl IntoIterator<Item = &'a NearbyNode>) -> String {
-    let candidate = |node: &NearbyNode| Candidate {
-        id: node.instance.id.clone(),
-        is_online: true,
-        detail: format!("{}  {}", node.name().unwrap_or("-"), node.admission),
-    };
-    list_candidates(&nodes.into_iter().map(candidate).collect::<Vec<_>>())
+fn list(nodes: &[NearbyNode]) -> String {
+    list_candidates(&nodes.iter().map(Candidate::from).collect::<Vec<_>>())
 }
 
 /// Passes on the user's choice. Giving up counts as Ctrl-C.
-fn picked(choice: Option<String>) -> Result<String> {
+fn picked(choice: Option<String>) -> Result<Target> {
     let id = choice.ok_or(StopRequest::INTERRUPT)?;
     info!("Using --target {id}");
-    Ok(id)
+    Ok(Target::id(id))
 }

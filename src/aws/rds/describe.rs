@@ -88,10 +88,13 @@ struct ProxyLogin {
 
 impl Aws {
     /// Finds the instance with this name, or else the cluster or the proxy. `NAME/reader` is a cluster's reader, and
-    /// `NAME/proxy` is only a proxy. Permission to describe its own kind is enough.
+    /// `NAME/proxy` is only a proxy. Permission to describe its own kind is enough for each of these.
     pub async fn find_database(&self, name: &str) -> Result<Database, Failure> {
         let location = self.location()?;
         let found = match name.rsplit_once('/') {
+            None if name.contains(".rds.") => {
+                Err(Kind::Destination.because("that is a host").hint("give the part before its first dot"))
+            }
             None => self.find_any_kind(name).await,
             Some((cluster, "reader")) => self.find_cluster(cluster, |it| it.reader_endpoint.take()).await,
             Some((proxy, "proxy")) => self.find_proxy(proxy).await,
@@ -134,6 +137,11 @@ impl Aws {
         if !is_absent(&cluster) {
             return cluster;
         }
+        // A proxy often has its cluster's name, and must not stand in for one that the caller may not see.
+        if let Some(denial) = denial {
+            let hint = format!("{}; a proxy is named as {name}/proxy", denial.advice().unwrap_or_default());
+            return Err(denial.hint(hint));
+        }
         // Most policies have no need to allow this, so its denial must not hide a name that is mistyped.
         let (kinds, hint) = match optional_calls(self.find_proxy(name)).await {
             Err(Failure { kind: Kind::Denied, .. }) => {
@@ -144,10 +152,8 @@ impl Aws {
             }
             proxy => return proxy,
         };
-        let absence = Kind::Destination
-            .because(format!("no {kinds} has that name"))
-            .hint(format!("check the name, the region and the profile{hint}"));
-        Err(denial.unwrap_or(absence))
+        let absence = Kind::Destination.because(format!("no {kinds} has that name"));
+        Err(absence.hint(format!("check the name, the region and the profile{hint}")))
     }
 
     async fn find_db_instance(&self, name: &str) -> Result<Database, Failure> {

@@ -20,7 +20,7 @@ pub use reach::{Admission, NearbyNode};
 const LIFETIME: Duration = Duration::from_secs(15 * 60);
 
 /// An endpoint of an instance, a cluster or a proxy.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Database {
     pub host: String,
     pub port: u16,

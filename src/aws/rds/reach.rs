@@ -9,6 +9,7 @@ use crate::aws::Aws;
 use crate::aws::call::Repeat;
 use crate::aws::ec2::Instance;
 use crate::aws::security_groups::{Rule, SecurityGroup};
+use crate::aws::targets::Candidate;
 use crate::base::failure::{Failure, Kind};
 
 /// An instance whose agent is online, in a database's VPC.
@@ -26,8 +27,19 @@ pub enum Admission {
 }
 
 impl NearbyNode {
+    pub fn is_admitted(&self) -> bool {
+        matches!(self.admission, Admission::Admitted(_))
+    }
+
     pub fn name(&self) -> Option<&str> {
         self.instance.tags.get("Name").map(String::as_str).filter(|name| !name.is_empty())
+    }
+}
+
+impl From<&NearbyNode> for Candidate {
+    fn from(node: &NearbyNode) -> Self {
+        let detail = format!("{}  {}", node.name().unwrap_or("-"), node.admission);
+        Self { id: node.instance.id.clone(), is_online: true, detail }
     }
 }
 

@@ -231,7 +231,10 @@ impl Target {
             } else {
                 Cause::NoSuchNode { listing: directory.listing_hint() }
             };
-            let why = format!("nothing called {self} was found in {location}");
+            let why = match &self.selector {
+                Selector::Near(database) => format!("no instance that may reach {} is online", database.host),
+                _ => format!("nothing called {self} was found in {location}"),
+            };
             return Err(Kind::TargetAbsent.because(why).caused_by(cause));
         }
         found.sort_by(|a, b| a.id.cmp(&b.id));

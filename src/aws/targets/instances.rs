@@ -44,6 +44,7 @@ impl Aws {
                 }
                 self.describe_instances("private-dns-name", name).await
             }
+            Selector::Near(_) => Err(Kind::Usage.because("Instance Connect needs a target")),
             Selector::Service { .. } => {
                 Err(Kind::Usage.because("Instance Connect can't reach an ECS service"))
             }

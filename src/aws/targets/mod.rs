@@ -11,6 +11,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
+use super::rds::Database;
 pub use finder::{Candidate, ContainerChoice, Directory, Finder, list_candidates};
 pub use inventory::{ListedNode, NodeFilter, OPTIONAL_CALL_TIMEOUT};
 
@@ -39,6 +40,8 @@ pub enum Selector {
         service: String,
         container: Option<String>,
     },
+    /// The instances that a database's security groups admit.
+    Near(Box<Database>),
 }
 
 impl Target {
@@ -90,6 +93,15 @@ impl Target {
             container: container.map(Into::into),
         };
         Self { text: format!("ecs:{}", path.join("/")), selector, takes_any: true }
+    }
+
+    /// A target for any instance that may reach a database.
+    pub fn any_near(database: Database) -> Self {
+        Self {
+            text: "any admitted instance".into(),
+            selector: Selector::Near(database.into()),
+            takes_any: true,
+        }
     }
 
     pub fn or_any(self, takes_any: bool) -> Self {

@@ -32,6 +32,10 @@ impl Aws {
                 }
                 tagged => tagged,
             },
+            Selector::Near(database) => {
+                let (_, nodes) = self.nodes_near(database).await?;
+                return Ok(nodes.iter().filter(|node| node.is_admitted()).map(Candidate::from).collect());
+            }
             Selector::Service { cluster, service, container } => {
                 let containers = self.find_containers(cluster, service, container.as_deref()).await?;
                 return Ok(containers.into_iter().map(Candidate::from).collect());

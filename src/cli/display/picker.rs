@@ -43,8 +43,8 @@ pub async fn pick_target(settings: &Settings, via: Via) -> Result<Option<String>
 }
 
 /// Returns the id of the node that the user picks from those near a database, or `None` if they give up.
-pub async fn pick_nearby(nodes: &[&NearbyNode]) -> Result<Option<String>> {
-    let row = |node: &&NearbyNode| {
+pub async fn pick_nearby(nodes: &[NearbyNode]) -> Result<Option<String>> {
+    let row = |node: &NearbyNode| {
         [node.instance.id.clone(), node.name().unwrap_or_default().into(), node.admission.to_string()]
     };
     let chosen = choose(nodes.iter().map(row).collect(), |lines| search("Target", lines)).await?;

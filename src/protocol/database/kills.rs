@@ -16,12 +16,15 @@ const QUERY: u8 = 0x03;
 const PROCESS_KILL: u8 = 0x0c;
 /// What comes before a query's text if the connection allows attributes, and the query has none.
 const NO_ATTRIBUTES: &[u8] = &[0, 1];
-/// The size of the longest command that is looked at.
-const MAX_COMMAND: usize = 64;
+/// The size of the longest packet that is looked at.
+const MAX_PACKET: usize = 512;
+/// The end of a compressed packet's header if its payload was left as it is, as one under 50 bytes is.
+const NOT_COMPRESSED: &[u8] = &[0; 3];
 
 /// The state of one client's packets, from the end of its login on.
-#[derive(Default)]
 pub struct KillTranslator {
+    /// Whether each packet is wrapped in one of the compressed protocol.
+    is_compressed: bool,
     /// The start of a packet, which is held back until it is whole or known to be no `KILL`.
     held: Vec<u8>,
     /// How much is left of a packet that is passing through.
@@ -29,6 +32,10 @@ pub struct KillTranslator {
 }
 
 impl KillTranslator {
+    pub fn new(is_compressed: bool) -> Self {
+        Self { is_compressed, held: Vec::new(), passing: 0 }
+    }
+
     /// Returns what is to be sent for the client's next `input`. `real_id` looks up an id that may have been made up.
     pub fn translate(&mut self, mut input: &[u8], real_id: impl Fn(u32) -> Option<u32>) -> Vec<u8> {
         let mut output = Vec::with_capacity(self.held.len() + input.len());
@@ -42,45 +49,63 @@ impl KillTranslator {
             }
             self.held.push(byte);
             input = &input[1..];
-            let Some((header, payload)) = self.held.split_first_chunk_mut::<HEADER_LEN>() else { continue };
-            let (len, sequence) = parse_header(*header);
-            if sequence != 0 || len > MAX_COMMAND {
-                self.passing = len;
-            } else if payload.len() == len {
-                translate_command(payload, &real_id);
-            } else {
-                continue;
+            if self.is_done_with_held(&real_id) {
+                output.append(&mut self.held);
             }
-            output.append(&mut self.held);
         }
         output
     }
+
+    /// Looks at the packet that is held, translates it if it is whole, and returns whether it can be sent.
+    fn is_done_with_held(&mut self, real_id: impl Fn(u32) -> Option<u32>) -> bool {
+        let Some((header, rest)) = self.held.split_first_chunk_mut::<HEADER_LEN>() else { return false };
+        let (mut len, sequence) = parse_header(*header);
+        if self.is_compressed {
+            len += NOT_COMPRESSED.len();
+        }
+        // Only a command has the first number.
+        if sequence != 0 || len > MAX_PACKET {
+            self.passing = len;
+            return true;
+        }
+        if rest.len() < len {
+            return false;
+        }
+        if !self.is_compressed {
+            translate_command(rest, real_id);
+        } else if rest.starts_with(NOT_COMPRESSED)
+            && let Some(command) = rest.get_mut(NOT_COMPRESSED.len() + HEADER_LEN..)
+        {
+            translate_command(command, real_id);
+        }
+        true
+    }
 }
 
-fn translate_command(command: &mut [u8], real_id: impl Fn(u32) -> Option<u32>) -> Option<()> {
-    match command.split_first_mut()? {
-        (&mut PROCESS_KILL, id) => {
-            let real = real_id(u32::from_le_bytes((&*id).try_into().ok()?))?;
-            id.copy_from_slice(&real.to_le_bytes());
+fn translate_command(command: &mut [u8], real_id: impl Fn(u32) -> Option<u32>) {
+    match command {
+        [PROCESS_KILL, id @ ..] => {
+            if let Some(real) = (&*id).try_into().ok().map(u32::from_le_bytes).and_then(real_id) {
+                id.copy_from_slice(&real.to_le_bytes());
+            }
         }
-        (&mut QUERY, query) => {
-            let text = str::from_utf8(query.strip_prefix(NO_ATTRIBUTES).unwrap_or(query)).ok()?;
-            let id = killed_id(text)?;
-            let real = real_id(id.parse().ok()?)?;
-            let start = query.len() - text.len() + text.rfind(id)?;
-            query[start..start + DIGITS].copy_from_slice(format!("{real:DIGITS$}").as_bytes());
+        [QUERY, query @ ..] if is_kill(query.strip_prefix(NO_ATTRIBUTES).unwrap_or(query)) => {
+            for number in query.split_mut(|byte| !byte.is_ascii_digit()).filter(|it| it.len() == DIGITS) {
+                if let Some(real) = String::from_utf8_lossy(number).parse().ok().and_then(&real_id) {
+                    number.copy_from_slice(format!("{real:0DIGITS$}").as_bytes());
+                }
+            }
         }
         _ => {}
     }
-    Some(())
 }
 
-/// The id in a statement of the form `KILL [QUERY | CONNECTION] ID`, if it is long enough to be made up.
-fn killed_id(statement: &str) -> Option<&str> {
-    // MySQL's own client hides the second word from old servers.
-    let words = statement.split([' ', ';']).filter(|word| !["", "/*!50000", "*/"].contains(word));
-    let words: Vec<_> = words.collect();
-    let (id, verb) = words.split_last()?;
-    let is_kill = ["KILL", "KILL QUERY", "KILL CONNECTION"].contains(&&*verb.join(" ").to_ascii_uppercase());
-    if is_kill && id.len() == DIGITS { Some(id) } else { None }
+/// Whether a query is one `KILL` statement, after any comments.
+fn is_kill(query: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(query).to_ascii_uppercase();
+    let mut rest = text.trim().trim_end_matches(';');
+    while let Some((_, after)) = rest.strip_prefix("/*").and_then(|comment| comment.split_once("*/")) {
+        rest = after.trim_start();
+    }
+    rest.starts_with("KILL") && !rest.contains(';')
 }

@@ -27,6 +27,7 @@ const PROTOCOL_41: u32 = 1 << 9;
 const SSL: u32 = 1 << 11;
 const SECURE_CONNECTION: u32 = 1 << 15;
 const PLUGIN_AUTH: u32 = 1 << 19;
+const CONNECT_ATTRS: u32 = 1 << 20;
 const LENENC_AUTH_DATA: u32 = 1 << 21;
 const ZSTD_COMPRESSION: u32 = 1 << 26;
 /// Those that our own side of a login uses, whatever the client has.
@@ -116,7 +117,7 @@ impl Greeting {
             connection_id: 0,
             nonce: Nonce::default(),
             // The lowest bit tells MySQL from MariaDB.
-            capabilities: 1 | OUR_LOGIN | CONNECT_WITH_DB | LENENC_AUTH_DATA,
+            capabilities: 1 | OUR_LOGIN | CONNECT_WITH_DB | CONNECT_ATTRS | LENENC_AUTH_DATA,
             collation: UTF8MB4,
             status: [0; 2],
             reserved: [0; 10],
@@ -250,6 +251,12 @@ impl Response {
         put_text(&mut payload, Plugin::Native.name());
         payload.put_slice(&self.rest);
         payload
+    }
+
+    /// Whether its attributes name `mysqladmin`, by either of its names.
+    pub fn is_from_mysqladmin(&self) -> bool {
+        let attributes = String::from_utf8_lossy(&self.rest);
+        attributes.contains("mysqladmin") || attributes.contains("mariadb-admin")
     }
 
     pub fn can_switch_plugins(&self) -> bool {

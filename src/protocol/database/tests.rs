@@ -24,9 +24,12 @@ fn response(user: &str, proof: &[u8], plugin: &str) -> Vec<u8> {
     .concat()
 }
 
+fn real_id(id: u32) -> Option<u32> {
+    (id == MADE_UP).then_some(42)
+}
+
 fn translate(pieces: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
-    let mut translator = KillTranslator::default();
-    let real_id = |id| (id == MADE_UP).then_some(42);
+    let mut translator = KillTranslator::new(false);
     pieces.into_iter().flat_map(|piece| translator.translate(piece.as_ref(), real_id)).collect()
 }
 
@@ -57,12 +60,22 @@ fn a_response_keeps_all_but_its_proof() {
 fn only_a_whole_kill_of_a_made_up_id_is_changed() {
     let by_command = |id: u32| [&[0x0c][..], &id.to_le_bytes()].concat();
     for (sent, passed) in [
-        (&b"\x03KILL QUERY 2000000007"[..], &b"\x03KILL QUERY         42"[..]),
-        (b"\x03\0\x01KILL /*!50000 QUERY */ 2000000007", b"\x03\0\x01KILL /*!50000 QUERY */         42"),
-        (b"\x03kill 2000000007;", b"\x03kill         42;"),
+        (&b"\x03KILL QUERY 2000000007"[..], &b"\x03KILL QUERY 0000000042"[..]),
+        (b"\x03\0\x01KILL /*!50000 QUERY */ 2000000007", b"\x03\0\x01KILL /*!50000 QUERY */ 0000000042"),
+        (b"\x03kill 2000000007;", b"\x03kill 0000000042;"),
+        (
+            b"\x03\n/* app */ KILL HARD QUERY '2000000007'\n",
+            b"\x03\n/* app */ KILL HARD QUERY '0000000042'\n",
+        ),
         (&by_command(MADE_UP), &by_command(42)),
     ] {
         assert_eq!(translate([mysql::packet(0, sent)]), mysql::packet(0, passed));
+        let compressed = |command| {
+            let inner = mysql::packet(0, command);
+            [&[inner.len() as u8, 0, 0, 0, 0, 0, 0][..], &inner].concat()
+        };
+        let twice = compressed(sent).repeat(2);
+        assert_eq!(KillTranslator::new(true).translate(&twice, real_id), compressed(passed).repeat(2));
     }
     let kill = mysql::packet(0, b"\x03KILL 2000000007");
     for untouched in [
@@ -70,7 +83,8 @@ fn only_a_whole_kill_of_a_made_up_id_is_changed() {
         mysql::packet(0, b"\x03select 2000000007"),
         mysql::packet(0, b"\x03do 'KILL 2000000007'"),
         mysql::packet(2, &kill[4..]),
-        mysql::packet(0, &kill.repeat(9)),
+        mysql::packet(0, &kill.repeat(30)),
+        mysql::packet(0, b"\x03KILL 7; insert into log values (2000000007)"),
         mysql::packet(0, b""),
     ] {
         assert_eq!(translate([&untouched]), untouched);
@@ -84,10 +98,10 @@ fn packets_pass_whole_however_they_are_split() {
         let mut sent = Vec::new();
         let mut expected = Vec::new();
         for _ in 0..20 {
-            let payload: Vec<_> = (0..random.usize(..140)).map(|_| random.u8(..)).collect();
+            let payload: Vec<_> = (0..random.usize(..700)).map(|_| random.u8(..)).collect();
             let other = mysql::packet(random.u8(..2), &payload);
             sent.extend([other.clone(), mysql::packet(0, b"\x03KILL 2000000007")].concat());
-            expected.extend([other, mysql::packet(0, b"\x03KILL         42")].concat());
+            expected.extend([other, mysql::packet(0, b"\x03KILL 0000000042")].concat());
         }
         assert_eq!(translate(sent.chunks(random.usize(1..200))), expected);
     });

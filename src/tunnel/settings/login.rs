@@ -33,6 +33,9 @@ impl TunnelSettings {
         let mut database = aws.find_database(&name).await?;
         self.listen.remote_host = Some(database.host.clone());
         database.port = *self.listen.port.get_or_insert(database.port);
+        if self.login.rds_engine.is_some_and(|given| Some(given) != database.engine()) {
+            warn!("rds-engine has no effect, because RDS says that {name} is {}", database.engine_name);
+        }
         self.login.rds_engine = database.engine();
         Ok(Some(database))
     }

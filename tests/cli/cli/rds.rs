@@ -95,7 +95,8 @@ fn rds_names_a_reader_a_proxy_and_documentdb() {
     rig.sim.clear_fault(Action::DescribeDBProxies);
     rig.sim.fault(Action::DescribeDBInstances, Fault::Deny);
     rig.sim.fault(Action::DescribeDBClusters, Fault::Deny);
-    token("pool").succeeds();
+    token("shop").exits(3, &["rds:DescribeDBInstances", "shop/proxy"]);
+    token("shop/proxy").succeeds();
 }
 
 #[test]

@@ -100,8 +100,8 @@ fn ctrl_c_ends_only_its_own_query<S>(site: &Site<S>) {
         succeeds(site.exec().arg("mariadb").args(["-Ne", query]))
     };
     let mut bystander = site.exec().arg("mariadb").args(["-e", "select sleep(500)"]).start();
-    for client in clients() {
-        let mut sleeper = site.exec().arg(&client).args(["-e", "select sleep(600)"]).start();
+    for (client, flag) in clients().into_iter().flat_map(|it| [(it.clone(), "-N"), (it, "--compress")]) {
+        let mut sleeper = site.exec().arg(&client).args([flag, "-e", "select sleep(600)"]).start();
         eventually("the queries to start", || (sleepers().lines().count() == 2).then_some(()));
         sleeper.signal(Signal::SIGINT);
         let said = sleeper.wait().stderr;
@@ -166,6 +166,37 @@ fn a_wrong_certificate_or_no_tls_gets_no_token() {
     });
     site.rig.sim.map_host(HOST, without_tls.addr());
     check("it offers no TLS");
+}
+
+#[test]
+fn a_ping_succeeds_only_if_the_database_is_up_and_its_own_refusal_keeps_its_code() {
+    let site = mariadb_site();
+    let admins = [mysql().with_file_name("mysqladmin"), program("mariadb-admin")];
+    for admin in &admins {
+        assert_eq!(succeeds(site.exec().arg(admin).arg("ping")), "mysqld is alive\n");
+    }
+    let closed = servers::closed_port();
+    site.rig.sim.map_host(HOST, closed.addr());
+    for admin in &admins {
+        fails(site.exec().arg(admin).arg("ping"), 1, &["can't reach"]);
+    }
+
+    let full = servers::serve(|mut stream| stream.write_all(b"\x17\0\0\0\xff\x10\x04Too many connections"));
+    site.rig.sim.map_host(HOST, full.addr());
+    fails(site.exec().arg("mariadb").args(["-e", "do 1"]), 1, &["ERROR 1040 (08004): Too many connections"]);
+}
+
+#[test]
+fn the_options_in_the_users_own_mysql_home_still_apply_but_not_its_address() {
+    let site = mariadb_site();
+    site.rig.write("own/my.cnf", "[mysql]\nsafe-updates\nhost=127.0.0.2\nport=1");
+    for client in clients() {
+        let mut exec = site.exec();
+        exec.env("MYSQL_HOME", site.rig.home().join("own"))
+            .arg(client)
+            .args(["-Ne", "select @@sql_safe_updates"]);
+        assert_eq!(succeeds(&mut exec), "1\n");
+    }
 }
 
 #[test]

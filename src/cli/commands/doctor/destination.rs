@@ -12,7 +12,7 @@ use crate::aws::targets::OPTIONAL_CALL_TIMEOUT;
 use crate::aws::{Aws, optional_calls};
 use crate::base::failure::{Failure, Kind};
 use crate::protocol::StreamEnd;
-use crate::protocol::database::postgres;
+use crate::protocol::database::{mysql, postgres};
 use crate::tunnel::Route;
 use crate::tunnel::transport::session::Stream;
 
@@ -43,6 +43,14 @@ impl Probe {
                 }
                 [postgres::DECLINED] if is_postgres => {
                     DESTINATION.passed(format_args!("{route} answered as PostgreSQL, with no TLS"))
+                }
+                _ if engine == Some(Engine::Mysql)
+                    && let Some(error) =
+                        answer.bytes.get(mysql::HEADER_LEN..).and_then(mysql::ServerError::parse) =>
+                {
+                    let refusal = Kind::Destination
+                        .because(format!("{route} turns the target away: {}", error.message));
+                    DESTINATION.require(Err(refusal.hint("that is the database's own error")))
                 }
                 _ => DESTINATION.passed(format_args!("{route} answered")),
             },

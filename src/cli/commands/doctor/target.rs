@@ -90,6 +90,7 @@ async fn explain<T>(aws: &Aws, target: &Target, outcome: Result<T, Failure>) -> 
             containers.unwrap_or_default().iter().find_map(|container| container.require_online().err())
         }
         Selector::Id(id) if !id.starts_with("i-") => None,
+        Selector::Near(_) => None,
         _ => ask_ec2(aws, target).await,
     };
     Err(match finding {

@@ -12,7 +12,8 @@ use tokio::io::{
 use tokio::time::timeout;
 use tokio_rustls::server::TlsStream;
 
-use super::{PortCertificate, Rejection};
+use super::certificate::PortCertificate;
+use super::dialect::Rejection;
 use crate::base::os::{ClientReader, Presence};
 use crate::protocol::database::Malformed;
 use crate::tunnel::local::connection::{BoxedReader, BoxedWriter, ClientKind, Connection};
@@ -32,8 +33,6 @@ pub struct Caller<'a> {
     io: Mutex<BufReader<Wire<'a>>>,
     pub kind: ClientKind,
     is_from_another_machine: bool,
-    /// The number of the next packet, for an engine that numbers them.
-    pub sequence: u8,
 }
 
 /// A way to read from a [`Caller`] and write to it.
@@ -55,7 +54,7 @@ impl<'a> Caller<'a> {
         let is_from_another_machine = connection.is_from_another_machine();
         let (reader, writer) = connection.split();
         let io = Wire::Plain(tokio::io::join(reader, writer)).buffered().into();
-        Self { io, kind, is_from_another_machine, sequence: 0 }
+        Self { io, kind, is_from_another_machine }
     }
 
     pub async fn read<const N: usize>(&mut self) -> Result<[u8; N], Rejection> {

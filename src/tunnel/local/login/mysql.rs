@@ -6,18 +6,16 @@
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::SetOnce;
-use tokio_util::sync::CancellationToken;
-use tracing::debug;
 
 use super::caller::Caller;
 use super::cancel_keys::{CancelKeys, OpenKey};
+use super::dialect::{Dialect, NoLogin, Rejection};
 use super::password::random_bytes;
+use super::port::LoginPort;
 use super::secured::SecuredStream;
 use super::upstream::Upstream;
-use super::{Dialect, LOGIN_TIME_AT_STOP, LoginPort, NoLogin, Rejection};
 use crate::aws::Token;
 use crate::base::failure::{Failure, Kind};
-use crate::base::scope::after_stop;
 use crate::protocol::database::Malformed;
 use crate::protocol::database::kills::{KillTranslator, MADE_UP_IDS};
 use crate::protocol::database::mysql::{self, Greeting, Nonce, Plugin, Reply, Response, ServerError};
@@ -25,6 +23,8 @@ use crate::tunnel::transport::stream::RemoteStream;
 
 /// The code of an error that has no other.
 const UNKNOWN_ERROR: u16 = 1105;
+/// The code with which a client's own library says that it could not connect.
+const CANT_CONNECT: u16 = 2003;
 /// How many times a server may ask for a password.
 const MAX_CHALLENGES: usize = 4;
 
@@ -32,10 +32,20 @@ const MAX_CHALLENGES: usize = 4;
 #[derive(Default)]
 pub struct Mysql {
     latest_greeting: Mutex<Option<Greeting>>,
-    /// It is set once the first greeting has come, or the attempt to get it has failed.
-    is_ready: SetOnce<()>,
+    /// The outcome of the port's own login, from when that has had a greeting or has failed.
+    first_contact: SetOnce<Result<(), Failure>>,
     /// The server's id for each connection, by the id that its client was told.
     real_ids: CancelKeys<u32, u32>,
+}
+
+/// The state of the talk with one client.
+#[derive(Default)]
+pub struct Exchange {
+    /// The number of the next packet.
+    sequence: u8,
+    is_with_mysqladmin: bool,
+    /// The failure of the port's own login, if the client has waited for that. Its own would fail in the same way.
+    awaited_failure: Option<Failure>,
 }
 
 /// What a client was told, and what it answered.
@@ -44,62 +54,82 @@ pub struct Request {
     response: Response,
     /// The number of the packet that is to end its login.
     sequence: u8,
+    awaited_failure: Option<Failure>,
 }
 
-/// A connection on which the server has had its last word in a login.
-struct Outcome {
+/// A connection on which the server has accepted a login.
+struct LoggedIn {
     stream: SecuredStream,
     greeting: Greeting,
-    /// That last payload, which is an OK or an error.
-    verdict: Bytes,
+    /// The payload with which it said so.
+    ok: Bytes,
 }
 
 impl Dialect for Mysql {
+    type Exchange = Exchange;
     type Request = Request;
     type CancelKey = OpenKey<u32, u32>;
 
-    async fn ready(&self) {
-        self.is_ready.wait().await;
+    async fn begin(&self) -> Exchange {
+        if self.first_contact.initialized() {
+            return Exchange::default();
+        }
+        Exchange { awaited_failure: self.first_contact.wait().await.clone().err(), ..Exchange::default() }
     }
 
-    async fn admit(&self, caller: &mut Caller<'_>, port: &LoginPort) -> Result<Request, Rejection> {
+    async fn admit(
+        &self,
+        exchange: &mut Exchange,
+        caller: &mut Caller<'_>,
+        port: &LoginPort,
+    ) -> Result<Request, Rejection> {
         let mut greeting = self.latest_greeting.lock().clone().unwrap_or_else(Greeting::provisional);
         greeting.connection_id = self.unused_id();
         greeting.nonce = new_nonce();
-        write_to_client(caller, &greeting.encode()).await?;
-        let mut payload = read_from_client(caller).await?;
+        exchange.write(caller, &greeting.encode()).await?;
+        let mut payload = exchange.read(caller).await?;
         if mysql::is_ssl_request(&payload) {
             caller.accept_tls(&port.certificate).await?;
-            payload = read_from_client(caller).await?;
+            payload = exchange.read(caller).await?;
         }
         let response = Response::parse(&payload)?;
+        exchange.is_with_mysqladmin = response.is_from_mysqladmin();
         caller.require_privacy()?;
 
         let plugin = response.plugin.unwrap_or(greeting.plugin);
         let mut proof = response.proof.clone();
         // A client whose plugin is not the greeting's waits to be asked again.
         if response.can_switch_plugins() && (response.plugin.is_none() || proof.is_empty()) {
-            write_to_client(caller, &plugin.switch_request(&greeting.nonce)).await?;
-            proof = read_from_client(caller).await?;
+            exchange.write(caller, &plugin.switch_request(&greeting.nonce)).await?;
+            proof = exchange.read(caller).await?;
         }
         port.check(&response.user, &proof, |password| plugin.proof(password, &greeting.nonce)).await?;
         if plugin == Plugin::CachingSha2 {
-            write_to_client(caller, mysql::FAST_AUTH_SUCCESS).await?;
+            exchange.write(caller, mysql::FAST_AUTH_SUCCESS).await?;
         }
-        Ok(Request { greeting, response, sequence: caller.sequence })
+        Ok(Request {
+            greeting,
+            response,
+            sequence: exchange.sequence,
+            awaited_failure: exchange.awaited_failure.take(),
+        })
     }
 
     async fn log_in(
         &self,
-        Request { greeting: given, response, sequence }: Request,
+        Request { greeting: given, response, sequence, awaited_failure }: Request,
         upstream: &Upstream<'_>,
     ) -> Result<(SecuredStream, Self::CancelKey), NoLogin> {
+        if let Some(failure) = awaited_failure {
+            return Err(failure.into());
+        }
         let minimal = Response::minimal(&upstream.account().user);
         let answer_to = |real: &Greeting| if given.stands_for(real) { &response } else { &minimal };
-        let Outcome { mut stream, greeting, verdict } = self.authenticate(upstream, answer_to).await?;
-        if ServerError::parse(&verdict).is_some() {
-            return Err(NoLogin::Over(mysql::packet(sequence, &verdict)));
-        }
+        let LoggedIn { mut stream, greeting, ok } = match self.authenticate(upstream, answer_to).await {
+            Ok(logged_in) => logged_in,
+            Err(NoLogin::Over(error)) => return Err(NoLogin::Over(mysql::packet(sequence, &error))),
+            Err(failed) => return Err(failed),
+        };
         if !given.stands_for(&greeting) {
             quit(stream, upstream).await;
             let failure =
@@ -107,76 +137,88 @@ impl Dialect for Mysql {
             return Err(upstream.failed(failure).hint("connect again").into());
         }
 
-        stream.prepend_output(&mysql::packet(sequence, &verdict));
-        if !response.is_compressed(&greeting) {
-            let real_ids = self.real_ids.clone();
-            let mut translator = KillTranslator::default();
-            let real_id = move |id| real_ids.get(&id);
-            stream.filter_input(Box::new(move |input| translator.translate(input, &real_id)));
-        }
+        stream.prepend_output(&mysql::packet(sequence, &ok));
+        let real_ids = self.real_ids.clone();
+        let mut translator = KillTranslator::new(response.is_compressed(&greeting));
+        stream.filter_input(Box::new(move |input| translator.translate(input, |id| real_ids.get(&id))));
         Ok((stream, self.real_ids.insert(given.connection_id, greeting.connection_id)))
     }
 
-    fn error(&self, caller: &Caller<'_>, denies_access: bool, text: &str) -> Vec<u8> {
-        let (code, state) =
-            if denies_access { (mysql::ACCESS_DENIED, "28000") } else { (UNKNOWN_ERROR, "HY000") };
-        mysql::packet(caller.sequence, &mysql::error(code, state, text))
+    fn error(exchange: &Exchange, denies_access: bool, text: &str) -> Vec<u8> {
+        let (code, state) = if exchange.is_with_mysqladmin {
+            // Its `ping` takes any error of a server's for proof that the database is up.
+            (CANT_CONNECT, "HY000")
+        } else if denies_access {
+            (mysql::ACCESS_DENIED, "28000")
+        } else {
+            (UNKNOWN_ERROR, "HY000")
+        };
+        mysql::packet(exchange.sequence, &mysql::error(code, state, text))
+    }
+}
+
+impl Exchange {
+    async fn read(&mut self, caller: &mut Caller<'_>) -> Result<Vec<u8>, Rejection> {
+        let (len, sequence) = mysql::parse_header(caller.read().await?);
+        self.sequence = sequence.wrapping_add(1);
+        mysql::check_login_len(len)?;
+        caller.read_onto(Vec::new(), len).await
+    }
+
+    async fn write(&mut self, caller: &mut Caller<'_>, payload: &[u8]) -> Result<(), Rejection> {
+        let packet = mysql::packet(self.sequence, payload);
+        self.sequence = self.sequence.wrapping_add(1);
+        caller.write(&packet).await
     }
 }
 
 impl Mysql {
     /// Logs in and out, for the sake of the greeting. Only reading that would count towards a ban of the target's address.
-    pub async fn learn_greeting(&self, upstream: &Upstream<'_>, stop: &CancellationToken) {
+    pub async fn learn_greeting(&self, upstream: &Upstream<'_>) {
         let minimal = Response::minimal(&upstream.account().user);
-        let visit = async {
-            match self.authenticate(upstream, |_| &minimal).await {
-                Ok(outcome) => quit(outcome.stream, upstream).await,
-                // The first client will meet it too, and be told.
-                Err(failure) => debug!("{failure}"),
-            }
-        };
-        tokio::select! {
-            biased;
-            () = visit => {}
-            () = after_stop(stop, LOGIN_TIME_AT_STOP) => {}
+        match self.authenticate(upstream, |_| &minimal).await {
+            Ok(logged_in) => quit(logged_in.stream, upstream).await,
+            Err(NoLogin::Failed(failure)) => _ = self.first_contact.set(Err(failure)),
+            Err(NoLogin::Over(_)) => _ = self.first_contact.set(Ok(())),
         }
-        let _ = self.is_ready.set(());
     }
 
-    /// Logs in with the response that `answer_to` picks for the server's greeting.
+    /// Logs in with the response that `answer_to` picks for the server's greeting. An error of the server's that is for the
+    /// client comes back as its bare payload.
     async fn authenticate<'r>(
         &self,
         upstream: &Upstream<'_>,
         answer_to: impl Fn(&Greeting) -> &'r Response,
-    ) -> Result<Outcome, Failure> {
+    ) -> Result<LoggedIn, NoLogin> {
         let token = upstream.token().await?;
         let ask_for_tls = |stream: SecuredStream| async {
             let greeting = self.read_greeting(&stream, upstream).await?;
             stream.queue(&mysql::packet(1, &answer_to(&greeting).ssl_request()));
-            Ok((stream, greeting))
+            Ok::<_, NoLogin>((stream, greeting))
         };
         let (stream, greeting) = upstream.connect(ask_for_tls).await?;
         // A server that takes tokens turns any scramble down, and asks for the password in clear text.
         stream.queue(&mysql::packet(2, &answer_to(&greeting).encode_for(&greeting, token.secret.expose())));
-        let verdict = answer_challenges(&stream, &token, upstream).await?;
-        Ok(Outcome { stream, greeting, verdict })
+        let ok = answer_challenges(&stream, &token, upstream).await?;
+        Ok(LoggedIn { stream, greeting, ok })
     }
 
     async fn read_greeting(
         &self,
         stream: &SecuredStream,
         upstream: &Upstream<'_>,
-    ) -> Result<Greeting, Failure> {
+    ) -> Result<Greeting, NoLogin> {
         let (payload, _) = read_from_database(stream, upstream).await?;
         if let Some(error) = ServerError::parse(&payload) {
-            return Err(upstream.failed(Kind::Destination.because(error.message)));
+            // It has no SQL state, which a client expects once it has answered a greeting.
+            return Err(NoLogin::Over(mysql::error(error.code, "08004", &error.message)));
         }
         let greeting = Greeting::parse(&payload).map_err(|it| upstream.malformed(it))?;
         if !greeting.offers_tls() {
-            return Err(upstream.no_tls());
+            return Err(upstream.no_tls().into());
         }
         *self.latest_greeting.lock() = Some(greeting.clone());
-        let _ = self.is_ready.set(());
+        let _ = self.first_contact.set(Ok(()));
         Ok(greeting)
     }
 
@@ -186,26 +228,27 @@ impl Mysql {
     }
 }
 
-/// Answers the server until it gives its verdict, and returns that unless it denies access.
+/// Answers the server until it accepts the login, and returns the payload with which it does.
 async fn answer_challenges(
     stream: &SecuredStream,
     token: &Token,
     upstream: &Upstream<'_>,
-) -> Result<Bytes, Failure> {
+) -> Result<Bytes, NoLogin> {
     for _ in 0..MAX_CHALLENGES {
         let (payload, sequence) = read_from_database(stream, upstream).await?;
         let answer = match Reply::parse(&payload).map_err(|it| upstream.malformed(it))? {
             Reply::Error(error) if error.code == mysql::ACCESS_DENIED || token.is_quoted_in(&payload) => {
-                return Err(upstream.denied(&error.message, token));
+                return Err(upstream.denied(&error.message, token).into());
             }
-            Reply::Ok | Reply::Error(_) => return Ok(payload),
+            Reply::Error(_) => return Err(NoLogin::Over(payload.into())),
+            Reply::Ok => return Ok(payload),
             Reply::WantsClearPassword => Plugin::Clear.proof(token.secret.expose(), &Nonce::default()),
             // This gets a denial, which unlike leaving doesn't count towards a ban.
             Reply::WantsAnotherMethod => Vec::new(),
         };
         stream.queue(&mysql::packet(sequence.wrapping_add(1), &answer));
     }
-    Err(upstream.malformed(Malformed("answer to the login")))
+    Err(upstream.malformed(Malformed("answer to the login")).into())
 }
 
 /// Says goodbye, and waits for the server to close.
@@ -217,19 +260,6 @@ async fn quit(stream: SecuredStream, upstream: &Upstream<'_>) {
 /// Makes a nonce of printable characters, since some drivers read it as text.
 fn new_nonce() -> Nonce {
     random_bytes().map(|byte| b'0' + byte % 64)
-}
-
-async fn read_from_client(caller: &mut Caller<'_>) -> Result<Vec<u8>, Rejection> {
-    let (len, sequence) = mysql::parse_header(caller.read().await?);
-    caller.sequence = sequence.wrapping_add(1);
-    mysql::check_login_len(len)?;
-    caller.read_onto(Vec::new(), len).await
-}
-
-async fn write_to_client(caller: &mut Caller<'_>, payload: &[u8]) -> Result<(), Rejection> {
-    let packet = mysql::packet(caller.sequence, payload);
-    caller.sequence = caller.sequence.wrapping_add(1);
-    caller.write(&packet).await
 }
 
 /// Reads a packet, and returns its payload and its number.

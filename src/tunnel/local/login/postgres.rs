@@ -2,9 +2,10 @@
 
 use super::caller::Caller;
 use super::cancel_keys::{CancelKeys, OpenKey};
+use super::dialect::{Dialect, NoLogin, Rejection};
+use super::port::LoginPort;
 use super::secured::SecuredStream;
 use super::upstream::Upstream;
-use super::{Dialect, LoginPort, NoLogin, Rejection};
 use crate::base::failure::{Failure, Kind};
 use crate::protocol::database::postgres::{self, Opening, Reply};
 use crate::protocol::database::{MAX_LOGIN_MESSAGE, Malformed};
@@ -29,10 +30,18 @@ pub enum Request {
 }
 
 impl Dialect for Postgres {
+    type Exchange = ();
     type Request = Request;
     type CancelKey = Option<OpenKey<Vec<u8>, ()>>;
 
-    async fn admit(&self, caller: &mut Caller<'_>, port: &LoginPort) -> Result<Request, Rejection> {
+    async fn begin(&self) {}
+
+    async fn admit(
+        &self,
+        (): &mut (),
+        caller: &mut Caller<'_>,
+        port: &LoginPort,
+    ) -> Result<Request, Rejection> {
         if caller.is_starting_tls().await? {
             caller.accept_tls(&port.certificate).await?;
         }
@@ -79,7 +88,7 @@ impl Dialect for Postgres {
         }
     }
 
-    fn error(&self, _: &Caller<'_>, denies_access: bool, text: &str) -> Vec<u8> {
+    fn error((): &(), denies_access: bool, text: &str) -> Vec<u8> {
         postgres::fatal_error(if denies_access { INVALID_AUTHORIZATION } else { CONNECTION_FAILURE }, text)
     }
 }
@@ -138,7 +147,7 @@ async fn connect(upstream: &Upstream<'_>) -> Result<SecuredStream, Failure> {
             _ => Err(upstream.malformed(Malformed("answer to a request for TLS"))),
         }
     };
-    Ok(upstream.connect(ask_for_tls).await?.0)
+    upstream.connect(ask_for_tls).await.map(|(stream, ())| stream)
 }
 
 /// Reads a whole message, whose header of `N` bytes ends with its length.

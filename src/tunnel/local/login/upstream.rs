@@ -38,12 +38,12 @@ impl<'a> Upstream<'a> {
 
     /// Dials the database, lets `ask_for_tls` talk to it in plain text, and starts TLS. It returns only a stream whose
     /// server has a valid certificate for the database's name.
-    pub async fn connect<T, Asking>(
+    pub async fn connect<T, E: From<Failure>, Asking>(
         &self,
         ask_for_tls: impl Fn(SecuredStream) -> Asking,
-    ) -> Result<(SecuredStream, T), Failure>
+    ) -> Result<(SecuredStream, T), E>
     where
-        Asking: Future<Output = Result<(SecuredStream, T), Failure>>,
+        Asking: Future<Output = Result<(SecuredStream, T), E>>,
     {
         let Login { front, fixed, .. } = self.0;
         let mut may_renew = true;
@@ -55,12 +55,12 @@ impl<'a> Upstream<'a> {
             let fault = match self.in_time(&stream, stream.handshake()).await? {
                 Ok(()) => return Ok((stream, learnt)),
                 Err(Broken::Tls(rustls::Error::InvalidCertificate(fault))) => fault,
-                Err(broken) => return Err(self.broken(broken)),
+                Err(broken) => return Err(self.broken(broken).into()),
             };
             let is_renewed =
                 may_renew && Authorities::may_lack_issuer(&fault) && front.authorities.renew(&config).await?;
             if !is_renewed {
-                return Err(self.failed(front.authorities.explain(&fault).await));
+                return Err(self.failed(front.authorities.explain(&fault).await).into());
             }
             may_renew = false;
         }

@@ -165,7 +165,15 @@ fn an_option_file_that_leads_elsewhere_stops_the_command_before_any_session() {
         assert_eq!(refused.exits(255, &[&format!(".cnf sets {key},"), "--defaults-file"]).text(), "");
     }
     assert!(rig.sim.sessions().is_empty());
-    rig.tunnel(&format!("exec --target {TARGET} {MYSQL} -- echo --defaults-file=my.cnf")).run().succeeds();
+    let echo = |words: &str| rig.tunnel(&format!("exec --target {TARGET} {MYSQL} -- echo {words}")).run();
+    for words in ["--defaults-file=my.cnf", "--no-defaults"] {
+        assert_eq!(echo(words).succeeds().stderr, "");
+    }
+    echo("'one --defaults-file=my.cnf; other'").exits(0, &["sets host", "each of the script's clients"]);
+    rig.write(".my.cnf", "[clientprod]\nhost=other");
+    echo("").succeeds();
+    echo("--defaults-group-suffix=prod").exits(255, &[".my.cnf sets host"]);
+    echo("--defaults-extra-file=conf.d/other.cnf").exits(255, &["other.cnf sets host"]);
 
     let own = rig.home().join(".my.cnf");
     let harmless = "[client]\nskip-ssl\nuser=other\n#port=1\n[mysqld]\nport=1\n[client_old]\nport=1\n";

@@ -1,9 +1,12 @@
 //! Finding a target for a database by its security groups, and `doctor`'s report of those.
 
+use std::io::Write;
+
+use harness::named::port_of;
 use harness::rds::HOST;
 use harness::targets::last_node;
-use harness::{Finished, Rig, Run, Terminal};
-use ssm_sim::{Action, Database, Fault, GroupRule, SecurityGroup, TARGET, Target};
+use harness::{Finished, Rig, Run, Terminal, assert_echoes, connect, eventually};
+use ssm_sim::{Action, Database, Fault, GroupRule, SecurityGroup, TARGET, Target, servers};
 
 /// A silent database that admits the group `sg-bastion`, which only the default target is in. The other nodes are each
 /// ruled out in another way.
@@ -73,7 +76,6 @@ fn several_are_listed_or_offered() {
     assert!(
         !listed.stderr.contains("i-2") && !listed.stderr.contains("i-3") && rig.sim.sessions().is_empty()
     );
-    exec(&rig, "--rds orders --any").exits(0, &["one of the online instances"]);
 
     let terminal = Terminal::open();
     let mut process = terminal.start(&mut rig.tunnel("exec --rds orders -- true"));
@@ -82,6 +84,40 @@ fn several_are_listed_or_offered() {
     terminal.expect("Using --target i-1");
     process.wait().succeeds();
     assert_eq!(last_node(&rig), "i-1");
+}
+
+#[test]
+fn any_is_one_tunnel_that_fails_over_and_wait_allows_a_node_time_to_boot() {
+    let rig = site();
+    let echo = servers::echo();
+    rig.sim.map_port(HOST, 5432, echo.addr());
+    admit(&rig, &[GroupRule::tcp(5432, "10.0.0.0/16")]);
+    let start = || port_of(&mut rig.tunnel("forward --rds orders --any --local-port 0 --detach --json"));
+    let port = start();
+    assert!((0..6).all(|_| start() == port));
+    let first = last_node(&rig);
+    rig.sim.remove_target(&first);
+    rig.sim.all_sessions().end("the instance has gone");
+    eventually("it to notice", || {
+        rig.tunnel("logs orders-5432").run().text().contains("has gone").then_some(())
+    });
+    assert_echoes(&connect(port), b"hello");
+    assert_ne!(last_node(&rig), first);
+
+    admit(&rig, &[GroupRule::tcp(5432, "10.9.0.0/16")]);
+    let mut waiting = rig.tunnel("exec --rds orders --wait 10m -- true").start();
+    waiting.wait_for_stderr("Waiting");
+    rig.sim.add_target(Target::new("i-9").address("10.9.0.1"));
+    waiting.wait().exits(0, &["Using i-9"]);
+}
+
+#[test]
+fn doctor_fails_if_mysql_greets_with_an_error() {
+    let rig = Rig::start();
+    let banning = servers::serve(|mut stream| stream.write_all(b"\x12\0\0\0\xff\x69\x04Host is blocked"));
+    rig.sim.map_host("db.internal", banning.addr());
+    let doctor = format!("doctor --target {TARGET} --remote-host db.internal --port 3306 --timeout 1m");
+    assert!(rig.tunnel(&doctor).run().exits(5, &[]).text().contains("away: Host is blocked"));
 }
 
 #[test]

@@ -21,13 +21,19 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         assert_eq!(Response::parse(&passed_on).unwrap().user, response.user);
     }
 
-    let whole = translate([message], Some);
-    assert_eq!(translate(message.chunks(usize::from(size) + 1), Some), whole);
-    let untouched = translate([message], |_| None);
-    assert!(message.starts_with(&untouched) && untouched.len() == whole.len());
+    for is_compressed in [false, true] {
+        let whole = translate(is_compressed, [message], Some);
+        assert_eq!(translate(is_compressed, message.chunks(usize::from(size) + 1), Some), whole);
+        let untouched = translate(is_compressed, [message], |_| None);
+        assert!(message.starts_with(&untouched) && untouched.len() == whole.len());
+    }
 });
 
-fn translate<'a>(pieces: impl IntoIterator<Item = &'a [u8]>, real_id: fn(u32) -> Option<u32>) -> Vec<u8> {
-    let mut translator = KillTranslator::default();
+fn translate<'a>(
+    is_compressed: bool,
+    pieces: impl IntoIterator<Item = &'a [u8]>,
+    real_id: fn(u32) -> Option<u32>,
+) -> Vec<u8> {
+    let mut translator = KillTranslator::new(is_compressed);
     pieces.into_iter().flat_map(|piece| translator.translate(piece, real_id)).collect()
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::base::os;
 
-/// The groups of an option file that a client reads, unless `MYSQL_GROUP_SUFFIX` adds more.
+/// The groups of an option file that a client reads, unless a suffix adds more.
 const CLIENT_GROUPS: &str = "client client-server client-mariadb mariadb-client mysql mysqladmin mariadb-admin \
     mysqlbinlog mariadb-binlog mysqlcheck mariadb-check mysqldump mariadb-dump mysqlimport mariadb-import mysqlpump \
     mysqlshow mariadb-show mysqlslap mariadb-slap";
@@ -20,6 +20,8 @@ pub struct Findings {
     pub redirecting: Option<String>,
     /// The settings that outrank ours, and may fail the login.
     pub overriding: Vec<String>,
+    /// The ending of further groups that clients read.
+    suffix: String,
     /// The files that have been read, which may include each other.
     seen: HashSet<PathBuf>,
 }
@@ -32,6 +34,12 @@ enum Effect {
 }
 
 impl Findings {
+    /// Starts with none. A `suffix` from the command line takes the place of `MYSQL_GROUP_SUFFIX`.
+    pub fn new(suffix: Option<String>) -> Self {
+        let suffix = suffix.or_else(|| os::variable("MYSQL_GROUP_SUFFIX")).unwrap_or_default();
+        Self { suffix, ..Self::default() }
+    }
+
     /// Reads a file, and those that it includes.
     pub fn add_file(&mut self, path: &Path) {
         let Ok(real_path) = path.canonicalize() else { return };
@@ -48,7 +56,8 @@ impl Findings {
             } else if let Some(file) = line.strip_prefix("!include") {
                 self.add_file(Path::new(file.trim()));
             } else if let Some(rest) = line.strip_prefix('[') {
-                is_for_clients = is_client_group(rest.split(']').next().unwrap_or_default().trim());
+                is_for_clients =
+                    is_client_group(rest.split(']').next().unwrap_or_default().trim(), &self.suffix);
             } else if is_for_clients {
                 self.add_option(path, line.split('#').next().unwrap_or_default());
             }
@@ -80,8 +89,7 @@ impl Findings {
     }
 }
 
-fn is_client_group(name: &str) -> bool {
-    let suffix = os::variable("MYSQL_GROUP_SUFFIX").unwrap_or_default();
+fn is_client_group(name: &str, suffix: &str) -> bool {
     let is_group = |group: &str| name.eq_ignore_ascii_case(group);
     CLIENT_GROUPS.split(' ').any(|group| is_group(group) || is_group(&format!("{group}{suffix}")))
 }

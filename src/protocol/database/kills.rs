@@ -29,11 +29,13 @@ pub struct KillTranslator {
     held: Vec<u8>,
     /// How much is left of a packet that is passing through.
     passing: usize,
+    /// Whether the last packet had the highest number and more is to follow, as in a long `LOAD DATA LOCAL`.
+    is_wrapping: bool,
 }
 
 impl KillTranslator {
     pub fn new(is_compressed: bool) -> Self {
-        Self { is_compressed, held: Vec::new(), passing: 0 }
+        Self { is_compressed, held: Vec::new(), passing: 0, is_wrapping: false }
     }
 
     /// Returns what is to be sent for the client's next `input`. `real_id` looks up an id that may have been made up.
@@ -59,17 +61,16 @@ impl KillTranslator {
     /// Looks at the packet that is held, translates it if it is whole, and returns whether it can be sent.
     fn is_done_with_held(&mut self, real_id: impl Fn(u32) -> Option<u32>) -> bool {
         let Some((header, rest)) = self.held.split_first_chunk_mut::<HEADER_LEN>() else { return false };
-        let (mut len, sequence) = parse_header(*header);
-        if self.is_compressed {
-            len += NOT_COMPRESSED.len();
+        let (payload_len, sequence) = parse_header(*header);
+        let len = if self.is_compressed { payload_len + NOT_COMPRESSED.len() } else { payload_len };
+        let may_be_kill = sequence == 0 && !self.is_wrapping && len <= MAX_PACKET;
+        if may_be_kill && rest.len() < len {
+            return false;
         }
-        // Only a command has the first number.
-        if sequence != 0 || len > MAX_PACKET {
+        self.is_wrapping = sequence == u8::MAX && payload_len > 0;
+        if !may_be_kill {
             self.passing = len;
             return true;
-        }
-        if rest.len() < len {
-            return false;
         }
         if !self.is_compressed {
             translate_command(rest, real_id);
@@ -104,7 +105,10 @@ fn translate_command(command: &mut [u8], real_id: impl Fn(u32) -> Option<u32>) {
 fn is_kill(query: &[u8]) -> bool {
     let text = String::from_utf8_lossy(query).to_ascii_uppercase();
     let mut rest = text.trim().trim_end_matches(';');
-    while let Some((_, after)) = rest.strip_prefix("/*").and_then(|comment| comment.split_once("*/")) {
+    // The server runs what is in `/*!` and `/*M!`.
+    while let Some((comment, after)) = rest.strip_prefix("/*").and_then(|comment| comment.split_once("*/"))
+        && !comment.trim_start_matches('M').starts_with('!')
+    {
         rest = after.trim_start();
     }
     rest.starts_with("KILL") && !rest.contains(';')

@@ -85,6 +85,8 @@ fn only_a_whole_kill_of_a_made_up_id_is_changed() {
         mysql::packet(2, &kill[4..]),
         mysql::packet(0, &kill.repeat(30)),
         mysql::packet(0, b"\x03KILL 7; insert into log values (2000000007)"),
+        mysql::packet(0, b"\x03/*!select '*/KILL 2000000007' */"),
+        [mysql::packet(255, b"a file's data"), kill.clone()].concat(),
         mysql::packet(0, b""),
     ] {
         assert_eq!(translate([&untouched]), untouched);

@@ -16,13 +16,14 @@ use ssm_sim::TARGET;
 struct Site<Server> {
     rig: Arc<Rig>,
     server: Server,
+    certificate: String,
 }
 
 impl<Server> Site<Server> {
     fn new(rig: Arc<Rig>, server: Server, address: SocketAddr, certificate: &str) -> Self {
         rig.sim.map_host(HOST, address);
         rig.sim.publish_rds_bundle(certificate);
-        Self { rig, server }
+        Self { rig, server, certificate: certificate.into() }
     }
 
     /// An `exec` that logs in as `app`, and awaits its command.

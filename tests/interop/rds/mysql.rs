@@ -178,7 +178,7 @@ fn a_ping_succeeds_only_if_the_database_is_up_and_its_own_refusal_keeps_its_code
     let closed = servers::closed_port();
     site.rig.sim.map_host(HOST, closed.addr());
     for admin in &admins {
-        fails(site.exec().arg(admin).arg("ping"), 1, &["can't reach"]);
+        fails(site.exec().arg(admin).arg("ping"), 1, &["ssm-tunnel: can't reach"]);
     }
 
     let full = servers::serve(|mut stream| stream.write_all(b"\x17\0\0\0\xff\x10\x04Too many connections"));
@@ -196,6 +196,18 @@ fn the_options_in_the_users_own_mysql_home_still_apply_but_not_its_address() {
             .arg(client)
             .args(["-Ne", "select @@sql_safe_updates"]);
         assert_eq!(succeeds(&mut exec), "1\n");
+    }
+}
+
+#[test]
+fn a_client_that_names_localhost_and_a_socket_does_not_reach_the_tunnel() {
+    let site = mariadb_site();
+    for client in clients() {
+        fails(
+            site.exec().arg(client).args(["-h", "localhost", "-S", "absent", "-e", "do 1"]),
+            1,
+            &["socket 'absent'"],
+        );
     }
 }
 

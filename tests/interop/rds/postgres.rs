@@ -43,11 +43,17 @@ fn psql_is_logged_in_however_it_names_the_port_and_whatever_tls_it_asks_for() {
     for arguments in [&[][..], &["-h", "{host}", "-p", "{port}"], &["{url}/app"], &["-h", "localhost"]] {
         assert_eq!(succeeds(&mut site.psql(arguments)), "app|t\n", "{arguments:?}");
     }
-    for mode in ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"] {
+    for mode in ["disable", "allow", "prefer", "require"] {
         assert_eq!(succeeds(site.psql(&[]).env("PGSSLMODE", mode)), "app|t\n", "{mode}");
-        assert_eq!(succeeds(&mut site.psql(&[&format!("sslmode={mode}")])), "app|t\n", "{mode}");
     }
+    let checking = format!("psql \"sslmode=verify-full sslrootcert=$SSM_TUNNEL_CA_FILE\" -Atc '{WHO}'");
+    assert_eq!(succeeds(site.exec().args(["sh", "-c", &checking])), "app|t\n");
     assert_eq!(site.rig.sim.view().count(Action::GetRdsBundle), 1);
+
+    let own = site.rig.write("rds.pem", &site.certificate);
+    for mode in ["require", "verify-ca", "verify-full"] {
+        assert_eq!(succeeds(site.psql(&[]).env("PGSSLMODE", mode).env("PGSSLROOTCERT", &own)), "app|t\n");
+    }
 
     // Neither of these may lead past the tunnel.
     let service = "[prod]\nhost=db\nhostaddr=127.0.0.2\nport=1\npassword=old\nsslmode=verify-full\nsslrootcert=rds.pem\n";
@@ -58,7 +64,11 @@ fn psql_is_logged_in_however_it_names_the_port_and_whatever_tls_it_asks_for() {
 
     let inner = site.psql(&[]);
     let mut nested = site.exec();
-    nested.env("PGSSLMODE", "verify-full").arg(inner.get_program()).args(inner.get_args());
+    nested
+        .env("PGSSLMODE", "verify-full")
+        .env("PGSSLROOTCERT", &own)
+        .arg(inner.get_program())
+        .args(inner.get_args());
     assert_eq!(succeeds(&mut nested), "app|t\n");
 }
 

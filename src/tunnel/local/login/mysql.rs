@@ -23,8 +23,9 @@ use crate::tunnel::transport::stream::RemoteStream;
 
 /// The code of an error that has no other.
 const UNKNOWN_ERROR: u16 = 1105;
-/// The code with which a client's own library says that it could not connect.
-const CANT_CONNECT: u16 = 2003;
+/// The last of the codes that are set aside for a client's own errors. MariaDB's library takes those that it uses for
+/// malformed if a server sends them.
+const CLIENT_ERROR: u16 = 2999;
 /// How many times a server may ask for a password.
 const MAX_CHALLENGES: usize = 4;
 
@@ -147,7 +148,7 @@ impl Dialect for Mysql {
     fn error(exchange: &Exchange, denies_access: bool, text: &str) -> Vec<u8> {
         let (code, state) = if exchange.is_with_mysqladmin {
             // Its `ping` takes any error of a server's for proof that the database is up.
-            (CANT_CONNECT, "HY000")
+            (CLIENT_ERROR, "HY000")
         } else if denies_access {
             (mysql::ACCESS_DENIED, "28000")
         } else {

@@ -84,19 +84,12 @@ fn libpqs_authorities_check_the_database_and_gain_the_ports_certificate() {
 }
 
 #[test]
-fn authorities_are_never_given_to_libpq_beside_a_mode_that_would_then_drop_tls() {
+fn libpq_gets_no_authorities_unless_it_has_some_since_it_would_then_drop_tls_to_other_servers() {
     let (rig, _echo) = site();
-    let mut by_system = exec(&rig, POSTGRES);
-    by_system.env("PGSSLROOTCERT", "system");
-    let mut by_argument = exec(&rig, POSTGRES);
-    by_argument.env("PGSSLMODE", "prefer").arg("A=sslmode=verify-ca");
-    for mut command in [by_system, by_argument] {
-        let given = environment(&mut command);
-        assert_eq!(
-            [&given["PGSSLMODE"], &given["PGSSLROOTCERT"]],
-            ["verify-full", &given["SSM_TUNNEL_CA_FILE"]]
-        );
-    }
+    let mut command = exec(&rig, POSTGRES);
+    command.env("PGSSLMODE", "verify-full").arg("A=sslmode=verify-ca");
+    assert!(!environment(&mut command).contains_key("PGSSLROOTCERT"));
+    assert_eq!(environment(command.env("PGSSLROOTCERT", "system"))["PGSSLROOTCERT"], "system");
 }
 
 #[test]
@@ -173,7 +166,15 @@ fn an_option_file_that_leads_elsewhere_stops_the_command_before_any_session() {
     rig.write(".my.cnf", "[clientprod]\nhost=other");
     echo("").succeeds();
     echo("--defaults-group-suffix=prod").exits(255, &[".my.cnf sets host"]);
-    echo("--defaults-extra-file=conf.d/other.cnf").exits(255, &["other.cnf sets host"]);
+    echo("'mysql --defaults-extra-file=conf.d/other.cnf'").exits(255, &["other.cnf sets host"]);
+    rig.write("own/my.cnf", "[client_local]\nport=1");
+    let mut by_group = exec(&rig, MYSQL);
+    by_group.env("MYSQL_HOME", "own").arg("A=mysql --defaults-group-suffix=_local");
+    by_group.run().exits(255, &["my.cnf sets port"]);
+    for words in ["mysql -S local.sock", "'mysqldump shop | /bin/mariadb --socket=local.sock'"] {
+        echo(words).exits(255, &["names a socket", "-h localhost"]);
+    }
+    echo("'mysqldump shop | mysql -h localhost -S local.sock | curl -S'").succeeds();
 
     let own = rig.home().join(".my.cnf");
     let harmless = "[client]\nskip-ssl\nuser=other\n#port=1\n[mysqld]\nport=1\n[client_old]\nport=1\n";

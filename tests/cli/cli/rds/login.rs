@@ -5,7 +5,7 @@ use std::net::Shutdown;
 use std::sync::Arc;
 use std::time::Duration;
 
-use harness::logins::role_arn;
+use harness::logins::{role_arn, sso};
 use harness::rds::{
     CANCEL_KEY, HOST, SSL_REQUEST, StandIn, account, cancel_request, finish_login, iam, log_in,
     password_message, startup,
@@ -143,7 +143,7 @@ fn only_the_key_of_one_of_its_connections_cancels_even_after_that_has_ended() {
 }
 
 #[test]
-fn a_connection_after_the_first_token_has_expired_gets_a_new_one_or_is_told_to_log_in() {
+fn a_connection_after_the_first_token_has_expired_gets_a_new_one_while_there_are_keys() {
     let site = Site::start();
     // A token lasts only as long as the keys that signed it.
     site.rig.sim.set(|settings| settings.role_lifetime = Some(Duration::from_secs(4)));
@@ -164,6 +164,25 @@ fn a_connection_after_the_first_token_has_expired_gets_a_new_one_or_is_told_to_l
     });
     assert!(error.contains("FATAL") && error.contains("ssm-tunnel: "), "{error}");
     assert_echoes(&first, b"still here");
+}
+
+#[test]
+fn a_client_is_told_the_command_that_renews_an_expired_login() {
+    let user = sso::user();
+    sso::log_in(&user, Duration::ZERO);
+    user.rig.sim.set(|settings| settings.role_lifetime = Some(Duration::from_secs(10)));
+    let database = StandIn::start(HOST, |_, _| true);
+    user.rig.sim.map_host(HOST, database.server.addr());
+    user.rig.write(".config/ssm-tunnel/rds-ca-bundle.pem", &database.certificate);
+    let flags = format!("--remote-host {HOST} --port 5432 --local-port 0 --rds-user app --rds-login");
+    let forward =
+        Forward::start(&mut user.command(&format!("forward --profile modern --target {TARGET} {flags}")));
+    let mut printing = user.command(&format!("rds password --hostname {HOST} --port 5432 --username app"));
+    let password = printing.run().succeeds().text();
+
+    user.rig.sim.end_logins();
+    let error = eventually("the keys to run out", || log_in(forward.port(), "app", password.trim()).err());
+    assert!(error.contains("run `ssm-tunnel login --profile modern`"), "{error}");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::io::Write;
 use harness::named::port_of;
 use harness::rds::HOST;
 use harness::targets::last_node;
-use harness::{Finished, Rig, Run, Terminal, assert_echoes, connect, eventually};
+use harness::{Finished, Rig, Run, assert_echoes, connect, eventually};
 use ssm_sim::{Action, Database, Fault, GroupRule, SecurityGroup, TARGET, Target, servers};
 
 /// A silent database that admits the group `sg-bastion`, which only the default target is in. The other nodes are each
@@ -68,7 +68,7 @@ fn a_cluster_a_proxy_and_a_saved_tunnel_find_it_too() {
 }
 
 #[test]
-fn several_are_listed_or_offered() {
+fn several_are_listed() {
     let rig = site();
     admit(&rig, &[GroupRule::tcp(5432, "10.0.0.0/16")]);
     let listed =
@@ -76,8 +76,14 @@ fn several_are_listed_or_offered() {
     assert!(
         !listed.stderr.contains("i-2") && !listed.stderr.contains("i-3") && rig.sim.sessions().is_empty()
     );
+}
 
-    let terminal = Terminal::open();
+#[cfg(unix)]
+#[test]
+fn several_are_offered_on_a_terminal() {
+    let rig = site();
+    admit(&rig, &[GroupRule::tcp(5432, "10.0.0.0/16")]);
+    let terminal = harness::Terminal::open();
     let mut process = terminal.start(&mut rig.tunnel("exec --rds orders -- true"));
     terminal.expect("type to search");
     terminal.type_in("web\r");

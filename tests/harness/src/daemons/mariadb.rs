@@ -61,7 +61,9 @@ impl MariaDb {
                 .env_clear()
                 .env("PATH", search_path())
                 .args(SETTINGS)
-                .arg(format!("--datadir={here}/data"));
+                .arg(format!("--datadir={here}/data"))
+                // A server that starts removes every temporary table in this folder, whoever made it.
+                .arg(format!("--tmpdir={here}"));
             command
         };
         command("mariadb-install-db").arg("--skip-test-db").run().succeeds();

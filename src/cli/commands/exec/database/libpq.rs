@@ -1,6 +1,8 @@
 //! The settings of `psql`, and of the many drivers that read libpq's variables.
 //!
-//! These also apply to any other server that the command names, so none of them may weaken its TLS.
+//! These also apply to any other server that the command names, so none of them may weaken its TLS. That is why the port's
+//! certificate is only ever added to authorities that the user has. Given some, libpq checks every server, and by default
+//! goes on without TLS if that fails.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,13 +10,12 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::{CA_FILE, ClientFiles, LocalDatabase, mentions};
+use super::{ClientFiles, LocalDatabase};
 use crate::base::failure::Kind;
 use crate::base::os;
 
-/// The name of authorities that stands for the system's, and that implies [`VERIFY_FULL`].
+/// The name of authorities that stands for the system's.
 const SYSTEM: &str = "system";
-const VERIFY_FULL: &str = "verify-full";
 /// The keys of a service that would lead a client past the port, or fail its login.
 const ADDRESS_AND_PASSWORD: [&str; 4] = ["host", "hostaddr", "port", "password"];
 
@@ -34,29 +35,19 @@ pub fn configure(database: &LocalDatabase, files: &ClientFiles, command: &mut Co
         let service = redirect_service(&name, database, files)?;
         command.env("PGSERVICEFILE", files.write("pg_service.conf", &service)?);
     }
-    let mode = os::variable("PGSSLMODE");
-    let is_checking = os::variable("PGSSLROOTCERT").is_some()
-        || mode.as_ref().is_some_and(|mode| mode.starts_with("verify-"))
-        || mentions(command, "sslmode=verify-");
     if let Some(own) = own_authorities() {
         command.env("PGSSLROOTCERT", database.write_authorities("root.crt", Some(own), files)?);
-    } else if is_checking {
-        command.env("PGSSLROOTCERT", files.folder().join(CA_FILE));
-        // Given authorities, libpq checks every server, and by default goes on without TLS if that fails.
-        if mode.is_none_or(|mode| mode == "prefer") {
-            command.env("PGSSLMODE", VERIFY_FULL);
-        }
     }
     Ok(())
 }
 
 /// The file of authorities that the user has given libpq.
 pub fn own_authorities() -> Option<PathBuf> {
-    let Some(chosen) = os::variable("PGSSLROOTCERT") else {
-        return own_file(".postgresql/root.crt", "root.crt");
-    };
-    let is_an_outer_commands = os::variable("SSM_TUNNEL_CA_FILE").as_ref() == Some(&chosen);
-    if chosen == SYSTEM || is_an_outer_commands { None } else { Some(chosen.into()) }
+    match os::variable("PGSSLROOTCERT") {
+        Some(chosen) if chosen == SYSTEM => None,
+        Some(chosen) => Some(chosen.into()),
+        None => own_file(".postgresql/root.crt", "root.crt"),
+    }
 }
 
 /// Returns the user's services and then the system's, where the one that is called `name` has no address or password. A
@@ -75,10 +66,7 @@ fn redirect_service(name: &str, database: &LocalDatabase, files: &ClientFiles) -
         let replacement = match line.split_once('=') {
             _ if !is_inside => line.to_owned(),
             Some((key, _)) if ADDRESS_AND_PASSWORD.contains(&key) => continue,
-            Some(("sslrootcert", SYSTEM)) => {
-                format!("sslrootcert={}\nsslmode={VERIFY_FULL}", files.folder().join(CA_FILE).display())
-            }
-            Some(("sslrootcert", own)) => {
+            Some(("sslrootcert", own)) if own != SYSTEM && Path::new(own).exists() => {
                 let both = database.write_authorities("service.crt", Some(own.into()), files)?;
                 format!("sslrootcert={}", both.display())
             }

@@ -26,8 +26,6 @@ use crate::tunnel::{BoundTunnel, LoginPort, PasswordLife, TunnelSpec};
 
 /// The variable that names authorities for Node.js, whose drivers check a certificate whenever they use TLS.
 const NODE_AUTHORITIES: &str = "NODE_EXTRA_CA_CERTS";
-/// The name of the file that has only the port's certificate.
-const CA_FILE: &str = "port.pem";
 
 /// A login port as its clients see it.
 pub struct LocalDatabase<'a> {
@@ -76,7 +74,7 @@ impl<'a> LocalDatabase<'a> {
     /// Sets the variables of the engine's clients. The files that those name last as long as `scope`.
     pub fn configure(&self, command: &mut Command, scope: &Scope) -> Result<()> {
         let files = ClientFiles::new().context("can't make a folder for the client's settings")?;
-        command.env("SSM_TUNNEL_CA_FILE", self.write_authorities(CA_FILE, None, &files)?);
+        command.env("SSM_TUNNEL_CA_FILE", self.write_authorities("port.pem", None, &files)?);
         let nodes_own = os::variable(NODE_AUTHORITIES).map(PathBuf::from);
         command.env(NODE_AUTHORITIES, self.write_authorities("node.pem", nodes_own, &files)?);
         // Scripts read these whatever the engine is.
@@ -117,8 +115,4 @@ impl ClientFiles {
     fn folder(&self) -> &Path {
         self.0.path()
     }
-}
-
-fn mentions(command: &Command, text: &str) -> bool {
-    command.get_args().any(|word| word.to_string_lossy().contains(text))
 }

@@ -1,14 +1,14 @@
 //! The settings of MySQL's and MariaDB's clients.
 
-use std::ffi::OsString;
-use std::path::Path;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
 use tracing::warn;
 
 use super::mysql_options::Findings;
-use super::{ClientFiles, LocalDatabase, mentions, mysql_logins};
+use super::{ClientFiles, LocalDatabase, mysql_logins};
 use crate::base::failure::{Failure, Kind};
 use crate::base::{os, parse};
 
@@ -22,27 +22,30 @@ const STORED_LOGIN_HINT: &str =
 
 /// Whether a command is one of MySQL's or MariaDB's own programs, or a script that names their options.
 pub fn is_client(command: &[OsString]) -> bool {
-    let program = command.first().and_then(|path| Path::new(path).file_name()).unwrap_or_default();
-    let program = program.to_string_lossy();
     let names_options = command.iter().any(|word| word.to_string_lossy().contains(ONLY_FILE));
-    program.starts_with("mysql") || program.starts_with("mariadb") || names_options
+    command.first().is_some_and(|program| is_client_program(&program.to_string_lossy())) || names_options
+}
+
+fn is_client_program(path: &str) -> bool {
+    let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with("mysql") || name.starts_with("mariadb")
 }
 
 /// Writes a `my.cnf`, and points the command at it. Fails if the user's own options would lead to another database.
 pub fn configure(database: &LocalDatabase, files: &ClientFiles, command: &mut Command) -> Result<()> {
-    check_own_options(command)?;
+    // Our folders take the place of the user's own, whose other options must still apply.
+    let mysqls_own = own_file(os::variable("MYSQL_HOME"));
+    let mariadbs_own = own_file(os::variable("MARIADB_HOME")).or(mysqls_own.clone());
+    check_socket(command)?;
+    check_own_options(command, mysqls_own.iter().chain(&mariadbs_own))?;
     check_stored_login(command)?;
     let host = database.address.ip().to_string();
     let port = database.address.port().to_string();
     let user = quote(database.user());
     let password = database.password.expose();
-    let options =
-        format!("[client]\nprotocol=tcp\nhost={host}\nport={port}\nuser={user}\npassword={password}\n");
-    // These folders take the place of the user's own, whose other options must still apply.
-    let mysqls_home = os::variable("MYSQL_HOME");
-    let mariadbs_home = os::variable("MARIADB_HOME").or(mysqls_home.clone());
-    files.write("my.cnf", &(options_in(mysqls_home) + &options))?;
-    files.write("mariadb/my.cnf", &(options_in(mariadbs_home) + &options))?;
+    let options = format!("[client]\nhost={host}\nport={port}\nuser={user}\npassword={password}\n");
+    files.write("my.cnf", &(text_of(mysqls_own) + &options))?;
+    files.write("mariadb/my.cnf", &(text_of(mariadbs_own) + &options))?;
     command.env("MYSQL_HOME", files.folder());
     command.env("MARIADB_HOME", files.folder().join("mariadb"));
     command.env("MYSQL_HOST", host);
@@ -51,40 +54,72 @@ pub fn configure(database: &LocalDatabase, files: &ClientFiles, command: &mut Co
     Ok(())
 }
 
-/// The text of the `my.cnf` in a folder, if there is one.
-fn options_in(folder: Option<String>) -> String {
-    let content = folder.and_then(|folder| os::read_file(&Path::new(&folder).join("my.cnf")).ok());
+fn own_file(home: Option<String>) -> Option<PathBuf> {
+    Some(Path::new(&home?).join("my.cnf"))
+}
+
+fn text_of(path: Option<PathBuf>) -> String {
+    let content = path.and_then(|path| os::read_file(&path).ok());
     content.map(|content| parse::text_file(&content) + "\n").unwrap_or_default()
 }
 
-/// Checks the files that are read after ours, and so outrank it, unless the command leaves them out.
-fn check_own_options(command: &Command) -> Result<(), Failure> {
-    if own_argument(command, ONLY_FILE).is_some() || own_argument(command, "--no-defaults").is_some() {
+/// Fails if a client is given a socket but not `localhost`, since it would ignore the socket and use our host.
+fn check_socket(command: &Command) -> Result<(), Failure> {
+    let words = words(command);
+    for part in words.split(|word| ["|", "||", "&&", ";"].contains(&word.as_str())) {
+        let mut arguments = part.iter().skip_while(|word| !is_client_program(word));
+        let has_socket = arguments.clone().any(|word| word.starts_with("-S") || word.starts_with("--socket"));
+        if has_socket && !arguments.any(|word| word.ends_with("localhost")) {
+            return Err(Kind::Usage
+                .because("a client in the command names a socket, but would reach the tunnel's database")
+                .hint("give that client -h localhost too, or run it outside `ssm-tunnel exec`"));
+        }
+    }
+    Ok(())
+}
+
+/// Checks the option files that name another server, unless the command leaves them out. Those in `own_homes` are read
+/// before our options, and so count only if a group of theirs is asked for.
+fn check_own_options<'a>(
+    command: &Command,
+    own_homes: impl Iterator<Item = &'a PathBuf>,
+) -> Result<(), Failure> {
+    let skips_them = |word: &str| word.starts_with(ONLY_FILE) || word == "--no-defaults";
+    if command.get_args().any(|word| skips_them(&word.to_string_lossy())) {
         return Ok(());
     }
-    let mut findings = Findings::new(own_argument(command, GROUP_SUFFIX));
-    let extra_file = own_argument(command, "--defaults-extra-file=").map(|path| os::expand_home(&path));
-    for path in extra_file.into_iter().chain(os::in_home(Path::new(".my.cnf"))) {
+    let suffix = option(command, GROUP_SUFFIX);
+    let mut paths: Vec<_> = own_homes.filter(|_| suffix.is_some()).cloned().collect();
+    paths.extend(option(command, "--defaults-extra-file=").map(|path| os::expand_home(&path)));
+    paths.extend(os::in_home(Path::new(".my.cnf")));
+    let mut findings = Findings::new(suffix);
+    for path in paths {
         findings.add_file(&path);
     }
     // A script that has the option may run other clients without it.
-    if mentions(command, ONLY_FILE) {
+    if option(command, ONLY_FILE).is_some() {
         findings.overriding = Vec::from_iter(findings.redirecting.take());
         return report(findings, "give each of the script's clients that --defaults-file");
     }
     report(findings, OWN_FILE_HINT)
 }
 
-/// What follows `start` in the one of the command's arguments that begins with it.
-fn own_argument(command: &Command, start: &str) -> Option<String> {
-    command.get_args().find_map(|word| Some(word.to_str()?.strip_prefix(start)?.to_owned()))
+/// The command's words, and those of any script among its arguments.
+fn words(command: &Command) -> Vec<String> {
+    let all = std::iter::once(command.get_program()).chain(command.get_args()).map(OsStr::to_string_lossy);
+    all.flat_map(|text| text.split_whitespace().map(String::from).collect::<Vec<_>>()).collect()
+}
+
+/// What follows `start` in the first of the command's words that begins with it.
+fn option(command: &Command, start: &str) -> Option<String> {
+    words(command).iter().find_map(|word| Some(word.strip_prefix(start)?.to_owned()))
 }
 
 /// Checks a default login from `mysql_config_editor`, which outranks every file.
 fn check_stored_login(command: &Command) -> Result<(), Failure> {
-    let mut findings = Findings::new(own_argument(command, GROUP_SUFFIX));
+    let mut findings = Findings::new(option(command, GROUP_SUFFIX));
     if let Some((path, text)) = mysql_logins::read()
-        && !mentions(command, "--no-login-paths")
+        && option(command, "--no-login-paths").is_none()
     {
         findings.add_text(&path, &text);
     }
@@ -94,7 +129,7 @@ fn check_stored_login(command: &Command) -> Result<(), Failure> {
 fn report(findings: Findings, hint: &str) -> Result<(), Failure> {
     if let Some(finding) = findings.redirecting {
         return Err(Kind::Usage
-            .because(format!("{finding}, so a client could reach another database"))
+            .because(format!("{finding}, so a client could reach the wrong database"))
             .hint(hint));
     }
     for finding in findings.overriding {

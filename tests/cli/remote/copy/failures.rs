@@ -34,9 +34,9 @@ fn after_ctrl_c_the_same_command_continues() {
         process.signal(Signal::SIGINT);
         process.wait().exits(130, &["The same command continues", ".b.ssm-partial"]);
         assert_unharmed(&site);
-        let before = site.bytes_carried();
+        let earlier = site.rig.sim.sessions().len();
         assert!(assert_a_second_run_mends_it(&site).contains("Continuing from the 262 kB"));
-        assert!(site.bytes_carried() - before < SIZE as u64 / 2);
+        assert!(site.bytes_carried_after(earlier) < SIZE as u64 / 2);
     });
 }
 

@@ -232,8 +232,13 @@ impl Site {
 
     /// The bytes that all sessions have carried in the copy's direction.
     pub fn bytes_carried(&self) -> u64 {
+        self.bytes_carried_after(0)
+    }
+
+    /// The same, without the `earlier` sessions. The last bytes of one may be counted after it has ended.
+    pub fn bytes_carried_after(&self, earlier: usize) -> u64 {
         let sessions = self.rig.sim.sessions();
-        sessions
+        sessions[earlier..]
             .iter()
             .map(|it| if self.is_upload() { it.from_client.bytes } else { it.from_agent.bytes })
             .sum()

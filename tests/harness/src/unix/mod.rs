@@ -9,6 +9,7 @@ use std::process::{Child, Command};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 pub use nix::sys::signal::Signal;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, kill, sigaction};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 pub use terminal::Terminal;
 
@@ -37,8 +38,13 @@ fn stop_passing_on_ignored_signals() {
     }
 }
 
+/// Sends a signal. After SIGSTOP it waits for the child to stop, since on a busy machine it may first see what follows.
 pub fn signal(child: &Child, signal: Signal) {
-    kill(Pid::from_raw(child.id() as i32), signal).unwrap();
+    let id = Pid::from_raw(child.id() as i32);
+    kill(id, signal).unwrap();
+    if signal == Signal::SIGSTOP {
+        assert_eq!(waitpid(id, Some(WaitPidFlag::WUNTRACED)), Ok(WaitStatus::Stopped(id, signal)));
+    }
 }
 
 /// The folder for scratch homes. The usual one on macOS leaves too little room for a socket's name.

@@ -67,6 +67,14 @@ impl Failure {
         Self { hint: Some(hint.into()), ..self }
     }
 
+    /// Says what else to try, after any advice that it has.
+    pub fn or_try(self, alternative: &str) -> Self {
+        match self.advice() {
+            Some(advice) => self.hint(format!("{advice}; or {alternative}")),
+            None => self.hint(alternative),
+        }
+    }
+
     /// Names the cause, whose hint takes the place of any earlier one.
     pub fn caused_by(self, cause: Cause) -> Self {
         Self { hint: None, cause: Some(cause), ..self }

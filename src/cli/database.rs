@@ -72,9 +72,7 @@ pub fn mention_password(forward: &ForwardRecord) {
 /// Returns a database's VPC, and the online nodes there that no security group rules out. It fails if there are none.
 async fn possible_targets(database: &Database, aws: &Aws) -> Result<(String, Vec<NearbyNode>), Failure> {
     let (vpc, nodes) = without_evicting(aws.nodes_near(database)).await.map_err(|failure| {
-        let advice = failure.advice().map(|advice| format!("{advice}; or ")).unwrap_or_default();
-        let failure = failure.context(format_args!("can't find a target for {}", database.host));
-        failure.hint(format!("{advice}name a target"))
+        failure.context(format_args!("can't find a target for {}", database.host)).or_try("name a target")
     })?;
     let (blocked, possible): (Vec<_>, Vec<_>) =
         nodes.into_iter().partition(|node| matches!(node.admission, Admission::Blocked(_)));

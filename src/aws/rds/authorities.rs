@@ -215,12 +215,9 @@ fn amazons_roots() -> RootCertStore {
 
 fn unavailable(url: &str, failure: Failure) -> Failure {
     let place = own_bundle().unwrap_or_else(|| Path::new("$XDG_CONFIG_HOME/ssm-tunnel").join(OWN_BUNDLE));
-    let by_hand = format!("save the bundle as {}", place.display());
-    let hint = match failure.advice() {
-        Some(advice) => format!("{advice}; or {by_hand}"),
-        None => by_hand,
-    };
-    failure.context(format_args!("can't fetch RDS's certificate bundle from {url}")).hint(hint)
+    failure
+        .context(format_args!("can't fetch RDS's certificate bundle from {url}"))
+        .or_try(&format!("save the bundle as {}", place.display()))
 }
 
 #[cfg(test)]

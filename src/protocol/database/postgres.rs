@@ -92,7 +92,8 @@ fn user_among(mut parameters: &[u8]) -> Option<&[u8]> {
     loop {
         let name = take_text(&mut parameters)?;
         if name.is_empty() {
-            return user.filter(|_| parameters.is_empty());
+            // An empty name ends the list, and nothing may follow.
+            return if parameters.is_empty() { user } else { None };
         }
         let value = take_text(&mut parameters)?;
         if name == b"user" {

@@ -57,14 +57,10 @@ impl Probe {
             Ok(Err(StreamEnd::Closed { .. })) => DESTINATION.unsure(format_args!(
                 "{route} closed the connection without a word, which is also how some agents report a refusal"
             )),
-            Ok(Err(end)) => {
-                let outcome = DESTINATION.require(route.check(&end));
-                self.check_security_groups(route, node, aws).await.and(outcome)
-            }
+            Ok(Err(end)) => self.explain(route.check(&end), route, node, aws).await,
             Err(_) if engine.is_some() => {
                 let silence = route.unreachable(&format!("the database did not answer in {time}"));
-                let outcome = DESTINATION.require(Err(silence));
-                self.check_security_groups(route, node, aws).await.and(outcome)
+                self.explain(Err(silence), route, node, aws).await
             }
             Err(_) => {
                 DESTINATION.unsure(format_args!(
@@ -74,6 +70,13 @@ impl Probe {
                 self.check_security_groups(route, node, aws).await
             }
         }
+    }
+
+    /// Prints how a connection that got no answer ended, and then what the security groups have to do with it.
+    async fn explain(&self, ending: Result<(), Failure>, route: &Route, node: &str, aws: &Aws) -> Result<()> {
+        let outcome = DESTINATION.require(ending);
+        self.check_security_groups(route, node, aws).await?;
+        outcome
     }
 
     /// Looks for the rule that a node lacks, if the destination is a database that RDS describes.

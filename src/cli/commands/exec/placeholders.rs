@@ -44,7 +44,9 @@ pub fn values(
             values.extend(parts.iter().map(|(name, value)| (name.to_string(), value.clone())));
         }
         // Only the first database's password is where a client looks by itself.
-        if let Some(database) = database.filter(|_| place == Place::Variables) {
+        if place == Place::Variables
+            && let Some(database) = database
+        {
             parts.extend(of_database(database, place));
         }
         values.extend(parts.into_iter().map(|(name, value)| (format!("{name}_{}", index + 1), value)));

@@ -30,6 +30,7 @@ pub trait Dialect {
     /// Logs in to the database. The stream's first output is the end of the client's own login.
     async fn log_in(
         &self,
+        exchange: &Self::Exchange,
         request: Self::Request,
         upstream: &Upstream<'_>,
     ) -> Result<(SecuredStream, Self::CancelKey), NoLogin>;

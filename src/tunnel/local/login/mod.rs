@@ -110,7 +110,7 @@ impl Login<'_> {
             Ok(request) => request,
             Err(rejection) => return self.reject::<D>(&exchange, caller, rejection).await,
         };
-        let logged_in = self.log_in(dialect, request, &mut caller).await;
+        let logged_in = self.log_in(dialect, &exchange, request, &mut caller).await;
         drop(wait_permit);
         let last_words = match logged_in {
             Ok((stream, _cancel_key)) => return self.relay(caller, stream).await,
@@ -179,6 +179,7 @@ impl Login<'_> {
     async fn log_in<D: Dialect>(
         self,
         dialect: &D,
+        exchange: &D::Exchange,
         request: D::Request,
         caller: &mut Caller<'_>,
     ) -> Result<(SecuredStream, D::CancelKey), NoLogin> {
@@ -191,7 +192,7 @@ impl Login<'_> {
         let upstream = Upstream::new(self);
         tokio::select! {
             biased;
-            outcome = dialect.log_in(request, &upstream) => outcome,
+            outcome = dialect.log_in(exchange, request, &upstream) => outcome,
             () = stopped => Err(Kind::Lost.because("the tunnel is stopping").into()),
         }
     }

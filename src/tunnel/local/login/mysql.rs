@@ -53,9 +53,6 @@ pub struct Exchange {
 pub struct Request {
     greeting: Greeting,
     response: Response,
-    /// The number of the packet that is to end its login.
-    sequence: u8,
-    awaited_failure: Option<Failure>,
 }
 
 /// A connection on which the server has accepted a login.
@@ -108,27 +105,23 @@ impl Dialect for Mysql {
         if plugin == Plugin::CachingSha2 {
             exchange.write(caller, mysql::FAST_AUTH_SUCCESS).await?;
         }
-        Ok(Request {
-            greeting,
-            response,
-            sequence: exchange.sequence,
-            awaited_failure: exchange.awaited_failure.take(),
-        })
+        Ok(Request { greeting, response })
     }
 
     async fn log_in(
         &self,
-        Request { greeting: given, response, sequence, awaited_failure }: Request,
+        exchange: &Exchange,
+        Request { greeting: given, response }: Request,
         upstream: &Upstream<'_>,
     ) -> Result<(SecuredStream, Self::CancelKey), NoLogin> {
-        if let Some(failure) = awaited_failure {
-            return Err(failure.into());
+        if let Some(failure) = &exchange.awaited_failure {
+            return Err(failure.clone().into());
         }
         let minimal = Response::minimal(&upstream.account().user);
         let answer_to = |real: &Greeting| if given.stands_for(real) { &response } else { &minimal };
         let LoggedIn { mut stream, greeting, ok } = match self.authenticate(upstream, answer_to).await {
             Ok(logged_in) => logged_in,
-            Err(NoLogin::Over(error)) => return Err(NoLogin::Over(mysql::packet(sequence, &error))),
+            Err(NoLogin::Over(error)) => return Err(NoLogin::Over(mysql::packet(exchange.sequence, &error))),
             Err(failed) => return Err(failed),
         };
         if !given.stands_for(&greeting) {
@@ -138,7 +131,7 @@ impl Dialect for Mysql {
             return Err(upstream.failed(failure).hint("connect again").into());
         }
 
-        stream.prepend_output(&mysql::packet(sequence, &ok));
+        stream.prepend_output(&mysql::packet(exchange.sequence, &ok));
         let real_ids = self.real_ids.clone();
         let mut translator = KillTranslator::new(response.is_compressed(&greeting));
         stream.filter_input(Box::new(move |input| translator.translate(input, |id| real_ids.get(&id))));

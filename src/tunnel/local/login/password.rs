@@ -92,19 +92,7 @@ impl StoredPassword {
 
     /// Reads the password, and makes it first if there is none.
     pub fn read(&self) -> Result<Secret, Failure> {
-        let read = || match std::fs::read(&self.0) {
-            Ok(content) => Ok(Some(parse::text_file(&content).trim().to_owned()).filter(|it| !it.is_empty())),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(error),
-        };
-        let read_or_make = || {
-            if let Some(password) = read()? {
-                return Ok(password.into());
-            }
-            let _lock = self.lock()?;
-            read()?.map_or_else(|| self.write_new(), |password| Ok(password.into()))
-        };
-        read_or_make().map_err(|error| self.unusable(&error))
+        self.read_or_make().map_err(|error| self.unusable(&error))
     }
 
     /// Makes a new password in place of the old. With no old one it fails, since the one that was meant would stay good.
@@ -115,6 +103,27 @@ impl StoredPassword {
                 .hint("give them as `ssm-tunnel status --json` has them: the database's own, and not the tunnel's"));
         }
         self.lock().and_then(|_lock| self.write_new()).map_err(|error| self.unusable(&error))
+    }
+
+    fn read_or_make(&self) -> io::Result<Secret> {
+        if let Some(password) = self.read_existing()? {
+            return Ok(password);
+        }
+        let _lock = self.lock()?;
+        match self.read_existing()? {
+            Some(password) => Ok(password),
+            None => self.write_new(),
+        }
+    }
+
+    /// Reads the password. An empty file has none.
+    fn read_existing(&self) -> io::Result<Option<Secret>> {
+        let text = match std::fs::read(&self.0) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            content => parse::text_file(&content?),
+        };
+        let password = text.trim();
+        Ok(if password.is_empty() { None } else { Some(password.into()) })
     }
 
     /// Makes the folder and waits for its lock, so that two first uses agree on one password.

@@ -73,6 +73,7 @@ impl Dialect for Postgres {
 
     async fn log_in(
         &self,
+        (): &(),
         request: Request,
         upstream: &Upstream<'_>,
     ) -> Result<(SecuredStream, Self::CancelKey), NoLogin> {

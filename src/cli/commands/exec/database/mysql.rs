@@ -89,7 +89,10 @@ fn check_own_options<'a>(
         return Ok(());
     }
     let suffix = option(command, GROUP_SUFFIX);
-    let mut paths: Vec<_> = own_homes.filter(|_| suffix.is_some()).cloned().collect();
+    let mut paths = Vec::new();
+    if suffix.is_some() {
+        paths.extend(own_homes.cloned());
+    }
     paths.extend(option(command, "--defaults-extra-file=").map(|path| os::expand_home(&path)));
     paths.extend(os::in_home(Path::new(".my.cnf")));
     let mut findings = Findings::new(suffix);

@@ -20,7 +20,8 @@ use crate::tunnel::local::connection::{BoxedReader, BoxedWriter, ClientKind, Con
 use crate::tunnel::local::failures::Hangup;
 use crate::tunnel::local::relay::{IDLE_AT_FAILURE, MAX_REMAINING};
 
-/// The size of the message with which a client of either engine says goodbye.
+/// The messages with which PostgreSQL's and MySQL's clients say goodbye.
+const GOODBYES: [[u8; GOODBYE_LEN]; 2] = [*b"X\0\0\0\x04", *b"\x01\0\0\0\x01"];
 const GOODBYE_LEN: usize = 5;
 /// The first byte of TLS's handshake.
 const TLS_HANDSHAKE: u8 = 0x16;
@@ -108,8 +109,11 @@ impl<'a> Caller<'a> {
 
     /// Whether the client has sent more than its login and a goodbye.
     pub async fn has_sent_ahead(&mut self) -> bool {
-        let ahead = timeout(IDLE_AT_FAILURE, self.io.get_mut().fill_buf()).await;
-        matches!(ahead, Ok(Ok(input)) if input.len() > GOODBYE_LEN)
+        let Ok(Ok(ahead)) = timeout(IDLE_AT_FAILURE, self.io.get_mut().fill_buf()).await else {
+            return false;
+        };
+        // The buffer may have only the start of it, if the login's last bytes came in the same read.
+        !GOODBYES.iter().any(|goodbye| goodbye.starts_with(ahead))
     }
 
     pub fn split(&mut self) -> (Half<'_, 'a>, Half<'_, 'a>) {

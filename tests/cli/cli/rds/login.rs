@@ -235,6 +235,25 @@ fn input_that_is_sent_ahead_of_a_login_is_delivered_or_reported() {
 }
 
 #[test]
+fn input_ahead_of_a_failed_login_is_a_loss_wherever_the_login_ends_and_a_goodbye_is_none() {
+    let site = Site::start();
+    site.password(&format!("--hostname {HOST} --port 5433 --username app"));
+    let folder = site.rig.home().join(".local/state/ssm-tunnel/passwords");
+    let file = folder.read_dir().unwrap().next().unwrap().unwrap().path();
+    for password in ["a", "abc", "abcd"] {
+        std::fs::write(&file, password).unwrap();
+        for (ahead, code) in [(&b"Q\0\0\0\x0ean insert\0"[..], 7), (b"X\0\0\0\x04", 0)] {
+            let mut refused = site.rig.forward(&format!("{LOGIN} --port 5433"));
+            let mut client = refused.connect();
+            client.write_all(&[&startup("app"), &password_message(password), ahead].concat()).unwrap();
+            assert!(finish_login(&mut client).unwrap_err().contains("refused the token"));
+            drop(client);
+            refused.process.stop().exits(code, &[]);
+        }
+    }
+}
+
+#[test]
 fn a_saved_tunnels_password_lasts_across_restarts_until_it_is_replaced() {
     let site = Site::start();
     let table =

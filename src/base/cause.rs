@@ -62,6 +62,8 @@ pub enum Cause {
     OpenTunnelDenied,
     /// An Instance Connect Endpoint doesn't take the port or the address.
     OpenTunnelInvalid,
+    /// Nothing answers as a connector on the port that one was expected on.
+    NoConnector,
     /// An SSH key was to be sent to a node that is not an EC2 instance.
     KeyNeedsInstance,
 

@@ -40,7 +40,7 @@ pub async fn fill_in_target(
     asking: Asking,
 ) -> Result<()> {
     let via = settings.session.transport.resolve()?;
-    if settings.session.node.target.is_some() || !via.is_session_manager() {
+    if settings.session.node.target.is_some() || !via.has_sessions() {
         return Ok(());
     }
     let may_ask = asking == Asking::Allowed && os::is_interactive();

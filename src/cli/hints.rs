@@ -61,6 +61,10 @@ pub fn for_command_line(cause: &Cause) -> Option<String> {
         Cause::OpenTunnelInvalid => {
             "check the port and the address; --via ssm reaches any port, if there is an agent"
         }
+        Cause::NoConnector => {
+            "check that `ssm-tunnel connector` is running on the target, and on the port of --connector-port; --via ssm \
+             needs none"
+        }
         Cause::KeyNeedsInstance => "leave out --push-key",
         Cause::SessionLimit => "raise --max-sessions, or send less through it with --route",
         Cause::ReplyOverdue => "say how long a pause ends a reply with --linger, such as 2s or 10m",

@@ -139,6 +139,7 @@ impl GivenFlags {
             }
             Command::Trust(_)
             | Command::Completions(_)
+            | Command::Connector(_)
             | Command::Plugin(_)
             | Command::Terraform(TerraformCommand::Install(_)) => {
                 self.unused(&all, "on this command, which doesn't call AWS");

@@ -1,5 +1,6 @@
 //! The ways in which a session, and a stream within it, can end.
 
+use super::connector::DialError;
 use super::stall::Stall;
 
 /// Words of the reason with which the agent ends a session to a host on its deny list.
@@ -51,12 +52,19 @@ pub enum StreamEnd {
         /// Whether the destination never fell quiet, so its kernel may have dropped input that it had yet to read.
         still_talking: bool,
     },
+    /// The destination reset the connection, which only a connector can tell from a close.
+    Reset {
+        /// About how much input it may not have read, in bytes.
+        undelivered: usize,
+    },
     /// Output arrived after the close that ends the linger period, so the rest of that reply is lost.
     Cut,
     /// The client sent nothing and stopped during an outage, so the destination was never dialled.
     NotDialled,
     /// The agent said that it could not connect.
     Refused,
+    /// A connector said why it has no connection.
+    DialFailed(DialError),
     /// The client left, and the agent was still dialling after [`Options::dial_time`](super::Options::dial_time).
     DialTimedOut,
     /// The channel was closed before a byte was returned or acknowledged. This is how a refusal looks without

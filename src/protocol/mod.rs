@@ -10,10 +10,12 @@
 //!   `receiver`.
 //! - `message` is the wire format.
 //!
-//! Two stand apart: [`socks`] has only numbers, and [`database`] has the logins of PostgreSQL and MySQL.
+//! Three stand apart: [`connector`] runs inside sessions, [`database`] has the logins of PostgreSQL and MySQL, and
+//! [`socks`] has only numbers.
 
 mod channel;
 mod cipher;
+pub mod connector;
 pub mod database;
 mod end;
 mod handshake;

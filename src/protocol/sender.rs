@@ -133,6 +133,10 @@ impl Sender {
         self.rtt.least()
     }
 
+    pub fn unloaded_round_trip(&self) -> Duration {
+        self.rtt.unloaded()
+    }
+
     /// Whether acknowledgements are overdue by more than a lost message would explain.
     pub fn is_overdue(&self, now: Instant) -> bool {
         self.waiting_since().is_some_and(|since| now - since >= self.rtt.smoothed * 2 + AWAY_MARGIN)

@@ -22,6 +22,7 @@ pub enum ReplyCode {
     NotAllowed = 2,
     NetworkUnreachable = 3,
     HostUnreachable = 4,
+    ConnectionRefused = 5,
     CommandNotSupported = 7,
     AddressTypeNotSupported = 8,
 }

@@ -1,5 +1,7 @@
-//! From a local socket to the destination: a tunnel's spec, its listeners, the proxy, the dialer, and copying.
+//! From a local socket to the destination: a tunnel's spec, its listeners, the proxy, the dialer, and copying. The
+//! `connector` is the far end of one transport.
 
+pub mod connector;
 mod health;
 mod local;
 mod route;
@@ -21,7 +23,7 @@ pub use local::router::{DestinationTraffic, Pattern, Routes};
 pub use local::stdio::relay_stdio;
 pub use local::transparent::{Enclosure, Interception, TransparentSpec};
 pub use route::{Destination, Route};
-pub use spec::{EndpointSpec, ForwardSpec, SessionSpec, TunnelSpec, Via};
+pub use spec::{ConnectorSpec, EndpointSpec, ForwardSpec, SessionSpec, TunnelSpec, Via};
 pub use start::{BoundTunnel, Tunnel};
 pub use traffic::Traffic;
 pub use transport::dialer::Dialer;

@@ -10,6 +10,7 @@ use crate::aws::net::{host_and_port, is_loopback};
 use crate::aws::targets::Target;
 use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
+use crate::protocol::connector::{DialError, DialFailure};
 use crate::protocol::{FORBIDDEN_HOST, REPLY_TIME, StreamEnd};
 
 pub(super) const NOT_DIALLED: &str = "it sent nothing, and ended while it was waiting for a session";
@@ -37,6 +38,10 @@ impl Route {
             StreamEnd::Closed { .. } => {
                 Kind::Lost.because(format!("{self} closed the connection before all of its input was sent"))
             }
+            StreamEnd::Reset { undelivered: 0 } => Kind::Lost.because(format!("{self} reset the connection")),
+            StreamEnd::Reset { .. } => {
+                Kind::Lost.because(format!("{self} reset the connection, and may not have read all of its input"))
+            }
             StreamEnd::GaveUp => Kind::Lost
                 .because(format!(
                     "{self} took all the input, but then neither replied nor closed for {} s, so its reply may be \
@@ -49,6 +54,11 @@ impl Route {
                 .caused_by(Cause::ReplyCutOff),
             StreamEnd::NotDialled => Kind::Lost.because(NOT_DIALLED),
             StreamEnd::Refused => self.unreachable("the connection was refused, or the name is unknown"),
+            StreamEnd::DialFailed(DialError { failure, text }) => match failure {
+                DialFailure::NotAllowed => self.unreachable(text).hint("whoever runs the connector can add an --allow for it"),
+                DialFailure::Busy => self.unreachable(text).hint("try again once other connections have ended"),
+                DialFailure::Refused | DialFailure::Unreachable => self.unreachable(text),
+            },
             StreamEnd::DialTimedOut => {
                 self.unreachable("it neither accepted nor refused, as when a firewall is in the way")
             }

@@ -53,6 +53,7 @@ pub struct ForwardSpec {
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Via {
     SessionManager(SessionSpec),
+    Connector(ConnectorSpec),
     InstanceConnect(EndpointSpec),
 }
 
@@ -66,6 +67,13 @@ pub struct SessionSpec {
     pub reason: Option<String>,
     pub sessions: Sessions,
     pub no_keepalive: bool,
+}
+
+/// The settings of a tunnel through a connector on the target.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ConnectorSpec {
+    pub port: u16,
+    pub sessions: SessionSpec,
 }
 
 /// The settings of a tunnel through an EC2 Instance Connect Endpoint.
@@ -110,8 +118,22 @@ impl TunnelSpec {
 
     /// The options of each of its sessions.
     pub fn session_options(&self) -> Options {
-        let keepalive = !matches!(self.via, Via::SessionManager(SessionSpec { no_keepalive: true, .. }));
-        Options { linger: self.linger, keepalive, ..Options::default() }
+        match &self.via {
+            // A link's stream is always open, so it is the connector's own protocol that keeps the session alive.
+            Via::Connector(_) => Options { keepalive: false, is_a_link: true, ..Options::default() },
+            via => {
+                let keepalive = !via.sessions().is_some_and(|sessions| sessions.no_keepalive);
+                Options { linger: self.linger, keepalive, ..Options::default() }
+            }
+        }
+    }
+
+    /// The destination that AWS is asked for, in a session that is to lead to `destination`.
+    pub fn session_destination(&self, destination: &Destination) -> Destination {
+        match &self.via {
+            Via::Connector(connector) => connector.address(),
+            Via::SessionManager(_) | Via::InstanceConnect(_) => destination.clone(),
+        }
     }
 
     /// Turns the outcome of a try for a session into that of the start.
@@ -124,23 +146,73 @@ impl TunnelSpec {
 }
 
 impl Via {
-    pub const NAMES: [&str; 2] = ["ssm", "instance-connect"];
+    pub const NAMES: [&str; 3] = ["ssm", "connector", "instance-connect"];
 
-    /// Chooses the transport that `name` names. With no name, any setting of the endpoint implies Instance Connect.
-    pub fn new(name: Option<&str>, session: SessionSpec, endpoint: EndpointSpec) -> Result<Self, String> {
+    /// Chooses the transport that `name` names, with sessions that have the default settings. With no name, a setting
+    /// that only one transport has implies that one.
+    pub fn new(
+        name: Option<&str>,
+        connector_port: Option<u16>,
+        endpoint: EndpointSpec,
+    ) -> Result<Self, String> {
+        let has_endpoint = endpoint != EndpointSpec::default();
+        let name = match name {
+            Some(name) => name,
+            None if has_endpoint => "instance-connect",
+            None if connector_port.is_some() => "connector",
+            None => "ssm",
+        };
+        let sessions = SessionSpec::default();
         match name {
-            None | Some("ssm") if endpoint == EndpointSpec::default() => Ok(Self::SessionManager(session)),
-            None | Some("instance-connect") => Ok(Self::InstanceConnect(endpoint)),
-            Some("ssm") if endpoint.id.is_some() => {
+            "ssm" | "instance-connect" if connector_port.is_some() => {
+                Err(format!("a connector's port is only for connector, and not for {name}"))
+            }
+            "ssm" | "connector" if endpoint.id.is_some() => {
                 Err("an endpoint's id is only for instance-connect".into())
             }
-            Some("ssm") => Err("a tunnel's maximum duration is only for instance-connect".into()),
-            Some(other) => Err(format!("{other:?} is not ssm or instance-connect")),
+            "ssm" | "connector" if has_endpoint => {
+                Err("a tunnel's maximum duration is only for instance-connect".into())
+            }
+            "ssm" => Ok(Self::SessionManager(sessions)),
+            "connector" => Ok(Self::Connector(ConnectorSpec {
+                port: connector_port.unwrap_or(ConnectorSpec::DEFAULT_PORT),
+                sessions,
+            })),
+            "instance-connect" => Ok(Self::InstanceConnect(endpoint)),
+            other => Err(format!("{other:?} is not ssm, connector or instance-connect")),
         }
     }
 
-    pub fn is_session_manager(&self) -> bool {
-        matches!(self, Self::SessionManager(_))
+    /// The settings of its sessions, if it has any.
+    pub fn sessions(&self) -> Option<&SessionSpec> {
+        match self {
+            Self::SessionManager(sessions) | Self::Connector(ConnectorSpec { sessions, .. }) => {
+                Some(sessions)
+            }
+            Self::InstanceConnect(_) => None,
+        }
+    }
+
+    pub fn sessions_mut(&mut self) -> Option<&mut SessionSpec> {
+        match self {
+            Self::SessionManager(sessions) | Self::Connector(ConnectorSpec { sessions, .. }) => {
+                Some(sessions)
+            }
+            Self::InstanceConnect(_) => None,
+        }
+    }
+
+    pub fn has_sessions(&self) -> bool {
+        self.sessions().is_some()
+    }
+}
+
+impl ConnectorSpec {
+    pub const DEFAULT_PORT: u16 = 7767;
+
+    /// Where the connector listens, as the target sees it.
+    pub fn address(&self) -> Destination {
+        Destination { host: None, port: self.port }
     }
 }
 

@@ -136,10 +136,9 @@ impl BoundTunnel {
         let mut forwards = Vec::new();
         for (ForwardSpec { destination, .. }, listener) in spec.forwards.iter().zip(&mut listeners) {
             let route = spec.route(destination.clone());
-            let connector = dialer.dedicated(destination);
             let front = ForwardKind::Fixed(Fixed {
                 route,
-                connector,
+                dialer: dialer.dedicated(destination),
                 connection_wait: spec.connection_wait,
                 login: login.take(),
             });

@@ -11,6 +11,7 @@ mod listen;
 mod mode;
 pub mod netns;
 mod off_thread;
+mod output_queue;
 mod piped_files;
 mod presence;
 mod process;
@@ -36,6 +37,7 @@ pub use files::{
 pub use listen::listen;
 pub use mode::Mode;
 pub use off_thread::off_thread;
+pub use output_queue::OutputQueue;
 pub use piped_files::{PipedFiles, read_file};
 pub use platform::channel::{
     Channel, ChannelListener, ParentListener, connect_channel, has_listener, is_channel,

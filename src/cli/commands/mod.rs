@@ -1,6 +1,7 @@
 //! A file or a folder for each command, with its flags beside its `run`.
 
 pub mod completions;
+mod connector;
 mod cp;
 pub mod doctor;
 pub mod eks;
@@ -32,6 +33,7 @@ use crate::cli::Cli;
 use crate::cli::stopping::OnStop;
 use crate::tunnel::settings::DefaultPort;
 use completions::CompletionsArgs;
+use connector::ConnectorArgs;
 use cp::CpArgs;
 use doctor::DoctorArgs;
 use eks::EksCommand;
@@ -79,6 +81,7 @@ pub enum Command {
     #[command(subcommand)]
     Plugin(PluginCommand),
     SshConfig(SshConfigArgs),
+    Connector(ConnectorArgs),
     Doctor(DoctorArgs),
     Completions(CompletionsArgs),
 }
@@ -121,6 +124,7 @@ pub async fn run(Cli { mut command, global, given }: Cli, scope: &Scope) -> Resu
         Command::Terraform(command) => terraform::run(command, identity, scope).await,
         Command::Plugin(command) => plugin::run(command).map(ExitCode::from),
         Command::SshConfig(args) => ssh_config::run(args, identity).map(ExitCode::from),
+        Command::Connector(args) => OnStop::Succeed.run(scope, connector::run(args, scope)).await,
         Command::Doctor(args) => OnStop::Fail.run(scope, doctor::run(args, identity, scope)).await,
         Command::Completions(args) => completions::run(args).map(ExitCode::from),
     }

@@ -81,7 +81,7 @@ fn needs_a_target(command: &mut Command) -> Option<(&mut TargetArgs, Via)> {
             if tunnel.listen.has_destination() =>
         {
             let via = tunnel.session.transport.resolve().ok()?;
-            if tunnel.listen.rds.is_some() && via.is_session_manager() {
+            if tunnel.listen.rds.is_some() && via.has_sessions() {
                 return None;
             }
             (&mut tunnel.session.node, via)

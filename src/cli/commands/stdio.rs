@@ -12,7 +12,7 @@ use crate::base::scope::Scope;
 use crate::cli::flags;
 use crate::integrations::ssh;
 use crate::tunnel::settings::{IdentityArgs, SessionArgs, TunnelSettings};
-use crate::tunnel::{Destination, Dialer, SessionSpec, Via, Wait, relay_stdio};
+use crate::tunnel::{Destination, Dialer, SessionSpec, Sessions, Via, Wait, relay_stdio};
 
 /// Carry one connection on stdin and stdout, as ssh's ProxyCommand
 #[derive(Debug, Args)]
@@ -35,6 +35,10 @@ pub struct StdioArgs {
     /// The port to reach
     #[arg(long, alias = "remote-port", default_value_t = 22, value_parser = parse::port)]
     pub port: u16,
+
+    /// With --via connector, spread the connection over this many sessions, from 1 to 16 [default: 1]
+    #[arg(long, value_name = "N", value_parser = Sessions::parse, help_heading = "Session options")]
+    pub sessions: Option<Sessions>,
 
     /// Take this off the end of the target, as a stanza from `ssh-config --suffix` asks
     #[arg(long, value_name = "SUFFIX", value_parser = flags::ssh::suffix, requires = "target")]
@@ -63,12 +67,16 @@ pub async fn run(mut args: StdioArgs, identity: IdentityArgs, scope: &Scope) -> 
     {
         *host = ssh::strip_suffix(host, suffix)?;
     }
-    let mut spec = TunnelSettings::from(args.session).dialling_spec()?;
+    let mut tunnel = TunnelSettings::from(args.session);
+    tunnel.listen.sessions = args.sessions;
+    let mut spec = tunnel.dialling_spec()?;
     let destination = Destination { host: args.remote_host, port: args.port };
-    if destination.host.is_none()
-        && let Via::SessionManager(session) = &mut spec.via
-    {
-        session.document.get_or_insert_with(|| SessionSpec::SSH_DOCUMENT.to_owned());
+    if let Via::SessionManager(session) = &mut spec.via {
+        // A plain session carries the whole connection, so any more would be idle.
+        session.sessions = Sessions::AsNeeded;
+        if destination.host.is_none() {
+            session.document.get_or_insert_with(|| SessionSpec::SSH_DOCUMENT.to_owned());
+        }
     }
     let key = args.key.push_key.as_deref().map(PublicKey::read).transpose()?;
     let route = spec.route(destination.clone());

@@ -76,7 +76,7 @@ pub async fn pick_roles(roles: Vec<AssignedRole>) -> Result<Vec<AssignedRole>> {
 
 /// Lists the targets that can be reached now.
 async fn choices(aws: &Aws, via: Via) -> Result<Vec<Choice>, Failure> {
-    if via.is_session_manager() { online_nodes(aws).await } else { running_instances(aws).await }
+    if via.has_sessions() { online_nodes(aws).await } else { running_instances(aws).await }
 }
 
 async fn online_nodes(aws: &Aws) -> Result<Vec<Choice>, Failure> {

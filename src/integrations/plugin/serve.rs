@@ -163,7 +163,7 @@ async fn announce_first_connection<T>(forward: &Forward, output: &PluginOutput) 
 }
 
 async fn carry_stdio(session: Session, route: Route, scope: &Scope) -> Ending {
-    match relay_stdio(route, std::future::ready(session.open()), scope).await {
+    match relay_stdio(route, std::future::ready(session.open().map(Into::into)), scope).await {
         Relayed::Complete | Relayed::Dropped => Ending::Ended(None),
         Relayed::Failed(failure) => match session.end().and_then(reason) {
             // It was we who stopped waiting for the reply.

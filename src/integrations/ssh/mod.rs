@@ -78,7 +78,7 @@ impl Stanza {
             return Ok(vec!["*".into()]);
         }
         // Instance Connect knows only EC2's instances.
-        if self.push_key.is_some() || !self.via.is_session_manager() {
+        if self.push_key.is_some() || !self.via.has_sessions() {
             return Ok(vec!["i-*".into()]);
         }
         Ok(vec!["i-*".into(), "mi-*".into()])

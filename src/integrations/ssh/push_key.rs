@@ -6,8 +6,9 @@ use crate::aws::targets::{ContainerChoice, Target};
 use crate::base::backoff::retry;
 use crate::base::failure::Failure;
 use crate::base::scope::Scope;
-use crate::tunnel::transport::session::{Launch, Launcher, SessionOrigin, Stream};
+use crate::tunnel::transport::session::{Launch, Launcher, SessionOrigin};
 use crate::tunnel::transport::starter::{Retry, Starter};
+use crate::tunnel::transport::target_stream::TargetStream;
 use crate::tunnel::{Destination, Dialer, TunnelSpec, Via, Wait};
 
 /// Sends a user's key to the target and connects to it, with one look-up for both. Each attempt sends the key again,
@@ -18,10 +19,14 @@ pub async fn open_with_key(
     (user, key): (&str, &PublicKey),
     aws: &Aws,
     scope: &Scope,
-) -> Result<Stream, Failure> {
+) -> Result<TargetStream, Failure> {
+    let starter = Starter::new(Launcher::new(aws, scope), spec.target.clone(), ContainerChoice::Any);
     let Via::SessionManager(sessions) = &spec.via else {
         let attempt = || async {
-            let (instance, _) = aws.find_instance(&spec.target).await?;
+            let instance = match spec.via {
+                Via::InstanceConnect(_) => aws.find_instance(&spec.target).await?.0,
+                _ => starter.find_node(Retry::WhileThrottled).await?,
+            };
             aws.push_key(&instance, user, key).await?;
             let spec = TunnelSpec { target: Target::id(instance), ..spec.clone() };
             Dialer::new(&spec, aws, scope).open(destination, &Wait::default()).await
@@ -33,7 +38,6 @@ pub async fn open_with_key(
         let origin = SessionOrigin::Request(sessions.request(node, destination));
         Ok(Launch::new(origin, spec.session_options()))
     };
-    let starter = Starter::new(Launcher::new(aws, scope), spec.target.clone(), ContainerChoice::Any);
     let route = spec.route(destination.clone());
-    starter.start_to_port(&route, Retry::For(spec.start_wait), plan).await?.open()
+    Ok(starter.start_to_port(&route, Retry::For(spec.start_wait), plan).await?.open()?.into())
 }

@@ -56,6 +56,10 @@ fn word(cause: &Cause, place: &str, ca_bundle: &str) -> Option<String> {
         Cause::OpenTunnelInvalid => {
             "check the port and the address; via = \"ssm\" reaches any port, if there is an agent"
         }
+        Cause::NoConnector => {
+            "check that `ssm-tunnel connector` is running on the target, and on the port of connector_port; \
+             via = \"ssm\" needs none"
+        }
         Cause::SessionLimit => "raise max_sessions, or send less through it with routes",
         Cause::ReplyOverdue => "say how long a pause ends a reply with linger, such as \"2s\" or \"10m\"",
         Cause::ReplyCutOff => "allow it more time with linger",
@@ -92,6 +96,7 @@ mod tests {
             (NoInstanceConnectEndpoint, "endpoint_id"),
             (OpenTunnelDenied, "max_tunnel_duration"),
             (OpenTunnelInvalid, "via"),
+            (NoConnector, "connector_port"),
             (SessionLimit, "max_sessions"),
             (ReplyOverdue, "linger"),
             (ReplyCutOff, "linger"),

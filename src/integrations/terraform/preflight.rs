@@ -19,7 +19,7 @@ use crate::base::backoff::retry_throttled;
 use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
 use crate::base::scope::Scope;
-use crate::tunnel::{Destination, Forward, SessionSpec, TunnelSpec, Via};
+use crate::tunnel::{Destination, Forward, SessionSpec, TunnelSpec};
 
 /// The time limit on the check. Terraform waits for that even after an interrupt.
 const CHECK_TIME: Duration = Duration::from_secs(5);
@@ -64,9 +64,9 @@ pub async fn check(spec: TunnelSpec, forward: &Arc<Forward>, aws: &Aws, scope: &
 }
 
 async fn find_obstacle(spec: TunnelSpec, forward: Arc<Forward>, aws: Aws) -> Option<Obstacle> {
-    let found = match &spec.via {
-        Via::SessionManager(session) => check_sessions(&spec, session, &aws).await,
-        Via::InstanceConnect(_) => check_endpoint(&spec, &forward, &aws).await,
+    let found = match spec.via.sessions() {
+        Some(session) => check_sessions(&spec, session, &aws).await,
+        None => check_endpoint(&spec, &forward, &aws).await,
     };
     match found.err()? {
         // A connection waits for these to pass.
@@ -118,7 +118,7 @@ async fn dry_run(node: String, spec: &TunnelSpec, session: &SessionSpec, aws: &A
         Some(forward) => forward.destination.clone(),
         None => Destination { host: Some(DRY_RUN.into()), port: 0 },
     };
-    let mut request = session.request(node, &destination);
+    let mut request = session.request(node, &spec.session_destination(&destination));
     request.parameters.insert("portNumber".into(), vec![DRY_RUN.into()]);
     let call = || async {
         quota::OF_THIS_PROCESS.start_session.take_turn(Priority::Extra).await;

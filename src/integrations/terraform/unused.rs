@@ -6,20 +6,20 @@ use super::config::{Config, Problem};
 use super::schema::{Block, SetBy};
 use super::settings::ASSUME_ROLE;
 use super::wire::Diagnostic;
-use crate::tunnel::TunnelSpec;
 use crate::tunnel::settings::KEYS;
+use crate::tunnel::{TunnelSpec, Via};
 
 /// A setting that has no effect.
 pub struct Unused {
     /// Its name, with that of any block that it is in.
     pub path: String,
-    pub why: &'static str,
+    pub why: String,
 }
 
 impl Unused {
     /// Makes its warning. The setting is in the summary, because Terraform shows only one of those that share theirs.
     pub fn warning(&self) -> Diagnostic {
-        Diagnostic::warning(&format!("{} has no effect", self.path), self.why)
+        Diagnostic::warning(&format!("{} has no effect", self.path), &self.why)
     }
 }
 
@@ -47,10 +47,17 @@ pub fn in_tunnel(config: &Config, spec: &TunnelSpec) -> Vec<Unused> {
     if spec.login.is_none() {
         unused.extend(set_among(config, ["rds_user", "rds_engine"], "It goes with rds_login = true."));
     }
-    if !spec.via.is_session_manager() {
-        let why = "It is a setting of sessions, and Instance Connect has none.";
-        let attributes = KEYS.iter().filter(|key| key.is_for_sessions).filter_map(|key| key.terraform);
-        unused.extend(set_among(config, attributes.map(|attribute| attribute.name), why));
+    for key in KEYS {
+        if let Some((attribute, why)) = key.terraform.zip(key.why_unused(&spec.via)) {
+            unused.extend(set_among(config, [attribute.name], &format!("That is because {why}.")));
+        }
+    }
+    if matches!(spec.via, Via::SessionManager(_)) && spec.proxy.is_some() {
+        unused.extend(set_among(
+            config,
+            ["sessions"],
+            "With no connector, a proxy opens them as needed, up to max_sessions.",
+        ));
     }
     unused
 }
@@ -69,11 +76,7 @@ pub fn in_provider(config: &Config) -> Vec<Unused> {
     unused
 }
 
-fn set_among<'a>(
-    config: &Config,
-    names: impl IntoIterator<Item = &'a str>,
-    why: &'static str,
-) -> Vec<Unused> {
+fn set_among<'a>(config: &Config, names: impl IntoIterator<Item = &'a str>, why: &str) -> Vec<Unused> {
     let set = names.into_iter().filter(|name| config.is_set(name));
-    set.map(|name| Unused { path: config.path(name), why }).collect()
+    set.map(|name| Unused { path: config.path(name), why: why.into() }).collect()
 }

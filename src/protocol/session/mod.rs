@@ -68,11 +68,19 @@ pub struct Options {
     pub handshake_optional_for: Option<Duration>,
     /// How long a stream that we have closed waits for a dial that is still going on. By default the agent decides.
     pub dial_time: Option<Duration>,
+    /// Whether its one stream is a link to a connector, which carries many connections and can go around lost output.
+    pub is_a_link: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { linger: None, keepalive: true, handshake_optional_for: None, dial_time: None }
+        Self {
+            linger: None,
+            keepalive: true,
+            handshake_optional_for: None,
+            dial_time: None,
+            is_a_link: false,
+        }
     }
 }
 
@@ -145,6 +153,11 @@ impl SessionState {
         self.channel.is_settled() && !self.streams.has_input()
     }
 
+    /// The round trip to the agent, without the wait in its queue of output.
+    pub fn round_trip(&self) -> Duration {
+        self.channel.sender().unloaded_round_trip()
+    }
+
     pub fn is_saturated(&self, now: Instant) -> bool {
         self.load.is_saturated(now)
     }
@@ -161,7 +174,7 @@ impl SessionState {
             return ReadPause::for_rest_of_frame(self.streams.frame_data_left());
         }
         let has_more = self.output_timing.last_was_full() || self.streams.has_input();
-        let is_lone_upload = self.streams.has_input() && self.streams.live() == 1;
+        let is_lone_upload = self.streams.has_input() && self.streams.live() == 1 && !self.options.is_a_link;
         let pause = if is_lone_upload { ReadPause::LONE_UPLOAD } else { ReadPause::UNKNOWN_LENGTH };
         if has_more && self.is_saturated(now) { Some(pause) } else { None }
     }
@@ -463,7 +476,9 @@ impl SessionState {
         let missing = self.channel.receiver().missing();
         let round_trip = self.channel.sender().least_round_trip();
         let Some(change) = self.resend_estimate.update(missing, round_trip) else { return };
-        if let EstimateChange::Began(time) = change {
+        if let EstimateChange::Began(time) = change
+            && !self.options.is_a_link
+        {
             self.events.push_back(Event::AwaitingResends(time));
         }
         self.events.push_back(Event::LoadChanged);

@@ -21,9 +21,9 @@ use crate::base::failure::{Failure, Kind};
 use crate::base::scope::Scope;
 use crate::tunnel::route::Route;
 use crate::tunnel::traffic::{Metered, Traffic};
-use crate::tunnel::transport::dialer::Connector;
+use crate::tunnel::transport::dialer::DestinationDialer;
 use crate::tunnel::transport::pool::{PoolState, PoolStatus, Wait};
-use crate::tunnel::transport::session::Stream;
+use crate::tunnel::transport::target_stream::TargetStream;
 
 /// A listener and where it leads, with the counts that are shown for them.
 pub struct Forward {
@@ -49,7 +49,7 @@ enum Reaches<'a> {
 /// The one destination of all of a listener's connections.
 pub struct Fixed {
     pub route: Route,
-    pub(in crate::tunnel) connector: Connector,
+    pub(in crate::tunnel) dialer: DestinationDialer,
     /// How long a connection waits for a target that isn't online.
     pub(in crate::tunnel) connection_wait: Duration,
     /// What logs its clients in, if the destination is a database.
@@ -75,7 +75,7 @@ impl Forward {
             warn!("{address} is open to other machines, and whoever {who} reaches {front}");
         }
         let (for_sessions, each) = match &front {
-            ForwardKind::Fixed(fixed) => fixed.connector.descriptors(),
+            ForwardKind::Fixed(fixed) => fixed.dialer.descriptors(),
             ForwardKind::Proxy(proxy) => proxy.descriptors(),
             ForwardKind::Transparent(transparent) => transparent.descriptors(),
         };
@@ -119,7 +119,7 @@ impl Forward {
     pub async fn changed(&self) {
         let state_changed = async {
             match self.front.reaches() {
-                Reaches::One(fixed) => fixed.connector.state_changed(self.state()).await,
+                Reaches::One(fixed) => fixed.dialer.state_changed(self.state()).await,
                 Reaches::Many(_) => std::future::pending().await,
             }
         };
@@ -133,7 +133,7 @@ impl Forward {
     /// Returns once it can take connections, allowing `wait` for the target to come online.
     pub async fn ready(&self, wait: Duration) -> Result<(), Failure> {
         match self.front.reaches() {
-            Reaches::One(fixed) => fixed.connector.ready(wait).await,
+            Reaches::One(fixed) => fixed.dialer.ready(wait).await,
             Reaches::Many(router) => router.ready(wait).await,
         }
     }
@@ -171,7 +171,7 @@ impl Forward {
 
     pub(in crate::tunnel) fn status(&self) -> PoolStatus {
         match self.front.reaches() {
-            Reaches::One(fixed) => fixed.connector.status(),
+            Reaches::One(fixed) => fixed.dialer.status(),
             Reaches::Many(router) => router.status(),
         }
     }
@@ -241,7 +241,7 @@ impl Forward {
     ) -> Relayed {
         let opening = Box::pin(async {
             let _wait_permit = wait_permit?;
-            let stream = fixed.connector.open(&Wait::for_connection(fixed.connection_wait)).await?;
+            let stream = fixed.dialer.open(&Wait::for_connection(fixed.connection_wait)).await?;
             debug!("carrying a connection from {} to {}", self.address, fixed.route);
             Ok(stream)
         });
@@ -249,7 +249,7 @@ impl Forward {
         let (reader, writer) = connection.split();
         let reader = Metered(reader, &self.traffic);
         let writer = Metered(writer, &self.traffic);
-        relay.run::<Stream>((reader, writer), opening).await
+        relay.run::<TargetStream>((reader, writer), opening).await
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! The agent can't pass a half-close on, so the destination never learns of one. A client that is still there waits
 //! for the destination to close, and only for one that has left does a short silence end the connection.
+//! A connector does pass it on, and only has to be told when the client has left.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -28,7 +29,7 @@ pub struct ReplyWait {
 
 impl ReplyWait {
     /// Ends the stream's input, and watches the client for as long as that matters. It is safe to cancel and repeat.
-    pub async fn run<S: RemoteStream>(&self, stream: &S, route: &Route, presence: impl Fn() -> Presence) {
+    pub async fn run(&self, stream: &impl RemoteStream, route: &Route, presence: impl Fn() -> Presence) {
         stream.half_close();
         let mut status = stream.status();
         let mut interval = FIRST_CHECK;
@@ -36,7 +37,7 @@ impl ReplyWait {
         while status.is_awaiting_close {
             match presence() {
                 Presence::Gone => stream.finish(),
-                Presence::Reading if !S::HAS_HALF_CLOSE && quiet_since.elapsed() >= MENTION_AFTER => {
+                Presence::Reading if !stream.has_half_close() && quiet_since.elapsed() >= MENTION_AFTER => {
                     self.mention(route)
                 }
                 // A client that can't be seen has most likely closed, as nearly all do.

@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use futures_util::future::{BoxFuture, select_all};
+use listenfd::ListenFd;
 use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
 
@@ -68,6 +69,24 @@ impl Listener {
             LocalAddress::Transparent => Err(ErrorKind::InvalidInput.into()),
         };
         bound.map_err(|error| bind_failure(address, &error))
+    }
+
+    /// Takes the sockets that systemd has bound for this process, if there are any. They must all be on loopback.
+    pub fn inherit_on_loopback() -> io::Result<Option<Self>> {
+        let mut inherited = ListenFd::from_env();
+        let mut listeners = Vec::new();
+        for index in 0..inherited.len() {
+            let Some(listener) = inherited.take_tcp_listener(index)? else { continue };
+            let address = listener.local_addr()?;
+            if !address.ip().is_loopback() {
+                return Err(io::Error::other(format!("{address} is not on loopback")));
+            }
+            listener.set_nonblocking(true)?;
+            listeners.push(TcpListener::from_std(listener)?);
+        }
+        let Some(first) = listeners.first() else { return Ok(None) };
+        let address = LocalAddress::Tcp(Bind::Loopback, first.local_addr()?.port());
+        Ok(Some(Self::new(address, TcpListeners(listeners))))
     }
 
     /// The address, with the port that was really bound.

@@ -9,13 +9,13 @@ use crate::base::failure::Failure;
 use crate::base::os::{self, ClientReader};
 use crate::base::scope::Scope;
 use crate::tunnel::route::Route;
-use crate::tunnel::transport::session::Stream;
+use crate::tunnel::transport::target_stream::TargetStream;
 
 /// Relays stdin and stdout to the stream that `opening` gives. It is one of the scope's deliveries, and goes on
 /// even if this future is dropped.
 pub async fn relay_stdio(
     route: Route,
-    opening: impl Future<Output = Result<Stream, Failure>> + Send + 'static,
+    opening: impl Future<Output = Result<TargetStream, Failure>> + Send + 'static,
     scope: &Scope,
 ) -> Relayed {
     relay_as_stdio((os::stdin(), os::stdout()), route, opening, scope).await
@@ -25,14 +25,14 @@ pub async fn relay_stdio(
 pub async fn relay_as_stdio(
     pair: (impl ClientReader + Send + Sync + 'static, impl AsyncWrite + Send + Unpin + 'static),
     route: Route,
-    opening: impl Future<Output = Result<Stream, Failure>> + Send + 'static,
+    opening: impl Future<Output = Result<TargetStream, Failure>> + Send + 'static,
     scope: &Scope,
 ) -> Relayed {
     let (sender, outcome) = oneshot::channel();
     let own_scope = scope.clone();
     scope.spawn_delivery(route.to_string(), async move {
         let relay = Relay { route: &route, client: ClientKind::Stdio, stop: own_scope.draining() };
-        let relayed = relay.run::<Stream>(pair, opening).await;
+        let relayed = relay.run::<TargetStream>(pair, opening).await;
         if let Err(Relayed::Failed(failure) | Relayed::InputLost(failure)) = sender.send(relayed) {
             own_scope.record_loss(&failure);
         }

@@ -68,9 +68,13 @@ pub struct SessionArgs {
 // The transport. `ssh-config` takes these too.
 #[derive(Debug, Clone, Default, Args)]
 pub struct TransportArgs {
-    /// What carries the connection; instance-connect is for instances with no agent [default: ssm]
+    /// What carries the connection; connector needs one running on the target, and instance-connect is for instances with no agent [default: ssm]
     #[arg(long, value_name = "TRANSPORT", value_parser = Via::NAMES, help_heading = "Session options")]
     pub via: Option<String>,
+
+    /// The port that the target's connector listens on [default: 7767]
+    #[arg(long, value_name = "PORT", value_parser = parse::port, help_heading = "Session options")]
+    pub connector_port: Option<u16>,
 
     /// The EC2 Instance Connect Endpoint to use [default: the nearest to the target]
     #[arg(long, value_name = "ID", help_heading = "Session options")]
@@ -129,7 +133,7 @@ pub struct ListenArgs {
     #[arg(long, value_name = "N", value_parser = ProxySpec::parse_max_sessions, help_heading = "Proxy options")]
     pub max_sessions: Option<usize>,
 
-    /// Open exactly this many sessions, from 1 to 16, for parallel transfers [default: 1, and up to 4 when busy]
+    /// Open exactly this many sessions, from 1 to 16, for parallel transfers; a connector spreads every connection over them [default: 1, and with no connector up to 4 when busy]
     #[arg(long, value_name = "N", value_parser = Sessions::parse, help_heading = "Session options")]
     pub sessions: Option<Sessions>,
 }

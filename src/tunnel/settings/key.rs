@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::field::Field;
 use super::{KEYS, TunnelSettings};
+use crate::tunnel::Via;
 
 /// A setting, with all that flags, saved tunnels and Terraform need to know of it.
 pub struct Key {
@@ -33,7 +34,9 @@ pub struct Key {
     /// Why `exec` refuses it from a file that is not trusted, although other commands take it.
     pub refusal_in_exec: Option<&'static str>,
     /// Whether it is a setting of sessions, and so has no effect on Instance Connect.
-    pub is_for_sessions: bool,
+    is_for_sessions: bool,
+    /// Why it has no effect on a connector, if it has none.
+    unused_by_connector: Option<&'static str>,
     pub terraform: Option<TerraformName>,
 }
 
@@ -90,6 +93,15 @@ impl Key {
         (self.field.texts)(settings)
     }
 
+    /// Says why it has no effect on a transport, if it has none.
+    pub fn why_unused(&self, via: &Via) -> Option<&'static str> {
+        match via {
+            Via::Connector(_) => self.unused_by_connector,
+            Via::InstanceConnect(_) if self.is_for_sessions => Some("Instance Connect has no sessions"),
+            Via::InstanceConnect(_) | Via::SessionManager(_) => None,
+        }
+    }
+
     pub fn is_given(&self, settings: &TunnelSettings) -> bool {
         !self.texts(settings).is_empty() || (self.is_implied)(settings)
     }
@@ -123,6 +135,7 @@ impl Key {
             sets_variables: false,
             refusal_in_exec: None,
             is_for_sessions: false,
+            unused_by_connector: None,
             terraform: None,
         }
     }
@@ -175,6 +188,10 @@ impl Key {
 
     pub(super) const fn for_sessions(self) -> Self {
         Self { is_for_sessions: true, ..self }
+    }
+
+    pub(super) const fn unused_by_connector(self, why: &'static str) -> Self {
+        Self { unused_by_connector: Some(why), ..self }
     }
 
     pub(super) const fn in_terraform(self, attribute: TerraformName) -> Self {

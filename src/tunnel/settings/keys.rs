@@ -91,7 +91,9 @@ pub static KEYS: &[Key] = &[
         )),
     // The transport.
     Key::new("via", Text, field!(session.transport.via, values::via))
-        .in_terraform(Forward.have("via", "ssm, which is the default, or instance-connect.")),
+        .in_terraform(Both.have("via", "ssm, which is the default, connector or instance-connect.")),
+    Key::new("connector-port", Number, field!(session.transport.connector_port, parse::port))
+        .in_terraform(Both.have("connector_port", "The port of the target's connector. By default, 7767.")),
     Key::new("endpoint-id", Text, field!(session.transport.endpoint_id, values::text)).in_terraform(
         Forward.have("endpoint_id", "The EC2 Instance Connect Endpoint. By default, the nearest."),
     ),
@@ -105,7 +107,7 @@ pub static KEYS: &[Key] = &[
         "How long Instance Connect may keep each connection: up to 3600 seconds, or a duration \
              such as 15m.",
     )),
-    Key::new("linger", Text, field!(session.linger, parse::duration)).in_terraform(Both.have(
+    Key::new("linger", Text, field!(session.linger, parse::duration)).unused_by_connector("a connector passes the end of the input on").in_terraform(Both.have(
         "linger",
         "How long a pause ends a reply once the input has ended. By default, only the \
              destination's close does.",
@@ -130,15 +132,16 @@ pub static KEYS: &[Key] = &[
         .in_any_file()
         .for_sessions()
         .in_terraform(
-            Forward.have(
+            Both.have(
                 "sessions",
-                "Exactly how many sessions to open. By default, as many as needed, up to 4.",
+                "Exactly how many sessions to open. By default, one for a connector, and otherwise as many as needed.",
             ),
         ),
     Key::new("max-sessions", Number, field!(listen.max_sessions, ProxySpec::parse_max_sessions))
         .in_any_file()
         .requires(&["D", "transparent"], PROXY_HINT)
         .for_sessions()
+        .unused_by_connector("a connector reaches every destination over the same sessions")
         .in_terraform(Proxy.have("max_sessions", "The most sessions to have open at once. By default, 16.")),
     // What only some commands use.
     Key::new("idle-timeout", Text, field!(idle.idle_timeout, parse::duration)).in_any_file(),

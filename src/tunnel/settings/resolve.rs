@@ -6,8 +6,8 @@ use super::{KEYS, ListenArgs, TargetArgs, TransportArgs, TunnelSettings};
 use crate::aws::targets::Target;
 use crate::base::failure::{Failure, Kind};
 use crate::tunnel::{
-    Bind, Destination, EndpointSpec, ForwardSpec, LocalAddress, ProxySpec, Routes, SessionSpec,
-    TransparentSpec, TunnelSpec, Via,
+    Bind, Destination, EndpointSpec, ForwardSpec, LocalAddress, ProxySpec, Routes, TransparentSpec,
+    TunnelSpec, Via,
 };
 
 const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
@@ -59,7 +59,7 @@ impl TunnelSettings {
 
     fn via(&self) -> Result<Via, Failure> {
         let mut via = self.session.transport.resolve()?;
-        if let Via::SessionManager(session) = &mut via {
+        if let Some(session) = via.sessions_mut() {
             session.document = self.session.document.clone();
             session.reason = self.session.node.reason.clone();
             session.sessions = self.listen.sessions.unwrap_or_default();
@@ -69,21 +69,23 @@ impl TunnelSettings {
     }
 
     fn warn_of_unused(&self, spec: &TunnelSpec) {
-        if spec.via.is_session_manager() {
-            if self.listen.sessions.is_some() && spec.forwards.is_empty() {
+        if matches!(spec.via, Via::SessionManager(_))
+            && self.listen.sessions.is_some()
+            && spec.forwards.is_empty()
+        {
+            if self.listen.has_router() {
                 warn!(
                     "--sessions has no effect on a proxy, which opens them as needed, up to --max-sessions"
                 );
-            }
-            return;
-        }
-        for key in KEYS {
-            if key.is_for_sessions && key.is_given(self) {
+            } else {
                 warn!(
-                    "{} has no effect on the tunnel through {}, because Instance Connect has no sessions",
-                    key.flag(),
-                    spec.target
+                    "--sessions has no effect on one connection, which only a connector can spread over several"
                 );
+            }
+        }
+        for key in KEYS.iter().filter(|key| key.is_given(self)) {
+            if let Some(why) = key.why_unused(&spec.via) {
+                warn!("{} has no effect on the tunnel through {}, because {why}", key.flag(), spec.target);
             }
         }
     }
@@ -101,11 +103,10 @@ impl TargetArgs {
 }
 
 impl TransportArgs {
-    /// Returns the transport. If that is Session Manager, its sessions have the default settings.
+    /// Returns the transport. If it has sessions, they have the default settings.
     pub fn resolve(&self) -> Result<Via, Failure> {
         let endpoint = EndpointSpec { id: self.endpoint_id.clone(), max_duration: self.max_tunnel_duration };
-        Via::new(self.via.as_deref(), SessionSpec::default(), endpoint)
-            .map_err(|why| Kind::Usage.because(why))
+        Via::new(self.via.as_deref(), self.connector_port, endpoint).map_err(|why| Kind::Usage.because(why))
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::base::os;
 use crate::base::parse::{host, local_port, port, unbracket};
-use crate::tunnel::{Bind, Destination, EndpointSpec, SessionSpec, Via};
+use crate::tunnel::{Bind, Destination, EndpointSpec, Via};
 
 /// One `-L`, a forward as ssh writes it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -75,7 +75,7 @@ pub fn endpoint_url(text: &str) -> Result<String, String> {
 
 /// Parses the name of a transport.
 pub fn via(text: &str) -> Result<String, String> {
-    Via::new(Some(text), SessionSpec::default(), EndpointSpec::default())?;
+    Via::new(Some(text), None, EndpointSpec::default())?;
     Ok(text.to_owned())
 }
 

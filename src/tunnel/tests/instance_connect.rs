@@ -52,7 +52,9 @@ async fn start_stdio(rig: &Rig) -> (EchoEndpoint, Socket, JoinHandle<Result<(), 
     let route = rig.spec.route(destination());
     let scope = rig.scope.clone();
     let outcome = tokio::spawn(async move {
-        relay_as_stdio((own.handle(), own.handle()), route, async { Ok(stream) }, &scope).await.into_result()
+        relay_as_stdio((own.handle(), own.handle()), route, async { Ok(stream.into()) }, &scope)
+            .await
+            .into_result()
     });
     client.send(b"hello\n").await.unwrap();
     assert_receives(&client, b"hello\n").await;

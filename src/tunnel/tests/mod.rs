@@ -3,6 +3,7 @@
 mod back_pressure;
 mod charges;
 mod clean_ends;
+mod connector;
 mod delivery;
 mod dialer;
 mod empty_clients;
@@ -11,7 +12,6 @@ mod instance_connect;
 mod pool;
 mod proxy;
 mod quotas;
-mod real_half_close;
 mod replacing;
 mod replies;
 mod resuming;

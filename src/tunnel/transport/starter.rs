@@ -60,6 +60,24 @@ impl Starter {
         self.with_node(policy, async |node| self.launcher.launch(plan(node).await?).await).await
     }
 
+    /// Makes one attempt at a session whose node the caller has chosen.
+    pub async fn start_on_known_node(&self, launch: Launch) -> Result<Session, Failure> {
+        self.launcher.api.advise(Advice::ExpectLink).await;
+        self.launcher.launch(launch).await
+    }
+
+    /// Waits until there are credentials and the target is online. It starts no session.
+    pub async fn find_target(&self, retry_for: Duration) -> Result<(), Failure> {
+        self.launcher.api.authenticate().await?;
+        retry(retry_for, || self.finder.check()).await
+    }
+
+    /// Looks again at whether the target is online.
+    pub async fn check_target(&self) -> Result<(), Failure> {
+        self.finder.invalidate();
+        self.finder.check().await
+    }
+
     /// Returns the node that the next session would be on. That session shares the look-up.
     pub async fn find_node(&self, policy: Retry) -> Result<String, Failure> {
         self.with_node(policy, async |node| Ok(node)).await

@@ -12,11 +12,11 @@ const PROGRESS_CHECK: Duration = Duration::from_millis(500);
 
 /// A connection to a destination, which accounts for the input that it is given.
 ///
-/// Dropping it aborts the connection, and any queued input with it. To deliver that, end the input in one of the three
+/// Dropping it aborts the connection, and any queued input with it. To deliver that, end the input in one of the four
 /// ways, and wait until it has [ended](Self::ended).
 pub trait RemoteStream: Send + Sync {
     /// Whether the destination learns of a [half-close](Self::half_close). A session's agent can't pass one on.
-    const HAS_HALF_CLOSE: bool;
+    fn has_half_close(&self) -> bool;
 
     /// Queues `data`, or returns false if the stream is closed. It takes any amount, so the bound on memory holds only
     /// if the caller waits for [`Self::has_room`].
@@ -32,6 +32,9 @@ pub trait RemoteStream: Send + Sync {
 
     /// Ends the input, and all interest in the output.
     fn close(&self);
+
+    /// The same for a client whose input was cut short. The destination is given what there is, and then a reset.
+    fn reset(&self);
 
     /// The next output. If that runs out before the stream has an [end](Self::end), the destination has half-closed.
     fn next_output(&self) -> impl Future<Output = Option<Bytes>> + Send;
@@ -50,6 +53,8 @@ pub struct StreamStatus {
     /// A number that grows whenever the stream sends input or gets output.
     pub progress: u64,
     pub has_had_output: bool,
+    /// Whether the destination has half-closed, and all of its output has been taken.
+    pub is_output_over: bool,
     /// Whether it has input that is not yet known to have reached the far end's socket.
     pub is_delivering: bool,
     /// Whether it has been half-closed, and only the destination can end it well.

@@ -113,6 +113,10 @@ impl Tunnel {
         }
     }
 
+    pub fn process_id(&self) -> u32 {
+        self.process.id()
+    }
+
     /// For AWS's tools, of the CLI and the plugin together.
     pub fn usage(&self) -> Usage {
         let usage = Usage::of_family(self.process.id());

@@ -23,7 +23,7 @@ use crate::measures::{Measure, ROUND_TRIP_MS, lower};
 use crate::usage::peak_resident_kib;
 
 /// What every size is divided by, for a quick trial.
-static SHRINK: LazyLock<usize> =
+pub static SHRINK: LazyLock<usize> =
     LazyLock::new(|| std::env::var("SHRINK").map_or(1, |it| it.parse().unwrap()));
 
 pub const MEASURES: &[Measure] = &[

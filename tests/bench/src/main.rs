@@ -2,6 +2,7 @@
 
 mod chart;
 mod commands;
+mod connector;
 mod contender;
 mod copies;
 mod logins;
@@ -30,6 +31,9 @@ fn main() {
     }
     if words == [logins::WORD] {
         return logins::print_table();
+    }
+    if words.first().is_some_and(|word| word == connector::WORD) {
+        return connector::print_table(&words[1..]);
     }
     let ours = build(harness::binary());
     let theirs = take_option(&mut words, "--beside").map_or(Contender::Aws, build);

@@ -59,7 +59,7 @@ impl Proxy {
 }
 
 /// `host` chooses where the request of each turn goes.
-fn requests(contender: Contender, host: fn(usize) -> usize) -> f64 {
+pub fn requests(contender: Contender, host: fn(usize) -> usize) -> f64 {
     let proxy = Proxy::open(contender);
     median((1..HOSTS).map(|turn| proxy.fetch(host(turn), 100)).collect()) * 1000.0 / ROUND_TRIP_MS as f64
 }

@@ -5,6 +5,8 @@
 pub mod aws_cli;
 mod browser;
 pub mod callers;
+#[cfg(target_os = "linux")]
+pub mod connector;
 #[cfg(unix)]
 pub mod copy;
 #[cfg(unix)]

@@ -1,11 +1,15 @@
 //! Writing to stdout and stderr without the standard library's locks, which a stuck write would keep.
 
+use std::fs::File;
 use std::io::{self, IsTerminal};
+use std::net::Shutdown;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::stat::fstat;
+use nix::unistd::{dup2_stderr, dup2_stdout};
+use socket2::SockRef;
 
 /// One of this process's output streams.
 #[derive(Clone, Copy)]
@@ -41,6 +45,17 @@ impl Output {
             }
         }
         Ok(())
+    }
+
+    /// Ends the stream for its reader. Its descriptor then leads nowhere, so that no file that is opened later gets it.
+    pub fn close(self) -> io::Result<()> {
+        // A socket may be stdin as well, which would keep it open. Anything else has nothing to shut down.
+        let _ = SockRef::from(&self.descriptor()).shutdown(Shutdown::Write);
+        let nowhere = File::options().write(true).open("/dev/null")?;
+        match self {
+            Self::Stdout => Ok(dup2_stdout(nowhere)?),
+            Self::Stderr => Ok(dup2_stderr(nowhere)?),
+        }
     }
 
     /// The number of bytes that the reader has yet to take, if that is known. A full pipe accepts more only a

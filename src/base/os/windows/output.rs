@@ -2,6 +2,11 @@
 
 use std::io::{self, Write};
 
+use windows_sys::Win32::Foundation::CloseHandle;
+use windows_sys::Win32::System::Console::{GetStdHandle, STD_ERROR_HANDLE, STD_OUTPUT_HANDLE, SetStdHandle};
+
+use super::check;
+
 /// One of this process's output streams.
 #[derive(Clone, Copy)]
 pub enum Output {
@@ -21,6 +26,20 @@ impl Output {
         match self {
             Self::Stdout => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
             Self::Stderr => io::stderr().write_all(bytes),
+        }
+    }
+
+    /// Ends the stream for its reader. The standard library drops whatever is written to it later.
+    pub fn close(self) -> io::Result<()> {
+        let stream = match self {
+            Self::Stdout => STD_OUTPUT_HANDLE,
+            Self::Stderr => STD_ERROR_HANDLE,
+        };
+        // SAFETY: the handle is closed only once nothing can look it up, and no write is under way.
+        unsafe {
+            let handle = GetStdHandle(stream);
+            check(SetStdHandle(stream, std::ptr::null_mut()))?;
+            check(CloseHandle(handle))
         }
     }
 

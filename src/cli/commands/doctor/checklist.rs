@@ -32,6 +32,7 @@ pub const SESSION: Check = Check { name: "session", fix: "check the document's n
 pub const WEBSOCKET: Check =
     Check { name: "websocket", fix: "check that the network allows websockets to AWS" };
 pub const RESUME: Check = Check { name: "resume", fix: "allow ssm:ResumeSession on your own sessions" };
+pub const CONNECTOR: Check = Check { name: "connector", fix: "check the connector on the target" };
 pub const DESTINATION: Check = Check { name: "destination", fix: "check the host and the port" };
 pub const FIREWALL: Check = Check { name: "firewall", fix: "add that rule" };
 

@@ -14,7 +14,8 @@ use crate::base::failure::{Failure, Kind};
 use crate::protocol::StreamEnd;
 use crate::protocol::database::{mysql, postgres};
 use crate::tunnel::Route;
-use crate::tunnel::transport::session::Stream;
+use crate::tunnel::transport::stream::RemoteStream;
+use crate::tunnel::transport::target_stream::TargetStream;
 
 /// How to check a destination.
 pub struct Probe {
@@ -26,10 +27,18 @@ pub struct Probe {
 }
 
 impl Probe {
-    /// Waits for a first byte, which is the only proof of a connection that either transport gives. `node` is the id of
-    /// the route's target.
-    pub async fn run(&self, stream: Stream, route: &Route, node: &str, aws: &Aws) -> Result<()> {
+    /// Waits for a first byte, which with no connector is the only proof of a connection. `node` is the id of the route's
+    /// target.
+    pub async fn run(&self, stream: TargetStream, route: &Route, node: &str, aws: &Aws) -> Result<()> {
         let engine = self.engine.or(Engine::on_port(route.destination.port));
+        if let Err(end) = stream.dialled().await {
+            return self.explain(route.check(&end), route, node, aws).await;
+        }
+        if engine.is_none() && matches!(stream, TargetStream::Connector(_)) {
+            stream.close();
+            let _ = timeout(self.timeout, stream.ended()).await;
+            return DESTINATION.passed(format_args!("{route} accepted a connection"));
+        }
         let is_postgres = engine == Some(Engine::Postgres);
         // PostgreSQL waits for its client, and answers this before any login.
         if is_postgres {
@@ -37,7 +46,7 @@ impl Probe {
         }
         let time = format_duration(self.timeout);
         match timeout(self.timeout, stream.read()).await {
-            Ok(Ok(answer)) => match answer.bytes[..] {
+            Ok(Ok(answer)) => match answer[..] {
                 [postgres::ACCEPTED] if is_postgres => {
                     DESTINATION.passed(format_args!("{route} answered as PostgreSQL, and offers TLS"))
                 }
@@ -46,7 +55,7 @@ impl Probe {
                 }
                 _ if engine == Some(Engine::Mysql)
                     && let Some(error) =
-                        answer.bytes.get(mysql::HEADER_LEN..).and_then(mysql::ServerError::parse) =>
+                        answer.get(mysql::HEADER_LEN..).and_then(mysql::ServerError::parse) =>
                 {
                     let refusal = Kind::Destination
                         .because(format!("{route} turns the target away: {}", error.message));

@@ -1,10 +1,11 @@
 //! The steps from the target to the destination.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::checklist::{DATABASE, DESTINATION, ENDPOINT, TARGET, WEBSOCKET};
+use super::checklist::{CONNECTOR, DATABASE, DESTINATION, ENDPOINT, TARGET, WEBSOCKET};
 use super::destination::Probe;
 use super::{session, target};
 use crate::aws::Aws;
@@ -14,8 +15,12 @@ use crate::base::backoff::retry;
 use crate::base::failure::Failure;
 use crate::base::scope::Scope;
 use crate::cli::database::{Asking, fill_in_target};
+use crate::protocol::connector::VERSION;
 use crate::tunnel::settings::TunnelSettings;
-use crate::tunnel::{Destination, Dialer, TunnelSpec, Via, Wait};
+use crate::tunnel::transport::connector::Connector;
+use crate::tunnel::transport::session::Launcher;
+use crate::tunnel::transport::target_stream::TargetStream;
+use crate::tunnel::{ConnectorSpec, Destination, Dialer, Sessions, TunnelSpec, Via, Wait};
 
 /// Prints that there is no target to check.
 pub fn skip_route() -> Result<()> {
@@ -50,8 +55,15 @@ pub async fn check_route(
             }
             let request = settings.request(node.id.clone(), &destination);
             let session = session::check_opening(aws, scope, request, spec.session_options()).await?;
-            let Some(probe) = probe else { return DESTINATION.skipped("pass --port to check one") };
-            probe.run(session.open()?, &spec.route(destination), &node.id, aws).await
+            let Some(probe) = probe else { return skip_destination() };
+            probe.run(session.open()?.into(), &spec.route(destination), &node.id, aws).await
+        }
+        Via::Connector(settings) => {
+            let node = target::check(aws, &spec.target, spec.start_wait).await?;
+            let connector = check_connector(spec, settings, &node.id, aws, scope).await?;
+            let Some(probe) = probe else { return skip_destination() };
+            let stream = connector.open(&destination, &Wait::default()).await?;
+            probe.run(TargetStream::Connector(stream), &spec.route(destination), &node.id, aws).await
         }
         Via::InstanceConnect(endpoint) => {
             let instance = check_instance(aws, &spec.target, endpoint.id.as_deref(), spec.start_wait).await?;
@@ -65,6 +77,29 @@ pub async fn check_route(
             probe.run(stream, &spec.route(destination), &instance, aws).await
         }
     }
+}
+
+fn skip_destination() -> Result<()> {
+    DESTINATION.skipped("pass --port to check one")
+}
+
+/// Checks one session to the connector's port, and that the connector admits it.
+async fn check_connector(
+    spec: &TunnelSpec,
+    settings: &ConnectorSpec,
+    node: &str,
+    aws: &Aws,
+    scope: &Scope,
+) -> Result<Arc<Connector>> {
+    let mut settings = settings.clone();
+    settings.sessions.sessions = Sessions::Exactly(1);
+    let port = settings.port;
+    let request = settings.sessions.request(node.to_owned(), &settings.address());
+    let connector = Connector::new(spec, settings, Launcher::new(aws, scope));
+    connector.adopt(session::check_opening(aws, scope, request, spec.session_options()).await?);
+    CONNECTOR.require(connector.ready(spec.start_wait).await)?;
+    CONNECTOR.passed(format_args!("it answered on port {port}, and speaks version {VERSION}"))?;
+    Ok(connector)
 }
 
 /// Checks the instance and its Instance Connect Endpoint, and returns the instance's id.

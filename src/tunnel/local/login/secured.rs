@@ -8,8 +8,8 @@ use rustls::ClientConnection;
 use tokio::sync::SetOnce;
 
 use crate::protocol::{End, StreamEnd};
-use crate::tunnel::transport::session::Stream;
 use crate::tunnel::transport::stream::{RemoteStream, StreamStatus};
+use crate::tunnel::transport::target_stream::TargetStream;
 
 /// A function that is given all input on its way, and returns what to send for it.
 pub type InputFilter = Box<dyn FnMut(&[u8]) -> Vec<u8> + Send>;
@@ -19,7 +19,7 @@ pub type InputFilter = Box<dyn FnMut(&[u8]) -> Vec<u8> + Send>;
 /// It never ends TLS. A database closes at its client's goodbye and reads no further, and closing with bytes unread would
 /// drop the end of its reply.
 pub struct SecuredStream {
-    stream: Stream,
+    stream: TargetStream,
     state: Mutex<State>,
     /// The error that broke TLS, after which nothing is passed on.
     fault: SetOnce<rustls::Error>,
@@ -40,7 +40,7 @@ pub enum Broken {
 }
 
 impl SecuredStream {
-    pub fn new(stream: Stream) -> Self {
+    pub fn new(stream: TargetStream) -> Self {
         Self { stream, state: Mutex::default(), fault: SetOnce::new() }
     }
 
@@ -92,10 +92,10 @@ impl SecuredStream {
         let chunk = self.stream.read().await.map_err(Broken::Ended)?;
         let State { tls, output, .. } = &mut *self.state.lock();
         let Some(tls) = tls else {
-            output.extend_from_slice(&chunk.bytes);
+            output.extend_from_slice(&chunk);
             return Ok(());
         };
-        if let Err(fault) = decrypt(tls, &chunk.bytes, output) {
+        if let Err(fault) = decrypt(tls, &chunk, output) {
             let _ = self.fault.set(fault);
         }
         send_records(tls, &self.stream);
@@ -128,7 +128,7 @@ fn decrypt(
 }
 
 /// Queues the records that are ready, and returns false if the stream is closed.
-fn send_records(tls: &mut ClientConnection, stream: &Stream) -> bool {
+fn send_records(tls: &mut ClientConnection, stream: &TargetStream) -> bool {
     let mut records = Vec::new();
     while tls.wants_write() {
         tls.write_tls(&mut records).expect("a Vec takes every write");
@@ -137,7 +137,9 @@ fn send_records(tls: &mut ClientConnection, stream: &Stream) -> bool {
 }
 
 impl RemoteStream for SecuredStream {
-    const HAS_HALF_CLOSE: bool = false;
+    fn has_half_close(&self) -> bool {
+        self.stream.has_half_close()
+    }
 
     fn queue(&self, data: &[u8]) -> bool {
         let State { tls, filter, .. } = &mut *self.state.lock();
@@ -163,6 +165,10 @@ impl RemoteStream for SecuredStream {
         self.stream.close();
     }
 
+    fn reset(&self) {
+        self.stream.reset();
+    }
+
     async fn next_output(&self) -> Option<Bytes> {
         while self.state.lock().output.is_empty() {
             self.receive().await.ok()?;
@@ -183,6 +189,10 @@ impl RemoteStream for SecuredStream {
     }
 
     fn status(&self) -> StreamStatus {
-        self.stream.status()
+        let status = self.stream.status();
+        StreamStatus {
+            is_output_over: status.is_output_over && self.state.lock().output.is_empty(),
+            ..status
+        }
     }
 }

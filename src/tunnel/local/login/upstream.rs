@@ -49,7 +49,7 @@ impl<'a> Upstream<'a> {
         let mut may_renew = true;
         loop {
             let config = front.authorities.client_config().await?;
-            let stream = fixed.connector.open(&Wait::for_connection(fixed.connection_wait)).await?;
+            let stream = fixed.dialer.open(&Wait::for_connection(fixed.connection_wait)).await?;
             let (mut stream, learnt) = ask_for_tls(SecuredStream::new(stream)).await?;
             stream.start_tls(self.tls_client(&config)?).map_err(|broken| self.broken(broken))?;
             let fault = match self.in_time(&stream, stream.handshake()).await? {

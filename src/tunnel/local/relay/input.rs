@@ -61,6 +61,7 @@ pub struct InputSummary {
     pub unsent: usize,
     /// Whether the last of them came in bulk, with no pause after it.
     pub ended_in_bulk: bool,
+    pub has_ended: bool,
     pub error: Option<ClientError>,
 }
 
@@ -93,6 +94,7 @@ impl<R: ClientReader> ClientInput<R> {
             total: self.total,
             unsent: self.buffer.0.len() + self.dropped,
             ended_in_bulk: self.reader.is_in_bulk(),
+            has_ended: self.end.is_some(),
             error: self.end.clone().and_then(Result::err),
         }
     }

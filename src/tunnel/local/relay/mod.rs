@@ -117,7 +117,11 @@ impl Relay<'_> {
         reads_ahead: bool,
         reply_wait: &ReplyWait,
     ) {
-        input.copy_to(stream, reads_ahead).await;
+        tokio::select! {
+            biased;
+            () = input.copy_to(stream, reads_ahead) => {}
+            never = self.mention_idle_stdin(stream) => never,
+        }
         if input.has_failed() {
             return;
         }
@@ -137,12 +141,14 @@ impl Relay<'_> {
         mut opening: Pin<&mut MaybeDone<impl Future<Output = Result<impl Borrow<S>, Failure>>>>,
     ) -> Relayed {
         let stream = opened::<S, _, _>(opening.as_mut()).map(RemoteStream::status);
+        let has_dropped_output = last_output_at.is_none() && stream.is_some_and(|it| it.has_had_output);
         let mut facts = Facts {
             client: self.client,
             interruption,
             presence: input.presence(),
             is_mid_exchange: is_mid_exchange(input.last_read_at(), last_output_at),
-            has_dropped_output: last_output_at.is_none() && stream.is_some_and(|it| it.has_had_output),
+            is_reply_whole: !has_dropped_output && stream.is_some_and(|it| it.is_output_over),
+            has_dropped_output,
             stream,
             input: input.summary(),
             remaining: None,
@@ -154,7 +160,9 @@ impl Relay<'_> {
                     facts.remaining = Some(input.read_remaining(idle_after).await);
                 }
                 Judgement::Deliver => {
-                    let delivery = self.deliver::<S>(input, opening.as_mut(), &mut facts.has_dropped_output);
+                    let is_whole = facts.is_input_whole();
+                    let delivery =
+                        self.deliver::<S>(input, is_whole, opening.as_mut(), &mut facts.has_dropped_output);
                     facts.delivery = Some(delivery.await);
                 }
                 Judgement::Verdict(relayed, remark) => {
@@ -175,6 +183,7 @@ impl Relay<'_> {
     async fn deliver<S: RemoteStream>(
         &self,
         input: &mut ClientInput<impl ClientReader>,
+        is_whole: bool,
         mut opening: Pin<&mut MaybeDone<impl Future<Output = Result<impl Borrow<S>, Failure>>>>,
         has_dropped_output: &mut bool,
     ) -> Result<StreamEnd, Failure> {
@@ -189,7 +198,11 @@ impl Relay<'_> {
         };
         let flush = async {
             input.flush_to(stream).await;
-            stream.close();
+            if is_whole {
+                stream.close();
+            } else {
+                stream.reset();
+            }
             self.mention_slow_delivery(stream).await;
             pending().await
         };
@@ -213,6 +226,18 @@ impl Relay<'_> {
         if !self.stop.is_cancelled() {
             info!("Waiting for {} to take the last of the input.", self.route);
         }
+    }
+
+    /// Says once that only stdin is keeping a connection open, which looks like a hang.
+    async fn mention_idle_stdin<T>(&self, stream: &impl RemoteStream) -> T {
+        if self.client == ClientKind::Stdio && stream.has_half_close() {
+            stalled_for(stream, SLOW_DELIVERY, |status| status.is_output_over && !status.is_delivering).await;
+            info!(
+                "Waiting for the end of the input: {} has ended its reply, but may still be reading.",
+                self.route
+            );
+        }
+        pending().await
     }
 
     /// Waits for a stop, and then for `stalled`.

@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 
 use super::unresolved::Unresolved;
 use crate::tunnel::local::accept::MAX_WAITING;
-use crate::tunnel::transport::dialer::Connector;
+use crate::tunnel::transport::dialer::DestinationDialer;
 use crate::tunnel::{Destination, Route, Traffic};
 
 /// How many destinations are remembered although they have neither a connection nor a session.
@@ -21,7 +21,7 @@ pub struct Destinations(Mutex<VecDeque<Arc<KnownDestination>>>);
 /// One destination behind the target, with the sessions that lead to it.
 pub struct KnownDestination {
     pub route: Route,
-    pub(in crate::tunnel) connector: Connector,
+    pub(in crate::tunnel) dialer: DestinationDialer,
     pub traffic: Arc<Traffic>,
     /// The permits of the clients that wait for a session. Each destination has its own, so none can crowd out another.
     pub wait_permits: Semaphore,
@@ -64,10 +64,10 @@ fn forget_oldest_unused(table: &mut VecDeque<Arc<KnownDestination>>) {
 }
 
 impl KnownDestination {
-    pub(in crate::tunnel) fn new(route: Route, connector: Connector, traffic: Arc<Traffic>) -> Self {
+    pub(in crate::tunnel) fn new(route: Route, dialer: DestinationDialer, traffic: Arc<Traffic>) -> Self {
         Self {
             route,
-            connector,
+            dialer,
             traffic,
             wait_permits: Semaphore::new(MAX_WAITING),
             unresolved: Unresolved::default(),
@@ -76,6 +76,6 @@ impl KnownDestination {
 
     /// Whether a connection holds it, or it has a session that the next could use.
     fn is_in_use(self: &Arc<Self>) -> bool {
-        Arc::strong_count(self) > 1 || self.connector.owns_a_session()
+        Arc::strong_count(self) > 1 || self.dialer.owns_a_session()
     }
 }

@@ -22,8 +22,10 @@ use super::transparent::AddressBlock;
 use crate::aws::net;
 use crate::aws::targets::Target;
 use crate::base::failure::{Failure, Kind};
+use crate::protocol::StreamEnd;
+use crate::protocol::connector::DialFailure;
 use crate::tunnel::transport::pool::{Budget, PoolState, PoolStatus, Wait};
-use crate::tunnel::transport::session::Stream;
+use crate::tunnel::transport::target_stream::TargetStream;
 use crate::tunnel::{Destination, Dialer, Route, Traffic, TunnelSpec};
 use destinations::{Destinations, KnownDestination};
 pub use routes::{Pattern, Routes, canonical_host};
@@ -68,6 +70,8 @@ pub enum RefusalReason {
     BadRequest,
     NotAllowed,
     HostUnreachable,
+    /// The host is there, and nothing listens on its port.
+    ConnectionRefused,
     /// There is no session to be had.
     Unavailable,
 }
@@ -110,7 +114,7 @@ impl Router {
     /// Opens a connection to a host, whose name may be any text that a client sent.
     ///
     /// The agent never confirms a dial. So a connection through the target is open once its destination has a
-    /// session, and its relay fails if the dial then does.
+    /// session, and its relay fails if the dial then does. Through a connector, it is open once it has been dialled.
     pub async fn open(&self, host: &str, port: u16) -> Result<Upstream, RouteRefusal> {
         let host = canonical_host(host).map_err(RouteRefusal::bad_request)?;
         if port == 0 || host.len() > MAX_HOST_LEN {
@@ -122,6 +126,7 @@ impl Router {
         }
         let known = self.visit(&Destination { host: Some(host), port });
         let stream = self.open_stream(&known).await.map_err(RouteRefusal::from_target)?;
+        stream.dialled().await.map_err(|end| RouteRefusal::from_dial(&end, &known.route))?;
         Ok(Upstream::through_target(stream, known))
     }
 
@@ -146,15 +151,15 @@ impl Router {
         relayed
     }
 
-    /// Waits until the target is found. It starts no session, since that would need a destination.
+    /// Waits until all is ready that can be with no destination.
     pub async fn ready(&self, retry_for: Duration) -> Result<(), Failure> {
-        self.dialer.find_target(retry_for).await
+        self.dialer.ready(retry_for).await
     }
 
     /// The status of a destination that is in trouble, if there is one. Having no session is a router's usual state.
     pub fn status(&self) -> PoolStatus {
         for known in self.destinations.all() {
-            let status = known.connector.status();
+            let status = known.dialer.status();
             let is_recovering = matches!(status.state, PoolState::Resuming | PoolState::Mending(_));
             if is_recovering || status.waiting_because.is_some() {
                 return status;
@@ -205,15 +210,18 @@ impl Router {
         self.destinations.visit(destination, || self.new_destination(destination))
     }
 
-    async fn open_stream(&self, known: &KnownDestination) -> Result<Stream, Failure> {
+    async fn open_stream(&self, known: &KnownDestination) -> Result<TargetStream, Failure> {
         known.unresolved.check(self.dialer.is_charged())?;
         let Ok(wait_permit) = known.wait_permits.try_acquire() else {
             return Err(too_many_waiting(&known.route));
         };
         let wait = Wait::for_connection(self.spec.connection_wait);
-        let stream = match known.connector.open(&wait).await {
+        let stream = match known.dialer.open(&wait).await {
             Ok(stream) => stream,
-            Err(failure) if failure.kind == Kind::Destination => {
+            // A connector's own failures say nothing of the host.
+            Err(failure)
+                if failure.kind == Kind::Destination && !matches!(*self.dialer, Dialer::Connector(_)) =>
+            {
                 known.unresolved.record(failure.clone());
                 return Err(failure);
             }
@@ -226,8 +234,8 @@ impl Router {
 
     fn new_destination(&self, destination: &Destination) -> KnownDestination {
         let route = Route { target: self.spec.target.clone(), destination: destination.clone() };
-        let connector = self.dialer.within_budget(destination, &self.budget);
-        KnownDestination::new(route, connector, self.traffic.part())
+        let dialer = self.dialer.within_budget(destination, &self.budget);
+        KnownDestination::new(route, dialer, self.traffic.part())
     }
 }
 
@@ -250,6 +258,20 @@ impl RouteRefusal {
             _ => RefusalReason::Unavailable,
         };
         reason.because(failure)
+    }
+
+    /// Classifies the end of a stream that a connector never dialled.
+    fn from_dial(end: &StreamEnd, route: &Route) -> Self {
+        let reason = match end {
+            StreamEnd::DialFailed(error) => match error.failure {
+                DialFailure::NotAllowed => RefusalReason::NotAllowed,
+                DialFailure::Refused => RefusalReason::ConnectionRefused,
+                DialFailure::Unreachable => RefusalReason::HostUnreachable,
+                DialFailure::Busy => RefusalReason::Unavailable,
+            },
+            _ => RefusalReason::Unavailable,
+        };
+        reason.because(route.check(end).err().unwrap_or_else(|| route.unreachable("it was never dialled")))
     }
 }
 

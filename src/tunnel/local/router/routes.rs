@@ -80,7 +80,8 @@ impl Pattern {
         }
     }
 
-    fn matches(&self, host: &str) -> bool {
+    /// Whether it matches a host, which must be as [`canonical_host`] gives it.
+    pub fn matches(&self, host: &str) -> bool {
         match (self, host.parse::<IpAddr>()) {
             (Self::Network(network), Ok(address)) => network.contains(&address.to_canonical()),
             (Self::Name(name), Err(_)) => labels_below(&normalise(host), name) == Some(0),

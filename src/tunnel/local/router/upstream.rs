@@ -16,8 +16,8 @@ use crate::protocol::StreamEnd;
 use crate::tunnel::local::connection::ClientKind;
 use crate::tunnel::local::relay::{Relay, Relayed};
 use crate::tunnel::traffic::{Counted, Metered, Traffic};
-use crate::tunnel::transport::session::Stream;
 use crate::tunnel::transport::stream::RemoteStream;
+use crate::tunnel::transport::target_stream::TargetStream;
 
 /// An open connection to a destination, which counts in that destination's traffic until it is dropped.
 pub struct Upstream {
@@ -26,7 +26,7 @@ pub struct Upstream {
 }
 
 enum UpstreamPath {
-    ThroughTarget(Stream, Arc<KnownDestination>),
+    ThroughTarget(TargetStream, Arc<KnownDestination>),
     Direct(TcpStream),
 }
 
@@ -39,7 +39,7 @@ pub struct ClientHalves<'a> {
 }
 
 impl Upstream {
-    pub(super) fn through_target(stream: Stream, known: Arc<KnownDestination>) -> Self {
+    pub(super) fn through_target(stream: TargetStream, known: Arc<KnownDestination>) -> Self {
         let counted = known.traffic.count_connection();
         Self { path: UpstreamPath::ThroughTarget(stream, known), counted }
     }
@@ -70,16 +70,16 @@ impl KnownDestination {
     pub(super) async fn relay(
         &self,
         client: ClientHalves<'_>,
-        opening: BoxFuture<'_, Result<&Stream, Failure>>,
+        opening: BoxFuture<'_, Result<&TargetStream, Failure>>,
         stop: &CancellationToken,
     ) -> Relayed {
         let halves = (Metered(client.reader, &self.traffic), Metered(client.writer, &self.traffic));
-        Relay { route: &self.route, client: client.kind, stop }.run::<Stream>(halves, opening).await
+        Relay { route: &self.route, client: client.kind, stop }.run::<TargetStream>(halves, opening).await
     }
 
     /// Records what a finished stream has shown of its host. A name that doesn't resolve ends the session itself,
     /// whereas a port that refuses leaves it open.
-    pub(super) fn record_whether_resolved(&self, stream: &Stream) {
+    pub(super) fn record_whether_resolved(&self, stream: &TargetStream) {
         if let Some(end @ StreamEnd::Unanswered(_)) = stream.end()
             && let Err(failure) = self.route.check(&end)
         {

@@ -31,7 +31,7 @@ use super::relay::{Relay, Relayed};
 use super::router::{ClientHalves, Pattern, Router, RouterSpec, Routes};
 use crate::base::failure::{Failure, Kind};
 use crate::base::scope::Scope;
-use crate::tunnel::transport::session::Stream;
+use crate::tunnel::transport::target_stream::TargetStream;
 use crate::tunnel::{Destination, Dialer, Route, Traffic, TunnelSpec};
 pub use enclosure::Enclosure;
 pub use interception::Interception;
@@ -164,6 +164,8 @@ impl TransparentFront {
         let destination = Destination { host: Some(address.ip().to_string()), port: address.port() };
         let route = Route { target: self.router.target().clone(), destination };
         let relay = Relay { route: &route, client: client.kind, stop: self.scope.draining() };
-        relay.run::<Stream>((client.reader, client.writer), ready(Err::<&Stream, _>(failure))).await
+        relay
+            .run::<TargetStream>((client.reader, client.writer), ready(Err::<&TargetStream, _>(failure)))
+            .await
     }
 }

@@ -1,5 +1,6 @@
 //! The proxy and its router. With no routes every host goes through the target, so nothing is dialled directly.
 
+mod connector;
 mod greetings;
 mod http;
 mod sessions;

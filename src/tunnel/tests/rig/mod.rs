@@ -2,6 +2,7 @@
 
 mod agent;
 mod aws;
+mod connector;
 pub mod ends;
 mod gateway;
 pub mod measure;
@@ -26,6 +27,7 @@ use crate::base::scope::Scope;
 pub use crate::base::testing::log;
 use crate::tunnel::local::connection::{ClientKind, Connection, Incoming};
 use crate::tunnel::local::stdio::relay_as_stdio;
+use crate::tunnel::transport::connector::Connector;
 use crate::tunnel::transport::pool::Pools;
 use crate::tunnel::transport::session::Launcher;
 use crate::tunnel::{
@@ -33,6 +35,7 @@ use crate::tunnel::{
     TunnelSpec, Via, Wait,
 };
 use aws::MemoryApi;
+pub use connector::RunningConnector;
 pub use gateway::HostedSession;
 use socket::AcceptedSocket;
 pub use socket::{CAPACITY, Goodbye, Socket, SocketRef};
@@ -104,8 +107,7 @@ impl Rig {
 
     /// The part of the spec that is about sessions.
     pub fn session_spec(&mut self) -> &mut SessionSpec {
-        let Via::SessionManager(spec) = &mut self.spec.via else { unreachable!("the rig has no endpoint") };
-        spec
+        self.spec.via.sessions_mut().expect("the rig has no endpoint")
     }
 
     /// Forwards a TCP port to [`HOST`], and waits until it is ready.
@@ -195,6 +197,10 @@ impl Rig {
         });
     }
 
+    pub fn set_round_trip(&self, milliseconds: u64) {
+        self.world.change(|world| world.surroundings.round_trip = Duration::from_millis(milliseconds));
+    }
+
     /// Sets the share of messages that are lost in both directions. At 1, the agent is away.
     pub fn set_loss(&self, loss: f64) {
         self.world.change(|world| {
@@ -223,10 +229,15 @@ impl Rig {
         self.wait_until(|_| log::count(words) > 0).await;
     }
 
-    fn dialer(&mut self) -> Dialer {
+    fn dialer(&self) -> Dialer {
         let launcher = Launcher { api: self.api.clone(), scope: self.scope.clone() };
-        let sessions = self.session_spec().clone();
-        Dialer::SessionManager(Pools::new(&self.spec, sessions, launcher))
+        match self.spec.via.clone() {
+            Via::Connector(connector) => Dialer::Connector(Connector::new(&self.spec, connector, launcher)),
+            Via::SessionManager(sessions) => {
+                Dialer::SessionManager(Pools::new(&self.spec, sessions, launcher))
+            }
+            Via::InstanceConnect(_) => unreachable!("the rig has no endpoint"),
+        }
     }
 }
 

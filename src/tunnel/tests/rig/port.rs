@@ -29,6 +29,7 @@ pub struct Port {
     pub dials: usize,
     /// The bytes of connections' input that it has taken, whether or not it has written them.
     pub input_bytes: usize,
+    pub output_bytes: usize,
     pub closes: usize,
     pub no_ops: usize,
     /// Whether the host has moved since this session resolved it, so that its dials are refused.
@@ -75,6 +76,7 @@ impl Port {
             host: host.into(),
             dials: 0,
             input_bytes: 0,
+            output_bytes: 0,
             closes: 0,
             no_ops: 0,
             has_stale_address: false,
@@ -167,7 +169,9 @@ impl Port {
     }
 
     pub fn take_output(&mut self, limit: usize) -> Bytes {
-        self.output.split_to(limit.min(self.output.len())).freeze()
+        let len = limit.min(self.output.len());
+        self.output_bytes += len;
+        self.output.split_to(len).freeze()
     }
 
     fn has_smux(&self) -> bool {
@@ -196,7 +200,10 @@ impl Port {
             return None;
         }
         let (own, socket) = Socket::pair(ClientKind::Tcp);
-        surroundings.dialled.push_back(Dialled { socket, host: self.host.clone() });
+        match &surroundings.own_port {
+            Some(backlog) if self.host == "localhost" => backlog.send(socket).ok()?,
+            _ => surroundings.dialled.push_back(Dialled { socket, host: self.host.clone() }),
+        }
         Some(own)
     }
 

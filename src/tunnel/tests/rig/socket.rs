@@ -54,6 +54,8 @@ struct SocketPair {
 struct Side {
     /// What is on its way to this side, or has arrived and is unread.
     unread: VecDeque<u8>,
+    /// How much was sent to it that it had not acknowledged when it closed, or since.
+    never_taken: usize,
     has_shut_down: bool,
     is_closed: bool,
     is_reset: bool,
@@ -91,6 +93,18 @@ impl Socket {
 
     pub fn reset(self) {
         self.0.pair.lock().reset_by(self.0.side);
+    }
+
+    pub fn is_reset(&self) -> bool {
+        self.0.pair.lock().sides[self.0.side].is_reset
+    }
+
+    /// How much of what it has sent the peer's kernel has not taken. An end that waits behind that counts as a byte.
+    pub fn unacknowledged(&self) -> usize {
+        let pair = self.0.pair.lock();
+        let peer = &pair.sides[1 - self.0.side];
+        let data = peer.unread.len().saturating_sub(RECEIVE_BUFFER) + peer.never_taken;
+        data + usize::from(data > 0 && pair.sides[self.0.side].has_shut_down)
     }
 
     pub async fn receive(&self, len: usize) -> io::Result<Vec<u8>> {
@@ -151,6 +165,7 @@ impl Drop for Socket {
         if !pair.sides[side].unread.is_empty() {
             pair.reset_by(side);
         }
+        pair.sides[side].never_taken = pair.sides[side].unread.len().saturating_sub(RECEIVE_BUFFER);
         pair.sides[side].unread = VecDeque::new();
         pair.sides[side].has_shut_down = true;
         pair.sides[side].is_closed = true;
@@ -198,6 +213,7 @@ impl AsyncWrite for SocketRef {
             return Poll::Ready(Err(own.error.take().unwrap_or(ErrorKind::BrokenPipe).into()));
         }
         if peer.is_closed {
+            peer.never_taken += data.len();
             pair.reset_by(1 - self.side);
             return Poll::Ready(Ok(data.len()));
         }

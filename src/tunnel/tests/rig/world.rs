@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, mpsc};
 use tokio::time::Instant;
 
 use super::gateway::HostedSession;
@@ -46,6 +46,8 @@ pub struct Surroundings {
     pub hosts: BTreeMap<String, HostBehaviour>,
     /// The destinations' ends of the connections that tests have yet to take.
     pub dialled: VecDeque<Dialled>,
+    /// The backlog of whatever listens on the target itself, if that is not a destination like any other.
+    pub own_port: Option<mpsc::UnboundedSender<Socket>>,
     pub rng: Rng,
 }
 
@@ -113,6 +115,7 @@ impl World {
             dial_time: Duration::ZERO,
             hosts: BTreeMap::new(),
             dialled: VecDeque::new(),
+            own_port: None,
             rng: Rng::with_seed(seed),
         };
         let state = WorldState {

@@ -38,12 +38,13 @@ fn may_lose(schedule: &Schedule, played: &Played) -> bool {
 ///
 /// A raw session also ends with its connection, and its agent then waits only two seconds for us.
 fn loses_sessions(schedule: &Schedule, played: &Played) -> bool {
-    let goes_silent = schedule.mishaps.iter().any(|(_, mishap)| *mishap == Mishap::SilentLink);
+    let goes_silent =
+        schedule.mishaps.iter().any(|(_, mishap)| matches!(mishap, Mishap::SilentLink | Mishap::SilenceOne));
     let was_never_open = goes_silent && played.has_said("its agent did not answer in 20 s");
     let was_missed =
         played.has_said("while the connection to AWS was down") || played.has_said("may never have arrived");
     let loses_messages = schedule.impairment.loss > 0.0 || !schedule.mishaps.is_empty();
-    let ended_unseen = schedule.is_ssh && loses_messages && was_missed;
+    let ended_unseen = schedule.is_ssh && !schedule.has_connector && loses_messages && was_missed;
     schedule.ends_sessions() || was_never_open || ended_unseen
 }
 
@@ -54,6 +55,7 @@ fn may_lack_proof(schedule: &Schedule, played: &Played) -> bool {
     // An old agent never repeats an acknowledgement that was lost with a link.
     let loses_acknowledgements = schedule.agent != AgentVersion::Current && !schedule.mishaps.is_empty();
     (is_disorderly || loses_acknowledgements)
+        && !schedule.has_connector
         && played.has_said("closed the connection before all of its input was sent")
 }
 

@@ -17,6 +17,11 @@ fn each_connections_bytes_arrive_or_its_loss_is_reported() {
     seeds::play_each(|seed| drop(play(seed)));
 }
 
+#[test]
+fn the_same_holds_through_a_connector() {
+    seeds::play_each(|seed| drop(play_schedule(seed, Schedule::draw_with_connector(seed))));
+}
+
 /// In each of these a raw session ends, soon after a resume, while its agent can't be heard.
 #[test]
 fn rare_schedules_that_once_cut_a_reply_in_silence() {
@@ -28,14 +33,19 @@ fn rare_schedules_that_once_cut_a_reply_in_silence() {
 #[test]
 fn a_seed_reproduces_its_run() {
     for seed in 0..50 {
-        let first = play(seed);
-        let second = play(seed);
-        assert_eq!(first.fingerprint(), second.fingerprint(), "seed {seed}");
+        for draw in [Schedule::draw, Schedule::draw_with_connector] {
+            let first = play_schedule(seed, draw(seed));
+            let second = play_schedule(seed, draw(seed));
+            assert_eq!(first.fingerprint(), second.fingerprint(), "seed {seed}");
+        }
     }
 }
 
 fn play(seed: u64) -> Played {
-    let schedule = Schedule::draw(seed);
+    play_schedule(seed, Schedule::draw(seed))
+}
+
+fn play_schedule(seed: u64, schedule: Schedule) -> Played {
     run_with_seed(seed, async |rig| {
         let played = play::play(&schedule, rig).await;
         if let Err(why) = check::check(&schedule, &played) {

@@ -19,6 +19,8 @@ pub struct Schedule {
     pub is_ssh: bool,
     pub agent: AgentVersion,
     pub sessions: Sessions,
+    /// Whether the sessions lead to a connector.
+    pub has_connector: bool,
     /// Whether `--linger` ends each reply. Otherwise the destination closes once it has replied.
     pub lingers: bool,
     pub round_trip: Duration,
@@ -46,6 +48,7 @@ pub struct PlannedExchange {
     pub read_pause: Duration,
     pub reply_delay: Duration,
     pub is_talkative: bool,
+    pub is_compressible: bool,
 }
 
 /// What a client does once it has written its request.
@@ -69,6 +72,9 @@ pub enum Mishap {
     Outage(Duration),
     Wake,
     EndSessions,
+    /// A cut or a silence of the first link alone.
+    CutOne,
+    SilenceOne,
 }
 
 impl Schedule {
@@ -95,6 +101,7 @@ impl Schedule {
             is_ssh,
             agent,
             sessions: pick(rng, [Sessions::AsNeeded, Sessions::Exactly(1), Sessions::Exactly(2)]),
+            has_connector: false,
             lingers,
             round_trip: Duration::from_millis(pick(rng, [2, 20, 100, 300])),
             impairment: Impairment {
@@ -109,11 +116,30 @@ impl Schedule {
         }
     }
 
+    /// The same schedule through a connector, with more sessions, more data and more that goes wrong.
+    pub fn draw_with_connector(seed: u64) -> Self {
+        let mut schedule = Self::draw(seed);
+        let rng = &mut Rng::with_seed(!seed);
+        schedule.has_connector = true;
+        schedule.lingers = false;
+        schedule.sessions = Sessions::Exactly(rng.usize(1..5));
+        for exchange in &mut schedule.exchanges {
+            exchange.is_compressible = rng.bool();
+            if exchange.manner != Manner::Leaves && rng.u8(..10) == 0 {
+                exchange.reply_len = rng.usize(1..1_000_000);
+            }
+        }
+        for _ in 0..rng.u8(..3) {
+            schedule.mishaps.push((moment(rng), pick(rng, [Mishap::CutOne, Mishap::SilenceOne])));
+        }
+        schedule
+    }
+
     /// Whether a session may end from the far side. An old agent ends one that has been silent for half a minute.
     pub fn ends_sessions(&self) -> bool {
         self.mishaps.iter().any(|(_, mishap)| match mishap {
             Mishap::EndSessions => true,
-            Mishap::SilentLink => self.agent == AgentVersion::WithSmuxKeepalive,
+            Mishap::SilentLink | Mishap::SilenceOne => self.agent == AgentVersion::WithSmuxKeepalive,
             _ => false,
         })
     }
@@ -139,22 +165,31 @@ impl PlannedExchange {
                 pick(rng, [0, 0, 500, 4000])
             }),
             is_talkative: rng.u8(..3) == 0 || (must_be_prompt && !read_pause.is_zero()),
+            is_compressible: false,
         }
     }
 
     pub fn request(&self) -> Vec<u8> {
-        let mut request = random_bytes(self.request_len as u64, self.request_len);
+        let mut request = self.bytes(self.request_len as u64, self.request_len);
         request[0] = self.index;
         request
     }
 
     /// The reply. Its first byte tells it from chatter.
     pub fn reply(&self) -> Vec<u8> {
-        let mut reply = random_bytes(self.index.into(), self.reply_len);
+        let mut reply = self.bytes(self.index.into(), self.reply_len);
         if let Some(first) = reply.first_mut() {
             *first = 0;
         }
         reply
+    }
+
+    fn bytes(&self, seed: u64, len: usize) -> Vec<u8> {
+        let mut bytes = random_bytes(seed, len);
+        if self.is_compressible {
+            bytes.iter_mut().for_each(|byte| *byte &= 3);
+        }
+        bytes
     }
 }
 

@@ -15,7 +15,7 @@ use crate::base::failure::{Failure, Kind};
 use crate::tunnel::SessionSpec;
 use crate::tunnel::local::connection::ClientKind;
 use crate::tunnel::tests::rig::log::{self, LoggedLine};
-use crate::tunnel::tests::rig::{Fault, Operation, Rig, Socket, SocketRef, World};
+use crate::tunnel::tests::rig::{Fault, HostedSession, Operation, Rig, Socket, SocketRef, World};
 
 /// Longer than any destination takes over what is left in its socket.
 const DESTINATIONS_FINISH_TIME: Duration = Duration::from_secs(30);
@@ -80,6 +80,9 @@ fn configure(schedule: &Schedule, rig: &mut Rig) {
     }
     if schedule.client != ClientKind::Stdio {
         rig.session_spec().sessions = schedule.sessions;
+    }
+    if schedule.has_connector {
+        rig.use_connector(schedule.sessions.least());
     }
 }
 
@@ -162,6 +165,13 @@ async fn interfere<T>(schedule: &Schedule, rig: &Rig, start: Instant) -> T {
             Mishap::Cut => rig.each_session(|session| session.cut()),
             Mishap::HourlyClose => rig.each_session(|session| session.close_link()),
             Mishap::SilentLink => rig.each_session(|session| session.silence_link()),
+            Mishap::CutOne => {
+                rig.world.change(|world| world.sessions.iter_mut().take(1).for_each(HostedSession::cut))
+            }
+            Mishap::SilenceOne => {
+                rig.world
+                    .change(|world| world.sessions.iter_mut().take(1).for_each(HostedSession::silence_link));
+            }
             Mishap::Wake => rig.wake_machine(),
             Mishap::EndSessions => rig.each_session(|session| session.end("The target is rebooting")),
             Mishap::AgentAway(time) => {

@@ -150,7 +150,7 @@ impl Sessions {
         parse::count(text, Self::MOST).map(Self::Exactly)
     }
 
-    fn least(self) -> usize {
+    pub fn least(self) -> usize {
         if let Self::Exactly(count) = self { count } else { 1 }
     }
 

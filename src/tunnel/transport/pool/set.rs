@@ -11,7 +11,6 @@ use super::Pool;
 use super::budget::{Budget, Slot};
 use crate::aws::quota::Priority;
 use crate::aws::targets::ContainerChoice;
-use crate::base::backoff::retry;
 use crate::base::failure::Failure;
 use crate::protocol::Options;
 use crate::tunnel::transport::session::{Launch, Launcher, Session, SessionOrigin};
@@ -53,21 +52,8 @@ impl Pools {
         Pool::new(destination, &self.source, budget)
     }
 
-    /// Waits until there are credentials and the target is online. It starts no session.
-    pub async fn find_target(&self, retry_for: Duration) -> Result<(), Failure> {
-        let starter = &self.source.starter;
-        starter.launcher().api.authenticate().await?;
-        retry(retry_for, || starter.finder().check()).await
-    }
-
-    pub fn is_charged(&self) -> bool {
-        self.source.starter.finder().is_charged()
-    }
-
-    pub async fn check_target(&self) -> Result<(), Failure> {
-        let finder = self.source.starter.finder();
-        finder.invalidate();
-        finder.check().await
+    pub fn starter(&self) -> &Starter {
+        &self.source.starter
     }
 }
 

@@ -33,8 +33,8 @@ pub struct SessionDriver {
     shared: Arc<Shared>,
     client_id: Uuid,
     link: Option<Link>,
-    /// The channel to the caller that is waiting for the handshake.
-    opened: Option<oneshot::Sender<Result<(), Failure>>>,
+    /// The channel to the caller that is waiting for the handshake, who is given the id.
+    opened: Option<oneshot::Sender<Result<String, Failure>>>,
     is_repeatable: bool,
     /// Whether AWS has started the session, or may have.
     may_exist: bool,
@@ -49,7 +49,7 @@ impl SessionDriver {
     pub fn new(
         Launcher { api, scope }: Launcher,
         shared: Arc<Shared>,
-        opened: oneshot::Sender<Result<(), Failure>>,
+        opened: oneshot::Sender<Result<String, Failure>>,
         is_repeatable: bool,
     ) -> Self {
         Self {
@@ -216,7 +216,7 @@ impl SessionDriver {
                         info!("{message}");
                     }
                     if let Some(opened) = self.opened.take() {
-                        let _ = opened.send(Ok(()));
+                        let _ = opened.send(Ok(grant.id.clone()));
                     }
                     #[cfg(debug_assertions)]
                     assert!(

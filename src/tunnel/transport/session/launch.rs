@@ -78,7 +78,11 @@ impl Launcher {
         let (_, message_id_seed) = Uuid::new_v4().as_u64_pair();
         let state = SessionState::new(options, clock::now(), unix_ms, message_id_seed);
         // The handle comes first, so that dropping this future ends whatever session it got as far as.
-        let session = Session { shared: Shared::new(state, changed), node: origin.node().to_owned() };
+        let mut session = Session {
+            shared: Shared::new(state, changed),
+            node: origin.node().to_owned(),
+            id: String::new(),
+        };
 
         let (opened, opening) = oneshot::channel();
         let driver = SessionDriver::new(self.clone(), session.shared.clone(), opened, is_repeatable);
@@ -87,11 +91,9 @@ impl Launcher {
             running.await;
             drop(held);
         });
-        match opening.await {
-            Ok(Ok(())) => Ok(session),
-            Ok(Err(failure)) => Err(failure),
-            Err(_) => Err(Kind::Lost.because("stopped while the session was starting")),
-        }
+        let stopped = |_| Err(Kind::Lost.because("stopped while the session was starting"));
+        session.id = opening.await.unwrap_or_else(stopped)?;
+        Ok(session)
     }
 }
 

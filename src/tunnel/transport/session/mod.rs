@@ -28,6 +28,7 @@ pub use stream::Stream;
 pub struct Session {
     shared: Arc<Shared>,
     node: String,
+    id: String,
 }
 
 /// A session's state at one moment, for whoever decides where connections go.
@@ -69,6 +70,27 @@ impl Session {
         &self.node
     }
 
+    /// The id that AWS has given it.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Whether a stream that was opened now could work.
+    pub fn can_open(&self) -> bool {
+        let state = self.shared.lock();
+        state.protocol.end().is_none() && !state.protocol.streams().is_spent()
+    }
+
+    /// The round trip to the agent.
+    pub fn round_trip(&self) -> Duration {
+        self.shared.lock().protocol.round_trip()
+    }
+
+    /// Waits for a change of the kinds that [`Launch::changed`] is for. That takes the signal, so it is for an only owner.
+    pub async fn changed(&self) {
+        self.shared.changed.notified().await;
+    }
+
     pub fn open(&self) -> Result<Stream, Failure> {
         let is_full = self.shared.lock().protocol.streams().is_full();
         let stream = if is_full { None } else { Stream::open(self.shared.clone()) };
@@ -101,7 +123,7 @@ impl Session {
     /// Waits until the session has no link. This takes the notifications of changes, so it is for an only owner.
     pub async fn link_lost(&self) {
         while self.shared.lock().link_lost_at.is_none() {
-            self.shared.changed.notified().await;
+            self.changed().await;
         }
     }
 

@@ -81,7 +81,9 @@ impl Stream {
 }
 
 impl RemoteStream for Stream {
-    const HAS_HALF_CLOSE: bool = false;
+    fn has_half_close(&self) -> bool {
+        false
+    }
 
     fn queue(&self, data: &[u8]) -> bool {
         Self::queue(self, data)
@@ -101,6 +103,11 @@ impl RemoteStream for Stream {
 
     fn close(&self) {
         self.change(|streams| streams.close(self.id));
+    }
+
+    /// The agent can only close.
+    fn reset(&self) {
+        self.close();
     }
 
     async fn next_output(&self) -> Option<Bytes> {
@@ -123,6 +130,7 @@ impl RemoteStream for Stream {
         StreamStatus {
             progress: streams.progress(self.id),
             has_had_output: streams.has_had_output(self.id),
+            is_output_over: false,
             is_delivering: streams.is_delivering(self.id),
             is_awaiting_close: streams.is_awaiting_close(self.id),
             is_link_down,

@@ -25,7 +25,7 @@ pub fn refusal_page(proxy: &ProxyFront, refusal: &RouteRefusal) -> Vec<u8> {
     let status = match refusal.reason {
         RefusalReason::BadRequest => StatusCode::BAD_REQUEST,
         RefusalReason::NotAllowed => StatusCode::FORBIDDEN,
-        RefusalReason::HostUnreachable => StatusCode::BAD_GATEWAY,
+        RefusalReason::HostUnreachable | RefusalReason::ConnectionRefused => StatusCode::BAD_GATEWAY,
         RefusalReason::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
     };
     // AWS's words can name accounts and roles, which are not for other machines to know.

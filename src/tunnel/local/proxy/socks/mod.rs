@@ -108,6 +108,7 @@ fn reply_code(refusal: Option<&RouteRefusal>) -> ReplyCode {
         RefusalReason::BadRequest => ReplyCode::GeneralFailure,
         RefusalReason::NotAllowed => ReplyCode::NotAllowed,
         RefusalReason::HostUnreachable => ReplyCode::HostUnreachable,
+        RefusalReason::ConnectionRefused => ReplyCode::ConnectionRefused,
         RefusalReason::Unavailable => ReplyCode::NetworkUnreachable,
     }
 }

@@ -38,6 +38,8 @@ pub struct Facts {
     ///
     /// [`REPLY_TIME`]: crate::protocol::REPLY_TIME
     pub is_mid_exchange: bool,
+    /// Whether the destination has half-closed, and the client has been given all of its output.
+    pub is_reply_whole: bool,
     /// Whether some output has come that will never be written.
     pub has_dropped_output: bool,
     /// The stream, if there is one yet.
@@ -111,6 +113,13 @@ pub fn judge(facts: &Facts, route: &Route) -> Judgement {
 }
 
 impl Facts {
+    /// Whether the client ended its input in order. A reset that a write has met doesn't show in a read as well.
+    pub fn is_input_whole(&self) -> bool {
+        self.input.has_ended
+            && self.input.error.is_none()
+            && !self.write_error().is_some_and(ClientError::is_reset)
+    }
+
     /// Judges a failure by whether the client will learn of it. One that has finished sending may have left.
     fn after_failure(&self, failure: Failure) -> Judgement {
         if self.client != ClientKind::Stdio && self.remaining.is_none() {
@@ -127,7 +136,7 @@ impl Facts {
     /// Judges a connection whose stream ended by itself.
     fn after_stream_end(&self, end: &StreamEnd, route: &Route) -> Judgement {
         let is_stdio = self.client == ClientKind::Stdio;
-        let was_closed = matches!(end, StreamEnd::Closed { .. });
+        let was_closed = matches!(end, StreamEnd::Closed { .. } | StreamEnd::Reset { .. });
         // The close may have come between two reads of a long input.
         if is_stdio && was_closed && self.input.total >= BULK as u64 && self.remaining.is_none() {
             return Judgement::ReadRemaining { idle_after: IDLE_AT_STOP };
@@ -140,6 +149,11 @@ impl Facts {
                 (Presence::Gone, _) => return Relayed::Dropped.into(),
                 // Most likely it has closed. If not, the reset tells it.
                 (Presence::Unknown, StreamEnd::GaveUp) if self.client == ClientKind::Tcp => {
+                    return Relayed::Dropped.into();
+                }
+                (Presence::Unknown, StreamEnd::Reset { .. })
+                    if self.client == ClientKind::Tcp && self.input.has_ended =>
+                {
                     return Relayed::Dropped.into();
                 }
                 _ => {}
@@ -231,20 +245,24 @@ impl Facts {
         }
     }
 
-    /// Adds the input that never reached the stream to what the destination's close left undelivered.
+    /// Adds the input that never reached the stream to what the destination's close or reset left undelivered.
     fn with_unsent(&self, end: &StreamEnd) -> StreamEnd {
-        let StreamEnd::Closed { undelivered } = end else { return end.clone() };
-        let undelivered = undelivered + self.input.unsent;
-        let had_output = self.stream.is_some_and(|stream| stream.has_had_output);
-        let is_goodbye = self.client != ClientKind::Stdio && had_output && undelivered <= MAX_GOODBYE;
-        StreamEnd::Closed { undelivered: if is_goodbye { 0 } else { undelivered } }
+        let mut end = end.clone();
+        if let StreamEnd::Closed { undelivered } | StreamEnd::Reset { undelivered } = &mut end {
+            *undelivered += self.input.unsent;
+            let had_output = self.stream.is_some_and(|stream| stream.has_had_output);
+            if self.client != ClientKind::Stdio && had_output && *undelivered <= MAX_GOODBYE {
+                *undelivered = 0;
+            }
+        }
+        end
     }
 
-    /// Whether we closed the stream with its input safe, and at most the rest of its reply lost. A destination that goes
+    /// Whether the stream ended with its input safe, and at most the rest of its reply lost. A destination that goes
     /// on talking after the close can lose a large input too.
     fn loses_only_the_reply(&self, end: &StreamEnd) -> bool {
         match end {
-            StreamEnd::Lingered { .. } | StreamEnd::GaveUp => true,
+            StreamEnd::Lingered { .. } | StreamEnd::GaveUp | StreamEnd::Reset { undelivered: 0 } => true,
             StreamEnd::Cut => self.input.total < 2 * BULK as u64,
             _ => false,
         }
@@ -252,6 +270,9 @@ impl Facts {
 
     /// Whether a client is waiting for more of a reply, and can't be told by a reset that none is coming.
     fn is_owed_a_reply(&self) -> bool {
+        if self.is_reply_whole {
+            return false;
+        }
         // A signal is how a person ends `stdio`, so there a pause ends the reply, unless nothing could come in it.
         let was_used = |stream: StreamStatus| self.input.total > 0 || stream.has_had_output;
         let is_cut_off = self.stream.is_some_and(|stream| stream.is_link_down && was_used(stream));

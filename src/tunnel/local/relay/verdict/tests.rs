@@ -206,9 +206,16 @@ impl Facts {
             interruption,
             presence: Presence::Unknown,
             is_mid_exchange: false,
+            is_reply_whole: false,
             has_dropped_output: false,
             stream: Some(StreamStatus::default()),
-            input: InputSummary { total: 100, unsent: 0, ended_in_bulk: false, error: None },
+            input: InputSummary {
+                total: 100,
+                unsent: 0,
+                ended_in_bulk: false,
+                has_ended: false,
+                error: None,
+            },
             remaining: None,
             delivery: None,
         }

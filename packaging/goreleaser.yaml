@@ -52,6 +52,7 @@ nfpms:
       - { src: completions/ssm-tunnel.fish, dst: /usr/share/fish/vendor_completions.d/ssm-tunnel.fish }
       - { src: completions/_ssm-tunnel, dst: /usr/share/zsh/vendor-completions/_ssm-tunnel, packager: deb }
       - { src: completions/_ssm-tunnel, dst: /usr/share/zsh/site-functions/_ssm-tunnel, packager: rpm }
+      - { src: ssm-tunnel-connector.*, dst: /usr/lib/systemd/system/ }
       - { src: LICENSE, dst: /usr/share/doc/ssm-tunnel/copyright, packager: deb }
       - { src: LICENSE, dst: /usr/share/licenses/ssm-tunnel/LICENSE, packager: rpm, type: license }
 

@@ -53,8 +53,8 @@ pub struct ForwardSpec {
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Via {
     SessionManager(SessionSpec),
-    Connector(ConnectorSpec),
     InstanceConnect(EndpointSpec),
+    Connector(ConnectorSpec),
 }
 
 /// The settings of a tunnel's sessions in Session Manager.

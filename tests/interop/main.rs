@@ -2,6 +2,8 @@
 
 mod aws_cli;
 mod busybox;
+#[cfg(target_os = "linux")]
+mod connector;
 mod copy;
 mod differential;
 mod hosts;

@@ -20,7 +20,7 @@ const MAX_LEAD: usize = 4 << 20;
 /// The wait, on top of twice the usual one, after which a link is late.
 const LATE_MARGIN: Duration = Duration::from_millis(200);
 /// The further wait after which a link that has brought nothing at all is lost.
-const SILENCE_MARGIN: Duration = Duration::from_millis(500);
+const SILENCE_MARGIN: Duration = Duration::from_millis(300);
 /// The time between a link's keep-alives, which is well inside AWS's shortest idle timeout.
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
 

@@ -17,7 +17,8 @@ pub const MAX_PLAIN: usize = 64 << 10;
 /// The least data that is worth compressing. Less fits in one of the session's messages anyway, and is not given away
 /// by its size.
 const LEAST_TO_COMPRESS: usize = 1 << 10;
-const LEVEL: i32 = 3;
+/// The level of zstd. It gains a tenth over the default on a dump, and one core still keeps up with 16 sessions.
+const LEVEL: i32 = 7;
 
 /// Some of a stream's data.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -22,7 +22,7 @@ pub const WORD: &str = "Connector";
 
 const MB: u64 = 1_000_000;
 
-/// Orders as a shop might keep them, of about 135 bytes each.
+/// Orders as a shop might keep them, of about 113 bytes each.
 const ORDERS: &str = "
     select setseed(0.5);
     create function pick(choices text) returns text language sql as
@@ -41,16 +41,22 @@ const ORDERS: &str = "
         (1 + random() * 200)::int || ' ' || pick('High,Station,Church,Mill,Park,Market,Bridge,Harbour') || ' '
             || pick('Street,Road,Lane,Avenue') as street,
         pick('Berlin,Lyon,Leeds,Porto,Austin,Turin,Ghent,Malmo,Denver,Cork') as city
-    from generate_series(1, ROWS) n";
+    from generate_series(1, 890000 / SHRINK) n";
+
+/// The large table of `pgbench -i`, most of which is padding.
+const ACCOUNTS: &str = "
+    create table accounts as select n as aid, n / 100000 + 1 as bid, 0 as abalance, ''::char(84) as filler
+    from generate_series(1, 1045000 / SHRINK) n";
 
 /// More random bytes than any compressor here looks back over.
 static NOISE: LazyLock<Vec<u8>> = LazyLock::new(|| random_bytes(1, MB as usize));
 
 /// A row's name, and the function that prints it.
-const ROWS: [(&str, fn()); 8] = [
+const ROWS: [(&str, fn()); 9] = [
     ("eight", on_eight_sessions),
-    ("pg_dump", || pg_dump("disable")),
-    ("TLS", || pg_dump("require")),
+    ("orders", || pg_dump("orders", ORDERS, "disable")),
+    ("pgbench", || pg_dump("pgbench's accounts", ACCOUNTS, "disable")),
+    ("TLS", || pg_dump("orders, over TLS", ORDERS, "require")),
     ("plain", beside_a_plain_tunnel),
     ("query", query_beside_download),
     ("host", first_request_to_a_host),
@@ -80,13 +86,18 @@ fn on_eight_sessions() {
     for (direction, up, down) in [("down", 0, size), ("up", size, 1)] {
         let ours = transfer(&Pair::launch(server.addr(), 8).tunnel, up, down);
         let theirs = transfer(&launch_aws(server.addr()), up, down);
-        print_times(&format!("{} MB of random bytes {direction}, 8 sessions", size / MB), theirs, ours);
+        print_row(
+            &format!("{} MB of random bytes {direction}, `--sessions 8`", size / MB),
+            "s",
+            theirs,
+            ours,
+        );
     }
 }
 
-fn pg_dump(ssl_mode: &str) {
+fn pg_dump(table: &str, fill: &str, ssl_mode: &str) {
     let (database, _) = Postgres::like_rds("db.internal", |_, _| false);
-    let fill = ORDERS.replace("ROWS", &(790_000 / *SHRINK as u64).to_string());
+    let fill = fill.replace("SHRINK", &SHRINK.to_string());
     database
         .client(&Rig::start(), "psql", database.addr().port())
         .arg("--set=ON_ERROR_STOP=1")
@@ -103,8 +114,8 @@ fn pg_dump(ssl_mode: &str) {
     for sessions in [1, 8] {
         let (ours, own_size) = dump(&Pair::launch(database.addr(), sessions).tunnel);
         assert_eq!(own_size, size);
-        let name = format!("`pg_dump` of {} MB, `sslmode={ssl_mode}`, {sessions} sessions", size / MB);
-        print_times(&name, theirs, ours);
+        let name = format!("`pg_dump` of {} MB of {table}, `--sessions {sessions}`", size / MB);
+        print_row(&name, "s", theirs, ours);
     }
 }
 
@@ -115,7 +126,7 @@ fn beside_a_plain_tunnel() {
         let plain = transfer(&build(binary()).launch(server.addr(), ROUND_TRIP_MS, "--sessions 1"), up, down);
         let ours = transfer(&Pair::launch(server.addr(), 1).tunnel, up, down);
         print_times(
-            &format!("{} MB of random bytes {direction}, 1 session, beside a plain tunnel", size / MB),
+            &format!("{} MB of random bytes {direction}, on one session, beside a plain tunnel", size / MB),
             plain,
             ours,
         );
@@ -142,7 +153,7 @@ fn query_beside_download() {
     let theirs = query(&launch_aws(server.addr()));
     for sessions in [1, 8] {
         let ours = query(&Pair::launch(server.addr(), sessions).tunnel);
-        print_row(&format!("A query beside a download, {sessions} sessions"), ROUND_TRIPS, theirs, ours);
+        print_row(&format!("A query beside a download, `--sessions {sessions}`"), ROUND_TRIPS, theirs, ours);
     }
 }
 
@@ -193,7 +204,7 @@ fn memory() {
         transfer(&pair.tunnel, size, size);
         for (end, id) in [("tunnel", pair.tunnel.process_id()), ("connector", pair.connector.process.id())] {
             let peak = with_unit(peak_resident_kib(id) as f64 / 1024.0, "MiB");
-            println!("| The {end}'s peak memory, {} MB each way, 8 sessions | | {peak} | |", size / MB);
+            println!("| The {end}'s peak memory, {} MB each way | | {peak} | |", size / MB);
         }
     }
 }
@@ -268,10 +279,6 @@ fn transfer(tunnel: &Tunnel, up: u64, down: u64) -> f64 {
 
 fn in_round_trips(seconds: f64) -> f64 {
     seconds * 1000.0 / ROUND_TRIP_MS as f64
-}
-
-fn print_times(name: &str, theirs: f64, ours: f64) {
-    print_row(name, "s", theirs, ours);
 }
 
 fn print_row(name: &str, unit: &str, theirs: f64, ours: f64) {

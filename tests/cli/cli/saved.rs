@@ -168,7 +168,7 @@ fn a_mistake_is_named_with_its_line_and_nothing_starts() {
         ("profile = “a”", "U+201C"),
         ("any = true\rsessions = 1", "carriage return"),
         ("```", "expected `=`"),
-        ("via = 'ssh'", "\"ssh\" is not ssm or instance-connect"),
+        ("via = 'ssh'", "\"ssh\" is not ssm, connector or instance-connect"),
         ("L = ['db.internal:80']", "LOCAL:HOST:PORT"),
         ("[tunnel.b]", "[tunnels.db]"),
         ("[tunnels.prod.db]", "needs quotes"),

@@ -4,6 +4,8 @@
 
 mod charges;
 mod clean_ends;
+#[cfg(target_os = "linux")]
+mod connector;
 mod delivery;
 mod forward;
 mod half_close;

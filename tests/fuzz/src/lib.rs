@@ -14,8 +14,8 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use message::{Message, MessageKind, Payload, PayloadKind};
-pub use protocol::database;
 use protocol::{Options, SessionState, Transmit};
+pub use protocol::{connector, database};
 
 const HANDSHAKE: &str = r#"{"AgentVersion":"3.3.0.0","RequestedClientActions":[{"ActionType":"SessionType",
     "ActionParameters":{"SessionType":"Port","Properties":{"type":"LocalPortForwarding"}}}]}"#;

@@ -16,7 +16,7 @@ impl Connector {
     /// Starts one on a free port, with an `--allow` for each of the `rules`.
     #[track_caller]
     pub fn start(rules: &str) -> Self {
-        Self::from_command(&mut Self::command(rules, 0))
+        Self::once_listening(Self::command(rules, 0).start())
     }
 
     /// The command for one. It has no home and no credentials.
@@ -29,8 +29,7 @@ impl Connector {
     }
 
     #[track_caller]
-    pub fn from_command(command: &mut Command) -> Self {
-        let process = command.start();
+    pub fn once_listening(process: Process) -> Self {
         process.wait_for_stderr(" for tunnels to ");
         let stderr = process.stderr();
         let (address, _) = stderr.split_once(" for tunnels to ").unwrap();

@@ -113,6 +113,13 @@ fn assert_system_package_installs(zsh_folder: &str, script: impl Fn(&Platform) -
             let source = fs::read(Path::new(ROOT).join("completions").join(source)).unwrap();
             assert!(fs::read(usr.join("share").join(installed)).unwrap() == source, "{installed}");
         }
+        for unit in ["ssm-tunnel-connector.service", "ssm-tunnel-connector.socket"] {
+            sh(
+                &rig,
+                &format!("cmp {}/usr/lib/systemd/system/{unit} '{ROOT}/packaging/{unit}'", platform.name),
+            );
+        }
+        assert_eq!(sh(&rig, &format!("find {} -name '*.wants'", platform.name)), "", "a unit is switched on");
         sh(&rig, &format!("cd {}/usr/share/man/man1; gunzip *.gz; diff -r . '{ROOT}/man'", platform.name));
     }
     assert_forwards(&rig, &mut rig.command(rig.home().join(native().name).join("usr/bin/ssm-tunnel")));

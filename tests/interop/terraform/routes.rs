@@ -3,6 +3,7 @@
 use std::sync::{Arc, Barrier};
 use std::{fs, io};
 
+use harness::connector::Connector;
 use harness::{Rig, Run};
 use ssm_sim::{Action, Endpoint, TARGET, Target, servers};
 
@@ -29,6 +30,7 @@ resource "terraform_data" "consumer" {
 super::on_both_tools!(
     an_instance_with_no_agent_is_reached,
     a_policy_on_the_tunnels_duration_is_met,
+    a_connector_carries_a_forward_and_a_proxy,
     any_target_keeps_its_sessions_on_one_of_two_matches
 );
 
@@ -61,6 +63,33 @@ fn a_policy_on_the_tunnels_duration_is_met(tool: Tool) {
     let module = module_with(&rig, tool, &[&format!("target = {TARGET:?}"), "max_tunnel_duration = 600"]);
     assert_carries(&rig, &module);
     assert_eq!(rig.sim.view().last(Action::OpenTunnel).parameters["maxTunnelDuration"], "600");
+}
+
+fn a_connector_carries_a_forward_and_a_proxy(tool: Tool) {
+    let rig = Rig::start();
+    let echo = servers::echo();
+    let mut connector = Connector::start("localhost");
+    let way = format!(
+        "target = {TARGET:?}\nvia = \"connector\"\nconnector_port = {}\nsessions = 2",
+        connector.port
+    );
+    let forward = MODULE.replace("remote_port = 22", &format!("remote_port = {}", echo.port()));
+    let proxy =
+        MODULE.replace("remote_port = 22", "").replace("ssmtunnel_forward", "ssmtunnel_proxy").replace(
+            "exec 3<>/dev/tcp/127.0.0.1/$PORT; echo hello >&3; read -r line <&3;",
+            &format!("line=$(echo hello | nc -N -x 127.0.0.1:$PORT localhost {});", echo.port()),
+        );
+    for text in [forward, proxy] {
+        let module = Module::new(&rig, tool);
+        module.write("main.tf", &text.replace("ATTRIBUTES", &way));
+        module.init();
+        module.run("destroy -auto-approve");
+        module.run("apply -auto-approve");
+        assert_eq!(fs::read_to_string(module.path.join("reply")).unwrap(), "hello");
+        module.assert_nothing_is_left();
+        assert_eq!(connector.next_entry()["event"], "opened");
+        assert_eq!(connector.next_entry()["sent"], 6);
+    }
 }
 
 fn any_target_keeps_its_sessions_on_one_of_two_matches(tool: Tool) {

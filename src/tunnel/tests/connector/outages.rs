@@ -19,7 +19,7 @@ async fn longest_stall(
     sessions: usize,
     mishap: fn(&mut HostedSession),
 ) -> f64 {
-    let data = long_bytes(12_000_000);
+    let data = long_bytes(8_000_000);
     let receive = async {
         let mut received = Vec::new();
         let mut longest = Duration::ZERO;

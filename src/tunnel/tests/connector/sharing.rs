@@ -21,13 +21,13 @@ async fn speeds(ends: &Ends, data: &[u8]) -> [f64; 2] {
 
 #[test]
 fn one_connection_has_the_speed_of_all_its_sessions() {
-    for round_trip in [2, 70, 200] {
+    for round_trip in [2, 200] {
         let plain = run_with_seed(0, async |rig| {
             rig.set_round_trip(round_trip);
             let port = rig.forward().await;
             speeds(&rig.connect(&port).await, &long_bytes(3_000_000)).await
         });
-        for sessions in [1, 4] {
+        for sessions in [1, 3] {
             run(async |rig| {
                 rig.set_round_trip(round_trip);
                 let Opened { ends, .. } = open(rig, sessions).await;

@@ -4,6 +4,7 @@ use std::sync::{Arc, Barrier};
 use std::{fs, io};
 
 use harness::connector::Connector;
+use harness::programs::program;
 use harness::{Rig, Run};
 use ssm_sim::{Action, Endpoint, TARGET, Target, servers};
 
@@ -66,7 +67,6 @@ fn a_policy_on_the_tunnels_duration_is_met(tool: Tool) {
 }
 
 fn a_connector_carries_a_forward_and_a_proxy(tool: Tool) {
-    let rig = Rig::start();
     let echo = servers::echo();
     let mut connector = Connector::start("localhost");
     let way = format!(
@@ -77,13 +77,17 @@ fn a_connector_carries_a_forward_and_a_proxy(tool: Tool) {
     let proxy =
         MODULE.replace("remote_port = 22", "").replace("ssmtunnel_forward", "ssmtunnel_proxy").replace(
             "exec 3<>/dev/tcp/127.0.0.1/$PORT; echo hello >&3; read -r line <&3;",
-            &format!("line=$(echo hello | nc -N -x 127.0.0.1:$PORT localhost {});", echo.port()),
+            &format!(
+                "line=$(echo hello | {} -N -x 127.0.0.1:$PORT localhost {});",
+                program("nc").display(),
+                echo.port()
+            ),
         );
     for text in [forward, proxy] {
+        let rig = Rig::start();
         let module = Module::new(&rig, tool);
         module.write("main.tf", &text.replace("ATTRIBUTES", &way));
         module.init();
-        module.run("destroy -auto-approve");
         module.run("apply -auto-approve");
         assert_eq!(fs::read_to_string(module.path.join("reply")).unwrap(), "hello");
         module.assert_nothing_is_left();

@@ -53,7 +53,7 @@ pub async fn run(args: ConnectorArgs, scope: &Scope) -> Result<()> {
     scope.spawn_with_clean_up(async move {
         let _ = failed.send(write_log.await);
     });
-    scope.spawn(ConnectorServer::new(allowed, RealNetwork(queue), log, scope).serve(listener));
+    scope.spawn(ConnectorServer::new(allowed, RealNetwork::new(queue), log, scope).serve(listener));
     failure.await?.context("can't write the log of connections to stdout")
 }
 

@@ -19,6 +19,8 @@ const MAX_LEAD: usize = 4 << 20;
 
 /// The wait, on top of twice the usual one, after which a link is late.
 const LATE_MARGIN: Duration = Duration::from_millis(200);
+/// The longest wait that is taken for a slow network. A longer one was an outage.
+const LONGEST_USUAL_WAIT: Duration = Duration::from_secs(10);
 /// The further wait after which a link that has brought nothing at all is lost.
 const SILENCE_MARGIN: Duration = Duration::from_millis(300);
 /// The time between a link's keep-alives, which is well inside AWS's shortest idle timeout.
@@ -149,7 +151,7 @@ impl Bond {
                         link.set_round_trip(round_trip);
                     }
                     for frame in link.acknowledge(count)? {
-                        let wait = now - frame.sent_at;
+                        let wait = (now - frame.sent_at).min(LONGEST_USUAL_WAIT);
                         self.usual_wait = wait.max((self.usual_wait * 7 + wait) / 8);
                         if let Some(sequence) = frame.sequence {
                             self.unacknowledged.remove(&sequence);

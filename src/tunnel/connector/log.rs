@@ -77,6 +77,11 @@ impl ConnectionLog {
         (Self(sender), write)
     }
 
+    /// Waits while lines are queueing up.
+    pub async fn has_room(&self) {
+        let _ = self.0.reserve().await;
+    }
+
     pub async fn record(&self, entry: Entry<'_>) {
         let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
         let line = serde_json::to_string(&DatedEntry { time, entry }).expect("it has only text and numbers");

@@ -153,6 +153,8 @@ impl<N: Network> ConnectorServer<N> {
         debug!("client {} has come", client.number);
         let serve_requests = async {
             loop {
+                // Otherwise connections would be dialled, and their tasks pile up, behind a log that nobody reads.
+                self.log.has_room().await;
                 let take = |state: &mut HubState| state.multiplexer.streams.poll_request();
                 let request = hub.until(Subject::Streams, take).await;
                 let stream = StreamHandle { hub: hub.clone(), id: request.id };

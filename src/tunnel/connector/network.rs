@@ -3,16 +3,21 @@
 //! The tests have another in memory, so that they can run a connector on a paused clock.
 
 use std::io::{self, ErrorKind};
-use std::net::{IpAddr, Shutdown, SocketAddr};
+use std::net::{IpAddr, Shutdown, SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
 use std::time::Duration;
 
 use socket2::{SockRef, TcpKeepalive};
-use tokio::net::{TcpStream, lookup_host};
+use tokio::net::TcpStream;
+use tokio::sync::Semaphore;
+use tokio::task::spawn_blocking;
 
 use crate::base::os::OutputQueue;
 
 /// The silence after which a destination is probed. That finds one that has gone, and holds off a NAT's idle timeout.
 const KEEPALIVE_AFTER: Duration = Duration::from_secs(30);
+/// The most look-ups at once. Each has a thread, which goes on after its connection has been given up.
+const MAX_LOOK_UPS: usize = 64;
 
 /// A way to look hosts up and dial them.
 pub trait Network: Send + Sync + 'static {
@@ -43,7 +48,10 @@ pub trait DialledSocket: Send + Sync {
 }
 
 /// The network of this machine.
-pub struct RealNetwork(pub OutputQueue);
+pub struct RealNetwork {
+    queue: OutputQueue,
+    look_up_permits: Arc<Semaphore>,
+}
 
 /// A TCP connection to a destination.
 pub struct RealSocket {
@@ -51,11 +59,23 @@ pub struct RealSocket {
     queue: OutputQueue,
 }
 
+impl RealNetwork {
+    pub fn new(queue: OutputQueue) -> Self {
+        Self { queue, look_up_permits: Semaphore::new(MAX_LOOK_UPS).into() }
+    }
+}
+
 impl Network for RealNetwork {
     type Socket = RealSocket;
 
     async fn resolve(&self, host: &str) -> io::Result<Vec<IpAddr>> {
-        Ok(lookup_host((host, 0)).await?.map(|address| address.ip()).collect())
+        let permit = self.look_up_permits.clone().acquire_owned().await;
+        let host = host.to_owned();
+        let look_up = move || {
+            let _permit = permit;
+            Ok((host, 0).to_socket_addrs()?.map(|address| address.ip()).collect())
+        };
+        spawn_blocking(look_up).await?
     }
 
     async fn connect(&self, address: SocketAddr) -> io::Result<RealSocket> {
@@ -64,8 +84,8 @@ impl Network for RealNetwork {
         let options = SockRef::from(&socket);
         options.set_linger(Some(Duration::ZERO))?;
         options.set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE_AFTER))?;
-        self.0.keep_short(&socket)?;
-        Ok(RealSocket { socket, queue: self.0 })
+        self.queue.keep_short(&socket)?;
+        Ok(RealSocket { socket, queue: self.queue })
     }
 }
 

@@ -100,7 +100,7 @@ fn a_missing_connector_is_named_and_waited_for_on_one_session() {
 fn another_program_or_version_on_the_port_is_named_and_given_no_data() {
     for (answer, why) in [
         (&b"SSH-2.0-OpenSSH_9.2\r\n"[..], "port 7767 on i-0a is not a connector: another program answered"),
-        (b"", "is not a connector: it did not answer in 10 s"),
+        (b"", "is not a connector: it did not answer in 30 s"),
         (
             b"ssm-tunnel connector\n\0\x02",
             "speaks version 2 of its protocol, and this program speaks version 1",

@@ -30,6 +30,14 @@ fn rare_schedules_that_once_cut_a_reply_in_silence() {
     }
 }
 
+/// In each of these the session can't be heard while the connector's greeting is awaited.
+#[test]
+fn rare_schedules_that_once_took_a_connector_for_another_program() {
+    for seed in [13_011, 19_015, 27_585, 31_255] {
+        play_schedule(seed, Schedule::draw_with_connector(seed)).exit.unwrap();
+    }
+}
+
 #[test]
 fn a_seed_reproduces_its_run() {
     for seed in 0..50 {

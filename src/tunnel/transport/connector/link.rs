@@ -14,8 +14,9 @@ use crate::tunnel::Route;
 use crate::tunnel::transport::session::{Session, Stream};
 use crate::tunnel::transport::stream::{RemoteStream, stalled_for};
 
-/// How long a connector may take to answer, while the link to AWS is up.
-const GREETING_TIME: Duration = Duration::from_secs(10);
+/// How long a connector may take to answer, once the agent has our hello. A session whose websocket has gone silent
+/// notices sooner, so that is never blamed on the connector.
+const GREETING_TIME: Duration = Duration::from_secs(30);
 
 /// A connection that the connector has admitted.
 pub struct Admitted {
@@ -45,7 +46,7 @@ pub async fn greet(
     let admission = tokio::select! {
         biased;
         admission = read_admission(&stream, &mut received, route) => admission?,
-        () = stalled_for(&stream, GREETING_TIME, |status| !status.is_link_down) => {
+        () = stalled_for(&stream, GREETING_TIME, |status| !status.is_link_down && !status.is_delivering) => {
             return Err(not_a_connector(route, &format!("it did not answer in {} s", GREETING_TIME.as_secs())));
         }
     };

@@ -103,17 +103,14 @@ impl Connector {
     ) -> Result<ConnectorStream, Failure> {
         let limit = wait.limit.unwrap_or(Duration::MAX);
         let host = destination.host.as_deref().unwrap_or("localhost");
+        let open = |state: &mut HubState| match &state.end {
+            Some(end) => Some(Err(Kind::Lost.because(format!("the session to the connector ended: {end}")))),
+            None => state.multiplexer.streams.open(host, destination.port).map(Ok),
+        };
         let opening = async {
-            loop {
-                let hub = self.tunnel(wait.retry_for).await?.hub.clone();
-                let open = |state: &mut HubState| match state.end {
-                    Some(_) => Some(None),
-                    None => state.multiplexer.streams.open(host, destination.port).map(Some),
-                };
-                if let Some(id) = hub.take(Subject::Streams, open).await {
-                    return Ok(ConnectorStream(StreamHandle { hub, id }));
-                }
-            }
+            let hub = self.tunnel(wait.retry_for).await?.hub.clone();
+            let id = hub.take(Subject::Streams, open).await?;
+            Ok(ConnectorStream(StreamHandle { hub, id }))
         };
         let _waiter = Waiter::new(self);
         timeout(limit, opening).await.unwrap_or_else(|_| Err(self.overdue(limit)))

@@ -60,8 +60,8 @@ pub use platform::terminal::{
 pub use platform::words::{map_text, quote_for_shell, quote_for_ssh, split_command};
 pub use platform::worker::{detach_worker, spawn_worker};
 pub use platform::{
-    FETCHES_ROOTS_ON_DEMAND, SSH_SHARES_CONNECTIONS, open_file_limit, raise_open_file_limit,
-    set_low_water_mark, use_built_in_resolver,
+    FETCHES_ROOTS_ON_DEMAND, SSH_SHARES_CONNECTIONS, acknowledge_promptly, open_file_limit,
+    raise_open_file_limit, set_low_water_mark, use_built_in_resolver,
 };
 pub use presence::{ClientReader, Presence};
 pub use process::{Process, ProcessId, ancestors};

@@ -2,12 +2,15 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use socket2::SockRef;
 use tokio::io::AsyncWrite;
 use tokio::net::TcpStream;
+use tokio::net::tcp::WriteHalf;
 
 use crate::base::os::{self, Channel, ClientReader};
 
@@ -65,6 +68,12 @@ pub enum ClientKind {
 /// A TCP socket that is reset unless it is closed.
 pub struct TcpConnection(TcpStream);
 
+/// The side of a TCP socket that is written to.
+///
+/// After a write, the system delays its acknowledgements. Nagle's algorithm then keeps a client's short writes in its own
+/// kernel, which drops them unseen if the client closes with our output unread. So each write turns that delay off again.
+pub struct TcpWriter<'a>(pub WriteHalf<'a>);
+
 impl TcpConnection {
     pub fn new(socket: TcpStream) -> Self {
         // These fail only if the client has gone already, which the first read will show.
@@ -85,7 +94,7 @@ impl Connection for TcpConnection {
 
     fn split(&mut self) -> (BoxedReader<'_>, BoxedWriter<'_>) {
         let (reader, writer) = self.0.split();
-        (Box::new(reader), Box::new(writer))
+        (Box::new(reader), Box::new(TcpWriter(writer)))
     }
 
     fn close(self: Box<Self>) {
@@ -100,6 +109,22 @@ impl Connection for TcpConnection {
     fn is_from_another_machine(&self) -> bool {
         let Ok(peer) = self.0.peer_addr().map(|address| address.ip().to_canonical()) else { return true };
         !peer.is_loopback() && self.local_address().is_none_or(|own| own.ip() != peer)
+    }
+}
+
+impl AsyncWrite for TcpWriter<'_> {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        let written = ready!(Pin::new(&mut self.0).poll_write(cx, bytes));
+        os::acknowledge_promptly(self.0.as_ref());
+        Poll::Ready(written)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_shutdown(cx)
     }
 }
 

@@ -258,3 +258,26 @@ fn stdio_fails_if_the_last_message_was_damaged() {
     rig.sim.all_sessions().end("");
     process.wait().exits(7, &["may never have arrived"]);
 }
+
+/// The client's kernel sends a short write only once the last is acknowledged, and drops it at a close with a reply unread.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_client_that_never_reads_its_replies_is_acknowledged_in_time_for_its_last_write() {
+    use harness::ends::{Ends, Tunnel, Via, assert_receives};
+
+    let tunnel = Tunnel::open(Via::Forward, "");
+    let Ends { mut client, mut server } = tunnel.ends;
+    client.set_nodelay(false).unwrap();
+    // Enough turns for the system to take the connection for an interactive one.
+    for turn in 1..=40 {
+        client.write_all(b"?").unwrap();
+        assert_receives(&server, b"?");
+        server.write_all(b"!").unwrap();
+        while client.peek(&mut [0; 64]).unwrap() < turn {}
+    }
+    client.write_all(b"next to last").unwrap();
+    assert_receives(&server, b"next to last");
+    client.write_all(b"last").unwrap();
+    drop(client);
+    assert_receives(&server, b"last");
+}

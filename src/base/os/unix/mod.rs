@@ -19,7 +19,7 @@ pub mod words;
 pub mod worker;
 
 pub use open_files::{open_file_limit, raise_open_file_limit};
-pub use socket::set_low_water_mark;
+pub use socket::{acknowledge_promptly, set_low_water_mark};
 
 /// Whether the system's store may lack a public root certificate until the system itself has needed it.
 pub const FETCHES_ROOTS_ON_DEMAND: bool = false;

@@ -15,3 +15,11 @@ pub fn set_low_water_mark(socket: &TcpStream, bytes: u16) {
         unsafe { libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_RCVLOWAT, value, len) };
     }
 }
+
+/// Has the system acknowledge input without its usual delay, until the next write. Only Linux can, and it can't fail in a
+/// way that the next read wouldn't show.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub fn acknowledge_promptly(socket: &TcpStream) {
+    #[cfg(target_os = "linux")]
+    let _ = socket2::SockRef::from(socket).set_tcp_quickack(true);
+}

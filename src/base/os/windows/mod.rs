@@ -37,6 +37,9 @@ pub fn raise_open_file_limit() {}
 /// Does nothing, because Windows has no `SO_RCVLOWAT`.
 pub fn set_low_water_mark(_: &TcpStream, _: u16) {}
 
+/// Does nothing, because Windows has no `TCP_QUICKACK`.
+pub fn acknowledge_promptly(_: &TcpStream) {}
+
 /// Does nothing, because only a static glibc needs it.
 pub fn use_built_in_resolver() {}
 

@@ -14,7 +14,7 @@ use tokio::io::{AsyncRead, ReadBuf};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::burst::{BULK, BurstReader};
+use super::burst::{BULK, BurstReader, LONG_PAUSE};
 use super::verdict::ClientError;
 use crate::base::os::{ClientReader, Presence};
 use crate::tunnel::transport::stream::RemoteStream;
@@ -25,8 +25,7 @@ pub const READ_SIZE: usize = 8 * 1024;
 const MAX_READ_AHEAD: usize = 8 << 20;
 const MAX_TOTAL_READ_AHEAD: usize = 16 << 20;
 
-/// How long a pause ends a burst, and how many times to wait for one.
-const BURST_PAUSE: Duration = Duration::from_millis(50);
+/// How many times to wait for the pause that ends a burst.
 const MAX_BURST_CHECKS: u32 = 10;
 
 /// The most that is read from a client at a stop. Its kernel holds less, so one with more to come is still sending.
@@ -143,11 +142,12 @@ impl<R: ClientReader> ClientInput<R> {
     /// then does so with no output unread, and with nothing left in its kernel.
     pub async fn let_burst_end(&mut self, stream: &impl RemoteStream) {
         for _ in 0..MAX_BURST_CHECKS {
-            if self.buffer.0.is_empty() || !self.wants_more(true) {
+            let pause = if self.buffer.0.is_empty() { self.reader.rest_of_pause() } else { LONG_PAUSE };
+            if pause.is_zero() || !self.wants_more(true) {
                 return;
             }
             let before = self.total;
-            let _ = timeout(BURST_PAUSE, self.copy_to(stream, true)).await;
+            let _ = timeout(pause, self.copy_to(stream, true)).await;
             if self.total == before {
                 return;
             }

@@ -18,7 +18,7 @@ use crate::base::failure::{Failure, Kind};
 use crate::base::os::netns::{self, Action, Flow, Match, Namespace, Rule, Tag, Transport};
 use crate::base::os::{ClientReader, Presence};
 use crate::tunnel::local::connection::{
-    BoxedReader, BoxedWriter, ClientKind, Connection, Incoming, TcpConnection,
+    BoxedReader, BoxedWriter, ClientKind, Connection, Incoming, TcpConnection, TcpWriter,
 };
 use crate::tunnel::local::listener::BACKLOG;
 
@@ -145,7 +145,10 @@ impl Connection for NamespaceConnection {
 
     fn split(&mut self) -> (BoxedReader<'_>, BoxedWriter<'_>) {
         let (half, writer) = self.tcp.socket().split();
-        (Box::new(NamespaceReader { half, namespace: &self.namespace, flow: self.flow }), Box::new(writer))
+        (
+            Box::new(NamespaceReader { half, namespace: &self.namespace, flow: self.flow }),
+            Box::new(TcpWriter(writer)),
+        )
     }
 
     fn close(self: Box<Self>) {

@@ -8,7 +8,7 @@ mod tests;
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
-use super::burst::BULK;
+use super::burst::{BULK, MAX_GOODBYE};
 use super::input::{InputState, InputSummary, READ_SIZE};
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::Presence;
@@ -23,9 +23,6 @@ pub const IDLE_AT_FAILURE: Duration = Duration::from_millis(5);
 /// The same at a stop, for a long input on stdin. A thread reads that, which a busy machine can hold up, and its writer
 /// may never learn that it was cut off.
 const LONG_STDIN_IDLE_AT_STOP: Duration = Duration::from_secs(2);
-
-/// The size of a goodbye, such as TLS's, that crosses the destination's close. TCP drops those without a word too.
-const MAX_GOODBYE: usize = 256;
 
 /// All that is known of a connection whose copying has stopped.
 #[derive(Debug, Clone)]

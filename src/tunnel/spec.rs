@@ -164,9 +164,6 @@ impl Via {
         };
         let sessions = SessionSpec::default();
         match name {
-            "ssm" | "instance-connect" if connector_port.is_some() => {
-                Err(format!("a connector's port is only for connector, and not for {name}"))
-            }
             "ssm" | "connector" if endpoint.id.is_some() => {
                 Err("an endpoint's id is only for instance-connect".into())
             }

@@ -1,8 +1,12 @@
 //! `ssm-tunnel connector`
 
-use anyhow::{Context, Result, bail};
+use std::io;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
 use clap::Args;
 use tokio::sync::oneshot;
+use tokio::time::sleep;
 use tracing::info;
 
 use crate::base::failure::{Failure, Kind};
@@ -10,7 +14,11 @@ use crate::base::os::{self, OutputQueue};
 use crate::base::parse;
 use crate::base::scope::Scope;
 use crate::tunnel::connector::{AllowRule, Allowed, ConnectionLog, ConnectorServer, RealNetwork};
+use crate::tunnel::settings::FIRST_UNPRIVILEGED_PORT;
 use crate::tunnel::{Bind, ConnectorSpec, Listener, LocalAddress};
+
+/// How long a stop waits for the reader of the log.
+const LAST_LINES_TIME: Duration = Duration::from_secs(3);
 
 /// Run on the target, to carry the tunnels that use --via connector (Linux only)
 ///
@@ -48,13 +56,35 @@ pub async fn run(args: ConnectorArgs, scope: &Scope) -> Result<()> {
     info!("Listening on {} for tunnels to {allowed}", listener.address());
 
     let (log, write_log) = ConnectionLog::new(os::stdout());
-    let (failed, failure) = oneshot::channel();
-    // It outlasts a stop, for the lines of the connections that the stop cuts.
-    scope.spawn_with_clean_up(async move {
-        let _ = failed.send(write_log.await);
+    let serving = scope.child();
+    serving.spawn(ConnectorServer::new(allowed, RealNetwork::new(queue), log, &serving).serve(listener));
+    let (reply, outcome) = oneshot::channel();
+    let own_scope = scope.clone();
+    scope.spawn_delivery("the log of connections".into(), async move {
+        if let Err(Err(failure)) = reply.send(write_until_stopped(write_log, &serving).await) {
+            own_scope.record_loss(&failure);
+        }
     });
-    scope.spawn(ConnectorServer::new(allowed, RealNetwork::new(queue), log, scope).serve(listener));
-    failure.await?.context("can't write the log of connections to stdout")
+    Ok(outcome.await??)
+}
+
+/// Writes the log until that fails, or until the connector has stopped and its last connections are recorded.
+async fn write_until_stopped(
+    write_log: impl Future<Output = io::Result<()>>,
+    serving: &Scope,
+) -> Result<(), Failure> {
+    let out_of_time = async {
+        serving.draining().cancelled().await;
+        serving.stop();
+        sleep(LAST_LINES_TIME).await;
+    };
+    tokio::select! {
+        biased;
+        written = write_log => {
+            written.map_err(|error| Kind::Other.because(format!("can't write the log of connections: {error}")))
+        }
+        () = out_of_time => Err(Kind::Lost.because("stopped with some of the log of connections unwritten")),
+    }
 }
 
 /// Listens on loopback. Sockets of systemd's stay bound through a restart, so no other user can take the port meanwhile.
@@ -63,6 +93,10 @@ fn listen(port: u16) -> Result<Listener, Failure> {
     if let Some(listener) = Listener::inherit_on_loopback().map_err(unusable)? {
         return Ok(listener);
     }
-    Listener::bind(&LocalAddress::Tcp(Bind::Loopback, port))
-        .map_err(|failure| failure.hint("stop what is using it, or choose another with --port"))
+    let hint = if port < FIRST_UNPRIVILEGED_PORT {
+        "a port below 1024 must be free, and needs CAP_NET_BIND_SERVICE; or choose another with --port"
+    } else {
+        "stop what is using it, or choose another with --port"
+    };
+    Listener::bind(&LocalAddress::Tcp(Bind::Loopback, port)).map_err(|failure| failure.hint(hint))
 }

@@ -105,6 +105,11 @@ impl Bond {
         self.links.len()
     }
 
+    /// How long no link has brought anything.
+    pub fn silence(&self, now: Instant) -> Duration {
+        self.links.values().map(|link| now - link.heard_at()).min().unwrap_or_default()
+    }
+
     /// Whether a link went down or fell silent while it was in use, and has yet to catch up.
     pub fn is_lost(&self, id: LinkId) -> bool {
         self.links.get(&id).is_some_and(Link::is_lost)

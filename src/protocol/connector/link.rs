@@ -120,6 +120,10 @@ impl Link {
         Some(self.waiting_since()?.max(self.heard_at))
     }
 
+    pub fn heard_at(&self) -> Instant {
+        self.heard_at
+    }
+
     pub fn transmitted_at(&self) -> Instant {
         self.transmitted_at
     }

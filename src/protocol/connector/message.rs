@@ -28,7 +28,7 @@ pub enum Message {
     /// The connector has the connection.
     Dialled,
     Data(Piece),
-    /// The sender's reader has taken this much more of the window.
+    /// The sender's reader has taken this much more of the window. With 0, it only says that the data is moving.
     Read(u32),
     /// The sender has no more data: a half-close.
     End,

@@ -10,6 +10,7 @@ use super::frame::Frame;
 use super::message::Message;
 use super::piece::{Codec, MAX_PIECE, Piece, Unsent};
 use super::*;
+use crate::base::clock;
 use crate::base::testing::seeds;
 
 const TUNNEL: usize = 0;
@@ -41,7 +42,7 @@ struct Transfer {
 impl Pair {
     fn new(links: usize) -> Self {
         let ends = [Role::Tunnel { keepalive: true }, Role::Connector].map(Multiplexer::new);
-        let mut pair = Self { ends, wires: Vec::new(), now: Instant::now() };
+        let mut pair = Self { ends, wires: Vec::new(), now: clock::now() };
         (0..links).for_each(|_| pair.add_link());
         pair
     }
@@ -184,7 +185,7 @@ impl Victim {
     /// Makes one whose stream 0 is open.
     fn new() -> Self {
         let mut connector = Multiplexer::new(Role::Connector);
-        let link = connector.bond.add_link(Instant::now());
+        let link = connector.bond.add_link(clock::now());
         let mut victim = Self { connector, link, sequence: 0 };
         victim.message(0, open()).unwrap();
         victim
@@ -202,7 +203,7 @@ impl Victim {
     }
 
     fn bytes(&mut self, bytes: &[u8]) -> Result<(), Violation> {
-        self.connector.handle_bytes(Instant::now(), self.link, bytes)
+        self.connector.handle_bytes(clock::now(), self.link, bytes)
     }
 }
 

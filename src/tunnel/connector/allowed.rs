@@ -87,23 +87,43 @@ fn is_guarded(address: IpAddr) -> bool {
 }
 
 impl AllowRule {
-    /// Parses a pattern, with a port after a colon if there is one. An IPv6 address needs brackets to have a port.
+    /// Parses a pattern, with a port after a colon if there is one. What could allow more than was meant is refused.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let whole = Pattern::parse(text).map(|pattern| Self { pattern, port: None });
-        match text.rsplit_once(':') {
-            Some((hosts, port)) if whole.is_err() && !text.contains("://") => {
-                Ok(Self { pattern: Pattern::parse(parse::unbracket(hosts))?, port: Some(parse::port(port)?) })
-            }
-            _ => whole,
+        let whole = parse_hosts(text).map(|pattern| Self { pattern, port: None });
+        if text.ends_with(']') || text.contains("://") || text.parse::<IpNet>().is_ok() {
+            return whole;
         }
+        let Some((hosts, port)) = text.rsplit_once(':') else { return whole };
+        let with_port = || Ok(Self { pattern: parse_hosts(hosts)?, port: Some(parse::port(port)?) });
+        match (whole, with_port()) {
+            (Ok(_), Ok(_)) => {
+                Err(format!("{text:?} may or may not end in a port; write [{hosts}]:{port} or [{text}]"))
+            }
+            (Ok(rule), Err(_)) => Ok(rule),
+            (Err(_), with_port) => with_port,
+        }
+    }
+}
+
+fn parse_hosts(text: &str) -> Result<Pattern, String> {
+    let text = parse::unbracket(text);
+    match text.parse::<IpNet>() {
+        Ok(range) if range != range.trunc() => Err(format!(
+            "{text:?} is not the start of its range; write {} or {}",
+            range.addr(),
+            range.trunc()
+        )),
+        _ => Pattern::parse(text),
     }
 }
 
 impl Display for AllowRule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let hosts = self.pattern.to_string();
         match self.port {
-            Some(port) => f.write_str(&host_and_port(&self.pattern.to_string(), port)),
-            None => self.pattern.fmt(f),
+            Some(port) => f.write_str(&host_and_port(&hosts, port)),
+            None if hosts.contains(':') => write!(f, "[{hosts}]"),
+            None => f.write_str(&hosts),
         }
     }
 }
@@ -213,15 +233,30 @@ mod tests {
             "db:5432",
             "*.corp.internal:443",
             "10.0.0.0/8:22",
-            "fd12::1",
+            "[fd12::1]",
+            "[fd12::/16]",
             "[fd12::1]:22",
             "[fd12::/16]:22",
         ] {
             assert_eq!(AllowRule::parse(text).unwrap().to_string(), text);
         }
-        for text in
-            ["", "*", "*:22", ":22", "db:", "db:0", "db:65536", "db:22:22", "db:ssh", "http://db", "a,b"]
-        {
+        for text in [
+            "",
+            "*",
+            "*:22",
+            ":22",
+            "db:",
+            "db:0",
+            "db:65536",
+            "db:22:22",
+            "db:ssh",
+            "http://db",
+            "a,b",
+            "10.0.1.5/16",
+            "fd12::1/16",
+            "::1:22",
+            "fd12::1:5432",
+        ] {
             assert!(AllowRule::parse(text).is_err(), "{text}");
         }
     }

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::{Instant, timeout};
 
 use super::allowed::LOCALHOST;
@@ -23,56 +24,50 @@ const DIAL_TIME: Duration = Duration::from_secs(15);
 /// How many of a host's addresses are tried.
 const MAX_ADDRESSES: usize = 5;
 
-impl<N: Network> ConnectorServer<N> {
-    pub(super) async fn serve_connection(
-        self: Arc<Self>,
-        stream: StreamHandle,
-        request: Request,
-        client: Arc<Client>,
-    ) {
-        let entry = |event| Entry {
-            event,
-            client: client.number,
-            claimed_session: &client.session,
-            connection: request.id.number(),
-            host: &request.host,
-            port: request.port,
-            address: None,
-            reason: None,
-            totals: None,
-        };
-        let permit = self.connection_permits.try_acquire();
-        let dialled = match permit {
-            Ok(_) => self.unless_given_up(&stream, self.dial(&request)).await,
-            Err(_) => {
-                let why = format!(
-                    "the connector has {MAX_CONNECTIONS} connections, which is the most that it takes"
-                );
-                Some(Err(DialFailure::Busy.because(why)))
-            }
-        };
-        let (socket, address) = match dialled {
-            Some(Ok(dialled)) => dialled,
-            Some(Err(error)) => {
-                let event =
-                    if error.failure == DialFailure::NotAllowed { Event::Denied } else { Event::Failed };
-                self.log.record(Entry { reason: Some(&error.text), ..entry(event) }).await;
-                return stream.conclude(Outcome::NotDialled(error));
-            }
+/// A connection, and those that it is served by and for.
+pub struct ServedConnection<N> {
+    pub(super) server: Arc<ConnectorServer<N>>,
+    pub(super) client: Arc<Client>,
+    pub(super) request: Request,
+    pub(super) stream: StreamHandle,
+}
+
+impl<N: Network> ServedConnection<N> {
+    pub async fn serve(self, _permit: OwnedSemaphorePermit) {
+        match self.unless_given_up(self.dial()).await {
+            Some(Ok((socket, address))) => self.carry(socket, address).await,
+            Some(Err(error)) => self.refuse(error).await,
             None => {
-                return self
+                self.server
                     .log
-                    .record(Entry { reason: Some("it was given up"), ..entry(Event::Failed) })
+                    .record(Entry { reason: Some("it was given up"), ..self.entry(Event::Failed) })
                     .await;
             }
-        };
-        let start = Instant::now();
-        let entry = |event| Entry { address: Some(address), ..entry(event) };
-        self.log.record(entry(Event::Opened)).await;
-        stream.hub.change(|state| state.multiplexer.streams.confirm_dial(stream.id));
+        }
+    }
 
-        let copy = Copy::new(&stream, &socket);
-        let outcome = self.unless_given_up(&stream, copy.run()).await.unwrap_or(Outcome::Abandoned);
+    pub async fn refuse_as_busy(self) {
+        let why = format!("the connector has {MAX_CONNECTIONS} connections, which is the most that it takes");
+        self.refuse(DialFailure::Busy.because(why)).await;
+    }
+
+    async fn refuse(self, error: DialError) {
+        let event = if error.failure == DialFailure::NotAllowed { Event::Denied } else { Event::Failed };
+        self.server.log.record(Entry { reason: Some(&error.text), ..self.entry(event) }).await;
+        self.stream.conclude(Outcome::NotDialled(error));
+    }
+
+    /// Carries the connection, but not a byte of it until the log has it.
+    async fn carry(self, socket: N::Socket, address: IpAddr) {
+        let start = Instant::now();
+        let entry = |event| Entry { address: Some(address), ..self.entry(event) };
+        if !self.server.log.record(entry(Event::Opened)).await {
+            return;
+        }
+        self.stream.hub.change(|state| state.multiplexer.streams.confirm_dial(self.stream.id));
+
+        let copy = Copy::new(&self.stream, &socket);
+        let outcome = self.unless_given_up(copy.run()).await.unwrap_or(Outcome::Abandoned);
         let tally = copy.into_tally();
         let is_clean =
             tally.has_half_closed && matches!(outcome, Outcome::Closed | Outcome::Delivered { .. });
@@ -83,30 +78,48 @@ impl<N: Network> ConnectorServer<N> {
         }
         let seconds = start.elapsed().as_millis() as f64 / 1000.0;
         let totals = Some(Totals { seconds, sent: tally.sent, received: tally.received });
-        self.log.record(Entry { totals, ..entry(if is_clean { Event::Closed } else { Event::Reset }) }).await;
-        stream.conclude(outcome);
+        self.server
+            .log
+            .record(Entry { totals, ..entry(if is_clean { Event::Closed } else { Event::Reset }) })
+            .await;
+        self.stream.conclude(outcome);
+    }
+
+    fn entry(&self, event: Event) -> Entry<'_> {
+        Entry {
+            event,
+            client: self.client.number,
+            claimed_session: &self.client.session,
+            connection: self.request.id.number(),
+            host: &self.request.host,
+            port: self.request.port,
+            address: None,
+            reason: None,
+            totals: None,
+        }
     }
 
     /// Runs `work` unless the tunnel gives the stream up or ends, or the connector stops.
-    async fn unless_given_up<T>(&self, stream: &StreamHandle, work: impl Future<Output = T>) -> Option<T> {
+    async fn unless_given_up<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             biased;
-            () = self.scope.stopped() => None,
-            () = stream.until(|_| false) => None,
+            () = self.server.scope.stopped() => None,
+            () = self.stream.until(|_| false) => None,
             outcome = work => Some(outcome),
         }
     }
 
-    async fn dial(&self, request: &Request) -> Result<(N::Socket, IpAddr), DialError> {
-        let port = request.port;
-        let host = canonical_host(&request.host).map_err(|why| DialFailure::NotAllowed.because(why))?;
-        self.allowed.check_host(&host, port)?;
-        let mut addresses = self.allowed.addresses(&host, port, &self.resolve(&host).await?)?;
+    async fn dial(&self) -> Result<(N::Socket, IpAddr), DialError> {
+        let ConnectorServer { allowed, network, .. } = &*self.server;
+        let port = self.request.port;
+        let host = canonical_host(&self.request.host).map_err(|why| DialFailure::NotAllowed.because(why))?;
+        allowed.check_host(&host, port)?;
+        let mut addresses = allowed.addresses(&host, port, &self.resolve(&host).await?)?;
         addresses.truncate(MAX_ADDRESSES);
         let time_each = DIAL_TIME / addresses.len() as u32;
         let mut first_error = None;
         for address in addresses {
-            match in_time(time_each, self.network.connect((address, port).into())).await {
+            match in_time(time_each, network.connect((address, port).into())).await {
                 Ok(socket) => return Ok((socket, address)),
                 Err(error) => first_error.get_or_insert(error),
             };
@@ -127,10 +140,22 @@ impl<N: Network> ConnectorServer<N> {
         if host == "localhost" {
             return Ok(LOCALHOST.into());
         }
-        let found = in_time(LOOK_UP_TIME, self.network.resolve(host)).await;
+        let found = in_time(LOOK_UP_TIME, self.look_up(host.to_owned())).await;
         found.map_err(|error| {
             DialFailure::Unreachable.because(format!("the connector can't resolve it: {error}"))
         })
+    }
+
+    /// Looks a name up. That can't be cut short, so it counts against its tunnel even once nobody waits for it.
+    async fn look_up(&self, host: String) -> io::Result<Vec<IpAddr>> {
+        let permit = self.client.look_up_permits.clone().acquire_owned().await;
+        let server = self.server.clone();
+        let (reply, found) = oneshot::channel();
+        self.server.scope.spawn(async move {
+            let _ = reply.send(server.network.resolve(&host).await);
+            drop(permit);
+        });
+        found.await.map_err(io::Error::other)?
     }
 }
 

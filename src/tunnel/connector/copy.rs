@@ -20,10 +20,11 @@ use crate::tunnel::transport::connector::hub::StreamHandle;
 const ACKNOWLEDGEMENT_CHECKS: Backoff = Backoff::new(Duration::from_millis(1), Duration::from_millis(200));
 const RESET_CHECKS: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
 
-/// How fast a destination is assumed to read at the least, in bytes a second, and the most time that it is given for
-/// that. A tunnel that is stopping waits only a little longer.
-const SLOWEST_READER: f64 = 100_000.0;
-const LONGEST_READ: Duration = Duration::from_secs(25);
+/// How fast a destination is assumed to read at the least, in bytes a second.
+const SLOWEST_READER: f64 = 10_000.0;
+/// The time for an input that any destination reads at once, such as a request, and the most time that any is given.
+const SHORTEST_READ: Duration = Duration::from_millis(400);
+const LONGEST_READ: Duration = Duration::from_secs(80);
 /// The silence after which a destination is unlikely to write again, and so to notice a close.
 const QUIET_TIME: Duration = Duration::from_secs(2);
 
@@ -113,16 +114,31 @@ impl<'a, S: DialledSocket> Copy<'a, S> {
             self.socket.half_close().map_err(|_| Broken)?;
             self.tally.lock().has_half_closed = true;
         }
+        self.wait_until_acknowledged().await
+    }
+
+    async fn wait_until_acknowledged(&self) -> Result<(), Broken> {
         let mut checks = ACKNOWLEDGEMENT_CHECKS;
-        loop {
+        let mut left = self.unacknowledged();
+        while left > 0 {
+            sleep(checks.pause()).await;
             // An orderly close disconnects it too, but only once all is acknowledged.
             let is_disconnected = self.socket.is_disconnected();
-            match self.unacknowledged() {
-                0 => return Ok(()),
-                _ if is_disconnected => return Err(Broken),
-                _ => sleep(checks.pause()).await,
+            let before = std::mem::replace(&mut left, self.unacknowledged());
+            if is_disconnected && left > 0 {
+                return Err(Broken);
+            }
+            if left < before {
+                self.tally.lock().active_at = Instant::now();
+                self.report_progress();
             }
         }
+        Ok(())
+    }
+
+    /// Tells the tunnel to keep waiting, which one that is stopping does only while something moves.
+    fn report_progress(&self) {
+        self.stream.hub.change(|state| state.multiplexer.streams.report_progress(self.stream.id));
     }
 
     async fn write_all(&self, mut data: &[u8]) -> io::Result<()> {
@@ -153,19 +169,22 @@ impl<'a, S: DialledSocket> Copy<'a, S> {
         Ok(())
     }
 
-    /// Waits for the client to leave, and then for a destination that doesn't close to have had time to read. One that
+    /// Waits for the client to leave, and then for a destination that doesn't close to finish with a long input. One that
     /// writes to a closed connection gets an error, and may drop the input that its system is holding.
     async fn part_with_destination(&self) -> Outcome {
         self.stream.until(|stream| stream.has_peer_left).await;
         let start = Instant::now();
+        if self.tally.lock().read_by < start + SHORTEST_READ {
+            return Outcome::Delivered { still_talking: false };
+        }
         loop {
-            let Tally { read_by, active_at, .. } = *self.tally.lock();
-            let safe_at = read_by.min(active_at + QUIET_TIME);
-            let now = Instant::now();
-            if safe_at <= now || start + LONGEST_READ <= now {
-                return Outcome::Delivered { still_talking: now < safe_at };
+            let quiet_at = self.tally.lock().active_at + QUIET_TIME;
+            let still_talking = Instant::now() < quiet_at;
+            if !still_talking || start.elapsed() >= LONGEST_READ {
+                return Outcome::Delivered { still_talking };
             }
-            sleep_until(safe_at.min(start + LONGEST_READ)).await;
+            self.report_progress();
+            sleep_until(quiet_at).await;
         }
     }
 
@@ -189,7 +208,7 @@ impl Tally {
     fn count_sent(&mut self, len: usize) {
         let now = Instant::now();
         let read_time = Duration::from_secs_f64(len as f64 / SLOWEST_READER);
-        self.read_by = (self.read_by.max(now) + read_time).min(now + 2 * LONGEST_READ);
+        self.read_by = (self.read_by.max(now) + read_time).min(now + LONGEST_READ);
         self.sent += len as u64;
         self.active_at = now;
     }

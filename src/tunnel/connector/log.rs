@@ -6,13 +6,18 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
-/// How many lines may wait to be written. Past that connections wait, since none may go unrecorded.
-const QUEUE_LEN: usize = 1024;
+/// The most lines in one write.
+const BATCH: usize = 256;
 
-/// The way to the task that writes the log.
-pub struct ConnectionLog(mpsc::Sender<String>);
+/// The way to the task that writes the log. Each line's writer waits for it, which bounds the queue.
+pub struct ConnectionLog(mpsc::UnboundedSender<QueuedLine>);
+
+struct QueuedLine {
+    text: String,
+    written: oneshot::Sender<()>,
+}
 
 /// One line of the log, which is written as JSON.
 #[derive(Serialize)]
@@ -64,28 +69,29 @@ struct DatedEntry<'a> {
 impl ConnectionLog {
     /// Makes a log, and the task that writes it. That ends when the log is dropped, or if a write fails.
     pub fn new(mut output: impl AsyncWrite + Unpin) -> (Self, impl Future<Output = io::Result<()>>) {
-        let (sender, mut queue) = mpsc::channel::<String>(QUEUE_LEN);
+        let (sender, mut queue) = mpsc::unbounded_channel::<QueuedLine>();
         let write = async move {
             let mut lines = Vec::new();
-            while queue.recv_many(&mut lines, QUEUE_LEN).await > 0 {
-                output.write_all(lines.concat().as_bytes()).await?;
+            while queue.recv_many(&mut lines, BATCH).await > 0 {
+                let text: String = lines.iter().map(|line| &*line.text).collect();
+                output.write_all(text.as_bytes()).await?;
                 output.flush().await?;
-                lines.clear();
+                for line in lines.drain(..) {
+                    let _ = line.written.send(());
+                }
             }
             Ok(())
         };
         (Self(sender), write)
     }
 
-    /// Waits while lines are queueing up.
-    pub async fn has_room(&self) {
-        let _ = self.0.reserve().await;
-    }
-
-    pub async fn record(&self, entry: Entry<'_>) {
+    /// Waits until an entry has been written, and returns false if it never will be.
+    pub async fn record(&self, entry: Entry<'_>) -> bool {
         let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
         let line = serde_json::to_string(&DatedEntry { time, entry }).expect("it has only text and numbers");
-        // If the writer has failed, the connector is stopping.
-        let _ = self.0.send(line + "\n").await;
+        // A tunnel chooses some of the text, and JSON lets through characters that a terminal would obey.
+        let text = line.replace(|it: char| !it.is_ascii() || it.is_ascii_control(), "?") + "\n";
+        let (written, is_written) = oneshot::channel();
+        self.0.send(QueuedLine { text, written }).is_ok() && is_written.await.is_ok()
     }
 }

@@ -25,10 +25,12 @@ use super::Listener;
 use super::local::connection::{BoxedReader, BoxedWriter, Connection};
 use super::transport::connector::hub::{Hub, HubState, LinkHandle, StreamHandle};
 use crate::base::backoff::ACCEPT_PAUSE;
+use crate::base::clock;
 use crate::base::scope::Scope;
 use crate::protocol::End;
 use crate::protocol::connector::{Admission, BadGreeting, Hello, Role, Secret, Subject, VERSION, preface};
 pub use allowed::{AllowRule, Allowed};
+use connection::ServedConnection;
 pub use log::ConnectionLog;
 #[cfg(test)]
 pub use network::DialledSocket;
@@ -37,6 +39,10 @@ pub use network::{Network, RealNetwork};
 /// The most tunnels at once, and the most connections of all of them together.
 pub const MAX_CLIENTS: usize = 64;
 const MAX_CONNECTIONS: usize = 4096;
+/// The silence after which a tunnel makes room for another. One that has a connection speaks every 10 s.
+const EVICT_AFTER: Duration = Duration::from_secs(30);
+/// The most look-ups of one tunnel at once, so that its names can't hold up another's.
+const MAX_LOOK_UPS_EACH: usize = 32;
 /// The most links of one tunnel. It asks for 16 at most, and stand-ins that it has given up take a while to close.
 const MAX_LINKS: usize = 24;
 /// The most links that have yet to say hello, and how long each has. A session may lose its websocket meanwhile.
@@ -51,7 +57,7 @@ pub struct ConnectorServer<N> {
     network: N,
     log: ConnectionLog,
     clients: Mutex<Clients>,
-    connection_permits: Semaphore,
+    connection_permits: Arc<Semaphore>,
     scope: Scope,
 }
 
@@ -63,10 +69,11 @@ struct Clients {
     admitted: u64,
 }
 
-/// The tunnel that a connection is for, as the log names it.
+/// The tunnel that a connection is for.
 struct Client {
     number: u64,
     session: String,
+    look_up_permits: Arc<Semaphore>,
 }
 
 impl<N: Network> ConnectorServer<N> {
@@ -76,7 +83,7 @@ impl<N: Network> ConnectorServer<N> {
             network,
             log,
             clients: Mutex::default(),
-            connection_permits: Semaphore::new(MAX_CONNECTIONS),
+            connection_permits: Semaphore::new(MAX_CONNECTIONS).into(),
             scope: scope.clone(),
         })
     }
@@ -126,14 +133,15 @@ impl<N: Network> ConnectorServer<N> {
         if !hello.is_first {
             return Err(Admission::UnknownTunnel);
         }
-        if clients.by_secret.len() == MAX_CLIENTS {
+        if clients.by_secret.len() == MAX_CLIENTS && !clients.evict_one() {
             warn!("refused a tunnel, since there are {MAX_CLIENTS} already");
             return Err(Admission::Full);
         }
         let hub = Hub::new(Role::Connector);
         clients.by_secret.insert(key, hub.clone());
         clients.admitted += 1;
-        let client = Client { number: clients.admitted, session: hello.session };
+        let look_up_permits = Semaphore::new(MAX_LOOK_UPS_EACH).into();
+        let client = Client { number: clients.admitted, session: hello.session, look_up_permits };
         self.scope.spawn(self.clone().serve_client(hub.clone(), client.into()));
         Ok(hub.add_link())
     }
@@ -153,16 +161,16 @@ impl<N: Network> ConnectorServer<N> {
         debug!("client {} has come", client.number);
         let serve_requests = async {
             loop {
-                // Otherwise connections would be dialled, and their tasks pile up, behind a log that nobody reads.
-                self.log.has_room().await;
                 let take = |state: &mut HubState| state.multiplexer.streams.poll_request();
                 let request = hub.until(Subject::Streams, take).await;
                 let stream = StreamHandle { hub: hub.clone(), id: request.id };
-                self.scope.spawn_with_clean_up(self.clone().serve_connection(
-                    stream,
-                    request,
-                    client.clone(),
-                ));
+                let connection =
+                    ServedConnection { server: self.clone(), client: client.clone(), request, stream };
+                match self.connection_permits.clone().try_acquire_owned() {
+                    Ok(permit) => self.scope.spawn_with_clean_up(connection.serve(permit)),
+                    // It gets no task, so that none pile up behind a log that nobody reads.
+                    Err(_) => connection.refuse_as_busy().await,
+                }
             }
         };
         tokio::select! {
@@ -174,6 +182,22 @@ impl<N: Network> ConnectorServer<N> {
             Some(End::Failed(why)) => warn!("dropped client {}: {why}", client.number),
             _ => debug!("client {} has left", client.number),
         }
+    }
+}
+
+impl Clients {
+    /// Ends a tunnel that has long been silent, if there is one. Nothing else shows that a tunnel has been killed, until
+    /// AWS times its sessions out. One with no connection goes first, since it loses nothing.
+    fn evict_one(&mut self) -> bool {
+        let silence = |hub: &Hub| hub.look(|state| state.multiplexer.bond.silence(clock::now()));
+        let is_idle = |hub: &Hub| hub.look(|state| !state.multiplexer.streams.is_in_use());
+        let silent = self.by_secret.iter().filter(|(_, hub)| silence(hub) >= EVICT_AFTER);
+        let Some((&key, hub)) = silent.max_by_key(|(_, hub)| (is_idle(hub), silence(hub))) else {
+            return false;
+        };
+        hub.end(End::Failed("it had long been silent, and another needed its place".into()));
+        self.by_secret.remove(&key);
+        true
     }
 }
 

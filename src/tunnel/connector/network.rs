@@ -16,8 +16,8 @@ use crate::base::os::OutputQueue;
 
 /// The silence after which a destination is probed. That finds one that has gone, and holds off a NAT's idle timeout.
 const KEEPALIVE_AFTER: Duration = Duration::from_secs(30);
-/// The most look-ups at once. Each has a thread, which goes on after its connection has been given up.
-const MAX_LOOK_UPS: usize = 64;
+/// The most look-ups at once. Each takes one of tokio's 512 threads for blocking work, and the log needs one too.
+const MAX_LOOK_UPS: usize = 384;
 
 /// A way to look hosts up and dial them.
 pub trait Network: Send + Sync + 'static {

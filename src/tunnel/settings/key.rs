@@ -37,6 +37,8 @@ pub struct Key {
     is_for_sessions: bool,
     /// Why it has no effect on a connector, if it has none.
     unused_by_connector: Option<&'static str>,
+    /// Whether it has no effect on anything but a connector.
+    is_for_a_connector: bool,
     pub terraform: Option<TerraformName>,
 }
 
@@ -97,6 +99,7 @@ impl Key {
     pub fn why_unused(&self, via: &Via) -> Option<&'static str> {
         match via {
             Via::Connector(_) => self.unused_by_connector,
+            _ if self.is_for_a_connector => Some("the tunnel uses no connector"),
             Via::InstanceConnect(_) if self.is_for_sessions => Some("Instance Connect has no sessions"),
             Via::InstanceConnect(_) | Via::SessionManager(_) => None,
         }
@@ -136,6 +139,7 @@ impl Key {
             refusal_in_exec: None,
             is_for_sessions: false,
             unused_by_connector: None,
+            is_for_a_connector: false,
             terraform: None,
         }
     }
@@ -188,6 +192,10 @@ impl Key {
 
     pub(super) const fn for_sessions(self) -> Self {
         Self { is_for_sessions: true, ..self }
+    }
+
+    pub(super) const fn for_a_connector(self) -> Self {
+        Self { is_for_a_connector: true, ..self }
     }
 
     pub(super) const fn unused_by_connector(self, why: &'static str) -> Self {

@@ -92,7 +92,7 @@ pub static KEYS: &[Key] = &[
     // The transport.
     Key::new("via", Text, field!(session.transport.via, values::via))
         .in_terraform(Both.have("via", "ssm, which is the default, connector or instance-connect.")),
-    Key::new("connector-port", Number, field!(session.transport.connector_port, parse::port))
+    Key::new("connector-port", Number, field!(session.transport.connector_port, parse::port)).for_a_connector()
         .in_terraform(Both.have("connector_port", "The port of the target's connector. By default, 7767.")),
     Key::new("endpoint-id", Text, field!(session.transport.endpoint_id, values::text)).in_terraform(
         Forward.have("endpoint_id", "The EC2 Instance Connect Endpoint. By default, the nearest."),

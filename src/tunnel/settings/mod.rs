@@ -21,7 +21,7 @@ pub use identity::IdentityArgs;
 pub use key::{Key, Resources, Shape, TerraformName};
 pub use keys::KEYS;
 pub use login::LoginArgs;
-pub use resolve::DefaultPort;
+pub use resolve::{DefaultPort, FIRST_UNPRIVILEGED_PORT};
 pub use values::ProxyAddress;
 
 /// Everything that the user can say of a tunnel, before any default is applied.

@@ -10,7 +10,7 @@ use crate::tunnel::{
     TunnelSpec, Via,
 };
 
-const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
+pub const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
 
 /// The local port, where the user chose none.
 #[derive(Clone, Copy)]

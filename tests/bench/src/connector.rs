@@ -64,6 +64,8 @@ const ROWS: [(&str, fn()); 9] = [
     ("memory", memory),
 ];
 
+type Mishap = fn(&Control);
+
 /// A tunnel of ours, and the connector that it goes through.
 struct Pair {
     tunnel: Tunnel,
@@ -125,11 +127,9 @@ fn beside_a_plain_tunnel() {
     for (direction, up, down) in [("down", 0, size), ("up", size, 1)] {
         let plain = transfer(&build(binary()).launch(server.addr(), ROUND_TRIP_MS, "--sessions 1"), up, down);
         let ours = transfer(&Pair::launch(server.addr(), 1).tunnel, up, down);
-        print_times(
-            &format!("{} MB of random bytes {direction}, on one session, beside a plain tunnel", size / MB),
-            plain,
-            ours,
-        );
+        let name =
+            format!("{} MB of random bytes {direction}, on one session, beside a plain tunnel", size / MB);
+        print_row(&name, "s", plain, ours);
     }
 }
 
@@ -169,7 +169,7 @@ fn first_request_to_a_host() {
 }
 
 fn stalls() {
-    let mishaps: [(&str, fn(&Control)); 2] = [("cut", Control::cut), ("silent", Control::silence)];
+    let mishaps: [(&str, Mishap); 2] = [("cut", Control::cut), ("silent", Control::silence)];
     for (what, mishap) in mishaps {
         for (which, is_all) in [("one link", false), ("all eight", true)] {
             let longest = (0..3).map(|_| longest_stall(mishap, is_all)).fold(0.0, f64::max);
@@ -179,7 +179,7 @@ fn stalls() {
 }
 
 /// The longest gap in a download on eight sessions, from a mishap until all has been mended.
-fn longest_stall(mishap: fn(&Control), is_all: bool) -> f64 {
+fn longest_stall(mishap: Mishap, is_all: bool) -> f64 {
     let server = noise_server();
     let pair = Pair::launch(server.addr(), 8);
     let mut download = request(pair.tunnel.connect(), 0, u64::MAX);

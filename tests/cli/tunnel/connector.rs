@@ -1,13 +1,16 @@
 //! A connector's process, and the commands that use one. How its connections end is tested in `src/tunnel/tests`, and
 //! here only where a real kernel has a say.
 
+use std::fs::File;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::{Command, Stdio};
 
 use harness::connector::Connector;
 use harness::ends::{Destination, Ends, assert_receives};
-use harness::{Forward, Process, Rig, Run, abort, assert_echoes, assert_reset, connect, random_bytes, socks};
+use harness::{
+    Forward, FullPipe, Process, Rig, Run, abort, assert_echoes, assert_reset, connect, random_bytes, socks,
+};
 use ssm_sim::{Action, Document, TARGET, servers};
 
 /// A simulator whose target runs a connector, and a destination that this allows.
@@ -226,10 +229,11 @@ fn doctor_has_proof_of_a_destination_that_says_nothing() {
 fn settings_that_do_not_go_with_it_are_refused_or_warned_of() {
     let site = Site::start();
     let (forward, _) = site.forward("--linger 2s");
-    assert!(forward.process.stderr().contains("--linger has no effect"));
-    for flags in ["--via ssm --connector-port 1", "--via connector --endpoint-id eice-1"] {
-        site.rig.tunnel(&format!("stdio --target {TARGET} {flags}")).run().exits(2, &["is only for"]);
-    }
+    forward.process.wait_for_stderr("--linger has no effect");
+    let plain = site.rig.forward("--port 22 --via ssm --connector-port 1");
+    plain.process.wait_for_stderr("--connector-port has no effect");
+    let both = format!("stdio --target {TARGET} --via connector --endpoint-id eice-1");
+    site.rig.tunnel(&both).run().exits(2, &["is only for instance-connect"]);
 }
 
 #[test]
@@ -243,13 +247,32 @@ fn it_needs_a_rule_and_a_free_port_and_listens_only_on_loopback() {
     TcpListener::bind(("127.0.0.2", connector.port)).unwrap();
 }
 
-#[test]
-fn it_stops_rather_than_carry_connections_that_it_cannot_log() {
-    let site = Site::start();
+/// Starts a connector whose log goes to `stdout`, and a `stdio` through it that has sent something.
+fn send_with_log_at(site: &Site, stdout: impl Into<Stdio>) -> (Connector, Process) {
     let mut command = Connector::command("localhost", 0);
-    command.stdin(Stdio::null()).stdout(std::fs::File::create("/dev/full").unwrap()).stderr(Stdio::piped());
-    let mut connector = Connector::once_listening(Process::spawn(&mut command));
+    command.stdin(Stdio::null()).stdout(stdout).stderr(Stdio::piped());
+    let connector = Connector::once_listening(Process::spawn(&mut command));
     let flags = format!("--target {TARGET} {} --port {}", connector.flags(), site.destination.port());
-    let _stdio = site.rig.tunnel(&format!("stdio {flags}")).start();
+    let mut stdio = site.rig.tunnel(&format!("stdio {flags}")).start();
+    stdio.take_stdin().write_all(b"drop table orders").unwrap();
+    (connector, stdio)
+}
+
+#[test]
+fn it_carries_nothing_and_stops_if_it_cannot_write_its_log() {
+    let site = Site::start();
+    let (mut connector, mut stdio) = send_with_log_at(&site, File::create("/dev/full").unwrap());
     connector.process.wait().exits(1, &["can't write the log of connections"]);
+    assert_eq!(assert_reset(&site.destination.accept()), b"");
+    stdio.wait().exits(7, &[]);
+}
+
+#[test]
+fn it_carries_nothing_while_its_log_is_not_read_and_then_fails_a_stop() {
+    let site = Site::start();
+    let pipe = FullPipe::open();
+    let (mut connector, _stdio) = send_with_log_at(&site, pipe.writer());
+    let server = site.destination.accept();
+    connector.process.stop().exits(7, &["some of the log of connections unwritten"]);
+    assert_eq!(assert_reset(&server), b"");
 }

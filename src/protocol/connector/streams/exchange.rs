@@ -10,10 +10,8 @@ impl Streams {
         if let Some(opening) = self.openings.pop_front() {
             return Some(opening);
         }
-        while let Some(id) = self.unreported.pop_front() {
-            if let Some(report) = self.take_report(id) {
-                return Some((id, report));
-            }
+        if let Some(id) = self.unreported.pop_front() {
+            return Some((id, self.take_report(id)));
         }
         loop {
             let id = self.short_turns.pop_front().or_else(|| self.bulk_turns.pop_front())?;
@@ -82,12 +80,13 @@ impl Streams {
         Ok(())
     }
 
-    /// Takes the news of what a stream's reader has taken.
-    fn take_report(&mut self, id: StreamId) -> Option<Message> {
-        let stream = self.streams.get_mut(&id)?;
+    /// Takes the news of what a stream's reader has taken. It goes before the stream's release, so the stream is there.
+    fn take_report(&mut self, id: StreamId) -> Message {
+        let stream = self.streams.get_mut(&id).expect("it is kept until its release is sent");
+        stream.has_report = false;
         let cost = std::mem::take(&mut stream.unreported);
         stream.receiving.set_used(stream.receiving.used() - cost, &mut self.receiving_pool);
-        if cost > 0 { Some(Message::Read(cost as u32)) } else { None }
+        Message::Read(cost as u32)
     }
 
     /// Takes a stream's next message, if it has one that may go. One that is out of window waits for a `Read`.

@@ -153,6 +153,13 @@ impl Streams {
         self.report_read(id, cost);
     }
 
+    /// Tells the other end that its data is moving, even if no more of it has been read.
+    pub fn report_progress(&mut self, id: StreamId) {
+        if !std::mem::replace(&mut self.get_mut(id).has_report, true) {
+            self.unreported.push_back(id);
+        }
+    }
+
     /// Sets the outcome with which this end will release the stream, behind its queued data.
     pub fn conclude(&mut self, id: StreamId, outcome: Outcome) {
         self.get_mut(id).own_outcome = Some(outcome);
@@ -200,11 +207,9 @@ impl Streams {
     }
 
     fn report_read(&mut self, id: StreamId, cost: usize) {
-        let stream = self.get_mut(id);
-        let is_in_line = stream.unreported > 0;
-        stream.unreported += cost;
-        if cost > 0 && !is_in_line {
-            self.unreported.push_back(id);
+        if cost > 0 {
+            self.get_mut(id).unreported += cost;
+            self.report_progress(id);
         }
     }
 }

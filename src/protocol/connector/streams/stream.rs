@@ -30,6 +30,8 @@ pub struct StreamState {
     pub(super) receiving: Window,
     /// The part of that window that has been read, but not reported.
     pub(super) unreported: usize,
+    /// Whether it is in line to report that.
+    pub(super) has_report: bool,
     pub(super) is_discarding: bool,
     /// Whether some of its data could not be read, after which it can't end well.
     pub(super) is_corrupt: bool,
@@ -71,18 +73,14 @@ impl StreamState {
         if self.is_corrupt {
             return None;
         }
-        let not_taken = |taken: u64| self.written.saturating_sub(taken) as usize;
         Some(match self.outcome.clone()? {
             Outcome::Closed => StreamEnd::Closed { undelivered: 0 },
             Outcome::Delivered { still_talking } => StreamEnd::Delivered { still_talking },
             // Its reply was whole. A destination that has closed answers any further input with a reset.
             Outcome::Reset { taken } if self.has_peer_ended => {
-                StreamEnd::Closed { undelivered: not_taken(taken) }
+                StreamEnd::Closed { undelivered: self.unread_by_peer(taken) }
             }
-            // Its system may have taken input that it never read.
-            Outcome::Reset { taken } => {
-                StreamEnd::Reset { undelivered: not_taken(taken).max(self.unanswered as usize) }
-            }
+            Outcome::Reset { taken } => StreamEnd::Reset { undelivered: self.unread_by_peer(taken) },
             Outcome::NotDialled(error) => StreamEnd::DialFailed(error),
             Outcome::Abandoned => StreamEnd::Lost(End::Failed("the connector gave the connection up".into())),
         })
@@ -115,6 +113,13 @@ impl StreamState {
         self.is_answered = !self.has_data_under_way();
         self.progress += 1;
         self.unread.push_back(piece);
+    }
+
+    /// About how much a destination that was reset never read. Its system may have `taken` more than that.
+    fn unread_by_peer(&self, taken: u64) -> usize {
+        // An answer counts only for a client that waited for it. A destination may also talk while it reads.
+        let unanswered = if self.is_answered && !self.is_sealed { 0 } else { self.unanswered };
+        self.written.saturating_sub(taken).max(unanswered) as usize
     }
 
     fn has_data_under_way(&self) -> bool {

@@ -7,12 +7,14 @@ use tokio::sync::mpsc;
 
 use super::{Opened, open};
 use crate::base::failure::Kind;
+use crate::protocol::StreamEnd;
 use crate::protocol::connector::{Admission, Hello, Secret, preface};
 use crate::tunnel::connector::MAX_CLIENTS;
 use crate::tunnel::local::connection::ClientKind;
 use crate::tunnel::tests::rig::ends::{assert_ends_with, assert_fails};
 use crate::tunnel::tests::rig::measure::pass;
 use crate::tunnel::tests::rig::{Fault, Operation, Rig, Socket, random_bytes, run};
+use crate::tunnel::{Destination, Wait};
 
 /// Connects to the connector's port, as another user of the target can.
 fn connect_locally(rig: &Rig) -> Socket {
@@ -98,12 +100,17 @@ fn a_missing_connector_is_named_and_waited_for_on_one_session() {
 
 #[test]
 fn another_program_or_version_on_the_port_is_named_and_given_no_data() {
-    for (answer, why) in [
-        (&b"SSH-2.0-OpenSSH_9.2\r\n"[..], "port 7767 on i-0a is not a connector: another program answered"),
-        (b"", "is not a connector: it did not answer in 30 s"),
+    for (answer, kind, why) in [
+        (
+            &b"SSH-2.0-OpenSSH_9.2\r\n"[..],
+            Kind::Destination,
+            "port 7767 on i-0a is not a connector: another program",
+        ),
+        (b"", Kind::TargetAbsent, "no connector answered on port 7767 on i-0a in 30 s"),
         (
             b"ssm-tunnel connector\n\0\x02",
-            "speaks version 2 of its protocol, and this program speaks version 1",
+            Kind::Destination,
+            "version 2 of its protocol, and this program speaks version 1",
         ),
     ] {
         run(async |rig| {
@@ -114,7 +121,7 @@ fn another_program_or_version_on_the_port_is_named_and_given_no_data() {
             client.send(b"a password").await.unwrap();
             let impostor = accepted.recv().await.unwrap();
             impostor.send(answer).await.unwrap();
-            assert_fails(outcome.await.unwrap(), Kind::Destination, why);
+            assert_fails(outcome.await.unwrap(), kind, why);
             let mut heard = BytesMut::from(&impostor.receive_all().await.0[..]);
             assert!(Hello::take(&mut heard).unwrap().is_some() && heard.is_empty());
         });
@@ -135,5 +142,66 @@ fn sessions_that_are_refused_are_done_without() {
         ready.unwrap();
         rig.wait_for_log("only 5 of 8 sessions are open").await;
         rig.connect(&port).await.converse().await;
+    });
+}
+
+#[test]
+fn a_connector_that_keeps_restarting_costs_no_further_sessions() {
+    run(async |rig| {
+        let Opened { mut connector, port, .. } = open(rig, 4).await;
+        for _ in 0..20 {
+            connector.stop().await;
+            pass(1.0).await;
+            connector = rig.start_connector();
+            rig.connect(&port).await.converse().await;
+        }
+        assert_eq!(rig.calls(Operation::Start), 4);
+    });
+}
+
+#[test]
+fn names_that_hang_hold_up_no_other_tunnel() {
+    run(async |rig| {
+        let Opened { port, .. } = open(rig, 1).await;
+        rig.world.change(|world| world.surroundings.look_up_time = Duration::from_secs(600));
+        let _clients = [(); 100].map(|()| port.connect());
+        rig.wait_for_log("the connector can't resolve it: timed out").await;
+        assert_eq!(rig.world.lock().surroundings.look_ups, 1 + 32);
+
+        rig.world.change(|world| world.surroundings.look_up_time = Duration::ZERO);
+        let other = rig.forward().await;
+        rig.connect(&other).await.converse().await;
+    });
+}
+
+#[test]
+fn the_log_has_only_plain_characters_whatever_a_tunnel_sends() {
+    run(async |rig| {
+        let connector = rig.use_connector(1);
+        let destination = Destination { host: Some("a\u{9b}\u{202e}\n\"b".into()), port: 1 };
+        let stream = rig.dialer().open(&destination, &Wait::default()).await.unwrap();
+        assert!(matches!(stream.dialled().await, Err(StreamEnd::DialFailed(_))));
+        pass(1.0).await;
+        assert_eq!(connector.entries()[0]["host"], "a??\n\"b");
+    });
+}
+
+#[test]
+fn a_tunnel_that_was_killed_makes_room_and_one_in_use_does_not() {
+    run(async |rig| {
+        let Opened { ends, .. } = open(rig, 1).await;
+        let mut killed = Vec::new();
+        for secret in 1..MAX_CLIENTS as u8 {
+            killed.push(say_hello(rig, secret, true).await.0);
+        }
+        pass(31.0).await;
+        let mut newcomers = Vec::new();
+        for secret in 1..MAX_CLIENTS as u8 {
+            let (link, admission) = say_hello(rig, 100 + secret, true).await;
+            assert_eq!(admission, Admission::Admitted);
+            newcomers.push(link);
+        }
+        assert_eq!(say_hello(rig, 0, true).await.1, Admission::Full);
+        ends.converse().await;
     });
 }

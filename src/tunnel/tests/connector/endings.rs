@@ -187,12 +187,12 @@ fn a_reset_for_a_goodbye_is_no_loss() {
 #[test]
 fn a_stop_waits_until_a_slow_and_talkative_destination_has_the_input_of_a_client_that_has_left() {
     run(async |rig| {
-        let data = random_bytes(4, 1_000_000);
+        let data = random_bytes(4, 600_000);
         let Opened { ends, .. } = open(rig, 4).await;
         ends.client.send(&data).await.unwrap();
         drop(ends.client);
         let server = ends.server;
-        let receive = async move { receive_while_talking(&server, Duration::from_millis(100)).await };
+        let receive = async move { receive_while_talking(&server, Duration::from_millis(1500)).await };
         let (received, stopped) = tokio::join!(receive, rig.stop());
         assert!(received == data, "{} bytes arrived", received.len());
         stopped.unwrap();
@@ -240,5 +240,50 @@ fn a_connector_that_stops_resets_both_ends() {
 
         let _restarted = rig.start_connector();
         rig.connect(&port).await.converse().await;
+    });
+}
+
+#[test]
+fn a_destination_that_is_still_talking_long_after_a_long_input_gets_a_warning() {
+    run(async |rig| {
+        let Opened { ends, .. } = open(rig, 1).await;
+        ends.client.send(&random_bytes(3, 100_000)).await.unwrap();
+        drop(ends.client);
+        let talk = async {
+            while ends.server.send(b"working").await.is_ok() {
+                pass(1.0).await;
+            }
+        };
+        let start = Instant::now();
+        let ((), stopped) = tokio::join!(talk, rig.stop());
+        stopped.unwrap();
+        assert_took(start, 80.0..85.0);
+        rig.wait_for_log("was still talking").await;
+    });
+}
+
+#[test]
+fn a_destination_that_half_closes_and_then_dies_with_input_unread_is_a_loss() {
+    run(async |rig| {
+        let ends = open_stdio(rig).await;
+        ends.server.half_close();
+        ends.client.send(&random_bytes(3, 50_000)).await.unwrap();
+        pass(1.0).await;
+        ends.server.reset();
+        assert_fails(ends.outcome.unwrap().await.unwrap(), Kind::Lost, "before all of its input was sent");
+    });
+}
+
+#[test]
+fn a_reset_behind_a_whole_answer_loses_no_input() {
+    run(async |rig| {
+        let Opened { ends, port, .. } = open(rig, 1).await;
+        ends.upload(&random_bytes(3, 5000)).await;
+        ends.server.send(b"200 OK").await.unwrap();
+        ends.server.reset();
+        assert_receives(&ends.client, b"200 OK").await;
+        drop(ends.client);
+        port.forward.traffic().all_closed().await;
+        rig.stop().await.unwrap();
     });
 }

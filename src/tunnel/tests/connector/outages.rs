@@ -12,13 +12,10 @@ use crate::tunnel::tests::rig::ends::{assert_reset, long_bytes};
 use crate::tunnel::tests::rig::measure::{assert_within, pass};
 use crate::tunnel::tests::rig::{Fault, HostedSession, Operation, Rig, Socket, run};
 
+type Mishap = fn(&mut HostedSession);
+
 /// Sends megabytes, has a mishap befall some sessions a second in, and returns the longest wait after that.
-async fn longest_stall(
-    rig: &Rig,
-    [from, to]: [&Socket; 2],
-    sessions: usize,
-    mishap: fn(&mut HostedSession),
-) -> f64 {
+async fn longest_stall(rig: &Rig, [from, to]: [&Socket; 2], sessions: usize, mishap: Mishap) -> f64 {
     let data = long_bytes(8_000_000);
     let receive = async {
         let mut received = Vec::new();
@@ -58,8 +55,7 @@ fn what_a_lost_link_held_goes_over_the_others() {
 
 #[test]
 fn a_session_stands_in_while_all_are_lost_and_no_longer() {
-    let mishaps: [(fn(&mut HostedSession), f64); 2] =
-        [(HostedSession::cut, 1.0), (HostedSession::silence_link, 2.0)];
+    let mishaps: [(Mishap, f64); 2] = [(HostedSession::cut, 1.0), (HostedSession::silence_link, 2.0)];
     for (mishap, limit) in mishaps {
         for sessions in [1, 4] {
             run(async |rig| {

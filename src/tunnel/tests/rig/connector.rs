@@ -93,6 +93,11 @@ impl Network for MemoryNetwork {
     type Socket = MemorySocket;
 
     async fn resolve(&self, host: &str) -> io::Result<Vec<IpAddr>> {
+        let time = self.world.change(|world| {
+            world.surroundings.look_ups += 1;
+            world.surroundings.look_up_time
+        });
+        tokio::time::sleep(time).await;
         if self.world.lock().surroundings.host(host) == HostBehaviour::Unresolved {
             return Err(io::Error::other("no such host"));
         }

@@ -229,7 +229,7 @@ impl Rig {
         self.wait_until(|_| log::count(words) > 0).await;
     }
 
-    fn dialer(&self) -> Dialer {
+    pub fn dialer(&self) -> Dialer {
         let launcher = Launcher { api: self.api.clone(), scope: self.scope.clone() };
         match self.spec.via.clone() {
             Via::Connector(connector) => Dialer::Connector(Connector::new(&self.spec, connector, launcher)),

@@ -42,6 +42,9 @@ pub struct Surroundings {
     pub to_client: Impairment,
     /// How long an agent takes over each stream's dial.
     pub dial_time: Duration,
+    /// How long a connector takes over each look-up, and how many it has begun.
+    pub look_up_time: Duration,
+    pub look_ups: usize,
     /// How each host takes a dial. Any other accepts it.
     pub hosts: BTreeMap<String, HostBehaviour>,
     /// The destinations' ends of the connections that tests have yet to take.
@@ -113,6 +116,8 @@ impl World {
             to_agent: Impairment::default(),
             to_client: Impairment::default(),
             dial_time: Duration::ZERO,
+            look_up_time: Duration::ZERO,
+            look_ups: 0,
             hosts: BTreeMap::new(),
             dialled: VecDeque::new(),
             own_port: None,

@@ -25,11 +25,11 @@ pub struct Admitted {
     received: BytesMut,
 }
 
-/// A link that is part of a hub. Dropping it ends its session.
+/// A link that is part of a hub. Dropping it closes its connection.
 pub struct Link {
     handle: LinkHandle,
     stream: Stream,
-    session: Session,
+    pub session: Arc<Session>,
 }
 
 /// Connects to the connector, and asks it to start the tunnel or to add to it. No data is sent until it agrees, so
@@ -47,7 +47,7 @@ pub async fn greet(
         biased;
         admission = read_admission(&stream, &mut received, route) => admission?,
         () = stalled_for(&stream, GREETING_TIME, |status| !status.is_link_down && !status.is_delivering) => {
-            return Err(not_a_connector(route, &format!("it did not answer in {} s", GREETING_TIME.as_secs())));
+            return Err(no_answer(route));
         }
     };
     match admission {
@@ -57,7 +57,7 @@ pub async fn greet(
         }
         Admission::Full => Err(Kind::Destination
             .because(format!("the connector on {} has as many clients as it takes", route.target))
-            .hint("try again once another tunnel has stopped")),
+            .hint("try again in a minute, by when any that were killed will have made room")),
     }
 }
 
@@ -87,6 +87,13 @@ pub fn no_connector(route: &Route) -> Failure {
     Kind::TargetAbsent.because(format!("no connector is listening on {route}")).caused_by(Cause::NoConnector)
 }
 
+/// The failure for a port that is silent. It may pass too, since systemd holds the port for a connector that is down.
+fn no_answer(route: &Route) -> Failure {
+    Kind::TargetAbsent
+        .because(format!("no connector answered on {route} in {} s", GREETING_TIME.as_secs()))
+        .caused_by(Cause::NoConnector)
+}
+
 fn not_a_connector(route: &Route, why: &str) -> Failure {
     Kind::Destination.because(format!("{route} is not a connector: {why}")).caused_by(Cause::NoConnector)
 }
@@ -102,7 +109,7 @@ fn other_version(route: &Route, version: u16) -> Failure {
 }
 
 impl Link {
-    pub fn new(hub: &Arc<Hub>, session: Session, admitted: Admitted) -> Self {
+    pub fn new(hub: &Arc<Hub>, session: Arc<Session>, admitted: Admitted) -> Self {
         let link = Self { handle: hub.add_link(), stream: admitted.stream, session };
         link.report_session();
         link.handle.receive(&admitted.received);

@@ -47,8 +47,6 @@ pub struct Connector {
 
 struct State {
     latest: Option<Attempt>,
-    /// A session that found no connector. It is kept for the next attempt, which then costs none.
-    unused: Option<Session>,
     not_before: Instant,
     backoff: Backoff,
     waiters: usize,
@@ -62,7 +60,6 @@ impl Connector {
     pub fn new(tunnel: &TunnelSpec, spec: ConnectorSpec, launcher: Launcher) -> Arc<Self> {
         let state = State {
             latest: None,
-            unused: None,
             not_before: Instant::now(),
             backoff: Backoff::for_waiting_client(),
             waiters: 0,
@@ -73,7 +70,7 @@ impl Connector {
 
     /// Makes the next attempt use a session that the caller has started.
     pub fn adopt(&self, session: Session) {
-        self.state.lock().unused = Some(session);
+        self.source.keep(session.into());
     }
 
     pub fn starter(&self) -> &Starter {
@@ -164,7 +161,6 @@ impl Connector {
             never = self.show_links(&tunnel) => never,
             () = tunnel.run(first) => {}
         }
-        tunnel.give_up_opening();
         self.show(PoolState::NoSession);
         let mut state = self.state.lock();
         if start.elapsed() < STABLE_AFTER {
@@ -175,16 +171,12 @@ impl Connector {
     }
 
     async fn connect(&self) -> Result<(Arc<ConnectorSessions>, Link), Failure> {
-        let unused = self.state.lock().unused.take();
-        let session = match unused {
-            Some(unused) if unused.can_open() => unused,
-            _ => self.source.start_first().await?,
-        };
+        let session = self.source.first_session().await?;
         let secret = Secret(Uuid::new_v4().into_bytes());
         let admitted = match greet(&session, &self.source.route, secret, true).await {
             Ok(admitted) => admitted,
             Err(failure) => {
-                self.state.lock().unused = Some(session);
+                self.source.keep(session);
                 return Err(failure);
             }
         };

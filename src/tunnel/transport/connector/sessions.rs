@@ -7,6 +7,7 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::select_all;
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -22,6 +23,7 @@ use crate::base::backoff::Backoff;
 use crate::base::failure::Failure;
 use crate::protocol::End;
 use crate::protocol::connector::{Bond, LinkId, Secret};
+use crate::tunnel::transport::session::Session;
 
 /// The pauses between stand-ins, and the time without one after which the next is started at once.
 const STAND_IN_BACKOFF: Backoff = Backoff::new(Duration::from_secs(2), Duration::from_secs(60));
@@ -38,6 +40,8 @@ pub struct ConnectorSessions {
     node: String,
     /// The links that were asked for, as opposed to a stand-in.
     links: Mutex<Vec<LinkId>>,
+    /// The sessions of those, from their start.
+    sessions: Mutex<Vec<Arc<Session>>>,
     openings: watch::Sender<Openings>,
 }
 
@@ -51,21 +55,27 @@ struct Openings {
 impl ConnectorSessions {
     pub fn new(hub: Arc<Hub>, source: Arc<LinkSource>, secret: Secret, node: String) -> Self {
         let openings = watch::Sender::new(Openings { left: source.session_count() - 1, failure: None });
-        Self { hub, source, secret, node, links: Mutex::default(), openings }
+        Self { hub, source, secret, node, links: Mutex::default(), sessions: Mutex::default(), openings }
     }
 
-    /// Runs the tunnel until one of its sessions ends.
+    /// Runs the tunnel until one of its links closes. If no session has ended, they are all kept for the next tunnel.
     pub async fn run(&self, first: Link) {
-        let mut links = vec![Box::pin(self.carry(Some(first)))];
-        links.extend((1..self.source.session_count()).map(|_| Box::pin(self.carry(None))));
-        let end = tokio::select! {
+        self.sessions.lock().push(first.session.clone());
+        let mut links = vec![self.carry(first).boxed()];
+        links.extend((1..self.source.session_count()).map(|_| self.open_and_carry().boxed()));
+        tokio::select! {
             biased;
-            (end, ..) = select_all(links) => end,
-            end = self.stand_in_when_cut_off() => end,
+            (end, ..) = select_all(links) => self.hub.end(end),
+            end = self.stand_in_when_cut_off() => self.hub.end(end),
             never = self.mention_long_losses() => never,
-            () = self.hub.run() => return,
-        };
-        self.hub.end(end);
+            () = self.hub.run() => {}
+        }
+        // This lets go of whoever waits for sessions that will now never open.
+        self.openings.send_modify(|openings| openings.left = 0);
+        let sessions = std::mem::take(&mut *self.sessions.lock());
+        if sessions.iter().all(|session| session.end().is_none()) {
+            sessions.into_iter().for_each(|session| self.source.keep(session));
+        }
     }
 
     pub fn has_ended(&self) -> bool {
@@ -77,28 +87,31 @@ impl ConnectorSessions {
         let _ = self.openings.subscribe().wait_for(|openings| openings.left == 0).await;
     }
 
-    /// Lets go of whoever waits for sessions that will now never open.
-    pub fn give_up_opening(&self) {
-        self.openings.send_modify(|openings| openings.left = 0);
+    /// Opens a further link that was asked for, and carries it. If it can't be opened, the tunnel does without.
+    async fn open_and_carry(&self) -> End {
+        let opening = async {
+            let session = self.source.further_session(&self.node, Priority::Extra).await?;
+            self.sessions.lock().push(session.clone());
+            let joined = self.join(session.clone()).await;
+            if joined.is_err() {
+                self.sessions.lock().retain(|other| !Arc::ptr_eq(other, &session));
+            }
+            joined
+        };
+        let opened = opening.await;
+        self.count_opening(opened.as_ref().err());
+        match opened {
+            Ok(link) => self.carry(link).await,
+            Err(_) => pending().await,
+        }
     }
 
-    /// Carries one of the links that were asked for. It is opened first, unless it is `given`.
-    async fn carry(&self, given: Option<Link>) -> End {
-        let link = match given {
-            Some(link) => link,
-            None => {
-                let joined = self.join(Priority::Extra).await;
-                self.count_opening(joined.as_ref().err());
-                let Ok(link) = joined else { return pending().await };
-                link
-            }
-        };
+    async fn carry(&self, link: Link) -> End {
         self.links.lock().push(link.id());
         link.carry().await
     }
 
-    async fn join(&self, priority: Priority) -> Result<Link, Failure> {
-        let session = self.source.start_on(&self.node, priority).await?;
+    async fn join(&self, session: Arc<Session>) -> Result<Link, Failure> {
         let admitted = greet(&session, &self.source.route, self.secret, false).await?;
         Ok(Link::new(&self.hub, session, admitted))
     }
@@ -146,7 +159,8 @@ impl ConnectorSessions {
     /// Runs one stand-in until it is lost too, or returns how it ended.
     async fn stand_in(&self) -> Option<End> {
         debug!("starting a session to stand in for those that were lost");
-        let joined = self.join(Priority::Needed).await;
+        let joined =
+            async { self.join(self.source.further_session(&self.node, Priority::Needed).await?).await }.await;
         let link = joined.inspect_err(|failure| debug!("no session can stand in: {failure}")).ok()?;
         tokio::select! {
             biased;

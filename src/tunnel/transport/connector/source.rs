@@ -1,5 +1,9 @@
 //! Starts the sessions that lead to a connector's port.
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
 use super::link::no_connector;
 use crate::aws::quota::Priority;
 use crate::aws::targets::ContainerChoice;
@@ -17,6 +21,8 @@ pub struct LinkSource {
     pub route: Route,
     pub spec: SessionSpec,
     options: Options,
+    /// The sessions that have found no connector, or lost theirs. Using those again, one that keeps failing costs none.
+    unused: Mutex<Vec<Arc<Session>>>,
 }
 
 impl LinkSource {
@@ -26,6 +32,7 @@ impl LinkSource {
             route: tunnel.route(spec.address()),
             spec: spec.sessions,
             options: tunnel.session_options(),
+            unused: Mutex::default(),
         }
     }
 
@@ -34,20 +41,37 @@ impl LinkSource {
         self.spec.sessions.least()
     }
 
-    /// Looks the target up afresh, and starts a session on it.
-    pub async fn start_first(&self) -> Result<Session, Failure> {
+    /// Keeps a session for the next link.
+    pub fn keep(&self, session: Arc<Session>) {
+        self.unused.lock().push(session);
+    }
+
+    /// Gives a session for a tunnel's first link. For a new one, the target is looked up afresh.
+    pub async fn first_session(&self) -> Result<Arc<Session>, Failure> {
+        if let Some(unused) = self.take_unused() {
+            return Ok(unused);
+        }
         self.starter.finder().invalidate();
         match self.starter.start(Retry::WhileThrottled, async |node| Ok(self.plan(node))).await {
             // A session without smux dials as it opens.
             Err(Failure { kind: Kind::Destination, .. }) => Err(no_connector(&self.route)),
-            outcome => outcome,
+            outcome => outcome.map(Arc::new),
         }
     }
 
-    /// Starts a further session, on the node of the first.
-    pub async fn start_on(&self, node: &str, priority: Priority) -> Result<Session, Failure> {
+    /// Gives a further session, on the node of the first. Any that are unused are on that one.
+    pub async fn further_session(&self, node: &str, priority: Priority) -> Result<Arc<Session>, Failure> {
+        if let Some(unused) = self.take_unused() {
+            return Ok(unused);
+        }
         let plan = || Launch { priority, ..self.plan(node.to_owned()) };
-        retry_throttled(|| self.starter.start_on_known_node(plan())).await
+        retry_throttled(|| self.starter.start_on_known_node(plan())).await.map(Arc::new)
+    }
+
+    fn take_unused(&self) -> Option<Arc<Session>> {
+        let mut unused = self.unused.lock();
+        unused.retain(|session| session.can_open());
+        unused.pop()
     }
 
     fn plan(&self, node: String) -> Launch {

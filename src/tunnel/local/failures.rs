@@ -45,6 +45,8 @@ struct History {
     recent: VecDeque<Incident>,
     /// The kind of the latest, and the bytes that had been received by then, until a connection ends well.
     latest: Option<(Kind, u64)>,
+    /// The first exchange that the tunnel has broken off since a client last connected.
+    unheeded_break: Option<Failure>,
 }
 
 impl Incident {
@@ -72,6 +74,16 @@ impl Failures {
         if received == self.traffic.received() { Some(kind) } else { None }
     }
 
+    /// An exchange that the tunnel broke off, with no sign that its client noticed.
+    pub fn unheeded_break(&self) -> Option<Failure> {
+        self.history.lock().unheeded_break.clone()
+    }
+
+    /// Records a new connection, which is taken for another try at whatever was broken off.
+    pub fn record_arrival(&self) {
+        self.history.lock().unheeded_break = None;
+    }
+
     /// Records how a connection ended, and says why if that is a failure.
     pub fn record(&self, relayed: Relayed) -> Hangup {
         let connection = self.describe_connection();
@@ -88,6 +100,11 @@ impl Failures {
                 self.report(failure);
             }
             Relayed::Failed(failure) => self.report(failure.context(format_args!("reset {connection}"))),
+            Relayed::BrokenOff(failure) => {
+                let failure = failure.context(format_args!("reset {connection}"));
+                self.history.lock().unheeded_break.get_or_insert_with(|| failure.clone());
+                self.report(failure);
+            }
             Relayed::InputLost(failure) => {
                 let failure = failure.context(format_args!("reset {connection}, and lost input"));
                 self.scope.record_loss(&failure);

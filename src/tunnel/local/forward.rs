@@ -145,6 +145,11 @@ impl Forward {
         self.failures.recent().into_iter().chain(waiting).collect()
     }
 
+    /// An exchange that the tunnel broke off, after which no client has connected again.
+    pub fn unheeded_break(&self) -> Option<Failure> {
+        self.failures.unheeded_break()
+    }
+
     pub(in crate::tunnel) fn last_incident(&self) -> Option<Incident> {
         self.failures.last()
     }
@@ -179,6 +184,7 @@ impl Forward {
     /// Returns once the scope is draining, and the last connection has ended.
     async fn accept(self: Arc<Self>, mut acceptor: Acceptor, scope: Scope) {
         while let Some(accepted) = acceptor.next(scope.draining()).await {
+            self.failures.record_arrival();
             let forward = self.clone();
             let counted = self.traffic.count_connection();
             let own_scope = scope.clone();

@@ -33,7 +33,9 @@ pub async fn relay_as_stdio(
     scope.spawn_delivery(route.to_string(), async move {
         let relay = Relay { route: &route, client: ClientKind::Stdio, stop: own_scope.draining() };
         let relayed = relay.run::<TargetStream>(pair, opening).await;
-        if let Err(Relayed::Failed(failure) | Relayed::InputLost(failure)) = sender.send(relayed) {
+        if let Err(unheard) = sender.send(relayed)
+            && let Err(failure) = unheard.into_result()
+        {
             own_scope.record_loss(&failure);
         }
     });

@@ -1,7 +1,7 @@
 //! `exec`: what the command is given, and how it ends.
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{self, Write};
 use std::process::Command;
 
 use harness::sinks::{HOST, Sink};
@@ -74,6 +74,24 @@ fn what_the_command_wrote_before_it_exited_is_delivered() {
         let arguments = format!("--remote-host {HOST} --port 5432 --linger 300ms");
         exec(&rig, &arguments, "connect {host}:{port} send-input").feed(data.clone()).succeeds();
         sink.assert_receives(&data);
+    }
+}
+
+#[test]
+fn a_reply_that_the_tunnel_broke_off_fails_a_command_that_succeeds_without_trying_again() {
+    let server = servers::serve(|mut stream| {
+        stream.write_all(b"the first half\n")?;
+        io::copy(&mut stream, &mut io::sink()).map(drop)
+    });
+    for (afterwards, code) in [("exit 0", 255), ("exit 3", 3), ("connect {host}:{port} skip-line exit 0", 0)]
+    {
+        let rig = Rig::start();
+        let steps = format!("connect {{host}}:{{port}} skip-line say begun await-reset {afterwards}");
+        let mut process = exec(&rig, &format!("--port {}", server.port()), &steps).start();
+        assert_eq!(process.stdout_line().trim_end(), "begun");
+        rig.sim.all_sessions().end("ended by an administrator");
+        let stderr = process.wait().exits(code, &["ended by an administrator"]).stderr;
+        assert_eq!(stderr.contains("sent or was sent was delivered"), code == 255, "{stderr}");
     }
 }
 

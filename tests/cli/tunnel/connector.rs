@@ -276,3 +276,16 @@ fn it_carries_nothing_while_its_log_is_not_read_and_then_fails_a_stop() {
     connector.process.stop().exits(7, &["some of the log of connections unwritten"]);
     assert_eq!(assert_reset(&server), b"");
 }
+
+#[test]
+fn a_command_that_ignores_the_reset_from_a_killed_connector_fails() {
+    let rig = Rig::start();
+    let echo = servers::echo();
+    let mut connector = Connector::start("localhost");
+    let flags = format!("--target {TARGET} {} --port {}", connector.flags(), echo.port());
+    let steps = "connect {host}:{port} send-line hello skip-line say begun await-reset";
+    let mut exec = rig.tunnel(&format!("exec {flags} -- stand-in {steps}")).start();
+    assert_eq!(exec.stdout_line().trim_end(), "begun");
+    connector.process.kill();
+    exec.wait().exits(255, &["not all that stand-in sent or was sent was delivered"]);
+}

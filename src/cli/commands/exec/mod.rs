@@ -25,7 +25,7 @@ use crate::cli::output::print_json_lines;
 use crate::cli::saved::{SavedTunnel, identities};
 use crate::cli::stopping;
 use crate::tunnel::settings::{DefaultPort, IdentityArgs, IdleArgs, TunnelSettings};
-use crate::tunnel::{BoundTunnel, Enclosure, Routes, TunnelSpec};
+use crate::tunnel::{BoundTunnel, Enclosure, Routes, Tunnel, TunnelSpec};
 use database::LocalDatabase;
 use placeholders::Place;
 
@@ -79,16 +79,26 @@ struct PlannedTunnel {
     aws: Aws,
 }
 
+/// The command, with all that it is to be told of its tunnels, and those tunnels.
+struct Prepared {
+    command: Command,
+    tunnels: Vec<Tunnel>,
+}
+
 pub async fn run(args: ExecArgs, identity: IdentityArgs, scope: &Scope) -> Result<ExitCode> {
     let mut stops = stopping::watch()?;
-    let command = stopping::unless(stops.next(), start_tunnels(&args, identity, scope)).await?;
+    let Prepared { command, tunnels } =
+        stopping::unless(stops.next(), start_tunnels(&args, identity, scope)).await?;
     let name = command.get_program().display().to_string();
     report::flushed().await;
     let status = os::run_child(command, &mut stops).await.with_context(|| format!("can't run {name}"))?;
 
+    // Clients such as `nc` and `socat` succeed after a reset, with half of a reply.
+    let unheeded_break =
+        tunnels.iter().flat_map(|tunnel| &tunnel.forwards).find_map(|it| it.unheeded_break());
     // The command may have written its last bytes and left, with those still on their way.
     let drained = scope.drain(stops.next()).await;
-    match drained.err().or(scope.first_loss()) {
+    match drained.err().or(scope.first_loss()).or(unheeded_break) {
         Some(loss) if status == ExitCode::SUCCESS => {
             Err(loss.context(format_args!("not all that {name} sent or was sent was delivered")).into())
         }
@@ -96,8 +106,7 @@ pub async fn run(args: ExecArgs, identity: IdentityArgs, scope: &Scope) -> Resul
     }
 }
 
-/// Starts the tunnels, and returns the command with all that it is to be told of them.
-async fn start_tunnels(args: &ExecArgs, identity: IdentityArgs, scope: &Scope) -> Result<Command> {
+async fn start_tunnels(args: &ExecArgs, identity: IdentityArgs, scope: &Scope) -> Result<Prepared> {
     let flags = args.tunnel.settings(identity);
     let saved = saved::read(args, &flags)?;
     let (first_identity, plans) = if saved.is_empty() {
@@ -133,7 +142,7 @@ async fn start_tunnels(args: &ExecArgs, identity: IdentityArgs, scope: &Scope) -
     if args.export_credentials {
         credentials::export(&first_identity, &mut command).await?;
     }
-    Ok(command)
+    Ok(Prepared { command, tunnels })
 }
 
 /// Returns the identity and the tunnel that the flags ask for. `--export-credentials` alone asks for no tunnel.

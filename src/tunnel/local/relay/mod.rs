@@ -264,7 +264,7 @@ impl Relay<'_> {
             ),
             (None, Relayed::Complete) => debug!("closed a connection to {route}"),
             (None, Relayed::Dropped) => debug!("dropped a connection to {route}"),
-            (None, Relayed::Failed(_) | Relayed::InputLost(_)) => {}
+            (None, Relayed::Failed(_) | Relayed::BrokenOff(_) | Relayed::InputLost(_)) => {}
         }
     }
 }

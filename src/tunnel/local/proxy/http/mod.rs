@@ -122,7 +122,7 @@ impl HttpClient<'_, '_> {
         let goes_on = match end.relayed {
             Relayed::Complete => end.is_over || end.can_go_on,
             Relayed::Dropped => end.is_over,
-            Relayed::Failed(_) | Relayed::InputLost(_) => false,
+            Relayed::Failed(_) | Relayed::BrokenOff(_) | Relayed::InputLost(_) => false,
         };
         if goes_on {
             self.proxy.failures.record(Relayed::Complete);
@@ -176,6 +176,8 @@ impl HttpClient<'_, '_> {
             (Relayed::InputLost(failure), _) if !state.responses.is_input_at_stake() => {
                 Relayed::Failed(failure)
             }
+            // An HTTP client knows whether its response was whole.
+            (Relayed::BrokenOff(failure), _) => Relayed::Failed(failure),
             (relayed, _) => relayed,
         };
         VisitEnd {

@@ -85,6 +85,9 @@ pub enum Relayed {
     Dropped,
     /// Something was lost, and the client is still there to see the reset.
     Failed(Failure),
+    /// The same, where the tunnel itself broke off an exchange on TCP. Some clients, such as `nc`, take that reset for
+    /// the end of the reply.
+    BrokenOff(Failure),
     /// Input was lost, and the client may never know.
     InputLost(Failure),
 }
@@ -127,7 +130,16 @@ impl Facts {
         if self.input.total > 0 && (may_have_left || self.input.unsent >= BULK) {
             return Relayed::InputLost(failure).into();
         }
-        Relayed::Failed(failure).into()
+        self.failed(failure).into()
+    }
+
+    /// Judges a failure that lost no input unseen.
+    fn failed(&self, failure: Failure) -> Relayed {
+        let is_waiting = self.is_mid_exchange && !self.is_reply_whole && self.presence != Presence::Gone;
+        if self.client == ClientKind::Tcp && is_waiting && self.interruption.is_the_tunnels_doing() {
+            return Relayed::BrokenOff(failure);
+        }
+        Relayed::Failed(failure)
     }
 
     /// Judges a connection whose stream ended by itself.
@@ -161,7 +173,7 @@ impl Facts {
         };
         match end {
             StreamEnd::Lost(End::Stopped) if !is_stdio => Relayed::Dropped.into(),
-            _ if loses_only_the_reply => Relayed::Failed(failure).into(),
+            _ if loses_only_the_reply => self.failed(failure).into(),
             _ if is_stdio && was_closed => Relayed::InputLost(failure).into(),
             _ => self.after_failure(failure),
         }
@@ -284,6 +296,17 @@ impl Facts {
     }
 }
 
+impl Interruption {
+    /// Whether the tunnel failed or gave up, where a direct connection would have gone on.
+    fn is_the_tunnels_doing(&self) -> bool {
+        match self {
+            Self::NoStream(failure) => !matches!(failure.kind, Kind::Destination | Kind::Denied),
+            Self::Ended(end) => matches!(end, StreamEnd::Lost(_) | StreamEnd::GaveUp | StreamEnd::Cut),
+            Self::WriteFailed(_) | Self::ReadFailed | Self::Stopped => false,
+        }
+    }
+}
+
 impl ClientError {
     /// Whether it is a reset, for which Windows has a second name.
     fn is_reset(&self) -> bool {
@@ -312,7 +335,7 @@ impl Relayed {
     pub fn into_result(self) -> Result<(), Failure> {
         match self {
             Self::Complete | Self::Dropped => Ok(()),
-            Self::Failed(failure) | Self::InputLost(failure) => Err(failure),
+            Self::Failed(failure) | Self::BrokenOff(failure) | Self::InputLost(failure) => Err(failure),
         }
     }
 }

@@ -6,7 +6,7 @@ use super::*;
 use crate::aws::targets::Target;
 use crate::tunnel::Destination;
 use ClientKind::{Pipe, Stdio, Tcp};
-use Expected::{Complete, Deliver, Dropped, Failed, InputLost, ReadFor, Remarked};
+use Expected::{BrokenOff, Complete, Deliver, Dropped, Failed, InputLost, ReadFor, Remarked};
 use InputState::{Ended, Idle, StillSending};
 use Presence::{Gone, Reading};
 
@@ -21,6 +21,7 @@ enum Expected {
     Dropped,
     /// A failure with these words in it.
     Failed(&'static str),
+    BrokenOff(&'static str),
     InputLost(&'static str),
     /// No failure, but a remark.
     Remarked(Remark),
@@ -92,6 +93,31 @@ fn a_stream_that_never_opened() {
         ("it left with more to come", refused(Tcp).client_is(Gone).then(Idle), InputLost("denied")),
         ("stdio has its exit code", refused(Stdio), Failed("denied")),
         ("a reset while waiting", Facts::of(Tcp, Interruption::ReadFailed).unopened(), Dropped),
+    ]);
+}
+
+#[test]
+fn an_exchange_that_is_under_way() {
+    let busy = |client, end| Facts { is_mid_exchange: true, ..ended(client, end).then(Idle) };
+    let unopened = |kind: Kind| Facts {
+        is_mid_exchange: true,
+        ..Facts::of(Tcp, Interruption::NoStream(kind.because("no session"))).unopened().then(Idle)
+    };
+    check([
+        ("a lost session", busy(Tcp, LOST), BrokenOff("ended while")),
+        (
+            "a minute of silence",
+            busy(Tcp, StreamEnd::GaveUp).client_is(Reading),
+            BrokenOff("neither replied"),
+        ),
+        ("a cut reply", busy(Tcp, StreamEnd::Cut).client_is(Reading), BrokenOff("cut off")),
+        ("a target that stays away", unopened(Kind::TargetAbsent), BrokenOff("no session")),
+        ("a probe that has left", busy(Tcp, LOST).total(0).client_is(Gone), Failed("ended while")),
+        ("a reply that was whole", Facts { is_reply_whole: true, ..busy(Tcp, LOST) }, Failed("ended while")),
+        ("a socket, for which any failure is a loss", busy(Pipe, LOST), Failed("ended while")),
+        ("a refusal", busy(Tcp, StreamEnd::Refused), Failed("refused")),
+        ("the destination's own reset", busy(Tcp, StreamEnd::Reset { undelivered: 0 }), Failed("reset")),
+        ("a destination that is denied", unopened(Kind::Denied), Failed("no session")),
     ]);
 }
 
@@ -181,6 +207,7 @@ fn check<const N: usize>(table: [(&str, Facts, Expected); N]) {
             | (Dropped, Judgement::Verdict(Relayed::Dropped, None))
             | (Deliver, Judgement::Deliver) => true,
             (Failed(words), Judgement::Verdict(Relayed::Failed(failure), None))
+            | (BrokenOff(words), Judgement::Verdict(Relayed::BrokenOff(failure), None))
             | (InputLost(words), Judgement::Verdict(Relayed::InputLost(failure), None)) => {
                 failure.message.contains(words)
             }

@@ -165,7 +165,8 @@ async fn announce_first_connection<T>(forward: &Forward, output: &PluginOutput) 
 async fn carry_stdio(session: Session, route: Route, scope: &Scope) -> Ending {
     match relay_stdio(route, std::future::ready(session.open().map(Into::into)), scope).await {
         Relayed::Complete | Relayed::Dropped => Ending::Ended(None),
-        Relayed::Failed(failure) | Relayed::BrokenOff(failure) => match session.end().and_then(reason) {
+        Relayed::Failed(failure) | Relayed::BrokenOff { failure, .. } => match session.end().and_then(reason)
+        {
             // It was we who stopped waiting for the reply.
             None if failure.kind == Kind::Lost => Ending::Lost(Failure { hint: None, ..failure }),
             reason => Ending::Ended(reason.or(Some(failure.message))),

@@ -175,10 +175,12 @@ impl Streams {
         let Some(stream) = self.live_stream(id) else { return };
         let acknowledged_below = self.peer.acknowledged_below;
         let was_acknowledged = stream.sent.is_some_and(|sent| sent.first < acknowledged_below);
+        // With smux a refusal leaves the session open, so there only the reason can put the blame on the destination.
+        let may_be_refusal = self.framing == Framing::Raw && !was_acknowledged;
         let end = match end {
             End::Closed { reason, intact: true }
                 if !stream.has_had_output
-                    && (!was_acknowledged || reason.as_deref().is_some_and(is_about_the_host)) =>
+                    && (may_be_refusal || reason.as_deref().is_some_and(is_about_the_host)) =>
             {
                 StreamEnd::Unanswered(reason.clone())
             }

@@ -41,6 +41,7 @@ fn a_closed_channel_is_a_clean_end_only_for_a_raw_stream_with_no_reason_and_no_g
         (Framing::Raw, true, false, "timed out", lost(Some("timed out"), true)),
         (Framing::Raw, true, true, "", lost(None, false)),
         (Framing::Smux, true, false, "", lost(None, true)),
+        (Framing::Smux, false, false, "timed out", lost(Some("timed out"), true)),
     ] {
         let mut pair = Pair::opened(framing, 0);
         let id = pair.open();

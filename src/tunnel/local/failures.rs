@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
+use tokio::time::Instant;
 use tracing::warn;
 
 use super::listener::LocalAddress;
@@ -47,6 +48,7 @@ struct History {
     latest: Option<(Kind, u64)>,
     /// The first exchange that the tunnel has broken off since a client last connected.
     unheeded_break: Option<Failure>,
+    last_arrival_at: Option<Instant>,
 }
 
 impl Incident {
@@ -81,7 +83,9 @@ impl Failures {
 
     /// Records a new connection, which is taken for another try at whatever was broken off.
     pub fn record_arrival(&self) {
-        self.history.lock().unheeded_break = None;
+        let mut history = self.history.lock();
+        history.unheeded_break = None;
+        history.last_arrival_at = Some(Instant::now());
     }
 
     /// Records how a connection ended, and says why if that is a failure.
@@ -100,9 +104,9 @@ impl Failures {
                 self.report(failure);
             }
             Relayed::Failed(failure) => self.report(failure.context(format_args!("reset {connection}"))),
-            Relayed::BrokenOff(failure) => {
+            Relayed::BrokenOff { failure, at } => {
                 let failure = failure.context(format_args!("reset {connection}"));
-                self.history.lock().unheeded_break.get_or_insert_with(|| failure.clone());
+                self.record_break(&failure, at);
                 self.report(failure);
             }
             Relayed::InputLost(failure) => {
@@ -132,6 +136,14 @@ impl Failures {
         })
     }
 
+    /// Records a break, unless a client has connected since. A pool does so before all of its connections are judged.
+    fn record_break(&self, failure: &Failure, at: Instant) {
+        let mut history = self.history.lock();
+        if history.last_arrival_at <= Some(at) {
+            history.unheeded_break.get_or_insert_with(|| failure.clone());
+        }
+    }
+
     fn report(&self, failure: Failure) {
         let kind = failure.kind;
         let incident = Incident::now(failure);
@@ -141,5 +153,29 @@ impl Failures {
         history.recent.retain(|earlier| earlier.text != incident.text);
         history.recent.truncate(MAX_RECENT - 1);
         history.recent.push_front(incident);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_new_connection_answers_only_the_breaks_that_came_before_it() {
+        let failures = Failures::new(LocalAddress::Transparent, Arc::default(), Scope::default());
+        let break_off = |at| failures.record(Relayed::BrokenOff { failure: Kind::Lost.because("lost"), at });
+        let lost_at = Instant::now();
+        break_off(lost_at);
+        assert!(failures.unheeded_break().is_some());
+
+        tokio::time::advance(Duration::from_millis(5)).await;
+        failures.record_arrival();
+        break_off(lost_at);
+        assert!(failures.unheeded_break().is_none());
+
+        break_off(Instant::now());
+        assert!(failures.unheeded_break().is_some());
     }
 }

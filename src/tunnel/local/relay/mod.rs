@@ -145,6 +145,7 @@ impl Relay<'_> {
         let mut facts = Facts {
             client: self.client,
             interruption,
+            interrupted_at: Instant::now(),
             presence: input.presence(),
             is_mid_exchange: is_mid_exchange(input.last_read_at(), last_output_at),
             is_reply_whole: !has_dropped_output && stream.is_some_and(|it| it.is_output_over),
@@ -264,7 +265,7 @@ impl Relay<'_> {
             ),
             (None, Relayed::Complete) => debug!("closed a connection to {route}"),
             (None, Relayed::Dropped) => debug!("dropped a connection to {route}"),
-            (None, Relayed::Failed(_) | Relayed::BrokenOff(_) | Relayed::InputLost(_)) => {}
+            (None, Relayed::Failed(_) | Relayed::BrokenOff { .. } | Relayed::InputLost(_)) => {}
         }
     }
 }

@@ -122,7 +122,7 @@ impl HttpClient<'_, '_> {
         let goes_on = match end.relayed {
             Relayed::Complete => end.is_over || end.can_go_on,
             Relayed::Dropped => end.is_over,
-            Relayed::Failed(_) | Relayed::BrokenOff(_) | Relayed::InputLost(_) => false,
+            Relayed::Failed(_) | Relayed::BrokenOff { .. } | Relayed::InputLost(_) => false,
         };
         if goes_on {
             self.proxy.failures.record(Relayed::Complete);
@@ -177,7 +177,7 @@ impl HttpClient<'_, '_> {
                 Relayed::Failed(failure)
             }
             // An HTTP client knows whether its response was whole.
-            (Relayed::BrokenOff(failure), _) => Relayed::Failed(failure),
+            (Relayed::BrokenOff { failure, .. }, _) => Relayed::Failed(failure),
             (relayed, _) => relayed,
         };
         VisitEnd {

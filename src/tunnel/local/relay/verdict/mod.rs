@@ -8,6 +8,8 @@ mod tests;
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
+use tokio::time::Instant;
+
 use super::burst::{BULK, MAX_GOODBYE};
 use super::input::{InputState, InputSummary, READ_SIZE};
 use crate::base::failure::{Failure, Kind};
@@ -29,6 +31,7 @@ const LONG_STDIN_IDLE_AT_STOP: Duration = Duration::from_secs(2);
 pub struct Facts {
     pub client: ClientKind,
     pub interruption: Interruption,
+    pub interrupted_at: Instant,
     /// Whether the client is still there to read. For TCP, that is unknown until it has ended its input.
     pub presence: Presence,
     /// Whether a reply may be under way: it is not so only if output came last, and [`REPLY_TIME`] ago or more.
@@ -87,7 +90,10 @@ pub enum Relayed {
     Failed(Failure),
     /// The same, where the tunnel itself broke off an exchange on TCP. Some clients, such as `nc`, take that reset for
     /// the end of the reply.
-    BrokenOff(Failure),
+    BrokenOff {
+        failure: Failure,
+        at: Instant,
+    },
     /// Input was lost, and the client may never know.
     InputLost(Failure),
 }
@@ -135,9 +141,14 @@ impl Facts {
 
     /// Judges a failure that lost no input unseen.
     fn failed(&self, failure: Failure) -> Relayed {
-        let is_waiting = self.is_mid_exchange && !self.is_reply_whole && self.presence != Presence::Gone;
+        let is_waiting = match self.presence {
+            // It has ended its input, so the reply is all that it stays for, however long that has paused.
+            Presence::Reading => !self.is_reply_whole,
+            Presence::Unknown => !self.is_reply_whole && self.is_mid_exchange,
+            Presence::Gone => false,
+        };
         if self.client == ClientKind::Tcp && is_waiting && self.interruption.is_the_tunnels_doing() {
-            return Relayed::BrokenOff(failure);
+            return Relayed::BrokenOff { failure, at: self.interrupted_at };
         }
         Relayed::Failed(failure)
     }
@@ -335,7 +346,9 @@ impl Relayed {
     pub fn into_result(self) -> Result<(), Failure> {
         match self {
             Self::Complete | Self::Dropped => Ok(()),
-            Self::Failed(failure) | Self::BrokenOff(failure) | Self::InputLost(failure) => Err(failure),
+            Self::Failed(failure) | Self::BrokenOff { failure, .. } | Self::InputLost(failure) => {
+                Err(failure)
+            }
         }
     }
 }

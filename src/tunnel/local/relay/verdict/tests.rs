@@ -68,11 +68,15 @@ fn a_reply_that_we_stopped_waiting_for() {
             ended(Tcp, UNANSWERED_LINGER).client_is(Reading),
             Remarked(Remark::NoReplyWithinLinger),
         ),
-        ("a minute of silence", ended(Tcp, StreamEnd::GaveUp).client_is(Reading), Failed("neither replied")),
+        (
+            "a minute of silence",
+            ended(Tcp, StreamEnd::GaveUp).client_is(Reading),
+            BrokenOff("neither replied"),
+        ),
         ("the same, with no client", ended(Tcp, StreamEnd::GaveUp).client_is(Gone), Dropped),
         ("or with one that can't be seen", ended(Tcp, StreamEnd::GaveUp), Dropped),
         ("unless it can't be reset", ended(Pipe, StreamEnd::GaveUp), Failed("neither replied")),
-        ("a cut reply", ended(Tcp, StreamEnd::Cut).client_is(Reading), Failed("cut off")),
+        ("a cut reply", ended(Tcp, StreamEnd::Cut).client_is(Reading), BrokenOff("cut off")),
         ("a cut reply that nobody reads", ended(Tcp, StreamEnd::Cut).client_is(Gone), Dropped),
         (
             "a cut can lose a large input",
@@ -207,7 +211,7 @@ fn check<const N: usize>(table: [(&str, Facts, Expected); N]) {
             | (Dropped, Judgement::Verdict(Relayed::Dropped, None))
             | (Deliver, Judgement::Deliver) => true,
             (Failed(words), Judgement::Verdict(Relayed::Failed(failure), None))
-            | (BrokenOff(words), Judgement::Verdict(Relayed::BrokenOff(failure), None))
+            | (BrokenOff(words), Judgement::Verdict(Relayed::BrokenOff { failure, .. }, None))
             | (InputLost(words), Judgement::Verdict(Relayed::InputLost(failure), None)) => {
                 failure.message.contains(words)
             }
@@ -231,6 +235,7 @@ impl Facts {
         Self {
             client,
             interruption,
+            interrupted_at: Instant::now(),
             presence: Presence::Unknown,
             is_mid_exchange: false,
             is_reply_whole: false,

@@ -57,7 +57,11 @@ impl Aws {
         self.call(request.service(), repeat, |keys| self.sign_and_fetch(&request, keys)).await
     }
 
-    async fn sign_and_fetch(&self, request: &ApiRequest<'_>, keys: Credentials) -> Result<Bytes, Failure> {
+    pub(super) async fn sign_and_fetch(
+        &self,
+        request: &ApiRequest<'_>,
+        keys: Credentials,
+    ) -> Result<Bytes, Failure> {
         let service = request.service();
         let endpoint = match request.endpoint {
             Some(url) => url.to_owned(),

@@ -107,8 +107,8 @@ pub fn without_evicting<T>(calls: impl Future<Output = T>) -> impl Future<Output
 impl Aws {
     /// [Sends](send) a call to `service`, which `attempt` signs with the keys that it is given.
     ///
-    /// If AWS turns the keys down and there are new ones, the call is made once more, whatever `repeat` says, since it
-    /// is known not to have run. A failure to get keys is final, because their source has had its own retries.
+    /// If the user has named an account, the call fails in any other. One that may act waits for that check. Any other
+    /// is made beside it, so that a look-up hides its time.
     pub(super) async fn call<T, Attempt>(
         &self,
         service: &str,
@@ -119,10 +119,48 @@ impl Aws {
         Attempt: Future<Output = Result<T, Failure>>,
     {
         self.region_of(service)?;
+        let attempt = &attempt;
+        let checked = |keys: Credentials| async move {
+            let check = Box::pin(self.check_account(&keys));
+            let call = send(repeat, None, || attempt(keys.clone()));
+            if repeat == Repeat::Never {
+                check.await?;
+                return call.await;
+            }
+            // The wrong account explains whatever else the call may fail with.
+            let ((), outcome) = tokio::try_join!(check, async { Ok(call.await) })?;
+            outcome
+        };
+        self.with_keys(checked).await
+    }
+
+    /// Makes a [call](Self::call) that can't reach anything new, and so need not wait for a check of the account.
+    pub(super) async fn call_in_any_account<T, Attempt>(
+        &self,
+        service: &str,
+        repeat: Repeat,
+        attempt: impl Fn(Credentials) -> Attempt,
+    ) -> Result<T, Failure>
+    where
+        Attempt: Future<Output = Result<T, Failure>>,
+    {
+        self.region_of(service)?;
+        let attempt = &attempt;
+        self.with_keys(|keys| send(repeat, None, move || attempt(keys.clone()))).await
+    }
+
+    /// Gives `calls` the present keys.
+    ///
+    /// If AWS turns those down and there are new ones, the calls are made once more, since they are known not to have
+    /// run. A failure to get keys is final, because their source has had its own retries.
+    pub(super) async fn with_keys<T, Calls>(&self, calls: impl Fn(Credentials) -> Calls) -> Result<T, Failure>
+    where
+        Calls: Future<Output = Result<T, Failure>>,
+    {
         let mut keys = self.credentials().await?;
         let mut has_renewed = false;
         loop {
-            let failure = match send(repeat, None, || attempt(keys.clone())).await {
+            let failure = match calls(keys.clone()).await {
                 Ok(answer) => return Ok(answer),
                 Err(failure) => self.invalidate_if_rejected(&keys, failure).await,
             };
@@ -149,6 +187,9 @@ impl Aws {
             if is_needed {
                 provider.record_refusal(keys, &failure);
             }
+        } else if failure.kind == Kind::WrongAccount {
+            // A tunnel that is running must see the right keys once they are back in their file.
+            provider.mark_doubtful(keys);
         } else if failure.cause == Some(Cause::ExplicitDeny) && on_deny != OnExplicitDeny::Keep {
             if is_needed {
                 provider.evict(keys).await;

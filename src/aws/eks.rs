@@ -82,7 +82,7 @@ impl Aws {
             Ok("aws-global") | Err(_) => ("https://sts.amazonaws.com".to_owned(), "us-east-1"),
             Ok(region) => (public_endpoint(&self.inner.config, "sts", region).await?, region),
         };
-        let signer = Signer::new(self.credentials().await?, region, "sts");
+        let signer = Signer::new(self.checked_credentials().await?, region, "sts");
         let url = format!("{endpoint}/?Action=GetCallerIdentity&Version=2011-06-15");
         let url = signer.presign(&url, &[("x-k8s-aws-id", cluster)], URL_LIFETIME)?;
         let secret = format!("k8s-aws-v1.{}", BASE64_URL_SAFE_NO_PAD.encode(url.expose())).into();

@@ -1,5 +1,6 @@
 //! Configuration, credentials, logins, API calls and signatures.
 
+mod account;
 mod ahead;
 mod api;
 mod call;
@@ -50,6 +51,8 @@ use crate::base::cause::Cause;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::{self, variable};
 use crate::base::parse;
+use account::AccountCheck;
+pub use account::AccountId;
 pub use call::{optional_calls, without_evicting};
 use config::{ConfigFiles, Profile};
 use credentials::{CredentialProvider, InstanceMetadata};
@@ -82,6 +85,7 @@ struct AwsInner {
     config: SdkConfig,
     network: Network,
     credentials: CredentialProvider,
+    account: AccountCheck,
     /// Why the instance that we run on did not tell its region, if it was asked and should have.
     region_fault: Option<Failure>,
     /// The scheme, host and port of the last stream URL.
@@ -142,6 +146,7 @@ impl Aws {
                 config,
                 network,
                 credentials,
+                account: AccountCheck::default(),
                 region_fault,
                 last_gateway: Mutex::default(),
             }),
@@ -227,7 +232,7 @@ impl Aws {
             Some(identity) => identity.to_string(),
             None => self.credentials().await?.access_key_id().into(),
         };
-        Ok((identity, self.region()?.to_owned(), endpoints))
+        Ok((identity, self.inner.settings.account.clone(), self.region()?.to_owned(), endpoints))
     }
 
     async fn signer<'a>(&'a self, service: &'a str) -> Result<Signer<'a>, Failure> {

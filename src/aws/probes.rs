@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
-use super::api::{ApiRequest, from_xml};
 use super::call::Repeat;
 use super::{Aws, optional_calls};
 use crate::base::failure::{Failure, Kind};
@@ -15,19 +13,6 @@ use crate::base::failure::{Failure, Kind};
 const MIN_PAGE_SIZE: i32 = 5;
 /// How long STS, which needs no permission, has to answer before another service is asked too.
 const STS_HEAD_START: Duration = Duration::from_secs(1);
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct GetCallerIdentity {
-    get_caller_identity_result: Caller,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Caller {
-    arn: String,
-    account: String,
-}
 
 impl Aws {
     /// Tries the proxy on the way to `service`, if there is one, and returns its address.
@@ -63,6 +48,7 @@ impl Aws {
         Probe: Future<Output = Result<(), Failure>>,
     {
         self.check_for_refusal().await?;
+        self.checked_credentials().await?;
         let sts_has_failed = Notify::new();
         let ask_sts = async {
             match self.caller().await {
@@ -113,11 +99,6 @@ impl Aws {
         }
     }
 
-    /// The id of the caller's account. A run may depend on the answer, so faults are retried.
-    pub async fn account(&self) -> Result<String, Failure> {
-        Ok(self.caller_identity(Repeat::Briefly).await?.account)
-    }
-
     /// Asks STS for the caller's user or role, without a role's session name, and adds the region.
     pub async fn principal(&self) -> Result<String, Failure> {
         let arn = self.caller().await?;
@@ -126,13 +107,5 @@ impl Aws {
             _ => &arn,
         };
         Ok(format!("{principal} in {}", self.region()?))
-    }
-
-    async fn caller_identity(&self, repeat: Repeat) -> Result<Caller, Failure> {
-        let request =
-            ApiRequest::query("sts:GetCallerIdentity", "Action=GetCallerIdentity&Version=2011-06-15".into());
-        let answer = self.call_api(request, repeat).await?;
-        let answer: GetCallerIdentity = from_xml("GetCallerIdentity", &answer)?;
-        Ok(answer.get_caller_identity_result)
     }
 }

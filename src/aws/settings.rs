@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Keys, Role, SessionName, WebIdentity};
+use super::{AccountId, Keys, Role, SessionName, WebIdentity};
 use crate::base::os::variable;
 
 /// The identity, region and endpoints that the user chose. The environment and AWS's config files fill in the rest.
@@ -13,6 +13,8 @@ use crate::base::os::variable;
 pub struct Settings {
     pub profile: Option<String>,
     pub region: Option<String>,
+    /// The only account that the credentials may be in.
+    pub account: Option<AccountId>,
     /// Explicit keys, which override the environment and any profile.
     pub keys: Option<Keys>,
     /// An explicit web identity, which overrides `keys`.

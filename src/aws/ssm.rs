@@ -98,7 +98,7 @@ impl Aws {
                 Err(error) => Err(classify(&permission_on_session("ssm:ResumeSession", id), &error)),
             }
         };
-        without_evicting(self.call("ssm", Repeat::Never, attempt)).await
+        without_evicting(self.call_in_any_account("ssm", Repeat::Never, attempt)).await
     }
 
     /// Ends a session. One that has ended already is no failure.
@@ -110,7 +110,7 @@ impl Aws {
                 Err(error) => Err(classify("ssm:TerminateSession", &error)),
             }
         };
-        without_evicting(self.call("ssm", Repeat::Never, attempt)).await
+        without_evicting(self.call_in_any_account("ssm", Repeat::Never, attempt)).await
     }
 
     pub(super) fn ssm(&self, keys: Credentials) -> Client {

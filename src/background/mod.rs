@@ -18,7 +18,9 @@ use tokio::time::{Instant, sleep};
 use tracing::debug;
 
 use crate::aws::Aws;
-use crate::background::registry::{Holder, Naming, RETRY_PAUSE, Record, Registry, SharingKey};
+use crate::background::registry::{
+    Holder, Naming, RETRY_PAUSE, Record, Registry, SavedFacts, SharingKey, TunnelId,
+};
 use crate::base::backoff::retry;
 use crate::base::failure::Failure;
 use crate::base::os::ProcessId;
@@ -38,6 +40,7 @@ pub struct Job {
     /// The process that the tunnel lasts as long as, if there is one.
     pub owner: Option<ProcessId>,
     pub sharing: Sharing,
+    pub saved: SavedFacts,
 }
 
 /// Which running tunnels can serve a job.
@@ -74,8 +77,8 @@ impl Background {
         retry(job.spec.start_wait, || self.join_or_start(job, aws)).await
     }
 
-    /// Lets the new tunnels outlive this process, and returns the names of those that are still running.
-    pub async fn detach(self) -> Result<Vec<String>, Failure> {
+    /// Lets the new tunnels outlive this process, and returns those that are still running.
+    pub async fn detach(self) -> Result<Vec<TunnelId>, Failure> {
         if self.0.is_running() { self.0.ask(WorkerRequest::Detach).await } else { Ok(Vec::new()) }
     }
 
@@ -101,7 +104,7 @@ impl Background {
                     return Ok(Ensured { record, is_new: false });
                 }
                 if started.elapsed() > patience.saturating_add(DELIVERY_TIME) {
-                    return Err(registry.unresponsive(&holder.name));
+                    return Err(registry.unresponsive(&holder.id));
                 }
                 sleep(RETRY_PAUSE).await;
             } else {
@@ -117,7 +120,7 @@ impl Background {
 impl Job {
     /// Makes a job that has no owner, and never displaces another.
     pub fn new(spec: TunnelSpec, naming: Naming) -> Self {
-        Self { spec, naming, owner: None, sharing: Sharing::Strict }
+        Self { spec, naming, owner: None, sharing: Sharing::Strict, saved: SavedFacts::default() }
     }
 
     /// Finds the running tunnel that has the job's name or its key.

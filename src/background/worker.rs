@@ -31,7 +31,7 @@ pub(super) const ANSWER_MARK: char = '\u{1e}';
 pub(super) enum WorkerRequest {
     /// Start a tunnel. The answer is its record, or null if another process got there first.
     Start(Box<(Job, SharingKey, Handover)>),
-    /// Go on without the command. The answer is the names of the tunnels.
+    /// Go on without the command. The answer is the ids of the tunnels.
     Detach,
 }
 
@@ -108,7 +108,8 @@ async fn detach(id: u64, running: &[Running]) -> Result<bool> {
     let names: Vec<_> = listed.iter().map(|registration| registration.name()).collect();
     let opening = listed.iter().map(|registration| registration.open_log());
     let logs = try_join_all(opening).await.map_err(Failure::from);
-    answer(id, logs.as_ref().map(|_| &names));
+    let ids: Vec<_> = listed.iter().filter_map(|registration| registration.record().id).collect();
+    answer(id, logs.as_ref().map(|_| &ids));
     let Ok(logs) = logs else { return Ok(false) };
 
     let (paths, files): (Vec<_>, Vec<_>) = logs.into_iter().unzip();
@@ -141,6 +142,9 @@ impl Running {
             Ok(None) => return Ok(None),
             claimed => claimed.or_else(|failure| job.go_on_unlisted(failure))?,
         };
+        if let Some(registration) = &registration {
+            registration.describe(job.saved);
+        }
         let bound = registry::bind_beside_others(job.spec).await?;
         let tunnel = registry::start(bound, aws, registration.as_ref(), scope).await?;
         Ok(Some(Self { tunnel, registration, owner: job.owner }))

@@ -31,6 +31,8 @@ pub enum Kind {
     /// Credentials that are missing, expired or not recognised.
     Credentials,
     Denied,
+    /// The credentials work, but are not in the account that the user has named.
+    WrongAccount,
     /// The target isn't there or isn't online, though it may be soon.
     TargetAbsent,
     TargetAmbiguous,
@@ -48,7 +50,7 @@ impl Kind {
         match self {
             Self::Other => 1,
             Self::Usage => 2,
-            Self::Credentials | Self::Denied => 3,
+            Self::Credentials | Self::Denied | Self::WrongAccount => 3,
             Self::TargetAbsent | Self::TargetAmbiguous => 4,
             Self::Destination => 5,
             Self::Bind => 6,

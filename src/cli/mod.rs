@@ -9,9 +9,12 @@ mod generated;
 pub mod hints;
 mod output;
 mod parsing;
+mod running;
 mod saved;
 mod stopping;
+mod tips;
 mod unused;
+mod variables;
 
 use clap::Parser;
 

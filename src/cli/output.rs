@@ -2,24 +2,12 @@
 
 use anyhow::Result;
 use serde::Serialize;
-use serde_json::json;
 
-use crate::base::report::print;
+use crate::base::report::{json_text, print};
 
 /// Prints a line of JSON for each value.
 pub async fn print_json_lines(values: impl IntoIterator<Item = impl Serialize>) -> Result<()> {
-    let mut text = String::new();
-    for value in values {
-        for character in json!(value).to_string().chars() {
-            // JSON lets the control characters from 0x7f up stand as they are, and terminals obey some of those.
-            if character.is_control() {
-                text += &format!("\\u{:04x}", u32::from(character));
-            } else {
-                text.push(character);
-            }
-        }
-        text.push('\n');
-    }
+    let text = values.into_iter().map(|value| json_text(value) + "\n").collect();
     print_async(text).await
 }
 

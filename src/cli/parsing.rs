@@ -7,6 +7,7 @@ use clap::{Arg, ArgAction, CommandFactory, FromArgMatches};
 
 use super::Cli;
 use super::commands::{Command, shell};
+use super::tips;
 use super::unused::GivenFlags;
 
 /// Parses this process's arguments. As in the AWS CLI, the last of a repeated global flag counts, and an empty profile
@@ -20,10 +21,10 @@ pub fn parse() -> Result<Cli, clap::Error> {
         command = shell::with_bare_words(grammar());
         matches = command.try_get_matches_from_mut(env::args_os());
     }
-    let matches = matches.map_err(with_tip)?;
+    let matches = matches.map_err(tips::add)?;
     let mut cli = Cli::from_arg_matches(&matches).map_err(|error| error.format(&mut command))?;
     if let Command::Shell(args) = &mut cli.command {
-        args.finish_parsing(has_bare_words);
+        args.is_line = has_bare_words;
     }
     cli.given = GivenFlags::of(&command, &matches);
 
@@ -41,7 +42,7 @@ pub fn runs_a_program() -> bool {
     matches!(subcommand().as_deref(), Some("exec" | "shell"))
 }
 
-fn grammar() -> clap::Command {
+pub(super) fn grammar() -> clap::Command {
     Cli::command().mut_args(let_the_last_count)
 }
 
@@ -55,7 +56,7 @@ fn let_the_last_count(flag: Arg) -> Arg {
 }
 
 /// Returns the command that the command line names, even if the rest is wrong.
-fn subcommand() -> Option<String> {
+pub(super) fn subcommand() -> Option<String> {
     let matches = Cli::command().args_override_self(true).ignore_errors(true).try_get_matches();
     matches.ok()?.subcommand_name().map(Into::into)
 }
@@ -70,41 +71,4 @@ fn stray_word(error: &clap::Error) -> Option<&str> {
         }
         _ => None,
     }
-}
-
-fn with_tip(mut error: clap::Error) -> clap::Error {
-    if let Some(tip) = target_tip(&error).or_else(command_tip) {
-        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
-    }
-    error
-}
-
-/// Returns the tip for a stray word that may be a target, since `shell` takes one that way.
-fn target_tip(error: &clap::Error) -> Option<String> {
-    let word = stray_word(error)?;
-    let takes_a_target = matches!(subcommand().as_deref(), Some("forward" | "stdio" | "doctor"));
-    if !takes_a_target || has_target_flag() {
-        return None;
-    }
-    Some(format!("if that is the target, write '--target {word}'"))
-}
-
-/// Returns the tip for `shell --target T echo hi`, where the command's first word is taken for a second target.
-fn command_tip() -> Option<String> {
-    let matches = shell::with_bare_words(grammar()).ignore_errors(true).try_get_matches().ok()?;
-    let arguments = matches.subcommand_matches("shell")?;
-    let follows_the_flag = arguments.index_of("positional_target")? > arguments.index_of("target")?;
-    let words: Vec<_> = env::args_os().collect();
-    if !follows_the_flag || words.iter().any(|word| word == "--") {
-        return None;
-    }
-    // The rest is taken as it was typed, since some of it may have been read as our own flags.
-    let first = arguments.get_raw("positional_target")?.next()?;
-    let start = words.windows(2).position(|pair| pair[1] == first && pair[0] != "--target")? + 1;
-    let command = shell_words::join(words[start..].iter().map(|word| word.to_string_lossy()));
-    Some(format!("if that is the command, write '-- {command}'"))
-}
-
-fn has_target_flag() -> bool {
-    env::args_os().any(|word| word.as_encoded_bytes().starts_with(b"--target"))
 }

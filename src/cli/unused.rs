@@ -19,7 +19,8 @@ use crate::cli::flags::GlobalArgs;
 use crate::tunnel::Via;
 use crate::tunnel::settings::{ListenArgs, SessionArgs};
 
-const ROLE: &[&str] = &["role-arn", "external-id", "role-session-name", "source-identity"];
+const ACCOUNT_AND_ROLE: &[&str] =
+    &["account", "role-arn", "external-id", "role-session-name", "source-identity"];
 const WAY_TO_AWS: &[&str] = &["region", "endpoint-url", "ca-bundle"];
 const NO_TARGET: &str = "without --target";
 
@@ -75,7 +76,7 @@ impl GivenFlags {
                 self.unused(&["tty"], "with --document, which decides whether there is a pty");
             }
             Command::Up(args) if args.list => {
-                self.unused(&[&["idle-timeout"], ROLE, WAY_TO_AWS].concat(), "with --list");
+                self.unused(&[&["idle-timeout"], ACCOUNT_AND_ROLE, WAY_TO_AWS].concat(), "with --list");
             }
             Command::Stop(args) if args.all => {
                 self.unused(&["config"], "with --all, which stops the tunnels of every file");
@@ -102,7 +103,7 @@ impl GivenFlags {
             self.check_bind(&tunnel.listen);
         } else if *export_credentials && tunnel.session.node.target.is_none() {
             self.session_flags_unused();
-            self.unused(&["bind", "route", "max-sessions", "sessions", "json"], NO_TARGET);
+            self.unused(&["bind", "allow-from", "route", "max-sessions", "sessions", "json"], NO_TARGET);
         }
     }
 
@@ -110,7 +111,7 @@ impl GivenFlags {
         let is_used = listen.port.is_some()
             || listen.rds.is_some()
             || listen.forwards.iter().any(|forward| forward.bind.is_none())
-            || listen.proxy.is_some_and(|proxy| proxy.bind.is_none());
+            || listen.proxy.as_ref().is_some_and(|proxy| proxy.bind.is_none());
         if listen.has_destination() && !is_used {
             self.unused(&["bind"], "here, where each -L and -D has an address of its own");
         }
@@ -132,9 +133,9 @@ impl GivenFlags {
     }
 
     fn check_identity(&mut self, command: &Command) {
-        let all = [&["profile"], ROLE, WAY_TO_AWS].concat();
+        let all = [&["profile"], ACCOUNT_AND_ROLE, WAY_TO_AWS].concat();
         match command {
-            Command::Status(_) | Command::Logs(_) | Command::Stop(_) => {
+            Command::Status(_) | Command::Logs(_) | Command::Env(_) | Command::Stop(_) => {
                 self.unused(&all, "on this command, which covers the tunnels of every profile and region");
             }
             Command::Trust(_)
@@ -144,9 +145,9 @@ impl GivenFlags {
             | Command::Terraform(TerraformCommand::Install(_)) => {
                 self.unused(&all, "on this command, which doesn't call AWS");
             }
-            Command::Login(args) if args.start_url.is_some() => self.unused(ROLE, "on a login"),
+            Command::Login(args) if args.start_url.is_some() => self.unused(ACCOUNT_AND_ROLE, "on a login"),
             Command::Login(_) | Command::Logout(_) => {
-                self.unused(&[ROLE, &["region"]].concat(), "on a login")
+                self.unused(&[ACCOUNT_AND_ROLE, &["region"]].concat(), "on a login")
             }
             _ => {}
         }

@@ -9,11 +9,12 @@ use tokio::io::AsyncReadExt;
 use tokio::sync::mpsc;
 
 use super::CommandInput;
+use super::ends::{CommandOutput, OwnStreams, Stops};
 use super::keys::{CTRL_D, Escape, PtyReader, Typist};
 use super::stop::{CTRL_C, SIGNAL_TIME, await_interrupted};
 use super::text::TextCheck;
 use super::trailer::Trailer;
-use crate::base::os::{self, RawMode, StopRequest, StopRequests, TerminalChanges};
+use crate::base::os::{self, Output, RawMode, StopRequest, TerminalChanges};
 use crate::protocol::{OutputKind, SessionType, StreamEnd};
 use crate::tunnel::transport::session::{Session, Stream};
 
@@ -71,10 +72,20 @@ pub(super) struct Attachment<'a> {
 }
 
 /// Carries the session's one stream until it ends or we are asked to stop. The terminal is then restored.
-pub async fn attach(session: &Session, mode: AttachMode, stops: &mut StopRequests) -> io::Result<AttachEnd> {
+pub async fn attach(session: &Session, mode: AttachMode, stops: &mut impl Stops) -> io::Result<AttachEnd> {
+    attach_to(&mut OwnStreams, session, mode, stops).await
+}
+
+/// [Attaches](attach) a session whose output goes to `sink`.
+pub(super) async fn attach_to(
+    sink: &mut impl CommandOutput,
+    session: &Session,
+    mode: AttachMode,
+    stops: &mut impl Stops,
+) -> io::Result<AttachEnd> {
     let stream = &session.open().map_err(io::Error::other)?;
     let attachment = Attachment { session, stream, mode, early_output: b"", mark: None };
-    attachment.carry(stops).await
+    attachment.carry(sink, stops).await
 }
 
 impl Attachment<'_> {
@@ -82,7 +93,11 @@ impl Attachment<'_> {
     ///
     /// Ctrl-C first interrupts the command, and waits a moment for its last output. Ending the session would kill only
     /// the top process, and give it no chance to clean up.
-    pub async fn carry(&self, stops: &mut StopRequests) -> io::Result<AttachEnd> {
+    pub async fn carry(
+        &self,
+        sink: &mut impl CommandOutput,
+        stops: &mut impl Stops,
+    ) -> io::Result<AttachEnd> {
         tokio::select! {
             _ = crate::base::report::flushed() => {}
             stop = stops.next() => return Ok(AttachEnd::Stopped(stop)),
@@ -91,7 +106,7 @@ impl Attachment<'_> {
         let has_pty =
             self.mode != AttachMode::OutputOnly && self.session.agent().session_type == SessionType::Terminal;
         let raw = if has_pty && self.mode != AttachMode::EmptyInput { RawMode::enter() } else { None };
-        let mut output = pin!(self.show_output());
+        let mut output = pin!(self.show_output(sink));
         let stop = tokio::select! {
             biased;
             stop = stops.next() => stop,
@@ -106,12 +121,12 @@ impl Attachment<'_> {
     }
 
     /// Copies output until it ends. Bytes are not decoded, so a character split between messages stays whole.
-    async fn show_output(&self) -> io::Result<AttachEnd> {
+    async fn show_output(&self, sink: &mut impl CommandOutput) -> io::Result<AttachEnd> {
         let mut trailer = Trailer::new(self.mark);
         let mut stdout_check = TextCheck::default();
         let mut stderr_check = TextCheck::default();
         let mut exit_code = None;
-        os::stdout().write_now(&trailer.filter(self.early_output)).await?;
+        sink.write(Output::Stdout, &trailer.filter(self.early_output)).await?;
         loop {
             if let Some(status) = trailer.status() {
                 return Ok(AttachEnd::Finished(status));
@@ -124,14 +139,14 @@ impl Attachment<'_> {
                 }
             };
             match chunk.kind {
-                _ if self.mode == AttachMode::Plugin => os::stdout().write_now(&chunk.bytes).await?,
+                _ if self.mode == AttachMode::Plugin => sink.write(Output::Stdout, &chunk.bytes).await?,
                 OutputKind::Main => {
                     stdout_check.add(&chunk.bytes);
-                    os::stdout().write_now(&trailer.filter(&chunk.bytes)).await?;
+                    sink.write(Output::Stdout, &trailer.filter(&chunk.bytes)).await?;
                 }
                 OutputKind::Stderr => {
                     stderr_check.add(&chunk.bytes);
-                    os::stderr().write_now(&chunk.bytes).await?;
+                    sink.write(Output::Stderr, &chunk.bytes).await?;
                 }
                 OutputKind::ExitCode => exit_code = parse_exit_code(&chunk.bytes),
             }

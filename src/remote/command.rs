@@ -9,6 +9,7 @@ use crate::base::os;
 const SHELL_SYNTAX: &str = "|&;<>()$`*?[~#\n";
 
 /// A command to run on the target.
+#[derive(Clone)]
 pub enum RemoteCommand {
     /// A program and its exact arguments.
     Argv(Vec<String>),
@@ -65,7 +66,7 @@ impl RemoteCommand {
 
 impl CommandInput {
     /// Fails if there is input, which can't be passed for this `reason`.
-    pub(super) fn require_none(self, reason: &str) -> Result<(), Failure> {
+    pub fn require_none(self, reason: &str) -> Result<(), Failure> {
         let has_input = match self {
             Self::Stdin => os::has_piped_input(),
             Self::Required => true,

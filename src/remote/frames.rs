@@ -7,13 +7,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 
 use super::Script;
-use crate::base::os;
+use super::ends::CommandOutput;
+use crate::base::os::{self, Output};
 
 /// The byte that starts a frame. A tag follows it, and then the rest of the line is the frame's content.
 const FRAME: u8 = 0x1e;
 const MAX_LINE: usize = 64 << 10;
-/// How much output may wait for a slow reader while input goes on. ssh's window is half as large.
-const MAX_UNWRITTEN: usize = 4 << 20;
 const DAMAGED: &str = "something else wrote to the target's terminal";
 
 /// The content of the frames that have arrived together.
@@ -30,18 +29,20 @@ pub struct Frames {
     status: Option<u8>,
 }
 
-/// Writes a command's output to our own streams until it has ended, and returns its status. `on_frames` sees frames as
+/// Writes a command's output to `sink` until it has ended, and returns its status. `on_frames` sees frames as
 /// they arrive, even while a reader is holding up the output.
 ///
 /// Ctrl-C also ends whatever reads our output. So once the command `is_interrupted`, it may tidy up unheard.
 pub async fn show_output(
     script: &Script,
+    sink: &mut impl CommandOutput,
     is_interrupted: &Cell<bool>,
     on_frames: impl Fn(&Frames),
 ) -> Result<u8> {
     crate::base::report::flushed().await;
     let _any_output = os::allow_any_output();
-    let room = Semaphore::new(MAX_UNWRITTEN);
+    let max_unwritten = sink.room();
+    let room = Semaphore::new(max_unwritten);
     let (queue, mut queued) = mpsc::unbounded_channel::<(Frames, SemaphorePermit<'_>)>();
     let receive = async {
         // The queue closes when this ends, which in turn ends `show`.
@@ -50,7 +51,7 @@ pub async fn show_output(
             let frames = Frames::read(script).await?;
             on_frames(&frames);
             let status = frames.status;
-            let size = (size_of::<Frames>() + frames.stdout.len() + frames.stderr.len()).min(MAX_UNWRITTEN);
+            let size = (size_of::<Frames>() + frames.stdout.len() + frames.stderr.len()).min(max_unwritten);
             let permit = room.acquire_many(size as u32).await?;
             let _ = queue.send((frames, permit));
             if let Some(status) = status {
@@ -60,8 +61,8 @@ pub async fn show_output(
     };
     let show = async {
         while let Some((frames, _room)) = queued.recv().await {
-            let stdout = os::stdout().write_now(&frames.stdout).await.context("can't write to stdout");
-            let stderr = os::stderr().write_now(&frames.stderr).await.context("can't write to stderr");
+            let stdout = sink.write(Output::Stdout, &frames.stdout).await.context("can't write to stdout");
+            let stderr = sink.write(Output::Stderr, &frames.stderr).await.context("can't write to stderr");
             if !is_interrupted.get() {
                 stdout.and(stderr)?;
             }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use tracing::{debug, warn};
 
 use super::document::{ON_A_PTY, SessionDocument, WITHOUT_A_PTY};
+use super::ends::{CommandOutput, Stops};
 use super::paced::PacedCommand;
 use super::piped::PipedCommand;
 use super::piped_script::Shell;
@@ -15,7 +16,6 @@ use super::unwrapped::{self, ExpectedEnd};
 use super::{AttachMode, CommandInput, CommandLauncher, RemoteCommand};
 use crate::aws::targets::Target;
 use crate::base::failure::Failure;
-use crate::base::os::StopRequests;
 use crate::tunnel::transport::session::Session;
 
 /// A shell, a command or a script that is yet to be started.
@@ -75,6 +75,11 @@ impl ShellJob {
             None => Work::Script,
         };
         Ok(Self { work, input })
+    }
+
+    /// Describes a command that has neither input nor a terminal.
+    pub(super) fn unattended(command: RemoteCommand) -> Self {
+        Self { work: Work::Command(command), input: CommandInput::None }
     }
 
     /// Opens the job's session. A lesser way is tried only when the command is known not to have run.
@@ -162,7 +167,7 @@ async fn wait_on_terminal(
     terminal: Terminal,
     input: CommandInput,
     target: &Target,
-    stops: &mut StopRequests,
+    stops: &mut impl Stops,
 ) -> Result<u8> {
     let expected = ExpectedEnd { status: terminal.has_status(), text: false };
     if !expected.status {
@@ -177,15 +182,20 @@ fn warn_of_missing_status(target: &Target) {
 }
 
 impl StartedJob {
-    /// Carries the job to its end, and returns the status to exit with.
-    pub async fn wait(self, target: &Target, stops: &mut StopRequests) -> Result<u8> {
+    /// Carries the job to its end, and returns the status to exit with. A terminal's output never goes to `sink`.
+    pub async fn wait(
+        self,
+        target: &Target,
+        sink: &mut impl CommandOutput,
+        stops: &mut impl Stops,
+    ) -> Result<u8> {
         let unfinished =
             || format!("the command on {target} may not have finished, and its output may be incomplete");
         match self.runner {
-            Runner::Piped(command) => command.run(self.input, stops).await.with_context(unfinished),
-            Runner::Paced(command) => command.wait(stops).await.with_context(unfinished),
+            Runner::Piped(command) => command.run(self.input, sink, stops).await.with_context(unfinished),
+            Runner::Paced(command) => command.wait(sink, stops).await.with_context(unfinished),
             Runner::Unwrapped(session, document) => {
-                unwrapped::wait(&session, &document, self.input, target, stops).await
+                unwrapped::wait(&session, &document, self.input, target, sink, stops).await
             }
             Runner::Terminal(terminal) => wait_on_terminal(terminal, self.input, target, stops).await,
         }

@@ -33,6 +33,8 @@ pub struct CommandLauncher {
     /// The container that was last described. It is locked meanwhile, so that sessions that start together make one call.
     container: Mutex<Option<Container>>,
     exec_denial: Arc<Denial>,
+    /// Its sessions' share of the memory for output, if it is one of a fleet's launchers.
+    fleet_backlog: Option<usize>,
 }
 
 /// A record that ECS Exec was denied.
@@ -49,6 +51,20 @@ impl CommandLauncher {
             retry: Retry::For(wait),
             container: Mutex::default(),
             exec_denial: Arc::default(),
+            fleet_backlog: None,
+        }
+    }
+
+    /// Makes a launcher for one of the many nodes that its target means.
+    pub(super) fn for_one_of_fleet(&self, node: String, max_backlog: usize) -> Self {
+        Self {
+            aws: self.aws.clone(),
+            starter: Starter::new(self.starter.launcher().clone(), Target::id(node), ContainerChoice::Own),
+            reason: self.reason.clone(),
+            retry: self.retry,
+            container: Mutex::default(),
+            exec_denial: self.exec_denial.clone(),
+            fleet_backlog: Some(max_backlog),
         }
     }
 
@@ -116,13 +132,17 @@ impl CommandLauncher {
             }
         });
         let origin = SessionOrigin::Call { target: node, call: call.boxed() };
-        Ok(Launch { is_repeatable: document.waits_for_us, ..Launch::new(origin, document.options()) })
+        let mut options = document.options();
+        options.max_backlog = self.fleet_backlog.unwrap_or(options.max_backlog);
+        Ok(Launch { is_repeatable: document.waits_for_us, ..Launch::new(origin, options) })
     }
 
     /// Says which container the first session is in, if it is in one that was described.
     async fn mention_container(&self, node: &str, document: &SessionDocument) {
         let Some(container) = &*self.container.lock().await else { return };
-        info!("Using {container}");
+        if self.fleet_backlog.is_none() {
+            info!("Using {container}");
+        }
         let has_pty_program = PtyProgram::of(&document.request(node.to_owned(), None)).is_some();
         if self.reason.is_some() && has_pty_program && !self.exec_denial.has_happened() {
             warn!("--reason was not recorded, because ecs:ExecuteCommand takes none");

@@ -4,6 +4,8 @@ mod attach;
 mod command;
 pub mod copy;
 mod document;
+mod ends;
+pub mod fleet;
 mod frames;
 mod job;
 mod keys;
@@ -24,6 +26,7 @@ use std::time::Duration;
 
 pub use attach::{AttachEnd, AttachMode, attach};
 pub use command::{CommandInput, RemoteCommand};
+pub use ends::OwnStreams;
 pub use job::ShellJob;
 pub use launcher::CommandLauncher;
 pub use script::Script;

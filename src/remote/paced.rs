@@ -6,11 +6,12 @@ use std::pin::pin;
 
 use anyhow::Result;
 
+use super::ends::{CommandOutput, Stops};
 use super::frames::show_output;
 use super::start::StartError;
 use super::stop::{CTRL_C, await_interrupted};
 use super::{CommandLauncher, Script};
-use crate::base::os::{StopRequest, StopRequests};
+use crate::base::os::StopRequest;
 
 const BODY: &str = concat!(include_str!("frames.sh"), include_str!("signals.sh"), include_str!("paced.sh"));
 
@@ -25,9 +26,9 @@ impl PacedCommand {
     }
 
     /// Shows the command's output until it has ended, and returns the status to exit with.
-    pub async fn wait(self, stops: &mut StopRequests) -> Result<u8> {
+    pub async fn wait(self, sink: &mut impl CommandOutput, stops: &mut impl Stops) -> Result<u8> {
         let is_interrupted = Cell::new(false);
-        let mut output = pin!(show_output(&self.0, &is_interrupted, |_| {}));
+        let mut output = pin!(show_output(&self.0, sink, &is_interrupted, |_| {}));
         let stop = tokio::select! {
             biased;
             stop = stops.next() => stop,

@@ -13,13 +13,14 @@ use tokio::sync::{Notify, Semaphore};
 use tokio::time::timeout;
 use tracing::warn;
 
+use super::ends::{CommandOutput, Stops};
 use super::frames::{Frames, show_output};
 use super::piped_script::{UnixText, log_lines};
 use super::script::code;
 use super::start::StartError;
 use super::stop::{SIGNAL_TIME, await_interrupted};
 use super::{CommandInput, CommandLauncher, Script};
-use crate::base::os::{self, StopRequest, StopRequests};
+use crate::base::os::{self, StopRequest};
 
 const BODY: &str = concat!(include_str!("frames.sh"), include_str!("signals.sh"), include_str!("piped.sh"));
 const MAX_BLOCK: usize = 32 << 10;
@@ -80,8 +81,13 @@ impl PipedCommand {
     }
 
     /// Runs the command, carries its streams until it has ended, and returns the status to exit with.
-    pub async fn run(self, input: CommandInput, stops: &mut StopRequests) -> Result<u8> {
-        let outcome = self.carry(input, stops).await;
+    pub async fn run(
+        self,
+        input: CommandInput,
+        sink: &mut impl CommandOutput,
+        stops: &mut impl Stops,
+    ) -> Result<u8> {
+        let outcome = self.carry(input, sink, stops).await;
         if let Ok(CommandEnd::Exited(_)) = outcome {
             self.release(stops).await;
         } else {
@@ -95,7 +101,7 @@ impl PipedCommand {
 
     /// Tells the script that the command has ended by itself. If the session ended before the script had read that, it
     /// would stop the jobs that the command has left.
-    async fn release(&self, stops: &mut StopRequests) {
+    async fn release(&self, stops: &mut impl Stops) {
         self.script.queue(b"exit\n");
         tokio::select! {
             answer = timeout(RELEASE_TIME, self.script.read_until(RELEASED, MAX_BEFORE_RELEASED)) => {
@@ -108,9 +114,15 @@ impl PipedCommand {
         }
     }
 
-    async fn carry(&self, input: CommandInput, stops: &mut StopRequests) -> Result<CommandEnd> {
+    async fn carry(
+        &self,
+        input: CommandInput,
+        sink: &mut impl CommandOutput,
+        stops: &mut impl Stops,
+    ) -> Result<CommandEnd> {
         let is_interrupted = Cell::new(false);
-        let mut output = pin!(show_output(&self.script, &is_interrupted, |frames| self.on_frames(frames)));
+        let mut output =
+            pin!(show_output(&self.script, sink, &is_interrupted, |frames| self.on_frames(frames)));
         // Ctrl-C also ends whatever feeds stdin, and the command must not take that for the end of its input.
         let stop = tokio::select! {
             biased;

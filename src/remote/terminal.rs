@@ -4,12 +4,12 @@ use anyhow::Context;
 
 use super::attach::{AttachEnd, AttachMode, Attachment, send_size};
 use super::document::{ON_A_PTY, SessionDocument};
+use super::ends::{OwnStreams, Stops};
 use super::quote::{one_line, script_line};
 use super::script::{await_end, new_mark};
 use super::start::StartError;
 use super::{CommandLauncher, Script};
 use crate::base::failure::Failure;
-use crate::base::os::StopRequests;
 
 const WRAPPER: &str = include_str!("terminal.sh");
 /// Ends the wrapper's last `read`, whatever mode the pty is in.
@@ -46,7 +46,7 @@ impl Terminal {
     }
 
     /// Lets the command run, and carries the pty until it has ended.
-    pub async fn carry(self, mode: AttachMode, stops: &mut StopRequests) -> anyhow::Result<AttachEnd> {
+    pub async fn carry(self, mode: AttachMode, stops: &mut impl Stops) -> anyhow::Result<AttachEnd> {
         if let Some(mark) = &self.mark {
             tokio::select! {
                 running = self.release_command(mark) => running.map_err(Failure::from)?,
@@ -61,7 +61,7 @@ impl Terminal {
             early_output: &early_output,
             mark: self.mark.as_deref(),
         };
-        let ending = attachment.carry(stops).await;
+        let ending = attachment.carry(&mut OwnStreams, stops).await;
         if let Ok(AttachEnd::Finished(_)) = ending {
             stream.queue(RELEASE);
             await_end(&stream).await;

@@ -4,11 +4,12 @@ use anyhow::{Context, Result, bail};
 use tracing::info;
 
 use super::CommandInput;
-use super::attach::{AttachEnd, AttachMode, attach};
+use super::attach::{AttachEnd, AttachMode, attach_to};
 use super::document::SessionDocument;
+use super::ends::{CommandOutput, Stops};
 use crate::aws::targets::Target;
 use crate::base::failure::{Kind, OWN_FAILURE};
-use crate::base::os::{self, StopRequests};
+use crate::base::os::{self};
 use crate::protocol::{SessionType, StreamEnd};
 use crate::tunnel::transport::session::Session;
 
@@ -27,7 +28,8 @@ pub async fn wait(
     document: &SessionDocument,
     input: CommandInput,
     target: &Target,
-    stops: &mut StopRequests,
+    sink: &mut impl CommandOutput,
+    stops: &mut impl Stops,
 ) -> Result<u8> {
     let session_type = session.agent().session_type;
     if session_type == SessionType::Port {
@@ -43,7 +45,7 @@ pub async fn wait(
     };
     // Only the handshake shows that a document of the user's own has no pty, and by then its command is running.
     let drops_input = is_command && input != CommandInput::None && os::has_piped_input();
-    let ending = attach(session, mode, stops).await.context("can't use the terminal")?;
+    let ending = attach_to(sink, session, mode, stops).await.context("can't use the terminal")?;
     let status = conclude(ending, expected, target)?;
     if status == 0 && drops_input {
         let failure = Kind::Usage.because("the command ran without stdin, which that document can't pass");

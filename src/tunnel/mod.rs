@@ -2,6 +2,7 @@
 //! `connector` is the far end of one transport.
 
 pub mod connector;
+mod entrances;
 mod health;
 mod local;
 mod route;
@@ -13,9 +14,11 @@ mod tests;
 mod traffic;
 pub mod transport;
 
+pub use entrances::{Entrances, LocalLogin};
 pub use health::Health;
+pub use local::address::{Bind, LocalAddress};
 pub use local::forward::{Forward, ForwardKind};
-pub use local::listener::{Bind, Listener, LocalAddress};
+pub use local::listener::Listener;
 pub use local::login::{DatabaseAccount, LoginPort, LoginSpec, PasswordLife, StoredPassword};
 pub use local::proxy::{PAC_PATH, ProxySpec};
 pub use local::relay::Relayed;

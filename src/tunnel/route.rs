@@ -89,6 +89,9 @@ impl Display for Route {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { target, destination } = self;
         match destination.remote_host() {
+            host if destination.port == Destination::PORT_OF_DOCUMENT => {
+                write!(f, "{} via {target}", host.unwrap_or(Destination::OF_DOCUMENT))
+            }
             Some(host) => write!(f, "{} via {target}", host_and_port(host, destination.port)),
             None => write!(f, "port {} on {target}", destination.port),
         }
@@ -96,6 +99,11 @@ impl Display for Route {
 }
 
 impl Destination {
+    /// The port that stands for whichever one the session's document fixes. AWS is then sent none.
+    pub const PORT_OF_DOCUMENT: u16 = 0;
+    /// What such a destination is called.
+    pub const OF_DOCUMENT: &str = "the document's destination";
+
     /// The host, unless it is the target's `localhost`, which newer agents reach only by a document of its own.
     pub fn remote_host(&self) -> Option<&str> {
         self.host.as_deref().filter(|host| !Self::is_localhost(host))

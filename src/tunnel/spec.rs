@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
+use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
 use super::{Destination, LocalAddress, LoginSpec, ProxySpec, Route, Sessions, TransparentSpec};
@@ -26,6 +27,8 @@ pub struct TunnelSpec {
     pub login: Option<LoginSpec>,
     pub proxy: Option<ProxySpec>,
     pub transparent: Option<TransparentSpec>,
+    /// The ranges that the clients of its ports must be in. If there are none, any client will do.
+    pub allowed_clients: Vec<IpNet>,
     /// Makes the free ports follow from this number, so that separate processes choose the same ones.
     pub port_seed: Option<u64>,
     /// The hint for a port in use, for a user who has no `--local-port` to pass.
@@ -94,6 +97,7 @@ impl TunnelSpec {
             login: None,
             proxy: None,
             transparent: None,
+            allowed_clients: Vec::new(),
             port_seed: None,
             port_hint: None,
             start_wait: Duration::ZERO,
@@ -219,7 +223,10 @@ impl SessionSpec {
 
     /// The request for a session to `destination`, through the node that the target was found to be.
     pub fn request(&self, node: String, destination: &Destination) -> SessionRequest {
-        let mut parameters = HashMap::from([("portNumber".to_owned(), vec![destination.port.to_string()])]);
+        let mut parameters = HashMap::new();
+        if destination.port != Destination::PORT_OF_DOCUMENT {
+            parameters.insert("portNumber".to_owned(), vec![destination.port.to_string()]);
+        }
         let mut document = TO_TARGET;
         if let Some(host) = destination.remote_host() {
             parameters.insert("host".to_owned(), vec![host.to_owned()]);

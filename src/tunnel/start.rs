@@ -13,7 +13,7 @@ use super::local::proxy::ProxyFront;
 use super::{
     Bind, Dialer, Enclosure, Forward, ForwardSpec, Interception, Listener, LocalAddress, Traffic, TunnelSpec,
 };
-use crate::aws::Aws;
+use crate::aws::{AccountId, Aws};
 use crate::base::failure::Failure;
 use crate::base::os;
 use crate::base::scope::Scope;
@@ -59,7 +59,7 @@ impl TunnelSpec {
         let mut listeners = Vec::new();
         for address in self.local_addresses() {
             match self.bind_one(&address) {
-                Ok(listener) => listeners.push(listener),
+                Ok(listener) => listeners.push(listener.allow_only(&self.allowed_clients)),
                 Err(failure) => {
                     let hint = address.tcp().and_then(|tcp| hint_for(tcp.port()).or(self.port_hint.clone()));
                     return Err(match hint {
@@ -98,15 +98,6 @@ fn bind_seeded(seed: u64) -> Option<Listener> {
 }
 
 impl BoundTunnel {
-    /// The addresses of the forwards.
-    pub fn forwards(&self) -> impl Iterator<Item = &LocalAddress> {
-        self.listeners[..self.spec.forwards.len()].iter().map(Listener::address)
-    }
-
-    pub fn proxy(&self) -> Option<&LocalAddress> {
-        self.listeners.get(self.spec.forwards.len()).map(Listener::address)
-    }
-
     /// Starts to accept connections. No session starts until one is needed.
     pub fn serve(mut self, aws: &Aws, scope: &Scope) -> Tunnel {
         let login = self.login.take().map(|port| LoginFront::new(port, aws).into());
@@ -157,6 +148,11 @@ impl BoundTunnel {
 }
 
 impl Tunnel {
+    /// The account that it acts in, if that is known without asking.
+    pub fn account(&self) -> Option<AccountId> {
+        self.aws.known_account()
+    }
+
     /// Waits until every forward is usable, for as long as the spec allows.
     pub async fn ready(&self) -> Result<(), Failure> {
         let ready =

@@ -48,7 +48,7 @@ pub enum ExecStatus {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Task {
-    task_arn: String,
+    pub task_arn: String,
     group: String,
     last_status: String,
     enable_execute_command: bool,
@@ -140,7 +140,7 @@ impl Container {
         Err(failure.hint(hint))
     }
 
-    fn service(&self) -> Option<&str> {
+    pub(super) fn service(&self) -> Option<&str> {
         self.group.strip_prefix("service:")
     }
 }

@@ -106,10 +106,22 @@ impl Aws {
     }
 
     /// The containers of a service's tasks, other than those that are stopping.
-    pub async fn service_containers(&self, cluster: &str, service: &str) -> Result<Vec<Container>, Failure> {
+    pub(super) async fn service_containers(
+        &self,
+        cluster: &str,
+        service: &str,
+    ) -> Result<Vec<Container>, Failure> {
         let tasks =
             self.list_in_ecs("ListTasks", json!({ "cluster": cluster, "serviceName": service })).await?;
         self.containers_of(cluster, &tasks, &[]).await
+    }
+
+    /// The containers of the task that has exactly this ARN, its account included.
+    pub(super) async fn task_containers(&self, cluster: &str, arn: &str) -> Result<Vec<Container>, Failure> {
+        let request = json!({ "cluster": cluster, "tasks": [arn] });
+        let DescribeTasks { tasks } = self.ecs("DescribeTasks", &request).await?;
+        let task = tasks.iter().find(|task| task.task_arn == arn);
+        Ok(task.map(|task| task.containers(cluster)).unwrap_or_default())
     }
 
     /// The containers of all of a cluster's tasks, other than those that are stopping, with their tags.

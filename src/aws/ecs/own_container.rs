@@ -25,9 +25,11 @@ const ADDED_BY_AWS: &[&str] = &["aws-guardduty-agent", "ecs-service-connect"];
 /// service is, or the only one that is not a known sidecar.
 ///
 /// Whether ECS Exec is running in it makes no difference, or a command would go to a sidecar whenever it isn't.
-pub fn own_container<'a>(service: &str, containers: &'a [Container]) -> Option<&'a str> {
+pub fn own_container(containers: &[Container]) -> Option<&str> {
     let mut names: BTreeSet<&str> = containers.iter().map(|container| &*container.name).collect();
-    if let Some(name) = names.get(service) {
+    if let Some(service) = containers.first()?.service()
+        && let Some(name) = names.get(service)
+    {
         return Some(name);
     }
     if names.len() > 1 {

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::sign::{contains_secret, escape};
 use super::{Aws, Token};
 use crate::aws::net::host_and_port;
+use crate::aws::sign::Signer;
 use crate::base::failure::Failure;
 use crate::protocol::database::{mysql, postgres};
 pub use authorities::Authorities;
@@ -97,7 +98,8 @@ impl Token {
 impl Aws {
     /// Signs a password, with no request of its own. `host` and `port` are the database's, never a tunnel's.
     pub async fn rds_token(&self, host: &str, port: u16, user: &str) -> Result<Token, Failure> {
-        let signer = self.signer("rds-db").await?;
+        let region = self.region()?;
+        let signer = Signer::new(self.checked_credentials().await?, region, "rds-db");
         // The AWS CLI signs the host in lower case, however it was typed.
         let address = host_and_port(&host.to_ascii_lowercase(), port);
         let url = format!("https://{address}/?Action=connect&DBUser={}", escape(user));

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::future::BoxFuture;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 use tracing::debug;
 
-use super::{Selector, Target};
+use super::{Selector, Target, is_managed_node};
 use crate::aws::ecs::NOT_CONNECTED_HINT;
 use crate::aws::ssm::is_charged;
 use crate::aws::{Aws, Settings, optional_calls};
@@ -32,6 +32,9 @@ pub trait Directory: Send + Sync {
 
     /// The advice to list what is there.
     fn listing_hint(&self) -> String;
+
+    /// What the user may have meant by a target that matches nothing, in the words of a hint.
+    fn near_miss<'a>(&'a self, target: &'a Target) -> BoxFuture<'a, Option<String>>;
 }
 
 /// Which of a task's containers an ECS service stands for.
@@ -53,6 +56,8 @@ pub struct Finder {
     is_stale: AtomicBool,
     is_charged: AtomicBool,
     containers: ContainerChoice,
+    /// The guess at what was meant, which is made only once however long the target is waited for.
+    near_miss: OnceCell<Option<String>>,
 }
 
 /// A node that a target may mean.
@@ -62,6 +67,13 @@ pub struct Candidate {
     pub is_online: bool,
     /// Text that tells it from the others in a list.
     pub detail: String,
+}
+
+impl Candidate {
+    /// A node that nothing lists, so that only a session shows whether it is online.
+    pub fn unlisted(id: &str) -> Self {
+        Self { id: id.into(), is_online: true, detail: String::new() }
+    }
 }
 
 impl Finder {
@@ -78,6 +90,7 @@ impl Finder {
             is_stale: AtomicBool::new(false),
             is_charged,
             containers,
+            near_miss: OnceCell::new(),
         }
     }
 
@@ -102,7 +115,7 @@ impl Finder {
             self.choose(&[]).await?;
             return Ok(());
         };
-        if id.starts_with("ecs:") {
+        if !is_managed_node(id) {
             return Ok(());
         }
         match optional_calls(self.choose(&[])).await {
@@ -139,6 +152,11 @@ impl Finder {
             return Ok(id.clone());
         }
         let mut found = self.directory.candidates(&self.target, self.containers).await?;
+        // A target that has matched before is not mistyped.
+        if found.is_empty() && chosen.is_none() {
+            let guess = self.near_miss.get_or_init(|| self.directory.near_miss(&self.target)).await;
+            return Err(self.target.not_found(&*self.directory, guess.as_deref()));
+        }
         for candidate in &mut found {
             if gone.contains(&candidate.id) {
                 candidate.is_online = false;
@@ -165,10 +183,8 @@ impl Directory for Aws {
     ) -> BoxFuture<'a, Result<Vec<Candidate>, Failure>> {
         Box::pin(async move {
             match &target.selector {
-                Selector::Service { cluster, service, container: None }
-                    if containers == ContainerChoice::Own =>
-                {
-                    let found = self.find_own_containers(cluster, service).await;
+                Selector::Containers(query) if containers == ContainerChoice::Own => {
+                    let found = self.find_own_containers(query).await;
                     found.map_err(|failure| self.look_up_failure(target, failure))
                 }
                 _ => self.look_up(target).await,
@@ -182,6 +198,10 @@ impl Directory for Aws {
 
     fn listing_hint(&self) -> String {
         Aws::listing_hint(self)
+    }
+
+    fn near_miss<'a>(&'a self, target: &'a Target) -> BoxFuture<'a, Option<String>> {
+        Box::pin(Aws::near_miss(self, target))
     }
 }
 
@@ -224,18 +244,9 @@ impl Target {
     /// Picks the id of the one online candidate, or of any if the target allows that.
     pub fn choose(&self, mut found: Vec<Candidate>, directory: &dyn Directory) -> Result<String, Failure> {
         let location = directory.location()?;
-        let is_service = matches!(self.selector, Selector::Service { .. });
+        let is_service = matches!(self.selector, Selector::Containers(_));
         if found.is_empty() {
-            let cause = if is_service {
-                Cause::NoSuchContainer
-            } else {
-                Cause::NoSuchNode { listing: directory.listing_hint() }
-            };
-            let why = match &self.selector {
-                Selector::Near(database) => format!("no instance that may reach {} is online", database.host),
-                _ => format!("nothing called {self} was found in {location}"),
-            };
-            return Err(Kind::TargetAbsent.because(why).caused_by(cause));
+            return Err(self.not_found(directory, None));
         }
         found.sort_by(|a, b| a.id.cmp(&b.id));
         let online: Vec<_> = found.iter().filter(|candidate| candidate.is_online).cloned().collect();
@@ -254,6 +265,25 @@ impl Target {
         }
         // A random choice spreads many users over the matches.
         Ok(online[fastrand::usize(..count)].id.clone())
+    }
+
+    /// The failure for when it matches nothing. `guess` says what may have been meant.
+    pub(super) fn not_found(&self, directory: &dyn Directory, guess: Option<&str>) -> Failure {
+        let why = match (&self.selector, directory.location()) {
+            (_, Err(failure)) => return failure,
+            (Selector::Near(database), _) => {
+                format!("no instance that may reach {} is online", database.host)
+            }
+            (_, Ok(location)) => format!("nothing called {self} was found in {location}"),
+        };
+        let cause = match (&self.selector, guess) {
+            (Selector::Containers(_), _) => Cause::NoSuchContainer,
+            (_, Some(guess)) => {
+                Cause::NoSuchNode { listing: format!("{guess}\nhint: {}", directory.listing_hint()) }
+            }
+            (_, None) => Cause::NoSuchNode { listing: directory.listing_hint() },
+        };
+        Kind::TargetAbsent.because(why).caused_by(cause)
     }
 }
 

@@ -33,7 +33,11 @@ impl Aws {
     pub async fn find_instances(&self, target: &Target) -> Result<Vec<Instance>, Failure> {
         match &target.selector {
             Selector::Id(id) => self.describe_instances("instance-id", id).await,
-            Selector::Tag { key, value } => self.describe_instances(&format!("tag:{key}"), value).await,
+            Selector::Tags(tags) => {
+                let mut instances = self.describe_instances(&tags[0].filter(), &tags[0].value).await?;
+                instances.retain(|instance| tags.iter().all(|tag| tag.is_among(&instance.tags)));
+                Ok(instances)
+            }
             Selector::Address(address) => {
                 self.describe_instances("private-ip-address", &address.to_string()).await
             }
@@ -45,7 +49,7 @@ impl Aws {
                 self.describe_instances("private-dns-name", name).await
             }
             Selector::Near(_) => Err(Kind::Usage.because("Instance Connect needs a target")),
-            Selector::Service { .. } => {
+            Selector::Containers(_) => {
                 Err(Kind::Usage.because("Instance Connect can't reach an ECS service"))
             }
         }

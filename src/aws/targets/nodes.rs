@@ -1,10 +1,13 @@
 //! Managed nodes, as Systems Manager lists them. No other permission is needed to find one.
 
+use std::collections::HashSet;
+
 use aws_sdk_ssm::operation::describe_instance_information::DescribeInstanceInformationOutput;
 use aws_sdk_ssm::types::{InstanceInformation, InstanceInformationStringFilter, PingStatus};
+use futures_util::future::try_join_all;
 
-use super::Selector;
 use super::finder::Candidate;
+use super::{Selector, Tag, is_managed_node};
 use crate::aws::Aws;
 use crate::aws::call::Repeat;
 use crate::aws::ecs::ContainerId;
@@ -20,8 +23,9 @@ impl Aws {
             Selector::Id(id) if let Some(id) = ContainerId::parse(id) => {
                 return Ok(vec![self.describe_container(&id).await?.into()]);
             }
+            Selector::Id(id) if !is_managed_node(id) => return Ok(vec![Candidate::unlisted(id)]),
             Selector::Id(id) => self.list_nodes(Some(("InstanceIds", id))).await?,
-            Selector::Tag { key, value } => self.list_nodes(Some((&format!("tag:{key}"), value))).await?,
+            Selector::Tags(tags) => self.nodes_with(tags).await?,
             Selector::Address(address) => {
                 self.nodes_where(|node| node.ip_address().is_some_and(|it| it.parse() == Ok(*address)))
                     .await?
@@ -36,12 +40,28 @@ impl Aws {
                 let (_, nodes) = self.nodes_near(database).await?;
                 return Ok(nodes.iter().filter(|node| node.is_admitted()).map(Candidate::from).collect());
             }
-            Selector::Service { cluster, service, container } => {
-                let containers = self.find_containers(cluster, service, container.as_deref()).await?;
+            Selector::Containers(query) => {
+                let containers = self.find_containers(query).await?;
                 return Ok(containers.into_iter().map(Candidate::from).collect());
             }
         };
         Ok(nodes.into_iter().map(Candidate::from).collect())
+    }
+
+    /// The nodes that have all of `tags`. Each is asked for by itself, since AWS doesn't document how several tag
+    /// filters combine, and too wide a match would be the wrong node.
+    pub(super) async fn nodes_with(&self, tags: &[Tag]) -> Result<Vec<InstanceInformation>, Failure> {
+        let mut calls = Vec::new();
+        for tag in tags {
+            calls.push(async move { self.list_nodes(Some((&tag.filter(), &tag.value))).await });
+        }
+        let mut lists = try_join_all(calls).await?;
+        let mut nodes = lists.pop().unwrap_or_default();
+        for list in lists {
+            let ids: HashSet<_> = list.iter().map(InstanceInformation::instance_id).collect();
+            nodes.retain(|node| ids.contains(&node.instance_id()));
+        }
+        Ok(nodes)
     }
 
     /// The nodes that `matches` picks from them all. Systems Manager has no filter for addresses or host names.
@@ -104,7 +124,7 @@ fn looks_like_a_host(name: &str) -> bool {
 }
 
 /// Whether `name` is the node's. A node reports any name it likes, so EC2's are also read for their address or id.
-fn has_host_name(node: &InstanceInformation, name: &str) -> bool {
+pub(super) fn has_host_name(node: &InstanceInformation, name: &str) -> bool {
     let name = name.trim_end_matches('.');
     if node.computer_name().is_some_and(|own| own.eq_ignore_ascii_case(name)) {
         return true;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use super::{Name, Registry};
+use super::{Registry, TunnelId, id_of};
 use crate::base::report;
 
 /// How much of a log's start tells it from the next, since each line starts with its time.
@@ -18,9 +18,14 @@ pub struct LogReader {
 }
 
 impl Registry {
+    /// The tunnels that have logs, whether or not they are still running.
+    pub fn ids_with_logs(&self) -> anyhow::Result<Vec<TunnelId>> {
+        Ok(self.paths()?.iter().filter_map(|path| id_of(path, ".log")).collect())
+    }
+
     /// Starts to read a tunnel's log from its oldest line. `None` means that it has none.
-    pub fn read_log(&self, name: &Name) -> io::Result<Option<LogReader>> {
-        let path = self.log_path(name);
+    pub fn read_log(&self, id: &TunnelId) -> io::Result<Option<LogReader>> {
+        let path = self.log_path(id);
         let oldest = open(&report::older_half(&path))?.or(open(&path)?);
         Ok(oldest.map(|file| LogReader { path, open: Some((file, Vec::new())) }))
     }

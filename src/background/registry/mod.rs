@@ -1,11 +1,12 @@
 //! Named tunnels, and how one process finds those of another.
 //!
-//! A tunnel exists for as long as it holds the lock on `NAME.lock`, which also has its [`Record`]. Each has a
+//! A tunnel exists for as long as it holds the lock on `ID.lock`, which also has its [`Record`]. Each has a
 //! control socket of its own, so that tunnels which share a process can be stopped one at a time. If the lock file is
 //! removed, the socket shows that the tunnel is running until it puts that back.
 
 mod control;
 mod files;
+mod id;
 mod log;
 mod name;
 mod record;
@@ -27,9 +28,13 @@ use crate::base::os::{self, LockFile};
 use crate::base::scope::Scope;
 use crate::tunnel::{BoundTunnel, Enclosure, Tunnel, TunnelSpec};
 pub use control::RETRY_PAUSE;
+pub use id::{Project, TunnelId, not_running};
+pub use log::LogReader;
 pub use name::Name;
 use record::Stored;
-pub use record::{DestinationStatus, ForwardRecord, Joined, Record, Status, TunnelState};
+pub use record::{
+    DestinationStatus, ForwardRecord, Joined, Origin, Record, SavedFacts, Status, TunnelState, Variables,
+};
 pub use registration::Registration;
 pub use sharing::{Holder, Naming, SharingKey};
 
@@ -43,9 +48,9 @@ pub struct Registry {
 /// so the hint names that.
 pub fn bind(spec: TunnelSpec, enclosure: Option<&Enclosure>) -> Result<BoundTunnel, Failure> {
     spec.bind_with_hints(enclosure, |port| {
-        let name = Registry::locate().ok()?.listening_on(port)?;
+        let id = Registry::locate().ok()?.listening_on(port)?;
         Some(format!(
-            "the tunnel {name} has that port; run `ssm-tunnel stop {name}`, or choose another local port"
+            "the tunnel {id} has that port; run `ssm-tunnel stop {id}`, or choose another local port"
         ))
     })
 }
@@ -82,50 +87,55 @@ impl Registry {
     }
 
     /// The tunnels that are running, in order.
-    pub async fn names(&self) -> Result<Vec<Name>> {
+    pub async fn ids(&self) -> Result<Vec<TunnelId>> {
         // These come first, so that a tunnel which puts its lock file back meanwhile is in one list or the other.
         let sockets = self.on_disk(Self::sockets_without_locks).await?;
-        let mut names = self.on_disk(Self::recorded_names).await?;
+        let mut ids = self.on_disk(Self::recorded_ids).await?;
         for socket in sockets {
-            names.extend(control::name_at(&socket).await);
+            ids.extend(control::id_at(&socket).await);
         }
-        names.sort();
-        names.dedup();
-        Ok(names)
+        ids.sort();
+        ids.dedup();
+        Ok(ids)
     }
 
-    /// The [names](Self::names) that are known without asking any tunnel.
-    pub fn recorded_names(&self) -> Result<Vec<Name>> {
-        Ok(self.names_with_files()?.into_iter().filter(|name| self.is_running(name)).collect())
+    /// The [ids](Self::ids) that are known without asking any tunnel.
+    pub fn recorded_ids(&self) -> Result<Vec<TunnelId>> {
+        Ok(self.ids_with_files()?.into_iter().filter(|id| self.is_running(id)).collect())
     }
 
     /// Warns of the tunnels that ended with no chance to remove their records, and removes and returns those. If any
-    /// `names` are given, it leaves the others.
-    pub async fn forget_killed(&self, names: &[Name]) -> Result<Vec<Record>> {
-        let mut killed = self.names_with_files()?;
-        killed.retain(|name| !self.is_running(name) && (names.is_empty() || names.contains(name)));
+    /// `ids` are given, it leaves the others.
+    pub async fn forget_killed(&self, ids: &[TunnelId]) -> Result<Vec<Record>> {
+        let mut killed = self.ids_with_files()?;
+        killed.retain(|id| !self.is_running(id) && (ids.is_empty() || ids.contains(id)));
         if killed.is_empty() {
             return Ok(Vec::new());
         }
         let _no_claims = self.lock().await?;
-        Ok(killed.iter().filter_map(|name| self.forget(name)).collect())
+        Ok(killed.iter().filter_map(|id| self.forget(id)).collect())
     }
 
     /// Removes a killed tunnel's files, and returns its record. `None` means that a new tunnel has claimed the name.
-    fn forget(&self, name: &Name) -> Option<Record> {
-        let record = self.stored(name)?.record;
-        let socket = self.socket_path(name);
+    fn forget(&self, id: &TunnelId) -> Option<Record> {
+        let record = self.last_record(id)?;
+        let socket = self.socket_path(id);
         // Taking the lock empties the file, and shows that no tunnel has claimed it meanwhile. Dropping it removes it.
-        let _lock = LockFile::acquire(&self.lock_path(name)).ok()??;
+        let _lock = LockFile::acquire(&self.lock_path(id)).ok()??;
         let _ = fs::remove_file(socket);
-        warn_of_killed(&record);
+        warn_of_killed(id, &record);
         Some(record)
     }
 
     /// What a running tunnel has stored of itself.
-    pub fn record(&self, name: &Name) -> Option<Record> {
-        let stored = self.stored(name)?;
-        if self.is_running(name) { Some(stored.record) } else { None }
+    pub fn record(&self, id: &TunnelId) -> Option<Record> {
+        let stored = self.stored(id)?;
+        if self.is_running(id) { Some(stored.record) } else { None }
+    }
+
+    /// What a tunnel has stored of itself, whether it is running or was killed.
+    pub fn last_record(&self, id: &TunnelId) -> Option<Record> {
+        Some(self.stored(id)?.record)
     }
 
     /// Does work in the folder, which may be on a slow mount.
@@ -144,27 +154,28 @@ impl Registry {
 
     /// The control sockets that are listening, and whose lock files have been removed.
     fn sockets_without_locks(&self) -> Result<Vec<PathBuf>> {
-        let known: Vec<_> = self.names_with_files()?.iter().map(|name| self.socket_path(name)).collect();
+        let known: Vec<_> = self.ids_with_files()?.iter().map(|id| self.socket_path(id)).collect();
         let mut paths = self.paths()?;
         paths.retain(|path| !known.contains(path) && os::has_listener(path));
         Ok(paths)
     }
 
-    fn names_with_files(&self) -> Result<Vec<Name>> {
-        let mut names: Vec<Name> = self.paths()?.iter().filter_map(|path| name_of_lock(path)).collect();
-        names.sort();
-        Ok(names)
+    /// The tunnels that have lock files: those that are running, and those that were killed.
+    pub fn ids_with_files(&self) -> Result<Vec<TunnelId>> {
+        let mut ids: Vec<TunnelId> = self.paths()?.iter().filter_map(|path| id_of(path, ".lock")).collect();
+        ids.sort();
+        Ok(ids)
     }
 
-    pub fn is_running(&self, name: &Name) -> bool {
-        LockFile::is_held(&self.lock_path(name)) || os::has_listener(&self.socket_path(name))
+    pub fn is_running(&self, id: &TunnelId) -> bool {
+        LockFile::is_held(&self.lock_path(id)) || os::has_listener(&self.socket_path(id))
     }
 
-    fn listening_on(&self, port: u16) -> Option<Name> {
-        for name in self.recorded_names().ok()? {
-            let Some(Stored { record, .. }) = self.stored(&name) else { continue };
+    fn listening_on(&self, port: u16) -> Option<TunnelId> {
+        for id in self.recorded_ids().ok()? {
+            let Some(Stored { record, .. }) = self.stored(&id) else { continue };
             if record.forwards.iter().any(|forward| forward.local_port == Some(port)) {
-                return Some(name);
+                return Some(id);
             }
         }
         None
@@ -177,39 +188,39 @@ impl Registry {
     }
 
     /// The last line of the lock file that is whole.
-    fn stored(&self, name: &Name) -> Option<Stored> {
-        let lines = fs::read_to_string(self.lock_path(name)).ok()?;
+    fn stored(&self, id: &TunnelId) -> Option<Stored> {
+        let lines = fs::read_to_string(self.lock_path(id)).ok()?;
         lines.lines().rev().find_map(|line| serde_json::from_str(line).ok())
     }
 
-    fn lock_path(&self, name: &Name) -> PathBuf {
-        self.folder.join(format!("{name}.lock"))
+    fn lock_path(&self, id: &TunnelId) -> PathBuf {
+        self.folder.join(format!("{id}.lock"))
     }
 
-    fn log_path(&self, name: &Name) -> PathBuf {
-        self.folder.join(format!("{name}.log"))
+    fn log_path(&self, id: &TunnelId) -> PathBuf {
+        self.folder.join(format!("{id}.log"))
     }
 
-    /// The control socket's path, which every version must agree on. The name is hashed to keep it short.
-    fn socket_path(&self, name: &Name) -> PathBuf {
+    /// The control socket's path, which every version must agree on. The id is hashed to keep it short.
+    fn socket_path(&self, id: &TunnelId) -> PathBuf {
         // Where the file system ignores case, `DB` has the lock of `db`, and so must have its socket.
-        let lock = fs::canonicalize(self.lock_path(name)).ok();
+        let lock = fs::canonicalize(self.lock_path(id)).ok();
         let spelling = lock.and_then(|path| Some(path.file_stem()?.to_str()?.to_owned()));
-        let hash = digest(&SHA256, spelling.unwrap_or(name.to_string()).as_bytes());
+        let hash = digest(&SHA256, spelling.unwrap_or(id.to_string()).as_bytes());
         self.folder.join(hex::encode(&hash.as_ref()[..8]))
     }
 }
 
-/// The tunnel's name, if `path` is that of a lock file.
-fn name_of_lock(path: &Path) -> Option<Name> {
+/// The tunnel's id, if `path` is that of its file with this extension.
+fn id_of(path: &Path, extension: &str) -> Option<TunnelId> {
     let file_name = path.file_name()?.to_str()?;
-    file_name.strip_suffix(".lock")?.parse().ok()
+    file_name.strip_suffix(extension)?.parse().ok()
 }
 
-fn warn_of_killed(Record { name, pid, log, .. }: &Record) {
+fn warn_of_killed(id: &TunnelId, Record { name, pid, log, .. }: &Record) {
     let mut warning = format!("{name} was killed, or the machine went down: its process ({pid}) is gone");
     if log.is_some() {
-        warning += &format!("\nhint: `ssm-tunnel logs {name}` shows its last messages");
+        warning += &format!("\nhint: `ssm-tunnel logs {id}` shows its last messages");
     }
     warn!("{warning}");
 }

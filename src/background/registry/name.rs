@@ -6,8 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::failure::{Failure, Kind};
-use crate::tunnel::{ForwardSpec, TunnelSpec};
+use crate::tunnel::{Destination, ForwardSpec, TunnelSpec};
 
 const MAX_LEN: usize = 64;
 /// The longest start of a generated name, which leaves room for a port and a number.
@@ -19,14 +18,14 @@ pub struct Name(String);
 
 impl Name {
     /// Makes a name such as `db-5432`. Whatever part of `subject` can't be in a name becomes a hyphen.
-    pub fn generated(subject: &str, port: u16) -> Self {
+    pub fn generated(subject: &str, end: impl Display) -> Self {
         let words = subject.split(|it| !is_allowed(it)).filter(|word| !word.is_empty());
         let subject = words.collect::<Vec<_>>().join("-");
-        let name = format!("{subject:.MAX_SUBJECT$}-{port}");
+        let name = format!("{subject:.MAX_SUBJECT$}-{end}");
         Self(name.trim_start_matches(|it: char| !it.is_ascii_alphanumeric()).into())
     }
 
-    /// Names a tunnel after its first destination, or after the target where that is the destination.
+    /// Names a tunnel after its first destination, or after the target or the document where that gives it.
     pub fn for_tunnel(spec: &TunnelSpec) -> Self {
         let Some(ForwardSpec { destination, .. }) = spec.forwards.first() else {
             return match &spec.proxy {
@@ -34,6 +33,13 @@ impl Name {
                 None => Self("transparent".into()),
             };
         };
+        if destination.port == Destination::PORT_OF_DOCUMENT
+            && let Some(document) = spec.via.sessions().and_then(|sessions| sessions.document.as_ref())
+        {
+            let name =
+                document.rsplit('/').next().and_then(|name| format!("{name:.MAX_SUBJECT$}").parse().ok());
+            return name.unwrap_or(Self("document".into()));
+        }
         let target = spec.target.to_string();
         let host = destination.remote_host().unwrap_or(&target);
         if host.parse::<IpAddr>().is_ok() {
@@ -42,13 +48,6 @@ impl Name {
         // The first label is what tells one of AWS's long host names from another.
         let label = host.split_once('.').map_or(host, |(label, _)| label);
         Self::generated(label, destination.port)
-    }
-
-    /// The error for a command that needs this tunnel to be running.
-    pub fn not_running(&self) -> Failure {
-        Kind::Other
-            .because(format!("no tunnel called {self} is running"))
-            .hint("`ssm-tunnel status` lists them")
     }
 
     /// This name, and then `NAME-2`, `NAME-3` and so on.

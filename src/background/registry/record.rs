@@ -1,19 +1,22 @@
 //! What a tunnel says about itself. A tunnel can outlast an upgrade, so the reader may be of another version:
 //! unknown keys are ignored, and missing ones have defaults.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::aws::Aws;
+use super::TunnelId;
 use crate::aws::net::host_and_port;
 use crate::aws::targets::Target;
+use crate::aws::{AccountId, Aws};
 use crate::base::failure::Failure;
 use crate::base::os::ProcessId;
 use crate::tunnel::{
-    Destination, DestinationTraffic, Forward, ForwardKind, Health, LocalAddress, PAC_PATH, Route, Routes,
+    Destination, DestinationTraffic, Entrances, Forward, ForwardKind, Health, LocalAddress, PAC_PATH, Route,
+    Routes,
 };
 
 /// The version of the format, which is raised only when a key changes its meaning.
@@ -26,6 +29,10 @@ pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub struct Record {
     pub format: u32,
     pub name: String,
+    /// Its name with its project. A tunnel of an earlier version has no project, and doesn't give this.
+    pub id: Option<TunnelId>,
+    #[serde(flatten)]
+    pub origin: Origin,
     /// Its process, for people to read. It is never used to find or signal a tunnel.
     pub pid: u32,
     /// The process that it lasts as long as, if there is one.
@@ -36,8 +43,37 @@ pub struct Record {
     /// The profile that it acts as, if it has one by name.
     pub profile: Option<String>,
     pub region: Option<String>,
+    /// The account that it acts in, if that is known.
+    pub account: Option<AccountId>,
     /// Its forwards, which are left out until it is usable.
     pub forwards: Vec<ForwardRecord>,
+}
+
+/// Where a saved tunnel comes from.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Origin {
+    /// The path of the file that defines it.
+    pub file: Option<String>,
+    /// The groups that it is in, each with all of its members. So a group can be named away from its file.
+    pub groups: BTreeMap<TunnelId, Vec<TunnelId>>,
+}
+
+/// What a saved tunnel has besides its spec.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct SavedFacts {
+    pub origin: Origin,
+    /// Its own variables, with their placeholders. They may hold passwords, so they are never stored.
+    pub env: BTreeMap<String, String>,
+    /// Why it may set no variables, if a file that is not trusted would choose them.
+    pub untrusted_variables: Option<Failure>,
+}
+
+/// The answer to a request for what a tunnel's variables are made from.
+#[derive(Serialize, Deserialize)]
+pub struct Variables {
+    pub entrances: Entrances,
+    pub env: BTreeMap<String, String>,
 }
 
 /// A line of a tunnel's lock file.
@@ -69,8 +105,11 @@ pub struct ForwardRecord {
     pub local_host: Option<IpAddr>,
     pub local_port: Option<u16>,
     pub local_endpoint: String,
+    /// The addresses that it also listens on, if the user named several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_endpoints: Vec<SocketAddr>,
     pub target: String,
-    /// For a proxy or a transparent forward it is `*`, and the port is 0.
+    /// For a proxy or a transparent forward it is `*`, and the port is 0. So it is for what a document fixes.
     pub remote_host: String,
     pub remote_port: u16,
     /// The database user that it logs its clients in as.
@@ -166,6 +205,10 @@ pub(super) fn json_line(value: &impl Serialize) -> String {
 }
 
 impl Record {
+    pub fn id(&self) -> Option<TunnelId> {
+        self.id.clone().or_else(|| self.name.parse().ok())
+    }
+
     /// Whether the tunnel has the profile and the region of `aws`.
     pub fn is_of(&self, aws: &Aws) -> bool {
         self.profile.as_deref() == aws.identity_profile() && self.region.as_deref() == aws.region().ok()
@@ -207,21 +250,23 @@ impl ForwardRecord {
     }
 
     pub fn new(address: &LocalAddress, Route { target, destination }: &Route) -> Self {
-        let remote_host = destination.host.as_deref().unwrap_or("localhost").to_owned();
+        let unnamed = if destination.port == Destination::PORT_OF_DOCUMENT { "*" } else { "localhost" };
+        let remote_host = destination.host.as_deref().unwrap_or(unnamed).to_owned();
         Self { remote_host, remote_port: destination.port, ..Self::listening(address, target) }
+    }
+
+    /// Every address that it was asked to listen on.
+    pub fn endpoints(&self) -> Vec<String> {
+        let others = self.other_endpoints.iter().map(SocketAddr::to_string);
+        [self.local_endpoint.clone()].into_iter().chain(others).collect()
     }
 
     fn listening(address: &LocalAddress, target: &Target) -> Self {
         Self {
             local_host: address.tcp().map(|address| address.ip()),
             local_port: address.tcp().map(|address| address.port()),
-            local_endpoint: match address {
-                // Whoever reads this may be in another folder.
-                LocalAddress::Socket(path) => {
-                    std::path::absolute(path).unwrap_or(path.into()).display().to_string()
-                }
-                LocalAddress::Tcp(..) | LocalAddress::Transparent => address.to_string(),
-            },
+            local_endpoint: address.absolute().to_string(),
+            other_endpoints: address.further_addresses(),
             target: target.to_string(),
             ..Self::default()
         }
@@ -243,12 +288,16 @@ impl From<DestinationTraffic> for DestinationStatus {
 
 impl Display for ForwardRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { local_endpoint, target, remote_host, remote_port, .. } = self;
+        let Self { target, remote_host, remote_port, .. } = self;
+        let local_endpoint = self.endpoints().join(" and ");
         if let Some(ProxyRecord { routes, .. }) = &self.proxy {
             return write!(f, "{local_endpoint} as a SOCKS5 and HTTP proxy to {routes} via {target}");
         }
         if let Some(TransparentRecord { routes }) = &self.transparent {
             return write!(f, "connections to {routes} via {target}");
+        }
+        if *remote_port == Destination::PORT_OF_DOCUMENT {
+            return write!(f, "{local_endpoint} to {} via {target}", Destination::OF_DOCUMENT);
         }
         if Destination::is_localhost(remote_host) {
             return write!(f, "{local_endpoint} to port {remote_port} on {target}");

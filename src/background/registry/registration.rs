@@ -2,15 +2,14 @@
 
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use tokio::sync::watch;
+use tracing::info;
 
 use super::files::TunnelFiles;
-use super::record::FORMAT;
 use super::server::{LiveRecord, serve};
-use super::{Name, Record, Registry, SharingKey};
+use super::{Record, Registry, SavedFacts, SharingKey, TunnelId};
 use crate::aws::Aws;
 use crate::base::failure::{Failure, Kind};
 use crate::base::scope::Scope;
@@ -20,59 +19,77 @@ use crate::tunnel::Tunnel;
 /// A claimed name. Dropping it stops the tunnel, and the name is free once that has ended.
 pub struct Registration {
     scope: Scope,
-    log_path: PathBuf,
+    /// Where its log goes, unless it is in no registry.
+    log_path: Option<PathBuf>,
     live: watch::Sender<LiveRecord>,
 }
 
 impl Registry {
+    /// [Claims](Self::claim) a name if there is anywhere to keep track of tunnels. A bare container has nowhere, and
+    /// needs no more than a signal to stop them.
+    pub async fn claim_if_possible(id: &TunnelId, parent: &Scope) -> Result<Registration, Failure> {
+        match async { Self::locate()?.try_claim(id, None, parent).await }.await {
+            Ok(claimed) => claimed.ok_or_else(|| name_taken(id, "")),
+            Err(failure) => {
+                info!("{}: `status` and `stop` won't see it: {failure}", id.name);
+                Ok(Registration::unlisted(id, parent))
+            }
+        }
+    }
+
     /// Claims a name for a tunnel that is not shared.
-    pub async fn claim(&self, name: &Name, parent: &Scope) -> Result<Registration, Failure> {
-        self.try_claim(name, None, parent).await?.ok_or_else(|| name_taken(name, ""))
+    pub async fn claim(&self, id: &TunnelId, parent: &Scope) -> Result<Registration, Failure> {
+        self.try_claim(id, None, parent).await?.ok_or_else(|| name_taken(id, ""))
     }
 
     /// Claims a name, unless it is taken.
     pub(super) async fn try_claim(
         &self,
-        name: &Name,
+        id: &TunnelId,
         key: Option<&SharingKey>,
         parent: &Scope,
     ) -> Result<Option<Registration>, Failure> {
-        let record = Record {
-            format: FORMAT,
-            name: name.to_string(),
-            pid: std::process::id(),
-            owner_pid: key.and_then(|key| key.owner),
-            started_at: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
-            ..Record::default()
-        };
-        let live = LiveRecord { record, key: key.cloned(), tunnel: None };
+        let live = LiveRecord::new(id, key);
         let stored = live.stored();
-        let own_name = name.clone();
+        let own_id = id.clone();
         let created = self.on_disk(move |registry| {
             os::make_private_folder(&registry.folder)?;
-            if registry.is_running(&own_name) {
+            if registry.is_running(&own_id) {
                 return Ok(None);
             }
-            TunnelFiles::create(registry.lock_path(&own_name), || registry.socket_path(&own_name), stored)
+            TunnelFiles::create(registry.lock_path(&own_id), || registry.socket_path(&own_id), stored)
         });
         let Some((socket, files)) = created.await.map_err(|error| self.unusable(error))? else {
             return Ok(None);
         };
         let (live, watched) = watch::channel(live);
-        let scope = parent.child().named(&name.to_string());
+        let scope = parent.child().named(&id.name.to_string());
         parent.spawn_with_clean_up(serve(files, socket, watched, scope.clone()));
-        Ok(Some(Registration { scope, log_path: self.log_path(name), live }))
+        Ok(Some(Registration { scope, log_path: Some(self.log_path(id)), live }))
     }
 }
 
 /// The error for a name that is taken. `how` is what sets the running tunnel apart from the one that was asked for.
-pub(super) fn name_taken(name: &Name, how: &str) -> Failure {
-    Kind::Usage.because(format!("a tunnel called {name} is already running{how}")).hint(format!(
-        "run `ssm-tunnel stop {name}`, or choose another name; `up --restart` replaces a saved one"
+pub(super) fn name_taken(id: &TunnelId, how: &str) -> Failure {
+    Kind::Usage.because(format!("a tunnel called {} is already running{how}", id.name)).hint(format!(
+        "run `ssm-tunnel stop {id}`, or choose another name; `up --restart` replaces a saved one"
     ))
 }
 
 impl Registration {
+    /// Makes one that no other process can see. It still stops its tunnel when it is dropped.
+    fn unlisted(id: &TunnelId, parent: &Scope) -> Self {
+        let scope = parent.child().named(&id.name.to_string());
+        let watched = scope.clone();
+        parent.spawn(async move {
+            watched.draining().cancelled().await;
+            // Any loss is recorded in the parent too, which reports it.
+            let _ = watched.drain(watched.stopped()).await;
+            watched.close().await;
+        });
+        Self { scope, log_path: None, live: watch::Sender::new(LiveRecord::new(id, None)) }
+    }
+
     /// The scope of the tunnel's listeners and sessions, which is all that `stop` closes.
     pub(super) fn scope(&self) -> &Scope {
         &self.scope
@@ -80,6 +97,14 @@ impl Registration {
 
     pub fn name(&self) -> String {
         self.live.borrow().record.name.clone()
+    }
+
+    /// Adds what its file says of the tunnel.
+    pub fn describe(&self, saved: SavedFacts) {
+        self.live.send_modify(|live| {
+            live.record.origin = saved.origin.clone();
+            live.saved = saved;
+        });
     }
 
     pub fn record(&self) -> Record {
@@ -92,13 +117,14 @@ impl Registration {
 
     /// Starts an empty log, in place of that of the last tunnel with this name.
     pub async fn open_log(&self) -> Result<(PathBuf, File)> {
-        let path = self.log_path.clone();
+        let log_path = self.log_path.as_ref().context("there is nowhere to keep a log")?;
+        let path = log_path.clone();
         let opening = os::off_thread(move || {
             let _ = fs::remove_file(&path);
             let _ = fs::remove_file(report::older_half(&path));
             os::append_privately(&path)
         });
-        let path = &self.log_path;
+        let path = log_path;
         let log = opening.await.with_context(|| format!("can't write {}", path.display()))?;
         self.live.send_modify(|live| live.record.log = Some(path.display().to_string()));
         Ok((path.clone(), log))
@@ -109,6 +135,7 @@ impl Registration {
         self.live.send_modify(|live| {
             live.tunnel = Some(tunnel.clone());
             live.record.profile = aws.identity_profile().map(Into::into);
+            live.record.account = aws.known_account();
             live.record.region = aws.region().ok().map(Into::into);
         });
         let Some(readiness) = self.scope.draining().run_until_cancelled(tunnel.ready()).await else {

@@ -3,7 +3,7 @@
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures_util::StreamExt;
 use futures_util::future::try_join_all;
@@ -13,10 +13,10 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::watch;
 use tracing::warn;
 
-use super::control::{HEALTH, JOIN, RECORD, STATUS, STOP};
+use super::control::{HEALTH, JOIN, RECORD, STATUS, STOP, VARIABLES};
 use super::files::{ControlSocket, TunnelFiles};
-use super::record::{Stopped, Stored, VERSION, json_line};
-use super::{Joined, Record, SharingKey, Status, TunnelState};
+use super::record::{FORMAT, Stopped, Stored, VERSION, json_line};
+use super::{Joined, Record, SavedFacts, SharingKey, Status, TunnelId, TunnelState, Variables};
 use crate::base::backoff::ACCEPT_PAUSE;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::Channel;
@@ -33,9 +33,23 @@ pub struct LiveRecord {
     pub key: Option<SharingKey>,
     /// The tunnel, from when it accepts connections.
     pub tunnel: Option<Tunnel>,
+    pub saved: SavedFacts,
 }
 
 impl LiveRecord {
+    pub(super) fn new(id: &TunnelId, key: Option<&SharingKey>) -> Self {
+        let record = Record {
+            format: FORMAT,
+            name: id.name.to_string(),
+            id: Some(id.clone()),
+            pid: std::process::id(),
+            owner_pid: key.and_then(|key| key.owner),
+            started_at: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+            ..Record::default()
+        };
+        Self { record, key: key.cloned(), tunnel: None, saved: SavedFacts::default() }
+    }
+
     pub(super) fn stored(&self) -> Stored {
         let key = self.key.as_ref().map(SharingKey::to_store).unwrap_or_default();
         Stored { record: self.record.clone(), key, version: Some(VERSION.into()) }
@@ -92,6 +106,20 @@ impl LiveRecord {
         }
     }
 
+    async fn variables(&self, scope: &Scope) -> Result<Variables, Failure> {
+        if let Some(refusal) = &self.saved.untrusted_variables {
+            let hint =
+                "read the file, run `ssm-tunnel trust`, and start the tunnel again with `up --restart`";
+            return Err(refusal.clone().hint(hint));
+        }
+        match &self.tunnel {
+            Some(tunnel) if self.is_up() && !scope.draining().is_cancelled() => {
+                Ok(Variables { entrances: tunnel.entrances().await?, env: self.saved.env.clone() })
+            }
+            _ => Err(Kind::Unreachable.because(format!("{} is starting or stopping", self.record.name))),
+        }
+    }
+
     async fn status_with_health(&self, scope: &Scope) -> Status {
         let (mut health, incident) = match &self.tunnel {
             Some(tunnel) => tunnel.health().await,
@@ -100,11 +128,14 @@ impl LiveRecord {
         if health == Health::Ok && !self.is_up() {
             health = Health::Reconnecting;
         }
+        let mut status = self.status(scope);
+        // The check of its health has just asked STS.
+        status.record.account = self.tunnel.as_ref().and_then(Tunnel::account);
         Status {
             health: Some(health),
             last_error_at: incident.as_ref().map(|it| humantime::format_rfc3339_seconds(it.at).to_string()),
             last_error: incident.map(|it| it.text),
-            ..self.status(scope)
+            ..status
         }
     }
 }
@@ -213,6 +244,10 @@ impl Answerer {
             HEALTH => self.scope.spawn(async move {
                 let entry = tunnel.borrow().clone();
                 reply(client, &entry.status_with_health(&scope).await).await;
+            }),
+            VARIABLES => self.scope.spawn(async move {
+                let entry = tunnel.borrow().clone();
+                reply(client, &entry.variables(&scope).await).await;
             }),
             // Its ports are closed, so whoever wants it has to wait for the name.
             JOIN if scope.draining().is_cancelled() => {}

@@ -9,7 +9,7 @@ use tokio::time::timeout;
 
 use super::record::{StoredKey, VERSION};
 use super::registration::name_taken;
-use super::{Name, Registration, Registry};
+use super::{Name, Registration, Registry, TunnelId};
 use crate::aws::Aws;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::{self, ProcessId};
@@ -35,14 +35,14 @@ pub struct SharingKey {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Naming {
     /// This name or none.
-    Exactly(Name),
+    Exactly(TunnelId),
     /// This name, with a number added if it is taken.
     Generated(Name),
 }
 
 /// A running tunnel, as its lock file describes it.
 pub struct Holder {
-    pub name: Name,
+    pub id: TunnelId,
     /// Its process, or 0 if it went before it could be described.
     pub pid: u32,
     key: StoredKey,
@@ -111,19 +111,19 @@ impl Holder {
     /// The error for a start that wants this tunnel's name for a different one.
     pub fn conflict(&self) -> Failure {
         let how = self.obstacle().unwrap_or("with another identity, region, destination or option");
-        name_taken(&self.name, &format!(", {how}"))
+        name_taken(&self.id, &format!(", {how}"))
     }
 }
 
 impl Registry {
     /// Describes a running tunnel. One that could not store its record, as on a full disk, is asked for it.
-    pub async fn holder(&self, name: &Name) -> Holder {
-        let own_name = name.clone();
-        let stored = match self.on_disk(move |registry| registry.stored(&own_name)).await {
+    pub async fn holder(&self, id: &TunnelId) -> Holder {
+        let own_id = id.clone();
+        let stored = match self.on_disk(move |registry| registry.stored(&own_id)).await {
             Some(stored) => stored,
-            None => self.ask_for_record(name).await.unwrap_or_default(),
+            None => self.ask_for_record(id).await.unwrap_or_default(),
         };
-        Holder { name: name.clone(), pid: stored.record.pid, key: stored.key, version: stored.version }
+        Holder { id: id.clone(), pid: stored.record.pid, key: stored.key, version: stored.version }
     }
 
     /// Finds the tunnel that has the exact name, or for a generated name the one that has the key.
@@ -144,11 +144,11 @@ impl Registry {
             return Ok(None);
         }
         let wanted = match naming {
-            Naming::Exactly(name) => return self.try_claim(name, Some(key), scope).await,
+            Naming::Exactly(id) => return self.try_claim(id, Some(key), scope).await,
             Naming::Generated(wanted) => wanted,
         };
         for name in wanted.numbered() {
-            if let Some(registration) = self.try_claim(&name, Some(key), scope).await? {
+            if let Some(registration) = self.try_claim(&name.into(), Some(key), scope).await? {
                 return Ok(Some(registration));
             }
         }
@@ -156,15 +156,15 @@ impl Registry {
     }
 
     async fn find_while_locked(&self, naming: &Naming, key: &SharingKey) -> Result<Option<Holder>, Failure> {
-        if let Naming::Exactly(name) = naming {
-            let own_name = name.clone();
-            if !self.on_disk(move |registry| registry.is_running(&own_name)).await {
+        if let Naming::Exactly(id) = naming {
+            let own_id = id.clone();
+            if !self.on_disk(move |registry| registry.is_running(&own_id)).await {
                 return Ok(None);
             }
-            return Ok(Some(self.holder(name).await));
+            return Ok(Some(self.holder(id).await));
         }
-        for name in self.names().await? {
-            let holder = self.holder(&name).await;
+        for id in self.ids().await? {
+            let holder = self.holder(&id).await;
             if holder.has(key) {
                 return Ok(Some(holder));
             }

@@ -16,6 +16,7 @@ mod piped_files;
 mod presence;
 mod process;
 mod process_tree;
+mod readiness;
 mod size_limit;
 mod streams;
 #[cfg(unix)]
@@ -34,7 +35,7 @@ pub use file_status::{FileStatus, FileType, Owner};
 pub use files::{
     Access, Folder, append_privately, expand_home, expand_path, in_home, lock_all, rewrite, write_atomically,
 };
-pub use listen::listen;
+pub use listen::{listen, listen_beside_ipv4};
 pub use mode::Mode;
 pub use off_thread::off_thread;
 pub use output_queue::OutputQueue;
@@ -66,6 +67,7 @@ pub use platform::{
 pub use presence::{ClientReader, Presence};
 pub use process::{Process, ProcessId, ancestors};
 pub use process_tree::ProcessTree;
+pub use readiness::notify_ready;
 pub use size_limit::SizeLimit;
 pub use streams::{stderr, stdin, stdout};
 pub use wake::wake_ups;

@@ -26,3 +26,17 @@ pub fn one_line(text: &str) -> String {
     }
     line
 }
+
+/// Writes a value as JSON on one line. JSON lets the control characters from 0x7f up stand as they are, and terminals
+/// obey some of those, so they are escaped too.
+pub fn json_text(value: impl serde::Serialize) -> String {
+    let mut text = String::new();
+    for character in serde_json::json!(value).to_string().chars() {
+        if character.is_control() {
+            text += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            text.push(character);
+        }
+    }
+    text
+}

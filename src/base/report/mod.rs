@@ -19,8 +19,8 @@ use anyhow::{Context, Result};
 use tracing::Level;
 
 use crate::base::os;
-pub use escape::{one_line, printable};
-pub use footer::{Colour, Footer, Line, Span, hide_footers};
+pub use escape::{json_text, one_line, printable};
+pub use footer::{Colour, Footer, HiddenFooters, Line, Span, hide_footers};
 pub use log_file::older_half;
 pub use prompt::{ask, confirm};
 #[cfg(test)]

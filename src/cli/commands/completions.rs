@@ -1,5 +1,7 @@
 //! `ssm-tunnel completions`, and the answers for its script, which runs us for each word that a shell wants completed.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use clap::{Arg, Args, Command, CommandFactory};
 use clap_complete::env::Shells;
@@ -61,8 +63,7 @@ fn add_candidates(command: &str, argument: Arg) -> Arg {
     let list: fn() -> Vec<String> = match (command, argument.get_id().as_str()) {
         (_, "profile") => aws::profile_names,
         ("up", "names") | (_, "saved") => saved_names,
-        ("stop", "names") => running_names_and_groups,
-        ("status", "names") | ("logs", "name") => running_names,
+        ("stop" | "status" | "logs" | "env", "names") => running_names_and_groups,
         _ => return argument,
     };
     argument.add(ArgValueCandidates::new(move || list().into_iter().map(CompletionCandidate::new).collect()))
@@ -73,16 +74,12 @@ fn saved_names() -> Vec<String> {
     catalog.names().into_iter().map(Name::to_string).collect()
 }
 
-fn running_names() -> Vec<String> {
-    let Ok(registry) = Registry::locate() else { return Vec::new() };
-    registry.recorded_names().unwrap_or_default().iter().map(Name::to_string).collect()
-}
-
 fn running_names_and_groups() -> Vec<String> {
-    let mut names = running_names();
-    if let Ok(catalog) = Catalog::read(None) {
-        let groups = catalog.names().into_iter().filter(|name| catalog.group(name).is_some());
-        names.extend(groups.map(Name::to_string));
+    let Ok(registry) = Registry::locate() else { return Vec::new() };
+    let mut names = BTreeSet::new();
+    for id in registry.recorded_ids().unwrap_or_default() {
+        let groups = registry.last_record(&id).unwrap_or_default().origin.groups;
+        names.extend(groups.keys().chain([&id]).map(|it| it.name.to_string()));
     }
-    names
+    names.into_iter().collect()
 }

@@ -9,6 +9,7 @@ use crate::aws::Aws;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::{ExitCode, StopRequest, StopRequests};
 use crate::base::scope::Scope;
+use crate::cli::flags::SavedTargetArgs;
 use crate::cli::stopping;
 use crate::remote::CommandLauncher;
 use crate::remote::copy::{CopyJob, CopyLocation, CopyOptions, CopyPhase, Exclusion, Paths};
@@ -28,7 +29,7 @@ Examples:
   ssm-tunnel cp 'bastion:/var/log/nginx/*.log' logs/
   ssm-tunnel cp --target tag:Role=db:primary :/var/tmp/dump.sql.gz - | gunzip")]
 pub struct CpArgs {
-    /// What to copy, and then where to put it: a local path, TARGET:PATH, :PATH with --target, or - for stdin or
+    /// What to copy, and then where to put it: a local path, TARGET:PATH, :PATH with --target or --tunnel, or - for stdin or
     /// stdout. A folder that exists gets the copies inside it
     #[arg(value_name = "PATH", required = true, value_parser = OsStringValueParser::new().try_map(CopyLocation::parse))]
     paths: Vec<CopyLocation>,
@@ -44,6 +45,9 @@ pub struct CpArgs {
     /// Leave out what matches a pattern, such as '*.log' or node_modules; repeat it for more
     #[arg(long, value_name = "PATTERN", value_parser = Exclusion::parse)]
     pub exclude: Vec<Exclusion>,
+
+    #[command(flatten)]
+    pub from_file: SavedTargetArgs,
 
     #[command(flatten)]
     pub node: TargetArgs,

@@ -2,18 +2,20 @@
 
 use anyhow::Result;
 use clap::Args;
-use tracing::info;
+use tracing::{info, warn};
 
 use crate::aws::Aws;
 use crate::background::registry::{self, ForwardRecord, Name, Naming, Registry};
 use crate::background::{Background, Ensured, Job};
-use crate::base::os::ExitCode;
+use crate::base::os::{self, ExitCode};
 use crate::base::progress::while_connecting;
 use crate::base::scope::Scope;
 use crate::cli::database::{self, Asking};
 use crate::cli::display::{self, ForwardRow};
-use crate::cli::flags::TunnelArgs;
+use crate::cli::flags::{PositionalTarget, TunnelArgs};
 use crate::cli::output::print_json_lines;
+use crate::cli::running::Running;
+use crate::cli::saved::refuse_saved_name;
 use crate::cli::stopping::OnStop;
 use crate::tunnel::TunnelSpec;
 use crate::tunnel::settings::{DefaultPort, IdentityArgs, IdleArgs, TunnelSettings};
@@ -32,12 +34,16 @@ Examples:
       --detach --name web
   ssm-tunnel forward --target i-0123456789abcdef0 -L 5432:db.internal:5432 \\
       -L 6379:cache.internal:6379
+  ssm-tunnel forward bastion --document Acme-OrdersDb --local-port 5432
   ssm-tunnel forward --rds orders --rds-user app --rds-login
   ssm-tunnel forward --target i-0123456789abcdef0 -D 1080 \\
       --route '*.corp.internal'
   sudo ssm-tunnel forward --target i-0123456789abcdef0 --transparent \\
       --route '*.corp.internal' --route 10.0.0.0/16")]
 pub struct ForwardArgs {
+    #[command(flatten)]
+    pub positional: PositionalTarget,
+
     #[command(flatten)]
     pub tunnel: TunnelArgs,
 
@@ -61,6 +67,7 @@ impl ForwardArgs {
 
 pub async fn run(args: ForwardArgs, identity: IdentityArgs, scope: &Scope) -> Result<ExitCode> {
     let settings = args.settings(identity);
+    refuse_saved_name(&settings, "up")?;
     if args.detach {
         OnStop::Reraise.run(scope, in_the_background(args, settings, scope)).await
     } else {
@@ -81,12 +88,24 @@ pub async fn serve(
     }
 }
 
+/// Tells systemd that the tunnels are usable, if it has asked to be told.
+pub fn announce_readiness() {
+    if let Err(error) = os::notify_ready() {
+        warn!("can't tell systemd that the tunnel is ready: {error}");
+    }
+}
+
 /// Leaves the new tunnels running, and says how to stop them.
 pub async fn detach(background: Background) -> Result<()> {
-    let names = background.detach().await?;
-    if !names.is_empty() {
-        info!("Running in the background until `ssm-tunnel stop {}`", names.join(" "));
+    let ids = background.detach().await?;
+    if ids.is_empty() {
+        return Ok(());
     }
+    let names: Vec<_> = match async { Running::find(&Registry::locate()?, None).await }.await {
+        Ok(known) => ids.iter().map(|id| known.label(id)).collect(),
+        Err(_) => ids.iter().map(ToString::to_string).collect(),
+    };
+    info!("Running in the background until `ssm-tunnel stop {}`", names.join(" "));
     Ok(())
 }
 
@@ -94,7 +113,7 @@ async fn in_the_foreground(args: ForwardArgs, settings: TunnelSettings, scope: &
     let (spec, aws) = plan(settings).await?;
     // The name is claimed before the port is bound, because "already running" says more than "address in use".
     let registration = match &args.name {
-        Some(name) => Some(Registry::locate()?.claim(name, scope).await?),
+        Some(name) => Some(Registry::locate()?.claim(&name.clone().into(), scope).await?),
         None => None,
     };
     let text = format!("Connecting to {}", spec.target);
@@ -109,6 +128,7 @@ async fn in_the_foreground(args: ForwardArgs, settings: TunnelSettings, scope: &
     if args.tunnel.json {
         print_json_lines(&forwards).await?;
     }
+    announce_readiness();
     let rows = tunnel.forwards.iter().cloned().map(ForwardRow::new).collect();
     tokio::select! {
         () = tunnel.ended() => Ok(()),
@@ -119,7 +139,7 @@ async fn in_the_foreground(args: ForwardArgs, settings: TunnelSettings, scope: &
 async fn in_the_background(args: ForwardArgs, settings: TunnelSettings, scope: &Scope) -> Result<()> {
     let (spec, aws) = plan(settings).await?;
     let naming = match args.name {
-        Some(name) => Naming::Exactly(name),
+        Some(name) => Naming::Exactly(name.into()),
         None => Naming::Generated(Name::for_tunnel(&spec)),
     };
     let text = format!("Connecting to {}", spec.target);

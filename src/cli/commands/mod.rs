@@ -5,6 +5,7 @@ mod connector;
 mod cp;
 pub mod doctor;
 pub mod eks;
+mod env;
 pub mod exec;
 mod forward;
 mod login;
@@ -18,6 +19,7 @@ mod ssh_config;
 mod status;
 mod stdio;
 mod stop;
+mod target;
 mod targets;
 pub mod terraform;
 mod trust;
@@ -37,6 +39,7 @@ use connector::ConnectorArgs;
 use cp::CpArgs;
 use doctor::DoctorArgs;
 use eks::EksCommand;
+use env::EnvArgs;
 use exec::ExecArgs;
 use forward::ForwardArgs;
 use login::LoginArgs;
@@ -71,6 +74,7 @@ pub enum Command {
     Targets(TargetsArgs),
     Status(StatusArgs),
     Logs(LogsArgs),
+    Env(EnvArgs),
     Stop(StopArgs),
     #[command(subcommand)]
     Eks(EksCommand),
@@ -86,16 +90,17 @@ pub enum Command {
     Completions(CompletionsArgs),
 }
 
-pub async fn run(Cli { mut command, global, given }: Cli, scope: &Scope) -> Result<ExitCode> {
+pub async fn run(Cli { mut command, mut global, given }: Cli, scope: &Scope) -> Result<ExitCode> {
     if let Some(is_on) = global.aws_cli.wants_colours() {
         choose_colours(is_on);
     }
-    match &mut command {
-        Command::Cp(args) => args.gather_target()?,
+    target::gather(&mut command)?;
+    match &command {
         Command::Forward(args) => args.tunnel.listen.claim_addresses(DefaultPort::SameAsRemote),
         Command::Exec(args) => args.tunnel.listen.claim_addresses(DefaultPort::Free),
         _ => {}
     }
+    target::borrow_from_saved(&mut command, &mut global.identity).await?;
     if let Err(error) = picker::fill_in(&mut command, &global.identity).await {
         return OnStop::ExitWithStatus.conclude(Err(error));
     }
@@ -115,6 +120,7 @@ pub async fn run(Cli { mut command, global, given }: Cli, scope: &Scope) -> Resu
         Command::Targets(args) => OnStop::Reraise.run(scope, targets::run(args, identity)).await,
         Command::Status(args) => status::run(args).await.map(ExitCode::from),
         Command::Logs(args) => logs::run(args).await.map(ExitCode::from),
+        Command::Env(args) => env::run(args).await.map(ExitCode::from),
         Command::Stop(args) => stop::run(args).await.map(ExitCode::from),
         Command::Eks(command) => eks::run(command, identity, global.aws_cli.output, scope).await,
         Command::Rds(RdsCommand::Token(args)) => OnStop::Reraise.run(scope, rds::token(args, identity)).await,

@@ -7,7 +7,7 @@ use tracing::info;
 
 use super::Command;
 use crate::aws::ecs::own_container;
-use crate::aws::targets::{Selector, Target};
+use crate::aws::targets::{ContainerQuery, Selector, Target};
 use crate::aws::{Aws, Settings};
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::{self, StopRequest};
@@ -30,9 +30,10 @@ pub async fn fill_in(command: &mut Command, identity: &IdentityArgs) -> Result<(
         return Ok(());
     }
     if let Some(target) = runs_commands_on(command)
-        && let Selector::Service { cluster, service, container: None } = &target.selector
+        && let Selector::Containers(query) = &target.selector
+        && query.container.is_none()
     {
-        *target = ask(pick_container(cluster, service, identity.resolve()?)).await?;
+        *target = ask(pick_container(query, identity.resolve()?)).await?;
     }
     Ok(())
 }
@@ -44,21 +45,21 @@ async fn ask<T>(pick: impl Future<Output = Result<Option<T>>>) -> Result<T> {
     Ok(picked.ok_or(StopRequest::INTERRUPT)?)
 }
 
-/// Returns a target for the service that names a container if it has several, or `None` if the user gives up.
-async fn pick_container(cluster: &str, service: &str, settings: Settings) -> Result<Option<Target>> {
-    let containers = match Aws::load(settings).await?.service_containers(cluster, service).await {
+/// Returns a target for the tasks that names a container if they have several, or `None` if the user gives up.
+async fn pick_container(query: &ContainerQuery, settings: Settings) -> Result<Option<Target>> {
+    let containers = match Aws::load(settings).await?.matching_containers(query).await {
         Err(failure @ Failure { kind: Kind::Credentials, .. }) => return Err(failure.into()),
         // The command itself waits for any other failure to pass, or reports it.
         containers => containers.unwrap_or_default(),
     };
     let names: BTreeSet<_> =
         containers.iter().filter(|it| it.is_online()).map(|it| it.name.clone()).collect();
-    let is_own = |name: &String| own_container(service, &containers) == Some(name);
+    let is_own = |name: &String| own_container(&containers) == Some(name);
     if names.iter().all(is_own) {
-        return Ok(Some(Target::service(cluster, service, None)));
+        return Ok(Some(Target::containers(query.clone())));
     }
     let name = display::pick_container(names.into_iter().collect()).await?;
-    Ok(name.map(|name| Target::service(cluster, service, Some(&name))))
+    Ok(name.map(|name| Target::containers(query.with_container(name))))
 }
 
 /// Returns the target on which a command runs programs, unless any match will do. A task's containers share its
@@ -75,10 +76,10 @@ fn runs_commands_on(command: &mut Command) -> Option<&mut Target> {
 /// tunnels or with nothing to forward. A database's look-up offers a list of its own.
 fn needs_a_target(command: &mut Command) -> Option<(&mut TargetArgs, Via)> {
     let (args, via) = match command {
-        Command::Shell(args) => (&mut args.node, Via::SessionManager(Default::default())),
+        Command::Shell(args) if !args.fleet.all => (&mut args.node, Via::SessionManager(Default::default())),
         Command::Exec(args) if !args.saved.is_empty() => return None,
         Command::Forward(ForwardArgs { tunnel, .. }) | Command::Exec(ExecArgs { tunnel, .. })
-            if tunnel.listen.has_destination() =>
+            if tunnel.listen.has_destination() || tunnel.session.may_fix_its_port() =>
         {
             let via = tunnel.session.transport.resolve().ok()?;
             if tunnel.listen.rds.is_some() && via.has_sessions() {

@@ -1,20 +1,26 @@
 //! `ssm-tunnel shell`
 
-use anyhow::Result;
-use clap::Args;
+use std::num::NonZeroUsize;
 
-use crate::aws::Aws;
-use crate::aws::targets::{Selector, Target};
-use crate::base::failure::{Failure, Kind};
-use crate::base::os::ExitCode;
+use anyhow::{Context, Result};
+use clap::Args;
+use tracing::info;
+
+use crate::aws::targets::USER_HINT;
+use crate::aws::{Aws, Settings};
+use crate::base::failure::Kind;
+use crate::base::os::{self, ExitCode, StopRequests};
 use crate::base::progress::while_connecting;
 use crate::base::scope::Scope;
+use crate::cli::flags::{PositionalTarget, SavedTargetArgs};
 use crate::cli::stopping;
-use crate::remote::{CommandInput, CommandLauncher, RemoteCommand, ShellJob};
+use crate::remote::fleet::{FleetJob, Format};
+use crate::remote::{CommandInput, CommandLauncher, OwnStreams, RemoteCommand, ShellJob};
 use crate::tunnel::settings::{IdentityArgs, TargetArgs};
 
-const USER_HINT: &str =
-    "Session Manager chooses the user, so leave the user out, and use sudo to act as another";
+const FLEET: &str = "Fleet options";
+/// A shell's status for a program that it can't find.
+const NOT_FOUND: u8 = 127;
 
 /// Open a shell on a target, or run one command there
 ///
@@ -22,19 +28,25 @@ const USER_HINT: &str =
 /// come back exactly. After --, it gets its arguments as given, with no shell in between. Without --, the words after
 /// the target are joined and given to the target's shell, as in ssh. The status is 255 if ssm-tunnel itself fails, or
 /// if no status arrives.
+///
+/// With --all, each line comes after its node's name, and the status is the highest of any node's.
 #[derive(Debug, Args)]
 #[command(after_help = "\
 Examples:
   ssm-tunnel shell bastion
   ssm-tunnel shell i-0123456789abcdef0 -- systemctl is-active nginx
   ssm-tunnel shell bastion 'df -h | sort -k5'
+  ssm-tunnel shell --all tag:Role=web -- systemctl is-active nginx
   ssm-tunnel shell bastion -t -- top
   pg_dump app | ssm-tunnel shell bastion -- psql app
   rsync -a -e 'ssm-tunnel shell' site/ bastion:site/")]
+#[command(mut_arg("positional_target", |target| target.conflicts_with("saved")))]
 pub struct ShellArgs {
-    /// The same as --target
-    #[arg(value_name = "TARGET", value_parser = Target::parse, conflicts_with = "target")]
-    positional_target: Option<Target>,
+    #[command(flatten)]
+    pub positional: PositionalTarget,
+
+    #[command(flatten)]
+    pub from_file: SavedTargetArgs,
 
     /// Leave stdin alone, and give the command an empty input
     #[arg(short = 'n', long, conflicts_with = "stdin")]
@@ -64,12 +76,31 @@ pub struct ShellArgs {
     #[arg(last = true)]
     pub command: Vec<String>,
 
-    /// Whether the command came with no `--` before it.
+    /// Whether the command came with no `--` before it, which takes [`with_bare_words`].
     #[arg(skip)]
-    is_line: bool,
+    pub is_line: bool,
 
     #[command(flatten)]
     pub node: TargetArgs,
+
+    #[command(flatten)]
+    pub fleet: FleetArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct FleetArgs {
+    /// Run the command on every node that the target matches, or in every task of an ECS service
+    #[arg(long, requires = "command", help_heading = FLEET)]
+    #[arg(conflicts_with_all = ["any", "stdin", "tty", "document", "parameters"])]
+    pub all: bool,
+
+    /// Run it on at most this many nodes at once [default: all of them]
+    #[arg(long, value_name = "N", requires = "all", help_heading = FLEET)]
+    parallel: Option<NonZeroUsize>,
+
+    /// Print a line of JSON for each node once it has finished, with its id, status and output
+    #[arg(long, requires = "all", help_heading = FLEET)]
+    json: bool,
 }
 
 pub async fn run(args: ShellArgs, identity: IdentityArgs, scope: &Scope) -> Result<ExitCode> {
@@ -77,41 +108,75 @@ pub async fn run(args: ShellArgs, identity: IdentityArgs, scope: &Scope) -> Resu
     if let Some(user) = &args.login_name {
         return Err(Kind::Usage.because(format!("can't log in as {user}")).hint(USER_HINT).into());
     }
-    let job = ShellJob::new(args.remote_command(), args.tty, args.input(), args.document, args.parameters)?;
-    let target = args.node.required()?;
-    let start = async {
-        let aws = Aws::load(settings).await?;
-        let wait = args.node.wait.unwrap_or_default();
-        let launcher = CommandLauncher::new(aws, target.clone(), args.node.reason, wait, scope);
-        job.start(&launcher).await.map_err(|error| with_user_hint(error.into(), &target).into())
-    };
-    let text = format!("Connecting to {target}");
     let mut stops = stopping::watch()?;
-    let status = match stopping::unless(stops.next(), while_connecting(&text, start)).await {
-        Ok(started) => started.wait(&target, &mut stops).await.map_err(stopping::if_stdout_closed),
-        Err(error) => Err(error),
+    let status = match args.remote_command() {
+        Some(command) if args.fleet.all => on_every_node(command, &args, settings, scope, &mut stops).await,
+        _ => on_one_node(&args, settings, scope, &mut stops).await,
     };
     stopping::exit_on_interrupt(stops);
-    status.map(ExitCode::from)
+    if let (Ok(NOT_FOUND), Some(line)) = (&status, args.line_taken_for_a_program()) {
+        info!(
+            "hint: after --, that is one program's name; for the target's shell to read {line}, leave out the --"
+        );
+    }
+    status.map(ExitCode::from).map_err(stopping::if_stdout_closed)
 }
 
-/// Explains a target that was not found and looks like ssh's `user@host`. It is looked up first, since a name may have
-/// an `@`.
-fn with_user_hint(failure: Failure, target: &Target) -> Failure {
-    match &target.selector {
-        Selector::Name(name) if failure.kind == Kind::TargetAbsent && name.contains('@') => {
-            failure.hint(USER_HINT)
-        }
-        _ => failure,
-    }
+async fn on_one_node(
+    args: &ShellArgs,
+    settings: Settings,
+    scope: &Scope,
+    stops: &mut StopRequests,
+) -> Result<u8> {
+    let document = args.document.clone();
+    let job =
+        ShellJob::new(args.remote_command(), args.tty, args.input(), document, args.parameters.clone())?;
+    let target = args.node.required()?;
+    let start = async { job.start(&args.launcher(&Aws::load(settings).await?, scope)?).await };
+    let text = format!("Connecting to {target}");
+    let started = stopping::unless(stops.next(), while_connecting(&text, start)).await?;
+    started.wait(&target, &mut OwnStreams, stops).await
+}
+
+async fn on_every_node(
+    command: RemoteCommand,
+    args: &ShellArgs,
+    settings: Settings,
+    scope: &Scope,
+    stops: &mut StopRequests,
+) -> Result<u8> {
+    args.input().require_none("--all gives the command no input").context("can't run the command")?;
+    let target = args.node.required()?;
+    let wait = args.node.wait.unwrap_or_default();
+    let find = async {
+        let aws = Aws::load(settings).await?;
+        Ok((aws.fleet(&target, wait).await?, aws))
+    };
+    let text = format!("Looking for {target}");
+    let (nodes, aws) = stopping::unless(stops.next(), while_connecting(&text, find)).await?;
+    let job = FleetJob {
+        command,
+        nodes,
+        format: if args.fleet.json { Format::Json } else { Format::Lines },
+        parallel: args.fleet.parallel.map_or(usize::MAX, usize::from),
+        waits_for_offline: !wait.is_zero(),
+    };
+    job.run(&args.launcher(&aws, scope)?, stops).await
 }
 
 impl ShellArgs {
-    /// Completes the arguments once they are parsed. `is_line` says whether that took [`with_bare_words`].
-    pub fn finish_parsing(&mut self, is_line: bool) {
-        self.is_line = is_line;
-        if let Some(target) = self.positional_target.take() {
-            self.node.target = Some(target);
+    fn launcher(&self, aws: &Aws, scope: &Scope) -> Result<CommandLauncher> {
+        let wait = self.node.wait.unwrap_or_default();
+        Ok(CommandLauncher::new(aws.clone(), self.node.required()?, self.node.reason.clone(), wait, scope))
+    }
+
+    /// The command, quoted, if it came after `--` as one word that has spaces.
+    fn line_taken_for_a_program(&self) -> Option<String> {
+        match &self.command[..] {
+            [word] if !self.is_line && word.contains(char::is_whitespace) => {
+                Some(os::quote_for_shell(word).to_string())
+            }
+            _ => None,
         }
     }
 

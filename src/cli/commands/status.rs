@@ -7,11 +7,12 @@ use clap::Args;
 use futures_util::future::join_all;
 use tracing::info;
 
-use crate::background::registry::{Name, Record, Registry, Status};
+use crate::background::registry::{Record, Registry, Status};
 use crate::base::failure::{Failure, Kind};
 use crate::base::report::print;
 use crate::cli::display;
 use crate::cli::output::print_json_lines;
+use crate::cli::running::{Reference, Running, tunnels_of};
 use crate::tunnel::Health;
 
 /// List the tunnels that have a name or run in the background, and say how each is
@@ -25,9 +26,9 @@ Examples:
   ssm-tunnel status db
   ssm-tunnel status --check --json")]
 pub struct StatusArgs {
-    /// Give the details of only these tunnels
+    /// Give the details of only these tunnels or groups
     #[arg(value_name = "NAME")]
-    pub names: Vec<Name>,
+    pub names: Vec<Reference>,
 
     /// Fail unless every one is healthy: with 3 if one needs a login, and otherwise with 7
     #[arg(long)]
@@ -40,16 +41,34 @@ pub struct StatusArgs {
 
 pub async fn run(args: StatusArgs) -> Result<()> {
     let registry = Registry::locate()?;
-    let killed = registry.forget_killed(&args.names).await?;
-    let names = if args.names.is_empty() { registry.names().await? } else { args.names.clone() };
-    let answers = join_all(names.iter().map(|name| registry.health(name))).await;
-    let first_silent = answers.iter().position(Option::is_none);
-    let tunnels: Vec<_> = answers.into_iter().flatten().collect();
-    show(&args, &tunnels).await?;
+    let known = Running::find(&registry, None).await?;
+    let mut meanings = Vec::new();
+    let mut absence = None;
+    for name in &args.names {
+        match known.resolve(name) {
+            Ok(meaning) => meanings.push(meaning),
+            Err(failure) => absence = absence.or(Some(failure)),
+        }
+    }
+    let named = tunnels_of(&meanings);
+    let has_any = args.names.is_empty() || !named.is_empty();
+    let killed = if has_any { registry.forget_killed(&named).await? } else { Vec::new() };
+    let ids = if args.names.is_empty() { registry.ids().await? } else { named.clone() };
+    let mut tunnels = Vec::new();
+    for (id, answer) in ids.iter().zip(join_all(ids.iter().map(|id| registry.health(id))).await) {
+        match answer {
+            Some(status) => {
+                tunnels.push(Status { record: Record { id: Some(id.clone()), ..status.record }, ..status })
+            }
+            None if named.contains(id) => absence = absence.or(Some(known.not_running(id))),
+            // One that nobody asked about by name may simply have stopped meanwhile.
+            None => {}
+        }
+    }
+    show(&args, &mut tunnels, &known).await?;
 
-    // One that nobody asked about by name may simply have stopped meanwhile.
-    if let Some(name) = first_silent.and_then(|index| args.names.get(index)) {
-        bail!(name.not_running());
+    if let Some(failure) = absence {
+        bail!(failure);
     }
     if !args.check {
         return Ok(());
@@ -60,9 +79,15 @@ pub async fn run(args: StatusArgs) -> Result<()> {
     Ok(tunnels.iter().try_for_each(check)?)
 }
 
-async fn show(args: &StatusArgs, tunnels: &[Status]) -> Result<()> {
+async fn show(args: &StatusArgs, tunnels: &mut [Status], known: &Running) -> Result<()> {
     if args.json {
-        return print_json_lines(tunnels).await;
+        return print_json_lines(&*tunnels).await;
+    }
+    // A person needs the name that works in this folder.
+    for Status { record, .. } in tunnels.iter_mut() {
+        if let Some(id) = &record.id {
+            record.name = known.label(id);
+        }
     }
     if !args.names.is_empty() {
         return print(tunnels.iter().map(display::status_details).collect::<Vec<_>>().join("\n"));
@@ -72,7 +97,7 @@ async fn show(args: &StatusArgs, tunnels: &[Status]) -> Result<()> {
         return Ok(());
     }
     print(display::status_table(tunnels))?;
-    for Status { record: Record { name, log, .. }, health, .. } in tunnels {
+    for Status { record: Record { name, log, .. }, health, .. } in &*tunnels {
         if health.is_some_and(|health| health != Health::Ok) {
             info!("`ssm-tunnel status {name}` says what is wrong with it");
         }

@@ -3,16 +3,19 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::Args;
+use clap::{ArgGroup, Args};
 
 use crate::aws::Aws;
 use crate::aws::ssh_key::PublicKey;
+use crate::aws::targets::Target;
 use crate::base::parse;
 use crate::base::scope::Scope;
-use crate::cli::flags;
+use crate::cli::flags::{self, PositionalTarget, SavedTargetArgs};
 use crate::integrations::ssh;
 use crate::tunnel::settings::{IdentityArgs, SessionArgs, TunnelSettings};
 use crate::tunnel::{Destination, Dialer, SessionSpec, Sessions, Via, Wait, relay_stdio};
+
+const SSH_PORT: u16 = 22;
 
 /// Carry one connection on stdin and stdout, as ssh's ProxyCommand
 #[derive(Debug, Args)]
@@ -24,7 +27,14 @@ Examples:
       --user ec2-user
   printf 'PING\\r\\n' | ssm-tunnel stdio --target i-0123456789abcdef0 \\
       --remote-host cache --port 6379")]
+#[command(group = ArgGroup::new("node").args(["positional_target", "target"]))]
 pub struct StdioArgs {
+    #[command(flatten)]
+    pub positional: PositionalTarget,
+
+    #[command(flatten)]
+    pub from_file: SavedTargetArgs,
+
     #[command(flatten)]
     pub session: SessionArgs,
 
@@ -32,17 +42,21 @@ pub struct StdioArgs {
     #[arg(long, value_name = "HOST", value_parser = parse::host)]
     pub remote_host: Option<String>,
 
-    /// The port to reach
-    #[arg(long, alias = "remote-port", default_value_t = 22, value_parser = parse::port)]
-    pub port: u16,
+    /// The port to reach [default: 22, or the one that a --document of your own fixes]
+    #[arg(long, alias = "remote-port", value_parser = parse::port)]
+    pub port: Option<u16>,
 
     /// With --via connector, spread the connection over this many sessions, from 1 to 16 [default: 1]
     #[arg(long, value_name = "N", value_parser = Sessions::parse, help_heading = "Session options")]
     pub sessions: Option<Sessions>,
 
     /// Take this off the end of the target, as a stanza from `ssh-config --suffix` asks
-    #[arg(long, value_name = "SUFFIX", value_parser = flags::ssh::suffix, requires = "target")]
+    #[arg(long, value_name = "SUFFIX", value_parser = flags::ssh::suffix, requires = "node")]
     pub strip_suffix: Option<String>,
+
+    /// The same for --remote-host, in a stanza that jumps
+    #[arg(long, value_name = "SUFFIX", value_parser = flags::ssh::suffix, requires = "remote_host")]
+    pub strip_host_suffix: Option<String>,
 
     #[command(flatten)]
     pub key: PushKeyArgs,
@@ -65,12 +79,18 @@ pub async fn run(mut args: StdioArgs, identity: IdentityArgs, scope: &Scope) -> 
     if let Some(suffix) = &args.strip_suffix
         && let Some(host) = &mut args.session.node.target
     {
-        *host = ssh::strip_suffix(host, suffix)?;
+        *host = ssh::strip_suffix(&host.to_string(), suffix, Target::parse)?;
     }
+    if let Some(suffix) = &args.strip_host_suffix
+        && let Some(host) = &mut args.remote_host
+    {
+        *host = ssh::strip_suffix(host, suffix, parse::host)?;
+    }
+    let port = args.port.unwrap_or(args.session.default_port(SSH_PORT));
     let mut tunnel = TunnelSettings::from(args.session);
     tunnel.listen.sessions = args.sessions;
     let mut spec = tunnel.dialling_spec()?;
-    let destination = Destination { host: args.remote_host, port: args.port };
+    let destination = Destination { host: args.remote_host, port };
     if let Via::SessionManager(session) = &mut spec.via {
         // A plain session carries the whole connection, so any more would be idle.
         session.sessions = Sessions::AsNeeded;

@@ -5,7 +5,7 @@ use clap::Args;
 use tracing::info;
 
 use crate::aws::Aws;
-use crate::aws::targets::{ListedNode, NodeFilter};
+use crate::aws::targets::{Inventory, ListedNode, NodeFilter};
 use crate::cli::display::table;
 use crate::cli::output::{print_async, print_json_lines};
 use crate::tunnel::settings::IdentityArgs;
@@ -21,7 +21,7 @@ Examples:
   ssm-tunnel targets bastion
   ssm-tunnel targets tag:Team=data --region eu-west-1 --json")]
 pub struct TargetsArgs {
-    /// List only those with this text in their name, id, address or host name, or with the tag:KEY=VALUE
+    /// List only those that this means as a --target, or that have it in their name, id, address or host name
     #[arg(value_parser = NodeFilter::parse)]
     pub filter: Option<NodeFilter>,
 
@@ -34,7 +34,13 @@ const HEADINGS: [&str; 6] = ["NAME", "ID", "STATE", "ADDRESS", "PLATFORM", "AGEN
 
 pub async fn run(args: TargetsArgs, identity: IdentityArgs) -> Result<()> {
     let aws = Aws::load(identity.resolve()?).await?;
-    let nodes = aws.inventory(args.filter.as_ref()).await?;
+    let Inventory { nodes, is_denied_names } = aws.inventory(args.filter.as_ref()).await?;
+    if is_denied_names {
+        info!(
+            "Instances' names and tags are left out, because ec2:DescribeInstances is denied. A whole name or tag still \
+             finds its nodes."
+        );
+    }
     if args.json {
         return print_json_lines(&nodes).await;
     }

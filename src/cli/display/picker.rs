@@ -81,7 +81,7 @@ async fn choices(aws: &Aws, via: Via) -> Result<Vec<Choice>, Failure> {
 
 async fn online_nodes(aws: &Aws) -> Result<Vec<Choice>, Failure> {
     let mut choices = Vec::new();
-    for node in aws.inventory(None).await? {
+    for node in aws.inventory(None).await?.nodes {
         if !node.is_online() {
             continue;
         }

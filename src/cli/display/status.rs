@@ -5,9 +5,10 @@ use super::live::destination;
 use crate::aws::net::host_and_port;
 use crate::background::registry::{DestinationStatus, ForwardRecord, Status, TunnelState};
 use crate::base::progress::size;
+use crate::tunnel::Destination;
 
-const HEADINGS: [&str; 10] =
-    ["NAME", "STATE", "LOCAL", "REMOTE", "TARGET", "OPEN", "TOTAL", "HEALTH", "PROFILE", "REGION"];
+const HEADINGS: [&str; 11] =
+    ["NAME", "STATE", "LOCAL", "REMOTE", "TARGET", "OPEN", "TOTAL", "HEALTH", "PROFILE", "REGION", "ACCOUNT"];
 const DESTINATION_HEADINGS: [&str; 6] = ["PROXY", "DESTINATION", "OPEN", "TOTAL", "SENT", "RECEIVED"];
 
 /// The cells that are true of a whole tunnel, with a dash for what is not known.
@@ -18,6 +19,7 @@ struct TunnelCells {
     health: String,
     profile: String,
     region: String,
+    account: String,
 }
 
 pub fn status_table(tunnels: &[Status]) -> String {
@@ -26,7 +28,7 @@ pub fn status_table(tunnels: &[Status]) -> String {
 
 /// Returns all that is known of one tunnel, with a line for each fact.
 pub fn status_details(status: &Status) -> String {
-    let TunnelCells { state, open, total, health, profile, region } = TunnelCells::of(status);
+    let TunnelCells { state, open, total, health, profile, region, account } = TunnelCells::of(status);
     let record = &status.record;
     let mut facts = vec![
         ("Name", record.name.clone()),
@@ -34,11 +36,15 @@ pub fn status_details(status: &Status) -> String {
         ("Health", health),
         ("Profile", profile),
         ("Region", region),
+        ("Account", account),
         ("Started", format!("{}, as process {}", record.started_at, record.pid)),
         ("Connections", format!("{open} open, {total} in all")),
     ];
     for forward in &record.forwards {
         facts.push(("Forward", forward.to_string()));
+    }
+    if let Some(path) = &record.origin.file {
+        facts.push(("File", path.clone()));
     }
     if let Some(path) = &record.log {
         facts.push(("Log", path.clone()));
@@ -66,6 +72,7 @@ impl TunnelCells {
             health: or_dash(status.health.map(|health| health.as_str())),
             profile: or_dash(status.record.profile.as_ref()),
             region: or_dash(status.record.region.as_ref()),
+            account: or_dash(status.record.account.as_ref()),
         }
     }
 }
@@ -76,13 +83,14 @@ fn or_dash(value: Option<impl ToString>) -> String {
 
 /// Makes a row for each forward. What is true of the whole tunnel is on the first.
 fn rows(status: &Status) -> Vec<[String; HEADINGS.len()]> {
-    let TunnelCells { state, open, total, health, profile, region } = TunnelCells::of(status);
+    let TunnelCells { state, open, total, health, profile, region, account } = TunnelCells::of(status);
     let mut routes = status.record.forwards.iter().map(route);
     let [local, remote, target] = routes.next().unwrap_or(["-"; 3].map(String::from));
     let name = status.record.name.clone();
-    let mut rows = vec![[name, state.into(), local, remote, target, open, total, health, profile, region]];
+    let mut rows =
+        vec![[name, state.into(), local, remote, target, open, total, health, profile, region, account]];
     for [local, remote, target] in routes {
-        rows.push(["", "", &local, &remote, &target, "", "", "", "", ""].map(String::from));
+        rows.push(["", "", &local, &remote, &target, "", "", "", "", "", ""].map(String::from));
     }
     rows
 }
@@ -91,9 +99,10 @@ fn route(forward: &ForwardRecord) -> [String; 3] {
     let remote = match (&forward.proxy, &forward.transparent) {
         (Some(proxy), _) => proxy.routes.to_string(),
         (None, Some(transparent)) => transparent.routes.to_string(),
+        (None, None) if forward.remote_port == Destination::PORT_OF_DOCUMENT => "(document)".into(),
         (None, None) => host_and_port(&forward.remote_host, forward.remote_port),
     };
-    [forward.local_endpoint.clone(), remote, forward.target.clone()]
+    [forward.endpoints().join(","), remote, forward.target.clone()]
 }
 
 /// Returns the table of the proxies' destinations, if they have any.

@@ -14,7 +14,8 @@ const NOT_SETTINGS: [&str; 9] =
     ["config", "detach", "export-credentials", "help", "json", "name", "quiet", "tunnel", "verbose"];
 const KEYS_WITHOUT_FLAGS: [&str; 2] = ["description", "env"];
 /// Values of which every key takes at least one.
-const SAMPLES: [&str; 12] = [
+const SAMPLES: [&str; 13] = [
+    "123456789012",
     "7",
     "true",
     "ssm",

@@ -7,8 +7,9 @@ use tracing::warn;
 
 use super::file::{Group, LAYOUT, SavedFile, TunnelTable};
 use super::merge::SavedTunnel;
+use super::overrides;
 use super::source::{self, FileText};
-use crate::background::registry::Name;
+use crate::background::registry::{Name, Origin, SavedFacts, TunnelId};
 use crate::base::failure::{Failure, Kind};
 use crate::tunnel::settings::TunnelSettings;
 
@@ -70,7 +71,8 @@ impl Catalog {
         names
     }
 
-    /// Returns the names of the nearest file's tunnels, in its order. It must have some.
+    /// Returns the names of the nearest file's tunnels, in its order. It must have some. One that only lends its keys to
+    /// others, and is not a whole tunnel by itself, is left out.
     pub fn nearest_names(&self) -> Result<Vec<Name>, Failure> {
         let file = &self.0[0];
         if file.tunnels.is_empty() {
@@ -78,7 +80,16 @@ impl Catalog {
                 .because(format!("{} has no tunnels", file.source.path.display()))
                 .hint(LAYOUT));
         }
-        Ok(file.tunnels.iter().map(|tunnel| tunnel.name.clone()).collect())
+        let bases: BTreeSet<_> = file.tunnels.iter().filter_map(|it| Some(&it.base.as_ref()?.name)).collect();
+        let mut names = Vec::new();
+        for table in &file.tunnels {
+            let tunnel = SavedTunnel::merge(table, &self.0, &TunnelSettings::default())?;
+            let is_whole = tunnel.has_target() && tunnel.settings.has_destination();
+            if is_whole || !bases.contains(&table.name) {
+                names.push(table.name.clone());
+            }
+        }
+        Ok(names)
     }
 
     /// Returns every tunnel and group that no nearer file hides, whether or not it is trusted.
@@ -103,33 +114,71 @@ impl Catalog {
         Ok(definitions)
     }
 
-    /// Returns the tunnels of a group, or `None` if the name is not one.
-    pub fn group(&self, name: &Name) -> Option<&[Name]> {
-        match self.find(name) {
-            Ok(Named::Group(group, _)) => Some(&group.members),
-            _ => None,
+    /// Returns the id of the tunnel or the group that a name stands for.
+    pub fn id_of(&self, name: &Name) -> Option<TunnelId> {
+        match self.find(name).ok()? {
+            Named::Tunnel(_, files) => Some(files[0].id_of(name)),
+            Named::Group(_, file) => Some(file.id_of(name)),
         }
+    }
+
+    /// Returns the tunnels of a group, or `None` if the name is not one.
+    pub fn group(&self, name: &Name) -> Option<Vec<TunnelId>> {
+        let Ok(Named::Group(group, file)) = self.find(name) else { return None };
+        Some(group.members.iter().map(|member| self.id_of(member).unwrap_or(file.id_of(member))).collect())
+    }
+
+    /// Returns what a running tunnel is to know of its file.
+    pub fn facts_of(&self, tunnel: &SavedTunnel) -> SavedFacts {
+        let mut origin = Origin::default();
+        if let Ok(Named::Tunnel(_, files)) = self.find(&tunnel.id.name) {
+            origin.file =
+                std::path::absolute(&files[0].source.path).ok().map(|path| path.display().to_string());
+        }
+        for file in &self.0 {
+            for group in file.groups.iter().filter(|group| group.members.contains(&tunnel.id.name)) {
+                origin.groups.extend(self.id_of(&group.name).zip(self.group(&group.name)));
+            }
+        }
+        let untrusted_variables = tunnel.untrusted_variables.clone();
+        SavedFacts { origin, env: tunnel.settings.env.clone(), untrusted_variables }
     }
 
     /// Returns each tunnel that `names` stand for once, with `flags` in place of its keys.
     pub fn tunnels(&self, names: &[Name], flags: &TunnelSettings) -> Result<Vec<SavedTunnel>, Failure> {
-        self.0.iter().try_for_each(SavedFile::check_trust)?;
         let mut tunnels: Vec<SavedTunnel> = Vec::new();
         for name in names {
             for tunnel in self.expand(name, flags)? {
-                if tunnels.iter().all(|earlier| earlier.name != tunnel.name) {
+                if tunnels.iter().all(|earlier| earlier.id != tunnel.id) {
                     tunnels.push(tunnel);
                 }
             }
         }
+        let mut as_written = Vec::new();
+        for tunnel in &tunnels {
+            if let Named::Tunnel(table, files) = self.find(&tunnel.id.name)? {
+                as_written.push(SavedTunnel::merge(table, files, &TunnelSettings::default())?);
+            }
+        }
+        overrides::check(&as_written, flags)?;
         Ok(tunnels)
+    }
+
+    /// Returns the one tunnel that a name stands for, for a command that takes only its target and its identity.
+    pub fn way_to_target(&self, name: &Name, flags: &TunnelSettings) -> Result<SavedTunnel, Failure> {
+        let Named::Tunnel(table, files) = self.find(name)? else { return Err(is_a_group(name)) };
+        let tunnel = merge_with_trust(table, files, flags)?;
+        if !tunnel.has_target() {
+            return Err(files[0].source.mistake(table.offset, format_args!("{name} has no target")));
+        }
+        Ok(tunnel)
     }
 
     /// Returns the one tunnel that a name stands for.
     pub fn tunnel(&self, name: &Name, flags: &TunnelSettings) -> Result<SavedTunnel, Failure> {
         let mut tunnels = self.tunnels(std::slice::from_ref(name), flags)?;
         if tunnels.len() != 1 {
-            return Err(Kind::Usage.because(format!("{name} is a group, and this command takes one tunnel")));
+            return Err(is_a_group(name));
         }
         Ok(tunnels.remove(0))
     }
@@ -157,7 +206,11 @@ impl Catalog {
         };
         let mut tunnel = merge_and_check(table, files, flags)?;
         // A project's group could otherwise bring in the variables of any of the user's own tunnels.
-        let sets_variables = table.settings.iter().any(|setting| setting.key.sets_variables);
+        let sets_variables = files[0]
+            .lineage(table)?
+            .iter()
+            .flat_map(|it| &it.settings)
+            .any(|setting| setting.key.sets_variables);
         let is_from_another_file = !std::ptr::eq(file, &files[0]);
         if sets_variables && is_from_another_file {
             let refusal = format!("{name} sets a command's variables, so it can't be put in a group");
@@ -192,9 +245,22 @@ fn merge_and_check(
     files: &[SavedFile],
     flags: &TunnelSettings,
 ) -> Result<SavedTunnel, Failure> {
-    let tunnel = SavedTunnel::merge(table, files, flags)?;
+    let tunnel = merge_with_trust(table, files, flags)?;
     tunnel.check(|why| files[0].source.mistake(table.offset, format_args!("{} {why}", table.name)))?;
     Ok(tunnel)
+}
+
+fn merge_with_trust(
+    table: &TunnelTable,
+    files: &[SavedFile],
+    flags: &TunnelSettings,
+) -> Result<SavedTunnel, Failure> {
+    let mut tunnel = SavedTunnel::merge(table, files, flags)?;
+    tunnel.untrusted_key.take().map_or(Ok(tunnel), Err)
+}
+
+fn is_a_group(name: &Name) -> Failure {
+    Kind::Usage.because(format!("{name} is a group, and this command takes one tunnel"))
 }
 
 /// Reads the personal file. Beneath a project's, one that is faulty is passed over, unless it may have defaults that

@@ -2,11 +2,11 @@
 
 use toml::Spanned;
 
-use super::document::{Map, SavedDocument, in_order};
-use super::source::{Discovery, FileText};
-use super::table::{self, Setting};
+use super::document::{Map, SavedDocument, TomlValue, in_order};
+use super::source::{Discovery, FileText, project_of};
+use super::table::{self, EXTENDS, Setting};
 use super::trust::Trust;
-use crate::background::registry::Name;
+use crate::background::registry::{Name, Project, TunnelId};
 use crate::base::failure::Failure;
 use crate::tunnel::settings::Key;
 
@@ -14,10 +14,13 @@ pub const LAYOUT: &str = "each tunnel is a table, which starts with a line such 
                           are [defaults] and [groups]";
 /// How many characters of a line with bad syntax are shown.
 const MAX_SHOWN: usize = 200;
+/// The longest chain of tunnels that one may extend.
+const MAX_BASES: usize = 16;
 
 /// A file in which each value is good by itself. Combinations are checked once the layers and flags are merged.
 pub struct SavedFile {
     pub source: FileText,
+    pub project: Option<Project>,
     pub defaults: Vec<Setting>,
     pub tunnels: Vec<TunnelTable>,
     pub groups: Vec<Group>,
@@ -28,6 +31,13 @@ pub struct TunnelTable {
     pub name: Name,
     pub offset: usize,
     pub settings: Vec<Setting>,
+    pub base: Option<Base>,
+}
+
+/// The tunnel that another extends, and where it says so.
+pub struct Base {
+    pub name: Name,
+    offset: usize,
 }
 
 /// A name for several tunnels.
@@ -41,16 +51,22 @@ impl SavedFile {
     pub fn parse(source: FileText) -> Result<Self, Failure> {
         let document = parse_document(&source)?;
         let mut tunnels = Vec::new();
-        for (written, keys) in in_order(document.tunnels) {
+        for (written, mut keys) in in_order(document.tunnels) {
+            let base = keys.remove(EXTENDS).map(|value| parse_base(&value, &source)).transpose()?;
             tunnels.push(TunnelTable {
                 name: parse_name(&written, &source)?,
                 offset: written.span().start,
                 settings: table::parse(keys, &source)?,
+                base,
             });
         }
         let groups = parse_groups(document.groups, &tunnels, &source)?;
         let defaults = table::parse(document.defaults, &source)?;
-        Ok(Self { source, defaults, tunnels, groups })
+        let file = Self { project: project_of(&source.path), source, defaults, tunnels, groups };
+        for table in &file.tunnels {
+            file.lineage(table)?;
+        }
+        Ok(file)
     }
 
     /// Returns all of its settings, in the order of its lines.
@@ -67,15 +83,33 @@ impl SavedFile {
         table::find(&self.defaults, key.name)
     }
 
-    /// Fails if it has a setting that needs trust, and is not trusted.
-    pub fn check_trust(&self) -> Result<(), Failure> {
-        let Some(setting) = self.settings().into_iter().find(|it| it.needs_trust()) else { return Ok(()) };
-        // Any file may set these two, as long as they have no address.
-        let what = match setting.key.name {
-            "L" | "D" => "an address to listen on",
-            name => name,
-        };
-        self.require_trust(setting.offset, &format!("{what} can't be set"))
+    /// Returns the id of one of its tunnels or groups.
+    pub fn id_of(&self, name: &Name) -> TunnelId {
+        TunnelId { name: name.clone(), project: self.project.clone() }
+    }
+
+    /// Returns one of its tables, and then each that lends it keys, nearest first.
+    pub fn lineage<'a>(&'a self, table: &'a TunnelTable) -> Result<Vec<&'a TunnelTable>, Failure> {
+        let mut tables = vec![table];
+        let mut last = table;
+        while let Some(Base { name, offset }) = &last.base {
+            let Some(base) = self.tunnels.iter().find(|it| it.name == *name) else {
+                let failure = self
+                    .source
+                    .mistake(*offset, format_args!("{EXTENDS}: this file has no tunnel called {name}"));
+                return Err(failure.hint("a tunnel can extend only one in the same file"));
+            };
+            if tables.iter().any(|it| it.name == *name) {
+                return Err(self.source.mistake(*offset, format_args!("{name} would extend itself")));
+            }
+            if tables.len() > MAX_BASES {
+                let why = format_args!("{} would extend more than {MAX_BASES} tunnels", table.name);
+                return Err(self.source.mistake(table.offset, why));
+            }
+            tables.push(base);
+            last = base;
+        }
+        Ok(tables)
     }
 
     /// Fails if it is a project's file that the user has not vouched for. `refusal` says what it can't do at `offset`.
@@ -134,6 +168,15 @@ fn parse_groups(
         groups.push(Group { name, offset, members });
     }
     Ok(groups)
+}
+
+fn parse_base(value: &Spanned<TomlValue>, source: &FileText) -> Result<Base, Failure> {
+    let offset = value.span().start;
+    let name = match value.get_ref() {
+        TomlValue::Text(text) => text.parse(),
+        _ => Err("it is the name of one tunnel".into()),
+    };
+    Ok(Base { name: name.map_err(|why| source.mistake(offset, format_args!("{EXTENDS}: {why}")))?, offset })
 }
 
 fn parse_name(written: &Spanned<String>, source: &FileText) -> Result<Name, Failure> {

@@ -1,31 +1,37 @@
-//! Builds one tunnel's settings from the command line, its table, and the defaults beneath those.
+//! Builds one tunnel's settings from the command line, its table, the tables that it extends, and the defaults.
 
 use std::path::PathBuf;
+
+use tracing::info;
 
 use super::file::{SavedFile, TunnelTable};
 use super::source::Discovery;
 use super::table::{self, Setting};
-use crate::background::registry::Name;
+use crate::background::registry::TunnelId;
 use crate::base::failure::Failure;
 use crate::tunnel::settings::{KEYS, Key, Shape, TunnelSettings};
 
 /// A table, with the command line's flags in place of its keys.
 pub struct SavedTunnel {
-    pub name: Name,
+    pub id: TunnelId,
     pub settings: TunnelSettings,
     /// The found file that chose its profile or its role, if one did.
-    pub identity_from: Option<PathBuf>,
+    identity_from: Option<PathBuf>,
+    /// The error for any use of it, if it has a key that its file is not trusted with.
+    pub(super) untrusted_key: Option<Failure>,
     /// The error for a command, if a file that is not trusted would set its variables through this tunnel.
     pub untrusted_variables: Option<Failure>,
 }
 
-/// A tunnel's own table or one file's defaults, with the file that has it.
+/// A tunnel's table or one file's defaults, with the file that has it.
 type Layer<'a> = (&'a [Setting], &'a SavedFile);
 
 /// One layer as it is merged, with what decides whether each of its settings counts.
 struct LayerView<'a> {
-    /// All of the tunnel's layers, nearest first. The first is its own table.
+    /// All of the tunnel's layers, nearest first.
     layers: &'a [Layer<'a>],
+    /// How many of those are its own table and the tables that it extends. The rest are defaults.
+    tables: usize,
     index: usize,
     /// What the flags and the nearer layers have set.
     above: TunnelSettings,
@@ -40,19 +46,25 @@ impl SavedTunnel {
         files: &[SavedFile],
         flags: &TunnelSettings,
     ) -> Result<Self, Failure> {
-        let mut layers: Vec<Layer> = vec![(&table.settings, &files[0])];
+        let mut layers: Vec<Layer> = Vec::new();
+        for table in files[0].lineage(table)? {
+            layers.push((&table.settings, &files[0]));
+        }
+        let tables = layers.len();
         for file in files {
             layers.push((&file.defaults, file));
         }
         let mut merged = Self {
-            name: table.name.clone(),
+            id: files[0].id_of(&table.name),
             settings: flags.clone(),
             identity_from: None,
+            untrusted_key: None,
             untrusted_variables: None,
         };
         for (index, &(settings, file)) in layers.iter().enumerate() {
             let view = LayerView {
                 layers: &layers,
+                tables,
                 index,
                 above: merged.settings.clone(),
                 lower_files: &files[1..],
@@ -68,6 +80,11 @@ impl SavedTunnel {
 
     fn add(&mut self, setting: &Setting, file: &SavedFile, view: &LayerView) -> Result<(), Failure> {
         let key = setting.key;
+        if setting.needs_trust() {
+            // Any file may set these two, as long as they have no address.
+            let what = if matches!(key.name, "L" | "D") { "an address to listen on" } else { key.name };
+            self.require_trust(setting, file, &format!("{what} can't be set"));
+        }
         if let Some(refusal) = key.refusal_in_exec
             && view.has_an_effect(setting)
             && let Err(failure) = file.require_trust(setting.offset, refusal)
@@ -77,7 +94,7 @@ impl SavedTunnel {
         // An empty list only hides those beneath it.
         if setting.is_empty_list() {
             if key.has_protected_default && view.lower_defaults(key).any(|it| !it.is_empty_list()) {
-                file.require_trust(setting.offset, &format!("your default {} can't be set aside", key.name))?;
+                self.require_trust(setting, file, &format!("your default {} can't be set aside", key.name));
             }
             return Ok(());
         }
@@ -88,9 +105,36 @@ impl SavedTunnel {
         Ok(())
     }
 
+    fn require_trust(&mut self, setting: &Setting, file: &SavedFile, refusal: &str) {
+        if let Err(failure) = file.require_trust(setting.offset, refusal) {
+            self.untrusted_key.get_or_insert(failure);
+        }
+    }
+
+    /// Says which file chose its identity, since that may be one that the user has never opened.
+    pub fn mention_identity(&self) {
+        let Some(path) = &self.identity_from else { return };
+        let identity = &self.settings.identity;
+        let mut parts = Vec::new();
+        if let Some(profile) = &identity.profile {
+            parts.push(format!("the profile {profile}"));
+        }
+        if let Some(arn) = identity.role_arn.last() {
+            parts.push(format!("the role {arn}"));
+        }
+        info!("{}: using {}, from {}", self.id.name, parts.join(" and "), path.display());
+    }
+
+    /// Whether it says where to go through, which is all that a shell needs of it.
+    pub(super) fn has_target(&self) -> bool {
+        self.settings.session.node.target.is_some() || self.settings.listen.rds.is_some()
+    }
+
     /// Checks that its keys make a tunnel. `mistake` gives an error the place of its table.
     pub(super) fn check(&self, mistake: impl Fn(&str) -> Failure) -> Result<(), Failure> {
-        let has = |name: &str| is_given(name, &self.settings);
+        let has = |name: &str| {
+            is_given(name, &self.settings) || (name == "port" && self.settings.leaves_port_to_document())
+        };
         for key in KEYS.iter().filter(|key| key.is_given(&self.settings)) {
             if let Some(hint) = key.missing_companion_hint
                 && !key.companions.iter().any(|name| has(name))
@@ -105,10 +149,10 @@ impl SavedTunnel {
                 )));
             }
         }
-        if self.settings.session.node.target.is_none() && !has("rds") {
+        if !self.has_target() {
             return Err(mistake("has no target"));
         }
-        if !self.settings.listen.has_destination() {
+        if !self.settings.has_destination() {
             return Err(mistake("has no port"));
         }
         Ok(())
@@ -118,7 +162,7 @@ impl SavedTunnel {
 impl LayerView<'_> {
     /// Whether a key is meant for this tunnel. A default that goes with another key is not, unless the tunnel has that.
     fn applies(&self, key: &Key) -> bool {
-        self.index == 0 || self.has_companion(key)
+        self.index < self.tables || self.has_companion(key)
     }
 
     /// Whether something nearer sets a key aside: a value of its own, one that contradicts it, or another companion.

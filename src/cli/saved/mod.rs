@@ -4,6 +4,7 @@ mod catalog;
 mod document;
 mod file;
 mod merge;
+mod overrides;
 mod source;
 mod table;
 mod trust;
@@ -11,13 +12,34 @@ mod trust;
 use std::path::{Path, PathBuf};
 
 use crate::aws::Aws;
+use crate::background::registry::Project;
 use crate::base::failure::{Failure, Kind};
-use crate::tunnel::settings::{IdentityArgs, Shape};
+use crate::tunnel::settings::{IdentityArgs, Shape, TunnelSettings};
 pub use catalog::{Catalog, Defined, Definition};
 use file::SavedFile;
 pub use merge::SavedTunnel;
 use source::FileText;
 use table::Setting;
+
+/// The project whose tunnels go by their names alone here: that of the `config` file, or else of the nearest.
+pub fn current_project(config: Option<&Path>) -> Option<Project> {
+    match config {
+        Some(path) => source::project_of(path),
+        None => source::project_of(&source::project_path().ok()??),
+    }
+}
+
+/// Fails if there is nothing to forward and the target is a saved tunnel's name, which `command` would take.
+pub fn refuse_saved_name(flags: &TunnelSettings, command: &str) -> Result<(), Failure> {
+    if !flags.has_destination()
+        && let Some(Ok(name)) = flags.session.node.target.as_ref().map(|target| target.to_string().parse())
+        && Catalog::read(None).is_ok_and(|catalog| catalog.id_of(&name).is_some())
+    {
+        let hint = format!("for the saved tunnel of that name, write `ssm-tunnel {command} {name}`");
+        return Err(Kind::Usage.because(format!("there is nothing to forward through {name}")).hint(hint));
+    }
+    Ok(())
+}
 
 /// Loads an identity for each tunnel. Those with the same settings share theirs, and so log in only once.
 pub async fn identities(tunnels: &[SavedTunnel]) -> Vec<Result<Aws, Failure>> {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use super::trust::{self, Trust};
+use crate::background::registry::Project;
 use crate::base::failure::{Failure, Kind};
 use crate::base::{os, parse};
 
@@ -38,15 +39,8 @@ impl FileText {
     /// Reads the nearest project's file, if there is one. If it can't be used, going on to the next might start another
     /// project's tunnel of the same name.
     pub fn project() -> Result<Option<Self>, Failure> {
-        let here = env::current_dir().map_err(|error| unreadable(Path::new("the current folder"), error))?;
-        let personal_folder = config_folder().and_then(|folder| folder.canonicalize().ok());
-        for folder in here.ancestors() {
-            let path = folder.join(FILE_NAME);
-            if folder.canonicalize().ok() != personal_folder && path.symlink_metadata().is_ok() {
-                return Self::found(path, |path, text| Discovery::Project(trust::of(path, text))).map(Some);
-            }
-        }
-        Ok(None)
+        let discovery = |path: &Path, text: &str| Discovery::Project(trust::of(path, text));
+        project_path()?.map(|path| Self::found(path, discovery)).transpose()
     }
 
     /// Reads the user's own file, if there is one.
@@ -92,6 +86,33 @@ impl FileText {
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new(""))
     }
+}
+
+/// Finds the nearest project's file, without reading it.
+pub fn project_path() -> Result<Option<PathBuf>, Failure> {
+    let here = env::current_dir().map_err(|error| unreadable(Path::new("the current folder"), error))?;
+    let mut paths = here.ancestors().map(|folder| folder.join(FILE_NAME));
+    Ok(paths.find(|path| path.symlink_metadata().is_ok() && !is_personal(path)))
+}
+
+/// The project of the file at `path`. The personal file is none, and nor is a pipe, whose path changes with each run.
+pub fn project_of(path: &Path) -> Option<Project> {
+    if is_personal(path) || !path.is_file() {
+        return None;
+    }
+    Some(Project::of(&place_of(path).ok()?))
+}
+
+/// Returns where a file is, by whichever way its folder was reached. A link to the file from another folder is not the
+/// file, since its relative paths lead elsewhere.
+pub fn place_of(path: &Path) -> io::Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    Ok(path.parent().unwrap_or(&path).canonicalize()?.join(path.file_name().unwrap_or_default()))
+}
+
+fn is_personal(path: &Path) -> bool {
+    let personal = config_folder().and_then(|folder| place_of(&folder.join(FILE_NAME)).ok());
+    personal.is_some() && personal == place_of(path).ok()
 }
 
 /// Makes the error for when no file is found.

@@ -8,6 +8,9 @@ use crate::base::failure::Failure;
 use crate::base::parse;
 use crate::tunnel::settings::{KEYS, Key, Shape, TunnelSettings};
 
+/// The key by which a tunnel takes another's keys. It is no setting, and so has no flag.
+pub const EXTENDS: &str = "extends";
+
 /// How much a word in common adds to the likeness of two names. Spelling alone would take `host` for `port`.
 const SHARED_WORD_BONUS: f64 = 0.25;
 
@@ -85,7 +88,11 @@ fn parse_key(
     let nearest = nearest_key(name);
     let may_be_a_mistyped_table =
         nearest.shape == Shape::Table && name.to_lowercase().starts_with(&nearest.name[..1]);
-    let hint = if matches!(value, TomlValue::Table(_)) && !may_be_a_mistyped_table {
+    let hint = if name == EXTENDS {
+        "only a tunnel's own table can extend another".into()
+    } else if strsim::damerau_levenshtein(&name.to_lowercase(), EXTENDS) <= 2 {
+        format!("the nearest valid key is {EXTENDS}")
+    } else if matches!(value, TomlValue::Table(_)) && !may_be_a_mistyped_table {
         "a name with a dot needs quotes, as in [tunnels.\"prod.db\"]".into()
     } else {
         format!("the nearest valid key is {}", nearest.name)

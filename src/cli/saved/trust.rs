@@ -5,6 +5,7 @@ use std::{fs, io};
 
 use aws_lc_rs::digest::{SHA256, digest};
 
+use super::source::place_of;
 use crate::base::os::{self, Access};
 
 /// What the user has said of a file.
@@ -35,13 +36,11 @@ pub fn revoke(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Returns where a file's digest is kept. A link to the file from another folder is not the file, since its relative
-/// paths lead elsewhere.
+/// Returns where a file's digest is kept.
 fn record_path(path: &Path) -> io::Result<PathBuf> {
     let state =
         os::Folder::State.ours().ok_or_else(|| io::Error::other("neither HOME nor XDG_STATE_HOME is set"))?;
-    let path = std::path::absolute(path)?;
-    let place = path.parent().unwrap_or(&path).canonicalize()?.join(path.file_name().unwrap_or_default());
+    let place = place_of(path)?;
     Ok(state.join("trusted").join(hash(place.as_os_str().as_encoded_bytes())))
 }
 

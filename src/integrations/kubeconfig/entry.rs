@@ -88,6 +88,7 @@ fn token_arguments(name: &str, cluster: &Cluster, settings: &Settings) -> Result
         _ => arguments.add("--cluster-name", [name]),
     }
     arguments.add("--output", ["json"]);
+    arguments.add("--account", &settings.account);
     arguments.add_roles("--role", settings);
     arguments.add_path("--ca-bundle", settings.ca_bundle.as_deref())?;
     Ok(arguments)

@@ -21,14 +21,23 @@ pub struct Stanza {
     pub hosts: Vec<String>,
     /// The end of each host's name, which is no part of the target.
     pub suffix: Option<String>,
-    /// Where the hosts lead. Without one, each host's name is the target.
-    pub target: Option<Target>,
+    pub hosts_are: HostsAre,
     pub via: Via,
     pub user: Option<String>,
     pub push_key: Option<PathBuf>,
     pub shares_connections: bool,
     /// The `stdio` command, without the arguments that ssh fills in.
     pub command: Arguments,
+}
+
+/// What a stanza's hosts stand for.
+pub enum HostsAre {
+    /// Each host's name is a target.
+    Targets,
+    /// They are all names for this one.
+    NamesFor(Target),
+    /// Each is reached through the stanza's target, and so needs no agent.
+    BehindTarget,
 }
 
 impl Stanza {
@@ -66,7 +75,7 @@ impl Stanza {
     }
 
     fn default_patterns(&self) -> Result<Vec<String>, Failure> {
-        if let Some(target) = &self.target {
+        if let HostsAre::NamesFor(target) = &self.hosts_are {
             let Ok(host) = parse::host(&target.to_string()) else {
                 return Err(Kind::Usage
                     .because(format!("{target} can't be a host's name in ssh"))
@@ -87,8 +96,10 @@ impl Stanza {
     fn proxy_command(&self) -> Result<String, Failure> {
         // ssh expands `%` before the command is split into words.
         let mut words: Vec<_> = self.command.0.iter().map(|word| word.replace('%', "%%")).collect();
-        if self.target.is_none() {
-            words.extend(["--target", "%h"].map(String::from));
+        match self.hosts_are {
+            HostsAre::Targets => words.extend(["--target", "%h"].map(String::from)),
+            HostsAre::BehindTarget => words.extend(["--remote-host", "%h"].map(String::from)),
+            HostsAre::NamesFor(_) => {}
         }
         if self.push_key.is_some() {
             // Whoever ssh logs in as, which `ssh USER@HOST` can change.
@@ -99,13 +110,12 @@ impl Stanza {
     }
 }
 
-/// The target that a host's name stands for in a stanza with a suffix.
-pub fn strip_suffix(host: &Target, suffix: &str) -> Result<Target, Failure> {
-    let host = host.to_string();
-    let Some(target) = host.strip_suffix(suffix) else {
+/// Returns what a host's name stands for in a stanza with a suffix, as `parse` reads it.
+pub fn strip_suffix<T>(host: &str, suffix: &str, parse: fn(&str) -> Result<T, String>) -> Result<T, Failure> {
+    let Some(rest) = host.strip_suffix(suffix) else {
         return Err(Kind::Usage.because(format!("{host} does not end in {suffix}")));
     };
-    Target::parse(target).map_err(|why| Kind::Usage.because(why))
+    parse(rest).map_err(|why| Kind::Usage.because(why))
 }
 
 /// The options that make ssh share a connection. `%C` stands for the host, port and user, which may be alike in two

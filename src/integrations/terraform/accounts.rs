@@ -32,7 +32,7 @@ impl Accounts {
         if matches!(self, Self::Any) {
             return Ok(());
         }
-        let account = aws.account().await?;
+        let account = aws.account().await?.to_string();
         let objection = match self {
             Self::Only(allowed) if !allowed.contains(&account) => format!("is not in {ALLOWED}"),
             Self::Except(forbidden) if forbidden.contains(&account) => format!("is in {FORBIDDEN}"),

@@ -177,7 +177,9 @@ impl Provider {
         let address = bound.listeners[0].address().tcp().expect("Terraform's forwards are on TCP");
         let scope = self.scope.child();
         let mut outputs = tunnels::outputs(address);
-        outputs.extend(bound.proxy().map(|address| ("url", address.proxy_url().into())));
+        if bound.spec.proxy.is_some() {
+            outputs.extend([("url", bound.listeners[0].address().proxy_url().into())]);
+        }
         if let Some(port) = &bound.login {
             outputs.extend(tunnels::login_outputs(port, address).await?);
         }

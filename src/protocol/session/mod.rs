@@ -21,7 +21,7 @@ use super::resend_estimate::{EstimateChange, ResendEstimate};
 use super::stall::{Stall, StallTimer};
 use super::streams::{OutputKind, Peer, Streams};
 
-/// How much output may wait for slow readers before the whole session has to wait for them.
+/// The default for [`Options::max_backlog`].
 pub const MAX_BACKLOG: usize = 32 << 20;
 
 /// The protocol's state for one session. A driver calls, in this order, whenever anything happens:
@@ -70,6 +70,8 @@ pub struct Options {
     pub dial_time: Option<Duration>,
     /// Whether its one stream is a link to a connector, which carries many connections and can go around lost output.
     pub is_a_link: bool,
+    /// How much output may wait for slow readers before the whole session has to wait for them.
+    pub max_backlog: usize,
 }
 
 impl Default for Options {
@@ -80,6 +82,7 @@ impl Default for Options {
             handshake_optional_for: None,
             dial_time: None,
             is_a_link: false,
+            max_backlog: MAX_BACKLOG,
         }
     }
 }
@@ -117,7 +120,7 @@ impl SessionState {
     pub fn new(options: Options, now: Instant, unix_ms: u64, seed: u64) -> Self {
         Self {
             channel: DataChannel::new(now, unix_ms, seed),
-            streams: Streams::new(options.linger, options.dial_time, MAX_BACKLOG),
+            streams: Streams::new(options.linger, options.dial_time, options.max_backlog),
             link: None,
             agent: None,
             options,

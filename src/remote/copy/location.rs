@@ -42,19 +42,31 @@ impl CopyLocation {
     }
 }
 
-/// Splits `TARGET:PATH` at the first colon that is not the target's own. Three forms of target have colons.
+/// Splits `TARGET:PATH` at the first colon that is not the target's own.
 fn split_at_separator(text: &str) -> Option<(&str, &str)> {
     let start = if text.starts_with('[') {
         text.find(']').unwrap_or(0)
     } else if text.starts_with("tag:") {
-        text.find('=').unwrap_or(0)
-    } else if text.starts_with("ecs:") {
-        "ecs:".len()
+        start_of_last_value(text)
+    } else if let Some(colons) = Target::colons_in_id(text) {
+        text.match_indices(':').nth(colons - 1)?.0 + 1
     } else {
         0
     };
     let colon = start + text[start..].find(':')?;
     Some((&text[..colon], &text[colon + 1..]))
+}
+
+/// Finds the `=` of a target's last tag. A key may have colons, and so may the path after the value.
+fn start_of_last_value(text: &str) -> usize {
+    let mut start = text.find('=').unwrap_or(0);
+    while let Some(colon) = text[start..].find(':').map(|offset| start + offset)
+        && text[..=colon].ends_with(Target::NEXT_TAG)
+        && let Some(offset) = text[colon..].find('=')
+    {
+        start = colon + offset;
+    }
+    start
 }
 
 impl Display for CopyLocation {
@@ -74,9 +86,19 @@ mod tests {
 
     #[test]
     fn every_form_of_target_ends_at_the_right_colon() {
-        for target in
-            ["web", "i-0abc", "10.0.0.1", "[fd00::1]", "tag:aws:group=a/b", "ecs:c/s/app", "ecs:c_t_r"]
-        {
+        for target in [
+            "web",
+            "i-0abc",
+            "10.0.0.1",
+            "[fd00::1]",
+            "tag:aws:group=a/b",
+            "ecs:c/s/app",
+            "ecs:c_t_r",
+            "tag:a=1,tag:b:c=2",
+            "sagemaker-cluster:c_g-i-0abc",
+            "arn:aws:ecs:eu-west-1:123456789012:task/c/t/app",
+            "[id:a:b]",
+        ] {
             let expected = CopyLocation::Remote(Target::parse(unbracket(target)).ok(), "/a:b=c".into());
             assert_eq!(CopyLocation::parse(format!("{target}:/a:b=c").into()), Ok(expected));
         }

@@ -11,9 +11,10 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
+use super::address::LocalAddress;
 use super::connection::Connection;
 use super::descriptors::{self, Descriptors};
-use super::listener::{BACKLOG, Listener, LocalAddress};
+use super::listener::{BACKLOG, Listener};
 use crate::base::backoff::ACCEPT_PAUSE;
 use crate::base::failure::{Failure, Kind};
 

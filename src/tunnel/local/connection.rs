@@ -1,7 +1,7 @@
 //! A local client's connection, whatever it is made of.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -31,6 +31,11 @@ pub trait Connection: Send {
 
     /// The IP address and port at which the client reached us, if it came by IP.
     fn local_address(&self) -> Option<SocketAddr> {
+        None
+    }
+
+    /// The IP address of the client, if it came to a port that anyone can reach.
+    fn peer(&self) -> Option<IpAddr> {
         None
     }
 
@@ -66,7 +71,11 @@ pub enum ClientKind {
 }
 
 /// A TCP socket that is reset unless it is closed.
-pub struct TcpConnection(TcpStream);
+pub struct TcpConnection {
+    socket: TcpStream,
+    /// The address that it was accepted from. The socket forgets that if it is reset, with its input still unread.
+    peer: Option<IpAddr>,
+}
 
 /// The side of a TCP socket that is written to.
 ///
@@ -79,11 +88,15 @@ impl TcpConnection {
         // These fail only if the client has gone already, which the first read will show.
         let _ = socket.set_nodelay(true);
         let _ = SockRef::from(&socket).set_linger(Some(Duration::ZERO));
-        Self(socket)
+        Self { socket, peer: None }
+    }
+
+    pub fn with_peer(self, peer: SocketAddr) -> Self {
+        Self { peer: Some(peer.ip().to_canonical()), ..self }
     }
 
     pub fn socket(&mut self) -> &mut TcpStream {
-        &mut self.0
+        &mut self.socket
     }
 }
 
@@ -93,21 +106,27 @@ impl Connection for TcpConnection {
     }
 
     fn split(&mut self) -> (BoxedReader<'_>, BoxedWriter<'_>) {
-        let (reader, writer) = self.0.split();
+        let (reader, writer) = self.socket.split();
         (Box::new(reader), Box::new(TcpWriter(writer)))
     }
 
     fn close(self: Box<Self>) {
-        let _ = SockRef::from(&self.0).set_linger(None);
+        let _ = SockRef::from(&self.socket).set_linger(None);
     }
 
     fn local_address(&self) -> Option<SocketAddr> {
-        let address = self.0.local_addr().ok()?;
+        let address = self.socket.local_addr().ok()?;
         Some(SocketAddr::new(address.ip().to_canonical(), address.port()))
     }
 
+    fn peer(&self) -> Option<IpAddr> {
+        self.peer
+    }
+
     fn is_from_another_machine(&self) -> bool {
-        let Ok(peer) = self.0.peer_addr().map(|address| address.ip().to_canonical()) else { return true };
+        let Ok(peer) = self.socket.peer_addr().map(|address| address.ip().to_canonical()) else {
+            return true;
+        };
         !peer.is_loopback() && self.local_address().is_none_or(|own| own.ip() != peer)
     }
 }

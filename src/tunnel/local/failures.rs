@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 use tracing::warn;
 
-use super::listener::LocalAddress;
+use super::address::LocalAddress;
 use super::relay::Relayed;
 use crate::base::failure::{Failure, Kind};
 use crate::base::scope::Scope;

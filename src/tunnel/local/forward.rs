@@ -8,10 +8,11 @@ use tokio::sync::OwnedSemaphorePermit;
 use tracing::{debug, warn};
 
 use super::accept::{AcceptedConnection, Acceptor, too_many_waiting};
+use super::address::LocalAddress;
 use super::connection::Connection;
 use super::descriptors;
 use super::failures::{Failures, Hangup, Incident};
-use super::listener::{Listener, LocalAddress};
+use super::listener::Listener;
 use super::login::{Login, LoginFront};
 use super::proxy::ProxyFront;
 use super::relay::{Relay, Relayed};
@@ -67,7 +68,9 @@ impl Forward {
         let traffic = Arc::<Traffic>::default();
         let failures = Failures::new(address.clone(), traffic.clone(), scope.clone()).into();
         let front = front(&traffic, &failures);
-        if address.is_open_to_others() {
+        if let Some(address) = address.open_address()
+            && !listener.limits_its_clients()
+        {
             let who = match &front {
                 ForwardKind::Fixed(Fixed { login: Some(_), .. }) => "has its password",
                 _ => "connects to it",
@@ -79,8 +82,9 @@ impl Forward {
             ForwardKind::Proxy(proxy) => proxy.descriptors(),
             ForwardKind::Transparent(transparent) => transparent.descriptors(),
         };
-        // Two listeners, and a connection that waits for its share.
-        let reserved = descriptors::reserve(for_sessions + 3);
+        // Its listeners, and a connection that waits for its share.
+        let listeners = address.socket_addresses().len().max(2);
+        let reserved = descriptors::reserve(for_sessions + listeners + 1);
         let forward = Arc::new(Self { address, front, traffic, failures });
         let accept = forward.clone().accept(Acceptor::new(listener, each), scope.clone());
         let prepare = forward.clone().prepare_login(scope.clone());
@@ -157,7 +161,7 @@ impl Forward {
     /// Whether its last connection failed for a reason that is likely to fail the next.
     pub(in crate::tunnel) fn is_failing(&self) -> bool {
         match self.failures.current_kind() {
-            Some(Kind::Denied) => true,
+            Some(Kind::Denied | Kind::WrongAccount) => true,
             // Those of a router are about one destination among many.
             Some(Kind::Destination | Kind::Usage | Kind::Other) => {
                 matches!(self.front, ForwardKind::Fixed(_))

@@ -1,48 +1,30 @@
 //! The local end of a forward.
 
-use std::ffi::OsString;
-use std::fmt::{self, Display};
 use std::io::{self, ErrorKind};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 
 use futures_util::future::{BoxFuture, select_all};
+use ipnet::IpNet;
 use listenfd::ListenFd;
-use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
+use tracing::warn;
 
+use super::address::{Bind, LocalAddress};
 use super::connection::{Connection, Incoming, TcpConnection};
-use crate::aws::net::own_addresses;
+use crate::aws::net::host_and_port;
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::{self, ChannelListener};
 
 pub const BACKLOG: u32 = 4096;
-/// How often to pick another free port, when the one that IPv4 gave us is taken on IPv6.
+/// How often to pick another free port, when the one that the first address gave us is taken on another.
 const FREE_PORT_ATTEMPTS: usize = 16;
-
-/// Where a forward listens.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum LocalAddress {
-    /// An address and a port, where port 0 picks a free one.
-    Tcp(Bind, u16),
-    /// The path of a Unix socket. It is not a `PathBuf`, which can be serialised only if it is UTF-8.
-    Socket(OsString),
-    /// The addresses of other hosts, whose connections the kernel redirects to us.
-    Transparent,
-}
-
-/// The IP addresses that a forward listens on.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Bind {
-    /// The loopback addresses of both IPv4 and IPv6, because clients differ in which of them `localhost` means.
-    #[default]
-    Loopback,
-    Address(IpAddr),
-}
 
 /// A local address that is bound, and its connections.
 pub struct Listener {
     address: LocalAddress,
     sources: Vec<Box<dyn Incoming>>,
+    /// The ranges that its clients must be in. If there are none, any client will do.
+    allowed: Vec<IpNet>,
 }
 
 /// The listening sockets of one port.
@@ -50,7 +32,16 @@ struct TcpListeners(Vec<TcpListener>);
 
 impl Listener {
     pub fn new(address: LocalAddress, incoming: impl Incoming + 'static) -> Self {
-        Self { address, sources: vec![Box::new(incoming)] }
+        Self { address, sources: vec![Box::new(incoming)], allowed: Vec::new() }
+    }
+
+    /// Resets the connection of each client whose IP address is in none of `ranges`, if there are any.
+    pub fn allow_only(self, ranges: &[IpNet]) -> Self {
+        Self { allowed: ranges.to_vec(), ..self }
+    }
+
+    pub fn limits_its_clients(&self) -> bool {
+        !self.allowed.is_empty()
     }
 
     /// Takes the connections of another source too.
@@ -63,7 +54,7 @@ impl Listener {
     /// another database.
     pub fn bind(address: &LocalAddress) -> Result<Self, Failure> {
         let bound = match address {
-            LocalAddress::Tcp(bind, port) => bind_tcp(*bind, *port),
+            LocalAddress::Tcp(bind, port) => bind_tcp(bind, *port),
             LocalAddress::Socket(path) => ChannelListener::bind_for_other_programs(path.as_ref())
                 .map(|listener| Self::new(address.clone(), listener)),
             LocalAddress::Transparent => Err(ErrorKind::InvalidInput.into()),
@@ -95,8 +86,21 @@ impl Listener {
     }
 
     pub async fn accept(&self) -> io::Result<Box<dyn Connection>> {
-        let (accepted, ..) = select_all(self.sources.iter().map(|source| source.accept())).await;
-        accepted
+        loop {
+            let (accepted, ..) = select_all(self.sources.iter().map(|source| source.accept())).await;
+            let connection = accepted?;
+            match connection.peer() {
+                Some(peer)
+                    if self.limits_its_clients() && !self.allowed.iter().any(|it| it.contains(&peer)) =>
+                {
+                    warn!(
+                        "refused a connection to {} from {peer}, which --allow-from leaves out",
+                        self.address
+                    );
+                }
+                _ => return Ok(connection),
+            }
+        }
     }
 }
 
@@ -105,8 +109,8 @@ impl Incoming for TcpListeners {
         Box::pin(async {
             let accepts = self.0.iter().map(|listener| Box::pin(listener.accept()));
             let (accepted, ..) = select_all(accepts).await;
-            let (socket, _) = accepted?;
-            Ok(Box::new(TcpConnection::new(socket)) as Box<dyn Connection>)
+            let (socket, peer) = accepted?;
+            Ok(Box::new(TcpConnection::new(socket).with_peer(peer)) as Box<dyn Connection>)
         })
     }
 }
@@ -120,27 +124,53 @@ impl Incoming for ChannelListener {
     }
 }
 
-fn bind_tcp(bind: Bind, port: u16) -> io::Result<Listener> {
-    let mut attempts = 0;
+fn bind_tcp(bind: &Bind, port: u16) -> io::Result<Listener> {
+    let mut attempts = 1;
     loop {
-        let mut listeners = vec![os::listen(SocketAddr::new(bind.address(), port), BACKLOG)?];
-        let bound_port = listeners[0].local_addr()?.port();
-        if bind == Bind::Loopback {
-            match os::listen((Ipv6Addr::LOCALHOST, bound_port).into(), BACKLOG) {
-                Ok(listener) => listeners.push(listener),
-                Err(error) if error.kind() == ErrorKind::AddrInUse => {
-                    attempts += 1;
-                    if port == 0 && attempts < FREE_PORT_ATTEMPTS {
-                        continue;
-                    }
-                    return Err(io::Error::new(error.kind(), format!("on [::1]: {error}")));
-                }
-                // This machine has no IPv6.
-                Err(_) => {}
+        match listen_on_each(bind, port) {
+            Err(error)
+                if port == 0 && error.kind() == ErrorKind::AddrInUse && attempts < FREE_PORT_ATTEMPTS =>
+            {
+                attempts += 1;
+            }
+            outcome => {
+                let listeners = outcome?;
+                let address = LocalAddress::Tcp(bind.clone(), listeners[0].local_addr()?.port());
+                return Ok(Listener::new(address, TcpListeners(listeners)));
             }
         }
-        return Ok(Listener::new(LocalAddress::Tcp(bind, bound_port), TcpListeners(listeners)));
     }
+}
+
+/// Listens on one port at every address. If that is 0, the first address chooses it.
+fn listen_on_each(bind: &Bind, mut port: u16) -> io::Result<Vec<TcpListener>> {
+    let addresses = bind.addresses();
+    let listen = if addresses.iter().any(IpAddr::is_ipv4) { os::listen_beside_ipv4 } else { os::listen };
+    let mut listeners = Vec::new();
+    for &address in &addresses {
+        // A wildcard has the port on all of its family's addresses, and would keep any of those from being bound.
+        if addresses.iter().any(|&other| other != address && covers(other, address)) {
+            continue;
+        }
+        match listen(SocketAddr::new(address, port), BACKLOG) {
+            Ok(listener) => {
+                port = listener.local_addr()?.port();
+                listeners.push(listener);
+            }
+            // This machine has no IPv6.
+            Err(error) if error.kind() != ErrorKind::AddrInUse && bind.only_implies(address) => {}
+            Err(error) if address == bind.address() => return Err(error),
+            Err(error) => {
+                let host = host_and_port(&address.to_string(), port);
+                return Err(io::Error::new(error.kind(), format!("on {host}: {error}")));
+            }
+        }
+    }
+    Ok(listeners)
+}
+
+fn covers(wildcard: IpAddr, address: IpAddr) -> bool {
+    wildcard.is_unspecified() && wildcard.is_ipv4() == address.is_ipv4()
 }
 
 fn bind_failure(address: &LocalAddress, error: &io::Error) -> Failure {
@@ -153,65 +183,4 @@ fn bind_failure(address: &LocalAddress, error: &io::Error) -> Failure {
         _ => "choose another port with --local-port, or 0 for any free one",
     };
     Kind::Bind.because(format!("can't listen on {address}: {error}")).hint(hint)
-}
-
-impl Bind {
-    pub fn address(self) -> IpAddr {
-        match self {
-            Self::Loopback => Ipv4Addr::LOCALHOST.into(),
-            Self::Address(address) => address,
-        }
-    }
-}
-
-impl LocalAddress {
-    /// Where a client on this machine connects, which for a wildcard is loopback.
-    pub fn to_dial(&self) -> Option<SocketAddr> {
-        self.tcp().map(|address| match address.ip() {
-            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => (Ipv4Addr::LOCALHOST, address.port()).into(),
-            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => (Ipv6Addr::LOCALHOST, address.port()).into(),
-            _ => address,
-        })
-    }
-
-    /// Marks it as this process's own, so that it is never taken for a proxy on the way to AWS.
-    pub fn claim(&self) {
-        self.socket_addresses().into_iter().for_each(own_addresses::add);
-    }
-
-    /// The IP addresses and ports that it stands for.
-    pub fn socket_addresses(&self) -> Vec<SocketAddr> {
-        let mut addresses = Vec::from_iter(self.tcp());
-        if let Self::Tcp(Bind::Loopback, port) = *self {
-            addresses.push((Ipv6Addr::LOCALHOST, port).into());
-        }
-        addresses
-    }
-
-    /// The URL of a proxy that listens here.
-    pub fn proxy_url(&self) -> String {
-        self.to_dial().map(|address| format!("http://{address}")).unwrap_or_default()
-    }
-
-    /// Whether other machines can connect to it.
-    pub fn is_open_to_others(&self) -> bool {
-        self.tcp().is_some_and(|address| !address.ip().is_loopback())
-    }
-
-    pub fn tcp(&self) -> Option<SocketAddr> {
-        match self {
-            Self::Tcp(bind, port) => Some(SocketAddr::new(bind.address(), *port)),
-            Self::Socket(_) | Self::Transparent => None,
-        }
-    }
-}
-
-impl Display for LocalAddress {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Tcp(bind, port) => SocketAddr::new(bind.address(), *port).fmt(f),
-            Self::Socket(path) => path.display().fmt(f),
-            Self::Transparent => f.write_str("transparent"),
-        }
-    }
 }

@@ -1,6 +1,7 @@
 //! The local side of a tunnel: listeners, their fronts, and the relay that carries each connection.
 
 pub mod accept;
+pub mod address;
 pub mod connection;
 pub mod descriptors;
 pub mod failures;

@@ -5,8 +5,11 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use ipnet::IpNet;
+
 use super::TunnelSettings;
 use super::values::{ProxyAddress, SshForward};
+use crate::aws::AccountId;
 use crate::aws::instance_connect::TunnelDuration;
 use crate::aws::net::host_and_port;
 use crate::aws::rds::Engine;
@@ -114,7 +117,7 @@ macro_rules! written_as_displayed {
         })+
     };
 }
-written_as_displayed!(String, u16, usize, Target, Pattern, TunnelDuration);
+written_as_displayed!(String, u16, usize, AccountId, IpNet, Target, Pattern, TunnelDuration);
 
 impl SettingValue for PathBuf {
     fn text(&self) -> OsString {
@@ -149,34 +152,35 @@ impl SettingValue for Engine {
 
 impl SettingValue for Bind {
     fn text(&self) -> OsString {
-        host_of(*self).into()
+        host_of(self).into()
     }
 }
 
 impl SettingValue for ProxyAddress {
     fn text(&self) -> OsString {
-        listening_address(self.bind, self.port).into()
+        listening_address(self.bind.as_ref(), self.port).into()
     }
 }
 
 impl SettingValue for SshForward {
     fn text(&self) -> OsString {
-        let local = listening_address(self.bind, self.local_port);
+        let local = listening_address(self.bind.as_ref(), self.local_port);
         let host = self.destination.host.as_deref().unwrap_or("localhost");
         format!("{local}:{}", host_and_port(host, self.destination.port)).into()
     }
 }
 
-fn listening_address(bind: Option<Bind>, port: u16) -> String {
+fn listening_address(bind: Option<&Bind>, port: u16) -> String {
     match bind {
         Some(bind) => host_and_port(&host_of(bind), port),
         None => port.to_string(),
     }
 }
 
-fn host_of(bind: Bind) -> String {
+fn host_of(bind: &Bind) -> String {
     match bind {
         Bind::Loopback => "localhost".into(),
         Bind::Address(address) => address.to_string(),
+        Bind::Several(_) => unreachable!("no text is parsed as several"),
     }
 }

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{ArgGroup, Args};
+use ipnet::IpNet;
 
 use super::values::{self, ProxyAddress, SshForward};
 use crate::aws::instance_connect::TunnelDuration;
@@ -25,7 +26,7 @@ pub struct IdleArgs {
 // The target, for every command that starts a session.
 #[derive(Debug, Clone, Default, Args)]
 pub struct TargetArgs {
-    /// What to go through: an id, a Name tag, tag:KEY=VALUE, a private IP or DNS name, or ecs:CLUSTER/SERVICE
+    /// What to go through: an id, a Name tag, tag:KEY=VALUE[,tag:KEY=VALUE], a private IP or DNS name, ecs:CLUSTER/SERVICE, or an ECS task's ARN
     #[arg(long, value_parser = Target::parse)]
     pub target: Option<Target>,
 
@@ -48,7 +49,7 @@ pub struct SessionArgs {
     #[command(flatten)]
     pub node: TargetArgs,
 
-    /// Use this session document, which gets the parameters portNumber and, for a remote host, host
+    /// Use this session document, which gets the parameters portNumber and host only if --port and --remote-host are given
     #[arg(long, value_name = "NAME", help_heading = "Session options")]
     pub document: Option<String>,
 
@@ -87,7 +88,7 @@ pub struct TransportArgs {
 
 // The forwards and the proxy: where to listen, and what to reach.
 #[derive(Debug, Clone, Default, Args)]
-#[command(group = ArgGroup::new("destination").args(["port", "rds"]).multiple(true))]
+#[command(group = ArgGroup::new("destination").args(["port", "rds", "document"]).multiple(true))]
 pub struct ListenArgs {
     /// The host to reach from the target [default: the target itself]
     #[arg(long, value_name = "HOST", value_parser = parse::host, requires = "destination")]
@@ -105,9 +106,13 @@ pub struct ListenArgs {
     #[arg(long, value_name = "PORT", value_parser = parse::local_port, requires = "destination")]
     pub local_port: Option<u16>,
 
-    /// The address to listen on [default: 127.0.0.1 and ::1]
+    /// The address to listen on; repeat it for more [default: 127.0.0.1 and ::1]
     #[arg(long, value_name = "ADDRESS", value_parser = values::bind)]
-    pub bind: Option<Bind>,
+    pub bind: Vec<Bind>,
+
+    /// Let only clients in this range, or with this address, connect to the ports; repeat it for more
+    #[arg(long, value_name = "CIDR", value_parser = values::client_range)]
+    pub allow_from: Vec<IpNet>,
 
     /// Listen on a Unix socket that only you can use, instead of a port
     #[arg(long, value_name = "PATH", requires = "destination", conflicts_with_all = ["local_port", "bind"])]

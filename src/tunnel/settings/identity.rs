@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::values;
-use crate::aws::{Role, Settings};
+use crate::aws::{AccountId, Role, Settings};
 use crate::base::failure::{Failure, Kind};
 
 // Every command takes these. A doc comment here would become its description.
@@ -22,6 +22,10 @@ pub struct IdentityArgs {
     /// The AWS region, such as eu-west-1
     #[arg(long, global = true)]
     pub region: Option<String>,
+
+    /// Refuse to act in any AWS account but this one
+    #[arg(long, global = true, value_name = "ID", value_parser = AccountId::parse)]
+    pub account: Option<AccountId>,
 
     /// Assume this role first; repeat it for a chain of roles
     #[arg(long, alias = "role", global = true, value_name = "ARN")]
@@ -54,6 +58,7 @@ impl IdentityArgs {
         Ok(Settings {
             profile: self.profile.clone(),
             region: self.region.clone(),
+            account: self.account.clone(),
             roles: self.roles()?,
             endpoint_url: self.endpoint_url.clone(),
             ca_bundle: self.ca_bundle.clone().map(Into::into),

@@ -5,6 +5,7 @@ use super::key::Key;
 use super::key::Resources::{Both, Forward, Proxy};
 use super::key::Shape::{List, Number, Path, Switch, Table, Text};
 use super::values;
+use crate::aws::AccountId;
 use crate::aws::instance_connect::TunnelDuration;
 use crate::aws::rds::Engine;
 use crate::aws::targets::Target;
@@ -22,6 +23,7 @@ pub static KEYS: &[Key] = &[
         .choosing_identity()
         .implied_if(|settings| settings.identity.drops_profile),
     Key::new("region", Text, field!(identity.region, parse::region)).in_any_file(),
+    Key::new("account", Text, field!(identity.account, AccountId::parse)).in_any_file(),
     Key::new("role-arn", List, field!(identity.role_arn, values::text))
         .choosing_identity()
         .with_protected_default(),
@@ -62,7 +64,8 @@ pub static KEYS: &[Key] = &[
     Key::new("local-socket", Path, field!(listen.local_socket, values::path))
         .requires(&["port"], PORT_HINT)
         .excludes(&["local-port", "bind"]),
-    Key::new("bind", Text, field!(listen.bind, values::bind)),
+    Key::new("bind", List, field!(listen.bind, values::bind)),
+    Key::new("allow-from", List, field!(listen.allow_from, values::client_range)).with_protected_default(),
     Key::new("L", List, field!(listen.forwards, values::ssh_forward))
         .in_any_file_unless(|text| values::ssh_forward(text).is_ok_and(|forward| forward.bind.is_some())),
     // The database login.

@@ -38,6 +38,15 @@ pub struct TunnelSettings {
 }
 
 impl TunnelSettings {
+    pub fn has_destination(&self) -> bool {
+        self.listen.has_destination() || self.session.may_fix_its_port()
+    }
+
+    /// Whether its one forward leads wherever its document says.
+    pub fn leaves_port_to_document(&self) -> bool {
+        !self.listen.has_destination() && self.session.may_fix_its_port()
+    }
+
     /// Returns the destination of the first forward.
     pub fn first_destination(&self) -> Option<Destination> {
         match self.listen.port {

@@ -2,7 +2,7 @@
 
 use tracing::warn;
 
-use super::{KEYS, ListenArgs, TargetArgs, TransportArgs, TunnelSettings};
+use super::{KEYS, ListenArgs, SessionArgs, TargetArgs, TransportArgs, TunnelSettings};
 use crate::aws::targets::Target;
 use crate::base::failure::{Failure, Kind};
 use crate::tunnel::{
@@ -23,13 +23,18 @@ pub enum DefaultPort {
 impl TunnelSettings {
     /// Returns the spec of a command's tunnel that listens on at least one address, and warns of unused settings.
     pub fn listening_spec(&self, default_port: DefaultPort) -> Result<TunnelSpec, Failure> {
-        if !self.listen.has_destination() {
+        if !self.has_destination() {
             self.login_spec()?;
             return Err(Kind::Usage
                 .because("there is nothing to forward")
                 .hint("pass --port, -L, -D or --transparent"));
         }
-        let spec = self.resolve(default_port)?;
+        let mut spec = self.resolve(default_port)?;
+        if self.leaves_port_to_document() {
+            spec.forwards.push(self.listen.forward_to(Destination::PORT_OF_DOCUMENT, default_port));
+        } else {
+            self.listen.check_port_flags()?;
+        }
         self.warn_of_unused(&spec);
         Ok(spec)
     }
@@ -51,6 +56,7 @@ impl TunnelSettings {
         self.listen.check_router_flags()?;
         spec.proxy = self.listen.proxy_spec()?;
         spec.transparent = self.listen.transparent_spec()?;
+        spec.allowed_clients = self.listen.allow_from.clone();
         spec.start_wait = self.session.node.wait.unwrap_or(spec.start_wait);
         spec.linger = self.session.linger;
         spec.idle_timeout = self.idle.idle_timeout.filter(|time| !time.is_zero());
@@ -83,11 +89,28 @@ impl TunnelSettings {
                 );
             }
         }
+        let has_ports = spec.local_addresses().any(|address| address.tcp().is_some());
+        if !has_ports && !self.listen.allow_from.is_empty() && self.has_destination() {
+            warn!("--allow-from has no effect on a tunnel that listens on no port");
+        }
         for key in KEYS.iter().filter(|key| key.is_given(self)) {
             if let Some(why) = key.why_unused(&spec.via) {
                 warn!("{} has no effect on the tunnel through {}, because {why}", key.flag(), spec.target);
             }
         }
+    }
+}
+
+impl SessionArgs {
+    /// Whether its document may fix the port to reach. AWS's own never do, and a connector is told the port by us.
+    pub fn may_fix_its_port(&self) -> bool {
+        let is_users_own = self.document.as_ref().is_some_and(|name| !name.starts_with("AWS-"));
+        is_users_own && matches!(self.transport.resolve(), Ok(Via::SessionManager(_)))
+    }
+
+    /// Returns the port to reach where the user gave none: the document's if it may fix one, and otherwise `usual`.
+    pub fn default_port(&self, usual: u16) -> u16 {
+        if self.may_fix_its_port() { Destination::PORT_OF_DOCUMENT } else { usual }
     }
 }
 
@@ -120,29 +143,39 @@ impl ListenArgs {
         if let Some(port) = self.local_port {
             LocalAddress::Tcp(self.bind_for(None), port).claim();
         }
-        if let Some(proxy) = self.proxy {
-            LocalAddress::Tcp(self.bind_for(proxy.bind), proxy.port).claim();
+        if let Some(proxy) = &self.proxy {
+            LocalAddress::Tcp(self.bind_for(proxy.bind.as_ref()), proxy.port).claim();
         }
     }
 
     fn forward_specs(&self, default_port: DefaultPort) -> Vec<ForwardSpec> {
-        let mut specs = Vec::new();
-        if let Some(port) = self.port {
-            let local_port = self.local_port.unwrap_or(default_port.for_remote(port));
-            let local = match &self.local_socket {
-                Some(path) => LocalAddress::Socket(path.clone().into()),
-                None => LocalAddress::Tcp(self.bind_for(None), local_port),
-            };
-            specs.push(ForwardSpec {
-                local,
-                destination: Destination { host: self.remote_host.clone(), port },
-            });
-        }
+        let mut specs = Vec::from_iter(self.port.map(|port| self.forward_to(port, default_port)));
         for forward in &self.forwards {
-            let local = LocalAddress::Tcp(self.bind_for(forward.bind), forward.local_port);
+            let local = LocalAddress::Tcp(self.bind_for(forward.bind.as_ref()), forward.local_port);
             specs.push(ForwardSpec { local, destination: forward.destination.clone() });
         }
         specs
+    }
+
+    /// Returns the forward that `remote_host`, `local_port` and `local_socket` describe.
+    fn forward_to(&self, port: u16, default_port: DefaultPort) -> ForwardSpec {
+        let local_port = self.local_port.unwrap_or(default_port.for_remote(port));
+        let local = match &self.local_socket {
+            Some(path) => LocalAddress::Socket(path.clone().into()),
+            None => LocalAddress::Tcp(self.bind_for(None), local_port),
+        };
+        ForwardSpec { local, destination: Destination { host: self.remote_host.clone(), port } }
+    }
+
+    fn check_port_flags(&self) -> Result<(), Failure> {
+        let describes_a_forward =
+            self.remote_host.is_some() || self.local_port.is_some() || self.local_socket.is_some();
+        if describes_a_forward && self.port.is_none() {
+            return Err(
+                Kind::Usage.because("--remote-host, --local-port and --local-socket need a --port here")
+            );
+        }
+        Ok(())
     }
 
     fn check_router_flags(&self) -> Result<(), Failure> {
@@ -165,24 +198,26 @@ impl ListenArgs {
     }
 
     fn proxy_spec(&self) -> Result<Option<ProxySpec>, Failure> {
-        let Some(address) = self.proxy else { return Ok(None) };
+        let Some(address) = &self.proxy else { return Ok(None) };
         let proxy = ProxySpec {
-            bind: self.bind_for(address.bind),
+            bind: self.bind_for(address.bind.as_ref()),
             port: address.port,
             routes: Routes(self.routes.clone()),
             max_sessions: self.session_limit(),
         };
-        if proxy.local().is_open_to_others() && self.routes.is_empty() {
+        if let Some(address) = proxy.local().open_address()
+            && self.routes.is_empty()
+        {
             return Err(Kind::Usage
-                .because(format!("a proxy on {} would let other machines reach any host", proxy.local()))
+                .because(format!("a proxy on {address} would let other machines reach any host"))
                 .hint("say what they may reach, as in --route '*.corp.internal'"));
         }
         Ok(Some(proxy))
     }
 
     /// Returns the address to listen on, for a forward or a proxy that may have its `own`.
-    fn bind_for(&self, own: Option<Bind>) -> Bind {
-        own.or(self.bind).unwrap_or_default()
+    fn bind_for(&self, own: Option<&Bind>) -> Bind {
+        own.cloned().unwrap_or_else(|| Bind::all(&self.bind))
     }
 }
 

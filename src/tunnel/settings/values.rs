@@ -3,6 +3,8 @@
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 
+use ipnet::IpNet;
+
 use crate::base::os;
 use crate::base::parse::{host, local_port, port, unbracket};
 use crate::tunnel::{Bind, Destination, EndpointSpec, Via};
@@ -34,7 +36,7 @@ pub fn ssh_forward(text: &str) -> Result<SshForward, String> {
 }
 
 /// One `-D`, the address of a proxy as ssh writes it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ProxyAddress {
     pub bind: Option<Bind>,
     pub port: u16,
@@ -63,6 +65,18 @@ pub fn bind(text: &str) -> Result<Bind, String> {
             .parse::<IpAddr>()
             .map(Bind::Address)
             .map_err(|_| format!("{text:?} is not an IP address, `localhost` or `*`")),
+    }
+}
+
+/// Parses a CIDR range, or one address. A range with bits set past its prefix may be a slip for a narrower one.
+pub fn client_range(text: &str) -> Result<IpNet, String> {
+    if let Ok(address) = unbracket(text).parse::<IpAddr>() {
+        return Ok(address.to_canonical().into());
+    }
+    match text.parse::<IpNet>() {
+        Ok(range) if range == range.trunc() => Ok(range),
+        Ok(range) => Err(format!("{text} is part of {}; write that, or the address alone", range.trunc())),
+        Err(_) => Err(format!("{text:?} is not an IP address or a range such as 10.0.0.0/16")),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Credentials, logins, calls to AWS, finding targets, and the network under them.
 
+mod account;
 mod certificates;
 mod global_flags;
 mod logins;
@@ -8,4 +9,5 @@ mod own_proxy;
 mod profiles;
 mod role_cache;
 mod round_trips;
+mod target_forms;
 mod targets;

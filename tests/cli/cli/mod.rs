@@ -8,8 +8,10 @@ mod exec;
 #[cfg(unix)]
 mod exec_signals;
 mod failures;
+mod first_guesses;
 #[cfg(unix)]
 mod picker;
+mod projects;
 mod rds;
 mod saved;
 mod target_list;

@@ -298,3 +298,81 @@ fn completion_offers_tunnels_groups_and_profiles() {
         assert_eq!(words.join(" "), expected, "{line}");
     }
 }
+
+#[test]
+fn a_flag_cannot_bring_tunnels_from_different_places_into_one() {
+    let (rig, _echo) = start("profile = 'dev'\nregion = 'eu-west-1'");
+    rig.tunnel("up work --detach --profile dev").run().succeeds();
+    let sessions = rig.sim.sessions().len();
+    edit(&rig, "[tunnels.web]", "[tunnels.web]\nprofile = 'prod'\nregion = 'us-east-1'");
+    for (flags, key) in [
+        ("--profile prod", "profile: db has dev, web has prod"),
+        ("--profile ''", "profile"),
+        (&format!("--role-arn {ROLE}"), "profile"),
+        ("--region us-east-1", "region"),
+    ] {
+        let refusal = format!("differ in their {key}");
+        rig.tunnel(&format!("up work --restart {flags}")).run().exits(2, &[&refusal]);
+        rig.tunnel(&format!("exec --tunnel db --tunnel web {flags} -- true")).run().exits(255, &[&refusal]);
+    }
+    assert_eq!((rig.sim.sessions().len(), names(&rig).len()), (sessions, 2));
+    rig.tunnel("exec --tunnel db --profile prod -- true").run().succeeds();
+}
+
+#[test]
+fn a_tunnel_takes_the_keys_of_those_that_it_extends_before_the_defaults() {
+    let (rig, _echo) = start(
+        "profile = 'dev'\n[tunnels.prod-db]\nextends = 'db'\nprofile = 'prod'\n\
+         [tunnels.replica]\nextends = 'prod-db'\nremote-host = 'replica.internal'\n\
+         [tunnels.base]\nprofile = 'prod'\n[tunnels.cache]\nextends = 'base'\nport = 90",
+    );
+    let summary = |it: &Value| json!([it["name"], it["remotes"], it["profile"]]);
+    assert_eq!(
+        Value::from_iter(listed(&rig)[2..4].iter().map(summary)),
+        json!([["prod-db", ["db.internal:80"], "prod"], ["replica", ["replica.internal:80"], "prod"]])
+    );
+    rig.tunnel("up --all --detach").run().succeeds();
+    assert_eq!(names(&rig), ["cache", "db", "prod-db", "replica", "web"]);
+
+    for (more, why) in [
+        ("extends = 'own'", "line 12: extends: this file has no tunnel called own"),
+        ("extends = 'db'", "db would extend itself"),
+        ("extends = 'b'\n[tunnels.b]\nextends = 'db'", "would extend itself"),
+        ("extends = ['web']", "it is the name of one tunnel"),
+        ("extend = 'web'", "the nearest valid key is extends"),
+    ] {
+        let (rig, _echo) = start(more);
+        rig.write(PERSONAL, "[tunnels.own]\nport = 1");
+        rig.tunnel("up db").run().exits(2, &[why]);
+    }
+}
+
+#[test]
+fn a_key_that_needs_trust_blocks_only_the_tunnels_that_have_it() {
+    let (rig, _echo) = start("reason = 'why'\n[tunnels.copy]\nextends = 'db'");
+    rig.tunnel("up web --detach").run().succeeds();
+    for command in ["up db", "up copy", "up work", "stdio --tunnel copy"] {
+        rig.tunnel(command).run().exits(2, &["line 12: reason can't be set"]);
+    }
+    rig.tunnel("exec --tunnel db --reason mine -- true").run().succeeds();
+
+    let (rig, _echo) = start("allow-from = []");
+    rig.write(PERSONAL, "[defaults]\nallow-from = '127.0.0.1'");
+    rig.tunnel("up db").run().exits(2, &["your default allow-from can't be set aside"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_shell_a_copy_and_stdio_borrow_only_the_target_and_the_identity() {
+    let (rig, echo) = start("profile = 'prod'");
+    rig.sim.map_target_port(22, echo.addr());
+    rig.tunnel("shell --tunnel db -- true").run().exits(0, &["db: using the profile prod"]);
+    let copy = rig.home().join("copy");
+    rig.tunnel(&format!("cp --tunnel db - :{}", copy.display())).feed("copied").succeeds();
+    assert_eq!(fs::read_to_string(copy).unwrap(), "copied");
+    assert_eq!(rig.tunnel("stdio --tunnel db --linger 1s").feed("hello").succeeds().text(), "hello");
+    assert_eq!(rig.sim.sessions().pop().unwrap().document, "AWS-StartSSHSession");
+    assert!(rig.sim.calls().iter().all(|call| call.access_key == PROD_KEY));
+    rig.tunnel("shell --tunnel db uptime").run().exits(255, &["write '-- uptime'"]);
+    rig.tunnel("shell --tunnel work -- true").run().exits(255, &["work is a group"]);
+}

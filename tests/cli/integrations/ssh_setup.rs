@@ -200,3 +200,23 @@ fn a_key_that_is_not_taken_starts_no_session() {
     push(TARGET).exits(3, &["permission for ec2-instance-connect:SendSSHPublicKey"]);
     assert_eq!(rig.sim.view().count(Action::StartSession), 0);
 }
+
+#[test]
+fn a_pattern_with_a_target_reaches_each_host_and_never_the_target_itself() {
+    let (rig, _bastion) = site();
+    let behind = servers::serve(|mut stream| stream.write_all(b"db1"));
+    rig.sim.map_port("db1.corp.internal", 22, behind.addr());
+    for (hosts, typed) in [
+        ("'*.corp.internal'", "db1.corp.internal"),
+        ("'db?.corp.internal' --suffix .prod", "db1.corp.internal.prod"),
+        ("db1.corp.internal --jump", "db1.corp.internal"),
+    ] {
+        let words = proxy_arguments(&stanza(&rig, &format!("{hosts} --target {TARGET}")));
+        let words = words.iter().map(|word| word.replace("%h", typed).replace("%p", "22"));
+        assert_eq!(rig.tunnel("").args(words).start().wait().succeeds().text(), "db1");
+    }
+    let config = |flags: &str| rig.tunnel(&format!("ssh-config {flags} --target {TARGET}")).run();
+    config("db1.corp.internal").exits(0, &["will log in to", "pass --jump"]);
+    assert_eq!(config("bastion").succeeds().stderr, "");
+    config("'*.corp.internal' --push-key key.pub").exits(2, &["not to the hosts behind it"]);
+}

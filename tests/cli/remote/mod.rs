@@ -9,6 +9,8 @@ mod ecs_exec;
 mod encryption;
 #[cfg(target_os = "linux")]
 mod fallbacks;
+#[cfg(target_os = "linux")]
+mod fleet;
 #[cfg(unix)]
 mod once;
 #[cfg(target_os = "linux")]

@@ -2,11 +2,14 @@
 //!
 //! What depends on time or on the order of events is tested in `src/tunnel/tests`, on a paused clock.
 
+#[cfg(target_os = "linux")]
+mod addresses;
 mod charges;
 mod clean_ends;
 #[cfg(target_os = "linux")]
 mod connector;
 mod delivery;
+mod documents;
 mod forward;
 mod half_close;
 mod instance_connect;

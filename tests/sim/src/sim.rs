@@ -150,6 +150,13 @@ impl Sim {
         self.world.documents.lock().insert(name.into(), like);
     }
 
+    /// Registers a document that forwards to one host and port, and so declares no parameter for either.
+    pub fn add_fixed_document(&self, name: &str, host: &str, port: u16) {
+        self.add_document(name, Document::PortForwardingToRemoteHost);
+        let properties = [("host".into(), host.into()), ("portNumber".into(), port.to_string())];
+        self.world.fixed_properties.lock().insert(name.into(), properties.into());
+    }
+
     /// Adds a key, or replaces the one with its id.
     pub fn add_key(&self, key: Key) {
         self.world.keys.lock().add(key);

@@ -28,6 +28,8 @@ pub struct World {
     pub targets: Lock<BTreeMap<String, Target>>,
     pub tasks: Lock<BTreeMap<String, Task>>,
     pub documents: Lock<HashMap<String, Document>>,
+    /// What a custom document sets by itself, by its name.
+    pub fixed_properties: Lock<HashMap<String, BTreeMap<String, String>>>,
     pub clusters: Lock<HashMap<String, Cluster>>,
     pub databases: Lock<HashMap<(DatabaseKind, String), Database>>,
     pub rds_bundle: Lock<Option<String>>,
@@ -58,6 +60,7 @@ impl World {
             keys: Lock::new(Keys::default()),
             targets: Lock::new([(TARGET.into(), Target::new(TARGET))].into()),
             documents: Lock::new(Document::ALL.map(|document| (document.name().into(), document)).into()),
+            fixed_properties: Lock::default(),
             tasks: Lock::default(),
             clusters: Lock::default(),
             databases: Lock::default(),

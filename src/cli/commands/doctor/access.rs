@@ -21,6 +21,7 @@ pub async fn check_access(settings: Settings, via: &Via) -> Result<Aws> {
     check_credentials(&aws).await?;
     let region = REGION.require(aws.region())?;
     REGION.passed(region)?;
+    IDENTITY.require(aws.checked_credentials().await)?;
     check_api(&aws, via.has_sessions()).await?;
 
     // A tunnel doesn't need STS, but the wrong account explains many a missing target.

@@ -12,11 +12,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::Args;
+use clap::{ArgGroup, Args};
 
 use crate::background::registry::Name;
 use crate::base::parse;
 use crate::base::scope::Scope;
+use crate::cli::flags::PositionalTarget;
 use crate::cli::saved::Catalog;
 use crate::tunnel::settings::{DefaultPort, IdentityArgs, SessionArgs, TunnelSettings};
 use crate::tunnel::{Destination, Routes};
@@ -41,7 +42,11 @@ Examples:
   ssm-tunnel doctor --target bastion --remote-host db.internal --port 5432
   ssm-tunnel doctor --target i-0123456789abcdef0 --port 22 \\
       --document AWS-StartSSHSession")]
+#[command(group = ArgGroup::new("node").args(["positional_target", "target"]))]
 pub struct DoctorArgs {
+    #[command(flatten)]
+    pub positional: PositionalTarget,
+
     /// Check this tunnel from ssm-tunnel.toml, with any flags in place of its keys
     #[arg(long = "tunnel", value_name = "NAME", conflicts_with = "port")]
     pub saved: Option<Name>,
@@ -63,7 +68,7 @@ pub struct DoctorArgs {
     pub rds: Option<String>,
 
     /// The port to reach
-    #[arg(long, alias = "remote-port", value_parser = parse::port, requires = "target")]
+    #[arg(long, alias = "remote-port", value_parser = parse::port, requires = "node")]
     pub port: Option<u16>,
 
     /// First check that this machine allows --transparent, for a command and for its whole network
@@ -102,8 +107,8 @@ async fn check_flags(args: DoctorArgs, mut settings: TunnelSettings, scope: &Sco
     let database = check_database(&mut settings, &aws).await?;
     let spec = settings.dialling_spec()?;
     let Some(destination) = settings.first_destination() else {
-        return check_route(&spec, Destination { host: None, port: PLACEHOLDER_PORT }, None, &aws, scope)
-            .await;
+        let port = settings.session.default_port(PLACEHOLDER_PORT);
+        return check_route(&spec, Destination { host: None, port }, None, &aws, scope).await;
     };
     let probe = Probe { timeout: args.timeout, database, engine: settings.login.rds_engine };
     check_route(&spec, destination, Some(probe), &aws, scope).await

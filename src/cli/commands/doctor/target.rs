@@ -9,7 +9,7 @@ use tokio::time::timeout;
 
 use super::checklist::TARGET;
 use crate::aws::ecs::{Container, ContainerId};
-use crate::aws::targets::{Finder, OPTIONAL_CALL_TIMEOUT, Selector, Target};
+use crate::aws::targets::{Finder, OPTIONAL_CALL_TIMEOUT, Selector, Target, is_managed_node};
 use crate::aws::{Aws, optional_calls, without_evicting};
 use crate::base::backoff::retry;
 use crate::base::failure::{Failure, Kind};
@@ -33,7 +33,13 @@ pub async fn check(aws: &Aws, target: &Target, wait: Duration) -> Result<Checked
         let container = check_container(aws, &container_id, wait).await?;
         return Ok(CheckedNode { id, container });
     }
-    check_agent(aws, target, &id, wait).await?;
+    if is_managed_node(&id) {
+        check_agent(aws, target, &id, wait).await?;
+    } else {
+        TARGET.unsure(format_args!(
+            "nothing lists an id such as {id}, so only a session shows whether it is online"
+        ))?;
+    }
     Ok(CheckedNode { id, container: None })
 }
 
@@ -85,8 +91,8 @@ async fn describe_agent(aws: &Aws, id: &str) -> Result<String, Failure> {
 async fn explain<T>(aws: &Aws, target: &Target, outcome: Result<T, Failure>) -> Result<T, Failure> {
     let Err(absence @ Failure { kind: Kind::TargetAbsent, .. }) = outcome else { return outcome };
     let finding = match &target.selector {
-        Selector::Service { cluster, service, container } => {
-            let containers = aws.find_containers(cluster, service, container.as_deref()).await;
+        Selector::Containers(query) => {
+            let containers = aws.find_containers(query).await;
             containers.unwrap_or_default().iter().find_map(|container| container.require_online().err())
         }
         Selector::Id(id) if !id.starts_with("i-") => None,

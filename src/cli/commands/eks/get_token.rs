@@ -152,12 +152,9 @@ fn tunnel_job(args: &ClusterTunnelArgs, cluster: &str, port: u16) -> Result<Job>
     settings.listen.local_port = Some(port);
     settings.idle.idle_timeout = Some(args.idle_timeout);
     let hint = "free that port, or run `ssm-tunnel eks update-kubeconfig` again with another --local-port";
-    Ok(Job {
-        spec: TunnelSpec { port_hint: Some(hint.into()), ..settings.listening_spec(DefaultPort::Free)? },
-        naming: Naming::Exactly(Name::generated(&format!("eks-{cluster}"), port)),
-        owner: None,
-        sharing: Sharing::Lenient,
-    })
+    let spec = TunnelSpec { port_hint: Some(hint.into()), ..settings.listening_spec(DefaultPort::Free)? };
+    let name = Name::generated(&format!("eks-{cluster}"), port);
+    Ok(Job { sharing: Sharing::Lenient, ..Job::new(spec, Naming::Exactly(name.into())) })
 }
 
 /// Returns the API version that kubectl asked for. It rejects an answer in any other.

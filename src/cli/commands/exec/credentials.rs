@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::aws::Aws;
 
 pub async fn export(aws: &Aws, command: &mut Command) -> Result<()> {
-    let credentials = aws.credentials().await?;
+    let credentials = aws.checked_credentials().await?;
     let expiry = credentials.expiry().map(|at| humantime::format_rfc3339_seconds(at).to_string());
     for (name, value) in [
         ("AWS_ACCESS_KEY_ID", Some(credentials.access_key_id())),

@@ -2,7 +2,6 @@
 
 mod credentials;
 mod database;
-mod placeholders;
 mod proxy;
 mod saved;
 
@@ -20,14 +19,14 @@ use crate::base::os::{self, ExitCode};
 use crate::base::report;
 use crate::base::scope::Scope;
 use crate::cli::database::{Asking, look_up};
-use crate::cli::flags::TunnelArgs;
+use crate::cli::flags::{PositionalTarget, TunnelArgs};
 use crate::cli::output::print_json_lines;
-use crate::cli::saved::{SavedTunnel, identities};
+use crate::cli::saved::{SavedTunnel, identities, refuse_saved_name};
 use crate::cli::stopping;
+use crate::cli::variables::{self, Place};
 use crate::tunnel::settings::{DefaultPort, IdentityArgs, IdleArgs, TunnelSettings};
-use crate::tunnel::{BoundTunnel, Enclosure, Routes, Tunnel, TunnelSpec};
+use crate::tunnel::{BoundTunnel, Enclosure, Entrances, Routes, Tunnel, TunnelSpec};
 use database::LocalDatabase;
-use placeholders::Place;
 
 /// Run a command, with tunnels that last as long as it does
 ///
@@ -52,7 +51,11 @@ Examples:
       -- redis-cli -c -h cache.corp.internal
   ssm-tunnel exec --role-arn arn:aws:iam::123456789012:role/deploy \\
       --export-credentials -- ./deploy.sh")]
+#[command(mut_arg("positional_target", |target| target.conflicts_with("saved")))]
 pub struct ExecArgs {
+    #[command(flatten)]
+    pub positional: PositionalTarget,
+
     /// Use this tunnel or group from ssm-tunnel.toml, with any flags in place of its keys; repeat it for more
     #[arg(long = "tunnel", value_name = "NAME", group = "destination")]
     pub saved: Vec<Name>,
@@ -122,14 +125,15 @@ async fn start_tunnels(args: &ExecArgs, identity: IdentityArgs, scope: &Scope) -
     for plan in &plans {
         bound.push(registry::bind(plan.spec.clone(), enclosure.as_ref())?);
     }
-    let databases = try_join_all(bound.iter().map(LocalDatabase::of)).await?;
-    let mut command = build_command(&args.command, &bound, &databases)?;
+    let entrances = try_join_all(bound.iter().map(BoundTunnel::entrances)).await?;
+    let mut command = build_command(&args.command, &entrances)?;
     if let Some(enclosure) = enclosure {
         proxy::bypass_for(&routes, &mut command);
         enclosure.enclose(&mut command, scope)?;
     }
-    saved::set_variables(&saved, &bound, &databases, &mut command);
-    if let Some(first) = databases.iter().flatten().next() {
+    let tables = saved.iter().map(|tunnel| (&tunnel.id.name, &tunnel.settings.env));
+    command.envs(variables::of_files(tables, &entrances));
+    if let Some(first) = bound.iter().zip(&entrances).find_map(|(bound, it)| LocalDatabase::of(bound, it)) {
         first.configure(&mut command, scope)?;
     }
 
@@ -147,10 +151,11 @@ async fn start_tunnels(args: &ExecArgs, identity: IdentityArgs, scope: &Scope) -
 
 /// Returns the identity and the tunnel that the flags ask for. `--export-credentials` alone asks for no tunnel.
 async fn plan_from_flags(args: &ExecArgs, mut flags: TunnelSettings) -> Result<(Aws, Vec<PlannedTunnel>)> {
+    refuse_saved_name(&flags, "exec --tunnel")?;
     let aws = Aws::load(flags.identity.resolve()?).await?;
     flags.login.rds_login |= flags.login.rds_user.is_some();
     let asks_for_a_tunnel =
-        flags.session.node.target.is_some() || flags.listen.has_destination() || flags.login.rds_login;
+        flags.session.node.target.is_some() || flags.has_destination() || flags.login.rds_login;
     if args.export_credentials && !asks_for_a_tunnel {
         return Ok((aws, Vec::new()));
     }
@@ -175,7 +180,7 @@ async fn plan_saved(
         let mut spec = resolve(settings, &aws, args).await?;
         // A port from the command line is never given up.
         if !flags.listen.chooses_a_port() {
-            saved::avoid_running_twin(&tunnel.name, &mut spec, &aws);
+            saved::avoid_running_twin(&tunnel.id, &mut spec, &aws);
         }
         plans.push(PlannedTunnel { spec, aws });
     }
@@ -191,20 +196,11 @@ async fn resolve(mut settings: TunnelSettings, aws: &Aws, args: &ExecArgs) -> Re
 }
 
 /// Makes the command, with the tunnels' addresses in its arguments and its variables.
-fn build_command(
-    words: &[OsString],
-    bound: &[BoundTunnel],
-    databases: &[Option<LocalDatabase>],
-) -> Result<Command> {
-    let values = placeholders::values(bound, databases, Place::Arguments);
-    let mut words = words.iter().map(|word| placeholders::replace(word, &values));
+fn build_command(words: &[OsString], tunnels: &[Entrances]) -> Result<Command> {
+    let values = variables::placeholders(tunnels, Place::Arguments);
+    let mut words = words.iter().map(|word| variables::replace(word, &values));
     let mut command = os::command(words.next().context("there is no command")?);
     command.args(words);
-    for (name, value) in placeholders::values(bound, databases, Place::Variables) {
-        command.env(format!("SSM_TUNNEL_{}", name.to_uppercase()), value);
-    }
-    if let Some(address) = bound.iter().find_map(BoundTunnel::proxy) {
-        proxy::configure(&address.proxy_url(), &mut command);
-    }
+    command.envs(variables::of_addresses(tunnels));
     Ok(command)
 }

@@ -1,29 +1,15 @@
-//! The variables that send a command's requests through the proxy of `-D`, or around another for `--transparent`.
+//! The variables that send a command's requests around an inherited proxy, for `--transparent`.
 
 use std::process::Command;
 
 use crate::base::os;
+use crate::cli::variables::FOR_A_PROXY;
 use crate::tunnel::{Pattern, Routes};
-
-/// Tools differ in which case they read. The URL is HTTP even for `ALL_PROXY`, since Python's clients fail on one for
-/// SOCKS unless an extra package is installed.
-const FOR_THE_URL: [&str; 6] =
-    ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"];
-
-/// The hosts that must stay this machine's: our other ports, and the metadata services that give the command its keys.
-/// A list that we inherited is replaced, because it tends to hold the very ranges that the proxy is for.
-const NOT_PROXIED: &str =
-    "localhost,127.0.0.1,::1,169.254.169.254,169.254.170.2,169.254.170.23,fd00:ec2::254,fd00:ec2::23";
-
-pub fn configure(url: &str, command: &mut Command) {
-    command.envs(FOR_THE_URL.map(|name| (name, url)));
-    command.envs([("NO_PROXY", NOT_PROXIED), ("no_proxy", NOT_PROXIED), ("NODE_USE_ENV_PROXY", "1")]);
-}
 
 /// Keeps the command's requests for routed hosts from a proxy that it inherits, which couldn't reach them.
 pub fn bypass_for(routes: &Routes, command: &mut Command) {
-    let has_our_proxy = command.get_envs().any(|(name, _)| name == FOR_THE_URL[0]);
-    if has_our_proxy || FOR_THE_URL.iter().all(|name| os::variable(name).is_none()) {
+    let has_our_proxy = command.get_envs().any(|(name, _)| name == FOR_A_PROXY[0]);
+    if has_our_proxy || FOR_A_PROXY.iter().all(|name| os::variable(name).is_none()) {
         return;
     }
     for (name, other_case) in [("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")] {

@@ -1,19 +1,14 @@
 //! `--tunnel`: what saved tunnels add to a command, and how they stand beside those that `up` runs.
 
-use std::collections::BTreeMap;
-use std::process::Command;
-
 use tracing::{debug, info, warn};
 
 use super::ExecArgs;
-use super::database::LocalDatabase;
-use super::placeholders::{self, Place};
 use crate::aws::Aws;
-use crate::background::registry::{ForwardRecord, Name, Registry};
+use crate::background::registry::{ForwardRecord, Registry, TunnelId};
 use crate::base::failure::Failure;
 use crate::cli::saved::{Catalog, SavedTunnel};
 use crate::tunnel::settings::{LoginArgs, TunnelSettings};
-use crate::tunnel::{BoundTunnel, LocalAddress, TunnelSpec};
+use crate::tunnel::{LocalAddress, TunnelSpec};
 
 /// Returns the tunnels that `--tunnel` names, and says what the user should know of them. Fails if a file that is not
 /// trusted would set the command's variables.
@@ -29,27 +24,13 @@ pub fn read(args: &ExecArgs, flags: &TunnelSettings) -> Result<Vec<SavedTunnel>,
         return Err(failure);
     }
     for tunnel in &tunnels {
-        name_identity(tunnel);
+        tunnel.mention_identity();
         if tunnel.settings.idle.idle_timeout.is_some_and(|time| !time.is_zero()) {
-            info!("{}: leaving out idle-timeout, which is only for `up`", tunnel.name);
+            info!("{}: leaving out idle-timeout, which is only for `up`", tunnel.id.name);
         }
     }
     choose_logins(&mut tunnels, &flags.login);
     Ok(tunnels)
-}
-
-/// Says which file chose a tunnel's identity, since it may be one that the user has never opened.
-fn name_identity(tunnel: &SavedTunnel) {
-    let Some(path) = &tunnel.identity_from else { return };
-    let identity = &tunnel.settings.identity;
-    let mut parts = Vec::new();
-    if let Some(profile) = &identity.profile {
-        parts.push(format!("the profile {profile}"));
-    }
-    if let Some(arn) = identity.role_arn.last() {
-        parts.push(format!("the role {arn}"));
-    }
-    info!("{}: using {}, from {}", tunnel.name, parts.join(" and "), path.display());
 }
 
 /// Gives the `flags` to the first tunnel, and has the first with a user log in. The others do so only if they ask to.
@@ -64,7 +45,9 @@ fn choose_logins(tunnels: &mut [SavedTunnel], flags: &LoginArgs) {
     if let Some(first) = with_users.next() {
         first.settings.login.rds_login = true;
     }
-    for SavedTunnel { name, .. } in with_users.filter(|tunnel| !tunnel.settings.login.rds_login) {
+    for SavedTunnel { id: TunnelId { name, .. }, .. } in
+        with_users.filter(|tunnel| !tunnel.settings.login.rds_login)
+    {
         warn!(
             "the rds-user of {name} has no effect, because only the first database logs in without rds-login"
         );
@@ -75,14 +58,14 @@ fn choose_logins(tunnels: &mut [SavedTunnel], flags: &LoginArgs) {
 ///
 /// That takes the same destination, profile and region, because a command that has the saved port written into it would
 /// reach the running tunnel.
-pub fn avoid_running_twin(name: &Name, spec: &mut TunnelSpec, aws: &Aws) {
+pub fn avoid_running_twin(id: &TunnelId, spec: &mut TunnelSpec, aws: &Aws) {
     let Ok(registry) = Registry::locate() else { return };
-    let Some(running) = registry.record(name) else { return };
+    let Some(running) = registry.record(id) else { return };
     if !running.is_of(aws) {
         return;
     }
     let give_up = |port: &mut u16| {
-        info!("{name} is running on port {port} already, so this command's own has a free port");
+        info!("{} is running on port {port} already, so this command's own has a free port", id.name);
         *port = 0;
     };
     let routes: Vec<_> =
@@ -99,28 +82,5 @@ pub fn avoid_running_twin(name: &Name, spec: &mut TunnelSpec, aws: &Aws) {
         && running.forwards.iter().any(|it| it.proxy.is_some() && it.local_port == Some(proxy.port))
     {
         give_up(&mut proxy.port);
-    }
-}
-
-/// Sets the variables of each tunnel's `env`, whose placeholders are for that tunnel alone.
-pub fn set_variables(
-    saved: &[SavedTunnel],
-    bound: &[BoundTunnel],
-    databases: &[Option<LocalDatabase>],
-    command: &mut Command,
-) {
-    let mut variables = BTreeMap::new();
-    for (index, SavedTunnel { name: tunnel, settings, .. }) in saved.iter().enumerate() {
-        let values = placeholders::values(&bound[index..=index], &databases[index..=index], Place::Variables);
-        for (name, text) in &settings.env {
-            let value = placeholders::replace(text.as_ref(), &values);
-            let (first, kept) = variables.entry(name).or_insert((tunnel, value.clone()));
-            if *kept != value {
-                warn!("{first} and {tunnel} both set {name}, and the command gets that of {first}");
-            }
-        }
-    }
-    for (name, (_, value)) in variables {
-        command.env(name, value);
     }
 }

@@ -6,11 +6,12 @@ use serde::Serialize;
 use super::UpArgs;
 use crate::aws::net::host_and_port;
 use crate::background::registry::Name;
+use crate::base::failure::{Failure, Kind};
 use crate::base::report::print;
 use crate::cli::display::table;
 use crate::cli::output::print_json_lines;
 use crate::cli::saved::{Catalog, Defined, Definition};
-use crate::tunnel::settings::{IdentityArgs, ListenArgs};
+use crate::tunnel::settings::{IdentityArgs, TunnelSettings};
 
 const HEADINGS: [&str; 6] = ["NAME", "REMOTE", "TARGET", "PROFILE", "DEFINED", "DESCRIPTION"];
 
@@ -37,6 +38,13 @@ pub async fn run(args: UpArgs, identity: IdentityArgs) -> Result<()> {
     print(table(HEADINGS, listed.map(Listed::cells)))
 }
 
+/// The error for `up` with no name, which lists the choices.
+pub fn no_name(args: &UpArgs, identity: IdentityArgs) -> Result<Failure> {
+    let definitions = Catalog::read(args.config.as_deref())?.definitions(&identity.into())?;
+    let choices = table(HEADINGS, definitions.into_iter().map(Listed::from).map(Listed::cells));
+    Ok(Kind::Usage.because(format!("name a tunnel or a group, or pass --all:\n{}", choices.trim_end())))
+}
+
 impl Listed {
     fn cells(self) -> [String; HEADINGS.len()] {
         let remote = match self.members {
@@ -60,7 +68,7 @@ impl From<Definition> for Listed {
         match defined {
             Defined::Group(members) => Self { members: Some(members), ..place },
             Defined::Tunnel(settings) => Self {
-                remotes: remotes(&settings.listen),
+                remotes: remotes(&settings),
                 target: settings.session.node.target.map(|target| target.to_string()),
                 profile: settings.identity.profile,
                 description: settings.description,
@@ -71,7 +79,11 @@ impl From<Definition> for Listed {
 }
 
 /// Names where each of a tunnel's forwards leads, without asking AWS.
-fn remotes(listen: &ListenArgs) -> Vec<String> {
+fn remotes(settings: &TunnelSettings) -> Vec<String> {
+    if settings.leaves_port_to_document() {
+        return vec!["(document)".into()];
+    }
+    let listen = &settings.listen;
     let address = |host: Option<&str>, port| host_and_port(host.unwrap_or("localhost"), port);
     let mut remotes = Vec::new();
     if let Some(name) = &listen.rds {

@@ -12,7 +12,9 @@ use tracing::{error, info};
 
 use super::forward;
 use crate::aws::Aws;
-use crate::background::registry::{self, ForwardRecord, Name, Naming, Registration, Registry};
+use crate::background::registry::{
+    self, ForwardRecord, Name, Naming, Registration, Registry, SavedFacts, TunnelId,
+};
 use crate::background::{Background, Job};
 use crate::base::failure::Failure;
 use crate::base::os::ExitCode;
@@ -41,7 +43,7 @@ Examples:
   ssm-tunnel up --all --detach
   ssm-tunnel up db --restart --detach
   ssm-tunnel up db --config ~/work/tunnels.toml --profile staging")]
-#[command(group = ArgGroup::new("which").required(true))]
+#[command(group = ArgGroup::new("which"))]
 pub struct UpArgs {
     /// The tunnels or groups, as the files name them
     #[arg(value_name = "NAME", group = "which")]
@@ -77,7 +79,8 @@ pub struct UpArgs {
 
 /// What one tunnel starts from.
 struct StartPlan {
-    name: Name,
+    id: TunnelId,
+    saved: SavedFacts,
     spec: TunnelSpec,
     aws: Aws,
 }
@@ -94,6 +97,8 @@ struct StartedTunnels<T> {
 pub async fn run(args: UpArgs, identity: IdentityArgs, scope: &Scope) -> Result<ExitCode> {
     if args.list {
         list::run(args, identity).await.map(ExitCode::from)
+    } else if args.names.is_empty() && !args.all {
+        Err(list::no_name(&args, identity)?.into())
     } else if args.detach {
         OnStop::Reraise.run(scope, in_the_background(args, identity, scope)).await
     } else {
@@ -102,11 +107,12 @@ pub async fn run(args: UpArgs, identity: IdentityArgs, scope: &Scope) -> Result<
 }
 
 async fn in_the_foreground(args: UpArgs, identity: IdentityArgs, scope: &Scope) -> Result<ExitCode> {
-    let start = async |StartPlan { name, spec, aws }| {
-        let registration = Registry::locate()?.claim(&name, scope).await?;
+    let start = async |StartPlan { id, saved, spec, aws }| {
+        let registration = Registry::claim_if_possible(&id, scope).await?;
+        registration.describe(saved);
         let bound = registry::bind_beside_others(spec).await?;
         let tunnel = registry::start(bound, &aws, Some(&registration), scope).await?;
-        announce(&name, "forwarding", &ForwardRecord::all(&tunnel.forwards), args.json).await?;
+        announce(&id.name, "forwarding", &ForwardRecord::all(&tunnel.forwards), args.json).await?;
         Ok((registration, tunnel))
     };
     let StartedTunnels { mut running, status, loss } = start_each(&args, identity, start).await?;
@@ -115,16 +121,18 @@ async fn in_the_foreground(args: UpArgs, identity: IdentityArgs, scope: &Scope) 
     if running.is_empty() {
         return Ok(status);
     }
+    forward::announce_readiness();
     show_until_stopped(running).await;
     Ok(loss.unwrap_or(ExitCode::SUCCESS))
 }
 
 async fn in_the_background(args: UpArgs, identity: IdentityArgs, scope: &Scope) -> Result<ExitCode> {
     let background = Background::new(scope);
-    let start = async |StartPlan { name, spec, aws }| {
-        let ensured = background.ensure(&Job::new(spec, Naming::Exactly(name.clone())), &aws).await?;
+    let start = async |StartPlan { id, saved, spec, aws }| {
+        let job = Job { saved, ..Job::new(spec, Naming::Exactly(id.clone())) };
+        let ensured = background.ensure(&job, &aws).await?;
         let verb = if ensured.is_new { "forwarding" } else { "already forwarding" };
-        announce(&name, verb, &ensured.record.forwards, args.json).await
+        announce(&id.name, verb, &ensured.record.forwards, args.json).await
     };
     let started = start_each(&args, identity, start).await?;
     forward::detach(background).await?;
@@ -142,7 +150,7 @@ async fn start_each<T>(
     let loss = if args.restart { stop_replaced(&plans).await } else { None };
     let starts = plans.into_iter().map(async |plan| {
         let plan = plan?;
-        let name = plan.name.clone();
+        let name = plan.id.name.clone();
         start(plan).await.map_err(|error| report_failure(&name, error.into()))
     });
 
@@ -169,7 +177,8 @@ async fn plan_each(args: &UpArgs, identity: IdentityArgs) -> Result<Vec<Result<S
     }
     let identities = saved::identities(&tunnels).await;
     let plans = tunnels.iter().zip(identities).map(async |(tunnel, aws)| {
-        plan(tunnel, aws, args.restart).await.map_err(|failure| report_failure(&tunnel.name, failure))
+        let planned = plan(tunnel, catalog.facts_of(tunnel), aws, args.restart).await;
+        planned.map_err(|failure| report_failure(&tunnel.id.name, failure))
     });
     Ok(join_all(plans).await)
 }
@@ -178,31 +187,30 @@ async fn plan_each(args: &UpArgs, identity: IdentityArgs) -> Result<Vec<Result<S
 /// leaves the old one running.
 async fn plan(
     tunnel: &SavedTunnel,
+    saved: SavedFacts,
     aws: Result<Aws, Failure>,
     is_replacing: bool,
 ) -> Result<StartPlan, Failure> {
     let aws = aws?;
-    let name = tunnel.name.clone();
+    let name = &tunnel.id.name;
     let mut settings = tunnel.settings.clone();
     info!("{name}: using {}", describe(&aws));
     if settings.login.rds_user.is_some() && !settings.login.rds_login {
         info!("{name}: leaving out rds-user, which is only for `exec` unless rds-login is true");
     }
-    if !settings.env.is_empty() {
-        info!("{name}: leaving out env, which is only for `exec`");
-    }
     database::look_up(&mut settings, &aws, Asking::Never).await?;
     let spec = settings.listening_spec(DefaultPort::SameAsRemote)?;
     if is_replacing {
-        aws.require_credentials_and_region().await?;
+        aws.region()?;
+        aws.checked_credentials().await?;
     }
-    Ok(StartPlan { name, spec, aws })
+    Ok(StartPlan { id: tunnel.id.clone(), saved, spec, aws })
 }
 
 /// Stops the tunnels that the plans replace, and returns the exit code of the first failure.
 async fn stop_replaced(plans: &[Result<StartPlan, ExitCode>]) -> Option<ExitCode> {
     let stops = plans.iter().flatten().map(async |plan| {
-        let failure = make_way_for(&plan.name).await.err()?;
+        let failure = make_way_for(&plan.id).await.err()?;
         error!("{}", failure.explained());
         Some(ExitCode::from(failure.kind.exit_code()))
     });
@@ -216,12 +224,15 @@ fn report_failure(name: &Name, failure: Failure) -> ExitCode {
 }
 
 /// Stops the tunnel that a restart replaces. One that was killed earlier only gets a warning, since a restart is the cure.
-async fn make_way_for(name: &Name) -> Result<(), Failure> {
-    let registry = Registry::locate()?;
-    if registry.is_running(name) {
-        return registry.stop(name).await;
+async fn make_way_for(id: &TunnelId) -> Result<(), Failure> {
+    // With nowhere to keep track of tunnels, there is none to stop.
+    let Ok(registry) = Registry::locate() else { return Ok(()) };
+    if registry.is_running(id) {
+        return registry.stop(id).await;
     }
-    registry.forget_killed(std::slice::from_ref(name)).await?;
+    if registry.last_record(id).is_some() {
+        registry.forget_killed(std::slice::from_ref(id)).await?;
+    }
     Ok(())
 }
 

@@ -64,7 +64,7 @@ impl ProxySpec {
     }
 
     pub fn local(&self) -> LocalAddress {
-        LocalAddress::Tcp(self.bind, self.port)
+        LocalAddress::Tcp(self.bind.clone(), self.port)
     }
 }
 

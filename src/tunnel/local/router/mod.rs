@@ -253,7 +253,7 @@ impl RouteRefusal {
     /// Classifies a failure to get a stream through the target.
     fn from_target(failure: Failure) -> Self {
         let reason = match failure.kind {
-            Kind::Usage | Kind::Denied => RefusalReason::NotAllowed,
+            Kind::Usage | Kind::Denied | Kind::WrongAccount => RefusalReason::NotAllowed,
             Kind::Destination => RefusalReason::HostUnreachable,
             _ => RefusalReason::Unavailable,
         };

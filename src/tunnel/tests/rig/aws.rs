@@ -131,6 +131,10 @@ impl Directory for MemoryApi {
     fn listing_hint(&self) -> String {
         "look in `nodes`".into()
     }
+
+    fn near_miss<'a>(&'a self, _: &'a Target) -> BoxFuture<'a, Option<String>> {
+        Box::pin(async { None })
+    }
 }
 
 /// A session's id and its stream URL are both its index.

@@ -57,7 +57,17 @@ fn start_session(world: &Arc<World>, caller: &Identity, input: &Value) -> Reply 
         return Err(ApiError::document_denied(caller, &arn));
     }
     let parameters = single_values(&input["Parameters"])?;
-    let purpose = document.purpose(&fill_in(world, &parameters)?)?;
+    let mut properties = fill_in(world, &parameters)?;
+    for (key, value) in world.fixed_properties.lock().get(name).into_iter().flatten() {
+        if properties.insert(key.clone(), value.clone()).is_some() {
+            return Err(ApiError::new(
+                400,
+                "InvalidParameters",
+                format!("The document has no parameter \"{key}\"."),
+            ));
+        }
+    }
+    let purpose = document.purpose(&properties)?;
     let purpose = if id.starts_with("ecs:") { ecs::in_container(purpose)? } else { purpose };
     let target = world.targets.lock().get(id).filter(|target| target.online).cloned();
     let target =

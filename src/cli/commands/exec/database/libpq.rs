@@ -19,16 +19,6 @@ const SYSTEM: &str = "system";
 /// The keys of a service that would lead a client past the port, or fail its login.
 const ADDRESS_AND_PASSWORD: [&str; 4] = ["host", "hostaddr", "port", "password"];
 
-/// Sets the address and the login. The port suits every `PGSSLMODE`.
-pub fn set_variables(database: &LocalDatabase, command: &mut Command) {
-    command.env("PGHOST", database.address.ip().to_string());
-    command.env("PGPORT", database.address.port().to_string());
-    command.env("PGUSER", database.user());
-    command.env("PGPASSWORD", database.password.expose());
-    // It would outrank `PGHOST`.
-    command.env_remove("PGHOSTADDR");
-}
-
 /// Keeps the user's own settings from refusing the port, or from leading past it.
 pub fn configure(database: &LocalDatabase, files: &ClientFiles, command: &mut Command) -> Result<()> {
     if let Some(name) = os::variable("PGSERVICE") {

@@ -8,30 +8,27 @@ mod mysql_logins;
 mod mysql_options;
 
 use std::ffi::OsString;
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use crate::aws::Secret;
 use crate::aws::rds::Engine;
-use crate::base::failure::{Failure, Kind};
 use crate::base::os::{self, Access};
 use crate::base::parse;
 use crate::base::scope::Scope;
+use crate::cli::variables;
 use crate::tunnel::settings::TunnelSettings;
-use crate::tunnel::{BoundTunnel, LoginPort, PasswordLife, TunnelSpec};
+use crate::tunnel::{BoundTunnel, Entrances, LocalLogin, PasswordLife, TunnelSpec};
 
 /// The variable that names authorities for Node.js, whose drivers check a certificate whenever they use TLS.
 const NODE_AUTHORITIES: &str = "NODE_EXTRA_CA_CERTS";
 
-/// A login port as its clients see it.
+/// A login port, with the certificate that its clients are to trust.
 pub struct LocalDatabase<'a> {
-    port: &'a LoginPort,
-    address: SocketAddr,
-    pub password: Secret,
+    login: &'a LocalLogin,
+    certificate: &'a str,
 }
 
 /// A temporary folder for the files that a client's settings name.
@@ -55,20 +52,8 @@ pub fn adapt(spec: &mut TunnelSpec) {
 
 impl<'a> LocalDatabase<'a> {
     /// Returns a tunnel's login port, if it has one.
-    pub async fn of(tunnel: &'a BoundTunnel) -> Result<Option<Self>, Failure> {
-        let Some(port) = &tunnel.login else { return Ok(None) };
-        let Some(address) = tunnel.forwards().next().and_then(|address| address.to_dial()) else {
-            return Err(Kind::Usage.because("--rds-user needs a local port, and not a socket"));
-        };
-        Ok(Some(Self { port, address, password: port.password.current().await? }))
-    }
-
-    pub fn user(&self) -> &str {
-        &self.port.spec.account.user
-    }
-
-    pub fn url(&self, password: Option<&Secret>) -> String {
-        self.port.spec.url(self.address, password)
+    pub fn of(tunnel: &'a BoundTunnel, entrances: &'a Entrances) -> Option<Self> {
+        Some(Self { login: entrances.login.as_ref()?, certificate: &tunnel.login.as_ref()?.certificate.pem })
     }
 
     /// Sets the variables of the engine's clients. The files that those name last as long as `scope`.
@@ -78,8 +63,10 @@ impl<'a> LocalDatabase<'a> {
         let nodes_own = os::variable(NODE_AUTHORITIES).map(PathBuf::from);
         command.env(NODE_AUTHORITIES, self.write_authorities("node.pem", nodes_own, &files)?);
         // Scripts read these whatever the engine is.
-        libpq::set_variables(self, command);
-        match self.port.spec.engine {
+        command.envs(variables::of_libpq(self.login));
+        // It would outrank `PGHOST`.
+        command.env_remove("PGHOSTADDR");
+        match self.login.spec.engine {
             Engine::Postgres => libpq::configure(self, &files, command)?,
             Engine::Mysql => mysql::configure(self, &files, command)?,
         }
@@ -93,7 +80,7 @@ impl<'a> LocalDatabase<'a> {
     /// Writes a file of the port's certificate, and of any `others` that the user has for other servers.
     fn write_authorities(&self, name: &str, others: Option<PathBuf>, files: &ClientFiles) -> Result<PathBuf> {
         let others = others.and_then(|path| os::read_file(&path).ok()).unwrap_or_default();
-        files.write(name, &(self.port.certificate.pem.clone() + &parse::text_file(&others)))
+        files.write(name, &(self.certificate.to_owned() + &parse::text_file(&others)))
     }
 }
 

@@ -39,10 +39,10 @@ pub fn configure(database: &LocalDatabase, files: &ClientFiles, command: &mut Co
     check_socket(command)?;
     check_own_options(command, mysqls_own.iter().chain(&mariadbs_own))?;
     check_stored_login(command)?;
-    let host = database.address.ip().to_string();
-    let port = database.address.port().to_string();
-    let user = quote(database.user());
-    let password = database.password.expose();
+    let host = database.login.address.ip().to_string();
+    let port = database.login.address.port().to_string();
+    let user = quote(database.login.user());
+    let password = database.login.password.expose();
     let options = format!("[client]\nhost={host}\nport={port}\nuser={user}\npassword={password}\n");
     files.write("my.cnf", &(text_of(mysqls_own) + &options))?;
     files.write("mariadb/my.cnf", &(text_of(mariadbs_own) + &options))?;

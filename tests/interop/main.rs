@@ -6,6 +6,7 @@ mod busybox;
 mod connector;
 mod copy;
 mod differential;
+mod env;
 mod hosts;
 mod instance_connect;
 mod kubectl;

@@ -123,6 +123,28 @@ fn a_suffix_chooses_the_stanza_and_shared_commands_use_one_session() {
 }
 
 #[test]
+fn a_pattern_jumps_to_each_host_and_never_logs_in_to_the_target() {
+    let rig = Rig::start();
+    let sshd = Sshd::start();
+    rig.sim.add_target(Target::new(TARGET).tag("Name", "bastion"));
+    rig.sim.map_host("db1.corp.internal", sshd.addr());
+    let stanza = |flags| {
+        rig.tunnel(&format!("ssh-config *.corp.internal --target bastion {flags}")).run().succeeds().text()
+    };
+    let login = fs::read_to_string(sshd.client_config("false")).unwrap();
+    let config =
+        rig.write(".ssh/config", format!("{}{}Host *\n{login}", stanza(""), stanza("--suffix .prod")));
+    let ssh = |host| rig.command(program("ssh")).arg("-F").arg(&config).args([host, "echo hello"]).run();
+
+    for host in ["db1.corp.internal", "db1.corp.internal.prod"] {
+        assert_eq!(ssh(host).succeeds().text(), "hello\n");
+        let parameters = rig.sim.view().last(Action::StartSession).parameters.clone();
+        assert_eq!(parameters["Parameters"]["host"][0], "db1.corp.internal");
+    }
+    ssh("db2.corp.internal").exits(255, &["db2.corp.internal"]);
+}
+
+#[test]
 fn scp_uploads_ten_megabytes() {
     Host::start().copy(Direction::Up, 10_000_000, || {});
 }

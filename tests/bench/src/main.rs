@@ -5,6 +5,7 @@ mod commands;
 mod connector;
 mod contender;
 mod copies;
+mod fleet;
 mod logins;
 mod measures;
 mod proxies;
@@ -28,6 +29,9 @@ fn main() {
     let chart = take_option(&mut words, "--chart");
     if words == [transparent::WORD] {
         return transparent::print_table();
+    }
+    if words == [fleet::WORD] {
+        return fleet::print_table();
     }
     if words == [logins::WORD] {
         return logins::print_table();

@@ -44,7 +44,7 @@ fn from_an_id(contender: Contender) -> f64 {
 }
 
 /// Times a launch and one echo. `script` is how AWS's tools forward a given local port.
-fn first_reply(contender: Contender, target: &str, script: impl Fn(u16) -> String) -> f64 {
+pub fn first_reply(contender: Contender, target: &str, script: impl Fn(u16) -> String) -> f64 {
     let (rig, port, echo) = (contender.rig(ROUND_TRIP_MS), free_port(), servers::echo());
     rig.sim.add_target(Target::new(TARGET).tag("Name", "bastion"));
     rig.sim.map_target_port(80, echo.addr());

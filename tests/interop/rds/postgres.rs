@@ -6,7 +6,7 @@ use harness::daemons::Postgres;
 use harness::island::{Island, LAPTOP};
 use harness::programs::program;
 use harness::rds::{HOST, account, iam};
-use harness::{Forward, Run, Signal, eventually};
+use harness::{Forward, Run, Signal, binary, eventually};
 use ssm_sim::{Action, Database, TARGET};
 
 use super::{Site, fails, succeeds};
@@ -161,6 +161,26 @@ fn psql_logs_in_at_a_unix_socket_with_the_stored_password() {
     psql.env("PGHOST", site.rig.home()).env("PGPASSWORD", password.trim()).args(["-U", "app", "-Atc", WHO]);
     assert_eq!(succeeds(&mut psql), "app|t\n");
     forward.process.stop().succeeds();
+}
+
+#[test]
+fn env_logs_psql_in_at_a_running_tunnel_and_has_github_mask_the_password() {
+    let site = Site::<Postgres>::start();
+    let flags = "--rds orders --rds-user app --rds-login --local-port 0 --name db --detach";
+    succeeds(&mut site.rig.tunnel(&format!("forward {TARGET} {flags}")));
+    let mut script = site.rig.command("sh");
+    script
+        .args(["-ec", r#"eval "$("$0" env db)"; "$1" -Atc "$2""#])
+        .arg(binary())
+        .arg(program("psql"))
+        .arg(WHO);
+    assert_eq!(succeeds(&mut script), "app|t\n");
+
+    let password = succeeds(&mut site.rig.tunnel("rds password --rds orders --username app"));
+    let for_github = site.rig.tunnel("env db --format github").env("GITHUB_ACTIONS", "true").run().succeeds();
+    assert!(for_github.text().contains(&format!("PGPASSWORD={password}")));
+    assert_eq!(for_github.stderr, format!("::add-mask::{password}"));
+    fails(site.rig.tunnel("env db").env("PGHOSTADDR", "127.0.0.2"), 2, &["PGHOSTADDR is set"]);
 }
 
 #[test]

@@ -5,7 +5,8 @@ use std::fs;
 use std::path::Path;
 
 use harness::programs::{program, search_path};
-use harness::{Rig, Run};
+use harness::{Forward, Rig, Run, assert_echoes};
+use ssm_sim::{TARGET, servers};
 
 use super::ROOT;
 use super::fixture::{PLATFORMS, Platform, VERSION, WINDOWS, assert_forwards, native, release};
@@ -142,10 +143,27 @@ fn the_image() {
         sh(&rig, &filter)
     };
     assert_eq!(setting(".config.User"), "65532:65532");
-    let mut container = rig.command(program("unshare"));
-    container.args(["--map-user=65532", "--map-group=65532", &format!("--root={}/rootfs", native().arch())]);
-    container.arg(setting(".config.Entrypoint[]")).env("HOME", "/").env_remove("SSL_CERT_FILE");
-    assert_forwards(&rig, &mut container);
+    let container = || {
+        let mut unshare = rig.command(program("unshare"));
+        unshare.args([
+            "--map-user=65532",
+            "--map-group=65532",
+            &format!("--root={}/rootfs", native().arch()),
+        ]);
+        unshare.arg(setting(".config.Entrypoint[]")).env("HOME", "/").env_remove("SSL_CERT_FILE");
+        unshare
+    };
+    assert_forwards(&rig, &mut container());
+
+    let echo = servers::echo();
+    let root = format!("{}/rootfs", native().arch());
+    let saved = format!("[tunnels.db]\ntarget = '{TARGET}'\nlocal-port = 0\nport = {}", echo.port());
+    rig.write(&format!("{root}/saved.toml"), saved);
+    // In the image, the root belongs to another user. Here it is ours, so a file stands where the folder would go.
+    rig.write(&format!("{root}/.local"), "");
+    let mut up = Forward::start(container().args(["up", "db", "--config", "/saved.toml"]));
+    assert_echoes(&up.connect(), b"hello");
+    up.process.stop().succeeds();
 }
 
 /// Homebrew can't be installed from Debian or conda-forge, so this follows the formula's addresses itself.

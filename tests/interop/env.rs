@@ -1,6 +1,6 @@
 //! What `env` prints, as each kind of shell reads it.
 
-use harness::programs::program;
+use harness::programs::{program, pwsh};
 use harness::{Run, binary, named};
 use ssm_sim::TARGET;
 
@@ -21,10 +21,8 @@ fn a_value_stays_text_and_a_failure_is_seen_in_every_shell() {
         ("pwsh", "& $env:BINARY env NAME --format powershell | Out-String | Invoke-Expression; printenv A"),
     ] {
         let run = |name| {
-            let mut command = rig.command(program(shell));
+            let mut command = if shell == "pwsh" { pwsh(&rig) } else { rig.command(program(shell)) };
             command.envs([("A", "earlier"), ("PATH", "/usr/bin:/bin"), ("LANG", "C.UTF-8")]);
-            command.envs([("POWERSHELL_TELEMETRY_OPTOUT", "1"), ("POWERSHELL_UPDATECHECK", "Off")]);
-            command.env("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1");
             command.env("BINARY", binary()).args(["-c", &script.replace("NAME", name)]).run()
         };
         assert_eq!(run("db").succeeds().text(), format!("{value}\n"), "{shell}");

@@ -40,7 +40,7 @@ Examples:
   ssm-tunnel shell bastion -t -- top
   pg_dump app | ssm-tunnel shell bastion -- psql app
   rsync -a -e 'ssm-tunnel shell' site/ bastion:site/")]
-#[command(mut_arg("positional_target", |target| target.conflicts_with("saved")))]
+#[command(mut_arg("saved", |flag| flag.conflicts_with("positional_target")))]
 pub struct ShellArgs {
     #[command(flatten)]
     pub positional: PositionalTarget,

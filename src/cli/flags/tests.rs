@@ -110,7 +110,7 @@ fn a_key_and_its_flag_fill_the_same_field_with_a_value_that_can_be_written_again
 fn keys_conflict_as_their_flags_do_and_name_only_other_keys() {
     let command = Cli::command();
     let forward = command.find_subcommand("forward").unwrap();
-    for flag in forward.get_arguments() {
+    for flag in forward.get_arguments().filter(|flag| !flag.is_positional()) {
         let Some(key) = Key::named(&name_of(flag)) else { continue };
         let conflicts: Vec<_> = forward.get_arg_conflicts_with(flag).into_iter().map(name_of).collect();
         assert_eq!(conflicts, key.conflicts, "{}", key.name);

@@ -1,7 +1,10 @@
 //! Where the real programs are.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs};
+
+use crate::Rig;
 
 /// A program from conda-forge or Debian. A missing one fails the test.
 #[track_caller]
@@ -70,4 +73,18 @@ fn directories() -> impl Iterator<Item = PathBuf> {
 fn newest_postgres() -> Option<PathBuf> {
     let versions = fs::read_dir("/usr/lib/postgresql").ok()?.flatten();
     versions.map(|version| version.path().join("bin")).filter(|bin| bin.join("postgres").is_file()).max()
+}
+
+/// PowerShell, with nothing of its own to say or to send.
+pub fn pwsh(rig: &Rig) -> Command {
+    let mut command = rig.command(program("pwsh"));
+    // conda-forge's PowerShell leaves it to an activated environment to say where .NET is.
+    command.env("DOTNET_ROOT", program("pwsh").parent().unwrap().join("../lib/dotnet"));
+    command.envs([
+        ("POWERSHELL_TELEMETRY_OPTOUT", "1"),
+        ("POWERSHELL_UPDATECHECK", "Off"),
+        ("NO_COLOR", "1"),
+    ]);
+    command.args(["-NoProfile", "-NonInteractive"]);
+    command
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use harness::programs::program;
+use harness::programs::pwsh;
 use harness::{Rig, Run};
 
 use super::fixture::{
@@ -15,19 +15,6 @@ use super::fixture::{
 fn install_sh(rig: &Rig, folder: &Path) -> Command {
     let mut command = rig.command("sh");
     command.arg(folder.join("install.sh"));
-    command
-}
-
-fn pwsh(rig: &Rig) -> Command {
-    let mut command = rig.command(program("pwsh"));
-    // conda-forge's PowerShell leaves it to an activated environment to say where .NET is.
-    command.env("DOTNET_ROOT", program("pwsh").parent().unwrap().join("../lib/dotnet"));
-    command.envs([
-        ("POWERSHELL_TELEMETRY_OPTOUT", "1"),
-        ("POWERSHELL_UPDATECHECK", "Off"),
-        ("NO_COLOR", "1"),
-    ]);
-    command.args(["-NoProfile", "-NonInteractive"]);
     command
 }
 

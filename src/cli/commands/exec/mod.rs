@@ -51,13 +51,12 @@ Examples:
       -- redis-cli -c -h cache.corp.internal
   ssm-tunnel exec --role-arn arn:aws:iam::123456789012:role/deploy \\
       --export-credentials -- ./deploy.sh")]
-#[command(mut_arg("positional_target", |target| target.conflicts_with("saved")))]
 pub struct ExecArgs {
     #[command(flatten)]
     pub positional: PositionalTarget,
 
     /// Use this tunnel or group from ssm-tunnel.toml, with any flags in place of its keys; repeat it for more
-    #[arg(long = "tunnel", value_name = "NAME", group = "destination")]
+    #[arg(long = "tunnel", value_name = "NAME", group = "destination", conflicts_with = "positional_target")]
     pub saved: Vec<Name>,
 
     /// Read --tunnel from this file, which may set every key, instead of looking for one

@@ -80,6 +80,14 @@ impl Aws {
         self.with_keys(attempt).await
     }
 
+    /// Fails unless the credentials are in the account that the user has named. If there is none, they aren't needed.
+    pub async fn require_account(&self) -> Result<(), Failure> {
+        if self.inner.settings.account.is_some() {
+            self.checked_credentials().await?;
+        }
+        Ok(())
+    }
+
     /// Fails unless `keys` are in the account that the user has named. If there is none, nothing is asked.
     pub(super) async fn check_account(&self, keys: &Credentials) -> Result<(), Failure> {
         let Some(wanted) = &self.inner.settings.account else { return Ok(()) };

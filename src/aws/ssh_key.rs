@@ -72,7 +72,7 @@ impl Aws {
             let failure = Kind::Usage.because("it is not an EC2 instance").caused_by(Cause::KeyNeedsInstance);
             return Err(failed(failure));
         }
-        self.checked_credentials().await?;
+        self.require_account().await?;
         let input = json!({ "InstanceId": instance, "InstanceOSUser": user, "SSHPublicKey": key.0 });
         let target = "AWSEC2InstanceConnectService.SendSSHPublicKey";
         let request = ApiRequest::json("ec2-instance-connect:SendSSHPublicKey", target, &input);

@@ -157,7 +157,9 @@ impl Tunnel {
     pub async fn ready(&self) -> Result<(), Failure> {
         let ready =
             try_join_all(self.forwards.iter().map(|forward| forward.ready(self.spec.start_wait))).await;
-        self.spec.check_start(ready.map(drop))
+        self.spec.check_start(ready.map(drop))?;
+        // A proxy through a target that needs no look-up has made no call yet.
+        self.aws.require_account().await
     }
 
     /// Returns once the tunnel has been stopped, or has been idle for as long as its spec allows. In that case the caller

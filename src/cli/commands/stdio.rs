@@ -42,7 +42,7 @@ pub struct StdioArgs {
     #[arg(long, value_name = "HOST", value_parser = parse::host)]
     pub remote_host: Option<String>,
 
-    /// The port to reach [default: 22, or the one that a --document of your own fixes]
+    /// The port to reach, unless a --document of your own fixes it [default: 22]
     #[arg(long, alias = "remote-port", value_parser = parse::port)]
     pub port: Option<u16>,
 

@@ -39,7 +39,8 @@ fn a_detached_tunnel_is_usable_listed_and_stopped_without_its_neighbour() {
             "1",
             "ok",
             "-",
-            "us-east-1"
+            "us-east-1",
+            ssm_sim::ACCOUNT
         ]
     );
     #[cfg(unix)]
@@ -139,7 +140,7 @@ fn a_stop_fails_if_the_tunnel_is_killed_while_it_delivers() {
     for command in ["stop db", "stop --all", "up db --restart --detach"] {
         let (rig, _echo) = start();
         rig.write("ssm-tunnel.toml", &table);
-        let mut forward = rig.forward("--remote-host db.internal --port 80 --name db");
+        let mut forward = harness::Forward::start(&mut rig.tunnel("up db"));
         rig.sim.set(|settings| settings.to_agent.loss = 1.0);
         forward.connect().write_all(b"last words").unwrap();
         let mut stop = rig.tunnel(command).start();
@@ -147,7 +148,7 @@ fn a_stop_fails_if_the_tunnel_is_killed_while_it_delivers() {
         forward.process.signal(Signal::SIGSTOP);
         rig.sim.set(|settings| settings.to_agent.loss = 0.0);
         forward.process.kill();
-        let said = stop.wait().exits(7, &["db was killed, or crashed, before its last input"]).stderr;
+        let said = stop.wait().exits(7, &["was killed, or crashed, before its last input"]).stderr;
         assert!(!said.contains("Stopped"), "{said}");
     }
 }

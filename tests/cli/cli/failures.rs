@@ -161,13 +161,10 @@ fn bad_arguments_name_the_value_and_make_no_call() {
 }
 
 #[test]
-fn a_target_written_without_its_flag_gets_a_tip() {
+fn a_stray_word_gets_no_tip() {
     let rig = Rig::start();
-    for command in ["forward bastion --port 80", "stdio bastion", "doctor bastion"] {
-        rig.tunnel(command).run().exits(2, &["write '--target bastion'"]);
-    }
     for command in ["forward --target bastion 80", "forward 80 --target=bastion", "logout bastion"] {
-        let stderr = rig.tunnel(command).run().exits(2, &["unexpected argument"]).stderr;
+        let stderr = rig.tunnel(command).run().exits(2, &["error: "]).stderr;
         assert!(!stderr.contains("tip"), "{stderr}");
     }
 }

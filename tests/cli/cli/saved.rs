@@ -133,7 +133,7 @@ fn only_a_named_file_may_set_the_keys_that_need_trust() {
         document = 'd'; via = 'ssm'; endpoint-id = 'e'; linger = 0.5; no-keepalive = true; external-id = 'e'; \
         role-session-name = 'n'; max-tunnel-duration = 60; ca-bundle = 'c'";
     for line in lines.split("; ").chain([endpoint.as_str(), &role]) {
-        up(&rig, table("db", line), "x").exits(2, &[&format!("{FILE}, line 5: "), "--config"]);
+        up(&rig, table("db", line), "db").exits(2, &[&format!("{FILE}, line 5: "), "--config"]);
         rig.tunnel(&format!("up x --config {FILE}")).run().exits(2, &["it has db"]);
     }
 }

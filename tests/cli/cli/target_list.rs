@@ -25,7 +25,8 @@ asleep  i-2   offline  10.0.0.2  Amazon Linux  3.0.1.0
 
     rig.sim.fault(Action::DescribeInstances, Fault::Deny);
     let nameless = rig.tunnel("targets").run().succeeds();
-    assert_eq!((nameless.text().matches("\n-  ").count(), nameless.stderr.as_str()), (4, ""));
+    assert_eq!(nameless.text().matches("\n-  ").count(), 4);
+    assert!(nameless.stderr.contains("because ec2:DescribeInstances is denied"));
     rig.sim.fault(Action::DescribeInstances, Fault::Fail(400, "Blocked"));
     assert_eq!(rig.tunnel("targets").run().exits(0, &["names are left out"]).text(), nameless.text());
 

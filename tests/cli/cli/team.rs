@@ -253,7 +253,7 @@ fn exec_moves_off_a_saved_port_only_if_the_same_tunnel_holds_it() {
     rig.tunnel("up db --detach").run().succeeds();
     assert_ne!(exec("").exits(0, &["has a free port"]).text(), format!("{port}\n"));
     for flags in ["--profile prod", "--port 81", &format!("--local-port {port}")] {
-        exec(flags).exits(255, &["the tunnel db has that port"]);
+        exec(flags).exits(255, &["the tunnel db@", "has that port"]);
     }
     assert_echoes(&connect(port), b"undisturbed");
 }

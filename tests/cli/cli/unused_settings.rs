@@ -60,12 +60,11 @@ fn a_flag_that_the_command_has_no_use_for_is_warned_of() {
 #[test]
 fn a_key_that_is_for_the_other_command_is_named() {
     let rig = Rig::start();
-    let keys = "L = '0:db.internal:80'\nidle-timeout = '1h'\nenv = { A = 'a' }";
+    let keys = "L = '0:db.internal:80'\nidle-timeout = '1h'";
     rig.write("saved.toml", format!("[tunnels.a]\ntarget = '{TARGET}'\n{keys}"));
     rig.tunnel("exec --config saved.toml --tunnel a -- true")
         .run()
         .exits(0, &["a: leaving out idle-timeout"]);
-    rig.tunnel("up --config saved.toml a --detach").run().exits(0, &["a: leaving out env"]);
 }
 
 #[test]

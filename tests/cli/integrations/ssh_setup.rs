@@ -68,11 +68,11 @@ fn the_stanza_carries_its_flags_as_text() {
     let profile = if cfg!(windows) { r#"it's \ "me""# } else { r"it's \ $HOME" };
     let flags = "--region eu-west-1 --role-arn a --role-arn b --external-id=-x --target 'tag:Load=100% busy' \
         --any --user admin --push-key key.pub --via instance-connect";
-    let lines = stanza(&rig, &format!("web 'dev-*' --profile {} {flags}", shell_words::quote(profile)));
+    let lines = stanza(&rig, &format!("web dev --profile {} {flags}", shell_words::quote(profile)));
     let key = rig.home().join("key").display().to_string();
     assert_eq!(
         lines[..3],
-        ["Host web dev-*", "User admin", &format!("IdentityFile \"{}\"", key.replace('\\', r"\\"))]
+        ["Host web dev", "User admin", &format!("IdentityFile \"{}\"", key.replace('\\', r"\\"))]
     );
     let expected = format!(
         "stdio|--profile|{profile}|--region|eu-west-1|--role-arn|a|--role-arn|b|--external-id=-x|\

@@ -31,6 +31,7 @@ fn the_other_examples_work_as_written() {
         "*.corp.internal",
         "The answer is 42",
         "Linux\n",
+        "bastion: Linux\n",
         "Copied 1 file",
         "cluster/prod",
         "ok    resume",

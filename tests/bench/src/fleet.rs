@@ -24,10 +24,10 @@ const STALL: Duration = Duration::from_secs(90);
 
 pub fn print_table() {
     let ours = build(binary());
-    println!("| Measure | Time | Peak memory |\n|---|--:|--:|");
+    println!("| `shell --all` on {NODES} nodes | Time | Peak memory |\n|---|--:|--:|");
     let long = format!("yes $(printf %0999d 0) | head -n {LONG_OUTPUT}");
     for (name, command, lines, stall) in [
-        ("`echo` on 200 nodes", "echo hello", 1, Duration::ZERO),
+        ("`echo`", "echo hello", 1, Duration::ZERO),
         ("1 MB from each, to a reader that first stalls for 90 s", &long, LONG_OUTPUT, STALL),
     ] {
         let (seconds, peak_mib) = on_every_node(ours, command, lines, stall);

@@ -127,12 +127,12 @@ impl BoundTunnel {
         let mut forwards = Vec::new();
         for (ForwardSpec { destination, .. }, listener) in spec.forwards.iter().zip(&mut listeners) {
             let route = spec.route(destination.clone());
-            let front = ForwardKind::Fixed(Fixed {
+            let front = ForwardKind::Fixed(Box::new(Fixed {
                 route,
                 dialer: dialer.dedicated(destination),
                 connection_wait: spec.connection_wait,
                 login: login.take(),
-            });
+            }));
             forwards.push(Forward::serve(listener, scope, |_, _| front));
         }
         if let Some((proxy, listener)) = spec.proxy.clone().zip(listeners.next()) {

@@ -36,7 +36,7 @@ pub struct Forward {
 
 /// How a connection gets its destination.
 pub enum ForwardKind {
-    Fixed(Fixed),
+    Fixed(Box<Fixed>),
     Proxy(Box<ProxyFront>),
     Transparent(Box<TransparentFront>),
 }
@@ -72,7 +72,7 @@ impl Forward {
             && !listener.limits_its_clients()
         {
             let who = match &front {
-                ForwardKind::Fixed(Fixed { login: Some(_), .. }) => "has its password",
+                ForwardKind::Fixed(fixed) if fixed.login.is_some() => "has its password",
                 _ => "connects to it",
             };
             warn!("{address} is open to other machines, and whoever {who} reaches {front}");

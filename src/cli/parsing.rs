@@ -3,10 +3,10 @@
 use std::env;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Arg, ArgAction, CommandFactory, FromArgMatches};
+use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches};
 
 use super::Cli;
-use super::commands::{Command, shell};
+use super::commands::{self, Command, shell};
 use super::tips;
 use super::unused::GivenFlags;
 
@@ -20,6 +20,12 @@ pub fn parse() -> Result<Cli, clap::Error> {
     if has_bare_words {
         command = shell::with_bare_words(grammar());
         matches = command.try_get_matches_from_mut(env::args_os());
+    }
+    if matches.as_ref().is_err_and(clap::Error::use_stderr)
+        && let Some((name, understood)) = understood_part()
+        && name == "env"
+    {
+        commands::env::fail_reader(&understood);
     }
     let matches = matches.map_err(tips::add)?;
     let mut cli = Cli::from_arg_matches(&matches).map_err(|error| error.format(&mut command))?;
@@ -57,8 +63,13 @@ fn let_the_last_count(flag: Arg) -> Arg {
 
 /// Returns the command that the command line names, even if the rest is wrong.
 pub(super) fn subcommand() -> Option<String> {
+    understood_part().map(|(name, _)| name)
+}
+
+/// Returns the command that the command line names, and its arguments up to any mistake.
+fn understood_part() -> Option<(String, ArgMatches)> {
     let matches = Cli::command().args_override_self(true).ignore_errors(true).try_get_matches();
-    matches.ok()?.subcommand_name().map(Into::into)
+    matches.ok()?.remove_subcommand()
 }
 
 /// Returns the word that an error is about, if it is neither a flag nor expected.

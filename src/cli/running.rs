@@ -5,10 +5,11 @@
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::Result;
+use clap::Args;
 
 use super::saved::{self, Catalog};
 use crate::background::registry::{Name, Origin, Project, Registry, TunnelId, not_running};
@@ -20,6 +21,14 @@ pub enum Reference {
     Name(Name),
     /// `NAME@PROJECT`, or `NAME@` for the one that has no project.
     Id(TunnelId),
+}
+
+// Whose names a command takes.
+#[derive(Debug, Default, Args)]
+pub struct ProjectArgs {
+    /// Take the names for this file's, instead of looking for one
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
 }
 
 /// What a reference means.
@@ -43,8 +52,9 @@ struct Trace {
 }
 
 impl Running {
-    /// Finds the tunnels that are running or were killed. `config` stands in for the current folder's file.
-    pub async fn find(registry: &Registry, config: Option<&Path>) -> Result<Self> {
+    /// Finds the tunnels that are running or were killed.
+    pub async fn find(registry: &Registry, project: &ProjectArgs) -> Result<Self> {
+        let config = project.config.as_deref();
         let catalog = OnceCell::new();
         if config.is_some() {
             let _ = catalog.set(Some(Catalog::read(config)?));
@@ -71,14 +81,19 @@ impl Running {
         self.tunnels.keys().chain(groups).map(|id| self.label(id)).collect()
     }
 
-    /// The shortest way to name a tunnel or a group from here.
+    /// The shortest way to name a tunnel or a group from here that can't be taken for one of this project's.
     pub fn label(&self, id: &TunnelId) -> String {
         match self.resolve(&Reference::Name(id.name.clone())) {
-            Ok(Meaning::Tunnel(meant) | Meaning::Group { id: meant, .. }) if meant == *id => {
+            Ok(Meaning::Tunnel(meant) | Meaning::Group { id: meant, .. }) if meant == *id && !self.is_of_another_project(id) => {
                 id.name.to_string()
             }
             _ => in_full(id),
         }
+    }
+
+    /// Whether the current folder has a project, and a tunnel or a group has a different one.
+    pub fn is_of_another_project(&self, id: &TunnelId) -> bool {
+        self.project.is_some() && id.project.is_some() && id.project != self.project
     }
 
     /// The error for a command that needs a tunnel to be running.

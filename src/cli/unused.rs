@@ -134,6 +134,9 @@ impl GivenFlags {
 
     fn check_identity(&mut self, command: &Command) {
         let all = [&["profile"], ACCOUNT_AND_ROLE, WAY_TO_AWS].concat();
+        if matches!(command, Command::Env(_)) {
+            self.0.remove("account");
+        }
         match command {
             Command::Status(_) | Command::Logs(_) | Command::Env(_) | Command::Stop(_) => {
                 self.unused(&all, "on this command, which covers the tunnels of every profile and region");

@@ -14,7 +14,7 @@ use crate::cli::database::{self, Asking};
 use crate::cli::display::{self, ForwardRow};
 use crate::cli::flags::{PositionalTarget, TunnelArgs};
 use crate::cli::output::print_json_lines;
-use crate::cli::running::Running;
+use crate::cli::running::{ProjectArgs, Running};
 use crate::cli::saved::refuse_saved_name;
 use crate::cli::stopping::OnStop;
 use crate::tunnel::TunnelSpec;
@@ -101,7 +101,7 @@ pub async fn detach(background: Background) -> Result<()> {
     if ids.is_empty() {
         return Ok(());
     }
-    let names: Vec<_> = match async { Running::find(&Registry::locate()?, None).await }.await {
+    let names: Vec<_> = match async { Running::find(&Registry::locate()?, &ProjectArgs::default()).await }.await {
         Ok(known) => ids.iter().map(|id| known.label(id)).collect(),
         Err(_) => ids.iter().map(ToString::to_string).collect(),
     };

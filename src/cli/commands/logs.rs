@@ -9,7 +9,7 @@ use tracing::{info, warn};
 use crate::background::registry::{LogReader, Registry, TunnelId};
 use crate::base::failure::{Failure, Kind};
 use crate::base::report::print;
-use crate::cli::running::{Reference, Running, tunnels_of};
+use crate::cli::running::{ProjectArgs, Reference, Running, tunnels_of};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -27,11 +27,14 @@ pub struct LogsArgs {
     /// Go on printing new lines until the tunnels stop
     #[arg(short, long)]
     pub follow: bool,
+
+    #[command(flatten)]
+    pub project: ProjectArgs,
 }
 
-pub async fn run(LogsArgs { names, follow }: LogsArgs) -> Result<()> {
+pub async fn run(LogsArgs { names, follow, project }: LogsArgs) -> Result<()> {
     let registry = Registry::locate()?;
-    let known = Running::find(&registry, None).await?.with_stopped(registry.ids_with_logs()?);
+    let known = Running::find(&registry, &project).await?.with_stopped(registry.ids_with_logs()?);
     if names.is_empty() {
         bail!(no_name(&known));
     }

@@ -5,7 +5,7 @@ mod connector;
 mod cp;
 pub mod doctor;
 pub mod eks;
-mod env;
+pub mod env;
 pub mod exec;
 mod forward;
 mod login;
@@ -120,7 +120,7 @@ pub async fn run(Cli { mut command, mut global, given }: Cli, scope: &Scope) -> 
         Command::Targets(args) => OnStop::Reraise.run(scope, targets::run(args, identity)).await,
         Command::Status(args) => status::run(args).await.map(ExitCode::from),
         Command::Logs(args) => logs::run(args).await.map(ExitCode::from),
-        Command::Env(args) => env::run(args).await.map(ExitCode::from),
+        Command::Env(args) => env::run(args, identity.account.as_ref()).await.map(ExitCode::from),
         Command::Stop(args) => stop::run(args).await.map(ExitCode::from),
         Command::Eks(command) => eks::run(command, identity, global.aws_cli.output, scope).await,
         Command::Rds(RdsCommand::Token(args)) => OnStop::Reraise.run(scope, rds::token(args, identity)).await,

@@ -96,8 +96,12 @@ impl SshConfigArgs {
         let mut matched = self.hosts.iter().filter(|host| !host.starts_with('!'));
         if !self.jump && !matched.clone().any(|host| host.contains(['*', '?'])) {
             let suffix = self.suffix.as_deref().unwrap_or_default();
-            let has_domain = |host: &&String| host.strip_suffix(suffix).unwrap_or(host).contains(['.', ':']);
-            if let Some(host) = matched.find(|host| has_domain(host) && **host != target.to_string()) {
+            let are_several = matched.clone().count() > 1;
+            let may_be_another = |host: &&String| {
+                let name = host.strip_suffix(suffix).unwrap_or(host);
+                name != target.to_string() && (are_several || name.contains(['.', ':']))
+            };
+            if let Some(host) = matched.find(may_be_another) {
                 warn!(
                     "`ssh {host}` will log in to {target} itself\nhint: to reach {host} through it, pass --jump"
                 );

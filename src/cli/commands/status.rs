@@ -12,7 +12,7 @@ use crate::base::failure::{Failure, Kind};
 use crate::base::report::print;
 use crate::cli::display;
 use crate::cli::output::print_json_lines;
-use crate::cli::running::{Reference, Running, tunnels_of};
+use crate::cli::running::{ProjectArgs, Reference, Running, tunnels_of};
 use crate::tunnel::Health;
 
 /// List the tunnels that have a name or run in the background, and say how each is
@@ -37,11 +37,14 @@ pub struct StatusArgs {
     /// Print a line of JSON for each tunnel
     #[arg(long)]
     pub json: bool,
+
+    #[command(flatten)]
+    pub project: ProjectArgs,
 }
 
 pub async fn run(args: StatusArgs) -> Result<()> {
     let registry = Registry::locate()?;
-    let known = Running::find(&registry, None).await?;
+    let known = Running::find(&registry, &args.project).await?;
     let mut meanings = Vec::new();
     let mut absence = None;
     for name in &args.names {

@@ -1,7 +1,5 @@
 //! `ssm-tunnel stop`
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use clap::{ArgGroup, Args};
 use futures_util::future::join_all;
@@ -9,7 +7,7 @@ use tracing::{error, info};
 
 use crate::background::registry::{Registry, TunnelId};
 use crate::base::failure::Failure;
-use crate::cli::running::{Meaning, Reference, Running, tunnels_of};
+use crate::cli::running::{Meaning, ProjectArgs, Reference, Running, tunnels_of};
 
 /// Stop tunnels, and wait until their last input is delivered and their ports are free
 #[derive(Debug, Args)]
@@ -27,15 +25,14 @@ pub struct StopArgs {
     #[arg(long, group = "which")]
     pub all: bool,
 
-    /// Take the names for this file's, instead of looking for one
-    #[arg(long, value_name = "FILE")]
-    pub config: Option<PathBuf>,
+    #[command(flatten)]
+    pub project: ProjectArgs,
 }
 
 /// Stops the tunnels together. One name that is wrong doesn't keep the others running.
 pub async fn run(args: StopArgs) -> Result<()> {
     let registry = Registry::locate()?;
-    let known = Running::find(&registry, args.config.as_deref()).await?;
+    let known = Running::find(&registry, &args.project).await?;
     // The worst failure goes last, where it gives the exit code.
     let mut failures = Vec::new();
     let mut meanings = Vec::new();

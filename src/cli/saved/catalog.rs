@@ -263,14 +263,14 @@ fn is_a_group(name: &Name) -> Failure {
     Kind::Usage.because(format!("{name} is a group, and this command takes one tunnel"))
 }
 
-/// Reads the personal file. Beneath a project's, one that is faulty is passed over, unless it may have defaults that
-/// would have changed the project's tunnels.
+/// Reads the personal file. Beneath a project's, one that is faulty is passed over only if it is known to have no
+/// defaults, since those choose and guard the identity of the project's tunnels.
 fn read_personal(is_the_only: bool) -> Result<Option<SavedFile>, Failure> {
-    let Some(source) = FileText::personal().transpose() else { return Ok(None) };
-    let may_have_defaults = source.as_ref().is_ok_and(|source| source.text.contains("defaults"));
-    match source.and_then(SavedFile::parse) {
+    let Some(source) = FileText::personal()? else { return Ok(None) };
+    let has_defaults = SavedFile::has_defaults(&source)?;
+    match SavedFile::parse(source) {
         Ok(file) => Ok(Some(file)),
-        Err(failure) if is_the_only || may_have_defaults => Err(failure),
+        Err(failure) if is_the_only || has_defaults => Err(failure),
         Err(failure) => {
             warn!("{}", failure.context("your personal tunnels are left out").explained());
             Ok(None)

@@ -69,6 +69,11 @@ impl SavedFile {
         Ok(file)
     }
 
+    /// Whether a file has defaults. That can be told despite a mistake in one of its keys, but not in its layout.
+    pub fn has_defaults(source: &FileText) -> Result<bool, Failure> {
+        Ok(!parse_document(source)?.defaults.is_empty())
+    }
+
     /// Returns all of its settings, in the order of its lines.
     pub fn settings(&self) -> Vec<&Setting> {
         let mut all: Vec<_> = self.defaults.iter().collect();

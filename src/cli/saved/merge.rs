@@ -7,6 +7,7 @@ use tracing::info;
 use super::file::{SavedFile, TunnelTable};
 use super::source::Discovery;
 use super::table::{self, Setting};
+use crate::aws::AccountId;
 use crate::background::registry::TunnelId;
 use crate::base::failure::Failure;
 use crate::tunnel::settings::{KEYS, Key, Shape, TunnelSettings};
@@ -90,6 +91,9 @@ impl SavedTunnel {
             && let Err(failure) = file.require_trust(setting.offset, refusal)
         {
             self.untrusted_variables.get_or_insert(failure);
+        }
+        if key.name == "account" && view.replaces_default_account(setting) {
+            self.require_trust(setting, file, "your default account can't be replaced");
         }
         // An empty list only hides those beneath it.
         if setting.is_empty_list() {
@@ -201,6 +205,10 @@ impl LayerView<'_> {
         let nearer = &self.layers[..self.index];
         is_given(name, &self.above)
             || nearer.iter().any(|(settings, _)| table::find(settings, name).is_some())
+    }
+
+    fn replaces_default_account(&self, setting: &Setting) -> bool {
+        self.lower_defaults(setting.key).any(|lower| AccountId::parse(&lower.text) != AccountId::parse(&setting.text))
     }
 
     fn lower_defaults(&self, key: &Key) -> impl Iterator<Item = &Setting> {

@@ -146,3 +146,20 @@ fn env_refuses_a_name_that_is_code_and_the_proxy_of_an_untrusted_file() {
     in_folder(&rig, "shop", "up db --detach --restart").run().succeeds();
     assert!(rig.tunnel("env db").run().succeeds().text().contains("export HTTPS_PROXY='http://127.0.0.1:"));
 }
+
+#[test]
+fn env_gives_no_tunnel_of_another_project_or_account_and_fails_its_reader_for_any_mistake() {
+    let (rig, _echo) = start("");
+    in_folder(&rig, "shop", "up web --detach").run().succeeds();
+    for (arguments, code, why) in [
+        ("env web", 2, "if you mean another project's, write web@shop-"),
+        ("env web --config ../shop/ssm-tunnel.toml --account 999988887777", 3, "and not in 999988887777"),
+        ("env", 2, "<NAME>"),
+        ("env web --wrong", 2, "--wrong"),
+    ] {
+        assert_eq!(in_folder(&rig, "blog", arguments).run().exits(code, &[why]).text(), "false\n");
+    }
+    assert!(rig.tunnel("env --format powershell").run().exits(2, &[]).text().starts_with("throw "));
+    rig.tunnel(&format!("env web --account {}", ssm_sim::ACCOUNT)).run().succeeds();
+    in_folder(&rig, "blog", "stop web").run().exits(0, &["Stopped web@shop-"]);
+}

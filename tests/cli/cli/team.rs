@@ -376,3 +376,26 @@ fn a_shell_a_copy_and_stdio_borrow_only_the_target_and_the_identity() {
     rig.tunnel("shell --tunnel db uptime").run().exits(255, &["write '-- uptime'"]);
     rig.tunnel("shell --tunnel work -- true").run().exits(255, &["work is a group"]);
 }
+
+#[test]
+fn your_default_account_is_never_lost_to_a_slip_or_to_an_untrusted_file() {
+    let (rig, _echo) = start("");
+    let shell = || rig.tunnel("shell --tunnel db -- true").run();
+    for header in ["[default]", "[Defaults]", "[defualts]", "[defualts", ""] {
+        rig.write(PERSONAL, format!("{header}\naccount = '999988887777'"));
+        shell().exits(255, &["error: ", "line 1: "]);
+    }
+    rig.write(PERSONAL, "[defaults]\naccount = '999988887777'");
+    edit(&rig, "port = 80", "port = 80\naccount = '1234-5678-9012'");
+    shell().exits(255, &["your default account can't be replaced"]);
+    assert!(rig.sim.sessions().is_empty());
+    rig.write(PERSONAL, "[defaults]\naccount = '123456789012'");
+    shell().succeeds();
+}
+
+#[test]
+fn a_port_that_two_tunnels_want_goes_to_the_first() {
+    let (rig, _echo) = start(&format!("local-port = {}\n[tunnels.twin]\nextends = 'db'", free_port()));
+    rig.tunnel("up twin db --detach").run().exits(6, &["db: can't listen on", "which is for twin"]);
+    assert_eq!(rig.status()[0]["name"], "twin");
+}

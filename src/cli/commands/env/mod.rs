@@ -5,17 +5,18 @@ mod syntax;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use clap::Args;
+use clap::{ArgMatches, Args};
 use futures_util::future::try_join_all;
 use tracing::info;
 
+use crate::aws::AccountId;
 use crate::aws::rds::Engine;
-use crate::background::registry::{Registry, Variables};
+use crate::background::registry::{Registry, TunnelId, Variables};
 use crate::base::failure::{Failure, Kind};
 use crate::base::os;
 use crate::base::report::{self, print};
 use crate::cli::output::print_json_lines;
-use crate::cli::running::{Meaning, Reference, Running, tunnels_of};
+use crate::cli::running::{Meaning, ProjectArgs, Reference, Running, tunnels_of};
 use crate::cli::variables::{self, Variable};
 use crate::tunnel::{Entrances, LocalLogin};
 use syntax::Syntax;
@@ -43,14 +44,17 @@ pub struct EnvArgs {
     /// Print them as one object of JSON
     #[arg(long, conflicts_with = "format")]
     pub json: bool,
+
+    #[command(flatten)]
+    pub project: ProjectArgs,
 }
 
-pub async fn run(args: EnvArgs) -> Result<()> {
+pub async fn run(args: EnvArgs, account: Option<&AccountId>) -> Result<()> {
     if args.json {
-        return print_json_lines([gather(&args.names).await?.0]).await;
+        return print_json_lines([gather(&args, account).await?.0]).await;
     }
     let printed = async {
-        let (variables, passwords) = gather(&args.names).await?;
+        let (variables, passwords) = gather(&args, account).await?;
         let text = args.format.write(&variables)?;
         // GitHub shows a step's variables in its log, and obeys this on stderr too.
         if args.format == Syntax::Github && os::variable("GITHUB_ACTIONS").is_some() {
@@ -67,17 +71,26 @@ pub async fn run(args: EnvArgs) -> Result<()> {
     outcome
 }
 
+/// Makes the reader fail for a command line that is wrong, of which `understood` is the start.
+pub fn fail_reader(understood: &ArgMatches) {
+    if understood.get_one("json") != Some(&true) {
+        let _ = print(understood.get_one("format").unwrap_or(&Syntax::Sh).failure());
+    }
+}
+
 /// Returns the variables of the tunnels, and the passwords that are among them.
-async fn gather(names: &[Reference]) -> Result<(BTreeMap<String, String>, Vec<String>)> {
+async fn gather(args: &EnvArgs, account: Option<&AccountId>) -> Result<(BTreeMap<String, String>, Vec<String>)> {
     let registry = Registry::locate()?;
-    let known = Running::find(&registry, None).await?;
-    let meanings: Vec<_> = names.iter().map(|name| known.resolve(name)).collect::<Result<_, _>>()?;
-    meanings.iter().try_for_each(check_group)?;
+    let known = Running::find(&registry, &args.project).await?;
+    let meanings: Vec<_> = args.names.iter().map(|name| resolve(&known, name)).collect::<Result<_, _>>()?;
     let ids = tunnels_of(&meanings);
     if let Some(id) = ids.iter().find(|id| !registry.is_running(id)) {
         bail!(known.not_running(id));
     }
     let answers = try_join_all(ids.iter().map(|id| registry.variables(id))).await?;
+    if let Some(account) = account {
+        try_join_all(ids.iter().map(|id| check_account(&registry, id, account))).await?;
+    }
     let (tunnels, tables): (Vec<Entrances>, Vec<_>) =
         answers.into_iter().map(|Variables { entrances, env }| (entrances, env)).unzip();
 
@@ -88,6 +101,27 @@ async fn gather(names: &[Reference]) -> Result<(BTreeMap<String, String>, Vec<St
         all.extend(for_clients(first)?);
     }
     Ok((all, logins.iter().map(|login| login.password.expose().to_owned()).collect()))
+}
+
+/// Finds what a name means. A project's scripts never get another project's tunnel by a short name.
+fn resolve(known: &Running, reference: &Reference) -> Result<Meaning, Failure> {
+    let meaning = known.resolve(reference)?;
+    let (Meaning::Tunnel(id) | Meaning::Group { id, .. }) = &meaning;
+    if matches!(reference, Reference::Name(_)) && known.is_of_another_project(id) {
+        let failure = Kind::Usage.because(format!("this project has nothing called {}", id.name));
+        return Err(failure.hint(format!("if you mean another project's, write {id}")));
+    }
+    check_group(&meaning)?;
+    Ok(meaning)
+}
+
+async fn check_account(registry: &Registry, id: &TunnelId, wanted: &AccountId) -> Result<(), Failure> {
+    let why = match registry.health(id).await.and_then(|status| status.record.account) {
+        Some(account) if account == *wanted => return Ok(()),
+        Some(account) => format!("{} is in the account {account}, and not in {wanted}", id.name),
+        None => format!("{} can't tell which account it is in", id.name),
+    };
+    Err(Kind::WrongAccount.because(why))
 }
 
 /// Refuses a project's group that has one of the user's own tunnels, whose variables its file may not choose.

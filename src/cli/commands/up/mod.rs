@@ -2,6 +2,7 @@
 
 mod list;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -16,7 +17,7 @@ use crate::background::registry::{
     self, ForwardRecord, Name, Naming, Registration, Registry, SavedFacts, TunnelId,
 };
 use crate::background::{Background, Job};
-use crate::base::failure::Failure;
+use crate::base::failure::{Failure, Kind};
 use crate::base::os::ExitCode;
 use crate::base::progress::while_connecting;
 use crate::base::scope::Scope;
@@ -180,7 +181,26 @@ async fn plan_each(args: &UpArgs, identity: IdentityArgs) -> Result<Vec<Result<S
         let planned = plan(tunnel, catalog.facts_of(tunnel), aws, args.restart).await;
         planned.map_err(|failure| report_failure(&tunnel.id.name, failure))
     });
-    Ok(join_all(plans).await)
+    let mut plans = join_all(plans).await;
+    refuse_shared_ports(&mut plans);
+    Ok(plans)
+}
+
+/// Fails each tunnel that wants an earlier one's port, as one that extends it easily does. Otherwise a race would decide
+/// which of the two a client reaches.
+fn refuse_shared_ports(plans: &mut [Result<StartPlan, ExitCode>]) {
+    let mut holders = HashMap::new();
+    for outcome in plans {
+        let Ok(StartPlan { id, spec, .. }) = &*outcome else { continue };
+        let mut addresses: Vec<_> = spec.local_addresses().flat_map(|it| it.socket_addresses()).collect();
+        addresses.retain(|address| address.port() != 0);
+        if let Some((address, holder)) = addresses.iter().find_map(|it| holders.get_key_value(it)) {
+            let failure = Kind::Bind.because(format!("can't listen on {address}, which is for {holder}"));
+            *outcome = Err(report_failure(&id.name, failure.hint("give one of them another local-port")));
+        } else {
+            holders.extend(addresses.into_iter().map(|address| (address, id.name.clone())));
+        }
+    }
 }
 
 /// Gathers what a tunnel starts from. One that is to replace another logs in first, so that a login that has expired

@@ -84,7 +84,9 @@ impl Running {
     /// The shortest way to name a tunnel or a group from here that can't be taken for one of this project's.
     pub fn label(&self, id: &TunnelId) -> String {
         match self.resolve(&Reference::Name(id.name.clone())) {
-            Ok(Meaning::Tunnel(meant) | Meaning::Group { id: meant, .. }) if meant == *id && !self.is_of_another_project(id) => {
+            Ok(Meaning::Tunnel(meant) | Meaning::Group { id: meant, .. })
+                if meant == *id && !self.is_of_another_project(id) =>
+            {
                 id.name.to_string()
             }
             _ => in_full(id),

@@ -25,8 +25,8 @@ pub fn add(mut error: clap::Error) -> clap::Error {
         ErrorKind::UnknownArgument => {
             let flag = text_of(&error, ContextKind::InvalidArg);
             keep_only_slips(&mut error, ContextKind::SuggestedArg, &flag);
-            // clap says how to pass the flag as a value, and only these take any that starts with a dash.
-            if !matches!(command.as_str(), "exec" | "shell" | "cp") {
+            // clap says how to pass the flag as a value, and only a file's name is likely to start with a dash.
+            if command != "cp" {
                 error.remove(ContextKind::Suggested);
             }
             for_flag(&command, &flag).map(String::from).or_else(command_tip)

@@ -35,6 +35,7 @@ pub struct CommandLauncher {
     exec_denial: Arc<Denial>,
     /// Its sessions' share of the memory for output, if it is one of a fleet's launchers.
     fleet_backlog: Option<usize>,
+    has_called: Arc<AtomicBool>,
 }
 
 /// A record that ECS Exec was denied.
@@ -52,6 +53,7 @@ impl CommandLauncher {
             container: Mutex::default(),
             exec_denial: Arc::default(),
             fleet_backlog: None,
+            has_called: Arc::default(),
         }
     }
 
@@ -65,11 +67,17 @@ impl CommandLauncher {
             container: Mutex::default(),
             exec_denial: self.exec_denial.clone(),
             fleet_backlog: Some(max_backlog),
+            has_called: Arc::default(),
         }
     }
 
     pub(super) fn target(&self) -> &Target {
         self.starter.finder().target()
+    }
+
+    /// Whether it has asked AWS for a session. Until then, as while it waits for the quota, nothing can have run.
+    pub(super) fn has_called(&self) -> bool {
+        self.has_called.load(Ordering::Relaxed)
     }
 
     /// Starts a session. Unless the document waits for us, that is never tried again once AWS may have acted.
@@ -175,7 +183,9 @@ impl CommandLauncher {
     ) -> BoxFuture<'static, StartAnswer> {
         let aws = self.aws.clone();
         let denial = self.exec_denial.clone();
+        let has_called = self.has_called.clone();
         let call = async move {
+            has_called.store(true, Ordering::Relaxed);
             if let Some((container, program)) = exec {
                 let line = match &program {
                     PtyProgram::Shell => container.shell(),

@@ -54,7 +54,7 @@ pub struct Inventory {
 pub struct NodeFilter {
     /// A part of a name, id, address or host name, in lower case.
     text: String,
-    selector: Option<Selector>,
+    pub target: Option<Target>,
 }
 
 impl ListedNode {
@@ -106,20 +106,20 @@ fn state(is_online: bool) -> &'static str {
 
 impl NodeFilter {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let selector = match Target::parse(text) {
-            Ok(target) => Some(target.selector),
+        let target = match Target::parse(text) {
+            Ok(target) => Some(target),
             Err(why) if text.starts_with("tag:") => return Err(why),
             // It may be only the start of a target, as `ecs:prod/` is.
             Err(_) => None,
         };
-        Ok(Self { text: text.to_lowercase(), selector })
+        Ok(Self { text: text.to_lowercase(), target })
     }
 }
 
 impl Aws {
     /// The managed nodes, and the containers that have ECS Exec enabled.
     pub async fn inventory(&self, filter: Option<&NodeFilter>) -> Result<Inventory, Failure> {
-        let selector = filter.and_then(|filter| filter.selector.as_ref());
+        let selector = filter.and_then(|filter| Some(&filter.target.as_ref()?.selector));
         let mut denial = None;
         let (managed, meant) = match optional_calls(self.managed_nodes(selector)).await {
             Err(failure) if failure.kind == Kind::Denied => {

@@ -21,7 +21,7 @@ const CHARACTERS_PER_SLIP: usize = 5;
 
 impl Aws {
     /// What the user may have meant by a target that matches nothing, in the words of a hint.
-    pub(super) async fn near_miss(&self, target: &Target) -> Option<String> {
+    pub async fn near_miss(&self, target: &Target) -> Option<String> {
         match &target.selector {
             Selector::Name(name) if name.contains('@') => Some(USER_HINT.into()),
             Selector::Name(name) if name.contains('=') => {

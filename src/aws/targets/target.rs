@@ -91,7 +91,7 @@ impl Target {
     pub fn colons_in_id(text: &str) -> Option<usize> {
         match text.split_once(':')?.0 {
             "arn" => Some(5),
-            "ecs" | "sagemaker-cluster" | "sagemaker-training-job" => Some(1),
+            "id" | "ecs" | "sagemaker-cluster" | "sagemaker-training-job" => Some(1),
             _ => None,
         }
     }

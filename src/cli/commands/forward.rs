@@ -101,10 +101,11 @@ pub async fn detach(background: Background) -> Result<()> {
     if ids.is_empty() {
         return Ok(());
     }
-    let names: Vec<_> = match async { Running::find(&Registry::locate()?, &ProjectArgs::default()).await }.await {
-        Ok(known) => ids.iter().map(|id| known.label(id)).collect(),
-        Err(_) => ids.iter().map(ToString::to_string).collect(),
-    };
+    let names: Vec<_> =
+        match async { Running::find(&Registry::locate()?, &ProjectArgs::default()).await }.await {
+            Ok(known) => ids.iter().map(|id| known.label(id)).collect(),
+            Err(_) => ids.iter().map(ToString::to_string).collect(),
+        };
     info!("Running in the background until `ssm-tunnel stop {}`", names.join(" "));
     Ok(())
 }

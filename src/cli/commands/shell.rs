@@ -8,7 +8,7 @@ use tracing::info;
 
 use crate::aws::targets::USER_HINT;
 use crate::aws::{Aws, Settings};
-use crate::base::failure::Kind;
+use crate::base::failure::{Failure, Kind};
 use crate::base::os::{self, ExitCode, StopRequests};
 use crate::base::progress::while_connecting;
 use crate::base::scope::Scope;
@@ -108,6 +108,7 @@ pub async fn run(args: ShellArgs, identity: IdentityArgs, scope: &Scope) -> Resu
     if let Some(user) = &args.login_name {
         return Err(Kind::Usage.because(format!("can't log in as {user}")).hint(USER_HINT).into());
     }
+    args.check_bare_words()?;
     let mut stops = stopping::watch()?;
     let status = match args.remote_command() {
         Some(command) if args.fleet.all => on_every_node(command, &args, settings, scope, &mut stops).await,
@@ -168,6 +169,20 @@ impl ShellArgs {
     fn launcher(&self, aws: &Aws, scope: &Scope) -> Result<CommandLauncher> {
         let wait = self.node.wait.unwrap_or_default();
         Ok(CommandLauncher::new(aws.clone(), self.node.required()?, self.node.reason.clone(), wait, scope))
+    }
+
+    /// Refuses bare words that may start with a second target. A shell would fail to run that, and go on after a `;`.
+    fn check_bare_words(&self) -> Result<(), Failure> {
+        let words = if self.is_line { &self.command[..] } else { &[] };
+        match words {
+            [first, ..] if first.starts_with("tag:") => Err(Kind::Usage
+                .because(format!("{first} would be taken for the command"))
+                .hint("several tags are written tag:KEY=VALUE,tag:KEY=VALUE")),
+            [first, _, ..] if self.fleet.all => Err(Kind::Usage
+                .because(format!("can't tell whether {first} is a second target or the command"))
+                .hint("--all takes one target, and then a command that is after -- or in quotes")),
+            _ => Ok(()),
+        }
     }
 
     /// The command, quoted, if it came after `--` as one word that has spaces.

@@ -45,9 +45,14 @@ pub async fn run(args: TargetsArgs, identity: IdentityArgs) -> Result<()> {
         return print_json_lines(&nodes).await;
     }
     if nodes.is_empty() {
-        match args.filter {
+        match &args.filter {
             Some(_) => info!("No target matches the filter in {}.", aws.location()?),
             None => info!("There are no managed nodes in {}.", aws.location()?),
+        }
+        if let Some(target) = args.filter.and_then(|filter| filter.target)
+            && let Some(hint) = aws.near_miss(&target).await
+        {
+            info!("hint: {hint}");
         }
         return Ok(());
     }

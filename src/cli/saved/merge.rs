@@ -208,7 +208,8 @@ impl LayerView<'_> {
     }
 
     fn replaces_default_account(&self, setting: &Setting) -> bool {
-        self.lower_defaults(setting.key).any(|lower| AccountId::parse(&lower.text) != AccountId::parse(&setting.text))
+        self.lower_defaults(setting.key)
+            .any(|lower| AccountId::parse(&lower.text) != AccountId::parse(&setting.text))
     }
 
     fn lower_defaults(&self, key: &Key) -> impl Iterator<Item = &Setting> {

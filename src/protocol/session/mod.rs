@@ -372,6 +372,7 @@ impl SessionState {
 
     fn receive(&mut self, now: Instant, message: Message) -> Result<(), End> {
         self.channel.on_message(now, message)?;
+        self.streams.on_acknowledged(self.channel.sender().acknowledged_below());
         self.deliver(now, false)
     }
 

@@ -57,6 +57,11 @@ impl Streams {
         }
     }
 
+    /// Notes how far the input is acknowledged, for a close that is read before the next [`Self::update`].
+    pub(in crate::protocol) fn on_acknowledged(&mut self, below: u64) {
+        self.peer.acknowledged_below = below;
+    }
+
     /// Whether to send a probe now. It must be numbered `next_sequence` or later.
     pub(in crate::protocol) fn poll_probe(&mut self, now: Instant, next_sequence: u64) -> bool {
         // Both clocks are asked, since one probe serves them both.

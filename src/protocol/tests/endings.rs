@@ -138,6 +138,20 @@ fn a_lost_acknowledgement_is_no_loss_but_input_that_crosses_the_close_is() {
 }
 
 #[test]
+fn an_acknowledgement_counts_for_a_close_that_is_read_together_with_it() {
+    let mut pair = Pair::without_echo(Framing::Smux, 100);
+    let id = pair.open();
+    pair.run_for(SECOND);
+    // The close comes sooner than any answer so far, so by its time alone it would have crossed the request.
+    pair.quality.round_trip = ms(90);
+    pair.write(id, b"request");
+    pair.run_for(ms(45));
+    pair.agent.push(Frame::Close(3));
+    pair.run_until(|pair| pair.session.streams().live() == 0);
+    assert_eq!(pair.end_of(id), CLEAN);
+}
+
+#[test]
 fn the_answer_to_our_close_cannot_overtake_the_acknowledgement_of_the_only_input() {
     let mut pair = Pair::without_echo(Framing::Smux, 100);
     pair.run_for(SECOND);

@@ -97,6 +97,7 @@ mod tests {
             "tag:a=1,tag:b:c=2",
             "sagemaker-cluster:c_g-i-0abc",
             "arn:aws:ecs:eu-west-1:123456789012:task/c/t/app",
+            "id:a",
             "[id:a:b]",
         ] {
             let expected = CopyLocation::Remote(Target::parse(unbracket(target)).ok(), "/a:b=c".into());

@@ -29,14 +29,22 @@ impl Held {
         self.is_empty &= bytes.is_empty();
         self.check.add(bytes);
         let kept = self.spool.write_all(bytes);
-        kept.map_err(|error| io::Error::other(format!("can't keep it in a temporary file: {error}")))
+        let folder = || tempfile::env::temp_dir().display().to_string();
+        kept.map_err(|error| {
+            io::Error::other(format!("can't keep it in a temporary file in {}: {error}", folder()))
+        })
     }
 
-    /// Writes each line that `bytes` completes after `prefix`, and holds the start of the next.
-    pub fn write_lines(&mut self, prefix: &str, bytes: &[u8], to: &mut impl Write) -> io::Result<()> {
+    /// Writes each line that `bytes` completes after `prefix`, and returns the start of the next, which is to be held.
+    pub fn write_lines<'a>(
+        &mut self,
+        prefix: &str,
+        bytes: &'a [u8],
+        to: &mut impl Write,
+    ) -> io::Result<&'a [u8]> {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             if !piece.ends_with(b"\n") {
-                return self.add(piece);
+                return Ok(piece);
             }
             to.write_all(prefix.as_bytes())?;
             if !self.is_empty {
@@ -44,12 +52,15 @@ impl Held {
             }
             to.write_all(piece)?;
         }
-        Ok(())
+        Ok(&[])
     }
 
     /// Writes a last line that has no end.
     pub fn end_line(&mut self, prefix: &str, to: &mut impl Write) -> io::Result<()> {
-        if self.is_empty { Ok(()) } else { self.write_lines(prefix, b"\n", to) }
+        if !self.is_empty {
+            self.write_lines(prefix, b"\n", to)?;
+        }
+        Ok(())
     }
 
     /// Writes it as further members of a JSON object: as `key` if it is UTF-8, and otherwise as `KEY_base64`.
@@ -101,7 +112,8 @@ mod tests {
             let mut held = Held::default();
             let mut printed = Vec::new();
             for piece in text.as_bytes().chunks(size) {
-                held.write_lines("n: ", piece, &mut printed).unwrap();
+                let rest = held.write_lines("n: ", piece, &mut printed).unwrap();
+                held.add(rest).unwrap();
                 assert!(printed.is_empty() || printed.ends_with(b"\n"));
             }
             held.end_line("n: ", &mut printed).unwrap();

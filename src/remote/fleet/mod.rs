@@ -131,7 +131,7 @@ impl Run<'_> {
         let start = Box::pin(ShellJob::unattended(self.job.command.clone()).start(&launcher));
         let started = tokio::select! {
             biased;
-            _ = stops.next() => return Outcome::Unfinished,
+            _ = stops.next() => return if launcher.has_called() { Outcome::Unfinished } else { Outcome::NotStarted },
             started = start => started,
         };
         drop(permit);

@@ -75,7 +75,7 @@ impl Printer {
 
     /// Fails if some output could not be printed.
     pub fn check(&self) -> io::Result<()> {
-        self.first_error.get().map_or(Ok(()), |error| Err(io::Error::new(error.kind(), error.to_string())))
+        self.first_error.get().map_or(Ok(()), |error| Err(copy_of(error)))
     }
 }
 
@@ -90,10 +90,10 @@ impl NodeOutput {
     }
 
     /// Does `work` on another thread. It keeps the turn until it is done, even if this future is dropped.
-    async fn in_turn(
+    async fn in_turn<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut NodeStreams) -> io::Result<()> + Send + 'static,
-    ) -> io::Result<()> {
+        work: impl FnOnce(&mut NodeStreams) -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
         let turn = self.printer.turn.clone().lock_owned().await;
         // After a part of a line, nothing could be told from the rest of it.
         self.printer.check()?;
@@ -101,13 +101,12 @@ impl NodeOutput {
         let streams = self.streams.clone();
         let working = os::off_thread(move || {
             let _turn = turn;
-            if let Err(error) = work(&mut streams.lock()) {
-                printer.first_error.get_or_init(|| error);
+            work(&mut streams.lock()).inspect_err(|error| {
+                printer.first_error.get_or_init(|| copy_of(error));
                 printer.broken.cancel();
-            }
+            })
         });
-        working.await;
-        self.printer.check()
+        working.await
     }
 }
 
@@ -117,10 +116,16 @@ impl CommandOutput for NodeOutput {
             return Ok(());
         }
         let bytes = bytes.to_vec();
-        match self.printer.format {
-            Format::Lines => self.in_turn(move |streams| streams.print_lines(stream, &bytes)).await,
-            Format::Json => self.in_turn(move |streams| streams.held(stream).add(&bytes)).await,
-        }
+        let format = self.printer.format;
+        let work = move |streams: &mut NodeStreams| {
+            let rest = match format {
+                Format::Lines => streams.print_lines(stream, &bytes)?,
+                Format::Json => &bytes,
+            };
+            // A failure to hold it is this node's alone, and leaves the printer whole.
+            Ok(streams.held(stream).add(rest))
+        };
+        self.in_turn(work).await?
     }
 
     fn room(&self) -> usize {
@@ -140,7 +145,7 @@ impl NodeStreams {
         format!("{}: ", self.node.label)
     }
 
-    fn print_lines(&mut self, stream: Output, bytes: &[u8]) -> io::Result<()> {
+    fn print_lines<'a>(&mut self, stream: Output, bytes: &'a [u8]) -> io::Result<&'a [u8]> {
         let prefix = self.prefix();
         print_on(stream, |to| self.held(stream).write_lines(&prefix, bytes, to))
     }
@@ -153,7 +158,7 @@ impl NodeStreams {
         }
         match outcome.error() {
             Some(why) if matches!(outcome, Outcome::Offline | Outcome::Failed(_)) => {
-                self.print_lines(Output::Stderr, format!("error: {}\n", printable(&why)).as_bytes())
+                self.print_lines(Output::Stderr, format!("error: {}\n", printable(&why)).as_bytes()).map(drop)
             }
             _ => Ok(()),
         }
@@ -174,13 +179,18 @@ impl NodeStreams {
     }
 }
 
-fn print_on(
+fn print_on<T>(
     stream: Output,
-    write: impl FnOnce(&mut BufWriter<Screened>) -> io::Result<()>,
-) -> io::Result<()> {
+    write: impl FnOnce(&mut BufWriter<Screened>) -> io::Result<T>,
+) -> io::Result<T> {
     let mut to = BufWriter::new(Screened { stream, hidden_footers: None });
-    write(&mut to)?;
-    to.flush()
+    let value = write(&mut to)?;
+    to.flush()?;
+    Ok(value)
+}
+
+fn copy_of(error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), error.to_string())
 }
 
 impl Write for Screened {

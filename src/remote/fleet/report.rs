@@ -51,6 +51,7 @@ impl Outcome {
             Self::Exited(0) => return None,
             Self::Exited(status) => &format!("exited with {status}"),
             Self::Offline | Self::Failed(Failure { kind: Kind::TargetAbsent, .. }) => "offline",
+            Self::Failed(Failure { kind: Kind::Denied, .. }) => "denied",
             Self::Failed(_) => "gave no status",
             Self::Unfinished => "stopped",
             Self::NotStarted => "not started",

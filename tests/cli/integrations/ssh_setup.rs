@@ -217,6 +217,7 @@ fn a_pattern_with_a_target_reaches_each_host_and_never_the_target_itself() {
     }
     let config = |flags: &str| rig.tunnel(&format!("ssh-config {flags} --target {TARGET}")).run();
     config("db1.corp.internal").exits(0, &["will log in to", "pass --jump"]);
+    config("db1 db2").exits(0, &["will log in to"]);
     assert_eq!(config("bastion").succeeds().stderr, "");
     config("'*.corp.internal' --push-key key.pub").exits(2, &["not to the hosts behind it"]);
 }

@@ -127,7 +127,7 @@ fn every_task_of_a_service_runs_it_in_its_own_container() {
     for id in ["t1", "t2"] {
         rig.sim.add_task(Task::new("prod", "api", id).container("datadog-agent", true));
     }
-    let finished = rig.tunnel("shell --all ecs:prod/api echo hi").run().succeeds();
+    let finished = rig.tunnel("shell --all ecs:prod/api").arg("echo hi").run().succeeds();
     assert_eq!(sorted(&finished.text()), ["t1: hi", "t2: hi"]);
     rig.sim.add_task(Task::new("prod", "api", "t3").without_exec());
     rig.tunnel("shell --all ecs:prod/api -- true").run().exits(255, &["offline: t3"]);
@@ -144,11 +144,13 @@ fn nodes_that_share_a_name_go_by_their_ids() {
 }
 
 #[test]
-fn input_and_an_empty_match_are_refused_before_anything_runs() {
+fn input_a_second_target_and_an_empty_match_are_refused_before_anything_runs() {
     let rig = start(1);
     let mut waiting_for_input = rig.tunnel("shell --all tag:Role=web -- sh").start();
     waiting_for_input.wait().exits(255, &["--all gives the command no input", "-n"]);
     rig.tunnel("shell --all tag:Role=db -- true").run().exits(255, &["nothing called"]);
+    rig.tunnel("shell tag:Role=web tag:Env=prod -- true").run().exits(255, &["several tags are written"]);
+    rig.tunnel("shell --all web-1 web-2 true").run().exits(255, &["whether web-2 is a second target"]);
     rig.tunnel("shell --all tag:Role=web").run().exits(255, &["<COMMAND>"]);
     assert!(rig.sim.sessions().is_empty());
 }
@@ -163,4 +165,33 @@ fn a_terminal_shows_progress() {
     rig.write("go", "");
     terminal.expect("succeeded on 2 of 2 nodes");
     process.wait().succeeds();
+}
+
+#[test]
+fn a_node_that_was_still_waiting_for_the_quota_is_reported_as_not_started() {
+    let rig = start(60);
+    let mut process = on_all(&rig, "--json", r#"echo >"$1/begun"; sleep 600"#).start();
+    eventually("a command", || rig.home().join("begun").metadata().ok());
+    process.signal(Signal::SIGINT);
+    let nodes = objects(&process.wait().exits(130, &[]).text());
+    let calls = rig.sim.calls();
+    assert_eq!(nodes.len(), 60);
+    for node in nodes {
+        let was_asked_for = calls.iter().any(|call| call.parameters["Target"] == node["id"]);
+        assert_eq!(node["error"], if was_asked_for { "stopped" } else { "not started" });
+    }
+}
+
+#[test]
+fn output_that_cannot_be_kept_fails_only_its_own_node() {
+    let rig = start(2);
+    let script = r#"if mkdir "$1/first" 2>/dev/null; then seq 20000; else echo small; fi"#;
+    let mut command = on_all(&rig, "--json --parallel 1", script);
+    let finished = command.env("TMPDIR", rig.home().join("missing")).run().exits(255, &["1 of 2 nodes"]);
+    let nodes = objects(&finished.text());
+    assert!(nodes[0]["error"].as_str().unwrap().contains("missing"), "{}", nodes[0]["error"]);
+    assert_eq!(
+        json!([nodes[0]["status"], nodes[1]["status"], nodes[1]["stdout"]]),
+        json!([null, 0, "small\n"])
+    );
 }

@@ -79,7 +79,10 @@ pub fn fail_reader(understood: &ArgMatches) {
 }
 
 /// Returns the variables of the tunnels, and the passwords that are among them.
-async fn gather(args: &EnvArgs, account: Option<&AccountId>) -> Result<(BTreeMap<String, String>, Vec<String>)> {
+async fn gather(
+    args: &EnvArgs,
+    account: Option<&AccountId>,
+) -> Result<(BTreeMap<String, String>, Vec<String>)> {
     let registry = Registry::locate()?;
     let known = Running::find(&registry, &args.project).await?;
     let meanings: Vec<_> = args.names.iter().map(|name| resolve(&known, name)).collect::<Result<_, _>>()?;

@@ -383,7 +383,7 @@ fn your_default_account_is_never_lost_to_a_slip_or_to_an_untrusted_file() {
     let shell = || rig.tunnel("shell --tunnel db -- true").run();
     for header in ["[default]", "[Defaults]", "[defualts]", "[defualts", ""] {
         rig.write(PERSONAL, format!("{header}\naccount = '999988887777'"));
-        shell().exits(255, &["error: ", "line 1: "]);
+        shell().exits(255, &["error: ", "ssm-tunnel.toml, line "]);
     }
     rig.write(PERSONAL, "[defaults]\naccount = '999988887777'");
     edit(&rig, "port = 80", "port = 80\naccount = '1234-5678-9012'");

@@ -21,11 +21,8 @@ pub fn parse() -> Result<Cli, clap::Error> {
         command = shell::with_bare_words(grammar());
         matches = command.try_get_matches_from_mut(env::args_os());
     }
-    if matches.as_ref().is_err_and(clap::Error::use_stderr)
-        && let Some((name, understood)) = understood_part()
-        && name == "env"
-    {
-        commands::env::fail_reader(&understood);
+    if matches.as_ref().is_err_and(clap::Error::use_stderr) {
+        fail_any_reader(&command);
     }
     let matches = matches.map_err(tips::add)?;
     let mut cli = Cli::from_arg_matches(&matches).map_err(|error| error.format(&mut command))?;
@@ -46,6 +43,18 @@ pub fn parse() -> Result<Cli, clap::Error> {
 /// Whether the command line, even if it is wrong, is for a command that exits with another program's status.
 pub fn runs_a_program() -> bool {
     matches!(subcommand().as_deref(), Some("exec" | "shell"))
+}
+
+/// Makes the shell that reads `env` fail too, even for a mistake that comes before that word.
+fn fail_any_reader(grammar: &clap::Command) {
+    let first_command = || env::args_os().skip(1).find(|word| grammar.find_subcommand(word).is_some());
+    match understood_part() {
+        Some((name, understood)) if name == "env" => commands::env::fail_reader(&understood),
+        None if first_command().is_some_and(|word| word == "env") => {
+            commands::env::fail_reader(&ArgMatches::default());
+        }
+        _ => {}
+    }
 }
 
 pub(super) fn grammar() -> clap::Command {

@@ -47,7 +47,8 @@ impl FileText {
     pub fn personal() -> Result<Option<Self>, Failure> {
         let Some(folder) = config_folder() else { return Ok(None) };
         let path = folder.join(FILE_NAME);
-        if path.symlink_metadata().is_err() {
+        let has_broken_link = folder.is_symlink() && !folder.exists();
+        if path.symlink_metadata().is_err() && !has_broken_link {
             return Ok(None);
         }
         Self::found(path, |_, _| Discovery::Personal).map(Some)

@@ -156,6 +156,7 @@ fn env_gives_no_tunnel_of_another_project_or_account_and_fails_its_reader_for_an
         ("env web --config ../shop/ssm-tunnel.toml --account 999988887777", 3, "and not in 999988887777"),
         ("env", 2, "<NAME>"),
         ("env web --wrong", 2, "--wrong"),
+        ("--wrong 1 env web", 2, "--wrong"),
     ] {
         assert_eq!(in_folder(&rig, "blog", arguments).run().exits(code, &[why]).text(), "false\n");
     }

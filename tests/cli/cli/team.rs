@@ -391,6 +391,14 @@ fn your_default_account_is_never_lost_to_a_slip_or_to_an_untrusted_file() {
     assert!(rig.sim.sessions().is_empty());
     rig.write(PERSONAL, "[defaults]\naccount = '123456789012'");
     shell().succeeds();
+
+    #[cfg(unix)]
+    {
+        let folder = rig.home().join(PERSONAL).parent().unwrap().to_owned();
+        fs::remove_dir_all(&folder).unwrap();
+        std::os::unix::fs::symlink("moved", folder).unwrap();
+        shell().exits(255, &["can't read"]);
+    }
 }
 
 #[test]

@@ -73,8 +73,9 @@ pub async fn run(args: EnvArgs, account: Option<&AccountId>) -> Result<()> {
 
 /// Makes the reader fail for a command line that is wrong, of which `understood` is the start.
 pub fn fail_reader(understood: &ArgMatches) {
-    if understood.get_one("json") != Some(&true) {
-        let _ = print(understood.get_one("format").unwrap_or(&Syntax::Sh).failure());
+    if !matches!(understood.try_get_one("json"), Ok(Some(true))) {
+        let format = understood.try_get_one("format").ok().flatten();
+        let _ = print(format.unwrap_or(&Syntax::Sh).failure());
     }
 }
 

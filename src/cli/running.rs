@@ -59,8 +59,10 @@ impl Running {
         if config.is_some() {
             let _ = catalog.set(Some(Catalog::read(config)?));
         }
+        let mut ids = BTreeSet::from_iter(registry.ids_with_files()?);
+        ids.extend(registry.ids().await?);
         let mut tunnels = BTreeMap::new();
-        for id in registry.ids_with_files()?.into_iter().chain(registry.ids().await?) {
+        for id in ids {
             let origin = registry.last_record(&id).unwrap_or_default().origin;
             tunnels.insert(id.clone(), Trace { is_running: registry.is_running(&id), origin });
         }

@@ -9,7 +9,7 @@ use super::document::SessionDocument;
 use super::ends::{CommandOutput, Stops};
 use crate::aws::targets::Target;
 use crate::base::failure::{Kind, OWN_FAILURE};
-use crate::base::os::{self};
+use crate::base::os;
 use crate::protocol::{SessionType, StreamEnd};
 use crate::tunnel::transport::session::Session;
 

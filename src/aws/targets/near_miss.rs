@@ -13,6 +13,8 @@ use crate::base::report::one_line;
 /// The advice for ssh's `user@host`.
 pub const USER_HINT: &str =
     "Session Manager chooses the user, so leave the user out, and use sudo to act as another";
+/// The advice for two tags that are joined in some other way.
+pub const TAGS_HINT: &str = "several tags are written tag:KEY=VALUE,tag:KEY=VALUE";
 
 /// How long an error may be held up for the sake of a guess.
 const GUESS_TIME: Duration = Duration::from_secs(2);
@@ -35,9 +37,7 @@ impl Aws {
                 let names = timeout(GUESS_TIME, optional_calls(self.node_names())).await.ok()??;
                 Some(format!("did you mean {}?", one_line(&quote_for_shell(nearest(name, &names)?))))
             }
-            Selector::Tags(tags) if tags.iter().any(looks_like_two) => {
-                Some("several tags are written tag:KEY=VALUE,tag:KEY=VALUE".into())
-            }
+            Selector::Tags(tags) if tags.iter().any(looks_like_two) => Some(TAGS_HINT.into()),
             _ => None,
         }
     }

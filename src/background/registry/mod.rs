@@ -129,8 +129,8 @@ impl Registry {
 
     /// What a running tunnel has stored of itself.
     pub fn record(&self, id: &TunnelId) -> Option<Record> {
-        let stored = self.stored(id)?;
-        if self.is_running(id) { Some(stored.record) } else { None }
+        let record = self.last_record(id)?;
+        if self.is_running(id) { Some(record) } else { None }
     }
 
     /// What a tunnel has stored of itself, whether it is running or was killed.
@@ -173,7 +173,7 @@ impl Registry {
 
     fn listening_on(&self, port: u16) -> Option<TunnelId> {
         for id in self.recorded_ids().ok()? {
-            let Some(Stored { record, .. }) = self.stored(&id) else { continue };
+            let Some(record) = self.last_record(&id) else { continue };
             if record.forwards.iter().any(|forward| forward.local_port == Some(port)) {
                 return Some(id);
             }

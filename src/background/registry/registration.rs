@@ -117,14 +117,13 @@ impl Registration {
 
     /// Starts an empty log, in place of that of the last tunnel with this name.
     pub async fn open_log(&self) -> Result<(PathBuf, File)> {
-        let log_path = self.log_path.as_ref().context("there is nowhere to keep a log")?;
-        let path = log_path.clone();
+        let path = self.log_path.as_ref().context("there is nowhere to keep a log")?;
+        let own_path = path.clone();
         let opening = os::off_thread(move || {
-            let _ = fs::remove_file(&path);
-            let _ = fs::remove_file(report::older_half(&path));
-            os::append_privately(&path)
+            let _ = fs::remove_file(&own_path);
+            let _ = fs::remove_file(report::older_half(&own_path));
+            os::append_privately(&own_path)
         });
-        let path = log_path;
         let log = opening.await.with_context(|| format!("can't write {}", path.display()))?;
         self.live.send_modify(|live| live.record.log = Some(path.display().to_string()));
         Ok((path.clone(), log))

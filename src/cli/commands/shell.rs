@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use tracing::info;
 
-use crate::aws::targets::USER_HINT;
+use crate::aws::targets::{TAGS_HINT, USER_HINT};
 use crate::aws::{Aws, Settings};
 use crate::base::failure::{Failure, Kind};
 use crate::base::os::{self, ExitCode, StopRequests};
@@ -175,9 +175,9 @@ impl ShellArgs {
     fn check_bare_words(&self) -> Result<(), Failure> {
         let words = if self.is_line { &self.command[..] } else { &[] };
         match words {
-            [first, ..] if first.starts_with("tag:") => Err(Kind::Usage
-                .because(format!("{first} would be taken for the command"))
-                .hint("several tags are written tag:KEY=VALUE,tag:KEY=VALUE")),
+            [first, ..] if first.starts_with("tag:") => {
+                Err(Kind::Usage.because(format!("{first} would be taken for the command")).hint(TAGS_HINT))
+            }
             [first, _, ..] if self.fleet.all => Err(Kind::Usage
                 .because(format!("can't tell whether {first} is a second target or the command"))
                 .hint("--all takes one target, and then a command that is after -- or in quotes")),
